@@ -1,0 +1,38 @@
+import { joinPath, nameOf, parentOf } from './path.ts';
+import type { Entry, Storage } from './storage.ts';
+
+/** A path in a store, with the URL by which the user knows it, which may go through a mount. */
+export interface Location {
+  readonly storage: Storage;
+  readonly path: string;
+  /** Holds no secret, and ends in `/` only at the root of a disk. */
+  readonly url: string;
+}
+
+export function childOf({ storage, path, url }: Location, relative: string): Location {
+  const separator = url.endsWith('/') || relative === '' ? '' : '/';
+  return { storage, path: joinPath(path, relative), url: url + separator + relative };
+}
+
+export function folderOf({ storage, path, url }: Location): Location {
+  const parent = parentOf(path);
+  const suffix = `/${nameOf(path)}`;
+  const parentUrl =
+    parent !== '' && url.endsWith(suffix) ? url.slice(0, -suffix.length) : storage.url(parent);
+  return { storage, path: parent, url: parentUrl };
+}
+
+export async function listAll(
+  { storage, path }: Location,
+  options?: { recursive?: boolean },
+): Promise<Entry[]> {
+  const pages: (readonly Entry[])[] = [];
+  for await (const page of storage.list(path, options)) pages.push(page);
+  return pages.flat();
+}
+
+export async function concatenate(chunks: AsyncIterable<Uint8Array>): Promise<Buffer> {
+  const parts: Uint8Array[] = [];
+  for await (const chunk of chunks) parts.push(chunk);
+  return Buffer.concat(parts);
+}

@@ -1,0 +1,98 @@
+/** A file or folder in a store. */
+export interface Entry {
+  /** From the store's root. */
+  readonly path: string;
+  readonly isFolder: boolean;
+  /** In bytes; 0 for a folder. */
+  readonly size: number;
+  /** Epoch milliseconds by the store's own clock, which may tick in whole seconds; 0 where it keeps none. */
+  readonly modifiedAt: number;
+}
+
+/** Bytes from `start` up to, but not including, `end`. */
+export interface ByteRange {
+  readonly start: number;
+  readonly end: number;
+}
+
+/** A whole temp file, ready to publish. It is plain JSON with no secret, so another machine may publish it. */
+export interface StagedFile {
+  readonly temp: string;
+  readonly target: string;
+  readonly size: number;
+  /** Whatever else the adapter needs to publish it, such as an upload's id and parts. */
+  readonly ticket?: string;
+}
+
+/** A temp file being written. Calls come one at a time, and the last is `close` or `abort`. */
+export interface TempFile {
+  /** Resolves when there is room for more. The adapter may keep `chunk`, so the caller never changes it. */
+  write(chunk: Uint8Array): Promise<void>;
+  /** Makes the bytes durable. After a failure of this or of `write`, call `abort`. */
+  close(): Promise<StagedFile>;
+  /** Waits for requests under way, then discards what was written. */
+  abort(): Promise<void>;
+}
+
+/**
+ * A disk, bucket or container.
+ *
+ * A path is `/`-separated from the root, which is `''`. It has no empty, `.` or `..` segment, and is never
+ * percent-decoded. Every method may be repeated, and what it did is durable once it resolves. A method that
+ * takes a list works on it in parallel, not atomically, and settles only when every request it began has ended.
+ *
+ * Retries, timeouts and the limit on parallel requests end inside the adapter. Any method may reject with a
+ * `LakesinkError`: `ACCESS_DENIED`, `NOT_FOUND` for a missing bucket or container, or `STORAGE`. A call that
+ * rejected may still have taken effect, or take effect later.
+ */
+export interface Storage {
+  /** The most bytes that one open `TempFile` holds in memory. */
+  readonly uploadBuffer: number;
+
+  /** The URL of a path, for people. It holds no secret. */
+  url(path: string): string;
+
+  /**
+   * The files and folders in a folder, in pages, in any order; with `recursive`, all files below it, and those
+   * folders that the store records. A missing folder, or a file, has no entries. A listing is no snapshot, but
+   * it includes whatever exists from its start to its end.
+   */
+  list(folder: string, options?: { recursive?: boolean }): AsyncIterable<readonly Entry[]>;
+
+  /** The file or folder at a path, if there is one. */
+  stat(path: string): Promise<Entry | undefined>;
+
+  /** A file's bytes, in chunks that the caller may keep. A range stops at the file's end. `NOT_FOUND` if missing. */
+  read(path: string, range?: ByteRange): AsyncIterable<Uint8Array>;
+
+  /**
+   * Writes a small file atomically, making its parents. With `ifAbsent`, exactly one of any racers gets `true`
+   * and the others change nothing. After a lost reply, `false` may refer to the caller's own write.
+   */
+  put(path: string, bytes: Uint8Array, options?: { ifAbsent?: boolean }): Promise<boolean>;
+
+  /**
+   * Starts a file that is bound for `target`, where nothing shows until `publish`. Once anything is stored,
+   * listings show a file at `temp`, through which any process can discard it.
+   */
+  stage(temp: string, target: string): TempFile;
+
+  /**
+   * Makes each file appear, whole, at its target, making parents and replacing what is there. One that is
+   * published already counts as done; one that was discarded is `NOT_FOUND`. Something may stay at `temp`,
+   * which `remove` then clears.
+   */
+  publish(files: readonly StagedFile[]): Promise<void>;
+
+  /** Removes temp files, so that no later `publish` of them can take effect. Published targets stay. */
+  discard(temps: readonly string[]): Promise<void>;
+
+  /** Removes files. A missing one counts as removed. The error names a file that could not be. */
+  remove(paths: readonly string[]): Promise<void>;
+
+  /** Makes a folder and its parents, if missing. */
+  makeFolder(path: string): Promise<void>;
+
+  /** Removes a folder, or its marker, if it is empty. It never removes a file below it. */
+  removeFolder(path: string): Promise<void>;
+}

@@ -1,0 +1,50 @@
+/** One `name=value` folder, decoded. */
+export interface PartitionFolder {
+  readonly name: string;
+  readonly value: string | null;
+}
+
+/**
+ * Whether a branch may hold wanted files, given its folders from the dataset's root down. It is asked at each
+ * level, so it must accept every prefix of a branch that it accepts.
+ */
+export type BranchFilter = (folders: readonly PartitionFolder[]) => boolean;
+
+export const NULL_FOLDER = '__HIVE_DEFAULT_PARTITION__';
+
+/** The longest name that local disks and MinIO take. */
+export const MAX_FOLDER_BYTES = 255;
+
+// Spark's set, and on purpose also < > and |, which Windows refuses.
+// biome-ignore lint/suspicious/noControlCharactersInRegex: control characters are what must be escaped
+const UNSAFE = /[\x00-\x1f\x7f"#%'*/:=?\\{[\]^<>|]/g;
+
+// Azure and Windows drop a final dot or space.
+const UNSAFE_AT_END = /[. ]$/;
+
+function percent(character: string): string {
+  return `%${character.charCodeAt(0).toString(16).toUpperCase().padStart(2, '0')}`;
+}
+
+function escapeValue(value: string | null): string {
+  if (value === null || value === '') return NULL_FOLDER;
+  if (value === NULL_FOLDER) return percent(value) + value.slice(1);
+  return value.replace(UNSAFE, percent).replace(UNSAFE_AT_END, percent);
+}
+
+export function folderName({ name, value }: PartitionFolder): string {
+  return `${name.replace(UNSAFE, percent)}=${escapeValue(value)}`;
+}
+
+/** pyarrow and DuckDB also escape the UTF-8 bytes of other letters. A stray `%` stands for itself. */
+function decode(text: string): string {
+  return text.replace(/(?:%[0-9a-f]{2})+/gi, (run) => Buffer.from(run.replaceAll('%', ''), 'hex').toString());
+}
+
+/** Decodes any engine's partition folder; gives nothing for another kind of name. */
+export function parseFolderName(folder: string): PartitionFolder | undefined {
+  const equals = folder.indexOf('=');
+  if (equals < 1) return undefined;
+  const value = folder.slice(equals + 1);
+  return { name: decode(folder.slice(0, equals)), value: value === NULL_FOLDER ? null : decode(value) };
+}
