@@ -1,0 +1,70 @@
+import { LakesinkError } from '../../src/core/error.ts';
+import type { ByteRange } from '../../src/core/storage.ts';
+import type { Attempt } from './requests.ts';
+
+const pieceSize = 4 * 2 ** 20;
+
+/** The answer to one ranged request. */
+export interface Piece {
+  readonly chunks: readonly Uint8Array[];
+  /** The size of the whole file. */
+  readonly fileSize: number;
+  readonly etag: string | undefined;
+}
+
+/**
+ * Reads a file as a series of ranged requests, one ahead of the caller. Each is retried by itself, and a caller
+ * that pauses holds no socket. `fetchPiece` gives `undefined` for a range that starts past the end (416).
+ */
+export async function* download(
+  url: string,
+  range: ByteRange | undefined,
+  fetchPiece: (range: ByteRange) => Promise<Piece | undefined>,
+): AsyncGenerator<Uint8Array> {
+  const { start, end: wantedEnd } = range ?? { start: 0, end: Number.POSITIVE_INFINITY };
+  const fetchFrom = (from: number): Promise<Piece | undefined> =>
+    fetchPiece({ start: from, end: Math.max(from + 1, Math.min(from + pieceSize, wantedEnd)) });
+
+  // An empty range still asks for a byte, to learn whether the file is there.
+  let piece = await fetchFrom(start);
+  if (piece === undefined || wantedEnd <= start) return;
+
+  const { etag } = piece;
+  const end = Math.min(wantedEnd, piece.fileSize);
+  for (let position = start + pieceSize; position < end; position += pieceSize) {
+    const next = fetchFrom(position);
+    const ended = Promise.allSettled([next]);
+    try {
+      yield* piece.chunks;
+    } finally {
+      await ended;
+    }
+
+    piece = await next;
+    if (piece === undefined || piece.etag !== etag) {
+      throw new LakesinkError('STORAGE', `${url} was replaced while it was being read. Read it again.`, {
+        retryable: true,
+      });
+    }
+  }
+  yield* piece.chunks;
+}
+
+/** Takes in a reply's body within its attempt, so that one which stalls or breaks off is asked for again. */
+export async function receive(body: AsyncIterable<Uint8Array>, attempt: Attempt): Promise<Uint8Array[]> {
+  const chunks: Uint8Array[] = [];
+  for await (const chunk of body) {
+    chunks.push(chunk);
+    attempt.progress();
+  }
+  return chunks;
+}
+
+/** The file's size in a `Content-Range` header, such as `bytes 0-9/120`. */
+export function fileSizeIn(contentRange: string | undefined): number {
+  const size = contentRange?.match(/\/(\d+)$/)?.[1];
+  if (size === undefined) {
+    throw new LakesinkError('STORAGE', 'The store, or a proxy before it, does not support ranged reads.');
+  }
+  return Number(size);
+}

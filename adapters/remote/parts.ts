@@ -1,0 +1,62 @@
+/** S3 needs at least 5 MiB in every part but the last. */
+export const partSize = 8 * 2 ** 20;
+
+/** One part fills while the one before it is sent. */
+export const uploadBuffer = 2 * partSize;
+
+/** Cuts a stream of chunks into parts of `partSize`, and sends them in order, one at a time. */
+export class Parts {
+  readonly #send: (part: Buffer, index: number) => Promise<void>;
+  #chunks: Uint8Array[] = [];
+  #held = 0;
+  #count = 0;
+  #sending: Promise<void> = Promise.resolve();
+
+  constructor(send: (part: Buffer, index: number) => Promise<void>) {
+    this.#send = send;
+  }
+
+  /** Resolves when there is room for more; rejects if an earlier part failed. */
+  async write(chunk: Uint8Array): Promise<void> {
+    let rest = chunk;
+    while (this.#held + rest.length > partSize) {
+      const room = partSize - this.#held;
+      this.#hold(rest.subarray(0, room));
+      rest = rest.subarray(room);
+
+      await this.#sending;
+      this.#sending = this.#send(this.#take(), this.#count++);
+      // The failure is reported by the next `write` or `end`.
+      this.#sending.catch(() => {});
+    }
+    this.#hold(rest);
+  }
+
+  /**
+   * Waits for the part under way, and gives the last one for the caller to send, with the file's `size`.
+   * If its `index` is 0 it is the whole file, and only then can it be empty.
+   */
+  async end(): Promise<{ part: Buffer; index: number; size: number }> {
+    await this.#sending;
+    const size = this.#count * partSize + this.#held;
+    return { part: this.#take(), index: this.#count, size };
+  }
+
+  /** Drops what is held, and waits for the part under way, however it ends. */
+  async abandon(): Promise<void> {
+    this.#chunks = [];
+    await Promise.allSettled([this.#sending]);
+  }
+
+  #hold(chunk: Uint8Array): void {
+    this.#chunks.push(chunk);
+    this.#held += chunk.length;
+  }
+
+  #take(): Buffer {
+    const part = Buffer.concat(this.#chunks);
+    this.#chunks = [];
+    this.#held = 0;
+    return part;
+  }
+}
