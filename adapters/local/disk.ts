@@ -1,0 +1,82 @@
+import fs from 'node:fs';
+import { dirname } from 'node:path';
+import { promisify } from 'node:util';
+import pLimit from 'p-limit';
+import { mapInParallel } from '../../src/core/parallel.ts';
+import { failure, hasErrno, ignore, MISSING } from './errors.ts';
+
+// Plain descriptors cost much less than the FileHandles of node:fs/promises, which counts with many small files.
+const open = promisify(fs.open);
+const close = promisify(fs.close);
+const writev = promisify(fs.writev);
+export const fsync = promisify(fs.fsync);
+
+/** The most calls under way for one list of paths, and the most files that this process holds open for us. */
+export const CONCURRENCY = 16;
+
+const withDescriptor = pLimit(CONCURRENCY);
+
+const MAX_PARENT_ATTEMPTS = 20;
+
+/** Opens a file for the length of `use`, which must not open another. No descriptor outlives a call. */
+export function withFile<Result>(
+  path: string,
+  flags: string | number,
+  use: (descriptor: number) => Promise<Result>,
+): Promise<Result> {
+  return withDescriptor(async () => {
+    const descriptor = await open(path, flags);
+    try {
+      return await use(descriptor);
+    } finally {
+      await close(descriptor);
+    }
+  });
+}
+
+/** A disk that fills up first takes part of a write without an error; only the next write reports it. */
+export async function writeAll(descriptor: number, chunks: readonly Uint8Array[]): Promise<void> {
+  const length = chunks.reduce((sum, chunk) => sum + chunk.length, 0);
+  if (length === 0) return;
+
+  const { bytesWritten } = await writev(descriptor, chunks);
+  if (bytesWritten < length) await writeAll(descriptor, [Buffer.concat(chunks).subarray(bytesWritten)]);
+}
+
+/** Makes the creations, renames and deletions in these folders durable. */
+export async function syncFolders(folders: Iterable<string>): Promise<void> {
+  // Windows cannot sync a folder; NTFS journals such changes by itself.
+  if (process.platform === 'win32') return;
+
+  // Nor can some network disks, or a user who may write to a folder but not read it.
+  const cannotSync = ignore([...MISSING, 'EINVAL', 'ENOTSUP', 'EACCES']);
+  await mapInParallel(new Set(folders), CONCURRENCY, (folder) =>
+    withFile(folder, 'r', fsync).catch(cannotSync).catch(failure('sync', folder)),
+  );
+}
+
+/** Makes a folder and its parents, durably. */
+export async function makeFolders(folder: string): Promise<void> {
+  const parent = dirname(folder);
+  try {
+    await (parent === folder
+      ? fs.promises.access(folder)
+      : withParent(folder, () => fs.promises.mkdir(folder)));
+  } catch (error) {
+    const found = hasErrno(error, ['EEXIST']) && (await fs.promises.stat(folder).catch(ignore(['ENOENT'])));
+    if (found === false || (found && !found.isDirectory())) throw error;
+  }
+  await syncFolders([parent]);
+}
+
+/** Runs `create`, making the path's folder whenever it is missing: a rival may remove an empty one at any time. */
+export async function withParent<Result>(path: string, create: () => Promise<Result>): Promise<Result> {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await create();
+    } catch (error) {
+      if (!hasErrno(error, ['ENOENT']) || attempt === MAX_PARENT_ATTEMPTS) throw error;
+    }
+    await makeFolders(dirname(path));
+  }
+}

@@ -1,0 +1,105 @@
+import { promises as fs } from 'node:fs';
+import { basename, dirname, sep } from 'node:path';
+import { LakesinkError } from '../../src/core/error.ts';
+import { mapInParallel } from '../../src/core/parallel.ts';
+import { quote } from '../../src/core/quote.ts';
+import type { StagedFile } from '../../src/core/storage.ts';
+import { CONCURRENCY, syncFolders, withParent } from './disk.ts';
+import { failure, hasErrno, ignore, MISSING } from './errors.ts';
+
+/** Makes every folder, then renames every file, then syncs each folder once. Paths here are the disk's own. */
+export async function publishFiles(files: readonly StagedFile[]): Promise<void> {
+  const folders = new TargetFolders();
+  try {
+    await mapInParallel(files, CONCURRENCY, ({ temp, target }) =>
+      folders.prepare(dirname(target), temp).catch(failure('write', target)),
+    );
+    await mapInParallel(files, CONCURRENCY, (file) =>
+      withParent(file.target, () => rename(file)).catch(failure('write', file.target)),
+    );
+  } catch (error) {
+    await folders.removeUnused();
+    throw error;
+  }
+  await syncFolders([...folders.touched, ...files.map(({ temp }) => dirname(temp))]);
+}
+
+async function rename({ temp, target, size }: StagedFile): Promise<void> {
+  try {
+    await fs.rename(temp, target);
+  } catch (error) {
+    // ENOENT does not say whether it is the temp file or the target's folder that is missing.
+    if (!hasErrno(error, ['ENOENT']) || (await fs.stat(temp).catch(ignore(MISSING)))) throw error;
+
+    const published = await fs.stat(target).catch(ignore(MISSING));
+    if (!published?.isFile() || published.size !== size) {
+      throw new LakesinkError('NOT_FOUND', `The temp file for ${target} has been discarded.`);
+    }
+  }
+}
+
+/** The folders of one publish, each made or checked once. */
+class TargetFolders {
+  readonly touched = new Set<string>();
+  readonly #made: string[] = [];
+  readonly #prepared = new Map<string, Promise<void>>();
+  readonly #names = new Map<string, Promise<Set<string>>>();
+
+  /**
+   * Makes a folder and its parents, up to the one that also holds `temp`. From there up, the path is the one
+   * that the user typed, in any letter case that the disk accepts.
+   */
+  async prepare(folder: string, temp: string): Promise<void> {
+    this.touched.add(folder);
+    if (temp.startsWith(folder + sep) || dirname(folder) === folder) return;
+
+    const prepared =
+      this.#prepared.get(folder) ?? this.prepare(dirname(folder), temp).then(() => this.#make(folder));
+    this.#prepared.set(folder, prepared);
+    await prepared;
+  }
+
+  /** After a failure, takes back the folders that were made and are still empty. */
+  async removeUnused(): Promise<void> {
+    for (const folder of this.#made.toReversed()) await fs.rmdir(folder).catch(() => undefined);
+  }
+
+  async #make(folder: string): Promise<void> {
+    try {
+      await withParent(folder, () => fs.mkdir(folder));
+      this.#made.push(folder);
+    } catch (error) {
+      if (!hasErrno(error, ['EEXIST'])) throw error;
+      await this.#checkSpelling(folder);
+    }
+  }
+
+  /** A disk that folds letter case says that `k=eu` exists when it has `k=EU`. Only its listing tells. */
+  async #checkSpelling(folder: string): Promise<void> {
+    const parent = dirname(folder);
+    const name = basename(folder);
+    if ((await this.#names.get(parent))?.has(name)) return;
+
+    const listing = namesIn(parent);
+    this.#names.set(parent, listing);
+    const names = await listing;
+    if (names.has(name)) return;
+
+    const twin = [...names].find((other) => fold(other) === fold(name));
+    if (twin === undefined) return;
+    throw new LakesinkError(
+      'STORAGE',
+      `Cannot keep ${quote(name)} beside ${quote(twin)} in ${parent}: this disk takes them for one name, ` +
+        'as it ignores letter case. Spell them alike, or write to a case-sensitive disk.',
+    );
+  }
+}
+
+async function namesIn(folder: string): Promise<Set<string>> {
+  return new Set(await fs.readdir(folder).catch(ignore(MISSING)));
+}
+
+/** At least as coarse as any disk's comparison of names. macOS also ignores how an accent is encoded. */
+function fold(name: string): string {
+  return name.toLowerCase().toUpperCase().normalize('NFD');
+}

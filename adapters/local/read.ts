@@ -1,0 +1,61 @@
+import fs from 'node:fs';
+import { promisify } from 'node:util';
+import { LakesinkError } from '../../src/core/error.ts';
+import type { ByteRange } from '../../src/core/storage.ts';
+import { withFile } from './disk.ts';
+import { failure, ignore, MISSING } from './errors.ts';
+
+const fstat = promisify(fs.fstat);
+const read = promisify(fs.read);
+
+const CHUNK_BYTES = 1024 * 1024;
+
+// Without O_NONBLOCK, opening a pipe waits for its writer.
+const READ = fs.constants.O_RDONLY | fs.constants.O_NONBLOCK;
+
+interface Chunk {
+  readonly bytes: Uint8Array;
+  readonly stats: fs.Stats;
+}
+
+/** Opens the file anew for each chunk, so that a slow or abandoned reader holds no descriptor. */
+export async function* readFile(file: string, range?: ByteRange): AsyncGenerator<Uint8Array> {
+  const end = range?.end ?? Number.POSITIVE_INFINITY;
+  let position = range?.start ?? 0;
+  let first: fs.Stats | undefined;
+
+  do {
+    const { bytes, stats } = await readChunk(file, position, end);
+    first ??= stats;
+    if (stats.size !== first.size || stats.mtimeMs !== first.mtimeMs) {
+      const message = `${file} changed while it was read. Read it again when its writer has finished.`;
+      throw new LakesinkError('STORAGE', message, { retryable: true });
+    }
+
+    if (bytes.length === 0) return;
+    position += bytes.length;
+    yield bytes;
+  } while (position < Math.min(end, first.size));
+}
+
+async function readChunk(file: string, start: number, end: number): Promise<Chunk> {
+  const chunk = await withFile(file, READ, async (descriptor) => {
+    const stats = await fstat(descriptor);
+    if (stats.isDirectory()) return undefined;
+    if (!stats.isFile()) {
+      throw new LakesinkError(
+        'STORAGE',
+        `${file} is a pipe or a device. Pass its bytes as a stream instead.`,
+      );
+    }
+
+    const length = Math.max(0, Math.min(CHUNK_BYTES, Math.min(end, stats.size) - start));
+    const { buffer, bytesRead } = await read(descriptor, Buffer.allocUnsafeSlow(length), 0, length, start);
+    return { bytes: buffer.subarray(0, bytesRead), stats };
+  })
+    .catch(ignore([...MISSING, 'EISDIR']))
+    .catch(failure('read', file));
+
+  if (!chunk) throw new LakesinkError('NOT_FOUND', `There is no file at ${file}.`);
+  return chunk;
+}

@@ -1,0 +1,101 @@
+import { promises as fs } from 'node:fs';
+import { dirname, resolve, sep } from 'node:path';
+import { LakesinkError } from '../../src/core/error.ts';
+import { mapInParallel } from '../../src/core/parallel.ts';
+import { quote } from '../../src/core/quote.ts';
+import type { ByteRange, Entry, StagedFile, Storage, TempFile } from '../../src/core/storage.ts';
+import { CONCURRENCY, makeFolders, syncFolders } from './disk.ts';
+import { failure, ignore, MISSING } from './errors.ts';
+import { entryAt, listFolder } from './list.ts';
+import { publishFiles } from './publish.ts';
+import { putFile } from './put.ts';
+import { readFile } from './read.ts';
+import { BUFFER_BYTES, LocalTempFile } from './temp-file.ts';
+
+const DOT_SEGMENT = /(^|[/\\])\.\.?($|[/\\])/;
+
+/** A folder on a local or network disk. Every change is synced before its call resolves. */
+export class LocalStorage implements Storage {
+  readonly uploadBuffer: number = BUFFER_BYTES;
+
+  readonly #root: string;
+
+  /** Paths start at the folder `root`: by default `/`, or on Windows the root of the current drive. */
+  constructor(root: string = sep) {
+    this.#root = resolve(root);
+  }
+
+  url(path: string): string {
+    return this.#file(path).replaceAll(sep, '/');
+  }
+
+  async *list(folder: string, options?: { recursive?: boolean }): AsyncGenerator<readonly Entry[]> {
+    yield* listFolder({ path: folder, file: this.#file(folder) }, options?.recursive ?? false);
+  }
+
+  async stat(path: string): Promise<Entry | undefined> {
+    return entryAt({ path, file: this.#file(path) });
+  }
+
+  async *read(path: string, range?: ByteRange): AsyncGenerator<Uint8Array> {
+    yield* readFile(this.#file(path), range);
+  }
+
+  async put(path: string, bytes: Uint8Array, options?: { ifAbsent?: boolean }): Promise<boolean> {
+    const file = this.#file(path);
+    return putFile(file, bytes, options?.ifAbsent ?? false).catch(failure('write', file));
+  }
+
+  stage(temp: string, target: string): TempFile {
+    return new LocalTempFile(this.#file(temp), { temp, target });
+  }
+
+  async publish(files: readonly StagedFile[]): Promise<void> {
+    await publishFiles(
+      files.map(({ temp, target, size }) => ({ temp: this.#file(temp), target: this.#file(target), size })),
+    );
+  }
+
+  discard(temps: readonly string[]): Promise<void> {
+    return this.remove(temps);
+  }
+
+  async remove(paths: readonly string[]): Promise<void> {
+    const files = paths.map((path) => this.#file(path));
+    await mapInParallel(files, CONCURRENCY, (file) =>
+      fs.unlink(file).catch(ignore(MISSING)).catch(failure('remove', file)),
+    );
+    await syncFolders(files.map((file) => dirname(file)));
+  }
+
+  async makeFolder(path: string): Promise<void> {
+    const folder = this.#file(path);
+    await makeFolders(folder).catch(failure('make the folder', folder));
+  }
+
+  async removeFolder(path: string): Promise<void> {
+    if (path === '') return;
+
+    // On Windows, rmdir would take a link to a folder that is not empty.
+    const folder = this.#file(path);
+    if (process.platform === 'win32' && 'isLink' in ((await this.stat(path)) ?? {})) return;
+
+    await fs
+      .rmdir(folder)
+      .then(() => syncFolders([dirname(folder)]), ignore([...MISSING, 'ENOTEMPTY', 'EEXIST', 'EBUSY']))
+      .catch(failure('remove', folder));
+  }
+
+  /** The disk's own name for a path, which never lies outside the root. */
+  #file(path: string): string {
+    if (path === '') return this.#root;
+
+    const relative = path.replaceAll('/', sep);
+    const climbs =
+      DOT_SEGMENT.test(path) && relative.split(sep).some((name) => name === '.' || name === '..');
+    if (climbs || path.includes('\0')) {
+      throw new LakesinkError('INVALID_OPTION', `${quote(path)} is not a path inside ${this.#root}.`);
+    }
+    return this.#root.endsWith(sep) ? this.#root + relative : this.#root + sep + relative;
+  }
+}
