@@ -1,0 +1,89 @@
+// Up to these lengths a loop in JavaScript beats a call into the runtime.
+const SHORT_COPY = 192;
+const SHORT_TEXT = 20;
+
+/**
+ * Bytes that grow at the end. A hot loop may `reserve`, write to `bytes` or `view`, and then move `length`
+ * itself. Growing replaces `bytes` and `view`, and keeps every offset.
+ */
+export class ByteBuffer {
+  bytes: Buffer;
+  view: DataView;
+  length = 0;
+
+  constructor(capacity = 256) {
+    this.bytes = Buffer.allocUnsafeSlow(capacity);
+    this.view = new DataView(this.bytes.buffer);
+  }
+
+  /** Shares the memory of `bytes`, until it grows. */
+  static over(bytes: Uint8Array): ByteBuffer {
+    const buffer = new ByteBuffer(0);
+    buffer.bytes = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+    buffer.view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+    buffer.length = bytes.length;
+    return buffer;
+  }
+
+  reserve(extra: number): void {
+    if (this.length + extra > this.bytes.length) this.#grow(this.length + extra);
+  }
+
+  #grow(needed: number): void {
+    const bytes = Buffer.allocUnsafeSlow(Math.max(needed, this.bytes.length * 2));
+    this.bytes.copy(bytes, 0, 0, this.length);
+    this.bytes = bytes;
+    this.view = new DataView(bytes.buffer);
+  }
+
+  appendByte(byte: number): void {
+    this.reserve(1);
+    this.bytes[this.length++] = byte;
+  }
+
+  append(bytes: Uint8Array): void {
+    this.reserve(bytes.length);
+    this.bytes.set(bytes, this.length);
+    this.length += bytes.length;
+  }
+
+  appendSlice(source: ByteBuffer, start: number, end: number): void {
+    const count = end - start;
+    this.reserve(count);
+    let to = this.length;
+    this.length += count;
+    if (count > SHORT_COPY) {
+      source.bytes.copy(this.bytes, to, start, end);
+      return;
+    }
+
+    const input = source.view;
+    const output = this.view;
+    let from = start;
+    for (; from + 4 <= end; from += 4, to += 4) output.setInt32(to, input.getInt32(from, true), true);
+    for (; from < end; from++, to++) output.setUint8(to, input.getUint8(from));
+  }
+
+  /** Appends UTF-8. A lone surrogate becomes U+FFFD. */
+  appendText(text: string): void {
+    this.reserve(text.length * 3);
+    if (text.length <= SHORT_TEXT && this.#appendAscii(text)) return;
+    this.length += this.bytes.write(text, this.length);
+  }
+
+  #appendAscii(text: string): boolean {
+    const { bytes, length } = this;
+    for (let index = 0; index < text.length; index++) {
+      const code = text.charCodeAt(index);
+      if (code > 0x7f) return false;
+      bytes[length + index] = code;
+    }
+    this.length += text.length;
+    return true;
+  }
+
+  /** The bytes so far, not copied. */
+  contents(): Buffer {
+    return this.bytes.subarray(0, this.length);
+  }
+}

@@ -1,0 +1,66 @@
+import type { ByteBuffer } from '../core/byte-buffer.ts';
+import type { ByteRange } from '../core/storage.ts';
+import type { CsvOptions, FileFormat } from '../layout/definition.ts';
+import type { Batch } from '../schema/batch.ts';
+import type { Datum } from '../schema/datum.ts';
+import type { ScanRequest } from '../schema/source.ts';
+import type { Schema } from '../schema/types.ts';
+
+/**
+ * Writes files in two steps, so that rows can be sorted into files and spilled as plain bytes in between.
+ * In a text format an encoded row is its line; in Parquet it is a private, packed form.
+ */
+export interface Encoder {
+  /** Appends each row to `out`, and sets `ends[row]` to `out.length` after it. The batch has the encoder's schema. */
+  encodeRows(batch: Batch, out: ByteBuffer, ends: Uint32Array): void;
+  startFile(): FileEncoder;
+}
+
+/** Turns encoded rows into one file. Several may be open at once; calls on each come one at a time. */
+export interface FileEncoder {
+  /**
+   * Takes `count` whole rows, which in Parquet become one row group, and gives the file's next bytes.
+   * The caller reuses `rows` once this resolves, so the result must not share its memory.
+   */
+  write(rows: Uint8Array, count: number): Promise<Uint8Array[]>;
+  end(): Promise<Uint8Array[]>;
+}
+
+/** A file that can be read more than once. */
+export interface InputFile {
+  readonly url: string;
+  readonly size: number;
+  read(range?: ByteRange): AsyncIterable<Uint8Array>;
+}
+
+/** What statistics say of one column in part of a file. `min` and `max` are left out if unknown. */
+export interface ColumnBounds {
+  readonly min?: Datum;
+  readonly max?: Datum;
+  readonly mayHaveNulls: boolean;
+  readonly mayHaveValues: boolean;
+}
+
+export interface DecodeRequest extends Pick<ScanRequest, 'reject' | 'signal'> {
+  readonly csv: CsvOptions;
+  /** The columns of the dataset's files, in order. An older file may lack some, which are then null. */
+  readonly schema: Schema;
+  /** Those of `schema` to decode, which is each batch's schema. With none, batches only count rows. */
+  readonly columns: Schema;
+  /** Whether a part of the file with these statistics may hold a wanted row. */
+  readonly mayMatch?: (boundsOf: (column: string) => ColumnBounds | undefined) => boolean;
+}
+
+/** What files that no journal describes have in common. */
+export interface Description {
+  readonly schema: Schema;
+  /** The options that were given, completed by what the files show. Empty for other formats. */
+  readonly csv: CsvOptions;
+}
+
+/** One file format, for the files of a dataset. */
+export interface Format {
+  encoder(schema: Schema, format: FileFormat): Encoder;
+  describe(files: readonly InputFile[], csv: CsvOptions, request: ScanRequest): Promise<Description>;
+  decode(file: InputFile, request: DecodeRequest): AsyncIterable<Batch>;
+}

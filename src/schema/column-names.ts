@@ -1,0 +1,37 @@
+import { LakesinkError } from '../core/error.ts';
+import { quote } from '../core/quote.ts';
+import { MAX_COLUMNS } from './limits.ts';
+import type { DataType, Schema } from './types.ts';
+
+export function checkColumnCount(count: number, place: string): void {
+  if (count <= MAX_COLUMNS) return;
+  throw new LakesinkError(
+    'LIMIT_EXCEEDED',
+    `${place} has more than ${MAX_COLUMNS} columns. Keep fewer, or gather some in a map column.`,
+  );
+}
+
+/** Spark and DuckDB ignore letter case in names, so they would refuse or merge two that differ only by it. */
+export function checkColumnNames(schema: Schema): void {
+  const seen = new Map<string, string>();
+  for (const { name, type } of schema) {
+    if (name === '' || !name.isWellFormed()) {
+      throw new LakesinkError('SCHEMA_MISMATCH', `${quote(name)} cannot name a column. Rename it.`);
+    }
+    const twin = seen.get(name.toLowerCase());
+    if (twin !== undefined) {
+      throw new LakesinkError(
+        'SCHEMA_MISMATCH',
+        `Columns ${quote(twin)} and ${quote(name)} differ only by letter case, which other engines ignore. Rename one.`,
+      );
+    }
+    seen.set(name.toLowerCase(), name);
+    checkFieldNames(type);
+  }
+}
+
+function checkFieldNames(type: DataType): void {
+  if (type.kind === 'struct') checkColumnNames(type.fields);
+  else if (type.kind === 'array') checkFieldNames(type.element);
+  else if (type.kind === 'map') checkFieldNames(type.value);
+}

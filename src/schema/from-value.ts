@@ -1,0 +1,50 @@
+import { types } from 'node:util';
+import type { Datum } from './datum.ts';
+import { parseDecimal } from './decimal.ts';
+import { fitFraction, fitWhole, fromText } from './from-text.ts';
+import { convertTree } from './nested.ts';
+import { daysOfDate, microsOfDate } from './time.ts';
+import type { DataType, ScalarType } from './types.ts';
+
+/** The types that a JavaScript string may be written to. */
+const TAKES_TEXT = new Set(['string', 'int', 'long', 'decimal', 'date', 'timestamp']);
+
+/** Converts a value from a user's row. */
+export function fromValue(type: DataType, value: unknown): Datum | undefined {
+  return convertTree(type, value, scalarFromValue);
+}
+
+function scalarFromValue(type: ScalarType, value: unknown): Datum | undefined {
+  if (typeof value === 'string') return TAKES_TEXT.has(type.kind) ? fromText(type, value) : undefined;
+  if (typeof value === 'number' || typeof value === 'bigint') return fromNumber(type, value);
+
+  switch (type.kind) {
+    case 'boolean':
+      return typeof value === 'boolean' ? value : undefined;
+    case 'binary':
+      return types.isUint8Array(value) ? value : undefined;
+    case 'date':
+      return types.isDate(value) ? daysOfDate(value) : undefined;
+    case 'timestamp':
+      return types.isDate(value) ? microsOfDate(value) : undefined;
+    default:
+      return undefined;
+  }
+}
+
+function fromNumber(type: ScalarType, value: number | bigint): Datum | undefined {
+  switch (type.kind) {
+    case 'int':
+    case 'long':
+      return typeof value === 'bigint' || Number.isInteger(value)
+        ? fitWhole(type.kind, BigInt(value))
+        : undefined;
+    case 'float':
+    case 'double':
+      return typeof value === 'number' ? fitFraction(type.kind, value) : fromText(type, String(value));
+    case 'decimal':
+      return parseDecimal(String(value), type);
+    default:
+      return undefined;
+  }
+}

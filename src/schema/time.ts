@@ -1,0 +1,102 @@
+export const DAY_MILLIS = 86_400_000;
+
+// Years 0000 to 9999, which ISO text and every engine can hold.
+const MIN_MILLIS = -62_167_219_200_000;
+const MAX_MILLIS = 253_402_300_799_999;
+
+const ISO_DATE = /^(\d{4})-(\d\d)-(\d\d)$/;
+const ISO_TIMESTAMP =
+  /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d):(\d\d)(?::(\d\d)(?:[.,](\d{1,6})0{0,3})?)? ?(?:Z|UTC|([+-])(\d\d)(?::?(\d\d))?)?)?$/i;
+
+const MONTH_DAYS = [31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
+
+/** Days since 1970 in the Gregorian calendar, if there is such a day. Months count from 1. */
+export function daysFromCivil(year: number, month: number, day: number): number | undefined {
+  const isLeap = year % 4 === 0 && (year % 100 !== 0 || year % 400 === 0);
+  const lastDay = month === 2 && isLeap ? 29 : MONTH_DAYS[month - 1];
+  if (!(day >= 1 && day <= lastDay)) return undefined;
+
+  // Years that start in March have their leap day last.
+  const years = month > 2 ? year : year - 1;
+  const leapDays = Math.floor(years / 4) - Math.floor(years / 100) + Math.floor(years / 400);
+  const dayOfYear = Math.floor((153 * ((month + 9) % 12) + 2) / 5) + day - 1;
+  return years * 365 + leapDays + dayOfYear - 719_468;
+}
+
+export function parseDate(text: string): number | undefined {
+  const match = ISO_DATE.exec(text);
+  return match ? daysFromCivil(Number(match[1]), Number(match[2]), Number(match[3])) : undefined;
+}
+
+export function formatDate(days: number): string {
+  return new Date(days * DAY_MILLIS).toISOString().slice(0, -'T00:00:00.000Z'.length);
+}
+
+/** Reads ISO text, as UTC if it has no zone. */
+export function parseTimestamp(text: string): bigint | undefined {
+  const match = ISO_TIMESTAMP.exec(text);
+  if (!match) return undefined;
+  const [, date, hour = 0, minute = 0, second = 0, fraction = '', sign, zoneHour = 0, zoneMinute = 0] = match;
+  const days = parseDate(date);
+  if (days === undefined || +hour > 23 || +minute > 59 || +second > 59) return undefined;
+  if (+zoneHour > 23 || +zoneMinute > 59) return undefined;
+
+  const zoneMinutes = (sign === '-' ? -1 : 1) * (+zoneHour * 60 + +zoneMinute);
+  const millis = days * DAY_MILLIS + ((+hour * 60 + +minute - zoneMinutes) * 60 + +second) * 1000;
+  return isInRange(millis) ? BigInt(millis) * 1000n + BigInt(fraction.padEnd(6, '0')) : undefined;
+}
+
+/** ISO text in UTC, with three digits of fraction, or six if it needs them. */
+export function formatTimestamp(micros: bigint): string {
+  const millis = millisOf(micros);
+  const rest = micros - BigInt(millis) * 1000n;
+  const text = new Date(millis).toISOString();
+  return rest === 0n ? text : `${text.slice(0, -1)}${String(rest).padStart(3, '0')}Z`;
+}
+
+/** Rounds down, also before 1970. */
+export function millisOf(micros: bigint): number {
+  return Number(micros / 1000n) - (micros % 1000n < 0n ? 1 : 0);
+}
+
+function isInRange(millis: number): boolean {
+  return millis >= MIN_MILLIS && millis <= MAX_MILLIS;
+}
+
+/** What a `Date` that we made could not hold, so that a row which passes through user code loses nothing. */
+const exactTimes = new WeakMap<Date, bigint>();
+let anyExactTimes = false;
+
+export function dateOfMicros(micros: bigint): Date {
+  const date = new Date(millisOf(micros));
+  if (micros % 1000n !== 0n) {
+    exactTimes.set(date, micros);
+    anyExactTimes = true;
+  }
+  return date;
+}
+
+export function hasExactTime(date: Date): boolean {
+  return anyExactTimes && exactTimes.has(date);
+}
+
+export function microsOfDate(date: Date): bigint | undefined {
+  const millis = date.getTime();
+  const exact = exactTimes.get(date);
+  if (exact !== undefined && millisOf(exact) === millis) return exact;
+  return isInRange(millis) ? BigInt(millis) * 1000n : undefined;
+}
+
+/** Database drivers such as `pg` give a DATE as midnight in the process's own zone. */
+export function isLocalMidnight(date: Date): boolean {
+  return new Date(date).setHours(0, 0, 0, 0) === date.getTime();
+}
+
+export function daysOfDate(date: Date): number | undefined {
+  const millis = date.getTime();
+  if (!isInRange(millis)) return undefined;
+  if (millis % DAY_MILLIS === 0) return millis / DAY_MILLIS;
+  return isLocalMidnight(date)
+    ? daysFromCivil(date.getFullYear(), date.getMonth() + 1, date.getDate())
+    : undefined;
+}
