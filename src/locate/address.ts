@@ -1,0 +1,131 @@
+import { homedir } from 'node:os';
+import { parse, resolve, sep } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { LakesinkError, messageOf } from '../core/error.ts';
+import { quote } from '../core/quote.ts';
+import type { Storage } from '../core/storage.ts';
+
+export type Store =
+  | { readonly kind: 'disk'; readonly root: string }
+  | { readonly kind: 'memory'; readonly name: string }
+  | { readonly kind: 's3'; readonly bucket: string }
+  | { readonly kind: 'adls'; readonly host: string; readonly container: string }
+  | { readonly kind: 'given'; readonly storage: Storage };
+
+/** A URL taken apart: a `Location` whose store has yet to be opened. */
+export interface Address {
+  readonly store: Store;
+  readonly path: string;
+  readonly url: string;
+}
+
+const FORMS =
+  'Use a local path, s3://bucket/path, abfss://container@account.dfs.core.windows.net/path, ' +
+  'memory://name/path or a mount.';
+
+const WHERE_SECRETS_GO = 'Credentials go in the `s3` or `adls` option, or in the environment.';
+
+// A SAS, a presigned S3 URL, and a connection string.
+const SECRET = /[?&](sig|signature|x-amz-[a-z-]+)=|;\s*(AccountKey|SharedAccessSignature)=/i;
+
+// One letter is a Windows drive, and `backup:1` is a file.
+const SCHEME = /^([a-z][a-z\d+.-]+(?=:[/\\])|s3a?(?=:)|abfss?(?=:)|wasbs?(?=:)|dbfs(?=:)|file(?=:)):/i;
+
+function invalid(message: string): LakesinkError {
+  return new LakesinkError('INVALID_OPTION', message);
+}
+
+/** Refuses what can be no URL of ours. Until this has passed, no message may show the text. */
+export function checkText(url: unknown): asserts url is string {
+  if (typeof url !== 'string') throw invalid(`A URL must be a string, not of type ${typeof url}. ${FORMS}`);
+  if (url.trim() === '') throw invalid(`The URL is empty. ${FORMS}`);
+  if (SECRET.test(url)) throw invalid(`The URL holds a signature or key. ${WHERE_SECRETS_GO}`);
+  if (url.includes('\0')) throw invalid('The URL holds a NUL character, which no store takes.');
+}
+
+/** The segments of a store's path, joined by single slashes, and never percent-decoded. */
+export function storePath(text: string): string {
+  const segments = text.split('/').filter((segment) => segment !== '');
+  if (segments.some((segment) => segment === '.' || segment === '..')) {
+    throw invalid(`The path ${quote(text)} has a '.' or '..' segment, which only a local path may have.`);
+  }
+  return segments.join('/');
+}
+
+/** The address of anything but a mount. */
+export function parseAddress(url: string): Address {
+  const scheme = SCHEME.exec(url)?.[1].toLowerCase();
+  if (scheme === 'file') return diskAddress(pathOfFileUrl(url));
+  if (scheme !== undefined) return storeAddress(scheme, url.slice(scheme.length + 1));
+
+  if (url.includes('://') && !/^[a-z]:/i.test(url)) {
+    throw invalid(`The URL has a space, a quote or other text before its scheme. ${FORMS}`);
+  }
+  return diskAddress(url.replace(/^~(?=$|[/\\])/, homedir));
+}
+
+export function addressInside(storage: Storage, url: string): Address {
+  if (SCHEME.test(url)) throw invalid('With the `storage` option, give a path inside that store, not a URL.');
+
+  const path = storePath(url);
+  return { store: { kind: 'given', storage }, path, url: path === '' ? '/' : path };
+}
+
+function storeAddress(scheme: string, rest: string): Address {
+  const [, authority = '', written = ''] = /^\/\/([^/]*)(.*)$/s.exec(rest) ?? [];
+  const store = storeAt(scheme, authority);
+  const path = storePath(written);
+  return { store, path, url: `${scheme}://${authority}${path === '' ? '' : '/'}${path}` };
+}
+
+function storeAt(scheme: string, authority: string): Store {
+  // The authority is never shown: it is where a password would be.
+  const malformed = (form: string): LakesinkError =>
+    invalid(`The URL is not of the form ${scheme}://${form}/path. ${WHERE_SECRETS_GO}`);
+  const isName = /^\w[\w.-]*$/.test(authority);
+
+  switch (scheme) {
+    case 'memory':
+      if (!isName) throw invalid('The URL is not of the form memory://name/path.');
+      return { kind: 'memory', name: authority };
+
+    case 's3':
+    case 's3a':
+      if (!isName) throw malformed('bucket');
+      return { kind: 's3', bucket: authority };
+
+    case 'abfs':
+    case 'abfss':
+    case 'wasb':
+    case 'wasbs': {
+      const match = /^([\p{L}\d$][\p{L}\d ._-]*)@([a-z\d-]+(?:\.[a-z\d-]+)+)$/iu.exec(authority);
+      if (!match)
+        throw malformed(`container@account.${scheme.startsWith('w') ? 'blob' : 'dfs'}.core.windows.net`);
+      return { kind: 'adls', container: match[1], host: match[2].toLowerCase() };
+    }
+
+    default:
+      throw invalid(`The scheme ${quote(scheme)} is unknown. ${FORMS}`);
+  }
+}
+
+function pathOfFileUrl(url: string): string {
+  if (!/^file:\//i.test(url)) throw invalid('The URL is not of the form file:///path.');
+  try {
+    // A URL parser would cut the path at `?` or `#`, and so name another file.
+    return fileURLToPath(url.replace(/[?#]/g, encodeURIComponent));
+  } catch (error) {
+    throw invalid(`The file: URL is not valid (${messageOf(error)}). Give the plain path instead.`);
+  }
+}
+
+/** Shown as a plain absolute path, to which a folder's name can be added without escaping it. */
+function diskAddress(written: string): Address {
+  const file = resolve(written).replace(/^[a-z](?=:)/, (drive) => drive.toUpperCase());
+  const { root } = parse(file);
+  return {
+    store: { kind: 'disk', root },
+    path: file.slice(root.length).replaceAll(sep, '/'),
+    url: file.replaceAll(sep, '/'),
+  };
+}

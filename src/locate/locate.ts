@@ -1,0 +1,108 @@
+import { LocalStorage } from '../../adapters/local/storage.ts';
+import { MemoryStorage } from '../../adapters/memory/storage.ts';
+import { LakesinkError } from '../core/error.ts';
+import type { Location } from '../core/location.ts';
+import { joinPath } from '../core/path.ts';
+import type { Storage } from '../core/storage.ts';
+import { type Address, addressInside, checkText, parseAddress, type Store, storePath } from './address.ts';
+import { allMounts, type MountPath, mountHolding, parseMountPath } from './mounts.ts';
+import { checkStoreOptions, type StoreOptions } from './options.ts';
+
+export type { StoreOptions };
+
+/** Where a URL leads. One that looks like a mount but is none has `unmounted`, and perhaps no address. */
+interface Route {
+  readonly url: string;
+  readonly address?: Address;
+  readonly options?: StoreOptions;
+  readonly unmounted?: string;
+}
+
+// Writers in one process queue by their Storage, so each disk and each memory store has only one.
+const disks = new Map<string, Storage>();
+const memories = new Map<string, Storage>();
+
+/** Refuses a malformed URL, without I/O, and gives the URL as we show it. */
+export function checkUrl(url: string, options: StoreOptions = {}): string {
+  return route(url, options).url;
+}
+
+/** Finds the store and the path that a URL names. */
+export async function locate(url: string, options: StoreOptions = {}): Promise<Location> {
+  const { address, unmounted, options: mountOptions } = route(url, options);
+  if (!address) throw notMounted(`Nothing is mounted at dbfs:${unmounted}.`);
+
+  const storage = await openStore(address.store, {
+    s3: mountOptions?.s3 ?? options.s3,
+    adls: mountOptions?.adls ?? options.adls,
+  });
+
+  // Otherwise a forgotten mount would quietly fill the local disk.
+  const folder = address.path.split('/', 2).join('/');
+  if (unmounted !== undefined && !(await storage.stat(folder))) {
+    throw notMounted(`/${folder} is neither mounted nor a local folder.`);
+  }
+  return { storage, path: address.path, url: address.url };
+}
+
+function route(url: string, options: StoreOptions): Route {
+  checkText(url);
+  checkStoreOptions(options);
+
+  const mountPath = options.storage ? undefined : parseMountPath(url);
+  if (mountPath) return routeThroughMounts(mountPath);
+
+  const address = options.storage ? addressInside(options.storage, url) : unshadowed(parseAddress(url));
+  return { url: address.url, address };
+}
+
+function routeThroughMounts({ path, mayBeLocal }: MountPath): Route {
+  const mount = mountHolding(path);
+  if (mount) {
+    const url = `dbfs:${path}`;
+    const inside = joinPath(mount.source.path, storePath(path.slice(mount.point.length)));
+    return { url, address: { store: mount.source.store, path: inside, url }, options: mount.options };
+  }
+  if (!mayBeLocal) return { url: `dbfs:${path}`, unmounted: path };
+
+  const address = unshadowed(parseAddress(path));
+  return { url: address.url, address, unmounted: path };
+}
+
+/** Shows a path on disk that would read as a mount, such as `file:///dbfs/x`, so that it still means the disk. */
+function unshadowed(address: Address): Address {
+  const lookalike = parseMountPath(address.url);
+  const isShadowed = lookalike && (!lookalike.mayBeLocal || mountHolding(lookalike.path));
+  return isShadowed ? { ...address, url: `/.${address.url}` } : address;
+}
+
+function notMounted(problem: string): LakesinkError {
+  const points = allMounts().map(({ point }) => point);
+  const mounted = points.length > 0 ? ` The mounts are ${points.join(', ')}.` : '';
+  return new LakesinkError('NOT_FOUND', `${problem} Mount it with fs.mount or LAKESINK_MOUNTS.${mounted}`);
+}
+
+async function openStore(store: Store, options: StoreOptions): Promise<Storage> {
+  switch (store.kind) {
+    case 'given':
+      return store.storage;
+    case 'disk':
+      return shared(disks, store.root, LocalStorage);
+    case 'memory':
+      return shared(memories, store.name, MemoryStorage);
+    case 's3': {
+      const { openS3 } = await import('../../adapters/s3/storage.ts');
+      return openS3(store.bucket, options.s3);
+    }
+    case 'adls': {
+      const { openAdls } = await import('../../adapters/adls/storage.ts');
+      return openAdls({ host: store.host, container: store.container }, options.adls);
+    }
+  }
+}
+
+function shared(known: Map<string, Storage>, key: string, Adapter: new (key: string) => Storage): Storage {
+  const storage = known.get(key) ?? new Adapter(key);
+  known.set(key, storage);
+  return storage;
+}
