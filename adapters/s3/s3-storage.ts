@@ -1,0 +1,90 @@
+import type { ByteRange, Entry, StagedFile, Storage, TempFile } from '../../src/core/storage.ts';
+import { uploadBuffer } from '../remote/parts.ts';
+import { Bucket } from './bucket.ts';
+import { createClient } from './client.ts';
+import { causeOf } from './errors.ts';
+import { firstKeys, listFolder, prefixOf } from './list.ts';
+import { deleteObjects, headObject, putObject, readObject } from './objects.ts';
+import type { S3Settings } from './options.ts';
+import { discardFiles, publishFiles, S3TempFile } from './temp-file.ts';
+
+/** A bucket as a tree: a folder is there if any key starts with it, be that only an empty marker, `folder/`. */
+export class S3Storage implements Storage {
+  readonly uploadBuffer = uploadBuffer;
+  readonly #bucket: Bucket;
+
+  static async open(name: string, settings: S3Settings): Promise<S3Storage> {
+    const { client, requestTimeout, maxAttempts, pageSize, ...clientSettings } = settings;
+    const tunables = { requestTimeout, maxAttempts, pageSize };
+    return new S3Storage(new Bucket(name, client ?? (await createClient(clientSettings)), tunables));
+  }
+
+  private constructor(bucket: Bucket) {
+    this.#bucket = bucket;
+  }
+
+  url(path: string): string {
+    return this.#bucket.url(path);
+  }
+
+  list(folder: string, options: { recursive?: boolean } = {}): AsyncIterable<readonly Entry[]> {
+    return listFolder(this.#bucket, folder, options.recursive ?? false);
+  }
+
+  async stat(path: string): Promise<Entry | undefined> {
+    try {
+      const object = path === '' ? undefined : await headObject(this.#bucket, path);
+      if (object !== undefined) {
+        const modifiedAt = object.LastModified?.getTime() ?? 0;
+        return { path, isFolder: false, size: object.ContentLength ?? 0, modifiedAt };
+      }
+    } catch (error) {
+      // A refused HEAD gives no reason. A listing names it, or shows a folder that a policy for `path/*` allows.
+      const cause = causeOf(error);
+      const isRefused = cause?.status !== undefined && !cause.transient;
+      const folder = isRefused ? await this.#statFolder(path) : undefined;
+      if (folder === undefined) throw error;
+      return folder;
+    }
+    return this.#statFolder(path);
+  }
+
+  read(path: string, range?: ByteRange): AsyncIterable<Uint8Array> {
+    return readObject(this.#bucket, path, range);
+  }
+
+  put(path: string, bytes: Uint8Array, options: { ifAbsent?: boolean } = {}): Promise<boolean> {
+    return putObject(this.#bucket, path, bytes, options.ifAbsent);
+  }
+
+  stage(temp: string, target: string): TempFile {
+    return new S3TempFile(this.#bucket, temp, target);
+  }
+
+  publish(files: readonly StagedFile[]): Promise<void> {
+    return publishFiles(this.#bucket, files);
+  }
+
+  discard(temps: readonly string[]): Promise<void> {
+    return discardFiles(this.#bucket, temps);
+  }
+
+  remove(paths: readonly string[]): Promise<void> {
+    return deleteObjects(this.#bucket, paths);
+  }
+
+  async makeFolder(path: string): Promise<void> {
+    if (path === '') await this.#statFolder(path);
+    else await putObject(this.#bucket, prefixOf(path), new Uint8Array());
+  }
+
+  async removeFolder(path: string): Promise<void> {
+    const keys = await firstKeys(this.#bucket, path, 2);
+    if (keys.every((key) => key === prefixOf(path))) await deleteObjects(this.#bucket, keys);
+  }
+
+  async #statFolder(path: string): Promise<Entry | undefined> {
+    const keys = await firstKeys(this.#bucket, path, 1);
+    return keys.length > 0 || path === '' ? { path, isFolder: true, size: 0, modifiedAt: 0 } : undefined;
+  }
+}
