@@ -23,7 +23,7 @@ let environmentSeen: string | undefined;
 
 /** Reads the three spellings of a mounted path, and gives nothing for any other URL. */
 export function parseMountPath(url: string): MountPath | undefined {
-  const dbfs = /^(?:dbfs:|\/+dbfs(?=\/|$))(.*)$/is.exec(url);
+  const dbfs = /^dbfs:(.*)$/is.exec(url) ?? /^\/+dbfs(\/.*|)$/s.exec(url);
   if (dbfs) return { path: `/${storePath(dbfs[1])}`, mayBeLocal: false };
   if (!/^\/+mnt(\/|$)/.test(url)) return undefined;
   return { path: url.replace(/\/+/g, '/').replace(/\/$/, ''), mayBeLocal: true };

@@ -1,0 +1,119 @@
+import { randomUUID } from 'node:crypto';
+import { LakesinkError } from '../core/error.ts';
+import { childOf, folderOf, type Location } from '../core/location.ts';
+import { mapInParallel } from '../core/parallel.ts';
+import { nameOf, parentOf } from '../core/path.ts';
+import type { Entry, StagedFile } from '../core/storage.ts';
+import { checkDatasetsUnchanged, checkFolderCopy, checkNotSameFile, refuseNesting } from './copy-checks.ts';
+import { COPY_PREFIX, isTempFile, listTree, statOrFail } from './tree.ts';
+
+/** Each file under way holds up to one upload buffer. */
+const CONCURRENCY = 8;
+
+/** Copies a file or a folder's contents, and gives the source's files as they were before it read them. */
+export async function copy(from: Location, to: Location, recurse: boolean): Promise<Entry[]> {
+  const source = await statOrFail(from);
+  const existing = await to.storage.stat(to.path);
+
+  if (!source.isFolder) {
+    await copyFile(from, existing?.isFolder ? childOf(to, nameOf(from.path)) : to);
+    return [source];
+  }
+  if (!recurse) {
+    const message = `${from.url} is a folder. Pass { recurse: true } to take all that is in it.`;
+    throw new LakesinkError('INVALID_OPTION', message);
+  }
+  if (existing && !existing.isFolder) {
+    throw new LakesinkError('ALREADY_EXISTS', `Cannot copy the folder ${from.url} onto the file ${to.url}.`);
+  }
+
+  refuseNesting(from, to);
+  try {
+    return await copyFolder(from, to, existing !== undefined);
+  } catch (error) {
+    if (!existing) await to.storage.removeFolder(to.path).catch(keepFirstError);
+    throw error;
+  }
+}
+
+/** Tidying up may fail for the same reason as the copy did. What it leaves is hidden. */
+function keepFirstError(): void {}
+
+async function copyFile(from: Location, to: Location): Promise<void> {
+  const temp = childOf(folderOf(to), `${COPY_PREFIX}${randomUUID()}.tmp`);
+  await checkNotSameFile(from, to, temp);
+
+  const staged = await stageCopy(from, to, temp);
+  try {
+    await to.storage.publish([staged]);
+  } catch (error) {
+    await to.storage.discard([temp.path]).catch(keepFirstError);
+    throw error;
+  }
+  await to.storage.remove([temp.path]);
+}
+
+/** Stages every file before any shows, so that a failure to read or upload changes nothing at the target. */
+async function copyFolder(from: Location, to: Location, targetExists: boolean): Promise<Entry[]> {
+  const { storage } = to;
+  const staging = childOf(to, COPY_PREFIX + randomUUID());
+  const probe = childOf(staging, '_probe.tmp');
+  const temps: string[] = [];
+
+  await storage.put(probe.path, new Uint8Array());
+  try {
+    const tree = await listTree(from);
+    await checkFolderCopy({ from, to, probe, tree, existing: targetExists ? await listTree(to) : new Map() });
+
+    const files = [...tree].filter(([, entry]) => !entry.isFolder && !isTempFile(entry.path));
+    const staged = await mapInParallel(files, CONCURRENCY, ([name], index) => {
+      const temp = childOf(staging, `_${index}.tmp`);
+      temps.push(temp.path);
+      return stageCopy(childOf(from, name), childOf(to, name), temp);
+    });
+    await checkDatasetsUnchanged(from, tree);
+
+    await mapInParallel(emptyFolders(tree), CONCURRENCY, (name) =>
+      storage.makeFolder(childOf(to, name).path),
+    );
+    await publishWithMarkersLast(to, staged);
+    await storage.remove(temps);
+    if (tree.size === 0) await storage.makeFolder(to.path);
+    return files.map(([, entry]) => entry);
+  } catch (error) {
+    await storage.discard(temps).catch(keepFirstError);
+    throw error;
+  } finally {
+    await storage.remove([probe.path]).catch(keepFirstError);
+    await storage.removeFolder(staging.path).catch(keepFirstError);
+  }
+}
+
+async function stageCopy(from: Location, to: Location, temp: Location): Promise<StagedFile> {
+  const file = to.storage.stage(temp.path, to.path);
+  try {
+    for await (const chunk of from.storage.read(from.path)) await file.write(chunk);
+    return await file.close();
+  } catch (error) {
+    await file.abort().catch(keepFirstError);
+    throw error;
+  }
+}
+
+/** `_SUCCESS` tells other engines that a folder is whole, so it is absent while the folder changes. */
+async function publishWithMarkersLast({ storage }: Location, staged: readonly StagedFile[]): Promise<void> {
+  const isMarker = ({ target }: StagedFile): boolean => nameOf(target) === '_SUCCESS';
+  const markers = staged.filter(isMarker);
+
+  await storage.remove(markers.map(({ target }) => target));
+  await storage.publish(staged.filter((file) => !isMarker(file)));
+  await storage.publish(markers);
+}
+
+/** The others come to be with their contents. */
+function emptyFolders(tree: ReadonlyMap<string, Entry>): string[] {
+  const parents = new Set([...tree.values()].map(({ path }) => parentOf(path)));
+  return [...tree]
+    .filter(([, entry]) => entry.isFolder && !parents.has(entry.path))
+    .map(([name]) => name.slice(0, -1));
+}

@@ -1,0 +1,186 @@
+import { Readable } from 'node:stream';
+import { LakesinkError } from '../core/error.ts';
+import { concatenate, type Location } from '../core/location.ts';
+import { quote } from '../core/quote.ts';
+import { checkUrl, locate } from '../locate/locate.ts';
+import { addMount, allMounts, removeMount } from '../locate/mounts.ts';
+import { checkOptionNames, type StoreOptions } from '../locate/options.ts';
+import { copy } from './copy.ts';
+import { type FileInfo, list } from './list.ts';
+import { move } from './move.ts';
+import { readArguments } from './options.ts';
+import { remove } from './remove.ts';
+
+export type { FileInfo };
+
+/** The options of `fs.ls`. */
+export interface ListOptions extends StoreOptions {
+  /** Go down into every folder. */
+  readonly recursive?: boolean;
+  /** Also show `_lakesink/`. */
+  readonly all?: boolean;
+}
+
+/** The options of `fs.head`. */
+export interface HeadOptions extends StoreOptions {
+  /** The most bytes to read. Default 65,536. */
+  readonly maxBytes?: number;
+}
+
+/** The options of `fs.put`. */
+export interface PutOptions extends StoreOptions {
+  /** Replace a file that is there. */
+  readonly overwrite?: boolean;
+}
+
+/** The options of `fs.cp`, `fs.mv` and `fs.rm`. */
+export interface RecurseOptions extends StoreOptions {
+  /** Take a folder with all that is in it. */
+  readonly recurse?: boolean;
+  /** The same as `recurse`, as `fs.ls` and Node spell it. */
+  readonly recursive?: boolean;
+}
+
+/** One entry of `fs.mounts()`. */
+export interface MountInfo {
+  /** As `/mnt/lake`. */
+  readonly mountPoint: string;
+  /** The URL that is mounted there. */
+  readonly source: string;
+}
+
+const RECURSE = { recurse: false, recursive: false };
+
+/**
+ * Files and folders on any store, as Databricks' `dbutils.fs`. Where that takes a last flag or number, so do
+ * these calls, or else an object of options.
+ */
+export const fs = {
+  /** What is in a folder: folders first, then files, each by name. `NOT_FOUND` if the path is missing. */
+  async ls(url: string, options: ListOptions = {}): Promise<FileInfo[]> {
+    const settings = readArguments('fs.ls', { recursive: false, all: false }, options);
+    return list(await locate(url, settings), settings);
+  },
+
+  /** The start of a file as UTF-8 text, less a last character that the limit would cut. */
+  async head(url: string, maxBytes?: number | HeadOptions, options?: StoreOptions): Promise<string> {
+    const settings = readArguments('fs.head', { maxBytes: 65_536 }, maxBytes, options);
+    const { storage, path } = await locate(url, settings);
+    const bytes = await concatenate(storage.read(path, { start: 0, end: settings.maxBytes }));
+    return new TextDecoder().decode(bytes, { stream: bytes.length === settings.maxBytes });
+  },
+
+  /** Writes a small file atomically; text as UTF-8. `ALREADY_EXISTS` unless told to overwrite. */
+  async put(
+    url: string,
+    contents: string | Uint8Array,
+    overwrite?: boolean | PutOptions,
+    options?: StoreOptions,
+  ): Promise<boolean> {
+    const settings = readArguments('fs.put', { overwrite: false }, overwrite, options);
+    await putFile(await locate(url, settings), bytesOf(contents), settings.overwrite);
+    return true;
+  },
+
+  /** Copies a file, or with `recurse` a folder's contents, also between stores. Files at the target are replaced. */
+  async cp(
+    from: string,
+    to: string,
+    recurse?: boolean | RecurseOptions,
+    options?: StoreOptions,
+  ): Promise<boolean> {
+    const settings = readArguments('fs.cp', RECURSE, recurse, options);
+    await copy(
+      await locate(from, settings),
+      await locate(to, settings),
+      settings.recurse || settings.recursive,
+    );
+    return true;
+  },
+
+  /** Copies as `cp` does, and removes the source only when all of it is in place. */
+  async mv(
+    from: string,
+    to: string,
+    recurse?: boolean | RecurseOptions,
+    options?: StoreOptions,
+  ): Promise<boolean> {
+    const settings = readArguments('fs.mv', RECURSE, recurse, options);
+    await move(
+      await locate(from, settings),
+      await locate(to, settings),
+      settings.recurse || settings.recursive,
+    );
+    return true;
+  },
+
+  /** Removes a file, an empty folder, or with `recurse` any folder but a store's root. `false` if it is missing. */
+  async rm(url: string, recurse?: boolean | RecurseOptions, options?: StoreOptions): Promise<boolean> {
+    const settings = readArguments('fs.rm', RECURSE, recurse, options);
+    return remove(await locate(url, settings), settings.recurse || settings.recursive);
+  },
+
+  /** Makes a folder and its parents, if they are missing. */
+  async mkdirs(url: string, options: StoreOptions = {}): Promise<boolean> {
+    checkOptionNames('fs.mkdirs', options);
+    const { storage, path, url: shown } = await locate(url, options);
+    if ((await storage.stat(path))?.isFolder === false) {
+      throw new LakesinkError('ALREADY_EXISTS', `Cannot make the folder ${shown}: a file has that name.`);
+    }
+    await storage.makeFolder(path);
+    return true;
+  },
+
+  /** A file's bytes as a stream. A missing file is the stream's `NOT_FOUND` error. */
+  open(url: string, options: StoreOptions = {}): Readable {
+    checkOptionNames('fs.open', options);
+    checkUrl(url, options);
+    return Readable.from(readFile(url, options), { objectMode: false });
+  },
+
+  /** Lets a path such as `/mnt/lake` stand for `source`, with these credentials, while the process lasts. */
+  async mount(source: string, mountPoint: string, options: StoreOptions = {}): Promise<boolean> {
+    checkOptionNames('fs.mount', options);
+    addMount(source, mountPoint, options);
+    return true;
+  },
+
+  /** What is mounted where, without credentials. */
+  mounts(): MountInfo[] {
+    return allMounts().map(({ point, source }) => ({ mountPoint: point, source: source.url }));
+  },
+
+  /** Forgets a mount. Its files stay. */
+  async unmount(mountPoint: string): Promise<boolean> {
+    removeMount(mountPoint);
+    return true;
+  },
+};
+
+function bytesOf(contents: unknown): Uint8Array {
+  if (typeof contents === 'string') return Buffer.from(contents);
+  if (contents instanceof Uint8Array) return contents;
+  throw new LakesinkError('INVALID_OPTION', `fs.put takes text or bytes, not ${quote(typeof contents)}.`);
+}
+
+async function putFile(
+  { storage, path, url }: Location,
+  bytes: Uint8Array,
+  overwrite: boolean,
+): Promise<void> {
+  const existing = await storage.stat(path);
+  if (existing?.isFolder) throw new LakesinkError('ALREADY_EXISTS', `${url} is a folder. Name a file in it.`);
+
+  if (overwrite || !existing) {
+    if (await storage.put(path, bytes, { ifAbsent: !overwrite })) return;
+    // After a lost reply, the file that is in the way is our own.
+    const found = await concatenate(storage.read(path, { start: 0, end: bytes.length + 1 }));
+    if (found.equals(bytes)) return;
+  }
+  throw new LakesinkError('ALREADY_EXISTS', `${url} exists. Pass { overwrite: true } to replace it.`);
+}
+
+async function* readFile(url: string, options: StoreOptions): AsyncGenerator<Uint8Array> {
+  const { storage, path } = await locate(url, options);
+  yield* storage.read(path);
+}
