@@ -6,6 +6,8 @@ import type { BranchFilter } from '../layout/folder-name.ts';
 export type JobMode =
   'error' | 'ignore' | 'append' | 'overwrite' | 'overwritePartitions' | 'replaceWhere' | 'compact';
 
+export const DEFAULT_TAKEOVER_AFTER = 30_000;
+
 /** What is known of a job before it has any rows. */
 export interface Job {
   readonly root: Location;
@@ -48,6 +50,13 @@ export interface OffsetMove {
   readonly to: bigint;
 }
 
+/** A dataset as one commit left it. */
+export interface Version {
+  readonly root: Location;
+  /** The id of the job that committed last, if any has. */
+  readonly lastCommit: string | undefined;
+}
+
 /** A job whose temp files are all written. */
 export interface Proposal {
   readonly files: readonly StagedFile[];
@@ -59,8 +68,8 @@ export interface Proposal {
    */
   define(stored: Definition | undefined): Definition;
   readonly offset?: OffsetMove;
-  /** The `version` of a snapshot that the rows came from. If it is this dataset's, no commit may lie between. */
-  readonly basedOn?: string;
+  /** Where the rows came from. If that is this dataset and the job overwrites, no commit may lie between. */
+  readonly basedOn?: Version;
 }
 
 export interface Outcome {

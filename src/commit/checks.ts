@@ -1,0 +1,99 @@
+import { createHash } from 'node:crypto';
+import { LakesinkError } from '../core/error.ts';
+import { quote } from '../core/quote.ts';
+import type { Job, Proposal } from './job.ts';
+import { type Head, Journal } from './journal.ts';
+import { keyPath } from './paths.ts';
+import { fateOf, offsetsOf } from './state.ts';
+import { View } from './view.ts';
+
+const MAX_STREAMS = 10_000;
+
+class OffsetMoved extends LakesinkError {}
+
+/** Whether a job failed only because a rival committed to its stream first. */
+export function isOffsetConflict(error: unknown): boolean {
+  return error instanceof OffsetMoved;
+}
+
+function digest(key: string): string {
+  return createHash('sha256').update(key).digest('hex');
+}
+
+/** The digests of the keys that a job's commit marks. */
+export function keysOf({ id, idempotencyKey, distributed }: Job): string[] {
+  const keys = [idempotencyKey, distributed ? id : undefined];
+  return keys.filter((key) => key !== undefined).map(digest);
+}
+
+/** A key's marker is put before its job ends, so one that is missing after `head` was read is not committed there. */
+async function isCommitted({ root }: Job, { pending }: Head, key: string): Promise<boolean> {
+  if (pending?.phase === 'committed' && pending.keys.includes(digest(key))) return true;
+  return (await root.storage.stat(keyPath(root, digest(key)))) !== undefined;
+}
+
+/** Whether another call has committed this very job. Throws if the job was rolled back. */
+export async function isDone(job: Job, head: Head): Promise<boolean> {
+  const fate = fateOf(head, job.id);
+  if (fate === 'aborted') throw rolledBack(job);
+  return fate === 'committed' || (job.distributed === true && (await isCommitted(job, head, job.id)));
+}
+
+export function rolledBack({ id, root }: Job): LakesinkError {
+  return new LakesinkError(
+    'CONFLICT',
+    `Job ${id} was rolled back, and none of its rows are in ${root.url}: its commit failed, or made no ` +
+      'progress for longer than takeoverAfter. Write the rows again, as a new job.',
+    { retryable: true },
+  );
+}
+
+/** Checks the key and the mode. */
+export async function shouldSkip(job: Job, head: Head): Promise<boolean> {
+  const { root, mode, idempotencyKey } = job;
+  if (idempotencyKey !== undefined && (await isCommitted(job, head, idempotencyKey))) return true;
+  if (mode !== 'error' && mode !== 'ignore') return false;
+
+  const hasData = await new View(new Journal(root), head).hasData();
+  if (!hasData || mode === 'ignore') return hasData;
+  throw new LakesinkError(
+    'ALREADY_EXISTS',
+    `${root.url} already holds data. Set mode to 'append', 'overwrite', 'overwritePartitions' or 'ignore'.`,
+  );
+}
+
+export function checkOffset({ root }: Job, { offset }: Proposal, head: Head): void {
+  if (!offset) return;
+  const offsets = offsetsOf(head);
+  const current = offsets.get(offset.stream);
+
+  if (current !== offset.from) {
+    throw new OffsetMoved(
+      'CONFLICT',
+      `Another writer moved stream ${quote(offset.stream)} of ${root.url} to offset ${current ?? 'none'} while ` +
+        'this job ran. Nothing was written. Write the rows again: those already there are dropped.',
+      { retryable: true },
+    );
+  }
+  if (current === undefined && offsets.size >= MAX_STREAMS) {
+    throw new LakesinkError(
+      'LIMIT_EXCEEDED',
+      `${root.url} already keeps offsets for ${MAX_STREAMS} streams, so ${quote(offset.stream)} cannot be added. ` +
+        'Name a stream after a partition of the source, not after a batch; for batches, use idempotencyKey.',
+    );
+  }
+}
+
+/** An overwrite with rows read from this same dataset would undo whatever was committed since. */
+export async function checkSource({ root }: Job, { basedOn, replaces }: Proposal, head: Head): Promise<void> {
+  const overwrites = replaces.kind === 'everything' || replaces.kind === 'branches';
+  if (!basedOn || !overwrites || basedOn.lastCommit === head.lastCommit) return;
+  if (!(await new Journal(basedOn.root).holds(head))) return;
+
+  throw new LakesinkError(
+    'CONFLICT',
+    `Another job committed to ${root.url} after this one read its rows from there, and the overwrite would ` +
+      'undo that. Nothing was changed. Read and write again.',
+    { retryable: true },
+  );
+}

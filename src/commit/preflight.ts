@@ -1,0 +1,62 @@
+import { LakesinkError } from '../core/error.ts';
+import { listDataFiles } from '../listing/data-files.ts';
+import { isDone, shouldSkip } from './checks.ts';
+import type { Job, Preflight } from './job.ts';
+import { type Head, Journal } from './journal.ts';
+import { refuseStrangers } from './replaced.ts';
+import { refusePartitionOfAnother, refuseTableLog, refuseTableLogAbove } from './root.ts';
+import { offsetsOf } from './state.ts';
+import { loadDefinition } from './stored-definition.ts';
+import { Turn } from './turn.ts';
+import { View, withRestarts } from './view.ts';
+import { Waiter } from './waiter.ts';
+
+interface Findings {
+  readonly head: Head;
+  readonly rootWasMissing: boolean;
+}
+
+/** What each job's preflight saw: its commit saves requests by it, and `abandon` leaves the folder as it was. */
+export const findings = new WeakMap<Job, Findings>();
+
+/** Makes the checks that need no rows, so that a job bound to fail or skip does so before it reads its source. */
+export async function preflight(job: Job): Promise<Preflight> {
+  job.signal?.throwIfAborted();
+  await refuseTableLog(job.root, 'UNSAFE_OVERWRITE');
+  return withRestarts(job.signal, () => inspect(job));
+}
+
+async function inspect(job: Job): Promise<Preflight> {
+  const { root, signal } = job;
+  const journal = new Journal(root);
+  const head = await journal.head();
+  const rootWasMissing = head.number === 0 && (await checkNewRoot(job)) === 'missing';
+  findings.set(job, { head, rootWasMissing });
+
+  // A job that is done is not skipped: its commit reports how it ended.
+  const skip = !(await isDone(job, head)) && (await shouldSkip(job, head));
+  if (!skip && job.mode === 'overwrite') refuseStrangers(root, await listDataFiles(root, { signal }));
+
+  const definition = loadDefinition(head.definition);
+  const foreign = !definition && !rootWasMissing && (await new View(journal, head).hasData());
+
+  // A rerun that finds its work done commits nothing, so this is its one chance to finish what a dead job began.
+  const movedOffsets = head.pending?.phase === 'committed' && head.pending.offsets !== undefined;
+  if (head.pending && (skip || movedOffsets) && !job.dryRun) {
+    await Turn.run({ ...job, known: head }, (turn) => new Waiter(turn, signal).untilSettled());
+  }
+  return { skip, definition, foreign, offsets: offsetsOf(head) };
+}
+
+async function checkNewRoot({ root }: Job): Promise<'missing' | 'folder'> {
+  await refuseTableLogAbove(root, 'UNSAFE_OVERWRITE');
+  await refusePartitionOfAnother(root);
+
+  const entry = await root.storage.stat(root.path);
+  if (!entry) return 'missing';
+  if (entry.isFolder) return 'folder';
+  throw new LakesinkError(
+    'INVALID_OPTION',
+    `${root.url} is a file, and a dataset is a folder of files. Give a folder's path, or delete the file first.`,
+  );
+}

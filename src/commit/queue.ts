@@ -1,0 +1,32 @@
+import type { Location } from '../core/location.ts';
+import type { Storage } from '../core/storage.ts';
+
+/** For each dataset with writers in this process, the moment when the last of them is done. */
+const queues = new WeakMap<Storage, Map<string, Promise<unknown>>>();
+
+/** Runs `work` after the earlier calls for this dataset, which spares them all from polling the store. */
+export function inCallOrder<Result>(
+  { storage, path }: Location,
+  signal: AbortSignal | undefined,
+  work: () => Promise<Result>,
+): Promise<Result> {
+  const queue = queues.get(storage) ?? new Map<string, Promise<unknown>>();
+  queues.set(storage, queue);
+
+  const earlier = queue.get(path) ?? Promise.resolve();
+  const result = unlessAborted(earlier, signal).then(work);
+  const done = Promise.allSettled([earlier, result]).then(() => {
+    if (queue.get(path) === done) queue.delete(path);
+  });
+  queue.set(path, done);
+  return result;
+}
+
+function unlessAborted(promise: Promise<unknown>, signal: AbortSignal | undefined): Promise<unknown> {
+  return new Promise((resolve, reject) => {
+    signal?.throwIfAborted();
+    const cancel = (): void => reject(signal?.reason);
+    signal?.addEventListener('abort', cancel, { once: true });
+    promise.then(resolve).finally(() => signal?.removeEventListener('abort', cancel));
+  });
+}
