@@ -15,7 +15,7 @@ import {
   usualQuirks,
 } from './dfs-server/protocol.ts';
 
-export { sasFor } from './dfs-server/access.ts';
+export { contributorToken, sasFor } from './dfs-server/access.ts';
 export type { Quirks, Request };
 
 /** An error in place of the request; no answer at all; or the request carried out and its reply spoilt. */

@@ -4,6 +4,9 @@ import { header, Refusal, type Request } from './protocol.ts';
 export const account = 'devstoreaccount1';
 export const accountKey = Buffer.from('the key of the DFS test server').toString('base64');
 
+/** The access token of an identity with the role Storage Blob Data Contributor. */
+export const contributorToken = 'token-of-a-data-contributor';
+
 /** A SAS that the server accepts, for the given permission letters. */
 export function sasFor(permissions: string): string {
   return new URLSearchParams({
@@ -17,6 +20,8 @@ export function sasFor(permissions: string): string {
 export function authorize(request: Request, encodedPath: string): void {
   if (request.query.has('sig')) {
     authorizeSas(request.query, permissionFor(request));
+  } else if (request.headers.authorization === `Bearer ${contributorToken}`) {
+    if (request.query.get('restype') === 'account') throw new Refusal(403, 'AuthorizationPermissionMismatch');
   } else if (request.headers.authorization === undefined) {
     throw new Refusal(401, 'NoAuthenticationInformation');
   } else if (

@@ -48,7 +48,8 @@ function getBlob(files: FileSystem, request: Request): Reply {
 
 function putBlob(files: FileSystem, request: Request): Reply {
   const metadata = metadataOf(request);
-  const item = metadata.hdi_isfolder === 'true' ? newDirectory() : newFile(request.body, metadata);
+  const item =
+    metadata.hdi_isfolder === 'true' ? newDirectory(files.quirks) : newFile(request.body, metadata);
   files.create(request, item);
   return { status: 201, headers: headersOf(item) };
 }
@@ -100,11 +101,12 @@ function metadataOf({ headers }: Request): Record<string, string> {
   return Object.fromEntries(entries.map(([name, value]) => [name.slice(metadataPrefix.length), `${value}`]));
 }
 
-function headersOf({ etag, modified, metadata, copy }: Item): Record<string, string> {
+function headersOf({ etag, modified, metadata, resourceType, copy }: Item): Record<string, string> {
   return {
     etag,
     'last-modified': modified.toUTCString(),
     ...Object.fromEntries(Object.entries(metadata).map(([name, value]) => [metadataPrefix + name, value])),
+    ...(resourceType && { 'x-ms-resource-type': resourceType }),
     ...(copy && { 'x-ms-copy-id': etag, 'x-ms-copy-status': copy.status }),
   };
 }

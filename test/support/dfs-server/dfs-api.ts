@@ -11,7 +11,7 @@ export function serveDfs(files: FileSystem, request: Request): Reply {
   if (method === 'HEAD' && query.get('action') === 'getAccessControl') return { status: 200 };
   if (method === 'PUT' && source !== undefined) return rename(files, request, source);
   if (method === 'PUT' && query.get('resource') === 'directory') {
-    files.create(request, newDirectory());
+    files.create(request, newDirectory(files.quirks));
     return { status: 201 };
   }
   if (method === 'DELETE' && query.get('recursive') === 'false') {

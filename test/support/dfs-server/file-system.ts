@@ -7,6 +7,7 @@ export interface Item {
   readonly etag: string;
   readonly modified: Date;
   readonly metadata: Record<string, string>;
+  readonly resourceType?: string;
   content: Buffer;
   /** The blocks that the content was committed from, by id. */
   blocks?: Map<string, Buffer>;
@@ -18,8 +19,11 @@ export function newFile(content: Buffer, metadata: Record<string, string>): Item
   return { isDirectory: false, etag, modified: new Date(), metadata, content };
 }
 
-export function newDirectory(): Item {
-  return { ...newFile(Buffer.alloc(0), { hdi_isfolder: 'true' }), isDirectory: true };
+export function newDirectory({ directoryMark }: Quirks): Item {
+  const item = { ...newFile(Buffer.alloc(0), {}), isDirectory: true };
+  return directoryMark === 'metadata'
+    ? { ...item, metadata: { hdi_isfolder: 'true' } }
+    : { ...item, resourceType: 'directory' };
 }
 
 /** One container with a hierarchical namespace: directories are real, and outlast their files. */
@@ -84,6 +88,6 @@ export class FileSystem {
     }
 
     this.#requireDirectory(parentOf(path), api);
-    this.items.set(path, newDirectory());
+    this.items.set(path, newDirectory(this.quirks));
   }
 }

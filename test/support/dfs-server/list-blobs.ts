@@ -46,6 +46,7 @@ function blobXml(name: string, item: Item, withMetadata: boolean): string {
     // Listings give ETags without the quotes that headers have.
     tag('Etag', item.etag.replaceAll('"', '')),
     tag('Content-Length', `${item.content.length}`),
+    item.resourceType ? tag('ResourceType', item.resourceType) : '',
     tag('BlobType', 'BlockBlob'),
   ];
   const metadata = Object.entries(item.metadata).map(([key, value]) => tag(key, escapeXml(value)));

@@ -32,6 +32,8 @@ export interface Quirks {
   emptyPages: boolean;
   /** Whether a listing of one level gives a directory as a blob as well as a prefix. */
   listsDirectoriesTwice: boolean;
+  /** Whether the Blob endpoint tells a directory by `hdi_isfolder` metadata or by its resource type. */
+  directoryMark: 'metadata' | 'resourceType';
   /** How many times a copy is reported as pending, with an empty destination, before it ends. */
   pendingPolls: number;
 }
@@ -43,6 +45,7 @@ export const usualQuirks: Quirks = {
   missingSourceCode: 'SourcePathNotFound',
   emptyPages: false,
   listsDirectoriesTwice: false,
+  directoryMark: 'metadata',
   pendingPolls: 0,
 };
 

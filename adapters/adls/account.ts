@@ -1,0 +1,65 @@
+import { LakesinkError } from '../../src/core/error.ts';
+import { quote } from '../../src/core/quote.ts';
+import type { AdlsAddress } from './options.ts';
+
+const oneLakeDomain = 'fabric.microsoft.com';
+
+const microsoftDomains = [
+  'core.windows.net',
+  'core.chinacloudapi.cn',
+  'core.usgovcloudapi.net',
+  'storage.azure.net',
+  oneLakeDomain,
+];
+
+export function checkAddress({ host, container }: AdlsAddress): void {
+  const form = 'The form is abfss://<container>@<account>.dfs.core.windows.net/<path>.';
+  if (!/^[a-z0-9-]+(\.[a-z0-9-]+)+$/.test(host)) {
+    throw new LakesinkError('INVALID_OPTION', `The URL's host is not that of a storage account. ${form}`);
+  }
+  if (/^\.{0,2}$|[/\\]/.test(container)) {
+    throw new LakesinkError('INVALID_OPTION', `${quote(container)} is not the name of a container. ${form}`);
+  }
+}
+
+/** The storage account that a host such as `account.dfs.core.windows.net` belongs to. */
+export function accountOf(host: string): string {
+  return host.replace(/\..*/, '');
+}
+
+export function isMicrosoftHost(host: string): boolean {
+  return microsoftDomains.some(
+    (domain) => host.endsWith(`.dfs.${domain}`) || host.endsWith(`.blob.${domain}`),
+  );
+}
+
+export function isOneLake(host: string): boolean {
+  return host.endsWith(`.${oneLakeDomain}`);
+}
+
+/**
+ * A URL at one of an account's two endpoints; an emulator or a custom domain has one for both. The SDK can
+ * swap them too, but knows nothing of OneLake.
+ */
+export function atEndpoint(endpoint: 'blob' | 'dfs', url: string): string {
+  const swapped = new URL(url);
+  if (isMicrosoftHost(swapped.hostname)) {
+    swapped.hostname = swapped.hostname.replace(/\.(blob|dfs)\./, `.${endpoint}.`);
+  }
+  return swapped.href;
+}
+
+/** The account that a connection string names, if it does: one with a SAS may give only an endpoint. */
+export function accountInConnectionString(text: string): string | undefined {
+  if (text.trim().startsWith('UseDevelopmentStorage=true')) return 'devstoreaccount1';
+
+  const field = (name: string): string | undefined => text.match(`(?:^|;)\\s*${name}=([^;\\s]+)`)?.[1];
+  return field('AccountName')?.toLowerCase() ?? accountInUrl(field('BlobEndpoint') ?? '');
+}
+
+/** The account of a service's URL: in the host on Azure, and in the path on an emulator. */
+export function accountInUrl(url: string): string | undefined {
+  if (!URL.canParse(url)) return undefined;
+  const { hostname, pathname } = new URL(url);
+  return isMicrosoftHost(hostname) ? accountOf(hostname) : pathname.split('/')[1] || undefined;
+}

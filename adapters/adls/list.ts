@@ -1,0 +1,102 @@
+import type { BlobItem, BlobPrefix } from '@azure/storage-blob';
+import { LakesinkError } from '../../src/core/error.ts';
+import { quote } from '../../src/core/quote.ts';
+import type { Entry } from '../../src/core/storage.ts';
+import type { Container } from './container.ts';
+import { ignore, missingPath } from './errors.ts';
+import { isFolder, isListedFolder } from './folder-marks.ts';
+import { checkReachable } from './names.ts';
+
+export interface Page {
+  readonly blobItems: readonly BlobItem[];
+  readonly blobPrefixes?: readonly BlobPrefix[];
+}
+
+/** List Blobs serves both kinds of account, so reading needs neither the probe nor the DFS endpoint. */
+export async function* listPages(
+  container: Container,
+  prefix: string,
+  { recursive = false, pageSize = container.pageSize } = {},
+): AsyncGenerator<Page> {
+  checkReachable(prefix);
+  let continuationToken: string | undefined;
+  // A page may be empty and still have a token.
+  do {
+    const reply = await container
+      .send(async (options) => {
+        const query = { ...options, prefix, includeMetadata: true };
+        const listing = recursive
+          ? container.blobs.listBlobsFlat(query)
+          : container.blobs.listBlobsByHierarchy('/', query);
+        const { value } = await listing.byPage({ continuationToken, maxPageSize: pageSize }).next();
+        return value as { segment: Page; continuationToken?: string };
+      })
+      .catch(ignore(missingPath));
+
+    if (reply) yield reply.segment;
+    continuationToken = reply?.continuationToken;
+  } while (continuationToken);
+}
+
+export async function* list(
+  container: Container,
+  folder: string,
+  recursive: boolean,
+): AsyncGenerator<Entry[]> {
+  // A folder may be listed as a prefix and by each kind of marker, on different pages.
+  const seenFolders = new Set([folder]);
+
+  for await (const page of listPages(container, prefixOf(folder), { recursive })) {
+    const entries: Entry[] = [];
+    for (const entry of [
+      ...page.blobItems.map(entryOfBlob),
+      ...(page.blobPrefixes ?? []).map(entryOfPrefix),
+    ]) {
+      if (entry.isFolder && seenFolders.has(entry.path)) continue;
+      if (entry.isFolder) seenFolders.add(entry.path);
+      checkListed(container, entry.path);
+      entries.push(entry);
+    }
+    if (entries.length > 0) yield entries;
+  }
+}
+
+export async function stat(container: Container, path: string): Promise<Entry | undefined> {
+  const blob = path === '' ? undefined : await container.head(path);
+  if (blob) {
+    const modifiedAt = blob.lastModified?.getTime() ?? 0;
+    return { path, isFolder: isFolder(blob), size: blob.contentLength ?? 0, modifiedAt };
+  }
+
+  // On a flat account a folder may be no more than the start of other names.
+  for await (const page of listPages(container, prefixOf(path), { recursive: true, pageSize: 1 })) {
+    if (path === '' || page.blobItems.length > 0) return { path, isFolder: true, size: 0, modifiedAt: 0 };
+  }
+  return undefined;
+}
+
+/** A flat account takes names that are no path. To pass over them would hide data. */
+function checkListed(container: Container, path: string): void {
+  if (!/(^|\/)\.{0,2}(\/|$)/.test(path)) return;
+  throw new LakesinkError(
+    'STORAGE',
+    `The name ${quote(path)} in ${container.url('')} has an empty, "." or ".." segment, so it is no path. ` +
+      'Rename or delete it with an Azure tool.',
+  );
+}
+
+function prefixOf(folder: string): string {
+  return folder === '' ? '' : `${folder}/`;
+}
+
+function entryOfBlob(blob: BlobItem): Entry {
+  const { name, properties } = blob;
+  const modifiedAt = properties.lastModified.getTime();
+  return name.endsWith('/') || isListedFolder(blob)
+    ? { path: name.replace(/\/$/, ''), isFolder: true, size: 0, modifiedAt }
+    : { path: name, isFolder: false, size: properties.contentLength ?? 0, modifiedAt };
+}
+
+function entryOfPrefix({ name }: BlobPrefix): Entry {
+  return { path: name.slice(0, -1), isFolder: true, size: 0, modifiedAt: 0 };
+}

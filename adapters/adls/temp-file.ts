@@ -1,0 +1,76 @@
+import { randomUUID } from 'node:crypto';
+import type { StagedFile, TempFile } from '../../src/core/storage.ts';
+import { Parts } from '../remote/parts.ts';
+import type { Container } from './container.ts';
+import { checkWritable } from './names.ts';
+import { type Namespace, ticketKey, withParents } from './namespace.ts';
+
+/** Runs one step of an upload, and explains its failure. */
+export type Step = (work: (namespace: Namespace) => Promise<unknown>) => Promise<unknown>;
+
+/** A block blob in the making: one Put Blob if it fits in a part, and otherwise blocks and their list. */
+export class AdlsTempFile implements TempFile {
+  readonly #container: Container;
+  readonly #temp: string;
+  readonly #target: string;
+  readonly #step: Step;
+  readonly #ticket = randomUUID();
+  readonly #blockIds: string[] = [];
+  readonly #parts = new Parts((part, index) => this.#sendBlock(part, index));
+  #mayExist = false;
+
+  constructor(container: Container, temp: string, target: string, step: Step) {
+    this.#container = container;
+    this.#temp = temp;
+    this.#target = target;
+    this.#step = step;
+  }
+
+  write(chunk: Uint8Array): Promise<void> {
+    return this.#parts.write(chunk);
+  }
+
+  async close(): Promise<StagedFile> {
+    const { part, index, size } = await this.#parts.end();
+    const metadata = { [ticketKey]: this.#ticket };
+
+    if (index === 0) {
+      await this.#create(part, { metadata });
+    } else {
+      await this.#sendBlock(part, index);
+      const blob = this.#container.blob(this.#temp);
+      await this.#step(() =>
+        this.#container.send((options) => blob.commitBlockList(this.#blockIds, { ...options, metadata })),
+      );
+    }
+    return { temp: this.#temp, target: this.#target, size, ticket: this.#ticket };
+  }
+
+  async abort(): Promise<void> {
+    await this.#parts.abandon();
+    if (this.#mayExist) await this.#step(() => this.#container.delete(this.#temp));
+  }
+
+  async #sendBlock(part: Buffer, index: number): Promise<void> {
+    // Blocks are invisible until they are committed, so an empty blob stands for them. It is conditional
+    // because a Put Blob that landed late would drop the blocks, or empty the finished file.
+    if (index === 0) await this.#create(new Uint8Array(), { ifAbsent: true });
+
+    // A blob's block ids must all have one length.
+    const id = Buffer.from(`${this.#ticket}-${String(index).padStart(5, '0')}`).toString('base64');
+    this.#blockIds.push(id);
+    const blob = this.#container.blob(this.#temp);
+    await this.#step(() =>
+      this.#container.send((options) => blob.stageBlock(id, part, part.length, options), part.length),
+    );
+  }
+
+  async #create(bytes: Uint8Array, how: Parameters<Container['put']>[2]): Promise<void> {
+    checkWritable(this.#target);
+    checkWritable(this.#temp);
+    await this.#step((namespace) => {
+      this.#mayExist = true;
+      return withParents(namespace, this.#temp, () => this.#container.put(this.#temp, bytes, how));
+    });
+  }
+}
