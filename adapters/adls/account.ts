@@ -51,15 +51,16 @@ export function atEndpoint(endpoint: 'blob' | 'dfs', url: string): string {
 
 /** The account that a connection string names, if it does: one with a SAS may give only an endpoint. */
 export function accountInConnectionString(text: string): string | undefined {
-  if (text.trim().startsWith('UseDevelopmentStorage=true')) return 'devstoreaccount1';
+  if (text.includes('UseDevelopmentStorage=true')) return 'devstoreaccount1';
 
-  const field = (name: string): string | undefined => text.match(`(?:^|;)\\s*${name}=([^;\\s]+)`)?.[1];
-  return field('AccountName')?.toLowerCase() ?? accountInUrl(field('BlobEndpoint') ?? '');
+  // Messages show the name, so it ends at the first odd character, lest a key follow a mistyped separator.
+  const name = text.match(/\bAccountName=([a-zA-Z0-9]+)/)?.[1];
+  return name?.toLowerCase() ?? accountInUrl(text.match(/\bBlobEndpoint=([^;\s]+)/)?.[1] ?? '');
 }
 
 /** The account of a service's URL: in the host on Azure, and in the path on an emulator. */
 export function accountInUrl(url: string): string | undefined {
   if (!URL.canParse(url)) return undefined;
   const { hostname, pathname } = new URL(url);
-  return isMicrosoftHost(hostname) ? accountOf(hostname) : pathname.split('/')[1] || undefined;
+  return isMicrosoftHost(hostname) ? accountOf(hostname) : pathname.match(/^\/([a-z0-9]+)/)?.[1];
 }

@@ -67,8 +67,10 @@ async function fromConnectionString(text: string, host: string): Promise<BlobSer
   checkAccount('adls.connectionString', accountInConnectionString(text), host);
 
   const { BlobServiceClient } = await import('@azure/storage-blob');
+  // Docker's env files and cmd's `set` keep the quotes around a value.
+  const bare = text.trim().replace(/^["']|["']$/g, '');
   // The SDK demands these fields, which Azure's other tools let one leave out. The first of each name counts.
-  const complete = `${text.trim()};DefaultEndpointsProtocol=https;EndpointSuffix=core.windows.net`;
+  const complete = `${bare};DefaultEndpointsProtocol=https;EndpointSuffix=core.windows.net`;
   try {
     return BlobServiceClient.fromConnectionString(complete, { ...withoutRetries });
   } catch (error) {

@@ -36,10 +36,10 @@ export class Container {
     return this.blobs.getBlockBlobClient(path);
   }
 
-  /** A path at the DFS endpoint. */
+  /** A path at the DFS endpoint. The SDK's client for a directory also renames a file. */
   dfs(path: string): DataLakePathClient {
     checkReachable(path);
-    return this.paths.getFileClient(path);
+    return this.paths.getDirectoryClient(path);
   }
 
   /** Sends one request, with a timeout and retries. `bytes` is the size of its upload. */

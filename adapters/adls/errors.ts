@@ -77,7 +77,7 @@ function diagnose(error: RequestError, { host, container }: AdlsAddress): [Error
   if (code === 'ENOTFOUND') {
     return [
       'STORAGE',
-      `The storage account ${account} was not found. Check its name, and this machine's DNS.`,
+      `The storage account ${account} was not found. Check its name, and that DNS knows its blob and dfs hosts.`,
     ];
   }
   if (code === 'NoToken' || status === 401 || status === 403)
@@ -92,7 +92,11 @@ function diagnose(error: RequestError, { host, container }: AdlsAddress): [Error
     return ['STORAGE', `Azure does not allow this path, or the container name ${quote(container)}.`];
   }
   if (status === 404) return ['STORAGE', `Check the account ${account}, its endpoint and the credentials.`];
-  return ['STORAGE', transient ? 'Try again later, or raise adls.maxAttempts or adls.requestTimeout.' : ''];
+  if (!transient) return ['STORAGE', ''];
+
+  const retry = 'Try again later, or raise adls.maxAttempts or adls.requestTimeout.';
+  const reach = `Check that this machine can reach the blob and dfs endpoints of the account ${account}.`;
+  return ['STORAGE', status === undefined ? `${reach} ${retry}` : retry];
 }
 
 function accessAdvice(code: string, account: string): string {
