@@ -58,15 +58,21 @@ export async function syncFolders(folders: Iterable<string>): Promise<void> {
 /** Makes a folder and its parents, durably. */
 export async function makeFolders(folder: string): Promise<void> {
   const parent = dirname(folder);
-  try {
-    await (parent === folder
-      ? fs.promises.access(folder)
-      : withParent(folder, () => fs.promises.mkdir(folder)));
-  } catch (error) {
-    const found = hasErrno(error, ['EEXIST']) && (await fs.promises.stat(folder).catch(ignore(['ENOENT'])));
-    if (found === false || (found && !found.isDirectory())) throw error;
-  }
+  if (parent === folder) return fs.promises.access(folder);
+
+  await withParent(folder, () =>
+    fs.promises.mkdir(folder).catch(async (error: unknown) => {
+      if (!hasErrno(error, ['EEXIST']) || (await isInTheWay(folder))) throw error;
+    }),
+  );
   await syncFolders([parent]);
+}
+
+/** Whether a path holds a file, or a link that leads to no folder. */
+async function isInTheWay(path: string): Promise<boolean> {
+  const own = await fs.promises.lstat(path).catch(ignore(MISSING));
+  if (!own || own.isDirectory()) return false;
+  return !(await fs.promises.stat(path).catch(ignore(MISSING)))?.isDirectory();
 }
 
 /** Runs `create`, making the path's folder whenever it is missing: a rival may remove an empty one at any time. */

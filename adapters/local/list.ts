@@ -1,7 +1,7 @@
 import { promises as fs, type Stats } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import { LakesinkError } from '../../src/core/error.ts';
-import { joinPath } from '../../src/core/path.ts';
+import { joinPath, nameOf } from '../../src/core/path.ts';
 import type { Entry } from '../../src/core/storage.ts';
 import { CONCURRENCY } from './disk.ts';
 import { failure, ignore, MISSING } from './errors.ts';
@@ -20,17 +20,17 @@ interface Folder extends Place {
 }
 
 /** A symbolic link shows as what it leads to; a broken one as an empty file, so that it is never passed over. */
-export async function entryAt({ path, file }: Place): Promise<Entry | undefined> {
-  try {
-    const own = await fs.lstat(file);
-    if (!own.isSymbolicLink()) return toEntry(path, own);
+export function entryAt(place: Place): Promise<Entry | undefined> {
+  return inspect(place).catch(ignore(MISSING)).catch(failure('read', place.file));
+}
 
-    const target = await fs.stat(file).catch(ignore([...MISSING, 'ELOOP']));
-    const link = { isLink: true, size: target?.isFile() ? target.size : 0 };
-    return { ...toEntry(path, target ?? own), ...link };
-  } catch (error) {
-    return Promise.reject(error).catch(ignore(MISSING)).catch(failure('read', file));
-  }
+async function inspect({ path, file }: Place): Promise<Entry> {
+  const own = await fs.lstat(file);
+  if (!own.isSymbolicLink()) return toEntry(path, own);
+
+  const target = await fs.stat(file).catch(ignore([...MISSING, 'ELOOP']));
+  const link = { isLink: true, size: target?.isFile() ? target.size : 0 };
+  return { ...toEntry(path, target ?? own), ...link };
 }
 
 function toEntry(path: string, stats: Stats): Entry {
@@ -65,7 +65,7 @@ async function childrenOf({ path, file, links }: Folder): Promise<Folder[]> {
 /** An entry may vanish after its name was listed. One whose name Node could not decode only seems to. */
 async function listedEntry(place: Place): Promise<Entry | undefined> {
   const entry = await entryAt(place);
-  if (entry || !place.file.slice(dirname(place.file).length).includes('\uFFFD')) return entry;
+  if (entry || !nameOf(place.path).includes('\uFFFD')) return entry;
   throw new LakesinkError('STORAGE', `Cannot list ${place.file}: its name is not UTF-8. Rename it.`);
 }
 

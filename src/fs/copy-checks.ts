@@ -2,11 +2,12 @@
 // apart. A probe can: a file with a random name, written under one name and looked for under the other.
 
 import { LakesinkError } from '../core/error.ts';
-import { childOf, folderOf, type Location } from '../core/location.ts';
+import { childOf, folderOf, type Location, listAll } from '../core/location.ts';
+import { mapInParallel } from '../core/parallel.ts';
 import { joinPath, nameOf, relativeTo } from '../core/path.ts';
 import { quote } from '../core/quote.ts';
 import type { Entry } from '../core/storage.ts';
-import { isTempFile, listTree, STATE_FOLDER } from './tree.ts';
+import { isTempFile, listTree, STATE_FOLDER, treeKey } from './tree.ts';
 
 type Tree = ReadonlyMap<string, Entry>;
 
@@ -17,8 +18,6 @@ interface FolderCopy {
   readonly probe: Location;
   /** The source, listed after that. */
   readonly tree: Tree;
-  /** What the target holds. */
-  readonly existing: Tree;
 }
 
 function ontoItself(from: Location, to: Location): LakesinkError {
@@ -56,8 +55,8 @@ export async function checkNotSameFile(from: Location, to: Location, probe: Loca
 export async function checkFolderCopy(copy: FolderCopy): Promise<void> {
   await checkOverlap(copy);
   await checkLetterCase(copy);
-  checkKinds(copy);
-  checkDatasets(copy);
+  await checkKinds(copy);
+  await checkDatasets(copy);
 }
 
 async function checkOverlap({ from, to, probe, tree }: FolderCopy): Promise<void> {
@@ -83,27 +82,40 @@ async function checkLetterCase({ to, probe, tree }: FolderCopy): Promise<void> {
   }
 }
 
-function checkKinds({ to, tree, existing }: FolderCopy): void {
-  for (const [name, { isFolder }] of tree) {
-    const otherKind = isFolder ? name.slice(0, -1) : `${name}/`;
-    if (existing.has(otherKind) && !tree.has(otherKind)) {
-      const message = `Cannot copy a ${isFolder ? 'folder' : 'file'} onto ${childOf(to, otherKind).url}. Remove that first.`;
-      throw new LakesinkError('ALREADY_EXISTS', message);
+/** Looks only into the target's folders that the source has too, as the target may be huge. */
+async function checkKinds({ to, tree }: FolderCopy): Promise<void> {
+  for (let folders = [to.path]; folders.length > 0; ) {
+    const entries = (await mapInParallel(folders, 16, (path) => listAll({ ...to, path }))).flat();
+    const shared = entries.filter((entry) => entry.isFolder && tree.has(treeKey(to, entry)));
+
+    const isOtherKind = (entry: Entry): boolean =>
+      !tree.has(treeKey(to, entry)) && tree.has(treeKey(to, { ...entry, isFolder: !entry.isFolder }));
+    const clash = entries.find(isOtherKind) ?? shared.find((entry) => 'isLink' in entry);
+    if (clash) {
+      throw new LakesinkError(
+        'ALREADY_EXISTS',
+        `${childOf(to, treeKey(to, clash)).url} is in the way: a copy puts no folder onto a file or a link, ` +
+          'and no file onto a folder. Remove it first.',
+      );
     }
+    folders = shared.map(({ path }) => path);
   }
 }
 
 /** A dataset may go over an earlier copy of itself that it has only added to. Any other would mix two journals. */
-function checkDatasets({ from, to, tree, existing }: FolderCopy): void {
-  const shared = datasetsIn(tree).filter((root) => existing.has(`${root}${STATE_FOLDER}/`));
-  const stray = filesOf(shared, existing).find((name) => !tree.has(name));
-  if (stray === undefined) return;
+async function checkDatasets({ from, to, tree }: FolderCopy): Promise<void> {
+  for (const root of datasetsIn(tree)) {
+    const target = childOf(to, root.slice(0, -1));
+    if (!(await to.storage.stat(childOf(target, STATE_FOLDER).path))) continue;
 
-  throw new LakesinkError(
-    'UNSAFE_OVERWRITE',
-    `Copying ${from.url} would mix two datasets, or two versions of one: it lacks ${childOf(to, stray).url}. ` +
-      'Copy to a new folder, or write the rows to the dataset that is there.',
-  );
+    const stray = filesOf([''], await listTree(target)).find((name) => !tree.has(root + name));
+    if (stray === undefined) continue;
+    throw new LakesinkError(
+      'UNSAFE_OVERWRITE',
+      `Copying ${from.url} would mix two datasets, or two versions of one: it lacks ${childOf(target, stray).url}. ` +
+        'Copy to a new folder, or write the rows to the dataset that is there.',
+    );
+  }
 }
 
 /** A listing is no snapshot, so the files of a dataset are one version only if a second listing agrees. */

@@ -10,13 +10,22 @@ import { COPY_PREFIX, isTempFile, listTree, statOrFail } from './tree.ts';
 /** Each file under way holds up to one upload buffer. */
 const CONCURRENCY = 8;
 
+/** What `cp` or `mv` was asked for. */
+export interface Transfer {
+  readonly from: Location;
+  readonly to: Location;
+  /** Whether the target was written with a final slash, so that a file goes into it even if it is missing. */
+  readonly toIsFolder: boolean;
+  readonly recurse: boolean;
+}
+
 /** Copies a file or a folder's contents, and gives the source's files as they were before it read them. */
-export async function copy(from: Location, to: Location, recurse: boolean): Promise<Entry[]> {
+export async function copy({ from, to, toIsFolder, recurse }: Transfer): Promise<Entry[]> {
   const source = await statOrFail(from);
   const existing = await to.storage.stat(to.path);
 
   if (!source.isFolder) {
-    await copyFile(from, existing?.isFolder ? childOf(to, nameOf(from.path)) : to);
+    await copyFile(from, toIsFolder || existing?.isFolder ? childOf(to, nameOf(from.path)) : to);
     return [source];
   }
   if (!recurse) {
@@ -29,7 +38,7 @@ export async function copy(from: Location, to: Location, recurse: boolean): Prom
 
   refuseNesting(from, to);
   try {
-    return await copyFolder(from, to, existing !== undefined);
+    return await copyFolder(from, to);
   } catch (error) {
     if (!existing) await to.storage.removeFolder(to.path).catch(keepFirstError);
     throw error;
@@ -54,7 +63,7 @@ async function copyFile(from: Location, to: Location): Promise<void> {
 }
 
 /** Stages every file before any shows, so that a failure to read or upload changes nothing at the target. */
-async function copyFolder(from: Location, to: Location, targetExists: boolean): Promise<Entry[]> {
+async function copyFolder(from: Location, to: Location): Promise<Entry[]> {
   const { storage } = to;
   const staging = childOf(to, COPY_PREFIX + randomUUID());
   const probe = childOf(staging, '_probe.tmp');
@@ -63,7 +72,7 @@ async function copyFolder(from: Location, to: Location, targetExists: boolean): 
   await storage.put(probe.path, new Uint8Array());
   try {
     const tree = await listTree(from);
-    await checkFolderCopy({ from, to, probe, tree, existing: targetExists ? await listTree(to) : new Map() });
+    await checkFolderCopy({ from, to, probe, tree });
 
     const files = [...tree].filter(([, entry]) => !entry.isFolder && !isTempFile(entry.path));
     const staged = await mapInParallel(files, CONCURRENCY, ([name], index) => {

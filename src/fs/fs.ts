@@ -5,7 +5,7 @@ import { quote } from '../core/quote.ts';
 import { checkUrl, locate } from '../locate/locate.ts';
 import { addMount, allMounts, removeMount } from '../locate/mounts.ts';
 import { checkOptionNames, type StoreOptions } from '../locate/options.ts';
-import { copy } from './copy.ts';
+import { copy, type Transfer } from './copy.ts';
 import { type FileInfo, list } from './list.ts';
 import { move } from './move.ts';
 import { readArguments } from './options.ts';
@@ -58,8 +58,7 @@ const RECURSE = { recurse: false, recursive: false };
 export const fs = {
   /** What is in a folder: folders first, then files, each by name. `NOT_FOUND` if the path is missing. */
   async ls(url: string, options: ListOptions = {}): Promise<FileInfo[]> {
-    const settings = readArguments('fs.ls', { recursive: false, all: false }, options);
-    return list(await locate(url, settings), settings);
+    return list(url, readArguments('fs.ls', { recursive: false, all: false }, options));
   },
 
   /** The start of a file as UTF-8 text, less a last character that the limit would cut. */
@@ -89,12 +88,7 @@ export const fs = {
     recurse?: boolean | RecurseOptions,
     options?: StoreOptions,
   ): Promise<boolean> {
-    const settings = readArguments('fs.cp', RECURSE, recurse, options);
-    await copy(
-      await locate(from, settings),
-      await locate(to, settings),
-      settings.recurse || settings.recursive,
-    );
+    await copy(await locateTransfer(from, to, readArguments('fs.cp', RECURSE, recurse, options)));
     return true;
   },
 
@@ -105,12 +99,7 @@ export const fs = {
     recurse?: boolean | RecurseOptions,
     options?: StoreOptions,
   ): Promise<boolean> {
-    const settings = readArguments('fs.mv', RECURSE, recurse, options);
-    await move(
-      await locate(from, settings),
-      await locate(to, settings),
-      settings.recurse || settings.recursive,
-    );
+    await move(await locateTransfer(from, to, readArguments('fs.mv', RECURSE, recurse, options)));
     return true;
   },
 
@@ -156,6 +145,19 @@ export const fs = {
     return true;
   },
 };
+
+async function locateTransfer(
+  from: string,
+  to: string,
+  options: typeof RECURSE & StoreOptions,
+): Promise<Transfer> {
+  return {
+    from: await locate(from, options),
+    to: await locate(to, options),
+    toIsFolder: to.endsWith('/'),
+    recurse: options.recurse || options.recursive,
+  };
+}
 
 function bytesOf(contents: unknown): Uint8Array {
   if (typeof contents === 'string') return Buffer.from(contents);

@@ -1,6 +1,9 @@
+import { posix } from 'node:path';
 import { childOf, type Location, listAll } from '../core/location.ts';
 import { nameOf, parentOf, relativeTo } from '../core/path.ts';
 import type { Entry } from '../core/storage.ts';
+import { checkUrl, locate, type StoreOptions } from '../locate/locate.ts';
+import { namesAboveMounts, parseMountPath } from '../locate/mounts.ts';
 import { listTree, STATE_FOLDER, statOrFail } from './tree.ts';
 
 /** A file or folder, as `fs.ls` gives it. */
@@ -17,11 +20,35 @@ export interface FileInfo {
   readonly isDir: boolean;
 }
 
+interface Settings extends StoreOptions {
+  readonly recursive: boolean;
+  readonly all: boolean;
+}
+
 /** In a recursive listing each folder is followed by what it holds. */
-export async function list(
-  top: Location,
-  options: { recursive: boolean; all: boolean },
-): Promise<FileInfo[]> {
+export async function list(url: string, options: Settings): Promise<FileInfo[]> {
+  const shown = checkUrl(url, options);
+  const mounts = options.storage ? [] : mountFoldersIn(shown);
+  if (mounts.length === 0) return listStore(await locate(url, options), options);
+  if (!options.recursive) return mounts;
+
+  const trees = await Promise.all(
+    mounts.map(async (folder) => [folder, ...(await list(folder.path, options))]),
+  );
+  return trees.flat();
+}
+
+/** A folder such as `/mnt` is in no store: it holds the ways to the mounts. */
+function mountFoldersIn(url: string): FileInfo[] {
+  const path = parseMountPath(url)?.path;
+  if (path === undefined) return [];
+
+  return namesAboveMounts(path).map((name) =>
+    toFileInfo(`dbfs:${posix.join(path, name)}`, { path: name, isFolder: true, size: 0, modifiedAt: 0 }),
+  );
+}
+
+async function listStore(top: Location, options: Settings): Promise<FileInfo[]> {
   const entries = options.recursive ? [...(await listTree(top)).values()] : await listAll(top);
   if (entries.length === 0) {
     const entry = await statOrFail(top);

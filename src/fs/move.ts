@@ -1,14 +1,14 @@
 import { LakesinkError } from '../core/error.ts';
-import type { Location } from '../core/location.ts';
 import type { Entry } from '../core/storage.ts';
-import { copy } from './copy.ts';
+import { copy, type Transfer } from './copy.ts';
 import { carryOut, planRemoval, refuseRoot } from './remove.ts';
 import { isTempFile, statOrFail } from './tree.ts';
 
 /** Copies, and then removes the source, unless it holds something by then that the copy lacks. */
-export async function move(from: Location, to: Location, recurse: boolean): Promise<void> {
+export async function move(transfer: Transfer): Promise<void> {
+  const { from, to } = transfer;
   refuseRoot('move', from);
-  const copied = new Map((await copy(from, to, recurse)).map((entry) => [entry.path, entry]));
+  const copied = new Map((await copy(transfer)).map((entry) => [entry.path, entry]));
 
   const removal = await planRemoval(from, await statOrFail(from));
   const newer = removal.files.find(

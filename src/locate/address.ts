@@ -25,8 +25,9 @@ const FORMS =
 
 const WHERE_SECRETS_GO = 'Credentials go in the `s3` or `adls` option, or in the environment.';
 
-// A SAS, a presigned S3 URL, and a connection string.
-const SECRET = /[?&](sig|signature|x-amz-[a-z-]+)=|;\s*(AccountKey|SharedAccessSignature)=/i;
+// A SAS or a presigned S3 URL, a connection string, and a password.
+const SECRET =
+  /[?&](sig|signature|x-amz-[a-z-]+)=|;\s*(AccountKey|SharedAccessSignature)=|:\/\/[^/]*:[^/]*@/i;
 
 // One letter is a Windows drive, and `backup:1` is a file.
 const SCHEME = /^([a-z][a-z\d+.-]+(?=:[/\\])|s3a?(?=:)|abfss?(?=:)|wasbs?(?=:)|dbfs(?=:)|file(?=:)):/i;
@@ -39,7 +40,7 @@ function invalid(message: string): LakesinkError {
 export function checkText(url: unknown): asserts url is string {
   if (typeof url !== 'string') throw invalid(`A URL must be a string, not of type ${typeof url}. ${FORMS}`);
   if (url.trim() === '') throw invalid(`The URL is empty. ${FORMS}`);
-  if (SECRET.test(url)) throw invalid(`The URL holds a signature or key. ${WHERE_SECRETS_GO}`);
+  if (SECRET.test(url)) throw invalid(`The URL holds a signature, key or password. ${WHERE_SECRETS_GO}`);
   if (url.includes('\0')) throw invalid('The URL holds a NUL character, which no store takes.');
 }
 
@@ -65,7 +66,8 @@ export function parseAddress(url: string): Address {
 }
 
 export function addressInside(storage: Storage, url: string): Address {
-  if (SCHEME.test(url)) throw invalid('With the `storage` option, give a path inside that store, not a URL.');
+  if (SCHEME.test(url) || url.includes('://'))
+    throw invalid('With the `storage` option, give a path inside that store, not a URL.');
 
   const path = storePath(url);
   return { store: { kind: 'given', storage }, path, url: path === '' ? '/' : path };

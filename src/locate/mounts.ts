@@ -37,6 +37,13 @@ export function mountHolding(path: string): Mount | undefined {
   return allMounts().find(({ point }) => contains(point, path));
 }
 
+/** The next name on the way down from a folder such as `/mnt` to each mount below it, sorted. */
+export function namesAboveMounts(path: string): string[] {
+  const folder = path.endsWith('/') ? path : `${path}/`;
+  const below = allMounts().filter(({ point }) => point.startsWith(folder));
+  return [...new Set(below.map(({ point }) => point.slice(folder.length).split('/')[0]))].sort();
+}
+
 export function allMounts(): readonly Mount[] {
   const environment = process.env.LAKESINK_MOUNTS || undefined;
   if (environment !== environmentSeen) {
