@@ -1,13 +1,14 @@
 // Mounts, links, schemes and letter case give one folder many names, so comparing URLs cannot show that two are
 // apart. A probe can: a file with a random name, written under one name and looked for under the other.
 
+import { OWN_FOLDER } from '../commit/paths.ts';
 import { LakesinkError } from '../core/error.ts';
 import { childOf, folderOf, type Location, listAll } from '../core/location.ts';
 import { mapInParallel } from '../core/parallel.ts';
 import { joinPath, nameOf, relativeTo } from '../core/path.ts';
 import { quote } from '../core/quote.ts';
 import type { Entry } from '../core/storage.ts';
-import { isTempFile, listTree, STATE_FOLDER, treeKey } from './tree.ts';
+import { isTempFile, listTree, treeKey } from './tree.ts';
 
 type Tree = ReadonlyMap<string, Entry>;
 
@@ -106,7 +107,7 @@ async function checkKinds({ to, tree }: FolderCopy): Promise<void> {
 async function checkDatasets({ from, to, tree }: FolderCopy): Promise<void> {
   for (const root of datasetsIn(tree)) {
     const target = childOf(to, root.slice(0, -1));
-    if (!(await to.storage.stat(childOf(target, STATE_FOLDER).path))) continue;
+    if (!(await to.storage.stat(childOf(target, OWN_FOLDER).path))) continue;
 
     const stray = filesOf([''], await listTree(target)).find((name) => !tree.has(root + name));
     if (stray === undefined) continue;
@@ -133,7 +134,7 @@ export async function checkDatasetsUnchanged(from: Location, tree: Tree): Promis
 
 /** The start that the names of each dataset's files share. */
 function datasetsIn(tree: Tree): string[] {
-  const state = `${STATE_FOLDER}/`;
+  const state = `${OWN_FOLDER}/`;
   return [...tree.keys()]
     .filter((name) => name === state || name.endsWith(`/${state}`))
     .map((name) => name.slice(0, -state.length));

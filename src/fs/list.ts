@@ -1,10 +1,11 @@
 import { posix } from 'node:path';
+import { OWN_FOLDER } from '../commit/paths.ts';
 import { childOf, type Location, listAll } from '../core/location.ts';
 import { nameOf, parentOf, relativeTo } from '../core/path.ts';
 import type { Entry } from '../core/storage.ts';
 import { checkUrl, locate, type StoreOptions } from '../locate/locate.ts';
 import { namesAboveMounts, parseMountPath } from '../locate/mounts.ts';
-import { listTree, STATE_FOLDER, statOrFail } from './tree.ts';
+import { listTree, statOrFail } from './tree.ts';
 
 /** A file or folder, as `fs.ls` gives it. */
 export interface FileInfo {
@@ -57,7 +58,7 @@ async function listStore(top: Location, options: Settings): Promise<FileInfo[]> 
 
   const byFolder = new Map<string, Entry[]>();
   for (const entry of entries.sort(foldersFirst)) {
-    if (!options.all && entry.isFolder && nameOf(entry.path) === STATE_FOLDER) continue;
+    if (!options.all && entry.isFolder && nameOf(entry.path) === OWN_FOLDER) continue;
     const siblings = byFolder.get(parentOf(entry.path)) ?? [];
     siblings.push(entry);
     byFolder.set(parentOf(entry.path), siblings);

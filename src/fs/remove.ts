@@ -1,9 +1,10 @@
+import { OWN_FOLDER } from '../commit/paths.ts';
 import { LakesinkError } from '../core/error.ts';
 import { type Location, listAll } from '../core/location.ts';
 import { mapInParallel } from '../core/parallel.ts';
 import { nameOf } from '../core/path.ts';
 import type { Entry, Storage } from '../core/storage.ts';
-import { isTempFile, STATE_FOLDER } from './tree.ts';
+import { isTempFile } from './tree.ts';
 
 const CONCURRENCY = 16;
 
@@ -56,7 +57,7 @@ export async function carryOut(storage: Storage, { files, levels }: Removal): Pr
 
   await storage.remove(take((path) => nameOf(path) === '_SUCCESS'));
   await storage.discard(take(isTempFile));
-  await storage.remove(take((path) => path.split('/').includes(STATE_FOLDER)));
+  await storage.remove(take((path) => path.split('/').includes(OWN_FOLDER)));
   await storage.remove([...left]);
 
   for (const folders of levels.toReversed()) {

@@ -3,9 +3,6 @@ import { type Location, listAll } from '../core/location.ts';
 import { parentOf, relativeTo } from '../core/path.ts';
 import type { Entry } from '../core/storage.ts';
 
-/** The folder in which a dataset keeps its journal and temp files. */
-export const STATE_FOLDER = '_lakesink';
-
 /** The start of the name under which a copy keeps its temp files. */
 export const COPY_PREFIX = '_copy-';
 
