@@ -1,0 +1,49 @@
+import { LakesinkError } from '../core/error.ts';
+import { quote } from '../core/quote.ts';
+import { extensionOf } from '../layout/file-name.ts';
+import { describeDataset } from '../read/describe.ts';
+import { extensionIn } from '../read/file-format.ts';
+import type { ReadTarget } from '../read/target.ts';
+import { duckdbStatement } from './sql/duckdb.ts';
+import { sparkStatement } from './sql/spark.ts';
+
+/** An engine that `Dataset.sql` writes for. */
+export type SqlEngine = 'spark' | 'duckdb';
+
+const READING_OPTIONS = ['encoding', 'decimalSeparator', 'dateFormat', 'skipRows'] as const;
+
+/** For DuckDB a `SELECT`. For Spark, whose `SELECT` takes no types, a temporary view named after the folder. */
+export async function sqlFor(engine: SqlEngine, target: ReadTarget): Promise<string> {
+  if (engine !== 'spark' && engine !== 'duckdb') {
+    throw new LakesinkError(
+      'INVALID_OPTION',
+      `sql: the engine must be 'spark' or 'duckdb', not ${quote(engine)}.`,
+    );
+  }
+
+  const folder = await target.locate();
+  const { snapshot, definition } = await describeDataset(target);
+  if (!definition || definition.columns.length === 0 || !snapshot.exists) {
+    throw new LakesinkError(
+      'NOT_FOUND',
+      `There is no dataset at ${folder.url}. sql needs a folder that has held rows.`,
+    );
+  }
+
+  const option = READING_OPTIONS.find((name) => definition.format.csv[name] !== undefined);
+  if (option) {
+    throw new LakesinkError(
+      'INVALID_OPTION',
+      `sql cannot express csv.${option}, which ${folder.url} needs. Write what read() gives to a new dataset, and use that.`,
+    );
+  }
+
+  // A mount means nothing to another engine.
+  const url = folder.storage.url(folder.path);
+  const below = { ...definition, partitions: definition.partitions.slice(snapshot.above.length) };
+  if (engine === 'spark') return sparkStatement(url, below);
+
+  const paths =
+    snapshot.files.length > 0 ? snapshot.files.map(({ path }) => path) : [extensionOf(definition.format)];
+  return duckdbStatement(url, below, [...new Set(paths.map(extensionIn))]);
+}

@@ -1,0 +1,72 @@
+import { nameOf } from '../../core/path.ts';
+import type { CsvOptions, Definition } from '../../layout/definition.ts';
+import { type DataType, type Field, isNested, STRING, typeName } from '../../schema/types.ts';
+
+/** Spark reads `""` as null too, unless null is said to be something else. An empty field is null either way. */
+const UNUSED_NULL = '\0';
+
+export function sparkStatement(url: string, { format, columns, partitions }: Definition): string {
+  const inFiles = format.name === 'csv' ? columns.map(asCsvField) : columns;
+  const options = {
+    path: url.replace(/^s3:/, 's3a:').replace(/[\\*?[\]{}]/g, '\\$&'),
+    timeZone: 'UTC',
+    ...(format.name === 'csv' ? csvOptions(format.csv) : {}),
+  };
+
+  const view = identifier(nameOf(url).replace(/\W/g, '_') || 'dataset');
+  const fields = [...inFiles, ...partitions].map(({ name, type }) => `${identifier(name)} ${typeSql(type)}`);
+  const settings = Object.entries(options).map(([name, value]) => `${name} ${literal(value)}`);
+  return `CREATE OR REPLACE TEMPORARY VIEW ${view} ${list(fields)}\nUSING ${format.name}\nOPTIONS ${list(settings)}`;
+}
+
+/** Spark's CSV reader knows neither JSON nor Base64, so such columns stay text. */
+function asCsvField(field: Field): Field {
+  return isNested(field.type) || field.type.kind === 'binary' ? { name: field.name, type: STRING } : field;
+}
+
+function csvOptions({
+  header = true,
+  delimiter = ',',
+  dialect,
+  nullValue,
+}: CsvOptions): Record<string, string> {
+  return {
+    header: String(header),
+    // Spark takes a backslash in this option for the start of an escape.
+    sep: delimiter.replace('\\', '\\\\'),
+    escape: dialect === 'spark' ? '\\' : '"',
+    multiLine: 'true',
+    nullValue: nullValue || UNUSED_NULL,
+  };
+}
+
+function typeSql(type: DataType): string {
+  switch (type.kind) {
+    case 'long':
+      return 'BIGINT';
+    case 'array':
+      return `ARRAY<${typeSql(type.element)}>`;
+    case 'map':
+      return `MAP<STRING, ${typeSql(type.value)}>`;
+    case 'struct':
+      return `STRUCT<${type.fields.map((field) => `${identifier(field.name)}: ${typeSql(field.type)}`).join(', ')}>`;
+    default:
+      return typeName(type).toUpperCase();
+  }
+}
+
+function list(items: readonly string[]): string {
+  return `(\n  ${items.join(',\n  ')}\n)`;
+}
+
+function identifier(name: string): string {
+  return `\`${name.replaceAll('`', '``')}\``;
+}
+
+/** Spark puts settings and environment variables in place of `${...}`, even between quotes. */
+function literal(text: string): string {
+  const escaped = text
+    .replace(/[\\']/g, '\\$&')
+    .replace(/[\p{Cc}$]/gu, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`);
+  return `'${escaped}'`;
+}

@@ -1,0 +1,89 @@
+import type { Location } from '../core/location.ts';
+import type { Where } from '../layout/where.ts';
+import type { BatchSource, Scan, ScanRequest } from '../schema/source.ts';
+import { withDeclared } from './declared-types.ts';
+import { type Contents, describeFiles } from './describe.ts';
+import { bindQuery, checkQuery, type Query } from './query.ts';
+import { scanPartitions } from './scan-files.ts';
+import { notFound, selectFiles } from './select-files.ts';
+import { scanFile } from './single-file.ts';
+import type { ReadTarget } from './target.ts';
+
+export interface DatasetSource extends BatchSource {
+  /** Decodes only the columns that the filter looks at. */
+  count(): Promise<number>;
+  /** The bytes of the files that a scan would read. */
+  size(): Promise<number>;
+}
+
+const NO_CONTENTS: Contents = { format: { name: 'parquet', compression: 'none', csv: {} }, columns: [] };
+
+/** Each scan lists the dataset afresh, and holds nothing open but while its batches are being read. */
+export function datasetSource(target: ReadTarget, query: Query = {}): DatasetSource {
+  checkQuery(query);
+
+  async function find(): Promise<{ location: Location; fileSize?: number }> {
+    const location = await target.locate();
+    const entry = await location.storage.stat(location.path);
+    return { location, fileSize: entry && !entry.isFolder ? entry.size : undefined };
+  }
+
+  async function scan(asked: Query, consumer: ScanRequest): Promise<Scan> {
+    const { location, fileSize } = await find();
+    const request = withDeclared(withoutTypesOf(asked.where ?? {}, consumer), target.types);
+    if (fileSize === undefined) return scanFolder(target, location, asked, request);
+    return scanFile(target, location, fileSize, asked, request);
+  }
+
+  async function count(): Promise<number> {
+    let rows = 0;
+    for await (const batch of (await scan({ ...query, countOnly: true }, {})).batches) rows += batch.length;
+    return rows;
+  }
+
+  async function size(): Promise<number> {
+    const { location, fileSize } = await find();
+    if (fileSize !== undefined) return fileSize;
+    const { snapshot, files } = await selectFiles(location, { where: query.where, types: target.types });
+    if (!snapshot.exists) throw notFound(location);
+    return files.reduce((bytes, file) => bytes + file.size, 0);
+  }
+
+  return { scan: (request) => scan(query, request), count, size, close: async () => {} };
+}
+
+/** What a `where` selects must not depend on where the rows go. */
+function withoutTypesOf(where: Where, request: ScanRequest): ScanRequest {
+  const types = [...(request.types ?? [])].filter(([name]) => !Object.hasOwn(where, name));
+  return { ...request, types: new Map(types) };
+}
+
+async function scanFolder(
+  target: ReadTarget,
+  folder: Location,
+  query: Query,
+  request: ScanRequest,
+): Promise<Scan> {
+  const { types = target.types, reject, signal } = request;
+  const { snapshot, stored, partitions, files, samples } = await selectFiles(folder, {
+    where: query.where,
+    types: target.types,
+    offered: types,
+    signal,
+  });
+  if (!snapshot.exists && samples.length === 0) throw notFound(folder);
+
+  const { root, version } = snapshot;
+  const described =
+    samples.length > 0 ? await describeFiles(target, root, samples, { types, reject, signal }) : NO_CONTENTS;
+  const contents = stored ?? described;
+
+  const { schema, needed, mayMatch, run } = bindQuery(query, contents.columns, partitions);
+  const batches = scanPartitions(root, contents, partitions, files, {
+    columns: needed,
+    mayMatch,
+    reject,
+    signal,
+  });
+  return { schema, batches: run(batches), basedOn: version };
+}

@@ -1,0 +1,69 @@
+import { ignore } from '../core/abort.ts';
+import { hasCode, LakesinkError } from '../core/error.ts';
+import { childOf, concatenate, type Location } from '../core/location.ts';
+import type { ByteRange } from '../core/storage.ts';
+import type { InputFile } from '../formats/format.ts';
+import type { DataFile } from '../listing/data-files.ts';
+
+// Small files cost more in waiting than in reading. Together these bound the memory that fetching ahead takes.
+const SMALL_FILE_BYTES = 1024 * 1024;
+const FILES_AHEAD = 12;
+
+export function fileInMemory(url: string, bytes: Uint8Array): InputFile {
+  async function* read(range?: ByteRange): AsyncIterable<Uint8Array> {
+    yield bytes.subarray(range?.start, range?.end);
+  }
+  return { url, size: bytes.length, read };
+}
+
+/** A file that was listed with this size. If it has gone or changed since, reading is `DATASET_CHANGED`. */
+export function openFile({ storage, path, url }: Location, size: number): InputFile {
+  async function* read(range?: ByteRange): AsyncIterable<Uint8Array> {
+    let missing = Math.max(0, Math.min(range?.end ?? size, size) - (range?.start ?? 0));
+    try {
+      for await (const chunk of storage.read(path, range)) {
+        missing -= chunk.length;
+        yield chunk;
+      }
+    } catch (error) {
+      throw hasCode(error, 'NOT_FOUND') ? changed(url, 'removed', error) : error;
+    }
+    if (missing !== 0) throw changed(url, 'rewritten');
+  }
+  return { url, size, read };
+}
+
+function changed(url: string, how: string, cause?: unknown): LakesinkError {
+  return new LakesinkError(
+    'DATASET_CHANGED',
+    `${url} was ${how} after the read began. Drop any rows read so far, and read again.`,
+    { retryable: true, cause },
+  );
+}
+
+/** Each file in turn, while the next few small ones are on their way. */
+export async function* openInTurn(
+  root: Location,
+  files: readonly DataFile[],
+): AsyncIterable<[DataFile, InputFile]> {
+  const ahead: Promise<InputFile>[] = [];
+  let started = 0;
+  try {
+    for (const [index, file] of files.entries()) {
+      // A reader that wants only the first rows should not pay for many files.
+      const end = Math.min(files.length, index + 1 + Math.min(FILES_AHEAD, 2 * (index + 1)));
+      for (; started < end; started++) {
+        const opening = fetchIfSmall(openFile(childOf(root, files[started].path), files[started].size));
+        opening.catch(ignore);
+        ahead.push(opening);
+      }
+      yield [file, await (ahead.shift() as Promise<InputFile>)];
+    }
+  } finally {
+    await Promise.allSettled(ahead);
+  }
+}
+
+async function fetchIfSmall(file: InputFile): Promise<InputFile> {
+  return file.size > SMALL_FILE_BYTES ? file : fileInMemory(file.url, await concatenate(file.read()));
+}

@@ -1,0 +1,70 @@
+import type { Location } from '../core/location.ts';
+import type { DecodeRequest, InputFile } from '../formats/format.ts';
+import { loadFormat } from '../formats/index.ts';
+import type { PartitionColumn } from '../layout/definition.ts';
+import type { DataFile } from '../listing/data-files.ts';
+import type { Batch } from '../schema/batch.ts';
+import { Column } from '../schema/column.ts';
+import type { Datum } from '../schema/datum.ts';
+import { reshape } from '../schema/select.ts';
+import type { DataType } from '../schema/types.ts';
+import type { Contents } from './describe.ts';
+import { partitionValues } from './folder-layout.ts';
+import { openInTurn } from './open-file.ts';
+
+/** Which columns to decode, and which rows may be passed over. */
+export type Demand = Omit<DecodeRequest, 'csv' | 'schema'>;
+
+export async function* decodeFile(
+  file: InputFile,
+  { format, columns }: Contents,
+  demand: Demand,
+): AsyncIterable<Batch> {
+  const decoder = await loadFormat(format.name);
+  for await (const batch of decoder.decode(file, { ...demand, csv: format.csv, schema: columns })) {
+    demand.signal?.throwIfAborted();
+    yield batch;
+  }
+}
+
+/** The rows of these files, with only the columns that are inside them. */
+export function scanFiles(
+  root: Location,
+  contents: Contents,
+  files: readonly DataFile[],
+  signal?: AbortSignal,
+): AsyncIterable<Batch> {
+  return scanPartitions(root, contents, [], files, { columns: contents.columns, signal });
+}
+
+/** The rows of these files, with the columns of their innermost folders last. */
+export async function* scanPartitions(
+  root: Location,
+  contents: Contents,
+  partitions: readonly PartitionColumn[],
+  files: readonly DataFile[],
+  demand: Demand,
+): AsyncIterable<Batch> {
+  const schema = [...demand.columns, ...partitions];
+  for await (const [file, input] of openInTurn(root, files)) {
+    const values = partitionValues(root, file, partitions);
+    let constants: Column[] = [];
+    let capacity = -1;
+
+    for await (const batch of decodeFile(input, contents, demand)) {
+      if (batch.length > capacity) {
+        capacity = batch.length;
+        constants = partitions.map(({ type }, depth) => constantColumn(type, values[depth], batch.length));
+      }
+      yield reshape(batch, { schema, columns: [...batch.columns, ...constants] });
+    }
+  }
+}
+
+function constantColumn(type: DataType, datum: Datum, length: number): Column {
+  const column = new Column(type, Math.max(1, length));
+  column.set(0, datum);
+  column.nulls.fill(column.nulls[0]);
+  column.longs.fill(column.longs[0]);
+  return column;
+}

@@ -1,0 +1,107 @@
+import { type Snapshot, takeSnapshot } from '../commit/snapshot.ts';
+import { LakesinkError } from '../core/error.ts';
+import type { Location } from '../core/location.ts';
+import type { Definition, PartitionColumn } from '../layout/definition.ts';
+import type { BranchFilter, PartitionFolder } from '../layout/folder-name.ts';
+import { compileWhere, type Where, whereEntries } from '../layout/where.ts';
+import type { DataFile } from '../listing/data-files.ts';
+import type { DataType } from '../schema/types.ts';
+import { asDeclared } from './declared-types.ts';
+import { checkFormat } from './file-format.ts';
+import { checkLayout, inferPartitions, untypedFilter } from './folder-layout.ts';
+
+/** The files of one version of a dataset that may hold wanted rows. */
+export interface Selection {
+  readonly snapshot: Snapshot;
+  /** The journal's definition, with the declared types. */
+  readonly stored: Definition | undefined;
+  /** The partition columns below the folder that was asked for. */
+  readonly partitions: readonly PartitionColumn[];
+  readonly files: readonly DataFile[];
+  /** With nothing stored, the files to learn the format and columns from. Empty only if the dataset is. */
+  readonly samples: readonly DataFile[];
+}
+
+export interface SelectOptions {
+  readonly where?: Where;
+  readonly types: ReadonlyMap<string, DataType>;
+  /** The types for folders that no journal describes, if there are more than the declared `types`. */
+  readonly offered?: ReadonlyMap<string, DataType>;
+  readonly signal?: AbortSignal;
+}
+
+export function notFound({ url }: Location): LakesinkError {
+  return new LakesinkError('NOT_FOUND', `There is no dataset or file at ${url}. Check the path.`);
+}
+
+/** Lists only the branches that `where` allows. A missing folder has no files, and its snapshot says so. */
+export async function selectFiles(folder: Location, options: SelectOptions): Promise<Selection> {
+  const { where = {}, types, offered = types, signal } = options;
+  const isFiltered = whereEntries(where, 'where').length > 0;
+  const met: PartitionFolder[] = [];
+
+  function filter(definition: Definition | undefined): BranchFilter | undefined {
+    const stored = asDeclared(definition, types);
+    if (!isFiltered) return undefined;
+    if (stored) return storedFilter(where, stored);
+
+    const accepts = untypedFilter(where, types);
+    return (folders) => {
+      met.push(...folders.slice(-1));
+      return accepts(folders);
+    };
+  }
+
+  const snapshot = await takeSnapshot(folder, { filter, signal });
+  const { root, above, files } = snapshot;
+  const stored = asDeclared(snapshot.definition, types);
+  if (stored) {
+    checkLayout(root, files, stored.partitions.map(nameOfField));
+    checkFormat(root, files, stored.format.name);
+    return { snapshot, stored, partitions: stored.partitions.slice(above.length), files, samples: [] };
+  }
+
+  const found = files.length === 0 && met.length > 0 ? await findAnyFiles(folder, signal) : files;
+  const deepest = found.reduce((most, file) => Math.max(most, file.folders.length), 0);
+  const names = found.find((file) => file.folders.length === deepest)?.folders.map(nameOfField) ?? [];
+  checkLayout(root, found, names);
+
+  const folders = [...met, ...found.flatMap((file) => file.folders)];
+  const partitions = await inferPartitions(names.slice(above.length), folders, offered);
+  const onFolders = Object.entries(where).filter(([name]) => partitions.some((field) => field.name === name));
+  const { branches } = compileWhere(Object.fromEntries(onFolders), [], partitions, 'where');
+  const wanted = files.filter((file) => branches(file.folders));
+  return {
+    snapshot,
+    stored,
+    partitions,
+    files: wanted,
+    samples: wanted.length > 0 ? wanted : found.slice(0, 1),
+  };
+}
+
+/** Without a filter, the whole tree is listed at once, which takes fewer requests than a walk. */
+function storedFilter(where: Where, { columns, partitions }: Definition): BranchFilter | undefined {
+  const { branches } = compileWhere(where, columns, partitions, 'where');
+  const prunes = partitions.some(
+    ({ name, rule }) => Object.hasOwn(where, name) || (rule && Object.hasOwn(where, rule.source)),
+  );
+  return prunes ? branches : undefined;
+}
+
+/** A filter that matches nothing still needs a schema. One branch shows it, unless that branch is empty. */
+async function findAnyFiles(folder: Location, signal: AbortSignal | undefined): Promise<DataFile[]> {
+  const firstValues: (string | null)[] = [];
+  const isFirst: BranchFilter = (folders) =>
+    folders.every(({ value }, depth) => {
+      if (depth === firstValues.length) firstValues.push(value);
+      return firstValues[depth] === value;
+    });
+
+  const { files } = await takeSnapshot(folder, { filter: () => isFirst, signal });
+  return files.length > 0 ? files : (await takeSnapshot(folder, { signal })).files;
+}
+
+function nameOfField({ name }: { name: string }): string {
+  return name;
+}

@@ -1,0 +1,72 @@
+import { findDefinition } from '../commit/snapshot.ts';
+import { folderOf, type Location } from '../core/location.ts';
+import { nameOf } from '../core/path.ts';
+import type { InputFile } from '../formats/format.ts';
+import type { CsvOptions, FormatName } from '../layout/definition.ts';
+import { parsePartName } from '../layout/file-name.ts';
+import type { Scan, ScanRequest } from '../schema/source.ts';
+import { asDeclared } from './declared-types.ts';
+import { type Contents, describeInputs } from './describe.ts';
+import { formatByName, unknownFormat } from './file-format.ts';
+import { openFile } from './open-file.ts';
+import { bindQuery, type Query } from './query.ts';
+import { decodeFile } from './scan-files.ts';
+import type { ReadTarget } from './target.ts';
+
+/** A part file is read as its dataset would read it. Any other is taken as people save them. */
+export async function scanFile(
+  target: ReadTarget,
+  location: Location,
+  size: number,
+  query: Query,
+  request: ScanRequest,
+): Promise<Scan> {
+  const file = openFile(location, size);
+  const named = formatByName(location.path);
+  const name = target.format ?? named;
+  if (!name) throw unknownFormat(location.url);
+  if (!parsePartName(nameOf(location.path))) return scanLoneFile(file, name, target.csv, query, request);
+
+  const stored = asDeclared(await findDefinition(folderOf(location)), target.types);
+  const contents =
+    stored && stored.format.name === named ? stored : await describeInputs([file], name, target.csv, request);
+  return scanContents(file, contents, query, request);
+}
+
+export async function scanLoneFile(
+  file: InputFile,
+  name: FormatName,
+  csv: CsvOptions,
+  query: Query,
+  request: ScanRequest,
+): Promise<Scan> {
+  if (name === 'parquet')
+    return scanContents(file, await describeInputs([file], name, csv, request), query, request);
+
+  const { textSource } = await import('../formats/text/source.ts');
+  const source = textSource(file, { name, csv });
+  const { where, columns, limit } = query;
+  if (where === undefined && columns === undefined && limit === undefined) return source.scan(request);
+
+  // A query is bound to the first schema, and may name columns that the consumer will never see.
+  const { types, reject, signal } = request;
+  const scan = await source.scan({ types, reject, signal });
+  try {
+    const { schema, run } = bindQuery(query, scan.schema, []);
+    return { schema, batches: run(scan.batches) };
+  } catch (error) {
+    await source.close();
+    throw error;
+  }
+}
+
+function scanContents(
+  file: InputFile,
+  contents: Contents,
+  query: Query,
+  { reject, signal }: ScanRequest,
+): Scan {
+  const { schema, needed, mayMatch, run } = bindQuery(query, contents.columns, []);
+  const batches = decodeFile(file, contents, { columns: needed, mayMatch, reject, signal });
+  return { schema, batches: run(batches) };
+}
