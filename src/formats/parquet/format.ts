@@ -1,0 +1,17 @@
+import type { Format } from '../format.ts';
+import { parquetEncoder } from './write/encoder.ts';
+
+/** The reader loads on first use, so that a program which only writes starts quickly. */
+export const parquet: Format = {
+  encoder: (schema, { compression }) => parquetEncoder(schema, compression),
+
+  async describe(files, _csv, request) {
+    const { commonSchema } = await import('./read/describe.ts');
+    return { schema: await commonSchema(files, request), csv: {} };
+  },
+
+  async *decode(file, request) {
+    const { decodeFile } = await import('./read/decode.ts');
+    yield* decodeFile(file, request);
+  },
+};

@@ -1,0 +1,166 @@
+import { ByteBuffer } from '../../../core/byte-buffer.ts';
+import { Column } from '../../../schema/column.ts';
+import { BOOLEAN, type DataType } from '../../../schema/types.ts';
+import { MAX_PAGE_VALUES } from '../limits.ts';
+import { bitWidth, Encoding, Physical } from '../spec.ts';
+import { Cursor } from './cursor.ts';
+import { damaged, tooLarge } from './fault.ts';
+import { HybridReader } from './hybrid.ts';
+import type { Page, PageReader } from './pages.ts';
+import type { Scalar } from './scalar.ts';
+import type { Leaf } from './shape.ts';
+import { SMALLER_PAGES, toPlain } from './to-plain.ts';
+
+/** A run of one leaf's entries. It shares no memory that is written to again. */
+export interface Block {
+  /** Has a row for each entry. */
+  readonly column: Column;
+  readonly definitions: Uint8Array;
+  readonly repetitions: Uint8Array;
+}
+
+/** Sets each row that is not null, of which there are `valueCount`. */
+type ReadValues = (column: Column, valueCount: number) => void;
+
+const NO_BYTES = new ByteBuffer(0);
+const NO_LEVELS = new Uint8Array(0);
+
+/** Booleans are read as indices into this. */
+const BOOLEANS = new Column(BOOLEAN, 2);
+BOOLEANS.setNumber(1, 1);
+
+/** A chunk's entries as `type`. Blocks end at each multiple of `capacity`, so that columns stay in step. */
+export async function* readBlocks(
+  pages: PageReader,
+  leaf: Leaf,
+  type: DataType,
+  entryCount: number,
+  capacity: number,
+): AsyncGenerator<Block, undefined> {
+  let dictionary: Column | undefined;
+  for (let done = 0; done < entryCount; ) {
+    const page = await pages.next();
+    if (page.isDictionary) {
+      dictionary = decodeDictionary(page, leaf.scalar, type);
+      continue;
+    }
+
+    const end = done + page.count;
+    if (end > entryCount) throw damaged('a column has more values than it claims');
+    const nextBlock = blockReader(page, leaf, type, valueReader(page, leaf.scalar, dictionary));
+    while (done < end) {
+      const length = Math.min(end - done, capacity - (done % capacity));
+      done += length;
+      yield nextBlock(length);
+    }
+  }
+}
+
+function blockReader(
+  page: Page,
+  leaf: Leaf,
+  type: DataType,
+  readValues: ReadValues,
+): (length: number) => Block {
+  const { maxDefinition, maxRepetition } = leaf;
+  const nextDefinitions = levelReader(page.definitions, maxDefinition);
+  const nextRepetitions = levelReader(page.repetitions, maxRepetition);
+
+  return (length) => {
+    const column = new Column(type, length, page.values.buffer);
+    const definitions = nextDefinitions(length);
+    const valueCount = markNulls(column.nulls, definitions, maxDefinition);
+    if (valueCount > 0) readValues(column, valueCount);
+    return { column, definitions, repetitions: maxRepetition === 0 ? NO_LEVELS : nextRepetitions(length) };
+  };
+}
+
+function levelReader(input: Cursor | undefined, max: number): (length: number) => Uint8Array {
+  const reader = input && max > 0 ? new HybridReader(input, bitWidth(max)) : undefined;
+  return (length) => {
+    const levels = new Uint8Array(length);
+    reader?.read(levels, length, max);
+    return levels;
+  };
+}
+
+/** Gives how many are not null. */
+function markNulls(nulls: Uint8Array, definitions: Uint8Array, maxDefinition: number): number {
+  let valueCount = 0;
+  for (let row = 0; row < nulls.length; row++) {
+    if (definitions[row] < maxDefinition) continue;
+    nulls[row] = 0;
+    valueCount++;
+  }
+  return valueCount;
+}
+
+function valueReader({ encoding, values, count }: Page, scalar: Scalar, dictionary?: Column): ReadValues {
+  if (values.remaining === 0) return lacksValues;
+
+  if (encoding === Encoding.PLAIN_DICTIONARY || encoding === Encoding.RLE_DICTIONARY) {
+    return dictionary ? indexedReader(new HybridReader(values, values.byte()), dictionary) : lacksValues;
+  }
+  if (scalar.physical === Physical.BOOLEAN) {
+    if (encoding === Encoding.PLAIN) return indexedReader(HybridReader.ofBits(values), BOOLEANS);
+    if (encoding === Encoding.RLE)
+      return indexedReader(new HybridReader(values.part(values.int32()), 1), BOOLEANS);
+  }
+
+  const plain = toPlain(values, encoding, scalar, count);
+  return (column) => decodePlain(plain, scalar, column);
+}
+
+/** Right for a page that is all null, and so is never asked for a value. */
+function lacksValues(): never {
+  throw damaged('a page lacks its values');
+}
+
+function decodePlain(input: Cursor, scalar: Scalar, column: Column): void {
+  if (column.layout === 'bytes') column.heap = new ByteBuffer(0);
+  scalar.decode(input, column, column.nulls.length);
+}
+
+function decodeDictionary({ count, values }: Page, scalar: Scalar, type: DataType): Column {
+  if (count * (scalar.width || 4) > values.remaining) throw damaged('a dictionary is shorter than it claims');
+  if (count > MAX_PAGE_VALUES)
+    throw tooLarge(`a dictionary has ${count} values`, MAX_PAGE_VALUES, SMALLER_PAGES);
+
+  const dictionary = new Column(type, count, NO_BYTES);
+  dictionary.nulls.fill(0);
+  decodePlain(values, scalar, dictionary);
+  return dictionary;
+}
+
+let indices = new Int32Array(0);
+
+function indexedReader(reader: HybridReader, dictionary: Column): ReadValues {
+  return (column, valueCount) => {
+    if (indices.length < valueCount) indices = new Int32Array(valueCount);
+    reader.read(indices, valueCount, dictionary.nulls.length - 1);
+    column.heap = dictionary.heap;
+    gather(dictionary.words, indices, column);
+  };
+}
+
+function gather(entries: Int32Array, places: Int32Array, { nulls, words }: Column): void {
+  for (let row = 0, next = 0; row < nulls.length; row++) {
+    if (nulls[row] === 1) continue;
+    const place = places[next++];
+    words[2 * row] = entries[2 * place];
+    words[2 * row + 1] = entries[2 * place + 1];
+  }
+}
+
+/** Decodes a value that stands alone, as in statistics, where it has no length before it. */
+export function decodeOne(bytes: Uint8Array, scalar: Scalar, type: DataType): Column {
+  if (scalar.width > 0 && bytes.length !== scalar.width) throw damaged('a value has the wrong length');
+  const plain = new ByteBuffer(4 + bytes.length);
+  if (scalar.width === 0) plain.length = plain.bytes.writeInt32LE(bytes.length);
+  plain.append(bytes);
+
+  const column = new Column(type, 1, NO_BYTES);
+  column.nulls[0] = 0;
+  decodePlain(new Cursor(plain), scalar, column);
+  return column;
+}

@@ -1,0 +1,132 @@
+import { crc32 } from 'node:zlib';
+import { MAX_PAGE_BYTES, MAX_PAGE_HEADER_BYTES } from '../limits.ts';
+import { Encoding, PageType } from '../spec.ts';
+import { Cursor } from './cursor.ts';
+import { type Decompress, loadDecompressor } from './decompress.ts';
+import { damaged, tooLarge, unsupported } from './fault.ts';
+import type { FileBytes } from './file-bytes.ts';
+import type { Chunk } from './footer.ts';
+import type { Leaf } from './shape.ts';
+import { ThriftStruct } from './thrift-struct.ts';
+import { SMALLER_PAGES } from './to-plain.ts';
+
+/** A page of either version, uncompressed. */
+export interface Page {
+  readonly isDictionary: boolean;
+  /** Values and nulls. */
+  readonly count: number;
+  readonly encoding: number;
+  readonly repetitions?: Cursor;
+  readonly definitions?: Cursor;
+  readonly values: Cursor;
+}
+
+/** Reads a column chunk page by page, fetching at least `window` bytes at a time. */
+export class PageReader {
+  readonly #file: FileBytes;
+  readonly #leaf: Leaf;
+  readonly #chunk: Chunk;
+  readonly #window: number;
+  #decompress?: Decompress;
+  /** What is fetched and not yet read. It ends at `#fetchedTo` in the file. */
+  #ahead: Buffer = Buffer.alloc(0);
+  #fetchedTo: number;
+
+  constructor(file: FileBytes, leaf: Leaf, chunk: Chunk, window: number) {
+    this.#file = file;
+    this.#leaf = leaf;
+    this.#chunk = chunk;
+    this.#window = window;
+    this.#fetchedTo = chunk.start;
+  }
+
+  async next(): Promise<Page> {
+    this.#decompress ??= await loadDecompressor(this.#chunk.codec);
+    for (;;) {
+      const header = await this.#nextHeader();
+      const body = await this.#nextBody(header);
+      const page = parsePage(header, body, this.#leaf, this.#decompress);
+      if (page) return page;
+    }
+  }
+
+  /** A header does not say how long it is, so one that fails to parse is tried again with more bytes. */
+  async #nextHeader(): Promise<ThriftStruct> {
+    if (this.#ahead.length === 0) await this.#fetch(1);
+    for (;;) {
+      try {
+        const input = Cursor.over(this.#ahead);
+        const header = new ThriftStruct(input);
+        this.#ahead = this.#ahead.subarray(input.at);
+        return header;
+      } catch (error) {
+        if (this.#fetchedTo === this.#chunk.end || this.#ahead.length >= MAX_PAGE_HEADER_BYTES) throw error;
+        await this.#fetch(Math.min(this.#ahead.length, this.#chunk.end - this.#fetchedTo));
+      }
+    }
+  }
+
+  async #nextBody(header: ThriftStruct): Promise<Buffer> {
+    const length = header.size(3);
+    const claim = Math.max(length, header.size(2));
+    if (claim > MAX_PAGE_BYTES) throw tooLarge(`a page claims ${claim} bytes`, MAX_PAGE_BYTES, SMALLER_PAGES);
+    if (length > this.#ahead.length) await this.#fetch(length - this.#ahead.length);
+
+    const body = this.#ahead.subarray(0, length);
+    this.#ahead = this.#ahead.subarray(length);
+    if (header.has(4) && header.integer(4) >>> 0 !== crc32(body)) throw damaged('a page fails its checksum');
+    return body;
+  }
+
+  async #fetch(atLeast: number): Promise<void> {
+    const start = this.#fetchedTo;
+    if (start + atLeast > this.#chunk.end) throw damaged('a column ends early');
+    this.#fetchedTo = Math.min(this.#chunk.end, start + Math.max(atLeast, this.#window));
+    const bytes = await this.#file.read({ start, end: this.#fetchedTo });
+    this.#ahead = this.#ahead.length === 0 ? bytes : Buffer.concat([this.#ahead, bytes]);
+  }
+}
+
+/** Gives nothing for a kind of page that holds no values. */
+function parsePage(header: ThriftStruct, body: Buffer, leaf: Leaf, decompress: Decompress): Page | undefined {
+  const size = header.size(2);
+  switch (header.integer(1)) {
+    case PageType.DICTIONARY: {
+      const values = Cursor.over(decompress(body, size));
+      return { isDictionary: true, count: header.struct(7).size(1), encoding: Encoding.PLAIN, values };
+    }
+    case PageType.DATA:
+      return parseVersion1(header.struct(5), Cursor.over(decompress(body, size)), leaf);
+    case PageType.DATA_V2:
+      return parseVersion2(header.struct(8), Cursor.over(body), size, decompress);
+    default:
+      return undefined;
+  }
+}
+
+function parseVersion1(header: ThriftStruct, input: Cursor, leaf: Leaf): Page {
+  function levels(max: number, encodingId: number): Cursor | undefined {
+    if (max === 0) return undefined;
+    if (header.integer(encodingId) === Encoding.RLE) return input.part(input.int32());
+    throw unsupported(
+      'its levels are in the retired BIT_PACKED encoding',
+      'Write it again with a newer tool',
+    );
+  }
+
+  const repetitions = levels(leaf.maxRepetition, 4);
+  const definitions = levels(leaf.maxDefinition, 3);
+  const count = header.size(1);
+  return { isDictionary: false, count, encoding: header.integer(2), repetitions, definitions, values: input };
+}
+
+/** Only its values are compressed, if even they are. */
+function parseVersion2(header: ThriftStruct, input: Cursor, size: number, decompress: Decompress): Page {
+  const repetitions = input.part(header.size(6));
+  const definitions = input.part(header.size(5));
+  const valuesSize = size - input.at;
+  const isCompressed = header.boolean(7) !== false && input.remaining > 0;
+  const values = isCompressed ? Cursor.over(decompress(input.bytes(input.remaining), valuesSize)) : input;
+  const count = header.size(1);
+  return { isDictionary: false, count, encoding: header.integer(4), repetitions, definitions, values };
+}

@@ -1,0 +1,180 @@
+import { quote } from '../../../core/quote.ts';
+import { MAX_COLUMNS, MAX_NESTING } from '../../../schema/limits.ts';
+import type { DataType, Schema } from '../../../schema/types.ts';
+import { MAX_SCHEMA_ELEMENTS } from '../limits.ts';
+import { Converted, Logical, Repetition } from '../spec.ts';
+import { damaged, Fault, tooLarge } from './fault.ts';
+import { type Scalar, scalarOf } from './scalar.ts';
+import type { ThriftStruct } from './thrift-struct.ts';
+
+/** A column as Parquet stores it: a scalar, at any depth. */
+export interface Leaf {
+  readonly kind: 'leaf';
+  /** Its place among each row group's chunks. */
+  readonly index: number;
+  readonly scalar: Scalar;
+  readonly maxDefinition: number;
+  readonly maxRepetition: number;
+}
+
+/** A group is null below its `definition` level. A list or map has items above it, at level `repetition`. */
+export interface Levels {
+  readonly definition: number;
+  readonly repetition: number;
+}
+
+/** How a file lays out a value, with the many ways of writing a list or map reduced to one. */
+export type Shape =
+  | Leaf
+  | (Levels & { readonly kind: 'struct'; readonly fields: ReadonlyMap<string, Shape> })
+  | (Levels & { readonly kind: 'array'; readonly element: Shape })
+  | (Levels & { readonly kind: 'map'; readonly key: Shape; readonly value: Shape });
+
+export interface FileSchema {
+  readonly columns: ReadonlyMap<string, Shape>;
+  readonly leaves: readonly Leaf[];
+}
+
+/** A SchemaElement with its children, and the levels down to it. */
+interface Node extends Levels {
+  readonly name: string;
+  readonly isRepeated: boolean;
+  readonly annotation?: 'list' | 'map';
+  readonly children: readonly Node[];
+  readonly leaf?: Leaf;
+}
+
+export function parseSchema(elements: Iterator<ThriftStruct, undefined>): FileSchema {
+  const leaves: Leaf[] = [];
+  let count = 0;
+
+  function next(): ThriftStruct {
+    if (++count > MAX_SCHEMA_ELEMENTS) {
+      throw tooLarge('its schema has too many fields', MAX_SCHEMA_ELEMENTS, 'Write it with fewer');
+    }
+    const { value } = elements.next();
+    if (!value) throw damaged('its schema ends early');
+    return value;
+  }
+
+  function childrenOf(element: ThriftStruct, levels: Levels, depth: number): Node[] {
+    const length = element.has(5) ? element.size(5) : 0;
+    if (length > MAX_COLUMNS) throw tooLarge(`it has ${length} columns`, MAX_COLUMNS, 'Write it with fewer');
+    // A list or map takes two groups.
+    if (length > 0 && depth > 2 * MAX_NESTING) throw nestsTooDeep();
+    return Array.from({ length }, () => nodeOf(next(), levels, depth + 1));
+  }
+
+  function nodeOf(element: ThriftStruct, parent: Levels, depth: number): Node {
+    const rule = element.integer(3);
+    const isRepeated = rule === Repetition.REPEATED;
+    const definition = parent.definition + (rule === Repetition.REQUIRED ? 0 : 1);
+    const repetition = parent.repetition + (isRepeated ? 1 : 0);
+    const children = childrenOf(element, { definition, repetition }, depth);
+    const node = { name: element.binary(4).toString(), isRepeated, definition, repetition, children };
+    if (children.length > 0) return { ...node, annotation: annotationOf(element) };
+
+    const leaf: Leaf = {
+      kind: 'leaf',
+      index: leaves.length,
+      scalar: scalarOf(element),
+      maxDefinition: definition,
+      maxRepetition: repetition,
+    };
+    leaves.push(leaf);
+    return { ...node, leaf };
+  }
+
+  return { columns: fieldsOf(childrenOf(next(), { definition: 0, repetition: 0 }, 0), 0), leaves };
+}
+
+function nestsTooDeep(): Fault {
+  return tooLarge('a column nests too deep', MAX_NESTING, 'Write it with flatter columns');
+}
+
+function annotationOf(element: ThriftStruct): Node['annotation'] {
+  const converted = element.optionalInteger(6);
+  const logical = element.optionalStruct(10)?.variant;
+  if (converted === Converted.LIST || logical === Logical.LIST) return 'list';
+  const isMap =
+    converted === Converted.MAP || converted === Converted.MAP_KEY_VALUE || logical === Logical.MAP;
+  return isMap ? 'map' : undefined;
+}
+
+function fieldsOf(nodes: readonly Node[], depth: number): Map<string, Shape> {
+  const fields = new Map<string, Shape>();
+  for (const node of nodes) {
+    if (fields.has(node.name)) {
+      throw new Fault(
+        'INVALID_DATA',
+        `two columns are named ${quote(node.name)}. Write it with one renamed.`,
+      );
+    }
+    fields.set(node.name, fieldShape(node, depth));
+  }
+  return fields;
+}
+
+/** A repeated field outside a list is a list by itself. */
+function fieldShape(node: Node, depth: number): Shape {
+  return node.isRepeated ? listShape(node, valueShape(node, depth + 1)) : valueShape(node, depth);
+}
+
+function listShape({ definition, repetition }: Node, element: Shape): Shape {
+  return { kind: 'array', definition: definition - 1, repetition, element };
+}
+
+/** `depth` counts the lists, maps and structs around the node. */
+function valueShape(node: Node, depth: number): Shape {
+  if (depth > MAX_NESTING) throw nestsTooDeep();
+  if (node.leaf) return node.leaf;
+
+  const { definition, repetition, children, annotation } = node;
+  const [items] = children;
+  if (!annotation || children.length > 1 || !items.isRepeated) {
+    return { kind: 'struct', definition, repetition, fields: fieldsOf(children, depth + 1) };
+  }
+  if (annotation === 'map' && items.children.length === 2) {
+    const [key, value] = items.children.map((child) => fieldShape(child, depth + 1));
+    // Our maps have text for keys, so one whose keys have no plain text is read as its pairs.
+    if (key.kind === 'leaf') return { kind: 'map', definition, repetition: items.repetition, key, value };
+    return listShape(items, valueShape(items, depth + 1));
+  }
+  return listShape(items, valueShape(isElement(items, node) ? items : items.children[0], depth + 1));
+}
+
+/** The format's rules for the two-level lists of old writers, in which the repeated field is the element. */
+function isElement({ name, children }: Node, list: Node): boolean {
+  return children.length !== 1 || children[0].isRepeated || name === 'array' || name === `${list.name}_tuple`;
+}
+
+/** The type that holds a shape's values exactly. */
+export function typeOf(shape: Shape): DataType {
+  switch (shape.kind) {
+    case 'leaf':
+      return shape.scalar.type;
+    case 'struct':
+      return { kind: 'struct', fields: schemaOf(shape.fields) };
+    case 'array':
+      return { kind: 'array', element: typeOf(shape.element) };
+    case 'map':
+      return { kind: 'map', value: typeOf(shape.value) };
+  }
+}
+
+export function schemaOf(fields: ReadonlyMap<string, Shape>): Schema {
+  return Array.from(fields, ([name, shape]) => ({ name, type: typeOf(shape) }));
+}
+
+export function leavesOf(shape: Shape): Leaf[] {
+  switch (shape.kind) {
+    case 'leaf':
+      return [shape];
+    case 'struct':
+      return [...shape.fields.values()].flatMap(leavesOf);
+    case 'array':
+      return leavesOf(shape.element);
+    case 'map':
+      return [...leavesOf(shape.key), ...leavesOf(shape.value)];
+  }
+}

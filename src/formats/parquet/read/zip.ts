@@ -1,0 +1,77 @@
+import { BATCH_BYTES } from '../../../schema/batch.ts';
+import { Column } from '../../../schema/column.ts';
+import { damaged } from './fault.ts';
+
+/** A column's rows, in pieces that are each as long as their capacity. */
+export type Pieces = AsyncIterator<Column, undefined>;
+
+export interface Rows {
+  readonly columns: readonly Column[];
+  readonly length: number;
+}
+
+/** Lines up columns whose pieces end at different rows. */
+export async function* zip(
+  sources: readonly Pieces[],
+  rowCount: number,
+  capacity: number,
+): AsyncGenerator<Rows> {
+  const pieces: Column[] = [];
+  const offsets = sources.map(() => 0);
+
+  for (let done = 0; done < rowCount; ) {
+    let available = Math.min(capacity, rowCount - done);
+    for (const [index, source] of sources.entries()) {
+      if (done === 0 || offsets[index] === pieces[index].nulls.length) {
+        pieces[index] = await nextPiece(source);
+        offsets[index] = 0;
+      }
+      available = Math.min(available, pieces[index].nulls.length - offsets[index]);
+    }
+
+    for (const length of cutByBytes(pieces, offsets, available)) {
+      const columns = pieces.map((piece, index) => sliceColumn(piece, offsets[index], length));
+      for (let index = 0; index < offsets.length; index++) offsets[index] += length;
+      yield { columns, length };
+    }
+    done += available;
+  }
+}
+
+async function nextPiece(source: Pieces): Promise<Column> {
+  const { value } = await source.next();
+  if (!value) throw damaged('a column ends early');
+  return value;
+}
+
+/** Lengths that add up to `count`. Without this, a dictionary of long strings could make a batch of gigabytes. */
+function cutByBytes(pieces: readonly Column[], offsets: readonly number[], count: number): number[] {
+  const sizes = new Float64Array(count);
+  for (const [index, piece] of pieces.entries()) {
+    if (piece.layout === 'bytes') addSizes(piece, offsets[index], sizes);
+  }
+
+  const lengths: number[] = [];
+  for (let row = 0, start = 0, size = 0; row < count; row++) {
+    size += sizes[row];
+    if (size < BATCH_BYTES && row < count - 1) continue;
+    lengths.push(row + 1 - start);
+    start = row + 1;
+    size = 0;
+  }
+  return lengths;
+}
+
+function addSizes({ nulls, words }: Column, offset: number, sizes: Float64Array): void {
+  for (let index = 0, row = offset; index < sizes.length; index++, row++) {
+    if (nulls[row] === 0) sizes[index] += words[2 * row + 1] - words[2 * row];
+  }
+}
+
+export function sliceColumn(column: Column, start: number, length: number): Column {
+  if (length === column.nulls.length) return column;
+  const slice = new Column(column.type, length, column.heap);
+  slice.nulls.set(column.nulls.subarray(start, start + length));
+  slice.words.set(column.words.subarray(2 * start, 2 * (start + length)));
+  return slice;
+}

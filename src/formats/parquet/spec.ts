@@ -1,0 +1,93 @@
+// The numbers that parquet.thrift and Thrift's compact protocol give to things.
+
+export const MAGIC = Buffer.from('PAR1');
+
+/** In the form that parquet-java parses. The number is this encoder's, to rise if its output is ever corrected. */
+export const CREATED_BY = 'lakesink version 1';
+
+export const Thrift = {
+  STOP: 0,
+  TRUE: 1,
+  FALSE: 2,
+  BYTE: 3,
+  I16: 4,
+  I32: 5,
+  I64: 6,
+  DOUBLE: 7,
+  BINARY: 8,
+  LIST: 9,
+  SET: 10,
+  STRUCT: 12,
+} as const;
+
+export const Physical = {
+  BOOLEAN: 0,
+  INT32: 1,
+  INT64: 2,
+  INT96: 3,
+  FLOAT: 4,
+  DOUBLE: 5,
+  BYTE_ARRAY: 6,
+  FIXED_LEN_BYTE_ARRAY: 7,
+} as const;
+
+export const Repetition = { REQUIRED: 0, OPTIONAL: 1, REPEATED: 2 } as const;
+
+/** The older of the two ways to say what a column's bytes mean. */
+export const Converted = {
+  UTF8: 0,
+  MAP: 1,
+  MAP_KEY_VALUE: 2,
+  LIST: 3,
+  ENUM: 4,
+  DECIMAL: 5,
+  DATE: 6,
+  TIME_MILLIS: 7,
+  TIME_MICROS: 8,
+  TIMESTAMP_MILLIS: 9,
+  TIMESTAMP_MICROS: 10,
+  UINT_32: 13,
+  UINT_64: 14,
+  JSON: 19,
+  INTERVAL: 21,
+} as const;
+
+/** The newer way: the fields of the LogicalType union. */
+export const Logical = {
+  STRING: 1,
+  MAP: 2,
+  LIST: 3,
+  ENUM: 4,
+  DECIMAL: 5,
+  DATE: 6,
+  TIME: 7,
+  TIMESTAMP: 8,
+  INTEGER: 10,
+  UNKNOWN: 11,
+  JSON: 12,
+  UUID: 14,
+  FLOAT16: 15,
+} as const;
+
+export const TimeUnit = { MILLIS: 1, MICROS: 2, NANOS: 3 } as const;
+
+export const Encoding = {
+  PLAIN: 0,
+  PLAIN_DICTIONARY: 2,
+  RLE: 3,
+  DELTA_BINARY_PACKED: 5,
+  DELTA_LENGTH_BYTE_ARRAY: 6,
+  DELTA_BYTE_ARRAY: 7,
+  RLE_DICTIONARY: 8,
+  BYTE_STREAM_SPLIT: 9,
+} as const;
+
+export const PageType = { DATA: 0, DICTIONARY: 2, DATA_V2: 3 } as const;
+
+/** Each at the index that stands for it. */
+export const CODECS = ['none', 'snappy', 'gzip', 'lzo', 'brotli', 'lz4', 'zstd', 'lz4_raw'] as const;
+
+/** How many bits a level or dictionary index up to `max` takes. */
+export function bitWidth(max: number): number {
+  return 32 - Math.clz32(max);
+}

@@ -1,0 +1,143 @@
+import { crc32 } from 'node:zlib';
+import { ByteBuffer } from '../../../core/byte-buffer.ts';
+import { bitWidth, Encoding, PageType, Thrift } from '../spec.ts';
+import type { Compress } from './compress.ts';
+import { Dictionary } from './dictionary.ts';
+import { appendHybrid, appendPlain, plainSize } from './encodings.ts';
+import type { Leaf } from './file-schema.ts';
+import type { LeafValues } from './leaf-values.ts';
+import { writeStatistics } from './statistics.ts';
+import { ThriftWriter } from './thrift-writer.ts';
+
+// A page ends with the row that takes it past either of these, as in parquet-java.
+const PAGE_BYTES = 1024 * 1024;
+const PAGE_ENTRIES = 20_000;
+
+/** A list of this many times a page's size goes on in the next page. */
+const OVERRUN = 16;
+
+/** A place in a leaf's entries, and in its values, which leave out the nulls. */
+interface Mark {
+  readonly entry: number;
+  readonly value: number;
+}
+
+/** Writes column chunks one after another, and for each its ColumnChunk in the footer. */
+export class ChunkWriter {
+  readonly pages = new ByteBuffer(4096);
+  /** The size of `pages` if they were not compressed. */
+  uncompressedSize = 0;
+  readonly #headers = new ThriftWriter(this.pages);
+  readonly #body = new ByteBuffer(4096);
+  readonly #dictionary = new Dictionary();
+  readonly #codec: number;
+  readonly #compress: Compress;
+
+  constructor(codec: number, compress: Compress) {
+    this.#codec = codec;
+    this.#compress = compress;
+  }
+
+  clear(): void {
+    this.pages.length = 0;
+    this.uncompressedSize = 0;
+  }
+
+  /** `base` is where `pages` will start in the file. */
+  write(leaf: Leaf, values: LeafValues, base: number, footer: ThriftWriter): void {
+    const start = base + this.pages.length;
+    const sizeBefore = this.uncompressedSize;
+    const isIndexed = this.#dictionary.build(leaf, values);
+    const encoding = isIndexed ? Encoding.PLAIN_DICTIONARY : Encoding.PLAIN;
+    if (isIndexed) this.#writeDictionaryPage(leaf);
+
+    const dataStart = base + this.pages.length;
+    for (let from: Mark = { entry: 0, value: 0 }; from.entry < values.entryCount; ) {
+      const to = endOfPage(leaf, values, from, isIndexed);
+      this.#writeDataPage(leaf, values, from, to, encoding);
+      from = to;
+    }
+
+    footer.begin().i64(2, start).begin(3).i32(1, leaf.physical);
+    footer.list(2, Thrift.I32, 2).integerItem(encoding).integerItem(Encoding.RLE);
+    footer.list(3, Thrift.BINARY, leaf.path.length);
+    for (const name of leaf.path) footer.binaryItem(name);
+    footer.i32(4, this.#codec).i64(5, values.entryCount);
+    footer.i64(6, this.uncompressedSize - sizeBefore).i64(7, base + this.pages.length - start);
+    footer.i64(9, dataStart);
+    if (isIndexed) footer.i64(11, start);
+    footer.begin(12);
+    writeStatistics(
+      footer,
+      leaf,
+      isIndexed ? this.#dictionary.entries : values,
+      values.entryCount - values.count,
+    );
+    footer.end().end().end();
+  }
+
+  #writeDictionaryPage(leaf: Leaf): void {
+    const { entries } = this.#dictionary;
+    appendPlain(this.#body, leaf, entries, 0, entries.count);
+    this.#endPage(PageType.DICTIONARY, entries.count, Encoding.PLAIN_DICTIONARY);
+  }
+
+  #writeDataPage(leaf: Leaf, values: LeafValues, from: Mark, to: Mark, encoding: number): void {
+    const body = this.#body;
+    if (leaf.maxRepetition > 0) appendLevels(body, values.repetitions, from, to, leaf.maxRepetition);
+    appendLevels(body, values.definitions, from, to, leaf.maxDefinition);
+
+    if (encoding === Encoding.PLAIN) {
+      appendPlain(body, leaf, values, from.value, to.value);
+    } else {
+      const { indices, indexBits } = this.#dictionary;
+      body.appendByte(indexBits);
+      appendHybrid(body, indices, from.value, to.value, indexBits);
+    }
+    this.#endPage(PageType.DATA, to.entry - from.entry, encoding);
+  }
+
+  /** Moves the body to `pages`, compressed and behind its PageHeader. */
+  #endPage(type: number, count: number, encoding: number): void {
+    const body = this.#body;
+    const compressed = this.#compress(body.contents());
+    const start = this.pages.length;
+
+    const header = this.#headers.begin().i32(1, type).i32(2, body.length).i32(3, compressed.length);
+    header.i32(4, crc32(compressed) | 0);
+    if (type === PageType.DICTIONARY) header.begin(7).i32(1, count).i32(2, encoding);
+    else header.begin(5).i32(1, count).i32(2, encoding).i32(3, Encoding.RLE).i32(4, Encoding.RLE);
+    header.end().end();
+
+    this.uncompressedSize += this.pages.length - start + body.length;
+    this.pages.append(compressed);
+    body.length = 0;
+  }
+}
+
+function endOfPage(leaf: Leaf, values: LeafValues, from: Mark, isIndexed: boolean): Mark {
+  const { entryCount, definitions, repetitions, starts, ends } = values;
+  const isSizeBound = !isIndexed && plainSize(leaf, values) > PAGE_BYTES;
+  if (!isSizeBound && entryCount - from.entry <= PAGE_ENTRIES)
+    return { entry: entryCount, value: values.count };
+
+  let { entry, value } = from;
+  let size = 0;
+  for (; entry < entryCount; entry++) {
+    const allowance = leaf.maxRepetition > 0 && repetitions[entry] > 0 ? OVERRUN : 1;
+    if (size >= allowance * PAGE_BYTES || entry - from.entry >= allowance * PAGE_ENTRIES) break;
+    if (definitions[entry] < leaf.maxDefinition) continue;
+    if (isSizeBound) size += leaf.width || 4 + ends[value] - starts[value];
+    value++;
+  }
+  return { entry, value };
+}
+
+/** In a version 1 page, levels have their length before them. */
+function appendLevels(body: ByteBuffer, levels: Int32Array, from: Mark, to: Mark, max: number): void {
+  body.reserve(4);
+  body.length += 4;
+  const start = body.length;
+  appendHybrid(body, levels, from.entry, to.entry, bitWidth(max));
+  body.view.setInt32(start - 4, body.length - start, true);
+}

@@ -1,0 +1,133 @@
+import { LakesinkError } from '../../../core/error.ts';
+import { quote } from '../../../core/quote.ts';
+import { type DataType, isNested, type ScalarType, type Schema, STRING } from '../../../schema/types.ts';
+import { MAX_SCHEMA_ELEMENTS } from '../limits.ts';
+import { Converted, Logical, Physical, Repetition, TimeUnit } from '../spec.ts';
+import { type StoredType, storedTypeOf } from './stored-type.ts';
+import { ThriftWriter } from './thrift-writer.ts';
+
+/** A column as Parquet stores it: a scalar, at any depth. */
+export interface Leaf extends StoredType {
+  readonly path: readonly Uint8Array[];
+  readonly maxDefinition: number;
+  readonly maxRepetition: number;
+}
+
+/** An element of Parquet's schema. A group has a `childCount`; the inner one of a list or map has no `type`. */
+interface Element {
+  readonly name: string;
+  readonly repetition: number;
+  readonly type?: DataType;
+  readonly childCount?: number;
+}
+
+type Place = Omit<Leaf, keyof StoredType>;
+
+/** Our schema as Parquet's, with its standard three-level lists and maps. All but a map's key may be null. */
+export class FileSchema {
+  /** For each column, depth first. */
+  readonly leaves: Leaf[][] = [];
+  elementCount = 1;
+  readonly #thrift = new ThriftWriter();
+
+  constructor(schema: Schema) {
+    this.#thrift.begin().binary(4, Buffer.from('schema')).i32(5, schema.length).end();
+    for (const { name, type } of schema) {
+      this.leaves.push(this.#addField(name, type, { path: [], maxDefinition: 0, maxRepetition: 0 }));
+    }
+  }
+
+  get encodedElements(): Uint8Array {
+    return this.#thrift.out.contents();
+  }
+
+  #addField(name: string, type: DataType, parent: Place, repetition: number = Repetition.OPTIONAL): Leaf[] {
+    if (!isNested(type)) return [{ ...this.#add({ name, repetition, type }, parent), ...storedTypeOf(type) }];
+
+    const childCount = type.kind === 'struct' ? type.fields.length : 1;
+    const group = this.#add({ name, repetition, type, childCount }, parent);
+    if (childCount === 0) throw emptyStruct(group);
+
+    switch (type.kind) {
+      case 'struct':
+        return type.fields.flatMap((field) => this.#addField(field.name, field.type, group));
+      case 'array': {
+        const list = this.#add({ name: 'list', repetition: Repetition.REPEATED, childCount: 1 }, group);
+        return this.#addField('element', type.element, list);
+      }
+      case 'map': {
+        const pair = this.#add({ name: 'key_value', repetition: Repetition.REPEATED, childCount: 2 }, group);
+        return [
+          ...this.#addField('key', STRING, pair, Repetition.REQUIRED),
+          ...this.#addField('value', type.value, pair),
+        ];
+      }
+    }
+  }
+
+  #add(element: Element, parent: Place): Place {
+    if (++this.elementCount > MAX_SCHEMA_ELEMENTS) {
+      throw new LakesinkError(
+        'LIMIT_EXCEEDED',
+        `The schema has more than ${MAX_SCHEMA_ELEMENTS} columns and nested fields. Gather some in a map.`,
+      );
+    }
+    writeElement(this.#thrift, element);
+    return {
+      path: [...parent.path, Buffer.from(element.name)],
+      maxDefinition: parent.maxDefinition + (element.repetition === Repetition.REQUIRED ? 0 : 1),
+      maxRepetition: parent.maxRepetition + (element.repetition === Repetition.REPEATED ? 1 : 0),
+    };
+  }
+}
+
+function emptyStruct({ path }: Place): LakesinkError {
+  return new LakesinkError(
+    'SCHEMA_MISMATCH',
+    `Column ${quote(String(path[0]))} holds only empty objects, and Parquet has no struct without fields. ` +
+      'Declare its fields in schema, or declare it as a map.',
+  );
+}
+
+function writeElement(thrift: ThriftWriter, { name, repetition, type, childCount }: Element): void {
+  thrift.begin();
+  if (childCount === undefined) {
+    const { physical, width } = storedTypeOf(type as ScalarType);
+    thrift.i32(1, physical);
+    if (physical === Physical.FIXED_LEN_BYTE_ARRAY) thrift.i32(2, width);
+  }
+  thrift.i32(3, repetition).binary(4, Buffer.from(name));
+  if (childCount !== undefined) thrift.i32(5, childCount);
+  if (type) annotate(thrift, type);
+  thrift.end();
+}
+
+/** Gives both the converted type, for old readers, and the logical one. */
+function annotate(thrift: ThriftWriter, type: DataType): void {
+  switch (type.kind) {
+    case 'string':
+      thrift.i32(6, Converted.UTF8).begin(10).begin(Logical.STRING);
+      break;
+    case 'date':
+      thrift.i32(6, Converted.DATE).begin(10).begin(Logical.DATE);
+      break;
+    case 'array':
+      thrift.i32(6, Converted.LIST).begin(10).begin(Logical.LIST);
+      break;
+    case 'map':
+      thrift.i32(6, Converted.MAP).begin(10).begin(Logical.MAP);
+      break;
+    case 'decimal':
+      thrift.i32(6, Converted.DECIMAL).i32(7, type.scale).i32(8, type.precision);
+      thrift.begin(10).begin(Logical.DECIMAL).i32(1, type.scale).i32(2, type.precision);
+      break;
+    case 'timestamp':
+      thrift.i32(6, Converted.TIMESTAMP_MICROS).begin(10).begin(Logical.TIMESTAMP);
+      thrift.boolean(1, true); // isAdjustedToUTC
+      thrift.begin(2).begin(TimeUnit.MICROS).end().end();
+      break;
+    default:
+      return;
+  }
+  thrift.end().end();
+}

@@ -1,0 +1,51 @@
+import { ByteBuffer } from '../../../core/byte-buffer.ts';
+
+/** What one leaf column holds in a row group: an entry for each value or null, and the values' bytes. */
+export class LeafValues {
+  entryCount = 0;
+  /** How many levels of each entry's path are there. */
+  definitions: Int32Array = new Int32Array(0);
+  /** Which list each entry continues; 0 starts a row. Unused outside lists and maps. */
+  repetitions: Int32Array = new Int32Array(0);
+
+  /** The entries that are not null. Each is a slice of `source`, with no length before it. */
+  count = 0;
+  starts: Int32Array = new Int32Array(0);
+  ends: Int32Array = new Int32Array(0);
+  source = new ByteBuffer(0);
+  /** The slices' total length. */
+  byteLength = 0;
+
+  /** Makes room for this many entries in all. */
+  reserve(entries: number): void {
+    if (entries <= this.definitions.length) return;
+    const capacity = Math.max(entries, 2 * this.definitions.length);
+    this.definitions = grown(this.definitions, capacity);
+    this.repetitions = grown(this.repetitions, capacity);
+    this.starts = grown(this.starts, capacity);
+    this.ends = grown(this.ends, capacity);
+  }
+
+  addEntry(definition: number, repetition: number): void {
+    this.reserve(this.entryCount + 1);
+    this.definitions[this.entryCount] = definition;
+    this.repetitions[this.entryCount++] = repetition;
+  }
+
+  /** Takes the bytes from `start` to the end of `source` as the last entry's value. */
+  addValue(start: number): void {
+    this.starts[this.count] = start;
+    this.ends[this.count++] = this.source.length;
+    this.byteLength += this.source.length - start;
+  }
+
+  bytesOf(index: number): Uint8Array {
+    return this.source.bytes.subarray(this.starts[index], this.ends[index]);
+  }
+}
+
+function grown(array: Int32Array, capacity: number): Int32Array {
+  const larger = new Int32Array(capacity);
+  larger.set(array);
+  return larger;
+}

@@ -1,0 +1,181 @@
+// How rows wait for their row group: as plain bytes, which can be sorted and spilled.
+//
+// A row is its length in four bytes, then a cell for each column. A cell starts with a byte that is NULL,
+// LONG if four bytes of length follow, or else the length plus one. Then comes the value as Parquet stores it,
+// or a nested value's JSON. Both directions go a column at a time, with a cursor in each row.
+
+import { ByteBuffer } from '../../../core/byte-buffer.ts';
+import type { Batch } from '../../../schema/batch.ts';
+import type { Column } from '../../../schema/column.ts';
+import { type DataType, isNested } from '../../../schema/types.ts';
+import { copyBytes } from './copy-bytes.ts';
+import { LeafValues } from './leaf-values.ts';
+import { storeDecimal, storedTypeOf } from './stored-type.ts';
+
+const ROW_HEADER = 4;
+const NULL = 0;
+const LONG = 255;
+
+export class RowPacker {
+  #cursors = new Int32Array(0);
+
+  pack({ columns, length: count }: Batch, out: ByteBuffer, ends: Uint32Array): void {
+    if (this.#cursors.length < count) this.#cursors = new Int32Array(count);
+    const cursors = this.#cursors.fill(ROW_HEADER, 0, count);
+
+    for (const column of columns) addCellSizes(column, count, cursors);
+    placeRows(cursors, count, out, ends);
+    for (const column of columns) packColumn(column, count, cursors, out);
+  }
+}
+
+function widthOf(type: DataType): number {
+  return isNested(type) ? 0 : storedTypeOf(type).width;
+}
+
+function addCellSizes({ type, nulls, words }: Column, count: number, sizes: Int32Array): void {
+  const width = widthOf(type);
+  for (let row = 0; row < count; row++) {
+    let length = 0;
+    if (nulls[row] === 0) length = width > 0 ? width : words[2 * row + 1] - words[2 * row];
+    sizes[row] += length + (length + 1 < LONG ? 1 : 5);
+  }
+}
+
+/** Turns each row's size into the place of its first cell. */
+function placeRows(cursors: Int32Array, count: number, out: ByteBuffer, ends: Uint32Array): void {
+  for (let row = 0; row < count; row++) {
+    const size = cursors[row];
+    out.reserve(size);
+    out.view.setInt32(out.length, size, true);
+    cursors[row] = out.length + ROW_HEADER;
+    out.length += size;
+    ends[row] = out.length;
+  }
+}
+
+function packColumn(column: Column, count: number, cursors: Int32Array, out: ByteBuffer): void {
+  const width = widthOf(column.type);
+  if (width === 0) packSlices(column, count, cursors, out);
+  else if (width === 8 && column.type.kind !== 'decimal') packSlots(column, count, cursors, out.view);
+  else packConverted(column, count, cursors, out.view);
+}
+
+function packSlices(
+  { nulls, words, heap }: Column,
+  count: number,
+  cursors: Int32Array,
+  out: ByteBuffer,
+): void {
+  const { view } = out;
+  for (let row = 0; row < count; row++) {
+    let at = cursors[row];
+    if (nulls[row] === 1) {
+      view.setUint8(at, NULL);
+      cursors[row] = at + 1;
+      continue;
+    }
+
+    const start = words[2 * row];
+    const length = words[2 * row + 1] - start;
+    view.setUint8(at++, Math.min(length + 1, LONG));
+    if (length + 1 >= LONG) {
+      view.setInt32(at, length, true);
+      at += 4;
+    }
+    copyBytes(heap, start, length, out, at);
+    cursors[row] = at + length;
+  }
+}
+
+/** Longs, timestamps and doubles are stored as their slots hold them. */
+function packSlots({ nulls, words }: Column, count: number, cursors: Int32Array, view: DataView): void {
+  for (let row = 0; row < count; row++) {
+    const at = cursors[row];
+    if (nulls[row] === 1) {
+      view.setUint8(at, NULL);
+      cursors[row] = at + 1;
+      continue;
+    }
+
+    view.setUint8(at, 9);
+    view.setInt32(at + 1, words[2 * row], true);
+    view.setInt32(at + 5, words[2 * row + 1], true);
+    cursors[row] = at + 9;
+  }
+}
+
+function packConverted(column: Column, count: number, cursors: Int32Array, view: DataView): void {
+  const { nulls, numbers, heap, type } = column;
+  const { kind } = type;
+  const width = widthOf(type);
+  for (let row = 0; row < count; row++) {
+    const at = cursors[row] + 1;
+    if (nulls[row] === 1) {
+      view.setUint8(at - 1, NULL);
+      cursors[row] = at;
+      continue;
+    }
+
+    view.setUint8(at - 1, width + 1);
+    if (kind === 'boolean') view.setUint8(at, numbers[row]);
+    else if (kind === 'float') view.setFloat32(at, numbers[row], true);
+    else if (kind === 'decimal') storeDecimal(heap, column.start(row), column.end(row), width, view, at);
+    else view.setInt32(at, numbers[row], true);
+    cursors[row] = at + width;
+  }
+}
+
+/** Takes packed rows apart, copying none of their values. */
+export class RowUnpacker {
+  #cursors = new Int32Array(0);
+  readonly #cells = new LeafValues();
+
+  start(rows: Uint8Array, count: number): void {
+    const cells = this.#cells;
+    cells.source = ByteBuffer.over(rows);
+    cells.reserve(count);
+    cells.entryCount = count;
+
+    if (this.#cursors.length < count) this.#cursors = new Int32Array(cells.starts.length);
+    const cursors = this.#cursors;
+    const { view } = cells.source;
+    for (let row = 0, at = 0; row < count; row++, at += view.getInt32(at, true))
+      cursors[row] = at + ROW_HEADER;
+  }
+
+  /** The result lasts until the next call. */
+  nextColumn(): LeafValues {
+    const cells = this.#cells;
+    const cursors = this.#cursors;
+    const { definitions, starts, ends, entryCount } = cells;
+    const { view } = cells.source;
+    let count = 0;
+    let byteLength = 0;
+
+    for (let row = 0; row < entryCount; row++) {
+      let at = cursors[row];
+      const header = view.getUint8(at++);
+      if (header === NULL) {
+        definitions[row] = 0;
+        cursors[row] = at;
+        continue;
+      }
+
+      let length = header - 1;
+      if (header === LONG) {
+        length = view.getInt32(at, true);
+        at += 4;
+      }
+      definitions[row] = 1;
+      starts[count] = at;
+      ends[count++] = at + length;
+      cursors[row] = at + length;
+      byteLength += length;
+    }
+
+    cells.count = count;
+    cells.byteLength = byteLength;
+    return cells;
+  }
+}

@@ -1,0 +1,11 @@
+import { defineConfig } from 'vitest/config';
+
+// These files are not named *.test.ts, since `npm test` must pass without Python and Java.
+export default defineConfig({
+  test: {
+    include: ['test/engines/*.engines.ts'],
+    fileParallelism: false,
+    testTimeout: 300_000,
+    hookTimeout: 300_000,
+  },
+});
