@@ -29,8 +29,7 @@ async function inspect({ path, file }: Place): Promise<Entry> {
   if (!own.isSymbolicLink()) return toEntry(path, own);
 
   const target = await fs.stat(file).catch(ignore([...MISSING, 'ELOOP']));
-  const link = { isLink: true, size: target?.isFile() ? target.size : 0 };
-  return { ...toEntry(path, target ?? own), ...link };
+  return { ...toEntry(path, target ?? own), size: target?.isFile() ? target.size : 0, isLink: true };
 }
 
 function toEntry(path: string, stats: Stats): Entry {
@@ -50,7 +49,7 @@ export async function* listFolder(top: Place, recursive: boolean): AsyncGenerato
 
       for (const [index, entry] of entries.entries()) {
         if (recursive && entry?.isFolder)
-          waiting.push('isLink' in entry ? await follow(page[index]) : page[index]);
+          waiting.push(entry.isLink ? await follow(page[index]) : page[index]);
       }
       yield entries.filter((entry) => entry !== undefined);
     }

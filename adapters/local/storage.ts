@@ -78,7 +78,7 @@ export class LocalStorage implements Storage {
 
     // On Windows, rmdir would take a link to a folder that is not empty.
     const folder = this.#file(path);
-    if (process.platform === 'win32' && 'isLink' in ((await this.stat(path)) ?? {})) return;
+    if (process.platform === 'win32' && (await this.stat(path))?.isLink) return;
 
     await fs
       .rmdir(folder)

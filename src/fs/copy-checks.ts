@@ -91,7 +91,7 @@ async function checkKinds({ to, tree }: FolderCopy): Promise<void> {
 
     const isOtherKind = (entry: Entry): boolean =>
       !tree.has(treeKey(to, entry)) && tree.has(treeKey(to, { ...entry, isFolder: !entry.isFolder }));
-    const clash = entries.find(isOtherKind) ?? shared.find((entry) => 'isLink' in entry);
+    const clash = entries.find(isOtherKind) ?? shared.find((entry) => entry.isLink);
     if (clash) {
       throw new LakesinkError(
         'ALREADY_EXISTS',

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { ignore } from '../core/abort.ts';
 import { LakesinkError } from '../core/error.ts';
 import { childOf, folderOf, type Location } from '../core/location.ts';
 import { mapInParallel } from '../core/parallel.ts';
@@ -40,13 +41,10 @@ export async function copy({ from, to, toIsFolder, recurse }: Transfer): Promise
   try {
     return await copyFolder(from, to);
   } catch (error) {
-    if (!existing) await to.storage.removeFolder(to.path).catch(keepFirstError);
+    if (!existing) await to.storage.removeFolder(to.path).catch(ignore);
     throw error;
   }
 }
-
-/** Tidying up may fail for the same reason as the copy did. What it leaves is hidden. */
-function keepFirstError(): void {}
 
 async function copyFile(from: Location, to: Location): Promise<void> {
   const temp = childOf(folderOf(to), `${COPY_PREFIX}${randomUUID()}.tmp`);
@@ -56,7 +54,7 @@ async function copyFile(from: Location, to: Location): Promise<void> {
   try {
     await to.storage.publish([staged]);
   } catch (error) {
-    await to.storage.discard([temp.path]).catch(keepFirstError);
+    await to.storage.discard([temp.path]).catch(ignore);
     throw error;
   }
   await to.storage.remove([temp.path]);
@@ -90,11 +88,11 @@ async function copyFolder(from: Location, to: Location): Promise<Entry[]> {
     if (tree.size === 0) await storage.makeFolder(to.path);
     return files.map(([, entry]) => entry);
   } catch (error) {
-    await storage.discard(temps).catch(keepFirstError);
+    await storage.discard(temps).catch(ignore);
     throw error;
   } finally {
-    await storage.remove([probe.path]).catch(keepFirstError);
-    await storage.removeFolder(staging.path).catch(keepFirstError);
+    await storage.remove([probe.path]).catch(ignore);
+    await storage.removeFolder(staging.path).catch(ignore);
   }
 }
 
@@ -104,7 +102,7 @@ async function stageCopy(from: Location, to: Location, temp: Location): Promise<
     for await (const chunk of from.storage.read(from.path)) await file.write(chunk);
     return await file.close();
   } catch (error) {
-    await file.abort().catch(keepFirstError);
+    await file.abort().catch(ignore);
     throw error;
   }
 }

@@ -1,45 +1,26 @@
 import { Readable } from 'node:stream';
 import { LakesinkError } from '../core/error.ts';
 import { concatenate, type Location } from '../core/location.ts';
+import { checkOptions } from '../core/options.ts';
 import { quote } from '../core/quote.ts';
 import { checkUrl, locate } from '../locate/locate.ts';
 import { addMount, allMounts, removeMount } from '../locate/mounts.ts';
-import { checkOptionNames, type StoreOptions } from '../locate/options.ts';
+import { STORE_RULES, type StoreOptions } from '../locate/options.ts';
 import { copy, type Transfer } from './copy.ts';
 import { type FileInfo, list } from './list.ts';
 import { move } from './move.ts';
-import { readArguments } from './options.ts';
+import {
+  HEAD_RULES,
+  type HeadOptions,
+  LIST_RULES,
+  type ListOptions,
+  PUT_RULES,
+  type PutOptions,
+  RECURSE_RULES,
+  type RecurseOptions,
+  readOptions,
+} from './options.ts';
 import { remove } from './remove.ts';
-
-export type { FileInfo };
-
-/** The options of `fs.ls`. */
-export interface ListOptions extends StoreOptions {
-  /** Go down into every folder. */
-  readonly recursive?: boolean;
-  /** Also show `_lakesink/`. */
-  readonly all?: boolean;
-}
-
-/** The options of `fs.head`. */
-export interface HeadOptions extends StoreOptions {
-  /** The most bytes to read. Default 65,536. */
-  readonly maxBytes?: number;
-}
-
-/** The options of `fs.put`. */
-export interface PutOptions extends StoreOptions {
-  /** Replace a file that is there. */
-  readonly overwrite?: boolean;
-}
-
-/** The options of `fs.cp`, `fs.mv` and `fs.rm`. */
-export interface RecurseOptions extends StoreOptions {
-  /** Take a folder with all that is in it. */
-  readonly recurse?: boolean;
-  /** The same as `recurse`, as `fs.ls` and Node spell it. */
-  readonly recursive?: boolean;
-}
 
 /** One entry of `fs.mounts()`. */
 export interface MountInfo {
@@ -49,7 +30,7 @@ export interface MountInfo {
   readonly source: string;
 }
 
-const RECURSE = { recurse: false, recursive: false };
+const HEAD_BYTES = 65_536;
 
 /**
  * Files and folders on any store, as Databricks' `dbutils.fs`. Where that takes a last flag or number, so do
@@ -58,15 +39,21 @@ const RECURSE = { recurse: false, recursive: false };
 export const fs = {
   /** What is in a folder: folders first, then files, each by name. `NOT_FOUND` if the path is missing. */
   async ls(url: string, options: ListOptions = {}): Promise<FileInfo[]> {
-    return list(url, readArguments('fs.ls', { recursive: false, all: false }, options));
+    checkOptions('fs.ls', options, LIST_RULES);
+    return list(url, options);
   },
 
   /** The start of a file as UTF-8 text, less a last character that the limit would cut. */
   async head(url: string, maxBytes?: number | HeadOptions, options?: StoreOptions): Promise<string> {
-    const settings = readArguments('fs.head', { maxBytes: 65_536 }, maxBytes, options);
-    const { storage, path } = await locate(url, settings);
-    const bytes = await concatenate(storage.read(path, { start: 0, end: settings.maxBytes }));
-    return new TextDecoder().decode(bytes, { stream: bytes.length === settings.maxBytes });
+    const { maxBytes: end = HEAD_BYTES, ...store } = readOptions<HeadOptions>(
+      'fs.head',
+      HEAD_RULES,
+      maxBytes,
+      options,
+    );
+    const { storage, path } = await locate(url, store);
+    const bytes = await concatenate(storage.read(path, { start: 0, end }));
+    return new TextDecoder().decode(bytes, { stream: bytes.length === end });
   },
 
   /** Writes a small file atomically; text as UTF-8. `ALREADY_EXISTS` unless told to overwrite. */
@@ -76,8 +63,8 @@ export const fs = {
     overwrite?: boolean | PutOptions,
     options?: StoreOptions,
   ): Promise<boolean> {
-    const settings = readArguments('fs.put', { overwrite: false }, overwrite, options);
-    await putFile(await locate(url, settings), bytesOf(contents), settings.overwrite);
+    const settings = readOptions<PutOptions>('fs.put', PUT_RULES, overwrite, options);
+    await putFile(await locate(url, settings), bytesOf(contents), settings.overwrite ?? false);
     return true;
   },
 
@@ -88,7 +75,9 @@ export const fs = {
     recurse?: boolean | RecurseOptions,
     options?: StoreOptions,
   ): Promise<boolean> {
-    await copy(await locateTransfer(from, to, readArguments('fs.cp', RECURSE, recurse, options)));
+    await copy(
+      await locateTransfer(from, to, readOptions<RecurseOptions>('fs.cp', RECURSE_RULES, recurse, options)),
+    );
     return true;
   },
 
@@ -99,19 +88,21 @@ export const fs = {
     recurse?: boolean | RecurseOptions,
     options?: StoreOptions,
   ): Promise<boolean> {
-    await move(await locateTransfer(from, to, readArguments('fs.mv', RECURSE, recurse, options)));
+    await move(
+      await locateTransfer(from, to, readOptions<RecurseOptions>('fs.mv', RECURSE_RULES, recurse, options)),
+    );
     return true;
   },
 
   /** Removes a file, an empty folder, or with `recurse` any folder but a store's root. `false` if it is missing. */
   async rm(url: string, recurse?: boolean | RecurseOptions, options?: StoreOptions): Promise<boolean> {
-    const settings = readArguments('fs.rm', RECURSE, recurse, options);
-    return remove(await locate(url, settings), settings.recurse || settings.recursive);
+    const settings = readOptions<RecurseOptions>('fs.rm', RECURSE_RULES, recurse, options);
+    return remove(await locate(url, settings), recurses(settings));
   },
 
   /** Makes a folder and its parents, if they are missing. */
   async mkdirs(url: string, options: StoreOptions = {}): Promise<boolean> {
-    checkOptionNames('fs.mkdirs', options);
+    checkOptions('fs.mkdirs', options, STORE_RULES);
     const { storage, path, url: shown } = await locate(url, options);
     if ((await storage.stat(path))?.isFolder === false) {
       throw new LakesinkError('ALREADY_EXISTS', `Cannot make the folder ${shown}: a file has that name.`);
@@ -122,14 +113,14 @@ export const fs = {
 
   /** A file's bytes as a stream. A missing file is the stream's `NOT_FOUND` error. */
   open(url: string, options: StoreOptions = {}): Readable {
-    checkOptionNames('fs.open', options);
+    checkOptions('fs.open', options, STORE_RULES);
     checkUrl(url, options);
     return Readable.from(readFile(url, options), { objectMode: false });
   },
 
   /** Lets a path such as `/mnt/lake` stand for `source`, with these credentials, while the process lasts. */
   async mount(source: string, mountPoint: string, options: StoreOptions = {}): Promise<boolean> {
-    checkOptionNames('fs.mount', options);
+    checkOptions('fs.mount', options, STORE_RULES);
     addMount(source, mountPoint, options);
     return true;
   },
@@ -146,16 +137,16 @@ export const fs = {
   },
 };
 
-async function locateTransfer(
-  from: string,
-  to: string,
-  options: typeof RECURSE & StoreOptions,
-): Promise<Transfer> {
+function recurses({ recurse, recursive }: RecurseOptions): boolean {
+  return recurse ?? recursive ?? false;
+}
+
+async function locateTransfer(from: string, to: string, options: RecurseOptions): Promise<Transfer> {
   return {
     from: await locate(from, options),
     to: await locate(to, options),
     toIsFolder: to.endsWith('/'),
-    recurse: options.recurse || options.recursive,
+    recurse: recurses(options),
   };
 }
 

@@ -3,8 +3,9 @@ import { OWN_FOLDER } from '../commit/paths.ts';
 import { childOf, type Location, listAll } from '../core/location.ts';
 import { nameOf, parentOf, relativeTo } from '../core/path.ts';
 import type { Entry } from '../core/storage.ts';
-import { checkUrl, locate, type StoreOptions } from '../locate/locate.ts';
+import { checkUrl, locate } from '../locate/locate.ts';
 import { namesAboveMounts, parseMountPath } from '../locate/mounts.ts';
+import type { ListOptions } from './options.ts';
 import { listTree, statOrFail } from './tree.ts';
 
 /** A file or folder, as `fs.ls` gives it. */
@@ -21,13 +22,8 @@ export interface FileInfo {
   readonly isDir: boolean;
 }
 
-interface Settings extends StoreOptions {
-  readonly recursive: boolean;
-  readonly all: boolean;
-}
-
 /** In a recursive listing each folder is followed by what it holds. */
-export async function list(url: string, options: Settings): Promise<FileInfo[]> {
+export async function list(url: string, options: ListOptions): Promise<FileInfo[]> {
   const shown = checkUrl(url, options);
   const mounts = options.storage ? [] : mountFoldersIn(shown);
   if (mounts.length === 0) return listStore(await locate(url, options), options);
@@ -49,7 +45,7 @@ function mountFoldersIn(url: string): FileInfo[] {
   );
 }
 
-async function listStore(top: Location, options: Settings): Promise<FileInfo[]> {
+async function listStore(top: Location, options: ListOptions): Promise<FileInfo[]> {
   const entries = options.recursive ? [...(await listTree(top)).values()] : await listAll(top);
   if (entries.length === 0) {
     const entry = await statOrFail(top);

@@ -1,38 +1,54 @@
-import { LakesinkError } from '../core/error.ts';
-import { quote } from '../core/quote.ts';
-import { checkOptionNames, type StoreOptions } from '../locate/options.ts';
+import { BOOLEAN, checkOptions, type Rules, secret, wholeNumber } from '../core/options.ts';
+import { STORE_RULES, type StoreOptions } from '../locate/options.ts';
 
-type Defaults = Readonly<Record<string, boolean | number>>;
-
-/**
- * A call's options, checked and with their defaults. `last` is the options, or as in dbutils the bare value of
- * the first one, which store options may follow.
- */
-export function readArguments<Own extends Defaults>(
-  call: string,
-  defaults: Own,
-  last: unknown = {},
-  more: StoreOptions = {},
-): Own & StoreOptions {
-  const names = Object.keys(defaults);
-  const given = typeof last === 'object' ? last : { [names[0]]: last };
-  checkOptionNames(call, given, names);
-  checkOptionNames(call, more);
-
-  const options = Object.entries({ ...given, ...more }).filter(([, value]) => value !== undefined);
-  for (const [name, value] of options) {
-    if (typeof defaults[name] === 'boolean' && typeof value !== 'boolean') {
-      throw wrongValue(call, name, 'true or false', value);
-    }
-    if (typeof defaults[name] === 'number' && !(Number.isSafeInteger(value) && Number(value) >= 0)) {
-      throw wrongValue(call, name, 'a whole number, 0 or more', value);
-    }
-  }
-  return { ...defaults, ...Object.fromEntries(options) };
+/** The options of `fs.ls`. */
+export interface ListOptions extends StoreOptions {
+  /** Go down into every folder. */
+  readonly recursive?: boolean;
+  /** Also show `_lakesink/`. */
+  readonly all?: boolean;
 }
 
-/** Text is not shown, since a URL in the wrong place may hold a secret. */
-function wrongValue(call: string, name: string, expected: string, value: unknown): LakesinkError {
-  const shown = typeof value === 'string' ? 'text' : quote(value);
-  return new LakesinkError('INVALID_OPTION', `In ${call}, ${name} must be ${expected}, not ${shown}.`);
+/** The options of `fs.head`. */
+export interface HeadOptions extends StoreOptions {
+  /** The most bytes to read. Default 65,536. */
+  readonly maxBytes?: number;
+}
+
+/** The options of `fs.put`. */
+export interface PutOptions extends StoreOptions {
+  /** Replace a file that is there. */
+  readonly overwrite?: boolean;
+}
+
+/** The options of `fs.cp`, `fs.mv` and `fs.rm`. */
+export interface RecurseOptions extends StoreOptions {
+  /** Take a folder with all that is in it. */
+  readonly recurse?: boolean;
+  /** The same as `recurse`, as `fs.ls` and Node spell it. */
+  readonly recursive?: boolean;
+}
+
+// What stands in a flag's place by mistake may be a URL that holds a key.
+const FLAG = secret(BOOLEAN);
+
+export const LIST_RULES: Rules<ListOptions> = { recursive: FLAG, all: FLAG, ...STORE_RULES };
+export const HEAD_RULES: Rules<HeadOptions> = { maxBytes: secret(wholeNumber(0)), ...STORE_RULES };
+export const PUT_RULES: Rules<PutOptions> = { overwrite: FLAG, ...STORE_RULES };
+export const RECURSE_RULES: Rules<RecurseOptions> = { recurse: FLAG, recursive: FLAG, ...STORE_RULES };
+
+/**
+ * A call's options, checked. `last` is the options, or as in dbutils the bare value of the first rule's option,
+ * which store options may follow.
+ */
+export function readOptions<Options extends StoreOptions>(
+  call: string,
+  rules: Rules<Options>,
+  last: unknown = {},
+  more: StoreOptions = {},
+): Options {
+  const given = typeof last === 'object' ? last : { [Object.keys(rules)[0]]: last };
+  checkOptions(call, given, rules);
+  checkOptions(call, more, STORE_RULES);
+  return { ...given, ...more } as Options;
 }

@@ -66,5 +66,5 @@ export async function carryOut(storage: Storage, { files, levels }: Removal): Pr
 }
 
 function isRealFolder(entry: Entry): boolean {
-  return entry.isFolder && !('isLink' in entry);
+  return entry.isFolder && !entry.isLink;
 }

@@ -1,7 +1,8 @@
 import { homedir } from 'node:os';
 import { parse, resolve, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { LakesinkError, messageOf } from '../core/error.ts';
+import { type LakesinkError, messageOf } from '../core/error.ts';
+import { invalidOption } from '../core/options.ts';
 import { quote } from '../core/quote.ts';
 import type { Storage } from '../core/storage.ts';
 
@@ -32,23 +33,23 @@ const SECRET =
 // One letter is a Windows drive, and `backup:1` is a file.
 const SCHEME = /^([a-z][a-z\d+.-]+(?=:[/\\])|s3a?(?=:)|abfss?(?=:)|wasbs?(?=:)|dbfs(?=:)|file(?=:)):/i;
 
-function invalid(message: string): LakesinkError {
-  return new LakesinkError('INVALID_OPTION', message);
-}
-
 /** Refuses what can be no URL of ours. Until this has passed, no message may show the text. */
 export function checkText(url: unknown): asserts url is string {
-  if (typeof url !== 'string') throw invalid(`A URL must be a string, not of type ${typeof url}. ${FORMS}`);
-  if (url.trim() === '') throw invalid(`The URL is empty. ${FORMS}`);
-  if (SECRET.test(url)) throw invalid(`The URL holds a signature, key or password. ${WHERE_SECRETS_GO}`);
-  if (url.includes('\0')) throw invalid('The URL holds a NUL character, which no store takes.');
+  if (typeof url !== 'string')
+    throw invalidOption(`A URL must be a string, not of type ${typeof url}. ${FORMS}`);
+  if (url.trim() === '') throw invalidOption(`The URL is empty. ${FORMS}`);
+  if (SECRET.test(url))
+    throw invalidOption(`The URL holds a signature, key or password. ${WHERE_SECRETS_GO}`);
+  if (url.includes('\0')) throw invalidOption('The URL holds a NUL character, which no store takes.');
 }
 
 /** The segments of a store's path, joined by single slashes, and never percent-decoded. */
 export function storePath(text: string): string {
   const segments = text.split('/').filter((segment) => segment !== '');
   if (segments.some((segment) => segment === '.' || segment === '..')) {
-    throw invalid(`The path ${quote(text)} has a '.' or '..' segment, which only a local path may have.`);
+    throw invalidOption(
+      `The path ${quote(text)} has a '.' or '..' segment, which only a local path may have.`,
+    );
   }
   return segments.join('/');
 }
@@ -60,14 +61,14 @@ export function parseAddress(url: string): Address {
   if (scheme !== undefined) return storeAddress(scheme, url.slice(scheme.length + 1));
 
   if (url.includes('://') && !/^[a-z]:/i.test(url)) {
-    throw invalid(`The URL has a space, a quote or other text before its scheme. ${FORMS}`);
+    throw invalidOption(`The URL has a space, a quote or other text before its scheme. ${FORMS}`);
   }
   return diskAddress(url.replace(/^~(?=$|[/\\])/, homedir));
 }
 
 export function addressInside(storage: Storage, url: string): Address {
   if (SCHEME.test(url) || url.includes('://'))
-    throw invalid('With the `storage` option, give a path inside that store, not a URL.');
+    throw invalidOption('With the `storage` option, give a path inside that store, not a URL.');
 
   const path = storePath(url);
   return { store: { kind: 'given', storage }, path, url: path === '' ? '/' : path };
@@ -83,12 +84,12 @@ function storeAddress(scheme: string, rest: string): Address {
 function storeAt(scheme: string, authority: string): Store {
   // The authority is never shown: it is where a password would be.
   const malformed = (form: string): LakesinkError =>
-    invalid(`The URL is not of the form ${scheme}://${form}/path. ${WHERE_SECRETS_GO}`);
+    invalidOption(`The URL is not of the form ${scheme}://${form}/path. ${WHERE_SECRETS_GO}`);
   const isName = /^\w[\w.-]*$/.test(authority);
 
   switch (scheme) {
     case 'memory':
-      if (!isName) throw invalid('The URL is not of the form memory://name/path.');
+      if (!isName) throw invalidOption('The URL is not of the form memory://name/path.');
       return { kind: 'memory', name: authority };
 
     case 's3':
@@ -107,17 +108,17 @@ function storeAt(scheme: string, authority: string): Store {
     }
 
     default:
-      throw invalid(`The scheme ${quote(scheme)} is unknown. ${FORMS}`);
+      throw invalidOption(`The scheme ${quote(scheme)} is unknown. ${FORMS}`);
   }
 }
 
 function pathOfFileUrl(url: string): string {
-  if (!/^file:\//i.test(url)) throw invalid('The URL is not of the form file:///path.');
+  if (!/^file:\//i.test(url)) throw invalidOption('The URL is not of the form file:///path.');
   try {
     // A URL parser would cut the path at `?` or `#`, and so name another file.
     return fileURLToPath(url.replace(/[?#]/g, encodeURIComponent));
   } catch (error) {
-    throw invalid(`The file: URL is not valid (${messageOf(error)}). Give the plain path instead.`);
+    throw invalidOption(`The file: URL is not valid (${messageOf(error)}). Give the plain path instead.`);
   }
 }
 

@@ -6,7 +6,7 @@ import { joinPath } from '../core/path.ts';
 import type { Storage } from '../core/storage.ts';
 import { type Address, addressInside, checkText, parseAddress, type Store, storePath } from './address.ts';
 import { allMounts, type MountPath, mountHolding, parseMountPath } from './mounts.ts';
-import { checkStoreOptions, type StoreOptions } from './options.ts';
+import type { StoreOptions } from './options.ts';
 
 export type { StoreOptions };
 
@@ -47,7 +47,6 @@ export async function locate(url: string, options: StoreOptions = {}): Promise<L
 
 function route(url: string, options: StoreOptions): Route {
   checkText(url);
-  checkStoreOptions(options);
 
   const mountPath = options.storage ? undefined : parseMountPath(url);
   if (mountPath) return routeThroughMounts(mountPath);

@@ -1,7 +1,8 @@
 import { LakesinkError } from '../core/error.ts';
+import { invalidOption } from '../core/options.ts';
 import { quote } from '../core/quote.ts';
 import { type Address, addressInside, checkText, parseAddress, storePath } from './address.ts';
-import { checkStoreOptions, type StoreOptions } from './options.ts';
+import type { StoreOptions } from './options.ts';
 
 export interface Mount {
   /** As `/mnt/lake`. */
@@ -84,15 +85,11 @@ function withMount(
 
 function parseSource(source: string, options: StoreOptions, existing: readonly Mount[]): Address {
   checkText(source);
-  checkStoreOptions(options);
   if (options.storage) return addressInside(options.storage, source);
 
   const inner = parseMountPath(source);
   if (inner && (!inner.mayBeLocal || existing.some(({ point }) => contains(point, inner.path)))) {
-    throw new LakesinkError(
-      'INVALID_OPTION',
-      `Cannot mount the mount ${inner.path}. Give its store's own URL.`,
-    );
+    throw invalidOption(`Cannot mount the mount ${inner.path}. Give its store's own URL.`);
   }
   return parseAddress(source);
 }
@@ -102,7 +99,7 @@ function parseMountPoint(mountPoint: string): string {
   checkText(mountPoint);
   const path = parseMountPath(mountPoint)?.path;
   if (!path?.startsWith('/mnt/')) {
-    throw new LakesinkError('INVALID_OPTION', 'A mount point must be a path below /mnt, such as /mnt/lake.');
+    throw invalidOption('A mount point must be a path below /mnt, such as /mnt/lake.');
   }
   return `/${storePath(path)}`;
 }
@@ -115,7 +112,7 @@ function withEnvironment(own: readonly Mount[], environment: string): readonly M
     } catch (error) {
       if (!(error instanceof LakesinkError)) throw error;
       const entry = point.startsWith('/') ? ` at ${quote(point)}` : '';
-      throw new LakesinkError('INVALID_OPTION', `LAKESINK_MOUNTS is wrong${entry}. ${error.message}`);
+      throw invalidOption(`LAKESINK_MOUNTS is wrong${entry}. ${error.message}`);
     }
   }
   return all;
@@ -127,8 +124,7 @@ function parseEnvironment(environment: string): [string, string][] {
   } catch {
     // The parser's message quotes the text, which may hold a secret.
   }
-  throw new LakesinkError(
-    'INVALID_OPTION',
+  throw invalidOption(
     'LAKESINK_MOUNTS must be a JSON object of mount point to URL, such as {"/mnt/lake":"s3://bucket/lake"}.',
   );
 }
