@@ -48,18 +48,22 @@ export class ByteBuffer {
   }
 
   appendSlice(source: ByteBuffer, start: number, end: number): void {
-    const count = end - start;
-    this.reserve(count);
-    let to = this.length;
-    this.length += count;
-    if (count > SHORT_COPY) {
-      source.bytes.copy(this.bytes, to, start, end);
+    this.reserve(end - start);
+    this.writeSlice(this.length, source, start, end);
+    this.length += end - start;
+  }
+
+  /** Copies to `offset`, where there must be room, and leaves `length` alone. */
+  writeSlice(offset: number, source: ByteBuffer, start: number, end: number): void {
+    if (end - start > SHORT_COPY) {
+      source.bytes.copy(this.bytes, offset, start, end);
       return;
     }
 
     const input = source.view;
     const output = this.view;
     let from = start;
+    let to = offset;
     for (; from + 4 <= end; from += 4, to += 4) output.setInt32(to, input.getInt32(from, true), true);
     for (; from < end; from++, to++) output.setUint8(to, input.getUint8(from));
   }

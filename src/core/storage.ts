@@ -7,6 +7,8 @@ export interface Entry {
   readonly size: number;
   /** Epoch milliseconds by the store's own clock, which may tick in whole seconds; 0 where it keeps none. */
   readonly modifiedAt: number;
+  /** A symbolic link on a local disk, shown as what it leads to. A delete never goes through it. */
+  readonly isLink?: boolean;
 }
 
 /** Bytes from `start` up to, but not including, `end`. */

@@ -1,10 +1,12 @@
 import type { ByteBuffer } from '../core/byte-buffer.ts';
 import type { ByteRange } from '../core/storage.ts';
+import type { ColumnBounds } from '../layout/condition.ts';
 import type { CsvOptions, FileFormat } from '../layout/definition.ts';
 import type { Batch } from '../schema/batch.ts';
-import type { Datum } from '../schema/datum.ts';
 import type { ScanRequest } from '../schema/source.ts';
 import type { Schema } from '../schema/types.ts';
+
+export type { ColumnBounds };
 
 /**
  * Writes files in two steps, so that rows can be sorted into files and spilled as plain bytes in between.
@@ -31,14 +33,6 @@ export interface InputFile {
   readonly url: string;
   readonly size: number;
   read(range?: ByteRange): AsyncIterable<Uint8Array>;
-}
-
-/** What statistics say of one column in part of a file. `min` and `max` are left out if unknown. */
-export interface ColumnBounds {
-  readonly min?: Datum;
-  readonly max?: Datum;
-  readonly mayHaveNulls: boolean;
-  readonly mayHaveValues: boolean;
 }
 
 export interface DecodeRequest extends Pick<ScanRequest, 'reject' | 'signal'> {

@@ -1,3 +1,4 @@
+import type { Version } from '../core/version.ts';
 import type { Batch } from './batch.ts';
 import type { Rejection } from './rejection.ts';
 import type { DataType, Field, Schema } from './types.ts';
@@ -26,7 +27,7 @@ export interface Scan {
   readonly schema: Schema;
   readonly batches: AsyncIterable<Batch>;
   /** The version of the dataset that the rows come from, if they do. */
-  readonly basedOn?: string;
+  readonly basedOn?: Version;
 }
 
 export interface BatchSource {

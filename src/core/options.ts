@@ -1,0 +1,71 @@
+import { LakesinkError } from './error.ts';
+import { quote, quoteAll } from './quote.ts';
+
+/** What an option's value must be. */
+export interface Rule {
+  /** Completes "… must be". */
+  readonly expected: string;
+  accepts(value: unknown): boolean;
+  /** A wrong value may be a key or a URL that holds one, so it is never shown. */
+  readonly isSecret?: boolean;
+  readonly isRequired?: boolean;
+}
+
+/** A rule for each option, so that the type and its checks cannot drift apart. */
+export type Rules<Options> = { readonly [Name in keyof Options]-?: Rule };
+
+export function isObject(value: unknown): value is object {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+export const BOOLEAN: Rule = { expected: 'true or false', accepts: (value) => typeof value === 'boolean' };
+export const FUNCTION: Rule = { expected: 'a function', accepts: (value) => typeof value === 'function' };
+export const OBJECT: Rule = { expected: 'an object', accepts: isObject };
+export const SIGNAL: Rule = { expected: 'an AbortSignal', accepts: (value) => value instanceof AbortSignal };
+export const TEXT: Rule = {
+  expected: 'text that is not empty',
+  accepts: (value) => typeof value === 'string' && value !== '',
+};
+
+export function wholeNumber(least: number, most = Number.MAX_SAFE_INTEGER): Rule {
+  const range = most === Number.MAX_SAFE_INTEGER ? `, ${least} or more` : ` from ${least} to ${most}`;
+  return {
+    expected: `a whole number${range}`,
+    accepts: (value) => Number.isInteger(value) && (value as number) >= least && (value as number) <= most,
+  };
+}
+
+export function oneOf(...choices: readonly unknown[]): Rule {
+  return { expected: `one of ${quoteAll(choices)}`, accepts: (value) => choices.includes(value) };
+}
+
+export function required(rule: Rule): Rule {
+  return { ...rule, isRequired: true };
+}
+
+export function secret(rule: Rule): Rule {
+  return { ...rule, isSecret: true };
+}
+
+export function invalidOption(message: string): LakesinkError {
+  return new LakesinkError('INVALID_OPTION', message);
+}
+
+/** Refuses an unknown option or a wrong value. `undefined` counts as left out. `place` names the call or option. */
+export function checkOptions(place: string, options: unknown, rules: Readonly<Record<string, Rule>>): void {
+  if (!isObject(options)) throw invalidOption(`The options of ${place} must be an object.`);
+
+  const unknown = Object.keys(options).find((name) => !Object.hasOwn(rules, name));
+  if (unknown !== undefined) {
+    throw invalidOption(
+      `Unknown option ${quote(unknown)} in ${place}. The options are ${Object.keys(rules).join(', ')}.`,
+    );
+  }
+
+  for (const [name, rule] of Object.entries(rules)) {
+    const value: unknown = Reflect.get(options, name);
+    if (value === undefined ? !rule.isRequired : rule.accepts(value)) continue;
+    const found = rule.isSecret || value === undefined ? '' : `, not ${quote(value)}`;
+    throw invalidOption(`In ${place}, ${name} must be ${rule.expected}${found}.`);
+  }
+}

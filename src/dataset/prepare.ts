@@ -1,0 +1,106 @@
+import type { Job, Preflight, Proposal } from '../commit/job.ts';
+import type { Location } from '../core/location.ts';
+import { invalidOption } from '../core/options.ts';
+import { nameOf } from '../core/path.ts';
+import { quote, quoteAll } from '../core/quote.ts';
+import type { Definition } from '../layout/definition.ts';
+import { parsePartName } from '../layout/file-name.ts';
+import { typeOfUnit } from '../layout/time-rule.ts';
+import { describeDataset } from '../read/describe.ts';
+import { type Blueprint, blueprintAfresh, blueprintBeside } from '../write/blueprint.ts';
+import type { StagedPart } from '../write/part-file.ts';
+import { hasSameFiles, reconcile } from '../write/reconcile.ts';
+import { replacementFor } from '../write/replacement.ts';
+import { sumOf } from './result.ts';
+import type { Target } from './target.ts';
+import { type JobOptions, modeOf, type WriteOptions } from './write-options.ts';
+
+export function newJob(root: Location, target: Target, options: WriteOptions): Job {
+  const { idempotencyKey, allowEmpty, dryRun, signal } = options;
+  const { takeoverAfter } = target;
+  return {
+    root,
+    id: crypto.randomUUID(),
+    mode: modeOf(options),
+    takeoverAfter,
+    idempotencyKey,
+    allowEmpty,
+    dryRun,
+    signal,
+  };
+}
+
+/** Settles what a job's files will be like, from its options and the dataset that is there. */
+export async function blueprintFor(
+  target: Target,
+  job: Job,
+  found: Preflight,
+  options: JobOptions,
+): Promise<Blueprint> {
+  const overwrites = job.mode === 'overwrite';
+  const needsNothing = overwrites && target.format !== undefined && target.partitionBy !== undefined;
+  const existing =
+    found.definition ?? (found.foreign && !needsNothing ? await adopt(target, job) : undefined);
+
+  const blueprint =
+    existing && !overwrites
+      ? blueprintBeside(target, existing, job.root.url, options.mergeSchema ?? false)
+      : blueprintAfresh(target, existing);
+  checkPartitionModes(blueprint, options);
+  return blueprint;
+}
+
+function checkPartitionModes({ partitions }: Blueprint, { mode, replaceWhere }: JobOptions): void {
+  const names = partitions.map(({ name }) => name);
+  if (names.length === 0 && (replaceWhere || mode === 'overwritePartitions')) {
+    const what = replaceWhere ? 'replaceWhere' : "The mode 'overwritePartitions'";
+    throw invalidOption(`${what} needs a partitioned dataset. Set partitionBy, or use the mode 'overwrite'.`);
+  }
+
+  const stranger = Object.keys(replaceWhere ?? {}).find((name) => !names.includes(name));
+  if (stranger !== undefined) {
+    throw invalidOption(
+      `replaceWhere: there is no partition column ${quote(stranger)}. Use one of ${quoteAll(names)}.`,
+    );
+  }
+}
+
+/** Describes a folder that only other engines wrote. Its time rules and bucket columns only the user can tell. */
+async function adopt(target: Target, { mode, root, signal }: Job): Promise<Definition | undefined> {
+  // An overwrite may change the format and the types, so its own say nothing of the files that are there.
+  const asItIs = mode === 'overwrite' ? { ...target, format: undefined, csv: {}, types: new Map() } : target;
+  const { snapshot, definition } = await describeDataset(asItIs, signal);
+  if (!definition || mode === 'overwrite') return definition;
+
+  const isBucketed = snapshot.files.every(({ path }) => parsePartName(nameOf(path))?.bucket !== undefined);
+  if (isBucketed && !target.bucketBy) {
+    throw invalidOption(
+      `The files in ${root.url} are in buckets. Set bucketBy to the count and columns that they were written with.`,
+    );
+  }
+
+  const partitions = definition.partitions.map((column) => {
+    const rule = target.partitionBy?.find(({ name }) => name === column.name)?.rule;
+    return rule ? { name: column.name, type: typeOfUnit(rule.unit), rule } : column;
+  });
+  return { ...definition, partitions, buckets: isBucketed ? target.bucketBy : undefined };
+}
+
+/** What a job whose files are all staged asks the commit to do. */
+export function propose(
+  job: Job,
+  own: Definition,
+  files: readonly StagedPart[],
+  options: JobOptions,
+): Proposal {
+  return {
+    files,
+    rows: sumOf(files, (file) => file.rows),
+    replaces: replacementFor(job, own, files, options.replaceWhere),
+    define(stored) {
+      if (job.mode !== 'overwrite') return reconcile(own, stored, job.root.url, options.mergeSchema ?? false);
+      // Emptying a dataset says nothing new about its columns, so they stay, unless its files are to change.
+      return own.columns.length === 0 && stored && hasSameFiles(own, stored) ? stored : own;
+    },
+  };
+}

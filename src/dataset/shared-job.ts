@@ -1,0 +1,132 @@
+import { abandon, commit } from '../commit/commit.ts';
+import type { Job } from '../commit/job.ts';
+import { preflight } from '../commit/preflight.ts';
+import { loadDefinition, storeDefinition } from '../commit/stored-definition.ts';
+import { ignore } from '../core/abort.ts';
+import { checkOptions, invalidOption, type Rules, required, wholeNumber } from '../core/options.ts';
+import type { Definition } from '../layout/definition.ts';
+import { blueprintOf } from '../write/blueprint.ts';
+import { defineEmpty } from '../write/define.ts';
+import { JobInput, type Source } from './job-input.ts';
+import {
+  checkIndex,
+  checkTicket,
+  filesOf,
+  type JobTicket,
+  MAX_TASKS,
+  plainOptions,
+  type TaskResult,
+  taskResult,
+} from './job-ticket.ts';
+import { blueprintFor, newJob, propose } from './prepare.ts';
+import { resultOf, skipped, sumOf, type WriteResult } from './result.ts';
+import type { Target } from './target.ts';
+import { finishTask, loadTask } from './task-runner.ts';
+import {
+  checkCombination,
+  JOB_RULES,
+  type JobOptions,
+  TASK_RULES,
+  type TaskOptions,
+} from './write-options.ts';
+
+/** The options of `beginJob`. */
+export interface BeginJobOptions extends JobOptions {
+  /** How many tasks write the job. They are numbered from 0. */
+  tasks: number;
+}
+
+const BEGIN_RULES: Rules<BeginJobOptions> = { tasks: required(wholeNumber(1, MAX_TASKS)), ...JOB_RULES };
+
+export async function beginJob(target: Target, given: BeginJobOptions): Promise<JobTicket> {
+  checkOptions('beginJob()', given, BEGIN_RULES);
+  const { tasks, ...options } = given;
+  checkCombination(target.url, options);
+
+  const job = newJob(await target.locate(), target, options);
+  const found = await preflight(job);
+  if (found.skip) return { id: job.id, tasks, options: {} };
+
+  const definition = defineEmpty(await blueprintFor(target, job, found, options), []);
+  if (definition.columns.length === 0) {
+    throw invalidOption(
+      'beginJob() needs a full schema, since tasks that inferred types could disagree. ' +
+        'Declare every column in schema, partition columns too.',
+    );
+  }
+
+  const plain = plainOptions(options, definition);
+  // A wrong replaceWhere should fail here, and not in every task.
+  propose(job, definition, [], plain);
+  return { id: job.id, tasks, options: plain, definition: storeDefinition(definition) };
+}
+
+export async function writeTask(
+  target: Target,
+  ticket: JobTicket,
+  index: number,
+  rows: Source,
+  given: TaskOptions,
+): Promise<TaskResult> {
+  const input = new JobInput(rows);
+  try {
+    checkOptions('writeTask()', given, TASK_RULES);
+    const { job, definition } = await resume(target, ticket, given.signal);
+    const options = { ...ticket.options, ...given };
+    checkIndex(ticket, index);
+    checkCombination(target.url, options);
+    if (!definition) return taskResult(job, index, [], 0);
+
+    const task = await loadTask(job, blueprintOf(definition), input, options, index);
+    try {
+      await finishTask(task, options);
+      // An attempt that outlived the commit would otherwise leave its files for a sweep.
+      if (await isCommitted(job)) await abandon(job);
+    } catch (error) {
+      await task.abort();
+      throw error;
+    }
+    return taskResult(job, index, task.files, task.rejected);
+  } finally {
+    await input.close().catch(ignore);
+  }
+}
+
+export async function commitJob(
+  target: Target,
+  ticket: JobTicket,
+  results: readonly TaskResult[],
+): Promise<WriteResult> {
+  const { job, definition } = await resume(target, ticket);
+  if (!definition) return skipped();
+
+  const files = filesOf(job, ticket, results);
+  const outcome = await commit(job, propose(job, definition, files, ticket.options));
+  return resultOf(job.root, outcome, files, { rejected: sumOf(results, (result) => result.rejected) });
+}
+
+export async function abortJob(target: Target, ticket: JobTicket): Promise<void> {
+  await abandon((await resume(target, ticket)).job);
+}
+
+async function resume(
+  target: Target,
+  ticket: JobTicket,
+  signal?: AbortSignal,
+): Promise<{ job: Job; definition?: Definition }> {
+  checkTicket(ticket);
+  const job = newJob(await target.locate(), target, { ...ticket.options, signal });
+  return { job: { ...job, id: ticket.id, distributed: true }, definition: loadDefinition(ticket.definition) };
+}
+
+/** A shared job's id is also a key, so a job that carries it as its key is skipped once that one has committed. */
+async function isCommitted(job: Job): Promise<boolean> {
+  const probe: Job = {
+    ...job,
+    id: crypto.randomUUID(),
+    mode: 'append',
+    idempotencyKey: job.id,
+    distributed: false,
+  };
+  return (await preflight(probe)).skip;
+}

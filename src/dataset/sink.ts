@@ -1,0 +1,196 @@
+import { Writable } from 'node:stream';
+import pLimit from 'p-limit';
+import { checkOptions, OBJECT, oneOf, type Rules, wholeNumber } from '../core/options.ts';
+import type { Rows } from '../schema/row-cursor.ts';
+import { sizeOfValue } from '../schema/values.ts';
+import { JobInput, offsetOf } from './job-input.ts';
+import type { WriteResult } from './result.ts';
+import { RowChannel } from './row-channel.ts';
+import type { Target } from './target.ts';
+import { type Forecast, WriteJob } from './write-job.ts';
+import {
+  checkCombination,
+  LIMIT_RULES,
+  type LimitOptions,
+  limitsOf,
+  TASK_RULES,
+  type TaskOptions,
+  WRITE_RULES,
+  type WriteOptions,
+} from './write-options.ts';
+
+/** When a sink commits: at the first of these that is reached. */
+export interface CommitEvery {
+  /** Rows taken. By default there is no limit. */
+  rows?: number;
+  /** Roughly the size of their values, before compression. Default 128 MiB. */
+  bytes?: number;
+  /** Milliseconds since the first of them, also if no more arrive. Default 60,000. */
+  ms?: number;
+}
+
+/** The options of `sink`. */
+export interface SinkOptions<Row = object>
+  extends LimitOptions,
+    TaskOptions,
+    Pick<WriteOptions<Row>, 'offsets' | 'mergeSchema'> {
+  /** When to commit. */
+  commitEvery?: CommitEvery;
+  /** A sink always appends. */
+  mode?: 'append';
+}
+
+const RULES: Rules<SinkOptions> = {
+  commitEvery: OBJECT,
+  mode: oneOf('append'),
+  offsets: WRITE_RULES.offsets,
+  mergeSchema: WRITE_RULES.mergeSchema,
+  ...LIMIT_RULES,
+  ...TASK_RULES,
+};
+
+/** Timers take no longer delay. */
+const MAX_DELAY = 2 ** 31 - 1;
+
+const EVERY_RULES: Rules<CommitEvery> = {
+  rows: wholeNumber(1),
+  bytes: wholeNumber(1),
+  ms: wholeNumber(1, MAX_DELAY),
+};
+
+/** The job that is taking rows. */
+interface Window {
+  readonly job: WriteJob;
+  readonly channel: RowChannel;
+  readonly loaded: Promise<Forecast | undefined>;
+  readonly timer: NodeJS.Timeout;
+}
+
+/**
+ * Appends endless input as a series of jobs. It takes rows and arrays of rows. They are durable only at the
+ * `'commit'` event, which carries a `WriteResult`, or at `'finish'`.
+ */
+export class Sink extends Writable {
+  readonly #target: Target;
+  readonly #options: WriteOptions;
+  readonly #every: Required<CommitEvery>;
+  readonly #aborter = new AbortController();
+  /** Rows, the timer and the end all change the window, so they take turns. */
+  readonly #inTurn = pLimit(1);
+  #window: Window | undefined;
+  #rows = 0;
+  #bytes = 0;
+  #lastOffset: bigint | undefined;
+  #forecast: Forecast | undefined;
+  /** The one job that may be committing while the next takes rows. */
+  #committing: Promise<void> = Promise.resolve();
+
+  /** @internal */
+  constructor(target: Target, options: SinkOptions) {
+    checkOptions('sink()', options, RULES);
+    const { commitEvery = {}, signal, ...jobOptions } = options;
+    checkOptions('commitEvery', commitEvery, EVERY_RULES);
+    checkCombination(target.url, { ...jobOptions, mode: 'append' });
+    super({ objectMode: true, signal });
+
+    const { rows = Number.POSITIVE_INFINITY, bytes = 128 * 1024 * 1024, ms = 60_000 } = commitEvery;
+    const maxMemory = Math.ceil(limitsOf(options).maxMemory / 2);
+    this.#target = target;
+    this.#every = { rows, bytes, ms };
+    this.#options = { ...jobOptions, mode: 'append', maxMemory, signal: this.#aborter.signal };
+  }
+
+  /** @internal */
+  override _writev(chunks: { chunk: unknown }[], done: (error?: Error) => void): void {
+    this.#inTurn(() => this.#take(chunks.flatMap(({ chunk }) => chunk))).then(() => done(), done);
+  }
+
+  /** @internal */
+  override _final(done: (error?: Error) => void): void {
+    this.#inTurn(async () => {
+      await this.#cut();
+      await this.#committing;
+    }).then(() => done(), done);
+  }
+
+  /** @internal */
+  override _destroy(error: Error | null, done: (error: Error | null) => void): void {
+    clearTimeout(this.#window?.timer);
+    this.#aborter.abort(error ?? undefined);
+    this.#inTurn(() => Promise.allSettled([this.#window?.loaded, this.#committing])).then(() => done(error));
+  }
+
+  async #take(rows: readonly unknown[]): Promise<void> {
+    const { offsets } = this.#options;
+    let start = 0;
+    for (const [index, row] of rows.entries()) {
+      if (this.#beginsNewJob(offsets && offsetOf(offsets, row, this.#rows + 1))) {
+        await this.#put(rows.slice(start, index));
+        await this.#cut();
+        start = index;
+      }
+      this.#rows++;
+      this.#bytes += sizeOfValue(row);
+    }
+    await this.#put(rows.slice(start));
+    // With offsets, the next row may share the last one's, and in the next job it would be dropped.
+    if (this.#isFull && !offsets) await this.#cut();
+  }
+
+  get #isFull(): boolean {
+    return this.#rows >= this.#every.rows || this.#bytes >= this.#every.bytes;
+  }
+
+  /** An offset that falls is a redelivery, which the next job's filter sorts out. */
+  #beginsNewJob(offset: bigint | undefined): boolean {
+    const last = this.#lastOffset;
+    this.#lastOffset = offset;
+    if (offset === undefined || last === undefined) return this.#isFull;
+    return offset < last || (offset > last && this.#isFull);
+  }
+
+  async #put(rows: readonly unknown[]): Promise<void> {
+    if (rows.length === 0) return;
+    this.#aborter.signal.throwIfAborted();
+    this.#window ??= this.#open();
+    const { channel, loaded } = this.#window;
+    await channel.put(rows);
+    if (channel.isClosed) await loaded;
+  }
+
+  #open(): Window {
+    const channel = new RowChannel();
+    const input = new JobInput(channel as Rows<object>, this.#options.offsets);
+    const job = new WriteJob(this.#target, input, this.#options);
+    const loaded = job.load(this.#forecast).finally(() => input.close());
+    loaded.catch((error) => this.destroy(error));
+
+    const timer = setTimeout(() => {
+      this.#inTurn(() => (this.#window?.job === job ? this.#cut() : undefined)).catch((error) =>
+        this.destroy(error),
+      );
+    }, this.#every.ms);
+    return { job, channel, loaded, timer };
+  }
+
+  /** Ends the window, and begins its commit once the one before is over. */
+  async #cut(): Promise<void> {
+    if (!this.#window) return;
+    const { job, channel, loaded, timer } = this.#window;
+    clearTimeout(timer);
+    channel.end();
+    this.#forecast = await loaded;
+    this.#window = undefined;
+    this.#rows = 0;
+    this.#bytes = 0;
+
+    try {
+      await this.#committing;
+    } catch (error) {
+      await job.abort();
+      throw error;
+    }
+    this.#committing = job.commit().then((result: WriteResult) => void this.emit('commit', result));
+    this.#committing.catch((error) => this.destroy(error));
+  }
+}

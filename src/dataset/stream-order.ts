@@ -1,0 +1,44 @@
+import { ignore, untilAborted } from '../core/abort.ts';
+import { LakesinkError, messageOf } from '../core/error.ts';
+import { quote } from '../core/quote.ts';
+import type { Target } from './target.ts';
+
+/** Stands for the store of every dataset that is named by its URL alone. */
+const BY_URL = {};
+
+/** The last job of each stream that has one under way. */
+const lastJobs = new WeakMap<object, Map<string, Promise<unknown>>>();
+
+/**
+ * Runs the jobs of one stream in call order. A failure fails those queued behind it, since their offsets would
+ * pass over its rows, and a redelivery of these would then be dropped.
+ */
+export function inStreamOrder<Result>(
+  target: Target,
+  stream: string,
+  signal: AbortSignal | undefined,
+  work: () => Promise<Result>,
+): Promise<Result> {
+  const store = target.storage ?? BY_URL;
+  const jobs = lastJobs.get(store) ?? new Map<string, Promise<unknown>>();
+  lastJobs.set(store, jobs);
+
+  const key = JSON.stringify([target.url, stream]);
+  const turn = (jobs.get(key) ?? Promise.resolve()).catch((cause: unknown) => {
+    throw new LakesinkError(
+      'CONFLICT',
+      `An earlier write to stream ${quote(stream)} of ${target.url} failed, so this one was not tried. ` +
+        `Write both again, in order. The cause: ${messageOf(cause)}`,
+      { retryable: true, cause },
+    );
+  });
+
+  const job = untilAborted(turn, signal)
+    .then(work)
+    .finally(() => {
+      if (jobs.get(key) === job) jobs.delete(key);
+    });
+  job.catch(ignore);
+  jobs.set(key, job);
+  return job;
+}

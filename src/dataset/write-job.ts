@@ -1,0 +1,85 @@
+import { abandon, commit } from '../commit/commit.ts';
+import type { Job, Proposal } from '../commit/job.ts';
+import { preflight } from '../commit/preflight.ts';
+import { ignore } from '../core/abort.ts';
+import type { Definition } from '../layout/definition.ts';
+import type { Task } from '../write/task.ts';
+import type { JobInput } from './job-input.ts';
+import { blueprintFor, newJob, propose } from './prepare.ts';
+import { resultOf, skipped, type WriteResult } from './result.ts';
+import type { Target } from './target.ts';
+import { finishTask, loadTask, report } from './task-runner.ts';
+import type { WriteOptions } from './write-options.ts';
+
+/** The dataset as a job will leave it, for a later job that begins before that one has committed. */
+export interface Forecast {
+  readonly definition: Definition | undefined;
+  readonly offset: bigint | undefined;
+}
+
+/** A job that one process writes: `load`, then `commit` or `abort`. A step that fails has cleaned up. */
+export class WriteJob {
+  readonly #target: Target;
+  readonly #input: JobInput;
+  readonly #options: WriteOptions;
+  #job: Job | undefined;
+  #task: Task | undefined;
+
+  constructor(target: Target, input: JobInput, options: WriteOptions) {
+    this.#target = target;
+    this.#input = input;
+    this.#options = options;
+  }
+
+  /** Makes the early checks and, unless the job is to be skipped, reads all of the source. */
+  async load(earlier?: Forecast): Promise<Forecast | undefined> {
+    const options = this.#options;
+    const input = this.#input;
+    const job = newJob(await this.#target.locate(), this.#target, options);
+    const found = await preflight(job);
+    if (found.skip) return undefined;
+
+    const definition = earlier?.definition?.columns.length ? earlier.definition : found.definition;
+    const blueprint = await blueprintFor(this.#target, job, { ...found, definition }, options);
+    input.committed = later(options.offsets && found.offsets.get(options.offsets.stream), earlier?.offset);
+
+    this.#job = job;
+    return this.#orAbort(async () => {
+      this.#task = await loadTask(job, blueprint, input, options);
+      return { definition: this.#task.definition, offset: input.offsetMove?.to ?? input.committed };
+    });
+  }
+
+  async commit(): Promise<WriteResult> {
+    const job = this.#job;
+    const task = this.#task;
+    if (!job || !task) return skipped();
+
+    const proposal = await this.#orAbort(async (): Promise<Proposal> => {
+      await finishTask(task, this.#options);
+      report(this.#options, 'committing', task);
+      const { definition, files, basedOn } = task;
+      return { ...propose(job, definition, files, this.#options), basedOn, offset: this.#input.offsetMove };
+    });
+    const counts = { duplicates: this.#input.duplicates, rejected: task.rejected };
+    return resultOf(job.root, await commit(job, proposal), task.files, counts);
+  }
+
+  async abort(): Promise<void> {
+    await this.#task?.abort();
+    if (this.#job) await abandon(this.#job).catch(ignore);
+  }
+
+  async #orAbort<Result>(step: () => Promise<Result>): Promise<Result> {
+    try {
+      return await step();
+    } catch (error) {
+      await this.abort();
+      throw error;
+    }
+  }
+}
+
+function later(a: bigint | undefined, b: bigint | undefined): bigint | undefined {
+  return a === undefined || (b !== undefined && b > a) ? b : a;
+}

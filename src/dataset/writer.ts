@@ -1,0 +1,79 @@
+import { ignore } from '../core/abort.ts';
+import { invalidOption } from '../core/options.ts';
+import type { Rows } from '../schema/row-cursor.ts';
+import type { WriteResult } from './result.ts';
+import { RowChannel } from './row-channel.ts';
+import type { Target } from './target.ts';
+import { checkWriteOptions, write } from './write.ts';
+import type { WriteOptions } from './write-options.ts';
+
+/** One atomic job whose rows are pushed. Nothing shows until `commit`; disposal aborts. */
+export class Writer<Row = object> implements AsyncDisposable {
+  readonly #channel = new RowChannel();
+  readonly #aborter = new AbortController();
+  readonly #start: () => Promise<WriteResult>;
+  #result: Promise<WriteResult> | undefined;
+  #ended: 'committed' | 'aborted' | undefined;
+
+  /** @internal */
+  constructor(target: Target, options: WriteOptions) {
+    checkWriteOptions('writer()', target, options);
+    const signal = AbortSignal.any([this.#aborter.signal, ...(options.signal ? [options.signal] : [])]);
+    this.#start = () => write(target, this.#channel as Rows<object>, { ...options, signal });
+  }
+
+  /** Adds a row, or an array or other iterable of rows. Await it: that is the backpressure. */
+  async write(rows: Row | Rows<Row>): Promise<void> {
+    if (Array.isArray(rows)) return this.#put(rows);
+    if (!isIterable(rows)) return this.#put([rows]);
+    try {
+      for await (const item of rows) await this.#put([item].flat());
+    } catch (error) {
+      // Some of these rows are in the job and some are not, so it must not be committed.
+      await this.abort();
+      throw error;
+    }
+  }
+
+  /** Publishes every row that was written. A second call gives the same outcome. */
+  async commit(): Promise<WriteResult> {
+    if (this.#ended === 'aborted')
+      throw invalidOption('This writer was aborted, so it cannot commit. Make a new one.');
+    this.#ended = 'committed';
+    this.#channel.end();
+    return this.#run();
+  }
+
+  /** Discards every row that was written. After `commit` it does nothing. */
+  async abort(): Promise<void> {
+    this.#ended ??= 'aborted';
+    if (this.#ended === 'aborted') this.#aborter.abort();
+    await this.#result?.catch(ignore);
+  }
+
+  /** Aborts, unless `commit` was called. */
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.abort();
+  }
+
+  async #put(rows: readonly unknown[]): Promise<void> {
+    if (this.#ended)
+      throw invalidOption(`This writer was ${this.#ended}, so it takes no more rows. Make a new one.`);
+    const result = this.#run();
+    await this.#channel.put(rows);
+    if (this.#channel.isClosed) await result;
+  }
+
+  #run(): Promise<WriteResult> {
+    if (!this.#result) {
+      this.#result = this.#start();
+      this.#result.catch(ignore);
+    }
+    return this.#result;
+  }
+}
+
+function isIterable(value: unknown): value is Rows {
+  if (typeof value !== 'object' || value === null || value instanceof Uint8Array) return false;
+  return Symbol.iterator in value || Symbol.asyncIterator in value;
+}

@@ -1,0 +1,222 @@
+import { ByteBuffer } from '../core/byte-buffer.ts';
+import { quote } from '../core/quote.ts';
+import { BATCH_BYTES, type Batch, batchCapacity } from './batch.ts';
+import { Column } from './column.ts';
+import { checkColumnCount } from './column-names.ts';
+import { isRecord, type Row } from './datum.ts';
+import { fromValue } from './from-value.ts';
+import { Shape } from './infer.ts';
+import { misfit, type Problem, recordText, rejectRow, unknownColumn } from './rejection.ts';
+import { inferredField, type SampledField } from './row-sample.ts';
+import type { ScanRequest } from './source.ts';
+import { hasExactTime } from './time.ts';
+import { type DataType, DOUBLE, type Schema, sameType } from './types.ts';
+import { typeToHold } from './wider-type.ts';
+
+/** Up to here, a time in microseconds is a safe integer: the years 1685 to 2255. */
+const MAX_FAST_MILLIS = 9e12;
+
+/** Stands in a source for input that could not be made a row, so that it reaches the dead letters in order. */
+export class UnusableRow {
+  readonly [Symbol.toStringTag] = 'UnusableRow';
+  readonly reason: string;
+  readonly record: unknown;
+
+  constructor(reason: string, record: unknown) {
+    this.reason = reason;
+    this.record = record;
+  }
+}
+
+/** Copies row objects into a batch. Nothing of a row is kept, so its source may reuse it. */
+export class RowLoader {
+  readonly #request: ScanRequest;
+  readonly #capacity: number;
+  readonly #rowNumbers: Float64Array;
+  readonly #heap = new ByteBuffer();
+  readonly #fields: SampledField[] = [];
+  readonly #columns: Column[] = [];
+  readonly #indexes = new Map<string, number>();
+  /** Columns with a long that a double would round. */
+  readonly #pastDouble = new Set<string>();
+  #schema: Schema | undefined;
+  #length = 0;
+  #offered = 0;
+
+  constructor(fields: readonly SampledField[], request: ScanRequest) {
+    this.#request = request;
+    this.#capacity = batchCapacity(fields);
+    this.#rowNumbers = new Float64Array(this.#capacity);
+    for (const field of fields) this.#define(field);
+  }
+
+  get schema(): Schema {
+    this.#schema ??= this.#fields.map(({ name, type }) => ({ name, type }));
+    return this.#schema;
+  }
+
+  /** Returns whether there is room for another. */
+  add(row: unknown, number: number): boolean {
+    const problem = isPlain(row) || isRecord(row) ? this.#load(row as Row) : notARow(row);
+    if (problem) {
+      for (const column of this.#columns) column.nulls[this.#length] = 1;
+      const record = recordText(row instanceof UnusableRow ? row.record : row);
+      rejectRow(this.#request, { ...problem, position: { unit: 'row', number }, record });
+    } else {
+      this.#rowNumbers[this.#length++] = number;
+    }
+    return ++this.#offered < this.#capacity && this.#heap.length < BATCH_BYTES;
+  }
+
+  batch(): Batch {
+    return {
+      schema: this.schema,
+      columns: this.#columns,
+      length: this.#length,
+      positionOf: (row) => ({ unit: 'row', number: this.#rowNumbers[row] }),
+    };
+  }
+
+  clear(): void {
+    for (const column of this.#columns) column.nulls.fill(1, 0, this.#length);
+    this.#heap.length = 0;
+    this.#length = 0;
+    this.#offered = 0;
+  }
+
+  #load(row: Row): Problem | undefined {
+    const fields = this.#fields;
+    let index = -1;
+    for (const name in row) {
+      // Rows nearly always have their keys in the schema's order, which saves the look-up.
+      index++;
+      if (index >= fields.length || fields[index].name !== name) index = this.#indexes.get(name) ?? -1;
+
+      const value = row[name];
+      if (value === null || value === undefined) continue;
+      if (
+        index >= 0 &&
+        fields[index].evidence !== 'none' &&
+        setCommon(this.#columns[index], this.#length, value)
+      ) {
+        continue;
+      }
+      const problem = index < 0 ? this.#addColumn(name, value) : this.#set(index, value);
+      if (problem) return problem;
+    }
+    return undefined;
+  }
+
+  #set(index: number, value: unknown): Problem | undefined {
+    const field = this.#fields[index];
+    if (field.evidence === 'none') return this.#setFirstValue(field, value);
+
+    // Only a declared type may turn text into something else: '007' among numbers is not known to be 7.
+    const isStrayText =
+      field.evidence === 'inferred' && typeof value === 'string' && !isReadAsText(field.type);
+    const datum = isStrayText ? undefined : fromValue(field.type, value);
+    if (datum !== undefined) {
+      if (typeof datum === 'bigint' && !Number.isSafeInteger(Number(datum))) this.#pastDouble.add(field.name);
+      this.#columns[index].set(this.#length, datum);
+      return undefined;
+    }
+
+    if (typeof value === 'number' && this.#widenToDouble(index)) return this.#set(index, value);
+    return misfit(this.#request, field, value, typeToHold(field, value));
+  }
+
+  #widenToDouble(index: number): boolean {
+    const field = this.#fields[index];
+    const wider = { ...field, type: DOUBLE };
+    const isExact =
+      field.evidence === 'inferred' && field.type.kind === 'long' && !this.#pastDouble.has(field.name);
+    if (!isExact || !this.#request.mayWiden?.(field, wider)) return false;
+
+    const longs = this.#columns[index];
+    this.#define(wider);
+    for (let row = 0; row < this.#length; row++) this.#columns[index].set(row, longs.get(row));
+    return true;
+  }
+
+  #setFirstValue(field: SampledField, value: unknown): Problem | undefined {
+    const typed = fieldFor(field.name, value);
+    if (!sameType(field.type, typed.type) && !this.#request.mayWiden?.(field, typed)) {
+      return misfit(this.#request, field, value, typed.type);
+    }
+    return this.#set(this.#define(typed), value);
+  }
+
+  #addColumn(name: string, value: unknown): Problem | undefined {
+    const { closed, mayWiden } = this.#request;
+    const field = fieldFor(name, closed ? undefined : value);
+    if (closed || !mayWiden?.(undefined, field)) return unknownColumn(this.#request, name, field.type);
+    checkColumnCount(this.#fields.length + 1, 'The source');
+    return this.#set(this.#define(field), value);
+  }
+
+  /** Adds a column or replaces it, all null, and gives its index. */
+  #define(field: SampledField): number {
+    const index = this.#indexes.get(field.name) ?? this.#fields.length;
+    this.#indexes.set(field.name, index);
+    this.#fields[index] = field;
+    this.#columns[index] = new Column(field.type, this.#capacity, this.#heap);
+    this.#schema = undefined;
+    return index;
+  }
+}
+
+function isPlain(row: unknown): boolean {
+  return typeof row === 'object' && row !== null && row.constructor === Object;
+}
+
+function isReadAsText({ kind }: DataType): boolean {
+  return kind === 'string' || kind === 'date' || kind === 'decimal';
+}
+
+function fieldFor(name: string, value: unknown): SampledField {
+  const shape = new Shape(name);
+  shape.observe(value);
+  return { ...inferredField(name, shape), evidence: 'inferred' };
+}
+
+function notARow(row: unknown): Problem {
+  if (row instanceof UnusableRow) return { code: 'INVALID_DATA', reason: row.reason };
+  return {
+    code: 'INVALID_DATA',
+    reason: `${quote(row)} is not a row object. For tuples, pass createDataFrame(tuples, columnNames).`,
+  };
+}
+
+/** The usual values, with no bigint or other object made on the way. Anything else gives `false`. */
+function setCommon(column: Column, row: number, value: unknown): boolean {
+  switch (column.type.kind) {
+    case 'string':
+      if (typeof value !== 'string' || !value.isWellFormed()) return false;
+      column.setText(row, value);
+      return true;
+    case 'long':
+      if (!Number.isSafeInteger(value)) return false;
+      column.setInteger(row, value as number);
+      return true;
+    case 'double':
+      if (typeof value !== 'number') return false;
+      column.setNumber(row, value);
+      return true;
+    case 'int':
+      if (typeof value !== 'number' || (value | 0) !== value) return false;
+      column.setNumber(row, value | 0);
+      return true;
+    case 'boolean':
+      if (typeof value !== 'boolean') return false;
+      column.setNumber(row, value ? 1 : 0);
+      return true;
+    case 'timestamp': {
+      const millis = value instanceof Date && !hasExactTime(value) ? value.getTime() : Number.NaN;
+      if (!(Math.abs(millis) < MAX_FAST_MILLIS)) return false;
+      column.setInteger(row, millis * 1000);
+      return true;
+    }
+    default:
+      return false;
+  }
+}

@@ -1,0 +1,102 @@
+import type { Batch } from './batch.ts';
+import { INFERENCE_ROWS } from './limits.ts';
+import { checkRows, RowCursor, type Rows } from './row-cursor.ts';
+import { RowLoader } from './row-loader.ts';
+import { RowSample } from './row-sample.ts';
+import type { BatchSource, Scan, ScanRequest } from './source.ts';
+import type { Schema } from './types.ts';
+import { copyValue, sizeOfValue } from './values.ts';
+
+/** Very wide rows end a stream's sample early, so that holding it cannot exhaust memory. */
+const MAX_SAMPLE_BYTES = 32 * 1024 * 1024;
+
+export interface RowSourceOptions {
+  /** Types to keep where the sampled values read back the same. */
+  readonly hints?: Schema;
+  /** Makes one row of each item, such as a tuple. Without it, an array is a list of rows. */
+  readonly toRow?: (item: unknown) => unknown;
+  /** Asked once for each row of a scan, in order. A row that it turns down keeps its number. */
+  readonly keep?: (row: unknown) => boolean;
+}
+
+interface NumberedRow {
+  readonly row: unknown;
+  readonly number: number;
+}
+
+/** Row objects as batches. An array's types come from all of it, any other input's from its first rows. */
+export function rowSource(input: Rows, options: RowSourceOptions = {}): BatchSource {
+  checkRows(input);
+  const open = new Set<RowCursor>();
+
+  async function scan(request: ScanRequest): Promise<Scan> {
+    const cursor = new RowCursor(input, options.toRow);
+    open.add(cursor);
+    const release = (): Promise<void> => cursor.close().finally(() => open.delete(cursor));
+
+    let count = 0;
+    const feed = (take: (row: unknown, number: number) => boolean): Promise<void> =>
+      cursor.feed((row) => {
+        count++;
+        return options.keep?.(row) === false || take(row, count);
+      });
+
+    async function* batches(loader: RowLoader, held: NumberedRow[]): AsyncGenerator<Batch> {
+      try {
+        for (const { row, number } of held.splice(0)) {
+          if (loader.add(row, number)) continue;
+          yield loader.batch();
+          loader.clear();
+        }
+        do {
+          await feed((row, number) => loader.add(row, number));
+          yield loader.batch();
+          loader.clear();
+        } while (!cursor.hasEnded);
+      } finally {
+        await release();
+      }
+    }
+
+    try {
+      const sample = new RowSample(request.types ?? new Map(), request.closed ? [] : (options.hints ?? []));
+      const held = request.closed || Array.isArray(input) ? [] : await holdFirstRows(feed);
+      for (const { row } of held) sample.observe(row);
+      if (Array.isArray(input) && !request.closed)
+        await observeAll(sample, new RowCursor(input, options.toRow));
+
+      const loader = new RowLoader(sample.fields(), request);
+      return { schema: loader.schema, batches: batches(loader, held) };
+    } catch (error) {
+      await release();
+      throw error;
+    }
+  }
+
+  async function close(): Promise<void> {
+    await Promise.all(Array.from(open, (cursor) => cursor.close()));
+    await RowCursor.discard(input);
+  }
+
+  return { scan, close };
+}
+
+async function holdFirstRows(
+  feed: (take: (row: unknown, number: number) => boolean) => Promise<void>,
+): Promise<NumberedRow[]> {
+  const held: NumberedRow[] = [];
+  let bytes = 0;
+  await feed((row, number) => {
+    held.push({ row: copyValue(row), number });
+    bytes += sizeOfValue(row);
+    return held.length < INFERENCE_ROWS && bytes < MAX_SAMPLE_BYTES;
+  });
+  return held;
+}
+
+function observeAll(sample: RowSample, cursor: RowCursor): Promise<void> {
+  return cursor.feed((row) => {
+    sample.observe(row);
+    return true;
+  });
+}

@@ -1,0 +1,63 @@
+import { LakesinkError } from '../core/error.ts';
+import { describeRejection, type Rejection } from '../schema/rejection.ts';
+
+/** A row of a dead-letter dataset. */
+export interface DeadLetter {
+  /** When it was rejected. */
+  at: Date;
+  /** The URL of the dataset that it was bound for. */
+  dataset: string;
+  /** Its row in the source, or its line in a file, counting from 1. */
+  position: number;
+  /** Where it was, what is wrong and the way out. */
+  reason: string;
+  /** The row as it came: the input's own text, or JSON. */
+  record: string;
+}
+
+export interface DeadLetterWriter {
+  write(rows: DeadLetter[]): Promise<void>;
+  commit(): Promise<unknown>;
+  abort(): Promise<void>;
+}
+
+/** A task's rejected rows, streamed into a job of their own. */
+export class DeadLetters {
+  count = 0;
+  readonly #url: string;
+  readonly #writer: DeadLetterWriter;
+  readonly #maxRows: number;
+  readonly #waiting: DeadLetter[] = [];
+
+  constructor(url: string, writer: DeadLetterWriter, maxRows = Number.POSITIVE_INFINITY) {
+    this.#url = url;
+    this.#writer = writer;
+    this.#maxRows = maxRows;
+  }
+
+  add(rejection: Rejection): void {
+    const reason = describeRejection(rejection);
+    if (++this.count > this.#maxRows) {
+      throw new LakesinkError(
+        'LIMIT_EXCEEDED',
+        `More rows were rejected than deadLetter.maxRows allows (${this.#maxRows}), so nothing was written. ` +
+          `Mend the source or raise the limit. ${reason}`,
+      );
+    }
+    const { position, record } = rejection;
+    this.#waiting.push({ at: new Date(), dataset: this.#url, position: position.number, reason, record });
+  }
+
+  async drain(): Promise<void> {
+    if (this.#waiting.length > 0) await this.#writer.write(this.#waiting.splice(0));
+  }
+
+  async commit(): Promise<void> {
+    await this.drain();
+    if (this.count > 0) await this.#writer.commit();
+  }
+
+  abort(): Promise<void> {
+    return this.#writer.abort();
+  }
+}

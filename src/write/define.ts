@@ -1,0 +1,134 @@
+import { LakesinkError } from '../core/error.ts';
+import { invalidOption } from '../core/options.ts';
+import { quote, quoteAll } from '../core/quote.ts';
+import type { Definition, PartitionColumn } from '../layout/definition.ts';
+import { typeOfUnit } from '../layout/time-rule.ts';
+import type { Batch } from '../schema/batch.ts';
+import { checkColumnCount, checkColumnNames } from '../schema/column-names.ts';
+import { parseDate } from '../schema/time.ts';
+import {
+  DATE,
+  type DataType,
+  isNested,
+  type Schema,
+  STRING,
+  TIMESTAMP,
+  typeName,
+  typesByName,
+} from '../schema/types.ts';
+import type { Blueprint, PartitionSpec } from './blueprint.ts';
+
+/** The source's columns that decide where a row goes. */
+export function keyColumns({ partitions, buckets }: Blueprint): string[] {
+  return [...partitions.map(({ name, rule }) => rule?.source ?? name), ...(buckets?.columns ?? [])];
+}
+
+/** The definition of the files that rows of this schema make. */
+export function define(blueprint: Blueprint, source: Schema): Definition {
+  const types = columnTypes(blueprint, source);
+  const available = typesByName(source);
+  const missing = keyColumns(blueprint).find((name) => !available.has(name));
+  if (missing !== undefined) {
+    throw invalidOption(
+      `The dataset is partitioned or bucketed by ${quote(missing)}, and the rows have no such column. ` +
+        `They have ${quoteAll([...available.keys()])}.`,
+    );
+  }
+
+  const partitions = blueprint.partitions.map((spec) => partitionColumn(spec, types));
+  for (const { name, rule } of partitions) if (!rule) types.delete(name);
+  const columns = Array.from(types, ([name, type]) => ({ name, type }));
+
+  checkColumnCount(columns.length, 'The dataset');
+  checkColumnNames([...columns, ...partitions]);
+  if (columns.length === 0) {
+    throw invalidOption(
+      'No column is left for the files: the rows have none but partition columns. Add one, or partition by fewer.',
+    );
+  }
+  checkBuckets(blueprint, columns);
+  return { format: blueprint.format, columns, partitions, buckets: blueprint.buckets };
+}
+
+/** With no rows there may be too little to go on. The definition then has no columns, and binds no later job. */
+export function defineEmpty(blueprint: Blueprint, source: Schema): Definition {
+  const types = columnTypes(blueprint, source);
+  const schema = Array.from(types, ([name, type]) => ({ name, type }));
+  const isPartition = (name: string): boolean => blueprint.partitions.some((spec) => spec.name === name);
+  const isWhole =
+    keyColumns(blueprint).every((name) => types.has(name)) && ![...types.keys()].every(isPartition);
+  if (isWhole) return define(blueprint, schema);
+
+  const partitions = blueprint.partitions.map(({ name, rule }) => ({
+    name,
+    rule,
+    type: rule ? typeOfUnit(rule.unit) : (types.get(name) ?? STRING),
+  }));
+  return { format: blueprint.format, columns: [], partitions, buckets: blueprint.buckets };
+}
+
+/** A time rule says that its source is a time, so there, and only there, JavaScript strings are read as ISO text. */
+export function timeTypes(blueprint: Blueprint, { schema, columns, length }: Batch): Map<string, DataType> {
+  const types = new Map<string, DataType>();
+  for (const { rule } of blueprint.partitions) {
+    const column = columns[schema.findIndex(({ name }) => name === rule?.source)];
+    if (!rule || column?.type.kind !== 'string') continue;
+    const texts = Array.from({ length }, (_, row) => column.get(row)).filter((text) => text !== null);
+    const areDates = texts.length > 0 && texts.every((text) => parseDate(String(text)) !== undefined);
+    types.set(rule.source, areDates ? DATE : TIMESTAMP);
+  }
+  return types;
+}
+
+/** Stored columns keep their order, and so does a schema that declares them all. Others follow the source. */
+function columnTypes({ stored, types, closed }: Blueprint, source: Schema): Map<string, DataType> {
+  const unknown = source.find(({ name }) => !types.has(name));
+  if (unknown && closed) {
+    throw new LakesinkError(
+      'SCHEMA_MISMATCH',
+      `Column ${quote(unknown.name)} is not in the dataset's schema, which has ` +
+        `${quoteAll([...types.keys()])}. Remove it, or set mergeSchema to add it.`,
+    );
+  }
+  const inOrder = typesByName(unknown ? [...stored, ...source] : stored);
+  return new Map([...inOrder, ...types]);
+}
+
+function partitionColumn(
+  { name, rule }: PartitionSpec,
+  types: ReadonlyMap<string, DataType>,
+): PartitionColumn {
+  const source = rule?.source ?? name;
+  const type = types.get(source) ?? STRING;
+  if (!rule) {
+    if (!isNested(type) && type.kind !== 'binary') return { name, type };
+    throw invalidOption(
+      `Column ${quote(name)} is ${typeName(type)}, which cannot name a folder. Partition by another.`,
+    );
+  }
+
+  if (types.has(name)) {
+    throw invalidOption(
+      `${rule.unit}(${quote(source)}) makes the column ${quote(name)}, which the rows have too. ` +
+        "Remove it from them, or give the rule another name with { as: '…' }.",
+    );
+  }
+  if (type.kind !== 'timestamp' && (type.kind !== 'date' || rule.unit === 'hour')) {
+    throw invalidOption(
+      `${rule.unit}(${quote(source)}) needs a ${rule.unit === 'hour' ? '' : 'date or '}timestamp, and the column ` +
+        `is ${typeName(type)}. Give it Dates or ISO text, or declare its type in schema.`,
+    );
+  }
+  return { name, type: typeOfUnit(rule.unit), rule };
+}
+
+function checkBuckets({ buckets }: Blueprint, columns: Schema): void {
+  const types = typesByName(columns);
+  for (const name of buckets?.columns ?? []) {
+    const type = types.get(name);
+    if (!type)
+      throw invalidOption(`Column ${quote(name)} is in both partitionBy and bucketBy. Take it out of one.`);
+    if (type.kind === 'map')
+      throw invalidOption(`Column ${quote(name)} is a map, which has no hash. Bucket by another.`);
+  }
+}
