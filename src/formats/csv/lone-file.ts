@@ -1,0 +1,105 @@
+import { quote } from '../../core/quote.ts';
+import type { CsvOptions } from '../../layout/definition.ts';
+import type { ScanRequest } from '../../schema/source.ts';
+import type { Input } from '../text/input.ts';
+import type { Records } from '../text/records.ts';
+import { type Spelling, spellingOf } from '../text/spelling.ts';
+import { checkHeader, columnNames, couldBeNames, headsValues, placeNames } from './header.ts';
+import { CsvRecords, type Layout } from './records.ts';
+import { hasSparkName, type Sample, type SampleRow, takeSample } from './sample.ts';
+
+export interface LoneCsv {
+  readonly records: Records;
+  readonly spelling: Spelling;
+  /** Reads the same file again, as it was worked out the first time. */
+  reopen(input: Input): Promise<Records>;
+}
+
+/** Works out how a file that people saved is laid out, as far as the options leave it open. */
+export async function openLoneCsv(input: Input, csv: CsvOptions, request: ScanRequest): Promise<LoneCsv> {
+  await input.skipToLine(1 + (csv.skipRows ?? 0));
+  const announced = await readSepLine(input);
+  const given = { ...csv, delimiter: csv.delimiter ?? announced };
+  const delimiter = /\.tsv(?:\.gz)?$/i.test(input.url) ? '\t' : ',';
+  const sample = await takeSample(input, given, { delimiter, dialect: 'rfc4180', isLoose: true });
+
+  const header = csv.header ?? true;
+  const titles = header && csv.skipRows === undefined ? countTitles(sample, input) : 0;
+  const table = sample.rows.slice(titles).map((row) => row.fields);
+  const layout: Layout = {
+    delimiter: sample.delimiter,
+    dialect: sample.dialect,
+    isLoose: true,
+    header,
+    firstLine: titles > 0 ? sample.rows[titles].line : await firstLineWithText(input, sample),
+    nullValue: csv.nullValue,
+    escapeFormulas: csv.escapeFormulas,
+    isPadded: isPadded(table[0] ?? []),
+    isDialectUnsure: !csv.dialect && sample.dialect === 'rfc4180' && hasSparkName(input.url),
+  };
+
+  async function reopen(from: Input): Promise<Records> {
+    const records = new CsvRecords(from, layout);
+    const fields = await records.readFirstLine();
+    const used = fields.slice(0, usedWidth([fields, ...table])).map((field) => field.trim());
+    records.names = header ? columnNames(used) : placeNames(fields.length, request);
+    return records;
+  }
+
+  const records = await reopen(input);
+  if (csv.header === undefined) checkHeader(input.url, table);
+  return { records, spelling: spellingOf({ ...csv, delimiter: layout.delimiter }, true), reopen };
+}
+
+/** Excel takes the delimiter from a first line such as `sep=;`. */
+async function readSepLine(input: Input): Promise<string | undefined> {
+  if (input.limit - input.position < 64) await input.refill(64);
+  const start = input.text(input.position, Math.min(input.endOfLine(input.position), input.position + 64));
+  const delimiter = /^"?sep=([^"])"?(?:\1*|,*)$/i.exec(start)?.[1];
+  if (delimiter !== undefined) await input.skipToLine(input.line + 1);
+  return delimiter;
+}
+
+/** A malformed line counts, so that a broken header is reported and not passed over. */
+async function firstLineWithText(input: Input, { delimiter }: Sample): Promise<number> {
+  while (input.position < input.limit) {
+    const line = input.text(input.position, input.endOfLine(input.position));
+    if (line.replaceAll(delimiter, '').trim() !== '') break;
+    await input.skipToLine(input.line + 1);
+  }
+  return input.line;
+}
+
+/** The number of columns, less those at the end that have neither a name nor a value. */
+function usedWidth(rows: readonly (readonly string[])[]): number {
+  return Math.max(0, ...rows.map((fields) => fields.findLastIndex((field) => field.trim() !== '') + 1));
+}
+
+function isPadded(fields: readonly string[]): boolean {
+  const named = fields.slice(1).filter((field) => field !== '');
+  return named.length > 0 && named.every((field) => field.startsWith(' '));
+}
+
+/** How many rows stand above the header. They are passed over only if what follows shows it to be one. */
+function countTitles({ rows, width }: Sample, input: Input): number {
+  const used = usedWidth(rows.map((row) => row.fields).filter((fields) => fields.length === width));
+
+  function couldBeTitle({ fields }: SampleRow): boolean {
+    const filled = fields.filter((field) => field.trim() !== '').length;
+    return filled < used && (fields.length < used || 2 * filled <= used);
+  }
+
+  const count = rows.findIndex((row) => !couldBeTitle(row));
+  if (count <= 0) return 0;
+
+  const [header, ...below] = rows.slice(count).map((row) => row.fields);
+  if (couldBeNames(header) && (rows[count].followsBlank || headsValues(header, below))) return count;
+  if (rows[0].fields.length > 1) return 0;
+
+  throw input.error(
+    'INVALID_DATA',
+    `${quote(rows[0].fields[0])} could be a title or the name of the only column. For a title, set ` +
+      `csv: { skipRows: ${rows[count].line - 1} }; for one column, set csv.delimiter to a character that it lacks.`,
+    rows[0].line,
+  );
+}

@@ -1,0 +1,149 @@
+import type { CsvOptions } from '../../layout/definition.ts';
+import { checkColumnCount } from '../../schema/column-names.ts';
+import { MAX_COLUMNS } from '../../schema/limits.ts';
+import { APOSTROPHE, hasBytesAt, SPACE, TAB } from '../text/ascii.ts';
+import type { Input } from '../text/input.ts';
+import { Cell, cellText, type Records } from '../text/records.ts';
+import { isFormula } from './formula.ts';
+import { CsvScanner, type Syntax } from './scanner.ts';
+
+/** All that it takes to read a file's records. */
+export interface Layout extends Syntax, Pick<CsvOptions, 'nullValue' | 'escapeFormulas'> {
+  /** The line of the header, or else of the first row. */
+  readonly firstLine: number;
+  readonly header: boolean;
+  /** Spaces follow each delimiter, and so are no part of the values. */
+  readonly isPadded?: boolean;
+  /** Nothing tells whether `\\` in quotes is one backslash or two. */
+  readonly isDialectUnsure?: boolean;
+}
+
+const UNSURE_BACKSLASHES =
+  'two backslashes in quotes are one if Spark wrote them. ' + "Set csv: { dialect: 'spark' } or 'rfc4180'.";
+
+const NOT_TEXT =
+  'this is not CSV text. Save a spreadsheet as CSV, unpack an archive, or set ' +
+  "csv: { encoding: 'utf-16le' } for UTF-16 with no byte order mark.";
+
+/** The rows of a CSV file. */
+export class CsvRecords extends CsvScanner implements Records {
+  names: readonly string[] = [];
+  readonly hasAllNames = true;
+  readonly #layout: Layout;
+  readonly #null: Buffer;
+  readonly #rewritesCells: boolean;
+
+  constructor(input: Input, layout: Layout) {
+    super(input, layout);
+    this.#layout = layout;
+    this.#null = Buffer.from(layout.nullValue ?? '');
+    this.#rewritesCells = Boolean(layout.nullValue || layout.escapeFormulas || layout.isPadded);
+  }
+
+  /** The fields of the first line, or none in an empty file. A line that is no header stays to be read. */
+  async readFirstLine(): Promise<string[]> {
+    const { input } = this;
+    const { firstLine, header, escapeFormulas } = this.#layout;
+    await input.skipToLine(firstLine);
+    while (!this.scan()) if (!(await input.refill())) return [];
+
+    if (header && this.text().includes('\0') && this.#looksBinary())
+      throw input.error('INVALID_DATA', NOT_TEXT, this.line);
+    if (this.problem !== undefined) throw input.error('INVALID_DATA', this.problem, this.line);
+    checkColumnCount(this.count, input.url);
+
+    const fields = Array.from({ length: this.count }, (_, index) => {
+      if (escapeFormulas) this.#unescapeFormula(index);
+      return cellText(this, index);
+    });
+    if (!header) {
+      input.position = this.start;
+      input.line = this.line;
+    }
+    return fields;
+  }
+
+  #looksBinary(): boolean {
+    return this.#layout.isLoose || this.problem !== undefined;
+  }
+
+  next(): boolean {
+    do {
+      if (!this.scan()) return false;
+      if (this.problem !== undefined) return true;
+    } while (this.#isNoRow());
+
+    if (this.count !== this.names.length) this.#checkWidth();
+    if (this.#layout.isDialectUnsure) this.#checkBackslashes();
+    if (this.#rewritesCells && this.problem === undefined) {
+      for (let index = 0; index < this.names.length; index++) this.#rewrite(index);
+    }
+    return true;
+  }
+
+  /** In a dataset's file a row of nulls is a row, and with one column it is an empty line. */
+  #isNoRow(): boolean {
+    return this.#layout.isLoose ? this.#isBlankFrom(0) : this.start === this.end && this.names.length > 1;
+  }
+
+  #isBlankFrom(first: number): boolean {
+    const { kinds, starts, ends } = this.cells;
+    const { bytes } = this.input.heap;
+    if (this.count > MAX_COLUMNS) return false;
+
+    for (let index = first; index < this.count; index++) {
+      if (first === 0 && kinds[index] === Cell.Quoted) return false;
+      for (let at = starts[index]; at < ends[index]; at++) {
+        if (bytes[at] !== SPACE && bytes[at] !== TAB) return false;
+      }
+    }
+    return true;
+  }
+
+  #checkWidth(): void {
+    const { count, names } = this;
+    const { isLoose, header } = this.#layout;
+    if (isLoose && count > names.length && this.#isBlankFrom(names.length)) return;
+
+    const advice =
+      count > names.length
+        ? 'Put quotes around a value that holds the delimiter'
+        : 'Give each column a field, even an empty one';
+    this.problem =
+      `it has ${count} ${count === 1 ? 'field' : 'fields'}, but the ${header ? 'header' : 'first row'} has ` +
+      `${names.length}. ${advice}, or set csv.delimiter, csv.dialect or csv.skipRows if the file was misjudged.`;
+  }
+
+  #checkBackslashes(): void {
+    for (let index = 0; index < this.names.length && this.problem === undefined; index++) {
+      const isQuoted = this.cells.kinds[index] === Cell.Quoted;
+      if (isQuoted && cellText(this, index).includes('\\\\')) this.problem = UNSURE_BACKSLASHES;
+    }
+  }
+
+  #rewrite(index: number): void {
+    const { kinds, starts, ends } = this.cells;
+    const { bytes } = this.input.heap;
+
+    if (kinds[index] !== Cell.Quoted) {
+      if (this.#layout.isPadded) this.#trim(index);
+      const isNull =
+        ends[index] - starts[index] === this.#null.length && hasBytesAt(bytes, starts[index], this.#null);
+      kinds[index] = isNull ? Cell.Null : Cell.Bare;
+    }
+    if (this.#layout.escapeFormulas) this.#unescapeFormula(index);
+  }
+
+  #trim(index: number): void {
+    const { starts, ends } = this.cells;
+    const { bytes } = this.input.heap;
+    while (starts[index] < ends[index] && bytes[starts[index]] === SPACE) starts[index]++;
+    while (starts[index] < ends[index] && bytes[ends[index] - 1] === SPACE) ends[index]--;
+  }
+
+  #unescapeFormula(index: number): void {
+    const { starts, ends } = this.cells;
+    const { bytes } = this.input.heap;
+    if (bytes[starts[index]] === APOSTROPHE && isFormula(bytes, starts[index], ends[index])) starts[index]++;
+  }
+}

@@ -1,0 +1,184 @@
+import { MAX_COLUMNS } from '../../schema/limits.ts';
+import { BACKSLASH, byteSet, CR, hasBytesAt, LF, QUOTE, SPACE } from '../text/ascii.ts';
+import { type Input, NEED_MORE } from '../text/input.ts';
+import { Cell, Cells, NOT_UTF8 } from '../text/records.ts';
+
+export type Dialect = 'rfc4180' | 'spark';
+
+export interface Syntax {
+  readonly delimiter: string;
+  readonly dialect: Dialect;
+  /** People saved the file, so there may be spaces around quotes, and lines with no values. */
+  readonly isLoose: boolean;
+}
+
+const MALFORMED = -2;
+
+const UNCLOSED_QUOTE =
+  'a quote opens a field and is never closed. Close it, or see if the file was cut short.';
+const STRAY_QUOTE: Record<Dialect, string> = {
+  rfc4180:
+    'text follows a closing quote. Double each quote inside a field, or set ' +
+    "csv: { dialect: 'spark' } if the file puts a backslash before it.",
+  spark:
+    'text follows a closing quote. Put a backslash before each quote inside a field, or set ' +
+    "csv: { dialect: 'rfc4180' } if the file doubles it.",
+};
+
+/** Cuts CSV into records and fields. A quote opens a field only at its start, and is plain text elsewhere. */
+export class CsvScanner {
+  readonly input: Input;
+  readonly cells = new Cells();
+  /** How many fields the record has. Past the limit on columns, they are only counted. */
+  count = 0;
+  line = 0;
+  start = 0;
+  end = 0;
+  problem: string | undefined;
+
+  readonly #dialect: Dialect;
+  readonly #delimiter: Buffer;
+  readonly #escape: number;
+  readonly #allowsPadding: boolean;
+  readonly #bareStops: Uint8Array;
+  readonly #quotedStops: Uint8Array;
+  #spansLines = false;
+
+  constructor(input: Input, { delimiter, dialect, isLoose }: Syntax) {
+    this.input = input;
+    this.#dialect = dialect;
+    this.#delimiter = Buffer.from(delimiter);
+    this.#escape = dialect === 'spark' ? BACKSLASH : QUOTE;
+    this.#allowsPadding = isLoose && delimiter !== ' ';
+    this.#bareStops = byteSet([this.#delimiter[0], LF, CR]);
+    this.#quotedStops = byteSet([QUOTE, this.#escape, LF, CR]);
+  }
+
+  /** Moves to the next record. False if the window does not hold a whole one. */
+  scan(): boolean {
+    const { input } = this;
+    const start = input.position;
+    if (start === input.limit) return false;
+
+    this.problem = undefined;
+    this.#spansLines = false;
+    const end = this.#scanFields(start);
+    const next = end === NEED_MORE ? NEED_MORE : input.afterLineEnd(end);
+    if (next === NEED_MORE) return false;
+
+    this.start = start;
+    this.end = end;
+    this.line = input.line;
+    if (!input.isUtf8(start, end)) this.problem = NOT_UTF8;
+    input.position = next;
+    input.line += this.#spansLines ? input.countLineEnds(start, end) + 1 : 1;
+    return true;
+  }
+
+  text(): string {
+    return this.input.text(this.start, this.end);
+  }
+
+  /** Gives the record's end. */
+  #scanFields(from: number): number {
+    const { cells } = this;
+    const { bytes } = this.input.heap;
+    const stops = this.#bareStops;
+    const delimiterLength = this.#delimiter.length;
+
+    for (let at = from, count = 0; ; at += delimiterLength) {
+      const index = Math.min(count, MAX_COLUMNS);
+      const start = at;
+      const first = bytes[at] === SPACE ? this.#afterPadding(at) : at;
+      cells.reserve(index + 1);
+
+      if (bytes[first] === QUOTE) {
+        at = this.#scanQuoted(index, first + 1);
+        // A stray quote must not take later lines with it.
+        if (at < 0) return at === MALFORMED ? this.input.endOfLine(start) : NEED_MORE;
+      } else {
+        while (stops[bytes[at]] === 0) at++;
+        if (delimiterLength > 1) at = this.#endOfBareField(at);
+        cells.set(index, at === start ? Cell.Null : Cell.Bare, start, at);
+      }
+
+      count++;
+      if (bytes[at] === LF || bytes[at] === CR) {
+        this.count = count;
+        return at;
+      }
+    }
+  }
+
+  #afterPadding(from: number): number {
+    const { bytes } = this.input.heap;
+    let at = from;
+    while (this.#allowsPadding && bytes[at] === SPACE) at++;
+    return at;
+  }
+
+  #endsField(at: number): boolean {
+    const { bytes } = this.input.heap;
+    return bytes[at] === LF || bytes[at] === CR || hasBytesAt(bytes, at, this.#delimiter);
+  }
+
+  /** Other characters share the first byte of a delimiter outside ASCII. */
+  #endOfBareField(from: number): number {
+    let at = from;
+    while (!this.#endsField(at)) at++;
+    return at;
+  }
+
+  /** Gives the field's end. */
+  #scanQuoted(index: number, start: number): number {
+    const { heap, limit, ended } = this.input;
+    const { bytes } = heap;
+    const stops = this.#quotedStops;
+    let hasEscapes = false;
+    let at = start;
+
+    for (; ; at++) {
+      while (stops[bytes[at]] === 0) at++;
+      if (at === limit) return ended ? this.#malformed(UNCLOSED_QUOTE) : NEED_MORE;
+      if (this.#isEscape(bytes, at)) {
+        hasEscapes = true;
+        at++;
+      } else if (bytes[at] === QUOTE) {
+        break;
+      } else if (bytes[at] !== BACKSLASH) {
+        this.#spansLines = true;
+      }
+    }
+
+    const end = this.#afterPadding(at + 1);
+    if (!this.#endsField(end)) {
+      const mayBeCutDelimiter = !ended && end + this.#delimiter.length > limit;
+      return mayBeCutDelimiter ? NEED_MORE : this.#malformed(STRAY_QUOTE[this.#dialect]);
+    }
+    if (hasEscapes) this.#setUnescaped(index, start, at);
+    else this.cells.set(index, Cell.Quoted, start, at);
+    return end;
+  }
+
+  #isEscape(bytes: Buffer, at: number): boolean {
+    return bytes[at] === this.#escape && (bytes[at + 1] === QUOTE || bytes[at + 1] === this.#escape);
+  }
+
+  #setUnescaped(index: number, start: number, end: number): void {
+    const { heap } = this.input;
+    heap.reserve(end - start);
+    const { bytes } = heap;
+    let to = heap.length;
+    for (let at = start; at < end; at++) {
+      if (this.#isEscape(bytes, at)) at++;
+      bytes[to++] = bytes[at];
+    }
+    this.cells.set(index, Cell.Quoted, heap.length, to);
+    heap.length = to;
+  }
+
+  #malformed(problem: string): number {
+    this.problem = problem;
+    return MALFORMED;
+  }
+}

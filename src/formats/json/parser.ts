@@ -1,0 +1,186 @@
+import { quote } from '../../core/quote.ts';
+import { MAX_NESTING } from '../../schema/limits.ts';
+import {
+  BACKSLASH,
+  byteSet,
+  CLOSE_BRACE,
+  CLOSE_BRACKET,
+  COLON,
+  COMMA,
+  CR,
+  JSON_ESCAPED,
+  LF,
+  OPEN_BRACE,
+  OPEN_BRACKET,
+  QUOTE,
+  SPACE,
+  TAB,
+} from '../text/ascii.ts';
+import type { Input } from '../text/input.ts';
+import { readBoolean, readDecimal } from '../text/read-value.ts';
+import { Cell, type Cells, Literal, type Tree } from '../text/records.ts';
+
+const WORD_BYTES = byteSet(Buffer.from('0123456789+-.abcdefghijklmnopqrstuvwxyzEIN'));
+
+/** Python and DuckDB write NaN and the infinities bare. */
+const LITERAL = /^(?:true|false|NaN|-?Infinity|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?)$/;
+
+/** The text at the parser's position is not what the message says must come there. */
+export class Unexpected extends Error {}
+
+/** Reads JSON values from the input's bytes. Unlike `JSON.parse`, it keeps every digit of a number. */
+export class JsonParser {
+  at = 0;
+  /** What is wrong with a record that is valid JSON all the same. */
+  flaw: string | undefined;
+
+  readonly #input: Input;
+  readonly #spaces: Uint8Array;
+
+  constructor(input: Input, spansLines: boolean) {
+    this.#input = input;
+    this.#spaces = byteSet(spansLines ? [SPACE, TAB, LF, CR] : [SPACE, TAB]);
+  }
+
+  /** Moves to the next byte that is not a space, and gives it. */
+  peek(): number {
+    const { heap, limit } = this.#input;
+    const { bytes } = heap;
+    while (this.#spaces[bytes[this.at]] === 1 && this.at < limit) this.at++;
+    return bytes[this.at];
+  }
+
+  accept(byte: number): boolean {
+    if (this.peek() !== byte) return false;
+    this.at++;
+    return true;
+  }
+
+  expectColon(): void {
+    if (!this.accept(COLON)) throw new Unexpected('a colon');
+  }
+
+  /** After an item: whether another follows before the closing bracket or brace. */
+  hasMore(close: number): boolean {
+    if (this.accept(COMMA)) return true;
+    if (this.accept(close)) return false;
+    throw new Unexpected(`a comma or ${String.fromCharCode(close)}`);
+  }
+
+  readCell(cells: Cells, index: number): void {
+    const first = this.peek();
+    const start = this.at;
+
+    if (first === OPEN_BRACE || first === OPEN_BRACKET) {
+      cells.trees[index] = this.readTree(1);
+      cells.set(index, Cell.Nested, start, this.at);
+    } else if (first !== QUOTE) {
+      cells.set(index, this.#skipLiteral(), start, this.at);
+    } else if (this.#skipString()) {
+      const { heap } = this.#input;
+      const from = heap.length;
+      heap.appendText(this.#unescape(start));
+      cells.set(index, Cell.String, from, heap.length);
+    } else {
+      cells.set(index, Cell.String, start + 1, this.at - 1);
+    }
+  }
+
+  readTree(depth: number): Tree {
+    if (this.accept(OPEN_BRACE)) return this.#readObject(depth);
+    if (this.accept(OPEN_BRACKET)) return this.#readArray(depth);
+    if (this.peek() === QUOTE) return this.readString();
+    const start = this.at;
+    return this.#skipLiteral() === Cell.Null ? null : new Literal(this.#text(start, this.at));
+  }
+
+  readString(): string {
+    if (this.peek() !== QUOTE) throw new Unexpected('a key in double quotes');
+    const start = this.at;
+    return this.#skipString() ? this.#unescape(start) : this.#text(start + 1, this.at - 1);
+  }
+
+  noteRepeatedKey(key: string): void {
+    this.flaw ??= `the key ${quote(key)} appears twice in one object. Remove or rename one.`;
+  }
+
+  #readObject(depth: number): Tree {
+    this.#checkDepth(depth);
+    const members = new Map<string, Tree>();
+    for (let more = !this.accept(CLOSE_BRACE); more; more = this.hasMore(CLOSE_BRACE)) {
+      const key = this.readString();
+      if (members.has(key)) this.noteRepeatedKey(key);
+      this.expectColon();
+      members.set(key, this.readTree(depth + 1));
+    }
+    return members;
+  }
+
+  #readArray(depth: number): Tree {
+    this.#checkDepth(depth);
+    const items: Tree[] = [];
+    for (let more = !this.accept(CLOSE_BRACKET); more; more = this.hasMore(CLOSE_BRACKET)) {
+      items.push(this.readTree(depth + 1));
+    }
+    return items;
+  }
+
+  #checkDepth(depth: number): void {
+    if (depth <= MAX_NESTING) return;
+    throw this.#input.error('LIMIT_EXCEEDED', `a value nests over ${MAX_NESTING} levels deep. Flatten it.`);
+  }
+
+  /** Gives the kind of cell that the word makes. */
+  #skipLiteral(): number {
+    const { heap, limit, ended } = this.#input;
+    const { bytes } = heap;
+    const start = this.at;
+    let end = start;
+    while (WORD_BYTES[bytes[end]] === 1) end++;
+
+    this.at = end;
+    if (!Number.isNaN(readDecimal(bytes, start, end)) || !Number.isNaN(readBoolean(bytes, start, end)))
+      return Cell.Bare;
+    const word = this.#text(start, end);
+    if (word === 'null') return Cell.Null;
+    if (LITERAL.test(word)) return Cell.Bare;
+
+    if (end < limit || ended) this.at = start;
+    throw new Unexpected('a value');
+  }
+
+  /** Gives whether the string has escapes. */
+  #skipString(): boolean {
+    const { bytes } = this.#input.heap;
+    let hasEscapes = false;
+    let at = this.at + 1;
+
+    for (;;) {
+      while (JSON_ESCAPED[bytes[at]] === 0) at++;
+      if (bytes[at] !== BACKSLASH) break;
+      hasEscapes = true;
+      at += bytes[at + 1] < SPACE ? 1 : 2;
+    }
+    this.at = at;
+    if (bytes[at] !== QUOTE) throw new Unexpected('a closing quote, or an escape for a control character,');
+    this.at++;
+    return hasEscapes;
+  }
+
+  #unescape(start: number): string {
+    let text: string;
+    try {
+      text = JSON.parse(this.#text(start, this.at));
+    } catch {
+      this.at = start;
+      throw new Unexpected('a string whose backslashes are doubled or start an escape');
+    }
+    if (!text.isWellFormed())
+      this.flaw ??= `${quote(text)} holds half of a character. Correct its \\u escape.`;
+    return text;
+  }
+
+  #text(start: number, end: number): string {
+    return this.#input.heap.bytes.toString('utf8', start, end);
+  }
+}

@@ -1,0 +1,35 @@
+export const TAB = 0x09;
+export const LF = 0x0a;
+export const CR = 0x0d;
+export const SPACE = 0x20;
+export const QUOTE = 0x22;
+export const APOSTROPHE = 0x27;
+export const COMMA = 0x2c;
+export const MINUS = 0x2d;
+export const POINT = 0x2e;
+export const ZERO = 0x30;
+export const COLON = 0x3a;
+export const LETTER_T = 0x54;
+export const LETTER_Z = 0x5a;
+export const OPEN_BRACKET = 0x5b;
+export const BACKSLASH = 0x5c;
+export const CLOSE_BRACKET = 0x5d;
+export const OPEN_BRACE = 0x7b;
+export const CLOSE_BRACE = 0x7d;
+
+/** A table with 1 at each of these bytes, so that a hot loop tests for all of them at once. */
+export function byteSet(members: Iterable<number>): Uint8Array {
+  const set = new Uint8Array(256);
+  for (const byte of members) set[byte] = 1;
+  return set;
+}
+
+/** The bytes that a JSON string holds only in escaped form. */
+export const JSON_ESCAPED = byteSet([QUOTE, BACKSLASH, ...Array(SPACE).keys()]);
+
+export function hasBytesAt(bytes: Uint8Array, at: number, expected: Uint8Array): boolean {
+  for (let index = 0; index < expected.length; index++) {
+    if (bytes[at + index] !== expected[index]) return false;
+  }
+  return true;
+}

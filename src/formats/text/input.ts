@@ -1,0 +1,165 @@
+import { isUtf8 } from 'node:buffer';
+import { ByteBuffer } from '../../core/byte-buffer.ts';
+import { type ErrorCode, LakesinkError } from '../../core/error.ts';
+import { describePosition } from '../../schema/batch.ts';
+import { MAX_RECORD_BYTES } from '../../schema/limits.ts';
+import { CR, LF } from './ascii.ts';
+import { utf8Pieces } from './utf8.ts';
+
+/** Bytes that can be read from their start more than once. */
+export interface Readings {
+  readonly url: string;
+  read(): AsyncIterable<Uint8Array>;
+}
+
+export interface InputOptions {
+  readonly encoding?: string;
+  readonly signal?: AbortSignal;
+}
+
+/** What a search gives when it reaches the end of the window and the text goes on. */
+export const NEED_MORE = -1;
+
+/**
+ * A window on a file's text. A line feed stands just past it, at `limit`, so that a scanning loop needs no
+ * other bound. The heap beyond that is free for text that has to be rewritten, until the next `refill`.
+ */
+export class Input {
+  readonly url: string;
+  readonly heap = ByteBuffer.over(Uint8Array.of(LF));
+  /** Where the unread text starts, and on which line. */
+  position = 0;
+  line = 1;
+  limit = 0;
+  /** Whether the window holds all that is left. */
+  ended = false;
+  /** How many bytes have left the window. */
+  passed = 0;
+
+  readonly #pieces: AsyncGenerator<Uint8Array>;
+  readonly #signal: AbortSignal | undefined;
+  #isAllUtf8 = true;
+
+  constructor(file: Readings, options: InputOptions) {
+    this.url = file.url;
+    this.#pieces = utf8Pieces(file.url, file.read(), options.encoding);
+    this.#signal = options.signal;
+  }
+
+  /** Drops what has been read, and takes in more. False if there was no more to wait for. */
+  async refill(atLeast = 1): Promise<boolean> {
+    if (this.ended) return false;
+    const { heap } = this;
+    const unread = this.limit - this.position;
+    if (unread > MAX_RECORD_BYTES) {
+      throw this.error(
+        'LIMIT_EXCEEDED',
+        `the record is longer than ${MAX_RECORD_BYTES / 2 ** 20} MiB. ` +
+          'Look for a quote that is never closed, or split the record.',
+      );
+    }
+
+    heap.bytes.copyWithin(0, this.position, this.limit);
+    heap.length = unread;
+    this.passed += this.position;
+    this.position = 0;
+
+    // A record that is cut off gets scanned again, so the window doubles to keep that linear.
+    await this.#fill(Math.min(Math.max(2 * unread, unread + atLeast), MAX_RECORD_BYTES + 1));
+    this.limit = heap.length;
+    heap.appendByte(LF);
+    this.#checkUtf8();
+    return true;
+  }
+
+  async #fill(wanted: number): Promise<void> {
+    while (this.heap.length < wanted && !this.ended) {
+      this.#signal?.throwIfAborted();
+      const next = await this.#pieces.next();
+      if (next.done) this.ended = true;
+      else this.heap.append(next.value);
+    }
+  }
+
+  #checkUtf8(): void {
+    const { bytes } = this.heap;
+    // The window may end inside a character, but no whole record does.
+    let end = this.limit;
+    while (!this.ended && end > 0 && bytes[end - 1] > 0x7f) end--;
+    this.#isAllUtf8 = isUtf8(bytes.subarray(0, end));
+  }
+
+  isUtf8(start: number, end: number): boolean {
+    return this.#isAllUtf8 || isUtf8(this.heap.bytes.subarray(start, end));
+  }
+
+  /** Bytes that are not UTF-8 come as Latin-1, which loses none of them. */
+  text(start: number, end: number): string {
+    const bytes = this.heap.bytes.subarray(start, end);
+    return bytes.toString(isUtf8(bytes) ? 'utf8' : 'latin1');
+  }
+
+  /** The first line end from `at` on, or `limit`. */
+  endOfLine(at: number): number {
+    const { bytes } = this.heap;
+    let end = at;
+    while (bytes[end] !== LF && bytes[end] !== CR) end++;
+    return end;
+  }
+
+  /** Where the next line starts, given where this one ends. */
+  afterLineEnd(end: number): number {
+    const { bytes } = this.heap;
+    if (end === this.limit) return this.ended ? end : NEED_MORE;
+    if (bytes[end] === LF) return end + 1;
+    if (end + 1 === this.limit) return this.ended ? end + 1 : NEED_MORE;
+    return bytes[end + 1] === LF ? end + 2 : end + 1;
+  }
+
+  countLineEnds(start: number, end: number): number {
+    const { bytes } = this.heap;
+    let count = 0;
+    for (let at = start; at < end; at++) {
+      if (bytes[at] === LF || (bytes[at] === CR && bytes[at + 1] !== LF)) count++;
+    }
+    return count;
+  }
+
+  /** Goes on to the start of a line, or to the end of a shorter text. */
+  async skipToLine(line: number): Promise<void> {
+    while (this.line < line && !(this.ended && this.position === this.limit)) {
+      const next =
+        this.position === this.limit ? NEED_MORE : this.afterLineEnd(this.endOfLine(this.position));
+      if (next === NEED_MORE) {
+        await this.refill();
+      } else {
+        this.position = next;
+        this.line++;
+      }
+    }
+  }
+
+  error(code: ErrorCode, reason: string, line = this.line): LakesinkError {
+    return new LakesinkError(
+      code,
+      `In ${describePosition({ unit: 'line', number: line, url: this.url })}: ${reason}`,
+    );
+  }
+
+  async close(): Promise<void> {
+    await this.#pieces.return(undefined);
+  }
+}
+
+export async function withInput<T>(
+  file: Readings,
+  options: InputOptions,
+  use: (input: Input) => Promise<T>,
+): Promise<T> {
+  const input = new Input(file, options);
+  try {
+    return await use(input);
+  } finally {
+    await input.close();
+  }
+}

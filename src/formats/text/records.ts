@@ -1,0 +1,69 @@
+import type { Input } from './input.ts';
+
+/** What a cell holds. Quotes in CSV say nothing of a value's type, whereas a JSON `String` is no number. */
+export const Cell = { Null: 0, Bare: 1, Quoted: 2, String: 3, Nested: 4 } as const;
+
+/** A JSON number or boolean as it was written, so that no digit is lost. */
+export class Literal {
+  readonly [Symbol.toStringTag] = 'Literal';
+  readonly text: string;
+
+  constructor(text: string) {
+    this.text = text;
+  }
+}
+
+export type Tree = null | string | Literal | Tree[] | Map<string, Tree>;
+
+export const NOT_UTF8 =
+  "the text is not UTF-8. Name its encoding, such as csv: { encoding: 'windows-1252' } for a file that " +
+  'Excel saved in Western Europe or the Americas, or save it as UTF-8.';
+
+/** The cells of one record, as slices of the input's heap. */
+export class Cells {
+  kinds = new Uint8Array(0);
+  starts = new Int32Array(0);
+  ends = new Int32Array(0);
+  /** The parsed value of each nested cell. */
+  readonly trees: Tree[] = [];
+
+  /** Makes room for `count` cells, and keeps those that are there. */
+  reserve(count: number): void {
+    if (count <= this.kinds.length) return;
+    const { kinds, starts, ends } = this;
+    this.kinds = new Uint8Array(2 * count);
+    this.starts = new Int32Array(2 * count);
+    this.ends = new Int32Array(2 * count);
+    this.kinds.set(kinds);
+    this.starts.set(starts);
+    this.ends.set(ends);
+  }
+
+  set(index: number, kind: number, start: number, end: number): void {
+    this.kinds[index] = kind;
+    this.starts[index] = start;
+    this.ends[index] = end;
+  }
+}
+
+/** A cursor over the records of a text file, whatever its format. */
+export interface Records {
+  readonly input: Input;
+  /** The name of each cell. */
+  readonly names: readonly string[];
+  /** False where the list of names grows as keys appear. */
+  readonly hasAllNames: boolean;
+  readonly cells: Cells;
+  /** The line on which the record starts. */
+  readonly line: number;
+  /** Why the record is malformed, and the way out. Its cells then mean nothing. */
+  readonly problem: string | undefined;
+  /** Moves to the next record. False if the window holds no more, until the input is refilled. */
+  next(): boolean;
+  /** The record as the file has it. */
+  text(): string;
+}
+
+export function cellText({ input, cells }: Pick<Records, 'input' | 'cells'>, index: number): string {
+  return input.heap.bytes.toString('utf8', cells.starts[index], cells.ends[index]);
+}

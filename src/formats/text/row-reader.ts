@@ -1,0 +1,151 @@
+import { type Batch, batchCapacity } from '../../schema/batch.ts';
+import { misfit, type Problem, unknownColumn } from '../../schema/rejection.ts';
+import { type ScanRequest, WrongGuess } from '../../schema/source.ts';
+import { type DataType, DOUBLE, type Schema, STRING, TIMESTAMP } from '../../schema/types.ts';
+import { ColumnReader, profileOfCell } from './column-reader.ts';
+import { habitsOf, type Plan, planColumn } from './plan.ts';
+import type { Profile } from './profile.ts';
+import { Cell, cellText, type Records } from './records.ts';
+import { isNumeric, isTemporal, PLAIN, settlingOption } from './spelling.ts';
+import { Trait } from './traits.ts';
+
+/** How a file is read. */
+export interface Reading {
+  readonly plans: readonly Plan[];
+  /** In step with `plans`. */
+  readonly schema: Schema;
+  readonly request: ScanRequest;
+  /** The plans are a guess, to give up at the first cell that a look at the whole file would have foreseen. */
+  readonly isGuess?: boolean;
+  /** Cells that no plan names were not asked for. Otherwise a value in one does not fit. */
+  readonly skipsOthers?: boolean;
+}
+
+/** Fills one batch at a time with records, as long as the plans hold. */
+export class RowReader {
+  readonly capacity: number;
+  length = 0;
+
+  readonly #records: Records;
+  readonly #reading: Reading;
+  readonly #readers: Map<string, ColumnReader>;
+  readonly #byCell: (ColumnReader | undefined)[] = [];
+  readonly #lines: Float64Array;
+
+  constructor(records: Records, reading: Reading) {
+    this.#records = records;
+    this.#reading = reading;
+    this.capacity = batchCapacity(reading.schema);
+    this.#lines = new Float64Array(this.capacity);
+    this.#readers = new Map(
+      reading.plans.map((plan) => [plan.field.name, new ColumnReader(plan, records, this.capacity)]),
+    );
+  }
+
+  /** The rows so far, which the next ones overwrite. */
+  takeBatch(): Batch {
+    const { length } = this;
+    const { url } = this.#records.input;
+    this.length = 0;
+    return {
+      schema: this.#reading.schema,
+      columns: Array.from(this.#readers.values(), (reader) => reader.column),
+      length,
+      positionOf: (row) => ({ unit: 'line', number: this.#lines[row], url }),
+    };
+  }
+
+  /** A reader for the rest of the file, with one column changed or added. */
+  revised(plan: Plan): RowReader {
+    const byName = new Map(this.#reading.plans.map((old) => [old.field.name, old]));
+    const isSameType = byName.get(plan.field.name)?.field.type === plan.field.type;
+    const plans = [...byName.set(plan.field.name, plan).values()];
+    const schema = isSameType ? this.#reading.schema : plans.map(({ field }) => field);
+
+    const next = new RowReader(this.#records, { ...this.#reading, plans, schema });
+    for (const [name, reader] of next.#readers) reader.isPinned = this.#readers.get(name)?.isPinned ?? false;
+    return next;
+  }
+
+  /** Adds the current record to the batch. If it cannot, it says why, or which change of plan that needs. */
+  read(): Problem | Plan | undefined {
+    const { names, cells, input, line } = this.#records;
+    const { kinds, starts, ends } = cells;
+    const { bytes } = input.heap;
+    const readers = this.#byCell;
+    const row = this.length;
+    while (readers.length < names.length) readers.push(this.#readers.get(names[readers.length]));
+
+    for (let index = 0; index < readers.length; index++) {
+      const reader = readers[index];
+      if (reader?.readFast(row, kinds[index], bytes, starts[index], ends[index])) continue;
+      const obstacle = reader ? this.#readSlow(reader, index) : this.#readUnplanned(index);
+      if (obstacle) return obstacle;
+    }
+    this.#lines[this.length++] = line;
+    return undefined;
+  }
+
+  #readSlow(reader: ColumnReader, index: number): Problem | Plan | undefined {
+    const { plan } = reader;
+    if (plan.basis === 'known')
+      return reader.read(this.length, index) ? undefined : this.#misfit(plan, index);
+
+    const profile = profileOfCell(this.#records, index, plan);
+    if (plan.basis === 'blank' && !profile.has(Trait.Blank)) return this.#firstValue(reader, profile);
+    if (profile.fits(plan.field.type, plan.spelling.mark) && reader.read(this.length, index))
+      return undefined;
+    if (this.#reading.isGuess) throw new WrongGuess();
+    return this.#widen(reader, index, planAlone(plan, profile).field.type);
+  }
+
+  #firstValue({ plan, isPinned }: ColumnReader, profile: Profile): Plan {
+    const found = planAlone(plan, profile);
+    const isText = found.field.type.kind === 'string';
+    if (this.#reading.isGuess && (!isText || found.isDoubtful)) throw new WrongGuess();
+    const mayChange = !isText && !isPinned && this.#reading.request.mayWiden?.(plan.field, found.field);
+    return mayChange ? found : { ...plan, basis: 'known' };
+  }
+
+  #widen(reader: ColumnReader, index: number, found: DataType): Problem | Plan | undefined {
+    const { plan } = reader;
+    const wider = widerType(plan.field.type, found);
+    // Such as `12.0` in a column of longs.
+    if (wider !== STRING && reader.read(this.length, index)) return undefined;
+
+    const field = { name: plan.field.name, type: wider };
+    const mayChange = plan.field.type.kind === 'long' && wider === DOUBLE && !reader.isPinned;
+    if (mayChange && this.#reading.request.mayWiden?.(plan.field, field)) return { ...plan, field };
+    return this.#misfit(plan, index, wider.kind === plan.field.type.kind ? STRING : wider);
+  }
+
+  #readUnplanned(index: number): Problem | Plan | undefined {
+    const { request, isGuess, skipsOthers } = this.#reading;
+    if (skipsOthers) return undefined;
+    if (isGuess && !request.closed) throw new WrongGuess();
+    if (this.#records.cells.kinds[index] === Cell.Null) return undefined;
+
+    const name = this.#records.names[index];
+    const blank = { field: { name, type: STRING }, spelling: PLAIN };
+    const found = planAlone(blank, profileOfCell(this.#records, index, blank));
+    if (!request.closed && request.mayWiden?.(undefined, found.field)) return found;
+    return unknownColumn(request, name, found.field.type);
+  }
+
+  #misfit({ field, spelling }: Plan, index: number, better?: DataType): Problem {
+    const text = cellText(this.#records, index);
+    const problem = misfit(this.#reading.request, field, text, better);
+    const option = settlingOption(field.type, text, spelling);
+    return option ? { ...problem, reason: `${problem.reason} ${option}` } : problem;
+  }
+}
+
+/** The plan for a column that held just one value. */
+function planAlone({ field, spelling }: Pick<Plan, 'field' | 'spelling'>, profile: Profile): Plan {
+  return planColumn({ name: field.name, profile, declared: undefined }, spelling, habitsOf([]), false);
+}
+
+function widerType(a: DataType, b: DataType): DataType {
+  if (isNumeric(a) && isNumeric(b)) return DOUBLE;
+  return isTemporal(a) && isTemporal(b) ? TIMESTAMP : STRING;
+}

@@ -1,0 +1,110 @@
+import { pipeline, Readable } from 'node:stream';
+import { createGunzip } from 'node:zlib';
+import { getBOMEncoding, normalizeEncoding, TextDecoder } from '@exodus/bytes/encoding.js';
+import { LakesinkError, messageOf } from '../../core/error.ts';
+import { quote } from '../../core/quote.ts';
+import { hasBytesAt } from './ascii.ts';
+
+type Chunks = AsyncIterable<Uint8Array>;
+
+const PIECE_BYTES = 256 * 1024;
+const GZIP_MAGIC = Uint8Array.of(0x1f, 0x8b);
+const UTF8_BOM_BYTES = 3;
+
+/**
+ * A file's text as UTF-8, in pieces of bounded size. UTF-8 passes through unchecked, since its reader can
+ * name the line of a bad byte.
+ */
+export function utf8Pieces(url: string, chunks: Chunks, label = 'utf-8'): AsyncGenerator<Uint8Array> {
+  const unpacked = byStart(chunks, (start, all) =>
+    hasBytesAt(start, 0, GZIP_MAGIC) ? gunzip(url, all) : all,
+  );
+
+  return byStart(unpacked, (start, all) => {
+    const marked = getBOMEncoding(start);
+    const encoding = marked ?? encodingOf(label);
+    if (encoding !== 'utf-8') return transcode(url, all, encoding);
+    return marked ? dropFirst(UTF8_BOM_BYTES, all) : all;
+  });
+}
+
+function encodingOf(label: string): string {
+  const encoding = normalizeEncoding(label);
+  if (encoding !== null && encoding !== 'replacement') return encoding;
+  throw new LakesinkError(
+    'INVALID_OPTION',
+    `csv.encoding: ${quote(label)} is not an encoding. Use a label such as 'windows-1252' or 'utf-16le'.`,
+  );
+}
+
+/** Lets `choose` see the first bytes of a stream, and decide what becomes of the whole. */
+async function* byStart(
+  chunks: Chunks,
+  choose: (start: Uint8Array, all: Chunks) => Chunks,
+): AsyncGenerator<Uint8Array> {
+  const pieces = split(chunks);
+  let start = Buffer.alloc(0);
+
+  async function* all(): Chunks {
+    yield start;
+    yield* pieces;
+  }
+
+  try {
+    while (start.length < UTF8_BOM_BYTES) {
+      const next = await pieces.next();
+      if (next.done) break;
+      start = Buffer.concat([start, next.value]);
+    }
+    yield* choose(start, all());
+  } finally {
+    // Not awaited: gunzip reads ahead, and may be waiting on an input that has gone quiet.
+    pieces.return(undefined).catch(() => {});
+  }
+}
+
+async function* split(chunks: Chunks): AsyncGenerator<Uint8Array> {
+  for await (const chunk of chunks) {
+    for (let at = 0; at < chunk.length; at += PIECE_BYTES) yield chunk.subarray(at, at + PIECE_BYTES);
+  }
+}
+
+async function* dropFirst(count: number, chunks: Chunks): Chunks {
+  let from = count;
+  for await (const chunk of chunks) {
+    yield chunk.subarray(from);
+    from = 0;
+  }
+}
+
+async function* gunzip(url: string, chunks: Chunks): Chunks {
+  try {
+    yield* pipeline(Readable.from(chunks), createGunzip({ chunkSize: PIECE_BYTES }), () => {});
+  } catch (error) {
+    if (!(error instanceof Error && 'code' in error && String(error.code).startsWith('Z_'))) throw error;
+    throw new LakesinkError(
+      'INVALID_DATA',
+      `${url} is damaged or cut short (gzip: ${messageOf(error)}). Fetch or compress it again.`,
+      { cause: error },
+    );
+  }
+}
+
+async function* transcode(url: string, chunks: Chunks, encoding: string): Chunks {
+  const decoder = new TextDecoder(encoding, { fatal: true });
+
+  function decode(chunk?: Uint8Array): Uint8Array {
+    try {
+      return Buffer.from(decoder.decode(chunk, { stream: chunk !== undefined }));
+    } catch (error) {
+      throw new LakesinkError(
+        'INVALID_DATA',
+        `${url} is not valid ${encoding}. Set csv.encoding to the encoding that it was saved in.`,
+        { cause: error },
+      );
+    }
+  }
+
+  for await (const chunk of chunks) yield decode(chunk);
+  yield decode();
+}
