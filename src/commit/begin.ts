@@ -30,7 +30,12 @@ export async function begin(turn: Turn, job: Job, proposal: Proposal): Promise<A
 
   for (;;) {
     const admission = await withRestarts(job.signal, admitWhenIdle, () => turn.refresh());
-    if (admission === 'skipped' && (await isDecidedSince(turn, job))) continue;
+
+    // The key that makes a job of many machines skip may be its own, just committed by another call.
+    if (admission === 'skipped' && job.distributed) {
+      await turn.refresh();
+      if (fateOf(turn.head, job.id)) continue;
+    }
     if (typeof admission === 'string') return admission;
 
     const pending = await pendingJob(turn, job, proposal, admission);
@@ -50,13 +55,6 @@ export function dryRun(job: Job, proposal: Proposal): Promise<Outcome> {
     const { removes } = await preview(job, proposal, head, admission);
     return { status: 'dry-run', replaced: removes, warnings: [] };
   });
-}
-
-/** The key that makes a job of many machines skip may be its own, just committed by another call. */
-async function isDecidedSince(turn: Turn, job: Job): Promise<boolean> {
-  if (!job.distributed) return false;
-  await turn.refresh();
-  return fateOf(turn.head, job.id) !== undefined;
 }
 
 async function admit(job: Job, proposal: Proposal, head: Head): Promise<Admission> {

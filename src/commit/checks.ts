@@ -39,6 +39,12 @@ export async function isDone(job: Job, head: Head): Promise<boolean> {
   return fate === 'committed' || (job.distributed === true && (await isCommitted(job, head, job.id)));
 }
 
+/** Whether a job of many machines has committed or been rolled back, so that nothing staged for it is of use. */
+export async function isDecided(job: Job): Promise<boolean> {
+  const head = await new Journal(job.root).head();
+  return fateOf(head, job.id) !== undefined || isCommitted(job, head, job.id);
+}
+
 export function rolledBack({ id, root }: Job): LakesinkError {
   return new LakesinkError(
     'CONFLICT',

@@ -13,6 +13,7 @@ import { findings } from './preflight.ts';
 import { inCallOrder } from './queue.ts';
 import { draftPlan, listReplaced } from './replaced.ts';
 import { ifPossible, slices, together } from './requests.ts';
+import { refusePartitionOfAnother } from './root.ts';
 import { settle } from './settle.ts';
 import { aborted, committed, fateOf } from './state.ts';
 import type { StoredDefinition } from './stored-definition.ts';
@@ -22,7 +23,7 @@ import { View } from './view.ts';
 import { Waiter } from './waiter.ts';
 
 export { abandon } from './abandon.ts';
-export { isOffsetConflict } from './checks.ts';
+export { isDecided, isOffsetConflict } from './checks.ts';
 
 /**
  * Makes a job's staged files part of the dataset, all of them or none.
@@ -46,12 +47,15 @@ export async function commit(job: Job, proposal: Proposal): Promise<Outcome> {
 }
 
 /** The work of many machines outlives one call's bad luck: another call may be committing it, now or later. */
-function mayBeCommittedAgain({ distributed, signal }: Job, error: unknown): boolean {
+function mayBeCommittedAgain({ distributed }: Job, error: unknown): boolean {
   if (!distributed) return false;
-  return signal?.aborted || !(error instanceof LakesinkError) || error.retryable || error.code === 'STORAGE';
+  return !(error instanceof LakesinkError) || error.retryable || error.code === 'STORAGE';
 }
 
 async function takeTurn(turn: Turn, job: Job, proposal: Proposal): Promise<Outcome> {
+  // A compaction has no preflight.
+  if (turn.head.number === 0 && !findings.has(job)) await refusePartitionOfAnother(job.root);
+
   const lastWrite = turn.head.writtenAt;
   const admission = await begin(turn, job, proposal);
   if (typeof admission === 'string') {

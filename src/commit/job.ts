@@ -1,5 +1,6 @@
 import type { Location } from '../core/location.ts';
 import type { StagedFile } from '../core/storage.ts';
+import type { Version } from '../core/version.ts';
 import type { Definition } from '../layout/definition.ts';
 import type { BranchFilter } from '../layout/folder-name.ts';
 
@@ -48,13 +49,6 @@ export interface OffsetMove {
   readonly stream: string;
   readonly from: bigint | undefined;
   readonly to: bigint;
-}
-
-/** A dataset as one commit left it. */
-export interface Version {
-  readonly root: Location;
-  /** The id of the job that committed last, if any has. */
-  readonly lastCommit: string | undefined;
 }
 
 /** A job whose temp files are all written. */

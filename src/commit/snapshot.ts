@@ -1,9 +1,9 @@
 import type { Location } from '../core/location.ts';
 import { relativeTo } from '../core/path.ts';
+import type { Version } from '../core/version.ts';
 import type { Definition } from '../layout/definition.ts';
 import type { BranchFilter, PartitionFolder } from '../layout/folder-name.ts';
 import { type DataFile, listDataFiles, partitionFolders } from '../listing/data-files.ts';
-import type { Version } from './job.ts';
 import { type Head, Journal } from './journal.ts';
 import { findRoot, isFolder, refuseTableLogAbove } from './root.ts';
 import { loadDefinition } from './stored-definition.ts';

@@ -111,7 +111,7 @@ function sortOut(root: Location, from: string, entries: readonly Entry[]): Listi
     if (depth >= 0) hidden.add(joinPath(from, ...names.slice(0, depth + 1)));
     else if (!entry.isFolder)
       files.push({ path, size: entry.size, folders: partitionFolders(parentOf(path)) });
-    else if ('isLink' in entry && entry.isLink) links.push(path);
+    else if (entry.isLink) links.push(path);
   }
 
   for (const path of hidden) {
