@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { buffer } from 'node:stream/consumers';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { fs } from '../../src/fs/fs.ts';
+import { dataset, fs } from '../../src/index.ts';
 import { stores } from '../support/stores.ts';
 import { code, contentsOf, DATASET, putAll } from './support.ts';
 
@@ -127,6 +127,18 @@ for (const store of stores) {
       expect((await fs.ls(`${url}/b`, options)).map(({ name }) => name)).toEqual(
         (await fs.ls(memory)).map(({ name }) => name),
       );
+    });
+
+    test('a copied dataset keeps its types and its idempotency keys', async () => {
+      const { url, options } = await store.fresh();
+      const original = dataset(`memory://typed-${store.name}/data`, { format: 'csv', partitionBy: 'code' });
+      const rows = [{ price: '1.10', code: '007' }];
+      await original.write(rows, { idempotencyKey: 'first' });
+      await fs.cp(original.url, url, true, options);
+
+      const copy = dataset(url, options);
+      expect((await copy.write(rows, { mode: 'append', idempotencyKey: 'first' })).status).toBe('skipped');
+      expect(await copy.read().collect()).toEqual(rows);
     });
 
     test('an empty folder can be moved', async () => {

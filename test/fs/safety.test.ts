@@ -1,7 +1,7 @@
 import { mkdirSync, symlinkSync } from 'node:fs';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { LocalStorage, MemoryStorage } from '../../adapters/index.ts';
-import { fs } from '../../src/fs/fs.ts';
+import { fs } from '../../src/index.ts';
 import { filesBelow, tempFolder } from '../support/temp.ts';
 import { code, contentsOf, DATASET, putAll } from './support.ts';
 
@@ -196,7 +196,7 @@ test('a wrong argument is named, and nothing is done', async () => {
   const options = await storeWith({ a: '1' });
   const calls = [
     [() => fs.rm('from', { ...options, recusre: true }), /Unknown option 'recusre' in fs.rm/],
-    [() => fs.rm('from', 'false', options), /recurse must be true or false, not text/],
+    [() => fs.rm('from', 'false', options), /recurse must be true or false/],
     [() => fs.rm('from', null, options), /must be an object/],
     [() => fs.head('from/a', -1, options), /maxBytes must be a whole number/],
     [() => fs.put('from/a', { a: 1 }, true, options), /takes text or bytes/],

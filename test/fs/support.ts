@@ -1,4 +1,4 @@
-import { fs } from '../../src/fs/fs.ts';
+import { fs } from '../../src/index.ts';
 
 /** Puts files given as `{ 'a/b.txt': 'text' }` below a URL. */
 export async function putAll(url, files, options = {}) {

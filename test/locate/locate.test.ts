@@ -2,7 +2,7 @@ import { homedir } from 'node:os';
 import { inspect } from 'node:util';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { LocalStorage, MemoryStorage } from '../../adapters/index.ts';
-import { fs } from '../../src/fs/fs.ts';
+import { fs } from '../../src/index.ts';
 import { checkUrl, locate } from '../../src/locate/locate.ts';
 import { stores } from '../support/stores.ts';
 
@@ -110,7 +110,7 @@ describe('a URL', () => {
     const storage = new MemoryStorage();
     expect(await locate('/mnt//x/', { storage })).toEqual({ storage, path: 'mnt/x', url: 'mnt/x' });
     expect(() => checkUrl('s3://bucket/x', { storage })).toThrow(/a path inside that store/);
-    expect(() => checkUrl('x', { storage: {} })).toThrow(/must be a Storage/);
+    await expect(fs.ls('x', { storage: {} })).rejects.toThrow(/must be a Storage/);
   });
 
   test('names one memory store by one name', async () => {
