@@ -69,8 +69,11 @@ export async function stat(container: Container, path: string): Promise<Entry | 
   }
 
   // On a flat account a folder may be no more than the start of other names.
-  for await (const page of listPages(container, prefixOf(path), { recursive: true, pageSize: 1 })) {
-    if (path === '' || page.blobItems.length > 0) return { path, isFolder: true, size: 0, modifiedAt: 0 };
+  for await (const { blobItems, blobPrefixes = [] } of listPages(container, prefixOf(path), {
+    pageSize: 1,
+  })) {
+    const hasEntry = blobItems.length + blobPrefixes.length > 0;
+    if (path === '' || hasEntry) return { path, isFolder: true, size: 0, modifiedAt: 0 };
   }
   return undefined;
 }

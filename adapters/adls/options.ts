@@ -1,8 +1,8 @@
 import type { TokenCredential } from '@azure/identity';
 import type { BlobServiceClient } from '@azure/storage-blob';
 import type { DataLakeServiceClient } from '@azure/storage-file-datalake';
-import { LakesinkError } from '../../src/core/error.ts';
-import { checkOptions, type RemoteOptions } from '../remote/options.ts';
+import { checkOptions, invalidOption, type Rules, secret } from '../../src/core/options.ts';
+import { REMOTE_RULES, type RemoteOptions } from '../remote/options.ts';
 
 /** The two parts of `abfss://<container>@<host>`. */
 export interface AdlsAddress {
@@ -28,29 +28,24 @@ export interface AdlsOptions extends RemoteOptions {
   readonly client?: DataLakeServiceClient | BlobServiceClient;
 }
 
-const ways = {
-  credential: { expected: 'a TokenCredential, as from @azure/identity', fits: has('getToken') },
-  sas: { expected: 'a shared access signature, such as "sv=…&sig=…"', fits: matches(/(^|[?&])sig=./) },
-  connectionString: { expected: 'a connection string', fits: matches(/=/) },
-  client: {
+const signInRules: Rules<Omit<AdlsOptions, keyof RemoteOptions>> = {
+  credential: secret({ expected: 'a TokenCredential, as from @azure/identity', accepts: has('getToken') }),
+  sas: secret({
+    expected: 'a shared access signature, such as "sv=…&sig=…"',
+    accepts: matches(/(^|[?&])sig=./),
+  }),
+  connectionString: secret({ expected: 'a connection string', accepts: matches(/=/) }),
+  client: secret({
     expected: 'a DataLakeServiceClient or a BlobServiceClient',
-    fits: has('getFileSystemClient', 'getContainerClient'),
-  },
+    accepts: has('getFileSystemClient', 'getContainerClient'),
+  }),
 };
 
-/** No message shows the value of an option, which may be a secret. */
 export function checkAdlsOptions(options: AdlsOptions): void {
-  const names = Object.keys(ways) as (keyof typeof ways)[];
-  checkOptions('adls', options, names);
+  checkOptions('adls', options, { ...signInRules, ...REMOTE_RULES });
 
-  const given = names.filter((name) => options[name] !== undefined);
-  if (given.length > 1) {
-    throw new LakesinkError('INVALID_OPTION', `adls has ${given.join(' and ')}. Give only one of them.`);
-  }
-  for (const name of given) {
-    const { expected, fits } = ways[name];
-    if (!fits(options[name])) throw new LakesinkError('INVALID_OPTION', `adls.${name} must be ${expected}.`);
-  }
+  const given = Object.keys(signInRules).filter((name) => Reflect.get(options, name) !== undefined);
+  if (given.length > 1) throw invalidOption(`adls has ${given.join(' and ')}. Give only one of them.`);
 }
 
 function has(...methods: string[]): (value: unknown) => boolean {

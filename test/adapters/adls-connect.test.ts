@@ -187,9 +187,9 @@ test('the same address and options give the same store', async () => {
 test.each([
   [{ accountKey: key }, /Unknown option 'accountKey'/],
   [{ sas: `sig=${key}`, credential }, /credential and sas/],
-  [{ sas: key }, /adls.sas must be/],
-  [{ credential: key }, /adls.credential must be/],
-  [{ connectionString: '' }, /adls.connectionString must be/],
+  [{ sas: key }, /sas must be/],
+  [{ credential: key }, /credential must be/],
+  [{ connectionString: '' }, /connectionString must be/],
   [{ connectionString: `AccountName=other;AccountKey=${key}` }, /account 'other', but the URL names 'acct'/],
   [{ connectionString: `AccountName=other,AccountKey=${key}` }, /account 'other', but/],
   [{ connectionString: `AccountName=acct,AccountKey=${key}` }, /cannot be used/],
@@ -200,7 +200,7 @@ test.each([
     { client: new BlobServiceClient(`https://${host}`).getContainerClient('lake') },
     /must be a DataLakeServiceClient/,
   ],
-  [{ credential, maxAttempts: 0 }, /adls.maxAttempts/],
+  [{ credential, maxAttempts: 0 }, /maxAttempts must be/],
 ])('a wrong option is refused, unshown (%#)', async (options, message) => {
   const error = await openAdls({ host, container }, options).catch((error) => error);
 
