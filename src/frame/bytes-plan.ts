@@ -1,5 +1,5 @@
-import { LakesinkError } from '../core/error.ts';
-import { quote } from '../core/quote.ts';
+import { Readable } from 'node:stream';
+import { invalidOption } from '../core/options.ts';
 import type { CsvOptions, FormatName } from '../layout/definition.ts';
 import { fileInMemory } from '../read/open-file.ts';
 import { scanLoneFile } from '../read/single-file.ts';
@@ -10,11 +10,10 @@ import type { Plan } from './plan.ts';
 /** Stands for a URL in messages. */
 const PLACE = 'the input';
 
-export function bytesPlan(input: unknown, name: FormatName | undefined, csv: CsvOptions = {}): Plan {
-  if (name !== 'csv' && name !== 'json' && name !== 'parquet') {
-    throw invalid(`bytes need a format, 'csv', 'json' or 'parquet', not ${quote(name)}`);
-  }
+/** A second pass over a stream would look like an empty source. */
+const parsed = new WeakSet<object>();
 
+export function bytesPlan(input: unknown, name: FormatName, csv: CsvOptions): Plan {
   const partitionCount = async (): Promise<number> => 1;
   if (input instanceof Uint8Array) {
     const file = fileInMemory(PLACE, input);
@@ -25,12 +24,16 @@ export function bytesPlan(input: unknown, name: FormatName | undefined, csv: Csv
     return { open: () => source, partitionCount, size: async () => file.size };
   }
 
-  if (!isStream(input))
-    throw invalid('format goes with a Uint8Array or a stream of them. For text, pass Buffer.from(text)');
-  if (name === 'parquet')
-    throw invalid(
-      'Parquet is read from its end, which a stream cannot give. Pass all its bytes, or read its URL',
+  if (!isStream(input)) {
+    throw invalidOption(
+      'createDataFrame() parses a Uint8Array or a stream of them. For text, pass Buffer.from(text).',
     );
+  }
+  if (name === 'parquet') {
+    throw invalidOption(
+      'Parquet is read from its end, so not from a stream. Pass all its bytes, or read its URL.',
+    );
+  }
   checkRows(input);
   return { open: () => streamSource(input, name, csv), partitionCount, size: async () => 0 };
 }
@@ -39,18 +42,20 @@ function streamSource(chunks: AsyncIterable<Uint8Array>, name: 'csv' | 'json', c
   let source: BatchSource | undefined;
   return {
     async scan(request) {
+      if (parsed.has(chunks) || (chunks instanceof Readable && chunks.readableEnded)) {
+        throw invalidOption(
+          'The source is a stream that was used before, and gives its bytes only once. Make a new one.',
+        );
+      }
+      parsed.add(chunks);
       const { textSource } = await import('../formats/text/source.ts');
-      source ??= textSource({ url: PLACE, chunks }, { name, csv });
+      source = textSource({ url: PLACE, chunks }, { name, csv });
       return source.scan(request);
     },
-    close: () => source?.close() ?? RowCursor.discard(chunks),
+    close: async () => (parsed.has(chunks) ? source?.close() : RowCursor.discard(chunks)),
   };
 }
 
 function isStream(input: unknown): input is AsyncIterable<Uint8Array> {
   return typeof input === 'object' && input !== null && Symbol.asyncIterator in input;
-}
-
-function invalid(reason: string): LakesinkError {
-  return new LakesinkError('INVALID_OPTION', `createDataFrame: ${reason}.`);
 }

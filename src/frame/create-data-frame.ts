@@ -1,15 +1,14 @@
-import { LakesinkError } from '../core/error.ts';
-import { checkOptionNames } from '../core/option-names.ts';
+import { checkOptions, invalidOption, OBJECT, oneOf, type Rules, required } from '../core/options.ts';
 import { quote } from '../core/quote.ts';
+import { CSV_RULES } from '../layout/csv-rules.ts';
 import type { CsvOptions, FormatName } from '../layout/definition.ts';
-import { withDeclared } from '../read/declared-types.ts';
+import { declaredTypes, withDeclared } from '../read/declared-types.ts';
 import type { Row as AnyRow } from '../schema/datum.ts';
-import { parseType } from '../schema/parse-type.ts';
 import type { BatchSource } from '../schema/source.ts';
-import type { DataType } from '../schema/types.ts';
 import { bytesPlan } from './bytes-plan.ts';
 import { type DataFrame, frameOfPlan } from './data-frame.ts';
 import { type Plan, rescanned } from './plan.ts';
+import { PARTITION_COUNT } from './repartition.ts';
 import { rowsPlan } from './rows-plan.ts';
 
 /** Options for a frame of objects or tuples. */
@@ -27,6 +26,14 @@ export interface ParseOptions extends Pick<FrameOptions, 'schema'> {
   /** What is left out is worked out from the text. */
   csv?: CsvOptions;
 }
+
+const FRAME_RULES: Rules<FrameOptions> = { parallelism: PARTITION_COUNT, schema: OBJECT };
+
+const PARSE_RULES: Rules<ParseOptions> = {
+  format: required(oneOf('csv', 'json', 'parquet')),
+  csv: OBJECT,
+  schema: OBJECT,
+};
 
 type Items<Item> = Iterable<Item> | AsyncIterable<Item>;
 
@@ -57,41 +64,27 @@ export function createDataFrame<Row extends object>(
   options?: FrameOptions,
 ): DataFrame<Row>;
 export function createDataFrame(input: unknown, second?: object, third?: object): DataFrame<unknown> {
-  const names = Array.isArray(second) ? second : undefined;
-  const hasColumnsArgument = names !== undefined || second === undefined;
-  if (!hasColumnsArgument && third !== undefined) {
-    throw new LakesinkError(
-      'INVALID_OPTION',
-      `createDataFrame: the columns must be a list of names, not ${quote(second)}.`,
-    );
-  }
-
-  const options: FrameOptions & Partial<ParseOptions> = (hasColumnsArgument ? third : second) ?? {};
-  const parses =
-    !names && (options.format !== undefined || options.csv !== undefined || input instanceof Uint8Array);
-  checkOptionNames(
-    'createDataFrame',
-    options,
-    parses ? ['format', 'csv', 'schema'] : ['parallelism', 'schema'],
-  );
-
-  const plan = parses
-    ? bytesPlan(input, options.format, options.csv)
-    : rowsPlan(input, names, options.parallelism);
-  return frameOfPlan(
-    options.schema === undefined ? plan : withTypes(plan, parseSchema(options.schema)),
-    false,
-  );
+  if (Array.isArray(second) || second === undefined) return frameOfPlan(planOf(input, second, third), false);
+  if (third === undefined) return frameOfPlan(planOf(input, undefined, second), false);
+  throw invalidOption(`In createDataFrame(), the columns must be a list of names, not ${quote(second)}.`);
 }
 
-function parseSchema(schema: Readonly<Record<string, string>>): Map<string, DataType> {
-  return new Map(Object.entries(schema).map(([name, type]) => [name, parseType(type)]));
-}
+function planOf(
+  input: unknown,
+  names: string[] | undefined,
+  options: Partial<FrameOptions & ParseOptions> = {},
+): Plan {
+  const parses = !names && (options?.format !== undefined || input instanceof Uint8Array);
+  checkOptions('createDataFrame()', options, parses ? PARSE_RULES : FRAME_RULES);
+  const { format, csv = {}, parallelism, schema = {} } = options;
+  checkOptions('csv', csv, CSV_RULES);
 
-function withTypes(plan: Plan, declared: ReadonlyMap<string, DataType>): Plan {
+  const plan = format ? bytesPlan(input, format, csv) : rowsPlan(input, names, parallelism);
+  const types = declaredTypes(schema);
+
   function open(): BatchSource {
     const source = plan.open();
-    return rescanned(source, (request) => source.scan(withDeclared(request, declared)));
+    return rescanned(source, (request) => source.scan(withDeclared(request, { types, csv })));
   }
   return { ...plan, open };
 }

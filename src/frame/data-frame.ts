@@ -1,4 +1,4 @@
-import { LakesinkError } from '../core/error.ts';
+import { invalidOption } from '../core/options.ts';
 import { quote } from '../core/quote.ts';
 import type { Row as AnyRow } from '../schema/datum.ts';
 import type { BatchSource } from '../schema/source.ts';
@@ -6,7 +6,7 @@ import { toRows } from '../schema/to-rows.ts';
 import { typeName } from '../schema/types.ts';
 import { oneByOne } from './one-by-one.ts';
 import { FREE_TYPES, type Plan, total, withScan } from './plan.ts';
-import { checkPartitionCount, repartitionPlan } from './repartition.ts';
+import { repartitionPlan } from './repartition.ts';
 import { formatSchema } from './schema-tree.ts';
 import { type ShowOptions, showText } from './show.ts';
 import { filterPlan, mapPlan } from './transform.ts';
@@ -17,8 +17,8 @@ export interface ColumnInfo {
   type: string;
 }
 
-/** A source that can be scanned any number of times, also at once, and may know more about itself. */
-export type SharedSource = BatchSource & Partial<Pick<Plan, 'count' | 'size'>>;
+/** A source that can be scanned any number of times, also at once. */
+type SharedSource = BatchSource & Pick<Plan, 'count' | 'size'>;
 
 export let frameOfPlan: <Row>(plan: Plan, bigint: boolean) => DataFrame<Row>;
 
@@ -29,7 +29,7 @@ export function frameOf<Row = AnyRow>(
   source: SharedSource,
   { bigint = false }: { bigint?: boolean } = {},
 ): DataFrame<Row> {
-  const { count, size = async () => 0 } = source;
+  const { count, size } = source;
   return frameOfPlan({ open: () => source, partitionCount: async () => 1, size, count }, bigint);
 }
 
@@ -113,9 +113,7 @@ export class DataFrame<Row = AnyRow> implements AsyncIterable<Row> {
   /** Splits the rows by Spark's hash of `columns`, into one partition for each 64 MiB of input. */
   repartition(...columns: [keyof Row & string, ...(keyof Row & string)[]]): DataFrame<Row>;
   repartition(first: number | string, ...rest: string[]): DataFrame<Row> {
-    const count = typeof first === 'string' ? undefined : checkPartitionCount(first, "repartition's count");
-    const keys = typeof first === 'string' ? [first, ...rest] : rest;
-    return frameOfPlan(repartitionPlan(this.#plan, count, keys), this.#bigint);
+    return frameOfPlan(repartitionPlan(this.#plan, first, rest), this.#bigint);
   }
 
   /** The number of partitions: 1, unless `parallelism` or `repartition` set it. */
@@ -138,5 +136,5 @@ export class DataFrame<Row = AnyRow> implements AsyncIterable<Row> {
 
 function rowFunction(given: unknown, method: string): (row: AnyRow) => unknown {
   if (typeof given === 'function') return given as (row: AnyRow) => unknown;
-  throw new LakesinkError('INVALID_OPTION', `${method} takes a function of a row, not ${quote(given)}.`);
+  throw invalidOption(`${method} takes a function of a row, not ${quote(given)}.`);
 }

@@ -1,4 +1,4 @@
-import { LakesinkError } from '../core/error.ts';
+import { checkOptions, invalidOption, required, wholeNumber } from '../core/options.ts';
 import { quote, quoteAll } from '../core/quote.ts';
 import { placeRows } from '../layout/spark-hash.ts';
 import type { Batch } from '../schema/batch.ts';
@@ -9,23 +9,18 @@ import { INT, type Schema } from '../schema/types.ts';
 import { mapBatches, type Plan, rescanned } from './plan.ts';
 
 /** A file's name has five digits for its partition. */
-const MAX_PARTITIONS = 100_000;
+export const PARTITION_COUNT = wholeNumber(1, 100_000);
 
 // Spark's advisory size of a partition, and its default number of them.
 const PARTITION_BYTES = 64 * 1024 * 1024;
 const MAX_PICKED_PARTITIONS = 200;
 
-export function checkPartitionCount(count: unknown, name: string): number {
-  if (typeof count === 'number' && Number.isInteger(count) && count >= 1 && count <= MAX_PARTITIONS)
-    return count;
-  throw new LakesinkError(
-    'INVALID_OPTION',
-    `${name} must be a whole number from 1 to ${MAX_PARTITIONS}, not ${quote(count)}.`,
-  );
-}
-
 /** Labels each row with a partition as it passes. No row moves, so nothing is held. */
-export function repartitionPlan(input: Plan, count: number | undefined, keys: readonly string[]): Plan {
+export function repartitionPlan(input: Plan, first: number | string, rest: readonly string[]): Plan {
+  const [count, keys] = typeof first === 'string' ? [undefined, [first, ...rest]] : [first, rest];
+  if (typeof first !== 'string')
+    checkOptions('repartition()', { count }, { count: required(PARTITION_COUNT) });
+
   async function partitionCount(): Promise<number> {
     if (count !== undefined) return count;
     const wanted = Math.ceil((await input.size()) / PARTITION_BYTES);
@@ -75,10 +70,7 @@ function keyColumn(schema: Schema, key: string): (batch: Batch) => Column {
   const field = schema.find(({ name }) => name === key);
   if (!field) {
     const names = quoteAll(schema.map(({ name }) => name));
-    throw new LakesinkError(
-      'INVALID_OPTION',
-      `repartition: there is no column ${quote(key)}. Use one of ${names}.`,
-    );
+    throw invalidOption(`repartition: there is no column ${quote(key)}. Use one of ${names}.`);
   }
 
   return (batch) => {

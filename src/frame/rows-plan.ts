@@ -1,25 +1,19 @@
-import { LakesinkError } from '../core/error.ts';
+import { invalidOption } from '../core/options.ts';
 import { checkRows, type Rows } from '../schema/row-cursor.ts';
 import { rowSource } from '../schema/row-source.ts';
 import type { BatchSource } from '../schema/source.ts';
 import { sizeOfValue } from '../schema/values.ts';
 import { type Plan, rescanned } from './plan.ts';
-import { checkPartitionCount, placeByIndex } from './repartition.ts';
+import { placeByIndex } from './repartition.ts';
 import { checkNames, inOrder, nameValues } from './tuples.ts';
 
 /** Objects, or with `names` tuples. */
-export function rowsPlan(
-  rows: unknown,
-  names: readonly string[] | undefined,
-  parallelism: unknown = 1,
-): Plan {
+export function rowsPlan(rows: unknown, names: readonly string[] | undefined, slices = 1): Plan {
   checkRows(rows);
   if (names) checkNames(names);
-  const slices = checkPartitionCount(parallelism, 'parallelism');
   const array = Array.isArray(rows) ? rows : undefined;
   if (slices > 1 && !array) {
-    throw new LakesinkError(
-      'INVALID_OPTION',
+    throw invalidOption(
       `parallelism slices an array, whose length is known. For other rows, use repartition(${slices}).`,
     );
   }

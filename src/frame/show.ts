@@ -1,6 +1,4 @@
-import { LakesinkError } from '../core/error.ts';
-import { checkOptionNames } from '../core/option-names.ts';
-import { quote } from '../core/quote.ts';
+import { checkOptions, type Rules, wholeNumber } from '../core/options.ts';
 import { type Plan, withScan } from './plan.ts';
 import { cellsOf, formatTable } from './table.ts';
 
@@ -12,18 +10,18 @@ export interface ShowOptions {
   truncate?: boolean | number;
 }
 
+const RULES: Rules<ShowOptions> = {
+  n: wholeNumber(0),
+  truncate: {
+    expected: 'true, false or a length',
+    accepts: (value) => typeof value === 'boolean' || wholeNumber(0).accepts(value),
+  },
+};
+
 /** Reads one row more than it shows, to learn whether there are more. */
 export async function showText(plan: Plan, options: ShowOptions): Promise<string> {
-  checkOptionNames('show', options, ['n', 'truncate']);
-  const { n = 20, truncate = true } = options;
-  if (!isCount(n))
-    throw new LakesinkError('INVALID_OPTION', `show: n must be a whole number, not ${quote(n)}.`);
-  if (typeof truncate !== 'boolean' && !isCount(truncate)) {
-    throw new LakesinkError(
-      'INVALID_OPTION',
-      `show: truncate must be true, false or a length, not ${quote(truncate)}.`,
-    );
-  }
+  checkOptions('show()', options, RULES);
+  const { n = 20, truncate } = options;
 
   return withScan(plan, async (scan) => {
     let { schema } = scan;
@@ -41,8 +39,4 @@ export async function showText(plan: Plan, options: ShowOptions): Promise<string
     );
     return cells.length > n ? `${table}only showing top ${n} ${n === 1 ? 'row' : 'rows'}` : table;
   });
-}
-
-function isCount(value: number): boolean {
-  return Number.isInteger(value) && value >= 0;
 }

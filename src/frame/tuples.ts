@@ -1,4 +1,4 @@
-import { LakesinkError } from '../core/error.ts';
+import { invalidOption } from '../core/options.ts';
 import { quote } from '../core/quote.ts';
 import { isRecord } from '../schema/datum.ts';
 import { UnusableRow } from '../schema/row-loader.ts';
@@ -10,8 +10,7 @@ import { mapBatches } from './plan.ts';
 export function checkNames(names: readonly unknown[]): void {
   const areNames = names.every((name) => typeof name === 'string');
   if (areNames && names.length > 0 && new Set(names).size === names.length) return;
-  throw new LakesinkError(
-    'INVALID_OPTION',
+  throw invalidOption(
     `createDataFrame: the columns must be one or more different names, not ${quote(names)}.`,
   );
 }

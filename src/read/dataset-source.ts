@@ -2,8 +2,8 @@ import type { Location } from '../core/location.ts';
 import type { Where } from '../layout/where.ts';
 import type { BatchSource, Scan, ScanRequest } from '../schema/source.ts';
 import { withDeclared } from './declared-types.ts';
-import { type Contents, describeFiles } from './describe.ts';
-import { bindQuery, checkQuery, type Query } from './query.ts';
+import { type Contents, describeSelection } from './describe.ts';
+import { bindQuery, type Query } from './query.ts';
 import { scanPartitions } from './scan-files.ts';
 import { notFound, selectFiles } from './select-files.ts';
 import { scanFile } from './single-file.ts';
@@ -20,8 +20,6 @@ const NO_CONTENTS: Contents = { format: { name: 'parquet', compression: 'none', 
 
 /** Each scan lists the dataset afresh, and holds nothing open but while its batches are being read. */
 export function datasetSource(target: ReadTarget, query: Query = {}): DatasetSource {
-  checkQuery(query);
-
   async function find(): Promise<{ location: Location; fileSize?: number }> {
     const location = await target.locate();
     const entry = await location.storage.stat(location.path);
@@ -30,7 +28,7 @@ export function datasetSource(target: ReadTarget, query: Query = {}): DatasetSou
 
   async function scan(asked: Query, consumer: ScanRequest): Promise<Scan> {
     const { location, fileSize } = await find();
-    const request = withDeclared(withoutTypesOf(asked.where ?? {}, consumer), target.types);
+    const request = withDeclared(withoutTypesOf(asked.where ?? {}, consumer), target);
     if (fileSize === undefined) return scanFolder(target, location, asked, request);
     return scanFile(target, location, fileSize, asked, request);
   }
@@ -64,19 +62,14 @@ async function scanFolder(
   query: Query,
   request: ScanRequest,
 ): Promise<Scan> {
-  const { types = target.types, reject, signal } = request;
-  const { snapshot, stored, partitions, files, samples } = await selectFiles(folder, {
-    where: query.where,
-    types: target.types,
-    offered: types,
-    signal,
-  });
-  if (!snapshot.exists && samples.length === 0) throw notFound(folder);
+  const { types: offered, reject, signal } = request;
+  const selection = await selectFiles(folder, { where: query.where, types: target.types, offered, signal });
+  const { snapshot, stored, partitions, files, samples } = selection;
+  if (!snapshot.exists) throw notFound(folder);
 
   const { root, version } = snapshot;
-  const described =
-    samples.length > 0 ? await describeFiles(target, root, samples, { types, reject, signal }) : NO_CONTENTS;
-  const contents = stored ?? described;
+  const contents =
+    samples.length > 0 ? await describeSelection(target, selection, request) : (stored ?? NO_CONTENTS);
 
   const { schema, needed, mayMatch, run } = bindQuery(query, contents.columns, partitions);
   const batches = scanPartitions(root, contents, partitions, files, {

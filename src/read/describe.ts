@@ -5,12 +5,11 @@ import { quote } from '../core/quote.ts';
 import type { InputFile } from '../formats/format.ts';
 import { loadFormat } from '../formats/index.ts';
 import type { CsvOptions, Definition, FormatName } from '../layout/definition.ts';
-import type { DataFile } from '../listing/data-files.ts';
 import type { ScanRequest } from '../schema/source.ts';
 import type { Field } from '../schema/types.ts';
 import { commonFormat, compressionByName, formatByName } from './file-format.ts';
 import { openFile } from './open-file.ts';
-import { selectFiles } from './select-files.ts';
+import { type Selection, selectFiles } from './select-files.ts';
 import type { ReadTarget } from './target.ts';
 
 /** How to decode a set of files. */
@@ -26,15 +25,20 @@ export async function describeInputs(
   return { format: { name, compression: compressionByName(name, inputs[0].url), csv }, columns: schema };
 }
 
-/** Works out what one or more files that no journal describes have in common. */
-export function describeFiles(
+/** Works out what the selection's samples, of which there must be one, have in common. */
+export function describeSelection(
   target: ReadTarget,
-  root: Location,
-  files: readonly DataFile[],
+  selection: Selection,
   request: ScanRequest,
 ): Promise<Contents> {
-  const inputs = files.map(({ path, size }) => openFile(childOf(root, path), size));
-  return describeInputs(inputs, commonFormat(root, files, target.format), target.csv, request);
+  const { snapshot, partitions, samples } = selection;
+  const inputs = samples.map(({ path, size }) => openFile(childOf(snapshot.root, path), size));
+  const format = commonFormat(snapshot.root, samples, target.format);
+
+  // The names that are left can stand in for a header.
+  const types = new Map(request.types);
+  for (const { name } of partitions) types.delete(name);
+  return describeInputs(inputs, format, target.csv, { types, signal: request.signal });
 }
 
 /**
@@ -46,22 +50,25 @@ export async function describeDataset(
   signal?: AbortSignal,
 ): Promise<{ snapshot: Snapshot; definition: Definition | undefined }> {
   const { types } = target;
-  const { snapshot, stored, partitions, files } = await selectFiles(await target.locate(), { types, signal });
+  const selection = await selectFiles(await target.locate(), { types, signal });
+  const { snapshot, stored, partitions, files } = selection;
   if (stored || files.length === 0) return { snapshot, definition: snapshot.definition };
 
-  const { root } = snapshot;
-  const { format, columns } = await describeFiles(target, root, files, { types, signal });
+  const { format, columns } = await describeSelection(target, selection, { types, signal });
   if (!formatByName(files[0].path)) {
-    throw cannotAdopt(root, `the names of its files do not end in .${format.name}`);
+    throw onlyReadable(snapshot.root, `the names of its files do not end in .${format.name}`);
   }
 
-  // Only Parquet lets some files hold a column that the others leave to their folders.
-  const twice = columns.filter((column) => partitions.some(({ name }) => name === column.name));
-  if (twice.length > 0 && format.name !== 'parquet') {
-    throw cannotAdopt(root, `column ${quote(twice[0].name)} is both in its folder names and in its files`);
+  // Other engines take CSV columns by position, so files with and without a repeated one cannot be mixed.
+  const repeated = columns.filter((column) => partitions.some(({ name }) => name === column.name));
+  if (repeated.length > 0 && format.name === 'csv') {
+    throw onlyReadable(
+      snapshot.root,
+      `column ${quote(repeated[0].name)} is both in its folder names and in its files`,
+    );
   }
 
-  const own = columns.filter((column) => !twice.includes(column));
+  const own = columns.filter((column) => !repeated.includes(column));
   return {
     snapshot,
     definition: { format, columns: own.map(asStored), partitions: partitions.map(asStored) },
@@ -72,7 +79,7 @@ function asStored({ name, type }: Field): Field {
   return { name, type };
 }
 
-function cannotAdopt({ url }: Location, reason: string): LakesinkError {
+function onlyReadable({ url }: Location, reason: string): LakesinkError {
   return new LakesinkError(
     'SCHEMA_MISMATCH',
     `${url} can only be read, because ${reason}. Write what read() gives to a new dataset, and use that.`,

@@ -1,22 +1,16 @@
-import { LakesinkError } from '../core/error.ts';
+import { invalidOption } from '../core/options.ts';
 import { quote, quoteAll } from '../core/quote.ts';
 import type { PartitionColumn } from '../layout/definition.ts';
-import { compileWhere, type Filter, type Where, whereEntries } from '../layout/where.ts';
+import { compileWhere, type Filter, type Where } from '../layout/where.ts';
 import type { Batch } from '../schema/batch.ts';
 import { reshape, takeColumns } from '../schema/select.ts';
 import type { Field, Schema } from '../schema/types.ts';
 
 /** Which rows and columns to read. */
-export interface RowsAndColumns {
-  /** Conditions on partition columns choose folders, which saves listing the rest. Others filter rows. */
-  where?: Where;
-  /** The columns to give, in this order. Default: all, with the partition columns last. */
-  columns?: readonly string[];
-  /** The most rows to give. */
-  limit?: number;
-}
-
-export interface Query extends RowsAndColumns {
+export interface Query {
+  readonly where?: Where;
+  readonly columns?: readonly string[];
+  readonly limit?: number;
   /** Gives batches with no columns. */
   readonly countOnly?: boolean;
 }
@@ -31,24 +25,6 @@ export interface BoundQuery {
   run(batches: AsyncIterable<Batch>): AsyncIterable<Batch>;
 }
 
-/** Checks what needs no schema. */
-export function checkQuery({ where, columns, limit }: Query): void {
-  if (where !== undefined) whereEntries(where, 'where');
-  if (limit !== undefined && !(Number.isInteger(limit) && limit >= 0)) {
-    throw new LakesinkError(
-      'INVALID_OPTION',
-      `limit must be a whole number, 0 or more, not ${quote(limit)}.`,
-    );
-  }
-  if (columns === undefined) return;
-  if (!Array.isArray(columns) || columns.length === 0 || new Set(columns).size < columns.length) {
-    throw new LakesinkError(
-      'INVALID_OPTION',
-      `columns must list one or more names, each once, not ${quote(columns)}.`,
-    );
-  }
-}
-
 /** A file's column that is also a partition column gives way to its folder's value, as in Spark. */
 export function bindQuery(query: Query, inFiles: Schema, partitions: readonly PartitionColumn[]): BoundQuery {
   const own = inFiles.filter((column) => !partitions.some(({ name }) => name === column.name));
@@ -56,7 +32,7 @@ export function bindQuery(query: Query, inFiles: Schema, partitions: readonly Pa
 
   // A dataset that has never held a row has no columns to check the query against.
   const { where = {}, columns, limit = Number.POSITIVE_INFINITY } = all.length === 0 ? {} : query;
-  const chosen = columns?.map((name) => findColumn(all, name)) ?? all;
+  const chosen = columns ? findColumns(all, columns) : all;
   const schema = query.countOnly ? [] : chosen;
   const filter = compileWhere(where, own, partitions, 'where');
 
@@ -76,12 +52,15 @@ export function bindQuery(query: Query, inFiles: Schema, partitions: readonly Pa
   return { schema, needed: own.filter(({ name }) => wanted.has(name)), mayMatch: filter.mayMatch, run };
 }
 
+function findColumns(schema: Schema, names: readonly string[]): Schema {
+  if (names.length > 0 && new Set(names).size === names.length)
+    return names.map((name) => findColumn(schema, name));
+  throw invalidOption(`columns must list one or more names, each once, not ${quote(names)}.`);
+}
+
 function findColumn(schema: Schema, name: string): Field {
   const field = schema.find((column) => column.name === name);
   if (field) return field;
   const names = quoteAll(schema.map((column) => column.name));
-  throw new LakesinkError(
-    'INVALID_OPTION',
-    `columns: there is no column ${quote(name)}. Use one of ${names}.`,
-  );
+  throw invalidOption(`columns: there is no column ${quote(name)}. Use one of ${names}.`);
 }
