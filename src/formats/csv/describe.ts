@@ -1,6 +1,8 @@
+import { basename } from 'node:path';
 import { LakesinkError } from '../../core/error.ts';
 import { quote } from '../../core/quote.ts';
 import type { CsvOptions } from '../../layout/definition.ts';
+import { parsePartName } from '../../layout/file-name.ts';
 import type { ScanRequest } from '../../schema/source.ts';
 import type { Description, InputFile } from '../format.ts';
 import { withInput } from '../text/input.ts';
@@ -8,7 +10,7 @@ import { spellingOf } from '../text/spelling.ts';
 import { Survey } from '../text/survey.ts';
 import { checkHeader, columnNames, placeNames } from './header.ts';
 import { CsvRecords, type Layout } from './records.ts';
-import { hasSparkName, otherDialect, type Sample, takeSample } from './sample.ts';
+import { otherDialect, type Sample, takeSample } from './sample.ts';
 
 /** The layout of a dataset's files, which is just what the options say. */
 export function layoutOf(csv: CsvOptions): Layout {
@@ -55,7 +57,7 @@ async function sampleFiles(
   given: CsvOptions,
   { signal }: ScanRequest,
 ): Promise<Sample> {
-  const isSparks = files.length > 0 && files.every((file) => hasSparkName(file.url));
+  const isSparks = files.length > 0 && files.every((file) => parsePartName(basename(file.url)));
   const usual = layoutOf({ ...given, dialect: given.dialect ?? (isSparks ? 'spark' : 'rfc4180') });
 
   for (const file of files) {

@@ -1,28 +1,27 @@
 import { ByteBuffer } from '../../core/byte-buffer.ts';
 import { LakesinkError } from '../../core/error.ts';
+import { quote } from '../../core/quote.ts';
 import type { Compression, CsvOptions, FileFormat } from '../../layout/definition.ts';
 import type { Batch } from '../../schema/batch.ts';
 import type { Column } from '../../schema/column.ts';
 import { toText } from '../../schema/to-text.ts';
 import type { Schema } from '../../schema/types.ts';
 import type { Encoder, FileEncoder } from '../format.ts';
-import { APOSTROPHE, BACKSLASH, byteSet, CR, hasBytesAt, LF, QUOTE, SPACE, TAB } from '../text/ascii.ts';
+import { BACKSLASH, hasBytesAt, LF, QUOTE, SPACE } from '../text/ascii.ts';
+import { copyPlain } from '../text/copy-plain.ts';
 import { startTextFile } from '../text/file-encoder.ts';
-import { copyUnless, writeCommon } from '../text/write-value.ts';
+import { writeCommon } from '../text/write-value.ts';
 import { isFormula } from './formula.ts';
 
 const BOM = Buffer.from('\ufeff');
-const PADDING = byteSet([SPACE, TAB]);
 const READING_OPTIONS = ['encoding', 'decimalSeparator', 'dateFormat', 'skipRows'] as const;
 
 export class CsvEncoder implements Encoder {
   readonly #compression: Compression;
-  readonly #delimiter: Buffer;
+  readonly #delimiter: number;
   readonly #null: Buffer;
   readonly #escape: number;
   readonly #escapesFormulas: boolean;
-  /** Text that holds one of these may need quotes. */
-  readonly #special: Uint8Array;
   /** False where a number, date or boolean could hold the delimiter or spell null. */
   readonly #writesValuesBare: boolean;
   readonly #scratch = new ByteBuffer();
@@ -32,12 +31,11 @@ export class CsvEncoder implements Encoder {
     checkWritable(csv);
     const { delimiter = ',', nullValue = '' } = csv;
     this.#compression = compression;
-    this.#delimiter = Buffer.from(delimiter);
+    this.#delimiter = delimiter.charCodeAt(0);
     this.#null = Buffer.from(nullValue);
     this.#escape = csv.dialect === 'spark' ? BACKSLASH : QUOTE;
     this.#escapesFormulas = csv.escapeFormulas ?? false;
-    this.#special = byteSet([QUOTE, LF, CR, this.#delimiter[0]]);
-    this.#writesValuesBare = !/[\w.:-]/.test(delimiter) && !/^(?:-?\d|true$|false$)/.test(nullValue);
+    this.#writesValuesBare = !'.:-'.includes(delimiter) && !/^(?:-?\d|true$|false$)/.test(nullValue);
     if (csv.header !== false) this.#writeHeader(schema);
   }
 
@@ -48,7 +46,7 @@ export class CsvEncoder implements Encoder {
   encodeRows({ columns, length }: Batch, out: ByteBuffer, ends: Uint32Array): void {
     for (let row = 0; row < length; row++) {
       for (let index = 0; index < columns.length; index++) {
-        if (index > 0) this.#writeDelimiter(out);
+        if (index > 0) out.appendByte(this.#delimiter);
         this.#writeCell(out, columns[index], row);
       }
       out.appendByte(LF);
@@ -58,15 +56,10 @@ export class CsvEncoder implements Encoder {
 
   #writeHeader(schema: Schema): void {
     schema.forEach(({ name }, index) => {
-      if (index > 0) this.#writeDelimiter(this.#header);
+      if (index > 0) this.#header.appendByte(this.#delimiter);
       this.#writeString(this.#header, name, true);
     });
     this.#header.appendByte(LF);
-  }
-
-  #writeDelimiter(out: ByteBuffer): void {
-    if (this.#delimiter.length === 1) out.appendByte(this.#delimiter[0]);
-    else out.append(this.#delimiter);
   }
 
   #writeCell(out: ByteBuffer, column: Column, row: number): void {
@@ -74,7 +67,7 @@ export class CsvEncoder implements Encoder {
     if (column.nulls[row] === 1) {
       if (this.#null.length > 0) out.append(this.#null);
     } else if (column.layout === 'bytes' && type.kind !== 'binary') {
-      this.#writeText(out, column.heap.bytes, column.start(row), column.end(row), type.kind === 'string');
+      this.#writeText(out, column.heap, column.start(row), column.end(row), type.kind === 'string');
     } else if (!(this.#writesValuesBare && writeCommon(out, column, row))) {
       this.#writeString(out, toText(type, column.get(row) ?? ''), type.kind === 'binary');
     }
@@ -84,16 +77,16 @@ export class CsvEncoder implements Encoder {
     const scratch = this.#scratch;
     scratch.length = 0;
     scratch.appendText(text);
-    this.#writeText(out, scratch.bytes, 0, scratch.length, mayBeFormula);
+    this.#writeText(out, scratch, 0, scratch.length, mayBeFormula);
   }
 
-  #writeText(out: ByteBuffer, bytes: Buffer, start: number, end: number, mayBeFormula: boolean): void {
+  #writeText(out: ByteBuffer, source: ByteBuffer, start: number, end: number, mayBeFormula: boolean): void {
+    const { bytes } = source;
     if (this.#escapesFormulas && mayBeFormula && isFormula(bytes, start, end)) {
-      const escaped = Buffer.concat([Uint8Array.of(APOSTROPHE), bytes.subarray(start, end)]);
-      this.#writeText(out, escaped, 0, escaped.length, false);
+      this.#writeString(out, `'${bytes.toString('utf8', start, end)}`, false);
     } else if (
       this.#couldBeMisread(bytes, start, end) ||
-      !copyUnless(out, bytes, start, end, this.#special)
+      !copyPlain(out, source, start, end, this.#delimiter)
     ) {
       this.#writeQuoted(out, bytes, start, end);
     }
@@ -103,9 +96,9 @@ export class CsvEncoder implements Encoder {
   #couldBeMisread(bytes: Buffer, start: number, end: number): boolean {
     return (
       start === end ||
-      PADDING[bytes[start]] === 1 ||
-      PADDING[bytes[end - 1]] === 1 ||
-      hasBytesAt(bytes, start, BOM) ||
+      bytes[start] === SPACE ||
+      bytes[end - 1] === SPACE ||
+      (bytes[start] === BOM[0] && hasBytesAt(bytes, start, BOM)) ||
       (end - start === this.#null.length && hasBytesAt(bytes, start, this.#null))
     );
   }
@@ -129,6 +122,13 @@ export class CsvEncoder implements Encoder {
 
 /** A file that we wrote would be misread under these options. */
 function checkWritable(csv: CsvOptions): void {
+  if (csv.nullValue?.includes(csv.delimiter ?? ',')) {
+    throw new LakesinkError(
+      'INVALID_OPTION',
+      `csv.nullValue: ${quote(csv.nullValue)} holds the delimiter. Choose another.`,
+    );
+  }
+
   const option = READING_OPTIONS.find((name) => csv[name] !== undefined);
   if (option === undefined) return;
   throw new LakesinkError(

@@ -6,7 +6,7 @@ import type { Records } from '../text/records.ts';
 import { type Spelling, spellingOf } from '../text/spelling.ts';
 import { checkHeader, columnNames, couldBeNames, headsValues, placeNames } from './header.ts';
 import { CsvRecords, type Layout } from './records.ts';
-import { hasSparkName, type Sample, type SampleRow, takeSample } from './sample.ts';
+import { type Sample, type SampleRow, takeSample } from './sample.ts';
 
 export interface LoneCsv {
   readonly records: Records;
@@ -35,7 +35,6 @@ export async function openLoneCsv(input: Input, csv: CsvOptions, request: ScanRe
     nullValue: csv.nullValue,
     escapeFormulas: csv.escapeFormulas,
     isPadded: isPadded(table[0] ?? []),
-    isDialectUnsure: !csv.dialect && sample.dialect === 'rfc4180' && hasSparkName(input.url),
   };
 
   async function reopen(from: Input): Promise<Records> {
@@ -55,7 +54,7 @@ export async function openLoneCsv(input: Input, csv: CsvOptions, request: ScanRe
 async function readSepLine(input: Input): Promise<string | undefined> {
   if (input.limit - input.position < 64) await input.refill(64);
   const start = input.text(input.position, Math.min(input.endOfLine(input.position), input.position + 64));
-  const delimiter = /^"?sep=([^"])"?(?:\1*|,*)$/i.exec(start)?.[1];
+  const delimiter = /^"?sep=([\t !#-/:-@^_|~])"?(?:\1*|,*)$/i.exec(start)?.[1];
   if (delimiter !== undefined) await input.skipToLine(input.line + 1);
   return delimiter;
 }

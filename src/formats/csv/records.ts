@@ -14,12 +14,7 @@ export interface Layout extends Syntax, Pick<CsvOptions, 'nullValue' | 'escapeFo
   readonly header: boolean;
   /** Spaces follow each delimiter, and so are no part of the values. */
   readonly isPadded?: boolean;
-  /** Nothing tells whether `\\` in quotes is one backslash or two. */
-  readonly isDialectUnsure?: boolean;
 }
-
-const UNSURE_BACKSLASHES =
-  'two backslashes in quotes are one if Spark wrote them. ' + "Set csv: { dialect: 'spark' } or 'rfc4180'.";
 
 const NOT_TEXT =
   'this is not CSV text. Save a spreadsheet as CSV, unpack an archive, or set ' +
@@ -47,8 +42,7 @@ export class CsvRecords extends CsvScanner implements Records {
     await input.skipToLine(firstLine);
     while (!this.scan()) if (!(await input.refill())) return [];
 
-    if (header && this.text().includes('\0') && this.#looksBinary())
-      throw input.error('INVALID_DATA', NOT_TEXT, this.line);
+    if (header && this.#looksBinary()) throw input.error('INVALID_DATA', NOT_TEXT, this.line);
     if (this.problem !== undefined) throw input.error('INVALID_DATA', this.problem, this.line);
     checkColumnCount(this.count, input.url);
 
@@ -64,7 +58,8 @@ export class CsvRecords extends CsvScanner implements Records {
   }
 
   #looksBinary(): boolean {
-    return this.#layout.isLoose || this.problem !== undefined;
+    const { isLoose, delimiter } = this.#layout;
+    return (isLoose || this.problem !== undefined) && delimiter !== '\0' && this.text().includes('\0');
   }
 
   next(): boolean {
@@ -74,7 +69,6 @@ export class CsvRecords extends CsvScanner implements Records {
     } while (this.#isNoRow());
 
     if (this.count !== this.names.length) this.#checkWidth();
-    if (this.#layout.isDialectUnsure) this.#checkBackslashes();
     if (this.#rewritesCells && this.problem === undefined) {
       for (let index = 0; index < this.names.length; index++) this.#rewrite(index);
     }
@@ -112,13 +106,6 @@ export class CsvRecords extends CsvScanner implements Records {
     this.problem =
       `it has ${count} ${count === 1 ? 'field' : 'fields'}, but the ${header ? 'header' : 'first row'} has ` +
       `${names.length}. ${advice}, or set csv.delimiter, csv.dialect or csv.skipRows if the file was misjudged.`;
-  }
-
-  #checkBackslashes(): void {
-    for (let index = 0; index < this.names.length && this.problem === undefined; index++) {
-      const isQuoted = this.cells.kinds[index] === Cell.Quoted;
-      if (isQuoted && cellText(this, index).includes('\\\\')) this.problem = UNSURE_BACKSLASHES;
-    }
   }
 
   #rewrite(index: number): void {

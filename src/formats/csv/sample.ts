@@ -26,11 +26,6 @@ const DELIMITERS = ['\t', ';', '|', ','];
 const SAMPLE_ROWS = 100;
 const SAMPLE_BYTES = 1024 * 1024;
 
-/** Whether a file has the name that Spark gives, as we do too. */
-export function hasSparkName(url: string): boolean {
-  return /(?:^|[/\\])part-\d{5}-[^/\\]*[.-]c\d{3}\.[^/\\]*$/.test(url);
-}
-
 /** Finds the delimiter and dialect that the next rows fit best, and leaves them unread. */
 export async function takeSample(input: Input, given: CsvOptions, usual: Syntax): Promise<Sample> {
   const syntax = {
@@ -49,7 +44,7 @@ export async function takeSample(input: Input, given: CsvOptions, usual: Syntax)
 
   const tables = given.delimiter ? [] : DELIMITERS.map(sampleWith).filter(isTable);
   if (tables.length === 0) return sampleWith(syntax.delimiter);
-  return best(tables, (sample) => [sample.agreeing, countValues(sample), sample.width]);
+  return best(tables, (sample) => [sample.agreeing, shareOfValues(sample), sample.width]);
 }
 
 export function otherDialect(dialect: Dialect): Dialect {
@@ -106,8 +101,10 @@ function isTable({ rows, malformed, width, agreeing, isLoose }: Sample): boolean
   return rows[0].fields.length > 1 || (isLoose && (agreeing > 2 || 2 * agreeing >= rows.length + malformed));
 }
 
-function countValues({ rows }: Sample): number {
-  return rows.slice(0, 5).flatMap((row) => row.fields.filter(isValue)).length;
+/** The wrong delimiter glues numbers and dates together. */
+function shareOfValues({ rows }: Sample): number {
+  const fields = rows.slice(0, 5).flatMap((row) => row.fields);
+  return fields.filter(isValue).length / fields.length;
 }
 
 /** The first of the items with the highest score. Later numbers in a score break ties. */

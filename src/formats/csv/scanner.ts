@@ -1,5 +1,16 @@
 import { MAX_COLUMNS } from '../../schema/limits.ts';
-import { BACKSLASH, byteSet, CR, hasBytesAt, LF, QUOTE, SPACE } from '../text/ascii.ts';
+import {
+  BACKSLASH,
+  byteSet,
+  bytesBelow,
+  bytesEqual,
+  CR,
+  firstMarked,
+  fourOf,
+  LF,
+  QUOTE,
+  SPACE,
+} from '../text/ascii.ts';
 import { type Input, NEED_MORE } from '../text/input.ts';
 import { Cell, Cells, NOT_UTF8 } from '../text/records.ts';
 
@@ -13,6 +24,7 @@ export interface Syntax {
 }
 
 const MALFORMED = -2;
+const PAST_LINE_ENDS = fourOf(CR + 1);
 
 const UNCLOSED_QUOTE =
   'a quote opens a field and is never closed. Close it, or see if the file was cut short.';
@@ -37,20 +49,18 @@ export class CsvScanner {
   problem: string | undefined;
 
   readonly #dialect: Dialect;
-  readonly #delimiter: Buffer;
+  readonly #delimiter: number;
   readonly #escape: number;
   readonly #allowsPadding: boolean;
-  readonly #bareStops: Uint8Array;
   readonly #quotedStops: Uint8Array;
   #spansLines = false;
 
   constructor(input: Input, { delimiter, dialect, isLoose }: Syntax) {
     this.input = input;
     this.#dialect = dialect;
-    this.#delimiter = Buffer.from(delimiter);
+    this.#delimiter = delimiter.charCodeAt(0);
     this.#escape = dialect === 'spark' ? BACKSLASH : QUOTE;
     this.#allowsPadding = isLoose && delimiter !== ' ';
-    this.#bareStops = byteSet([this.#delimiter[0], LF, CR]);
     this.#quotedStops = byteSet([QUOTE, this.#escape, LF, CR]);
   }
 
@@ -82,12 +92,11 @@ export class CsvScanner {
   /** Gives the record's end. */
   #scanFields(from: number): number {
     const { cells } = this;
-    const { bytes } = this.input.heap;
-    const stops = this.#bareStops;
-    const delimiterLength = this.#delimiter.length;
+    const { bytes, view } = this.input.heap;
+    const delimiter = this.#delimiter;
 
-    for (let at = from, count = 0; ; at += delimiterLength) {
-      const index = Math.min(count, MAX_COLUMNS);
+    for (let at = from, count = 0; ; at++) {
+      const index = Math.min(count++, MAX_COLUMNS);
       const start = at;
       const first = bytes[at] === SPACE ? this.#afterPadding(at) : at;
       cells.reserve(index + 1);
@@ -97,13 +106,11 @@ export class CsvScanner {
         // A stray quote must not take later lines with it.
         if (at < 0) return at === MALFORMED ? this.input.endOfLine(start) : NEED_MORE;
       } else {
-        while (stops[bytes[at]] === 0) at++;
-        if (delimiterLength > 1) at = this.#endOfBareField(at);
+        at = endOfBareField(view, at, delimiter);
         cells.set(index, at === start ? Cell.Null : Cell.Bare, start, at);
       }
 
-      count++;
-      if (bytes[at] === LF || bytes[at] === CR) {
+      if (bytes[at] !== delimiter) {
         this.count = count;
         return at;
       }
@@ -114,18 +121,6 @@ export class CsvScanner {
     const { bytes } = this.input.heap;
     let at = from;
     while (this.#allowsPadding && bytes[at] === SPACE) at++;
-    return at;
-  }
-
-  #endsField(at: number): boolean {
-    const { bytes } = this.input.heap;
-    return bytes[at] === LF || bytes[at] === CR || hasBytesAt(bytes, at, this.#delimiter);
-  }
-
-  /** Other characters share the first byte of a delimiter outside ASCII. */
-  #endOfBareField(from: number): number {
-    let at = from;
-    while (!this.#endsField(at)) at++;
     return at;
   }
 
@@ -151,10 +146,7 @@ export class CsvScanner {
     }
 
     const end = this.#afterPadding(at + 1);
-    if (!this.#endsField(end)) {
-      const mayBeCutDelimiter = !ended && end + this.#delimiter.length > limit;
-      return mayBeCutDelimiter ? NEED_MORE : this.#malformed(STRAY_QUOTE[this.#dialect]);
-    }
+    if (!endsField(bytes[end], this.#delimiter)) return this.#malformed(STRAY_QUOTE[this.#dialect]);
     if (hasEscapes) this.#setUnescaped(index, start, at);
     else this.cells.set(index, Cell.Quoted, start, at);
     return end;
@@ -180,5 +172,24 @@ export class CsvScanner {
   #malformed(problem: string): number {
     this.problem = problem;
     return MALFORMED;
+  }
+}
+
+function endsField(byte: number, delimiter: number): boolean {
+  return byte === delimiter || byte === LF || byte === CR;
+}
+
+function endOfBareField(view: DataView, start: number, delimiter: number): number {
+  const delimiters = fourOf(delimiter);
+  for (let at = start; ; ) {
+    const word = view.getInt32(at, true);
+    const marks = bytesEqual(word, delimiters) | bytesBelow(word, PAST_LINE_ENDS);
+    if (marks === 0) {
+      at += 4;
+    } else {
+      at += firstMarked(marks);
+      if (endsField(view.getUint8(at), delimiter)) return at;
+      at++;
+    }
   }
 }

@@ -6,8 +6,9 @@ import { toJson } from '../../schema/to-text.ts';
 import type { Schema } from '../../schema/types.ts';
 import type { Encoder, FileEncoder } from '../format.ts';
 import { BACKSLASH, CLOSE_BRACE, JSON_ESCAPED, LF, OPEN_BRACE, QUOTE, SPACE } from '../text/ascii.ts';
+import { copyPlain } from '../text/copy-plain.ts';
 import { startTextFile } from '../text/file-encoder.ts';
-import { copyUnless, writeCommon } from '../text/write-value.ts';
+import { writeCommon } from '../text/write-value.ts';
 
 const CONTROL_ESCAPES = Array.from({ length: SPACE }, (_, code) =>
   JSON.stringify(String.fromCharCode(code)).slice(1, -1),
@@ -50,7 +51,7 @@ function writeValue(out: ByteBuffer, column: Column, row: number): void {
   if (column.nulls[row] === 1) {
     out.appendText('null');
   } else if (type.kind === 'string') {
-    writeString(out, column.heap.bytes, column.start(row), column.end(row));
+    writeString(out, column.heap, column.start(row), column.end(row));
   } else if (column.layout === 'bytes' && type.kind !== 'binary') {
     out.appendSlice(column.heap, column.start(row), column.end(row));
   } else if (!writeScalar(out, column, row)) {
@@ -69,10 +70,10 @@ function writeScalar(out: ByteBuffer, column: Column, row: number): boolean {
   return isWritten;
 }
 
-function writeString(out: ByteBuffer, source: Buffer, start: number, end: number): void {
+function writeString(out: ByteBuffer, source: ByteBuffer, start: number, end: number): void {
   out.appendByte(QUOTE);
-  if (!copyUnless(out, source, start, end, JSON_ESCAPED)) {
-    for (let from = start; from < end; from++) writeEscaped(out, source[from]);
+  if (!copyPlain(out, source, start, end, BACKSLASH)) {
+    for (let from = start; from < end; from++) writeEscaped(out, source.bytes[from]);
   }
   out.appendByte(QUOTE);
 }

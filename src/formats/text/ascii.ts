@@ -27,6 +27,25 @@ export function byteSet(members: Iterable<number>): Uint8Array {
 /** The bytes that a JSON string holds only in escaped form. */
 export const JSON_ESCAPED = byteSet([QUOTE, BACKSLASH, ...Array(SPACE).keys()]);
 
+/** Four copies of a byte, for the tests below. They look at four bytes at once, read as a little-endian word. */
+export function fourOf(byte: number): number {
+  return Math.imul(byte, 0x01010101);
+}
+
+/** Not 0 if a byte of the word is less than `bound`, which is ASCII. The lowest bit marks the first such byte. */
+export function bytesBelow(word: number, bound: number): number {
+  return (word - bound) & ~word & 0x80808080;
+}
+
+export function bytesEqual(word: number, wanted: number): number {
+  return bytesBelow(word ^ wanted, 0x01010101);
+}
+
+/** Which of the four bytes is the first that a test marked. */
+export function firstMarked(marks: number): number {
+  return (31 - Math.clz32(marks & -marks)) >> 3;
+}
+
 export function hasBytesAt(bytes: Uint8Array, at: number, expected: Uint8Array): boolean {
   for (let index = 0; index < expected.length; index++) {
     if (bytes[at + index] !== expected[index]) return false;

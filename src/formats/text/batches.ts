@@ -55,7 +55,7 @@ class Batcher {
   next(): Batch | undefined {
     const { input } = this.#records;
     const rows = this.#rows;
-    if (!this.#hasRecord) input.heap.length = input.limit + 1;
+    if (!this.#hasRecord) input.freeScratch();
 
     let count = 0;
     while (count < rows.capacity && (this.#hasRecord || this.#records.next())) {

@@ -20,13 +20,16 @@ export interface InputOptions {
 /** What a search gives when it reaches the end of the window and the text goes on. */
 export const NEED_MORE = -1;
 
+/** As long as a word, so that one can be read at any place in the window. */
+const SENTINEL = Uint8Array.of(LF, LF, LF, LF);
+
 /**
  * A window on a file's text. A line feed stands just past it, at `limit`, so that a scanning loop needs no
  * other bound. The heap beyond that is free for text that has to be rewritten, until the next `refill`.
  */
 export class Input {
   readonly url: string;
-  readonly heap = ByteBuffer.over(Uint8Array.of(LF));
+  readonly heap = ByteBuffer.over(SENTINEL.slice());
   /** Where the unread text starts, and on which line. */
   position = 0;
   line = 1;
@@ -67,7 +70,7 @@ export class Input {
     // A record that is cut off gets scanned again, so the window doubles to keep that linear.
     await this.#fill(Math.min(Math.max(2 * unread, unread + atLeast), MAX_RECORD_BYTES + 1));
     this.limit = heap.length;
-    heap.appendByte(LF);
+    heap.append(SENTINEL);
     this.#checkUtf8();
     return true;
   }
@@ -87,6 +90,11 @@ export class Input {
     let end = this.limit;
     while (!this.ended && end > 0 && bytes[end - 1] > 0x7f) end--;
     this.#isAllUtf8 = isUtf8(bytes.subarray(0, end));
+  }
+
+  /** Forgets the text that was rewritten past the window. */
+  freeScratch(): void {
+    this.heap.length = this.limit + SENTINEL.length;
   }
 
   isUtf8(start: number, end: number): boolean {

@@ -1,5 +1,8 @@
 import { Readable } from 'node:stream';
+import { types } from 'node:util';
+import { ignore } from '../../core/abort.ts';
 import { LakesinkError } from '../../core/error.ts';
+import { quote } from '../../core/quote.ts';
 import type { Readings } from './input.ts';
 
 /** Bytes that can be read only once, such as standard input. */
@@ -51,8 +54,15 @@ export class OneShot implements Readings {
     const next = await this.#iterator.next().finally(() => {
       this.#isWaiting = false;
     });
+    if (next.done) return undefined;
+    if (!types.isUint8Array(next.value)) {
+      throw new LakesinkError(
+        'INVALID_OPTION',
+        `${this.url} must give bytes, not ${quote(next.value)}. Open the stream with no encoding, or for rows leave format out.`,
+      );
+    }
     // A copy, since a source may fill the same buffer again.
-    return next.done ? undefined : Buffer.from(next.value);
+    return Buffer.from(next.value);
   }
 
   async close(): Promise<void> {
@@ -61,7 +71,7 @@ export class OneShot implements Readings {
     if (this.#chunks instanceof Readable) this.#chunks.destroy();
 
     this.#iterator ??= this.#chunks[Symbol.asyncIterator]();
-    const closed = this.#iterator.return?.().catch(() => {});
+    const closed = this.#iterator.return?.().catch(ignore);
     // A generator that waits for input ends only once it gets some.
     if (!this.#isWaiting) await closed;
   }

@@ -1,6 +1,7 @@
 import { pipeline, Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import { getBOMEncoding, normalizeEncoding, TextDecoder } from '@exodus/bytes/encoding.js';
+import { ignore } from '../../core/abort.ts';
 import { LakesinkError, messageOf } from '../../core/error.ts';
 import { quote } from '../../core/quote.ts';
 import { hasBytesAt } from './ascii.ts';
@@ -59,7 +60,7 @@ async function* byStart(
     yield* choose(start, all());
   } finally {
     // Not awaited: gunzip reads ahead, and may be waiting on an input that has gone quiet.
-    pieces.return(undefined).catch(() => {});
+    pieces.return(undefined).catch(ignore);
   }
 }
 
@@ -79,7 +80,7 @@ async function* dropFirst(count: number, chunks: Chunks): Chunks {
 
 async function* gunzip(url: string, chunks: Chunks): Chunks {
   try {
-    yield* pipeline(Readable.from(chunks), createGunzip({ chunkSize: PIECE_BYTES }), () => {});
+    yield* pipeline(Readable.from(chunks), createGunzip({ chunkSize: PIECE_BYTES }), ignore);
   } catch (error) {
     if (!(error instanceof Error && 'code' in error && String(error.code).startsWith('Z_'))) throw error;
     throw new LakesinkError(

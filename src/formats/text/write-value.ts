@@ -38,27 +38,6 @@ export function writeCommon(out: ByteBuffer, column: Column, row: number): boole
   }
 }
 
-/** Appends bytes as they are, unless one of them is in `special`. */
-export function copyUnless(
-  out: ByteBuffer,
-  source: Uint8Array,
-  start: number,
-  end: number,
-  special: Uint8Array,
-): boolean {
-  out.reserve(end - start);
-  const { bytes } = out;
-  let to = out.length;
-  let found = 0;
-  for (let from = start; from < end; from++) {
-    const byte = source[from];
-    found |= special[byte];
-    bytes[to++] = byte;
-  }
-  if (found === 0) out.length = to;
-  return found === 0;
-}
-
 /** Exactly `count` digits of a 32-bit number, with zeros in front. */
 function writeDigits(out: ByteBuffer, value: number, count: number): void {
   const { bytes, length } = out;
