@@ -41,9 +41,9 @@ export async function sqlFor(engine: SqlEngine, target: ReadTarget): Promise<str
   // A mount means nothing to another engine.
   const url = folder.storage.url(folder.path);
   const below = { ...definition, partitions: definition.partitions.slice(snapshot.above.length) };
-  if (engine === 'spark') return sparkStatement(url, below);
+  const paths = snapshot.files.map(({ path }) => path);
+  if (engine === 'spark') return sparkStatement(url, below, paths);
 
-  const paths =
-    snapshot.files.length > 0 ? snapshot.files.map(({ path }) => path) : [extensionOf(definition.format)];
-  return duckdbStatement(url, below, [...new Set(paths.map(extensionIn))]);
+  const names = paths.length > 0 ? paths : [extensionOf(definition.format)];
+  return duckdbStatement(url, below, [...new Set(names.map(extensionIn))]);
 }

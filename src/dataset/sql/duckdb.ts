@@ -1,34 +1,23 @@
-import type { CsvOptions, Definition } from '../../layout/definition.ts';
+import type { CsvOptions, Definition, FileFormat } from '../../layout/definition.ts';
+import { folderName } from '../../layout/folder-name.ts';
 import { type DataType, type Field, isNested, type Schema } from '../../schema/types.ts';
-
-const SCALARS = {
-  string: 'VARCHAR',
-  boolean: 'BOOLEAN',
-  int: 'INTEGER',
-  long: 'BIGINT',
-  float: 'FLOAT',
-  double: 'DOUBLE',
-  date: 'DATE',
-  timestamp: 'TIMESTAMPTZ',
-};
+import { fromBase64, fromJson, identifier, literal, losesDigitsInJson, typeSql } from './duckdb-types.ts';
 
 /** The apostrophe that `escapeFormulas` adds, and what must follow it. */
 const ESCAPED_FORMULA = String.raw`^'('*[=+\-@\t\r＝＋－＠])`;
 
-/** `extensions` are those of the data files, since DuckDB would take the journal for data too. */
+/** Only files with these `extensions` are matched, or DuckDB would take the journal for data. */
 export function duckdbStatement(url: string, definition: Definition, extensions: readonly string[]): string {
   const { format, columns, partitions } = definition;
   const globs = extensions.map((extension) => literal(`${globRoot(url)}/**/*${extension}`));
-  const parameters = [
-    globs.length === 1 ? globs[0] : `[${globs.join(', ')}]`,
-    ...formatParameters(definition),
-    ...partitionParameters(partitions),
-  ];
+  const files = [globs.length === 1 ? globs[0] : `[${globs.join(', ')}]`, hiveParameters(partitions)];
+  if (extensions.every((extension) => /\.gz$/i.test(extension))) files.push("compression = 'gzip'");
+
   const selected = [
-    ...columns.map(({ name, type }) => aliased(name, fileValue(definition, identifier(name), type))),
-    ...partitions.map(({ name, type }) => aliased(name, folderValue(identifier(name), type))),
+    ...columns.map((field) => aliased(field, fileValue(field, format))),
+    ...partitions.map((field) => aliased(field, folderValue(field))),
   ];
-  return `SELECT ${selected.join(', ')}\nFROM read_${format.name}(\n  ${parameters.join(',\n  ')}\n)`;
+  return `SELECT ${selected.join(', ')}\nFROM ${table(definition, files)}`;
 }
 
 function globRoot(url: string): string {
@@ -36,21 +25,19 @@ function globRoot(url: string): string {
   return address.replace(/[*?[]/g, '[$&]');
 }
 
-function formatParameters({ format, columns }: Definition): string[] {
-  switch (format.name) {
-    case 'parquet':
-      return ['union_by_name = true'];
-    case 'json':
-      return [
-        "format = 'newline_delimited'",
-        `columns = ${typeList(columns, (type) => typeSql(type, 'VARCHAR'))}`,
-      ];
-    case 'csv':
-      return [
-        ...csvParameters(format.csv),
-        `columns = ${typeList(columns, (type) => (isNested(type) ? 'JSON' : typeSql(type, 'VARCHAR')))}`,
-      ];
+function table({ format, columns }: Definition, files: readonly string[]): string {
+  const call = (name: string, ...parameters: string[]): string =>
+    `${name}(\n  ${[...files, ...parameters].join(',\n  ')}\n)`;
+
+  if (format.name === 'parquet') return call('read_parquet', 'union_by_name = true');
+  if (format.name === 'csv') {
+    const types = typeList(columns, (type) => (isNested(type) ? 'VARCHAR' : typeSql(type)));
+    return call('read_csv', ...csvParameters(format.csv), `columns = ${types}`);
   }
+
+  const row: DataType = { kind: 'struct', fields: columns };
+  if (!losesDigitsInJson(row)) return call('read_ndjson', `columns = ${typeList(columns, typeSql)}`);
+  return `(SELECT unnest(${fromJson('json', row)}), * FROM ${call('read_ndjson_objects')})`;
 }
 
 function csvParameters({ header = true, delimiter = ',', dialect, nullValue = '' }: CsvOptions): string[] {
@@ -63,80 +50,38 @@ function csvParameters({ header = true, delimiter = ',', dialect, nullValue = ''
   ];
 }
 
-function partitionParameters(partitions: Schema): string[] {
-  if (partitions.length === 0) return ['hive_partitioning = false'];
-  const types = typeList(partitions, (type) =>
-    type.kind === 'timestamp' ? 'TIMESTAMP' : typeSql(type, 'VARCHAR'),
-  );
-  return [`hive_partitioning = true, hive_types = ${types}`];
+function hiveParameters(partitions: Schema): string {
+  if (partitions.length === 0) return 'hive_partitioning = false';
+  const keys = partitions.map(({ name, type }) => ({ name: hiveKey(name), type }));
+  const types = typeList(keys, (type) => (type.kind === 'timestamp' ? 'TIMESTAMP' : typeSql(type)));
+  return `hive_partitioning = true, hive_types = ${types}`;
+}
+
+/** DuckDB decodes a folder's value, but not its name. */
+function hiveKey(name: string): string {
+  return folderName({ name, value: null }).split('=')[0];
 }
 
 /** A folder's timestamp names no zone, and is UTC. */
-function folderValue(column: string, type: DataType): string {
+function folderValue({ name, type }: Field): string {
+  const column = identifier(hiveKey(name));
   return type.kind === 'timestamp' ? `timezone('UTC', ${column})` : fromBase64(column, type);
 }
 
-function fileValue({ format }: Definition, column: string, type: DataType): string {
+function fileValue({ name, type }: Field, format: FileFormat): string {
+  const column = identifier(name);
   if (format.name === 'parquet') return column;
-  if (format.name === 'json') return fromBase64(column, type);
-  if (isNested(type)) return fromBase64(`CAST(${column} AS ${typeSql(type, 'VARCHAR')})`, type);
+  if (format.name === 'csv' && isNested(type)) return fromBase64(fromJson(column, type), type);
 
   const mayBeEscaped = format.csv.escapeFormulas && (type.kind === 'string' || type.kind === 'binary');
-  return fromBase64(
-    mayBeEscaped ? `regexp_replace(${column}, ${literal(ESCAPED_FORMULA)}, '\\1')` : column,
-    type,
-  );
+  const text = mayBeEscaped ? `regexp_replace(${column}, ${literal(ESCAPED_FORMULA)}, '\\1')` : column;
+  return fromBase64(text, type);
 }
 
-/** Text formats hold binary in Base64, at any depth. */
-function fromBase64(value: string, type: DataType): string {
-  if (typeSql(type, 'BLOB') === typeSql(type, 'VARCHAR')) return value;
-  switch (type.kind) {
-    case 'array':
-      return `list_transform(${value}, lambda item: ${fromBase64('item', type.element)})`;
-    case 'map':
-      return `map(map_keys(${value}), list_transform(map_values(${value}), lambda item: ${fromBase64('item', type.value)}))`;
-    case 'struct': {
-      const fields = type.fields.map(
-        ({ name, type }) =>
-          `${literal(name)}: ${fromBase64(`struct_extract(${value}, ${literal(name)})`, type)}`,
-      );
-      return `CASE WHEN ${value} IS NOT NULL THEN {${fields.join(', ')}} END`;
-    }
-    default:
-      return `from_base64(${value})`;
-  }
-}
-
-function typeSql(type: DataType, binary: 'BLOB' | 'VARCHAR'): string {
-  switch (type.kind) {
-    case 'binary':
-      return binary;
-    case 'decimal':
-      return `DECIMAL(${type.precision},${type.scale})`;
-    case 'array':
-      return `${typeSql(type.element, binary)}[]`;
-    case 'map':
-      return `MAP(VARCHAR, ${typeSql(type.value, binary)})`;
-    case 'struct':
-      return `STRUCT(${type.fields.map((field) => `${identifier(field.name)} ${typeSql(field.type, binary)}`).join(', ')})`;
-    default:
-      return SCALARS[type.kind];
-  }
-}
-
-function typeList(fields: readonly Field[], nameOf: (type: DataType) => string): string {
+function typeList(fields: Schema, nameOf: (type: DataType) => string): string {
   return `{${fields.map(({ name, type }) => `${literal(name)}: ${literal(nameOf(type))}`).join(', ')}}`;
 }
 
-function aliased(name: string, value: string): string {
+function aliased({ name }: Field, value: string): string {
   return value === identifier(name) ? value : `${value} AS ${identifier(name)}`;
-}
-
-function identifier(name: string): string {
-  return `"${name.replaceAll('"', '""')}"`;
-}
-
-function literal(text: string): string {
-  return `'${text.replaceAll("'", "''")}'`;
 }

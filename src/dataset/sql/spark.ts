@@ -1,16 +1,21 @@
 import { nameOf } from '../../core/path.ts';
 import type { CsvOptions, Definition } from '../../layout/definition.ts';
+import { parsePartName } from '../../layout/file-name.ts';
 import { type DataType, type Field, isNested, STRING, typeName } from '../../schema/types.ts';
 
 /** Spark reads `""` as null too, unless null is said to be something else. An empty field is null either way. */
 const UNUSED_NULL = '\0';
 
-export function sparkStatement(url: string, { format, columns, partitions }: Definition): string {
+export function sparkStatement(
+  url: string,
+  { format, columns, partitions }: Definition,
+  paths: readonly string[],
+): string {
   const inFiles = format.name === 'csv' ? columns.map(asCsvField) : columns;
   const options = {
     path: url.replace(/^s3:/, 's3a:').replace(/[\\*?[\]{}]/g, '\\$&'),
     timeZone: 'UTC',
-    ...(format.name === 'csv' ? csvOptions(format.csv) : {}),
+    ...(format.name === 'csv' ? csvOptions(format.csv, paths) : {}),
   };
 
   const view = identifier(nameOf(url).replace(/\W/g, '_') || 'dataset');
@@ -24,18 +29,16 @@ function asCsvField(field: Field): Field {
   return isNested(field.type) || field.type.kind === 'binary' ? { name: field.name, type: STRING } : field;
 }
 
-function csvOptions({
-  header = true,
-  delimiter = ',',
-  dialect,
-  nullValue,
-}: CsvOptions): Record<string, string> {
+function csvOptions(csv: CsvOptions, paths: readonly string[]): Record<string, string> {
+  const { header = true, delimiter = ',', dialect, nullValue } = csv;
+  // Part files end their lines in LF. Left to guess, Spark goes by the first line break, even one inside a value.
+  const arePartFiles = paths.every((path) => parsePartName(nameOf(path)));
   return {
     header: String(header),
-    // Spark takes a backslash in this option for the start of an escape.
-    sep: delimiter.replace('\\', '\\\\'),
+    sep: delimiter,
     escape: dialect === 'spark' ? '\\' : '"',
     multiLine: 'true',
+    ...(arePartFiles && { lineSep: '\n' }),
     nullValue: nullValue || UNUSED_NULL,
   };
 }
