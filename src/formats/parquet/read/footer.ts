@@ -4,6 +4,7 @@ import { MAGIC } from '../spec.ts';
 import { Cursor } from './cursor.ts';
 import { damaged, Fault, tooLarge, unsupported } from './fault.ts';
 import type { FileBytes } from './file-bytes.ts';
+import { calendarGuard } from './old-calendar.ts';
 import { type FileSchema, type Leaf, parseSchema } from './shape.ts';
 import { ThriftStruct } from './thrift-struct.ts';
 
@@ -41,7 +42,7 @@ export async function readFooter(file: FileBytes, tailBytes: number): Promise<Fo
 
   const metadata = new ThriftStruct(Cursor.over(await file.read({ start, end })));
   if (metadata.has(8)) throw unsupported('it has encrypted columns', 'Decrypt it first');
-  const schema = parseSchema(metadata.structs(2));
+  const schema = parseSchema(metadata.structs(2), calendarGuard(metadata.has(5) ? metadata.structs(5) : []));
   return {
     ...schema,
     hasTypeOrder: metadata.has(7),

@@ -73,7 +73,8 @@ export class PageReader {
     if (length > this.#ahead.length) await this.#fetch(length - this.#ahead.length);
 
     const body = this.#ahead.subarray(0, length);
-    this.#ahead = this.#ahead.subarray(length);
+    // Even an empty view would keep a large page's compressed bytes alive.
+    this.#ahead = length === this.#ahead.length ? Buffer.alloc(0) : this.#ahead.subarray(length);
     if (header.has(4) && header.integer(4) >>> 0 !== crc32(body)) throw damaged('a page fails its checksum');
     return body;
   }

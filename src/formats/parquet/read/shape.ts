@@ -44,7 +44,10 @@ interface Node extends Levels {
   readonly leaf?: Leaf;
 }
 
-export function parseSchema(elements: Iterator<ThriftStruct, undefined>): FileSchema {
+export function parseSchema(
+  elements: Iterator<ThriftStruct, undefined>,
+  guard: (scalar: Scalar) => Scalar,
+): FileSchema {
   const leaves: Leaf[] = [];
   let count = 0;
 
@@ -77,7 +80,7 @@ export function parseSchema(elements: Iterator<ThriftStruct, undefined>): FileSc
     const leaf: Leaf = {
       kind: 'leaf',
       index: leaves.length,
-      scalar: scalarOf(element),
+      scalar: guard(scalarOf(element)),
       maxDefinition: definition,
       maxRepetition: repetition,
     };

@@ -1,4 +1,5 @@
 import { bitWidth, Physical } from '../spec.ts';
+import { sharedLength } from './byte-runs.ts';
 import { plainSize } from './encodings.ts';
 import { LeafValues } from './leaf-values.ts';
 import type { StoredType } from './stored-type.ts';
@@ -105,7 +106,8 @@ export class Dictionary {
         return entries.count++;
       }
       const other = entries.starts[place];
-      if (entries.ends[place] - other === length && areEqual(view, start, other, length)) return place;
+      if (entries.ends[place] - other !== length) continue;
+      if (sharedLength(view, start, other, 0, length) === length) return place;
     }
     return EMPTY;
   }
@@ -116,22 +118,15 @@ const GOLDEN_RATIO = 0x9e3779b1 | 0;
 /** The high bits are the well-mixed ones. */
 function hash(view: DataView, start: number, end: number): number {
   let state = end - start;
-  let at = start;
-  for (; at + 4 <= end; at += 4) {
+  if (end - start < 4) {
+    for (let at = start; at < end; at++) state = (state << 8) | view.getUint8(at);
+    return Math.imul(state, GOLDEN_RATIO);
+  }
+
+  // The last word may overlap the one before.
+  for (let at = start; at < end - 4; at += 4) {
     state = Math.imul(state ^ view.getInt32(at, true), GOLDEN_RATIO);
     state ^= state >>> 15;
   }
-  for (; at < end; at++) state = Math.imul(state ^ view.getUint8(at), GOLDEN_RATIO);
-  return Math.imul(state, GOLDEN_RATIO);
-}
-
-function areEqual(view: DataView, a: number, b: number, length: number): boolean {
-  let offset = 0;
-  for (; offset + 4 <= length; offset += 4) {
-    if (view.getInt32(a + offset, true) !== view.getInt32(b + offset, true)) return false;
-  }
-  for (; offset < length; offset++) {
-    if (view.getUint8(a + offset) !== view.getUint8(b + offset)) return false;
-  }
-  return true;
+  return Math.imul(state ^ view.getInt32(end - 4, true), GOLDEN_RATIO);
 }

@@ -1,5 +1,5 @@
 import type { ByteBuffer } from '../../../core/byte-buffer.ts';
-import { copyBytes } from './copy-bytes.ts';
+import { copyBytes } from './byte-runs.ts';
 import type { LeafValues } from './leaf-values.ts';
 import type { StoredType } from './stored-type.ts';
 import { appendVarint } from './thrift-writer.ts';
@@ -108,7 +108,7 @@ function appendPacked(out: ByteBuffer, numbers: Int32Array, from: number, to: nu
   let heldBits = 0;
   for (let index = from; index < to; index++) {
     held |= numbers[index] << heldBits;
-    for (heldBits += bits; heldBits >= 8; heldBits -= 8, held >>>= 8) bytes[at++] = held;
+    for (heldBits += bits; heldBits >= 8; heldBits -= 8, held >>= 8) bytes[at++] = held;
   }
   for (; at < end; held = 0) bytes[at++] = held;
   out.length = end;

@@ -8,7 +8,7 @@ import { ByteBuffer } from '../../../core/byte-buffer.ts';
 import type { Batch } from '../../../schema/batch.ts';
 import type { Column } from '../../../schema/column.ts';
 import { type DataType, isNested } from '../../../schema/types.ts';
-import { copyBytes } from './copy-bytes.ts';
+import { copyBytes } from './byte-runs.ts';
 import { LeafValues } from './leaf-values.ts';
 import { storeDecimal, storedTypeOf } from './stored-type.ts';
 

@@ -1,10 +1,14 @@
 import { Physical } from '../spec.ts';
+import { sharedLength } from './byte-runs.ts';
 import type { LeafValues } from './leaf-values.ts';
 import type { StoredType } from './stored-type.ts';
 import type { ThriftWriter } from './thrift-writer.ts';
 
 /** A longer minimum or maximum is replaced by a short bound on it. */
 const MAX_BOUND_BYTES = 128;
+
+/** With this bit flipped, unsigned words sort as signed ones, which stay small integers to V8. */
+const SIGN_BIT = 1 << 31;
 
 /** A minimum and a maximum, as Parquet stores them. */
 type Extremes = [min: Uint8Array, max: Uint8Array];
@@ -37,7 +41,7 @@ function extremesOf({ physical, width }: StoredType, values: LeafValues): Extrem
     case Physical.DOUBLE:
       return floatExtremes(values, width);
     case Physical.FIXED_LEN_BYTE_ARRAY:
-      return decimalExtremes(values);
+      return decimalExtremes(values, width);
     default:
       return byteExtremes(values);
   }
@@ -51,13 +55,13 @@ function integerExtremes(values: LeafValues, width: number): Extremes {
   let min = 0;
   let max = 0;
   let minHigh = view.getInt32(starts[0] + highOffset, true);
-  let minLow = view.getUint32(starts[0], true);
+  let minLow = view.getInt32(starts[0], true) ^ SIGN_BIT;
   let maxHigh = minHigh;
   let maxLow = minLow;
 
   for (let index = 1; index < count; index++) {
     const high = view.getInt32(starts[index] + highOffset, true);
-    const low = view.getUint32(starts[index], true);
+    const low = view.getInt32(starts[index], true) ^ SIGN_BIT;
     if (high < minHigh || (high === minHigh && low < minLow)) {
       min = index;
       minHigh = high;
@@ -94,49 +98,74 @@ function floatBytes(value: number, width: number): Uint8Array {
 }
 
 /** Big-endian and signed: the first byte decides by its sign, and the rest as bytes do. */
-function decimalExtremes(values: LeafValues): Extremes {
-  const { starts, ends, count } = values;
+function decimalExtremes(values: LeafValues, width: number): Extremes {
+  const { starts, count } = values;
   const { view } = values.source;
-  const compare = (a: number, b: number): number =>
-    view.getInt8(starts[a]) - view.getInt8(starts[b]) ||
-    compareBytes(view, starts[a], ends[a], starts[b], ends[b]);
+
+  function isLess(a: number, b: number): boolean {
+    const offset = sharedLength(view, a, b, 0, width);
+    return offset === 0 ? view.getInt8(a) < view.getInt8(b) : orderAt(view, a, width, b, width, offset) < 0;
+  }
 
   let min = 0;
   let max = 0;
   for (let index = 1; index < count; index++) {
-    if (compare(index, min) < 0) min = index;
-    else if (compare(index, max) > 0) max = index;
+    if (isLess(starts[index], starts[min])) min = index;
+    else if (isLess(starts[max], starts[index])) max = index;
   }
   return [values.bytesOf(min), values.bytesOf(max)];
 }
 
+/** URLs and keys have long prefixes in common, which are compared only once for each value. */
 function byteExtremes(values: LeafValues): Extremes {
   const { starts, ends, count } = values;
   const { view } = values.source;
-  let min = 0;
-  let max = 0;
+  let min = starts[0];
+  let minLength = ends[0] - min;
+  let max = min;
+  let maxLength = minLength;
+  let sharedByBoth = minLength;
+
   for (let index = 1; index < count; index++) {
     const start = starts[index];
-    const end = ends[index];
-    if (compareBytes(view, start, end, starts[min], ends[min]) < 0) min = index;
-    else if (compareBytes(view, start, end, starts[max], ends[max]) > 0) max = index;
+    const length = ends[index] - start;
+    const withMin = sharedLength(view, start, min, 0, Math.min(length, minLength));
+    if (orderAt(view, start, length, min, minLength, withMin) < 0) {
+      min = start;
+      minLength = length;
+      sharedByBoth = Math.min(sharedByBoth, withMin);
+      continue;
+    }
+
+    const withMax = sharedLength(
+      view,
+      start,
+      max,
+      Math.min(withMin, sharedByBoth),
+      Math.min(length, maxLength),
+    );
+    if (orderAt(view, start, length, max, maxLength, withMax) > 0) {
+      max = start;
+      maxLength = length;
+      sharedByBoth = withMin;
+    }
   }
-  return [values.bytesOf(min), values.bytesOf(max)];
+
+  const { bytes } = values.source;
+  return [bytes.subarray(min, min + minLength), bytes.subarray(max, max + maxLength)];
 }
 
-function compareBytes(view: DataView, a: number, aEnd: number, b: number, bEnd: number): number {
-  const length = Math.min(aEnd - a, bEnd - b);
-  let offset = 0;
-  for (; offset + 4 <= length; offset += 4) {
-    const aWord = view.getUint32(a + offset);
-    const bWord = view.getUint32(b + offset);
-    if (aWord !== bWord) return aWord < bWord ? -1 : 1;
-  }
-  for (; offset < length; offset++) {
-    const difference = view.getUint8(a + offset) - view.getUint8(b + offset);
-    if (difference !== 0) return difference;
-  }
-  return aEnd - a - (bEnd - b);
+/** Compares two values that first differ at `offset`, where one of them may end. */
+function orderAt(
+  view: DataView,
+  a: number,
+  aLength: number,
+  b: number,
+  bLength: number,
+  offset: number,
+): number {
+  if (offset === aLength || offset === bLength) return aLength - bLength;
+  return view.getUint8(a + offset) - view.getUint8(b + offset);
 }
 
 function startsCharacter(byte: number): boolean {
