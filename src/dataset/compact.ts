@@ -1,5 +1,6 @@
 import { abandon, commit } from '../commit/commit.ts';
 import type { Job } from '../commit/job.ts';
+import { settlePending } from '../commit/preflight.ts';
 import { findDefinition, takeSnapshot } from '../commit/snapshot.ts';
 import { ignore } from '../core/abort.ts';
 import { LakesinkError } from '../core/error.ts';
@@ -55,10 +56,14 @@ export async function compact(target: Target, options: CompactOptions): Promise<
 
   const definition = snapshot.definition ?? described;
   const groups = definition ? smallFilesByOutput(definition, snapshot.files, limits.maxFileSize) : [];
-  if (!definition || groups.length === 0) return skipped();
-
   // Files with no rows may be merged into none.
   const job: Job = { ...newJob(snapshot.root, target, options), mode: 'compact', allowEmpty: true };
+  if (!definition || groups.length === 0) {
+    // This may be the rerun of a compaction that died after its commit point.
+    await settlePending(job);
+    return skipped();
+  }
+
   const files = new FileSet(job, definition.format, limits);
   try {
     await rewrite(job, definition, groups, files);

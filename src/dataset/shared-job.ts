@@ -1,4 +1,4 @@
-import { abandon, commit } from '../commit/commit.ts';
+import { abandon, commit, isDecided } from '../commit/commit.ts';
 import type { Job } from '../commit/job.ts';
 import { preflight } from '../commit/preflight.ts';
 import { loadDefinition, storeDefinition } from '../commit/stored-definition.ts';
@@ -81,7 +81,7 @@ export async function writeTask(
     try {
       await finishTask(task, options);
       // An attempt that outlived the commit would otherwise leave its files for a sweep.
-      if (await isCommitted(job)) await abandon(job);
+      if (await isDecided(job)) await abandon(job);
     } catch (error) {
       await task.abort();
       throw error;
@@ -117,16 +117,4 @@ async function resume(
   checkTicket(ticket);
   const job = newJob(await target.locate(), target, { ...ticket.options, signal });
   return { job: { ...job, id: ticket.id, distributed: true }, definition: loadDefinition(ticket.definition) };
-}
-
-/** A shared job's id is also a key, so a job that carries it as its key is skipped once that one has committed. */
-async function isCommitted(job: Job): Promise<boolean> {
-  const probe: Job = {
-    ...job,
-    id: crypto.randomUUID(),
-    mode: 'append',
-    idempotencyKey: job.id,
-    distributed: false,
-  };
-  return (await preflight(probe)).skip;
 }

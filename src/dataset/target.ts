@@ -17,9 +17,8 @@ import { CSV_RULES } from '../layout/csv-rules.ts';
 import type { BucketSpec, Compression, CsvOptions, FormatName } from '../layout/definition.ts';
 import { checkUrl, locate } from '../locate/locate.ts';
 import { STORE_RULES, type StoreOptions } from '../locate/options.ts';
+import { declaredTypes } from '../read/declared-types.ts';
 import type { ReadTarget } from '../read/target.ts';
-import { parseType } from '../schema/parse-type.ts';
-import type { DataType } from '../schema/types.ts';
 import type { PartitionSpec, Settings } from '../write/blueprint.ts';
 import type { TimePartition } from './time-partition.ts';
 
@@ -128,11 +127,4 @@ function bucketSpec(bucketBy: NonNullable<DatasetOptions['bucketBy']>): BucketSp
   const columns = [bucketBy.columns].flat();
   if (columns.length === 0) throw invalidOption('bucketBy.columns is empty. Name at least one column.');
   return { count: bucketBy.count, columns };
-}
-
-function declaredTypes(schema: Readonly<Record<string, unknown>>): Map<string, DataType> {
-  const given = Object.entries(schema).filter(([, type]) => type !== undefined);
-  return new Map(
-    given.map(([name, type]) => [name, parseType(String(type), `In schema, column ${quote(name)}`)]),
-  );
 }

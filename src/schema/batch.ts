@@ -28,6 +28,11 @@ export function batchCapacity(schema: Schema): number {
   return Math.max(16, Math.min(2048, Math.floor(BATCH_BYTES / 8 / schema.length)));
 }
 
+/** The batch must have the column. */
+export function columnOf({ schema, columns }: Batch, name: string): Column {
+  return columns[schema.findIndex((field) => field.name === name)];
+}
+
 export function describePosition({ unit, number, url }: Position): string {
   return url === undefined ? `${unit} ${number}` : `${unit} ${number} of ${url}`;
 }

@@ -57,7 +57,7 @@ export class RowLoader {
 
   /** Returns whether there is room for another. */
   add(row: unknown, number: number): boolean {
-    const problem = isPlain(row) || isRecord(row) ? this.#load(row as Row) : notARow(row);
+    const problem = isPlain(row) ? this.#load(row) : this.#loadOther(row);
     if (problem) {
       for (const column of this.#columns) column.nulls[this.#length] = 1;
       const record = recordText(row instanceof UnusableRow ? row.record : row);
@@ -82,6 +82,15 @@ export class RowLoader {
     this.#heap.length = 0;
     this.#length = 0;
     this.#offered = 0;
+  }
+
+  /** An instance of a class may keep a column behind a getter, which is not among its keys. */
+  #loadOther(row: unknown): Problem | undefined {
+    if (!isRecord(row)) return notARow(row);
+    const named = this.#fields
+      .filter(({ name }) => !(name in Object.prototype))
+      .map(({ name }) => [name, row[name]]);
+    return this.#load({ ...Object.fromEntries(named), ...row });
   }
 
   #load(row: Row): Problem | undefined {
@@ -165,7 +174,7 @@ export class RowLoader {
   }
 }
 
-function isPlain(row: unknown): boolean {
+function isPlain(row: unknown): row is Row {
   return typeof row === 'object' && row !== null && row.constructor === Object;
 }
 

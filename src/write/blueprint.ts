@@ -41,9 +41,9 @@ export interface Blueprint {
 
 const FOR_READING = ['encoding', 'decimalSeparator', 'dateFormat', 'skipRows'] as const;
 
-/** The columns that rows bring: those in the files, then those in folder names, less what a time rule makes. */
-export function inputSchema({ columns, partitions }: Definition): Schema {
-  return [...columns, ...partitions.filter((partition) => !partition.rule)];
+/** The columns in the files, then those in folder names. */
+export function allColumns({ columns, partitions }: Definition): Schema {
+  return [...columns, ...partitions];
 }
 
 /** For a new dataset, or an overwrite: the options left out come from `previous`, and the types afresh. */
@@ -69,7 +69,7 @@ export function blueprintBeside(
   // An empty write that declared nothing has bound nothing.
   if (existing.columns.length === 0) return afresh;
 
-  const stored = inputSchema(existing);
+  const stored = allColumns(existing);
   const declared = Array.from(settings.types, ([name, type]) => ({ name, type }));
   checkSameFiles(afresh, existing, url);
   checkSameTypes(declared, stored, url, mergeSchema);
@@ -78,7 +78,7 @@ export function blueprintBeside(
 
 /** For a task of a job whose definition is fixed. */
 export function blueprintOf(definition: Definition): Blueprint {
-  const stored = inputSchema(definition);
+  const stored = allColumns(definition);
   return { ...definition, stored, types: typesByName(stored), closed: true };
 }
 

@@ -49,15 +49,23 @@ export class DeadLetters {
   }
 
   async drain(): Promise<void> {
-    if (this.#waiting.length > 0) await this.#writer.write(this.#waiting.splice(0));
+    if (this.#waiting.length > 0) await this.#writer.write(this.#waiting.splice(0)).catch(this.#explain);
   }
 
   async commit(): Promise<void> {
     await this.drain();
-    if (this.count > 0) await this.#writer.commit();
+    if (this.count > 0) await this.#writer.commit().catch(this.#explain);
   }
 
   abort(): Promise<void> {
     return this.#writer.abort();
   }
+
+  readonly #explain = (cause: unknown): never => {
+    if (!(cause instanceof LakesinkError)) throw cause;
+    // Whatever became of the dead letters, the job itself surely did not commit.
+    const code = cause.code === 'COMMIT_UNKNOWN' ? 'STORAGE' : cause.code;
+    const message = `Nothing was written to ${this.#url}, because its dead letters could not be. ${cause.message}`;
+    throw new LakesinkError(code, message, { retryable: cause.retryable || code !== cause.code, cause });
+  };
 }

@@ -36,7 +36,7 @@ export function define(blueprint: Blueprint, source: Schema): Definition {
   }
 
   const partitions = blueprint.partitions.map((spec) => partitionColumn(spec, types));
-  for (const { name, rule } of partitions) if (!rule) types.delete(name);
+  for (const { name } of partitions) types.delete(name);
   const columns = Array.from(types, ([name, type]) => ({ name, type }));
 
   checkColumnCount(columns.length, 'The dataset');
@@ -107,12 +107,6 @@ function partitionColumn(
     );
   }
 
-  if (types.has(name)) {
-    throw invalidOption(
-      `${rule.unit}(${quote(source)}) makes the column ${quote(name)}, which the rows have too. ` +
-        "Remove it from them, or give the rule another name with { as: '…' }.",
-    );
-  }
   if (type.kind !== 'timestamp' && (type.kind !== 'date' || rule.unit === 'hour')) {
     throw invalidOption(
       `${rule.unit}(${quote(source)}) needs a ${rule.unit === 'hour' ? '' : 'date or '}timestamp, and the column ` +

@@ -13,7 +13,7 @@ import { type BatchSource, type ScanRequest, WrongGuess } from '../schema/source
 import { toRows } from '../schema/to-rows.ts';
 import type { DataType, Field, Schema } from '../schema/types.ts';
 import { typeToHold } from '../schema/wider-type.ts';
-import { type Blueprint, inputSchema } from './blueprint.ts';
+import { allColumns, type Blueprint } from './blueprint.ts';
 import { conform } from './conform.ts';
 import type { DeadLetters } from './dead-letters.ts';
 import { define, defineEmpty, keyColumns, timeTypes } from './define.ts';
@@ -172,7 +172,7 @@ export class Task {
     const definition = define(this.#blueprint, schema);
     const format = await loadFormat(definition.format.name);
     const encoder = format.encoder(definition.columns, definition.format);
-    return { source: batch.schema, definition, input: inputSchema(definition), encoder };
+    return { source: batch.schema, definition, input: allColumns(definition), encoder };
   }
 
   #routerFor(definition: Definition): Router {

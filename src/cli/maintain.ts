@@ -1,0 +1,71 @@
+import type { Command } from 'commander';
+import type { CompactOptions } from '../dataset/compact.ts';
+import { dataset } from '../dataset/dataset.ts';
+import type { WriteResult } from '../dataset/result.ts';
+import { addSizeFlags, examples, type JsonFlag, jsonFlag, takeoverFlag, whereFlag } from './flags.ts';
+import { interruptibly } from './interrupt.ts';
+import { counted, printJson, sizeText, summarise, tell } from './output.ts';
+import { parseDuration } from './values.ts';
+
+interface CommonFlags extends JsonFlag {
+  readonly takeoverAfter?: number;
+}
+
+/** The commands that keep a dataset in shape. Both are safe beside writers and readers. */
+export function addMaintainCommands(program: Command): void {
+  addSizeFlags(program.command('compact'))
+    .description('merge the small files of each partition')
+    .argument('<url>')
+    .addOption(whereFlag('only these partitions'))
+    .option('--dry-run', 'report what would be merged')
+    .addOption(takeoverFlag())
+    .addOption(jsonFlag())
+    .addHelpText('after', examples("lakesink compact s3://lake/events --where 'dt<2024-03-01'"))
+    .action(compact);
+
+  program
+    .command('repair')
+    .description('finish or roll back a job whose writer died, and sweep leftovers')
+    .argument('<url>')
+    .option(
+      '--older-than <time>',
+      'discard the temp files of jobs idle this long (default 7d)',
+      parseDuration,
+    )
+    .addOption(takeoverFlag())
+    .addOption(jsonFlag())
+    .action(repair);
+}
+
+async function compact(
+  url: string,
+  { json, takeoverAfter, ...options }: CommonFlags & CompactOptions,
+): Promise<void> {
+  const result = await interruptibly((signal) =>
+    dataset(url, { takeoverAfter }).compact({ ...options, signal }),
+  );
+  await summarise(result, compactHeadline(result), json);
+}
+
+function compactHeadline({ status, rows, files, bytes }: WriteResult): string {
+  if (status === 'skipped') return 'Nothing to merge: no partition has more than one small file.';
+  const verb = status === 'dry-run' ? 'Dry run. Would merge' : 'Merged';
+  return `${verb} ${counted(rows, 'row')} into ${counted(files.length, 'file')}, ${sizeText(bytes)}.`;
+}
+
+async function repair(
+  url: string,
+  { json, takeoverAfter, olderThan }: CommonFlags & { olderThan?: number },
+): Promise<void> {
+  const report = await dataset(url, { takeoverAfter }).repair({ olderThan });
+  if (json) return printJson(report);
+
+  const { settled, restoredMarker, sweptJobs, expiredKeys } = report;
+  const lines = settled.map(
+    ({ job, outcome }) => `${outcome === 'committed' ? 'Finished' : 'Rolled back'} job ${job}.`,
+  );
+  if (restoredMarker) lines.push('Wrote the missing _SUCCESS.');
+  if (sweptJobs.length > 0) lines.push(`Swept the temp files of ${counted(sweptJobs.length, 'job')}.`);
+  if (expiredKeys > 0) lines.push(`Forgot ${counted(expiredKeys, 'idempotency key')}.`);
+  for (const line of lines.length > 0 ? lines : ['Nothing needed repair.']) tell(line);
+}

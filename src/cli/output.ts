@@ -1,0 +1,55 @@
+import { once } from 'node:events';
+import bytes from 'bytes';
+import type { WriteResult } from '../dataset/result.ts';
+import { printable } from '../frame/printable.ts';
+import { formatTable } from '../frame/table.ts';
+
+/** Data, to stdout. It waits for a slow reader. */
+export async function print(data: string | Uint8Array): Promise<void> {
+  if (!process.stdout.write(data)) await once(process.stdout, 'drain');
+}
+
+/** A message, to stderr. */
+export function tell(message: string): void {
+  console.error(printable(message));
+}
+
+export function printJson(value: unknown): Promise<void> {
+  const json = JSON.stringify(value, (_, item) => (typeof item === 'bigint' ? String(item) : item));
+  return printData(`${json}\n`);
+}
+
+export function printTable(names: readonly string[], rows: readonly (readonly string[])[]): Promise<void> {
+  return print(formatTable(names, rows, { truncate: false }));
+}
+
+export function counted(count: number, noun: string): string {
+  return `${count.toLocaleString('en-US')} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+export function sizeText(size: number): string {
+  return bytes.format(size, { decimalPlaces: 1, unitSeparator: ' ' }) ?? '';
+}
+
+/** Tells how a job went, after `headline`. */
+export async function summarise(result: WriteResult, headline: string, json = false): Promise<void> {
+  const { status, rejected, replaced, warnings } = result;
+  const isDryRun = status === 'dry-run';
+
+  if (json) await printJson(result);
+  else tell(headline);
+  if (!json && replaced.length > 0) {
+    const size = replaced.reduce((sum, file) => sum + file.bytes, 0);
+    tell(
+      `${isDryRun ? 'Would replace' : 'Replaced'} ${counted(replaced.length, 'file')} (${sizeText(size)}).`,
+    );
+  }
+  if (rejected > 0)
+    tell(`${isDryRun ? 'Would send' : 'Sent'} ${counted(rejected, 'row')} to the dead letters.`);
+  for (const warning of warnings) tell(`Warning: ${warning}`);
+}
+
+/** Users' data. A pipe or a file gets it as it is; a terminal must not obey what it holds. */
+export function printData(data: string | Buffer): Promise<void> {
+  return print(process.stdout.isTTY ? data.toString().replace(/[^\n]+/g, printable) : data);
+}

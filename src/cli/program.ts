@@ -1,0 +1,53 @@
+import { createRequire } from 'node:module';
+import { Command, CommanderError } from 'commander';
+import { hasCode, messageOf } from '../core/error.ts';
+import { flagHint } from './flag-hint.ts';
+import { addInspectCommands } from './inspect.ts';
+import { addMaintainCommands } from './maintain.ts';
+import { tell } from './output.ts';
+import { addReadCommand } from './read.ts';
+import { addWriteCommand } from './write.ts';
+
+const FAILURE = 1;
+const WRONG_CALL = 2;
+
+const FOOTER = `
+A URL is a local path, s3://bucket/path, abfss://container@account.dfs.core.windows.net/path,
+or a mount from LAKESINK_MOUNTS. Credentials come from the usual AWS and Azure environment.
+
+Data goes to stdout, progress and messages to stderr. The exit status is 0, 1 for a failure,
+or 2 for a wrong call. Run "lakesink help <command>" for a command's flags and examples.`;
+
+function createProgram(): Command {
+  const { version } = createRequire(import.meta.url)('lakesink/package.json');
+  const program = new Command('lakesink')
+    .description('Write Hive-partitioned datasets atomically, list them and read them back.')
+    .version(version)
+    .addHelpText('after', FOOTER)
+    .showHelpAfterError('Add --help for the flags and some examples.')
+    .exitOverride();
+
+  addWriteCommand(program);
+  addReadCommand(program);
+  addInspectCommands(program);
+  addMaintainCommands(program);
+  return program;
+}
+
+/** Runs one command and gives its exit status. */
+export async function run(args: readonly string[]): Promise<number> {
+  const program = createProgram();
+  try {
+    await program.parseAsync(args, { from: 'user' });
+    return 0;
+  } catch (error) {
+    if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : WRONG_CALL;
+
+    const message = messageOf(error);
+    const command = program.commands.find((candidate) => candidate.name() === program.args[0]);
+    const hint = command && flagHint(command, message);
+    tell(`lakesink: ${message}`);
+    if (hint) tell(hint);
+    return hasCode(error, 'INVALID_OPTION') ? WRONG_CALL : FAILURE;
+  }
+}

@@ -1,0 +1,84 @@
+import { type Command, Option } from 'commander';
+import { ByteBuffer } from '../core/byte-buffer.ts';
+import { dataset, type ReadOptions } from '../dataset/dataset.ts';
+import { loadFormat } from '../formats/index.ts';
+import { type DataFrame, sourceOf } from '../frame/data-frame.ts';
+import type { FileFormat } from '../layout/definition.ts';
+import {
+  addReadingFlags,
+  examples,
+  type ReadingFlags,
+  readingOptions,
+  schemaFlag,
+  whereFlag,
+} from './flags.ts';
+import { counted, print, printData } from './output.ts';
+import { parseCount, parseList } from './values.ts';
+
+interface ReadFlags extends ReadingFlags, ReadOptions {
+  readonly output: 'table' | 'csv' | 'json';
+  readonly truncate: boolean;
+}
+
+const TABLE_ROWS = 20;
+
+const EXAMPLES = examples(
+  'lakesink read out --where Year=2012',
+  "lakesink read out --where Country=China --where Country=Russia --where 'Gold>=1'",
+  'lakesink read out --where Country= --columns Athlete      (an empty value is null)',
+  'lakesink read s3://lake/events --where dt=2024-03-01 --output csv > day.csv',
+);
+
+export function addReadCommand(program: Command): void {
+  const command = program
+    .command('read')
+    .description('print the rows of a dataset, a partition folder or a file')
+    .argument('<url>')
+    .addOption(whereFlag('keep rows by =, !=, <, <=, > or >='))
+    .option('--columns <names>', 'only these, in this order', parseList)
+    .option('--limit <n>', 'stop after this many rows', parseCount)
+    .addOption(
+      new Option('--output <form>', `a table of the first ${TABLE_ROWS} rows and the count, or every row`)
+        .choices(['table', 'csv', 'json'])
+        .default('table'),
+    )
+    .addOption(
+      new Option('--json', 'the same as --output json, which is JSON Lines').implies({ output: 'json' }),
+    )
+    .option('--no-truncate', 'show long values whole in the table')
+    .option('--escape-formulas', 'keep the text of --output csv from running in a spreadsheet')
+    .addHelpText('after', EXAMPLES)
+    .action(read);
+
+  addReadingFlags(command.optionsGroup('For files that no journal describes:').addOption(schemaFlag()));
+}
+
+async function read(url: string, { escapeFormulas, ...flags }: ReadFlags): Promise<void> {
+  const { where, columns, limit, output, truncate } = flags;
+  const frame = dataset(url, readingOptions(flags)).read({ where, columns, limit });
+  if (output !== 'table')
+    return printEveryRow(frame, { name: output, compression: 'none', csv: { escapeFormulas } });
+
+  await frame.show({ n: TABLE_ROWS, truncate });
+  await print(`${counted(await frame.count(), 'row')}\n`);
+}
+
+/** Through the encoders that write files, so that longs, decimals and microseconds come out exact. */
+async function printEveryRow(frame: DataFrame, format: FileFormat): Promise<void> {
+  const source = sourceOf(frame);
+  try {
+    const { schema, batches } = await source.scan({});
+    const encoder = (await loadFormat(format.name)).encoder(schema, format);
+    const file = encoder.startFile();
+    const rows = new ByteBuffer();
+
+    for await (const batch of batches) {
+      rows.length = 0;
+      encoder.encodeRows(batch, rows, new Uint32Array(batch.length));
+      await printData(Buffer.concat(await file.write(rows.contents(), batch.length)));
+    }
+    await printData(Buffer.concat(await file.end()));
+  } finally {
+    await source.close();
+  }
+}

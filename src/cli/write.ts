@@ -1,0 +1,148 @@
+import { createReadStream, existsSync, statSync } from 'node:fs';
+import type { Readable } from 'node:stream';
+import { type Command, Option } from 'commander';
+import { invalidOption } from '../core/options.ts';
+import { parentOf } from '../core/path.ts';
+import { dataset } from '../dataset/dataset.ts';
+import type { WriteResult } from '../dataset/result.ts';
+import { type DatasetOptions, targetOf } from '../dataset/target.ts';
+import type { JobOptions, WriteOptions } from '../dataset/write-options.ts';
+import { createDataFrame } from '../frame/create-data-frame.ts';
+import { type DataFrame, frameOf } from '../frame/data-frame.ts';
+import type { FormatName } from '../layout/definition.ts';
+import { datasetSource } from '../read/dataset-source.ts';
+import {
+  addDialectFlags,
+  addReadingFlags,
+  addSizeFlags,
+  csvOf,
+  examples,
+  FORMATS,
+  type JsonFlag,
+  jsonFlag,
+  schemaFlag,
+  takeoverFlag,
+} from './flags.ts';
+import { interruptibly } from './interrupt.ts';
+import { counted, sizeText, summarise } from './output.ts';
+import type { ProgressBar } from './progress.ts';
+import { parseBucketBy, parseCount, parsePartitionBy, parseWhere } from './values.ts';
+
+interface WriteFlags extends DatasetOptions, JobOptions, JsonFlag {
+  readonly inputFormat?: FormatName;
+  readonly deadLetter?: string;
+  readonly deadLetterMaxRows?: number;
+  readonly dryRun?: boolean;
+}
+
+const MODES = ['error', 'append', 'overwrite', 'overwritePartitions', 'ignore'];
+
+const EXAMPLES = examples(
+  'lakesink write athletes.csv out --partition-by Year,Country --format csv',
+  "lakesink write events.jsonl.gz s3://lake/events --partition-by 'dt=day(ts)' --mode append",
+  'lakesink write fixed.csv s3://lake/events --replace-where dt=2024-03-01',
+  'curl -s "$EXPORT" | lakesink write - out --schema zip:string --dead-letter rejects',
+);
+
+export function addWriteCommand(program: Command): void {
+  const command = program
+    .command('write')
+    .description('write a file, a folder or standard input as a dataset, all of it or nothing')
+    .argument('<input>', 'a CSV, JSON or Parquet file, a dataset, or - for standard input')
+    .argument('<url>', 'the dataset to write')
+    .addHelpText('after', EXAMPLES)
+    .action(write);
+
+  command
+    .optionsGroup('Output (what is left out follows the dataset that is there):')
+    .addOption(new Option('--format <format>', 'default parquet; json is JSON Lines').choices(FORMATS))
+    .option(
+      '--partition-by <columns>',
+      "Year,Country, or by time: 'dt=day(ts)', 'month(ts,Asia/Tokyo)'",
+      parsePartitionBy,
+    )
+    .option('--bucket-by <count:columns>', "split each folder by Spark's hash: 8:user_id", parseBucketBy)
+    .addOption(schemaFlag())
+    .option('--compression <codec>', 'snappy (default for Parquet), gzip, zstd or none');
+  addDialectFlags(command).option('--escape-formulas', 'keep CSV text from running in a spreadsheet');
+
+  command
+    .optionsGroup('Commit:')
+    .addOption(new Option('--mode <mode>', 'if there is data already (default error)').choices(MODES))
+    .option('--replace-where <condition>', 'replace exactly these partitions; repeat it for more', parseWhere)
+    .option('--allow-empty', 'let an input with no rows delete data')
+    .option('--merge-schema', 'let the input add columns')
+    .option('--idempotency-key <key>', 'skip if this key was committed in the last 30 days')
+    .option('--dead-letter <url>', 'send rows that do not fit to this dataset, and go on')
+    .option('--dead-letter-max-rows <n>', 'fail past this many; required when replacing data', parseCount)
+    .option('--dry-run', 'report what would be written and replaced')
+    .addOption(takeoverFlag())
+    .addOption(jsonFlag());
+
+  addSizeFlags(command.optionsGroup('Limits:'))
+    .option('--max-records-per-file <n>', 'begin the next file after this many rows', parseCount)
+    .option('--max-partitions <n>', 'fail past this many (default 10000)', parseCount);
+
+  addReadingFlags(command.optionsGroup('Input (what is left out is worked out from the file):'), 'input-');
+}
+
+async function write(input: string, url: string, flags: WriteFlags): Promise<void> {
+  const { format, partitionBy, bucketBy, schema, compression, takeoverAfter } = flags;
+  const output = dataset(url, {
+    format,
+    partitionBy,
+    bucketBy,
+    schema,
+    compression,
+    takeoverAfter,
+    csv: csvOf(flags),
+  });
+
+  const bar = process.stderr.isTTY ? new (await import('./progress.ts')).ProgressBar() : undefined;
+  const options: WriteOptions = { ...writeOptions(flags), onProgress: (progress) => bar?.update(progress) };
+  const rows = inputFrame(input, flags, bar);
+  const result = await interruptibly((signal) => output.write(rows, { ...options, signal })).finally(() => {
+    bar?.stop();
+    if (input === '-') process.stdin.destroy();
+  });
+
+  await summarise(result, headline(result, output.url), flags.json);
+}
+
+function writeOptions(flags: WriteFlags): WriteOptions {
+  const { mode, replaceWhere, allowEmpty, mergeSchema, idempotencyKey, dryRun } = flags;
+  const { maxRecordsPerFile, maxFileSize, maxMemory, maxPartitions, deadLetter, deadLetterMaxRows } = flags;
+  if (deadLetter === undefined && deadLetterMaxRows !== undefined) {
+    throw invalidOption('--dead-letter-max-rows needs --dead-letter, to say where the rows go.');
+  }
+  return {
+    ...{ mode, replaceWhere, allowEmpty, mergeSchema, idempotencyKey, dryRun },
+    ...{ maxRecordsPerFile, maxFileSize, maxMemory, maxPartitions },
+    deadLetter:
+      deadLetter === undefined ? undefined : { to: dataset(deadLetter), maxRows: deadLetterMaxRows },
+  };
+}
+
+function inputFrame(input: string, flags: WriteFlags, bar: ProgressBar | undefined): DataFrame {
+  const csv = csvOf(flags, 'input');
+  const pipe = input === '-' ? process.stdin : openIfPipe(input);
+  if (pipe) return createDataFrame(pipe, { format: flags.inputFormat ?? 'csv', csv });
+
+  const target = targetOf(input, { format: flags.inputFormat, csv });
+  const locate = bar ? async () => bar.watch(await target.locate()) : target.locate;
+  return frameOf(datasetSource({ ...target, locate }));
+}
+
+/** A shell's `<(command)` is a path that can be read only once. */
+function openIfPipe(path: string): Readable | undefined {
+  return existsSync(path) && statSync(path).isFIFO() ? createReadStream(path) : undefined;
+}
+
+function headline({ status, rows, files, bytes }: WriteResult, url: string): string {
+  if (status === 'skipped') return `Skipped: ${url} has data already, or has committed this key.`;
+
+  const folders = new Set(files.map((file) => parentOf(file.path))).size;
+  const what = `${counted(rows, 'row')} to ${url}: ${counted(files.length, 'file')} in ${counted(folders, 'folder')}`;
+  if (status === 'dry-run') return `Dry run. Would write ${what}, ${sizeText(bytes)}.`;
+  return `Wrote ${what}, ${sizeText(bytes)}, in ${process.uptime().toFixed(1)} s.`;
+}

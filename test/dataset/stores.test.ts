@@ -1,0 +1,104 @@
+import { randomBytes } from 'node:crypto';
+import { describe, expect, test } from 'vitest';
+import { dataset, fs } from '../../src/index.ts';
+import { expectFailure, generate, idsOf, rowsById } from '../support/rows.ts';
+import { stores } from '../support/stores.ts';
+
+describe.each(stores)('on $name', (store) => {
+  const it = test.skipIf(store.skip);
+
+  async function open(settings) {
+    const { url, options } = await store.fresh();
+    const names = async (more = {}) =>
+      (await fs.ls(url, { ...options, ...more })).map(({ path }) => path.slice(url.length + 1));
+    return { data: dataset(url, { ...options, ...settings }), names };
+  }
+
+  it.each(['parquet', 'csv', 'json'])('awkward partition values round-trip in %s', async (format) => {
+    const values = ['9:30 é/50%', 'a?b#c', 'Acme Inc.', '../x', 'p=q', 'a+b c', 'NULL', '007', null];
+    const rows = values.map((k, id) => ({ id, k }));
+    const { data, names } = await open({ format, partitionBy: 'k' });
+    await data.write(rows);
+
+    expect(await rowsById(data)).toEqual(rows);
+    expect(await idsOf(data, { where: { k: '9:30 é/50%' } })).toEqual([0]);
+    expect(await names()).toEqual([
+      'k=..%2Fx/',
+      'k=007/',
+      'k=9%3A30 é%2F50%25/',
+      'k=Acme Inc%2E/',
+      'k=NULL/',
+      'k=__HIVE_DEFAULT_PARTITION__/',
+      'k=a%3Fb%23c/',
+      'k=a+b c/',
+      'k=p%3Dq/',
+      '_SUCCESS',
+    ]);
+  });
+
+  it('each mode does what it says', async () => {
+    const { data, names } = await open({ partitionBy: 'd' });
+    const row = (id, d) => ({ id, d });
+
+    await data.write([row(1, 1), row(2, 2)]);
+    await expectFailure(data.write([row(9, 1)]), 'ALREADY_EXISTS', data.url);
+    expect(await data.write([row(9, 1)], { mode: 'ignore' })).toMatchObject({ status: 'skipped', rows: 0 });
+
+    await data.write([row(3, 2)], { mode: 'append' });
+    expect(await idsOf(data)).toEqual([1, 2, 3]);
+
+    const dynamic = await data.write([row(4, 2), row(5, 3)], { mode: 'overwritePartitions' });
+    expect(dynamic.replaced).toHaveLength(2);
+    expect(await idsOf(data)).toEqual([1, 4, 5]);
+
+    await data.write([row(6, 2)], { replaceWhere: { d: { gte: 2 } } });
+    expect(await idsOf(data)).toEqual([1, 6]);
+
+    await data.write([row(7, 4)], { mode: 'overwrite' });
+    expect(await idsOf(data)).toEqual([7]);
+    expect(await names()).toEqual(['d=4/', '_SUCCESS']);
+  });
+
+  it('a file of several upload parts comes back whole', async () => {
+    const blobs = Array.from({ length: 20 }, () => randomBytes(1024 * 1024));
+    const { data } = await open({ compression: 'none' });
+    const { files } = await data.write(
+      generate(20, (id) => ({ id, blob: blobs[id] })),
+      { maxMemory: 32 * 1024 * 1024 },
+    );
+
+    expect(files).toHaveLength(1);
+    expect((await rowsById(data)).map(({ id, blob }) => blobs[id].equals(blob))).toEqual(
+      blobs.map(() => true),
+    );
+  });
+
+  it('a source that fails after files were staged leaves everything as it was', async () => {
+    const { data, names } = await open({ format: 'csv', partitionBy: 'k' });
+    await data.write([{ id: 0, k: 0 }]);
+    const before = await names({ recursive: true, all: true });
+
+    const failure = new Error('the database went away');
+    function* rows() {
+      yield* generate(15_000, (id) => ({ id, k: id % 2 }));
+      throw failure;
+    }
+    await expect(
+      data.write(rows(), { mode: 'overwrite', maxMemory: 60_000, maxRecordsPerFile: 3000 }),
+    ).rejects.toBe(failure);
+
+    expect(await idsOf(data)).toEqual([0]);
+    const isFile = (name) => !name.endsWith('/');
+    expect((await names({ recursive: true, all: true })).filter(isFile)).toEqual(before.filter(isFile));
+  });
+
+  it('appends at once all land, and compact into one file', async () => {
+    const { data } = await open({ partitionBy: 'k' });
+    const ids = [0, 1, 2, 3, 4];
+    await Promise.all(ids.map((id) => data.write([{ id, k: 'a' }], { mode: 'append' })));
+    await data.compact();
+
+    expect(await idsOf(data)).toEqual(ids);
+    expect(await data.partitions()).toMatchObject([{ values: { k: 'a' }, files: 1 }]);
+  });
+});

@@ -1,0 +1,237 @@
+import { once } from 'node:events';
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { Readable } from 'node:stream';
+import { finished, pipeline } from 'node:stream/promises';
+import { describe, expect, test, vi } from 'vitest';
+import { MemoryStorage } from '../../adapters/index.ts';
+import { createDataFrame, dataset, LakesinkError } from '../../src/index.ts';
+import { expectFailure, generate, idsOf } from '../support/rows.ts';
+import { tempFolder } from '../support/temp.ts';
+
+const fresh = (options = {}) => dataset(`memory://streams/${crypto.randomUUID()}`, options);
+const range = (first, last) => Array.from({ length: last - first + 1 }, (_, index) => first + index);
+const events = (first, last) => range(first, last).map((id) => ({ id }));
+const offsets = { stream: 'hub/0', of: (row) => row.id };
+const exactlyOnce = { mode: 'append', offsets };
+
+/** A store whose next commit waits in its publish step until `release`, which may also fail it. */
+function pausing() {
+  const storage = new MemoryStorage();
+  const publish = storage.publish.bind(storage);
+  const gate = { storage };
+  const released = new Promise((resolve, reject) => {
+    gate.release = (error) => (error ? reject(error) : resolve());
+  });
+  gate.reached = new Promise((resolve) => {
+    storage.publish = (files) => {
+      storage.publish = publish;
+      resolve();
+      return released.then(() => publish(files));
+    };
+  });
+  return gate;
+}
+
+describe('writer', () => {
+  test('takes rows, arrays and iterables, and shows nothing before the commit', async () => {
+    const data = fresh();
+    const writer = data.writer();
+    await writer.write({ id: 1 });
+    await writer.write(events(2, 3));
+    await writer.write(Readable.from(events(4, 5)));
+    await expectFailure(data.read().count(), 'NOT_FOUND');
+
+    expect(await writer.commit()).toMatchObject({ status: 'committed', rows: 5 });
+    expect(await idsOf(data)).toEqual(range(1, 5));
+    await expectFailure(writer.write({ id: 6 }), 'INVALID_OPTION', 'committed');
+  });
+
+  test('aborts on disposal, leaving nothing', async () => {
+    const url = join(tempFolder(), 'data');
+    const writer = dataset(url).writer({ maxMemory: 10_000, maxRecordsPerFile: 5000 });
+    await writer.write(events(1, 15_000));
+    await vi.waitFor(() => expect(existsSync(url)).toBe(true), { timeout: 30_000 });
+    await writer[Symbol.asyncDispose]();
+
+    expect(existsSync(url)).toBe(false);
+    await expectFailure(writer.commit(), 'INVALID_OPTION', 'aborted');
+  });
+
+  test('cannot commit after a failed write', async () => {
+    const writer = fresh({ schema: { id: 'int' } }).writer();
+    await expectFailure(writer.write([...events(1, 10_000), { id: 'x' }]), 'SCHEMA_MISMATCH', 'row 10001');
+    await expectFailure(writer.commit(), 'SCHEMA_MISMATCH');
+  });
+
+  test('drops its rows if the job is skipped', async () => {
+    const data = fresh();
+    await data.write(events(1, 1));
+    const writer = data.writer({ mode: 'ignore' });
+    await writer.write(events(2, 3));
+    expect(await writer.commit()).toMatchObject({ status: 'skipped' });
+  });
+});
+
+describe('offsets', () => {
+  test('give each row once, whatever the batches, also after compaction and an overwrite', async () => {
+    const data = fresh();
+    await data.write(events(1, 3), exactlyOnce);
+    expect(await data.write(events(2, 5), exactlyOnce)).toMatchObject({ rows: 2, duplicates: 2 });
+    await data.compact();
+    await data.write(data.read(), { mode: 'overwrite' });
+    expect(await data.write(createDataFrame(events(1, 5)), exactlyOnce)).toMatchObject({
+      rows: 0,
+      duplicates: 5,
+    });
+
+    expect(await idsOf(data)).toEqual(range(1, 5));
+    expect(await data.offsets()).toEqual({ 'hub/0': 5 });
+  });
+
+  test('may repeat within a job and pass 2^53, but not fall or be inexact', async () => {
+    const data = fresh();
+    await data.write([{ id: 2n ** 60n }, { id: 2n ** 60n }], exactlyOnce);
+    expect(await data.offsets()).toEqual({ 'hub/0': 2n ** 60n });
+
+    await expectFailure(fresh().write([{ id: 2 }, { id: 1 }], exactlyOnce), 'INVALID_DATA', 'row 2', 'falls');
+    await expectFailure(fresh().write([{ id: 2 ** 60 }], exactlyOnce), 'INVALID_DATA', 'bigint');
+    await expectFailure(fresh().write([], { offsets }), 'INVALID_OPTION', 'append');
+  });
+
+  test('commit in call order, and a failure fails the jobs behind it', async () => {
+    const data = fresh({ schema: { id: 'long', n: 'int' } });
+    const jobs = [events(1, 2), events(3, 4), [{ id: 5, n: 'x' }], events(6, 7)].map((rows) =>
+      data.write(rows, exactlyOnce),
+    );
+    const outcomes = await Promise.allSettled(jobs);
+
+    expect(outcomes.map(({ reason }) => reason?.code)).toEqual([
+      undefined,
+      undefined,
+      'SCHEMA_MISMATCH',
+      'CONFLICT',
+    ]);
+    await data.write(events(5, 7), exactlyOnce);
+    expect(await idsOf(data)).toEqual(range(1, 7));
+  });
+
+  test('that a rival moved are applied again to an array, and fail a stream', async () => {
+    const storage = new MemoryStorage();
+    const stage = storage.stage.bind(storage);
+    // To this process a proxy is another store, as a rival's would be.
+    const rival = dataset('data', {
+      storage: new Proxy(storage, {
+        get: (target, name) => (name === 'stage' ? stage : (target[name]?.bind?.(target) ?? target[name])),
+      }),
+    });
+    const data = dataset('data', { storage });
+
+    function overtakenBy(rows) {
+      storage.stage = (temp, target) => {
+        storage.stage = stage;
+        const file = stage(temp, target);
+        return {
+          write: (chunk) => file.write(chunk),
+          close: () => rival.write(rows, exactlyOnce).then(() => file.close()),
+          abort: () => file.abort(),
+        };
+      };
+    }
+
+    overtakenBy(events(1, 2));
+    expect(await data.write(events(1, 3), exactlyOnce)).toMatchObject({ rows: 1, duplicates: 2 });
+    overtakenBy(events(4, 4));
+    await expectFailure(data.write(events(4, 5).values(), exactlyOnce), 'CONFLICT', 'hub/0');
+    expect(await idsOf(data)).toEqual(range(1, 4));
+  });
+});
+
+describe('sink', () => {
+  async function drain(data, chunks, options) {
+    const sink = data.sink(options);
+    const commits = [];
+    sink.on('commit', (result) => commits.push(result.rows));
+    await pipeline(Readable.from(chunks), sink);
+    return commits;
+  }
+
+  test('commits by rows, also within an array', async () => {
+    const data = fresh();
+    expect(await drain(data, [{ id: 1 }, events(2, 9), { id: 10 }], { commitEvery: { rows: 4 } })).toEqual([
+      4, 4, 2,
+    ]);
+    expect(await idsOf(data)).toEqual(range(1, 10));
+  });
+
+  test('commits by size', async () => {
+    const rows = generate(10, (id) => ({ id, text: 'x'.repeat(1000) }));
+    expect(await drain(fresh(), rows, { commitEvery: { bytes: 5000 } })).toEqual([5, 5]);
+  });
+
+  test('commits by time when the input has gone quiet', async () => {
+    const data = fresh();
+    const sink = data.sink({ commitEvery: { ms: 20 } });
+    sink.write({ id: 1 });
+    await once(sink, 'commit');
+    expect(await idsOf(data)).toEqual([1]);
+    await finished(sink.end());
+  });
+
+  test('with no rows commits nothing', async () => {
+    expect(await drain(fresh(), [])).toEqual([]);
+  });
+
+  test('takes rows during a commit, by its types, and then holds the source back', async () => {
+    const { storage, reached, release } = pausing();
+    const data = dataset('data', { storage });
+    let taken = 0;
+    const rows = generate(1000, (id) => ({ id: taken++, ratio: id === 0 ? 0.5 : 1 }));
+    const draining = drain(data, rows, { commitEvery: { rows: 100 } });
+
+    await reached;
+    await vi.waitFor(() => expect(taken).toBeGreaterThanOrEqual(200));
+    expect(taken).toBeLessThan(300);
+    release();
+    expect(await draining).toEqual(Array(10).fill(100));
+  });
+
+  test('commits nothing after a commit that failed', async () => {
+    const { storage, reached, release } = pausing();
+    const data = dataset('data', { storage });
+    const draining = drain(data, events(1, 10), { commitEvery: { rows: 3 }, offsets });
+    await reached;
+    release(new LakesinkError('ACCESS_DENIED', 'The role was removed.'));
+    await expectFailure(draining, 'ACCESS_DENIED');
+
+    expect(await data.offsets()).toEqual({});
+    await drain(data, events(1, 10), { offsets });
+    expect(await idsOf(data)).toEqual(range(1, 10));
+  });
+
+  test('drops redelivered rows, and never parts rows that share an offset', async () => {
+    const data = fresh();
+    const rows = [1, 2, 2, 2, 3, 2, 2, 2, 3, 4, 5].map((id) => ({ id }));
+    await drain(data, rows, { commitEvery: { rows: 2 }, offsets });
+    expect(await idsOf(data)).toEqual([1, 2, 2, 2, 3, 4, 5]);
+  });
+
+  test('whose source fails keeps what was committed, and no temp files', async () => {
+    const storage = new MemoryStorage();
+    const data = dataset('data', { storage });
+    const sink = data.sink({ commitEvery: { rows: 20_000 }, maxMemory: 20_000 });
+    const failure = new Error('connection reset');
+    async function* rows() {
+      const committed = once(sink, 'commit');
+      yield events(1, 35_000);
+      await committed;
+      throw failure;
+    }
+    const closed = new Promise((resolve) => sink.on('close', resolve));
+    await expect(pipeline(rows, sink)).rejects.toBe(failure);
+    await closed;
+
+    expect(await data.read().count()).toBe(20_000);
+    expect(await storage.stat('data/_lakesink/jobs')).toBeUndefined();
+  });
+});
