@@ -18,7 +18,7 @@ export async function begin(turn: Turn, job: Job, proposal: Proposal): Promise<A
   const waiter = new Waiter(turn, job.signal);
 
   async function admitWhenIdle(): Promise<Admission> {
-    await waiter.untilIdle();
+    await waiter.waitWhile(() => fateOf(turn.head, job.id) !== 'committed');
     const { head } = turn;
     const admission = await admit(job, proposal, head);
 

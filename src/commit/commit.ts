@@ -14,7 +14,7 @@ import { inCallOrder } from './queue.ts';
 import { draftPlan, listReplaced } from './replaced.ts';
 import { ifPossible, slices, together } from './requests.ts';
 import { refusePartitionOfAnother } from './root.ts';
-import { settle } from './settle.ts';
+import { type Published, settle } from './settle.ts';
 import { aborted, committed, fateOf } from './state.ts';
 import type { StoredDefinition } from './stored-definition.ts';
 import { DEFAULT_OLDER_THAN, sweepJobs, sweepKeys } from './sweep.ts';
@@ -59,8 +59,9 @@ async function takeTurn(turn: Turn, job: Job, proposal: Proposal): Promise<Outco
   const lastWrite = turn.head.writtenAt;
   const admission = await begin(turn, job, proposal);
   if (typeof admission === 'string') {
+    const warnings = admission === 'committed' ? await finish(turn, job) : [];
     await ifPossible(abandon(job));
-    return { status: admission, replaced: [], warnings: [] };
+    return { status: admission, replaced: [], warnings };
   }
 
   let plan: Plan;
@@ -72,7 +73,7 @@ async function takeTurn(turn: Turn, job: Job, proposal: Proposal): Promise<Outco
     throw error;
   }
 
-  const warnings = await finish(turn, job, proposal, plan);
+  const warnings = await finish(turn, job, { plan, temps: proposal.files.map(({ temp }) => temp) });
   await ifPossible(sweepOnceADay(turn, lastWrite));
   return { status: 'committed', replaced: plan.removes, warnings };
 }
@@ -149,9 +150,9 @@ async function abort(turn: Turn, job: Job, { files }: Proposal): Promise<void> {
 }
 
 /** The job is committed whatever happens here. A rejection would invite a rerun, and so duplicates. */
-async function finish(turn: Turn, job: Job, { files }: Proposal, plan: Plan): Promise<string[]> {
+async function finish(turn: Turn, job: Job, published?: Published): Promise<string[]> {
   try {
-    await settle(turn, { plan, temps: files.map(({ temp }) => temp) });
+    await settle(turn, published);
     if (turn.head.pending?.job === job.id) await new Waiter(turn, job.signal).untilSettled();
     return [];
   } catch (error) {

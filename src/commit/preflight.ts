@@ -1,4 +1,4 @@
-import { LakesinkError } from '../core/error.ts';
+import { hasCode, LakesinkError } from '../core/error.ts';
 import { listDataFiles } from '../listing/data-files.ts';
 import { isDone, shouldSkip } from './checks.ts';
 import type { Job, Preflight } from './job.ts';
@@ -34,18 +34,31 @@ async function inspect(job: Job): Promise<Preflight> {
   findings.set(job, { head, rootWasMissing });
 
   // A job that is done is not skipped: its commit reports how it ended.
-  const skip = !(await isDone(job, head)) && (await shouldSkip(job, head));
+  const skip = !(await isDone(job, head)) && (await skipsOrRefuses(job, head));
   if (!skip && job.mode === 'overwrite') refuseStrangers(root, await listDataFiles(root, { signal }));
 
   const definition = loadDefinition(head.definition);
   const foreign = !definition && !rootWasMissing && (await new View(journal, head).hasData());
 
-  // A rerun that finds its work done commits nothing, so this is its one chance to finish what a dead job began.
   const movedOffsets = head.pending?.phase === 'committed' && head.pending.offsets !== undefined;
-  if (head.pending && (skip || movedOffsets) && !job.dryRun) {
-    await Turn.run({ ...job, known: head }, (turn) => new Waiter(turn, signal).untilSettled());
-  }
+  if (skip || movedOffsets) await settlePending(job, head);
   return { skip, definition, foreign, offsets: offsetsOf(head) };
+}
+
+async function skipsOrRefuses(job: Job, head: Head): Promise<boolean> {
+  try {
+    return await shouldSkip(job, head);
+  } catch (error) {
+    if (hasCode(error, 'ALREADY_EXISTS') && head.pending?.phase === 'committed')
+      await settlePending(job, head);
+    throw error;
+  }
+}
+
+/** A rerun that finds its work done commits nothing, so it must first finish what its dead forerunner began. */
+export async function settlePending(job: Job, known?: Head): Promise<void> {
+  if (job.dryRun || (known && !known.pending)) return;
+  await Turn.run({ ...job, known }, (turn) => new Waiter(turn, job.signal).untilSettled());
 }
 
 async function checkNewRoot({ root }: Job): Promise<'missing' | 'folder'> {

@@ -69,7 +69,7 @@ export async function repair(folder: Location, options: RepairOptions = {}): Pro
 async function mendUnderLock(turn: Turn, waiter: Waiter, now: number): Promise<boolean> {
   const { root } = turn;
   for (;;) {
-    await waiter.untilIdle();
+    await waiter.waitWhile(() => true);
     const { head } = turn;
     const lacksMarker = head.lastCommit !== undefined && !(await root.storage.stat(markerPath(root)));
     if (!lacksMarker && !head.aborted.some((job) => isLongDead(job, now))) return false;

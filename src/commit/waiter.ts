@@ -17,7 +17,8 @@ export class Waiter {
   readonly #turn: Turn;
   readonly #signal: AbortSignal | undefined;
   readonly #startedAt = Date.now();
-  /** How long the last look at the journal took. */
+  /** When the last look at the journal began, and how long it took. */
+  #lookedAt = this.#startedAt;
   #latency = 10;
   /** The head being watched, since when, and when it is next worth asking the store for the time. */
   #watched = { number: 0, since: 0, askAt: 0 };
@@ -27,18 +28,14 @@ export class Waiter {
     this.#signal = signal;
   }
 
-  /** Resolves with an idle head. */
-  untilIdle(): Promise<void> {
-    return this.#waitWhile(() => true);
-  }
-
   /** Resolves when the job that is pending now, if any, has ended. */
   untilSettled(): Promise<void> {
     const job = this.#turn.head.pending?.job;
-    return this.#waitWhile((pending) => pending.job === job);
+    return this.waitWhile((pending) => pending.job === job);
   }
 
-  async #waitWhile(inTheWay: (pending: PendingJob) => boolean): Promise<void> {
+  /** Resolves with a head that is idle, or whose pending job is not in the way. */
+  async waitWhile(inTheWay: (pending: PendingJob) => boolean): Promise<void> {
     const turn = this.#turn;
     for (let { pending } = turn.head; pending && inTheWay(pending); { pending } = turn.head) {
       if (turn.owned) await this.#settle(pending);
@@ -80,7 +77,7 @@ export class Waiter {
   }
 
   async #poll(pending: PendingJob): Promise<void> {
-    if (Date.now() - this.#startedAt > PATIENCE) {
+    if (this.#lookedAt - this.#startedAt > PATIENCE) {
       throw new LakesinkError(
         'CONFLICT',
         `Waited 10 minutes for other jobs to leave ${this.#turn.root.url}; job ${pending.job} has it now. ` +
@@ -90,9 +87,9 @@ export class Waiter {
     }
     await sleep(jittered(this.#pause()), this.#signal);
 
-    const askedAt = Date.now();
+    this.#lookedAt = Date.now();
     await persistently(() => this.#turn.refresh());
-    this.#latency = Date.now() - askedAt;
+    this.#latency = Date.now() - this.#lookedAt;
   }
 
   /** The longer a call has waited, the more often it looks: backing off would starve the oldest. */

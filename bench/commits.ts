@@ -1,0 +1,75 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { MemoryStorage } from '../adapters/memory/storage.ts';
+import type { Storage } from '../src/core/storage.ts';
+import { dataset } from '../src/index.ts';
+
+const APPENDERS = 32;
+const REQUEST_MS = 20;
+/** Longer than any wait that could pass, so that an appender that starves shows in the result. */
+const RUN_MS = 40_000;
+
+export interface CommitFigures {
+  readonly commitsPerSecond: number;
+  /** The longest that one call of `write` took. */
+  readonly worstWaitMs: number;
+}
+
+/** A request takes effect half way through its time. A call on several files sends theirs side by side. */
+async function request<Result>(effect: () => Promise<Result>): Promise<Result> {
+  await sleep(REQUEST_MS / 2);
+  return effect().finally(() => sleep(REQUEST_MS / 2));
+}
+
+async function* streamed<Item>(items: AsyncIterable<Item>): AsyncGenerator<Item> {
+  yield* await request(async () => {
+    const all: Item[] = [];
+    for await (const item of items) all.push(item);
+    return all;
+  });
+}
+
+/** Each appender has its own connection, so they meet only in the store, as separate machines do. */
+function connectTo(store: Storage): Storage {
+  return {
+    uploadBuffer: store.uploadBuffer,
+    url: (path) => store.url(path),
+    list: (folder, options) => streamed(store.list(folder, options)),
+    read: (path, range) => streamed(store.read(path, range)),
+    stat: (path) => request(() => store.stat(path)),
+    put: (path, bytes, options) => request(() => store.put(path, bytes, options)),
+    publish: (files) => request(() => store.publish(files)),
+    discard: (temps) => request(() => store.discard(temps)),
+    remove: (paths) => request(() => store.remove(paths)),
+    makeFolder: (path) => request(() => store.makeFolder(path)),
+    removeFolder: (path) => request(() => store.removeFolder(path)),
+    stage(temp, target) {
+      const file = store.stage(temp, target);
+      return { ...file, close: () => request(() => file.close()) };
+    },
+  };
+}
+
+/** Runs independent appenders, each committing one row after another, and checks that every row is in once. */
+export async function measureCommits(): Promise<CommitFigures> {
+  const store = new MemoryStorage();
+  const waits: number[] = [];
+  const start = performance.now();
+
+  async function keepAppending(appender: number): Promise<void> {
+    const events = dataset('events', { storage: connectTo(store), format: 'json' });
+    for (let n = 0; performance.now() - start < RUN_MS; n++) {
+      const calledAt = performance.now();
+      await events.write([{ id: `${appender}-${n}` }], { mode: 'append' });
+      waits.push(performance.now() - calledAt);
+    }
+  }
+
+  await Promise.all(Array.from({ length: APPENDERS }, (_, appender) => keepAppending(appender)));
+  const seconds = (performance.now() - start) / 1000;
+
+  const rows = await dataset('events', { storage: store }).read().collect();
+  if (rows.length !== waits.length || new Set(rows.map(({ id }) => id)).size !== waits.length) {
+    throw new Error(`${waits.length} commits of one row each left ${rows.length} rows.`);
+  }
+  return { commitsPerSecond: waits.length / seconds, worstWaitMs: Math.max(...waits) };
+}

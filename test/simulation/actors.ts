@@ -1,0 +1,205 @@
+import { LakesinkError } from '../../src/index.ts';
+import { idsOf } from './oracle.ts';
+import { ROOT } from './store.ts';
+import { DAY, HOUR } from './world.ts';
+
+// Each actor uses the public API as a user would, and holds what it is told against the oracle.
+
+export const SCHEMA = { id: 'string', by: 'string', seq: 'long', k: 'string' };
+
+const PARTITIONS = ['a', 'b', 'c'];
+const CANCELLED = new Error('cancelled');
+
+function rowsFor({ world }, name) {
+  return Array.from({ length: 1 + world.below(3) }, (_, seq) => {
+    return { id: `${name}.${seq}`, by: name, seq, k: world.pick(PARTITIONS) };
+  });
+}
+
+/** Gives `{ value }` or `{ code }`. In calm weather only the `expected` codes may occur. */
+async function outcomeOf({ oracle, isCalm, isForeign }, name, promise, expected = []) {
+  try {
+    return { value: await promise };
+  } catch (error) {
+    if (error === CANCELLED) return { code: 'CANCELLED' };
+    const allowed = [...expected, ...(isCalm ? [] : ['STORAGE', 'CONFLICT', 'COMMIT_UNKNOWN'])];
+    // With no journal, a write learns the schema from files that an overwrite may delete.
+    if (isForeign) allowed.push('DATASET_CHANGED');
+    oracle.check(
+      error instanceof LakesinkError && allowed.includes(error.code),
+      `${name} threw ${error.stack}`,
+    );
+    return { code: error.code };
+  }
+}
+
+function checkWrite({ oracle }, write, { value, code }) {
+  const { name, isCommitted } = write;
+  if (code === 'COMMIT_UNKNOWN') return;
+
+  if (value?.status === 'committed') oracle.check(isCommitted, `${name} said committed, and was not`);
+  else oracle.check(!isCommitted, `${name} said ${code ?? value.status}, and was committed`);
+  write.isRejected = !isCommitted;
+
+  if (value?.status === 'skipped' || code === 'ALREADY_EXISTS') {
+    const hadData = write.needsEmpty && oracle.versions.some((rows) => rows.length > 0);
+    oracle.check(hadData || oracle.hasKey(write.key), `${name} was skipped or refused for no reason`);
+  }
+}
+
+function planWrite(scene, name) {
+  const { world, oracle } = scene;
+  const rows = rowsFor(scene, name);
+  const touched = [...new Set(rows.map(({ k }) => k))];
+  const wider = [...new Set([...touched, world.pick(PARTITIONS)])];
+
+  const [options, meaning] = world.pick([
+    [{ mode: 'append' }],
+    [{ mode: 'append' }],
+    [{ mode: 'append' }],
+    [{ mode: 'overwrite' }, { replaces: () => true }],
+    [{ mode: 'overwritePartitions' }, { replaces: ({ k }) => touched.includes(k) }],
+    [{ replaceWhere: { k: wider } }, { replaces: ({ k }) => wider.includes(k) }],
+    [{ mode: world.pick(['error', 'ignore']) }, { needsEmpty: true }],
+  ]);
+  const key = world.chance(0.3) ? world.pick(['x', 'y']) : undefined;
+  return {
+    write: oracle.expect({ name, rows, key, ...meaning }),
+    options: { ...options, ...(key && { idempotencyKey: key }) },
+  };
+}
+
+function sometimesCancelled({ world }) {
+  const controller = new AbortController();
+  if (world.chance(0.1)) world.after(world.below(400), () => controller.abort(CANCELLED));
+  return controller.signal;
+}
+
+export async function writer(scene, name, open) {
+  const { write, options } = planWrite(scene, name);
+  const writing = open().write(write.rows, { ...options, signal: sometimesCancelled(scene) });
+  checkWrite(scene, write, await outcomeOf(scene, name, writing, write.needsEmpty ? ['ALREADY_EXISTS'] : []));
+}
+
+/** Commits often enough to trim the journal, and to outrun its memory of recent jobs. */
+export async function busyAppender(scene, name, open) {
+  for (let left = scene.world.pick([45, 110]); left > 0; left--) {
+    const write = scene.oracle.expect({
+      name: `${name}-${left}`,
+      rows: rowsFor(scene, `${name}-${left}`).slice(0, 1),
+    });
+    checkWrite(scene, write, await outcomeOf(scene, name, open().write(write.rows, { mode: 'append' })));
+  }
+}
+
+/** Overwrites the dataset with its own rows, which must change nothing. */
+export async function rewriter(scene, name, open) {
+  const write = scene.oracle.expect({ name, rows: [] });
+  const rows = open()
+    .read()
+    .map((row) => ({ ...row, by: name }));
+  const expected = ['CONFLICT', 'DATASET_CHANGED', 'NOT_FOUND'];
+  const outcome = await outcomeOf(scene, name, open().write(rows, { mode: 'overwrite' }), expected);
+  if (outcome.value?.rows !== 0) checkWrite(scene, write, outcome);
+}
+
+/** Its source redelivers, in new batches, from somewhere at or before the last offset that was acknowledged. */
+export async function consumer(scene, name, open) {
+  const { world, oracle, acknowledged } = scene;
+  const stream = world.pick(['s', 's', 't']);
+
+  for (let batch = 0; batch < 2; batch++) {
+    const by = `${name}-${batch}`;
+    const first = Math.max(1, (acknowledged.get(stream) ?? 0) + 1 - world.below(3));
+    const rows = Array.from({ length: 1 + world.below(4) }, (_, index) => {
+      const seq = first + index;
+      return { id: `${stream}.${seq}`, by, seq, k: PARTITIONS[seq % 3] };
+    });
+    const write = oracle.expect({ name: by, rows, stream });
+
+    const writing = open().write(rows, { mode: 'append', offsets: { stream, of: (row) => row.seq } });
+    const outcome = await outcomeOf(scene, by, writing);
+    if (outcome.value?.rows !== 0) checkWrite(scene, write, outcome);
+    if (!outcome.value) continue;
+
+    const last = rows.at(-1).seq;
+    oracle.check(oracle.offsets.get(stream) >= last, `${by} was acknowledged, and not committed`);
+    oracle.check(outcome.value.rows + outcome.value.duplicates === rows.length, `${by} miscounted its rows`);
+    acknowledged.set(stream, Math.max(last, acknowledged.get(stream) ?? 0));
+  }
+}
+
+/** One job on many machines. Tasks may run twice, and the commit is raced by another commit or by an abort. */
+export async function fleet(scene, name, open) {
+  const { world, oracle, elsewhere } = scene;
+  const { write, options } = planWrite(scene, name);
+  const refusals = write.needsEmpty ? ['ALREADY_EXISTS'] : [];
+
+  const { value: job } = await outcomeOf(scene, name, open().beginJob({ ...options, tasks: 2 }), refusals);
+  if (!job) return;
+
+  async function runTask(index) {
+    const rows = write.rows.filter(({ seq }) => seq % 2 === index);
+    const attempt = () =>
+      elsewhere((open) => outcomeOf(scene, name, open().writeTask(job, index, rows), refusals));
+    const attempts = await Promise.all(world.pick([[attempt], [attempt, attempt]]).map((run) => run()));
+    return attempts.findLast((outcome) => outcome?.value)?.value;
+  }
+
+  const abort = () => elsewhere((open) => outcomeOf(scene, name, open().abortJob(job)));
+  const results = await Promise.all([runTask(0), runTask(1)]);
+  if (results.includes(undefined)) return abort();
+
+  const isAborted = world.chance(0.25);
+  async function commit() {
+    const wasCommitted = write.isCommitted;
+    const expected = [...refusals, ...(isAborted ? ['CONFLICT'] : [])];
+    const outcome = await elsewhere((open) =>
+      outcomeOf(scene, name, open().commitJob(job, results), expected),
+    );
+    if (!outcome || ['STORAGE', 'COMMIT_UNKNOWN'].includes(outcome.code)) return;
+
+    // Only a call that gave up waiting may fail while another commits.
+    if (outcome.code !== 'CONFLICT' || scene.isCalm || wasCommitted) checkWrite(scene, write, outcome);
+    oracle.check(
+      !wasCommitted || outcome.value?.status === 'committed',
+      `${name} forgot that it had committed`,
+    );
+  }
+
+  const soon = (action) => world.sleep(world.below(300)).then(action);
+  await Promise.all([commit(), world.chance(0.5) && soon(commit), isAborted && soon(abort)]);
+  if (world.chance(0.5)) await commit();
+}
+
+export async function reader(scene, name, open) {
+  const { world, oracle } = scene;
+  const k = world.pick(PARTITIONS);
+  const inPartition = (row) => row.k === k;
+  const [read, wanted] = world.pick([
+    [() => open().read(), () => true],
+    [() => open().read(), () => true],
+    [() => open().read({ where: { k: ['a', 'b'] } }), (row) => row.k !== 'c'],
+    [() => open({ partitionBy: undefined, schema: undefined }, `${ROOT}/k=${k}`).read(), inPartition],
+  ]);
+
+  const oldest = oracle.versions.length - 1;
+  const { value, code } = await outcomeOf(scene, name, read().collect(), ['DATASET_CHANGED', 'NOT_FOUND']);
+  const versions = oracle.versions.slice(oldest).map((rows) => idsOf(rows.filter(wanted)));
+
+  if (value) {
+    const seen = idsOf(value.map((row) => ({ k, ...row })));
+    oracle.check(versions.includes(seen), `${name} saw no committed version: ${seen}`);
+  }
+  if (code === 'NOT_FOUND') oracle.check(versions.includes(''), `${name} found no dataset`);
+}
+
+export async function compactor(scene, name, open) {
+  await outcomeOf(scene, name, open().compact(), ['CONFLICT', 'DATASET_CHANGED', 'NOT_FOUND']);
+}
+
+/** In rough weather it may sweep the temp files of running jobs, which must then fail whole. */
+export async function repairer(scene, name, open) {
+  const olderThan = scene.isCalm ? 7 * DAY : scene.world.pick([0, HOUR, 7 * DAY]);
+  await outcomeOf(scene, name, open().repair({ olderThan }), ['NOT_FOUND']);
+}

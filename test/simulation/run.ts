@@ -1,0 +1,42 @@
+// npm run simulate                             a million schedules, on every core
+// npm run simulate -- --from 5000 --count 100
+// npm run simulate -- --seed 4711              replays one schedule, and prints each request
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { availableParallelism } from 'node:os';
+import { parseArgs } from 'node:util';
+import { bundle } from '../support/bundle.ts';
+
+const { values } = parseArgs({
+  options: {
+    seed: { type: 'string' },
+    from: { type: 'string', default: '1' },
+    count: { type: 'string', default: '1000000' },
+    processes: { type: 'string', default: String(availableParallelism()) },
+  },
+});
+
+function shares(from, count, processes) {
+  const each = Math.ceil(count / processes);
+  const starts = Array.from({ length: Math.ceil(count / each) }, (_, index) => index * each);
+  return starts.map((start) => [from + start, Math.min(each, count - start)]);
+}
+
+const runs = values.seed
+  ? [[values.seed, 1, '--verbose']]
+  : shares(Number(values.from), Number(values.count), Number(values.processes));
+
+const player = await bundle(new URL('./play.ts', import.meta.url));
+const children = runs.map((args) =>
+  spawn(process.execPath, ['--enable-source-maps', player.file, ...args], { stdio: 'inherit' }),
+);
+
+await Promise.all(
+  children.map(async (child) => {
+    const [code] = await once(child, 'exit');
+    if (code === 0) return;
+    process.exitCode = 1;
+    for (const other of children) other.kill();
+  }),
+);
+player.remove();
