@@ -1,9 +1,14 @@
 import { parse } from 'csv-parse/sync';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { ByteBuffer } from '../../src/core/byte-buffer.ts';
 import { CsvScanner } from '../../src/formats/csv/scanner.ts';
 import { Input } from '../../src/formats/text/input.ts';
+import { readCommon } from '../../src/formats/text/read-value.ts';
 import { createDataFrame, LakesinkError } from '../../src/index.ts';
+import { Column } from '../../src/schema/column.ts';
+import { fromText } from '../../src/schema/from-text.ts';
+import { parseType } from '../../src/schema/parse-type.ts';
 import { chunksOf, csvFrame, jsonFrame } from './text-support.ts';
 
 const SEED = 19_700_101;
@@ -93,11 +98,41 @@ test('any CSV gives rows or a refusal, the same from a stream as from a file', a
 test('a number that is inferred equals what Number makes of it', async () => {
   const property = fc.asyncProperty(textOf([...'0123456789.-e', '999999', '000'], 9), async (cell) => {
     const [{ v }] = await csvFrame(`k,v\nx,${cell}\n`).collect();
-    if (typeof v === 'number') expect(v + 0).toBe(Number(cell) + 0);
+    if (typeof v === 'number') expect(v + 0).toBe(Number(cell.replace(/(.*)-$/, '-$1')) + 0);
     else if (typeof v === 'bigint') expect(v).toBe(BigInt(cell));
     else expect(v ?? '').toBe(cell);
   });
   await fc.assert(property, { seed: SEED, numRuns: 1000 });
+});
+
+test.each([
+  ['timestamp', '2024-02-29T23:59:59.123456+05:30'],
+  ['timestamp', '1969-12-31 00:00:00-08'],
+  ['date', '2000-02-29'],
+  ['decimal(4,2)', '-10.00'],
+  ['decimal(2,2)', '-0.01'],
+  ['decimal(3,0)', '100'],
+  ['double', '-0.30000000000000004'],
+  ['float', '123.456'],
+  ['int', '-2147483648'],
+  ['boolean', 'False'],
+])('a %s that is read from bytes equals one that is read from text, near %s', (typeName, usual) => {
+  const type = parseType(typeName);
+  const column = new Column(type, 1);
+  const property = fc.property(
+    fc.nat(usual.length),
+    fc.nat(3),
+    textOf([...'0019.-+:ZTe '], 2),
+    (at, count, piece) => {
+      const text = usual.slice(0, at) + piece + usual.slice(at + count);
+      column.heap = ByteBuffer.over(Buffer.from(`1${text}1`));
+      const isRead = readCommon(column, 0, column.heap.bytes, 1, 1 + text.length);
+
+      if (text === usual) expect(isRead).toBe(true);
+      if (isRead) expect(column.get(0)).toBe(fromText(type, text));
+    },
+  );
+  fc.assert(property, { seed: SEED, numRuns: 2000 });
 });
 
 const JSON_PIECES = [

@@ -1,3 +1,4 @@
+import { quote } from '../../core/quote.ts';
 import type { CsvOptions } from '../../layout/definition.ts';
 import { checkColumnCount } from '../../schema/column-names.ts';
 import { MAX_COLUMNS } from '../../schema/limits.ts';
@@ -104,7 +105,7 @@ export class CsvRecords extends CsvScanner implements Records {
         ? 'Put quotes around a value that holds the delimiter'
         : 'Give each column a field, even an empty one';
     this.problem =
-      `it has ${count} ${count === 1 ? 'field' : 'fields'}, but the ${header ? 'header' : 'first row'} has ` +
+      `${quote(this.text())} has ${count} ${count === 1 ? 'field' : 'fields'}, but the ${header ? 'header' : 'first row'} has ` +
       `${names.length}. ${advice}, or set csv.delimiter, csv.dialect or csv.skipRows if the file was misjudged.`;
   }
 

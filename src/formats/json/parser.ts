@@ -8,6 +8,7 @@ import {
   COLON,
   COMMA,
   CR,
+  hasBytesAt,
   JSON_ESCAPED,
   LF,
   OPEN_BRACE,
@@ -17,13 +18,14 @@ import {
   TAB,
 } from '../text/ascii.ts';
 import type { Input } from '../text/input.ts';
-import { readBoolean, readDecimal } from '../text/read-value.ts';
+import { readShortFraction } from '../text/read-value.ts';
 import { Cell, type Cells, Literal, type Tree } from '../text/records.ts';
 
 const WORD_BYTES = byteSet(Buffer.from('0123456789+-.abcdefghijklmnopqrstuvwxyzEIN'));
+const [NULL, TRUE, FALSE] = ['null', 'true', 'false'].map((word) => Buffer.from(word));
 
 /** Python and DuckDB write NaN and the infinities bare. */
-const LITERAL = /^(?:true|false|NaN|-?Infinity|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?)$/;
+const NUMBER = /^(?:NaN|-?Infinity|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?)$/;
 
 /** The text at the parser's position is not what the message says must come there. */
 export class Unexpected extends Error {}
@@ -139,11 +141,10 @@ export class JsonParser {
     while (WORD_BYTES[bytes[end]] === 1) end++;
 
     this.at = end;
-    if (!Number.isNaN(readDecimal(bytes, start, end)) || !Number.isNaN(readBoolean(bytes, start, end)))
-      return Cell.Bare;
-    const word = this.#text(start, end);
-    if (word === 'null') return Cell.Null;
-    if (LITERAL.test(word)) return Cell.Bare;
+    if (!Number.isNaN(readShortFraction(bytes, start, end))) return Cell.Bare;
+    if (isWord(NULL, bytes, start, end)) return Cell.Null;
+    if (isWord(TRUE, bytes, start, end) || isWord(FALSE, bytes, start, end)) return Cell.Bare;
+    if (NUMBER.test(this.#text(start, end))) return Cell.Bare;
 
     if (end < limit || ended) this.at = start;
     throw new Unexpected('a value');
@@ -183,4 +184,8 @@ export class JsonParser {
   #text(start: number, end: number): string {
     return this.#input.heap.bytes.toString('utf8', start, end);
   }
+}
+
+function isWord(word: Buffer, bytes: Buffer, start: number, end: number): boolean {
+  return end - start === word.length && hasBytesAt(bytes, start, word);
 }

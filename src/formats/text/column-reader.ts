@@ -31,7 +31,7 @@ export class ColumnReader {
     this.#isTemporal = isTemporal(field.type);
     this.#trustsPoint = this.#isTemporal || trustsPoint(spelling);
 
-    const takesFractions = field.type.kind === 'double' || field.type.kind === 'float';
+    const takesFractions = ['double', 'float', 'decimal'].includes(field.type.kind);
     this.#hasUsualSpelling = this.#isTemporal
       ? !spelling.datePattern
       : !(takesFractions && spelling.mark === ',');

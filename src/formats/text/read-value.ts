@@ -1,16 +1,19 @@
 import type { Column } from '../../schema/column.ts';
 import { daysFromCivil } from '../../schema/time.ts';
-import { COLON, hasBytesAt, LETTER_T, LETTER_Z, MINUS, POINT, SPACE, ZERO } from './ascii.ts';
+import type { DecimalType } from '../../schema/types.ts';
+import { COLON, LETTER_T, LETTER_Z, MINUS, PLUS, POINT, SPACE, ZERO } from './ascii.ts';
 
 // Each function reads the usual spelling of a type straight from bytes, and gives NaN for any other. What
 // they take is what `fromText` takes, and is also of that type beyond doubt: `007` is left to the caller.
 
 const TRUE = Buffer.from('true');
 const FALSE = Buffer.from('false');
+const LOWER_CASE_BIT = 0x20;
 const POWERS_OF_TEN = Float64Array.from({ length: 16 }, (_, power) => Number(`1e${power}`));
 
 /** As many as a double always holds. */
 const MAX_DIGITS = 15;
+const LONGEST_DOUBLE = '-0.0000012345678901234567'.length;
 const DATE_LENGTH = 'yyyy-MM-dd'.length;
 const SECONDS_END = 'yyyy-MM-ddTHH:mm:ss'.length;
 
@@ -20,7 +23,7 @@ export function readCommon(column: Column, row: number, bytes: Buffer, start: nu
     case 'long':
       return setInteger(column, row, readInteger(bytes, start, end));
     case 'double':
-      return setNumber(column, row, readDecimal(bytes, start, end));
+      return setNumber(column, row, readDouble(bytes, start, end));
     case 'timestamp':
       return setInteger(column, row, readTimestamp(bytes, start, end));
     case 'date':
@@ -32,7 +35,10 @@ export function readCommon(column: Column, row: number, bytes: Buffer, start: nu
       return (value | 0) === value && setNumber(column, row, value | 0);
     }
     case 'float':
-      return setNumber(column, row, Math.fround(readDecimal(bytes, start, end)));
+      return setNumber(column, row, Math.fround(readShortFraction(bytes, start, end)));
+    case 'decimal':
+      column.setSlice(row, start, end);
+      return isDecimalDatum(column.type, bytes, start, end);
     default:
       return false;
   }
@@ -49,8 +55,16 @@ function setInteger(column: Column, row: number, value: number): boolean {
 }
 
 export function readBoolean(bytes: Buffer, start: number, end: number): number {
-  if (end - start === TRUE.length && hasBytesAt(bytes, start, TRUE)) return 1;
-  return end - start === FALSE.length && hasBytesAt(bytes, start, FALSE) ? 0 : Number.NaN;
+  if (spellsInAnyCase(TRUE, bytes, start, end)) return 1;
+  return spellsInAnyCase(FALSE, bytes, start, end) ? 0 : Number.NaN;
+}
+
+function spellsInAnyCase(word: Buffer, bytes: Buffer, start: number, end: number): boolean {
+  if (end - start !== word.length) return false;
+  for (let index = 0; index < word.length; index++) {
+    if ((bytes[start + index] | LOWER_CASE_BIT) !== word[index]) return false;
+  }
+  return true;
 }
 
 function readDigits(bytes: Buffer, start: number, end: number): number {
@@ -72,7 +86,7 @@ export function readInteger(bytes: Buffer, start: number, end: number): number {
 }
 
 /** One division of two exact doubles rounds just as parsing does. */
-export function readDecimal(bytes: Buffer, start: number, end: number): number {
+export function readShortFraction(bytes: Buffer, start: number, end: number): number {
   if (end - start > MAX_DIGITS + 1) return Number.NaN;
   let point = start;
   while (point < end && bytes[point] !== POINT) point++;
@@ -83,6 +97,30 @@ export function readDecimal(bytes: Buffer, start: number, end: number): number {
   const scale = POWERS_OF_TEN[end - point - 1];
   const size = (Math.abs(whole) * scale + readDigits(bytes, point + 1, end)) / scale;
   return bytes[start] === MINUS ? -size : size;
+}
+
+/** A longer fraction takes a string, and is beyond doubt if it is just what JavaScript would write. */
+export function readDouble(bytes: Buffer, start: number, end: number): number {
+  if (end - start <= MAX_DIGITS + 1) return readShortFraction(bytes, start, end);
+  if (end - start > LONGEST_DOUBLE) return Number.NaN;
+  const text = bytes.toString('latin1', start, end);
+  const value = Number(text);
+  return text.includes('.') && String(value) === text ? value : Number.NaN;
+}
+
+/** Whether the text has just the digits that a decimal of this type is kept with. */
+function isDecimalDatum(
+  { precision, scale }: DecimalType,
+  bytes: Buffer,
+  start: number,
+  end: number,
+): boolean {
+  const point = scale === 0 ? end : end - scale - 1;
+  if (point <= start || (scale > 0 && bytes[point] !== POINT)) return false;
+  const whole = Math.abs(readInteger(bytes, start, point));
+  const fraction = readDigits(bytes, point + 1, end);
+  const fits = whole < POWERS_OF_TEN[Math.min(precision - scale, MAX_DIGITS)] && fraction >= 0;
+  return fits && (whole + fraction > 0 || bytes[start] !== MINUS);
 }
 
 /** Two digits, or a number too large for any part of a date. */
@@ -101,7 +139,7 @@ export function readDate(bytes: Buffer, start: number, end: number): number {
   return daysFromCivil(year, month, readPair(bytes, start + 8)) ?? Number.NaN;
 }
 
-/** Microseconds, for a time in UTC that is near enough to 1970 for a double to hold them. */
+/** Microseconds, for a time that is near enough to 1970 for a double to hold them. */
 export function readTimestamp(bytes: Buffer, start: number, end: number): number {
   if (end - start < SECONDS_END || bytes[start + 13] !== COLON || bytes[start + 16] !== COLON)
     return Number.NaN;
@@ -112,8 +150,23 @@ export function readTimestamp(bytes: Buffer, start: number, end: number): number
   if (hour > 23 || minute > 59 || second > 59) return Number.NaN;
 
   const seconds = readDate(bytes, start, start + DATE_LENGTH) * 86_400 + hour * 3600 + minute * 60 + second;
-  const fraction = readFraction(bytes, start + SECONDS_END, bytes[end - 1] === LETTER_Z ? end - 1 : end);
-  return Math.abs(seconds) < 9e9 ? seconds * 1e6 + fraction : Number.NaN;
+  let zone = start + SECONDS_END;
+  while (zone < end && bytes[zone] !== LETTER_Z && bytes[zone] !== PLUS && bytes[zone] !== MINUS) zone++;
+  const utc = seconds - readOffset(bytes, zone, end) * 60;
+  return Math.abs(utc) < 9e9 ? utc * 1e6 + readFraction(bytes, start + SECONDS_END, zone) : Number.NaN;
+}
+
+/** Minutes, from `Z`, `+01`, `+01:00` or nothing. */
+function readOffset(bytes: Buffer, start: number, end: number): number {
+  if (start === end) return 0;
+  if (bytes[start] === LETTER_Z) return start + 1 === end ? 0 : Number.NaN;
+
+  const hasMinutes = end - start === '+01:00'.length && bytes[start + 3] === COLON;
+  if (!hasMinutes && end - start !== '+01'.length) return Number.NaN;
+  const hours = readPair(bytes, start + 1);
+  const minutes = hasMinutes ? readPair(bytes, start + 4) : 0;
+  if (hours > 23 || minutes > 59) return Number.NaN;
+  return (bytes[start] === MINUS ? -1 : 1) * (hours * 60 + minutes);
 }
 
 function readFraction(bytes: Buffer, start: number, end: number): number {

@@ -28,18 +28,20 @@ export class RowReader {
 
   readonly #records: Records;
   readonly #reading: Reading;
-  readonly #readers: Map<string, ColumnReader>;
+  readonly #readers = new Map<string, ColumnReader>();
   readonly #byCell: (ColumnReader | undefined)[] = [];
   readonly #lines: Float64Array;
 
-  constructor(records: Records, reading: Reading) {
+  constructor(records: Records, reading: Reading, earlier?: RowReader) {
     this.#records = records;
     this.#reading = reading;
     this.capacity = batchCapacity(reading.schema);
     this.#lines = new Float64Array(this.capacity);
-    this.#readers = new Map(
-      reading.plans.map((plan) => [plan.field.name, new ColumnReader(plan, records, this.capacity)]),
-    );
+    for (const plan of reading.plans) {
+      const { name } = plan.field;
+      const old = earlier === undefined ? undefined : earlier.#readers.get(name);
+      this.#readers.set(name, old?.plan === plan ? old : new ColumnReader(plan, records, this.capacity));
+    }
   }
 
   /** The rows so far, which the next ones overwrite. */
@@ -61,10 +63,7 @@ export class RowReader {
     const isSameType = byName.get(plan.field.name)?.field.type === plan.field.type;
     const plans = [...byName.set(plan.field.name, plan).values()];
     const schema = isSameType ? this.#reading.schema : plans.map(({ field }) => field);
-
-    const next = new RowReader(this.#records, { ...this.#reading, plans, schema });
-    for (const [name, reader] of next.#readers) reader.isPinned = this.#readers.get(name)?.isPinned ?? false;
-    return next;
+    return new RowReader(this.#records, { ...this.#reading, plans, schema }, this);
   }
 
   /** Adds the current record to the batch. If it cannot, it says why, or which change of plan that needs. */

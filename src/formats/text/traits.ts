@@ -1,10 +1,10 @@
 import { fitWhole } from '../../schema/from-text.ts';
 import { parseDate, parseTimestamp } from '../../schema/time.ts';
 import { POINT } from './ascii.ts';
-import { readBoolean, readDate, readDecimal, readInteger, readTimestamp } from './read-value.ts';
+import { readBoolean, readDate, readDouble, readInteger, readTimestamp } from './read-value.ts';
 import { Cell } from './records.ts';
 import type { DateOrder } from './spell-date.ts';
-import { type DecimalMark, fitsDouble, isCode, plainNumber } from './spell-number.ts';
+import { type DecimalMark, fitsDouble, isCode, plainNumber, withLeadingMinus } from './spell-number.ts';
 import {
   FALSE_WORDS,
   isNumberWord,
@@ -34,7 +34,7 @@ export const Trait = {
   Sure: 1 << 11,
   /** It has no comma, so it is a number as it stands. */
   NoComma: 1 << 12,
-  /** It is a word such as `no` or `Nan`, which proves nothing alone. */
+  /** It may well be a word, as `no`, `Nan` or `(1.2)` may, and so proves nothing alone. */
   Word: 1 << 13,
   /** It is neither an array nor an object. */
   Scalar: 1 << 14,
@@ -75,7 +75,7 @@ function commonTraits(kind: number, bytes: Buffer, start: number, end: number): 
   if (!Number.isNaN(readBoolean(bytes, start, end))) return CERTAIN | Trait.Boolean;
 
   // Three digits after the point could be a group of thousands.
-  const isFraction = bytes[end - 4] !== POINT && !Number.isNaN(readDecimal(bytes, start, end));
+  const isFraction = bytes[end - 4] !== POINT && !Number.isNaN(readDouble(bytes, start, end));
   return isFraction ? (CERTAIN & ~Trait.SecondWay) | Trait.Double : undefined;
 }
 
@@ -89,7 +89,10 @@ export function traitsOf(kind: number, cell: string, spelling: Spelling): number
   if (/^(?:true|false)$/i.test(text)) return CERTAIN | Trait.Boolean;
   if (spelling.isLoose && TRUE_WORDS.test(text)) return CERTAIN | Trait.Boolean;
   if (spelling.isLoose && FALSE_WORDS.test(text)) return CERTAIN | Trait.Boolean | Trait.Word;
-  return timeTraits(text, spelling) | numberTraits(text, spelling);
+
+  const asNumber = numberTraits(text, spelling);
+  const mayBeTime = !(asNumber & BOTH_WAYS) || spelling.datePattern !== undefined;
+  return mayBeTime ? asNumber | timeTraits(text, spelling) : asNumber;
 }
 
 interface Meaning {
@@ -115,8 +118,10 @@ function timeTraits(text: string, spelling: Spelling): number {
   return combine(meaning('day'), meaning('month'));
 }
 
-function numberTraits(text: string, { isLoose, mark }: Spelling): number {
-  if (isNumberWord(text)) return CERTAIN | Trait.Double | Trait.Word;
+function numberTraits(cell: string, { isLoose, mark }: Spelling): number {
+  if (isNumberWord(cell)) return CERTAIN | Trait.Double | Trait.Word;
+  // With no fraction, `(1)` may be a footnote and `65-` a range.
+  const text = isLoose && /[.,]/.test(cell) ? withLeadingMinus(cell) : cell;
   if (isCode(text)) return TEXT;
 
   const traits = combine(
@@ -124,7 +129,7 @@ function numberTraits(text: string, { isLoose, mark }: Spelling): number {
     mark === ',' || (isLoose && mark === undefined) ? numberMeaning(text, ',') : undefined,
   );
   if (!isLoose && mark === undefined && plainNumber(text, '.') !== text) return TEXT;
-  return text.includes(',') ? traits : traits | Trait.NoComma;
+  return traits | (text.includes(',') ? 0 : Trait.NoComma) | (text === cell ? 0 : Trait.Word);
 }
 
 function numberMeaning(text: string, mark: DecimalMark): Meaning | undefined {
