@@ -5,9 +5,12 @@ import { isNested, type ScalarType } from '../../schema/types.ts';
 import { POINT } from './ascii.ts';
 import type { Plan } from './plan.ts';
 import { Profile } from './profile.ts';
-import { readCommon } from './read-value.ts';
+import { readCommaDouble, readCommon } from './read-value.ts';
 import { Cell, cellText, Literal, type Records } from './records.ts';
 import { isTemporal, PLAIN, readText, trustsPoint } from './spelling.ts';
+
+const KNOWN_DATES = 4096;
+const LONGEST_DATE = 'September 30, 2024'.length;
 
 /** Moves one column's cells into a batch. */
 export class ColumnReader {
@@ -19,8 +22,11 @@ export class ColumnReader {
   readonly #records: Records;
   readonly #isVerbatim: boolean;
   readonly #isTemporal: boolean;
-  readonly #hasUsualSpelling: boolean;
+  readonly #hasDecimalComma: boolean;
+  readonly #hasDatePattern: boolean;
   readonly #trustsPoint: boolean;
+  /** Dates in a local spelling are slow to read, and repeat. */
+  readonly #knownDates = new Map<string, Datum>();
 
   constructor(plan: Plan, records: Records, capacity: number) {
     const { field, spelling } = plan;
@@ -32,9 +38,8 @@ export class ColumnReader {
     this.#trustsPoint = this.#isTemporal || trustsPoint(spelling);
 
     const takesFractions = ['double', 'float', 'decimal'].includes(field.type.kind);
-    this.#hasUsualSpelling = this.#isTemporal
-      ? !spelling.datePattern
-      : !(takesFractions && spelling.mark === ',');
+    this.#hasDecimalComma = takesFractions && spelling.mark === ',';
+    this.#hasDatePattern = this.#isTemporal && spelling.datePattern !== undefined;
   }
 
   /** Reads a cell straight from its bytes. False if it takes `read`. */
@@ -47,8 +52,17 @@ export class ColumnReader {
       this.column.setSlice(row, start, end);
       return true;
     }
-    if (!this.#hasUsualSpelling || (kind === Cell.String && !this.#isTemporal)) return false;
+    if (this.#hasDecimalComma) return readCommaDouble(this.column, row, bytes, start, end);
+    if (this.#hasDatePattern || (kind === Cell.String && !this.#isTemporal)) return false;
     return (this.#trustsPoint || bytes[end - 4] !== POINT) && readCommon(this.column, row, bytes, start, end);
+  }
+
+  /** Reads a date that `read` has taken before. */
+  recall(row: number, index: number): boolean {
+    const datum =
+      this.#knownDates.size > 0 ? this.#knownDates.get(cellText(this.#records, index)) : undefined;
+    if (datum !== undefined) this.column.set(row, datum);
+    return datum !== undefined;
   }
 
   /** Converts a cell to the column's type. False if it does not fit. */
@@ -58,7 +72,14 @@ export class ColumnReader {
     this.isPinned ||=
       typeof datum === 'string' || (typeof datum === 'bigint' && !Number.isSafeInteger(Number(datum)));
     this.column.set(row, datum);
+    if (this.column.type.kind === 'date' && datum !== null)
+      this.#remember(cellText(this.#records, index), datum);
     return true;
+  }
+
+  #remember(text: string, date: Datum): void {
+    if (this.#knownDates.size === KNOWN_DATES) this.#knownDates.clear();
+    if (text.length <= LONGEST_DATE) this.#knownDates.set(text, date);
   }
 
   #convert(index: number): Datum | undefined {

@@ -1,7 +1,7 @@
 import type { Column } from '../../schema/column.ts';
 import { daysFromCivil } from '../../schema/time.ts';
 import type { DecimalType } from '../../schema/types.ts';
-import { COLON, LETTER_T, LETTER_Z, MINUS, PLUS, POINT, SPACE, ZERO } from './ascii.ts';
+import { COLON, COMMA, LETTER_T, LETTER_Z, MINUS, PLUS, POINT, SPACE, ZERO } from './ascii.ts';
 
 // Each function reads the usual spelling of a type straight from bytes, and gives NaN for any other. What
 // they take is what `fromText` takes, and is also of that type beyond doubt: `007` is left to the caller.
@@ -42,6 +42,17 @@ export function readCommon(column: Column, row: number, bytes: Buffer, start: nu
     default:
       return false;
   }
+}
+
+/** The same for a double with a decimal comma. */
+export function readCommaDouble(
+  column: Column,
+  row: number,
+  bytes: Buffer,
+  start: number,
+  end: number,
+): boolean {
+  return column.type.kind === 'double' && setNumber(column, row, readShortFraction(bytes, start, end, COMMA));
 }
 
 function setNumber(column: Column, row: number, value: number): boolean {
@@ -86,10 +97,10 @@ export function readInteger(bytes: Buffer, start: number, end: number): number {
 }
 
 /** One division of two exact doubles rounds just as parsing does. */
-export function readShortFraction(bytes: Buffer, start: number, end: number): number {
+export function readShortFraction(bytes: Buffer, start: number, end: number, mark = POINT): number {
   if (end - start > MAX_DIGITS + 1) return Number.NaN;
   let point = start;
-  while (point < end && bytes[point] !== POINT) point++;
+  while (point < end && bytes[point] !== mark) point++;
   const whole = readInteger(bytes, start, point);
   if (point === end) return whole;
   if (point + 1 === end) return Number.NaN;

@@ -87,6 +87,7 @@ export class RowReader {
 
   #readSlow(reader: ColumnReader, index: number): Problem | Plan | undefined {
     const { plan } = reader;
+    if (reader.recall(this.length, index)) return undefined;
     if (plan.basis === 'known')
       return reader.read(this.length, index) ? undefined : this.#misfit(plan, index);
 
