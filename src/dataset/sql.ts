@@ -1,11 +1,13 @@
 import { LakesinkError } from '../core/error.ts';
+import { nameOf } from '../core/path.ts';
 import { quote } from '../core/quote.ts';
-import { extensionOf } from '../layout/file-name.ts';
+import { extensionOf, parsePartName } from '../layout/file-name.ts';
 import { describeDataset } from '../read/describe.ts';
 import { extensionIn } from '../read/file-format.ts';
 import type { ReadTarget } from '../read/target.ts';
 import { duckdbStatement } from './sql/duckdb.ts';
 import { sparkStatement } from './sql/spark.ts';
+import type { Table } from './sql/table.ts';
 
 /** An engine that `Dataset.sql` writes for. */
 export type SqlEngine = 'spark' | 'duckdb';
@@ -38,12 +40,14 @@ export async function sqlFor(engine: SqlEngine, target: ReadTarget): Promise<str
     );
   }
 
-  // A mount means nothing to another engine.
-  const url = folder.storage.url(folder.path);
-  const below = { ...definition, partitions: definition.partitions.slice(snapshot.above.length) };
-  const paths = snapshot.files.map(({ path }) => path);
-  if (engine === 'spark') return sparkStatement(url, below, paths);
-
-  const names = paths.length > 0 ? paths : [extensionOf(definition.format)];
-  return duckdbStatement(url, below, [...new Set(names.map(extensionIn))]);
+  const names = snapshot.files.map(({ path }) => nameOf(path));
+  const table: Table = {
+    ...definition,
+    partitions: definition.partitions.slice(snapshot.above.length),
+    // A mount means nothing to another engine.
+    url: folder.storage.url(folder.path),
+    extensions: [...new Set((names.length > 0 ? names : [extensionOf(definition.format)]).map(extensionIn))],
+    hasLfLines: names.every((name) => parsePartName(name)),
+  };
+  return engine === 'spark' ? sparkStatement(table) : duckdbStatement(table);
 }

@@ -1,14 +1,15 @@
-import type { CsvOptions, Definition, FileFormat } from '../../layout/definition.ts';
+import type { CsvOptions, FileFormat } from '../../layout/definition.ts';
 import { folderName } from '../../layout/folder-name.ts';
 import { type DataType, type Field, isNested, type Schema } from '../../schema/types.ts';
 import { fromBase64, fromJson, identifier, literal, losesDigitsInJson, typeSql } from './duckdb-types.ts';
+import type { Table } from './table.ts';
 
 /** The apostrophe that `escapeFormulas` adds, and what must follow it. */
 const ESCAPED_FORMULA = String.raw`^'('*[=+\-@\t\r＝＋－＠])`;
 
-/** Only files with these `extensions` are matched, or DuckDB would take the journal for data. */
-export function duckdbStatement(url: string, definition: Definition, extensions: readonly string[]): string {
-  const { format, columns, partitions } = definition;
+/** Matches files by their extension, or DuckDB would take the journal for data. */
+export function duckdbStatement(table: Table): string {
+  const { url, extensions, format, columns, partitions } = table;
   const globs = extensions.map((extension) => literal(`${globRoot(url)}/**/*${extension}`));
   const files = [globs.length === 1 ? globs[0] : `[${globs.join(', ')}]`, hiveParameters(partitions)];
   if (extensions.every((extension) => /\.gz$/i.test(extension))) files.push("compression = 'gzip'");
@@ -17,7 +18,7 @@ export function duckdbStatement(url: string, definition: Definition, extensions:
     ...columns.map((field) => aliased(field, fileValue(field, format))),
     ...partitions.map((field) => aliased(field, folderValue(field))),
   ];
-  return `SELECT ${selected.join(', ')}\nFROM ${table(definition, files)}`;
+  return `SELECT ${selected.join(', ')}\nFROM ${reader(table, files)}`;
 }
 
 function globRoot(url: string): string {
@@ -25,14 +26,14 @@ function globRoot(url: string): string {
   return address.replace(/[*?[]/g, '[$&]');
 }
 
-function table({ format, columns }: Definition, files: readonly string[]): string {
+function reader({ format, columns, hasLfLines }: Table, files: readonly string[]): string {
   const call = (name: string, ...parameters: string[]): string =>
     `${name}(\n  ${[...files, ...parameters].join(',\n  ')}\n)`;
 
   if (format.name === 'parquet') return call('read_parquet', 'union_by_name = true');
   if (format.name === 'csv') {
     const types = typeList(columns, (type) => (isNested(type) ? 'VARCHAR' : typeSql(type)));
-    return call('read_csv', ...csvParameters(format.csv), `columns = ${types}`);
+    return call('read_csv', ...csvParameters(format.csv, hasLfLines), `columns = ${types}`);
   }
 
   const row: DataType = { kind: 'struct', fields: columns };
@@ -40,10 +41,12 @@ function table({ format, columns }: Definition, files: readonly string[]): strin
   return `(SELECT unnest(${fromJson('json', row)}), * FROM ${call('read_ndjson_objects')})`;
 }
 
-function csvParameters({ header = true, delimiter = ',', dialect, nullValue = '' }: CsvOptions): string[] {
+function csvParameters(csv: CsvOptions, hasLfLines: boolean): string[] {
+  const { header = true, delimiter = ',', dialect, nullValue = '' } = csv;
   return [
     `auto_detect = false, header = ${header}, delim = ${literal(delimiter)}`,
     `quote = '"', escape = ${literal(dialect === 'spark' ? '\\' : '"')}`,
+    ...(hasLfLines ? ["new_line = '\\n'"] : []),
     `nullstr = ${literal(nullValue)}, allow_quoted_nulls = false`,
     // Files from before a column was added are shorter. DuckDB pads them only if it reads each in one piece.
     'null_padding = true, parallel = false',

@@ -1,21 +1,17 @@
 import { nameOf } from '../../core/path.ts';
-import type { CsvOptions, Definition } from '../../layout/definition.ts';
-import { parsePartName } from '../../layout/file-name.ts';
 import { type DataType, type Field, isNested, STRING, typeName } from '../../schema/types.ts';
+import type { Table } from './table.ts';
 
 /** Spark reads `""` as null too, unless null is said to be something else. An empty field is null either way. */
 const UNUSED_NULL = '\0';
 
-export function sparkStatement(
-  url: string,
-  { format, columns, partitions }: Definition,
-  paths: readonly string[],
-): string {
+export function sparkStatement(table: Table): string {
+  const { url, format, columns, partitions } = table;
   const inFiles = format.name === 'csv' ? columns.map(asCsvField) : columns;
   const options = {
     path: url.replace(/^s3:/, 's3a:').replace(/[\\*?[\]{}]/g, '\\$&'),
     timeZone: 'UTC',
-    ...(format.name === 'csv' ? csvOptions(format.csv, paths) : {}),
+    ...(format.name === 'csv' ? csvOptions(table) : {}),
   };
 
   const view = identifier(nameOf(url).replace(/\W/g, '_') || 'dataset');
@@ -29,16 +25,14 @@ function asCsvField(field: Field): Field {
   return isNested(field.type) || field.type.kind === 'binary' ? { name: field.name, type: STRING } : field;
 }
 
-function csvOptions(csv: CsvOptions, paths: readonly string[]): Record<string, string> {
-  const { header = true, delimiter = ',', dialect, nullValue } = csv;
-  // Part files end their lines in LF. Left to guess, Spark goes by the first line break, even one inside a value.
-  const arePartFiles = paths.every((path) => parsePartName(nameOf(path)));
+function csvOptions({ format, hasLfLines }: Table): Record<string, string> {
+  const { header = true, delimiter = ',', dialect, nullValue } = format.csv;
   return {
     header: String(header),
     sep: delimiter,
     escape: dialect === 'spark' ? '\\' : '"',
     multiLine: 'true',
-    ...(arePartFiles && { lineSep: '\n' }),
+    ...(hasLfLines && { lineSep: '\n' }),
     nullValue: nullValue || UNUSED_NULL,
   };
 }

@@ -1,0 +1,10 @@
+import type { Definition } from '../../layout/definition.ts';
+
+/** What another engine must be told about a folder. `partitions` are those below it. */
+export interface Table extends Definition {
+  readonly url: string;
+  /** Those of the data files, such as `.csv.gz`. */
+  readonly extensions: readonly string[];
+  /** Whether lines are known to end in LF. Engines otherwise go by the first line break, even one inside a value. */
+  readonly hasLfLines: boolean;
+}
