@@ -46,10 +46,7 @@ export function mapBatches(
   schema: Schema = scan.schema,
 ): Scan {
   async function* batches(): AsyncIterable<Batch> {
-    for await (const batch of scan.batches) {
-      const changed = await change(batch);
-      if (changed.length > 0) yield changed;
-    }
+    for await (const batch of scan.batches) yield await change(batch);
   }
   return { schema, batches: batches(), basedOn: scan.basedOn };
 }

@@ -28,7 +28,7 @@ export async function listPartitions(target: ReadTarget, where: Where = {}): Pro
     where,
     types: target.types,
   });
-  if (!snapshot.exists) throw notFound(folder);
+  if (!snapshot.exists) throw notFound(folder, 'dataset');
   if (!stored && samples.length === 0) return [];
 
   const sources = stored?.columns.filter(({ name }) => partitions.some(({ rule }) => rule?.source === name));

@@ -30,19 +30,19 @@ export interface SelectOptions {
   readonly signal?: AbortSignal;
 }
 
-export function notFound({ url }: Location): LakesinkError {
-  return new LakesinkError('NOT_FOUND', `There is no dataset or file at ${url}. Check the path.`);
+export function notFound({ url }: Location, what = 'dataset or file'): LakesinkError {
+  return new LakesinkError('NOT_FOUND', `There is no ${what} at ${url}. Check the path.`);
 }
 
 /** Lists only the branches that `where` allows. A missing folder has no files, and its snapshot says so. */
 export async function selectFiles(folder: Location, options: SelectOptions): Promise<Selection> {
-  const { where = {}, types, offered = types, signal } = options;
+  const { where = {}, types, signal } = options;
   const isFiltered = whereEntries(where, 'where').length > 0;
   const met: PartitionFolder[] = [];
 
   function filter(definition: Definition | undefined): BranchFilter | undefined {
-    const stored = asDeclared(definition, types);
     if (!isFiltered) return undefined;
+    const stored = asDeclared(definition, types);
     if (stored) return storedFilter(where, stored);
 
     const accepts = untypedFilter(where, types);
@@ -55,13 +55,23 @@ export async function selectFiles(folder: Location, options: SelectOptions): Pro
   const snapshot = await takeSnapshot(folder, { filter, signal });
   const { root, above, files } = snapshot;
   const stored = asDeclared(snapshot.definition, types);
-  if (stored) {
-    checkLayout(root, files, stored.partitions.map(nameOfField));
-    checkFormat(root, files, stored.format.name);
-    return { snapshot, stored, partitions: stored.partitions.slice(above.length), files, samples: [] };
-  }
+  if (!stored) return selectUndescribed(folder, snapshot, met, options);
 
-  const found = files.length === 0 && met.length > 0 ? await findAnyFiles(folder, signal) : files;
+  checkLayout(root, files, stored.partitions.map(nameOfField));
+  checkFormat(root, files, stored.format.name);
+  return { snapshot, stored, partitions: stored.partitions.slice(above.length), files, samples: [] };
+}
+
+/** Infers the partition columns from the listing, and then filters by them exactly. */
+async function selectUndescribed(
+  folder: Location,
+  snapshot: Snapshot,
+  met: readonly PartitionFolder[],
+  { where = {}, types, offered = types, signal }: SelectOptions,
+): Promise<Selection> {
+  const { root, above } = snapshot;
+  const found =
+    snapshot.files.length === 0 && met.length > 0 ? await findAnyFiles(folder, signal) : snapshot.files;
   const deepest = found.reduce((most, file) => Math.max(most, file.folders.length), 0);
   const names = found.find((file) => file.folders.length === deepest)?.folders.map(nameOfField) ?? [];
   checkLayout(root, found, names);
@@ -70,14 +80,8 @@ export async function selectFiles(folder: Location, options: SelectOptions): Pro
   const partitions = await inferPartitions(names.slice(above.length), folders, offered);
   const onFolders = Object.entries(where).filter(([name]) => partitions.some((field) => field.name === name));
   const { branches } = compileWhere(Object.fromEntries(onFolders), [], partitions, 'where');
-  const wanted = files.filter((file) => branches(file.folders));
-  return {
-    snapshot,
-    stored,
-    partitions,
-    files: wanted,
-    samples: wanted.length > 0 ? wanted : found.slice(0, 1),
-  };
+  const files = snapshot.files.filter((file) => branches(file.folders));
+  return { snapshot, stored: undefined, partitions, files, samples: files.length > 0 ? files : found };
 }
 
 /** Without a filter, the whole tree is listed at once, which takes fewer requests than a walk. */
