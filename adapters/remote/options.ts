@@ -1,5 +1,4 @@
-import { LakesinkError } from '../../src/core/error.ts';
-import { quote, quoteAll } from '../../src/core/quote.ts';
+import { type Rules, wholeNumber } from '../../src/core/options.ts';
 
 /** What can be tuned on every cloud store. */
 export interface RemoteOptions {
@@ -14,26 +13,8 @@ export interface RemoteOptions {
   readonly pageSize?: number;
 }
 
-const tunables = ['requestTimeout', 'maxAttempts', 'pageSize'] as const;
-
-/** Refuses a name that is neither a tunable nor in `ownNames`, and a tunable that is no positive whole number. */
-export function checkOptions(store: string, options: RemoteOptions, ownNames: readonly string[]): void {
-  const known = [...ownNames, ...tunables];
-  const unknown = Object.keys(options).find((name) => !known.includes(name));
-  if (unknown !== undefined) {
-    throw new LakesinkError(
-      'INVALID_OPTION',
-      `Unknown option ${quote(unknown)} in ${store}. The options are ${quoteAll(known)}.`,
-    );
-  }
-
-  for (const name of tunables) {
-    const value = options[name];
-    if (value !== undefined && !(Number.isSafeInteger(value) && value > 0)) {
-      throw new LakesinkError(
-        'INVALID_OPTION',
-        `${store}.${name} must be a whole number above 0, not ${quote(value)}.`,
-      );
-    }
-  }
-}
+export const REMOTE_RULES: Rules<RemoteOptions> = {
+  requestTimeout: wholeNumber(1),
+  maxAttempts: wholeNumber(1),
+  pageSize: wholeNumber(1),
+};

@@ -1,22 +1,28 @@
 import type { S3Client, S3ClientConfig } from '@aws-sdk/client-s3';
-import { LakesinkError } from '../../src/core/error.ts';
-import { checkOptions, type RemoteOptions } from '../remote/options.ts';
+import {
+  BOOLEAN,
+  checkOptions,
+  invalidOption,
+  OBJECT,
+  oneOf,
+  type Rules,
+  secret,
+  TEXT,
+} from '../../src/core/options.ts';
+import { REMOTE_RULES, type RemoteOptions } from '../remote/options.ts';
 
 /** The SDK's less common settings, passed on as they are. */
-const passedOn = [
-  'profile',
-  'requestHandler',
-  'requestChecksumCalculation',
-  'responseChecksumValidation',
-  'useAccelerateEndpoint',
-  'useDualstackEndpoint',
-  'useFipsEndpoint',
-] as const;
-
-const clientSettings = ['region', 'endpoint', 'forcePathStyle', 'credentials', ...passedOn] as const;
+type PassedOn =
+  | 'profile'
+  | 'requestHandler'
+  | 'requestChecksumCalculation'
+  | 'responseChecksumValidation'
+  | 'useAccelerateEndpoint'
+  | 'useDualstackEndpoint'
+  | 'useFipsEndpoint';
 
 /** Settings for an `S3Client`. What is left out comes from the usual AWS variables, files and roles. */
-export interface ClientSettings extends Pick<S3ClientConfig, (typeof passedOn)[number]> {
+export interface ClientSettings extends Pick<S3ClientConfig, PassedOn> {
   /** The bucket's region. By default `AWS_REGION` or the profile's, and else `us-east-1`. */
   readonly region?: string;
   /** The URL of MinIO or another S3-compatible store. By default `AWS_ENDPOINT_URL`. */
@@ -36,35 +42,47 @@ export interface S3Settings extends ClientSettings, RemoteOptions {
 /** Your own `S3Client`, or settings. */
 export type S3Options = S3Client | S3Settings;
 
+const CHECKSUM_MODE = oneOf('WHEN_SUPPORTED', 'WHEN_REQUIRED');
+
+const CLIENT_RULES: Rules<ClientSettings> = {
+  region: TEXT,
+  endpoint: secret(TEXT),
+  forcePathStyle: BOOLEAN,
+  credentials: secret({
+    expected: '{ accessKeyId, secretAccessKey } with both set, or a credential provider',
+    accepts: (value) => typeof value === 'function' || hasKeys(value),
+  }),
+  profile: TEXT,
+  requestHandler: secret(OBJECT),
+  requestChecksumCalculation: CHECKSUM_MODE,
+  responseChecksumValidation: CHECKSUM_MODE,
+  useAccelerateEndpoint: BOOLEAN,
+  useDualstackEndpoint: BOOLEAN,
+  useFipsEndpoint: BOOLEAN,
+};
+
+const RULES: Rules<S3Settings> = {
+  client: secret({ expected: 'an S3Client from @aws-sdk/client-s3', accepts: isClient }),
+  ...CLIENT_RULES,
+  ...REMOTE_RULES,
+};
+
 export function toSettings(options: S3Options): S3Settings {
-  const settings = 'send' in options ? { client: options } : options;
-  checkOptions('s3', settings, ['client', ...clientSettings]);
-  checkClient(settings);
-  checkCredentials(settings);
+  const settings = isClient(options) ? { client: options } : options;
+  checkOptions('s3', settings, RULES);
+
+  const ignored = Object.keys(CLIENT_RULES).find((name) => Reflect.get(settings, name) !== undefined);
+  if (settings.client !== undefined && ignored !== undefined) {
+    throw invalidOption(`s3.${ignored} cannot go with s3.client. Set it on the client.`);
+  }
   return settings;
 }
 
-function checkClient(settings: S3Settings): void {
-  if (settings.client === undefined) return;
-  if (typeof settings.client?.send !== 'function') {
-    throw new LakesinkError('INVALID_OPTION', 's3.client must be an S3Client from @aws-sdk/client-s3.');
-  }
-
-  const ignored = clientSettings.find((name) => settings[name] !== undefined);
-  if (ignored !== undefined) {
-    throw new LakesinkError(
-      'INVALID_OPTION',
-      `s3.${ignored} cannot go with s3.client. Set it on the client.`,
-    );
-  }
+function isClient(value: unknown): value is S3Client {
+  return typeof Object(value).send === 'function';
 }
 
-function checkCredentials({ credentials }: S3Settings): void {
-  if (credentials === undefined || typeof credentials === 'function') return;
-  if (!credentials?.accessKeyId || !credentials.secretAccessKey) {
-    throw new LakesinkError(
-      'INVALID_OPTION',
-      's3.credentials needs an accessKeyId and a secretAccessKey. Leave it out to use the AWS environment.',
-    );
-  }
+function hasKeys(value: unknown): boolean {
+  const { accessKeyId, secretAccessKey } = Object(value);
+  return TEXT.accepts(accessKeyId) && TEXT.accepts(secretAccessKey);
 }

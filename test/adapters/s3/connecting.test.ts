@@ -53,10 +53,10 @@ describe('the options of openS3', () => {
 
   test.each([
     [{ acessKey: 'hunter2' }, "Unknown option 'acessKey'"],
-    [{ maxAttempts: 0 }, 's3.maxAttempts must be a whole number above 0'],
-    [{ credentials: { secretAccessKey: 'hunter2' } }, 'needs an accessKeyId'],
+    [{ maxAttempts: 0 }, 'maxAttempts must be a whole number'],
+    [{ credentials: { secretAccessKey: 'hunter2' } }, 'credentials must be { accessKeyId, secretAccessKey }'],
     [{ client: {} }, 'must be an S3Client'],
-    [{ client: new S3Client(settings) }, 's3.region cannot go with s3.client'],
+    [{ client: new S3Client(settings) }, 'cannot go with s3.client'],
     [{ endpoint: 'localhost:9000' }, 'such as http://localhost:9000'],
     [{ endpoint: 'http://id:hunter2@127.0.0.1:9000' }, 'no user, password or query'],
   ])('wrong option %# is refused', async (wrong, text) => {
