@@ -4,5 +4,7 @@ import { fileURLToPath } from 'node:url';
 /** A public test file, kept in a folder beside the checkout. */
 export const sharedFile = (path) => fileURLToPath(new URL(`../../../shared/${path}`, import.meta.url));
 
-/** For `skipIf`. In CI nothing is skipped, so a missing folder fails the tests that need it. */
-export const sharedIsMissing = !process.env.CI && !existsSync(sharedFile('data'));
+const isRequired = Boolean(process.env.CI) && !process.env.LAKESINK_NO_SHARED_DATA;
+
+/** For `skipIf`. In CI a missing folder fails the tests that need it, unless that CI says that it has none. */
+export const sharedIsMissing = !isRequired && !existsSync(sharedFile('data'));

@@ -1,0 +1,124 @@
+// Runs the benchmarks and prints their figures as Markdown.
+//   npm run bench                               all of them, about ten minutes
+//   npm run bench -- --repeats 1 csv parquet    some of them, once
+//   npm run bench -- --chart docs/benchmark.svg
+import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { availableParallelism, cpus, tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { parseArgs } from 'node:util';
+import { drawChart } from './chart.ts';
+import { measureCommits } from './commits.ts';
+import { measure, median } from './measure.ts';
+import { writingToMinio } from './minio.ts';
+import {
+  type Case,
+  type Comparison,
+  compare,
+  converting,
+  type Figures,
+  program,
+  reading,
+  writing,
+} from './throughput.ts';
+import { measureWorkers } from './workers.ts';
+
+const STANDARD = { rows: 2_000_000, days: 30 };
+const STARTS = 15;
+
+const { values: flags, positionals } = parseArgs({
+  options: { repeats: { type: 'string', default: '3' }, chart: { type: 'string' } },
+  allowPositionals: true,
+});
+const repeats = Number(flags.repeats);
+const scratch = await mkdtemp(join(tmpdir(), 'lakesink-bench-'));
+
+const CASES: Record<string, Case> = {
+  csv: writing('Objects to CSV, 240 folders', 'csv', STANDARD),
+  parquet: writing('Objects to Parquet, 240 folders', 'parquet', STANDARD),
+  folders: writing('Objects to Parquet, 8,000 folders', 'parquet', { ...STANDARD, days: 1000 }),
+  convert: converting('CSV file to Parquet, by command', STANDARD, scratch),
+  read: reading('Parquet back to objects', STANDARD, scratch),
+  large: {
+    ...writing('20,000,000 objects to Parquet', 'parquet', { ...STANDARD, rows: 20_000_000 }),
+    engines: ['lakesink'],
+  },
+  minio: writingToMinio('Objects to Parquet on MinIO', STANDARD),
+};
+
+const OTHERS: Record<string, () => Promise<string>> = {
+  async start() {
+    const extra: number[] = [];
+    for (let run = 0; run < STARTS; run++) {
+      const bare = await measure(['--eval', '']);
+      const firstRow = await program('lakesink', { action: 'first-row', url: join(scratch, `first-${run}`) });
+      extra.push(firstRow.seconds - bare.seconds);
+    }
+    return `Importing the package and committing a first row: ${Math.round(median(extra) * 1000)} ms over bare Node`;
+  },
+
+  async workers() {
+    const { oneWorkerMs, twoWorkersMs } = await measureWorkers();
+    const times = `${seconds(oneWorkerMs / 1000)} by one worker process, ${seconds(twoWorkersMs / 1000)} by two`;
+    return `One job: ${times}, a speed-up of ${(oneWorkerMs / twoWorkersMs).toFixed(2)}`;
+  },
+
+  async commits() {
+    const { commitsPerSecond, worstWaitMs } = await measureCommits();
+    return `32 appenders at 20 ms a request: ${commitsPerSecond.toFixed(1)} commits a second, worst wait ${seconds(worstWaitMs / 1000)}`;
+  },
+};
+
+function seconds(value: number): string {
+  return `${value.toFixed(1)} s`;
+}
+
+function tableRow({ title, lakesink, duckdb }: Comparison): string {
+  const both = (show: (figures: Figures) => string | undefined): string =>
+    [lakesink, duckdb]
+      .map((figures) => figures && show(figures))
+      .filter(Boolean)
+      .join(' / ');
+  const megabytes = (bytes?: number): string | undefined =>
+    bytes ? `${Math.round(bytes / 1e6).toLocaleString('en-US')} MB` : undefined;
+
+  const cells = [
+    title,
+    both((figures) => seconds(figures.seconds)),
+    duckdb ? (duckdb.seconds / lakesink.seconds).toFixed(2) : '',
+    both(({ peakBytes }) => megabytes(peakBytes)),
+    both(({ files }) => files?.toLocaleString('en-US')),
+    both(({ bytes }) => megabytes(bytes)),
+  ];
+  return `| ${cells.join(' | ')} |`;
+}
+
+function chosen<Item>(items: Record<string, Item>): Item[] {
+  return Object.keys(items)
+    .filter((name) => positionals.length === 0 || positionals.includes(name))
+    .map((name) => items[name]);
+}
+
+try {
+  const names = Object.keys({ ...CASES, ...OTHERS });
+  const unknown = positionals.find((name) => !names.includes(name));
+  if (unknown) throw new Error(`There is no benchmark "${unknown}". There are ${names.join(', ')}.`);
+
+  console.log(
+    `Node ${process.version}, ${availableParallelism()} cores, ${process.arch} ${cpus()[0].model}. Each pair is lakesink / DuckDB.\n`,
+  );
+  console.log(
+    "| Case | Time | Our speed over DuckDB's | Peak memory | Files | Size |\n|---|---|---|---|---|---|",
+  );
+  const comparisons: Comparison[] = [];
+  for (const benchmark of chosen(CASES)) {
+    const comparison = await compare(benchmark, repeats, scratch);
+    comparisons.push(comparison);
+    console.log(tableRow(comparison));
+  }
+  if (flags.chart) await writeFile(flags.chart, drawChart(comparisons));
+
+  console.log();
+  for (const report of chosen(OTHERS)) console.log(`- ${await report()}`);
+} finally {
+  await rm(scratch, { recursive: true, force: true });
+}
