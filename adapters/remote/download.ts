@@ -2,7 +2,7 @@ import { LakesinkError } from '../../src/core/error.ts';
 import type { ByteRange } from '../../src/core/storage.ts';
 import type { Attempt } from './requests.ts';
 
-const pieceSize = 4 * 2 ** 20;
+const PIECE_SIZE = 4 * 2 ** 20;
 
 /** The answer to one ranged request. */
 export interface Piece {
@@ -23,7 +23,7 @@ export async function* download(
 ): AsyncGenerator<Uint8Array> {
   const { start, end: wantedEnd } = range ?? { start: 0, end: Number.POSITIVE_INFINITY };
   const fetchFrom = (from: number): Promise<Piece | undefined> =>
-    fetchPiece({ start: from, end: Math.max(from + 1, Math.min(from + pieceSize, wantedEnd)) });
+    fetchPiece({ start: from, end: Math.max(from + 1, Math.min(from + PIECE_SIZE, wantedEnd)) });
 
   // An empty range still asks for a byte, to learn whether the file is there.
   let piece = await fetchFrom(start);
@@ -31,7 +31,7 @@ export async function* download(
 
   const { etag } = piece;
   const end = Math.min(wantedEnd, piece.fileSize);
-  for (let position = start + pieceSize; position < end; position += pieceSize) {
+  for (let position = start + PIECE_SIZE; position < end; position += PIECE_SIZE) {
     const next = fetchFrom(position);
     const ended = Promise.allSettled([next]);
     try {

@@ -1,10 +1,10 @@
 /** S3 needs at least 5 MiB in every part but the last. */
-export const partSize = 8 * 2 ** 20;
+export const PART_SIZE = 8 * 2 ** 20;
 
 /** One part fills while the one before it is sent. */
-export const uploadBuffer = 2 * partSize;
+export const uploadBuffer = 2 * PART_SIZE;
 
-/** Cuts a stream of chunks into parts of `partSize`, and sends them in order, one at a time. */
+/** Cuts a stream of chunks into parts of `PART_SIZE`, and sends them in order, one at a time. */
 export class Parts {
   readonly #send: (part: Buffer, index: number) => Promise<void>;
   #chunks: Uint8Array[] = [];
@@ -19,8 +19,8 @@ export class Parts {
   /** Resolves when there is room for more; rejects if an earlier part failed. */
   async write(chunk: Uint8Array): Promise<void> {
     let rest = chunk;
-    while (this.#held + rest.length > partSize) {
-      const room = partSize - this.#held;
+    while (this.#held + rest.length > PART_SIZE) {
+      const room = PART_SIZE - this.#held;
       this.#hold(rest.subarray(0, room));
       rest = rest.subarray(room);
 
@@ -38,7 +38,7 @@ export class Parts {
    */
   async end(): Promise<{ part: Buffer; index: number; size: number }> {
     await this.#sending;
-    const size = this.#count * partSize + this.#held;
+    const size = this.#count * PART_SIZE + this.#held;
     return { part: this.#take(), index: this.#count, size };
   }
 

@@ -12,9 +12,9 @@ export interface Failure {
   readonly transient?: boolean | undefined;
 }
 
-const transientStatuses = new Set([408, 429, 500, 502, 503, 504]);
+const TRANSIENT_STATUSES = new Set([408, 429, 500, 502, 503, 504]);
 
-const transientCodes = new Set([
+const TRANSIENT_CODES = new Set([
   'EAI_AGAIN',
   'ECONNABORTED',
   'ECONNREFUSED',
@@ -44,6 +44,6 @@ export class RequestError extends Error {
     this.status = status;
     this.code = code;
     this.requestId = requestId;
-    this.transient = transient ?? (transientStatuses.has(status ?? 0) || transientCodes.has(code ?? ''));
+    this.transient = transient ?? (TRANSIENT_STATUSES.has(status ?? 0) || TRANSIENT_CODES.has(code ?? ''));
   }
 }

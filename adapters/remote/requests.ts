@@ -7,8 +7,8 @@ import { type Failure, RequestError } from './request-error.ts';
 /** The most requests under way to one bucket or container. */
 export const concurrency = 32;
 
-const mebibyte = 2 ** 20;
-const longestTimer = 2 ** 31 - 1;
+const MEBIBYTE = 2 ** 20;
+const LONGEST_TIMER = 2 ** 31 - 1;
 
 /** One try at a request. */
 export interface Attempt {
@@ -38,7 +38,7 @@ export class Requests {
    * limit, so it must not call `run`. `bytes` is the size of its upload.
    */
   async run<Result>(send: (attempt: Attempt) => Promise<Result>, bytes = 0): Promise<Result> {
-    const timeout = Math.min(longestTimer, this.#timeout * (1 + Math.floor(bytes / mebibyte)));
+    const timeout = Math.min(LONGEST_TIMER, this.#timeout * (1 + Math.floor(bytes / MEBIBYTE)));
     for (let number = 1; ; number++) {
       try {
         return await this.#limit(() => this.#attempt(send, number, timeout));

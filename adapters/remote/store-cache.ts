@@ -1,7 +1,7 @@
 import type { Storage } from '../../src/core/storage.ts';
 
 /** Bounds what a program holds on to if it passes new credentials with every call. */
-const mostStores = 256;
+const MOST_STORES = 256;
 
 /** Gives one `Storage` for equal arguments, so that its sockets are reused and writers can queue by it. */
 export class StoreCache {
@@ -23,7 +23,7 @@ export class StoreCache {
     this.#stores.delete(key);
     this.#stores.set(key, store);
     const [oldest = key] = this.#stores.keys();
-    if (this.#stores.size > mostStores) this.#stores.delete(oldest);
+    if (this.#stores.size > MOST_STORES) this.#stores.delete(oldest);
     return store;
   }
 

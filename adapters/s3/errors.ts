@@ -3,7 +3,7 @@ import { quote } from '../../src/core/quote.ts';
 import { type Failure, RequestError } from '../remote/request-error.ts';
 
 /** What a request was for, in a message's words, and the permission that it needs. */
-const permissions = {
+const PERMISSIONS = {
   list: 's3:ListBucket',
   read: 's3:GetObject and s3:ListBucket',
   write: 's3:PutObject',
@@ -12,7 +12,7 @@ const permissions = {
   remove: 's3:DeleteObject',
 } as const;
 
-export type Action = keyof typeof permissions;
+export type Action = keyof typeof PERMISSIONS;
 
 /** The fields of the SDK's errors that we read. */
 interface SdkError extends Error {
@@ -28,12 +28,17 @@ interface SdkError extends Error {
 }
 
 /** Their statuses, 400 and 409, do not say that another attempt may succeed. */
-const transientCodes = ['ConditionalRequestConflict', 'OperationAborted', 'RequestTimeout', 'IncompleteBody'];
+const TRANSIENT_CODES = [
+  'ConditionalRequestConflict',
+  'OperationAborted',
+  'RequestTimeout',
+  'IncompleteBody',
+];
 
-const regionCodes = ['AuthorizationHeaderMalformed', 'IllegalLocationConstraintException', 'InvalidRegion'];
-const keyCodes = ['InvalidAccessKeyId', 'SignatureDoesNotMatch', 'InvalidToken', 'InvalidTokenId'];
-const expiryCodes = ['ExpiredToken', 'TokenRefreshRequired'];
-const nameCodes = ['KeyTooLongError', 'XMinioInvalidObjectName'];
+const REGION_CODES = ['AuthorizationHeaderMalformed', 'IllegalLocationConstraintException', 'InvalidRegion'];
+const KEY_CODES = ['InvalidAccessKeyId', 'SignatureDoesNotMatch', 'InvalidToken', 'InvalidTokenId'];
+const EXPIRY_CODES = ['ExpiredToken', 'TokenRefreshRequired'];
+const NAME_CODES = ['KeyTooLongError', 'XMinioInvalidObjectName'];
 
 /** Leaves out the message of a service or a credential provider, which may quote a key or a token. */
 export function describeFailure(thrown: unknown): Failure {
@@ -51,14 +56,14 @@ export function describeFailure(thrown: unknown): Failure {
   if (status === undefined) return { code: error.name, detail: error.message };
 
   const region = error.$response?.headers?.['x-amz-bucket-region'] ?? error.Region;
-  const isElsewhere = region !== undefined && (status === 301 || regionCodes.includes(error.name));
+  const isElsewhere = region !== undefined && (status === 301 || REGION_CODES.includes(error.name));
   const sdkHasMendedIt = clockSkewCorrected || credentialsInvalidated;
   return {
     status,
     code: error.name,
     requestId,
     detail: isElsewhere ? `the bucket is in ${quote(region)}` : undefined,
-    transient: sdkHasMendedIt || transientCodes.includes(error.name) || undefined,
+    transient: sdkHasMendedIt || TRANSIENT_CODES.includes(error.name) || undefined,
   };
 }
 
@@ -88,10 +93,10 @@ function diagnose(cause: RequestError, action: Action, bucket: string): [ErrorCo
   if (code === 'NoSuchUpload') {
     return ['NOT_FOUND', 'Its upload was discarded, or the bucket let it expire. Write it again.'];
   }
-  if (status === 301 || regionCodes.includes(code)) {
+  if (status === 301 || REGION_CODES.includes(code)) {
     return ['INVALID_OPTION', "The region is wrong. Set AWS_REGION or s3.region to the bucket's."];
   }
-  if (nameCodes.includes(code)) {
+  if (NAME_CODES.includes(code)) {
     return ['INVALID_OPTION', 'Shorten the path: S3 allows 1,024 bytes, and MinIO 255 between slashes.'];
   }
 
@@ -102,17 +107,17 @@ function diagnose(cause: RequestError, action: Action, bucket: string): [ErrorCo
         'sign in to the profile in AWS_PROFILE, or pass s3.credentials.',
     ];
   }
-  if (keyCodes.includes(code)) {
+  if (KEY_CODES.includes(code)) {
     return [
       'ACCESS_DENIED',
       'The credentials are wrong. Check the access key, its secret and any session token.',
     ];
   }
-  if (expiryCodes.includes(code)) return ['ACCESS_DENIED', 'The credentials have expired. Renew them.'];
+  if (EXPIRY_CODES.includes(code)) return ['ACCESS_DENIED', 'The credentials have expired. Renew them.'];
   if (code === 'RequestTimeTooSkewed') return ['STORAGE', "Set this machine's clock right."];
   if (code === 'InvalidObjectState') return ['STORAGE', 'The file is archived. Restore it first.'];
   if (status === 401 || status === 403) {
-    return ['ACCESS_DENIED', `The credentials need ${permissions[action]} on the bucket ${quote(bucket)}.`];
+    return ['ACCESS_DENIED', `The credentials need ${PERMISSIONS[action]} on the bucket ${quote(bucket)}.`];
   }
 
   if (status === 501) return ['STORAGE', 'The store must support multipart uploads and conditional writes.'];

@@ -13,7 +13,7 @@ import { concurrency } from '../remote/requests.ts';
 import type { Bucket } from './bucket.ts';
 import { causeOf } from './errors.ts';
 
-const keysPerDelete = 1000;
+const KEYS_PER_DELETE = 1000;
 
 /** `undefined` if the object is missing, or its bucket: the reply to a HEAD has no body to say which. */
 export async function headObject(bucket: Bucket, key: string): Promise<HeadObjectOutput | undefined> {
@@ -74,8 +74,8 @@ export async function putObject(
 
 /** Deletes in batches. What a batch leaves is deleted by itself, which retries it or names its failure. */
 export async function deleteObjects(bucket: Bucket, keys: readonly string[]): Promise<void> {
-  const batches = Array.from({ length: Math.ceil(keys.length / keysPerDelete) }, (_, index) =>
-    keys.slice(index * keysPerDelete, (index + 1) * keysPerDelete),
+  const batches = Array.from({ length: Math.ceil(keys.length / KEYS_PER_DELETE) }, (_, index) =>
+    keys.slice(index * KEYS_PER_DELETE, (index + 1) * KEYS_PER_DELETE),
   );
   // S3 throttles by keys deleted, about 3,500 a second.
   const left = await mapInParallel(batches, 3, (batch) => deleteBatch(bucket, batch));

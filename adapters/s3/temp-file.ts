@@ -19,7 +19,7 @@ interface Ticket extends Omit<Upload, 'target'> {
   readonly etags: readonly string[];
 }
 
-const longestReceipt = 16_384;
+const LONGEST_RECEIPT = 16_384;
 
 export class S3TempFile implements TempFile {
   readonly #bucket: Bucket;
@@ -90,7 +90,7 @@ export async function discardFiles(bucket: Bucket, temps: readonly string[]): Pr
 /** A temp file that came with a dataset copied from another kind of store holds data, and is no receipt. */
 async function readReceipt(bucket: Bucket, temp: string): Promise<Receipt | undefined> {
   try {
-    const bytes = await concatenate(readObject(bucket, temp, { start: 0, end: longestReceipt }));
+    const bytes = await concatenate(readObject(bucket, temp, { start: 0, end: LONGEST_RECEIPT }));
     return JSON.parse(bytes.toString());
   } catch (error) {
     if (hasCode(error, 'NOT_FOUND') || error instanceof SyntaxError) return undefined;

@@ -10,10 +10,10 @@ import type { Bucket } from './bucket.ts';
 import { causeOf } from './errors.ts';
 import { headObject } from './objects.ts';
 
-const mostParts = 10_000;
+const MOST_PARTS = 10_000;
 
 /** The metadata that carries an upload's `mark` to the finished object. */
-const markName = 'lakesink-upload';
+const MARK_NAME = 'lakesink-upload';
 
 export interface Upload {
   readonly target: string;
@@ -25,7 +25,7 @@ export interface Upload {
 /** It names no checksum algorithm, so that the parts' ETags are enough to complete it. */
 export async function createUpload(bucket: Bucket, target: string): Promise<Upload> {
   const mark = randomUUID();
-  const input = { Bucket: bucket.name, Key: target, Metadata: { [markName]: mark } };
+  const input = { Bucket: bucket.name, Key: target, Metadata: { [MARK_NAME]: mark } };
   const { UploadId } = await bucket.request('write', target, (client, options) =>
     client.send(new CreateMultipartUploadCommand(input), options),
   );
@@ -39,7 +39,7 @@ export async function uploadPart(
   part: Buffer,
   index: number,
 ): Promise<string> {
-  if (index >= mostParts) {
+  if (index >= MOST_PARTS) {
     throw new LakesinkError(
       'LIMIT_EXCEEDED',
       `${bucket.url(upload.target)} would pass 78 GiB, the most for one file on S3. Lower maxFileSize.`,
@@ -72,7 +72,7 @@ export async function completeUpload(
     // MinIO gives the same answer for a completed upload as for an aborted one. The target tells them apart.
     if (causeOf(error)?.code !== 'NoSuchUpload') throw error;
     const object = await headObject(bucket, upload.target);
-    if (object?.Metadata?.[markName] !== upload.mark) throw error;
+    if (object?.Metadata?.[MARK_NAME] !== upload.mark) throw error;
   }
 }
 

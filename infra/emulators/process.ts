@@ -7,7 +7,7 @@ import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import type { Emulator, RunningEmulator } from './emulator.ts';
 
-const startTimeout = 100_000;
+const START_TIMEOUT = 100_000;
 
 /** The first program of this name on PATH, or else in `otherFolders`. */
 export function findProgram(name: string, otherFolders: readonly string[] = []): string | undefined {
@@ -75,6 +75,6 @@ function untilReady(child: ChildProcessWithoutNullStreams, { title, ready }: Emu
     child.stderr.on('data', watch);
     child.on('error', reject);
     child.on('close', (code) => fail(`ended with code ${code}`));
-    setTimeout(() => fail(`was not ready after ${startTimeout / 1000} s`), startTimeout).unref();
+    setTimeout(() => fail(`was not ready after ${START_TIMEOUT / 1000} s`), START_TIMEOUT).unref();
   });
 }

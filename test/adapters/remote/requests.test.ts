@@ -2,7 +2,7 @@ import { setImmediate as tick } from 'node:timers/promises';
 import { inspect } from 'node:util';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { Parts, partSize, uploadBuffer } from '../../../adapters/remote/parts.ts';
+import { PART_SIZE, Parts, uploadBuffer } from '../../../adapters/remote/parts.ts';
 import { concurrency, Requests } from '../../../adapters/remote/requests.ts';
 import { StoreCache } from '../../../adapters/remote/store-cache.ts';
 
@@ -50,7 +50,7 @@ test('requests run side by side, up to the limit', async () => {
 });
 
 test('any chunks are cut into whole parts in order, within the upload buffer', async () => {
-  const sizes = fc.array(fc.constantFrom(0, 1, partSize / 2, partSize - 1, partSize, 2 * partSize + 1), {
+  const sizes = fc.array(fc.constantFrom(0, 1, PART_SIZE / 2, PART_SIZE - 1, PART_SIZE, 2 * PART_SIZE + 1), {
     maxLength: 4,
   });
   const property = fc.asyncProperty(sizes, async (lengths) => {
@@ -65,12 +65,12 @@ test('any chunks are cut into whole parts in order, within the upload buffer', a
     for (const chunk of chunks) {
       await parts.write(chunk);
       written += chunk.length;
-      expect(written - sent.length * partSize).toBeLessThanOrEqual(uploadBuffer);
+      expect(written - sent.length * PART_SIZE).toBeLessThanOrEqual(uploadBuffer);
     }
     const { part, index, size } = await parts.end();
 
     expect([index, size, part.length === 0]).toEqual([sent.length, written, written === 0]);
-    expect(sent.every(({ length }) => length === partSize)).toBe(true);
+    expect(sent.every(({ length }) => length === PART_SIZE)).toBe(true);
     expect(Buffer.concat([...sent, part]).equals(Buffer.concat(chunks))).toBe(true);
   });
   await fc.assert(property, { seed: 1, numRuns: 20 });
