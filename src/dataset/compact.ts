@@ -12,7 +12,7 @@ import { parsePartName } from '../layout/file-name.ts';
 import { compileWhere, type Where } from '../layout/where.ts';
 import type { DataFile } from '../listing/data-files.ts';
 import { describeDataset } from '../read/describe.ts';
-import { scanFiles } from '../read/scan-files.ts';
+import { scanPartitions } from '../read/scan-files.ts';
 import { describePosition } from '../schema/batch.ts';
 import { FileSet, TOO_LARGE } from '../write/file-set.ts';
 import { branchKey } from '../write/replacement.ts';
@@ -110,10 +110,12 @@ async function rewrite(
 ): Promise<void> {
   const format = await loadFormat(definition.format.name);
   const encoder = format.encoder(definition.columns, definition.format);
+  // Some engines repeat the partition columns in their files.
+  const demand = { columns: definition.columns, mayDrop: definition.partitions, signal: job.signal };
 
   for (const group of groups) {
     const output = files.addOutput({ folder: parentOf(group[0].path), task: 0, bucket: bucketOf(group[0]) });
-    for await (const batch of scanFiles(job.root, definition, group, job.signal)) {
+    for await (const batch of scanPartitions(job.root, definition, [], group, demand)) {
       await files.add(encoder, batch, new Int32Array(batch.length).fill(output), (row) => {
         throw new LakesinkError(
           TOO_LARGE.code,

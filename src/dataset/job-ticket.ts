@@ -1,6 +1,7 @@
 import type { Job } from '../commit/job.ts';
 import { jobFolder } from '../commit/paths.ts';
 import type { StoredDefinition } from '../commit/stored-definition.ts';
+import type { Location } from '../core/location.ts';
 import { invalidOption, isObject } from '../core/options.ts';
 import { joinPath, nameOf, relativeTo } from '../core/path.ts';
 import { quote } from '../core/quote.ts';
@@ -18,6 +19,8 @@ import type { JobOptions } from './write-options.ts';
 export interface JobTicket {
   /** The job's id, as `history` shows it. */
   readonly id: string;
+  /** The dataset's URL in its store, which no mount changes. */
+  readonly url: string;
   /** How many tasks write it. */
   readonly tasks: number;
   /** The options that it began with. */
@@ -41,9 +44,18 @@ export interface TaskResult {
 /** A task's number has five digits in a file's name. */
 export const MAX_TASKS = 100_000;
 
-export function checkTicket(ticket: JobTicket): void {
+export function urlInStore({ storage, path }: Location): string {
+  return storage.url(path);
+}
+
+export function checkTicket(ticket: JobTicket, root: Location): void {
   const isTicket = isObject(ticket) && /^[0-9a-f-]{36}$/.test(ticket.id) && isObject(ticket.options);
   if (!isTicket) throw invalidOption('The job must be what beginJob() gave, whole.');
+  if (ticket.url !== urlInStore(root)) {
+    throw invalidOption(
+      `Job ${ticket.id} was begun on ${quote(ticket.url)}, not on ${root.url}. Use that dataset.`,
+    );
+  }
 }
 
 export function checkIndex({ tasks }: JobTicket, index: number): void {

@@ -4,7 +4,7 @@ import { invalidOption } from '../core/options.ts';
 import { nameOf } from '../core/path.ts';
 import { quote, quoteAll } from '../core/quote.ts';
 import type { Definition } from '../layout/definition.ts';
-import { parsePartName } from '../layout/file-name.ts';
+import { newJobId, parsePartName } from '../layout/file-name.ts';
 import { typeOfUnit } from '../layout/time-rule.ts';
 import { describeDataset } from '../read/describe.ts';
 import { type Blueprint, blueprintAfresh, blueprintBeside } from '../write/blueprint.ts';
@@ -20,7 +20,7 @@ export function newJob(root: Location, target: Target, options: WriteOptions): J
   const { takeoverAfter } = target;
   return {
     root,
-    id: crypto.randomUUID(),
+    id: newJobId(),
     mode: modeOf(options),
     takeoverAfter,
     idempotencyKey,

@@ -17,6 +17,7 @@ import {
   plainOptions,
   type TaskResult,
   taskResult,
+  urlInStore,
 } from './job-ticket.ts';
 import { blueprintFor, newJob, propose } from './prepare.ts';
 import { resultOf, skipped, sumOf, type WriteResult } from './result.ts';
@@ -45,12 +46,13 @@ export async function beginJob(target: Target, given: BeginJobOptions): Promise<
 
   const job = newJob(await target.locate(), target, options);
   const found = await preflight(job);
-  if (found.skip) return { id: job.id, tasks, options: {} };
+  const names = { id: job.id, url: urlInStore(job.root), tasks };
+  if (found.skip) return { ...names, options: {} };
 
   const definition = defineEmpty(await blueprintFor(target, job, found, options), []);
   if (definition.columns.length === 0) {
     throw invalidOption(
-      'beginJob() needs a full schema, since tasks that inferred types could disagree. ' +
+      `${target.url} needs a full schema here, since writers that inferred types could disagree. ` +
         'Declare every column in schema, partition columns too.',
     );
   }
@@ -58,7 +60,7 @@ export async function beginJob(target: Target, given: BeginJobOptions): Promise<
   const plain = plainOptions(options, definition);
   // A wrong replaceWhere should fail here, and not in every task.
   propose(job, definition, [], plain);
-  return { id: job.id, tasks, options: plain, definition: storeDefinition(definition) };
+  return { ...names, options: plain, definition: storeDefinition(definition) };
 }
 
 export async function writeTask(
@@ -114,7 +116,8 @@ async function resume(
   ticket: JobTicket,
   signal?: AbortSignal,
 ): Promise<{ job: Job; definition?: Definition }> {
-  checkTicket(ticket);
-  const job = newJob(await target.locate(), target, { ...ticket.options, signal });
+  const root = await target.locate();
+  checkTicket(ticket, root);
+  const job = newJob(root, target, { ...ticket.options, signal });
   return { job: { ...job, id: ticket.id, distributed: true }, definition: loadDefinition(ticket.definition) };
 }

@@ -1,6 +1,7 @@
 import { LakesinkError } from '../core/error.ts';
 import { nameOf } from '../core/path.ts';
 import { quote } from '../core/quote.ts';
+import { readingOption } from '../layout/csv-rules.ts';
 import { extensionOf, parsePartName } from '../layout/file-name.ts';
 import { describeDataset } from '../read/describe.ts';
 import { extensionIn } from '../read/file-format.ts';
@@ -11,8 +12,6 @@ import type { Table } from './sql/table.ts';
 
 /** An engine that `Dataset.sql` writes for. */
 export type SqlEngine = 'spark' | 'duckdb';
-
-const READING_OPTIONS = ['encoding', 'decimalSeparator', 'dateFormat', 'skipRows'] as const;
 
 /** For DuckDB a `SELECT`. For Spark, whose `SELECT` takes no types, a temporary view named after the folder. */
 export async function sqlFor(engine: SqlEngine, target: ReadTarget): Promise<string> {
@@ -32,7 +31,7 @@ export async function sqlFor(engine: SqlEngine, target: ReadTarget): Promise<str
     );
   }
 
-  const option = READING_OPTIONS.find((name) => definition.format.csv[name] !== undefined);
+  const option = readingOption(definition.format.csv);
   if (option) {
     throw new LakesinkError(
       'INVALID_OPTION',

@@ -6,8 +6,6 @@ import type { Batch } from '../schema/batch.ts';
 import type { ScanRequest } from '../schema/source.ts';
 import type { Schema } from '../schema/types.ts';
 
-export type { ColumnBounds };
-
 /**
  * Writes files in two steps, so that rows can be sorted into files and spilled as plain bytes in between.
  * In a text format an encoded row is its line; in Parquet it is a private, packed form.
@@ -41,6 +39,8 @@ export interface DecodeRequest extends Pick<ScanRequest, 'reject' | 'signal'> {
   readonly schema: Schema;
   /** Those of `schema` to decode, which is each batch's schema. With none, batches only count rows. */
   readonly columns: Schema;
+  /** With this, a file's column that is in neither it nor `schema` fails the read, as a rewrite would lose it. */
+  readonly mayDrop?: Schema;
   /** Whether a part of the file with these statistics may hold a wanted row. */
   readonly mayMatch?: (boundsOf: (column: string) => ColumnBounds | undefined) => boolean;
 }

@@ -18,3 +18,10 @@ export const CSV_RULES: Rules<CsvOptions> = {
   dateFormat: TEXT,
   skipRows: wholeNumber(0),
 };
+
+const FOR_READING = ['encoding', 'decimalSeparator', 'dateFormat', 'skipRows'] as const;
+
+/** The first option here that can only describe a file to read: we write UTF-8, plain numbers and ISO dates. */
+export function readingOption(csv: CsvOptions): string | undefined {
+  return FOR_READING.find((name) => csv[name] !== undefined);
+}

@@ -8,6 +8,15 @@ export interface PartName {
   readonly sequence: number;
 }
 
+/**
+ * A version 7 UUID, which starts with the time. So files sort in the order that their jobs began, and ours can
+ * be told from Spark's, whose ids are version 4.
+ */
+export function newJobId(): string {
+  const time = Date.now().toString(16).padStart(12, '0');
+  return `${time.slice(0, 8)}-${time.slice(8)}-7${crypto.randomUUID().slice(15)}`;
+}
+
 const CODEC_MARKS = { none: '', gzip: '.gz', snappy: '.snappy', zstd: '.zstd' };
 
 /** Spark names the codec before `.parquet`, and after a text format's extension. */
@@ -38,4 +47,8 @@ export function parsePartName(name: string): PartName | undefined {
     bucket: bucket === undefined ? undefined : Number(bucket),
     sequence: Number(sequence),
   };
+}
+
+export function isNamedBySpark(name: string): boolean {
+  return parsePartName(name)?.job[14] === '4';
 }

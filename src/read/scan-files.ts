@@ -27,16 +27,6 @@ export async function* decodeFile(
   }
 }
 
-/** The rows of these files, with only the columns that are inside them. */
-export function scanFiles(
-  root: Location,
-  contents: Contents,
-  files: readonly DataFile[],
-  signal?: AbortSignal,
-): AsyncIterable<Batch> {
-  return scanPartitions(root, contents, [], files, { columns: contents.columns, signal });
-}
-
 /** The rows of these files, with the columns of their innermost folders last. */
 export async function* scanPartitions(
   root: Location,

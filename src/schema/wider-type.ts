@@ -1,3 +1,4 @@
+import { hasCode } from '../core/error.ts';
 import { fromValue } from './from-value.ts';
 import { inferType } from './infer.ts';
 import { MAX_DECIMAL_PRECISION } from './limits.ts';
@@ -5,8 +6,18 @@ import { type DataType, DOUBLE, type Field, LONG, type Schema, TIMESTAMP } from 
 
 /** A type to suggest for a column that must also hold `value`, if there is one. */
 export function typeToHold({ name, type }: Field, value: unknown): DataType | undefined {
-  const candidates = [type, ...widerThan(type), merged(type, inferType(name, [value]))];
+  const candidates = [type, ...widerThan(type), ...mergedWith(type, name, value)];
   return candidates.find((candidate) => fromValue(candidate, value) !== undefined);
+}
+
+function mergedWith(type: DataType, name: string, value: unknown): DataType[] {
+  try {
+    return [merged(type, inferType(name, [value]))];
+  } catch (error) {
+    // No type holds a value that is past the limits, and it is still only one bad row.
+    if (hasCode(error, 'LIMIT_EXCEEDED')) return [];
+    throw error;
+  }
 }
 
 function widerThan(type: DataType): DataType[] {

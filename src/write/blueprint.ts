@@ -1,6 +1,6 @@
-import { LakesinkError } from '../core/error.ts';
 import { invalidOption } from '../core/options.ts';
 import { quote } from '../core/quote.ts';
+import { readingOption } from '../layout/csv-rules.ts';
 import type {
   BucketSpec,
   Compression,
@@ -38,8 +38,6 @@ export interface Blueprint {
   /** Whether any other column is refused. */
   readonly closed: boolean;
 }
-
-const FOR_READING = ['encoding', 'decimalSeparator', 'dateFormat', 'skipRows'] as const;
 
 /** The columns in the files, then those in folder names. */
 export function allColumns({ columns, partitions }: Definition): Schema {
@@ -103,7 +101,7 @@ function chooseFormat(settings: Settings, previous: FileFormat | undefined): Fil
 }
 
 function chooseCsv(given: CsvOptions, inherited: CsvOptions): CsvOptions {
-  const forReading = FOR_READING.find((name) => given[name] !== undefined);
+  const forReading = readingOption(given);
   if (forReading) {
     throw invalidOption(
       `csv.${forReading} is for reading: files are written in UTF-8, with ISO dates and a decimal point. ` +
@@ -119,10 +117,7 @@ function chooseCsv(given: CsvOptions, inherited: CsvOptions): CsvOptions {
     escapeFormulas = false,
   } = { ...inherited, ...given };
   if (nullValue.includes(delimiter)) {
-    throw new LakesinkError(
-      'INVALID_OPTION',
-      `csv.nullValue ${quote(nullValue)} holds the delimiter. Choose another.`,
-    );
+    throw invalidOption(`csv.nullValue ${quote(nullValue)} holds the delimiter. Choose another.`);
   }
   return { header, delimiter, dialect, nullValue, escapeFormulas };
 }

@@ -115,3 +115,12 @@ test('they cannot lie inside the dataset', async () => {
     'inside',
   );
 });
+
+test('a value that nests past the limit is one bad row', async () => {
+  const { data, to } = pair({ schema: { id: 'int', v: 'array<int>' } });
+  const v = JSON.parse(`${'['.repeat(50)}${']'.repeat(50)}`);
+  expect(await data.write([{ id: 1, v }, { id: 2 }], { deadLetter: { to } })).toMatchObject({
+    rows: 1,
+    rejected: 1,
+  });
+});

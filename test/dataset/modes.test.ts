@@ -1,5 +1,6 @@
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { dataset, day } from '../../src/index.ts';
 import { duckdb } from '../support/duckdb.ts';
@@ -235,4 +236,22 @@ test('progress runs through its phases to the totals', async () => {
   expect([...new Set(seen.map(({ phase }) => phase))]).toEqual(['reading', 'writing', 'committing']);
   expect(seen[0].rows).toBeLessThan(20_000);
   expect(seen.at(-1)).toEqual({ phase: 'committing', rows: 20_000, files: 3, bytes: result.bytes });
+});
+
+test('appends are read in the order that they began', async () => {
+  const data = dataset(tempFolder());
+  const ids = [...generate(8, (id) => id)];
+  for (const id of ids) {
+    await data.write([{ id }], { mode: 'append' });
+    await setTimeout(2);
+  }
+  expect((await data.read().collect()).map(({ id }) => id)).toEqual(ids);
+});
+
+test("without their journal, our CSV files are not taken for Spark's", async () => {
+  const rows = [{ share: '\\\\server\\docs, old', size: 1 }];
+  const data = dataset(tempFolder(), { format: 'csv' });
+  await data.write(rows);
+  rmSync(join(data.url, '_lakesink'), { recursive: true });
+  expect(await dataset(data.url).read().collect()).toEqual(rows);
 });

@@ -2,7 +2,7 @@ import { basename } from 'node:path';
 import { LakesinkError } from '../../core/error.ts';
 import { quote } from '../../core/quote.ts';
 import type { CsvOptions } from '../../layout/definition.ts';
-import { parsePartName } from '../../layout/file-name.ts';
+import { isNamedBySpark } from '../../layout/file-name.ts';
 import type { ScanRequest } from '../../schema/source.ts';
 import type { Description, InputFile } from '../format.ts';
 import { withInput } from '../text/input.ts';
@@ -57,7 +57,7 @@ async function sampleFiles(
   given: CsvOptions,
   { signal }: ScanRequest,
 ): Promise<Sample> {
-  const isSparks = files.length > 0 && files.every((file) => parsePartName(basename(file.url)));
+  const isSparks = files.length > 0 && files.every((file) => isNamedBySpark(basename(file.url)));
   const usual = layoutOf({ ...given, dialect: given.dialect ?? (isSparks ? 'spark' : 'rfc4180') });
 
   for (const file of files) {

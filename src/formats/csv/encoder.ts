@@ -1,7 +1,5 @@
 import { ByteBuffer } from '../../core/byte-buffer.ts';
-import { LakesinkError } from '../../core/error.ts';
-import { quote } from '../../core/quote.ts';
-import type { Compression, CsvOptions, FileFormat } from '../../layout/definition.ts';
+import type { Compression, FileFormat } from '../../layout/definition.ts';
 import type { Batch } from '../../schema/batch.ts';
 import type { Column } from '../../schema/column.ts';
 import { toText } from '../../schema/to-text.ts';
@@ -14,7 +12,6 @@ import { writeCommon } from '../text/write-value.ts';
 import { isFormula } from './formula.ts';
 
 const BOM = Buffer.from('\ufeff');
-const READING_OPTIONS = ['encoding', 'decimalSeparator', 'dateFormat', 'skipRows'] as const;
 
 export class CsvEncoder implements Encoder {
   readonly #compression: Compression;
@@ -28,7 +25,6 @@ export class CsvEncoder implements Encoder {
   readonly #header = new ByteBuffer();
 
   constructor(schema: Schema, { compression, csv }: FileFormat) {
-    checkWritable(csv);
     const { delimiter = ',', nullValue = '' } = csv;
     this.#compression = compression;
     this.#delimiter = delimiter.charCodeAt(0);
@@ -118,22 +114,4 @@ export class CsvEncoder implements Encoder {
     bytes[to++] = QUOTE;
     out.length = to;
   }
-}
-
-/** A file that we wrote would be misread under these options. */
-function checkWritable(csv: CsvOptions): void {
-  if (csv.nullValue?.includes(csv.delimiter ?? ',')) {
-    throw new LakesinkError(
-      'INVALID_OPTION',
-      `csv.nullValue: ${quote(csv.nullValue)} holds the delimiter. Choose another.`,
-    );
-  }
-
-  const option = READING_OPTIONS.find((name) => csv[name] !== undefined);
-  if (option === undefined) return;
-  throw new LakesinkError(
-    'INVALID_OPTION',
-    `csv.${option} describes a file to read. CSV is written as UTF-8, with plain numbers and ISO dates, ` +
-      'so give the option to the dataset that is read, and leave it out here.',
-  );
 }

@@ -29,12 +29,13 @@ export async function* readBatches(
 /** The wanted columns of a dataset's file, whose types are settled. */
 export function decodeFile(
   file: Readings,
-  { columns, csv, reject, signal }: DecodeRequest,
+  { columns, csv, mayDrop, reject, signal }: DecodeRequest,
   spelling: Spelling,
   open: Open,
 ): AsyncGenerator<Batch> {
   const plans = columns.map((field) => ({ field, spelling, basis: 'known' }) as const);
-  const reading = { plans, schema: columns, request: { reject }, skipsOthers: true };
+  const skips = (name: string): boolean => mayDrop?.some((field) => field.name === name) ?? true;
+  const reading = { plans, schema: columns, request: { reject, closed: true }, skips };
   return readBatches(file, { encoding: csv.encoding, signal }, open, reading);
 }
 

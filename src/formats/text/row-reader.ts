@@ -17,8 +17,8 @@ export interface Reading {
   readonly request: ScanRequest;
   /** The plans are a guess, to give up at the first cell that a look at the whole file would have foreseen. */
   readonly isGuess?: boolean;
-  /** Cells that no plan names were not asked for. Otherwise a value in one does not fit. */
-  readonly skipsOthers?: boolean;
+  /** Whether a cell that no plan names may be passed over. Otherwise a value in it does not fit. */
+  readonly skips?: (name: string) => boolean;
 }
 
 /** Fills one batch at a time with records, as long as the plans hold. */
@@ -120,12 +120,12 @@ export class RowReader {
   }
 
   #readUnplanned(index: number): Problem | Plan | undefined {
-    const { request, isGuess, skipsOthers } = this.#reading;
-    if (skipsOthers) return undefined;
+    const { request, isGuess, skips } = this.#reading;
+    const name = this.#records.names[index];
+    if (skips?.(name)) return undefined;
     if (isGuess && !request.closed) throw new WrongGuess();
     if (this.#records.cells.kinds[index] === Cell.Null) return undefined;
 
-    const name = this.#records.names[index];
     const blank = { field: { name, type: STRING }, spelling: PLAIN };
     const found = planAlone(blank, profileOfCell(this.#records, index, blank));
     if (!request.closed && request.mayWiden?.(undefined, found.field)) return found;

@@ -1,6 +1,6 @@
 import { type Batch, batchCapacity } from '../../../schema/batch.ts';
 import { Column } from '../../../schema/column.ts';
-import { type Field, typeName } from '../../../schema/types.ts';
+import { type Field, typeName, typesByName } from '../../../schema/types.ts';
 import type { DecodeRequest, InputFile } from '../../format.ts';
 import { readBlocks } from './blocks.ts';
 import { Fault, inColumn, inFile } from './fault.ts';
@@ -33,6 +33,7 @@ async function* readBatches(file: InputFile, request: DecodeRequest): AsyncGener
   const isReadWhole = file.size <= SMALL_FILE_BYTES && schema.length > 0;
   const footer = await readFooter(bytes, isReadWhole ? file.size : TAIL_BYTES);
 
+  checkNothingDropped([...footer.columns.keys()], request);
   const shapes = schema.map((field) => checkedShape(field, footer.columns.get(field.name)));
   const leaves = shapes.flatMap((shape) => (shape ? leavesOf(shape) : []));
   const capacity = Math.min(batchCapacity(schema), Math.ceil(MAX_HELD_ENTRIES / leaves.length));
@@ -55,6 +56,17 @@ async function* readBatches(file: InputFile, request: DecodeRequest): AsyncGener
       }
     }
   }
+}
+
+function checkNothingDropped(names: readonly string[], { schema, mayDrop }: DecodeRequest): void {
+  if (!mayDrop) return;
+  const known = typesByName([...schema, ...mayDrop]);
+  const stranger = names.find((name) => !known.has(name));
+  if (stranger === undefined) return;
+  throw inColumn(
+    stranger,
+    new Fault('SCHEMA_MISMATCH', "it is not in the dataset's schema. Add it by an append with mergeSchema."),
+  );
 }
 
 function checkedShape({ name, type }: Field, shape?: Shape): Shape | undefined {
