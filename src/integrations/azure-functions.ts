@@ -1,0 +1,163 @@
+import { loadDefinition } from '../commit/stored-definition.ts';
+import {
+  checkOptions,
+  FUNCTION,
+  invalidOption,
+  isObject,
+  OBJECT,
+  type Rules,
+  required,
+  secret,
+  TEXT,
+  wholeNumber,
+} from '../core/options.ts';
+import type { Dataset } from '../dataset/dataset.ts';
+import { checkCombination } from '../dataset/write-options.ts';
+import type { Schema } from '../schema/types.ts';
+import { allColumns } from '../write/blueprint.ts';
+import { type EventInfo, readDelivery } from './event-hubs/delivery.ts';
+import { type EventMap, mapEvent } from './event-hubs/event-rows.ts';
+import { land } from './event-hubs/land.ts';
+import { refuseRecreatedHub } from './event-hubs/recreation.ts';
+
+export type { EventInfo };
+
+/** The options of `eventHubTrigger`. */
+export interface EventHubTriggerOptions<Row = object, Body = unknown> {
+  /** The name of the app setting, or the prefix of the settings, that says how to reach the namespace. */
+  connection: string;
+  /** The hub's name, or `'%SETTING%'`. */
+  eventHubName: string;
+  /** Default `'$Default'`. */
+  consumerGroup?: string;
+  /** Where bad events go. Each has its sequence number as `position` and its body as `record`. */
+  deadLetter: { to: Dataset };
+  /**
+   * Makes a row, a list of rows, or `null` for none, of an event's JSON. A whole number past 2^53 comes as a
+   * `bigint`. If it throws, the event is a dead letter. By default the JSON is the row.
+   */
+  map?: EventMap<Row, Body>;
+  /** Raise it when the hub is recreated, since sequence numbers then start again. Default 0. */
+  epoch?: number;
+}
+
+/** What the handler uses of the host's `InvocationContext`. */
+export interface HostContext {
+  readonly triggerMetadata?: Readonly<Record<string, unknown>>;
+  log(message: string): void;
+  warn(message: string): void;
+}
+
+/** What `app.eventHub` of `@azure/functions` takes. */
+export interface EventHubRegistration {
+  connection: string;
+  eventHubName: string;
+  consumerGroup?: string;
+  cardinality: 'many';
+  /** Otherwise the host fails a whole batch for one body that is not JSON, and rounds longs in the others. */
+  dataType: 'binary';
+  /** The host checkpoints even a batch whose handler threw, unless a retry is still to come. */
+  retry: {
+    strategy: 'exponentialBackoff';
+    maxRetryCount: -1;
+    minimumInterval: number;
+    maximumInterval: number;
+  };
+  handler(messages: unknown, context: HostContext): Promise<void>;
+}
+
+const RULES: Rules<EventHubTriggerOptions> = {
+  connection: required(
+    secret({
+      expected: "an app setting's name, not a connection string",
+      accepts: (value) => TEXT.accepts(value) && !String(value).includes('='),
+    }),
+  ),
+  eventHubName: required(TEXT),
+  consumerGroup: TEXT,
+  deadLetter: required(secret({ ...OBJECT, expected: '{ to: dataset(…) }' })),
+  map: FUNCTION,
+  epoch: wholeNumber(0),
+};
+
+/**
+ * An Event Hubs function that appends each event to a dataset exactly once. A bad event goes to the dead letters,
+ * and an outage holds the partition until it is over. The dataset needs a declared or stored schema.
+ *
+ * @example
+ * app.eventHub('land', eventHubTrigger(events, { connection: 'HUB', eventHubName: 'events', deadLetter: { to } }));
+ */
+export function eventHubTrigger<Row extends object = object, Body = unknown>(
+  dataset: Dataset<Row>,
+  options: EventHubTriggerOptions<NoInfer<Row>, Body>,
+): EventHubRegistration {
+  checkTrigger(dataset, options);
+  const { connection, eventHubName, consumerGroup, deadLetter, map, epoch = 0 } = options;
+  let schema: Promise<Schema> | undefined;
+
+  async function append(messages: unknown, context: HostContext): Promise<void> {
+    const { partition, events } = readDelivery(messages, context.triggerMetadata, eventHubName);
+    schema ??= storeSchema(dataset);
+    const columns = await schema;
+
+    const mapped = [];
+    for (const event of events) mapped.push(await mapEvent(event, columns, map as EventMap | undefined));
+
+    const destination = { dataset, deadLetters: deadLetter.to, partition, stream: `${partition}@${epoch}` };
+    await refuseRecreatedHub(destination, events[0]?.info);
+    const { rows, rejected, duplicates, warnings } = await land(destination, mapped);
+
+    context.log(`${partition}: ${events.length} events gave ${rows} rows in ${dataset.url}.`);
+    if (rejected > 0) context.warn(`${partition}: ${rejected} dead letters went to ${deadLetter.to.url}.`);
+    if (duplicates > 0) {
+      context.warn(
+        `${partition}: ${duplicates} rows had landed before. If the hub was recreated, raise epoch.`,
+      );
+    }
+    for (const warning of warnings) context.warn(warning);
+  }
+
+  return {
+    connection,
+    eventHubName,
+    ...(consumerGroup && { consumerGroup }),
+    cardinality: 'many',
+    dataType: 'binary',
+    retry: {
+      strategy: 'exponentialBackoff',
+      maxRetryCount: -1,
+      minimumInterval: 1000,
+      maximumInterval: 60_000,
+    },
+    handler: (messages, context) =>
+      append(messages, context).catch((error: unknown) => {
+        schema = undefined;
+        throw error;
+      }),
+  };
+}
+
+function checkTrigger(dataset: unknown, options: Pick<EventHubTriggerOptions, 'deadLetter'>): void {
+  if (!isObject(dataset) || !('beginJob' in dataset))
+    throw invalidOption('eventHubTrigger() takes a dataset() first.');
+  checkOptions('eventHubTrigger()', options, RULES);
+
+  const { deadLetter } = options;
+  if (!('to' in deadLetter))
+    throw invalidOption('In eventHubTrigger(), deadLetter must be { to: dataset(…) }.');
+  if ('maxRows' in deadLetter) {
+    throw invalidOption(
+      'eventHubTrigger() takes no deadLetter.maxRows: a batch that passed it would be retried for ever. Leave it out.',
+    );
+  }
+  checkCombination((dataset as Dataset).url, { deadLetter });
+}
+
+/** A new dataset gets its schema before any event, so that a stray key in the first batch cannot become a column. */
+async function storeSchema(dataset: Dataset): Promise<Schema> {
+  const ticket = await dataset.beginJob({ tasks: 1, mode: 'append' });
+  await dataset.write([], { mode: 'ignore' });
+
+  const definition = loadDefinition(ticket.definition);
+  return definition ? allColumns(definition) : [];
+}

@@ -1,0 +1,104 @@
+import { type ErrorCode, LakesinkError } from '../../core/error.ts';
+import type { Dataset } from '../../dataset/dataset.ts';
+import { skipped, type WriteResult } from '../../dataset/result.ts';
+import type { DeadLetterOptions } from '../../dataset/write-options.ts';
+import type { DeadLetter } from '../../write/dead-letters.ts';
+import { describe, type MappedEvent, unusable } from './event-rows.ts';
+
+export interface Destination {
+  readonly dataset: Dataset;
+  readonly deadLetters: Dataset;
+  readonly partition: string;
+  readonly stream: string;
+}
+
+type Tally = Pick<WriteResult, 'rows' | 'rejected' | 'duplicates' | 'warnings'>;
+
+/** Where a row came from. */
+interface Origin {
+  readonly event: MappedEvent;
+  readonly index: number;
+}
+
+const NEVER_AN_EVENTS_FAULT: readonly ErrorCode[] = [
+  'ACCESS_DENIED',
+  'NOT_FOUND',
+  'CONFLICT',
+  'COMMIT_UNKNOWN',
+];
+
+/** A user's error may quote any amount of data, and a dead letter must always fit its own dataset. */
+const MAX_REASON_LENGTH = 4000;
+
+/**
+ * Appends events, as one commit if it can. Some faults fail a whole job, such as too many partitions, and would
+ * fail every retry. So the batch is halved until the event is found, which then lands as a dead letter. If the
+ * fault is not the event's, that write fails too.
+ */
+export async function land(destination: Destination, events: readonly MappedEvent[]): Promise<Tally> {
+  try {
+    return await append(destination, events);
+  } catch (error) {
+    if (!mayBeAnEventsFault(error)) throw error;
+    if (events.length === 1) return append(destination, [unusable(events[0], describe(error))]);
+  }
+
+  const middle = events.length >> 1;
+  const first = await land(destination, events.slice(0, middle));
+  const second = await land(destination, events.slice(middle));
+  return {
+    rows: first.rows + second.rows,
+    rejected: first.rejected + second.rejected,
+    duplicates: first.duplicates + second.duplicates,
+    warnings: [...first.warnings, ...second.warnings],
+  };
+}
+
+function mayBeAnEventsFault(error: unknown): boolean {
+  if (!(error instanceof LakesinkError)) return true;
+  return !error.retryable && !NEVER_AN_EVENTS_FAULT.includes(error.code);
+}
+
+async function append(destination: Destination, events: readonly MappedEvent[]): Promise<Tally> {
+  const origins = new Map<object, Origin>();
+  for (const event of events) {
+    for (const [index, row] of event.rows.entries()) origins.set(row, { event, index });
+  }
+  if (origins.size === 0) return skipped();
+
+  return destination.dataset.write([...origins.keys()], {
+    mode: 'append',
+    offsets: { stream: destination.stream, of: (row) => (origins.get(row) as Origin).event.sequenceNumber },
+    deadLetter: { to: byEvent(destination, [...origins.values()]) },
+  });
+}
+
+/** The dead letters, naming events. A row's number in a batch would mean nothing to whoever reads them. */
+function byEvent(
+  { deadLetters, partition }: Destination,
+  origins: readonly Origin[],
+): DeadLetterOptions['to'] {
+  function readdress(letter: DeadLetter): DeadLetter {
+    const { event, index } = origins[letter.position - 1];
+    const row = event.rows.length > 1 ? `, row ${index + 1} of ${event.rows.length}` : '';
+    const problem = letter.reason.replace(/^In row \d+: /, '').slice(0, MAX_REASON_LENGTH);
+    return {
+      ...letter,
+      position: event.sequenceNumber,
+      reason: `In event ${event.sequenceNumber} of ${partition}${row}: ${problem}`.toWellFormed(),
+      record: event.record.toWellFormed(),
+    };
+  }
+
+  return {
+    url: deadLetters.url,
+    writer(options) {
+      const writer = deadLetters.writer(options);
+      return {
+        write: (letters) => writer.write(letters.map(readdress)),
+        commit: () => writer.commit(),
+        abort: () => writer.abort(),
+      };
+    },
+  };
+}
