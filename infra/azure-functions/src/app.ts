@@ -1,0 +1,21 @@
+import { app } from '@azure/functions';
+import { eventHubTrigger } from 'lakesink/azure-functions';
+import { deadLetters, readings } from './lake.ts';
+import { landFile } from './land-file.ts';
+import { tidy } from './tidy.ts';
+
+app.eventHub(
+  'landEvents',
+  eventHubTrigger(readings, {
+    connection: 'EventHub',
+    eventHubName: '%EVENT_HUB_NAME%',
+    consumerGroup: 'lakesink',
+    deadLetter: { to: deadLetters },
+  }),
+);
+
+// Event Grid reports each new blob through this queue. The host's own blob trigger would load the whole file into
+// memory, and on Flex Consumption it needs a webhook with a key.
+app.storageQueue('landFile', { connection: 'AzureWebJobsStorage', queueName: 'arrivals', handler: landFile });
+
+app.timer('tidy', { schedule: '0 30 0 * * *', handler: tidy });

@@ -1,0 +1,182 @@
+import { execFile } from 'node:child_process';
+import { cpSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { afterAll, afterEach, beforeAll, describe, expect, test, vi } from 'vitest';
+import { findProgram } from '../../infra/emulators/process.ts';
+import { dataset, fs } from '../../src/index.ts';
+import { hubBatch, invocation, leftovers } from '../integrations/support.ts';
+import { duckdb } from '../support/duckdb.ts';
+import { freshBehindProxy } from '../support/proxied.ts';
+import { storeNamed } from '../support/stores.ts';
+import { tempFolder } from '../support/temp.ts';
+
+const run = promisify(execFile);
+const require = createRequire(import.meta.url);
+const azurite = storeNamed('azurite');
+
+/** Stands for the module through which an app registers with the Functions worker. */
+const WORKER_API = `
+  exports.functions = {};
+  exports.setProgrammingModel = exports.log = () => {};
+  exports.registerFunction = (metadata, handler) => { exports.functions[metadata.name] = { ...metadata, handler }; };
+`;
+
+let root = '';
+
+beforeAll(async () => {
+  root = mkdtempSync(join(tmpdir(), 'lakesink-test-'));
+  await run(process.execPath, ['--import', 'tsx', 'infra/azure-functions/build.ts', join(root, 'app')]);
+  mkdirSync(join(root, 'node_modules/@azure'), { recursive: true });
+  writeFileSync(join(root, 'node_modules/@azure/functions-core.js'), WORKER_API);
+});
+afterAll(() => rmSync(root, { recursive: true, force: true }));
+afterEach(() => vi.unstubAllEnvs());
+
+/** Loads the built folder afresh, far from our node_modules, with a lake and an inbox on Azurite. */
+async function startApp() {
+  const { url, options, proxy, direct } = await freshBehindProxy(azurite);
+  vi.stubEnv('AZURE_STORAGE_CONNECTION_STRING', options.adls.connectionString);
+  vi.stubEnv('LAKE_URL', url);
+  vi.stubEnv('INBOX_URL', `${url}/inbox`);
+
+  const copy = mkdtempSync(join(root, 'instance-'));
+  cpSync(join(root, 'app'), copy, { recursive: true });
+  require(copy);
+  const { functions } = require(join(root, 'node_modules/@azure/functions-core.js'));
+
+  const readings = dataset(`${url}/readings`, direct.options);
+  return {
+    ...functions,
+    url,
+    proxy,
+    direct,
+    readings,
+    ids: async () => (await readings.read().collect()).map(({ id }) => id).sort(),
+    deadLetters: () => dataset(`${url}/dead-letters`, direct.options).read().collect(),
+    upload: (name, text) => fs.put(`${url}/inbox/${name}`, text, { ...direct.options, overwrite: true }),
+    async announce(name) {
+      const context = invocation();
+      await functions.landFile.handler(
+        { subject: `/blobServices/default/containers/inbox/blobs/${name}` },
+        context,
+      );
+      return context.logs.join('\n');
+    },
+  };
+}
+
+const reading = (id) => ({ id, device: '007', at: '2025-03-01T23:30:00Z', value: 1.5 });
+const csvOf = (...ids) =>
+  `id,device,at,value\n${ids.map((id) => `${Object.values(reading(id))}\n`).join('')}`;
+
+test("the app's source compiles against the types of @azure/functions", async () => {
+  await expect(run('npx', ['tsc', '--project', 'infra/azure-functions'])).resolves.toMatchObject({
+    stdout: '',
+  });
+});
+
+describe.skipIf(azurite.skip)('the built app', () => {
+  test('is three files, and registers three functions', async () => {
+    expect(readdirSync(join(root, 'app')).sort()).toEqual(['app.mjs', 'host.json', 'package.json']);
+
+    const { landEvents, landFile, tidy } = await startApp();
+    expect(Object.values(landEvents.bindings)).toMatchObject([
+      { type: 'eventHubTrigger', cardinality: 'many', dataType: 'binary', connection: 'EventHub' },
+    ]);
+    expect(landEvents.retryOptions).toMatchObject({ retryStrategy: 'exponentialBackoff', maxRetryCount: -1 });
+    expect(Object.values(landFile.bindings)).toMatchObject([{ type: 'queueTrigger', queueName: 'arrivals' }]);
+    expect(Object.values(tidy.bindings)).toMatchObject([{ type: 'timerTrigger' }]);
+  });
+
+  test('lands events once, and its timer merges their files', async () => {
+    const { landEvents, tidy, deadLetters, readings, direct } = await startApp();
+    await tidy.handler({}, invocation());
+
+    await landEvents.handler(...hubBatch(1, [reading(1), 'oops', reading(3)]));
+    await landEvents.handler(...hubBatch(2, ['oops', reading(3), reading(4), reading(5)]));
+    await tidy.handler({}, invocation());
+    await landEvents.handler(...hubBatch(5, [reading(5)]));
+
+    const copy = `${tempFolder()}/readings`;
+    await fs.cp(readings.url, copy, { ...direct.options, recursive: true });
+    const columns =
+      'list(id::int ORDER BY id) AS ids, count(DISTINCT filename)::int AS files, at_day::text AS day';
+    expect(await duckdb(`SELECT ${columns} FROM '${copy}/**/*.parquet' GROUP BY at_day`)).toEqual([
+      { ids: [1, 3, 4, 5], files: 1, day: '2025-03-01' },
+    ]);
+    expect(await deadLetters()).toMatchObject([{ position: 2, record: 'oops' }]);
+  });
+
+  test('lands a file once, and again only when its bytes are new', async () => {
+    const { upload, announce, ids, readings, direct } = await startApp();
+    const name = 'march/50% é.csv';
+    await upload(name, csvOf(1, 2));
+    await Promise.all([announce(name), announce(name)]);
+    await upload(name, csvOf(1, 2));
+    expect(await announce(name)).toContain('had landed before');
+    expect(await ids()).toEqual([1, 2]);
+
+    await upload(name, csvOf(3, 4));
+    await announce(name);
+    expect(await ids()).toEqual([1, 2, 3, 4]);
+    expect(await readings.read({ columns: ['device'], limit: 1 }).collect()).toEqual([{ device: '007' }]);
+    expect(await leftovers(direct)).toEqual([]);
+  });
+
+  test('lands Parquet and JSON Lines, keeps bad lines aside, and passes over other files', async () => {
+    const { upload, announce, ids, deadLetters, url, direct } = await startApp();
+    const parquet = dataset(`${url}/inbox`, {
+      ...direct.options,
+      compression: 'zstd',
+      schema: { at: 'timestamp' },
+    });
+    const { files } = await parquet.write([reading(1)]);
+    await announce(files[0].path);
+    await upload('b.jsonl', `${JSON.stringify(reading(2))}\n{"id":\n`);
+    await announce('b.jsonl');
+
+    for (const name of ['c.csv.filepart', '_temporary/c.csv']) {
+      await upload(name, csvOf(3));
+      expect(await announce(name)).toContain('not a data file');
+    }
+    expect(await announce('gone.csv')).toContain('was gone');
+    expect(await ids()).toEqual([1, 2]);
+    expect(await deadLetters()).toMatchObject([{ position: 2, reason: expect.stringContaining('b.jsonl') }]);
+  });
+
+  test('commits nothing of a file that is replaced while it is read', async () => {
+    const { upload, announce, ids, proxy, direct } = await startApp();
+    await upload('a.csv', csvOf(1));
+    proxy.fault = async ({ path }) => {
+      if (path.endsWith('.tmp')) await upload('a.csv', csvOf(2, 3));
+    };
+    await expect(announce('a.csv')).rejects.toThrow('changed while it was read');
+    expect(await leftovers(direct)).toEqual([]);
+
+    proxy.fault = () => undefined;
+    await announce('a.csv');
+    expect(await ids()).toEqual([2, 3]);
+  });
+});
+
+test.skipIf(!findProgram('bicep'))(
+  'main.bicep compiles with no warning and no key (needs bicep on PATH)',
+  async () => {
+    const { stdout, stderr } = await run('bicep', ['build', 'infra/azure-functions/main.bicep', '--stdout']);
+    expect(stderr).not.toMatch(/: (Warning|Error) /);
+    expect(stdout).not.toMatch(/listKeys|AccountKey|SharedAccess/i);
+
+    const site = JSON.parse(stdout).resources.find(({ type }) => type === 'Microsoft.Web/sites');
+    const source = readdirSync('infra/azure-functions/src').map((name) =>
+      readFileSync(`infra/azure-functions/src/${name}`, 'utf8'),
+    );
+    const needed = Array.from(source.join().matchAll(/(?:setting\('|'%)(\w+)/g), ([, name]) => name);
+    expect(needed).toContain('LAKE_URL');
+    expect(site.properties.siteConfig.appSettings.map(({ name }) => name)).toEqual(
+      expect.arrayContaining(needed),
+    );
+  },
+);
