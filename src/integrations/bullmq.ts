@@ -1,0 +1,175 @@
+import {
+  type DefaultJobOptions,
+  type FlowJob,
+  type Job,
+  UnrecoverableError,
+  WaitingChildrenError,
+  Worker,
+  type WorkerOptions,
+} from 'bullmq';
+import { ignore } from '../core/abort.ts';
+import { type ErrorCode, LakesinkError } from '../core/error.ts';
+import { checkOptions, FUNCTION, OBJECT, type Rules, required, secret, TEXT } from '../core/options.ts';
+import type { Dataset } from '../dataset/dataset.ts';
+import type { Source } from '../dataset/job-input.ts';
+import type { JobTicket, TaskResult } from '../dataset/job-ticket.ts';
+import type { WriteResult } from '../dataset/result.ts';
+import {
+  checkCombination,
+  type DeadLetterOptions,
+  JOB_RULES,
+  type JobOptions,
+  TASK_RULES,
+} from '../dataset/write-options.ts';
+
+/** The options of `jobFlow`: those of `beginJob`, and where and how its BullMQ jobs run. */
+export interface FlowOptions<Input = unknown> extends JobOptions {
+  /** The queue that the dataset's workers serve. */
+  queueName: string;
+  /** One JSON value for each task, such as a day or a range of ids. A worker's `rows` gets it. */
+  tasks: readonly Input[];
+  /** For each task and for the commit. By default 5 attempts, with waits that double from 2 s. */
+  jobOptions?: DefaultJobOptions;
+}
+
+/** The options of `jobWorker`. */
+export interface JobWorkerOptions<Row = object, Input = unknown> {
+  /** The queue to serve, which is for this dataset alone. */
+  queueName: string;
+  /** Gives one task's rows. It may be called again for the same task; only one attempt is committed. */
+  rows(input: Input, task: { index: number; signal?: AbortSignal }): Source<Row> | Promise<Source<Row>>;
+  /** Without it, the first row that does not fit fails the flow. */
+  deadLetter?: DeadLetterOptions;
+  /** BullMQ's own options, such as `connection` and `concurrency`. */
+  workerOptions: WorkerOptions;
+}
+
+/** The data of a BullMQ job. The commit has no `task`. */
+interface Step<Input = unknown> {
+  readonly ticket: JobTicket;
+  readonly task?: { readonly index: number; readonly input: Input };
+}
+
+const FLOW_RULES: Rules<FlowOptions> = {
+  queueName: required(TEXT),
+  tasks: required({
+    expected: 'a list with one value for each task, and at least one',
+    accepts: (value) => Array.isArray(value) && value.length > 0,
+  }),
+  jobOptions: OBJECT,
+  ...JOB_RULES,
+};
+
+const WORKER_RULES: Rules<JobWorkerOptions> = {
+  queueName: required(TEXT),
+  rows: required(FUNCTION),
+  deadLetter: TASK_RULES.deadLetter,
+  workerOptions: required(secret(OBJECT)),
+};
+
+const RETRIES: DefaultJobOptions = { attempts: 5, backoff: { type: 'exponential', delay: 2000 } };
+
+const NOT_WORTH_RETRYING: readonly ErrorCode[] = [
+  'INVALID_OPTION',
+  'INVALID_DATA',
+  'SCHEMA_MISMATCH',
+  'ALREADY_EXISTS',
+  'UNSAFE_OVERWRITE',
+  'LIMIT_EXCEEDED',
+];
+
+/**
+ * Begins a job, and gives it as a flow: a BullMQ job for each task, and the commit as their parent, whose result
+ * is the `WriteResult`. Nothing is stored or queued yet.
+ *
+ * @example
+ * await producer.add(await jobFlow(sales, { queueName: 'sales', tasks: days, mode: 'overwrite' }));
+ */
+export async function jobFlow<Input>(dataset: Dataset, options: FlowOptions<Input>): Promise<FlowJob> {
+  checkOptions('jobFlow()', options, FLOW_RULES);
+  const { queueName, tasks, jobOptions, ...writeOptions } = options;
+  const ticket = await dataset.beginJob({ ...writeOptions, tasks: tasks.length });
+
+  const data: Step = { ticket };
+  const opts = { ...RETRIES, ...jobOptions };
+  const commit = { name: 'commit', queueName, data, opts: { ...opts, jobId: ticket.id } };
+  const isSkipped = ticket.definition === undefined;
+  if (isSkipped) return commit;
+
+  const children = tasks.map((input, index) => ({
+    name: 'task',
+    queueName,
+    data: { ...data, task: { index, input } },
+    opts: { ...opts, jobId: `${ticket.id}-${index}`, continueParentOnFailure: true },
+  }));
+  return { ...commit, children };
+}
+
+/**
+ * Starts a BullMQ worker that runs the tasks and commits of `jobFlow`. Start one on each machine.
+ *
+ * @example
+ * jobWorker(sales, { queueName: 'sales', rows: (day: string) => salesOn(day), workerOptions: { connection } });
+ */
+export function jobWorker<Row extends object, Input>(
+  dataset: Dataset<Row>,
+  options: JobWorkerOptions<NoInfer<Row>, Input>,
+): Worker {
+  checkOptions('jobWorker()', options, WORKER_RULES);
+  const { queueName, rows, deadLetter, workerOptions } = options;
+  checkCombination(dataset.url, { deadLetter });
+
+  async function run(
+    job: Job<Step<Input>>,
+    token?: string,
+    signal?: AbortSignal,
+  ): Promise<TaskResult | WriteResult> {
+    const { ticket, task } = job.data;
+    if (!task) return commitOrAbort(dataset, job, token ?? '');
+
+    const source = await rows(task.input, { index: task.index, signal });
+    return dataset.writeTask(ticket, task.index, source, { deadLetter, signal }).catch(rethrowForBullmq);
+  }
+
+  const worker = new Worker(queueName, run, workerOptions);
+
+  // A commit whose workers died too often is failed without being run again.
+  worker.on('failed', (job?: Job<Step>) => {
+    if (!job?.deferredFailure || job.data.task) return;
+    dataset.abortJob(job.data.ticket).catch((error: Error) => worker.emit('error', error));
+  });
+  return worker;
+}
+
+/** Runs when every task has a result, or as soon as one has failed for good. */
+async function commitOrAbort(dataset: Dataset, job: Job<Step>, token: string): Promise<WriteResult> {
+  const { ticket } = job.data;
+
+  const [failure] = Object.entries(await job.getIgnoredChildrenFailures());
+  if (failure) {
+    await job.removeUnprocessedChildren();
+    // Tasks that are running would stage more files after the abort.
+    if (await job.moveToWaitingChildren(token)) throw new WaitingChildrenError();
+    await dataset.abortJob(ticket);
+
+    const [key, reason] = failure;
+    const index = key.split('-').at(-1);
+    throw new UnrecoverableError(`Task ${index} failed, so nothing was written to ${dataset.url}. ${reason}`);
+  }
+
+  try {
+    return await dataset.commitJob(ticket, Object.values(await job.getChildrenValues<TaskResult>()));
+  } catch (error) {
+    const isLastAttempt = isFinal(error) || job.attemptsMade + 1 >= (job.opts.attempts ?? 1);
+    if (isLastAttempt) await dataset.abortJob(ticket).catch(ignore);
+    return rethrowForBullmq(error);
+  }
+}
+
+function isFinal(error: unknown): error is LakesinkError {
+  return error instanceof LakesinkError && NOT_WORTH_RETRYING.includes(error.code);
+}
+
+function rethrowForBullmq(error: unknown): never {
+  throw isFinal(error) ? Object.assign(new UnrecoverableError(error.message), { cause: error }) : error;
+}
