@@ -15,9 +15,9 @@ export function tableLogError(code: ErrorCode, url: string, log: string): Lakesi
   );
 }
 
-/** `_$folder$` is how Hadoop marks a folder on S3. */
+/** To Spark, `_k=1` is a partition. `_$folder$` is how Hadoop marks a folder on S3. */
 export function isHidden(name: string): boolean {
-  return name.startsWith('_') || name.startsWith('.') || name.endsWith('_$folder$');
+  return (name.startsWith('_') && !name.includes('=')) || name.startsWith('.') || name.endsWith('_$folder$');
 }
 
 /** Where Hadoop keeps a local file's checksum. */

@@ -299,6 +299,18 @@ describe('keys and offsets', () => {
   );
 
   test(
+    'a dead job that moved an offset is finished before any row is dropped on its word',
+    scripted(async ({ healthy, killedWrite, store }) => {
+      await killedWrite(request('put', '_SUCCESS'), 'a/1', streamed);
+      function* redelivered() {
+        expect(store.isMarked).toBe(true);
+        yield* rows('a/1');
+      }
+      expect(await healthy.dataset().write(redelivered(), streamed)).toMatchObject({ duplicates: 1 });
+    }),
+  );
+
+  test(
     'a rival that moves the offset first makes a one-shot source fail, and an array filter again',
     scripted(async ({ machine, healthy, folder }) => {
       const [oneShot, array] = [machine(), machine()];

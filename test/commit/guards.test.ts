@@ -171,3 +171,8 @@ test("hidden files, and those of Databricks' unfinished transactions, are not ro
       .count(),
   ).toBe(1);
 });
+
+test("Spark's partitions by a column that starts with an underscore are not hidden", async () => {
+  const folder = folderWith('_k=a/part-0.json');
+  expect(await dataset(folder).read().collect()).toEqual([{ id: '0', _k: 'a' }]);
+});

@@ -35,7 +35,7 @@ test(
     expect(store.files.has(path)).toBe(false);
     release();
 
-    await expect(writing).rejects.toMatchObject({ code: 'CONFLICT', retryable: true });
+    await expect(writing).rejects.toThrow(/was rolled back/);
     expect(await healthy.ids({ where: { k: ['a', 'b'] } })).toBe('a/1');
   }),
 );

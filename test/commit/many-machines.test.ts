@@ -47,7 +47,7 @@ test(
 test(
   'a second commit after even its key has expired does not replace its own files',
   scripted(async ({ healthy, appendMany, world }) => {
-    const tasks = await runTasks(healthy, { mode: 'overwritePartitions' });
+    const tasks = await runTasks(healthy);
     await open(healthy).commitJob(...tasks);
     await world.sleep(31 * DAY);
     await appendMany(101);
