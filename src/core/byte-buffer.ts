@@ -55,17 +55,21 @@ export class ByteBuffer {
 
   /** Copies to `offset`, where there must be room, and leaves `length` alone. */
   writeSlice(offset: number, source: ByteBuffer, start: number, end: number): void {
-    if (end - start > SHORT_COPY) {
-      source.bytes.copy(this.bytes, offset, start, end);
-      return;
-    }
-
     const input = source.view;
     const output = this.view;
-    let from = start;
-    let to = offset;
-    for (; from + 4 <= end; from += 4, to += 4) output.setInt32(to, input.getInt32(from, true), true);
-    for (; from < end; from++, to++) output.setUint8(to, input.getUint8(from));
+    const count = end - start;
+    if (count > SHORT_COPY) {
+      source.bytes.copy(this.bytes, offset, start, end);
+    } else if (count < 4) {
+      for (let index = 0; index < count; index++)
+        output.setUint8(offset + index, input.getUint8(start + index));
+    } else {
+      // The last word may overlap the one before.
+      const last = count - 4;
+      for (let index = 0; index < last; index += 4)
+        output.setInt32(offset + index, input.getInt32(start + index, true), true);
+      output.setInt32(offset + last, input.getInt32(start + last, true), true);
+    }
   }
 
   /** Appends UTF-8. A lone surrogate becomes U+FFFD. */

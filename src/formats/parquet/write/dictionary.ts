@@ -1,7 +1,7 @@
 import { bitWidth, Physical } from '../spec.ts';
-import { sharedLength } from './byte-runs.ts';
 import { plainSize } from './encodings.ts';
 import { LeafValues } from './leaf-values.ts';
+import { sharedLength } from './shared-length.ts';
 import type { StoredType } from './stored-type.ts';
 
 const MAX_DICTIONARY_BYTES = 1024 * 1024;

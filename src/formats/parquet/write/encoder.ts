@@ -1,46 +1,55 @@
-import { LakesinkError } from '../../../core/error.ts';
-import type { Compression } from '../../../layout/definition.ts';
-import { isNested, type Schema } from '../../../schema/types.ts';
 import type { Encoder, FileEncoder } from '../../format.ts';
-import { MAX_FOOTER_BYTES } from '../limits.ts';
-import { CODECS, CREATED_BY, MAGIC, Thrift } from '../spec.ts';
-import { ChunkWriter } from './chunk-writer.ts';
-import { loadCompressor } from './compress.ts';
-import { FileSchema } from './file-schema.ts';
-import { RowPacker, RowUnpacker } from './packed-rows.ts';
-import { shred } from './shred.ts';
-import { ThriftWriter } from './thrift-writer.ts';
+import { MAGIC } from '../spec.ts';
+import { RowPacker } from './packed-rows.ts';
+import { SecondCore } from './second-core.ts';
+import {
+  checkFooterSize,
+  type EncodedGroup,
+  type FileSpec,
+  type PackedGroup,
+  type RowGroup,
+  Workspace,
+} from './workspace.ts';
 
-const CREATED_BY_BYTES = Buffer.from(CREATED_BY);
+/** Below this many bytes of rows, starting a thread costs more than it saves. */
+const WORTH_A_THREAD = 16 * 1024 * 1024;
 
-interface RowGroup {
-  readonly rowCount: number;
-  /** Its entry in the footer. */
-  readonly metadata: Uint8Array;
-}
+type EncodeGroup = (group: PackedGroup) => Promise<EncodedGroup>;
 
-export function parquetEncoder(schema: Schema, compression: Compression): Encoder {
+export function parquetEncoder(spec: FileSpec): Encoder {
   const packer = new RowPacker();
-  const workspace = new Workspace(schema, compression);
+  const workspace = new Workspace(spec);
+  const encodeHere: EncodeGroup = (group) => workspace.encodeRowGroup(group);
+  let packedBytes = 0;
+  let secondCore: SecondCore | undefined;
+
   return {
-    encodeRows: (batch, out, ends) => packer.pack(batch, out, ends),
-    startFile: () => new ParquetFile(workspace),
+    encodeRows(batch, out, ends) {
+      const start = out.length;
+      packer.pack(batch, out, ends);
+      packedBytes += out.length - start;
+      if (packedBytes > WORTH_A_THREAD) secondCore = SecondCore.get();
+    },
+    startFile: () =>
+      new ParquetFile(workspace, (group) => secondCore?.share(spec, group, encodeHere) ?? encodeHere(group)),
   };
 }
 
 class ParquetFile implements FileEncoder {
   readonly #workspace: Workspace;
+  readonly #encodeGroup: EncodeGroup;
   readonly #groups: RowGroup[] = [];
   #size = 0;
   #footerSize = 0;
 
-  constructor(workspace: Workspace) {
+  constructor(workspace: Workspace, encodeGroup: EncodeGroup) {
+    this.#encodeGroup = encodeGroup;
     this.#workspace = workspace;
   }
 
   async write(rows: Uint8Array, rowCount: number): Promise<Uint8Array[]> {
     if (rowCount === 0) return [];
-    const { bytes, metadata } = await this.#workspace.encodeRowGroup(rows, rowCount, this.#size);
+    const { bytes, metadata } = await this.#encodeGroup({ rows, rowCount, offset: this.#size });
     this.#groups.push({ rowCount, metadata });
     this.#size += bytes.length;
     this.#footerSize += metadata.length;
@@ -52,94 +61,4 @@ class ParquetFile implements FileEncoder {
     const footer = this.#workspace.encodeFooter(this.#groups);
     return this.#size === 0 ? [Buffer.from(MAGIC), footer] : [footer];
   }
-}
-
-/** What a job's files share. Its memory is in use only within one synchronous run, so they may interleave. */
-class Workspace {
-  readonly #schema: Schema;
-  readonly #fileSchema: FileSchema;
-  readonly #leafCount: number;
-  readonly #compression: Compression;
-  readonly #unpacker = new RowUnpacker();
-  readonly #thrift = new ThriftWriter();
-  #chunks?: Promise<ChunkWriter>;
-
-  constructor(schema: Schema, compression: Compression) {
-    this.#schema = schema;
-    this.#fileSchema = new FileSchema(schema);
-    this.#leafCount = this.#fileSchema.leaves.flat().length;
-    this.#compression = compression;
-  }
-
-  /** Gives the bytes that go at `offset` in the file, and the RowGroup for its footer. */
-  async encodeRowGroup(
-    rows: Uint8Array,
-    rowCount: number,
-    offset: number,
-  ): Promise<{ bytes: Uint8Array; metadata: Uint8Array }> {
-    this.#chunks ??= loadChunkWriter(this.#compression);
-    const chunks = await this.#chunks;
-    chunks.clear();
-    if (offset === 0) chunks.pages.append(MAGIC);
-    const start = offset + chunks.pages.length;
-
-    const thrift = this.#startMessage().list(1, Thrift.STRUCT, this.#leafCount);
-    this.#unpacker.start(rows, rowCount);
-    this.#schema.forEach(({ type }, column) => {
-      const cells = this.#unpacker.nextColumn();
-      const values = isNested(type) ? shred(type, cells) : [cells];
-      this.#fileSchema.leaves[column].forEach((leaf, index) => {
-        chunks.write(leaf, values[index], offset, thrift);
-      });
-    });
-    thrift.i64(2, chunks.uncompressedSize).i64(3, rowCount);
-    thrift.i64(5, start).i64(6, offset + chunks.pages.length - start);
-
-    return {
-      bytes: Buffer.from(chunks.pages.contents()),
-      metadata: Buffer.from(thrift.end().out.contents()),
-    };
-  }
-
-  /** The FileMetaData, its length and the closing magic. */
-  encodeFooter(groups: readonly RowGroup[]): Uint8Array {
-    const { elementCount, encodedElements } = this.#fileSchema;
-    const rowCount = groups.reduce((sum, group) => sum + group.rowCount, 0);
-
-    const thrift = this.#startMessage().i32(1, 1);
-    thrift.list(2, Thrift.STRUCT, elementCount).encodedItems(encodedElements);
-    thrift.i64(3, rowCount).list(4, Thrift.STRUCT, groups.length);
-    for (const { metadata } of groups) thrift.encodedItems(metadata);
-    thrift.binary(6, CREATED_BY_BYTES);
-
-    // Readers ignore statistics unless each column is said to sort as its type does.
-    thrift.list(7, Thrift.STRUCT, this.#leafCount);
-    for (let leaf = 0; leaf < this.#leafCount; leaf++) thrift.begin().begin(1).end().end();
-
-    const { out } = thrift.end();
-    checkFooterSize(out.length);
-    out.reserve(4);
-    out.length = out.bytes.writeUInt32LE(out.length, out.length);
-    out.append(MAGIC);
-    return Buffer.from(out.contents());
-  }
-
-  #startMessage(): ThriftWriter {
-    this.#thrift.out.length = 0;
-    return this.#thrift.begin();
-  }
-}
-
-async function loadChunkWriter(compression: Compression): Promise<ChunkWriter> {
-  return new ChunkWriter(CODECS.indexOf(compression), await loadCompressor(compression));
-}
-
-/** We write no file that we would refuse to read. */
-function checkFooterSize(size: number): void {
-  if (size <= MAX_FOOTER_BYTES) return;
-  throw new LakesinkError(
-    'LIMIT_EXCEEDED',
-    `A Parquet file's footer would take more than ${MAX_FOOTER_BYTES} bytes. ` +
-      'Write smaller files with maxRecordsPerFile, or fewer columns.',
-  );
 }

@@ -1,5 +1,4 @@
 import type { ByteBuffer } from '../../../core/byte-buffer.ts';
-import { copyBytes } from './byte-runs.ts';
 import type { LeafValues } from './leaf-values.ts';
 import type { StoredType } from './stored-type.ts';
 import { appendVarint } from './thrift-writer.ts';
@@ -36,7 +35,7 @@ function appendByteArrays(
     out.reserve(4 + length);
     const at = out.length;
     out.view.setInt32(at, length, true);
-    copyBytes(source, start, length, out, at + 4);
+    out.writeSlice(at + 4, source, start, start + length);
     out.length = at + 4 + length;
   }
 }

@@ -8,7 +8,6 @@ import { ByteBuffer } from '../../../core/byte-buffer.ts';
 import type { Batch } from '../../../schema/batch.ts';
 import type { Column } from '../../../schema/column.ts';
 import { type DataType, isNested } from '../../../schema/types.ts';
-import { copyBytes } from './byte-runs.ts';
 import { LeafValues } from './leaf-values.ts';
 import { storeDecimal, storedTypeOf } from './stored-type.ts';
 
@@ -83,7 +82,7 @@ function packSlices(
       view.setInt32(at, length, true);
       at += 4;
     }
-    copyBytes(heap, start, length, out, at);
+    out.writeSlice(at, heap, start, start + length);
     cursors[row] = at + length;
   }
 }

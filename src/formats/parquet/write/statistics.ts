@@ -1,6 +1,6 @@
 import { Physical } from '../spec.ts';
-import { sharedLength } from './byte-runs.ts';
 import type { LeafValues } from './leaf-values.ts';
+import { sharedLength } from './shared-length.ts';
 import type { StoredType } from './stored-type.ts';
 import type { ThriftWriter } from './thrift-writer.ts';
 
