@@ -5,6 +5,7 @@ import { DataFrame, sourceOf } from '../frame/data-frame.ts';
 import type { Rows } from '../schema/row-cursor.ts';
 import { rowSource } from '../schema/row-source.ts';
 import type { BatchSource, Scan, ScanRequest } from '../schema/source.ts';
+import type { Redelivery } from './redelivery.ts';
 import type { OffsetOptions } from './write-options.ts';
 
 /** What a job can write: an iterable, async iterable or stream of rows or of arrays of rows, or a `DataFrame`. */
@@ -27,14 +28,15 @@ export class JobInput implements BatchSource {
   duplicates = 0;
   readonly #source: BatchSource;
   readonly #offsets: OffsetOptions | undefined;
+  readonly #redelivery: Redelivery | undefined;
   #last: bigint | undefined;
   #rows = 0;
 
-  constructor(rows: Source, offsets?: OffsetOptions) {
+  constructor(rows: Source, offsets?: OffsetOptions, redelivery?: Redelivery) {
     const keep = offsets && ((row: unknown): boolean => this.#isNew(offsets, row));
     this.#offsets = offsets;
-    this.#source =
-      rows instanceof DataFrame ? sourceOf(keep ? rows.filter(keep) : rows) : rowSource(rows, { keep });
+    this.#redelivery = redelivery;
+    this.#source = batchesOf(rows, keep);
   }
 
   /** Nothing if no row was new. */
@@ -63,10 +65,25 @@ export class JobInput implements BatchSource {
           'Sort the rows, or give each partition of the source a stream of its own.',
       );
     }
-    this.#last = offset;
 
     const isNew = this.committed === undefined || offset > this.committed;
-    if (!isNew) this.duplicates++;
+    if (isNew) {
+      this.#redelivery?.noteMove(later(this.committed, this.#last), offset);
+    } else {
+      this.#redelivery?.checkDuplicate(offset);
+      this.duplicates++;
+    }
+    this.#last = offset;
     return isNew;
   }
+}
+
+export function later(a: bigint | undefined, b: bigint | undefined): bigint | undefined {
+  return a === undefined || (b !== undefined && b > a) ? b : a;
+}
+
+/** An array is copied, since its owner may empty it before the job reads it. */
+function batchesOf(rows: Source, keep: ((row: unknown) => boolean) | undefined): BatchSource {
+  if (rows instanceof DataFrame) return sourceOf(keep ? rows.filter(keep) : rows);
+  return rowSource(Array.isArray(rows) ? rows.slice() : rows, { keep });
 }

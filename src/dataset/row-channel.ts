@@ -1,24 +1,29 @@
+import { checkRows, RowCursor, type Rows } from '../schema/row-cursor.ts';
+
 interface Parcel {
-  readonly rows: readonly unknown[];
+  readonly cursor: RowCursor;
   readonly taken: () => void;
 }
 
 const END: IteratorResult<never> = { done: true, value: undefined };
 
-/** Turns rows that are pushed into a source that a job pulls. It holds none that the job is not ready for. */
-export class RowChannel implements AsyncIterableIterator<readonly unknown[]> {
+/** Chains sources that are pushed into one that a job pulls. It reads none before the job is ready for it. */
+export class RowChannel implements AsyncIterableIterator<unknown> {
   /** The job wants no more rows: it has failed or been skipped. */
   isClosed = false;
-  readonly #parcels: Parcel[] = [];
-  #current: Parcel | undefined;
+  readonly #arrived: Parcel[] = [];
+  /** Oldest last, since `shift` is slow on a long array. */
+  #due: Parcel[] = [];
   #hasEnded = false;
   #wake: (() => void) | undefined;
 
   /** Resolves when the job is done with the rows, so that the caller may reuse them. */
-  put(rows: readonly unknown[]): Promise<void> {
-    if (this.isClosed) return Promise.resolve();
+  put(rows: Rows): Promise<void> {
+    checkRows(rows);
+    const cursor = new RowCursor(rows, (item) => item);
+    if (this.isClosed) return cursor.close();
     return new Promise((taken) => {
-      this.#parcels.push({ rows, taken });
+      this.#arrived.push({ cursor, taken });
       this.#wake?.();
     });
   }
@@ -28,26 +33,43 @@ export class RowChannel implements AsyncIterableIterator<readonly unknown[]> {
     this.#wake?.();
   }
 
-  async next(): Promise<IteratorResult<readonly unknown[]>> {
-    this.#current?.taken();
-    while (this.#parcels.length === 0 && !this.#hasEnded) {
-      await new Promise<void>((wake) => {
-        this.#wake = wake;
-      });
+  async next(): Promise<IteratorResult<unknown>> {
+    let next: IteratorResult<unknown> = END;
+    while (next.done) {
+      if (this.#due.length === 0) this.#due = this.#arrived.splice(0).reverse();
+      const parcel = this.#due.at(-1);
+      if (parcel) {
+        await parcel.cursor.feed((value) => {
+          next = { value };
+          return false;
+        });
+        if (next.done) this.#due.pop()?.taken();
+      } else if (this.#hasEnded) {
+        break;
+      } else {
+        await this.#change();
+      }
     }
-    this.#current = this.#parcels.shift();
-    return this.#current ? { done: false, value: this.#current.rows } : END;
+    return next;
   }
 
   async return(): Promise<IteratorResult<never>> {
     this.isClosed = true;
     this.end();
-    this.#current?.taken();
-    for (const { taken } of this.#parcels.splice(0)) taken();
+    for (const { cursor, taken } of [...this.#due.splice(0), ...this.#arrived.splice(0)]) {
+      await cursor.close();
+      taken();
+    }
     return END;
   }
 
   [Symbol.asyncIterator](): this {
     return this;
+  }
+
+  #change(): Promise<void> {
+    return new Promise((wake) => {
+      this.#wake = wake;
+    });
   }
 }

@@ -4,7 +4,7 @@ import { checkOptions, OBJECT, oneOf, type Rules, wholeNumber } from '../core/op
 import type { Rows } from '../schema/row-cursor.ts';
 import { sizeOfValue } from '../schema/values.ts';
 import { JobInput, offsetOf } from './job-input.ts';
-import type { WriteResult } from './result.ts';
+import { Redelivery, type Step } from './redelivery.ts';
 import { RowChannel } from './row-channel.ts';
 import type { Target } from './target.ts';
 import { type Forecast, WriteJob } from './write-job.ts';
@@ -74,13 +74,14 @@ export class Sink extends Writable {
   readonly #target: Target;
   readonly #options: WriteOptions;
   readonly #every: Required<CommitEvery>;
+  readonly #redelivery: Redelivery | undefined;
   readonly #aborter = new AbortController();
   /** Rows, the timer and the end all change the window, so they take turns. */
   readonly #inTurn = pLimit(1);
   #window: Window | undefined;
   #rows = 0;
   #bytes = 0;
-  #lastOffset: bigint | undefined;
+  /** What the jobs that have yet to commit will leave. */
   #forecast: Forecast | undefined;
   /** The one job that may be committing while the next takes rows. */
   #committing: Promise<void> = Promise.resolve();
@@ -91,18 +92,29 @@ export class Sink extends Writable {
     const { commitEvery = {}, signal, ...jobOptions } = options;
     checkOptions('commitEvery', commitEvery, EVERY_RULES);
     checkCombination(target.url, { ...jobOptions, mode: 'append' });
-    super({ objectMode: true, signal });
+    super({ objectMode: true });
 
     const { rows = Number.POSITIVE_INFINITY, bytes = 128 * 1024 * 1024, ms = 60_000 } = commitEvery;
     const maxMemory = Math.ceil(limitsOf(options).maxMemory / 2);
     this.#target = target;
     this.#every = { rows, bytes, ms };
     this.#options = { ...jobOptions, mode: 'append', maxMemory, signal: this.#aborter.signal };
+    this.#redelivery = options.offsets && new Redelivery(options.offsets.stream);
+
+    // Node's own `signal` option would wrap the reason, and destroy the sink before it is built.
+    const cancel = (): void => void this.destroy(signal?.reason);
+    signal?.addEventListener('abort', cancel, { signal: this.#aborter.signal });
+    if (signal?.aborted) cancel();
+  }
+
+  /** @internal An array is copied, since its owner may empty it before the job reads it. */
+  override write(chunk: unknown, ...rest: unknown[]): boolean {
+    return super.write(Array.isArray(chunk) ? chunk.slice() : chunk, ...(rest as []));
   }
 
   /** @internal */
   override _writev(chunks: { chunk: unknown }[], done: (error?: Error) => void): void {
-    this.#inTurn(() => this.#take(chunks.flatMap(({ chunk }) => chunk))).then(() => done(), done);
+    this.#inTurn(() => this.#take(chunks.map(({ chunk }) => chunk))).then(() => done(), done);
   }
 
   /** @internal */
@@ -120,33 +132,33 @@ export class Sink extends Writable {
     this.#inTurn(() => Promise.allSettled([this.#window?.loaded, this.#committing])).then(() => done(error));
   }
 
-  async #take(rows: readonly unknown[]): Promise<void> {
-    const { offsets } = this.#options;
-    let start = 0;
-    for (const [index, row] of rows.entries()) {
-      if (this.#beginsNewJob(offsets && offsetOf(offsets, row, this.#rows + 1))) {
-        await this.#put(rows.slice(start, index));
-        await this.#cut();
-        start = index;
+  async #take(chunks: readonly unknown[]): Promise<void> {
+    const rows: unknown[] = [];
+    for (const chunk of chunks) {
+      for (const [index, row] of (Array.isArray(chunk) ? chunk : [chunk]).entries()) {
+        // Going back is a redelivery, which the next job's filter sorts out.
+        const step = this.#stepTo(row, index === 0);
+        if (step === 'back' || (step === 'forward' && this.#isFull)) {
+          await this.#put(rows.splice(0));
+          await this.#cut();
+        }
+        rows.push(row);
+        this.#rows++;
+        this.#bytes += sizeOfValue(row);
       }
-      this.#rows++;
-      this.#bytes += sizeOfValue(row);
     }
-    await this.#put(rows.slice(start));
-    // With offsets, the next row may share the last one's, and in the next job it would be dropped.
-    if (this.#isFull && !offsets) await this.#cut();
+    await this.#put(rows);
+    if (this.#isFull) await this.#cut();
   }
 
   get #isFull(): boolean {
     return this.#rows >= this.#every.rows || this.#bytes >= this.#every.bytes;
   }
 
-  /** An offset that falls is a redelivery, which the next job's filter sorts out. */
-  #beginsNewJob(offset: bigint | undefined): boolean {
-    const last = this.#lastOffset;
-    this.#lastOffset = offset;
-    if (offset === undefined || last === undefined) return this.#isFull;
-    return offset < last || (offset > last && this.#isFull);
+  #stepTo(row: unknown, beginsChunk: boolean): Step {
+    const { offsets } = this.#options;
+    if (!offsets || !this.#redelivery) return 'forward';
+    return this.#redelivery.stepTo(offsetOf(offsets, row, this.#rows + 1), row, beginsChunk);
   }
 
   async #put(rows: readonly unknown[]): Promise<void> {
@@ -154,13 +166,13 @@ export class Sink extends Writable {
     this.#aborter.signal.throwIfAborted();
     this.#window ??= this.#open();
     const { channel, loaded } = this.#window;
-    await channel.put(rows);
+    await channel.put([rows]);
     if (channel.isClosed) await loaded;
   }
 
   #open(): Window {
     const channel = new RowChannel();
-    const input = new JobInput(channel as Rows<object>, this.#options.offsets);
+    const input = new JobInput(channel as Rows<object>, this.#options.offsets, this.#redelivery);
     const job = new WriteJob(this.#target, input, this.#options);
     const loaded = job.load(this.#forecast).finally(() => input.close());
     loaded.catch((error) => this.destroy(error));
@@ -179,7 +191,8 @@ export class Sink extends Writable {
     const { job, channel, loaded, timer } = this.#window;
     clearTimeout(timer);
     channel.end();
-    this.#forecast = await loaded;
+    const forecast = await loaded;
+    this.#forecast = forecast;
     this.#window = undefined;
     this.#rows = 0;
     this.#bytes = 0;
@@ -190,7 +203,10 @@ export class Sink extends Writable {
       await job.abort();
       throw error;
     }
-    this.#committing = job.commit().then((result: WriteResult) => void this.emit('commit', result));
+    this.#committing = job.commit().then((result) => {
+      if (this.#forecast === forecast) this.#forecast = undefined;
+      this.emit('commit', result);
+    });
     this.#committing.catch((error) => this.destroy(error));
   }
 }

@@ -13,7 +13,7 @@ const lastJobs = new WeakMap<object, Map<string, Promise<unknown>>>();
  * Runs the jobs of one stream in call order. A failure fails those queued behind it, since their offsets would
  * pass over its rows, and a redelivery of these would then be dropped.
  */
-export function inStreamOrder<Result>(
+export async function inStreamOrder<Result>(
   target: Target,
   stream: string,
   signal: AbortSignal | undefined,
@@ -24,21 +24,32 @@ export function inStreamOrder<Result>(
   lastJobs.set(store, jobs);
 
   const key = JSON.stringify([target.url, stream]);
-  const turn = (jobs.get(key) ?? Promise.resolve()).catch((cause: unknown) => {
-    throw new LakesinkError(
-      'CONFLICT',
-      `An earlier write to stream ${quote(stream)} of ${target.url} failed, so this one was not tried. ` +
-        `Write both again, in order. The cause: ${messageOf(cause)}`,
-      { retryable: true, cause },
-    );
-  });
+  const previous = jobs.get(key);
 
-  const job = untilAborted(turn, signal)
-    .then(work)
-    .finally(() => {
-      if (jobs.get(key) === job) jobs.delete(key);
+  async function inTurn(): Promise<Result> {
+    await previous?.catch((cause: unknown) => {
+      throw notTried(target, stream, cause);
     });
+    signal?.throwIfAborted();
+    return work();
+  }
+
+  const job = inTurn().finally(() => {
+    if (jobs.get(key) === job) jobs.delete(key);
+  });
   job.catch(ignore);
   jobs.set(key, job);
+
+  // A cancelled caller leaves at once. Its job keeps its place, or the next would overtake those before it.
+  if (previous) await untilAborted(previous.catch(ignore), signal);
   return job;
+}
+
+function notTried({ url }: Target, stream: string, cause: unknown): LakesinkError {
+  return new LakesinkError(
+    'CONFLICT',
+    `An earlier write to stream ${quote(stream)} of ${url} failed, so this one was not tried. ` +
+      `Write both again, in order. The cause: ${messageOf(cause)}`,
+    { retryable: true, cause },
+  );
 }

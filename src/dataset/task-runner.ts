@@ -13,7 +13,7 @@ export function loadTask(
   options: WriteOptions,
   index?: number,
 ): Promise<Task> {
-  const { deadLetter, replaceWhere, dryRun } = options;
+  const { deadLetter, replaceWhere, dryRun, signal } = options;
   return Task.load(job, blueprint, source, {
     ...limitsOf(options),
     replaceWhere,
@@ -21,7 +21,11 @@ export function loadTask(
     openDeadLetters:
       deadLetter &&
       (() =>
-        new DeadLetters(job.root.url, deadLetter.to.writer({ mode: 'append', dryRun }), deadLetter.maxRows)),
+        new DeadLetters(
+          job.root.url,
+          deadLetter.to.writer({ mode: 'append', dryRun, signal }),
+          deadLetter.maxRows,
+        )),
     onBatch: (task) => report(options, 'reading', task),
   });
 }

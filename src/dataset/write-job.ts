@@ -4,7 +4,7 @@ import { preflight } from '../commit/preflight.ts';
 import { ignore } from '../core/abort.ts';
 import type { Definition } from '../layout/definition.ts';
 import type { Task } from '../write/task.ts';
-import type { JobInput } from './job-input.ts';
+import { type JobInput, later } from './job-input.ts';
 import { blueprintFor, newJob, propose } from './prepare.ts';
 import { resultOf, skipped, type WriteResult } from './result.ts';
 import type { Target } from './target.ts';
@@ -78,8 +78,4 @@ export class WriteJob {
       throw error;
     }
   }
-}
-
-function later(a: bigint | undefined, b: bigint | undefined): bigint | undefined {
-  return a === undefined || (b !== undefined && b > a) ? b : a;
 }

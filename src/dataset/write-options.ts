@@ -45,7 +45,7 @@ export interface DeadLetterOptions {
   /** Another dataset. It gets a `DeadLetter` for each, before the job itself commits. */
   to: {
     readonly url: string;
-    writer(options: { mode: 'append'; dryRun?: boolean }): DeadLetterWriter;
+    writer(options: { mode: 'append'; dryRun?: boolean; signal?: AbortSignal }): DeadLetterWriter;
   };
   /** Past this many, the job fails. Required where the job replaces data. */
   maxRows?: number;

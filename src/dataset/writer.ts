@@ -1,5 +1,5 @@
 import { ignore } from '../core/abort.ts';
-import { invalidOption } from '../core/options.ts';
+import { invalidOption, isObject } from '../core/options.ts';
 import type { Rows } from '../schema/row-cursor.ts';
 import type { WriteResult } from './result.ts';
 import { RowChannel } from './row-channel.ts';
@@ -22,17 +22,14 @@ export class Writer<Row = object> implements AsyncDisposable {
     this.#start = () => write(target, this.#channel as Rows<object>, { ...options, signal });
   }
 
-  /** Adds a row, or an array or other iterable of rows. Await it: that is the backpressure. */
+  /** Adds a row, or an array or other source of rows. Await it: that is the backpressure. */
   async write(rows: Row | Rows<Row>): Promise<void> {
-    if (Array.isArray(rows)) return this.#put(rows);
-    if (!isIterable(rows)) return this.#put([rows]);
-    try {
-      for await (const item of rows) await this.#put([item].flat());
-    } catch (error) {
-      // Some of these rows are in the job and some are not, so it must not be committed.
-      await this.abort();
-      throw error;
-    }
+    if (this.#ended)
+      throw invalidOption(`This writer was ${this.#ended}, so it takes no more rows. Make a new one.`);
+
+    const result = this.#run();
+    await this.#channel.put(sourceOf(rows));
+    if (this.#channel.isClosed) await result;
   }
 
   /** Publishes every row that was written. A second call gives the same outcome. */
@@ -56,14 +53,6 @@ export class Writer<Row = object> implements AsyncDisposable {
     return this.abort();
   }
 
-  async #put(rows: readonly unknown[]): Promise<void> {
-    if (this.#ended)
-      throw invalidOption(`This writer was ${this.#ended}, so it takes no more rows. Make a new one.`);
-    const result = this.#run();
-    await this.#channel.put(rows);
-    if (this.#channel.isClosed) await result;
-  }
-
   #run(): Promise<WriteResult> {
     if (!this.#result) {
       this.#result = this.#start();
@@ -73,7 +62,12 @@ export class Writer<Row = object> implements AsyncDisposable {
   }
 }
 
+/** An array is copied, since its owner may empty it before the job reads it. */
+function sourceOf(rows: unknown): Rows {
+  if (Array.isArray(rows)) return [rows.slice()];
+  return isIterable(rows) ? rows : [rows];
+}
+
 function isIterable(value: unknown): value is Rows {
-  if (typeof value !== 'object' || value === null || value instanceof Uint8Array) return false;
-  return Symbol.iterator in value || Symbol.asyncIterator in value;
+  return isObject(value) && (Symbol.iterator in value || Symbol.asyncIterator in value);
 }

@@ -3,6 +3,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { finished, pipeline } from 'node:stream/promises';
+import { setImmediate } from 'node:timers/promises';
 import { describe, expect, test, vi } from 'vitest';
 import { MemoryStorage } from '../../adapters/index.ts';
 import { createDataFrame, dataset, LakesinkError } from '../../src/index.ts';
@@ -64,6 +65,36 @@ describe('writer', () => {
     await expectFailure(writer.commit(), 'SCHEMA_MISMATCH');
   });
 
+  test('commits the whole of a source that it is still reading, or none if that fails', async () => {
+    const failure = new Error('connection reset');
+    async function* slowly(error = undefined) {
+      for (const id of range(1, 3)) yield setImmediate({ id });
+      if (error) throw error;
+    }
+    const outcomesOf = (source) => {
+      const writer = fresh().writer();
+      return Promise.allSettled([writer.write(source), writer.commit()]);
+    };
+
+    expect(await outcomesOf(slowly())).toMatchObject([{ status: 'fulfilled' }, { value: { rows: 3 } }]);
+    expect(await outcomesOf(slowly(failure))).toMatchObject([{ reason: failure }, { reason: failure }]);
+  });
+
+  test('lets go of a silent source when it is aborted', async () => {
+    const writer = fresh().writer();
+    const silent = new Readable({ objectMode: true, read: () => void writer.abort() });
+    await expect(writer.write(silent)).rejects.toMatchObject({ name: 'AbortError' });
+    expect(silent.destroyed).toBe(true);
+  });
+
+  test('refuses a source that was used before', async () => {
+    const rows = events(1, 2).values();
+    const writer = fresh().writer();
+    await writer.write(rows);
+    await expectFailure(writer.write(rows), 'INVALID_OPTION', 'used before');
+    await writer.abort();
+  });
+
   test('drops its rows if the job is skipped', async () => {
     const data = fresh();
     await data.write(events(1, 1));
@@ -114,6 +145,21 @@ describe('offsets', () => {
     ]);
     await data.write(events(5, 7), exactlyOnce);
     expect(await idsOf(data)).toEqual(range(1, 7));
+  });
+
+  test('are not overtaken when a job between them is cancelled', async () => {
+    const { storage, reached, release } = pausing();
+    const data = dataset('data', { storage });
+    const running = [data.write(events(1, 1), exactlyOnce), data.write(events(2, 2), exactlyOnce)];
+    await reached;
+    const signal = AbortSignal.abort();
+    await expect(data.write(events(3, 3), { ...exactlyOnce, signal })).rejects.toBe(signal.reason);
+
+    const behind = data.write(events(4, 4), exactlyOnce);
+    release();
+    await expectFailure(behind, 'CONFLICT', 'earlier write');
+    await Promise.all(running);
+    expect(await idsOf(data)).toEqual([1, 2]);
   });
 
   test('that a rival moved are applied again to an array, and fail a stream', async () => {
@@ -209,11 +255,54 @@ describe('sink', () => {
     expect(await idsOf(data)).toEqual(range(1, 10));
   });
 
-  test('drops redelivered rows, and never parts rows that share an offset', async () => {
+  test.each([1, 2, 100])(
+    'drops redelivered rows, and never parts those of one offset, by %i',
+    async (rows) => {
+      const data = fresh();
+      const chunks = [[1], [2, 2, 2], [3], [2, 2, 2], [3], [3, 4], [4], [9], [4, 9, 10]];
+      await drain(
+        data,
+        chunks.map((ids) => ids.map((id) => ({ id }))),
+        { commitEvery: { rows }, offsets },
+      );
+      expect(await idsOf(data)).toEqual([1, 2, 2, 2, 3, 4, 9, 10]);
+    },
+  );
+
+  test('does not take a new row for a redelivery', async () => {
+    const failing = (rows, ...parts) =>
+      expectFailure(drain(fresh(), rows, { offsets }), 'INVALID_DATA', "'hub/0'", ...parts);
+
+    await failing([{ id: 1 }, { id: 1, part: 2 }], 'Offset 1', 'one array');
+    await failing([{ id: 1 }, { id: 100 }, { id: 2 }], 'Offset 2', 'after 100');
+    await failing([{ id: 1 }, { id: 100 }, { id: 1 }, { id: 2 }], 'Offset 2');
+    await failing([{ id: 100 }, { id: 1 }], 'Offset 1');
+  });
+
+  test('follows a schema that another writer has grown', async () => {
     const data = fresh();
-    const rows = [1, 2, 2, 2, 3, 2, 2, 2, 3, 4, 5].map((id) => ({ id }));
-    await drain(data, rows, { commitEvery: { rows: 2 }, offsets });
-    expect(await idsOf(data)).toEqual([1, 2, 2, 2, 3, 4, 5]);
+    const sink = data.sink({ commitEvery: { rows: 1 } });
+    sink.write({ id: 1 });
+    await once(sink, 'commit');
+    await data.write([{ id: 2, note: 'b' }], { mode: 'append', mergeSchema: true });
+    await finished(sink.end({ id: 3, note: 'c' }));
+    expect(await idsOf(data, { where: { note: 'c' } })).toEqual([3]);
+  });
+
+  test("fails with its signal's reason, early or late, and with a listener's error", async () => {
+    const reason = new Error('shutting down');
+    await expect(finished(fresh().sink({ signal: AbortSignal.abort(reason) }))).rejects.toBe(reason);
+
+    const aborter = new AbortController();
+    const cancelled = fresh().sink({ signal: aborter.signal });
+    cancelled.write({ id: 1 }, () => aborter.abort(reason));
+    await expect(finished(cancelled)).rejects.toBe(reason);
+
+    const watched = fresh().sink();
+    watched.on('commit', () => {
+      throw reason;
+    });
+    await expect(finished(watched.end({ id: 1 }))).rejects.toBe(reason);
   });
 
   test('whose source fails keeps what was committed, and no temp files', async () => {
