@@ -5,6 +5,7 @@ import type { Location } from '../core/location.ts';
 import { invalidOption, isObject } from '../core/options.ts';
 import { joinPath, nameOf, relativeTo } from '../core/path.ts';
 import { quote } from '../core/quote.ts';
+import type { Version } from '../core/version.ts';
 import type { Definition } from '../layout/definition.ts';
 import { parsePartName } from '../layout/file-name.ts';
 import type { Where } from '../layout/where.ts';
@@ -13,6 +14,7 @@ import { fromValue } from '../schema/from-value.ts';
 import { toText } from '../schema/to-text.ts';
 import type { DataType } from '../schema/types.ts';
 import type { StagedPart } from '../write/part-file.ts';
+import type { Task } from '../write/task.ts';
 import type { JobOptions } from './write-options.ts';
 
 /** A job that many machines write, from `beginJob`. It is plain JSON with no credentials. */
@@ -39,6 +41,8 @@ export interface TaskResult {
   readonly rejected: number;
   /** The temp files, with paths relative to the dataset. */
   readonly files: readonly StagedPart[];
+  /** If the task read its rows from this same dataset, the version that it read. */
+  readonly basedOn?: { readonly lastCommit?: string };
 }
 
 /** A task's number has five digits in a file's name. */
@@ -86,15 +90,29 @@ function asText(type: DataType, condition: unknown): unknown {
 export function taskResult(
   { id, root }: Job,
   task: number,
-  staged: readonly StagedPart[],
-  rejected: number,
+  { files: staged = [], rejected = 0, basedOn }: Partial<Pick<Task, 'files' | 'rejected' | 'basedOn'>> = {},
 ): TaskResult {
   const files = staged.map((file) => ({
     ...file,
     temp: relativeTo(root.path, file.temp),
     target: relativeTo(root.path, file.target),
   }));
-  return { job: id, task, rejected, files };
+  const readItself = basedOn && urlInStore(basedOn.root) === urlInStore(root);
+  return {
+    job: id,
+    task,
+    rejected,
+    files,
+    ...(readItself && { basedOn: { lastCommit: basedOn.lastCommit } }),
+  };
+}
+
+/** The version of this dataset that the tasks read, if they did. Tasks that read different ones match no head. */
+export function versionRead({ root }: Job, results: readonly TaskResult[]): Version | undefined {
+  const commits = new Set(results.flatMap(({ basedOn }) => (basedOn ? [basedOn.lastCommit] : [])));
+  return commits.size === 0
+    ? undefined
+    : { root, lastCommit: commits.size === 1 ? [...commits][0] : 'several' };
 }
 
 /** The files to publish, provided that there is exactly one result of this job for each task. */

@@ -18,6 +18,7 @@ import {
   type TaskResult,
   taskResult,
   urlInStore,
+  versionRead,
 } from './job-ticket.ts';
 import { blueprintFor, newJob, propose } from './prepare.ts';
 import { resultOf, skipped, sumOf, type WriteResult } from './result.ts';
@@ -77,7 +78,7 @@ export async function writeTask(
     const options = { ...ticket.options, ...given };
     checkIndex(ticket, index);
     checkCombination(target.url, options);
-    if (!definition) return taskResult(job, index, [], 0);
+    if (!definition) return taskResult(job, index);
 
     const task = await loadTask(job, blueprintOf(definition), input, options, index);
     try {
@@ -88,7 +89,7 @@ export async function writeTask(
       await task.abort();
       throw error;
     }
-    return taskResult(job, index, task.files, task.rejected);
+    return taskResult(job, index, task);
   } finally {
     await input.close().catch(ignore);
   }
@@ -103,7 +104,10 @@ export async function commitJob(
   if (!definition) return skipped();
 
   const files = filesOf(job, ticket, results);
-  const outcome = await commit(job, propose(job, definition, files, ticket.options));
+  const outcome = await commit(job, {
+    ...propose(job, definition, files, ticket.options),
+    basedOn: versionRead(job, results),
+  });
   return resultOf(job.root, outcome, files, { rejected: sumOf(results, (result) => result.rejected) });
 }
 

@@ -255,3 +255,37 @@ test("without their journal, our CSV files are not taken for Spark's", async () 
   rmSync(join(data.url, '_lakesink'), { recursive: true });
   expect(await dataset(data.url).read().collect()).toEqual(rows);
 });
+
+test('tasks that rewrite a dataset from itself do not undo an append that came between', async () => {
+  const data = dataset(`memory://modes/${crypto.randomUUID()}`, { schema: { id: 'long' } });
+  const append = (id) => data.write([{ id }], { mode: 'append' });
+  async function rewrite(between) {
+    const job = await data.beginJob({ tasks: 2, mode: 'overwrite' });
+    const results = [];
+    for (const task of [0, 1]) {
+      results.push(
+        await data.writeTask(
+          job,
+          task,
+          data.read().filter(({ id }) => id % 2 === task),
+        ),
+      );
+      await between(task);
+    }
+    return data.commitJob(job, JSON.parse(JSON.stringify(results)));
+  }
+
+  await append(1);
+  await expectFailure(
+    rewrite((task) => task === 0 && append(2)),
+    'CONFLICT',
+    'undo',
+  );
+  await expectFailure(
+    rewrite((task) => task === 1 && append(3)),
+    'CONFLICT',
+    'undo',
+  );
+  await rewrite(() => undefined);
+  expect(await idsOf(data)).toEqual([1, 2, 3]);
+});
