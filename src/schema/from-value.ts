@@ -9,9 +9,18 @@ import type { DataType, ScalarType } from './types.ts';
 /** The types that a JavaScript string may be written to. */
 const TAKES_TEXT = new Set(['string', 'int', 'long', 'decimal', 'date', 'timestamp']);
 
+const READ_AS_TEXT = new Set(['string', 'decimal', 'date']);
+
 /** Converts a value from a user's row. */
 export function fromValue(type: DataType, value: unknown): Datum | undefined {
   return convertTree(type, value, scalarFromValue);
+}
+
+/** The same for a type that was inferred, which turns no text into something else: '007' among numbers is not known to be 7. */
+export function fromInferredValue(type: DataType, value: unknown): Datum | undefined {
+  return convertTree(type, value, (scalar, leaf) =>
+    typeof leaf === 'string' && !READ_AS_TEXT.has(scalar.kind) ? undefined : scalarFromValue(scalar, leaf),
+  );
 }
 
 function scalarFromValue(type: ScalarType, value: unknown): Datum | undefined {

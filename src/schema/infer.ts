@@ -4,7 +4,11 @@ import { quote } from '../core/quote.ts';
 import { isRecord } from './datum.ts';
 import { MAX_COLUMNS, MAX_DECIMAL_PRECISION, MAX_NESTING } from './limits.ts';
 import { DAY_MILLIS, isLocalMidnight } from './time.ts';
-import { type DataType, DOUBLE, LONG, STRING } from './types.ts';
+import { type DataType, DOUBLE, LONG, STRING, sameType } from './types.ts';
+
+/** As a struct, objects that each have a small share of this many keys would be nearly all nulls. */
+const MANY_KEYS = 200;
+const SPARSE = 0.1;
 
 type Family = 'string' | 'boolean' | 'number' | 'timestamp' | 'binary' | 'array' | 'map' | 'struct';
 
@@ -28,6 +32,7 @@ export class Shape {
   readonly #depth: number;
   readonly #counts = new Map<Family, number>();
   readonly #fields = new Map<string, Shape>();
+  #keysSeen = 0;
   #items: Shape | undefined;
   #numberType: DataType = LONG;
   #onlyLocalMidnights = true;
@@ -76,6 +81,7 @@ export class Shape {
     for (const [name, value] of Object.entries(record)) {
       const shape = this.#fields.get(name) ?? this.#child();
       this.#fields.set(name, shape);
+      this.#keysSeen++;
       shape.observe(value);
     }
     if (this.#fields.size > MAX_COLUMNS) {
@@ -118,16 +124,29 @@ export class Shape {
       case 'map':
         return { kind: 'map', value: this.#items?.type() ?? STRING };
       case 'struct':
-        // No engine reads a struct with no fields.
-        if (this.#fields.size === 0) return { kind: 'map', value: STRING };
-        return {
-          kind: 'struct',
-          fields: Array.from(this.#fields, ([name, shape]) => ({ name, type: shape.type() })),
-        };
+        return this.#typeOfObjects();
       default:
         return { kind: family };
     }
   }
+
+  /** Objects with no keys, which no engine reads as a struct, and those that are keyed by data are maps. */
+  #typeOfObjects(): DataType {
+    const fields = Array.from(this.#fields, ([name, shape]) => ({ name, type: shape.type() }));
+    if (fields.length === 0) return { kind: 'map', value: STRING };
+
+    const keysPerObject = this.#keysSeen / (this.#counts.get('struct') ?? 1);
+    const isKeyedByData = fields.length > MANY_KEYS && keysPerObject < fields.length * SPARSE;
+    const value = isKeyedByData && commonType([...this.#fields.values()]);
+    return value ? { kind: 'map', value } : { kind: 'struct', fields };
+  }
+}
+
+function commonType(shapes: readonly Shape[]): DataType | undefined {
+  const found = shapes.filter((shape) => !shape.isAllNull).map((shape) => shape.type());
+  const [first = STRING] = found;
+  if (found.every((type) => sameType(type, first))) return first;
+  return found.every((type) => type === LONG || type === DOUBLE) ? DOUBLE : undefined;
 }
 
 /** The type of a column that held just these values. */

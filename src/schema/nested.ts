@@ -1,5 +1,6 @@
-import { type Datum, isRecord } from './datum.ts';
+import type { Datum } from './datum.ts';
 import { type DataType, isNested, type NestedType, type ScalarType } from './types.ts';
+import { entriesOf } from './values.ts';
 
 type ScalarConversion = (type: ScalarType, value: unknown) => Datum | undefined;
 
@@ -19,8 +20,8 @@ function convertNested(type: NestedType, value: unknown, convertScalar: ScalarCo
     return allFit(Array.from(value, (item) => convertTree(type.element, item, convertScalar)));
   }
 
-  const entries = entriesOf(value);
-  if (!entries) return undefined;
+  const entries = entriesOf(value, type.kind === 'struct' ? type.fields : []);
+  if (!entries?.every(hasTextKey)) return undefined;
 
   if (type.kind === 'map') {
     const items = allFit(entries.map(([, item]) => convertTree(type.value, item, convertScalar)));
@@ -37,10 +38,8 @@ function convertNested(type: NestedType, value: unknown, convertScalar: ScalarCo
   return wouldDropData ? undefined : allFit(items);
 }
 
-function entriesOf(value: unknown): [string, unknown][] | undefined {
-  if (!(value instanceof Map) && !isRecord(value)) return undefined;
-  const entries = value instanceof Map ? [...value] : Object.entries(value);
-  return entries.every(([key]) => typeof key === 'string' && key.isWellFormed()) ? entries : undefined;
+function hasTextKey(entry: [unknown, unknown]): entry is [string, unknown] {
+  return typeof entry[0] === 'string' && entry[0].isWellFormed();
 }
 
 function allFit(items: (Datum | undefined)[]): Datum[] | undefined {

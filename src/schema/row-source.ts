@@ -1,14 +1,14 @@
 import type { Batch } from './batch.ts';
-import { INFERENCE_ROWS } from './limits.ts';
+import { INFERENCE_ROWS, MAX_RECORD_BYTES } from './limits.ts';
 import { checkRows, RowCursor, type Rows } from './row-cursor.ts';
 import { RowLoader } from './row-loader.ts';
 import { RowSample } from './row-sample.ts';
 import type { BatchSource, Scan, ScanRequest } from './source.ts';
-import type { Schema } from './types.ts';
+import type { DataType, Schema } from './types.ts';
 import { copyValue, sizeOfValue } from './values.ts';
 
 /** Very wide rows end a stream's sample early, so that holding it cannot exhaust memory. */
-const MAX_SAMPLE_BYTES = 32 * 1024 * 1024;
+const MAX_SAMPLE_BYTES = MAX_RECORD_BYTES;
 
 export interface RowSourceOptions {
   /** Types to keep where the sampled values read back the same. */
@@ -24,6 +24,8 @@ interface NumberedRow {
   readonly number: number;
 }
 
+type Feed = (take: (row: unknown, number: number) => boolean) => Promise<void>;
+
 /** Row objects as batches. An array's types come from all of it, any other input's from its first rows. */
 export function rowSource(input: Rows, options: RowSourceOptions = {}): BatchSource {
   checkRows(input);
@@ -35,7 +37,7 @@ export function rowSource(input: Rows, options: RowSourceOptions = {}): BatchSou
     const release = (): Promise<void> => cursor.close().finally(() => open.delete(cursor));
 
     let count = 0;
-    const feed = (take: (row: unknown, number: number) => boolean): Promise<void> =>
+    const feed: Feed = (take) =>
       cursor.feed((row) => {
         count++;
         return options.keep?.(row) === false || take(row, count);
@@ -60,7 +62,7 @@ export function rowSource(input: Rows, options: RowSourceOptions = {}): BatchSou
 
     try {
       const sample = new RowSample(request.types ?? new Map(), request.closed ? [] : (options.hints ?? []));
-      const held = request.closed || Array.isArray(input) ? [] : await holdFirstRows(feed);
+      const held = request.closed || Array.isArray(input) ? [] : await holdFirstRows(feed, request);
       for (const { row } of held) sample.observe(row);
       if (Array.isArray(input) && !request.closed)
         await observeAll(sample, new RowCursor(input, options.toRow));
@@ -81,15 +83,19 @@ export function rowSource(input: Rows, options: RowSourceOptions = {}): BatchSou
   return { scan, close };
 }
 
-async function holdFirstRows(
-  feed: (take: (row: unknown, number: number) => boolean) => Promise<void>,
-): Promise<NumberedRow[]> {
+async function holdFirstRows(feed: Feed, { types = new Map() }: ScanRequest): Promise<NumberedRow[]> {
+  const declared: DataType = {
+    kind: 'struct',
+    fields: Array.from(types, ([name, type]) => ({ name, type })),
+  };
   const held: NumberedRow[] = [];
   let bytes = 0;
   await feed((row, number) => {
-    held.push({ row: copyValue(row), number });
     bytes += sizeOfValue(row);
-    return held.length < INFERENCE_ROWS && bytes < MAX_SAMPLE_BYTES;
+    const wantsMore = held.length + 1 < INFERENCE_ROWS && bytes < MAX_SAMPLE_BYTES;
+    // The last row is loaded before the source moves on, and may be too large to copy.
+    held.push({ row: wantsMore ? copyValue(row, declared) : row, number });
+    return wantsMore;
   });
   return held;
 }

@@ -94,7 +94,7 @@ export function isLocalMidnight(date: Date): boolean {
 
 export function daysOfDate(date: Date): number | undefined {
   const millis = date.getTime();
-  if (!isInRange(millis)) return undefined;
+  if (!isInRange(millis) || microsOfDate(date) !== BigInt(millis) * 1000n) return undefined;
   if (millis % DAY_MILLIS === 0) return millis / DAY_MILLIS;
   return isLocalMidnight(date)
     ? daysFromCivil(date.getFullYear(), date.getMonth() + 1, date.getDate())

@@ -1,4 +1,5 @@
 import { LakesinkError } from '../core/error.ts';
+import { MAX_RECORD_BYTES } from '../schema/limits.ts';
 import { describeRejection, type Rejection } from '../schema/rejection.ts';
 
 /** A row of a dead-letter dataset. */
@@ -45,6 +46,9 @@ export class DeadLetters {
       );
     }
     const { position, record } = rejection;
+    if (Buffer.byteLength(record) > MAX_RECORD_BYTES) {
+      throw new LakesinkError('LIMIT_EXCEEDED', `${reason} It is too large for a dead letter, too.`);
+    }
     this.#waiting.push({ at: new Date(), dataset: this.#url, position: position.number, reason, record });
   }
 

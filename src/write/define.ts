@@ -5,7 +5,7 @@ import type { Definition, PartitionColumn } from '../layout/definition.ts';
 import { typeOfUnit } from '../layout/time-rule.ts';
 import type { Batch } from '../schema/batch.ts';
 import { checkColumnCount, checkColumnNames } from '../schema/column-names.ts';
-import { parseDate } from '../schema/time.ts';
+import { parseDate, parseTimestamp } from '../schema/time.ts';
 import {
   DATE,
   type DataType,
@@ -73,8 +73,10 @@ export function timeTypes(blueprint: Blueprint, { schema, columns, length }: Bat
   for (const { rule } of blueprint.partitions) {
     const column = columns[schema.findIndex(({ name }) => name === rule?.source)];
     if (!rule || column?.type.kind !== 'string') continue;
-    const texts = Array.from({ length }, (_, row) => column.get(row)).filter((text) => text !== null);
-    const areDates = texts.length > 0 && texts.every((text) => parseDate(String(text)) !== undefined);
+    // Text that is no time at all is a bad row, and has no say.
+    const texts = Array.from({ length }, (_, row) => String(column.get(row)));
+    const times = texts.filter((text) => parseTimestamp(text) !== undefined);
+    const areDates = times.length > 0 && times.every((text) => parseDate(text) !== undefined);
     types.set(rule.source, areDates ? DATE : TIMESTAMP);
   }
   return types;
