@@ -15,9 +15,15 @@ export interface LoneCsv {
   reopen(input: Input): Promise<Records>;
 }
 
+const OTHER_FORMATS = [
+  { pattern: /^(?:\[\s*)?\{\s*(?:"|$)|^\[\s*\]?$/, cause: "this looks like JSON. Give format: 'json'." },
+  { pattern: /^<(?:!doctype|html|\?xml)\b/i, cause: 'this is a web page or XML. Check where it came from.' },
+];
+
 /** Works out how a file that people saved is laid out, as far as the options leave it open. */
 export async function openLoneCsv(input: Input, csv: CsvOptions, request: ScanRequest): Promise<LoneCsv> {
   await input.skipToLine(1 + (csv.skipRows ?? 0));
+  if (csv.header === undefined) await refuseOtherFormats(input);
   const announced = await readSepLine(input);
   const given = { ...csv, delimiter: csv.delimiter ?? announced };
   const delimiter = /\.tsv(?:\.gz)?$/i.test(input.url) ? '\t' : ',';
@@ -50,10 +56,26 @@ export async function openLoneCsv(input: Input, csv: CsvOptions, request: ScanRe
   return { records, spelling: spellingOf({ ...csv, delimiter: layout.delimiter }, true), reopen };
 }
 
+async function startOfLine(input: Input): Promise<string> {
+  if (input.limit - input.position < 64) await input.refill(64);
+  return input.text(input.position, Math.min(input.endOfLine(input.position), input.position + 64));
+}
+
+/** JSON, or the error page of a download, would pass for one column with its first line as the name. */
+async function refuseOtherFormats(input: Input): Promise<void> {
+  const start = (await startOfLine(input)).trim();
+  const cause = OTHER_FORMATS.find(({ pattern }) => pattern.test(start))?.cause;
+  if (cause === undefined) return;
+  throw input.error(
+    'INVALID_DATA',
+    `${cause} If it is CSV after all, set csv: { header: true }.`,
+    input.line,
+  );
+}
+
 /** Excel takes the delimiter from a first line such as `sep=;`. */
 async function readSepLine(input: Input): Promise<string | undefined> {
-  if (input.limit - input.position < 64) await input.refill(64);
-  const start = input.text(input.position, Math.min(input.endOfLine(input.position), input.position + 64));
+  const start = await startOfLine(input);
   const delimiter = /^"?sep=([\t !#-/:-@^_|~])"?(?:\1*|,*)$/i.exec(start)?.[1];
   if (delimiter !== undefined) await input.skipToLine(input.line + 1);
   return delimiter;

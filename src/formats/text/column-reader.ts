@@ -7,7 +7,8 @@ import type { Plan } from './plan.ts';
 import { Profile } from './profile.ts';
 import { readCommaDouble, readCommon } from './read-value.ts';
 import { Cell, cellText, Literal, type Records } from './records.ts';
-import { isTemporal, PLAIN, readText, trustsPoint } from './spelling.ts';
+import { moneyOf } from './spell-money.ts';
+import { isNumeric, isTemporal, PLAIN, readText, trustsPoint } from './spelling.ts';
 
 const KNOWN_DATES = 4096;
 const LONGEST_DATE = 'September 30, 2024'.length;
@@ -27,6 +28,8 @@ export class ColumnReader {
   readonly #trustsPoint: boolean;
   /** Dates in a local spelling are slow to read, and repeat. */
   readonly #knownDates = new Map<string, Datum>();
+  /** The sign of the first amount of money. Amounts in any other would lose their meaning as bare numbers. */
+  #currency: string | undefined;
 
   constructor(plan: Plan, records: Records, capacity: number) {
     const { field, spelling } = plan;
@@ -87,7 +90,20 @@ export class ColumnReader {
     const { cells } = this.#records;
     const isTree = cells.kinds[index] === Cell.Nested && isNested(field.type);
     if (isTree) return convertTree(field.type, cells.trees[index], readLeaf);
-    return readText(field.type, cellText(this.#records, index), spelling);
+
+    const text = cellText(this.#records, index);
+    const datum = readText(field.type, text, spelling);
+    const currency = datum !== undefined && isNumeric(field.type) && moneyOf(text.trim())?.currency;
+    if (!currency) return datum;
+    this.#currency ??= currency;
+    return currency === this.#currency ? datum : undefined;
+  }
+
+  /** Why `read` refused an amount, if its currency is the reason. */
+  currencyClash(text: string): string | undefined {
+    const currency = moneyOf(text.trim())?.currency;
+    if (!currency || !this.#currency || currency === this.#currency) return undefined;
+    return `Earlier amounts are in ${this.#currency}. Give the currency a column of its own, or keep this one as a string.`;
   }
 }
 

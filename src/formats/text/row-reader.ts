@@ -1,12 +1,14 @@
+import { quote } from '../../core/quote.ts';
 import { type Batch, batchCapacity } from '../../schema/batch.ts';
 import { misfit, type Problem, unknownColumn } from '../../schema/rejection.ts';
 import { type ScanRequest, WrongGuess } from '../../schema/source.ts';
-import { type DataType, DOUBLE, type Schema, STRING, TIMESTAMP } from '../../schema/types.ts';
+import { type DataType, DOUBLE, type Schema, STRING, TIMESTAMP, typeName } from '../../schema/types.ts';
+import { adviceFor } from './advice.ts';
 import { ColumnReader, profileOfCell } from './column-reader.ts';
 import { habitsOf, type Plan, planColumn } from './plan.ts';
 import type { Profile } from './profile.ts';
 import { Cell, cellText, type Records } from './records.ts';
-import { isNumeric, isTemporal, PLAIN, settlingOption } from './spelling.ts';
+import { isNumeric, isTemporal, PLAIN } from './spelling.ts';
 import { Trait } from './traits.ts';
 
 /** How a file is read. */
@@ -89,7 +91,7 @@ export class RowReader {
     const { plan } = reader;
     if (reader.recall(this.length, index)) return undefined;
     if (plan.basis === 'known')
-      return reader.read(this.length, index) ? undefined : this.#misfit(plan, index);
+      return reader.read(this.length, index) ? undefined : this.#misfit(reader, index);
 
     const profile = profileOfCell(this.#records, index, plan);
     if (plan.basis === 'blank' && !profile.has(Trait.Blank)) return this.#firstValue(reader, profile);
@@ -116,7 +118,7 @@ export class RowReader {
     const field = { name: plan.field.name, type: wider };
     const mayChange = plan.field.type.kind === 'long' && wider === DOUBLE && !reader.isPinned;
     if (mayChange && this.#reading.request.mayWiden?.(plan.field, field)) return { ...plan, field };
-    return this.#misfit(plan, index, wider.kind === plan.field.type.kind ? STRING : wider);
+    return this.#misfit(reader, index, wider.kind === plan.field.type.kind ? STRING : wider);
   }
 
   #readUnplanned(index: number): Problem | Plan | undefined {
@@ -132,11 +134,16 @@ export class RowReader {
     return unknownColumn(request, name, found.field.type);
   }
 
-  #misfit({ field, spelling }: Plan, index: number, better?: DataType): Problem {
+  #misfit(reader: ColumnReader, index: number, better?: DataType): Problem {
+    const { field, spelling } = reader.plan;
     const text = cellText(this.#records, index);
     const problem = misfit(this.#reading.request, field, text, better);
-    const option = settlingOption(field.type, text, spelling);
-    return option ? { ...problem, reason: `${problem.reason} ${option}` } : problem;
+    const advice = reader.currencyClash(text) ?? adviceFor(field.type, text, spelling);
+    if (!advice) return problem;
+
+    // Where a wider type would take the value, that is a way out too.
+    const what = `${quote(text)} does not fit column ${quote(field.name)}, which is ${typeName(field.type)}.`;
+    return { ...problem, reason: `${better ? problem.reason : what} ${advice}` };
   }
 }
 

@@ -4,6 +4,7 @@ import { fromText } from '../../schema/from-text.ts';
 import { DAY_MILLIS, parseTimestamp } from '../../schema/time.ts';
 import type { DataType } from '../../schema/types.ts';
 import { type DateOrder, datePattern, isoDate, USUAL_DATES } from './spell-date.ts';
+import { moneyOf } from './spell-money.ts';
 import { type DecimalMark, plainNumber, withLeadingMinus } from './spell-number.ts';
 
 /** How a file, or one column of it, writes its values. */
@@ -75,7 +76,7 @@ function readNumber(type: DataType, cell: string, spelling: Spelling): Datum | u
   if (isNumberWord(cell) || !(spelling.isLoose || spelling.mark)) return fromText(type, cell);
   if (cell.length > MAX_SCALAR_LENGTH) return undefined;
 
-  const text = withLeadingMinus(cell);
+  const text = withLeadingMinus((spelling.isLoose && moneyOf(cell)?.amount) || cell);
   const plain = plainNumber(text, spelling.mark ?? '.');
   if (plain === undefined) return undefined;
   const isSure =
@@ -104,19 +105,4 @@ function readTime(type: DataType, text: string, spelling: Spelling): Datum | und
 export function isoText(text: string, { isLoose, datePattern }: Spelling, order: DateOrder): string {
   if (datePattern) return isoDate(text, [datePattern]) ?? text;
   return isLoose ? (isoDate(text, USUAL_DATES[order]) ?? text) : text;
-}
-
-/** The way out for a cell that would fit if the file's spelling were known. */
-export function settlingOption(type: DataType, cell: string, spelling: Spelling): string | undefined {
-  if (spelling.delimiter === undefined) return undefined;
-  const fits = (change: Partial<Spelling>): boolean =>
-    readText(type, cell, { ...spelling, ...change }) !== undefined;
-
-  if (isNumeric(type) && (fits({ mark: '.' }) || fits({ mark: ',' }))) {
-    return "Say what stands before a fraction, with csv: { decimalSeparator: '.' } or ','.";
-  }
-  if (isTemporal(type) && /^\s*\d\d?[/.-]\w{1,3}[/.-]\d\d/.test(cell) && !spelling.datePattern) {
-    return "Say how dates are written, as in csv: { dateFormat: 'dd/MM/yyyy' } or 'MM/dd/yyyy'.";
-  }
-  return undefined;
 }

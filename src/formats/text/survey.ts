@@ -3,9 +3,10 @@ import { INFERENCE_ROWS, MAX_RECORD_BYTES } from '../../schema/limits.ts';
 import type { ScanRequest } from '../../schema/source.ts';
 import { type Evidence, habitsOf, type Plan, planColumn } from './plan.ts';
 import { NUMBER_TRAITS, Profile, traitsOfCell } from './profile.ts';
-import { Cell, type Records } from './records.ts';
+import { Cell, cellText, type Records } from './records.ts';
+import { moneyOf } from './spell-money.ts';
 import { isNumeric, isTemporal, type Spelling } from './spelling.ts';
-import { Trait } from './traits.ts';
+import { Trait, traitsOf } from './traits.ts';
 
 /** A stream's sample is held in memory, so very wide rows end it early. */
 const SAMPLE_BYTES = MAX_RECORD_BYTES;
@@ -72,8 +73,18 @@ export class Survey {
   /** A value that does not fit its declared type says nothing of how the others are spelled. */
   #observeSpelling(records: Records, index: number, { profile, declared }: Evidence): void {
     if (!declared || !(isNumeric(declared) || isTemporal(declared))) return;
-    const traits = traitsOfCell(records, index, this.#spelling);
+    const traits = isNumeric(declared)
+      ? this.#amountTraits(records, index)
+      : traitsOfCell(records, index, this.#spelling);
     if (traits & (isNumeric(declared) ? NUMBER_TRAITS : Trait.Timestamp)) profile.traits &= traits;
+  }
+
+  /** A column that is known to hold numbers may show them as money. */
+  #amountTraits(records: Records, index: number): number {
+    const traits = traitsOfCell(records, index, this.#spelling);
+    if (traits & NUMBER_TRAITS) return traits;
+    const money = moneyOf(cellText(records, index).trim());
+    return money ? traitsOf(Cell.Bare, money.amount, this.#spelling) : traits;
   }
 
   /** Whether every column that the records can have is declared. */
