@@ -92,8 +92,9 @@ async function history(url: string, { json }: JsonFlag): Promise<void> {
   const jobs = await dataset(url).history();
   if (json) return printJson(jobs);
 
+  // The mode 'error' would read as a job that failed.
   const rows = jobs.map(({ time, outcome, mode, rows, files, job }) =>
-    [time.toISOString(), outcome, mode, rows, files, job].map(String),
+    [time.toISOString(), outcome, mode === 'error' ? 'create' : mode, rows, files, job].map(String),
   );
   await printTable(['time', 'outcome', 'mode', 'rows', 'files', 'job'], rows);
 }

@@ -1,8 +1,11 @@
 import { once } from 'node:events';
 import bytes from 'bytes';
+import { parentOf } from '../core/path.ts';
 import type { WriteResult } from '../dataset/result.ts';
 import { printable } from '../frame/printable.ts';
 import { formatTable } from '../frame/table.ts';
+
+const NAMED_FOLDERS = 3;
 
 /** Data, to stdout. It waits for a slow reader. */
 export async function print(data: string | Uint8Array): Promise<void> {
@@ -41,12 +44,22 @@ export async function summarise(result: WriteResult, headline: string, json = fa
   if (!json && replaced.length > 0) {
     const size = replaced.reduce((sum, file) => sum + file.bytes, 0);
     tell(
-      `${isDryRun ? 'Would replace' : 'Replaced'} ${counted(replaced.length, 'file')} (${sizeText(size)}).`,
+      `${isDryRun ? 'Would replace' : 'Replaced'} ${counted(replaced.length, 'file')} (${sizeText(size)})${placesOf(replaced)}.`,
     );
   }
   if (rejected > 0)
     tell(`${isDryRun ? 'Would send' : 'Sent'} ${counted(rejected, 'row')} to the dead letters.`);
   for (const warning of warnings) tell(`Warning: ${warning}`);
+}
+
+/** The partitions that these files lie in, so that a backfill can be checked at a glance. */
+function placesOf(files: readonly { path: string }[]): string {
+  const folders = [...new Set(files.map((file) => parentOf(file.path)))]
+    .filter((folder) => folder !== '')
+    .sort();
+  if (folders.length === 0) return '';
+  if (folders.length <= NAMED_FOLDERS) return ` in ${folders.join(', ')}`;
+  return ` in ${counted(folders.length, 'folder')}, from ${folders[0]} to ${folders.at(-1)}`;
 }
 
 /** Users' data. A pipe or a file gets it as it is; a terminal must not obey what it holds. */

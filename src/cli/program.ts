@@ -1,7 +1,8 @@
 import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
+import { ignore } from '../core/abort.ts';
 import { hasCode, messageOf } from '../core/error.ts';
-import { flagHint } from './flag-hint.ts';
+import { flagHint, usageHint } from './hints.ts';
 import { addInspectCommands } from './inspect.ts';
 import { addMaintainCommands } from './maintain.ts';
 import { tell } from './output.ts';
@@ -24,7 +25,7 @@ function createProgram(): Command {
     .description('Write Hive-partitioned datasets atomically, list them and read them back.')
     .version(version)
     .addHelpText('after', FOOTER)
-    .showHelpAfterError('Add --help for the flags and some examples.')
+    .configureOutput({ outputError: ignore })
     .exitOverride();
 
   addWriteCommand(program);
@@ -41,13 +42,26 @@ export async function run(args: readonly string[]): Promise<number> {
     await program.parseAsync(args, { from: 'user' });
     return 0;
   } catch (error) {
-    if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : WRONG_CALL;
+    const command = program.commands.find((candidate) => candidate.name() === program.args[0]) ?? program;
+    if (error instanceof CommanderError) return endOfParsing(command, error);
 
     const message = messageOf(error);
-    const command = program.commands.find((candidate) => candidate.name() === program.args[0]);
-    const hint = command && flagHint(command, message);
+    const hint = flagHint(command, message);
     tell(`lakesink: ${message}`);
     if (hint) tell(hint);
     return hasCode(error, 'INVALID_OPTION') ? WRONG_CALL : FAILURE;
   }
+}
+
+/** Commander throws for a wrong call, and also once it has shown the help or the version. */
+function endOfParsing(command: Command, error: CommanderError): number {
+  if (error.exitCode === 0) return 0;
+  if (error.code !== 'commander.help') {
+    const [message, ...suggestions] = error.message.replace(/^error: /, '').split('\n');
+    const hint = usageHint(command, error);
+    tell(`lakesink: ${message}`);
+    for (const line of hint ? [hint] : [...suggestions, 'Add --help for the flags and some examples.'])
+      tell(line);
+  }
+  return WRONG_CALL;
 }

@@ -12,8 +12,8 @@ import {
   schemaFlag,
   whereFlag,
 } from './flags.ts';
-import { counted, print, printData } from './output.ts';
-import { parseCount, parseList } from './values.ts';
+import { counted, print, printData, tell } from './output.ts';
+import { parseColumns, parseCount } from './values.ts';
 
 interface ReadFlags extends ReadingFlags, ReadOptions {
   readonly output: 'table' | 'csv' | 'json';
@@ -35,7 +35,7 @@ export function addReadCommand(program: Command): void {
     .description('print the rows of a dataset, a partition folder or a file')
     .argument('<url>')
     .addOption(whereFlag('keep rows by =, !=, <, <=, > or >='))
-    .option('--columns <names>', 'only these, in this order', parseList)
+    .option('--columns <names>', 'only these, in this order', parseColumns)
     .option('--limit <n>', 'stop after this many rows', parseCount)
     .addOption(
       new Option('--output <form>', `a table of the first ${TABLE_ROWS} rows and the count, or every row`)
@@ -54,13 +54,18 @@ export function addReadCommand(program: Command): void {
 }
 
 async function read(url: string, { escapeFormulas, ...flags }: ReadFlags): Promise<void> {
-  const { where, columns, limit, output, truncate } = flags;
+  const { where, columns, limit, output, truncate, format } = flags;
   const frame = dataset(url, readingOptions(flags)).read({ where, columns, limit });
   if (output !== 'table')
     return printEveryRow(frame, { name: output, compression: 'none', csv: { escapeFormulas } });
 
   await frame.show({ n: TABLE_ROWS, truncate });
   await print(`${counted(await frame.count(), 'row')}\n`);
+  if (format === 'csv' || format === 'json') {
+    tell(
+      `--format describes the files that are read. To print every row in that form, add --output ${format}.`,
+    );
+  }
 }
 
 /** Through the encoders that write files, so that longs, decimals and microseconds come out exact. */

@@ -5,9 +5,11 @@ import { day, hour, month, type TimePartition, year } from '../dataset/time-part
 import type { Comparisons, Where } from '../layout/where.ts';
 
 const TIME_RULES = { year, month, day, hour };
-const TIME_RULE = /^(?:([^=]+)=)?\s*(year|month|day|hour)\((.+?)(?:,\s*([\w/+-]+))?\)$/;
-const COMPARISON = /^(.+?)(>=|<=|!=|=|>|<)(.*)$/s;
-const OPERATORS = { '>=': 'gte', '<=': 'lte', '!=': 'ne', '>': 'gt', '<': 'lt' } as const;
+const TIME_RULE = /^(?:([^=]+)=)?\s*(year|month|day|hour)\((.+?)(?:,\s*([\w/+-]+))?\)$/i;
+const COMPARISON = /^(.+?)(>=|<=|!=|<>|==?|>|<)(.*)$/s;
+const QUOTED = /^(['"])(.*)\1$/s;
+const SECOND_CONDITION = /(?:\s(?:and|or)\s|&&|,)[^=<>]+[=<>]/i;
+const OPERATORS = { '>=': 'gte', '<=': 'lte', '!=': 'ne', '<>': 'ne', '>': 'gt', '<': 'lt' } as const;
 
 export function parseCount(text: string): number {
   if (!/^\d+$/.test(text)) throw new InvalidArgumentError('Give a whole number.');
@@ -46,6 +48,10 @@ export function parseList(text: string): string[] {
   return items.map((item) => item.trim()).filter((item) => item !== '');
 }
 
+export function parseColumns(text: string, earlier: string[] = []): string[] {
+  return [...earlier, ...parseList(text)];
+}
+
 export function parsePartitionBy(
   text: string,
   earlier: (string | TimePartition)[] = [],
@@ -53,7 +59,10 @@ export function parsePartitionBy(
   const items = parseList(text).map((item) => {
     const [, name, unit, column, timeZone] = TIME_RULE.exec(item) ?? [];
     if (!unit) return item;
-    return TIME_RULES[unit as keyof typeof TIME_RULES](column.trim(), { as: name?.trim(), timeZone });
+    return TIME_RULES[unit.toLowerCase() as keyof typeof TIME_RULES](column.trim(), {
+      as: name?.trim(),
+      timeZone,
+    });
   });
   return [...earlier, ...items];
 }
@@ -80,11 +89,10 @@ export function parseWhere(text: string, earlier: Where = {}): Where {
 
   const name = spacedName.trimEnd();
   // Only `a = b` loses the space before its value: in `a= b` that belongs to it.
-  const typed = name === spacedName ? given : given.trim();
-  const value = typed === '' ? null : typed;
+  const value = parseValue(name === spacedName ? given : given.trim());
   const before = Object.hasOwn(earlier, name) ? earlier[name] : undefined;
 
-  if (operator === '=' && (before === undefined || Array.isArray(before))) {
+  if (operator.startsWith('=') && (before === undefined || Array.isArray(before))) {
     return { ...earlier, [name]: [...(before ?? []), value] };
   }
   const comparison = OPERATORS[operator as keyof typeof OPERATORS];
@@ -92,4 +100,18 @@ export function parseWhere(text: string, earlier: Where = {}): Where {
     throw new InvalidArgumentError('Give a column either values with =, or each other comparison once.');
   }
   return { ...earlier, [name]: { ...(before as Comparisons), [comparison]: value } };
+}
+
+/** SQL's habits must not turn into a value that quietly matches nothing. In quotes, any text is the value. */
+function parseValue(text: string): string | null {
+  if (text === '') return null;
+  const [, mark, inside] = QUOTED.exec(text) ?? [];
+  if (mark && !inside.includes(mark)) return inside;
+
+  if (SECOND_CONDITION.test(text)) {
+    throw new InvalidArgumentError(
+      'Repeat the flag for each condition, or put the value in quotes if it is one.',
+    );
+  }
+  return text;
 }

@@ -23,8 +23,9 @@ import {
   schemaFlag,
   takeoverFlag,
 } from './flags.ts';
+import { shellWord } from './hints.ts';
 import { interruptibly } from './interrupt.ts';
-import { counted, sizeText, summarise } from './output.ts';
+import { counted, sizeText, summarise, tell } from './output.ts';
 import type { ProgressBar } from './progress.ts';
 import { parseBucketBy, parseCount, parsePartitionBy, parseWhere } from './values.ts';
 
@@ -107,6 +108,21 @@ async function write(input: string, url: string, flags: WriteFlags): Promise<voi
   });
 
   await summarise(result, headline(result, output.url), flags.json);
+  if (result.rejected > 0 && !flags.dryRun) {
+    tell(`To see why: lakesink read ${shellWord(flags.deadLetter ?? '')} --columns reason --no-truncate`);
+  }
+  warnOfMisleadingName(output.url, result);
+}
+
+/** `write in.json out.csv` looks like a conversion to one CSV file. */
+function warnOfMisleadingName(url: string, { files }: WriteResult): void {
+  const extension = /\.(csv|json)l?$/i.exec(url)?.[1].toLowerCase();
+  if (extension && files[0]?.path.endsWith('.parquet')) {
+    tell(
+      `Warning: ${url} is a folder of Parquet files. Give --format ${extension} for a folder in that format, ` +
+        `or print one file with lakesink read --output ${extension}.`,
+    );
+  }
 }
 
 function writeOptions(flags: WriteFlags): WriteOptions {
