@@ -9,6 +9,8 @@ export interface ScanRequest {
   readonly types?: ReadonlyMap<string, DataType>;
   /** `types` is a stored schema that takes no other column, so a row with one does not fit. */
   readonly closed?: boolean;
+  /** Columns that time rules read. Text in them is a date or a timestamp, or else does not fit. */
+  readonly times?: ReadonlySet<string>;
   /** The consumer can start again, so a file's types may come from a sample, at the risk of `WrongGuess`. */
   readonly mayGuess?: boolean;
   /**

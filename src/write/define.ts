@@ -9,6 +9,7 @@ import { parseDate, parseTimestamp } from '../schema/time.ts';
 import {
   DATE,
   type DataType,
+  type Field,
   isNested,
   type Schema,
   STRING,
@@ -52,7 +53,11 @@ export function define(blueprint: Blueprint, source: Schema): Definition {
 
 /** With no rows there may be too little to go on. The definition then has no columns, and binds no later job. */
 export function defineEmpty(blueprint: Blueprint, source: Schema): Definition {
-  const types = columnTypes(blueprint, source);
+  // Only values can tell whether a time rule's text is dates or timestamps.
+  const isUntold = ({ name, type }: Field): boolean =>
+    type.kind === 'string' && blueprint.partitions.some(({ rule }) => rule?.source === name);
+  const told = source.filter((field) => !isUntold(field));
+  const types = columnTypes(blueprint, told);
   const schema = Array.from(types, ([name, type]) => ({ name, type }));
   const isPartition = (name: string): boolean => blueprint.partitions.some((spec) => spec.name === name);
   const isWhole =
