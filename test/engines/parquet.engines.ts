@@ -61,7 +61,7 @@ test("Spark's filters, which it pushes down to our statistics, miss no row", asy
   }
 });
 
-test.each(['snappy', 'gzip', 'zstd'])(
+test.each(['snappy', 'gzip', 'zstd', 'lz4', 'lz4_raw'])(
   'we read every type as Spark writes it, with %s',
   async (compression) => {
     // Spark refuses to write dates before 1582 unless it is told which calendar to use.

@@ -79,6 +79,31 @@ describe('the lists of old writers', () => {
   });
 });
 
+describe('a page in LZ4', () => {
+  const block = (...values) => Buffer.concat([Buffer.of(values.length * 64), int32s(...values)]);
+  const lengths = (...values) => int32s(...values).swap32();
+  const page = (codec, ...parts) =>
+    handmade({ codec, body: Buffer.concat(parts), size: 12, entries: 3, rows: 3 });
+
+  test.each([
+    ['a bare block', [block(1, 2, 3)]],
+    [
+      'frames of one or more blocks',
+      [lengths(8, 5), block(1), lengths(5), block(2), lengths(4, 5), block(3)],
+    ],
+  ])('by its old name may be %s', async (_, parts) => {
+    expect(await read(page('lz4', ...parts))).toEqual([{ n: 1 }, { n: 2 }, { n: 3 }]);
+  });
+
+  test.each(['lz4', 'lz4_raw'])('that is too short is not padded: %s', async (codec) => {
+    await expect(read(page(codec, block(1, 2)))).rejects.toMatchObject({ code: 'INVALID_DATA' });
+  });
+});
+
+test('a codec that we lack is named', async () => {
+  await expect(read(handmade({ codec: 'lzo' }))).rejects.toThrow(/compressed with lzo.*Snappy/);
+});
+
 describe('a damaged file', () => {
   test.each([
     ['is empty', () => Buffer.alloc(0), 'is empty'],
@@ -185,6 +210,7 @@ describe('after random damage, a file gives rows or an error of ours', () => {
     ['other types', () => fixture('types')],
     ['delta encodings', () => fixture('pages-delta')],
     ['version 2 pages in zstd', () => fixture('pages-v2')],
+    ['LZ4', () => fixture('pages-lz4')],
     ['dictionaries in Snappy', () => fixture('pages-fallback')],
   ])('%s', async (_, load) => {
     const original = await load();

@@ -78,13 +78,16 @@ describe("pyarrow's files", () => {
     expect(await read(fixture('types'), query)).toEqual([{ uint32: 4294967295 }]);
   });
 
-  test.each(['pages-delta', 'pages-v2', 'pages-fallback', 'pages-brotli'])('%s', async (name) => {
-    const rows = await read(fixture(name));
-    expect(rows).toHaveLength(300);
-    expect(rows.map((row) => ({ ...row, big: row.big && String(row.big) }))).toEqual(
-      await duckdb(`FROM '${fixture(name)}'`),
-    );
-  });
+  test.each(['pages-delta', 'pages-v2', 'pages-fallback', 'pages-brotli', 'pages-lz4'])(
+    '%s',
+    async (name) => {
+      const rows = await read(fixture(name));
+      expect(rows).toHaveLength(300);
+      expect(rows.map((row) => ({ ...row, big: row.big && String(row.big) }))).toEqual(
+        await duckdb(`FROM '${fixture(name)}'`),
+      );
+    },
+  );
 
   test.each([
     ['fine-nanos', "column 'at'", 'finer than a microsecond'],
@@ -97,10 +100,6 @@ describe("pyarrow's files", () => {
     expect(error.message).toContain(`${column} of ${fixture(name)}`);
     expect(error.message).toContain(reason);
     expect(await read(fixture(name), { columns: ['id'] })).toEqual([{ id: 1 }]);
-  });
-
-  test('a codec that we lack is named', async () => {
-    await expect(read(fixture('lz4'))).rejects.toThrow(/compressed with lz4_raw.*Snappy/);
   });
 });
 

@@ -27,7 +27,7 @@ export async function loadDecompressor(codec: number): Promise<Decompress> {
   };
 }
 
-/** Each has room for one byte too many, by which a page that is longer than it claims shows. */
+/** Where a codec takes a limit, it has room for one byte too many, by which a page that is too long shows. */
 async function loadCodec(name: string): Promise<Decompress> {
   switch (name) {
     case 'none':
@@ -46,8 +46,12 @@ async function loadCodec(name: string): Promise<Decompress> {
         return zstd.decompressChunk(bytes, size + 1);
       };
     }
+    case 'lz4':
+      return (await import('./lz4.ts')).unpackFramesOrBlock;
+    case 'lz4_raw':
+      return (await import('./lz4.ts')).unpackBlock;
     default:
-      throw unsupported(`it is compressed with ${name}`, 'Write it again with Snappy, gzip, zstd or Brotli');
+      throw unsupported(`it is compressed with ${name}`, 'Write it again with Snappy, gzip or zstd');
   }
 }
 
