@@ -1,11 +1,12 @@
 import { LakesinkError } from '../core/error.ts';
+import { invalidOption } from '../core/options.ts';
 import { nameOf } from '../core/path.ts';
 import { quote } from '../core/quote.ts';
-import { readingOption } from '../layout/csv-rules.ts';
-import { extensionOf, parsePartName } from '../layout/file-name.ts';
+import { extensionOf, isNamedByUs, parsePartName } from '../layout/file-name.ts';
 import { describeDataset } from '../read/describe.ts';
 import { extensionIn } from '../read/file-format.ts';
 import type { ReadTarget } from '../read/target.ts';
+import { checkCsvHeaders, checkCsvOptions, checkNoBlankLines, checkNoUnfinishedJob } from './sql/checks.ts';
 import { duckdbStatement } from './sql/duckdb.ts';
 import { sparkStatement } from './sql/spark.ts';
 import type { Table } from './sql/table.ts';
@@ -16,10 +17,7 @@ export type SqlEngine = 'spark' | 'duckdb';
 /** For DuckDB a `SELECT`. For Spark, whose `SELECT` takes no types, a temporary view named after the folder. */
 export async function sqlFor(engine: SqlEngine, target: ReadTarget): Promise<string> {
   if (engine !== 'spark' && engine !== 'duckdb') {
-    throw new LakesinkError(
-      'INVALID_OPTION',
-      `sql: the engine must be 'spark' or 'duckdb', not ${quote(engine)}.`,
-    );
+    throw invalidOption(`sql: the engine must be 'spark' or 'duckdb', not ${quote(engine)}.`);
   }
 
   const folder = await target.locate();
@@ -31,15 +29,8 @@ export async function sqlFor(engine: SqlEngine, target: ReadTarget): Promise<str
     );
   }
 
-  const option = readingOption(definition.format.csv);
-  if (option) {
-    throw new LakesinkError(
-      'INVALID_OPTION',
-      `sql cannot express csv.${option}, which ${folder.url} needs. Write what read() gives to a new dataset, and use that.`,
-    );
-  }
-
   const names = snapshot.files.map(({ path }) => nameOf(path));
+  const foreign = snapshot.files.filter(({ path }) => !isNamedByUs(nameOf(path)));
   const table: Table = {
     ...definition,
     partitions: definition.partitions.slice(snapshot.above.length),
@@ -47,6 +38,15 @@ export async function sqlFor(engine: SqlEngine, target: ReadTarget): Promise<str
     url: folder.storage.url(folder.path),
     extensions: [...new Set((names.length > 0 ? names : [extensionOf(definition.format)]).map(extensionIn))],
     hasLfLines: names.every((name) => parsePartName(name)),
+    hasForeignFiles: foreign.length > 0,
   };
-  return engine === 'spark' ? sparkStatement(table) : duckdbStatement(table);
+  checkCsvOptions(table);
+  await checkCsvHeaders(table, snapshot.root, foreign);
+
+  if (engine === 'spark') {
+    await checkNoBlankLines(table, target);
+    return sparkStatement(table);
+  }
+  if (table.hasForeignFiles) await checkNoUnfinishedJob(folder, snapshot);
+  return duckdbStatement(table);
 }

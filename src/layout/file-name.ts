@@ -49,6 +49,11 @@ export function parsePartName(name: string): PartName | undefined {
   };
 }
 
+/** Whether a job of ours named this file, by the version of its UUID. */
+export function isNamedByUs(name: string): boolean {
+  return parsePartName(name)?.job[14] === '7';
+}
+
 export function isNamedBySpark(name: string): boolean {
   return parsePartName(name)?.job[14] === '4';
 }

@@ -27,8 +27,8 @@ export const textRows = [
 ].map(([text, code], id) => ({ id, [NAME]: text, "the code's": code }));
 
 /** In a folder whose own path holds a quote, wildcards and `name=value`, beside one that the wildcards match. */
-export async function writeText(options) {
-  const parent = join(tempFolder(), 'env=prod');
+export async function writeText(options, above = 'env=prod') {
+  const parent = join(tempFolder(), above);
   const settings = { ...options, partitionBy: "the code's", schema: { id: 'int' } };
   const data = dataset(join(parent, "it's [a]*?{b,c}$x", 'text'), settings);
   await data.write(textRows);
@@ -63,8 +63,8 @@ export const typedRows = [
 
 export const TYPED_LAYOUTS = [[], Object.keys(schema).slice(1)];
 
-export async function writeTyped(options, partitionBy) {
-  const data = dataset(join(tempFolder(), 'typed'), { ...options, schema, partitionBy });
+export async function writeTyped(options, partitionBy, above = '') {
+  const data = dataset(join(tempFolder(), above, 'typed'), { ...options, schema, partitionBy });
   await data.write(typedRows);
   return data;
 }

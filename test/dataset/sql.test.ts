@@ -34,6 +34,15 @@ describe.each(FORMATS)('DuckDB reads %j', (options) => {
     },
   );
 
+  test('below folders that are named as its columns', async () => {
+    expect(await inDuckdb(await writeText(options, 'ID=9/json=1'))).toEqual(textRows);
+
+    const partitionBy = TYPED_LAYOUTS[1];
+    expect(await inDuckdb(await writeTyped(options, partitionBy, 'ok=false'))).toEqual(
+      await inDuckdb(await writeTyped(options, partitionBy)),
+    );
+  });
+
   test('with binary and nested columns', async () => {
     expect(await inDuckdb(await writeNested(options))).toEqual([
       { id: 1, bytes: 'hi', deep: { 'a b': ['hi', null], m: [{ key: 'k', value: 'hi' }], n: 1 } },
@@ -76,6 +85,45 @@ test("Spark's own CSV is read in its dialect", async () => {
     'C:\\temp, größe',
     null,
   ]);
+});
+
+test("another engine's hidden files are not read, also after an append", async () => {
+  const data = dataset(
+    folderWith({ 'k=a/p.csv': 'id\n1\n', 'k=a/._p.csv': 'id\n2\n', '_temporary/0/k=a/q.csv': 'id\n3\n' }),
+  );
+  expect(await inDuckdb(data)).toEqual([{ id: '1', k: 'a' }]);
+
+  await data.write([{ id: 4, k: 'b' }], { mode: 'append' });
+  expect((await inDuckdb(data)).map(({ id }) => id)).toEqual(['1', '4']);
+});
+
+test("the files of Databricks' unfinished job are not given to DuckDB", async () => {
+  const folder = folderWith({
+    'k=a/_started_11': '',
+    'k=a/_committed_11': '{"added":["part-00000-tid-11-a.c000.csv"],"removed":[]}',
+    'k=a/part-00000-tid-11-a.c000.csv': 'id\n1\n',
+  });
+  expect(await inDuckdb(dataset(folder))).toEqual([{ id: '1', k: 'a' }]);
+
+  folderWith({ 'k=a/_started_12': '', 'k=a/part-00000-tid-12-b.c000.csv': 'id\n2\n' }, folder);
+  await expect(dataset(folder).sql('duckdb')).rejects.toMatchObject(failure('INVALID_DATA', /tid-12-b/));
+});
+
+test.each(['spark', 'duckdb'])('CSV whose columns change places is not given to %s', async (engine) => {
+  const data = dataset(folderWith({ 'a.csv': 'a,b\nx,y\n', 'b.csv': 'b,a\ny,x\n' }), {
+    csv: { header: true },
+  });
+  await expect(data.sql(engine)).rejects.toMatchObject(failure('SCHEMA_MISMATCH', /b\.csv has 'b', 'a'/));
+});
+
+test('CSV of one column is not given to Spark while it would skip a row', async () => {
+  const data = dataset(tempFolder(), { format: 'csv', partitionBy: 'k' });
+  await data.write([{ id: 1, k: 'a' }]);
+  expect(await data.sql('spark')).toContain('USING csv');
+
+  await data.write([{ id: null, k: 'a' }], { mode: 'append' });
+  await expect(data.sql('spark')).rejects.toMatchObject(failure('INVALID_DATA', /'id' is null.*nullValue/));
+  expect((await inDuckdb(data)).map(({ id }) => id)).toEqual(['1', null]);
 });
 
 test('a partition folder behind a mount is named by its real path', async () => {

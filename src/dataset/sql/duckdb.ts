@@ -1,5 +1,5 @@
 import type { CsvOptions, FileFormat } from '../../layout/definition.ts';
-import { folderName } from '../../layout/folder-name.ts';
+import { folderName, NULL_FOLDER } from '../../layout/folder-name.ts';
 import { type DataType, type Field, isNested, type Schema } from '../../schema/types.ts';
 import { fromBase64, fromJson, identifier, literal, losesDigitsInJson, typeSql } from './duckdb-types.ts';
 import type { Table } from './table.ts';
@@ -7,18 +7,35 @@ import type { Table } from './table.ts';
 /** The apostrophe that `escapeFormulas` adds, and what must follow it. */
 const ESCAPED_FORMULA = String.raw`^'('*[=+\-@\t\r＝＋－＠])`;
 
-/** Matches files by their extension, or DuckDB would take the journal for data. */
+/** The column in which DuckDB is asked to give each row's file. */
+const FILE_COLUMN = '_lakesink_file';
+
+/** How a statement comes by the values of the partition columns. */
+interface Folders {
+  readonly parameters: string;
+  expression(field: Field, depth: number): string;
+}
+
 export function duckdbStatement(table: Table): string {
-  const { url, extensions, format, columns, partitions } = table;
-  const globs = extensions.map((extension) => literal(`${globRoot(url)}/**/*${extension}`));
-  const files = [globs.length === 1 ? globs[0] : `[${globs.join(', ')}]`, hiveParameters(partitions)];
+  const { extensions, format, columns, partitions } = table;
+  const folders = isShadowed(table) ? foldersFromPaths(partitions) : foldersFromHive(partitions);
+  const files = [patterns(table), folders.parameters];
   if (extensions.every((extension) => /\.gz$/i.test(extension))) files.push("compression = 'gzip'");
 
   const selected = [
     ...columns.map((field) => aliased(field, fileValue(field, format))),
-    ...partitions.map((field) => aliased(field, folderValue(field))),
+    ...partitions.map((field, depth) =>
+      aliased(field, folderValue(folders.expression(field, depth), field.type)),
+    ),
   ];
   return `SELECT ${selected.join(', ')}\nFROM ${reader(table, files)}`;
+}
+
+/** Matches files by their extension, or DuckDB would take the journal for data. Nor does it skip hidden names. */
+function patterns({ url, extensions, partitions, hasForeignFiles }: Table): string {
+  const below = hasForeignFiles ? `${'[!.]*=*/'.repeat(partitions.length)}[!_.]*` : '**/*';
+  const globs = extensions.map((extension) => literal(`${globRoot(url)}/${below}${extension}`));
+  return globs.length === 1 ? globs[0] : `[${globs.join(', ')}]`;
 }
 
 function globRoot(url: string): string {
@@ -53,11 +70,35 @@ function csvParameters(csv: CsvOptions, hasLfLines: boolean): string[] {
   ];
 }
 
-function hiveParameters(partitions: Schema): string {
-  if (partitions.length === 0) return 'hive_partitioning = false';
+/** DuckDB takes values from `name=value` folders above the dataset too, in place of any column of that name. */
+function isShadowed({ url, columns, partitions }: Table): boolean {
+  const names = ['json', ...columns.map(({ name }) => name), ...partitions.map(({ name }) => hiveKey(name))];
+  const path = url.toLowerCase().replaceAll('\\', '/');
+  return partitions.length > 0 && names.some((name) => path.includes(`/${name.toLowerCase()}=`));
+}
+
+function foldersFromHive(partitions: Schema): Folders {
   const keys = partitions.map(({ name, type }) => ({ name: hiveKey(name), type }));
-  const types = typeList(keys, (type) => (type.kind === 'timestamp' ? 'TIMESTAMP' : typeSql(type)));
-  return `hive_partitioning = true, hive_types = ${types}`;
+  const typed = `hive_partitioning = true, hive_types = ${typeList(keys, folderTypeSql)}`;
+  return {
+    parameters: partitions.length > 0 ? typed : 'hive_partitioning = false',
+    expression: ({ name }) => identifier(hiveKey(name)),
+  };
+}
+
+function foldersFromPaths(partitions: Schema): Folders {
+  return {
+    parameters: `hive_partitioning = false, filename = ${literal(FILE_COLUMN)}`,
+    expression({ type }, depth) {
+      const folder = `parse_path(${FILE_COLUMN})[${depth - partitions.length - 1}]`;
+      const text = `nullif(regexp_extract(${folder}, '(?s)=(.+)', 1), ${literal(NULL_FOLDER)})`;
+      return `CAST(url_decode(nullif(${text}, '')) AS ${folderTypeSql(type)})`;
+    },
+  };
+}
+
+function folderTypeSql(type: DataType): string {
+  return type.kind === 'timestamp' ? 'TIMESTAMP' : typeSql(type);
 }
 
 /** DuckDB decodes a folder's value, but not its name. */
@@ -66,9 +107,8 @@ function hiveKey(name: string): string {
 }
 
 /** A folder's timestamp names no zone, and is UTC. */
-function folderValue({ name, type }: Field): string {
-  const column = identifier(hiveKey(name));
-  return type.kind === 'timestamp' ? `timezone('UTC', ${column})` : fromBase64(column, type);
+function folderValue(value: string, type: DataType): string {
+  return type.kind === 'timestamp' ? `timezone('UTC', ${value})` : fromBase64(value, type);
 }
 
 function fileValue({ name, type }: Field, format: FileFormat): string {

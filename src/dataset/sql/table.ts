@@ -7,4 +7,6 @@ export interface Table extends Definition {
   readonly extensions: readonly string[];
   /** Whether lines are known to end in LF. Engines otherwise go by the first line break, even one inside a value. */
   readonly hasLfLines: boolean;
+  /** Whether another engine wrote here. Its jobs may leave hidden files that have the data's extension. */
+  readonly hasForeignFiles: boolean;
 }
