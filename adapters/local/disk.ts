@@ -4,6 +4,7 @@ import { promisify } from 'node:util';
 import pLimit from 'p-limit';
 import { mapInParallel } from '../../src/core/parallel.ts';
 import { failure, hasErrno, ignore, MISSING } from './errors.ts';
+import { type Access, folderMode } from './permissions.ts';
 
 // Plain descriptors cost much less than the FileHandles of node:fs/promises, which counts with many small files.
 const open = promisify(fs.open);
@@ -23,10 +24,12 @@ export function withFile<Result>(
   path: string,
   flags: string | number,
   use: (descriptor: number) => Promise<Result>,
+  access?: Access,
 ): Promise<Result> {
   return withDescriptor(async () => {
-    const descriptor = await open(path, flags);
+    const descriptor = await open(path, flags, access?.mode);
     try {
+      await access?.grant?.(descriptor);
       return await use(descriptor);
     } finally {
       await close(descriptor);
@@ -55,13 +58,13 @@ export async function syncFolders(folders: Iterable<string>): Promise<void> {
   );
 }
 
-/** Makes a folder and its parents, durably. */
-export async function makeFolders(folder: string): Promise<void> {
+/** Makes a folder and its parents, durably. `mode` is for the folder alone. */
+export async function makeFolders(folder: string, mode?: number): Promise<void> {
   const parent = dirname(folder);
   if (parent === folder) return fs.promises.access(folder);
 
   await withParent(folder, () =>
-    fs.promises.mkdir(folder).catch(async (error: unknown) => {
+    fs.promises.mkdir(folder, folderMode(mode)).catch(async (error: unknown) => {
       if (!hasErrno(error, ['EEXIST']) || (await isInTheWay(folder))) throw error;
     }),
   );

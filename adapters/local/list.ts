@@ -5,6 +5,7 @@ import { joinPath, nameOf } from '../../src/core/path.ts';
 import type { Entry } from '../../src/core/storage.ts';
 import { CONCURRENCY } from './disk.ts';
 import { failure, ignore, MISSING } from './errors.ts';
+import { ALL_PERMISSIONS } from './permissions.ts';
 
 const PAGE_SIZE = 1000;
 
@@ -32,9 +33,10 @@ async function inspect({ path, file }: Place): Promise<Entry> {
   return { ...toEntry(path, target ?? own), size: target?.isFile() ? target.size : 0, isLink: true };
 }
 
-function toEntry(path: string, stats: Stats): Entry {
+function toEntry(path: string, stats: Stats): Entry & { mode: number } {
   const isFolder = stats.isDirectory();
-  return { path, isFolder, size: isFolder ? 0 : stats.size, modifiedAt: Math.floor(stats.mtimeMs) };
+  const size = isFolder ? 0 : stats.size;
+  return { path, isFolder, size, modifiedAt: Math.floor(stats.mtimeMs), mode: stats.mode & ALL_PERMISSIONS };
 }
 
 export async function* listFolder(top: Place, recursive: boolean): AsyncGenerator<readonly Entry[]> {

@@ -4,6 +4,7 @@ import { dirname, join } from 'node:path';
 import { LakesinkError } from '../../src/core/error.ts';
 import { fsync, syncFolders, withFile, withParent, writeAll } from './disk.ts';
 import { hasErrno, ignore, MISSING } from './errors.ts';
+import { type Access, accessFor } from './permissions.ts';
 
 /** Writes a file so that nobody sees part of it. Gives `false` if it was to be absent and is not. */
 export async function putFile(file: string, bytes: Uint8Array, ifAbsent: boolean): Promise<boolean> {
@@ -19,7 +20,7 @@ export async function putFile(file: string, bytes: Uint8Array, ifAbsent: boolean
 async function writeAsideAndPlace(file: string, bytes: Uint8Array, ifAbsent: boolean): Promise<boolean> {
   const aside = join(dirname(file), `_aside-${randomBytes(8).toString('hex')}`);
   try {
-    await createFile(aside, bytes);
+    await createFile(aside, bytes, ifAbsent ? undefined : await accessFor(file));
     if (ifAbsent) return await unlessTaken(link(aside, file));
     await fs.rename(aside, file);
     return true;
@@ -28,13 +29,12 @@ async function writeAsideAndPlace(file: string, bytes: Uint8Array, ifAbsent: boo
   }
 }
 
-function createFile(file: string, bytes: Uint8Array): Promise<void> {
-  return withParent(file, () =>
-    withFile(file, 'wx', async (descriptor) => {
-      await writeAll(descriptor, [bytes]);
-      await fsync(descriptor);
-    }),
-  );
+function createFile(file: string, bytes: Uint8Array, access?: Access): Promise<void> {
+  async function write(descriptor: number): Promise<void> {
+    await writeAll(descriptor, [bytes]);
+    await fsync(descriptor);
+  }
+  return withParent(file, () => withFile(file, 'wx', write, access));
 }
 
 /** Unlike a rename, a link fails when its name is taken. */

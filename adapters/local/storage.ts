@@ -1,12 +1,13 @@
 import { promises as fs } from 'node:fs';
 import { dirname, resolve, sep } from 'node:path';
-import { LakesinkError } from '../../src/core/error.ts';
+import { invalidOption } from '../../src/core/options.ts';
 import { mapInParallel } from '../../src/core/parallel.ts';
 import { quote } from '../../src/core/quote.ts';
 import type { ByteRange, Entry, StagedFile, Storage, TempFile } from '../../src/core/storage.ts';
 import { CONCURRENCY, makeFolders, syncFolders } from './disk.ts';
 import { failure, ignore, MISSING } from './errors.ts';
 import { entryAt, listFolder } from './list.ts';
+import { accessFor } from './permissions.ts';
 import { publishFiles } from './publish.ts';
 import { putFile } from './put.ts';
 import { readFile } from './read.ts';
@@ -46,8 +47,10 @@ export class LocalStorage implements Storage {
     return putFile(file, bytes, options?.ifAbsent ?? false).catch(failure('write', file));
   }
 
-  stage(temp: string, target: string): TempFile {
-    return new LocalTempFile(this.#file(temp), { temp, target });
+  /** With `mode`, the file grants others no more than that, nor more than a file that it replaces. */
+  stage(temp: string, target: string, { mode }: { mode?: number } = {}): TempFile {
+    const access = mode === undefined ? undefined : () => accessFor(this.#file(target), mode);
+    return new LocalTempFile(this.#file(temp), { temp, target }, access);
   }
 
   async publish(files: readonly StagedFile[]): Promise<void> {
@@ -68,9 +71,10 @@ export class LocalStorage implements Storage {
     await syncFolders(files.map((file) => dirname(file)));
   }
 
-  async makeFolder(path: string): Promise<void> {
+  /** `mode` limits the permissions of the folder itself, if it is new. */
+  async makeFolder(path: string, options?: { mode?: number }): Promise<void> {
     const folder = this.#file(path);
-    await makeFolders(folder).catch(failure('make the folder', folder));
+    await makeFolders(folder, options?.mode).catch(failure('make the folder', folder));
   }
 
   async removeFolder(path: string): Promise<void> {
@@ -94,7 +98,7 @@ export class LocalStorage implements Storage {
     const climbs =
       DOT_SEGMENT.test(path) && relative.split(sep).some((name) => name === '.' || name === '..');
     if (climbs || path.includes('\0')) {
-      throw new LakesinkError('INVALID_OPTION', `${quote(path)} is not a path inside ${this.#root}.`);
+      throw invalidOption(`${quote(path)} is not a path inside ${this.#root}.`);
     }
     return this.#root.endsWith(sep) ? this.#root + relative : this.#root + sep + relative;
   }

@@ -3,6 +3,7 @@ import { LakesinkError } from '../../src/core/error.ts';
 import type { StagedFile, TempFile } from '../../src/core/storage.ts';
 import { fsync, withFile, withParent, writeAll } from './disk.ts';
 import { failure, hasErrno, ignore, MISSING } from './errors.ts';
+import type { Access } from './permissions.ts';
 
 /** Up to this size a file is written and synced with a single open. */
 export const BUFFER_BYTES = 128 * 1024;
@@ -14,11 +15,13 @@ const APPEND = constants.O_WRONLY | constants.O_APPEND;
 export class LocalTempFile implements TempFile {
   readonly #file: string;
   readonly #paths: Pick<StagedFile, 'temp' | 'target'>;
+  readonly #access?: () => Promise<Access>;
   #chunks: Uint8Array[] = [];
   #size = 0;
   #flushed = 0;
 
-  constructor(file: string, paths: Pick<StagedFile, 'temp' | 'target'>) {
+  constructor(file: string, paths: Pick<StagedFile, 'temp' | 'target'>, access?: () => Promise<Access>) {
+    this.#access = access;
     this.#file = file;
     this.#paths = paths;
   }
@@ -48,7 +51,8 @@ export class LocalTempFile implements TempFile {
 
     const isNew = this.#flushed === 0;
     try {
-      if (isNew) await withParent(this.#file, () => withFile(this.#file, 'w', write));
+      if (isNew)
+        await withParent(this.#file, async () => withFile(this.#file, 'w', write, await this.#access?.()));
       else await withFile(this.#file, APPEND, write);
     } catch (error) {
       if (isNew || !hasErrno(error, MISSING)) failure('write', this.#file)(error);

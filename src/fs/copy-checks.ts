@@ -4,6 +4,7 @@
 import { OWN_FOLDER } from '../commit/paths.ts';
 import { LakesinkError } from '../core/error.ts';
 import { childOf, folderOf, type Location, listAll } from '../core/location.ts';
+import { invalidOption } from '../core/options.ts';
 import { mapInParallel } from '../core/parallel.ts';
 import { joinPath, nameOf, relativeTo } from '../core/path.ts';
 import { quote } from '../core/quote.ts';
@@ -23,7 +24,7 @@ interface FolderCopy {
 
 function ontoItself(from: Location, to: Location): LakesinkError {
   const message = `Cannot copy or move ${from.url} to ${to.url}, which is onto or into itself. Choose another target.`;
-  return new LakesinkError('INVALID_OPTION', message);
+  return invalidOption(message);
 }
 
 function fold(name: string): string {

@@ -2,10 +2,12 @@ import { randomUUID } from 'node:crypto';
 import { ignore } from '../core/abort.ts';
 import { LakesinkError } from '../core/error.ts';
 import { childOf, folderOf, type Location } from '../core/location.ts';
+import { invalidOption } from '../core/options.ts';
 import { mapInParallel } from '../core/parallel.ts';
 import { nameOf, parentOf } from '../core/path.ts';
 import type { Entry, StagedFile } from '../core/storage.ts';
 import { checkDatasetsUnchanged, checkFolderCopy, checkNotSameFile, refuseNesting } from './copy-checks.ts';
+import { guardFolders, guardTop, stageLike } from './permissions.ts';
 import { COPY_PREFIX, isTempFile, listTree, statOrFail } from './tree.ts';
 
 /** Each file under way holds up to one upload buffer. */
@@ -26,12 +28,12 @@ export async function copy({ from, to, toIsFolder, recurse }: Transfer): Promise
   const existing = await to.storage.stat(to.path);
 
   if (!source.isFolder) {
-    await copyFile(from, toIsFolder || existing?.isFolder ? childOf(to, nameOf(from.path)) : to);
+    await copyFile(source, from, toIsFolder || existing?.isFolder ? childOf(to, nameOf(from.path)) : to);
     return [source];
   }
   if (!recurse) {
     const message = `${from.url} is a folder. Pass { recurse: true } to take all that is in it.`;
-    throw new LakesinkError('INVALID_OPTION', message);
+    throw invalidOption(message);
   }
   if (existing && !existing.isFolder) {
     throw new LakesinkError('ALREADY_EXISTS', `Cannot copy the folder ${from.url} onto the file ${to.url}.`);
@@ -39,18 +41,18 @@ export async function copy({ from, to, toIsFolder, recurse }: Transfer): Promise
 
   refuseNesting(from, to);
   try {
-    return await copyFolder(from, to);
+    return await copyFolder(source, from, to);
   } catch (error) {
     if (!existing) await to.storage.removeFolder(to.path).catch(ignore);
     throw error;
   }
 }
 
-async function copyFile(from: Location, to: Location): Promise<void> {
+async function copyFile(source: Entry, from: Location, to: Location): Promise<void> {
   const temp = childOf(folderOf(to), `${COPY_PREFIX}${randomUUID()}.tmp`);
   await checkNotSameFile(from, to, temp);
 
-  const staged = await stageCopy(from, to, temp);
+  const staged = await stageCopy(source, from, to, temp);
   try {
     await to.storage.publish([staged]);
   } catch (error) {
@@ -61,25 +63,27 @@ async function copyFile(from: Location, to: Location): Promise<void> {
 }
 
 /** Stages every file before any shows, so that a failure to read or upload changes nothing at the target. */
-async function copyFolder(from: Location, to: Location): Promise<Entry[]> {
+async function copyFolder(source: Entry, from: Location, to: Location): Promise<Entry[]> {
   const { storage } = to;
   const staging = childOf(to, COPY_PREFIX + randomUUID());
   const probe = childOf(staging, '_probe.tmp');
   const temps: string[] = [];
 
-  await storage.put(probe.path, new Uint8Array());
   try {
+    await guardTop(source, to, staging);
+    await storage.put(probe.path, new Uint8Array());
     const tree = await listTree(from);
     await checkFolderCopy({ from, to, probe, tree });
 
     const files = [...tree].filter(([, entry]) => !entry.isFolder && !isTempFile(entry.path));
-    const staged = await mapInParallel(files, CONCURRENCY, ([name], index) => {
+    const staged = await mapInParallel(files, CONCURRENCY, ([name, entry], index) => {
       const temp = childOf(staging, `_${index}.tmp`);
       temps.push(temp.path);
-      return stageCopy(childOf(from, name), childOf(to, name), temp);
+      return stageCopy(entry, childOf(from, name), childOf(to, name), temp);
     });
     await checkDatasetsUnchanged(from, tree);
 
+    await guardFolders(tree, to);
     await mapInParallel(emptyFolders(tree), CONCURRENCY, (name) =>
       storage.makeFolder(childOf(to, name).path),
     );
@@ -96,8 +100,8 @@ async function copyFolder(from: Location, to: Location): Promise<Entry[]> {
   }
 }
 
-async function stageCopy(from: Location, to: Location, temp: Location): Promise<StagedFile> {
-  const file = to.storage.stage(temp.path, to.path);
+async function stageCopy(source: Entry, from: Location, to: Location, temp: Location): Promise<StagedFile> {
+  const file = stageLike(source, temp, to);
   try {
     for await (const chunk of from.storage.read(from.path)) await file.write(chunk);
     return await file.close();

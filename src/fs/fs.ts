@@ -1,8 +1,7 @@
 import { Readable } from 'node:stream';
 import { LakesinkError } from '../core/error.ts';
-import { concatenate, type Location } from '../core/location.ts';
+import { concatenate } from '../core/location.ts';
 import { checkOptions } from '../core/options.ts';
-import { quote } from '../core/quote.ts';
 import { checkUrl, locate } from '../locate/locate.ts';
 import { addMount, allMounts, removeMount } from '../locate/mounts.ts';
 import { STORE_RULES, type StoreOptions } from '../locate/options.ts';
@@ -20,6 +19,7 @@ import {
   type RecurseOptions,
   readOptions,
 } from './options.ts';
+import { put } from './put.ts';
 import { remove } from './remove.ts';
 
 /** One entry of `fs.mounts()`. */
@@ -64,7 +64,7 @@ export const fs = {
     options?: StoreOptions,
   ): Promise<boolean> {
     const settings = readOptions<PutOptions>('fs.put', PUT_RULES, overwrite, options);
-    await putFile(await locate(url, settings), bytesOf(contents), settings.overwrite ?? false);
+    await put(await locate(url, settings), contents, settings.overwrite ?? false);
     return true;
   },
 
@@ -148,29 +148,6 @@ async function locateTransfer(from: string, to: string, options: RecurseOptions)
     toIsFolder: to.endsWith('/'),
     recurse: recurses(options),
   };
-}
-
-function bytesOf(contents: unknown): Uint8Array {
-  if (typeof contents === 'string') return Buffer.from(contents);
-  if (contents instanceof Uint8Array) return contents;
-  throw new LakesinkError('INVALID_OPTION', `fs.put takes text or bytes, not ${quote(typeof contents)}.`);
-}
-
-async function putFile(
-  { storage, path, url }: Location,
-  bytes: Uint8Array,
-  overwrite: boolean,
-): Promise<void> {
-  const existing = await storage.stat(path);
-  if (existing?.isFolder) throw new LakesinkError('ALREADY_EXISTS', `${url} is a folder. Name a file in it.`);
-
-  if (overwrite || !existing) {
-    if (await storage.put(path, bytes, { ifAbsent: !overwrite })) return;
-    // After a lost reply, the file that is in the way is our own.
-    const found = await concatenate(storage.read(path, { start: 0, end: bytes.length + 1 }));
-    if (found.equals(bytes)) return;
-  }
-  throw new LakesinkError('ALREADY_EXISTS', `${url} exists. Pass { overwrite: true } to replace it.`);
 }
 
 async function* readFile(url: string, options: StoreOptions): AsyncGenerator<Uint8Array> {

@@ -1,6 +1,6 @@
 import { OWN_FOLDER } from '../commit/paths.ts';
-import { LakesinkError } from '../core/error.ts';
 import { type Location, listAll } from '../core/location.ts';
+import { invalidOption } from '../core/options.ts';
 import { mapInParallel } from '../core/parallel.ts';
 import { nameOf } from '../core/path.ts';
 import type { Entry, Storage } from '../core/storage.ts';
@@ -21,7 +21,7 @@ export async function remove(location: Location, recurse: boolean): Promise<bool
 
   if (!recurse && isRealFolder(top) && (await listAll(location)).length > 0) {
     const message = `${location.url} is not empty. Pass { recurse: true } to remove all that is in it.`;
-    throw new LakesinkError('INVALID_OPTION', message);
+    throw invalidOption(message);
   }
   const removal =
     recurse || !isRealFolder(top) ? await planRemoval(location, top) : { files: [], levels: [[top]] };
@@ -32,7 +32,7 @@ export async function remove(location: Location, recurse: boolean): Promise<bool
 export function refuseRoot(action: string, { path, url }: Location): void {
   if (path !== '') return;
   const message = `Refusing to ${action} ${url}, the root of a disk, bucket or container. Name a folder in it.`;
-  throw new LakesinkError('INVALID_OPTION', message);
+  throw invalidOption(message);
 }
 
 /** Goes level by level, because a recursive listing would follow links. */
