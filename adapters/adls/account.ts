@@ -1,4 +1,4 @@
-import { LakesinkError } from '../../src/core/error.ts';
+import { invalidOption } from '../../src/core/options.ts';
 import { quote } from '../../src/core/quote.ts';
 import type { AdlsAddress } from './options.ts';
 
@@ -15,10 +15,10 @@ const microsoftDomains = [
 export function checkAddress({ host, container }: AdlsAddress): void {
   const form = 'The form is abfss://<container>@<account>.dfs.core.windows.net/<path>.';
   if (!/^[a-z0-9-]+(\.[a-z0-9-]+)+$/.test(host)) {
-    throw new LakesinkError('INVALID_OPTION', `The URL's host is not that of a storage account. ${form}`);
+    throw invalidOption(`The URL's host is not that of a storage account. ${form}`);
   }
   if (/^\.{0,2}$|[/\\]/.test(container)) {
-    throw new LakesinkError('INVALID_OPTION', `${quote(container)} is not the name of a container. ${form}`);
+    throw invalidOption(`${quote(container)} is not the name of a container. ${form}`);
   }
 }
 

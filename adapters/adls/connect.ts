@@ -1,7 +1,8 @@
 import type { TokenCredential } from '@azure/identity';
 import type { BlobServiceClient, ContainerClient } from '@azure/storage-blob';
 import type { DataLakeFileSystemClient } from '@azure/storage-file-datalake';
-import { LakesinkError, messageOf } from '../../src/core/error.ts';
+import { messageOf } from '../../src/core/error.ts';
+import { invalidOption } from '../../src/core/options.ts';
 import { quote } from '../../src/core/quote.ts';
 import {
   accountInConnectionString,
@@ -75,8 +76,7 @@ async function fromConnectionString(text: string, host: string): Promise<BlobSer
     return BlobServiceClient.fromConnectionString(complete, { ...withoutRetries });
   } catch (error) {
     // The SDK's message only names a field, but its error may hold the text.
-    throw new LakesinkError(
-      'INVALID_OPTION',
+    throw invalidOption(
       `The connection string for ${host} cannot be used (${messageOf(error)}). ` +
         'It needs AccountName and AccountKey, or BlobEndpoint and SharedAccessSignature.',
     );
@@ -85,8 +85,7 @@ async function fromConnectionString(text: string, host: string): Promise<BlobSer
 
 async function defaultCredential(host: string): Promise<TokenCredential> {
   if (!isMicrosoftHost(host)) {
-    throw new LakesinkError(
-      'INVALID_OPTION',
+    throw invalidOption(
       `${host} is not an Azure Storage or OneLake host, so this machine's Azure identity is not sent to it. ` +
         'Check the URL, or give adls.credential, adls.sas, adls.connectionString or adls.client.',
     );
@@ -98,8 +97,7 @@ async function defaultCredential(host: string): Promise<TokenCredential> {
 /** Otherwise the files would go to one account while every URL and message named another. */
 function checkAccount(option: string, account: string | undefined, host: string): void {
   if (account === undefined || account === accountOf(host)) return;
-  throw new LakesinkError(
-    'INVALID_OPTION',
+  throw invalidOption(
     `${option} is for the account ${quote(account)}, but the URL names ${quote(accountOf(host))}. ` +
       'Change one of them.',
   );

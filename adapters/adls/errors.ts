@@ -8,7 +8,7 @@ import type { AdlsAddress } from './options.ts';
 /** A 404 with any other code, or none, may be a wrong container or a proxy's, and never means "no such file". */
 export const missingPath = ['BlobNotFound', 'PathNotFound'];
 
-export const missingContainer = ['ContainerNotFound', 'FilesystemNotFound'];
+const missingContainer = ['ContainerNotFound', 'FilesystemNotFound'];
 
 /** A failed `If-None-Match: *` is a 409 where it has been observed, and a 412 by the HTTP standard. */
 export const alreadyThere = ['BlobAlreadyExists', 'PathAlreadyExists', 'ConditionNotMet'];

@@ -1,7 +1,6 @@
 import type { BlobItem, BlobPrefix } from '@azure/storage-blob';
-import { LakesinkError } from '../../src/core/error.ts';
-import { quote } from '../../src/core/quote.ts';
 import type { Entry } from '../../src/core/storage.ts';
+import { impliedFolder, pathOfKey, prefixOf } from '../remote/keys.ts';
 import type { Container } from './container.ts';
 import { ignore, missingPath } from './errors.ts';
 import { isFolder, isListedFolder } from './folder-marks.ts';
@@ -48,13 +47,9 @@ export async function* list(
 
   for await (const page of listPages(container, prefixOf(folder), { recursive })) {
     const entries: Entry[] = [];
-    for (const entry of [
-      ...page.blobItems.map(entryOfBlob),
-      ...(page.blobPrefixes ?? []).map(entryOfPrefix),
-    ]) {
+    for (const entry of entriesOf(page, container.url(''))) {
       if (entry.isFolder && seenFolders.has(entry.path)) continue;
       if (entry.isFolder) seenFolders.add(entry.path);
-      checkListed(container, entry.path);
       entries.push(entry);
     }
     if (entries.length > 0) yield entries;
@@ -73,33 +68,17 @@ export async function stat(container: Container, path: string): Promise<Entry | 
     pageSize: 1,
   })) {
     const hasEntry = blobItems.length + blobPrefixes.length > 0;
-    if (path === '' || hasEntry) return { path, isFolder: true, size: 0, modifiedAt: 0 };
+    if (path === '' || hasEntry) return impliedFolder(path);
   }
   return undefined;
 }
 
-/** A flat account takes names that are no path. To pass over them would hide data. */
-function checkListed(container: Container, path: string): void {
-  if (!/(^|\/)\.{0,2}(\/|$)/.test(path)) return;
-  throw new LakesinkError(
-    'STORAGE',
-    `The name ${quote(path)} in ${container.url('')} has an empty, "." or ".." segment, so it is no path. ` +
-      'Rename or delete it with an Azure tool.',
-  );
-}
-
-function prefixOf(folder: string): string {
-  return folder === '' ? '' : `${folder}/`;
-}
-
-function entryOfBlob(blob: BlobItem): Entry {
-  const { name, properties } = blob;
-  const modifiedAt = properties.lastModified.getTime();
-  return name.endsWith('/') || isListedFolder(blob)
-    ? { path: name.replace(/\/$/, ''), isFolder: true, size: 0, modifiedAt }
-    : { path: name, isFolder: false, size: properties.contentLength ?? 0, modifiedAt };
-}
-
-function entryOfPrefix({ name }: BlobPrefix): Entry {
-  return { path: name.slice(0, -1), isFolder: true, size: 0, modifiedAt: 0 };
+function entriesOf({ blobItems, blobPrefixes = [] }: Page, storeUrl: string): Entry[] {
+  const blobs = blobItems.map((blob) => {
+    const { name, properties } = blob;
+    const isFolder = name.endsWith('/') || isListedFolder(blob);
+    const size = isFolder ? 0 : (properties.contentLength ?? 0);
+    return { path: pathOfKey(name, storeUrl), isFolder, size, modifiedAt: properties.lastModified.getTime() };
+  });
+  return [...blobs, ...blobPrefixes.map(({ name }) => impliedFolder(pathOfKey(name, storeUrl)))];
 }

@@ -1,4 +1,4 @@
-import { LakesinkError } from '../../src/core/error.ts';
+import { invalidOption } from '../../src/core/options.ts';
 import { quote } from '../../src/core/quote.ts';
 
 /** Refuses a path that would reach another blob than the one it names. */
@@ -17,8 +17,5 @@ export function checkWritable(path: string): void {
 }
 
 function refuse(path: string, reason: string): never {
-  throw new LakesinkError(
-    'INVALID_OPTION',
-    `Cannot use the path ${quote(path)}: ${reason}. Choose another name.`,
-  );
+  throw invalidOption(`Cannot use the path ${quote(path)}: ${reason}. Choose another name.`);
 }

@@ -1,3 +1,5 @@
+import { ignore } from '../../src/core/abort.ts';
+
 /** S3 needs at least 5 MiB in every part but the last. */
 export const PART_SIZE = 8 * 2 ** 20;
 
@@ -27,7 +29,7 @@ export class Parts {
       await this.#sending;
       this.#sending = this.#send(this.#take(), this.#count++);
       // The failure is reported by the next `write` or `end`.
-      this.#sending.catch(() => {});
+      this.#sending.catch(ignore);
     }
     this.#hold(rest);
   }

@@ -55,7 +55,7 @@ export function describeFailure(thrown: unknown): Failure {
   if (error.code !== undefined) return { code: error.code, detail: error.message.split('\n')[0] };
   if (status === undefined) return { code: error.name, detail: error.message };
 
-  const region = error.$response?.headers?.['x-amz-bucket-region'] ?? error.Region;
+  const region = regionIn(error);
   const isElsewhere = region !== undefined && (status === 301 || REGION_CODES.includes(error.name));
   const sdkHasMendedIt = clockSkewCorrected || credentialsInvalidated;
   return {
@@ -65,6 +65,12 @@ export function describeFailure(thrown: unknown): Failure {
     detail: isElsewhere ? `the bucket is in ${quote(region)}` : undefined,
     transient: sdkHasMendedIt || TRANSIENT_CODES.includes(error.name) || undefined,
   };
+}
+
+/** The bucket's region, where AWS names it in a refusal. */
+export function regionIn(error: unknown): string | undefined {
+  const { $response, Region }: Partial<SdkError> = Object(error);
+  return $response?.headers?.['x-amz-bucket-region'] ?? Region;
 }
 
 /** The failed request behind an error of this adapter. */

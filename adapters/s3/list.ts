@@ -1,7 +1,7 @@
 import { ListObjectsV2Command, type ListObjectsV2Output } from '@aws-sdk/client-s3';
 import { LakesinkError } from '../../src/core/error.ts';
-import { quote } from '../../src/core/quote.ts';
 import type { Entry } from '../../src/core/storage.ts';
+import { pathOfKey, prefixOf } from '../remote/keys.ts';
 import type { Bucket } from './bucket.ts';
 
 /** An object, or the prefix that several share. A folder's key ends in `/`. */
@@ -9,10 +9,6 @@ interface Item {
   readonly key: string;
   readonly size: number;
   readonly modifiedAt: number;
-}
-
-export function prefixOf(folder: string): string {
-  return folder === '' ? '' : `${folder}/`;
 }
 
 export async function* listFolder(
@@ -92,13 +88,5 @@ function toWholeSeconds(time: Date | undefined): number {
 
 function toEntry(bucket: Bucket, { key, size, modifiedAt }: Item): Entry {
   const isFolder = key.endsWith('/');
-  const path = isFolder ? key.slice(0, -1) : key;
-  if (path.split('/').some((segment) => ['', '.', '..'].includes(segment))) {
-    throw new LakesinkError(
-      'STORAGE',
-      `The key ${quote(key)} in ${bucket.url('')} has an empty, "." or ".." segment, so it is no path. ` +
-        'Rename or delete it with an S3 tool.',
-    );
-  }
-  return { path, isFolder, size: isFolder ? 0 : size, modifiedAt };
+  return { path: pathOfKey(key, bucket.url('')), isFolder, size: isFolder ? 0 : size, modifiedAt };
 }

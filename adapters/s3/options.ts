@@ -23,7 +23,7 @@ type PassedOn =
 
 /** Settings for an `S3Client`. What is left out comes from the usual AWS variables, files and roles. */
 export interface ClientSettings extends Pick<S3ClientConfig, PassedOn> {
-  /** The bucket's region. By default `AWS_REGION` or the profile's, and else `us-east-1`. */
+  /** The bucket's region. By default it is the one that AWS names, asked first in `AWS_REGION` or the profile's. */
   readonly region?: string;
   /** The URL of MinIO or another S3-compatible store. By default `AWS_ENDPOINT_URL`. */
   readonly endpoint?: string;

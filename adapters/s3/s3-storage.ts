@@ -1,9 +1,10 @@
 import type { ByteRange, Entry, StagedFile, Storage, TempFile } from '../../src/core/storage.ts';
+import { impliedFolder, prefixOf } from '../remote/keys.ts';
 import { uploadBuffer } from '../remote/parts.ts';
 import { Bucket } from './bucket.ts';
 import { createClient } from './client.ts';
 import { causeOf } from './errors.ts';
-import { firstKeys, listFolder, prefixOf } from './list.ts';
+import { firstKeys, listFolder } from './list.ts';
 import { deleteObjects, headObject, putObject, readObject } from './objects.ts';
 import type { S3Settings } from './options.ts';
 import { discardFiles, publishFiles, S3TempFile } from './temp-file.ts';
@@ -85,6 +86,6 @@ export class S3Storage implements Storage {
 
   async #statFolder(path: string): Promise<Entry | undefined> {
     const keys = await firstKeys(this.#bucket, path, 1);
-    return keys.length > 0 || path === '' ? { path, isFolder: true, size: 0, modifiedAt: 0 } : undefined;
+    return keys.length > 0 || path === '' ? impliedFolder(path) : undefined;
   }
 }

@@ -22,7 +22,7 @@ export interface Upload {
   readonly mark: string;
 }
 
-/** It names no checksum algorithm, so that the parts' ETags are enough to complete it. */
+/** It names no checksum algorithm, so that ETags are enough to complete it. S3 still checks each part's CRC-32. */
 export async function createUpload(bucket: Bucket, target: string): Promise<Upload> {
   const mark = randomUUID();
   const input = { Bucket: bucket.name, Key: target, Metadata: { [MARK_NAME]: mark } };

@@ -1,6 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import http from 'node:http';
 import https from 'node:https';
+import { Readable } from 'node:stream';
 import { inspect } from 'node:util';
 import { S3Client } from '@aws-sdk/client-s3';
 import { afterEach, describe, expect, test, vi } from 'vitest';
@@ -64,6 +65,47 @@ describe('the options of openS3', () => {
 
     expectAll([error], 'INVALID_OPTION', text);
     expect(inspect(error)).not.toContain('hunter2');
+  });
+});
+
+describe('a bucket on AWS', () => {
+  /** Stands for the network: the bucket is in Ireland, and any other region says so. */
+  async function inIreland(bucket, region) {
+    vi.stubEnv('AWS_REGION', 'us-west-2');
+    vi.stubEnv('AWS_IGNORE_CONFIGURED_ENDPOINT_URLS', 'true');
+    const sent = [];
+    async function handle({ hostname, path, headers }) {
+      const signedFor = /\/([^/]+)\/s3\/aws4_request/.exec(headers.authorization)[1];
+      sent.push(`${hostname}${path} ${signedFor}`);
+      const statusCode = signedFor === 'eu-west-1' ? 200 : 301;
+      return {
+        response: { statusCode, headers: { 'x-amz-bucket-region': 'eu-west-1' }, body: Readable.from([]) },
+      };
+    }
+    return { sent, storage: await openS3(bucket, { region, credentials, requestHandler: { handle } }) };
+  }
+
+  test("is followed to its own region, once, when only the environment's was known", async () => {
+    const { sent, storage } = await inIreland('lake');
+    await storage.put('k=a%2Fb/x', Buffer.from('a'));
+    await storage.stat('y');
+
+    expect(sent).toEqual([
+      'lake.s3.us-west-2.amazonaws.com/k%3Da%252Fb/x us-west-2',
+      'lake.s3.eu-west-1.amazonaws.com/k%3Da%252Fb/x eu-west-1',
+      'lake.s3.eu-west-1.amazonaws.com/y eu-west-1',
+    ]);
+  });
+
+  test('is found by requests that set out together, also with a dot in its name', async () => {
+    const { sent, storage } = await inIreland('my.lake');
+    await Promise.all([storage.stat('a'), storage.stat('b')]);
+    expect(sent).toContain('s3.eu-west-1.amazonaws.com/my.lake/b eu-west-1');
+  });
+
+  test('is not followed out of a region that was given', async () => {
+    const { storage } = await inIreland('lake', 'us-east-2');
+    expectAll(await failures(storage), 'INVALID_OPTION', 'eu-west-1');
   });
 });
 
