@@ -1,5 +1,5 @@
-import { checkOptions, invalidOption, required, wholeNumber } from '../core/options.ts';
-import { quote, quoteAll } from '../core/quote.ts';
+import { checkOptions, required, wholeNumber } from '../core/options.ts';
+import { findColumn } from '../layout/find-column.ts';
 import { placeRows } from '../layout/spark-hash.ts';
 import type { Batch } from '../schema/batch.ts';
 import { Column } from '../schema/column.ts';
@@ -67,12 +67,7 @@ function placeByHash(scan: Scan, keys: readonly string[], partitions: number): S
 }
 
 function keyColumn(schema: Schema, key: string): (batch: Batch) => Column {
-  const field = schema.find(({ name }) => name === key);
-  if (!field) {
-    const names = quoteAll(schema.map(({ name }) => name));
-    throw invalidOption(`repartition: there is no column ${quote(key)}. Use one of ${names}.`);
-  }
-
+  const field = findColumn(schema, key, 'repartition');
   return (batch) => {
     const column = batch.columns[batch.schema.findIndex(({ name }) => name === key)];
     return field.fitsInt ? asInts(column, batch.length) : column;

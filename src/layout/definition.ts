@@ -35,6 +35,7 @@ export interface FileFormat {
   readonly csv: CsvOptions;
 }
 
+/** The period that each folder of a time rule holds. */
 export type TimeUnit = 'year' | 'month' | 'day' | 'hour';
 
 /** How a partition column follows from a date or timestamp column. */
@@ -51,7 +52,9 @@ export interface PartitionColumn extends Field {
 
 /** Splits each folder's rows among `count` files by Spark's hash of `columns`. */
 export interface BucketSpec {
+  /** How many buckets. */
   readonly count: number;
+  /** The columns to hash, in order. */
   readonly columns: readonly string[];
 }
 

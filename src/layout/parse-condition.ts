@@ -1,4 +1,5 @@
-import { LakesinkError } from '../core/error.ts';
+import type { LakesinkError } from '../core/error.ts';
+import { invalidOption } from '../core/options.ts';
 import { quote } from '../core/quote.ts';
 import { type Datum, isRecord } from '../schema/datum.ts';
 import { formatDecimal, parseUnscaled } from '../schema/decimal.ts';
@@ -104,5 +105,5 @@ function misfit(subject: Subject, given: unknown): LakesinkError {
 }
 
 function refusal({ option, name }: Subject, reason: string): LakesinkError {
-  return new LakesinkError('INVALID_OPTION', `${option}, column ${quote(name)}: ${reason}.`);
+  return invalidOption(`${option}, column ${quote(name)}: ${reason}.`);
 }

@@ -1,11 +1,12 @@
-import { LakesinkError } from '../core/error.ts';
-import { quote, quoteAll } from '../core/quote.ts';
+import { invalidOption } from '../core/options.ts';
+import { quote } from '../core/quote.ts';
 import type { Batch } from '../schema/batch.ts';
 import { isRecord } from '../schema/datum.ts';
 import { takeRows } from '../schema/select.ts';
 import type { Schema } from '../schema/types.ts';
 import { type ColumnBounds, type Condition, matcherOf, mayHoldMatch } from './condition.ts';
 import type { PartitionColumn } from './definition.ts';
+import { findColumn } from './find-column.ts';
 import type { BranchFilter, PartitionFolder } from './folder-name.ts';
 import { parseCondition } from './parse-condition.ts';
 import { partitionDatum } from './partition-value.ts';
@@ -49,10 +50,7 @@ export interface Filter {
 
 export function whereEntries(where: unknown, option: string): [string, unknown][] {
   if (isRecord(where)) return Object.entries(where);
-  throw new LakesinkError(
-    'INVALID_OPTION',
-    `${option} must be an object such as { Year: 2012 }, not ${quote(where)}.`,
-  );
+  throw invalidOption(`${option} must be an object such as { Year: 2012 }, not ${quote(where)}.`);
 }
 
 /** With no `columns`, only partition columns may be named. */
@@ -62,13 +60,13 @@ export function compileWhere(
   partitions: readonly PartitionColumn[],
   option: string,
 ): Filter {
+  const kind = columns.length === 0 ? 'partition column' : 'column';
   const onFolders: [string, Condition][] = [];
   const onRows = new Map<string, Condition>();
 
   for (const [name, given] of whereEntries(where, option)) {
     const partition = partitions.find((field) => field.name === name);
-    const field = partition ?? columns.find((column) => column.name === name);
-    if (!field) throw unknownColumn(option, name, columns, partitions);
+    const field = partition ?? findColumn([...columns, ...partitions], name, option, kind);
 
     const condition = parseCondition({ name, type: field.type, isPartition: !!partition, option }, given);
     if (partition) onFolders.push([name, condition]);
@@ -115,11 +113,4 @@ function rowSelector(conditions: ReadonlyMap<string, Condition>): (batch: Batch)
     }
     return takeRows(batch, rows);
   };
-}
-
-function unknownColumn(option: string, name: string, columns: Schema, partitions: Schema): LakesinkError {
-  const kind = columns.length === 0 ? 'partition column' : 'column';
-  const names = [...columns, ...partitions].map((field) => field.name);
-  const wayOut = names.length === 0 ? 'The dataset has none' : `Use one of ${quoteAll(names)}`;
-  return new LakesinkError('INVALID_OPTION', `${option}: there is no ${kind} ${quote(name)}. ${wayOut}.`);
 }

@@ -1,5 +1,6 @@
 import { LakesinkError } from '../core/error.ts';
 import { childOf, type Location } from '../core/location.ts';
+import { invalidOption } from '../core/options.ts';
 import type { Compression, FormatName } from '../layout/definition.ts';
 import type { DataFile } from '../listing/data-files.ts';
 
@@ -31,8 +32,7 @@ export function compressionByName(format: FormatName, path: string): Compression
 }
 
 export function unknownFormat(url: string): LakesinkError {
-  return new LakesinkError(
-    'INVALID_OPTION',
+  return invalidOption(
     `The format of ${url} cannot be told from its name. Give format: 'parquet', 'csv' or 'json'.`,
   );
 }

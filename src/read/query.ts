@@ -1,10 +1,11 @@
 import { invalidOption } from '../core/options.ts';
-import { quote, quoteAll } from '../core/quote.ts';
+import { quote } from '../core/quote.ts';
 import type { PartitionColumn } from '../layout/definition.ts';
+import { findColumn } from '../layout/find-column.ts';
 import { compileWhere, type Filter, type Where } from '../layout/where.ts';
 import type { Batch } from '../schema/batch.ts';
 import { reshape, takeColumns } from '../schema/select.ts';
-import type { Field, Schema } from '../schema/types.ts';
+import type { Schema } from '../schema/types.ts';
 
 /** Which rows and columns to read. */
 export interface Query {
@@ -54,13 +55,6 @@ export function bindQuery(query: Query, inFiles: Schema, partitions: readonly Pa
 
 function findColumns(schema: Schema, names: readonly string[]): Schema {
   if (names.length > 0 && new Set(names).size === names.length)
-    return names.map((name) => findColumn(schema, name));
+    return names.map((name) => findColumn(schema, name, 'columns'));
   throw invalidOption(`columns must list one or more names, each once, not ${quote(names)}.`);
-}
-
-function findColumn(schema: Schema, name: string): Field {
-  const field = schema.find((column) => column.name === name);
-  if (field) return field;
-  const names = quoteAll(schema.map((column) => column.name));
-  throw invalidOption(`columns: there is no column ${quote(name)}. Use one of ${names}.`);
 }
