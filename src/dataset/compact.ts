@@ -5,18 +5,17 @@ import { findDefinition, takeSnapshot } from '../commit/snapshot.ts';
 import { ignore } from '../core/abort.ts';
 import { LakesinkError } from '../core/error.ts';
 import { BOOLEAN, checkOptions, OBJECT, type Rules, SIGNAL } from '../core/options.ts';
-import { nameOf, parentOf } from '../core/path.ts';
+import { parentOf } from '../core/path.ts';
 import { loadFormat } from '../formats/index.ts';
 import type { Definition } from '../layout/definition.ts';
-import { parsePartName } from '../layout/file-name.ts';
 import { compileWhere, type Where } from '../layout/where.ts';
 import type { DataFile } from '../listing/data-files.ts';
-import { describeDataset } from '../read/describe.ts';
 import { scanPartitions } from '../read/scan-files.ts';
 import { describePosition } from '../schema/batch.ts';
+import { STRING } from '../schema/types.ts';
 import { FileSet, TOO_LARGE } from '../write/file-set.ts';
-import { branchKey } from '../write/replacement.ts';
-import { newJob } from './prepare.ts';
+import { bucketOf, planCompaction } from './compact-plan.ts';
+import { adopt, newJob } from './prepare.ts';
 import { resultOf, skipped, sumOf, type WriteResult } from './result.ts';
 import type { Target } from './target.ts';
 import { LIMIT_RULES, type LimitOptions, limitsOf, type WriteOptions } from './write-options.ts';
@@ -37,16 +36,14 @@ const RULES: Rules<CompactOptions> = {
   signal: SIGNAL,
 };
 
-/** A file above this share of `maxFileSize` is not worth rewriting. */
-const SMALL = 0.75;
-
 export async function compact(target: Target, options: CompactOptions): Promise<WriteResult> {
   checkOptions('compact()', options, RULES);
   const { where = {}, signal } = options;
   const limits = limitsOf(options);
   const folder = await target.locate();
 
-  const described = (await findDefinition(folder)) ?? (await describeDataset(target, signal)).definition;
+  const described =
+    (await findDefinition(folder)) ?? (await adopt(target, { mode: 'compact', root: folder, signal }));
   const snapshot = await takeSnapshot(folder, {
     filter: (stored = described) => stored && compileWhere(where, [], stored.partitions, 'where').branches,
     signal,
@@ -55,18 +52,20 @@ export async function compact(target: Target, options: CompactOptions): Promise<
     throw new LakesinkError('NOT_FOUND', `There is no dataset at ${folder.url} to compact.`);
 
   const definition = snapshot.definition ?? described;
-  const groups = definition ? smallFilesByOutput(definition, snapshot.files, limits.maxFileSize) : [];
+  const { groups, warnings } = definition
+    ? planCompaction(target, snapshot, definition, limits.maxFileSize)
+    : { groups: [], warnings: [] };
   // Files with no rows may be merged into none.
   const job: Job = { ...newJob(snapshot.root, target, options), mode: 'compact', allowEmpty: true };
   if (!definition || groups.length === 0) {
     // This may be the rerun of a compaction that died after its commit point.
     await settlePending(job);
-    return skipped();
+    return { ...skipped(), warnings };
   }
 
   const files = new FileSet(job, definition.format, limits);
   try {
-    await rewrite(job, definition, groups, files);
+    await rewrite(job, asCopied(definition), groups, files);
   } catch (error) {
     await files.abort();
     await abandon(job).catch(ignore);
@@ -79,27 +78,14 @@ export async function compact(target: Target, options: CompactOptions): Promise<
     replaces: { kind: 'files', paths: groups.flat().map((file) => file.path) },
     define: (stored) => stored ?? definition,
   });
-  return resultOf(job.root, outcome, files.staged);
+  return resultOf(job.root, { ...outcome, warnings: [...warnings, ...outcome.warnings] }, files.staged);
 }
 
-function bucketOf({ path }: DataFile): number | undefined {
-  return parsePartName(nameOf(path))?.bucket;
-}
-
-/** The small files that share a partition and a bucket with another. */
-function smallFilesByOutput(
-  definition: Definition,
-  files: readonly DataFile[],
-  maxFileSize: number,
-): DataFile[][] {
-  const groups = new Map<string, DataFile[]>();
-  for (const file of files.filter(({ size }) => size < maxFileSize * SMALL)) {
-    const key = `${bucketOf(file)} ${branchKey(definition, file.folders)}`;
-    const group = groups.get(key) ?? [];
-    group.push(file);
-    groups.set(key, group);
-  }
-  return [...groups.values()].filter((group) => group.length > 1);
+/** CSV fields are copied as text, so that another tool's `1.10` stays `1.10`. But as text, `-1` is a formula. */
+function asCopied(definition: Definition): Definition {
+  const { format, columns } = definition;
+  if (format.name !== 'csv' || format.csv.escapeFormulas) return definition;
+  return { ...definition, columns: columns.map(({ name }) => ({ name, type: STRING })) };
 }
 
 async function rewrite(

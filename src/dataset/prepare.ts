@@ -66,7 +66,10 @@ function checkPartitionModes({ partitions }: Blueprint, { mode, replaceWhere }: 
 }
 
 /** Describes a folder that only other engines wrote. Its time rules and bucket columns only the user can tell. */
-async function adopt(target: Target, { mode, root, signal }: Job): Promise<Definition | undefined> {
+export async function adopt(
+  target: Target,
+  { mode, root, signal }: Pick<Job, 'mode' | 'root' | 'signal'>,
+): Promise<Definition | undefined> {
   // An overwrite may change the format and the types, so its own say nothing of the files that are there.
   const asItIs = mode === 'overwrite' ? { ...target, format: undefined, csv: {}, types: new Map() } : target;
   const { snapshot, definition } = await describeDataset(asItIs, signal);

@@ -1,7 +1,7 @@
-import { copyFileSync, writeFileSync } from 'node:fs';
+import { copyFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { dataset } from '../../src/index.ts';
+import { dataset, fs } from '../../src/index.ts';
 import { duckdb } from '../support/duckdb.ts';
 import { expectFailure, generate, idsOf, rowsById } from '../support/rows.ts';
 import { tempFolder } from '../support/temp.ts';
@@ -55,25 +55,72 @@ test.each([
   ['json', '{"id":7,"secret":"kept"}\n'],
   ['parquet', undefined],
 ])("in %s it refuses to drop a column that another tool's file added", async (format, text) => {
-  const data = dataset(tempFolder(), { format });
+  const data = dataset(tempFolder(), { format, schema: { id: 'long' } });
   await data.write([{ id: 1 }]);
-  const file = join(data.url, `part-other.${format}`);
+  const file = join(data.url, `part-0.${format}`);
   if (text) writeFileSync(file, text);
   else await duckdb(`COPY (SELECT 7::BIGINT AS id, 'kept' AS secret) TO '${file}'`);
 
   await expectFailure(data.compact(), 'SCHEMA_MISMATCH', "'secret'");
 });
 
-test("it merges another tool's folder", async () => {
+test("another tool's Parquet is merged only once its types are declared", async () => {
   const url = tempFolder();
-  await duckdb(`COPY (SELECT 1 AS id) TO '${url}/a.parquet'`);
-  copyFileSync(join(url, 'a.parquet'), join(url, 'b.parquet'));
-  await dataset(url).compact();
-  expect(
-    await duckdb(
-      `SELECT count(*)::INT AS n, count(DISTINCT filename)::INT AS files FROM read_parquet('${url}/*.parquet', filename = true)`,
-    ),
-  ).toEqual([{ n: 2, files: 1 }]);
+  await duckdb(`COPY (SELECT TIME '10:00' AS opens) TO '${url}/data_0.parquet'`);
+  copyFileSync(join(url, 'data_0.parquet'), join(url, 'data_1.parquet'));
+  const summary = () =>
+    duckdb(`SELECT count(*)::INT AS rows, count(DISTINCT filename)::INT AS files, min(typeof(opens)) AS type
+            FROM read_parquet('${url}/*.parquet', filename = true)`);
+
+  expect(await dataset(url).compact()).toMatchObject({ warnings: [expect.stringContaining("'opens'")] });
+  expect(await summary()).toEqual([{ rows: 2, files: 2, type: 'TIME' }]);
+  await dataset(url, { schema: { opens: 'string' } }).compact();
+  expect(await summary()).toEqual([{ rows: 2, files: 1, type: 'VARCHAR' }]);
+});
+
+test("our files are merged beside another tool's", async () => {
+  const data = fresh();
+  await fs.put(`${data.url}/part-0.json`, '{"id":1}\n');
+  for (const id of [2, 3]) await data.write([{ id }], { mode: 'append' });
+
+  expect(await data.compact()).toMatchObject({ rows: 2, warnings: [expect.stringContaining('part-0.json')] });
+  expect(await idsOf(data)).toEqual([1, 2, 3]);
+});
+
+test("another tool's CSV keeps its spellings", async () => {
+  const data = fresh();
+  await fs.put(`${data.url}/part-0.csv`, 'version,at,note\n1.10,2024-03-01 10:00:00,""\n');
+  await fs.put(`${data.url}/part-1.csv`, 'version,at,note\n2,,\n');
+  const rows = await data.read().collect();
+  const { files } = await data.compact();
+
+  expect(await fs.head(`${data.url}/${files[0].path}`)).toBe(
+    'version,at,note\n1.10,2024-03-01 10:00:00,""\n2,,\n',
+  );
+  expect(await data.read().collect()).toEqual(rows);
+});
+
+test('it refuses to delete files that no job wrote', async () => {
+  const loose = fresh();
+  for (const name of ['jan', 'feb']) await fs.put(`${loose.url}/${name}.csv`, 'id\n1\n');
+  await expectFailure(loose.compact(), 'UNSAFE_OVERWRITE', 'jan.csv');
+
+  const data = fresh({ format: 'csv', partitionBy: 'k' });
+  await data.write([{ id: 1, k: 'a' }]);
+  await fs.put(`${data.url}/k=a/backup/part-0.csv`, 'id\n1\n');
+  await expectFailure(data.compact(), 'INVALID_DATA', 'backup');
+});
+
+test('a bucketed folder with no journal stays bucketed', async () => {
+  const url = tempFolder();
+  const data = dataset(url, { bucketBy: { count: 2, columns: 'id' } });
+  await data.write([{ id: 1 }, { id: 1 }], { maxRecordsPerFile: 1 });
+  rmSync(join(url, '_lakesink'), { recursive: true });
+
+  await expectFailure(dataset(url).compact(), 'INVALID_OPTION', 'bucketBy');
+  await data.compact();
+  const { files } = await dataset(url).write([{ id: 1 }], { mode: 'append' });
+  expect(files[0].path).toMatch(/_0000[01]\.c000/);
 });
 
 test('a missing dataset is not found', async () => {
