@@ -4,13 +4,14 @@ import { BATCH_BYTES, type Batch, batchCapacity } from './batch.ts';
 import { Column } from './column.ts';
 import { checkColumnCount } from './column-names.ts';
 import { isRecord, type Row } from './datum.ts';
-import { fromValue } from './from-value.ts';
+import { fromInferredValue, fromValue } from './from-value.ts';
 import { Shape } from './infer.ts';
 import { misfit, type Problem, recordText, rejectRow, unknownColumn } from './rejection.ts';
 import { inferredField, type SampledField } from './row-sample.ts';
 import type { ScanRequest } from './source.ts';
 import { hasExactTime } from './time.ts';
-import { type DataType, DOUBLE, type Schema, sameType } from './types.ts';
+import { DOUBLE, type Schema, sameType } from './types.ts';
+import { entriesOf } from './values.ts';
 import { typeToHold } from './wider-type.ts';
 
 /** Up to here, a time in microseconds is a safe integer: the years 1685 to 2255. */
@@ -41,7 +42,9 @@ export class RowLoader {
   readonly #pastDouble = new Set<string>();
   #schema: Schema | undefined;
   #length = 0;
+  /** Rejected rows count towards a batch too, since its consumer holds them until it ends. */
   #offered = 0;
+  #rejectedBytes = 0;
 
   constructor(fields: readonly SampledField[], request: ScanRequest) {
     this.#request = request;
@@ -61,11 +64,12 @@ export class RowLoader {
     if (problem) {
       for (const column of this.#columns) column.nulls[this.#length] = 1;
       const record = recordText(row instanceof UnusableRow ? row.record : row);
+      this.#rejectedBytes += record.length;
       rejectRow(this.#request, { ...problem, position: { unit: 'row', number }, record });
     } else {
       this.#rowNumbers[this.#length++] = number;
     }
-    return ++this.#offered < this.#capacity && this.#heap.length < BATCH_BYTES;
+    return ++this.#offered < this.#capacity && this.#heap.length + this.#rejectedBytes < BATCH_BYTES;
   }
 
   batch(): Batch {
@@ -82,15 +86,13 @@ export class RowLoader {
     this.#heap.length = 0;
     this.#length = 0;
     this.#offered = 0;
+    this.#rejectedBytes = 0;
   }
 
   /** An instance of a class may keep a column behind a getter, which is not among its keys. */
   #loadOther(row: unknown): Problem | undefined {
-    if (!isRecord(row)) return notARow(row);
-    const named = this.#fields
-      .filter(({ name }) => !(name in Object.prototype))
-      .map(({ name }) => [name, row[name]]);
-    return this.#load({ ...Object.fromEntries(named), ...row });
+    const entries = isRecord(row) ? entriesOf(row, this.#fields) : undefined;
+    return entries ? this.#load(Object.fromEntries(entries)) : notARow(row);
   }
 
   #load(row: Row): Problem | undefined {
@@ -120,10 +122,7 @@ export class RowLoader {
     const field = this.#fields[index];
     if (field.evidence === 'none') return this.#setFirstValue(field, value);
 
-    // Only a declared type may turn text into something else: '007' among numbers is not known to be 7.
-    const isStrayText =
-      field.evidence === 'inferred' && typeof value === 'string' && !isReadAsText(field.type);
-    const datum = isStrayText ? undefined : fromValue(field.type, value);
+    const datum = (field.evidence === 'inferred' ? fromInferredValue : fromValue)(field.type, value);
     if (datum !== undefined) {
       if (typeof datum === 'bigint' && !Number.isSafeInteger(Number(datum))) this.#pastDouble.add(field.name);
       this.#columns[index].set(this.#length, datum);
@@ -176,10 +175,6 @@ export class RowLoader {
 
 function isPlain(row: unknown): row is Row {
   return typeof row === 'object' && row !== null && row.constructor === Object;
-}
-
-function isReadAsText({ kind }: DataType): boolean {
-  return kind === 'string' || kind === 'date' || kind === 'decimal';
 }
 
 function fieldFor(name: string, value: unknown): SampledField {

@@ -48,6 +48,18 @@ export class KeyTable {
     return this.#insert(hash);
   }
 
+  /** Takes back the key that `finish` has just added. */
+  forgetLast(): void {
+    const id = this.#hashes.length - 1;
+    const mask = this.#slots.length - 1;
+    let slot = this.#hashes[id] & mask;
+    while (this.#slots[slot] !== id) slot = (slot + 1) & mask;
+    this.#slots[slot] = EMPTY;
+    this.#hashes.pop();
+    this.#starts.pop();
+    this.#keys.length = this.#starts[id];
+  }
+
   #equalsNewKey(id: number): boolean {
     const { view, length } = this.#keys;
     const end = this.#starts[id + 1];

@@ -20,7 +20,7 @@ export class Router {
   readonly #options: RouterOptions;
   readonly #levels: readonly ((batch: Batch) => Level)[];
   readonly #keys = new KeyTable();
-  readonly #byKey: (number | Problem)[] = [];
+  readonly #byKey: number[] = [];
   readonly #byName = new Map<string, number>();
 
   constructor(definition: Definition, options: RouterOptions) {
@@ -45,15 +45,16 @@ export class Router {
       const key = keys.finish();
       if (key === this.#byKey.length) {
         const folder = this.#folderOf(levels, row, batch.positionOf(row));
+        if (typeof folder !== 'string') {
+          // Refused values may be many and long, so none is kept.
+          keys.forgetLast();
+          reject(row, folder);
+          continue;
+        }
         const task = this.#options.task ?? tasks?.[row] ?? 0;
-        this.#byKey.push(
-          typeof folder === 'string' ? this.#outputFor({ folder, task, bucket: buckets?.[row] }) : folder,
-        );
+        this.#byKey.push(this.#outputFor({ folder, task, bucket: buckets?.[row] }));
       }
-
-      const output = this.#byKey[key];
-      if (typeof output === 'number') outputs[row] = output;
-      else reject(row, output);
+      outputs[row] = this.#byKey[key];
     }
   }
 

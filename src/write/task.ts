@@ -86,6 +86,7 @@ export class Task {
     this.#request = {
       types: blueprint.types,
       closed: blueprint.closed,
+      times: new Set(blueprint.partitions.flatMap(({ rule }) => rule?.source ?? [])),
       mayGuess,
       mayWiden: (from) => needsNoRewrite(blueprint, from),
       reject: deadLetters && ((rejection) => deadLetters.add(rejection)),
@@ -94,7 +95,8 @@ export class Task {
   }
 
   get definition(): Definition {
-    return this.#layout?.definition ?? defineEmpty(this.#blueprint, this.#sourceSchema);
+    if (this.#layout && this.rows > 0) return this.#layout.definition;
+    return defineEmpty(this.#blueprint, this.#sourceSchema);
   }
 
   get rejected(): number {
