@@ -1,3 +1,4 @@
+import { untilAborted } from '../core/abort.ts';
 import type { Location } from '../core/location.ts';
 import type { Storage } from '../core/storage.ts';
 
@@ -14,19 +15,10 @@ export function inCallOrder<Result>(
   queues.set(storage, queue);
 
   const earlier = queue.get(path) ?? Promise.resolve();
-  const result = unlessAborted(earlier, signal).then(work);
+  const result = untilAborted(earlier, signal).then(work);
   const done = Promise.allSettled([earlier, result]).then(() => {
     if (queue.get(path) === done) queue.delete(path);
   });
   queue.set(path, done);
   return result;
-}
-
-function unlessAborted(promise: Promise<unknown>, signal: AbortSignal | undefined): Promise<unknown> {
-  return new Promise((resolve, reject) => {
-    signal?.throwIfAborted();
-    const cancel = (): void => reject(signal?.reason);
-    signal?.addEventListener('abort', cancel, { once: true });
-    promise.then(resolve).finally(() => signal?.removeEventListener('abort', cancel));
-  });
 }

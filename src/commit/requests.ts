@@ -1,3 +1,4 @@
+import { ignore } from '../core/abort.ts';
 import { hasCode, LakesinkError } from '../core/error.ts';
 import { concatenate } from '../core/location.ts';
 import { mapInParallel } from '../core/parallel.ts';
@@ -43,7 +44,7 @@ export async function persistently<Result>(step: () => Promise<Result>): Promise
 
 /** For tidying that a later write or `repair` would do anyway. */
 export async function ifPossible(tidying: Promise<unknown>): Promise<void> {
-  await tidying.catch(() => {});
+  await tidying.catch(ignore);
 }
 
 /** Unlike `Promise.all`, leaves no request under way when it rejects. */

@@ -1,3 +1,4 @@
+import { ignore } from '../core/abort.ts';
 import { hasCode, LakesinkError } from '../core/error.ts';
 import { nameOf } from '../core/path.ts';
 import { parsePartName } from '../layout/file-name.ts';
@@ -67,7 +68,7 @@ export class View {
   /** Keeps up during a long listing, so that busy appenders cannot outrun the head's memory of recent jobs. */
   async #follow(listed: AbortSignal): Promise<void> {
     for (;;) {
-      await sleep(CATCH_UP_EVERY, listed).catch(() => {});
+      await sleep(CATCH_UP_EVERY, listed).catch(ignore);
       if (listed.aborted) return;
       await this.#catchUp();
     }

@@ -1,3 +1,4 @@
+import { ignore } from '../../src/core/abort.ts';
 import { dataset, LakesinkError } from '../../src/index.ts';
 import { ROOT } from './store.ts';
 
@@ -132,7 +133,6 @@ export class Machine {
   }
 }
 
-const ignore = () => {};
 const attempt = async (effect) => effect();
 
 async function each(items, work) {
