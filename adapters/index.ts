@@ -1,4 +1,4 @@
-export type { ByteRange, Entry, StagedFile, Storage, TempFile } from '../src/core/storage.ts';
+export type { ByteRange, Entry, Permissions, StagedFile, Storage, TempFile } from '../src/core/storage.ts';
 export type { AdlsAddress, AdlsOptions } from './adls/options.ts';
 export { openAdls } from './adls/storage.ts';
 export { type ConformanceCase, conformanceCases, type Subject } from './conformance/index.ts';

@@ -33,7 +33,7 @@ async function inspect({ path, file }: Place): Promise<Entry> {
   return { ...toEntry(path, target ?? own), size: target?.isFile() ? target.size : 0, isLink: true };
 }
 
-function toEntry(path: string, stats: Stats): Entry & { mode: number } {
+function toEntry(path: string, stats: Stats): Entry {
   const isFolder = stats.isDirectory();
   const size = isFolder ? 0 : stats.size;
   return { path, isFolder, size, modifiedAt: Math.floor(stats.mtimeMs), mode: stats.mode & ALL_PERMISSIONS };

@@ -3,7 +3,7 @@ import { dirname, resolve, sep } from 'node:path';
 import { invalidOption } from '../../src/core/options.ts';
 import { mapInParallel } from '../../src/core/parallel.ts';
 import { quote } from '../../src/core/quote.ts';
-import type { ByteRange, Entry, StagedFile, Storage, TempFile } from '../../src/core/storage.ts';
+import type { ByteRange, Entry, Permissions, StagedFile, Storage, TempFile } from '../../src/core/storage.ts';
 import { CONCURRENCY, makeFolders, syncFolders } from './disk.ts';
 import { failure, ignore, MISSING } from './errors.ts';
 import { entryAt, listFolder } from './list.ts';
@@ -48,7 +48,7 @@ export class LocalStorage implements Storage {
   }
 
   /** With `mode`, the file grants others no more than that, nor more than a file that it replaces. */
-  stage(temp: string, target: string, { mode }: { mode?: number } = {}): TempFile {
+  stage(temp: string, target: string, { mode }: Permissions = {}): TempFile {
     const access = mode === undefined ? undefined : () => accessFor(this.#file(target), mode);
     return new LocalTempFile(this.#file(temp), { temp, target }, access);
   }
@@ -72,7 +72,7 @@ export class LocalStorage implements Storage {
   }
 
   /** `mode` limits the permissions of the folder itself, if it is new. */
-  async makeFolder(path: string, options?: { mode?: number }): Promise<void> {
+  async makeFolder(path: string, options?: Permissions): Promise<void> {
     const folder = this.#file(path);
     await makeFolders(folder, options?.mode).catch(failure('make the folder', folder));
   }

@@ -9,7 +9,12 @@ export interface Entry {
   readonly modifiedAt: number;
   /** A symbolic link on a local disk, shown as what it leads to. A delete never goes through it. */
   readonly isLink?: boolean;
+  /** The permission bits, in a store that has them. */
+  readonly mode?: number;
 }
+
+/** The most that a new file or folder may grant, so that a copy is as private as its source. A store may ignore it. */
+export type Permissions = Pick<Entry, 'mode'>;
 
 /** Bytes from `start` up to, but not including, `end`. */
 export interface ByteRange {
@@ -77,7 +82,7 @@ export interface Storage {
    * Starts a file that is bound for `target`, where nothing shows until `publish`. Once anything is stored,
    * listings show a file at `temp`, through which any process can discard it.
    */
-  stage(temp: string, target: string): TempFile;
+  stage(temp: string, target: string, limit?: Permissions): TempFile;
 
   /**
    * Makes each file appear, whole, at its target, making parents and replacing what is there. One that is
@@ -93,7 +98,7 @@ export interface Storage {
   remove(paths: readonly string[]): Promise<void>;
 
   /** Makes a folder and its parents, if missing. */
-  makeFolder(path: string): Promise<void>;
+  makeFolder(path: string, limit?: Permissions): Promise<void>;
 
   /** Removes a folder, or its marker, if it is empty. It never removes a file below it. */
   removeFolder(path: string): Promise<void>;

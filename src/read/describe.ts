@@ -1,6 +1,6 @@
 import type { Snapshot } from '../commit/snapshot.ts';
 import { LakesinkError } from '../core/error.ts';
-import { childOf, type Location } from '../core/location.ts';
+import type { Location } from '../core/location.ts';
 import { quote } from '../core/quote.ts';
 import type { InputFile } from '../formats/format.ts';
 import { loadFormat } from '../formats/index.ts';
@@ -8,7 +8,7 @@ import type { CsvOptions, Definition, FormatName } from '../layout/definition.ts
 import type { ScanRequest } from '../schema/source.ts';
 import type { Field } from '../schema/types.ts';
 import { commonFormat, compressionByName, formatByName } from './file-format.ts';
-import { openFile } from './open-file.ts';
+import { openDataFiles, readingAhead } from './open-file.ts';
 import { type Selection, selectFiles } from './select-files.ts';
 import type { ReadTarget } from './target.ts';
 
@@ -32,13 +32,17 @@ export function describeSelection(
   request: ScanRequest,
 ): Promise<Contents> {
   const { snapshot, partitions, samples } = selection;
-  const inputs = samples.map(({ path, size }) => openFile(childOf(snapshot.root, path), size));
+  const inputs = openDataFiles(snapshot.root, samples);
   const format = commonFormat(snapshot.root, samples, target.format);
 
   // The names that are left can stand in for a header.
   const types = new Map(request.types);
   for (const { name } of partitions) types.delete(name);
-  return describeInputs(inputs, format, target.csv, { types, signal: request.signal });
+  // Of Parquet only the footers are read, and those side by side.
+  return describeInputs(format === 'parquet' ? inputs : readingAhead(inputs), format, target.csv, {
+    types,
+    signal: request.signal,
+  });
 }
 
 /**

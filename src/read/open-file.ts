@@ -33,6 +33,10 @@ export function openFile({ storage, path, url }: Location, size: number): InputF
   return { url, size, read };
 }
 
+export function openDataFiles(root: Location, files: readonly DataFile[]): InputFile[] {
+  return files.map(({ path, size }) => openFile(childOf(root, path), size));
+}
+
 function changed(url: string, how: string, cause?: unknown): LakesinkError {
   return new LakesinkError(
     'DATASET_CHANGED',
@@ -41,27 +45,26 @@ function changed(url: string, how: string, cause?: unknown): LakesinkError {
   );
 }
 
-/** Each file in turn, while the next few small ones are on their way. */
-export async function* openInTurn(
-  root: Location,
-  files: readonly DataFile[],
-): AsyncIterable<[DataFile, InputFile]> {
-  const ahead: Promise<InputFile>[] = [];
-  let started = 0;
-  try {
-    for (const [index, file] of files.entries()) {
-      // A reader that wants only the first rows should not pay for many files.
-      const end = Math.min(files.length, index + 1 + Math.min(FILES_AHEAD, 2 * (index + 1)));
-      for (; started < end; started++) {
-        const opening = fetchIfSmall(openFile(childOf(root, files[started].path), files[started].size));
-        opening.catch(ignore);
-        ahead.push(opening);
-      }
-      yield [file, await (ahead.shift() as Promise<InputFile>)];
-    }
-  } finally {
-    await Promise.allSettled(ahead);
+/** For files that are read one after another: while one is read, the next few small ones are on their way. */
+export function readingAhead(files: readonly InputFile[]): InputFile[] {
+  let window = new Map<InputFile, Promise<InputFile>>();
+
+  function moveTo(index: number): Promise<InputFile> {
+    // A reader that wants only the first rows should not pay for many files.
+    const wanted = files.slice(index, index + 1 + Math.min(FILES_AHEAD, 2 * (index + 1)));
+    const fetches = wanted.map((file) => window.get(file) ?? fetchIfSmall(file));
+    for (const fetch of fetches) fetch.catch(ignore);
+    window = new Map(wanted.map((file, place) => [file, fetches[place]]));
+    return fetches[0];
   }
+
+  return files.map(({ url, size }, index) => ({
+    url,
+    size,
+    async *read(range) {
+      yield* (await moveTo(index)).read(range);
+    },
+  }));
 }
 
 async function fetchIfSmall(file: InputFile): Promise<InputFile> {

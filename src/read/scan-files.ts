@@ -10,7 +10,7 @@ import { reshape } from '../schema/select.ts';
 import type { DataType } from '../schema/types.ts';
 import type { Contents } from './describe.ts';
 import { partitionValues } from './folder-layout.ts';
-import { openInTurn } from './open-file.ts';
+import { openDataFiles, readingAhead } from './open-file.ts';
 
 /** Which columns to decode, and which rows may be passed over. */
 export type Demand = Omit<DecodeRequest, 'csv' | 'schema'>;
@@ -36,12 +36,13 @@ export async function* scanPartitions(
   demand: Demand,
 ): AsyncIterable<Batch> {
   const schema = [...demand.columns, ...partitions];
-  for await (const [file, input] of openInTurn(root, files)) {
+  const inputs = readingAhead(openDataFiles(root, files));
+  for (const [index, file] of files.entries()) {
     const values = partitionValues(root, file, partitions);
     let constants: Column[] = [];
     let capacity = -1;
 
-    for await (const batch of decodeFile(input, contents, demand)) {
+    for await (const batch of decodeFile(inputs[index], contents, demand)) {
       if (batch.length > capacity) {
         capacity = batch.length;
         constants = partitions.map(({ type }, depth) => constantColumn(type, values[depth], batch.length));
