@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { copyOf, csvFrame, lines } from './text-support.ts';
+import { dataset, day } from '../../src/index.ts';
+import { copyOf, csvFrame, folderWith, inMemory, lines } from './text-support.ts';
 
 const file = (cells, delimiter = ',') =>
   `k${delimiter}v\n${cells.map((cell) => `x${delimiter}"${cell}"\n`).join('')}`;
@@ -68,4 +69,30 @@ test.each([
 test('names in brackets are names', async () => {
   expect(await csvFrame('[id],{v}\n1,2\n').collect()).toEqual([{ '[id]': 1, '{v}': 2 }]);
   expect(await csvFrame('<html>\na\n', { header: true }).collect()).toEqual([{ '<html>': 'a' }]);
+});
+
+describe.each([
+  ['bytes', (text) => csvFrame(text)],
+  ['a file', (text) => dataset(`${folderWith({ 'in.csv': text })}/in.csv`).read()],
+])('the column of a time rule, from %s', (_, frameOf) => {
+  const partitionBy = day('v', { as: 'dt' });
+
+  test.each([
+    ['early', 1],
+    ['late', 12_000],
+  ])('loses only the line with a bad value, which comes %s', async (_, count) => {
+    const text = `k;v\n${lines(count, () => 'x;01.03.2024')}x;offen\nx;13.03.2024\n`;
+    const { types, rows, rejected } = await copyOf(frameOf(text), { partitionBy });
+    expect(types.v).toBe('date');
+    expect([rows.length, rows[0].dt, rows.at(-1).dt]).toEqual([count + 1, '2024-03-01', '2024-03-13']);
+    expect(rejected).toMatchObject([{ record: 'x;offen' }]);
+  });
+
+  test.each([
+    ['3/1/2024 9:15', "timestamp. Say how dates are written, as in csv: { dateFormat: 'dd/MM/yyyy' }"],
+    ['3/25/24 9:15', "timestamp. Say how dates are written, as in csv: { dateFormat: 'MM/dd/yy' }"],
+    ['20240301', "date. Say how dates are written, as in csv: { dateFormat: 'yyyyMMdd' }"],
+  ])('asks how %s is meant', async (cell, advice) => {
+    await expect(inMemory({ partitionBy }).write(frameOf(file([cell])))).rejects.toThrow(advice);
+  });
 });

@@ -1,4 +1,4 @@
-import { type DataType, type Field, STRING } from '../../schema/types.ts';
+import { DATE, type DataType, type Field, STRING, TIMESTAMP } from '../../schema/types.ts';
 import { NUMBER_TRAITS, type Profile } from './profile.ts';
 import type { DateOrder } from './spell-date.ts';
 import type { DecimalMark } from './spell-number.ts';
@@ -19,6 +19,8 @@ export interface Evidence {
   readonly name: string;
   readonly profile: Profile;
   readonly declared: DataType | undefined;
+  /** It is undeclared, but must be a date or a timestamp. */
+  readonly isTime?: boolean;
 }
 
 /** What a file's columns show of its writer's habits, for a column whose own values do not. */
@@ -56,7 +58,7 @@ function usualOrder({ orders }: Habits): DateOrder | undefined {
 
 /** Decides a column's type and spelling. Values that could mean two things stay text. */
 export function planColumn(evidence: Evidence, file: Spelling, habits: Habits, isWhole: boolean): Plan {
-  const { name, profile, declared } = evidence;
+  const { name, profile, declared, isTime } = evidence;
   const spelling: Spelling = file.isLoose
     ? {
         ...file,
@@ -71,6 +73,11 @@ export function planColumn(evidence: Evidence, file: Spelling, habits: Habits, i
   // Between commas, `"1,2"` is as likely a list as a number.
   const mayBeLists = file.delimiter === ',' && file.mark === undefined && shownMark(profile) === ',';
   const type = isAmbiguous || mayBeLists ? STRING : profile.type(spelling.mark);
+  if (isTime && type === STRING && !profile.has(Trait.Blank)) {
+    const field = { name, type: profile.has(Trait.Date) ? DATE : TIMESTAMP };
+    return { field, spelling, basis: 'known', isDoubtful: true };
+  }
+
   const fitsInt = isWhole && type.kind === 'long' && profile.has(Trait.Int);
   const field = fitsInt ? { name, type, fitsInt } : { name, type };
 

@@ -53,7 +53,9 @@ export class Survey {
   #column(name: string, { input }: Records): Evidence | undefined {
     const declared = this.#request.types?.get(name);
     if (!declared && this.#request.closed) return undefined;
-    if (!this.#columns.has(name)) this.#columns.set(name, { name, profile: new Profile(name), declared });
+    const isTime = !declared && this.#spelling.isLoose && this.#request.times?.has(name);
+    if (!this.#columns.has(name))
+      this.#columns.set(name, { name, profile: new Profile(name), declared, isTime });
     checkColumnCount(this.#columns.size, input.url);
     return this.#columns.get(name);
   }
@@ -65,7 +67,8 @@ export class Survey {
     for (let index = 0; index < columns.length; index++) {
       const column = columns[index];
       if (column === undefined || cells.kinds[index] === Cell.Null || column.profile.isText) continue;
-      if (column.declared === undefined) column.profile.addCell(records, index, this.#spelling);
+      if (column.isTime) column.profile.traits &= this.#timeTraits(records, index);
+      else if (column.declared === undefined) column.profile.addCell(records, index, this.#spelling);
       else if (this.#spelling.isLoose) this.#observeSpelling(records, index, column);
     }
   }
@@ -77,6 +80,13 @@ export class Survey {
       ? this.#amountTraits(records, index)
       : traitsOfCell(records, index, this.#spelling);
     if (traits & (isNumeric(declared) ? NUMBER_TRAITS : Trait.Timestamp)) profile.traits &= traits;
+  }
+
+  /** A bad value must not turn the good ones to text. It shows only whether the column has times of day. */
+  #timeTraits(records: Records, index: number): number {
+    const traits = traitsOfCell(records, index, this.#spelling);
+    if (traits & Trait.Timestamp) return traits;
+    return ~(/\d:\d\d/.test(cellText(records, index)) ? Trait.Blank | Trait.Date : Trait.Blank);
   }
 
   /** A column that is known to hold numbers may show them as money. */
