@@ -1,7 +1,15 @@
 import { type Command, Option } from 'commander';
 import type { DatasetOptions } from '../dataset/target.ts';
 import type { CsvOptions } from '../layout/definition.ts';
-import { parseCount, parseDelimiter, parseDuration, parseSchema, parseSize, parseWhere } from './values.ts';
+import {
+  parseBucketBy,
+  parseCount,
+  parseDelimiter,
+  parseDuration,
+  parseSchema,
+  parseSize,
+  parseWhere,
+} from './values.ts';
 
 export const FORMATS = ['parquet', 'csv', 'json'];
 
@@ -33,6 +41,12 @@ export function schemaFlag(): Option {
     '--schema <columns>',
     'types for some or all columns: id:long,total:decimal(18,2)',
   ).argParser(parseSchema);
+}
+
+export function bucketFlag(): Option {
+  return new Option('--bucket-by <count:columns>', "split each folder by Spark's hash: 8:user_id").argParser(
+    parseBucketBy,
+  );
 }
 
 export function whereFlag(description: string): Option {

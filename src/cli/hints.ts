@@ -9,7 +9,8 @@ const INPUT = '--input-';
 
 /** Errors name the library's options. This says which of a command's flags those are. */
 export function flagHint(command: Command, message: string): string | undefined {
-  if (/'null' does not fit its type/i.test(message)) return 'For null, leave the value empty: --where total=';
+  if (/'null' does not fit its type/i.test(message))
+    return 'For null, leave the value empty: --where column=';
   if (message.startsWith('The option csv does not apply')) return misplacedCsvHint(command);
 
   const flags = new Set<string>();

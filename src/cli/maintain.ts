@@ -2,7 +2,17 @@ import type { Command } from 'commander';
 import type { CompactOptions } from '../dataset/compact.ts';
 import { dataset } from '../dataset/dataset.ts';
 import type { WriteResult } from '../dataset/result.ts';
-import { addSizeFlags, examples, type JsonFlag, jsonFlag, takeoverFlag, whereFlag } from './flags.ts';
+import type { DatasetOptions } from '../dataset/target.ts';
+import {
+  addSizeFlags,
+  bucketFlag,
+  examples,
+  type JsonFlag,
+  jsonFlag,
+  schemaFlag,
+  takeoverFlag,
+  whereFlag,
+} from './flags.ts';
 import { interruptibly } from './interrupt.ts';
 import { counted, printJson, sizeText, summarise, tell } from './output.ts';
 import { parseDuration } from './values.ts';
@@ -10,6 +20,8 @@ import { parseDuration } from './values.ts';
 interface CommonFlags extends JsonFlag {
   readonly takeoverAfter?: number;
 }
+
+interface CompactFlags extends CommonFlags, CompactOptions, Pick<DatasetOptions, 'schema' | 'bucketBy'> {}
 
 /** The commands that keep a dataset in shape. Both are safe beside writers and readers. */
 export function addMaintainCommands(program: Command): void {
@@ -21,6 +33,9 @@ export function addMaintainCommands(program: Command): void {
     .addOption(takeoverFlag())
     .addOption(jsonFlag())
     .addHelpText('after', examples("lakesink compact s3://lake/events --where 'dt<2024-03-01'"))
+    .optionsGroup('For a folder that another tool wrote:')
+    .addOption(schemaFlag())
+    .addOption(bucketFlag())
     .action(compact);
 
   program
@@ -39,15 +54,16 @@ export function addMaintainCommands(program: Command): void {
 
 async function compact(
   url: string,
-  { json, takeoverAfter, ...options }: CommonFlags & CompactOptions,
+  { json, takeoverAfter, schema, bucketBy, ...options }: CompactFlags,
 ): Promise<void> {
   const result = await interruptibly((signal) =>
-    dataset(url, { takeoverAfter }).compact({ ...options, signal }),
+    dataset(url, { takeoverAfter, schema, bucketBy }).compact({ ...options, signal }),
   );
   await summarise(result, compactHeadline(result), json);
 }
 
-function compactHeadline({ status, rows, files, bytes }: WriteResult): string {
+function compactHeadline({ status, rows, files, bytes, warnings }: WriteResult): string {
+  if (status === 'skipped' && warnings.length > 0) return 'Nothing was merged.';
   if (status === 'skipped') return 'Nothing to merge: no partition has more than one small file.';
   const verb = status === 'dry-run' ? 'Dry run. Would merge' : 'Merged';
   return `${verb} ${counted(rows, 'row')} into ${counted(files.length, 'file')}, ${sizeText(bytes)}.`;

@@ -15,6 +15,7 @@ import {
   addDialectFlags,
   addReadingFlags,
   addSizeFlags,
+  bucketFlag,
   csvOf,
   examples,
   FORMATS,
@@ -27,7 +28,7 @@ import { shellWord } from './hints.ts';
 import { interruptibly } from './interrupt.ts';
 import { counted, sizeText, summarise, tell } from './output.ts';
 import type { ProgressBar } from './progress.ts';
-import { parseBucketBy, parseCount, parsePartitionBy, parseWhere } from './values.ts';
+import { parseCount, parsePartitionBy, parseWhere } from './values.ts';
 
 interface WriteFlags extends DatasetOptions, JobOptions, JsonFlag {
   readonly inputFormat?: FormatName;
@@ -62,7 +63,7 @@ export function addWriteCommand(program: Command): void {
       "Year,Country, or by time: 'dt=day(ts)', 'month(ts,Asia/Tokyo)'",
       parsePartitionBy,
     )
-    .option('--bucket-by <count:columns>', "split each folder by Spark's hash: 8:user_id", parseBucketBy)
+    .addOption(bucketFlag())
     .addOption(schemaFlag())
     .option('--compression <codec>', 'snappy (default for Parquet), gzip, zstd or none');
   addDialectFlags(command).option('--escape-formulas', 'keep CSV text from running in a spreadsheet');

@@ -1,4 +1,4 @@
-import { writeFileSync } from 'node:fs';
+import { copyFileSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parsePartitionBy, parseWhere } from '../../src/cli/values.ts';
@@ -72,4 +72,13 @@ test('a flag or a name that looks like an output format is explained', async () 
   const read = await cli(['read', input, '--format', 'csv', '--columns', 'c', '--columns', 'a']);
   expect(read.stderr).toContain('add --output csv');
   expect(read.stdout).toContain('|  c|  a|');
+});
+
+test("compact merges another tool's files once their types are declared", async () => {
+  const { input, out } = place('{"id":1}\n', 'in.json');
+  mkdirSync(out);
+  for (const name of ['part-0.json', 'part-1.json']) copyFileSync(input, join(out, name));
+
+  expect((await cli(['compact', out])).stderr).toMatch(/^Nothing was merged\.\nWarning: /);
+  expect((await cli(['compact', out, '--schema', 'id:long'])).stderr).toMatch(/^Merged 2 rows into 1 file/);
 });
