@@ -3,7 +3,8 @@ import { mapInParallel } from '../core/parallel.ts';
 import { joinPath, nameOf, parentOf, relativeTo } from '../core/path.ts';
 import type { Entry } from '../core/storage.ts';
 import { type BranchFilter, type PartitionFolder, parseFolderName } from '../layout/folder-name.ts';
-import { isHidden, isUncommitted, TABLE_LOGS, tableLogError } from './names.ts';
+import { isUncommitted, replacedFiles } from './databricks.ts';
+import { isHidden, TABLE_LOGS, tableLogError } from './names.ts';
 
 export interface DataFile {
   /** Relative to the dataset's root. */
@@ -38,7 +39,10 @@ export async function listDataFiles(root: Location, options: ListOptions = {}): 
   const entries = filter
     ? await listBranches(root, from, filter, options)
     : await listFolder(root, from, true, options);
-  return sortOut(root, from, entries);
+  const listing = sortOut(root, from, entries);
+  const paths = listing.files.map(({ path }) => path);
+  const replaced = await replacedFiles(root, paths, listing.hidden);
+  return { ...listing, files: listing.files.filter(({ path }) => !replaced.has(path)) };
 }
 
 /** Lists no further than the first data file that is `wanted`. */

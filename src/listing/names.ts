@@ -24,12 +24,3 @@ export function isHidden(name: string): boolean {
 export function checksumOf(path: string): string {
   return joinPath(parentOf(path), `.${nameOf(path)}.crc`);
 }
-
-/** Whether a Databricks transaction wrote this file, and marked its start in the folder but not its commit. */
-export function isUncommitted(path: string, hidden: ReadonlySet<string>): boolean {
-  const transaction = /-tid-(\d+)-/.exec(nameOf(path))?.[1];
-  if (transaction === undefined) return false;
-
-  const marked = (mark: string): boolean => hidden.has(joinPath(parentOf(path), mark + transaction));
-  return marked('_started_') && !marked('_committed_');
-}

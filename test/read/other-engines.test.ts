@@ -175,6 +175,16 @@ test("Databricks' markers, and the files of its unfinished jobs, are not data", 
   expect(await dataset(folder).read().collect()).toEqual([{ id: 1, k: 'a' }]);
 });
 
+test('nor are the files that a later Databricks job replaced', async () => {
+  const folder = folderWith({
+    _committed_11: '{"added":["part-00000-tid-11-a.c000.csv"],"removed":[]}',
+    'part-00000-tid-11-a.c000.csv': 'id\n1\n',
+    _committed_12: '{"added":["part-00000-tid-12-b.c000.csv"],"removed":["part-00000-tid-11-a.c000.csv"]}',
+    'part-00000-tid-12-b.c000.csv': 'id\n2\n',
+  });
+  expect(await dataset(folder).read().collect()).toEqual([{ id: 2 }]);
+});
+
 test('files with no extension are read in the format that is given', async () => {
   const folder = folderWith({ 'k=1/000000_0': 'id\n1\n' });
   await expect(dataset(folder).read().count()).rejects.toMatchObject(

@@ -64,7 +64,7 @@ export async function checkNoBlankLines({ url, format, columns }: Table, target:
   );
 }
 
-/** Only its markers tell the files of an unfinished Databricks job, and a pattern cannot read those. */
+/** Only its markers tell the files that a Databricks job left unfinished or replaced, and a pattern cannot read those. */
 export async function checkNoUnfinishedJob(folder: Location, { root, files }: Snapshot): Promise<void> {
   const committed = new Set(files.map(({ path }) => path));
   const unfinished = (await listAll(folder, { recursive: true }))
@@ -77,7 +77,7 @@ export async function checkNoUnfinishedJob(folder: Location, { root, files }: Sn
   if (unfinished === undefined) return;
   throw new LakesinkError(
     'INVALID_DATA',
-    `DuckDB would read ${childOf(root, unfinished).url}, whose job has not committed. ` +
-      'Wait for that job, or remove the file.',
+    `DuckDB would read ${childOf(root, unfinished).url}, whose job has not committed or was overwritten. ` +
+      'Wait for that job, or run VACUUM.',
   );
 }
