@@ -53,14 +53,7 @@ export function converting(title: string, workload: Workload, scratch: string): 
     },
     run: (engine, url) =>
       engine === 'lakesink'
-        ? measure([
-            besideBench('../dist/src/cli/main.js'),
-            'write',
-            input,
-            url,
-            '--partition-by',
-            'day,country',
-          ])
+        ? measure([besideBench('../dist/cli.js'), 'write', input, url, '--partition-by', 'day,country'])
         : program(engine, { action: 'convert', url, input, format: 'parquet' }),
     check: (folder) => checkOutput(folder, 'parquet', workload),
   };

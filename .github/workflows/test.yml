@@ -19,7 +19,7 @@ jobs:
         node: [22, 24]
     env:
       # The public data sets are not in the repository.
-      LAKESINK_NO_SHARED_DATA: 'true'
+      LAKESINK_NO_SHARED_DATA: "true"
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-node@v4

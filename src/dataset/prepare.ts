@@ -1,4 +1,5 @@
 import type { Job, Preflight, Proposal } from '../commit/job.ts';
+import { withRestarts } from '../commit/view.ts';
 import type { Location } from '../core/location.ts';
 import { invalidOption } from '../core/options.ts';
 import { nameOf } from '../core/path.ts';
@@ -72,7 +73,7 @@ export async function adopt(
 ): Promise<Definition | undefined> {
   // An overwrite may change the format and the types, so its own say nothing of the files that are there.
   const asItIs = mode === 'overwrite' ? { ...target, format: undefined, csv: {}, types: new Map() } : target;
-  const { snapshot, definition } = await describeDataset(asItIs, signal);
+  const { snapshot, definition } = await withRestarts(signal, () => describeDataset(asItIs, signal));
   if (!definition || mode === 'overwrite') return definition;
 
   const isBucketed = snapshot.files.every(({ path }) => parsePartName(nameOf(path))?.bucket !== undefined);

@@ -62,7 +62,13 @@ export class WriteJob {
       return { ...propose(job, definition, files, this.#options), basedOn, offset: this.#input.offsetMove };
     });
     const counts = { duplicates: this.#input.duplicates, rejected: task.rejected };
-    return resultOf(job.root, await commit(job, proposal), task.files, counts);
+    const outcome = await commit(job, proposal);
+    return resultOf(
+      job.root,
+      { ...outcome, warnings: [...task.warnings, ...outcome.warnings] },
+      task.files,
+      counts,
+    );
   }
 
   async abort(): Promise<void> {

@@ -31,11 +31,10 @@ export function rejectRow(request: ScanRequest, rejection: Rejection): void {
 /** `better` is a type that would hold both this value and the column's others, if there is one. */
 export function misfit(request: ScanRequest, field: Field, value: unknown, better?: DataType): Problem {
   const what = `${quote(value)} does not fit column ${quote(field.name)}, which is ${typeName(field.type)}.`;
-  if (!better)
-    return {
-      code: 'SCHEMA_MISMATCH',
-      reason: `${what} Correct the value, or set deadLetter to keep such rows aside.`,
-    };
+  if (!better) {
+    const aside = request.reject ? '' : ', or set deadLetter to keep such rows aside';
+    return { code: 'SCHEMA_MISMATCH', reason: `${what} Correct the value${aside}.` };
+  }
 
   const entry = `schema: ${quote({ [field.name]: typeName(better) })}`;
   const wayOut = request.closed ? `overwrite the dataset with ${entry}` : `declare ${entry}`;

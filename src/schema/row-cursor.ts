@@ -1,6 +1,7 @@
 import { Readable } from 'node:stream';
 import { ignore } from '../core/abort.ts';
 import { LakesinkError } from '../core/error.ts';
+import { isObject } from '../core/options.ts';
 import { quote } from '../core/quote.ts';
 
 /** Rows, or arrays of rows. */
@@ -26,10 +27,16 @@ export function checkRows(input: unknown): asserts input is Rows {
     if (input instanceof Readable) input.on('error', ignore);
     return;
   }
-  throw new LakesinkError(
-    'INVALID_OPTION',
-    `The source is ${quote(input)}. Pass an array, iterable or stream of rows, or a DataFrame.`,
-  );
+  throw new LakesinkError('INVALID_OPTION', `The source is ${quote(input)}. ${adviceFor(input)}`);
+}
+
+function adviceFor(input: unknown): string {
+  if (input instanceof Promise) return 'Await it first.';
+  if (typeof input === 'function') return 'Call it, and pass what it returns.';
+  if (typeof input === 'string' || (isObject(input) && 'read' in input)) {
+    return 'To copy a file or a dataset, pass dataset(url).read().';
+  }
+  return 'Pass an array, iterable or stream of rows, or a DataFrame.';
 }
 
 function isOneShot(input: Rows): boolean {

@@ -25,6 +25,7 @@ export interface DeadLetterWriter {
 /** A task's rejected rows, streamed into a job of their own. */
 export class DeadLetters {
   count = 0;
+  firstReason: string | undefined;
   readonly #url: string;
   readonly #writer: DeadLetterWriter;
   readonly #maxRows: number;
@@ -38,6 +39,7 @@ export class DeadLetters {
 
   add(rejection: Rejection): void {
     const reason = describeRejection(rejection);
+    this.firstReason ??= reason;
     if (++this.count > this.#maxRows) {
       throw new LakesinkError(
         'LIMIT_EXCEEDED',

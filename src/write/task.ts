@@ -1,6 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import type { Job } from '../commit/job.ts';
 import { untilAborted } from '../core/abort.ts';
+import { quoteAll } from '../core/quote.ts';
 import type { Version } from '../core/version.ts';
 import type { Encoder } from '../formats/format.ts';
 import { loadFormat } from '../formats/index.ts';
@@ -11,7 +12,7 @@ import { misfit, type Problem, recordText, rejectRow } from '../schema/rejection
 import { takeRows } from '../schema/select.ts';
 import { type BatchSource, type ScanRequest, WrongGuess } from '../schema/source.ts';
 import { toRows } from '../schema/to-rows.ts';
-import type { DataType, Field, Schema } from '../schema/types.ts';
+import { type DataType, type Field, type Schema, typesByName } from '../schema/types.ts';
 import { typeToHold } from '../schema/wider-type.ts';
 import { allColumns, type Blueprint } from './blueprint.ts';
 import { conform } from './conform.ts';
@@ -103,6 +104,19 @@ export class Task {
     return this.#deadLetters?.count ?? 0;
   }
 
+  /** What is allowed, and yet more likely a mistake than not. */
+  get warnings(): string[] {
+    const { firstReason } = this.#deadLetters ?? {};
+    if (this.rows === 0) return firstReason ? [`Every row was rejected. ${firstReason}`] : [];
+
+    const known = typesByName([...this.#sourceSchema, ...this.#blueprint.stored]);
+    const lacking = [...this.#blueprint.types.keys()].filter((name) => !known.has(name));
+    if (lacking.length === 0) return [];
+    return [
+      `The source has no column ${quoteAll(lacking)}, which schema declares, so it is null. Check the spelling.`,
+    ];
+  }
+
   get files(): readonly StagedPart[] {
     return this.#files.staged;
   }
@@ -129,6 +143,7 @@ export class Task {
 
     let sinceBreath = 0;
     for await (const batch of interruptible(scan.batches, signal)) {
+      this.#sourceSchema = batch.schema;
       if (batch.length > 0) await this.#add(batch);
       await this.#deadLetters?.drain();
       this.#options.onBatch?.(this);

@@ -84,6 +84,8 @@ test.each([
     'LIMIT_EXCEEDED',
     '255 bytes',
   ],
+  ['a dataset in place of its rows', {}, dataset('in.csv'), {}, 'INVALID_OPTION', '.read()'],
+  ['a promise', {}, Promise.resolve([]), {}, 'INVALID_OPTION', 'Await'],
   ['one row in place of a list', {}, { v: 1 }, {}, 'INVALID_OPTION', 'array'],
   ['bytes', {}, Readable.from([Buffer.from('a,b\n')]), {}, 'INVALID_OPTION', 'createDataFrame'],
   ['tuples', {}, [[1, 'a']], {}, 'INVALID_DATA', 'createDataFrame'],

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, describe, expect, test, vi } from 'vitest';
-import { dataset, day, fs, hour, month, year } from '../../src/index.ts';
+import { createDataFrame, dataset, day, fs, hour, month, year } from '../../src/index.ts';
 import { duckdb } from '../support/duckdb.ts';
 import { expectFailure, generate, idsOf, rowsById } from '../support/rows.ts';
 import { tempFolder } from '../support/temp.ts';
@@ -302,4 +302,11 @@ describe('a time rule', () => {
       "'at_day'",
     );
   });
+});
+
+test('a declared column that a file lacks is null, with a warning', async () => {
+  const data = fresh({ schema: { totl: 'double' } });
+  const { warnings } = await data.write(createDataFrame(Buffer.from('id,total\n1,5\n'), { format: 'csv' }));
+  expect(warnings).toEqual([expect.stringContaining("'totl'")]);
+  expect(await data.read().collect()).toEqual([{ id: 1, total: 5, totl: null }]);
 });

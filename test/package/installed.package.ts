@@ -83,8 +83,9 @@ test.each(['cjs', 'esm'])('an esbuild bundle in %s runs with no node_modules, in
   const code = `import { dataset } from 'lakesink';
     Promise.all(['snappy', 'zstd', 'gzip'].map(async (compression) => {
       const data = dataset(compression, { compression });
-      await data.write([{ compression }]);
-      return (await data.read().collect())[0].compression;
+      // Enough to ask for the second thread, whose file is not in a bundle.
+      await data.write(Array(20).fill({ compression, text: 'x'.repeat(1e6) }));
+      return (await data.read().collect())[19].compression;
     })).then((found) => console.log(found.join()));`;
   const bundle = join(tempFolder(), format === 'cjs' ? 'app.cjs' : 'app.mjs');
   run(tool('esbuild'), [
