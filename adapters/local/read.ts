@@ -22,20 +22,23 @@ interface Chunk {
 export async function* readFile(file: string, range?: ByteRange): AsyncGenerator<Uint8Array> {
   const end = range?.end ?? Number.POSITIVE_INFINITY;
   let position = range?.start ?? 0;
-  let first: fs.Stats | undefined;
+  let chunk: Chunk | undefined = await readChunk(file, position, end);
+  const first = chunk.stats;
 
-  do {
-    const { bytes, stats } = await readChunk(file, position, end);
-    first ??= stats;
-    if (stats.size !== first.size || stats.mtimeMs !== first.mtimeMs) {
+  while (chunk && chunk.bytes.length > 0) {
+    position += chunk.bytes.length;
+    // The next chunk is read while the caller works on this one.
+    const next: Promise<Chunk> | undefined =
+      position < Math.min(end, first.size) ? readChunk(file, position, end) : undefined;
+    next?.catch(() => undefined);
+    yield chunk.bytes;
+
+    chunk = await next;
+    if (chunk && (chunk.stats.size !== first.size || chunk.stats.mtimeMs !== first.mtimeMs)) {
       const message = `${file} changed while it was read. Read it again when its writer has finished.`;
       throw new LakesinkError('STORAGE', message, { retryable: true });
     }
-
-    if (bytes.length === 0) return;
-    position += bytes.length;
-    yield bytes;
-  } while (position < Math.min(end, first.size));
+  }
 }
 
 async function readChunk(file: string, start: number, end: number): Promise<Chunk> {

@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander';
 import { ByteBuffer } from '../core/byte-buffer.ts';
 import { dataset, type ReadOptions } from '../dataset/dataset.ts';
-import { loadFormat } from '../formats/index.ts';
+import { loadEncoder } from '../formats/index.ts';
 import { type DataFrame, sourceOf } from '../frame/data-frame.ts';
 import type { FileFormat } from '../layout/definition.ts';
 import {
@@ -73,7 +73,7 @@ async function printEveryRow(frame: DataFrame, format: FileFormat): Promise<void
   const source = sourceOf(frame);
   try {
     const { schema, batches } = await source.scan({});
-    const encoder = (await loadFormat(format.name)).encoder(schema, format);
+    const encoder = await loadEncoder({ schema, format });
     const file = encoder.startFile();
     const rows = new ByteBuffer();
 

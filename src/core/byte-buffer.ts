@@ -1,6 +1,6 @@
 // Up to these lengths a loop in JavaScript beats a call into the runtime.
 const SHORT_COPY = 192;
-const SHORT_TEXT = 20;
+const SHORT_TEXT = 48;
 
 /**
  * Bytes that grow at the end. A hot loop may `reserve`, write to `bytes` or `view`, and then move `length`
@@ -72,21 +72,36 @@ export class ByteBuffer {
     }
   }
 
-  /** Appends UTF-8. A lone surrogate becomes U+FFFD. */
-  appendText(text: string): void {
+  /** Appends UTF-8, and says whether that is exact: a lone surrogate becomes U+FFFD. */
+  appendText(text: string): boolean {
     this.reserve(text.length * 3);
-    if (text.length <= SHORT_TEXT && this.#appendAscii(text)) return;
-    this.length += this.bytes.write(text, this.length);
+    if (text.length <= SHORT_TEXT && this.#appendWithoutSurrogates(text)) return true;
+
+    const size = this.bytes.write(text, this.length);
+    this.length += size;
+    return size === text.length || text.isWellFormed();
   }
 
-  #appendAscii(text: string): boolean {
-    const { bytes, length } = this;
-    for (let index = 0; index < text.length; index++) {
+  #appendWithoutSurrogates(text: string): boolean {
+    const { bytes } = this;
+    const count = text.length;
+    let at = this.length;
+    for (let index = 0; index < count; index++) {
       const code = text.charCodeAt(index);
-      if (code > 0x7f) return false;
-      bytes[length + index] = code;
+      if (code < 0x80) {
+        bytes[at++] = code;
+      } else if (code < 0x800) {
+        bytes[at++] = 0xc0 | (code >> 6);
+        bytes[at++] = 0x80 | (code & 0x3f);
+      } else if (code < 0xd800) {
+        bytes[at++] = 0xe0 | (code >> 12);
+        bytes[at++] = 0x80 | ((code >> 6) & 0x3f);
+        bytes[at++] = 0x80 | (code & 0x3f);
+      } else {
+        return false;
+      }
     }
-    this.length += text.length;
+    this.length = at;
     return true;
   }
 

@@ -6,14 +6,15 @@ import { ignore } from '../core/abort.ts';
 import { LakesinkError } from '../core/error.ts';
 import { BOOLEAN, checkOptions, OBJECT, type Rules, SIGNAL } from '../core/options.ts';
 import { parentOf } from '../core/path.ts';
-import { loadFormat } from '../formats/index.ts';
+import { loadEncoder } from '../formats/index.ts';
 import type { Definition } from '../layout/definition.ts';
 import { compileWhere, type Where } from '../layout/where.ts';
 import type { DataFile } from '../listing/data-files.ts';
 import { scanPartitions } from '../read/scan-files.ts';
 import { describePosition } from '../schema/batch.ts';
 import { STRING } from '../schema/types.ts';
-import { FileSet, TOO_LARGE } from '../write/file-set.ts';
+import { FileSet } from '../write/file-set.ts';
+import { TOO_LARGE } from '../write/intake.ts';
 import { bucketOf, planCompaction } from './compact-plan.ts';
 import { adopt, newJob } from './prepare.ts';
 import { resultOf, skipped, sumOf, type WriteResult } from './result.ts';
@@ -94,8 +95,7 @@ async function rewrite(
   groups: readonly DataFile[][],
   files: FileSet,
 ): Promise<void> {
-  const format = await loadFormat(definition.format.name);
-  const encoder = format.encoder(definition.columns, definition.format);
+  const encoder = await loadEncoder({ schema: definition.columns, format: definition.format });
   // Some engines repeat the partition columns in their files.
   const demand = { columns: definition.columns, mayDrop: definition.partitions, signal: job.signal };
 

@@ -6,21 +6,37 @@ import type { Batch } from '../schema/batch.ts';
 import type { ScanRequest } from '../schema/source.ts';
 import type { Schema } from '../schema/types.ts';
 
+/** What an encoder is made for. */
+export interface FileSpec {
+  readonly schema: Schema;
+  readonly format: FileFormat;
+}
+
+/** A batch's values, which is all that encoding needs. */
+export type Values = Pick<Batch, 'columns' | 'length'>;
+
 /**
  * Writes files in two steps, so that rows can be sorted into files and spilled as plain bytes in between.
  * In a text format an encoded row is its line; in Parquet it is a private, packed form.
  */
 export interface Encoder {
   /** Appends each row to `out`, and sets `ends[row]` to `out.length` after it. The batch has the encoder's schema. */
-  encodeRows(batch: Batch, out: ByteBuffer, ends: Uint32Array): void;
+  encodeRows(batch: Values, out: ByteBuffer, ends: Uint32Array): void;
+  /** Does the same on another thread, if that pays now. It is done with the batch as soon as it returns. */
+  encodeAside?(batch: Batch): Promise<EncodedRows> | undefined;
   startFile(): FileEncoder;
+}
+
+export interface EncodedRows {
+  readonly bytes: Uint8Array;
+  readonly ends: Uint32Array;
 }
 
 /** Turns encoded rows into one file. Several may be open at once; calls on each come one at a time. */
 export interface FileEncoder {
   /**
    * Takes `count` whole rows, which in Parquet become one row group, and gives the file's next bytes.
-   * The caller reuses `rows` once this resolves, so the result must not share its memory.
+   * These may be `rows` itself.
    */
   write(rows: Uint8Array, count: number): Promise<Uint8Array[]>;
   end(): Promise<Uint8Array[]>;

@@ -84,10 +84,12 @@ export class Column {
     return this.words[2 * row + 1];
   }
 
-  setText(row: number, text: string): void {
+  /** False for text with a lone surrogate, which UTF-8 cannot hold. */
+  setText(row: number, text: string): boolean {
     const start = this.heap.length;
-    this.heap.appendText(text);
+    const isExact = this.heap.appendText(text);
     this.setSlice(row, start, this.heap.length);
+    return isExact;
   }
 
   text(row: number): string {

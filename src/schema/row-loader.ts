@@ -195,9 +195,7 @@ function notARow(row: unknown): Problem {
 function setCommon(column: Column, row: number, value: unknown): boolean {
   switch (column.type.kind) {
     case 'string':
-      if (typeof value !== 'string' || !value.isWellFormed()) return false;
-      column.setText(row, value);
-      return true;
+      return typeof value === 'string' && column.setText(row, value);
     case 'long':
       if (!Number.isSafeInteger(value)) return false;
       column.setInteger(row, value as number);

@@ -7,19 +7,10 @@ import type { Encoder } from '../formats/format.ts';
 import type { FileFormat } from '../layout/definition.ts';
 import { partName } from '../layout/file-name.ts';
 import type { Batch } from '../schema/batch.ts';
-import { MAX_RECORD_BYTES } from '../schema/limits.ts';
-import type { Problem } from '../schema/rejection.ts';
 import { Backlog, type Queue } from './backlog.ts';
 import { Budget } from './budget.ts';
+import { Intake } from './intake.ts';
 import { type FileLimits, notionalFile, PartFile, type StagedPart } from './part-file.ts';
-
-/** In place of an output's number, for a row that goes to none. */
-export const NO_OUTPUT = -1;
-
-export const TOO_LARGE: Problem = {
-  code: 'LIMIT_EXCEEDED',
-  reason: `the row takes more than ${MAX_RECORD_BYTES / 2 ** 20} MiB. Split it, or keep large values in files of their own.`,
-};
 
 export interface WriteLimits extends FileLimits {
   readonly maxMemory: number;
@@ -54,10 +45,10 @@ export class FileSet {
   readonly #limits: WriteLimits;
   readonly #budget: Budget;
   readonly #backlog = new Backlog();
+  readonly #intake = new Intake(this.#backlog);
   readonly #outputs: Output[] = [];
   readonly #attempt = crypto.randomUUID().slice(-12);
   #encoder: Encoder | undefined;
-  #ends = new Uint32Array(0);
   #filesBegun = 0;
   #ratio = 1;
   #isAborted = false;
@@ -83,29 +74,20 @@ export class FileSet {
     outputs: Int32Array,
     tooLarge: (row: number) => void,
   ): Promise<void> {
-    const backlog = this.#backlog;
-    if (this.#ends.length < batch.length) this.#ends = new Uint32Array(batch.length);
-    const ends = this.#ends;
-    let start = backlog.incoming.length;
     this.#encoder = encoder;
-    encoder.encodeRows(batch, backlog.incoming, ends);
+    await this.#intake.add(encoder, batch, outputs, tooLarge);
+    if (this.#backlog.size < this.#budget.runBytes) return;
 
-    for (let row = 0; row < batch.length; start = ends[row++]) {
-      if (outputs[row] === NO_OUTPUT) continue;
-      if (ends[row] - start > MAX_RECORD_BYTES) tooLarge(row);
-      else backlog.assign(outputs[row], start, ends[row]);
-    }
-
-    if (backlog.size < this.#budget.runBytes) return;
     await this.#draining;
     this.hasOverflowed = true;
-    backlog.sort();
+    this.#backlog.sort();
     this.#draining = this.#makeRoom();
     this.#draining.catch(ignore);
   }
 
   /** Writes every waiting row and closes every file. */
   async flush(onOutput?: () => void): Promise<void> {
+    await this.#intake.receive();
     await this.#draining;
     this.#backlog.sort();
     const unfinished = this.#outputs.filter((output) => output.queue.rows > 0 || output.file);

@@ -2,8 +2,9 @@ import type { Definition } from '../layout/definition.ts';
 import { placeRows } from '../layout/spark-hash.ts';
 import { type Batch, columnOf, type Position } from '../schema/batch.ts';
 import type { Problem } from '../schema/rejection.ts';
-import { type Destination, NO_OUTPUT } from './file-set.ts';
+import type { Destination } from './file-set.ts';
 import { type Level, levelOf } from './folder-level.ts';
+import { NO_OUTPUT } from './intake.ts';
 import { KeyTable } from './key-table.ts';
 import type { Partitions } from './partitions.ts';
 

@@ -4,7 +4,7 @@ import { untilAborted } from '../core/abort.ts';
 import { quoteAll } from '../core/quote.ts';
 import type { Version } from '../core/version.ts';
 import type { Encoder } from '../formats/format.ts';
-import { loadFormat } from '../formats/index.ts';
+import { loadEncoder } from '../formats/index.ts';
 import type { Definition } from '../layout/definition.ts';
 import { compileWhere, type Where } from '../layout/where.ts';
 import type { Batch } from '../schema/batch.ts';
@@ -18,7 +18,8 @@ import { allColumns, type Blueprint } from './blueprint.ts';
 import { conform } from './conform.ts';
 import type { DeadLetters } from './dead-letters.ts';
 import { define, defineEmpty, keyColumns, timeTypes } from './define.ts';
-import { FileSet, NO_OUTPUT, TOO_LARGE, type WriteLimits } from './file-set.ts';
+import { FileSet, type WriteLimits } from './file-set.ts';
+import { NO_OUTPUT, TOO_LARGE } from './intake.ts';
 import type { StagedPart } from './part-file.ts';
 import { Partitions } from './partitions.ts';
 import { Router } from './router.ts';
@@ -187,8 +188,7 @@ export class Task {
     this.#timeTypes ??= timeTypes(this.#blueprint, batch);
     const schema = batch.schema.map(({ name, type }) => ({ name, type: this.#timeTypes?.get(name) ?? type }));
     const definition = define(this.#blueprint, schema);
-    const format = await loadFormat(definition.format.name);
-    const encoder = format.encoder(definition.columns, definition.format);
+    const encoder = await loadEncoder({ schema: definition.columns, format: definition.format });
     return { source: batch.schema, definition, input: allColumns(definition), encoder };
   }
 

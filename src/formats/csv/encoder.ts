@@ -1,10 +1,9 @@
 import { ByteBuffer } from '../../core/byte-buffer.ts';
 import type { Compression, FileFormat } from '../../layout/definition.ts';
-import type { Batch } from '../../schema/batch.ts';
 import type { Column } from '../../schema/column.ts';
 import { toText } from '../../schema/to-text.ts';
 import type { Schema } from '../../schema/types.ts';
-import type { Encoder, FileEncoder } from '../format.ts';
+import type { Encoder, FileEncoder, Values } from '../format.ts';
 import { BACKSLASH, hasBytesAt, LF, QUOTE, SPACE } from '../text/ascii.ts';
 import { copyPlain } from '../text/copy-plain.ts';
 import { startTextFile } from '../text/file-encoder.ts';
@@ -39,7 +38,7 @@ export class CsvEncoder implements Encoder {
     return startTextFile(this.#compression, this.#header.contents());
   }
 
-  encodeRows({ columns, length }: Batch, out: ByteBuffer, ends: Uint32Array): void {
+  encodeRows({ columns, length }: Values, out: ByteBuffer, ends: Uint32Array): void {
     for (let row = 0; row < length; row++) {
       for (let index = 0; index < columns.length; index++) {
         if (index > 0) out.appendByte(this.#delimiter);

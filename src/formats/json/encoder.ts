@@ -1,10 +1,9 @@
 import { ByteBuffer } from '../../core/byte-buffer.ts';
 import type { Compression, FileFormat } from '../../layout/definition.ts';
-import type { Batch } from '../../schema/batch.ts';
 import type { Column } from '../../schema/column.ts';
 import { toJson } from '../../schema/to-text.ts';
 import type { Schema } from '../../schema/types.ts';
-import type { Encoder, FileEncoder } from '../format.ts';
+import type { Encoder, FileEncoder, Values } from '../format.ts';
 import { BACKSLASH, CLOSE_BRACE, JSON_ESCAPED, LF, OPEN_BRACE, QUOTE, SPACE } from '../text/ascii.ts';
 import { copyPlain } from '../text/copy-plain.ts';
 import { startTextFile } from '../text/file-encoder.ts';
@@ -31,7 +30,7 @@ export class JsonEncoder implements Encoder {
     return startTextFile(this.#compression);
   }
 
-  encodeRows({ columns, length }: Batch, out: ByteBuffer, ends: Uint32Array): void {
+  encodeRows({ columns, length }: Values, out: ByteBuffer, ends: Uint32Array): void {
     for (let row = 0; row < length; row++) {
       out.appendByte(OPEN_BRACE);
       for (let index = 0; index < columns.length; index++) {

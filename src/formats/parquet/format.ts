@@ -3,7 +3,7 @@ import { parquetEncoder } from './write/encoder.ts';
 
 /** The reader loads on first use, so that a program which only writes starts quickly. */
 export const parquet: Format = {
-  encoder: (schema, { compression }) => parquetEncoder({ schema, compression }),
+  encoder: (schema, format) => parquetEncoder({ schema, format }),
 
   async describe(files, _csv, request) {
     const { commonSchema } = await import('./read/describe.ts');

@@ -13,8 +13,7 @@ export function startTextFile(compression: Compression, header: Uint8Array = NOT
   async function write(lines: Uint8Array): Promise<Uint8Array[]> {
     const parts = isEmpty ? [header, lines] : [lines];
     isEmpty = false;
-    const bytes = Buffer.concat(parts);
-    return [compression === 'gzip' ? await compress(bytes) : bytes];
+    return compression === 'gzip' ? [await compress(Buffer.concat(parts))] : parts;
   }
 
   return { write, end: async () => (isEmpty ? write(NOTHING) : []) };

@@ -5,9 +5,9 @@
 // or a nested value's JSON. Both directions go a column at a time, with a cursor in each row.
 
 import { ByteBuffer } from '../../../core/byte-buffer.ts';
-import type { Batch } from '../../../schema/batch.ts';
 import type { Column } from '../../../schema/column.ts';
 import { type DataType, isNested } from '../../../schema/types.ts';
+import type { Values } from '../../format.ts';
 import { LeafValues } from './leaf-values.ts';
 import { storeDecimal, storedTypeOf } from './stored-type.ts';
 
@@ -18,7 +18,7 @@ const LONG = 255;
 export class RowPacker {
   #cursors = new Int32Array(0);
 
-  pack({ columns, length: count }: Batch, out: ByteBuffer, ends: Uint32Array): void {
+  pack({ columns, length: count }: Values, out: ByteBuffer, ends: Uint32Array): void {
     if (this.#cursors.length < count) this.#cursors = new Int32Array(count);
     const cursors = this.#cursors.fill(ROW_HEADER, 0, count);
 

@@ -1,6 +1,7 @@
 import { LakesinkError } from '../../../core/error.ts';
 import type { Compression } from '../../../layout/definition.ts';
-import { isNested, type Schema } from '../../../schema/types.ts';
+import { isNested } from '../../../schema/types.ts';
+import type { FileSpec } from '../../format.ts';
 import { MAX_FOOTER_BYTES } from '../limits.ts';
 import { CODECS, CREATED_BY, MAGIC, Thrift } from '../spec.ts';
 import { ChunkWriter } from './chunk-writer.ts';
@@ -11,11 +12,6 @@ import { shred } from './shred.ts';
 import { ThriftWriter } from './thrift-writer.ts';
 
 const CREATED_BY_BYTES = Buffer.from(CREATED_BY);
-
-export interface FileSpec {
-  readonly schema: Schema;
-  readonly compression: Compression;
-}
 
 /** The packed rows of a row group that will lie at `offset` in its file. */
 export interface PackedGroup {
@@ -36,23 +32,21 @@ export interface RowGroup extends Pick<EncodedGroup, 'metadata'> {
 
 /** What a job's files share. Its memory is in use only within one synchronous run, so they may interleave. */
 export class Workspace {
-  readonly #schema: Schema;
+  readonly spec: FileSpec;
   readonly #fileSchema: FileSchema;
   readonly #leafCount: number;
-  readonly #compression: Compression;
   readonly #unpacker = new RowUnpacker();
   readonly #thrift = new ThriftWriter();
   #chunks?: Promise<ChunkWriter>;
 
-  constructor({ schema, compression }: FileSpec) {
-    this.#schema = schema;
-    this.#fileSchema = new FileSchema(schema);
+  constructor(spec: FileSpec) {
+    this.spec = spec;
+    this.#fileSchema = new FileSchema(spec.schema);
     this.#leafCount = this.#fileSchema.leaves.flat().length;
-    this.#compression = compression;
   }
 
   async encodeRowGroup({ rows, rowCount, offset }: PackedGroup): Promise<EncodedGroup> {
-    this.#chunks ??= loadChunkWriter(this.#compression);
+    this.#chunks ??= loadChunkWriter(this.spec.format.compression);
     const chunks = await this.#chunks;
     chunks.clear();
     if (offset === 0) chunks.pages.append(MAGIC);
@@ -60,7 +54,7 @@ export class Workspace {
 
     const thrift = this.#startMessage().list(1, Thrift.STRUCT, this.#leafCount);
     this.#unpacker.start(rows, rowCount);
-    this.#schema.forEach(({ type }, column) => {
+    this.spec.schema.forEach(({ type }, column) => {
       const cells = this.#unpacker.nextColumn();
       const values = isNested(type) ? shred(type, cells) : [cells];
       this.#fileSchema.leaves[column].forEach((leaf, index) => {

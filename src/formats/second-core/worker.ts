@@ -1,0 +1,58 @@
+import { isDeepStrictEqual } from 'node:util';
+import { parentPort } from 'node:worker_threads';
+import pLimit from 'p-limit';
+import { ByteBuffer } from '../../core/byte-buffer.ts';
+import { Column } from '../../schema/column.ts';
+import type { EncodedRows, FileSpec } from '../format.ts';
+import { loadEncoder } from '../index.ts';
+import { type EncodedGroup, type PackedGroup, Workspace } from '../parquet/write/workspace.ts';
+
+/** A batch as plain data. */
+export interface BatchCopy {
+  readonly spec: FileSpec;
+  readonly length: number;
+  readonly columns: readonly { nulls: Uint8Array; words: Int32Array; heap: Uint8Array }[];
+}
+
+/** Keeps what was made for the last job, which the next question nearly always comes from. */
+function rememberingLast<Spec, Made>(make: (spec: Spec) => Made): (spec: Spec) => Made {
+  let last: { spec: Spec; made: Made } | undefined;
+  return (spec) => {
+    if (!last || !isDeepStrictEqual(last.spec, spec)) last = { spec, made: make(spec) };
+    return last.made;
+  };
+}
+
+const workspaceFor = rememberingLast((spec: FileSpec) => new Workspace(spec));
+const encoderFor = rememberingLast(loadEncoder);
+const encoded = new ByteBuffer();
+
+const chores = {
+  encodeGroup({ spec, group }: { spec: FileSpec; group: PackedGroup }): Promise<EncodedGroup> {
+    return workspaceFor(spec).encodeRowGroup(group);
+  },
+
+  async encodeRows({ spec, length, columns: copies }: BatchCopy): Promise<EncodedRows> {
+    const { schema } = spec;
+    const columns = copies.map(({ nulls, words, heap }, index) => {
+      const column = new Column(schema[index].type, nulls.length, ByteBuffer.over(heap));
+      column.nulls.set(nulls);
+      column.words.set(words);
+      return column;
+    });
+
+    const ends = new Uint32Array(length);
+    encoded.length = 0;
+    (await encoderFor(spec)).encodeRows({ columns, length }, encoded, ends);
+    return { bytes: new Uint8Array(encoded.contents()), ends };
+  },
+};
+
+export type Chores = typeof chores;
+
+// Answers go back in the order of their questions. A failure is left unhandled, and so ends the thread.
+const inOrder = pLimit(1);
+parentPort?.on('message', ({ name, input }: { name: keyof Chores; input: never }) =>
+  inOrder(async () => parentPort?.postMessage(await chores[name](input))),
+);
+parentPort?.postMessage('ready');
