@@ -36,7 +36,7 @@ export interface EncodedRows {
 export interface FileEncoder {
   /**
    * Takes `count` whole rows, which in Parquet become one row group, and gives the file's next bytes.
-   * These may be `rows` itself.
+   * The caller reuses `rows` once this resolves, so the result must not share its memory.
    */
   write(rows: Uint8Array, count: number): Promise<Uint8Array[]>;
   end(): Promise<Uint8Array[]>;

@@ -115,9 +115,8 @@ export class Backlog {
     return { nextLength, nextByte };
   }
 
-  /** Takes a queue's oldest rows, as many as fit both limits, and with `atLeastOne` a first row that does not. */
-  take(queue: Queue, limit: { rows: number; bytes: number; atLeastOne: boolean }): Block {
-    const block = new ByteBuffer(Math.min(limit.bytes, queue.bytes));
+  /** Moves a queue's oldest rows to `block`, as many as fit both limits, and with `atLeastOne` a first row that does not. */
+  take(queue: Queue, limit: { rows: number; bytes: number; atLeastOne: boolean }, block: ByteBuffer): Block {
     let rows = 0;
     while (queue.rows > 0) {
       const segment = this.#oldest(queue);

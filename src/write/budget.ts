@@ -14,6 +14,8 @@ export class Budget {
   readonly blockBytes: number;
   /** How many files may stay open while the source is read, each with an upload buffer. */
   readonly standingFiles: number;
+  /** All blocks on their way to files at one time. */
+  readonly allBlocksBytes: number;
   readonly #uploadBuffer: number;
   readonly #drainBytes: number;
 
@@ -23,6 +25,7 @@ export class Budget {
     this.standingFiles = clamp(maxMemory / 4 / Math.max(uploadBuffer, MIB), 1, MAX_STANDING_FILES);
     this.#uploadBuffer = uploadBuffer;
     this.#drainBytes = maxMemory - 2 * this.runBytes - this.standingFiles * uploadBuffer;
+    this.allBlocksBytes = this.#drainBytes / 2;
   }
 
   /** How many files may be written at once, if each has this many bytes waiting. */

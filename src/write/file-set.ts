@@ -8,6 +8,7 @@ import type { FileFormat } from '../layout/definition.ts';
 import { partName } from '../layout/file-name.ts';
 import type { Batch } from '../schema/batch.ts';
 import { Backlog, type Queue } from './backlog.ts';
+import { BlockPool } from './block-pool.ts';
 import { Budget } from './budget.ts';
 import { Intake } from './intake.ts';
 import { type FileLimits, notionalFile, PartFile, type StagedPart } from './part-file.ts';
@@ -44,6 +45,7 @@ export class FileSet {
   readonly #format: FileFormat;
   readonly #limits: WriteLimits;
   readonly #budget: Budget;
+  readonly #blocks: BlockPool;
   readonly #backlog = new Backlog();
   readonly #intake = new Intake(this.#backlog);
   readonly #outputs: Output[] = [];
@@ -60,6 +62,7 @@ export class FileSet {
     this.#format = format;
     this.#limits = limits;
     this.#budget = new Budget(limits.maxMemory, job.root.storage.uploadBuffer);
+    this.#blocks = new BlockPool(this.#budget.allBlocksBytes);
   }
 
   /** Gives the number by which `add` knows it. */
@@ -154,11 +157,14 @@ export class FileSet {
     const bytes = Math.min(room.bytes, this.#budget.blockBytes);
     // Only the size of the file, never that of a block, may turn a row away.
     const atLeastOne = file.rows === 0 || bytes < room.bytes;
-    const block = this.#backlog.take(output.queue, { rows: room.rows, bytes, atLeastOne });
+    const rows = await this.#blocks.use(Math.min(bytes, output.queue.bytes), async (buffer) => {
+      const block = this.#backlog.take(output.queue, { rows: room.rows, bytes, atLeastOne }, buffer);
+      if (block.rows > 0) await file.write(block);
+      return block.rows;
+    });
 
-    if (block.rows > 0) await file.write(block);
     this.#ratio = file.ratio;
-    if (block.rows === 0 || file.isFull) await this.#closeFile(output);
+    if (rows === 0 || file.isFull) await this.#closeFile(output);
   }
 
   #beginFile(output: Output): PartFile {

@@ -38,7 +38,11 @@ export class SecondCore {
   }
 
   private constructor() {
-    this.#worker = new Worker(new URL('./second-core-worker.js', import.meta.url), { execArgv: [] });
+    // Its garbage is a few small objects that hold large buffers, so it should collect often.
+    this.#worker = new Worker(new URL('./second-core-worker.js', import.meta.url), {
+      execArgv: [],
+      resourceLimits: { maxYoungGenerationSizeMb: 2 },
+    });
     this.#worker.on('message', (result) => this.#receive(result));
     this.#worker.on('exit', () => this.#end());
     this.#worker.on('error', () => {
@@ -55,7 +59,8 @@ export class SecondCore {
   }
 
   /**
-   * Gives nothing if the thread dies first. The input is copied at once, and not transferred: after any buffer
+   * Gives nothing if the thread dies first. Input in shared memory is lent, and the rest copied at once.
+   * None is transferred: after any buffer
    * is detached, V8 slows all code on typed arrays.
    */
   ask<Name extends keyof Chores>(

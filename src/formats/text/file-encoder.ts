@@ -13,7 +13,8 @@ export function startTextFile(compression: Compression, header: Uint8Array = NOT
   async function write(lines: Uint8Array): Promise<Uint8Array[]> {
     const parts = isEmpty ? [header, lines] : [lines];
     isEmpty = false;
-    return compression === 'gzip' ? [await compress(Buffer.concat(parts))] : parts;
+    const bytes = Buffer.concat(parts);
+    return [compression === 'gzip' ? await compress(bytes) : bytes];
   }
 
   return { write, end: async () => (isEmpty ? write(NOTHING) : []) };
