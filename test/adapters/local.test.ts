@@ -155,7 +155,8 @@ describe('an error names the file and the cause', () => {
     const chunks = storage.read('file');
     await chunks.next();
     await storage.put('file', Buffer.alloc(2_000_000, 2));
-    await expect(chunks.next()).rejects.toThrow(/changed while it was read/);
+    // One chunk may have been read ahead, from the old file.
+    await expect(chunks.next().then(() => chunks.next())).rejects.toThrow(/changed while it was read/);
   });
 
   test('a pipe', async () => {
