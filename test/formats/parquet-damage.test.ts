@@ -100,6 +100,37 @@ describe('a page in LZ4', () => {
   });
 });
 
+describe('a long page in Snappy', () => {
+  const entries = 9 * 2 ** 18;
+  const values = Buffer.from(Int32Array.from({ length: entries }, (_, index) => index).buffer);
+  const page = (body) => handmade({ codec: 'snappy', body, size: values.length, entries, rows: entries });
+
+  /** All but the last value as blocks of 64 KiB, and then the given end. */
+  function endingIn(...bytes) {
+    const parts = [Buffer.of(0x80, 0x80, 0xc0, 0x04)];
+    for (let at = 0; at < values.length; at += 65_536) {
+      const block = values.subarray(at, Math.min(at + 65_536, values.length - 4));
+      parts.push(Buffer.of(61 << 2), int32s(block.length - 1).subarray(0, 2), block);
+    }
+    return page(Buffer.concat([...parts, Buffer.from(bytes)]));
+  }
+
+  test('may copy from far before its last block', async () => {
+    const rows = await read(endingIn((3 << 2) | 3, ...int32s(values.length - 8)));
+    expect(rows.length).toBe(entries);
+    expect(rows.findIndex(({ n }, index) => n !== index)).toBe(entries - 1);
+    expect(rows.at(-1)).toEqual({ n: 1 });
+  });
+
+  test.each([
+    ['ends early', []],
+    ['ends within an element', [3 << 2, 1]],
+    ['copies from before its start', [(3 << 2) | 3, ...int32s(values.length)]],
+  ])('is damaged if it %s', async (_, end) => {
+    await expect(read(endingIn(...end))).rejects.toMatchObject({ code: 'INVALID_DATA' });
+  });
+});
+
 test('a codec that we lack is named', async () => {
   await expect(read(handmade({ codec: 'lzo' }))).rejects.toThrow(/compressed with lzo.*Snappy/);
 });

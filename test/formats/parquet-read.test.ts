@@ -1,5 +1,6 @@
 import { copyFileSync, statSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
+import { isDeepStrictEqual } from 'node:util';
 import { describe, expect, test } from 'vitest';
 import { LocalStorage } from '../../adapters/index.ts';
 import { dataset } from '../../src/index.ts';
@@ -257,6 +258,21 @@ describe('what is fetched', () => {
     expect(await fetched(folder, (data) => data.read().collect())).toMatchObject({ requests: 1 });
   });
 
+  test.each(['snappy', 'uncompressed'])('a long page in pieces, %s', async (compression) => {
+    const file = await fromDuckDb(
+      "SELECT sha256(i::VARCHAR) || sha256(i || 'x') AS text FROM range(300000) t(i)",
+      `, ROW_GROUP_SIZE 300000, COMPRESSION ${compression}`,
+    );
+    const { result, largest } = await fetched(file, (data) =>
+      data
+        .read()
+        .filter(({ text }) => text.length === 128)
+        .count(),
+    );
+    expect(result).toBe(300_000);
+    expect(largest).toBeLessThanOrEqual(16 * KB * KB);
+  });
+
   test('a large row group in pieces', async () => {
     const file = await fromDuckDb(
       `SELECT range AS id, ${[...'abcd'].map((name) => `repeat(md5('${name}' || range), 32) AS ${name}`)} FROM range(8000)`,
@@ -284,4 +300,32 @@ test.each([
   const data = dataset(`${tempFolder()}/out`, { schema });
   await data.write(sampleRows(), { maxRecordsPerFile: 1 });
   expect(await data.read({ where, columns: ['id'] }).collect()).toEqual(ids.map((id) => ({ id })));
+});
+
+describe.each(['snappy', 'uncompressed'])("DuckDB's long pages, %s", (compression) => {
+  const options = `, COMPRESSION ${compression}, ROW_GROUP_SIZE 2000000, DICTIONARY_SIZE_LIMIT 0`;
+
+  test('of text, lists and sparse long values', async () => {
+    const file = await fromDuckDb(
+      `SELECT if(i % 7 = 0, NULL, repeat('é' || i, i % 90)) AS text, [repeat(i::VARCHAR, 50), NULL, ''] AS list,
+         if(i % 10000 = 5, repeat(i || 'x', 600000), NULL) AS rare
+       FROM range(50000) t(i)`,
+      options,
+    );
+    const expected = (i) => ({
+      text: i % 7 === 0 ? null : `é${i}`.repeat(i % 90),
+      list: [String(i).repeat(50), null, ''],
+      rare: i % 10_000 === 5 ? `${i}x`.repeat(600_000) : null,
+    });
+    const rows = await read(file);
+    expect(rows.length).toBe(50_000);
+    expect(rows.findIndex((row, i) => !isDeepStrictEqual(row, expected(i)))).toBe(-1);
+  });
+
+  test('of numbers', async () => {
+    const file = await fromDuckDb('SELECT nullif(i, 9) * 1000003 AS n FROM range(1100000) t(i)', options);
+    const rows = await read(file);
+    expect(rows.length).toBe(1_100_000);
+    expect(rows.findIndex(({ n }, i) => n !== (i === 9 ? null : i * 1_000_003))).toBe(-1);
+  });
 });

@@ -6,6 +6,7 @@ import { bitWidth, Encoding, Physical } from '../spec.ts';
 import { Cursor } from './cursor.ts';
 import { damaged, tooLarge } from './fault.ts';
 import { HybridReader } from './hybrid.ts';
+import { LongPage, PIECE_BYTES } from './long-page.ts';
 import type { Page, PageReader } from './pages.ts';
 import type { Scalar } from './scalar.ts';
 import type { Leaf } from './shape.ts';
@@ -48,12 +49,18 @@ export async function* readBlocks(
     const end = done + page.count;
     if (end > entryCount) throw damaged('a column has more values than it claims');
     const nextBlock = blockReader(page, leaf, type, valueReader(page, leaf.scalar, dictionary));
+    const maxLength = entriesAtOnce(page);
     while (done < end) {
-      const length = Math.min(end - done, capacity - (done % capacity));
+      const length = Math.min(end - done, maxLength, capacity - (done % capacity));
       done += length;
-      yield nextBlock(length);
+      yield await nextBlock(length);
     }
   }
+}
+
+/** A block's values are held together, so those of a long page should fill about one piece of it. */
+function entriesAtOnce({ count, values }: Page): number {
+  return values instanceof LongPage ? Math.ceil((count * PIECE_BYTES) / values.size) : count;
 }
 
 function blockReader(
@@ -61,15 +68,16 @@ function blockReader(
   leaf: Leaf,
   type: DataType,
   readValues: ReadValues,
-): (length: number) => Block {
+): (length: number) => Promise<Block> {
   const { maxDefinition, maxRepetition } = leaf;
   const nextDefinitions = levelReader(page.definitions, maxDefinition);
   const nextRepetitions = levelReader(page.repetitions, maxRepetition);
 
-  return (length) => {
+  return async (length) => {
     const column = new Column(type, length, page.values.buffer);
     const definitions = nextDefinitions(length);
     const valueCount = markNulls(column.nulls, definitions, maxDefinition);
+    if (page.values instanceof LongPage) await page.values.load(valueCount, leaf.scalar.width);
     if (valueCount > 0) readValues(column, valueCount);
     return { column, definitions, repetitions: maxRepetition === 0 ? NO_LEVELS : nextRepetitions(length) };
   };

@@ -5,8 +5,8 @@ const MAX_VARINT_BYTES = 10;
 
 /** A place in a file's bytes. Every length that the file claims is checked here, against `end`. */
 export class Cursor {
-  readonly buffer: ByteBuffer;
-  readonly end: number;
+  buffer: ByteBuffer;
+  end: number;
   at: number;
 
   constructor(buffer: ByteBuffer, at = 0, end = buffer.length) {

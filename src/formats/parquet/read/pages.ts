@@ -1,14 +1,17 @@
 import { crc32 } from 'node:zlib';
 import { MAX_PAGE_BYTES, MAX_PAGE_HEADER_BYTES } from '../limits.ts';
-import { Encoding, PageType } from '../spec.ts';
+import { Encoding, PageType, Physical } from '../spec.ts';
 import { Cursor } from './cursor.ts';
 import { type Decompress, loadDecompressor } from './decompress.ts';
 import { damaged, tooLarge, unsupported } from './fault.ts';
 import type { FileBytes } from './file-bytes.ts';
 import type { Chunk } from './footer.ts';
+import { canReadInPieces, LongPage } from './long-page.ts';
 import type { Leaf } from './shape.ts';
 import { ThriftStruct } from './thrift-struct.ts';
 import { SMALLER_PAGES } from './to-plain.ts';
+
+const LONG_PAGE_BYTES = 8 * 1024 * 1024;
 
 /** A page of either version, uncompressed. */
 export interface Page {
@@ -44,6 +47,9 @@ export class PageReader {
     this.#decompress ??= await loadDecompressor(this.#chunk.codec);
     for (;;) {
       const header = await this.#nextHeader();
+      checkClaim(Math.max(header.size(2), header.size(3)));
+      if (this.#isLong(header)) return this.#openLong(header, this.#decompress);
+
       const body = await this.#nextBody(header);
       const page = parsePage(header, body, this.#leaf, this.#decompress);
       if (page) return page;
@@ -66,10 +72,33 @@ export class PageReader {
     }
   }
 
+  /** A page with a checksum is read whole, so that none of its values comes before the check. */
+  #isLong(header: ThriftStruct): boolean {
+    if (header.size(2) <= LONG_PAGE_BYTES || header.integer(1) !== PageType.DATA || header.has(4))
+      return false;
+    const isPlain = header.struct(5).integer(2) === Encoding.PLAIN;
+    return isPlain && this.#leaf.scalar.physical !== Physical.BOOLEAN && canReadInPieces(this.#chunk.codec);
+  }
+
+  async #openLong(header: ThriftStruct, decompress: Decompress): Promise<Page> {
+    const start = this.#fetchedTo - this.#ahead.length;
+    const end = start + header.size(3);
+    if (end > this.#chunk.end) throw damaged('a column ends early');
+    this.#ahead = Buffer.alloc(0);
+    this.#fetchedTo = end;
+
+    const stored = { start, end, size: header.size(2), codec: this.#chunk.codec, decompress };
+    const input = new LongPage(this.#file, stored, this.#window);
+    const { maxRepetition, maxDefinition, scalar } = this.#leaf;
+    // Each run of levels has its length before it, as a string has.
+    await input.load(Math.sign(maxRepetition) + Math.sign(maxDefinition), 0);
+    const page = parseVersion1(header.struct(5), input, this.#leaf);
+    await input.load(1, scalar.width);
+    return page;
+  }
+
   async #nextBody(header: ThriftStruct): Promise<Buffer> {
     const length = header.size(3);
-    const claim = Math.max(length, header.size(2));
-    if (claim > MAX_PAGE_BYTES) throw tooLarge(`a page claims ${claim} bytes`, MAX_PAGE_BYTES, SMALLER_PAGES);
     if (length > this.#ahead.length) await this.#fetch(length - this.#ahead.length);
 
     const body = this.#ahead.subarray(0, length);
@@ -86,6 +115,10 @@ export class PageReader {
     const bytes = await this.#file.read({ start, end: this.#fetchedTo });
     this.#ahead = this.#ahead.length === 0 ? bytes : Buffer.concat([this.#ahead, bytes]);
   }
+}
+
+function checkClaim(size: number): void {
+  if (size > MAX_PAGE_BYTES) throw tooLarge(`a page claims ${size} bytes`, MAX_PAGE_BYTES, SMALLER_PAGES);
 }
 
 /** Gives nothing for a kind of page that holds no values. */
