@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process';
-import { existsSync } from 'node:fs';
+import { existsSync, writeFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
@@ -10,7 +10,7 @@ import { tempFolder } from '../support/temp.ts';
 const ROWS = 150_000;
 
 /** Runs on the built package, where the thread's file exists. Gives how many answers the thread sent. */
-async function writeLarge(url, format, onAnswer = '') {
+async function writeLarge(url, format, onAnswer = '', nodeOptions = '') {
   const program = `
     import { once } from 'node:events';
     import { dataset } from 'lakesink';
@@ -31,8 +31,19 @@ async function writeLarge(url, format, onAnswer = '') {
       .write(rows())
       .finally(() => clearInterval(alive));
     console.log(answers);`;
-  const { stdout } = await promisify(execFile)(process.execPath, ['--input-type=module', '-e', program, url]);
+  const { stdout } = await promisify(execFile)(
+    process.execPath,
+    ['--input-type=module', '-e', program, url],
+    { env: { ...process.env, NODE_OPTIONS: nodeOptions }, timeout: 25_000 },
+  );
   return Number(stdout);
+}
+
+/** The NODE_OPTIONS that run this code in every thread, as monitoring agents are run. */
+function preloading(code) {
+  const file = join(tempFolder(), 'agent.cjs');
+  writeFileSync(file, code);
+  return `--require ${JSON.stringify(file)}`;
 }
 
 async function expectEveryRowInOrder(url, format) {
@@ -56,6 +67,29 @@ describe.runIf(availableParallelism() > 1)('a large job', () => {
     expect(await writeLarge(url, 'parquet', 'worker.terminate();')).toBeGreaterThan(0);
     await expectEveryRowInOrder(url, 'parquet');
   });
+
+  test('encodes the row groups that its thread fails at, though a preloaded module hides errors', async () => {
+    const url = tempFolder();
+    const spoilingOne = `
+      if (answers === 1) worker.postMessage = (question) => {
+        delete worker.postMessage;
+        worker.postMessage({ ...question, input: {} });
+      };`;
+    await writeLarge(url, 'parquet', spoilingOne, preloading("process.on('uncaughtException', () => {});"));
+    await expectEveryRowInOrder(url, 'parquet');
+  });
+
+  test.each(['parquet', 'csv'])(
+    'in %s takes no message of a preloaded module for an answer',
+    async (format) => {
+      const url = tempFolder();
+      const chatter = preloading(`
+      const { parentPort } = require('node:worker_threads');
+      parentPort?.on('message', () => [null, { busy: true }].forEach((note) => parentPort.postMessage(note)));`);
+      expect(await writeLarge(url, format, '', chatter)).toBeGreaterThan(0);
+      await expectEveryRowInOrder(url, format);
+    },
+  );
 
   test('fails whole if a thread dies with its rows', async () => {
     const url = join(tempFolder(), 'data');

@@ -1,6 +1,7 @@
 import { availableParallelism } from 'node:os';
 import { Worker } from 'node:worker_threads';
-import type { Chores } from './worker.ts';
+import { ignore } from '../../core/abort.ts';
+import type { Answer, Chores } from './worker.ts';
 
 /** Enough that the thread does not run dry while the main one is busy, and no more. */
 const QUEUED_QUESTIONS = 6;
@@ -43,10 +44,14 @@ export class SecondCore {
       execArgv: [],
       resourceLimits: { maxYoungGenerationSizeMb: 2 },
     });
-    this.#worker.on('message', (result) => this.#receive(result));
-    this.#worker.on('exit', () => this.#end());
-    this.#worker.on('error', () => {
-      SecondCore.#isAvailable = false;
+    this.#worker.on('message', (message?: Answer) => {
+      if (message?.from === 'lakesink') this.#receive(message.result);
+    });
+    this.#worker.on('error', ignore);
+    this.#worker.on('exit', () => {
+      // One that ended by itself would likely do so again.
+      if (SecondCore.current === this) SecondCore.#isAvailable = false;
+      this.#end();
     });
     this.#worker.unref();
     this.#idle = setTimeout(() => this.#questions.length === 0 && this.#end(), IDLE_MILLIS).unref();
@@ -60,8 +65,7 @@ export class SecondCore {
 
   /**
    * Gives nothing if the thread dies first. Input in shared memory is lent, and the rest copied at once.
-   * None is transferred: after any buffer
-   * is detached, V8 slows all code on typed arrays.
+   * None is transferred: after any buffer is detached, V8 slows all code on typed arrays.
    */
   ask<Name extends keyof Chores>(
     name: Name,

@@ -50,9 +50,25 @@ const chores = {
 
 export type Chores = typeof chores;
 
-// Answers go back in the order of their questions. A failure is left unhandled, and so ends the thread.
+/** Marked, since a module that is preloaded into every thread may send messages of its own. */
+export interface Answer {
+  readonly from: 'lakesink';
+  readonly result?: unknown;
+}
+
+function answer(result?: unknown): void {
+  parentPort?.postMessage({ from: 'lakesink', result } satisfies Answer);
+}
+
+// Answers are matched to questions by their order, so a failure must end the thread before the next is given.
 const inOrder = pLimit(1);
 parentPort?.on('message', ({ name, input }: { name: keyof Chores; input: never }) =>
-  inOrder(async () => parentPort?.postMessage(await chores[name](input))),
+  inOrder(async () => {
+    try {
+      answer(await chores[name](input));
+    } catch {
+      process.exit(1);
+    }
+  }),
 );
-parentPort?.postMessage('ready');
+answer();
