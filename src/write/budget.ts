@@ -32,7 +32,7 @@ export class Budget {
   parallelFiles(waitingBytes: number): number {
     // A block is held twice: as it was taken, and as the file's bytes.
     const cost = 2 * Math.min(waitingBytes, this.blockBytes) + Math.min(waitingBytes, this.#uploadBuffer);
-    return clamp(this.#drainBytes / cost, 1, MAX_PARALLEL_FILES);
+    return clamp(this.#drainBytes / Math.max(cost, 1), 1, MAX_PARALLEL_FILES);
   }
 }
 

@@ -135,3 +135,13 @@ test('far more data and partitions than the heap and the open files allow', asyn
     { n: 300_000 },
   ]);
 });
+
+test('a budget that one upload uses up still closes a file with no rows left to write', async () => {
+  const storage = Object.assign(new MemoryStorage(), { uploadBuffer: 16_384 });
+  const data = dataset('out', { storage, format: 'csv' });
+  // Each row is more than a block, and is written as it comes.
+  const rows = [{ text: 'x'.repeat(5000) }, { text: 'y'.repeat(5000) }];
+
+  await data.write(rows, { maxMemory: 1.5 * storage.uploadBuffer });
+  expect(await data.read().collect()).toEqual(rows);
+});
