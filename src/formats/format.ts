@@ -66,6 +66,8 @@ export interface Description {
   readonly schema: Schema;
   /** The options that were given, completed by what the files show. Empty for other formats. */
   readonly csv: CsvOptions;
+  /** For files that the format's own `decode` would misread. */
+  readonly decode?: Format['decode'];
 }
 
 /** One file format, for the files of a dataset. */

@@ -54,6 +54,11 @@ export function isNamedByUs(name: string): boolean {
   return parsePartName(name)?.job[14] === '7';
 }
 
+/** Whether an engine gave this name: Spark, pyarrow or Dask, DuckDB, Hive or polars, or any that uses a UUID. */
+export function isNamedByEngine(name: string): boolean {
+  return /^(?:part[-.]\d|data_0\.|0{6})|[0-9a-f]{8}(?:-?[0-9a-f]{4}){4}[0-9a-f]{8}/.test(name);
+}
+
 export function isNamedBySpark(name: string): boolean {
   return parsePartName(name)?.job[14] === '4';
 }

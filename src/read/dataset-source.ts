@@ -2,7 +2,7 @@ import type { Location } from '../core/location.ts';
 import type { Where } from '../layout/where.ts';
 import type { BatchSource, Scan, ScanRequest } from '../schema/source.ts';
 import { withDeclared } from './declared-types.ts';
-import { type Contents, describeSelection } from './describe.ts';
+import { type Contents, describeIfSaved, describeSelection } from './describe.ts';
 import { bindQuery, type Query } from './query.ts';
 import { scanPartitions } from './scan-files.ts';
 import { notFound, selectFiles } from './select-files.ts';
@@ -69,7 +69,10 @@ async function scanFolder(
 
   const { root, version } = snapshot;
   const contents =
-    samples.length > 0 ? await describeSelection(target, selection, request) : (stored ?? NO_CONTENTS);
+    samples.length > 0
+      ? ((await describeIfSaved(target, selection, request)) ??
+        (await describeSelection(target, selection, request)))
+      : (stored ?? NO_CONTENTS);
 
   const { schema, needed, mayMatch, run } = bindQuery(query, contents.columns, partitions);
   const batches = scanPartitions(root, contents, partitions, files, {

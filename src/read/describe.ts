@@ -1,10 +1,13 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Snapshot } from '../commit/snapshot.ts';
 import { LakesinkError } from '../core/error.ts';
 import type { Location } from '../core/location.ts';
+import { nameOf } from '../core/path.ts';
 import { quote } from '../core/quote.ts';
-import type { InputFile } from '../formats/format.ts';
+import type { Description, InputFile } from '../formats/format.ts';
 import { loadFormat } from '../formats/index.ts';
 import type { CsvOptions, Definition, FormatName } from '../layout/definition.ts';
+import { isNamedByEngine } from '../layout/file-name.ts';
 import type { ScanRequest } from '../schema/source.ts';
 import type { Field } from '../schema/types.ts';
 import { commonFormat, compressionByName, formatByName } from './file-format.ts';
@@ -13,7 +16,7 @@ import { type Selection, selectFiles } from './select-files.ts';
 import type { ReadTarget } from './target.ts';
 
 /** How to decode a set of files. */
-export type Contents = Pick<Definition, 'format' | 'columns'>;
+export type Contents = Pick<Definition, 'format' | 'columns'> & Pick<Description, 'decode'>;
 
 export async function describeInputs(
   inputs: readonly InputFile[],
@@ -45,6 +48,21 @@ export function describeSelection(
   });
 }
 
+/** The same for a plain folder of CSV that no engine wrote, which is taken as people save it. */
+export async function describeIfSaved(
+  target: ReadTarget,
+  { snapshot, samples }: Selection,
+  { types, times, signal }: ScanRequest,
+): Promise<Contents | undefined> {
+  const isDataset = samples.some(({ path, folders }) => folders.length > 0 || isNamedByEngine(nameOf(path)));
+  if (isDataset || commonFormat(snapshot.root, samples, target.format) !== 'csv') return undefined;
+
+  const { describeSavedFiles } = await import('../formats/csv/saved-files.ts');
+  const inputs = readingAhead(openDataFiles(snapshot.root, samples));
+  const { schema, csv, decode } = await describeSavedFiles(inputs, target.csv, { types, times, signal });
+  return { format: { name: 'csv', compression: 'none', csv }, columns: schema, decode };
+}
+
 /**
  * A dataset's stored definition, or else the one that another engine's files follow, so that more can join them.
  * A missing or empty folder has none. Spark keeps a table's bucket columns outside its folder, so they stay unknown.
@@ -61,6 +79,14 @@ export async function describeDataset(
   const { format, columns } = await describeSelection(target, selection, { types, signal });
   if (!formatByName(files[0].path)) {
     throw onlyReadable(snapshot.root, `the names of its files do not end in .${format.name}`);
+  }
+
+  const saved = await describeIfSaved(target, selection, { types, signal });
+  if (saved && !isDeepStrictEqual(saved.columns.map(asStored), columns.map(asStored))) {
+    throw onlyReadable(
+      snapshot.root,
+      'its files are not plain CSV: they have titles, padding or local spellings',
+    );
   }
 
   // Other engines take CSV columns by position, so files with and without a repeated one cannot be mixed.

@@ -17,10 +17,10 @@ export type Demand = Omit<DecodeRequest, 'csv' | 'schema'>;
 
 export async function* decodeFile(
   file: InputFile,
-  { format, columns }: Contents,
+  { format, columns, decode }: Contents,
   demand: Demand,
 ): AsyncIterable<Batch> {
-  const decoder = await loadFormat(format.name);
+  const decoder = decode ? { decode } : await loadFormat(format.name);
   for await (const batch of decoder.decode(file, { ...demand, csv: format.csv, schema: columns })) {
     demand.signal?.throwIfAborted();
     yield batch;

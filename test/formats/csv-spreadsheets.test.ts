@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { dataset, day } from '../../src/index.ts';
-import { copyOf, csvFrame, folderWith, inMemory, lines } from './text-support.ts';
+import { createDataFrame, dataset, day } from '../../src/index.ts';
+import { chunksOf, copyOf, csvFrame, folderWith, inMemory, lines } from './text-support.ts';
 
 const file = (cells, delimiter = ',') =>
   `k${delimiter}v\n${cells.map((cell) => `x${delimiter}"${cell}"\n`).join('')}`;
@@ -95,4 +95,20 @@ describe.each([
   ])('asks how %s is meant', async (cell, advice) => {
     await expect(inMemory({ partitionBy }).write(frameOf(file([cell])))).rejects.toThrow(advice);
   });
+});
+
+test.each(['Sales, by region\n\nid,name\n1,a\n', 'Report\n\nid\n1\n'])(
+  'a title as wide as the table is not taken for its header: %j',
+  async (text) => {
+    await expect(csvFrame(text).collect()).rejects.toThrow('skipRows: 2');
+    expect(await csvFrame(text, { skipRows: 2 }).collect()).toMatchObject([{ id: 1 }]);
+  },
+);
+
+test.each([
+  ['25/04/2024', '04/25/2024', "schema: { z: 'string' }"],
+  ['1', '1,5', "decimalSeparator: ','"],
+])('a stream of %s that turns to %s gets advice that works', async (usual, late, advice) => {
+  const bytes = chunksOf(`id;z\n${lines(10_001, () => `1;${usual}`)}1;${late}\n`, 65_536);
+  await expect(createDataFrame(bytes, { format: 'csv' }).collect()).rejects.toThrow(advice);
 });

@@ -1,9 +1,9 @@
 import { fileURLToPath } from 'node:url';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { dataset } from '../../src/index.ts';
 import { duckdb } from '../support/duckdb.ts';
 import { tempFolder } from '../support/temp.ts';
-import { folderWith, typesOf } from './text-support.ts';
+import { copyOf, folderWith, lines, typesOf } from './text-support.ts';
 
 const sparkName = (task) => `part-0000${task}-0e60d6c3-b93d-4fef-992c-813f7e8f0afd-c000.csv`;
 const read = (files, options = {}) => dataset(folderWith(files), options).read().collect();
@@ -54,7 +54,11 @@ test.each([
 });
 
 test('types come from every file, empty files are passed over, and a row of nulls is a row', async () => {
-  const rows = await read({ 'a.csv': '', 'b.csv': 'n;s\n1;x\n;\n', 'c.csv': 'n;s\n1.5;y\n\n' });
+  const rows = await read({
+    'part-0.csv': '',
+    'part-1.csv': 'n;s\n1;x\n;\n',
+    'part-2.csv': 'n;s\n1.5;y\n\n',
+  });
   expect(rows).toEqual([
     { n: 1, s: 'x' },
     { n: null, s: null },
@@ -83,4 +87,58 @@ test('a stray file in a dataset is not read as nulls', async () => {
   await dataset(folder, { format: 'csv' }).write([{ a: 1 }]);
   await duckdb(`COPY (SELECT 1 AS other) TO '${folder}/stray.csv'`);
   await expect(dataset(folder).read().collect()).rejects.toThrow(/stray.csv.*'other'/);
+});
+
+describe('a folder of files that people saved', () => {
+  const saved = {
+    'april.csv': 'sep=;\nday;units;price\n03/04/2024;1.234;1,5\n;;\n',
+    'june.csv': 'Sales report\n\nday; units; price;\n25/06/2024; 2.500; 1.000,25;\n',
+    'may.csv': Buffer.from('\ufeffday\tunits\tprice\r\n01/05/2024\t7\t2\r\n', 'utf16le'),
+    'none.csv': '',
+  };
+
+  test('is read as each file would be, and one file may settle the dates of another', async () => {
+    const frame = dataset(folderWith(saved)).read();
+    const rows = [
+      { day: '2024-04-03', units: 1234, price: 1.5 },
+      { day: '2024-06-25', units: 2500, price: 1000.25 },
+      { day: '2024-05-01', units: 7, price: 2 },
+    ];
+    expect(await frame.collect()).toEqual(rows);
+    expect((await copyOf(frame)).rows).toEqual(rows);
+  });
+
+  test('can be counted, filtered and cut to some columns', async () => {
+    const folder = dataset(folderWith(saved));
+    expect(await folder.read().count()).toBe(3);
+    expect(await folder.read({ where: { units: 2500 }, columns: ['price', 'day'] }).collect()).toEqual([
+      { price: 1000.25, day: '2024-06-25' },
+    ]);
+  });
+
+  test('keeps as text what any line of any file puts in doubt', async () => {
+    const rows = await read({
+      'a.csv': `zip,n\n${lines(11_000, () => '10001,1')}00501,1\n`,
+      'b.csv': 'zip;n\n10001;1.234\n',
+    });
+    expect(rows.slice(-2)).toEqual([
+      { zip: '00501', n: '1' },
+      { zip: '10001', n: '1.234' },
+    ]);
+  });
+
+  test('has nulls where a file lacks a column, given header', async () => {
+    expect(await read({ 'a.csv': 'a,b\n1,2\n', 'b.csv': 'c,a\nx,3\n' }, { csv: { header: true } })).toEqual([
+      { a: 1, b: 2, c: null },
+      { a: 3, b: null, c: 'x' },
+    ]);
+  });
+
+  test.each(['n;price\n1.234;1,5\n', 'Report\n\nn;price\n1;2\n', 'n, price\n1, 2\n'])(
+    'takes no appends, after which it would be read as plain CSV: %j',
+    async (text) => {
+      const folder = dataset(folderWith({ 'a.csv': text }));
+      await expect(folder.write([{ n: 1 }], { mode: 'append' })).rejects.toThrow('can only be read');
+    },
+  );
 });

@@ -1,6 +1,4 @@
 import { basename } from 'node:path';
-import { LakesinkError } from '../../core/error.ts';
-import { quote } from '../../core/quote.ts';
 import type { CsvOptions } from '../../layout/definition.ts';
 import { isNamedBySpark } from '../../layout/file-name.ts';
 import type { ScanRequest } from '../../schema/source.ts';
@@ -8,7 +6,7 @@ import type { Description, InputFile } from '../format.ts';
 import { withInput } from '../text/input.ts';
 import { spellingOf } from '../text/spelling.ts';
 import { Survey } from '../text/survey.ts';
-import { checkHeader, columnNames, placeNames } from './header.ts';
+import { checkHeader, columnNames, differentStarts, placeNames, type Start } from './header.ts';
 import { CsvRecords, type Layout } from './records.ts';
 import { otherDialect, type Sample, takeSample } from './sample.ts';
 
@@ -77,7 +75,7 @@ async function surveyFiles(
   needsSameStart: boolean,
 ): Promise<Survey> {
   const survey = new Survey(spellingOf(csv, false), { types: request.types });
-  let first: { url: string; line: string } | undefined;
+  let first: Start | undefined;
 
   for (const file of files) {
     await withInput(file, { encoding: csv.encoding, signal: request.signal }, async (input) => {
@@ -95,13 +93,4 @@ async function surveyFiles(
     });
   }
   return survey;
-}
-
-function differentStarts(...files: { url: string; line: string }[]): LakesinkError {
-  const starts = files.map(({ url, line }) => `${url} starts with ${quote(line)}`).join(', but ');
-  return new LakesinkError(
-    'INVALID_DATA',
-    `${starts}. Set csv: { header: false } if the files have no header, as Spark writes them by default, ` +
-      'or header: true to match their columns by name.',
-  );
 }

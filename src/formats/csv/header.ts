@@ -58,3 +58,18 @@ export function checkHeader(url: string, [first, ...rest]: readonly Fields[]): v
       'header: true if it holds the column names, or skipRows if they come later.',
   );
 }
+
+/** What a file's first line holds. */
+export interface Start {
+  readonly url: string;
+  readonly line: string;
+}
+
+export function differentStarts(...files: Start[]): LakesinkError {
+  const starts = files.map(({ url, line }) => `${url} starts with ${quote(line)}`).join(', but ');
+  return new LakesinkError(
+    'INVALID_DATA',
+    `${starts}. Set csv: { header: false } if the files have no header, as Spark writes them by default, ` +
+      'or header: true to match their columns by name.',
+  );
+}

@@ -4,7 +4,7 @@ import type { ScanRequest } from '../../schema/source.ts';
 import type { Input } from '../text/input.ts';
 import type { Records } from '../text/records.ts';
 import { type Spelling, spellingOf } from '../text/spelling.ts';
-import { checkHeader, columnNames, couldBeNames, headsValues, placeNames } from './header.ts';
+import { checkHeader, columnNames, couldBeNames, headsValues, isValue, placeNames } from './header.ts';
 import { CsvRecords, type Layout } from './records.ts';
 import { type Sample, type SampleRow, takeSample } from './sample.ts';
 
@@ -53,6 +53,8 @@ export async function openLoneCsv(input: Input, csv: CsvOptions, request: ScanRe
 
   const records = await reopen(input);
   if (csv.header === undefined) checkHeader(input.url, table);
+  if (csv.header === undefined && csv.skipRows === undefined)
+    refuseWideTitle(sample.rows.slice(titles), input);
   return { records, spelling: spellingOf({ ...csv, delimiter: layout.delimiter }, true), reopen };
 }
 
@@ -122,5 +124,26 @@ function countTitles({ rows, width }: Sample, input: Input): number {
     `${quote(rows[0].fields[0])} could be a title or the name of the only column. For a title, set ` +
       `csv: { skipRows: ${rows[count].line - 1} }; for one column, set csv.delimiter to a character that it lacks.`,
     rows[0].line,
+  );
+}
+
+/** A title with as many fields as the table, such as `Sales, by region`, would pass for its header. */
+function refuseWideTitle([first, second, ...rest]: readonly SampleRow[], input: Input): void {
+  if (!second?.followsBlank || rest[0]?.followsBlank) return;
+  const isNames = second.fields.every((field) => field.trim() !== '' && !isValue(field));
+  if (
+    !isNames ||
+    !headsValues(
+      second.fields,
+      rest.map((row) => row.fields),
+    )
+  )
+    return;
+
+  throw input.error(
+    'INVALID_DATA',
+    `${quote(first.fields)} could be a title or the header. For a title, set ` +
+      `csv: { skipRows: ${second.line - 1} }; for the header, set csv: { header: true }.`,
+    first.line,
   );
 }

@@ -138,7 +138,8 @@ export class RowReader {
     const { field, spelling } = reader.plan;
     const text = cellText(this.#records, index);
     const problem = misfit(this.#reading.request, field, text, better);
-    const advice = reader.currencyClash(text) ?? adviceFor(field.type, text, spelling);
+    const advice =
+      reader.currencyClash(text) ?? adviceFor(better === DOUBLE ? better : field.type, text, spelling);
     if (!advice) return problem;
 
     // Where a wider type would take the value, that is a way out too.
@@ -154,5 +155,6 @@ function planAlone({ field, spelling }: Pick<Plan, 'field' | 'spelling'>, profil
 
 function widerType(a: DataType, b: DataType): DataType {
   if (isNumeric(a) && isNumeric(b)) return DOUBLE;
-  return isTemporal(a) && isTemporal(b) ? TIMESTAMP : STRING;
+  if (!isTemporal(a) || !isTemporal(b)) return STRING;
+  return a.kind === b.kind ? a : TIMESTAMP;
 }

@@ -108,9 +108,10 @@ export class Survey {
     for (const name of this.#request.types?.keys() ?? []) this.#column(name, records);
   }
 
-  plans(isWhole: boolean): Plan[] {
+  plans(isWhole: boolean, delimiter = this.#spelling.delimiter): Plan[] {
+    const spelling = { ...this.#spelling, delimiter };
     const columns = [...this.#columns.values()];
     const habits = habitsOf(columns.map((column) => column.profile));
-    return columns.map((column) => planColumn(column, this.#spelling, habits, isWhole));
+    return columns.map((column) => planColumn(column, spelling, habits, isWhole));
   }
 }
