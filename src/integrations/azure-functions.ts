@@ -96,7 +96,7 @@ export function eventHubTrigger<Row extends object = object, Body = unknown>(
   let schema: Promise<Schema> | undefined;
 
   async function append(messages: unknown, context: HostContext): Promise<void> {
-    const { partition, events } = readDelivery(messages, context.triggerMetadata, eventHubName);
+    const { partition, events } = readDelivery(messages, context.triggerMetadata ?? {}, eventHubName);
     schema ??= storeSchema(dataset);
     const columns = await schema;
 
@@ -104,7 +104,10 @@ export function eventHubTrigger<Row extends object = object, Body = unknown>(
     for (const event of events) mapped.push(await mapEvent(event, columns, map as EventMap | undefined));
 
     const destination = { dataset, deadLetters: deadLetter.to, partition, stream: `${partition}@${epoch}` };
-    await refuseRecreatedHub(destination, events[0]?.info);
+    await refuseRecreatedHub(
+      destination,
+      events.map(({ info }) => info),
+    );
     const { rows, rejected, duplicates, warnings } = await land(destination, mapped);
 
     context.log(`${partition}: ${events.length} events gave ${rows} rows in ${dataset.url}.`);

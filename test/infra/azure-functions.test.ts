@@ -57,10 +57,10 @@ async function startApp() {
     ids: async () => (await readings.read().collect()).map(({ id }) => id).sort(),
     deadLetters: () => dataset(`${url}/dead-letters`, direct.options).read().collect(),
     upload: (name, text) => fs.put(`${url}/inbox/${name}`, text, { ...direct.options, overwrite: true }),
-    async announce(name) {
+    async announce(name, data) {
       const context = invocation();
       await functions.landFile.handler(
-        { subject: `/blobServices/default/containers/inbox/blobs/${name}` },
+        { subject: `/blobServices/default/containers/inbox/blobs/${name}`, data },
         context,
       );
       return context.logs.join('\n');
@@ -124,6 +124,21 @@ describe.skipIf(azurite.skip)('the built app', () => {
     expect(await ids()).toEqual([1, 2, 3, 4]);
     expect(await readings.read({ columns: ['device'], limit: 1 }).collect()).toEqual([{ device: '007' }]);
     expect(await leftovers(direct)).toEqual([]);
+  });
+
+  test('does not land a file again when it is moved within the inbox', async () => {
+    const { upload, announce, ids } = await startApp();
+    async function move(from, to, contents) {
+      await upload(to, contents);
+      await announce(to, { sourceUrl: `https://acct.dfs.core.windows.net/inbox/${encodeURI(from)}` });
+    }
+    await upload('a b.csv', csvOf(1));
+    await announce('a b.csv');
+    await move('a b.csv', 'done/a.csv', csvOf(1));
+    await move('done/a.csv', 'old/a.csv', csvOf(1));
+    await move('unseen.csv', 'b.csv', csvOf(2));
+    await move('c.csv.filepart', 'c.csv', csvOf(3));
+    expect(await ids()).toEqual([1, 2, 3]);
   });
 
   test('lands Parquet and JSON Lines, keeps bad lines aside, and passes over other files', async () => {

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { dataset } from '../../src/index.ts';
+import { MemoryStorage } from '../../adapters/index.ts';
+import { dataset, LakesinkError } from '../../src/index.ts';
 import { eventHubTrigger } from '../../src/integrations/azure-functions.ts';
 import { duckdb } from '../support/duckdb.ts';
 import { refusal } from '../support/fault-proxy.ts';
@@ -71,6 +72,27 @@ describe('exactly once', () => {
       expect(await ids()).toEqual([1, 2, 3, 4, 5]);
     },
   );
+
+  test('a recreated hub is held also when an old checkpoint hides its event 0', async () => {
+    const { deliver, registration, ids } = setUp();
+    await deliver(50, withIds(1, 2));
+
+    const [messages, context] = hubBatch(51, withIds(3, 4));
+    context.triggerMetadata.enqueuedTimeUtcArray.fill(new Date(Date.now() + 3_600_000).toISOString());
+    await expect(registration.handler(messages, context)).rejects.toThrow(/event 51 .*raise epoch/);
+    expect(await ids()).toEqual([1, 2]);
+  });
+
+  test('a single event lands as one of a batch does', async () => {
+    const { registration, ids } = setUp();
+    const deliver = (message, place) =>
+      registration.handler(message, invocation({ partitionContext: { partitionId: '0' }, ...place }));
+    await deliver({ id: 1 }, { sequenceNumber: '1' });
+    await deliver(Buffer.from('{"id":2}'), { sequenceNumber: 2 });
+    await deliver('{"id":3}', { sequenceNumberArray: [3] });
+    await deliver(withIds(3, 4), { sequenceNumberArray: [3, 4] });
+    expect(await ids()).toEqual([1, 2, 3, 4]);
+  });
 
   test('two instances that both hold a partition land each event once', async () => {
     const url = tempFolder();
@@ -312,6 +334,24 @@ test.each([
 ])('wrong options are refused at start-up: %j', (options, message) => {
   expect(() => setUp({ url: 'memory://x', ...options })).toThrow(message);
 });
+
+test.each([new Error('down'), new LakesinkError('STORAGE', 'The disk is full.')])(
+  'a store that takes no data files holds the partition, and blames no event: %s',
+  async (error) => {
+    const storage = new MemoryStorage();
+    const dead = dataset(`memory://${randomUUID()}/dead`);
+    const { deliver, ids } = setUp({ url: 'lake', layout: { storage }, deadLetter: { to: dead } });
+    const stage = vi.spyOn(storage, 'stage').mockImplementation(() => {
+      throw error;
+    });
+    await expect(deliver(1, withIds(1, 2))).rejects.toThrow(error.message);
+
+    stage.mockRestore();
+    await deliver(1, withIds(1, 2));
+    expect(await ids()).toEqual([1, 2]);
+    await expect(dead.read().count()).rejects.toMatchObject({ code: 'NOT_FOUND' });
+  },
+);
 
 describe.skipIf(storeNamed('azurite').skip)('when storage', () => {
   const isTemp = ({ path, method }) => method === 'PUT' && /events\/_lakesink\/jobs.*\.tmp/.test(path);

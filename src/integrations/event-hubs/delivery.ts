@@ -27,27 +27,27 @@ export interface Delivery {
 }
 
 /** Pairs each message with its part of the host's untyped metadata. */
-export function readDelivery(
-  messages: unknown,
-  metadata: Readonly<Row> | undefined,
-  hubName: string,
-): Delivery {
-  const { partitionContext, sequenceNumberArray, enqueuedTimeUtcArray, propertiesArray } = metadata ?? {};
-  const context: Row = isRecord(partitionContext) ? partitionContext : {};
-  const sequenceNumbers = listOf(sequenceNumberArray);
+export function readDelivery(messages: unknown, metadata: Readonly<Row>, hubName: string): Delivery {
+  const context: Row = isRecord(metadata.partitionContext) ? metadata.partitionContext : {};
 
-  if (!Array.isArray(messages) || messages.length !== sequenceNumbers.length) {
+  // For a single event, the host sends no lists and leaves `Array` off the names.
+  const isSingle = 'sequenceNumber' in metadata && !('sequenceNumberArray' in metadata);
+  const column = (name: string): readonly unknown[] =>
+    isSingle ? [metadata[name]] : listOf(metadata[`${name}Array`]);
+  const bodies: unknown[] = isSingle || !Array.isArray(messages) ? [messages] : messages;
+
+  if (bodies.length !== column('sequenceNumber').length) {
     throw notABatch('one number in sequenceNumberArray for each message');
   }
   const partitionId = String(context.partitionId ?? '');
   if (partitionId === '') throw notABatch('partitionContext.partitionId');
 
-  const events = messages.map((message: unknown, index): HubEvent => {
-    const properties = listOf(propertiesArray)[index];
+  const events = bodies.map((message, index): HubEvent => {
+    const properties = column('properties')[index];
     const info = {
-      sequenceNumber: toSequenceNumber(sequenceNumbers[index]),
+      sequenceNumber: toSequenceNumber(column('sequenceNumber')[index]),
       partitionId,
-      enqueuedTime: toTime(listOf(enqueuedTimeUtcArray)[index]),
+      enqueuedTime: toTime(column('enqueuedTimeUtc')[index]),
       properties: isRecord(properties) ? properties : {},
     };
     return { message, info };
@@ -78,7 +78,7 @@ function toTime(value: unknown): Date | undefined {
 
 function notABatch(needed: string): Error {
   return invalidOption(
-    `To land each event once, the handler needs a list of messages, and in context.triggerMetadata ${needed}. ` +
-      "Keep cardinality 'many'; in a test, pass what the host would.",
+    `To land each event once, the handler needs in context.triggerMetadata ${needed}. ` +
+      'In a test, pass what the host would.',
   );
 }

@@ -61,7 +61,7 @@ export function unusable(event: MappedEvent, reason: string): MappedEvent {
 }
 
 /** A user's code may throw anything. */
-export function describe(error: unknown): string {
+function describe(error: unknown): string {
   return error instanceof Error ? error.message : quote(error);
 }
 

@@ -3,7 +3,7 @@ import type { Dataset } from '../../dataset/dataset.ts';
 import { skipped, type WriteResult } from '../../dataset/result.ts';
 import type { DeadLetterOptions } from '../../dataset/write-options.ts';
 import type { DeadLetter } from '../../write/dead-letters.ts';
-import { describe, type MappedEvent, unusable } from './event-rows.ts';
+import { type MappedEvent, unusable } from './event-rows.ts';
 
 export interface Destination {
   readonly dataset: Dataset;
@@ -20,12 +20,8 @@ interface Origin {
   readonly index: number;
 }
 
-const NEVER_AN_EVENTS_FAULT: readonly ErrorCode[] = [
-  'ACCESS_DENIED',
-  'NOT_FOUND',
-  'CONFLICT',
-  'COMMIT_UNKNOWN',
-];
+/** Any other failure is the store's or ours, and must hold the partition. */
+const FAULTS_OF_DATA: readonly ErrorCode[] = ['INVALID_DATA', 'SCHEMA_MISMATCH', 'LIMIT_EXCEEDED'];
 
 /** A user's error may quote any amount of data, and a dead letter must always fit its own dataset. */
 const MAX_REASON_LENGTH = 4000;
@@ -39,8 +35,8 @@ export async function land(destination: Destination, events: readonly MappedEven
   try {
     return await append(destination, events);
   } catch (error) {
-    if (!mayBeAnEventsFault(error)) throw error;
-    if (events.length === 1) return append(destination, [unusable(events[0], describe(error))]);
+    if (!(error instanceof LakesinkError && FAULTS_OF_DATA.includes(error.code))) throw error;
+    if (events.length === 1) return append(destination, [unusable(events[0], error.message)]);
   }
 
   const middle = events.length >> 1;
@@ -52,11 +48,6 @@ export async function land(destination: Destination, events: readonly MappedEven
     duplicates: first.duplicates + second.duplicates,
     warnings: [...first.warnings, ...second.warnings],
   };
-}
-
-function mayBeAnEventsFault(error: unknown): boolean {
-  if (!(error instanceof LakesinkError)) return true;
-  return !error.retryable && !NEVER_AN_EVENTS_FAULT.includes(error.code);
 }
 
 async function append(destination: Destination, events: readonly MappedEvent[]): Promise<Tally> {
