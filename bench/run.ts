@@ -22,6 +22,9 @@ import {
 } from './throughput.ts';
 import { measureWorkers } from './workers.ts';
 
+// The AWS SDK's notice about Node 20 would land in the middle of the table.
+process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
+
 const STANDARD = { rows: 2_000_000, days: 30 };
 const STARTS = 15;
 

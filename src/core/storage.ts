@@ -24,8 +24,11 @@ export interface ByteRange {
 
 /** A whole temp file, ready to publish. It is plain JSON with no secret, so another machine may publish it. */
 export interface StagedFile {
+  /** Where it waits. */
   readonly temp: string;
+  /** Where `publish` puts it. */
   readonly target: string;
+  /** In bytes. */
   readonly size: number;
   /** Whatever else the adapter needs to publish it, such as an upload's id and parts. */
   readonly ticket?: string;
