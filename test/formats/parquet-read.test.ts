@@ -329,3 +329,13 @@ describe.each(['snappy', 'uncompressed'])("DuckDB's long pages, %s", (compressio
     expect(rows.findIndex(({ n }, i) => n !== (i === 9 ? null : i * 1_000_003))).toBe(-1);
   });
 });
+
+test("DuckDB's longest page, in zstd", async () => {
+  const file = await fromDuckDb(
+    "SELECT lpad(i::VARCHAR, 1000, 'x') AS text FROM range(110000) t(i)",
+    ', COMPRESSION zstd, DICTIONARY_SIZE_LIMIT 0',
+  );
+  let count = 0;
+  for await (const { text } of dataset(file).read()) if (text === String(count).padStart(1000, 'x')) count++;
+  expect(count).toBe(110_000);
+});

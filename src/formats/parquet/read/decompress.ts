@@ -1,6 +1,7 @@
 import { brotliDecompressSync, gunzipSync } from 'node:zlib';
 import { snappyUncompress, snappyUncompressor } from 'hysnappy';
 import { CODECS } from '../spec.ts';
+import { loadZstd } from '../zstd.ts';
 import { Cursor } from './cursor.ts';
 import { damaged, unsupported } from './fault.ts';
 
@@ -39,7 +40,7 @@ async function loadCodec(name: string): Promise<Decompress> {
     case 'brotli':
       return (bytes, size) => brotliDecompressSync(bytes, { maxOutputLength: size + 1 });
     case 'zstd': {
-      const zstd = await (await import('@hpcc-js/wasm-zstd')).Zstd.load();
+      const zstd = await loadZstd();
       // Only the streaming call takes a limit, and reads Spark's frames, which do not state their size.
       return (bytes, size) => {
         zstd.reset();

@@ -1,5 +1,6 @@
 import { gzipSync } from 'node:zlib';
 import type { Compression } from '../../../layout/definition.ts';
+import { loadZstd } from '../zstd.ts';
 
 export type Compress = (page: Uint8Array) => Uint8Array;
 
@@ -13,7 +14,7 @@ export async function loadCompressor(compression: Compression): Promise<Compress
     case 'snappy':
       return (await import('hysnappy')).snappyCompressor();
     case 'zstd': {
-      const zstd = await (await import('@hpcc-js/wasm-zstd')).Zstd.load();
+      const zstd = await loadZstd();
       return (page) => zstd.compress(page);
     }
   }
