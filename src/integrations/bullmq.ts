@@ -21,6 +21,7 @@ import {
   type JobOptions,
   TASK_RULES,
 } from '../dataset/write-options.ts';
+import { isRecord } from '../schema/datum.ts';
 
 /** The options of `jobFlow`: those of `beginJob`, and where and how its BullMQ jobs run. */
 export interface FlowOptions<Input = unknown> extends JobOptions {
@@ -53,8 +54,9 @@ interface Step<Input = unknown> {
 const FLOW_RULES: Rules<FlowOptions> = {
   queueName: required(TEXT),
   tasks: required({
-    expected: 'a list with one value for each task, and at least one',
-    accepts: (value) => Array.isArray(value) && value.length > 0,
+    expected:
+      'a list with one JSON value for each task, and at least one (a Date, bigint or Infinity must be text)',
+    accepts: (value) => Array.isArray(value) && value.length > 0 && isJson(value),
   }),
   jobOptions: OBJECT,
   ...JOB_RULES,
@@ -164,6 +166,13 @@ async function commitOrAbort(dataset: Dataset, job: Job<Step>, token: string): P
     if (isLastAttempt) await dataset.abortJob(ticket).catch(ignore);
     return rethrowForBullmq(error);
   }
+}
+
+/** BullMQ sends data as JSON, so a worker would get a `Date` as text and `Infinity` as null. */
+function isJson(value: unknown): boolean {
+  if (Array.isArray(value)) return value.every(isJson);
+  if (isRecord(value)) return Object.values(value).every((item) => item === undefined || isJson(item));
+  return value === null || typeof value === 'string' || typeof value === 'boolean' || Number.isFinite(value);
 }
 
 function isFinal(error: unknown): error is LakesinkError {

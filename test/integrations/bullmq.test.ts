@@ -265,9 +265,17 @@ describe.skipIf(isMissing('redis'))('a flow', () => {
 
 test('wrong options are refused before Redis is asked', async () => {
   const target = dataset(`memory://${randomUUID()}/data`, layout);
-  await expect(jobFlow(target, { queueName: 'q', tasks: 3 })).rejects.toThrow('one value for each task');
+  await expect(jobFlow(target, { queueName: 'q', tasks: 3 })).rejects.toThrow('one JSON value for each task');
   await expect(jobFlow(target, { queueName: 'q', tasks: [1], attempts: 3 })).rejects.toThrow(
     'Unknown option',
   );
   expect(() => jobWorker(target, { queueName: 'q', rows: () => [] })).toThrow('workerOptions');
 });
+
+test.each([{ to: Number.POSITIVE_INFINITY }, new Date(0), { ids: [1n] }, { ids: new Set([1]) }, undefined])(
+  'a task that would reach its worker changed is refused: %o',
+  async (task) => {
+    const sales = dataset('memory://bullmq/tasks', { schema: { id: 'long' } });
+    await expect(jobFlow(sales, { queueName: 'sales', tasks: [task] })).rejects.toThrow('one JSON value');
+  },
+);
