@@ -31,9 +31,11 @@ async function writeLarge(url, format, onAnswer = '', nodeOptions = '') {
       .write(rows())
       .finally(() => clearInterval(alive));
     console.log(answers);`;
+  // Node 20 may abort if a thread is killed while V8 compiles for it in the background.
+  const flags = onAnswer ? ['--no-concurrent-recompilation'] : [];
   const { stdout } = await promisify(execFile)(
     process.execPath,
-    ['--input-type=module', '-e', program, url],
+    [...flags, '--input-type=module', '-e', program, url],
     { env: { ...process.env, NODE_OPTIONS: nodeOptions }, timeout: 25_000 },
   );
   return Number(stdout);
