@@ -1,5 +1,8 @@
 import { ByteBuffer } from '../core/byte-buffer.ts';
 
+/** A buffer has a little to spare, so that it also suits the next block of about its size. */
+const HEADROOM = 1.125;
+
 /**
  * Lends the buffers that carry blocks to a file's encoder. Fresh ones would be freed only long after use, which
  * doubles a job's memory. They are shared memory, so that another thread can encode them with no copy.
@@ -9,9 +12,9 @@ export class BlockPool {
   /** Smallest first. */
   readonly #spare: ByteBuffer[] = [];
 
-  /** `maxBytes` bounds what is kept between uses. */
+  /** Between uses it keeps the buffers for `maxBytes` of blocks. */
   constructor(maxBytes: number) {
-    this.#maxBytes = maxBytes;
+    this.#maxBytes = maxBytes * HEADROOM;
   }
 
   async use<Result>(size: number, work: (buffer: ByteBuffer) => Promise<Result>): Promise<Result> {
@@ -32,7 +35,6 @@ export class BlockPool {
   }
 }
 
-/** With a little to spare, so that it also suits the next block of about this size. */
 function allocate(size: number): ByteBuffer {
-  return ByteBuffer.over(new Uint8Array(new SharedArrayBuffer(Math.ceil(size * 1.125))));
+  return ByteBuffer.over(new Uint8Array(new SharedArrayBuffer(Math.ceil(size * HEADROOM))));
 }
