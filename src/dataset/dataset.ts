@@ -40,6 +40,9 @@ export interface RepairOptions {
   signal?: AbortSignal;
 }
 
+/** A dataset's own row type, so that a misspelt column does not compile; or if it names none, the source's. */
+type Written<Row, Given> = [keyof Row] extends [never] ? Given : Row;
+
 const READ_RULES: Rules<ReadOptions> = {
   where: OBJECT,
   columns: { expected: 'a list of column names', accepts: Array.isArray },
@@ -65,9 +68,9 @@ export class Dataset<Row extends object = object> {
    * Writes a source as one atomic job. It is read once, with backpressure. If this resolves, every row is in,
    * once. If it rejects, nothing changed, unless the code is `COMMIT_UNKNOWN`.
    */
-  write<Given extends Row = Row>(
-    source: Source<Given>,
-    options: WriteOptions<Given> = {},
+  write<Given extends object = Row>(
+    source: Source<Written<Row, Given>>,
+    options: WriteOptions<Written<Row, Given>> = {},
   ): Promise<WriteResult> {
     return write(this.#target, source, options as WriteOptions);
   }

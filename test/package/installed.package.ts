@@ -40,10 +40,13 @@ test("the README's example prints the folders that the README shows", () => {
   expect(run('node', [file('readme.mjs', code)])).toContain('Katie Ledecky');
 
   const written = filesBelow(join(app, 'out/athletes')).filter((path) => !path.startsWith('_lakesink'));
-  expect(written.map((path) => `out/athletes/${path.replace(/[\da-f-]{36}/, '…')}\n`).join('')).toBe(listing);
+  expect(written.map((path) => `out/athletes/${path.replace(/[\da-f-]{36}(?=\.)/, '…')}\n`).join('')).toBe(
+    listing,
+  );
 });
 
 test('every entry point loads by require', () => {
+  run('npm', ['install', '--prefer-offline', '--no-audit', 'bullmq@6']);
   const code = `const names = ['', '/storage', '/azure-functions', '/bullmq'].map((entry) => Object.keys(require('lakesink' + entry)));
     console.log(names.flat().join(' '));`;
   expect(run('node', [file('required.cjs', code)])).toMatch(/dataset.*MemoryStorage.*eventHubTrigger/);
@@ -66,7 +69,7 @@ test.each([
   ['nodenext', 'nodenext'],
   ['esnext', 'bundler'],
 ])('the types work under module %s and resolution %s', (module, moduleResolution) => {
-  copyFileSync('test/package/typed-use.txt', join(app, 'typed.ts'));
+  copyFileSync('test/package/typed-use.ts', join(app, 'typed.ts'));
   const compilerOptions = {
     module,
     moduleResolution,
