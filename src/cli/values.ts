@@ -36,7 +36,7 @@ export function parseDelimiter(text: string): string {
 }
 
 /** Splits at commas that stand outside brackets, as those in `decimal(10,2)` do not. */
-export function parseList(text: string): string[] {
+function parseList(text: string): string[] {
   const items = [''];
   let depth = 0;
   for (const character of text) {

@@ -5,6 +5,8 @@ import { type DataFrame, frameOf } from '../frame/data-frame.ts';
 import type { Where } from '../layout/where.ts';
 import { datasetSource } from '../read/dataset-source.ts';
 import { listPartitions, type Partition } from '../read/partitions.ts';
+import { toValue } from '../schema/to-value.ts';
+import { LONG } from '../schema/types.ts';
 import { type CompactOptions, compact } from './compact.ts';
 import type { Source } from './job-input.ts';
 import type { JobTicket, TaskResult } from './job-ticket.ts';
@@ -105,9 +107,9 @@ export class Dataset<Row extends object = object> {
   /** The last committed offset of each stream: a `number`, or past 2^53 a `bigint`. */
   async offsets(): Promise<Record<string, number | bigint>> {
     const streams = await offsets(await this.#target.locate());
-    const exact = (offset: bigint): number | bigint =>
-      Number.isSafeInteger(Number(offset)) ? Number(offset) : offset;
-    return Object.fromEntries(Array.from(streams, ([stream, offset]) => [stream, exact(offset)]));
+    return Object.fromEntries(
+      Array.from(streams, ([stream, offset]) => [stream, toValue(LONG, offset) as number | bigint]),
+    );
   }
 
   /** Merges the small files of each partition, in one atomic job. It is safe beside writers and readers. */

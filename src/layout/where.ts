@@ -1,6 +1,6 @@
 import { invalidOption } from '../core/options.ts';
 import { quote } from '../core/quote.ts';
-import type { Batch } from '../schema/batch.ts';
+import { type Batch, columnOf } from '../schema/batch.ts';
 import { isRecord } from '../schema/datum.ts';
 import { takeRows } from '../schema/select.ts';
 import type { Schema } from '../schema/types.ts';
@@ -108,7 +108,7 @@ function rowSelector(conditions: ReadonlyMap<string, Condition>): (batch: Batch)
   return (batch) => {
     let rows = Array.from({ length: batch.length }, (_, row) => row);
     for (const { name, matches } of tests) {
-      const column = batch.columns[batch.schema.findIndex((field) => field.name === name)];
+      const column = columnOf(batch, name);
       rows = rows.filter((row) => matches(column.get(row)));
     }
     return takeRows(batch, rows);

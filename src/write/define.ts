@@ -3,7 +3,7 @@ import { invalidOption } from '../core/options.ts';
 import { quote, quoteAll } from '../core/quote.ts';
 import type { Definition, PartitionColumn } from '../layout/definition.ts';
 import { typeOfUnit } from '../layout/time-rule.ts';
-import type { Batch } from '../schema/batch.ts';
+import { type Batch, columnOf } from '../schema/batch.ts';
 import { checkColumnCount, checkColumnNames } from '../schema/column-names.ts';
 import { parseDate, parseTimestamp } from '../schema/time.ts';
 import {
@@ -73,13 +73,13 @@ export function defineEmpty(blueprint: Blueprint, source: Schema): Definition {
 }
 
 /** A time rule says that its source is a time, so there, and only there, JavaScript strings are read as ISO text. */
-export function timeTypes(blueprint: Blueprint, { schema, columns, length }: Batch): Map<string, DataType> {
+export function timeTypes(blueprint: Blueprint, batch: Batch): Map<string, DataType> {
   const types = new Map<string, DataType>();
   for (const { rule } of blueprint.partitions) {
-    const column = columns[schema.findIndex(({ name }) => name === rule?.source)];
-    if (!rule || column?.type.kind !== 'string') continue;
+    if (!rule || typesByName(batch.schema).get(rule.source)?.kind !== 'string') continue;
+    const column = columnOf(batch, rule.source);
     // Text that is no time at all is a bad row, and has no say.
-    const texts = Array.from({ length }, (_, row) => String(column.get(row)));
+    const texts = Array.from({ length: batch.length }, (_, row) => String(column.get(row)));
     const times = texts.filter((text) => parseTimestamp(text) !== undefined);
     const areDates = times.length > 0 && times.every((text) => parseDate(text) !== undefined);
     types.set(rule.source, areDates ? DATE : TIMESTAMP);
