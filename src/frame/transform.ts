@@ -40,7 +40,7 @@ export function mapPlan(input: Plan, change: RowFunction, bigint: boolean): Plan
         const tasks = new TaskQueue();
         results = rowSource(mapRows(scan, tasks), { hints: scan.schema });
         const mapped = mapBatches(await results.scan(request), (batch) => tasks.label(batch));
-        return { ...mapped, basedOn: scan.basedOn };
+        return { ...scan, schema: mapped.schema, batches: mapped.batches };
       },
       async close() {
         await results?.close();
