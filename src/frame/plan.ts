@@ -48,5 +48,5 @@ export function mapBatches(
   async function* batches(): AsyncIterable<Batch> {
     for await (const batch of scan.batches) yield await change(batch);
   }
-  return { schema, batches: batches(), basedOn: scan.basedOn };
+  return { ...scan, schema, batches: batches() };
 }

@@ -54,9 +54,37 @@ export function isNamedByUs(name: string): boolean {
   return parsePartName(name)?.job[14] === '7';
 }
 
-/** Whether an engine gave this name: Spark, pyarrow or Dask, DuckDB, Hive or polars, or any that uses a UUID. */
+const UUID = '[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}';
+const EXTENSIONS = String.raw`(?:\.[a-z][a-z0-9]*)*`;
+const COUNTER = String.raw`(?:0|[1-9]\d{0,2})`;
+const TRINO_QUERY = String.raw`\d{8}_\d{6}_\d{5}_[a-z0-9]{5}`;
+
+/** Whole names. A counter that could be a year or a date is left out, since people name files by those. */
+const ENGINE_NAMES = [
+  // Spark and lakesink, and Databricks with its transaction id.
+  String.raw`part-(?:r-)?\d{5,}-(?:tid-\d+-)?${UUID}(?:[-_.]c?\d+)*${EXTENSIONS}`,
+  // Hadoop.
+  String.raw`part-(?:[mr]-)?\d{5}${EXTENSIONS}`,
+  // pyarrow's write_dataset, and Dask.
+  `part[-.]${COUNTER}${EXTENSIONS}`,
+  String.raw`part[-.]\d+(?:\.[a-z]+)?\.parquet`,
+  String.raw`\d+\.part`,
+  // pandas, through pyarrow's write_to_dataset.
+  String.raw`[0-9a-f]{32}-\d+\.parquet`,
+  // DuckDB.
+  String.raw`data_(?:${COUNTER}|${UUID})\.(?:parquet|csv|json)${EXTENSIONS}`,
+  // Hive.
+  String.raw`0\d{5}_\d+(?:_copy_\d+)?(?:\.gz|\.parquet)?`,
+  // Trino and Athena, with and without buckets.
+  String.raw`${TRINO_QUERY}_(?:${UUID}|bucket-\d+)${EXTENSIONS}`,
+  String.raw`0\d{5}_0_(?:${UUID}_)?${TRINO_QUERY}${EXTENSIONS}`,
+  // polars, which counts in hexadecimal.
+  String.raw`0000[0-9a-f]{4}\.(?:parquet|csv|jsonl)`,
+].map((pattern) => new RegExp(`^${pattern}$`));
+
+/** Whether a file has exactly the name that an engine gives by default. A UUID in a name shows nothing. */
 export function isNamedByEngine(name: string): boolean {
-  return /^(?:part[-.]\d|data_0\.|0{6})|[0-9a-f]{8}(?:-?[0-9a-f]{4}){4}[0-9a-f]{8}/.test(name);
+  return ENGINE_NAMES.some((pattern) => pattern.test(name));
 }
 
 export function isNamedBySpark(name: string): boolean {

@@ -81,5 +81,6 @@ async function scanFolder(
     reject,
     signal,
   });
-  return { schema, batches: run(batches), basedOn: version };
+  const isEmptyFile = files.length > 0 && files.every(({ size }) => size === 0);
+  return { schema, batches: run(batches), isEmptyFile, basedOn: version };
 }

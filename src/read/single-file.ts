@@ -53,7 +53,7 @@ export async function scanLoneFile(
   const scan = await source.scan({ types, reject, signal });
   try {
     const { schema, run } = bindQuery(query, scan.schema, []);
-    return { schema, batches: run(scan.batches) };
+    return { ...scan, schema, batches: run(scan.batches) };
   } catch (error) {
     await source.close();
     throw error;
@@ -68,5 +68,5 @@ function scanContents(
 ): Scan {
   const { schema, needed, mayMatch, run } = bindQuery(query, contents.columns, []);
   const batches = decodeFile(file, contents, { columns: needed, mayMatch, reject, signal });
-  return { schema, batches: run(batches) };
+  return { schema, batches: run(batches), isEmptyFile: file.size === 0 };
 }

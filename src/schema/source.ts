@@ -30,6 +30,8 @@ export interface Scan {
   readonly batches: AsyncIterable<Batch>;
   /** The version of the dataset that the rows come from, if they do. */
   readonly basedOn?: Version;
+  /** The source is a file or byte stream with no bytes at all, or a folder that has only such files. */
+  readonly isEmptyFile?: boolean;
 }
 
 export interface BatchSource {

@@ -48,6 +48,8 @@ interface Layout {
 export class Task {
   rows = 0;
   basedOn: Version | undefined;
+  /** The source had no bytes, as a file has none while it waits to be filled. */
+  sourceIsEmptyFile = false;
   readonly #job: Job;
   readonly #blueprint: Blueprint;
   readonly #options: TaskSettings;
@@ -141,6 +143,7 @@ export class Task {
     const scan = await untilAborted(source.scan(this.#request), signal);
     this.#sourceSchema = scan.schema;
     this.basedOn = scan.basedOn;
+    this.sourceIsEmptyFile = scan.isEmptyFile ?? false;
 
     let sinceBreath = 0;
     for await (const batch of interruptible(scan.batches, signal)) {

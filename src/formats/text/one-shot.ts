@@ -14,6 +14,8 @@ export interface ByteStream {
 /** Lets a stream be read twice: what the first reading takes, for a sample, is kept for the second. */
 export class OneShot implements Readings {
   readonly url: string;
+  /** How many bytes have come so far. */
+  size = 0;
   readonly #chunks: AsyncIterable<Uint8Array>;
   #iterator: AsyncIterator<Uint8Array> | undefined;
   /** Promises, since the first reading may end with a request still open. */
@@ -61,6 +63,7 @@ export class OneShot implements Readings {
         `${this.url} must give bytes, not ${quote(next.value)}. Open the stream with no encoding, or for rows leave format out.`,
       );
     }
+    this.size += next.value.length;
     // A copy, since a source may fill the same buffer again.
     return Buffer.from(next.value);
   }

@@ -4,7 +4,7 @@ import { openLoneCsv } from '../csv/lone-file.ts';
 import type { InputFile } from '../format.ts';
 import { openJson } from '../json/records.ts';
 import { readBatches } from './batches.ts';
-import { type Readings, withInput } from './input.ts';
+import { withInput } from './input.ts';
 import { type ByteStream, OneShot } from './one-shot.ts';
 import type { Records } from './records.ts';
 import type { Reading } from './row-reader.ts';
@@ -33,7 +33,11 @@ export function textSource(input: InputFile | ByteStream, format: TextFormat): B
 }
 
 /** Reads the file once for its types, as far as they need, and again for its rows. */
-async function scan(file: Readings, { name, csv }: TextFormat, request: ScanRequest): Promise<Scan> {
+async function scan(
+  file: InputFile | OneShot,
+  { name, csv }: TextFormat,
+  request: ScanRequest,
+): Promise<Scan> {
   const options = { encoding: csv.encoding, signal: request.signal };
 
   const { reading, reopen } = await withInput(file, options, async (input) => {
@@ -44,7 +48,11 @@ async function scan(file: Readings, { name, csv }: TextFormat, request: ScanRequ
     return { reading: await planReading(records, spelling, request, file instanceof OneShot), reopen };
   });
 
-  return { schema: reading.schema, batches: readBatches(file, options, reopen, reading) };
+  return {
+    schema: reading.schema,
+    batches: readBatches(file, options, reopen, reading),
+    isEmptyFile: file.size === 0,
+  };
 }
 
 async function planReading(
