@@ -3,6 +3,7 @@ import { childOf, type Location, listAll } from '../core/location.ts';
 import { mapInParallel } from '../core/parallel.ts';
 import { nameOf, parentOf, relativeTo } from '../core/path.ts';
 import { quote, quoteAll } from '../core/quote.ts';
+import { isNamedByEngine } from '../layout/file-name.ts';
 import { parseFolderName } from '../layout/folder-name.ts';
 import { type DataFile, type Listing, listDataFiles, partitionFolders } from '../listing/data-files.ts';
 import { checksumOf } from '../listing/names.ts';
@@ -15,15 +16,6 @@ import type { View } from './view.ts';
 const FOLDERS_AT_ONCE = 32;
 
 const DATA_EXTENSION = /\.(parquet|csv|tsv|json|jsonl|ndjson)(\.gz)?$/i;
-
-/** As engines name their files. In a partition folder, a data extension is enough. */
-const ENGINE_NAMES = [
-  /^part[-.](\d|[mr]-\d)/, // Spark, Hadoop, pyarrow, Dask
-  /^data_(\d+|[0-9a-f-]{36})\.(parquet|csv|json)/, // DuckDB
-  /^[0-9a-f]{32}-\d+\.parquet$/, // pandas
-  /^\d{6}_\d(_copy_\d+)?(\.gz)?$/, // Hive
-  /^\d{8}_\d{6}_\d{5}_[a-z0-9]{5}_/, // Trino, Athena
-];
 
 /** The files that stand where a job replaces data, committed or not. */
 export async function listReplaced(
@@ -94,8 +86,7 @@ function strangeness({ path, folders }: DataFile): string[] {
   if (depth >= 0) return [`${names.slice(0, depth + 1).join('/')}/`];
 
   const name = nameOf(path);
-  const isData =
-    ENGINE_NAMES.some((pattern) => pattern.test(name)) || (folders.length > 0 && DATA_EXTENSION.test(name));
+  const isData = isNamedByEngine(name) || (folders.length > 0 && DATA_EXTENSION.test(name));
   return isData ? [] : [path];
 }
 
