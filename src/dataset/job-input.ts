@@ -2,24 +2,17 @@ import type { OffsetMove } from '../commit/job.ts';
 import { LakesinkError } from '../core/error.ts';
 import { quote } from '../core/quote.ts';
 import { DataFrame, sourceOf } from '../frame/data-frame.ts';
+import { rowType } from '../schema/copy-value.ts';
 import type { Rows } from '../schema/row-cursor.ts';
 import { rowSource } from '../schema/row-source.ts';
 import type { BatchSource, Scan, ScanRequest } from '../schema/source.ts';
 import type { Redelivery } from './redelivery.ts';
+import { RowChannel } from './row-channel.ts';
+import { offsetOf, type RowCopier } from './row-copier.ts';
 import type { OffsetOptions } from './write-options.ts';
 
 /** What a job can write: an iterable, async iterable or stream of rows or of arrays of rows, or a `DataFrame`. */
 export type Source<Row = object> = Rows<Row> | DataFrame<Row>;
-
-/** A row's offset, which must be whole and exact. `number` is its place in the source. */
-export function offsetOf(offsets: OffsetOptions, row: unknown, number: number): bigint {
-  const offset = offsets.of(row as object);
-  if (typeof offset === 'bigint' || Number.isSafeInteger(offset)) return BigInt(offset);
-  throw new LakesinkError(
-    'INVALID_DATA',
-    `In row ${number}: offsets.of gave ${quote(offset)}. It must give a whole number, and past 2^53 a bigint.`,
-  );
-}
 
 /** A user's source, less the rows that its stream has committed before. */
 export class JobInput implements BatchSource {
@@ -29,6 +22,8 @@ export class JobInput implements BatchSource {
   readonly #source: BatchSource;
   readonly #offsets: OffsetOptions | undefined;
   readonly #redelivery: Redelivery | undefined;
+  /** Rows that are pushed are copied at once, and the copier must know what this job will read of them. */
+  readonly #copier: RowCopier | undefined;
   #last: bigint | undefined;
   #rows = 0;
 
@@ -37,6 +32,8 @@ export class JobInput implements BatchSource {
     this.#offsets = offsets;
     this.#redelivery = redelivery;
     this.#source = batchesOf(rows, keep);
+    this.#copier = rows instanceof RowChannel ? rows.copier : undefined;
+    if (this.#copier) this.#copier.offsets = offsets;
   }
 
   /** Nothing if no row was new. */
@@ -49,6 +46,7 @@ export class JobInput implements BatchSource {
     this.duplicates = 0;
     this.#last = undefined;
     this.#rows = 0;
+    if (this.#copier) this.#copier.rowType = rowType(request.types);
     return this.#source.scan(request);
   }
 

@@ -1,4 +1,5 @@
 import { checkRows, RowCursor, type Rows } from '../schema/row-cursor.ts';
+import { RowCopier } from './row-copier.ts';
 
 interface Parcel {
   readonly cursor: RowCursor;
@@ -11,14 +12,24 @@ const END: IteratorResult<never> = { done: true, value: undefined };
 export class RowChannel implements AsyncIterableIterator<unknown> {
   /** The job wants no more rows: it has failed or been skipped. */
   isClosed = false;
+  readonly copier: RowCopier;
   readonly #arrived: Parcel[] = [];
   /** Oldest last, since `shift` is slow on a long array. */
   #due: Parcel[] = [];
   #hasEnded = false;
   #wake: (() => void) | undefined;
 
-  /** Resolves when the job is done with the rows, so that the caller may reuse them. */
+  constructor(copier = new RowCopier()) {
+    this.copier = copier;
+  }
+
+  /** Resolves when the job is done with the rows. Those of an array are copied, so the caller may reuse them at once. */
   put(rows: Rows): Promise<void> {
+    return this.putUncopied(Array.isArray(rows) ? rows.map((chunk) => this.copier.copy(chunk)) : rows);
+  }
+
+  /** The same for rows that nobody will change. */
+  putUncopied(rows: Rows): Promise<void> {
     checkRows(rows);
     const cursor = new RowCursor(rows, (item) => item);
     if (this.isClosed) return cursor.close();

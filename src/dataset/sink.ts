@@ -1,11 +1,12 @@
-import { Writable } from 'node:stream';
+import { Writable, type WritableOptions } from 'node:stream';
 import pLimit from 'p-limit';
 import { checkOptions, OBJECT, oneOf, type Rules, wholeNumber } from '../core/options.ts';
 import type { Rows } from '../schema/row-cursor.ts';
 import { sizeOfValue } from '../schema/values.ts';
-import { JobInput, offsetOf } from './job-input.ts';
+import { JobInput } from './job-input.ts';
 import { Redelivery, type Step } from './redelivery.ts';
 import { RowChannel } from './row-channel.ts';
+import { offsetOf, RowCopier } from './row-copier.ts';
 import type { Target } from './target.ts';
 import { type Forecast, WriteJob } from './write-job.ts';
 import {
@@ -75,6 +76,7 @@ export class Sink extends Writable {
   readonly #options: WriteOptions;
   readonly #every: Required<CommitEvery>;
   readonly #redelivery: Redelivery | undefined;
+  readonly #copier = new RowCopier();
   readonly #aborter = new AbortController();
   /** Rows, the timer and the end all change the window, so they take turns. */
   readonly #inTurn = pLimit(1);
@@ -92,13 +94,15 @@ export class Sink extends Writable {
     const { commitEvery = {}, signal, ...jobOptions } = options;
     checkOptions('commitEvery', commitEvery, EVERY_RULES);
     checkCombination(target.url, { ...jobOptions, mode: 'append' });
-    super({ objectMode: true });
+    // An async listener that rejects destroys the sink, as one that throws does. Node's types lack the option.
+    super({ objectMode: true, captureRejections: true } as WritableOptions);
 
     const { rows = Number.POSITIVE_INFINITY, bytes = 128 * 1024 * 1024, ms = 60_000 } = commitEvery;
     const maxMemory = Math.ceil(limitsOf(options).maxMemory / 2);
     this.#target = target;
     this.#every = { rows, bytes, ms };
     this.#options = { ...jobOptions, mode: 'append', maxMemory, signal: this.#aborter.signal };
+    this.#copier.offsets = options.offsets;
     this.#redelivery = options.offsets && new Redelivery(options.offsets.stream);
 
     // Node's own `signal` option would wrap the reason, and destroy the sink before it is built.
@@ -107,9 +111,14 @@ export class Sink extends Writable {
     if (signal?.aborted) cancel();
   }
 
-  /** @internal An array is copied, since its owner may empty it before the job reads it. */
+  /** @internal Rows are copied here, since they wait in the stream's buffer while their owner goes on. */
   override write(chunk: unknown, ...rest: unknown[]): boolean {
-    return super.write(Array.isArray(chunk) ? chunk.slice() : chunk, ...(rest as []));
+    return super.write(this.#copier.copy(chunk), ...(rest as []));
+  }
+
+  /** @internal Node's `end` does not pass its chunk through `write`. */
+  override end(chunk?: unknown, ...rest: unknown[]): this {
+    return super.end(this.#copier.copy(chunk), ...(rest as []));
   }
 
   /** @internal */
@@ -166,12 +175,12 @@ export class Sink extends Writable {
     this.#aborter.signal.throwIfAborted();
     this.#window ??= this.#open();
     const { channel, loaded } = this.#window;
-    await channel.put([rows]);
+    await channel.putUncopied([rows]);
     if (channel.isClosed) await loaded;
   }
 
   #open(): Window {
-    const channel = new RowChannel();
+    const channel = new RowChannel(this.#copier);
     const input = new JobInput(channel as Rows<object>, this.#options.offsets, this.#redelivery);
     const job = new WriteJob(this.#target, input, this.#options);
     const loaded = job.load(this.#forecast).finally(() => input.close());

@@ -34,6 +34,19 @@ export function finishTask(task: Task, options: WriteOptions): Promise<void> {
   return task.finish(() => report(options, 'writing', task));
 }
 
-export function report(options: WriteOptions, phase: Progress['phase'], { rows, files, bytes }: Task): void {
-  options.onProgress?.({ phase, rows, files: files.length, bytes });
+/** The error of an async `onProgress`, for each task. */
+const rejections = new WeakMap<Task, { readonly error: unknown }>();
+
+/** `onProgress` is not awaited. If it rejects, the next report throws the error, as if `onProgress` had. */
+export function report(options: WriteOptions, phase: Progress['phase'], task: Task): void {
+  const rejection = rejections.get(task);
+  if (rejection) throw rejection.error;
+
+  const result: unknown = options.onProgress?.({
+    phase,
+    rows: task.rows,
+    files: task.files.length,
+    bytes: task.bytes,
+  });
+  if (result !== undefined) Promise.resolve(result).catch((error) => rejections.set(task, { error }));
 }

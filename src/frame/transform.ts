@@ -1,6 +1,7 @@
 import type { Batch } from '../schema/batch.ts';
 import type { Row } from '../schema/datum.ts';
-import { rowSource } from '../schema/row-source.ts';
+import { LazyRows } from '../schema/row-cursor.ts';
+import { pause, rowSource } from '../schema/row-source.ts';
 import { reshape, takeRows } from '../schema/select.ts';
 import type { BatchSource, Scan } from '../schema/source.ts';
 import { toRows } from '../schema/to-rows.ts';
@@ -38,7 +39,7 @@ export function mapPlan(input: Plan, change: RowFunction, bigint: boolean): Plan
       async scan(request) {
         const scan = await source.scan({ ...FREE_TYPES, reject: request.reject, signal: request.signal });
         const tasks = new TaskQueue();
-        results = rowSource(mapRows(scan, tasks), { hints: scan.schema });
+        results = rowSource(mapRows(scan, tasks, request.signal), { hints: scan.schema });
         const mapped = mapBatches(await results.scan(request), (batch) => tasks.label(batch));
         return { ...scan, schema: mapped.schema, batches: mapped.batches };
       },
@@ -49,10 +50,33 @@ export function mapPlan(input: Plan, change: RowFunction, bigint: boolean): Plan
     };
   }
 
-  async function* mapRows(scan: Scan, tasks: TaskQueue): AsyncIterable<unknown[]> {
+  /** Each result is taken before `change` is called again, since it may return the same object every time. */
+  async function* mapRows(scan: Scan, tasks: TaskQueue, signal?: AbortSignal): AsyncIterable<unknown> {
+    let rows: Row[] = [];
+    let index = 0;
+    let awaited: PromiseLike<unknown> | undefined;
+
+    function* untilPromise(): Iterator<unknown> {
+      while (index < rows.length) {
+        const result = change(rows[index++]);
+        if (isPromise(result)) {
+          awaited = result;
+          return;
+        }
+        yield result;
+      }
+    }
+
     for await (const batch of scan.batches) {
+      if (batch.length === 0) await pause(signal);
       tasks.remember(batch);
-      yield await applyToRows(change, batch, bigint);
+      rows = toRows(batch, bigint);
+      index = 0;
+      awaited = undefined;
+
+      yield new LazyRows(untilPromise());
+      if (awaited) yield [await awaited];
+      while (index < rows.length) yield [await change(rows[index++])];
     }
   }
 
@@ -64,9 +88,14 @@ async function applyToRows(apply: RowFunction, batch: Batch, bigint: boolean): P
   const results: unknown[] = [];
   for (const row of toRows(batch, bigint)) {
     const result = apply(row);
-    results.push(result instanceof Promise ? await result : result);
+    results.push(isPromise(result) ? await result : result);
   }
   return results;
+}
+
+/** Query builders and promise libraries give objects that can be awaited and are no `Promise`. */
+function isPromise(value: unknown): value is PromiseLike<unknown> {
+  return typeof (value as PromiseLike<unknown> | undefined)?.then === 'function';
 }
 
 /** Keeps each row's partition while the row is an object, and so outside any batch. */

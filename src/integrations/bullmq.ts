@@ -89,7 +89,9 @@ const NOT_WORTH_RETRYING: readonly ErrorCode[] = [
  */
 export async function jobFlow<Input>(dataset: Dataset, options: FlowOptions<Input>): Promise<FlowJob> {
   checkOptions('jobFlow()', options, FLOW_RULES);
-  const { queueName, tasks, jobOptions, ...writeOptions } = options;
+  const { queueName, tasks: inputs, jobOptions, ...writeOptions } = options;
+  // The caller may reuse the list or its values while the job begins.
+  const tasks: Input[] = JSON.parse(JSON.stringify(inputs));
   const ticket = await dataset.beginJob({ ...writeOptions, tasks: tasks.length });
 
   const data: Step = { ticket };

@@ -7,6 +7,15 @@ import { quote } from '../core/quote.ts';
 /** Rows, or arrays of rows. */
 export type Rows<Row = unknown> = Iterable<Row | readonly Row[]> | AsyncIterable<Row | readonly Row[]>;
 
+/** Stands in a source for an array of rows, and makes each only when the one before has been taken. */
+export class LazyRows {
+  readonly rows: Iterator<unknown>;
+
+  constructor(rows: Iterator<unknown>) {
+    this.rows = rows;
+  }
+}
+
 const claimed = new WeakSet<object>();
 
 function notBytes(): LakesinkError {
@@ -51,6 +60,7 @@ export class RowCursor {
   readonly #iterator: Iterator<unknown> | AsyncIterator<unknown>;
   #group: readonly unknown[] = [];
   #inGroup = 0;
+  #lazy: Iterator<unknown> | undefined;
   #isWaiting = false;
   #hasEnded = false;
 
@@ -86,6 +96,11 @@ export class RowCursor {
       while (this.#inGroup < this.#group.length) {
         if (!take(this.#group[this.#inGroup++])) return;
       }
+      while (this.#lazy) {
+        const { done, value } = this.#lazy.next();
+        if (done) this.#lazy = undefined;
+        else if (!take(value)) return;
+      }
 
       this.#isWaiting = true;
       const next = this.#iterator.next();
@@ -97,6 +112,8 @@ export class RowCursor {
       } else if (Array.isArray(value) && !this.#toRow) {
         this.#group = value;
         this.#inGroup = 0;
+      } else if (value instanceof LazyRows) {
+        this.#lazy = value.rows;
       } else if (value instanceof Uint8Array) {
         throw notBytes();
       } else if (!take(this.#toRow ? this.#toRow(value) : value)) {

@@ -1,14 +1,18 @@
+import { setImmediate } from 'node:timers/promises';
 import type { Batch } from './batch.ts';
+import { copyValue, rowType } from './copy-value.ts';
 import { INFERENCE_ROWS, MAX_RECORD_BYTES } from './limits.ts';
 import { checkRows, RowCursor, type Rows } from './row-cursor.ts';
 import { RowLoader } from './row-loader.ts';
 import { RowSample } from './row-sample.ts';
 import type { BatchSource, Scan, ScanRequest } from './source.ts';
-import type { DataType, Schema } from './types.ts';
-import { copyValue, sizeOfValue } from './values.ts';
+import type { Schema } from './types.ts';
+import { sizeOfValue } from './values.ts';
 
 /** Very wide rows end a stream's sample early, so that holding it cannot exhaust memory. */
 const MAX_SAMPLE_BYTES = MAX_RECORD_BYTES;
+
+const SKIPS_BETWEEN_PAUSES = 1000;
 
 export interface RowSourceOptions {
   /** Types to keep where the sampled values read back the same. */
@@ -37,11 +41,20 @@ export function rowSource(input: Rows, options: RowSourceOptions = {}): BatchSou
     const release = (): Promise<void> => cursor.close().finally(() => open.delete(cursor));
 
     let count = 0;
-    const feed: Feed = (take) =>
-      cursor.feed((row) => {
+    const feed: Feed = async (take) => {
+      let skipped = 0;
+      const offer = (row: unknown): boolean => {
         count++;
-        return options.keep?.(row) === false || take(row, count);
-      });
+        return options.keep?.(row) === false ? ++skipped < SKIPS_BETWEEN_PAUSES : take(row, count);
+      };
+
+      await cursor.feed(offer);
+      while (skipped === SKIPS_BETWEEN_PAUSES) {
+        skipped = 0;
+        await pause(request.signal);
+        await cursor.feed(offer);
+      }
+    };
 
     async function* batches(loader: RowLoader, held: NumberedRow[]): AsyncGenerator<Batch> {
       try {
@@ -83,11 +96,14 @@ export function rowSource(input: Rows, options: RowSourceOptions = {}): BatchSou
   return { scan, close };
 }
 
-async function holdFirstRows(feed: Feed, { types = new Map() }: ScanRequest): Promise<NumberedRow[]> {
-  const declared: DataType = {
-    kind: 'struct',
-    fields: Array.from(types, ([name, type]) => ({ name, type })),
-  };
+/** Lets timers and signal handlers run during work that gives no batch, and fails if one of them aborted it. */
+export async function pause(signal: AbortSignal | undefined): Promise<void> {
+  await setImmediate();
+  signal?.throwIfAborted();
+}
+
+async function holdFirstRows(feed: Feed, { types }: ScanRequest): Promise<NumberedRow[]> {
+  const declared = rowType(types);
   const held: NumberedRow[] = [];
   let bytes = 0;
   await feed((row, number) => {

@@ -1,0 +1,140 @@
+import { types } from 'node:util';
+import { ignore } from '../core/abort.ts';
+import { isRecord, type Row } from './datum.ts';
+import { MAX_NESTING } from './limits.ts';
+import { dateOfMicros, hasExactTime, microsOfDate } from './time.ts';
+import { type DataType, typesByName } from './types.ts';
+
+/**
+ * The type that a value will be written as, which says what getters of a class are read. It is `'pending'` while
+ * the dataset's schema has not been fetched, and then every getter is read.
+ */
+export type ExpectedType = DataType | 'pending' | undefined;
+
+/** After this many objects, each is copied only once, so that a value which holds itself takes linear time. */
+const OBJECTS_BEFORE_MEMO = 1000;
+
+/** The copy of an instance of a class. What the original has behind getters is in properties that are not enumerable. */
+class Instance {}
+
+/** A copy that later changes to the original do not reach, since a source may reuse its objects. */
+export function copyValue(value: unknown, expected: ExpectedType): unknown {
+  return new DeepCopy().of(value, expected, 0);
+}
+
+class DeepCopy {
+  #objects = 0;
+  #memo: Map<object, unknown> | undefined;
+
+  of(value: unknown, expected: ExpectedType, depth: number): unknown {
+    if (typeof value !== 'object' || value === null) return value;
+    if (value instanceof Date) return copyDate(value);
+    if (depth > MAX_NESTING) return value;
+    if (++this.#objects < OBJECTS_BEFORE_MEMO) return this.#object(value, expected, depth + 1);
+
+    this.#memo ??= new Map();
+    const copy = this.#memo.get(value) ?? this.#object(value, expected, depth + 1);
+    this.#memo.set(value, copy);
+    return copy;
+  }
+
+  #object(value: object, expected: ExpectedType, depth: number): unknown {
+    if (Object.getPrototypeOf(value) === Object.prototype) return this.#plain(value as Row, expected, depth);
+    if (Array.isArray(value)) return value.map((item) => this.of(item, typeWithin(expected), depth));
+    if (Buffer.isBuffer(value)) return Buffer.from(value);
+    if (types.isUint8Array(value)) return new Uint8Array(value);
+    if (types.isTypedArray(value)) return value.slice();
+    if (types.isDate(value)) return copyDate(value);
+    if (value instanceof Set) return new Set(Array.from(value, (item) => this.of(item, undefined, depth)));
+    if (value instanceof Map) {
+      return new Map(
+        Array.from(value, ([key, item]) => [key, this.of(item, typeWithin(expected, key), depth)]),
+      );
+    }
+    if (!isRecord(value)) return value;
+
+    const prototype: unknown = Object.getPrototypeOf(value);
+    const hasClass = prototype !== null && Object.getPrototypeOf(prototype) !== null;
+    return hasClass ? this.#instance(value, expected, depth) : this.#plain(value, expected, depth);
+  }
+
+  #plain(record: Row, expected: ExpectedType, depth: number): Row {
+    const copy = { ...record };
+    for (const name in copy) {
+      const item = copy[name];
+      if (typeof item !== 'object' || item === null) continue;
+      copy[name] = item instanceof Date ? copyDate(item) : this.of(item, typeWithin(expected, name), depth);
+    }
+    return copy;
+  }
+
+  #instance(record: Row, expected: ExpectedType, depth: number): unknown {
+    const copy = new Instance() as Row;
+    const copyOf = (name: string): unknown => this.of(record[name], typeWithin(expected, name), depth);
+
+    for (const name in record) {
+      const value = copyOf(name);
+      if (typeof value === 'function' && !Object.hasOwn(record, name)) continue;
+      Object.defineProperty(copy, name, { value, enumerable: true });
+    }
+    for (const name of gettersToRead(record, expected)) {
+      if (!Object.hasOwn(copy, name)) Object.defineProperty(copy, name, { get: readNow(() => copyOf(name)) });
+    }
+    if (Object.getOwnPropertyNames(copy).length === 0) return record;
+
+    // A dead letter shows what `toJSON` gives.
+    const { toJSON } = record;
+    if (typeof toJSON === 'function' && !Object.hasOwn(copy, 'toJSON')) {
+      const value = readNow(() => this.of(toJSON.call(record), undefined, depth));
+      Object.defineProperty(copy, 'toJSON', { value });
+    }
+    return copy;
+  }
+}
+
+function copyDate(date: Date): Date {
+  return hasExactTime(date) ? dateOfMicros(microsOfDate(date) ?? 0n) : new Date(date.getTime());
+}
+
+/** Runs a user's code now, and gives its result or throws its error only if that is asked for. */
+function readNow(read: () => unknown): () => unknown {
+  try {
+    const value = read();
+    if (value instanceof Promise) value.catch(ignore);
+    return () => value;
+  } catch (error) {
+    return () => {
+      throw error;
+    };
+  }
+}
+
+function gettersToRead(record: Row, expected: ExpectedType): string[] {
+  const names: string[] = [];
+  if (expected === 'pending') {
+    for (let owner = record; owner !== null; owner = Object.getPrototypeOf(owner)) {
+      names.push(...Object.getOwnPropertyNames(owner));
+    }
+  } else if (expected?.kind === 'struct') {
+    names.push(...expected.fields.map(({ name }) => name));
+  }
+  return names.filter((name) => name in record && !(name in Object.prototype) && name !== 'toJSON');
+}
+
+/** Searching a wide struct for each of its fields would take quadratic time. */
+const fieldTypes = new WeakMap<DataType, Map<string, DataType>>();
+
+function typeWithin(type: ExpectedType, key?: unknown): ExpectedType {
+  if (type === undefined || type === 'pending') return type;
+  if (type.kind === 'array') return type.element;
+  if (type.kind === 'map') return type.value;
+  if (type.kind !== 'struct') return undefined;
+
+  if (!fieldTypes.has(type)) fieldTypes.set(type, typesByName(type.fields));
+  return fieldTypes.get(type)?.get(key as string);
+}
+
+/** The type of a whole row that has these columns. */
+export function rowType(columns: ReadonlyMap<string, DataType> = new Map()): DataType {
+  return { kind: 'struct', fields: Array.from(columns, ([name, type]) => ({ name, type })) };
+}
