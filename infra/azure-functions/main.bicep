@@ -123,7 +123,11 @@ resource arrivals 'Microsoft.EventGrid/systemTopics/eventSubscriptions@2022-06-1
       }
     }
     filter: {
-      includedEventTypes: ['Microsoft.Storage.BlobCreated', 'Microsoft.Storage.BlobRenamed']
+      includedEventTypes: [
+        'Microsoft.Storage.BlobCreated'
+        'Microsoft.Storage.BlobRenamed'
+        'Microsoft.Storage.DirectoryRenamed'
+      ]
       subjectBeginsWith: '/blobServices/default/containers/${lake::blobs::inbox.name}/blobs/'
       // These two announce a file when it is opened, before it has any bytes.
       advancedFilters: [

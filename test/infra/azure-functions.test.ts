@@ -16,6 +16,7 @@ import { tempFolder } from '../support/temp.ts';
 const run = promisify(execFile);
 const require = createRequire(import.meta.url);
 const azurite = storeNamed('azurite');
+const dfs = storeNamed('dfs');
 
 /** Stands for the module through which an app registers with the Functions worker. */
 const WORKER_API = `
@@ -35,9 +36,9 @@ beforeAll(async () => {
 afterAll(() => rmSync(root, { recursive: true, force: true }));
 afterEach(() => vi.unstubAllEnvs());
 
-/** Loads the built folder afresh, far from our node_modules, with a lake and an inbox on Azurite. */
-async function startApp() {
-  const { url, options, proxy, direct } = await freshBehindProxy(azurite);
+/** Loads the built folder afresh, far from our node_modules, with a lake and an inbox on the store. */
+async function startApp(store = azurite) {
+  const { url, options, proxy, direct } = await freshBehindProxy(store);
   vi.stubEnv('AZURE_STORAGE_CONNECTION_STRING', options.adls.connectionString);
   vi.stubEnv('LAKE_URL', url);
   vi.stubEnv('INBOX_URL', `${url}/inbox`);
@@ -48,8 +49,42 @@ async function startApp() {
   const { functions } = require(join(root, 'node_modules/@azure/functions-core.js'));
 
   const readings = dataset(`${url}/readings`, direct.options);
+  const subjectOf = (name) => `/blobServices/default/containers/inbox/blobs/${name}`;
+
+  /** Hands one message to the queue's function, and gives what that logged and queued. */
+  async function receive(message) {
+    const context = invocation();
+    await functions.landFile.handler(message, context);
+    const [output] = Object.entries(functions.landFile.bindings).find(([, { type }]) => type === 'queue');
+    const queued = JSON.parse(JSON.stringify(context.extraOutputs.get(output) ?? []));
+    return { log: context.logs.join('\n'), queued };
+  }
+
   return {
     ...functions,
+    receive,
+    folderRenamed: (from, to, time = Date.now() + 60_000) => ({
+      eventType: 'Microsoft.Storage.DirectoryRenamed',
+      eventTime: new Date(time).toISOString(),
+      subject: subjectOf(to),
+      data: {
+        api: 'RenameDirectory',
+        sourceUrl: `https://acct.dfs.core.windows.net/inbox/${encodeURI(from)}`,
+        destinationUrl: `https://acct.dfs.core.windows.net/inbox/${encodeURI(to)}`,
+      },
+    }),
+    /** Works through a message and all that it leads to, and gives the subjects of those that failed. */
+    async drain(message) {
+      const queue = [message];
+      const failed = [];
+      for (const next of queue) {
+        await receive(next).then(
+          ({ queued }) => queue.push(...queued),
+          () => failed.push(next.subject),
+        );
+      }
+      return failed;
+    },
     url,
     proxy,
     direct,
@@ -58,12 +93,7 @@ async function startApp() {
     deadLetters: () => dataset(`${url}/dead-letters`, direct.options).read().collect(),
     upload: (name, text) => fs.put(`${url}/inbox/${name}`, text, { ...direct.options, overwrite: true }),
     async announce(name, data) {
-      const context = invocation();
-      await functions.landFile.handler(
-        { subject: `/blobServices/default/containers/inbox/blobs/${name}`, data },
-        context,
-      );
-      return context.logs.join('\n');
+      return (await receive({ subject: subjectOf(name), data })).log;
     },
   };
 }
@@ -87,7 +117,10 @@ describe.skipIf(azurite.skip)('the built app', () => {
       { type: 'eventHubTrigger', cardinality: 'many', dataType: 'binary', connection: 'EventHub' },
     ]);
     expect(landEvents.retryOptions).toMatchObject({ retryStrategy: 'exponentialBackoff', maxRetryCount: -1 });
-    expect(Object.values(landFile.bindings)).toMatchObject([{ type: 'queueTrigger', queueName: 'arrivals' }]);
+    expect(Object.values(landFile.bindings)).toMatchObject([
+      { type: 'queueTrigger', queueName: 'arrivals' },
+      { type: 'queue', queueName: 'arrivals' },
+    ]);
     expect(Object.values(tidy.bindings)).toMatchObject([{ type: 'timerTrigger' }]);
   });
 
@@ -175,6 +208,109 @@ describe.skipIf(azurite.skip)('the built app', () => {
     await announce('a.csv');
     expect(await ids()).toEqual([2, 3]);
   });
+});
+
+describe.for([azurite, dfs])('on $name', (store) => {
+  /** Azurite ends a copy at once, so the proxy answers as Azure does while one is in this state. */
+  const emptyCopy = (status) => (request) => {
+    if (request.method !== 'HEAD' || !request.path.endsWith('/inbox/a.csv')) return undefined;
+    const headers = { 'content-length': 0, 'last-modified': new Date(0).toUTCString() };
+    return { status: 200, headers: { ...headers, 'x-ms-copy-status': status } };
+  };
+
+  test.skipIf(store.skip).each([
+    ['pending', 'still being copied'],
+    ['failed', 'Copy it again'],
+    ['aborted', 'Copy it again'],
+  ])('a copy that is %s keeps its message, and lands once it is whole', async (status, message) => {
+    const { upload, announce, ids, proxy } = await startApp(store);
+    await upload('a.csv', '');
+    proxy.fault = emptyCopy(status);
+    await expect(announce('a.csv', { api: 'CopyBlob' })).rejects.toThrow(message);
+
+    proxy.fault = () => undefined;
+    await upload('a.csv', csvOf(1, 2));
+    await announce('a.csv', { api: 'CopyBlob' });
+    expect(await ids()).toEqual([1, 2]);
+  });
+
+  test.skipIf(store.skip)('a file that is created and later flushed lands once', async () => {
+    const { upload, announce, ids } = await startApp(store);
+    await upload('a.parquet', '');
+    expect(await announce('a.parquet')).toMatch(/^warning: .* is empty/);
+    await upload('a.csv', '');
+    expect(await announce('a.csv')).toMatch(/^warning: .* is empty/);
+
+    await upload('a.csv', csvOf(1));
+    await announce('a.csv', { api: 'FlushWithClose' });
+    expect(await ids()).toEqual([1]);
+  });
+
+  test.skipIf(store.skip)(
+    'a renamed folder lands each file once, despite a bad file and a redelivery',
+    async () => {
+      const { upload, drain, folderRenamed, ids } = await startApp(store);
+      await upload('day/a.csv', csvOf(1));
+      await upload('day/b.parquet', 'not Parquet');
+      await upload('day/deep/er/50% é.csv', csvOf(2));
+      await upload('day/z.csv', csvOf(3));
+      await upload('day/_temporary/c.csv', csvOf(8));
+      await upload('day 2/c.csv', csvOf(9));
+
+      for (let delivery = 0; delivery < 2; delivery++) {
+        expect(await drain(folderRenamed('_staging', 'day'))).toEqual([expect.stringMatching(/b\.parquet$/)]);
+        expect(await ids()).toEqual([1, 2, 3]);
+      }
+      expect(await drain(folderRenamed('day', '_gone'))).toEqual([]);
+      expect(await drain(folderRenamed('day', 'gone'))).toEqual([]);
+    },
+  );
+
+  test.skipIf(store.skip)(
+    'a folder that moves within the inbox lands only the files that had not',
+    async () => {
+      const { upload, announce, drain, folderRenamed, ids } = await startApp(store);
+      await upload('new one/sub/50%20.csv', csvOf(1));
+      await announce('new one/sub/50%20.csv');
+
+      await upload('done/sub/50%20.csv', csvOf(1));
+      await upload('done/unseen.csv', csvOf(2));
+      await upload('done/added.csv', csvOf(3));
+      await announce('done/added.csv');
+      expect(await drain(folderRenamed('new one', 'done'))).toEqual([]);
+      expect(await ids()).toEqual([1, 2, 3]);
+    },
+  );
+
+  test.skipIf(store.skip)(
+    'a file written after the rename lands once, though both messages race',
+    async () => {
+      const { upload, announce, receive, folderRenamed, ids } = await startApp(store);
+      await upload('done/late.csv', csvOf(1));
+      const { queued } = await receive(folderRenamed('new', 'done', Date.now() - 60_000));
+      await Promise.all([receive(queued[0]), announce('done/late.csv')]);
+      expect(await ids()).toEqual([1]);
+    },
+  );
+});
+
+test.skipIf(dfs.skip)('a large folder is queued in pages, each file once', async () => {
+  const { upload, receive, folderRenamed } = await startApp(dfs);
+  const names = Array.from({ length: 1005 }, (_, index) => `big/${index}.csv`);
+  await Promise.all(names.map((name) => upload(name, '')));
+
+  const first = await receive(folderRenamed('_big', 'big'));
+  const second = await receive(first.queued.pop());
+  expect([first.queued.length, second.queued.length]).toEqual([1000, 5]);
+  const queued = [...first.queued, ...second.queued].map(({ subject }) => subject.split('/blobs/')[1]);
+  expect(queued.sort()).toEqual(names.sort());
+});
+
+test('the subscription asks for the event that the app takes for a renamed folder', () => {
+  const [types] = /includedEventTypes: \[[^\]]*/.exec(
+    readFileSync('infra/azure-functions/main.bicep', 'utf8'),
+  );
+  expect(types).toContain("'Microsoft.Storage.DirectoryRenamed'");
 });
 
 test.skipIf(!findProgram('bicep'))(

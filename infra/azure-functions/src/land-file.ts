@@ -2,34 +2,28 @@ import { createHash } from 'node:crypto';
 import querystring from 'node:querystring';
 import type { InvocationContext } from '@azure/functions';
 import { dataset, fs } from 'lakesink';
+import { type Arrival, isDataFile, pathOf } from './arrival.ts';
 import { deadLetters, readings, setting } from './lake.ts';
 import { unlessMissing } from './missing.ts';
 
-/** What we use of Event Grid's BlobCreated and BlobRenamed. */
-interface BlobEvent {
-  /** `/blobServices/default/containers/<container>/blobs/<path>` */
-  readonly subject: string;
-  /** A rename has the file's earlier address, `https://<host>/<container>/<path>`. */
-  readonly data?: { readonly sourceUrl?: string };
-}
-
-const DATA_FILE = /\.(?:parquet|(?:csv|tsv|json|jsonl|ndjson)(?:\.gz)?)$/i;
-/** Uploaders and engines keep unfinished files under such names. */
-const HIDDEN = /(?:^|\/)[._]/;
-
 /** Streams an arriving file into the dataset, once, however often it is announced or uploaded. */
-export async function landFile(event: BlobEvent, context: InvocationContext): Promise<void> {
-  const path = event.subject.split('/').slice(6).join('/');
+export async function landFile(event: Arrival, context: InvocationContext): Promise<void> {
+  const path = pathOf(event);
   const url = `${setting('INBOX_URL')}/${path}`;
   if (!isDataFile(path)) return context.log(`${url} is not a data file.`);
 
   const version = await versionOf(url).catch(unlessMissing);
   if (version === undefined) return context.warn(`${url} was gone before it could land.`);
 
+  // Azure announces a copy when it starts. Reading one that is pending or has failed throws, so the queue retries.
+  const { hash, size } = await digestOf(url);
+  if (size === 0)
+    return context.warn(`${url} is empty. An upload that is still open lands when it is closed.`);
+
   // A file that is moved within the inbox lands under its old name, if it has not yet, and is then known by both.
-  const hash = await hashOf(url);
   const key = `${url} ${hash}`;
   const firstKey = `${setting('INBOX_URL')}/${earlierPath(event) ?? path} ${hash}`;
+  if (key !== firstKey && (await isUsed(key))) return context.log(`${url} had landed before.`);
 
   // A job in steps, so that we can look at the file once more between reading and committing.
   const job = await readings.beginJob({ tasks: 1, mode: 'append', idempotencyKey: firstKey });
@@ -38,7 +32,8 @@ export async function landFile(event: BlobEvent, context: InvocationContext): Pr
     if ((await versionOf(url)) !== version) throw new Error(`${url} changed while it was read.`);
 
     const { status, rows, rejected, warnings } = await readings.commitJob(job, [task]);
-    if (key !== firstKey) await readings.write([], { mode: 'append', idempotencyKey: key });
+    const hasLanded = status === 'skipped' || rows > 0;
+    if (key !== firstKey && hasLanded) await readings.write([], { mode: 'append', idempotencyKey: key });
     context.log(status === 'skipped' ? `${url} had landed before.` : `${url} gave ${rows} rows.`);
     if (rejected > 0) context.warn(`${url} gave ${rejected} dead letters.`);
     for (const warning of warnings) context.warn(warning);
@@ -48,12 +43,13 @@ export async function landFile(event: BlobEvent, context: InvocationContext): Pr
   }
 }
 
-function isDataFile(path: string): boolean {
-  return DATA_FILE.test(path) && !HIDDEN.test(path);
+async function isUsed(idempotencyKey: string): Promise<boolean> {
+  const { status } = await readings.write([], { mode: 'append', idempotencyKey, dryRun: true });
+  return status === 'skipped';
 }
 
 /** The name that a renamed file had, if it could have landed under it. */
-function earlierPath({ data }: BlobEvent): string | undefined {
+function earlierPath({ data }: Arrival): string | undefined {
   if (!data?.sourceUrl) return undefined;
   const [container, ...names] = data.sourceUrl.split('/').slice(3);
   // The event does not say whether the address is escaped, and this leaves a bare % as it is.
@@ -67,8 +63,12 @@ async function versionOf(url: string): Promise<string> {
 }
 
 /** The event's ETag would not do: the file may have been replaced since. */
-async function hashOf(url: string): Promise<string> {
+async function digestOf(url: string): Promise<{ hash: string; size: number }> {
   const hash = createHash('sha256');
-  for await (const chunk of fs.open(url)) hash.update(chunk);
-  return hash.digest('hex');
+  let size = 0;
+  for await (const chunk of fs.open(url)) {
+    hash.update(chunk);
+    size += chunk.length;
+  }
+  return { hash: hash.digest('hex'), size };
 }
