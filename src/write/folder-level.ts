@@ -5,7 +5,7 @@ import { HOUR_MILLIS, periodText, wallClock } from '../layout/time-rule.ts';
 import { type Batch, columnOf } from '../schema/batch.ts';
 import type { Column } from '../schema/column.ts';
 import type { Problem } from '../schema/rejection.ts';
-import { DAY_MILLIS, millisOf } from '../schema/time.ts';
+import { DAY_MILLIS, millisOf, parseDate } from '../schema/time.ts';
 import type { KeyTable } from './key-table.ts';
 
 /** Stands for null in a key. No length is negative, and other values are marked as present. */
@@ -84,13 +84,24 @@ class TimeLevel implements Level {
   }
 
   check(row: number): Problem | undefined {
+    const text = this.text(row);
+    // A time zone can move the first or last hours of the range to a day that no reader takes for a date.
+    if (this.#rule.unit === 'day' && text !== null && parseDate(text) === undefined) {
+      return {
+        code: 'INVALID_DATA',
+        reason:
+          `the time in column ${quote(this.#rule.source)} is outside the years 0000 to 9999 in ` +
+          `${this.#rule.timeZone}. Correct the value, or make it null.`,
+      };
+    }
+
     const brought = this.#brought.text(row);
-    if (brought === null || brought === this.text(row)) return undefined;
+    if (brought === null || brought === text) return undefined;
     return {
       code: 'SCHEMA_MISMATCH',
       reason:
         `column ${quote(this.#name)} is ${quote(brought)}, but ${this.#rule.unit}(${quote(this.#rule.source)}) ` +
-        `makes it ${quote(this.text(row))}. Leave the column out, or give the rule another name.`,
+        `makes it ${quote(text)}. Leave the column out, or give the rule another name.`,
     };
   }
 

@@ -16,6 +16,8 @@ export class ExactJson {
   readonly value: unknown;
   hasBigint = false;
   readonly #spellings = new Map<number, Set<string>>();
+  /** The numbers whose spellings agree in a type. Comparing them again for each use would take quadratic time. */
+  readonly #agreed = new Map<DataType, Set<number>>();
 
   constructor(text: string) {
     this.value = JSON.parse(text);
@@ -67,11 +69,18 @@ export class ExactJson {
   }
 
   #spellingOf(number: number, type: DataType): string | number {
-    const spellings = [...(this.#spellings.get(number) ?? [])];
-    if (new Set(spellings.map((text) => fromText(type, text))).size <= 1) return spellings[0] ?? number;
-    throw new RangeError(
-      `JavaScript cannot tell the numbers ${quoteAll(spellings)} apart. Send them as text.`,
-    );
+    const spellings = this.#spellings.get(number);
+    if (!spellings) return number;
+
+    const agreed = this.#agreed.get(type) ?? new Set<number>();
+    if (!agreed.has(number) && new Set(Array.from(spellings, (text) => fromText(type, text))).size > 1) {
+      throw new RangeError(
+        `JavaScript cannot tell the numbers ${quoteAll([...spellings])} apart. Send them as text.`,
+      );
+    }
+    this.#agreed.set(type, agreed.add(number));
+    const [first] = spellings;
+    return first;
   }
 }
 

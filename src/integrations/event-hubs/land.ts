@@ -2,6 +2,7 @@ import { type ErrorCode, LakesinkError } from '../../core/error.ts';
 import type { Dataset } from '../../dataset/dataset.ts';
 import { skipped, type WriteResult } from '../../dataset/result.ts';
 import type { DeadLetterOptions } from '../../dataset/write-options.ts';
+import { MAX_RECORD_BYTES } from '../../schema/limits.ts';
 import type { DeadLetter } from '../../write/dead-letters.ts';
 import { type MappedEvent, unusable } from './event-rows.ts';
 
@@ -25,6 +26,9 @@ const FAULTS_OF_DATA: readonly ErrorCode[] = ['INVALID_DATA', 'SCHEMA_MISMATCH',
 
 /** A user's error may quote any amount of data, and a dead letter must always fit its own dataset. */
 const MAX_REASON_LENGTH = 4000;
+
+/** Leaves room in a dead letter's row for its other columns. */
+const MAX_BODY_BYTES = MAX_RECORD_BYTES - 64 * 1024;
 
 /**
  * Appends events, as one commit if it can. Some faults fail a whole job, such as too many partitions, and would
@@ -69,15 +73,27 @@ function byEvent(
   { deadLetters, partition }: Destination,
   origins: readonly Origin[],
 ): DeadLetterOptions['to'] {
+  const copiedLength = new Map<MappedEvent, number>();
+
+  /** A large event may have many bad rows, and a copy of it for each would take gigabytes. Later ones hold the row. */
+  function recordFor(event: MappedEvent, letter: DeadLetter): string {
+    const copied = copiedLength.get(event) ?? 0;
+    copiedLength.set(event, copied + event.record.length);
+    return copied < MAX_RECORD_BYTES ? event.record : letter.record;
+  }
+
   function readdress(letter: DeadLetter): DeadLetter {
     const { event, index } = origins[letter.position - 1];
     const row = event.rows.length > 1 ? `, row ${index + 1} of ${event.rows.length}` : '';
     const problem = letter.reason.replace(/^In row \d+: /, '').slice(0, MAX_REASON_LENGTH);
+    const whole = recordFor(event, letter);
+    const record = cutToFit(whole);
+    const note = record.length < whole.length ? ' Only the start of the body fits in record.' : '';
     return {
       ...letter,
       position: event.sequenceNumber,
-      reason: `In event ${event.sequenceNumber} of ${partition}${row}: ${problem}`.toWellFormed(),
-      record: event.record.toWellFormed(),
+      reason: `In event ${event.sequenceNumber} of ${partition}${row}: ${problem}${note}`.toWellFormed(),
+      record: record.toWellFormed(),
     };
   }
 
@@ -92,4 +108,9 @@ function byEvent(
       };
     },
   };
+}
+
+function cutToFit(text: string): string {
+  if (Buffer.byteLength(text) <= MAX_BODY_BYTES) return text;
+  return Buffer.from(text).toString('utf8', 0, MAX_BODY_BYTES);
 }
