@@ -1,21 +1,44 @@
 import { invalidOption } from '../../src/core/options.ts';
 import { quote } from '../../src/core/quote.ts';
 
+/**
+ * Azure takes the characters that RFC 3987 allows in a path. That leaves out controls, private use, noncharacters,
+ * the specials such as U+FFFD, and the start of plane 14.
+ */
+const REFUSED_CHARACTER = /[\p{Cc}\p{Co}\p{Noncharacter_Code_Point}\ufff0-\uffff\u{e0000}-\u{e0fff}]/u;
+
+/** A hierarchical namespace allows 63, and counts the account and the container. */
+const MAX_SEGMENTS = 61;
+
 /** Refuses a path that would reach another blob than the one it names. */
 export function checkReachable(path: string): void {
-  if (path.includes('\\')) refuse(path, 'Azure takes a backslash for a slash');
-  if (/(^|\/)\.\.?(\/|$)/.test(path)) refuse(path, 'a name cannot be "." or ".."');
-  if (!path.isWellFormed()) refuse(path, 'it is not valid Unicode');
+  refuse(path, whyUnreachable(path));
 }
 
-/** Also refuses what Azure might store under another name. Such blobs, made by other tools, can still be read. */
+/** Also refuses what Azure might reject or store under another name. Blobs that have such names can still be read. */
 export function checkWritable(path: string): void {
-  checkReachable(path);
-  if (/\.(\/|$)/.test(path)) refuse(path, 'Azure does not allow a name to end in a dot');
-  if (/\p{Cc}/u.test(path)) refuse(path, 'Azure does not allow control characters');
-  if (path.length > 1024) refuse(path, 'Azure allows at most 1,024 characters');
+  refuse(path, whyUnwritable(path));
 }
 
-function refuse(path: string, reason: string): never {
-  throw invalidOption(`Cannot use the path ${quote(path)}: ${reason}. Choose another name.`);
+export function whyUnwritable(path: string): string | undefined {
+  const unreachable = whyUnreachable(path);
+  if (unreachable) return unreachable;
+  if (/\.(\/|$)/.test(path)) return 'Azure does not allow a name to end in a dot';
+  if (path.length > 1024) return 'Azure allows at most 1,024 characters';
+  if (path.split('/').length > MAX_SEGMENTS) return `Azure allows at most ${MAX_SEGMENTS} levels`;
+
+  const code = REFUSED_CHARACTER.exec(path)?.[0].codePointAt(0);
+  if (code === undefined) return undefined;
+  return `Azure does not allow the character U+${code.toString(16).toUpperCase().padStart(4, '0')}`;
+}
+
+function whyUnreachable(path: string): string | undefined {
+  if (path.includes('\\')) return 'Azure takes a backslash for a slash';
+  if (/(^|\/)\.\.?(\/|$)/.test(path)) return 'a name cannot be "." or ".."';
+  if (!path.isWellFormed()) return 'it is not valid Unicode';
+  return undefined;
+}
+
+function refuse(path: string, reason: string | undefined): void {
+  if (reason) throw invalidOption(`Cannot use the path ${quote(path)}: ${reason}. Choose another name.`);
 }

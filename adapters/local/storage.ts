@@ -15,6 +15,9 @@ import { BUFFER_BYTES, LocalTempFile } from './temp-file.ts';
 
 const DOT_SEGMENT = /(^|[/\\])\.\.?($|[/\\])/;
 
+/** PATH_MAX, less its final NUL. Node uses the long form of paths on Windows. */
+const MAX_PATH_BYTES = { darwin: 1023, win32: 32_766 }[process.platform as string] ?? 4095;
+
 /** A folder on a local or network disk. Every change is synced before its call resolves. */
 export class LocalStorage implements Storage {
   readonly uploadBuffer: number = BUFFER_BYTES;
@@ -28,6 +31,11 @@ export class LocalStorage implements Storage {
 
   url(path: string): string {
     return this.#file(path).replaceAll(sep, '/');
+  }
+
+  pathProblem(path: string): string | undefined {
+    if (Buffer.byteLength(this.#file(path)) <= MAX_PATH_BYTES) return undefined;
+    return `this system allows at most ${MAX_PATH_BYTES.toLocaleString('en-US')} bytes`;
   }
 
   async *list(folder: string, options?: { recursive?: boolean }): AsyncGenerator<readonly Entry[]> {

@@ -28,6 +28,10 @@ export class S3Storage implements Storage {
     return this.#bucket.url(path);
   }
 
+  pathProblem(path: string): string | undefined {
+    return Buffer.byteLength(path) > 1024 ? 'S3 allows at most 1,024 bytes' : undefined;
+  }
+
   list(folder: string, options: { recursive?: boolean } = {}): AsyncIterable<readonly Entry[]> {
     return listFolder(this.#bucket, folder, options.recursive ?? false);
   }

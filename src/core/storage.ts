@@ -63,6 +63,12 @@ export interface Storage {
   url(path: string): string;
 
   /**
+   * Why the store cannot hold a file at this path, as a clause such as `S3 allows at most 1,024 bytes`, or nothing
+   * if it can. It makes no request. A row whose partition folder would give such a path is a bad row.
+   */
+  pathProblem?(path: string): string | undefined;
+
+  /**
    * The files and folders in a folder, in pages, in any order; with `recursive`, all files below it, and those
    * folders that the store records. A missing folder, or a file, has no entries. A listing is no snapshot, but
    * it includes whatever exists from its start to its end.

@@ -16,6 +16,7 @@ export const NULL_FOLDER = '__HIVE_DEFAULT_PARTITION__';
 export const MAX_FOLDER_BYTES = 255;
 
 // Spark's set, and on purpose also < > and |, which Windows refuses.
+// Only ASCII can be escaped: Spark decodes each %XX as a character, and DuckDB as a byte of UTF-8.
 // biome-ignore lint/suspicious/noControlCharactersInRegex: control characters are what must be escaped
 const UNSAFE = /[\x00-\x1f\x7f"#%'*/:=?\\{[\]^<>|]/g;
 

@@ -1,4 +1,6 @@
 import { LakesinkError } from '../core/error.ts';
+import type { Location } from '../core/location.ts';
+import { joinPath } from '../core/path.ts';
 import { quote } from '../core/quote.ts';
 import type { PartitionColumn } from '../layout/definition.ts';
 import {
@@ -10,7 +12,12 @@ import {
 import { describePosition, type Position } from '../schema/batch.ts';
 import type { Problem } from '../schema/rejection.ts';
 
+/** Stands for a data file's name. The longest, with a bucket and `.snappy.parquet`, has a few characters fewer. */
+const FILE_NAME = 'x'.repeat(80);
+
 export interface PartitionRules {
+  /** The dataset's folder, whose store may refuse some paths. */
+  readonly root?: Location;
   readonly maxPartitions: number;
   /** From `replaceWhere`: the only partitions that may get rows. */
   readonly allowed?: BranchFilter;
@@ -37,6 +44,9 @@ export class Partitions {
     const tooLong = names.findIndex((name) => Buffer.byteLength(name) > MAX_FOLDER_BYTES);
     if (tooLong >= 0) return nameTooLong(folders[tooLong]);
 
+    const refused = this.#refusedByStore(folders, names);
+    if (refused) return refused;
+
     if (this.#rules.allowed && !this.#rules.allowed(folders)) {
       throw new LakesinkError(
         'INVALID_DATA',
@@ -48,6 +58,24 @@ export class Partitions {
     this.#known.set(path, folders);
     if (this.#known.size > this.#rules.maxPartitions) throw this.#tooMany(position);
     return path;
+  }
+
+  /** Names the first value with which the path is one that the store cannot hold. */
+  #refusedByStore(folders: readonly PartitionFolder[], names: readonly string[]): Problem | undefined {
+    const { root } = this.#rules;
+    for (const [depth, { name, value }] of folders.entries()) {
+      const problem = root?.storage.pathProblem?.(
+        joinPath(root.path, ...names.slice(0, depth + 1), FILE_NAME),
+      );
+      if (!problem) continue;
+      return {
+        code: 'INVALID_DATA',
+        reason:
+          `${quote(value)} in column ${quote(name)} makes a path that the store cannot hold: ${problem}. ` +
+          'Change the value, or partition by another column.',
+      };
+    }
+    return undefined;
   }
 
   #tooMany(position: Position): LakesinkError {
