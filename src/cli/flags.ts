@@ -23,6 +23,8 @@ const CSV_NAMES = [
   'decimalSeparator',
   'dateFormat',
   'skipRows',
+  'skipRowsAfterHeader',
+  'skipFooter',
 ] as const;
 
 export interface JsonFlag {
@@ -90,7 +92,9 @@ export function addReadingFlags(command: Command, prefix = ''): Command {
     .option(`--${prefix}encoding <name>`, 'such as windows-1252')
     .option(`--${prefix}decimal-separator <mark>`, '"." or ","')
     .option(`--${prefix}date-format <pattern>`, 'such as dd/MM/yyyy')
-    .option(`--${prefix}skip-rows <n>`, 'lines above the header', parseCount);
+    .option(`--${prefix}skip-rows <n>`, 'lines above the header', parseCount)
+    .option(`--${prefix}skip-rows-after-header <n>`, 'lines below it, such as units', parseCount)
+    .option(`--${prefix}skip-footer <n>`, 'lines at the end, such as a total', parseCount);
 }
 
 /** The `csv` option from the flags with this prefix, which for `--input-header` is `input`. */

@@ -3,10 +3,16 @@ import { invalidOption } from '../core/options.ts';
 import { nameOf } from '../core/path.ts';
 import { quote } from '../core/quote.ts';
 import { extensionOf, isNamedByUs, parsePartName } from '../layout/file-name.ts';
-import { describeDataset } from '../read/describe.ts';
+import { describeFolder } from '../read/describe.ts';
 import { extensionIn } from '../read/file-format.ts';
 import type { ReadTarget } from '../read/target.ts';
-import { checkCsvHeaders, checkCsvOptions, checkNoBlankLines, checkNoUnfinishedJob } from './sql/checks.ts';
+import {
+  checkCsvHeaders,
+  checkCsvOptions,
+  checkDistinctFolders,
+  checkNoBlankLines,
+  checkNoUnfinishedJob,
+} from './sql/checks.ts';
 import { duckdbStatement } from './sql/duckdb.ts';
 import { sparkStatement } from './sql/spark.ts';
 import type { Table } from './sql/table.ts';
@@ -21,7 +27,7 @@ export async function sqlFor(engine: SqlEngine, target: ReadTarget): Promise<str
   }
 
   const folder = await target.locate();
-  const { snapshot, definition } = await describeDataset(target);
+  const { snapshot, definition, numbered } = await describeFolder(target);
   if (!definition || definition.columns.length === 0 || !snapshot.exists) {
     throw new LakesinkError(
       'NOT_FOUND',
@@ -39,11 +45,13 @@ export async function sqlFor(engine: SqlEngine, target: ReadTarget): Promise<str
     extensions: [...new Set((names.length > 0 ? names : [extensionOf(definition.format)]).map(extensionIn))],
     hasLfLines: names.every((name) => parsePartName(name)),
     hasForeignFiles: foreign.length > 0,
+    repeatsFolderNames: numbered.length > 0,
   };
   checkCsvOptions(table);
   await checkCsvHeaders(table, snapshot.root, foreign);
 
   if (engine === 'spark') {
+    checkDistinctFolders(table);
     await checkNoBlankLines(table, target);
     return sparkStatement(table);
   }

@@ -68,6 +68,7 @@ export interface Description {
   readonly csv: CsvOptions;
   /** For files that the format's own `decode` would misread. */
   readonly decode?: Format['decode'];
+  readonly warnings?: readonly string[];
 }
 
 /** One file format, for the files of a dataset. */

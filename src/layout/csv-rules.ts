@@ -17,9 +17,18 @@ export const CSV_RULES: Rules<CsvOptions> = {
   decimalSeparator: oneOf('.', ','),
   dateFormat: TEXT,
   skipRows: wholeNumber(0),
+  skipRowsAfterHeader: wholeNumber(0),
+  skipFooter: wholeNumber(0),
 };
 
-const FOR_READING = ['encoding', 'decimalSeparator', 'dateFormat', 'skipRows'] as const;
+const FOR_READING = [
+  'encoding',
+  'decimalSeparator',
+  'dateFormat',
+  'skipRows',
+  'skipRowsAfterHeader',
+  'skipFooter',
+] as const;
 
 /** The first option here that can only describe a file to read: we write UTF-8, plain numbers and ISO dates. */
 export function readingOption(csv: CsvOptions): string | undefined {

@@ -26,6 +26,10 @@ export interface CsvOptions {
   dateFormat?: string;
   /** For reading: how many lines stand above the header. */
   skipRows?: number;
+  /** For reading: how many lines below the header, such as a row of units, are no data. */
+  skipRowsAfterHeader?: number;
+  /** For reading: how many lines at the end, such as a total, are no data. Blank lines do not count. */
+  skipFooter?: number;
 }
 
 export interface FileFormat {

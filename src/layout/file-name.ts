@@ -78,7 +78,8 @@ const ENGINE_NAMES = [
   // Trino and Athena, with and without buckets.
   String.raw`${TRINO_QUERY}_(?:${UUID}|bucket-\d+)${EXTENSIONS}`,
   String.raw`0\d{5}_0_(?:${UUID}_)?${TRINO_QUERY}${EXTENSIONS}`,
-  // polars, which counts in hexadecimal.
+  // polars, which counts in hexadecimal, and for a few releases did not pad the counter.
+  String.raw`${COUNTER}\.parquet`,
   String.raw`0000[0-9a-f]{4}\.(?:parquet|csv|jsonl)`,
 ].map((pattern) => new RegExp(`^${pattern}$`));
 

@@ -1,9 +1,10 @@
 import type { Location } from '../core/location.ts';
 import type { Where } from '../layout/where.ts';
 import type { BatchSource, Scan, ScanRequest } from '../schema/source.ts';
+import { type Contents, describeIfSaved, describeSelection } from './contents.ts';
 import { withDeclared } from './declared-types.ts';
-import { type Contents, describeIfSaved, describeSelection } from './describe.ts';
 import { bindQuery, type Query } from './query.ts';
+import { checkNumberedNames } from './repeated-folders.ts';
 import { scanPartitions } from './scan-files.ts';
 import { notFound, selectFiles } from './select-files.ts';
 import { scanFile } from './single-file.ts';
@@ -42,7 +43,7 @@ export function datasetSource(target: ReadTarget, query: Query = {}): DatasetSou
   async function size(): Promise<number> {
     const { location, fileSize } = await find();
     if (fileSize !== undefined) return fileSize;
-    const { snapshot, files } = await selectFiles(location, { where: query.where, types: target.types });
+    const { snapshot, files } = await selectFiles(location, { ...target, where: query.where });
     if (!snapshot.exists) throw notFound(location);
     return files.reduce((bytes, file) => bytes + file.size, 0);
   }
@@ -63,16 +64,17 @@ async function scanFolder(
   request: ScanRequest,
 ): Promise<Scan> {
   const { types: offered, reject, signal } = request;
-  const selection = await selectFiles(folder, { where: query.where, types: target.types, offered, signal });
+  const selection = await selectFiles(folder, { ...target, where: query.where, offered, signal });
   const { snapshot, stored, partitions, files, samples } = selection;
   if (!snapshot.exists) throw notFound(folder);
 
   const { root, version } = snapshot;
-  const contents =
+  const contents: Contents =
     samples.length > 0
       ? ((await describeIfSaved(target, selection, request)) ??
         (await describeSelection(target, selection, request)))
       : (stored ?? NO_CONTENTS);
+  checkNumberedNames(root, selection.numbered, contents.columns);
 
   const { schema, needed, mayMatch, run } = bindQuery(query, contents.columns, partitions);
   const batches = scanPartitions(root, contents, partitions, files, {
@@ -82,5 +84,5 @@ async function scanFolder(
     signal,
   });
   const isEmptyFile = files.length > 0 && files.every(({ size }) => size === 0);
-  return { schema, batches: run(batches), isEmptyFile, basedOn: version };
+  return { schema, batches: run(batches), isEmptyFile, warnings: contents.warnings, basedOn: version };
 }

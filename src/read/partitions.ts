@@ -24,10 +24,7 @@ export interface Partition {
 /** In the order of their values. `where` may name partition columns, and the sources of time rules. */
 export async function listPartitions(target: ReadTarget, where: Where = {}): Promise<Partition[]> {
   const folder = await target.locate();
-  const { snapshot, stored, partitions, files, samples } = await selectFiles(folder, {
-    where,
-    types: target.types,
-  });
+  const { snapshot, stored, partitions, files, samples } = await selectFiles(folder, { ...target, where });
   if (!snapshot.exists) throw notFound(folder, 'dataset');
   if (!stored && samples.length === 0) return [];
 

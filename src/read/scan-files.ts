@@ -8,7 +8,7 @@ import { Column } from '../schema/column.ts';
 import type { Datum } from '../schema/datum.ts';
 import { reshape } from '../schema/select.ts';
 import type { DataType } from '../schema/types.ts';
-import type { Contents } from './describe.ts';
+import type { Contents } from './contents.ts';
 import { partitionValues } from './folder-layout.ts';
 import { openDataFiles, readingAhead } from './open-file.ts';
 

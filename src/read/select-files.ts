@@ -9,6 +9,8 @@ import type { DataType } from '../schema/types.ts';
 import { asDeclared } from './declared-types.ts';
 import { checkFormat } from './file-format.ts';
 import { checkLayout, inferPartitions, untypedFilter } from './folder-layout.ts';
+import { folderColumnNames, withoutRepeats } from './repeated-folders.ts';
+import type { ReadTarget } from './target.ts';
 
 /** The files of one version of a dataset that may hold wanted rows. */
 export interface Selection {
@@ -17,18 +19,21 @@ export interface Selection {
   readonly stored: Definition | undefined;
   /** The partition columns below the folder that was asked for. */
   readonly partitions: readonly PartitionColumn[];
+  /** Those among them that were numbered, as `m_2` is, because their folders repeat a name. */
+  readonly numbered: readonly string[];
   readonly files: readonly DataFile[];
   /** With nothing stored, the files to learn the format and columns from. Empty only if the dataset is. */
   readonly samples: readonly DataFile[];
 }
 
-export interface SelectOptions {
+export interface SelectOptions extends Omit<ReadTarget, 'locate'> {
   readonly where?: Where;
-  readonly types: ReadonlyMap<string, DataType>;
   /** The types for folders that no journal describes, if there are more than the declared `types`. */
   readonly offered?: ReadonlyMap<string, DataType>;
   readonly signal?: AbortSignal;
 }
+
+type Branch = readonly PartitionFolder[];
 
 export function notFound({ url }: Location, what = 'dataset or file'): LakesinkError {
   return new LakesinkError('NOT_FOUND', `There is no ${what} at ${url}. Check the path.`);
@@ -38,7 +43,7 @@ export function notFound({ url }: Location, what = 'dataset or file'): LakesinkE
 export async function selectFiles(folder: Location, options: SelectOptions): Promise<Selection> {
   const { where = {}, types, signal } = options;
   const isFiltered = whereEntries(where, 'where').length > 0;
-  const met: PartitionFolder[] = [];
+  const met: Branch[] = [];
 
   function filter(definition: Definition | undefined): BranchFilter | undefined {
     if (!isFiltered) return undefined;
@@ -47,8 +52,8 @@ export async function selectFiles(folder: Location, options: SelectOptions): Pro
 
     const accepts = untypedFilter(where, types);
     return (folders) => {
-      met.push(...folders.slice(-1));
-      return accepts(folders);
+      met.push(folders);
+      return accepts(withoutRepeats(folders));
     };
   }
 
@@ -59,16 +64,24 @@ export async function selectFiles(folder: Location, options: SelectOptions): Pro
 
   checkLayout(root, files, stored.partitions.map(nameOfField));
   checkFormat(root, files, stored.format.name);
-  return { snapshot, stored, partitions: stored.partitions.slice(above.length), files, samples: [] };
+  return {
+    snapshot,
+    stored,
+    partitions: stored.partitions.slice(above.length),
+    numbered: [],
+    files,
+    samples: [],
+  };
 }
 
 /** Infers the partition columns from the listing, and then filters by them exactly. */
 async function selectUndescribed(
   folder: Location,
   snapshot: Snapshot,
-  met: readonly PartitionFolder[],
-  { where = {}, types, offered = types, signal }: SelectOptions,
+  met: readonly Branch[],
+  options: SelectOptions,
 ): Promise<Selection> {
+  const { where = {}, types, offered = types, signal } = options;
   const { root, above } = snapshot;
   const found =
     snapshot.files.length === 0 && met.length > 0 ? await findAnyFiles(folder, signal) : snapshot.files;
@@ -76,12 +89,26 @@ async function selectUndescribed(
   const names = found.find((file) => file.folders.length === deepest)?.folders.map(nameOfField) ?? [];
   checkLayout(root, found, names);
 
-  const folders = [...met, ...found.flatMap((file) => file.folders)];
-  const partitions = await inferPartitions(names.slice(above.length), folders, offered);
+  const columns = await folderColumnNames(root, found, names, options);
+  const numbered = columns.filter((column) => !names.includes(column));
+  const asColumns = (branch: Branch): Branch =>
+    branch.map((folder, depth) =>
+      folder.name === names[depth] ? { ...folder, name: columns[depth] } : folder,
+    );
+
+  const folders = [...met, ...found.map((file) => file.folders)].flatMap(asColumns);
+  const partitions = await inferPartitions(columns.slice(above.length), folders, offered);
   const onFolders = Object.entries(where).filter(([name]) => partitions.some((field) => field.name === name));
   const { branches } = compileWhere(Object.fromEntries(onFolders), [], partitions, 'where');
-  const files = snapshot.files.filter((file) => branches(file.folders));
-  return { snapshot, stored: undefined, partitions, files, samples: files.length > 0 ? files : found };
+  const files = snapshot.files.filter((file) => branches(asColumns(file.folders)));
+  return {
+    snapshot,
+    stored: undefined,
+    partitions,
+    numbered,
+    files,
+    samples: files.length > 0 ? files : found,
+  };
 }
 
 /** Without a filter, the whole tree is listed at once, which takes fewer requests than a walk. */

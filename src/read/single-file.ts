@@ -4,16 +4,18 @@ import { nameOf } from '../core/path.ts';
 import type { InputFile } from '../formats/format.ts';
 import type { CsvOptions, FormatName } from '../layout/definition.ts';
 import { parsePartName } from '../layout/file-name.ts';
+import { isHidden } from '../listing/names.ts';
 import type { Scan, ScanRequest } from '../schema/source.ts';
+import { type Contents, describeInputs } from './contents.ts';
 import { asDeclared } from './declared-types.ts';
-import { type Contents, describeInputs } from './describe.ts';
+import { isEngineOutput, unlessDenied } from './engine-output.ts';
 import { formatByName, unknownFormat } from './file-format.ts';
 import { openFile } from './open-file.ts';
 import { bindQuery, type Query } from './query.ts';
 import { decodeFile } from './scan-files.ts';
 import type { ReadTarget } from './target.ts';
 
-/** A part file is read as its dataset would read it. Any other is taken as people save them. */
+/** A file of a dataset or an engine is read as its folder would be. Any other is taken as people save them. */
 export async function scanFile(
   target: ReadTarget,
   location: Location,
@@ -25,12 +27,21 @@ export async function scanFile(
   const named = formatByName(location.path);
   const name = target.format ?? named;
   if (!name) throw unknownFormat(location.url);
-  if (!parsePartName(nameOf(location.path))) return scanLoneFile(file, name, target.csv, query, request);
 
-  const stored = asDeclared(await findDefinition(folderOf(location)), target.types);
-  const contents =
-    stored && stored.format.name === named ? stored : await describeInputs([file], name, target.csv, request);
-  return scanContents(file, contents, query, request);
+  // Only in CSV does the meaning of a value depend on who wrote it, so other formats are spared the look-ups.
+  const fileName = nameOf(location.path);
+  const mayBePart = name === 'csv' ? !isHidden(fileName) : parsePartName(fileName) !== undefined;
+  if (!mayBePart) return scanLoneFile(file, name, target.csv, query, request);
+
+  const folder = folderOf(location);
+  const [definition, isEngines] = await Promise.all([
+    unlessDenied(findDefinition(folder)),
+    isEngineOutput(folder, [fileName]),
+  ]);
+  const stored = asDeclared(definition, target.types);
+  if (stored && stored.format.name === named) return scanContents(file, stored, query, request);
+  if (!isEngines) return scanLoneFile(file, name, target.csv, query, request);
+  return scanContents(file, await describeInputs([file], name, target.csv, request), query, request);
 }
 
 export async function scanLoneFile(

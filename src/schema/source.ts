@@ -32,6 +32,8 @@ export interface Scan {
   readonly basedOn?: Version;
   /** The source is a file or byte stream with no bytes at all, or a folder that has only such files. */
   readonly isEmptyFile?: boolean;
+  /** What is allowed in the source, and yet more likely a mistake than not. */
+  readonly warnings?: readonly string[];
 }
 
 export interface BatchSource {

@@ -57,6 +57,7 @@ export class Task {
   readonly #files: FileSet;
   readonly #deadLetters: DeadLetters | undefined;
   #sourceSchema: Schema = [];
+  #sourceWarnings: readonly string[] = [];
   #timeTypes: Map<string, DataType> | undefined;
   #layout: Layout | undefined;
   #router: Router | undefined;
@@ -114,8 +115,9 @@ export class Task {
 
     const known = typesByName([...this.#sourceSchema, ...this.#blueprint.stored]);
     const lacking = [...this.#blueprint.types.keys()].filter((name) => !known.has(name));
-    if (lacking.length === 0) return [];
+    if (lacking.length === 0) return [...this.#sourceWarnings];
     return [
+      ...this.#sourceWarnings,
       `The source has no column ${quoteAll(lacking)}, which schema declares, so it is null. Check the spelling.`,
     ];
   }
@@ -142,6 +144,7 @@ export class Task {
     const { signal } = this.#job;
     const scan = await untilAborted(source.scan(this.#request), signal);
     this.#sourceSchema = scan.schema;
+    this.#sourceWarnings = scan.warnings ?? [];
     this.basedOn = scan.basedOn;
     this.sourceIsEmptyFile = scan.isEmptyFile ?? false;
 

@@ -11,8 +11,8 @@ import { readingOption } from '../../layout/csv-rules.ts';
 import { isNamedByUs } from '../../layout/file-name.ts';
 import type { DataFile } from '../../listing/data-files.ts';
 import { isHidden } from '../../listing/names.ts';
+import { describeInputs } from '../../read/contents.ts';
 import { datasetSource } from '../../read/dataset-source.ts';
-import { describeInputs } from '../../read/describe.ts';
 import { openFile } from '../../read/open-file.ts';
 import type { ReadTarget } from '../../read/target.ts';
 import { typesByName } from '../../schema/types.ts';
@@ -26,6 +26,14 @@ export function checkCsvOptions({ url, format }: Table): void {
   const option = readingOption(format.csv);
   if (!option) return;
   throw invalidOption(`sql cannot express csv.${option}, which ${url} needs. ${COPY_IT}`);
+}
+
+export function checkDistinctFolders({ url, repeatsFolderNames }: Table): void {
+  if (!repeatsFolderNames) return;
+  throw new LakesinkError(
+    'SCHEMA_MISMATCH',
+    `The paths in ${url} have one folder name twice, which a Spark view cannot express. ${COPY_IT}`,
+  );
 }
 
 /** Both engines take CSV columns by position. Our own files keep the stored order. */

@@ -18,7 +18,10 @@ interface Folders {
 
 export function duckdbStatement(table: Table): string {
   const { extensions, format, columns, partitions } = table;
-  const folders = isShadowed(table) ? foldersFromPaths(partitions) : foldersFromHive(partitions);
+  const folders =
+    table.repeatsFolderNames || isShadowed(table)
+      ? foldersFromPaths(partitions)
+      : foldersFromHive(partitions);
   const files = [patterns(table), folders.parameters];
   if (extensions.every((extension) => /\.gz$/i.test(extension))) files.push("compression = 'gzip'");
 

@@ -9,4 +9,6 @@ export interface Table extends Definition {
   readonly hasLfLines: boolean;
   /** Whether another engine wrote here. Its jobs may leave hidden files that have the data's extension. */
   readonly hasForeignFiles: boolean;
+  /** Whether a path has one folder name twice, so that only its depth tells a partition column. */
+  readonly repeatsFolderNames: boolean;
 }

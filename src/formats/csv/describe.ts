@@ -17,10 +17,20 @@ export function layoutOf(csv: CsvOptions): Layout {
     dialect = 'rfc4180',
     header = true,
     skipRows = 0,
+    skipRowsAfterHeader,
     nullValue,
     escapeFormulas,
   } = csv;
-  return { delimiter, dialect, header, nullValue, escapeFormulas, firstLine: skipRows + 1, isLoose: false };
+  return {
+    delimiter,
+    dialect,
+    header,
+    nullValue,
+    escapeFormulas,
+    firstLine: skipRows + 1,
+    skipRowsAfterHeader,
+    isLoose: false,
+  };
 }
 
 /** Works out the options and types of files that another engine wrote. */
@@ -59,7 +69,7 @@ async function sampleFiles(
   const usual = layoutOf({ ...given, dialect: given.dialect ?? (isSparks ? 'spark' : 'rfc4180') });
 
   for (const file of files) {
-    const sample = await withInput(file, { encoding: given.encoding, signal }, async (input) => {
+    const sample = await withInput(file, { ...given, signal }, async (input) => {
       await input.skipToLine(usual.firstLine);
       return takeSample(input, given, usual);
     });
@@ -78,7 +88,7 @@ async function surveyFiles(
   let first: Start | undefined;
 
   for (const file of files) {
-    await withInput(file, { encoding: csv.encoding, signal: request.signal }, async (input) => {
+    await withInput(file, { ...csv, signal: request.signal }, async (input) => {
       const records = new CsvRecords(input, layoutOf(csv));
       const fields = await records.readFirstLine();
       if (fields.length === 0) return;

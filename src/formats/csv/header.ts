@@ -2,6 +2,7 @@ import { LakesinkError } from '../../core/error.ts';
 import { quote } from '../../core/quote.ts';
 import type { ScanRequest } from '../../schema/source.ts';
 import { Cell } from '../text/records.ts';
+import { isNullWord } from '../text/spelling.ts';
 import { Trait, traitsOf } from '../text/traits.ts';
 
 type Fields = readonly string[];
@@ -44,7 +45,9 @@ export function couldBeNames(fields: Fields): boolean {
 /** Whether some column has a word on top and only values below, which is the mark of a header. */
 export function headsValues(first: Fields, rest: readonly Fields[]): boolean {
   return first.some((name, index) => {
-    const below = rest.map((fields) => fields[index] ?? '').filter((field) => field.trim() !== '');
+    const below = rest
+      .map((fields) => fields[index]?.trim() ?? '')
+      .filter((field) => field !== '' && !isNullWord(field));
     return name.trim() !== '' && !isValue(name) && below.length > 0 && below.every(isValue);
   });
 }

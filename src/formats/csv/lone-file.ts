@@ -4,6 +4,7 @@ import type { ScanRequest } from '../../schema/source.ts';
 import type { Input } from '../text/input.ts';
 import type { Records } from '../text/records.ts';
 import { type Spelling, spellingOf } from '../text/spelling.ts';
+import { FooterCheck, isUnitsRow, unitsProblem } from './extra-rows.ts';
 import { checkHeader, columnNames, couldBeNames, headsValues, isValue, placeNames } from './header.ts';
 import { CsvRecords, type Layout } from './records.ts';
 import { type Sample, type SampleRow, takeSample } from './sample.ts';
@@ -30,8 +31,10 @@ export async function openLoneCsv(input: Input, csv: CsvOptions, request: ScanRe
   const sample = await takeSample(input, given, { delimiter, dialect: 'rfc4180', isLoose: true });
 
   const header = csv.header ?? true;
-  const titles = header && csv.skipRows === undefined ? countTitles(sample, input) : 0;
+  const titles = header && csv.skipRows === undefined ? countTitles(sample, input, csv) : 0;
   const table = sample.rows.slice(titles).map((row) => row.fields);
+  const { skipRowsAfterHeader, skipFooter } = csv;
+  const body = sample.rows.slice(titles + (header ? 1 + (skipRowsAfterHeader ?? 0) : 0));
   const layout: Layout = {
     delimiter: sample.delimiter,
     dialect: sample.dialect,
@@ -41,9 +44,11 @@ export async function openLoneCsv(input: Input, csv: CsvOptions, request: ScanRe
     nullValue: csv.nullValue,
     escapeFormulas: csv.escapeFormulas,
     isPadded: isPadded(table[0] ?? []),
+    skipRowsAfterHeader,
+    footer: skipFooter === 0 ? undefined : new FooterCheck(body, skipFooter ?? 0),
   };
 
-  async function reopen(from: Input): Promise<Records> {
+  async function reopen(from: Input): Promise<CsvRecords> {
     const records = new CsvRecords(from, layout);
     const fields = await records.readFirstLine();
     const used = fields.slice(0, usedWidth([fields, ...table])).map((field) => field.trim());
@@ -52,10 +57,18 @@ export async function openLoneCsv(input: Input, csv: CsvOptions, request: ScanRe
   }
 
   const records = await reopen(input);
-  if (csv.header === undefined) checkHeader(input.url, table);
+  if (csv.header === undefined)
+    checkHeader(input.url, [...table.slice(0, 1), ...body.map((row) => row.fields)]);
   if (csv.header === undefined && csv.skipRows === undefined)
     refuseWideTitle(sample.rows.slice(titles), input);
+  if (header && skipRowsAfterHeader === undefined) refuseUnits(body, records);
   return { records, spelling: spellingOf({ ...csv, delimiter: layout.delimiter }, true), reopen };
+}
+
+function refuseUnits([first, ...rest]: readonly SampleRow[], { input, lineAfterHeader }: CsvRecords): void {
+  const below = rest.map((row) => row.fields);
+  if (!first || !isUnitsRow(first.fields, below)) return;
+  throw input.error('INVALID_DATA', unitsProblem(first, first.line - lineAfterHeader + 1), first.line);
 }
 
 async function startOfLine(input: Input): Promise<string> {
@@ -104,7 +117,7 @@ function isPadded(fields: readonly string[]): boolean {
 }
 
 /** How many rows stand above the header. They are passed over only if what follows shows it to be one. */
-function countTitles({ rows, width }: Sample, input: Input): number {
+function countTitles({ rows, width }: Sample, input: Input, csv: CsvOptions): number {
   const used = usedWidth(rows.map((row) => row.fields).filter((fields) => fields.length === width));
 
   function couldBeTitle({ fields }: SampleRow): boolean {
@@ -115,7 +128,9 @@ function countTitles({ rows, width }: Sample, input: Input): number {
   const count = rows.findIndex((row) => !couldBeTitle(row));
   if (count <= 0) return 0;
 
-  const [header, ...below] = rows.slice(count).map((row) => row.fields);
+  const [header, ...rest] = rows.slice(count).map((row) => row.fields);
+  const hasUnits = rest.length > 0 && isUnitsRow(rest[0], rest.slice(1));
+  const below = rest.slice(csv.skipRowsAfterHeader ?? (hasUnits ? 1 : 0));
   if (couldBeNames(header) && (rows[count].followsBlank || headsValues(header, below))) return count;
   if (rows[0].fields.length > 1) return 0;
 

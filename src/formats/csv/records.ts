@@ -5,16 +5,22 @@ import { MAX_COLUMNS } from '../../schema/limits.ts';
 import { APOSTROPHE, hasBytesAt, SPACE, TAB } from '../text/ascii.ts';
 import type { Input } from '../text/input.ts';
 import { Cell, cellText, type Records } from '../text/records.ts';
+import { BLANK_BYTES } from '../text/skip-footer.ts';
+import type { FooterCheck } from './extra-rows.ts';
 import { isFormula } from './formula.ts';
 import { CsvScanner, type Syntax } from './scanner.ts';
 
 /** All that it takes to read a file's records. */
-export interface Layout extends Syntax, Pick<CsvOptions, 'nullValue' | 'escapeFormulas'> {
+export interface Layout
+  extends Syntax,
+    Pick<CsvOptions, 'nullValue' | 'escapeFormulas' | 'skipRowsAfterHeader'> {
   /** The line of the header, or else of the first row. */
   readonly firstLine: number;
   readonly header: boolean;
   /** Spaces follow each delimiter, and so are no part of the values. */
   readonly isPadded?: boolean;
+  /** Refuses a last row that is no data. */
+  readonly footer?: FooterCheck;
 }
 
 const NOT_TEXT =
@@ -25,6 +31,8 @@ const NOT_TEXT =
 export class CsvRecords extends CsvScanner implements Records {
   names: readonly string[] = [];
   readonly hasAllNames = true;
+  /** The first line below the header. */
+  lineAfterHeader = 0;
   readonly #layout: Layout;
   readonly #null: Buffer;
   readonly #rewritesCells: boolean;
@@ -39,7 +47,7 @@ export class CsvRecords extends CsvScanner implements Records {
   /** The fields of the first line, or none in an empty file. A line that is no header stays to be read. */
   async readFirstLine(): Promise<string[]> {
     const { input } = this;
-    const { firstLine, header, escapeFormulas } = this.#layout;
+    const { firstLine, header, escapeFormulas, skipRowsAfterHeader = 0 } = this.#layout;
     await input.skipToLine(firstLine);
     while (!this.scan()) if (!(await input.refill())) return [];
 
@@ -51,7 +59,10 @@ export class CsvRecords extends CsvScanner implements Records {
       if (escapeFormulas) this.#unescapeFormula(index);
       return cellText(this, index);
     });
-    if (!header) {
+    if (header) {
+      this.lineAfterHeader = input.line;
+      await input.skipToLine(input.line + skipRowsAfterHeader);
+    } else {
       input.position = this.start;
       input.line = this.line;
     }
@@ -73,7 +84,32 @@ export class CsvRecords extends CsvScanner implements Records {
     if (this.#rewritesCells && this.problem === undefined) {
       for (let index = 0; index < this.names.length; index++) this.#rewrite(index);
     }
-    return true;
+
+    const { footer } = this.#layout;
+    return footer === undefined || this.problem !== undefined || !this.#endsWindow() || this.#passes(footer);
+  }
+
+  #endsWindow(): boolean {
+    const { heap, position, limit } = this.input;
+    let at = position;
+    while (at < limit && BLANK_BYTES[heap.bytes[at]] !== 0) at++;
+    return at === limit;
+  }
+
+  /** A row that would be a footer if it were the last is put back, until more input shows whether it is. */
+  #passes(footer: FooterCheck): boolean {
+    const { input } = this;
+    const fields = this.names.map((_, index) => cellText(this, index));
+    const lineCount = this.text()
+      .split(/[\r\n]/)
+      .filter((line) => /[^\s,;|]/.test(line)).length;
+    const problem = footer.problem(fields, this.line, lineCount);
+    if (problem === undefined) return true;
+    if (input.ended) throw input.error('INVALID_DATA', problem, this.line);
+
+    input.position = this.start;
+    input.line = this.line;
+    return false;
   }
 
   /** In a dataset's file a row of nulls is a row, and with one column it is an empty line. */
@@ -106,7 +142,8 @@ export class CsvRecords extends CsvScanner implements Records {
         : 'Give each column a field, even an empty one';
     this.problem =
       `${quote(this.text())} has ${count} ${count === 1 ? 'field' : 'fields'}, but the ${header ? 'header' : 'first row'} has ` +
-      `${names.length}. ${advice}, or set csv.delimiter, csv.dialect or csv.skipRows if the file was misjudged.`;
+      `${names.length}. ${advice}, or set csv.delimiter, csv.dialect or csv.skipRows if the file was misjudged, ` +
+      'or csv.skipFooter if this is a footer.';
   }
 
   #rewrite(index: number): void {

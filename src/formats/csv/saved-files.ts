@@ -21,7 +21,7 @@ export async function describeSavedFiles(
   let first: Start | undefined;
 
   for (const file of files) {
-    await withInput(file, { encoding: csv.encoding, signal: request.signal }, async (input) => {
+    await withInput(file, { ...csv, signal: request.signal }, async (input) => {
       const { records, spelling } = await openLoneCsv(input, csv, request);
       if (records.names.length === 0) return;
 
@@ -39,7 +39,7 @@ export async function describeSavedFiles(
 
   function decode(file: InputFile, { columns, reject, signal }: DecodeRequest): AsyncIterable<Batch> {
     const open = async (input: Input): Promise<Records> => (await openLoneCsv(input, csv, request)).records;
-    return readBatches(file, { encoding: csv.encoding, signal }, open, {
+    return readBatches(file, { ...csv, signal }, open, {
       plans: columns.flatMap(({ name }) => plans.filter(({ field }) => field.name === name)),
       schema: columns,
       request: { reject, closed: true },
@@ -47,5 +47,5 @@ export async function describeSavedFiles(
     });
   }
 
-  return { schema: plans.map((plan) => plan.field), csv, decode };
+  return { schema: plans.map((plan) => plan.field), csv, decode, warnings: survey.warnings(plans) };
 }

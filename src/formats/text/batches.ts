@@ -36,7 +36,7 @@ export function decodeFile(
   const plans = columns.map((field) => ({ field, spelling, basis: 'known' }) as const);
   const skips = (name: string): boolean => mayDrop?.some((field) => field.name === name) ?? true;
   const reading = { plans, schema: columns, request: { reject, closed: true }, skips };
-  return readBatches(file, { encoding: csv.encoding, signal }, open, reading);
+  return readBatches(file, { ...csv, signal }, open, reading);
 }
 
 class Batcher {

@@ -8,7 +8,7 @@ import { Profile } from './profile.ts';
 import { readCommaDouble, readCommon } from './read-value.ts';
 import { Cell, cellText, Literal, type Records } from './records.ts';
 import { moneyOf } from './spell-money.ts';
-import { isNumeric, isTemporal, PLAIN, readText, trustsPoint } from './spelling.ts';
+import { isNullWord, isNumeric, isTemporal, PLAIN, readText, trustsPoint } from './spelling.ts';
 
 const KNOWN_DATES = 4096;
 const LONGEST_DATE = 'September 30, 2024'.length;
@@ -26,6 +26,7 @@ export class ColumnReader {
   readonly #hasDecimalComma: boolean;
   readonly #hasDatePattern: boolean;
   readonly #trustsPoint: boolean;
+  readonly #takesNullWords: boolean;
   /** Dates in a local spelling are slow to read, and repeat. */
   readonly #knownDates = new Map<string, Datum>();
   /** The sign of the first amount of money. Amounts in any other would lose their meaning as bare numbers. */
@@ -39,6 +40,9 @@ export class ColumnReader {
     this.#isVerbatim = field.type.kind === 'string' && plan.basis === 'known';
     this.#isTemporal = isTemporal(field.type);
     this.#trustsPoint = this.#isTemporal || trustsPoint(spelling);
+    this.#takesNullWords =
+      spelling.hasNullWords === true &&
+      (isNumeric(field.type) || this.#isTemporal || field.type.kind === 'boolean');
 
     const takesFractions = ['double', 'float', 'decimal'].includes(field.type.kind);
     this.#hasDecimalComma = takesFractions && spelling.mark === ',';
@@ -92,6 +96,8 @@ export class ColumnReader {
     if (isTree) return convertTree(field.type, cells.trees[index], readLeaf);
 
     const text = cellText(this.#records, index);
+    if (this.#takesNullWords && cells.kinds[index] === Cell.Bare && isNullWord(text.trim())) return null;
+
     const datum = readText(field.type, text, spelling);
     const currency = datum !== undefined && isNumeric(field.type) && moneyOf(text.trim())?.currency;
     if (!currency) return datum;

@@ -4,6 +4,7 @@ import { type ErrorCode, LakesinkError } from '../../core/error.ts';
 import { describePosition } from '../../schema/batch.ts';
 import { MAX_RECORD_BYTES } from '../../schema/limits.ts';
 import { CR, LF } from './ascii.ts';
+import { withoutFooter } from './skip-footer.ts';
 import { utf8Pieces } from './utf8.ts';
 
 /** Bytes that can be read from their start more than once. */
@@ -14,6 +15,7 @@ export interface Readings {
 
 export interface InputOptions {
   readonly encoding?: string;
+  readonly skipFooter?: number;
   readonly signal?: AbortSignal;
 }
 
@@ -45,7 +47,8 @@ export class Input {
 
   constructor(file: Readings, options: InputOptions) {
     this.url = file.url;
-    this.#pieces = utf8Pieces(file.url, file.read(), options.encoding);
+    const pieces = utf8Pieces(file.url, file.read(), options.encoding);
+    this.#pieces = options.skipFooter ? withoutFooter(file.url, pieces, options.skipFooter) : pieces;
     this.#signal = options.signal;
   }
 

@@ -38,20 +38,22 @@ async function scan(
   { name, csv }: TextFormat,
   request: ScanRequest,
 ): Promise<Scan> {
-  const options = { encoding: csv.encoding, signal: request.signal };
+  const skipFooter = name === 'csv' ? csv.skipFooter : undefined;
+  const options = { encoding: csv.encoding, skipFooter, signal: request.signal };
 
-  const { reading, reopen } = await withInput(file, options, async (input) => {
+  const { reading, warnings, reopen } = await withInput(file, options, async (input) => {
     const { records, spelling, reopen } =
       name === 'csv'
         ? await openLoneCsv(input, csv, request)
         : { records: await openJson(input), spelling: PLAIN, reopen: openJson };
-    return { reading: await planReading(records, spelling, request, file instanceof OneShot), reopen };
+    return { ...(await planReading(records, spelling, request, file instanceof OneShot)), reopen };
   });
 
   return {
     schema: reading.schema,
     batches: readBatches(file, options, reopen, reading),
     isEmptyFile: file.size === 0,
+    warnings,
   };
 }
 
@@ -60,7 +62,7 @@ async function planReading(
   spelling: Spelling,
   request: ScanRequest,
   isOneShot: boolean,
-): Promise<Reading> {
+): Promise<{ reading: Reading; warnings: string[] }> {
   const survey = new Survey(spelling, request);
   let isWhole = await survey.takeSample(records);
 
@@ -74,5 +76,6 @@ async function planReading(
 
   const plans = survey.plans(isWhole);
   const isGuess = !isWhole && !isOneShot && request.mayGuess;
-  return { plans, schema: plans.map((plan) => plan.field), request, isGuess };
+  const reading = { plans, schema: plans.map((plan) => plan.field), request, isGuess };
+  return { reading, warnings: survey.warnings(plans) };
 }

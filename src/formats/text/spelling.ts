@@ -17,6 +17,8 @@ export interface Spelling {
   readonly datePattern?: RegExp;
   /** CSV only. It hints at the mark: semicolons are what spreadsheets use where the comma is taken. */
   readonly delimiter?: string;
+  /** Whether an unquoted word such as `NULL` is null among numbers, dates or booleans. */
+  readonly hasNullWords?: boolean;
 }
 
 export const PLAIN: Spelling = { isLoose: false };
@@ -31,7 +33,7 @@ export const FALSE_WORDS = /^(?:false|no|falsch|faux|falso|onwaar)$/i;
 const DAY_MICROS = BigInt(DAY_MILLIS) * 1000n;
 
 export function spellingOf(
-  { decimalSeparator, dateFormat, delimiter }: CsvOptions,
+  { decimalSeparator, dateFormat, delimiter, nullValue }: CsvOptions,
   isLoose: boolean,
 ): Spelling {
   return {
@@ -39,7 +41,13 @@ export function spellingOf(
     mark: decimalSeparator,
     datePattern: dateFormat === undefined ? undefined : datePattern(dateFormat),
     delimiter,
+    hasNullWords: isLoose && nullValue === undefined,
   };
+}
+
+/** What databases, R and spreadsheets write where there is no value. */
+export function isNullWord(text: string): boolean {
+  return text === '\\N' || /^(?:null|n\/?a|#n\/a)$/i.test(text);
 }
 
 /** Whether `1.234` may be taken as it stands. */

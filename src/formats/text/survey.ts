@@ -6,10 +6,16 @@ import { NUMBER_TRAITS, Profile, traitsOfCell } from './profile.ts';
 import { Cell, cellText, type Records } from './records.ts';
 import { moneyOf } from './spell-money.ts';
 import { isNumeric, isTemporal, type Spelling } from './spelling.ts';
+import { StrayCounter } from './strays.ts';
 import { Trait, traitsOf } from './traits.ts';
 
 /** A stream's sample is held in memory, so very wide rows end it early. */
 const SAMPLE_BYTES = MAX_RECORD_BYTES;
+
+interface SurveyedColumn extends Evidence {
+  /** For a column of people's CSV whose type is inferred. */
+  readonly strays?: StrayCounter;
+}
 
 /** Looks at the records of one file or of several, and works out how to read each column. */
 export class Survey {
@@ -18,7 +24,7 @@ export class Survey {
 
   readonly #spelling: Spelling;
   readonly #request: ScanRequest;
-  readonly #columns = new Map<string, Evidence>();
+  readonly #columns = new Map<string, SurveyedColumn>();
 
   constructor(spelling: Spelling, request: ScanRequest) {
     this.#spelling = spelling;
@@ -36,7 +42,7 @@ export class Survey {
   }
 
   async #take(records: Records, isEnough: (count: number) => boolean): Promise<boolean> {
-    const columns: (Evidence | undefined)[] = [];
+    const columns: (SurveyedColumn | undefined)[] = [];
     let count = 0;
     if (records.hasAllNames) columns.push(...records.names.map((name) => this.#column(name, records)));
 
@@ -50,23 +56,33 @@ export class Survey {
     return true;
   }
 
-  #column(name: string, { input }: Records): Evidence | undefined {
+  #column(name: string, { input }: Records): SurveyedColumn | undefined {
     const declared = this.#request.types?.get(name);
     if (!declared && this.#request.closed) return undefined;
     const isTime = !declared && this.#spelling.isLoose && this.#request.times?.has(name);
-    if (!this.#columns.has(name))
-      this.#columns.set(name, { name, profile: new Profile(name), declared, isTime });
+    if (!this.#columns.has(name)) {
+      const strays = this.#spelling.isLoose && !declared && !isTime ? new StrayCounter() : undefined;
+      this.#columns.set(name, { name, profile: new Profile(name), declared, isTime, strays });
+    }
     checkColumnCount(this.#columns.size, input.url);
     return this.#columns.get(name);
   }
 
-  #observe(records: Records, columns: (Evidence | undefined)[]): void {
+  #observe(records: Records, columns: (SurveyedColumn | undefined)[]): void {
     const { names, cells } = records;
     while (columns.length < names.length) columns.push(this.#column(names[columns.length], records));
 
     for (let index = 0; index < columns.length; index++) {
       const column = columns[index];
-      if (column === undefined || cells.kinds[index] === Cell.Null || column.profile.isText) continue;
+      if (column === undefined || cells.kinds[index] === Cell.Null) continue;
+      if (column.strays?.isSettled === false) {
+        const traits = traitsOfCell(records, index, this.#spelling);
+        column.profile.traits &= traits;
+        column.strays.add(records, index, traits);
+        continue;
+      }
+
+      if (column.profile.isText) continue;
       if (column.isTime) column.profile.traits &= this.#timeTraits(records, index);
       else if (column.declared === undefined) column.profile.addCell(records, index, this.#spelling);
       else if (this.#spelling.isLoose) this.#observeSpelling(records, index, column);
@@ -106,6 +122,13 @@ export class Survey {
   /** Adds the declared columns that no record has had so far. */
   expectDeclared(records: Records): void {
     for (const name of this.#request.types?.keys() ?? []) this.#column(name, records);
+  }
+
+  /** Names the first stray value of each column that a few of them made text. */
+  warnings(plans: readonly Plan[]): string[] {
+    return plans
+      .filter(({ field }) => field.type.kind === 'string')
+      .flatMap(({ field }) => this.#columns.get(field.name)?.strays?.warning(field.name) ?? []);
   }
 
   plans(isWhole: boolean, delimiter = this.#spelling.delimiter): Plan[] {

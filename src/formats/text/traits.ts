@@ -7,6 +7,7 @@ import type { DateOrder } from './spell-date.ts';
 import { type DecimalMark, fitsDouble, isCode, plainNumber, withLeadingMinus } from './spell-number.ts';
 import {
   FALSE_WORDS,
+  isNullWord,
   isNumberWord,
   isoText,
   MAX_SCALAR_LENGTH,
@@ -48,6 +49,8 @@ export const BOTH_WAYS = Trait.FirstWay | Trait.SecondWay;
 const TEXT = Trait.Scalar;
 const CERTAIN = Trait.Scalar | BOTH_WAYS | Trait.Sure | Trait.NoComma;
 const WHOLE = CERTAIN | Trait.Long | Trait.CommaLong | Trait.Double;
+/** Fits any scalar type, and alone leaves a column text. */
+const NULL_WORD = ALL_TRAITS & ~(Trait.Blank | Trait.Array | Trait.Object);
 
 /** The traits of a cell that is not nested. */
 export function traitsOfBytes(
@@ -86,6 +89,7 @@ export function traitsOf(kind: number, cell: string, spelling: Spelling): number
 
   const text = spelling.isLoose ? cell.trim() : cell;
   if (text === '') return ALL_TRAITS;
+  if (spelling.hasNullWords && kind === Cell.Bare && isNullWord(text)) return NULL_WORD;
   if (/^(?:true|false)$/i.test(text)) return CERTAIN | Trait.Boolean;
   if (spelling.isLoose && TRUE_WORDS.test(text)) return CERTAIN | Trait.Boolean;
   if (spelling.isLoose && FALSE_WORDS.test(text)) return CERTAIN | Trait.Boolean | Trait.Word;

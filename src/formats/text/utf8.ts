@@ -17,9 +17,14 @@ const UTF8_BOM_BYTES = 3;
  * name the line of a bad byte.
  */
 export function utf8Pieces(url: string, chunks: Chunks, label = 'utf-8'): AsyncGenerator<Uint8Array> {
-  const unpacked = byStart(chunks, (start, all) =>
-    hasBytesAt(start, 0, GZIP_MAGIC) ? gunzip(url, all) : all,
-  );
+  const unpacked = byStart(chunks, (start, all) => {
+    if (hasBytesAt(start, 0, GZIP_MAGIC)) return gunzip(url, all);
+    // Gzip of an empty text still has a header, so a file with less than that was cut short.
+    if (/\.gz$/i.test(url) && start.length < GZIP_MAGIC.length) {
+      throw damaged(url, start.length === 0 ? 'the file has no bytes' : 'unexpected end of file');
+    }
+    return all;
+  });
 
   return byStart(unpacked, (start, all) => {
     const marked = getBOMEncoding(start);
@@ -83,12 +88,16 @@ async function* gunzip(url: string, chunks: Chunks): Chunks {
     yield* pipeline(Readable.from(chunks), createGunzip({ chunkSize: PIECE_BYTES }), ignore);
   } catch (error) {
     if (!(error instanceof Error && 'code' in error && String(error.code).startsWith('Z_'))) throw error;
-    throw new LakesinkError(
-      'INVALID_DATA',
-      `${url} is damaged or cut short (gzip: ${messageOf(error)}). Fetch or compress it again.`,
-      { cause: error },
-    );
+    throw damaged(url, messageOf(error), error);
   }
+}
+
+function damaged(url: string, detail: string, cause?: unknown): LakesinkError {
+  return new LakesinkError(
+    'INVALID_DATA',
+    `${url} is damaged or cut short (gzip: ${detail}). Fetch or compress it again.`,
+    { cause },
+  );
 }
 
 async function* transcode(url: string, chunks: Chunks, encoding: string): Chunks {

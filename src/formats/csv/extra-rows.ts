@@ -1,0 +1,124 @@
+// Rows that people put in a table and that are no data: units under the header, and totals at the end.
+
+import { quote } from '../../core/quote.ts';
+import { DOUBLE } from '../../schema/types.ts';
+import { isNullWord, readText } from '../text/spelling.ts';
+import { isValue } from './header.ts';
+import type { SampleRow } from './sample.ts';
+
+type Fields = readonly string[];
+
+const UNIT_NAMES = [
+  '[kmµμ]?g|[kcmµμn]?m[23²³]?|[mµμn]?s|[mcdh]?l|t|h|[km]?[vaw]|[kmg]wh?|[khm]?pa|m?bar|[kmg]?hz|[kmgt]b|k?j|k',
+  'lbs?|oz|ft|mi|mph|kph|psi|rpm|ppm|ppb|kcal|db|secs?|seconds|mins?|minutes|hrs?|hours|days|years',
+  'deg ?[cf]?|degrees|celsius|met(?:er|re)s|lit(?:er|re)s|tons|tonnes|percent|pcs|pieces|units|count|stk|stück',
+  'usd|eur|gbp|chf|jpy|cny|inr|cad|aud|sek|nok|dkk|pln|brl|euros?|dollars',
+].join('|');
+const ONE_UNIT = String.raw`(?:${UNIT_NAMES}|[%‰\p{Sc}]|°[cf]?)`;
+/** Such as `kg`, `EUR/kg`, `(°C)` and `in %`, or anything short in square brackets. */
+const UNIT = new RegExp(String.raw`^(?:\(?(?:in )?${ONE_UNIT}(?:/${ONE_UNIT})?\.?\)?|\[.{1,12}\])$`, 'iu');
+
+const TOTAL_WORDS = String.raw`(?:(?:grand|sub)[ -]?)?(?:totals?|totale|totaal|sum|summe|som|suma|gesamt\p{L}*)`;
+const ONLY_TOTAL = new RegExp(`^${TOTAL_WORDS} ?:?$`, 'iu');
+const STARTS_WITH_TOTAL = new RegExp(String.raw`^${TOTAL_WORDS}(?!\p{L})`, 'iu');
+
+/** With fewer rows than this, a column's values say too little about it to doubt a row with no telling word. */
+const ROWS_FOR_A_PATTERN = 3;
+
+function isFilled(field: string | undefined): field is string {
+  return field !== undefined && field.trim() !== '' && !isNullWord(field.trim());
+}
+
+function hasLetters(field: string): boolean {
+  return /\p{L}/u.test(field) && !/\d/.test(field);
+}
+
+function holdsValues(rows: readonly Fields[], index: number): boolean {
+  const filled = rows.map((fields) => fields[index]).filter(isFilled);
+  return filled.length > 0 && filled.every(isValue);
+}
+
+/** Whether a row has no value of its own, and names units above the values of the rows below. */
+export function isUnitsRow(row: Fields, below: readonly Fields[]): boolean {
+  if (row.some(isValue)) return false;
+
+  const filled = row.flatMap((field, index) => (isFilled(field) ? [{ text: field.trim(), index }] : []));
+  const overValues = filled.filter(({ index }) => holdsValues(below, index)).map(({ text }) => text);
+  const isOnlyOverValues = overValues.length === filled.length;
+
+  // One letter beside other text is as likely a size or a grade.
+  const isUnit = (text: string): boolean => UNIT.test(text) && !/^[a-z]$/i.test(text);
+  if (overValues.some(isUnit)) return true;
+  if (!isOnlyOverValues) return false;
+  if (row.length > 1 && overValues.some((text) => UNIT.test(text))) return true;
+  return below.length >= ROWS_FOR_A_PATTERN && new Set(overValues.filter(hasLetters)).size > 1;
+}
+
+export function unitsProblem({ fields }: SampleRow, linesToSkip: number): string {
+  return (
+    `${quote(fields)} looks like a row of units. To leave it out, set csv: { skipRowsAfterHeader: ${linesToSkip} }. ` +
+    'If it is data, give that option as 0.'
+  );
+}
+
+/** Tells whether a file's last row sums up the others, by how it differs from the first rows. */
+export class FooterCheck {
+  readonly #sample: readonly SampleRow[];
+  readonly #skipped: number;
+
+  /** `skipped` is how many lines `skipFooter` has already taken from the end. */
+  constructor(sample: readonly SampleRow[], skipped: number) {
+    this.#sample = sample;
+    this.#skipped = skipped;
+  }
+
+  /** Why the row is no data, and the way out. Nothing if it looks like the rest. */
+  problem(row: Fields, line: number, lineCount: number): string | undefined {
+    if (!this.#isFooter(row, line)) return undefined;
+    return (
+      `the last row, ${quote(row)}, looks like a total or a note. To leave it out, set ` +
+      `csv: { skipFooter: ${this.#skipped + lineCount} }.${this.#skipped > 0 ? '' : ' If it is data, give that option as 0.'}`
+    );
+  }
+
+  #isFooter(row: Fields, line: number): boolean {
+    const above = this.#sample.filter((other) => other.line < line).map(({ fields }) => fields);
+    const labelAt = row.findIndex((field) => isFilled(field) && !isValue(field));
+    if (labelAt < 0 || above.length === 0 || row.slice(0, labelAt).some(isFilled)) return false;
+
+    // A label that other rows have too is a category, as in statistics with a total for each year.
+    const label = row[labelAt].trim();
+    if (above.some((fields) => fields[labelAt]?.trim() === label)) return false;
+
+    // Amounts may have a currency or a percent sign, but a row with other words is a record.
+    const amounts = row.slice(labelAt + 1).filter((field) => isFilled(field) && field.trim() !== '-');
+    if (!amounts.every((field) => /^\P{L}*\d\P{L}*$|^[^a-z]*\d ?[A-Z]{3}$/u.test(field))) return false;
+
+    const isAlwaysFilled = (index: number): boolean => above.every((fields) => isFilled(fields[index]));
+    const gaps = row.filter((field, index) => /^\s*-?\s*$/.test(field) && isAlwaysFilled(index)).length;
+    const isAmongValues = holdsValues(above, labelAt);
+
+    if (!STARTS_WITH_TOTAL.test(label)) {
+      const hasPattern = above.length >= ROWS_FOR_A_PATTERN;
+      return hasPattern && isAmongValues && gaps > 0 && hasLetters(label);
+    }
+    if (isAmongValues) return true;
+    if (amounts.length === 0) return false;
+    if (gaps >= (ONLY_TOTAL.test(label) ? 1 : 2)) return true;
+
+    // The row has the shape of the others, so only its sums can tell, and those are known only in a short file.
+    const isShortFile = this.#sample.some((other) => other.line === line);
+    if (isShortFile) return above.length > 1 && row.some((_, index) => isSum(row, above, index));
+    return this.#skipped === 0 && ONLY_TOTAL.test(label);
+  }
+}
+
+function isSum(row: Fields, above: readonly Fields[], index: number): boolean {
+  return (['.', ','] as const).some((mark) => {
+    const amountIn = (fields: Fields): number =>
+      isFilled(fields[index]) ? Number(readText(DOUBLE, fields[index], { isLoose: true, mark })) : 0;
+    const sum = above.reduce((total, fields) => total + amountIn(fields), 0);
+    // A spreadsheet sums the exact values and shows each rounded.
+    return sum !== 0 && Math.abs(sum - amountIn(row)) <= 0.005 * (above.length + 1);
+  });
+}
