@@ -37,7 +37,7 @@ describe('who wrote a CSV file', () => {
     const expected = [{ qty: 1200, price: 3.5 }];
     expect(await rowsAt(folder, path)).toMatchObject(expected);
 
-    for (const schema of [undefined, { qty: 'double', price: 'string' }]) {
+    for (const schema of [undefined, { qty: 'double', price: 'double' }]) {
       const append = dataset(folder, { schema }).write([{ qty: 1, price: 2, k: 'a' }], { mode: 'append' });
       await expect(append).rejects.toMatchObject(failure('SCHEMA_MISMATCH', /can only be read/));
     }
@@ -56,6 +56,13 @@ describe('who wrote a CSV file', () => {
     for (const place of [folder, join(folder, path), join(folder, path, '..')]) {
       expect(await rowsAt(place)).toMatchObject([{ qty: 1.2, price: '3,50' }]);
     }
+  });
+
+  test('an append is refused where strict reading has the same types but other rows', async () => {
+    const folder = folderWith({ 'k=a/export.csv': 'a,b\n1,2\n,\n' });
+    const append = dataset(folder).write([{ a: 3, b: 4, k: 'a' }], { mode: 'append' });
+    await expect(append).rejects.toThrow('can only be read');
+    expect(await rowsAt(folder)).toEqual([{ a: 1, b: 2, k: 'a' }]);
   });
 
   test('a marker says nothing of a plain folder below it', async () => {
@@ -115,7 +122,7 @@ describe('a folder name that repeats', () => {
       { m_2: 3, m: 4 },
     ]);
     expect(await logs.read({ where: { m: 15 } }).count()).toBe(0);
-    expect(await logs.partitions({ where: { m_2: 15 } })).toMatchObject([
+    expect(await logs.partitions({ m_2: 15 })).toMatchObject([
       { path: 'm=3/h=1/m=15', values: { m: 3, h: 1, m_2: 15 } },
     ]);
     const sql = `SELECT op, m::INT AS m, h::INT AS h, m_2::INT AS m_2 FROM (${await logs.sql('duckdb')}) ORDER BY op`;

@@ -94,6 +94,11 @@ export class FooterCheck {
     const amounts = row.slice(labelAt + 1).filter((field) => isFilled(field) && field.trim() !== '-');
     if (!amounts.every((field) => /^\P{L}*\d\P{L}*$|^[^a-z]*\d ?[A-Z]{3}$/u.test(field))) return false;
 
+    // A note below a total is part of the same footer.
+    const place = this.#sample.findIndex((other) => other.line === line);
+    const previous = place > 0 ? this.#sample[place - 1] : undefined;
+    if (amounts.length === 0 && previous && this.#isFooter(previous.fields, previous.line)) return true;
+
     const isAlwaysFilled = (index: number): boolean => above.every((fields) => isFilled(fields[index]));
     const gaps = row.filter((field, index) => /^\s*-?\s*$/.test(field) && isAlwaysFilled(index)).length;
     const isAmongValues = holdsValues(above, labelAt);
@@ -107,8 +112,7 @@ export class FooterCheck {
     if (gaps >= (ONLY_TOTAL.test(label) ? 1 : 2)) return true;
 
     // The row has the shape of the others, so only its sums can tell, and those are known only in a short file.
-    const isShortFile = this.#sample.some((other) => other.line === line);
-    if (isShortFile) return above.length > 1 && row.some((_, index) => isSum(row, above, index));
+    if (place >= 0) return above.length > 1 && row.some((_, index) => isSum(row, above, index));
     return this.#skipped === 0 && ONLY_TOTAL.test(label);
   }
 }
