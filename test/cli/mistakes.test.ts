@@ -41,7 +41,7 @@ test.each([
   [[], '1,2\n3,4\n', '--no-input-header'],
   [[], '{"a":1}\n{"a":2}\n', 'see --input-format, --input-header.'],
   [['--schema', 'a:date'], 'a\n3/1/24\n', 'see --input-date-format dd/MM/yy or MM/dd/yy.'],
-  [['--schema', 'a:long'], 'a\n\\N\n', "see --input-null-value '\\N'."],
+  [['--schema', 'a:long', '--input-null-value', 'none'], 'a\n\\N\n', "see --input-null-value '\\N'."],
 ])('write with %j of %j names the flag to use', async (flags, contents, hint) => {
   const { input, out } = place(contents);
   const { status, stderr } = await cli(['write', input, out, ...flags]);

@@ -1,9 +1,15 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { Readable } from 'node:stream';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
+import { bytesPlan } from '../../src/frame/bytes-plan.ts';
+import { withScan } from '../../src/frame/plan.ts';
+import { repartitionPlan } from '../../src/frame/repartition.ts';
 import { createDataFrame, dataset } from '../../src/index.ts';
 import { isNamedByEngine } from '../../src/layout/file-name.ts';
+import { locate } from '../../src/locate/locate.ts';
+import { datasetSource } from '../../src/read/dataset-source.ts';
 import { duckdb } from '../support/duckdb.ts';
 import { sharedFile, sharedIsMissing } from '../support/shared.ts';
 import { filesBelow, tempFolder } from '../support/temp.ts';
@@ -203,4 +209,25 @@ describe('a file that was cut short is named', () => {
     expect(await createDataFrame(gzipSync(''), { format: 'csv' }).count()).toBe(0);
     expect(await rowsAt(folderWith({ 'a.json.gz': gzipSync('') }))).toEqual([]);
   });
+});
+
+test('a scan tells a source with no bytes from one with no rows', async () => {
+  async function isEmptyFile(plan) {
+    return withScan(repartitionPlan(plan, 2, []), async (scan) => scan.isEmptyFile);
+  }
+
+  for (const [text, expected] of [
+    ['', true],
+    ['id\n', false],
+  ]) {
+    const bytes = Buffer.from(text);
+    expect(await isEmptyFile(bytesPlan(bytes, 'csv', {}))).toBe(expected);
+    expect(await isEmptyFile(bytesPlan(Readable.from([bytes]), 'csv', {}))).toBe(expected);
+
+    const folder = folderWith({ 'a.csv': '', 'b.csv': text });
+    for (const url of [folder, join(folder, 'b.csv')]) {
+      const target = { locate: async () => locate(url, {}), csv: {}, types: new Map() };
+      expect((await datasetSource(target, { limit: 1 }).scan({})).isEmptyFile).toBe(expected);
+    }
+  }
 });
