@@ -20,12 +20,17 @@ export function checkWritable(path: string): void {
   refuse(path, whyUnwritable(path));
 }
 
-export function whyUnwritable(path: string): string | undefined {
+/** For a file that a commit must be able to publish, on either kind of account. */
+export function pathProblem(path: string): string | undefined {
+  if (path.split('/').length > MAX_SEGMENTS) return `ADLS Gen2 allows at most ${MAX_SEGMENTS} levels`;
+  return whyUnwritable(path);
+}
+
+function whyUnwritable(path: string): string | undefined {
   const unreachable = whyUnreachable(path);
   if (unreachable) return unreachable;
   if (/\.(\/|$)/.test(path)) return 'Azure does not allow a name to end in a dot';
   if (path.length > 1024) return 'Azure allows at most 1,024 characters';
-  if (path.split('/').length > MAX_SEGMENTS) return `Azure allows at most ${MAX_SEGMENTS} levels`;
 
   const code = REFUSED_CHARACTER.exec(path)?.[0].codePointAt(0);
   if (code === undefined) return undefined;

@@ -10,7 +10,7 @@ import { Container } from './container.ts';
 import { explain } from './errors.ts';
 import { isFolder } from './folder-marks.ts';
 import { list, stat } from './list.ts';
-import { checkWritable, whyUnwritable } from './names.ts';
+import { checkWritable, pathProblem } from './names.ts';
 import { type Namespace, publish, withParents } from './namespace.ts';
 import { type AdlsAddress, type AdlsOptions, checkAdlsOptions } from './options.ts';
 import { probe } from './probe.ts';
@@ -50,7 +50,7 @@ class AdlsStorage implements Storage {
   }
 
   pathProblem(path: string): string | undefined {
-    return whyUnwritable(path);
+    return pathProblem(path);
   }
 
   async *list(folder: string, options?: { recursive?: boolean }): AsyncGenerator<readonly Entry[]> {
