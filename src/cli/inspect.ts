@@ -1,5 +1,6 @@
 import { type Command, Option } from 'commander';
 import { dataset } from '../dataset/dataset.ts';
+import { printableStatement } from '../dataset/sql/printable-statement.ts';
 import type { SqlEngine } from '../dataset/sql.ts';
 import { printable } from '../frame/printable.ts';
 import { fs } from '../fs/fs.ts';
@@ -14,7 +15,7 @@ import {
   schemaFlag,
   whereFlag,
 } from './flags.ts';
-import { counted, print, printData, printJson, printTable, sizeText, tell } from './output.ts';
+import { counted, print, printJson, printTable, sizeText, tell } from './output.ts';
 
 /** The commands that look at a dataset without reading its rows. */
 export function addInspectCommands(program: Command): void {
@@ -101,5 +102,6 @@ async function history(url: string, { json }: JsonFlag): Promise<void> {
 
 async function sql(url: string, flags: ReadingFlags & JsonFlag & { engine: SqlEngine }): Promise<void> {
   const statement = await dataset(url, readingOptions(flags)).sql(flags.engine);
-  await (flags.json ? printJson({ engine: flags.engine, statement }) : printData(`${statement}\n`));
+  if (flags.json) return printJson({ engine: flags.engine, statement });
+  await print(`${printableStatement(flags.engine, statement)}\n`);
 }

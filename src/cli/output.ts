@@ -19,7 +19,8 @@ export function tell(message: string): void {
 
 export function printJson(value: unknown): Promise<void> {
   const json = JSON.stringify(value, (_, item) => (typeof item === 'bigint' ? String(item) : item));
-  return printData(`${json}\n`);
+  // What JSON leaves raw and a terminal obeys lies inside strings, where `\uXXXX` means the same.
+  return print(`${printable(json)}\n`);
 }
 
 export function printTable(names: readonly string[], rows: readonly (readonly string[])[]): Promise<void> {

@@ -64,7 +64,7 @@ function reader({ format, columns, hasLfLines }: Table, files: readonly string[]
 function csvParameters(csv: CsvOptions, hasLfLines: boolean): string[] {
   const { header = true, delimiter = ',', dialect, nullValue = '' } = csv;
   return [
-    `auto_detect = false, header = ${header}, delim = ${literal(delimiter)}`,
+    `auto_detect = false, header = ${header}, delim = ${literal(delimiter === '\t' ? '\\t' : delimiter)}`,
     `quote = '"', escape = ${literal(dialect === 'spark' ? '\\' : '"')}`,
     ...(hasLfLines ? ["new_line = '\\n'"] : []),
     `nullstr = ${literal(nullValue)}, allow_quoted_nulls = false`,
