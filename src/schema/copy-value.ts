@@ -59,11 +59,13 @@ class DeepCopy {
   }
 
   #plain(record: Row, expected: ExpectedType, depth: number): Row {
-    const copy = { ...record };
-    for (const name in copy) {
-      const item = copy[name];
-      if (typeof item !== 'object' || item === null) continue;
-      copy[name] = item instanceof Date ? copyDate(item) : this.of(item, typeWithin(expected, name), depth);
+    // Assigning `__proto__` would set the prototype. Otherwise an empty object fills faster than a spread one changes.
+    const copy: Row = Object.hasOwn(record, '__proto__') ? Object.create(null) : {};
+    for (const name in record) {
+      const item = record[name];
+      if (typeof item !== 'object' || item === null) copy[name] = item;
+      else
+        copy[name] = item instanceof Date ? copyDate(item) : this.of(item, typeWithin(expected, name), depth);
     }
     return copy;
   }

@@ -1,4 +1,4 @@
-import { isRecord } from './datum.ts';
+import { isRecord, type Row } from './datum.ts';
 import { MAX_NESTING, MAX_RECORD_BYTES } from './limits.ts';
 import type { Schema } from './types.ts';
 
@@ -37,6 +37,15 @@ export function sizeOfValue(value: unknown, depth = 0): number {
   if (depth > 2 * MAX_NESTING + 1) return MAX_RECORD_BYTES;
 
   let size = 8;
+  if (value.constructor === Object) {
+    // This is the usual row, and is spared a list of its values.
+    for (const name in value) {
+      size += sizeOfValue((value as Row)[name], depth + 1);
+      if (size >= MAX_RECORD_BYTES) break;
+    }
+    return size;
+  }
+
   for (const item of value instanceof Map ? value : Object.values(value)) {
     size += sizeOfValue(item, depth + 1);
     if (size >= MAX_RECORD_BYTES) break;
