@@ -6,6 +6,7 @@ import type { Definition } from '../layout/definition.ts';
 import { parsePartName } from '../layout/file-name.ts';
 import { typeOfUnit } from '../layout/time-rule.ts';
 import { describeDataset } from '../read/describe.ts';
+import { withExactTypes } from './exact-types.ts';
 import type { Target } from './target.ts';
 
 /** Describes a folder that only other engines wrote. Its time rules and bucket columns only the user can tell. */
@@ -15,10 +16,19 @@ export async function adopt(
 ): Promise<Definition | undefined> {
   // An overwrite may change the format and the types, so its own say nothing of the files that are there.
   const asItIs = mode === 'overwrite' ? { ...target, format: undefined, csv: {}, types: new Map() } : target;
-  const { snapshot, definition } = await withRestarts(signal, () => describeDataset(asItIs, signal));
-  if (!definition || mode === 'overwrite') return definition;
+  const { snapshot, definition } = await withRestarts(signal, async () => {
+    const found = await describeDataset(asItIs, signal);
+    const { snapshot, definition } = found;
+    if (snapshot.definition || definition?.format.name !== 'parquet' || mode === 'overwrite') return found;
+    const columns = await withExactTypes(snapshot, definition.columns, signal);
+    return { snapshot, definition: { ...definition, columns } };
+  });
+  // A first job may have committed since the caller found no journal, and its definition needs no guessing.
+  if (!definition || snapshot.definition || mode === 'overwrite') return definition;
 
-  const isBucketed = snapshot.files.every(({ path }) => parsePartName(nameOf(path))?.bucket !== undefined);
+  const { files } = snapshot;
+  const isBucketed =
+    files.length > 0 && files.every(({ path }) => parsePartName(nameOf(path))?.bucket !== undefined);
   if (isBucketed && !target.bucketBy) {
     throw invalidOption(
       `The files in ${root.url} are in buckets. Set bucketBy to the count and columns that they were written with.`,

@@ -21,6 +21,10 @@ export interface Field {
   readonly type: DataType;
   /** A `long` inferred from text whose values all fit 32 bits: shown as Spark's `integer`, stored as `long`. */
   readonly fitsInt?: boolean;
+  /** A Parquet type within the column that is read as the nearest of ours and cannot be written, such as `UUID`. */
+  readonly foreignType?: string;
+  /** Whether Parquet files hold the column's timestamps, at any depth, as INT96, which Spark writes by default. */
+  readonly isInt96?: boolean;
 }
 
 export type Schema = readonly Field[];

@@ -46,9 +46,14 @@ export const Converted = {
   TIME_MICROS: 8,
   TIMESTAMP_MILLIS: 9,
   TIMESTAMP_MICROS: 10,
+  UINT_8: 11,
+  UINT_16: 12,
   UINT_32: 13,
   UINT_64: 14,
+  INT_8: 15,
+  INT_16: 16,
   JSON: 19,
+  BSON: 20,
   INTERVAL: 21,
 } as const;
 
@@ -65,11 +70,16 @@ export const Logical = {
   INTEGER: 10,
   UNKNOWN: 11,
   JSON: 12,
+  BSON: 13,
   UUID: 14,
   FLOAT16: 15,
+  VARIANT: 16,
 } as const;
 
 export const TimeUnit = { MILLIS: 1, MICROS: 2, NANOS: 3 } as const;
+
+/** An INT96 timestamp counts its days as Julian days. */
+export const JULIAN_DAY_OF_1970 = 2_440_588;
 
 export const Encoding = {
   PLAIN: 0,

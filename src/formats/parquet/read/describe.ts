@@ -3,19 +3,18 @@ import { mapInParallel } from '../../../core/parallel.ts';
 import { quote } from '../../../core/quote.ts';
 import { checkColumnCount } from '../../../schema/column-names.ts';
 import type { ScanRequest } from '../../../schema/source.ts';
-import { type DataType, type Schema, typeName } from '../../../schema/types.ts';
+import { type Field, type Schema, typeName } from '../../../schema/types.ts';
 import type { InputFile } from '../../format.ts';
+import { fieldOf } from './exact-type.ts';
 import { inFile } from './fault.ts';
 import { FileBytes } from './file-bytes.ts';
 import { readFooter, TAIL_BYTES } from './footer.ts';
-import { schemaOf } from './shape.ts';
 import { canRead, widen } from './widen.ts';
 
 const CONCURRENCY = 16;
 
-/** A type, and the file that has it. */
-interface Sighting {
-  readonly type: DataType;
+/** A column, and the file that has its type. */
+interface Sighting extends Field {
   readonly url: string;
 }
 
@@ -23,14 +22,15 @@ interface Sighting {
 export async function commonSchema(files: readonly InputFile[], request: ScanRequest): Promise<Schema> {
   const columns = new Map<string, Sighting>();
   for (const [schema, url] of await distinctSchemas(files, request.signal)) {
-    for (const { name, type } of schema) {
+    for (const field of schema) {
+      const { name, type } = field;
       const declared = request.types?.get(name);
-      const sighting = { type: declared && canRead(type, declared) ? declared : type, url };
+      const sighting = { ...field, type: declared && canRead(type, declared) ? declared : type, url };
       columns.set(name, reconcile(name, columns.get(name) ?? sighting, sighting));
     }
     checkColumnCount(columns.size, `With ${url}, the folder`);
   }
-  return Array.from(columns, ([name, { type }]) => ({ name, type }));
+  return Array.from(columns.values(), ({ url: _, ...field }) => field);
 }
 
 /** Each schema with the first file that has it. */
@@ -55,7 +55,8 @@ async function distinctSchemas(
 
 async function readSchema(file: InputFile, signal?: AbortSignal): Promise<Schema> {
   try {
-    return schemaOf((await readFooter(new FileBytes(file, signal), TAIL_BYTES)).columns);
+    const { columns } = await readFooter(new FileBytes(file, signal), TAIL_BYTES);
+    return Array.from(columns, ([name, shape]) => fieldOf(name, shape));
   } catch (error) {
     throw inFile(file.url, error);
   }
@@ -63,7 +64,16 @@ async function readSchema(file: InputFile, signal?: AbortSignal): Promise<Schema
 
 function reconcile(name: string, first: Sighting, second: Sighting): Sighting {
   const type = widen(first.type, second.type);
-  if (type) return type === first.type ? first : { type, url: second.url };
+  if (type) {
+    return {
+      name,
+      type,
+      url: type === first.type ? first.url : second.url,
+      foreignType: first.foreignType ?? second.foreignType,
+      // Once some files have other timestamps, engines read the whole column as those.
+      isInt96: (first.isInt96 ?? second.isInt96) && (second.isInt96 ?? true),
+    };
+  }
   throw new LakesinkError(
     'SCHEMA_MISMATCH',
     `Column ${quote(name)} is ${typeName(first.type)} in ${first.url} but ${typeName(second.type)} in ` +

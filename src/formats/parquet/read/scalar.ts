@@ -3,6 +3,7 @@ import { formatDecimal } from '../../../schema/decimal.ts';
 import { MAX_DECIMAL_PRECISION } from '../../../schema/limits.ts';
 import * as types from '../../../schema/types.ts';
 import { Converted, Logical, Physical, TimeUnit } from '../spec.ts';
+import { type Annotation, annotationOf, foreignTypeOf } from './annotation.ts';
 import { damaged, LEAVE_OUT, unsupported } from './fault.ts';
 import { type DecodePlain, decodeInts, decodeSlots, eachValue, slices } from './plain.ts';
 import type { ThriftStruct } from './thrift-struct.ts';
@@ -23,15 +24,8 @@ export interface Scalar extends Meaning {
   readonly physical: number;
   /** The bytes of one value, or 0 if they vary. */
   readonly width: number;
-}
-
-/** A logical type and its parameters, whichever way the file gave them. */
-interface Annotation {
-  readonly logical?: number;
-  readonly unit?: number;
-  readonly isUnsigned?: boolean;
-  readonly precision?: number;
-  readonly scale?: number;
+  /** What it is stored as, if we write `type` as something else. */
+  readonly foreignType?: string;
 }
 
 /** By physical type. */
@@ -40,19 +34,6 @@ const WIDTHS = [1, 4, 8, 12, 4, 8, 0];
 /** Arrow's decimal256. */
 const WIDEST_DECIMAL = { precision: 76, bytes: 32 };
 
-const CONVERTED = new Map<number | undefined, Annotation>([
-  [Converted.UTF8, { logical: Logical.STRING }],
-  [Converted.ENUM, { logical: Logical.ENUM }],
-  [Converted.JSON, { logical: Logical.JSON }],
-  [Converted.DATE, { logical: Logical.DATE }],
-  [Converted.TIME_MILLIS, { logical: Logical.TIME, unit: TimeUnit.MILLIS }],
-  [Converted.TIME_MICROS, { logical: Logical.TIME, unit: TimeUnit.MICROS }],
-  [Converted.TIMESTAMP_MILLIS, { logical: Logical.TIMESTAMP, unit: TimeUnit.MILLIS }],
-  [Converted.TIMESTAMP_MICROS, { logical: Logical.TIMESTAMP, unit: TimeUnit.MICROS }],
-  [Converted.UINT_32, { logical: Logical.INTEGER, isUnsigned: true }],
-  [Converted.UINT_64, { logical: Logical.INTEGER, isUnsigned: true }],
-]);
-
 export function scalarOf(element: ThriftStruct): Scalar {
   const physical = element.integer(1);
   const isFixed = physical === Physical.FIXED_LEN_BYTE_ARRAY;
@@ -60,32 +41,11 @@ export function scalarOf(element: ThriftStruct): Scalar {
   if (width === undefined || (isFixed && width === 0)) throw damaged('a column is of no known type');
 
   const isInterval = element.optionalInteger(6) === Converted.INTERVAL;
-  const meaning = isInterval ? unreadable('intervals') : meaningOf(physical, width, annotationOf(element));
-  return { ...meaning, physical, width };
-}
+  if (isInterval) return { ...unreadable('intervals'), physical, width, foreignType: 'INTERVAL' };
 
-function annotationOf(element: ThriftStruct): Annotation {
-  const converted = element.optionalInteger(6);
-  const union = element.optionalStruct(10);
-  if (!union) {
-    if (converted !== Converted.DECIMAL) return CONVERTED.get(converted) ?? {};
-    return { logical: Logical.DECIMAL, precision: element.size(8), scale: element.optionalInteger(7) };
-  }
-
-  const logical = union.variant;
-  const details = union.struct(logical);
-  switch (logical) {
-    case Logical.DECIMAL:
-      return { logical, scale: details.integer(1), precision: details.size(2) };
-    case Logical.TIME:
-    case Logical.TIMESTAMP:
-      return { logical, unit: details.struct(2).variant };
-    case Logical.INTEGER:
-      // Unsigned integers of 8 and 16 bits fit an int as they are.
-      return { logical, isUnsigned: details.boolean(2) === false && details.byte(1) >= 32 };
-    default:
-      return { logical };
-  }
+  const annotation = annotationOf(element);
+  const foreignType = foreignTypeOf(physical, annotation);
+  return { ...meaningOf(physical, width, annotation), physical, width, foreignType };
 }
 
 function meaningOf(physical: number, width: number, annotation: Annotation): Meaning {
@@ -109,7 +69,9 @@ function meaningOf(physical: number, width: number, annotation: Annotation): Mea
 }
 
 function integerMeaning(width: number, annotation: Annotation): Meaning {
-  const { logical, unit = 0, isUnsigned } = annotation;
+  const { logical, unit = 0, bits = 0 } = annotation;
+  // Unsigned integers of 8 and 16 bits fit an int as they are.
+  const isUnsigned = annotation.isUnsigned && bits >= 32;
   const isWide = width === 8;
   const hasUnit = unit >= TimeUnit.MILLIS && unit <= TimeUnit.NANOS;
 

@@ -3,6 +3,7 @@ import { MAX_COLUMNS, MAX_NESTING } from '../../../schema/limits.ts';
 import type { DataType, Schema } from '../../../schema/types.ts';
 import { MAX_SCHEMA_ELEMENTS } from '../limits.ts';
 import { Converted, Logical, Repetition } from '../spec.ts';
+import { logicalName } from './annotation.ts';
 import { damaged, Fault, tooLarge } from './fault.ts';
 import { type Scalar, scalarOf } from './scalar.ts';
 import type { ThriftStruct } from './thrift-struct.ts';
@@ -23,11 +24,16 @@ export interface Levels {
   readonly repetition: number;
 }
 
+interface Group extends Levels {
+  /** What it is stored as, if it is only read as a struct or list. */
+  readonly foreignType?: string;
+}
+
 /** How a file lays out a value, with the many ways of writing a list or map reduced to one. */
 export type Shape =
   | Leaf
-  | (Levels & { readonly kind: 'struct'; readonly fields: ReadonlyMap<string, Shape> })
-  | (Levels & { readonly kind: 'array'; readonly element: Shape })
+  | (Group & { readonly kind: 'struct'; readonly fields: ReadonlyMap<string, Shape> })
+  | (Group & { readonly kind: 'array'; readonly element: Shape })
   | (Levels & { readonly kind: 'map'; readonly key: Shape; readonly value: Shape });
 
 export interface FileSchema {
@@ -36,7 +42,7 @@ export interface FileSchema {
 }
 
 /** A SchemaElement with its children, and the levels down to it. */
-interface Node extends Levels {
+interface Node extends Group {
   readonly name: string;
   readonly isRepeated: boolean;
   readonly annotation?: 'list' | 'map';
@@ -75,7 +81,7 @@ export function parseSchema(
     const repetition = parent.repetition + (isRepeated ? 1 : 0);
     const children = childrenOf(element, { definition, repetition }, depth);
     const node = { name: element.binary(4).toString(), isRepeated, definition, repetition, children };
-    if (children.length > 0) return { ...node, annotation: annotationOf(element) };
+    if (children.length > 0) return { ...node, ...groupAnnotationOf(element) };
 
     const leaf: Leaf = {
       kind: 'leaf',
@@ -95,13 +101,14 @@ function nestsTooDeep(): Fault {
   return tooLarge('a column nests too deep', MAX_NESTING, 'Write it with flatter columns');
 }
 
-function annotationOf(element: ThriftStruct): Node['annotation'] {
+function groupAnnotationOf(element: ThriftStruct): Pick<Node, 'annotation' | 'foreignType'> {
   const converted = element.optionalInteger(6);
   const logical = element.optionalStruct(10)?.variant;
-  if (converted === Converted.LIST || logical === Logical.LIST) return 'list';
+  if (converted === Converted.LIST || logical === Logical.LIST) return { annotation: 'list' };
   const isMap =
     converted === Converted.MAP || converted === Converted.MAP_KEY_VALUE || logical === Logical.MAP;
-  return isMap ? 'map' : undefined;
+  if (isMap) return { annotation: 'map' };
+  return logical === undefined ? {} : { foreignType: logicalName(logical) };
 }
 
 function fieldsOf(nodes: readonly Node[], depth: number): Map<string, Shape> {
@@ -123,8 +130,8 @@ function fieldShape(node: Node, depth: number): Shape {
   return node.isRepeated ? listShape(node, valueShape(node, depth + 1)) : valueShape(node, depth);
 }
 
-function listShape({ definition, repetition }: Node, element: Shape): Shape {
-  return { kind: 'array', definition: definition - 1, repetition, element };
+function listShape({ definition, repetition }: Node, element: Shape, foreignType?: string): Shape {
+  return { kind: 'array', definition: definition - 1, repetition, element, foreignType };
 }
 
 /** `depth` counts the lists, maps and structs around the node. */
@@ -132,18 +139,19 @@ function valueShape(node: Node, depth: number): Shape {
   if (depth > MAX_NESTING) throw nestsTooDeep();
   if (node.leaf) return node.leaf;
 
-  const { definition, repetition, children, annotation } = node;
+  const { definition, repetition, children, annotation, foreignType } = node;
   const [items] = children;
   if (!annotation || children.length > 1 || !items.isRepeated) {
-    return { kind: 'struct', definition, repetition, fields: fieldsOf(children, depth + 1) };
+    return { kind: 'struct', definition, repetition, fields: fieldsOf(children, depth + 1), foreignType };
   }
   if (annotation === 'map' && items.children.length === 2) {
     const [key, value] = items.children.map((child) => fieldShape(child, depth + 1));
     // Our maps have text for keys, so one whose keys have no plain text is read as its pairs.
     if (key.kind === 'leaf') return { kind: 'map', definition, repetition: items.repetition, key, value };
-    return listShape(items, valueShape(items, depth + 1));
+    return listShape(items, valueShape(items, depth + 1), 'a map with nested keys');
   }
-  return listShape(items, valueShape(isElement(items, node) ? items : items.children[0], depth + 1));
+  const element = valueShape(isElement(items, node) ? items : items.children[0], depth + 1);
+  return listShape(items, element, annotation === 'map' ? 'a map with no values' : undefined);
 }
 
 /** The format's rules for the two-level lists of old writers, in which the repeated field is the element. */
@@ -165,7 +173,7 @@ export function typeOf(shape: Shape): DataType {
   }
 }
 
-export function schemaOf(fields: ReadonlyMap<string, Shape>): Schema {
+function schemaOf(fields: ReadonlyMap<string, Shape>): Schema {
   return Array.from(fields, ([name, shape]) => ({ name, type: typeOf(shape) }));
 }
 

@@ -1,6 +1,6 @@
 import type { Column } from '../../../schema/column.ts';
 import { DAY_MILLIS } from '../../../schema/time.ts';
-import { TimeUnit } from '../spec.ts';
+import { JULIAN_DAY_OF_1970, TimeUnit } from '../spec.ts';
 import { damaged, type Fault, LEAVE_OUT, unsupported } from './fault.ts';
 import { type DecodePlain, decodeInts, decodeSlots, eachValue } from './plain.ts';
 
@@ -11,7 +11,6 @@ const END_DAY = 2_932_897;
 const DAY_MICROS = BigInt(DAY_MILLIS) * 1000n;
 const FIRST_MICROS = BigInt(FIRST_DAY) * DAY_MICROS;
 const END_MICROS = BigInt(END_DAY) * DAY_MICROS;
-const JULIAN_DAY_OF_1970 = 2_440_588;
 
 /** A time whose high word is nearer to 0 than this is in range, which spares making a bigint of it. */
 const SAFE_HIGH_WORD = Number(-FIRST_MICROS >> 32n);

@@ -1,8 +1,9 @@
 import { LakesinkError } from '../../../core/error.ts';
 import { quote } from '../../../core/quote.ts';
-import { type DataType, isNested, type ScalarType, type Schema, STRING } from '../../../schema/types.ts';
+import { type DataType, type Field, isNested, type Schema, STRING } from '../../../schema/types.ts';
 import { MAX_SCHEMA_ELEMENTS } from '../limits.ts';
 import { Converted, Logical, Physical, Repetition, TimeUnit } from '../spec.ts';
+import { INT96 } from './int96.ts';
 import { type StoredType, storedTypeOf } from './stored-type.ts';
 import { ThriftWriter } from './thrift-writer.ts';
 
@@ -19,9 +20,11 @@ interface Element {
   readonly repetition: number;
   readonly type?: DataType;
   readonly childCount?: number;
+  /** Of a scalar. */
+  readonly stored?: StoredType;
 }
 
-type Place = Omit<Leaf, keyof StoredType>;
+type Place = Omit<Leaf, keyof StoredType> & Pick<Field, 'isInt96'>;
 
 /** Our schema as Parquet's, with its standard three-level lists and maps. All but a map's key may be null. */
 export class FileSchema {
@@ -32,8 +35,8 @@ export class FileSchema {
 
   constructor(schema: Schema) {
     this.#thrift.begin().binary(4, Buffer.from('schema')).i32(5, schema.length).end();
-    for (const { name, type } of schema) {
-      this.leaves.push(this.#addField(name, type, { path: [], maxDefinition: 0, maxRepetition: 0 }));
+    for (const { name, type, isInt96 } of schema) {
+      this.leaves.push(this.#addField(name, type, { path: [], maxDefinition: 0, maxRepetition: 0, isInt96 }));
     }
   }
 
@@ -42,7 +45,10 @@ export class FileSchema {
   }
 
   #addField(name: string, type: DataType, parent: Place, repetition: number = Repetition.OPTIONAL): Leaf[] {
-    if (!isNested(type)) return [{ ...this.#add({ name, repetition, type }, parent), ...storedTypeOf(type) }];
+    if (!isNested(type)) {
+      const stored = type.kind === 'timestamp' && parent.isInt96 ? INT96 : storedTypeOf(type);
+      return [{ ...this.#add({ name, repetition, type, stored }, parent), ...stored }];
+    }
 
     const childCount = type.kind === 'struct' ? type.fields.length : 1;
     const group = this.#add({ name, repetition, type, childCount }, parent);
@@ -74,6 +80,7 @@ export class FileSchema {
     }
     writeElement(this.#thrift, element);
     return {
+      ...parent,
       path: [...parent.path, Buffer.from(element.name)],
       maxDefinition: parent.maxDefinition + (element.repetition === Repetition.REQUIRED ? 0 : 1),
       maxRepetition: parent.maxRepetition + (element.repetition === Repetition.REPEATED ? 1 : 0),
@@ -89,16 +96,16 @@ function emptyStruct({ path }: Place): LakesinkError {
   );
 }
 
-function writeElement(thrift: ThriftWriter, { name, repetition, type, childCount }: Element): void {
+function writeElement(thrift: ThriftWriter, { name, repetition, type, childCount, stored }: Element): void {
   thrift.begin();
-  if (childCount === undefined) {
-    const { physical, width } = storedTypeOf(type as ScalarType);
+  if (stored) {
+    const { physical, width } = stored;
     thrift.i32(1, physical);
     if (physical === Physical.FIXED_LEN_BYTE_ARRAY) thrift.i32(2, width);
   }
   thrift.i32(3, repetition).binary(4, Buffer.from(name));
   if (childCount !== undefined) thrift.i32(5, childCount);
-  if (type) annotate(thrift, type);
+  if (type && stored !== INT96) annotate(thrift, type);
   thrift.end();
 }
 

@@ -129,26 +129,27 @@ function packConverted(column: Column, count: number, cursors: Int32Array, view:
 export class RowUnpacker {
   #cursors = new Int32Array(0);
   readonly #cells = new LeafValues();
+  #rows = new ByteBuffer(0);
 
   start(rows: Uint8Array, count: number): void {
     const cells = this.#cells;
-    cells.source = ByteBuffer.over(rows);
+    this.#rows = ByteBuffer.over(rows);
     cells.reserve(count);
     cells.entryCount = count;
 
     if (this.#cursors.length < count) this.#cursors = new Int32Array(cells.starts.length);
     const cursors = this.#cursors;
-    const { view } = cells.source;
+    const { view } = this.#rows;
     for (let row = 0, at = 0; row < count; row++, at += view.getInt32(at, true))
       cursors[row] = at + ROW_HEADER;
   }
 
-  /** The result lasts until the next call. */
+  /** The result lasts until the next call, and the caller may change it. */
   nextColumn(): LeafValues {
     const cells = this.#cells;
     const cursors = this.#cursors;
     const { definitions, starts, ends, entryCount } = cells;
-    const { view } = cells.source;
+    const { view } = this.#rows;
     let count = 0;
     let byteLength = 0;
 
@@ -173,6 +174,7 @@ export class RowUnpacker {
       byteLength += length;
     }
 
+    cells.source = this.#rows;
     cells.count = count;
     cells.byteLength = byteLength;
     return cells;

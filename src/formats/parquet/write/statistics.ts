@@ -37,6 +37,9 @@ function extremesOf({ physical, width }: StoredType, values: LeafValues): Extrem
     case Physical.INT32:
     case Physical.INT64:
       return integerExtremes(values, width);
+    case Physical.INT96:
+      // The format gives it no order.
+      return undefined;
     case Physical.FLOAT:
     case Physical.DOUBLE:
       return floatExtremes(values, width);

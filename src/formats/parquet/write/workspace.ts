@@ -3,10 +3,11 @@ import type { Compression } from '../../../layout/definition.ts';
 import { isNested } from '../../../schema/types.ts';
 import type { FileSpec } from '../../format.ts';
 import { MAX_FOOTER_BYTES } from '../limits.ts';
-import { CODECS, CREATED_BY, MAGIC, Thrift } from '../spec.ts';
+import { CODECS, CREATED_BY, MAGIC, Physical, Thrift } from '../spec.ts';
 import { ChunkWriter } from './chunk-writer.ts';
 import { loadCompressor } from './compress.ts';
 import { FileSchema } from './file-schema.ts';
+import { convertToInt96 } from './int96.ts';
 import { RowUnpacker } from './packed-rows.ts';
 import { shred } from './shred.ts';
 import { ThriftWriter } from './thrift-writer.ts';
@@ -58,6 +59,7 @@ export class Workspace {
       const cells = this.#unpacker.nextColumn();
       const values = isNested(type) ? shred(type, cells) : [cells];
       this.#fileSchema.leaves[column].forEach((leaf, index) => {
+        if (leaf.physical === Physical.INT96) convertToInt96(values[index]);
         chunks.write(leaf, values[index], offset, thrift);
       });
     });
