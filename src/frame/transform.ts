@@ -56,15 +56,12 @@ export function mapPlan(input: Plan, change: RowFunction, bigint: boolean): Plan
     let index = 0;
     let awaited: PromiseLike<unknown> | undefined;
 
-    function* untilPromise(): Iterator<unknown> {
-      while (index < rows.length) {
-        const result = change(rows[index++]);
-        if (isPromise(result)) {
-          awaited = result;
-          return;
-        }
-        yield result;
-      }
+    function untilPromise(): unknown {
+      if (index === rows.length) return LazyRows.END;
+      const result = change(rows[index++]);
+      if (!isPromise(result)) return result;
+      awaited = result;
+      return LazyRows.END;
     }
 
     for await (const batch of scan.batches) {
@@ -74,7 +71,7 @@ export function mapPlan(input: Plan, change: RowFunction, bigint: boolean): Plan
       index = 0;
       awaited = undefined;
 
-      yield new LazyRows(untilPromise());
+      yield new LazyRows(untilPromise);
       if (awaited) yield [await awaited];
       while (index < rows.length) yield [await change(rows[index++])];
     }

@@ -9,10 +9,12 @@ export type Rows<Row = unknown> = Iterable<Row | readonly Row[]> | AsyncIterable
 
 /** Stands in a source for an array of rows, and makes each only when the one before has been taken. */
 export class LazyRows {
-  readonly rows: Iterator<unknown>;
+  static readonly END = Symbol('end');
+  /** Gives a row, or `END`. */
+  readonly next: () => unknown;
 
-  constructor(rows: Iterator<unknown>) {
-    this.rows = rows;
+  constructor(next: () => unknown) {
+    this.next = next;
   }
 }
 
@@ -60,7 +62,7 @@ export class RowCursor {
   readonly #iterator: Iterator<unknown> | AsyncIterator<unknown>;
   #group: readonly unknown[] = [];
   #inGroup = 0;
-  #lazy: Iterator<unknown> | undefined;
+  #lazy: LazyRows | undefined;
   #isWaiting = false;
   #hasEnded = false;
 
@@ -97,9 +99,9 @@ export class RowCursor {
         if (!take(this.#group[this.#inGroup++])) return;
       }
       while (this.#lazy) {
-        const { done, value } = this.#lazy.next();
-        if (done) this.#lazy = undefined;
-        else if (!take(value)) return;
+        const row = this.#lazy.next();
+        if (row === LazyRows.END) this.#lazy = undefined;
+        else if (!take(row)) return;
       }
 
       this.#isWaiting = true;
@@ -113,7 +115,7 @@ export class RowCursor {
         this.#group = value;
         this.#inGroup = 0;
       } else if (value instanceof LazyRows) {
-        this.#lazy = value.rows;
+        this.#lazy = value;
       } else if (value instanceof Uint8Array) {
         throw notBytes();
       } else if (!take(this.#toRow ? this.#toRow(value) : value)) {
