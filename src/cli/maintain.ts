@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import type { CompactOptions } from '../dataset/compact.ts';
-import { dataset } from '../dataset/dataset.ts';
+import { dataset, type RepairOptions } from '../dataset/dataset.ts';
 import type { WriteResult } from '../dataset/result.ts';
 import type { DatasetOptions } from '../dataset/target.ts';
 import {
@@ -47,6 +47,11 @@ export function addMaintainCommands(program: Command): void {
       'discard the temp files of jobs idle this long (default 7d)',
       parseDuration,
     )
+    .option(
+      '--forget-keys-older-than <time>',
+      'forget idempotency keys this old (default never)',
+      parseDuration,
+    )
     .addOption(takeoverFlag())
     .addOption(jsonFlag())
     .action(repair);
@@ -71,9 +76,9 @@ function compactHeadline({ status, rows, files, bytes, warnings }: WriteResult):
 
 async function repair(
   url: string,
-  { json, takeoverAfter, olderThan }: CommonFlags & { olderThan?: number },
+  { json, takeoverAfter, ...options }: CommonFlags & RepairOptions,
 ): Promise<void> {
-  const report = await dataset(url, { takeoverAfter }).repair({ olderThan });
+  const report = await dataset(url, { takeoverAfter }).repair(options);
   if (json) return printJson(report);
 
   const { settled, restoredMarker, sweptJobs, expiredKeys } = report;

@@ -1,6 +1,7 @@
 import { createReadStream, existsSync, statSync } from 'node:fs';
 import type { Readable } from 'node:stream';
 import { type Command, Option } from 'commander';
+import { LakesinkError } from '../core/error.ts';
 import { invalidOption } from '../core/options.ts';
 import { parentOf } from '../core/path.ts';
 import { dataset } from '../dataset/dataset.ts';
@@ -73,8 +74,9 @@ export function addWriteCommand(program: Command): void {
     .addOption(new Option('--mode <mode>', 'if there is data already (default error)').choices(MODES))
     .option('--replace-where <condition>', 'replace exactly these partitions; repeat it for more', parseWhere)
     .option('--allow-empty', 'let an input with no rows delete data')
+    .option('--if-unchanged-since <version>', 'fail if the rows to replace changed after it', parseCount)
     .option('--merge-schema', 'let the input add columns')
-    .option('--idempotency-key <key>', 'skip if this key was committed in the last 30 days')
+    .option('--idempotency-key <key>', 'skip if this key was committed')
     .option('--dead-letter <url>', 'send rows that do not fit to this dataset, and go on')
     .option('--dead-letter-max-rows <n>', 'fail past this many; required when replacing data', parseCount)
     .option('--dry-run', 'report what would be written and replaced')
@@ -113,6 +115,12 @@ async function write(input: string, url: string, flags: WriteFlags): Promise<voi
     tell(`To see why: lakesink read ${shellWord(flags.deadLetter ?? '')} --columns reason --no-truncate`);
   }
   warnOfMisleadingName(output.url, result);
+  if (result.rows === 0 && result.rejected > 0) {
+    throw new LakesinkError(
+      'INVALID_DATA',
+      `No row landed in ${output.url}. Correct the input, and run this again.`,
+    );
+  }
 }
 
 /** `write in.json out.csv` looks like a conversion to one CSV file. */
@@ -127,13 +135,13 @@ function warnOfMisleadingName(url: string, { files }: WriteResult): void {
 }
 
 function writeOptions(flags: WriteFlags): WriteOptions {
-  const { mode, replaceWhere, allowEmpty, mergeSchema, idempotencyKey, dryRun } = flags;
+  const { mode, replaceWhere, allowEmpty, ifUnchangedSince, mergeSchema, idempotencyKey, dryRun } = flags;
   const { maxRecordsPerFile, maxFileSize, maxMemory, maxPartitions, deadLetter, deadLetterMaxRows } = flags;
   if (deadLetter === undefined && deadLetterMaxRows !== undefined) {
     throw invalidOption('--dead-letter-max-rows needs --dead-letter, to say where the rows go.');
   }
   return {
-    ...{ mode, replaceWhere, allowEmpty, mergeSchema, idempotencyKey, dryRun },
+    ...{ mode, replaceWhere, allowEmpty, ifUnchangedSince, mergeSchema, idempotencyKey, dryRun },
     ...{ maxRecordsPerFile, maxFileSize, maxMemory, maxPartitions },
     deadLetter:
       deadLetter === undefined ? undefined : { to: dataset(deadLetter), maxRows: deadLetterMaxRows },
@@ -155,8 +163,8 @@ function openIfPipe(path: string): Readable | undefined {
   return existsSync(path) && statSync(path).isFIFO() ? createReadStream(path) : undefined;
 }
 
-function headline({ status, rows, files, bytes }: WriteResult, url: string): string {
-  if (status === 'skipped') return `Skipped: ${url} has data already, or has committed this key.`;
+function headline({ status, skipped, rows, files, bytes }: WriteResult, url: string): string {
+  if (skipped) return `Skipped: ${url} has ${skipped === 'key' ? 'committed this key' : 'data already'}.`;
 
   const folders = new Set(files.map((file) => parentOf(file.path))).size;
   const what = `${counted(rows, 'row')} to ${url}: ${counted(files.length, 'file')} in ${counted(folders, 'folder')}`;

@@ -1,7 +1,9 @@
 import { createHash } from 'node:crypto';
 import { LakesinkError } from '../core/error.ts';
+import { childOf } from '../core/location.ts';
 import { quote } from '../core/quote.ts';
-import type { Job, Proposal } from './job.ts';
+import { findChange, selectedBy } from './changes.ts';
+import type { Job, Proposal, SkipReason } from './job.ts';
 import { type Head, Journal } from './journal.ts';
 import { keyPath } from './paths.ts';
 import { fateOf, offsetsOf } from './state.ts';
@@ -16,13 +18,20 @@ export function isOffsetConflict(error: unknown): boolean {
   return error instanceof OffsetMoved;
 }
 
+class ReplacedPartChanged extends LakesinkError {}
+
+/** Whether a job would undo a later commit. Committing it again cannot help: it must be run again from its start. */
+export function isStaleJob(error: unknown): boolean {
+  return error instanceof ReplacedPartChanged;
+}
+
 function digest(key: string): string {
   return createHash('sha256').update(key).digest('hex');
 }
 
 /** The digests of the keys that a job's commit marks. */
-export function keysOf({ id, idempotencyKey, distributed }: Job): string[] {
-  const keys = [idempotencyKey, distributed ? id : undefined];
+export function keysOf({ id, idempotencyKey, distributed }: Job, { leavesKeyUnused }: Proposal): string[] {
+  const keys = [leavesKeyUnused ? undefined : idempotencyKey, distributed ? id : undefined];
   return keys.filter((key) => key !== undefined).map(digest);
 }
 
@@ -55,16 +64,18 @@ export function rolledBack({ id, root }: Job): LakesinkError {
 }
 
 /** Checks the key and the mode. */
-export async function shouldSkip(job: Job, head: Head): Promise<boolean> {
+export async function shouldSkip(job: Job, head: Head): Promise<SkipReason | undefined> {
   const { root, mode, idempotencyKey } = job;
-  if (idempotencyKey !== undefined && (await isCommitted(job, head, idempotencyKey))) return true;
-  if (mode !== 'error' && mode !== 'ignore') return false;
+  if (idempotencyKey !== undefined && (await isCommitted(job, head, idempotencyKey))) return 'key';
+  if (mode !== 'error' && mode !== 'ignore') return undefined;
 
   const hasData = await new View(new Journal(root), head).hasData();
-  if (!hasData || mode === 'ignore') return hasData;
+  if (!hasData) return undefined;
+  if (mode === 'ignore') return 'exists';
   throw new LakesinkError(
     'ALREADY_EXISTS',
-    `${root.url} already holds data. Set mode to 'append', 'overwrite', 'overwritePartitions' or 'ignore'.`,
+    `${root.url} already holds data. Set mode to 'append' to add to it, or to 'ignore' to skip this job. ` +
+      "The mode 'overwrite' deletes all of its rows, and 'overwritePartitions' those in the partitions that get new ones.",
   );
 }
 
@@ -90,16 +101,36 @@ export function checkOffset({ root }: Job, { offset }: Proposal, head: Head): vo
   }
 }
 
-/** An overwrite with rows read from this same dataset would undo whatever was committed since. */
-export async function checkSource({ root }: Job, { basedOn, replaces }: Proposal, head: Head): Promise<void> {
-  const overwrites = replaces.kind === 'everything' || replaces.kind === 'branches';
-  if (!basedOn || !overwrites || basedOn.lastCommit === head.lastCommit) return;
-  if (!(await new Journal(basedOn.root).holds(head))) return;
+/** An overwrite never undoes a commit that was made after it began. */
+export async function checkUnchanged({ root }: Job, { base, replaces }: Proposal, head: Head): Promise<void> {
+  if (!base || replaces.kind === 'nothing' || replaces.kind === 'files') return;
 
-  throw new LakesinkError(
-    'CONFLICT',
-    `Another job committed to ${root.url} after this one read its rows from there, and the overwrite would ` +
-      'undo that. Nothing was changed. Read and write again.',
-    { retryable: true },
-  );
+  function conflict(cause: string): LakesinkError {
+    const message = `${cause} Nothing was changed. Run the job again from its start, reading its input afresh.`;
+    return new ReplacedPartChanged('CONFLICT', message, { retryable: true });
+  }
+
+  if (head.version < base.version || (base.dataset !== '' && base.dataset !== head.dataset)) {
+    throw conflict(
+      `This job began at version ${base.version} of ${root.url}, which has been deleted or made anew.`,
+    );
+  }
+
+  const change = await findChange(root, head.changes, {
+    after: base.version,
+    kinds: ['appended', 'changed'],
+    selects: selectedBy(replaces.kind === 'branches' ? replaces.filter : undefined),
+  });
+  if (change === 'unknown') {
+    throw conflict(
+      `This job began at version ${base.version} of ${root.url}, and the history no longer tells what has ` +
+        'changed since, so the overwrite might undo another job.',
+    );
+  }
+  if (change) {
+    throw conflict(
+      `Another job changed rows in ${childOf(root, change.folder).url} after this one began at version ` +
+        `${base.version}, and the overwrite would undo that.`,
+    );
+  }
 }

@@ -1,8 +1,9 @@
 import { hasCode, LakesinkError, messageOf } from '../core/error.ts';
 import { relativeTo } from '../core/path.ts';
 import { abandon } from './abandon.ts';
-import { begin, dryRun } from './begin.ts';
-import { rolledBack } from './checks.ts';
+import { begin, dryRun, outcomeWithoutPublishing } from './begin.ts';
+import { archiveIfLong, type ChangeLog, logChanges, sweepChanges } from './changes.ts';
+import { isStaleJob, rolledBack } from './checks.ts';
 import { discardTemps, removeDataFiles } from './cleanup.ts';
 import { DAY } from './clock.ts';
 import type { Job, Outcome, Proposal } from './job.ts';
@@ -13,17 +14,17 @@ import { findings } from './preflight.ts';
 import { inCallOrder } from './queue.ts';
 import { draftPlan, listReplaced } from './replaced.ts';
 import { ifPossible, slices, together } from './requests.ts';
-import { refusePartitionOfAnother } from './root.ts';
+import { refuseNesting } from './root.ts';
 import { type Published, settle } from './settle.ts';
-import { aborted, committed, fateOf } from './state.ts';
+import { aborted, committed, fateOf, versionOf } from './state.ts';
 import type { StoredDefinition } from './stored-definition.ts';
-import { DEFAULT_OLDER_THAN, sweepJobs, sweepKeys } from './sweep.ts';
+import { DEFAULT_OLDER_THAN, sweepJobs } from './sweep.ts';
 import { Turn } from './turn.ts';
 import { View } from './view.ts';
 import { Waiter } from './waiter.ts';
 
 export { abandon } from './abandon.ts';
-export { isDecided, isOffsetConflict } from './checks.ts';
+export { isDecided, isOffsetConflict, isStaleJob } from './checks.ts';
 
 /**
  * Makes a job's staged files part of the dataset, all of them or none.
@@ -48,34 +49,36 @@ export async function commit(job: Job, proposal: Proposal): Promise<Outcome> {
 
 /** The work of many machines outlives one call's bad luck: another call may be committing it, now or later. */
 function mayBeCommittedAgain({ distributed }: Job, error: unknown): boolean {
-  if (!distributed) return false;
+  if (!distributed || isStaleJob(error)) return false;
   return !(error instanceof LakesinkError) || error.retryable || error.code === 'STORAGE';
 }
 
 async function takeTurn(turn: Turn, job: Job, proposal: Proposal): Promise<Outcome> {
-  // A compaction has no preflight.
-  if (turn.head.number === 0 && !findings.has(job)) await refusePartitionOfAnother(job.root);
+  // A dataset may have appeared above or below since the preflight, and a compaction has no preflight.
+  if (turn.head.number === 0) await refuseNesting(job.root, job.signal);
 
   const lastWrite = turn.head.writtenAt;
   const admission = await begin(turn, job, proposal);
   if (typeof admission === 'string') {
     const warnings = admission === 'committed' ? await finish(turn, job) : [];
     await ifPossible(abandon(job));
-    return { status: admission, replaced: [], warnings };
+    return { ...outcomeWithoutPublishing(job, turn.head, admission), warnings };
   }
 
   let plan: Plan;
   try {
-    plan = await publish(turn, job, proposal, admission);
-    await passCommitPoint(turn, job, plan);
+    const published = await publish(turn, job, proposal, admission);
+    plan = published.plan;
+    await passCommitPoint(turn, job, plan, published.changes);
   } catch (error) {
     if (!hasCode(error, 'COMMIT_UNKNOWN')) await abort(turn, job, proposal);
     throw error;
   }
 
+  const version = versionOf(turn.head, job.id);
   const warnings = await finish(turn, job, { plan, temps: proposal.files.map(({ temp }) => temp) });
   await ifPossible(sweepOnceADay(turn, lastWrite));
-  return { status: 'committed', replaced: plan.removes, warnings };
+  return { status: 'committed', version, replaced: plan.removes, warnings };
 }
 
 async function publish(
@@ -83,7 +86,7 @@ async function publish(
   job: Job,
   proposal: Proposal,
   definition: StoredDefinition,
-): Promise<Plan> {
+): Promise<{ plan: Plan; changes: ChangeLog }> {
   const { root, id } = job;
 
   function carryOn(): void {
@@ -93,13 +96,24 @@ async function publish(
   }
 
   carryOn();
-  const listing = await listReplaced(job, proposal, definition, turn.progress);
-  let plan = draftPlan(job, proposal, listing, new View(turn.journal, turn.head));
+  let plan: Plan;
+  try {
+    const listing = await listReplaced(job, proposal, definition, turn.progress);
+    plan = draftPlan(job, proposal, listing, new View(turn.journal, turn.head));
+  } catch (error) {
+    // If the job was taken over meanwhile, the listing showed later jobs' files, and the refusal is mistaken.
+    await ifPossible(turn.refresh());
+    carryOn();
+    throw error;
+  }
 
   carryOn();
+  const version = turn.head.version + 1;
+  let changes = turn.head.changes;
   await together(
     async () => {
       plan = await storePlan(root, id, plan);
+      changes = await archiveIfLong(root, id, version, logChanges(changes, version, job.mode, plan));
     },
     () => root.storage.remove([markerPath(root)]),
   );
@@ -111,12 +125,12 @@ async function publish(
     });
   }
   carryOn();
-  return plan;
+  return { plan, changes };
 }
 
-async function passCommitPoint(turn: Turn, job: Job, plan: Plan): Promise<void> {
+async function passCommitPoint(turn: Turn, job: Job, plan: Plan, changes: ChangeLog): Promise<void> {
   try {
-    await turn.leave('publishing', (head, owned) => committed(head, owned, plan.removes.length > 0));
+    await turn.leave('publishing', (head, owned) => committed(head, owned, plan.removes.length > 0, changes));
   } catch (error) {
     throw error instanceof FolderDeleted ? error : outcomeUnknown(job, error);
   }
@@ -168,7 +182,7 @@ async function sweepOnceADay({ root, head }: Turn, lastWrite: number): Promise<v
   if (lastWrite === 0 || Math.floor(lastWrite / DAY) === Math.floor(now / DAY)) return;
   await together(
     () => sweepJobs(root, now - DEFAULT_OLDER_THAN),
-    () => sweepKeys(root, now),
+    () => sweepChanges(root, now),
   );
 }
 

@@ -1,5 +1,5 @@
 import type { Location } from '../core/location.ts';
-import type { JobMode } from './job.ts';
+import type { BaseVersion, JobMode } from './job.ts';
 import { Journal } from './journal.ts';
 import { findRoot, requireFolder } from './root.ts';
 import { decidedJobs, offsetsOf, RECENT_JOBS } from './state.ts';
@@ -10,6 +10,8 @@ export interface HistoryEntry {
   readonly job: string;
   /** Whether its rows entered the dataset. */
   readonly outcome: 'committed' | 'aborted';
+  /** The version that it committed. A job that was rolled back, or that lakesink 0.1 ran, has none. */
+  readonly version?: number;
   /** When it began to publish, by its writer's clock. */
   readonly time: Date;
   /** Its write mode, or `'replaceWhere'` or `'compact'`. */
@@ -31,6 +33,12 @@ export async function history(folder: Location): Promise<HistoryEntry[]> {
     .slice(-RECENT_JOBS)
     .map((entry) => ({ ...entry, time: new Date(entry.time) }))
     .reverse();
+}
+
+/** The version that the dataset is at now: 0 before its first commit. */
+export async function currentVersion(folder: Location): Promise<BaseVersion> {
+  const { version, dataset } = await new Journal(await findRoot(folder)).head();
+  return { version, dataset };
 }
 
 /** The last committed offset of each stream. A dataset that does not exist yet has none. */

@@ -1,6 +1,5 @@
 import type { Location } from '../core/location.ts';
 import type { StagedFile } from '../core/storage.ts';
-import type { Version } from '../core/version.ts';
 import type { Definition } from '../layout/definition.ts';
 import type { BranchFilter } from '../layout/folder-name.ts';
 
@@ -9,11 +8,23 @@ export type JobMode =
 
 export const DEFAULT_TAKEOVER_AFTER = 30_000;
 
+/** The state of a dataset at which a job began. */
+export interface BaseVersion {
+  readonly version: number;
+  /** The journal's id, which tells a dataset from one that was deleted and made again. Empty with no journal. */
+  readonly dataset: string;
+}
+
+/** Why a job did nothing: its key was committed before, the mode is `ignore` and there is data, or no work was found. */
+export type SkipReason = 'key' | 'exists' | 'nothing-to-do';
+
 /** What is known of a job before it has any rows. */
 export interface Job {
   readonly root: Location;
   /** A UUID, which every file that the job adds has in its name. */
   readonly id: string;
+  /** When the call began, by `performance.now()`. */
+  readonly startedAt: number;
   readonly mode: JobMode;
   readonly takeoverAfter: number;
   readonly idempotencyKey?: string;
@@ -27,8 +38,8 @@ export interface Job {
 
 /** A dataset as the checks before staging found it. */
 export interface Preflight {
-  /** The key was committed before, or the mode is `ignore` and there is data. */
-  readonly skip: boolean;
+  readonly skip: SkipReason | undefined;
+  readonly version: number;
   /** From the journal. A folder that only other engines wrote has none. */
   readonly definition: Definition | undefined;
   /** No definition is stored, and yet the reader's view holds data files. */
@@ -62,12 +73,17 @@ export interface Proposal {
    */
   define(stored: Definition | undefined): Definition;
   readonly offset?: OffsetMove;
-  /** Where the rows came from. If that is this dataset and the job overwrites, no commit may lie between. */
-  readonly basedOn?: Version;
+  /** The job fails if a later commit changed rows in the part that it replaces. */
+  readonly base?: BaseVersion;
+  /** Leaves the idempotency key unused, so that a corrected input can land under it. */
+  readonly leavesKeyUnused?: boolean;
 }
 
 export interface Outcome {
   readonly status: 'committed' | 'skipped' | 'dry-run';
+  readonly skipped?: SkipReason;
+  /** The version that the job committed, or else the one that it found. */
+  readonly version: number;
   /** Relative to the root. */
   readonly replaced: { path: string; bytes: number }[];
   readonly warnings: string[];

@@ -1,10 +1,12 @@
 import { LakesinkError } from '../core/error.ts';
 import type { Location } from '../core/location.ts';
+import { quoteAll } from '../core/quote.ts';
+import { isChangeLog } from './changes.ts';
 import { journalFolder, recordNumber, recordPath } from './paths.ts';
 import { jsonBytes, readJson } from './requests.ts';
 import { EMPTY_STATE, type State } from './state.ts';
 
-const FORMAT_VERSION = 1;
+const FORMAT_VERSION = 2;
 
 /** Records this far behind the newest may be trimmed. It is a constant of the format. */
 const KEPT_RECORDS = 100;
@@ -16,6 +18,11 @@ interface JournalRecord extends State {
   readonly dataset: string;
   /** Random for each record. */
   readonly nonce: string;
+  /**
+   * Names of later additions that a program must know in order to use the dataset. This version knows none.
+   * An addition that is safe to ignore needs no name, since unknown fields are copied from record to record.
+   */
+  readonly requires?: readonly string[];
 }
 
 /** A record that was the newest at some moment of the call that gave it. Number 0 stands for no journal. */
@@ -91,11 +98,6 @@ export class Journal {
     return head;
   }
 
-  /** Whether this is the journal that `head` came from, by whatever URL. */
-  async holds(head: Head): Promise<boolean> {
-    return (await this.#get(head.number))?.nonce === head.nonce;
-  }
-
   /** Removes old records, going by the last listing, once there are enough to be worth a request. */
   async trim(): Promise<void> {
     const last = newest(this.#listed) - KEPT_RECORDS;
@@ -144,14 +146,18 @@ export class Journal {
 
   async #get(number: number): Promise<JournalRecord | undefined> {
     const record = await readJson(this.root.storage, recordPath(this.root, number), isSound);
-    if (record && record.formatVersion > FORMAT_VERSION) {
-      throw new LakesinkError(
-        'INVALID_DATA',
-        `${this.root.url} has a journal of format ${record.formatVersion}, and this lakesink knows only ` +
-          `format ${FORMAT_VERSION}. Upgrade lakesink.`,
-      );
-    }
-    return record;
+    if (!record) return undefined;
+
+    if (record.formatVersion > FORMAT_VERSION) throw this.#tooNew(`of format ${record.formatVersion}`);
+    if (record.requires?.length) throw this.#tooNew(`that requires ${quoteAll(record.requires)}`);
+    return record.formatVersion === 1 ? fromFormat1(record) : record;
+  }
+
+  #tooNew(what: string): LakesinkError {
+    return new LakesinkError(
+      'INVALID_DATA',
+      `${this.root.url} has a journal ${what}, which this version does not know. Upgrade lakesink.`,
+    );
   }
 
   #put(number: number, record: JournalRecord): Promise<boolean> {
@@ -163,20 +169,20 @@ export class Journal {
   }
 }
 
-function recordAfter(from: Head, state: State): JournalRecord {
-  const { definition, offsets, lastCommit, ended, recent, aborted, pending } = state;
+function recordAfter(from: Head, state: State & Partial<Head>): JournalRecord {
+  const { number: _number, writtenAt: _writtenAt, ...fields } = state;
   return {
+    ...fields,
     formatVersion: FORMAT_VERSION,
     dataset: from.dataset || crypto.randomUUID(),
     nonce: crypto.randomUUID(),
-    pending,
-    definition,
-    offsets,
-    lastCommit,
-    ended,
-    aborted,
-    recent,
   };
+}
+
+/** Format 1 has no version and no change log. Its count of jobs rises with each commit, so that is the version. */
+function fromFormat1(record: JournalRecord): JournalRecord {
+  const version = record.ended + (record.pending?.phase === 'committed' ? 1 : 0);
+  return { ...record, version, changes: { since: version, partitions: {} } };
 }
 
 function newest(records: Records): number {
@@ -201,5 +207,6 @@ function isSound(record: JournalRecord): boolean {
   const { formatVersion, recent, aborted, pending } = record;
   const jobs = [...recent, ...aborted, ...(pending ? [pending] : [])].map(({ job }) => job);
   const names = [...jobs, ...(pending?.keys ?? [])];
-  return formatVersion === FORMAT_VERSION && names.every((name) => /^[\w-]+$/.test(name));
+  const isKnown = formatVersion === 1 || (formatVersion === FORMAT_VERSION && isChangeLog(record.changes));
+  return isKnown && names.every((name) => /^[\w-]+$/.test(name));
 }

@@ -39,6 +39,14 @@ export function keyPath(root: Location, digest: string): string {
   return joinPath(keysFolder(root), `_${digest}`);
 }
 
+export function changesFolder(root: Location): string {
+  return joinPath(ownFolder(root), 'changes');
+}
+
+export function changesPath(root: Location, job: string): string {
+  return joinPath(changesFolder(root), `_${job}`);
+}
+
 export function jobsFolder(root: Location): string {
   return joinPath(ownFolder(root), 'jobs');
 }

@@ -1,10 +1,10 @@
 import { hasCode, LakesinkError } from '../core/error.ts';
 import { listDataFiles } from '../listing/data-files.ts';
 import { isDone, shouldSkip } from './checks.ts';
-import type { Job, Preflight } from './job.ts';
+import type { Job, Preflight, SkipReason } from './job.ts';
 import { type Head, Journal } from './journal.ts';
 import { refuseStrangers } from './replaced.ts';
-import { refusePartitionOfAnother, refuseTableLog, refuseTableLogAbove } from './root.ts';
+import { refuseNesting, refuseTableLog } from './root.ts';
 import { offsetsOf } from './state.ts';
 import { loadDefinition } from './stored-definition.ts';
 import { Turn } from './turn.ts';
@@ -34,7 +34,7 @@ async function inspect(job: Job): Promise<Preflight> {
   findings.set(job, { head, rootWasMissing });
 
   // A job that is done is not skipped: its commit reports how it ended.
-  const skip = !(await isDone(job, head)) && (await skipsOrRefuses(job, head));
+  const skip = (await isDone(job, head)) ? undefined : await skipsOrRefuses(job, head);
   if (!skip && job.mode === 'overwrite') refuseStrangers(root, await listDataFiles(root, { signal }));
 
   const definition = loadDefinition(head.definition);
@@ -42,10 +42,10 @@ async function inspect(job: Job): Promise<Preflight> {
 
   const movedOffsets = head.pending?.phase === 'committed' && head.pending.offsets !== undefined;
   if (skip || movedOffsets) await settlePending(job, head);
-  return { skip, definition, foreign, offsets: offsetsOf(head) };
+  return { skip, version: head.version, definition, foreign, offsets: offsetsOf(head) };
 }
 
-async function skipsOrRefuses(job: Job, head: Head): Promise<boolean> {
+async function skipsOrRefuses(job: Job, head: Head): Promise<SkipReason | undefined> {
   try {
     return await shouldSkip(job, head);
   } catch (error) {
@@ -61,15 +61,14 @@ export async function settlePending(job: Job, known?: Head): Promise<void> {
   await Turn.run({ ...job, known }, (turn) => new Waiter(turn, job.signal).untilSettled());
 }
 
-async function checkNewRoot({ root }: Job): Promise<'missing' | 'folder'> {
-  await refuseTableLogAbove(root, 'UNSAFE_OVERWRITE');
-  await refusePartitionOfAnother(root);
+async function checkNewRoot({ root, signal }: Job): Promise<'missing' | 'folder'> {
+  await refuseNesting(root, signal);
 
   const entry = await root.storage.stat(root.path);
   if (!entry) return 'missing';
   if (entry.isFolder) return 'folder';
   throw new LakesinkError(
     'INVALID_OPTION',
-    `${root.url} is a file, and a dataset is a folder of files. Give a folder's path, or delete the file first.`,
+    `${root.url} is a file, and a dataset is a folder of files. Give a folder's path, or move the file away.`,
   );
 }

@@ -1,4 +1,5 @@
 import type { Location } from '../core/location.ts';
+import { sweepChanges } from './changes.ts';
 import { rollBack } from './cleanup.ts';
 import { storeTime } from './clock.ts';
 import { DEFAULT_TAKEOVER_AFTER } from './job.ts';
@@ -16,6 +17,7 @@ export interface RepairOptions {
    * A job that is still running then fails, and commits nothing.
    */
   readonly olderThan?: number;
+  readonly forgetKeysOlderThan?: number;
   readonly takeoverAfter?: number;
   readonly signal?: AbortSignal;
 }
@@ -28,13 +30,14 @@ export interface RepairReport {
   readonly restoredMarker: boolean;
   /** The ids of the jobs whose leftover temp files were discarded. */
   readonly sweptJobs: string[];
-  /** How many idempotency keys were forgotten, being over 30 days old. */
+  /** How many idempotency keys were forgotten because of `forgetKeysOlderThan`. */
   readonly expiredKeys: number;
 }
 
 /** Settles a dead job and sweeps leftovers. It waits for a live job, and is safe beside writers and readers. */
 export async function repair(folder: Location, options: RepairOptions = {}): Promise<RepairReport> {
   const { olderThan = DEFAULT_OLDER_THAN, takeoverAfter = DEFAULT_TAKEOVER_AFTER, signal } = options;
+  const { forgetKeysOlderThan } = options;
   signal?.throwIfAborted();
   const root = await findRoot(folder);
 
@@ -53,6 +56,7 @@ export async function repair(folder: Location, options: RepairOptions = {}): Pro
     const now = await storeTime(root);
     const restoredMarker = await mendUnderLock(turn, waiter, now);
     signal?.throwIfAborted();
+    await sweepChanges(root, now);
 
     return {
       settled: waiter.settled
@@ -60,7 +64,7 @@ export async function repair(folder: Location, options: RepairOptions = {}): Pro
         .map(({ job, phase }) => ({ job, outcome: phase === 'committed' ? 'committed' : 'aborted' })),
       restoredMarker,
       sweptJobs: await sweepJobs(root, now - olderThan),
-      expiredKeys: await sweepKeys(root, now),
+      expiredKeys: forgetKeysOlderThan === undefined ? 0 : await sweepKeys(root, now - forgetKeysOlderThan),
     };
   });
 }

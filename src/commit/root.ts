@@ -1,11 +1,13 @@
 import { type ErrorCode, hasCode, LakesinkError } from '../core/error.ts';
-import { folderOf, type Location } from '../core/location.ts';
+import { folderOf, type Location, listAll } from '../core/location.ts';
 import { mapInParallel } from '../core/parallel.ts';
-import { joinPath, nameOf } from '../core/path.ts';
+import { joinPath, nameOf, relativeTo } from '../core/path.ts';
+import { quote } from '../core/quote.ts';
+import { isNamedByEngine } from '../layout/file-name.ts';
 import { parseFolderName } from '../layout/folder-name.ts';
-import { TABLE_LOGS, tableLogError } from '../listing/names.ts';
+import { isHidden, TABLE_LOGS, tableLogError } from '../listing/names.ts';
 import { Journal } from './journal.ts';
-import { markerPath } from './paths.ts';
+import { markerPath, OWN_FOLDER } from './paths.ts';
 
 /** The folders of which this one could be a partition, nearest first. */
 function enclosing(folder: Location): Location[] {
@@ -14,7 +16,6 @@ function enclosing(folder: Location): Location[] {
   return [parent, ...enclosing(parent)];
 }
 
-/** Credentials may be good for one folder alone, such as `tenant=a`. What lies above it then counts as empty. */
 async function findAbove(
   folder: Location,
   test: (above: Location) => Promise<unknown>,
@@ -22,7 +23,7 @@ async function findAbove(
   try {
     for (const above of enclosing(folder)) if (await test(above)) return above;
   } catch (error) {
-    if (!hasCode(error, 'ACCESS_DENIED')) throw error;
+    unlessDenied(error);
   }
   return undefined;
 }
@@ -47,19 +48,65 @@ export async function refuseTableLogAbove(folder: Location, code: ErrorCode): Pr
   await findAbove(folder, (above) => refuseTableLog(above, code));
 }
 
-/** A journal inside another dataset would hide its jobs from that dataset's writers and readers. */
-export async function refusePartitionOfAnother(folder: Location): Promise<void> {
-  const other = await findAbove(
-    folder,
-    async (above) => (await hasJournal(above)) || (await above.storage.stat(markerPath(above))),
-  );
-  if (!other) return;
+/**
+ * For a folder that is about to become a dataset. Inside another dataset its files would be read as that one's
+ * rows, or make it unreadable, and the two would not queue behind each other's commits.
+ */
+export async function refuseNesting(folder: Location, signal: AbortSignal | undefined): Promise<void> {
+  const outer = visibleFrom(folder);
+  await mapInParallel(outer, outer.length || 1, (above) => refuseInside(folder, above).catch(unlessDenied));
 
-  throw new LakesinkError(
-    'UNSAFE_OVERWRITE',
-    `${folder.url} is a partition folder of the dataset ${other.url}. Write to that dataset, with mode ` +
-      "'append' or 'overwritePartitions', or with replaceWhere.",
+  for await (const page of folder.storage.list(folder.path, { recursive: true })) {
+    signal?.throwIfAborted();
+    const inner = page.map(({ path }) => datasetHolding(relativeTo(folder.path, path))).find(Boolean);
+    if (inner === undefined) continue;
+    throw new LakesinkError(
+      'UNSAFE_OVERWRITE',
+      `${folder.url} holds the dataset ${quote(`${inner}/`)}, and datasets cannot nest. Nothing was changed. ` +
+        'Write to a folder beside it.',
+    );
+  }
+}
+
+/** The folders above this one whose readers would list it, nearest first. They skip a hidden folder. */
+function visibleFrom(folder: Location): Location[] {
+  if (folder.path === '' || isHidden(nameOf(folder.path))) return [];
+  const parent = folderOf(folder);
+  return [parent, ...visibleFrom(parent)];
+}
+
+async function refuseInside(folder: Location, above: Location): Promise<void> {
+  await refuseTableLog(above, 'UNSAFE_OVERWRITE');
+  const isPartition = enclosing(folder).some(({ path }) => path === above.path);
+  if (!(await hasJournal(above)) && !(await isEngineOutput(above, isPartition))) return;
+
+  const message = isPartition
+    ? `${folder.url} is a partition folder of the dataset ${above.url}. Write to that dataset: the mode ` +
+      "'append' adds rows, while 'overwritePartitions' and replaceWhere delete a partition's old rows."
+    : `${folder.url} lies inside the dataset ${above.url}, which could then no longer be read. ` +
+      'Write to a folder beside it.';
+  throw new LakesinkError('UNSAFE_OVERWRITE', message);
+}
+
+/** A stray `_SUCCESS` far above must not block every write below it, so there must be data beside the marker. */
+async function isEngineOutput(folder: Location, hasPartition: boolean): Promise<boolean> {
+  if (!(await folder.storage.stat(markerPath(folder)))) return false;
+  if (hasPartition) return true;
+  return (await listAll(folder)).some(({ path, isFolder }) =>
+    isFolder ? parseFolderName(nameOf(path)) : isNamedByEngine(nameOf(path)),
   );
+}
+
+/** The subfolder whose own `_lakesink` this path lies in, unless readers skip that subfolder. */
+function datasetHolding(path: string): string | undefined {
+  const names = path.split('/');
+  const depth = names.findIndex(isHidden);
+  return depth > 0 && names[depth] === OWN_FOLDER ? names.slice(0, depth).join('/') : undefined;
+}
+
+/** Credentials may be good for one folder alone. What lies above it then counts as empty. */
+function unlessDenied(error: unknown): void {
+  if (!hasCode(error, 'ACCESS_DENIED')) throw error;
 }
 
 export async function requireFolder(folder: Location): Promise<void> {

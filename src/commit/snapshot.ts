@@ -1,9 +1,9 @@
 import type { Location } from '../core/location.ts';
 import { relativeTo } from '../core/path.ts';
-import type { Version } from '../core/version.ts';
 import type { Definition } from '../layout/definition.ts';
 import type { BranchFilter, PartitionFolder } from '../layout/folder-name.ts';
 import { type DataFile, listDataFiles, partitionFolders } from '../listing/data-files.ts';
+import { selectedBy } from './changes.ts';
 import { type Head, Journal } from './journal.ts';
 import { findRoot, isFolder, refuseTableLogAbove } from './root.ts';
 import { loadDefinition } from './stored-definition.ts';
@@ -20,7 +20,7 @@ export interface Snapshot {
   readonly files: DataFile[];
   /** False for a missing folder, a lone file, and a folder whose only jobs never committed. */
   readonly exists: boolean;
-  readonly version: Version;
+  readonly version: number;
 }
 
 export interface SnapshotOptions {
@@ -50,8 +50,11 @@ async function attempt(folder: Location, { filter, signal }: SnapshotOptions): P
   const head = await journal.head();
   const definition = loadDefinition(head.definition);
 
-  const view = new View(journal, head);
-  const listing = await view.watch(() => listDataFiles(root, { from, filter: filter?.(definition), signal }));
+  const branches = filter?.(definition);
+  // With no stored columns, a filter only guesses at the types of the folders.
+  const matches = selectedBy(definition?.columns.length ? branches : undefined);
+  const view = new View(journal, head, (changed) => overlap(changed, from) && matches(changed));
+  const listing = await view.watch(() => listDataFiles(root, { from, filter: branches, signal }));
   const files = listing.files.filter(view.shows);
 
   // The first job of a dataset above this folder may have begun meanwhile.
@@ -63,8 +66,13 @@ async function attempt(folder: Location, { filter, signal }: SnapshotOptions): P
     definition,
     files,
     exists: files.length > 0 || (await existsAnyway(folder, journal, head)),
-    version: { root, lastCommit: head.lastCommit },
+    version: head.version,
   };
+}
+
+/** Whether one of two folders is the other, or lies in it. */
+function overlap(a: string, b: string): boolean {
+  return a === '' || b === '' || `${a}/`.startsWith(`${b}/`) || `${b}/`.startsWith(`${a}/`);
 }
 
 async function existsAnyway(folder: Location, journal: Journal, head: Head): Promise<boolean> {

@@ -1,3 +1,4 @@
+import type { ChangeLog } from './changes.ts';
 import type { JobMode } from './job.ts';
 import type { StoredDefinition } from './stored-definition.ts';
 
@@ -19,6 +20,8 @@ interface JobSummary {
 export interface EndedJob extends JobSummary {
   readonly outcome: Fate;
   readonly mode: JobMode;
+  /** The version that it committed. Format 1 did not record it. */
+  readonly version?: number;
 }
 
 export interface PendingJob extends JobSummary {
@@ -46,6 +49,9 @@ export interface RolledBackJob {
 
 /** What each record of the journal holds, whole. */
 export interface State {
+  /** Rises by one with each commit. */
+  readonly version: number;
+  readonly changes: ChangeLog;
   readonly definition?: StoredDefinition;
   /** Decimal text, by stream. */
   readonly offsets: Readonly<Record<string, string>>;
@@ -60,12 +66,21 @@ export interface State {
   readonly pending?: PendingJob;
 }
 
-export const EMPTY_STATE: State = { offsets: {}, ended: 0, recent: [], aborted: [] };
+export const EMPTY_STATE: State = {
+  version: 0,
+  changes: { since: 0, partitions: {} },
+  offsets: {},
+  ended: 0,
+  recent: [],
+  aborted: [],
+};
 
 /** The commit point. */
-export function committed(state: State, pending: PendingJob, removed: boolean): State {
+export function committed(state: State, pending: PendingJob, removed: boolean, changes: ChangeLog): State {
   return {
     ...state,
+    version: state.version + 1,
+    changes,
     definition: pending.definition,
     offsets: { ...state.offsets, ...pending.offsets },
     lastCommit: pending.job,
@@ -99,10 +114,10 @@ export function idle(state: State, now: number, swept: readonly string[]): State
 }
 
 /** The pending job, once its fate is known. */
-function decidedJob({ pending }: State): EndedJob | undefined {
+function decidedJob({ pending, version }: State): EndedJob | undefined {
   if (!pending || pending.phase === 'publishing' || pending.mode === 'repair') return undefined;
   const { job, phase, time, mode, rows, files, removed } = pending;
-  return { job, outcome: phase, time, mode, rows, files, removed };
+  return { job, outcome: phase, time, mode, rows, files, removed, ...(phase === 'committed' && { version }) };
 }
 
 /** The jobs whose fate the state remembers, oldest first. */
@@ -114,6 +129,11 @@ export function decidedJobs(state: State): readonly EndedJob[] {
 export function fateOf(state: State, job: string): Fate | undefined {
   if (state.aborted.some((entry) => entry.job === job)) return 'aborted';
   return decidedJobs(state).findLast((entry) => entry.job === job)?.outcome;
+}
+
+/** The version that a committed job made, or the present one if the state has forgotten the job. */
+export function versionOf(state: State, job: string): number {
+  return decidedJobs(state).findLast((entry) => entry.job === job)?.version ?? state.version;
 }
 
 export function offsetsOf(state: State): Map<string, bigint> {

@@ -7,7 +7,6 @@ import { Journal } from './journal.ts';
 import { jobFolder, jobsFolder, keysFolder, planPath } from './paths.ts';
 
 export const DEFAULT_OLDER_THAN = 7 * DAY;
-const KEY_LIFE = 30 * DAY;
 
 /** Clears the folders of jobs that have written nothing since `before`, by the store's clock, and names them. */
 export async function sweepJobs(root: Location, before: number): Promise<string[]> {
@@ -33,10 +32,10 @@ export async function sweepJobs(root: Location, before: number): Promise<string[
   return abandoned.map(([job]) => job);
 }
 
-/** Forgets expired idempotency keys, and counts them. */
-export async function sweepKeys(root: Location, now: number): Promise<number> {
+/** Forgets the idempotency keys committed up to `before`, by the store's clock, and counts them. */
+export async function sweepKeys(root: Location, before: number): Promise<number> {
   const markers = await listAll({ ...root, path: keysFolder(root) });
-  const expired = markers.filter(({ modifiedAt }) => now - modifiedAt > KEY_LIFE).map(({ path }) => path);
+  const expired = markers.filter(({ modifiedAt }) => modifiedAt <= before).map(({ path }) => path);
   await remove({ root }, expired);
   return expired.length;
 }

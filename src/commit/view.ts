@@ -3,6 +3,8 @@ import { hasCode, LakesinkError } from '../core/error.ts';
 import { nameOf } from '../core/path.ts';
 import { parsePartName } from '../layout/file-name.ts';
 import { type DataFile, findDataFile } from '../listing/data-files.ts';
+import { type ChangeKind, type ChangeQuery, findChange } from './changes.ts';
+import { HOUR } from './clock.ts';
 import type { Head, Journal } from './journal.ts';
 import { readPlan } from './plan.ts';
 import { jittered, sleep } from './requests.ts';
@@ -14,11 +16,14 @@ const RESTART_DELAYS = [0, 10, 40, 160, 640];
 export class View {
   readonly #journal: Journal;
   readonly #first: Head;
+  readonly #selects: ChangeQuery['selects'];
   readonly #hiddenJobs: Set<string>;
   #replaced = new Set<string>();
   #last: Head;
 
-  constructor(journal: Journal, head: Head) {
+  /** Changes in folders that it does not select make no difference to it. */
+  constructor(journal: Journal, head: Head, selects: ChangeQuery['selects'] = () => true) {
+    this.#selects = selects;
     this.#journal = journal;
     this.#first = head;
     this.#last = head;
@@ -58,7 +63,8 @@ export class View {
 
   async #hideReplaced(): Promise<void> {
     const { pending } = this.#first;
-    if (!pending?.removed) return;
+    if (!pending?.removed || !(await this.#mayHaveChanged(this.#first, this.#first.version - 1, ['removed'])))
+      return;
 
     const plan = await readPlan(this.#journal.root, pending.job);
     if (!plan) throw this.#changed();
@@ -77,17 +83,31 @@ export class View {
   async #catchUp(): Promise<void> {
     const last = this.#last;
     const head = await this.#journal.head(last);
-    const ended = head.ended - last.ended;
-    if ((last.number > 0 && head.dataset !== last.dataset) || ended > head.recent.length)
-      throw this.#changed();
+    if (last.number > 0 && head.dataset !== last.dataset) throw this.#changed();
 
-    const later = [...head.recent.slice(head.recent.length - ended), ...(head.pending ? [head.pending] : [])];
-    for (const { job, removed } of later) {
-      if (job === this.#first.lastCommit) continue;
-      if (removed) throw this.#changed();
-      this.#hiddenJobs.add(job);
+    // If more jobs have ended than the head remembers, their files cannot be hidden by name. They must then all
+    // lie elsewhere, or belong to the rolled-back jobs that the head lists for an hour.
+    const ended = head.ended - last.ended;
+    const hasMissedJobs = ended > head.recent.length;
+    if (hasMissedJobs && head.writtenAt - last.writtenAt >= HOUR) throw this.#changed();
+
+    const later = [
+      ...head.recent.slice(Math.max(0, head.recent.length - ended)),
+      ...(head.pending ? [head.pending] : []),
+    ].filter(({ job }) => job !== this.#first.lastCommit);
+
+    if (hasMissedJobs || later.some(({ removed }) => removed)) {
+      const kinds: ChangeKind[] = hasMissedJobs ? ['appended', 'changed', 'removed'] : ['removed'];
+      if (await this.#mayHaveChanged(head, last.version, kinds)) throw this.#changed();
     }
+    for (const { job } of [...later, ...head.aborted]) this.#hiddenJobs.add(job);
     this.#last = head;
+  }
+
+  async #mayHaveChanged({ changes }: Head, after: number, kinds: readonly ChangeKind[]): Promise<boolean> {
+    return (
+      (await findChange(this.#journal.root, changes, { after, kinds, selects: this.#selects })) !== undefined
+    );
   }
 
   #changed(): LakesinkError {

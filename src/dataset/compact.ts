@@ -40,6 +40,7 @@ const RULES: Rules<CompactOptions> = {
 
 export async function compact(target: Target, options: CompactOptions): Promise<WriteResult> {
   checkOptions('compact()', options, RULES);
+  const startedAt = performance.now();
   const { where = {}, signal } = options;
   const limits = limitsOf(options);
   const folder = await target.locate();
@@ -58,11 +59,15 @@ export async function compact(target: Target, options: CompactOptions): Promise<
     ? planCompaction(target, snapshot, definition, limits.maxFileSize)
     : { groups: [], warnings: [] };
   // Files with no rows may be merged into none.
-  const job: Job = { ...newJob(snapshot.root, target, options), mode: 'compact', allowEmpty: true };
+  const job: Job = {
+    ...newJob(snapshot.root, target, options, startedAt),
+    mode: 'compact',
+    allowEmpty: true,
+  };
   if (!definition || groups.length === 0) {
     // This may be the rerun of a compaction that died after its commit point.
     await settlePending(job);
-    return { ...skipped(), warnings };
+    return { ...skipped(job, 'nothing-to-do', snapshot.version), warnings };
   }
 
   const files = new FileSet(job, definition.format, limits);
@@ -80,7 +85,7 @@ export async function compact(target: Target, options: CompactOptions): Promise<
     replaces: { kind: 'files', paths: groups.flat().map((file) => file.path) },
     define: (stored) => stored ?? definition,
   });
-  return resultOf(job.root, { ...outcome, warnings: [...warnings, ...outcome.warnings] }, files.staged);
+  return resultOf(job, { ...outcome, warnings: [...warnings, ...outcome.warnings] }, files.staged);
 }
 
 /** CSV fields are copied as text, so that another tool's `1.10` stays `1.10`. But as text, `-1` is a formula. */

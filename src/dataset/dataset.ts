@@ -1,4 +1,4 @@
-import { type HistoryEntry, history, offsets } from '../commit/history.ts';
+import { currentVersion, type HistoryEntry, history, offsets } from '../commit/history.ts';
 import { type RepairReport, repair } from '../commit/repair.ts';
 import { BOOLEAN, checkOptions, OBJECT, type Rules, SIGNAL, wholeNumber } from '../core/options.ts';
 import { type DataFrame, frameOf } from '../frame/data-frame.ts';
@@ -38,6 +38,8 @@ export interface RepairOptions {
    * A job that is still running then fails, and commits nothing.
    */
   olderThan?: number;
+  /** Forget the idempotency keys committed this many milliseconds ago or earlier. By default keys last. */
+  forgetKeysOlderThan?: number;
   /** Stops waiting for a live job. */
   signal?: AbortSignal;
 }
@@ -52,7 +54,11 @@ const READ_RULES: Rules<ReadOptions> = {
   bigint: BOOLEAN,
 };
 
-const REPAIR_RULES: Rules<RepairOptions> = { olderThan: wholeNumber(0), signal: SIGNAL };
+const REPAIR_RULES: Rules<RepairOptions> = {
+  olderThan: wholeNumber(0),
+  forgetKeysOlderThan: wholeNumber(0),
+  signal: SIGNAL,
+};
 
 /** A folder of data files, or one file to read. `Row` types what is written. */
 export class Dataset<Row extends object = object> {
@@ -97,6 +103,11 @@ export class Dataset<Row extends object = object> {
   /** The values, files and bytes of each partition that matches. */
   partitions(where?: Where): Promise<Partition[]> {
     return listPartitions(this.#target, where);
+  }
+
+  /** A number that rises with each commit, for `ifUnchangedSince`. It is 0 before the first. */
+  async version(): Promise<number> {
+    return (await currentVersion(await this.#target.locate())).version;
   }
 
   /** The last 100 jobs, newest first. */

@@ -1,11 +1,10 @@
-import type { Job } from '../commit/job.ts';
+import type { BaseVersion, Job, SkipReason } from '../commit/job.ts';
 import { jobFolder } from '../commit/paths.ts';
 import type { StoredDefinition } from '../commit/stored-definition.ts';
 import type { Location } from '../core/location.ts';
 import { invalidOption, isObject } from '../core/options.ts';
 import { joinPath, nameOf, relativeTo } from '../core/path.ts';
 import { quote } from '../core/quote.ts';
-import type { Version } from '../core/version.ts';
 import type { Definition } from '../layout/definition.ts';
 import { parsePartName } from '../layout/file-name.ts';
 import type { Where } from '../layout/where.ts';
@@ -27,6 +26,10 @@ export interface JobTicket {
   readonly tasks: number;
   /** The options that it began with. */
   readonly options: JobOptions;
+  /** The version of the dataset at which it began. */
+  readonly base: BaseVersion;
+  /** Why it is to be skipped, if it is. */
+  readonly skipped?: SkipReason;
   /** What its files are like. A job that is to be skipped has none, and its tasks write nothing. */
   readonly definition?: StoredDefinition;
 }
@@ -41,8 +44,8 @@ export interface TaskResult {
   readonly rejected: number;
   /** The temp files, with paths relative to the dataset. */
   readonly files: readonly StagedPart[];
-  /** If the task read its rows from this same dataset, the version that it read. */
-  readonly basedOn?: { readonly lastCommit?: string };
+  /** Whether its source was a file with no bytes. */
+  readonly sourceIsEmptyFile?: boolean;
 }
 
 /** A task's number has five digits in a file's name. */
@@ -90,29 +93,18 @@ function asText(type: DataType, condition: unknown): unknown {
 export function taskResult(
   { id, root }: Job,
   task: number,
-  { files: staged = [], rejected = 0, basedOn }: Partial<Pick<Task, 'files' | 'rejected' | 'basedOn'>> = {},
+  {
+    files: staged = [],
+    rejected = 0,
+    sourceIsEmptyFile,
+  }: Partial<Pick<Task, 'files' | 'rejected' | 'sourceIsEmptyFile'>> = {},
 ): TaskResult {
   const files = staged.map((file) => ({
     ...file,
     temp: relativeTo(root.path, file.temp),
     target: relativeTo(root.path, file.target),
   }));
-  const readItself = basedOn && urlInStore(basedOn.root) === urlInStore(root);
-  return {
-    job: id,
-    task,
-    rejected,
-    files,
-    ...(readItself && { basedOn: { lastCommit: basedOn.lastCommit } }),
-  };
-}
-
-/** The version of this dataset that the tasks read, if they did. Tasks that read different ones match no head. */
-export function versionRead({ root }: Job, results: readonly TaskResult[]): Version | undefined {
-  const commits = new Set(results.flatMap(({ basedOn }) => (basedOn ? [basedOn.lastCommit] : [])));
-  return commits.size === 0
-    ? undefined
-    : { root, lastCommit: commits.size === 1 ? [...commits][0] : 'several' };
+  return { job: id, task, rejected, files, ...(sourceIsEmptyFile && { sourceIsEmptyFile }) };
 }
 
 /** The files to publish, provided that there is exactly one result of this job for each task. */

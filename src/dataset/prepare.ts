@@ -1,4 +1,4 @@
-import type { Job, Preflight, Proposal } from '../commit/job.ts';
+import type { BaseVersion, Job, Preflight, Proposal } from '../commit/job.ts';
 import type { Location } from '../core/location.ts';
 import { invalidOption } from '../core/options.ts';
 import { quote, quoteAll } from '../core/quote.ts';
@@ -11,14 +11,15 @@ import { replacementFor } from '../write/replacement.ts';
 import { adopt } from './adopt.ts';
 import { sumOf } from './result.ts';
 import type { Target } from './target.ts';
-import { type JobOptions, modeOf, type WriteOptions } from './write-options.ts';
+import { type JobOptions, modeOf, replacesData, type WriteOptions } from './write-options.ts';
 
-export function newJob(root: Location, target: Target, options: WriteOptions): Job {
+export function newJob(root: Location, target: Target, options: WriteOptions, startedAt: number): Job {
   const { idempotencyKey, allowEmpty, dryRun, signal } = options;
   const { takeoverAfter } = target;
   return {
     root,
     id: newJobId(),
+    startedAt,
     mode: modeOf(options),
     takeoverAfter,
     idempotencyKey,
@@ -26,6 +27,13 @@ export function newJob(root: Location, target: Target, options: WriteOptions): J
     dryRun,
     signal,
   };
+}
+
+/** The version at which a job that replaces data begins. Call it before anything is awaited. */
+export async function baseOf(target: Target, options: JobOptions): Promise<BaseVersion | undefined> {
+  if (!replacesData(options)) return undefined;
+  const { version, dataset } = await target.readBaseVersion();
+  return { version: options.ifUnchangedSince ?? version, dataset };
 }
 
 /** Settles what a job's files will be like, from its options and the dataset that is there. */
@@ -52,7 +60,9 @@ function checkPartitionModes({ partitions }: Blueprint, { mode, replaceWhere }: 
   const names = partitions.map(({ name }) => name);
   if (names.length === 0 && (replaceWhere || mode === 'overwritePartitions')) {
     const what = replaceWhere ? 'replaceWhere' : "The mode 'overwritePartitions'";
-    throw invalidOption(`${what} needs a partitioned dataset. Set partitionBy, or use the mode 'overwrite'.`);
+    throw invalidOption(
+      `${what} needs a partitioned dataset. Set partitionBy, or use the mode 'overwrite', which deletes all the old rows.`,
+    );
   }
 
   const stranger = Object.keys(replaceWhere ?? {}).find((name) => !names.includes(name));

@@ -1,12 +1,19 @@
-import type { Outcome } from '../commit/job.ts';
-import type { Location } from '../core/location.ts';
+import type { Job, Outcome, SkipReason } from '../commit/job.ts';
 import { relativeTo } from '../core/path.ts';
 import type { StagedPart } from '../write/part-file.ts';
 
 /** What a job did. Every row of its source is counted in one of `rows`, `duplicates` and `rejected`. */
 export interface WriteResult {
-  /** `'skipped'` comes from the mode `'ignore'`, an `idempotencyKey`, or nothing to compact. */
+  /** Whether the job changed the dataset. */
   status: 'committed' | 'skipped' | 'dry-run';
+  /** Why a skipped job was: its `idempotencyKey`, the mode `'ignore'`, or nothing to compact. */
+  skipped?: SkipReason;
+  /** The job's id, as `history` and the names of its files show it. */
+  jobId: string;
+  /** The version that the job committed. If it committed nothing, the version that it found. */
+  version: number;
+  /** How long the call took, in milliseconds. */
+  durationMs: number;
   /** The rows written. */
   rows: number;
   /** The size of the files written. */
@@ -23,17 +30,8 @@ export interface WriteResult {
   warnings: string[];
 }
 
-export function skipped(): WriteResult {
-  return {
-    status: 'skipped',
-    rows: 0,
-    bytes: 0,
-    files: [],
-    replaced: [],
-    duplicates: 0,
-    rejected: 0,
-    warnings: [],
-  };
+export function skipped(job: Job, reason: SkipReason, version: number): WriteResult {
+  return resultOf(job, { status: 'skipped', skipped: reason, version, replaced: [], warnings: [] }, []);
 }
 
 export function sumOf<Item>(items: readonly Item[], count: (item: Item) => number): number {
@@ -41,26 +39,26 @@ export function sumOf<Item>(items: readonly Item[], count: (item: Item) => numbe
 }
 
 export function resultOf(
-  root: Location,
-  outcome: Outcome,
+  { id, root, startedAt }: Job,
+  { status, skipped, version, replaced, warnings }: Outcome,
   staged: readonly StagedPart[],
-  { duplicates = 0, rejected = 0 } = {},
+  counts = { duplicates: 0, rejected: 0 },
 ): WriteResult {
-  if (outcome.status === 'skipped') return skipped();
-
-  const files = staged
+  const files = (skipped ? [] : staged)
     .map(({ target, rows, size }) => ({ path: relativeTo(root.path, target), rows, bytes: size }))
     .sort((a, b) => (a.path < b.path ? -1 : 1));
-  const { status, replaced, warnings } = outcome;
-  const rows = sumOf(files, (file) => file.rows);
   return {
     status,
-    rows,
+    ...(skipped && { skipped }),
+    jobId: id,
+    version,
+    durationMs: Math.round(performance.now() - startedAt),
+    rows: sumOf(files, (file) => file.rows),
     bytes: sumOf(files, (file) => file.bytes),
     files,
     replaced,
-    duplicates,
-    rejected,
+    duplicates: skipped ? 0 : counts.duplicates,
+    rejected: skipped ? 0 : counts.rejected,
     warnings,
   };
 }

@@ -18,7 +18,6 @@ import {
   type TaskResult,
   taskResult,
   urlInStore,
-  versionRead,
 } from './job-ticket.ts';
 import { blueprintFor, newJob, propose } from './prepare.ts';
 import { resultOf, skipped, sumOf, type WriteResult } from './result.ts';
@@ -45,10 +44,12 @@ export async function beginJob(target: Target, given: BeginJobOptions): Promise<
   const { tasks, ...options } = given;
   checkCombination(target.url, options);
 
-  const job = newJob(await target.locate(), target, options);
+  const { version, dataset } = await target.readBaseVersion();
+  const base = { version: options.ifUnchangedSince ?? version, dataset };
+  const job = newJob(await target.locate(), target, options, performance.now());
   const found = await preflight(job);
-  const names = { id: job.id, url: urlInStore(job.root), tasks };
-  if (found.skip) return { ...names, options: {} };
+  const names = { id: job.id, url: urlInStore(job.root), tasks, base };
+  if (found.skip) return { ...names, options: {}, skipped: found.skip };
 
   const definition = defineEmpty(await blueprintFor(target, job, found, options), []);
   if (definition.columns.length === 0) {
@@ -101,14 +102,19 @@ export async function commitJob(
   results: readonly TaskResult[],
 ): Promise<WriteResult> {
   const { job, definition } = await resume(target, ticket);
-  if (!definition) return skipped();
+  // The handle of a job that lakesink 0.1 began does not say at which version that was.
+  const { base = { version: 0, dataset: '' } } = ticket;
+  if (!definition) return skipped(job, ticket.skipped ?? 'exists', base.version);
 
   const files = filesOf(job, ticket, results);
+  const rejected = sumOf(results, (result) => result.rejected);
+  const hadNoUsableInput = rejected > 0 || results.some((result) => result.sourceIsEmptyFile);
   const outcome = await commit(job, {
     ...propose(job, definition, files, ticket.options),
-    basedOn: versionRead(job, results),
+    base,
+    leavesKeyUnused: files.length === 0 && hadNoUsableInput,
   });
-  return resultOf(job.root, outcome, files, { rejected: sumOf(results, (result) => result.rejected) });
+  return resultOf(job, outcome, files, { duplicates: 0, rejected });
 }
 
 export async function abortJob(target: Target, ticket: JobTicket): Promise<void> {
@@ -122,6 +128,6 @@ async function resume(
 ): Promise<{ job: Job; definition?: Definition }> {
   const root = await target.locate();
   checkTicket(ticket, root);
-  const job = newJob(root, target, { ...ticket.options, signal });
+  const job = newJob(root, target, { ...ticket.options, signal }, performance.now());
   return { job: { ...job, id: ticket.id, distributed: true }, definition: loadDefinition(ticket.definition) };
 }

@@ -19,11 +19,11 @@ export async function inStreamOrder<Result>(
   signal: AbortSignal | undefined,
   work: () => Promise<Result>,
 ): Promise<Result> {
-  const store = target.storage ?? BY_URL;
+  const { storage: store = BY_URL, name } = target.identify();
   const jobs = lastJobs.get(store) ?? new Map<string, Promise<unknown>>();
   lastJobs.set(store, jobs);
 
-  const key = JSON.stringify([target.url, stream]);
+  const key = JSON.stringify([name, stream]);
   const previous = jobs.get(key);
 
   async function inTurn(): Promise<Result> {

@@ -1,4 +1,4 @@
-import { DEFAULT_TAKEOVER_AFTER } from '../commit/job.ts';
+import { type BaseVersion, DEFAULT_TAKEOVER_AFTER } from '../commit/job.ts';
 import {
   checkOptions,
   invalidOption,
@@ -12,14 +12,14 @@ import {
   wholeNumber,
 } from '../core/options.ts';
 import { quote } from '../core/quote.ts';
-import type { Storage } from '../core/storage.ts';
 import { CSV_RULES } from '../layout/csv-rules.ts';
 import type { BucketSpec, Compression, CsvOptions, FormatName } from '../layout/definition.ts';
-import { checkUrl, locate } from '../locate/locate.ts';
+import { checkUrl, type Identity, identify, locate } from '../locate/locate.ts';
 import { STORE_RULES, type StoreOptions } from '../locate/options.ts';
 import { declaredTypes } from '../read/declared-types.ts';
 import type { ReadTarget } from '../read/target.ts';
 import type { PartitionSpec, Settings } from '../write/blueprint.ts';
+import { readBaseVersion, waitForBaseVersions } from './base-version.ts';
 import type { TimePartition } from './time-partition.ts';
 
 /** A key of `Row`, or any string if `Row` names none. */
@@ -48,8 +48,9 @@ export interface DatasetOptions<Row = object> extends StoreOptions {
 /** A dataset's URL and options, checked. */
 export interface Target extends Settings, ReadTarget {
   readonly url: string;
-  readonly storage: Storage | undefined;
   readonly takeoverAfter: number;
+  identify(): Identity;
+  readBaseVersion(): Promise<BaseVersion>;
 }
 
 /** Spark's limit: a bucket's number has five digits in a file's name. */
@@ -90,8 +91,9 @@ export function targetOf(url: string, options: DatasetOptions): Target {
   const store = { s3, adls, storage };
   return {
     url: checkUrl(url, store),
-    locate: () => locate(url, store),
-    storage,
+    locate: () => waitForBaseVersions(() => identify(url, store)).then(() => locate(url, store)),
+    identify: () => identify(url, store),
+    readBaseVersion: () => readBaseVersion(identify(url, store), () => locate(url, store)),
     format,
     compression,
     csv: Object.fromEntries(Object.entries(csv).filter(([, value]) => value !== undefined)),

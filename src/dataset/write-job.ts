@@ -1,5 +1,5 @@
 import { abandon, commit } from '../commit/commit.ts';
-import type { Job, Proposal } from '../commit/job.ts';
+import type { BaseVersion, Job, Proposal } from '../commit/job.ts';
 import { preflight } from '../commit/preflight.ts';
 import { ignore } from '../core/abort.ts';
 import type { Definition } from '../layout/definition.ts';
@@ -22,10 +22,21 @@ export class WriteJob {
   readonly #target: Target;
   readonly #input: JobInput;
   readonly #options: WriteOptions;
+  readonly #base: BaseVersion | undefined;
+  readonly #startedAt: number;
+  #skipped: WriteResult | undefined;
   #job: Job | undefined;
   #task: Task | undefined;
 
-  constructor(target: Target, input: JobInput, options: WriteOptions) {
+  constructor(
+    target: Target,
+    input: JobInput,
+    options: WriteOptions,
+    base?: BaseVersion,
+    startedAt = performance.now(),
+  ) {
+    this.#base = base;
+    this.#startedAt = startedAt;
     this.#target = target;
     this.#input = input;
     this.#options = options;
@@ -35,9 +46,12 @@ export class WriteJob {
   async load(earlier?: Forecast): Promise<Forecast | undefined> {
     const options = this.#options;
     const input = this.#input;
-    const job = newJob(await this.#target.locate(), this.#target, options);
+    const job = newJob(await this.#target.locate(), this.#target, options, this.#startedAt);
     const found = await preflight(job);
-    if (found.skip) return undefined;
+    if (found.skip) {
+      this.#skipped = skipped(job, found.skip, found.version);
+      return undefined;
+    }
 
     const definition = earlier?.definition?.columns.length ? earlier.definition : found.definition;
     const blueprint = await blueprintFor(this.#target, job, { ...found, definition }, options);
@@ -53,18 +67,22 @@ export class WriteJob {
   async commit(): Promise<WriteResult> {
     const job = this.#job;
     const task = this.#task;
-    if (!job || !task) return skipped();
+    if (!job || !task) return this.#skipped as WriteResult;
 
     const proposal = await this.#orAbort(async (): Promise<Proposal> => {
       await finishTask(task, this.#options);
       report(this.#options, 'committing', task);
-      const { definition, files, basedOn } = task;
-      return { ...propose(job, definition, files, this.#options), basedOn, offset: this.#input.offsetMove };
+      return {
+        ...propose(job, task.definition, task.files, this.#options),
+        base: this.#base,
+        offset: this.#input.offsetMove,
+        leavesKeyUnused: task.rows === 0 && (task.rejected > 0 || task.sourceIsEmptyFile),
+      };
     });
     const counts = { duplicates: this.#input.duplicates, rejected: task.rejected };
     const outcome = await commit(job, proposal);
     return resultOf(
-      job.root,
+      job,
       { ...outcome, warnings: [...task.warnings, ...outcome.warnings] },
       task.files,
       counts,

@@ -77,7 +77,12 @@ export interface JobOptions extends LimitOptions {
   replaceWhere?: Where;
   /** Let a job with no rows delete data. */
   allowEmpty?: boolean;
-  /** Skip the job if one with this key was committed in the last 30 days. */
+  /**
+   * For a job that replaces data: the `version()` at which it counts as having begun. It fails with `CONFLICT`
+   * if a later commit changed rows in the part that it replaces. By default it begins with the call.
+   */
+  ifUnchangedSince?: number;
+  /** Skip the job if one with this key was committed. The key stays unused if every row is rejected. */
   idempotencyKey?: string;
   /** Let the job add columns to the dataset. */
   mergeSchema?: boolean;
@@ -117,6 +122,7 @@ export const JOB_RULES: Rules<JobOptions> = {
     accepts: (value) => isObject(value) && Object.keys(value).length > 0,
   },
   allowEmpty: BOOLEAN,
+  ifUnchangedSince: wholeNumber(0),
   idempotencyKey: TEXT,
   mergeSchema: BOOLEAN,
   ...LIMIT_RULES,
@@ -146,6 +152,10 @@ export function modeOf({ mode = 'error', replaceWhere }: JobOptions): JobMode {
   return replaceWhere ? 'replaceWhere' : mode;
 }
 
+export function replacesData({ mode, replaceWhere }: JobOptions): boolean {
+  return replaceWhere !== undefined || mode === 'overwrite' || mode === 'overwritePartitions';
+}
+
 export function limitsOf(options: LimitOptions): Required<LimitOptions> {
   return {
     maxRecordsPerFile: options.maxRecordsPerFile ?? Number.MAX_SAFE_INTEGER,
@@ -161,6 +171,12 @@ export function checkCombination(url: string, options: WriteOptions): void {
   if (replaceWhere && mode !== undefined)
     throw invalidOption('replaceWhere takes the place of mode. Leave mode out.');
 
+  if (options.ifUnchangedSince !== undefined && !replacesData(options)) {
+    throw invalidOption(
+      'ifUnchangedSince is for a job that replaces data, and this one does not. Leave it out.',
+    );
+  }
+
   if (offsets) {
     checkOptions('offsets', offsets, OFFSET_RULES);
     if (mode !== 'append') throw invalidOption("offsets is for appends. Set mode to 'append'.");
@@ -173,10 +189,7 @@ export function checkCombination(url: string, options: WriteOptions): void {
       `deadLetter.to lies inside ${url}, where its files would be taken for rows. Put it beside it.`,
     );
   }
-  if (
-    deadLetter.maxRows === undefined &&
-    (replaceWhere || mode === 'overwrite' || mode === 'overwritePartitions')
-  ) {
+  if (deadLetter.maxRows === undefined && replacesData(options)) {
     throw invalidOption(
       'A job that replaces data needs deadLetter.maxRows, or a broken source could replace good rows with next to none.',
     );

@@ -1,7 +1,8 @@
 import { isOffsetConflict } from '../commit/commit.ts';
-import { ignore } from '../core/abort.ts';
+import { ignore, untilAborted } from '../core/abort.ts';
 import { checkOptions } from '../core/options.ts';
 import { JobInput, type Source } from './job-input.ts';
+import { baseOf } from './prepare.ts';
 import type { WriteResult } from './result.ts';
 import { inStreamOrder } from './stream-order.ts';
 import type { Target } from './target.ts';
@@ -18,11 +19,13 @@ export function checkWriteOptions(place: string, target: Target, options: WriteO
 
 /** One whole job. Whatever happens, the source is closed. */
 export async function write(target: Target, rows: Source, options: WriteOptions): Promise<WriteResult> {
+  const startedAt = performance.now();
   const input = new JobInput(rows, options?.offsets);
 
   async function attempt(number: number): Promise<WriteResult> {
     try {
-      const job = new WriteJob(target, input, options);
+      const base = await untilAborted(baseOf(target, options), options.signal);
+      const job = new WriteJob(target, input, options, base, startedAt);
       await job.load();
       return await job.commit();
     } catch (error) {

@@ -5,7 +5,7 @@ import type { WriteResult } from './result.ts';
 import { RowChannel } from './row-channel.ts';
 import type { Target } from './target.ts';
 import { checkWriteOptions, write } from './write.ts';
-import type { WriteOptions } from './write-options.ts';
+import { replacesData, type WriteOptions } from './write-options.ts';
 
 /** One atomic job whose rows are pushed. Nothing shows until `commit`; disposal aborts. */
 export class Writer<Row = object> implements AsyncDisposable {
@@ -20,6 +20,8 @@ export class Writer<Row = object> implements AsyncDisposable {
     checkWriteOptions('writer()', target, options);
     const signal = AbortSignal.any([this.#aborter.signal, ...(options.signal ? [options.signal] : [])]);
     this.#start = () => write(target, this.#channel as Rows<object>, { ...options, signal });
+    // An overwrite begins here, so that it cannot undo what is committed before its first row comes.
+    if (replacesData(options)) this.#run();
   }
 
   /** Adds a row, or an array or other source of rows. Await it: that is the backpressure. */

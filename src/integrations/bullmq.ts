@@ -7,6 +7,7 @@ import {
   Worker,
   type WorkerOptions,
 } from 'bullmq';
+import { isStaleJob } from '../commit/checks.ts';
 import { ignore } from '../core/abort.ts';
 import { type ErrorCode, LakesinkError } from '../core/error.ts';
 import { checkOptions, FUNCTION, OBJECT, type Rules, required, secret, TEXT } from '../core/options.ts';
@@ -178,7 +179,7 @@ function isJson(value: unknown): boolean {
 }
 
 function isFinal(error: unknown): error is LakesinkError {
-  return error instanceof LakesinkError && NOT_WORTH_RETRYING.includes(error.code);
+  return isStaleJob(error) || (error instanceof LakesinkError && NOT_WORTH_RETRYING.includes(error.code));
 }
 
 function rethrowForBullmq(error: unknown): never {

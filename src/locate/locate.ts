@@ -1,3 +1,5 @@
+import { existsSync, realpathSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
 import { LocalStorage } from '../../adapters/local/storage.ts';
 import { MemoryStorage } from '../../adapters/memory/storage.ts';
 import { LakesinkError } from '../core/error.ts';
@@ -43,6 +45,39 @@ export async function locate(url: string, options: StoreOptions = {}): Promise<L
     throw notMounted(`/${folder} is neither mounted nor a local folder.`);
   }
   return { storage, path: address.path, url: address.url };
+}
+
+/** Equal for all the URLs, mounts and symbolic links that lead to one folder. */
+export interface Identity {
+  /** The `storage` option, whose paths mean nothing in any other store. */
+  readonly storage?: Storage;
+  readonly name: string;
+}
+
+/** It is synchronous, so that calls can queue in the order in which they were made. */
+export function identify(url: string, options: StoreOptions = {}): Identity {
+  const { address } = route(url, options);
+  if (!address) return { name: url };
+
+  const { store, path } = address;
+  switch (store.kind) {
+    case 'given':
+      return { storage: store.storage, name: path };
+    case 'disk':
+      return { name: realPath(join(store.root, path)) };
+    case 'memory':
+      return { name: `memory://${store.name}/${path}` };
+    case 's3':
+      return { name: `s3://${store.bucket}/${path}` };
+    case 'adls':
+      return { name: `abfss://${store.container}@${store.host.replace('.blob.', '.dfs.')}/${path}` };
+  }
+}
+
+/** Resolves the links in as much of a path as exists. */
+function realPath(path: string): string {
+  if (existsSync(path)) return realpathSync.native(path);
+  return dirname(path) === path ? path : join(realPath(dirname(path)), basename(path));
 }
 
 function route(url: string, options: StoreOptions): Route {

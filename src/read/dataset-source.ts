@@ -68,7 +68,7 @@ async function scanFolder(
   const { snapshot, stored, partitions, files, samples } = selection;
   if (!snapshot.exists) throw notFound(folder);
 
-  const { root, version } = snapshot;
+  const { root } = snapshot;
   const contents: Contents =
     samples.length > 0
       ? ((await describeIfSaved(target, selection, request)) ??
@@ -84,5 +84,5 @@ async function scanFolder(
     signal,
   });
   const isEmptyFile = files.length > 0 && files.every(({ size }) => size === 0);
-  return { schema, batches: run(batches), isEmptyFile, warnings: contents.warnings, basedOn: version };
+  return { schema, batches: run(batches), isEmptyFile, warnings: contents.warnings };
 }

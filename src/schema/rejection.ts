@@ -2,6 +2,7 @@ import { inspect } from 'node:util';
 import { type ErrorCode, LakesinkError } from '../core/error.ts';
 import { quote } from '../core/quote.ts';
 import { describePosition, type Position } from './batch.ts';
+import { rewriteAdvice } from './rewrite-advice.ts';
 import type { ScanRequest } from './source.ts';
 import { type DataType, type Field, typeName } from './types.ts';
 
@@ -37,8 +38,10 @@ export function misfit(request: ScanRequest, field: Field, value: unknown, bette
   }
 
   const entry = `schema: ${quote({ [field.name]: typeName(better) })}`;
-  const wayOut = request.closed ? `overwrite the dataset with ${entry}` : `declare ${entry}`;
-  return { code: 'SCHEMA_MISMATCH', reason: `${what} Correct the value, or ${wayOut}.` };
+  const wayOut = request.stored?.has(field.name)
+    ? `Correct the value. ${rewriteAdvice(entry)}`
+    : `Correct the value, or declare ${entry}.`;
+  return { code: 'SCHEMA_MISMATCH', reason: `${what} ${wayOut}` };
 }
 
 export function unknownColumn(request: ScanRequest, name: string, type: DataType): Problem {

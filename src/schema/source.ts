@@ -1,4 +1,3 @@
-import type { Version } from '../core/version.ts';
 import type { Batch } from './batch.ts';
 import type { Rejection } from './rejection.ts';
 import type { DataType, Field, Schema } from './types.ts';
@@ -9,6 +8,8 @@ export interface ScanRequest {
   readonly types?: ReadonlyMap<string, DataType>;
   /** `types` is a stored schema that takes no other column, so a row with one does not fit. */
   readonly closed?: boolean;
+  /** The columns whose type the dataset has stored, so that declaring another would not help. */
+  readonly stored?: ReadonlySet<string>;
   /** Columns that time rules read. Text in them is a date or a timestamp, or else does not fit. */
   readonly times?: ReadonlySet<string>;
   /** The consumer can start again, so a file's types may come from a sample, at the risk of `WrongGuess`. */
@@ -28,8 +29,6 @@ export interface Scan {
   /** In the source's own order. It may lack columns that the request names, or hold them in another type. */
   readonly schema: Schema;
   readonly batches: AsyncIterable<Batch>;
-  /** The version of the dataset that the rows come from, if they do. */
-  readonly basedOn?: Version;
   /** The source is a file or byte stream with no bytes at all, or a folder that has only such files. */
   readonly isEmptyFile?: boolean;
   /** What is allowed in the source, and yet more likely a mistake than not. */

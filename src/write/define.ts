@@ -38,7 +38,9 @@ export function define(blueprint: Blueprint, source: Schema): Definition {
 
   const partitions = blueprint.partitions.map((spec) => partitionColumn(spec, types));
   for (const { name } of partitions) types.delete(name);
-  const columns = Array.from(types, ([name, type]) => ({ name, type }));
+  // A stored column also says how its files hold it.
+  const stored = new Map(blueprint.stored.map((field) => [field.name, field]));
+  const columns = Array.from(types, ([name, type]) => ({ ...stored.get(name), name, type }));
 
   checkColumnCount(columns.length, 'The dataset');
   checkColumnNames([...columns, ...partitions]);

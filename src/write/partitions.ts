@@ -17,7 +17,7 @@ const FILE_NAME = 'x'.repeat(80);
 
 export interface PartitionRules {
   /** The dataset's folder, whose store may refuse some paths. */
-  readonly root?: Location;
+  readonly root: Location;
   readonly maxPartitions: number;
   /** From `replaceWhere`: the only partitions that may get rows. */
   readonly allowed?: BranchFilter;
@@ -64,7 +64,7 @@ export class Partitions {
   #refusedByStore(folders: readonly PartitionFolder[], names: readonly string[]): Problem | undefined {
     const { root } = this.#rules;
     for (const [depth, { name, value }] of folders.entries()) {
-      const problem = root?.storage.pathProblem?.(
+      const problem = root.storage.pathProblem?.(
         joinPath(root.path, ...names.slice(0, depth + 1), FILE_NAME),
       );
       if (!problem) continue;

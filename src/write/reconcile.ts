@@ -8,6 +8,8 @@ import type {
   FileFormat,
   PartitionColumn,
 } from '../layout/definition.ts';
+import { checkColumnCount, checkColumnNames } from '../schema/column-names.ts';
+import { rewriteAdvice } from '../schema/rewrite-advice.ts';
 import { type Schema, sameType, typeName, typesByName } from '../schema/types.ts';
 
 interface FileLayout {
@@ -27,6 +29,8 @@ const CSV_DEFAULTS: CsvOptions = {
   decimalSeparator: '.',
   dateFormat: undefined,
   skipRows: 0,
+  skipRowsAfterHeader: 0,
+  skipFooter: 0,
 };
 
 /** Each option that all files must share, as the user would write it. */
@@ -63,7 +67,7 @@ export function checkSameFiles(wanted: FileLayout, existing: FileLayout, url: st
     throw new LakesinkError(
       'SCHEMA_MISMATCH',
       `${url} has ${option} ${theirs.get(option)}, and this job has ${value}. ` +
-        `Leave ${option} out to follow the dataset, or change it with mode 'overwrite'.`,
+        `Leave ${option} out to follow the dataset. ${rewriteAdvice(`the new ${option}`)}`,
     );
   }
 }
@@ -82,7 +86,7 @@ export function checkSameTypes(wanted: Schema, existing: Schema, url: string, me
       throw new LakesinkError(
         'SCHEMA_MISMATCH',
         `Column ${quote(name)} is ${typeName(stored)} in ${url}, and ${typeName(type)} in this job. ` +
-          `Write it as ${typeName(stored)}, or change its type with mode 'overwrite'.`,
+          `Write it as ${typeName(stored)}. ${rewriteAdvice(`schema: ${quote({ [name]: typeName(type) })}`)}`,
       );
     }
   }
@@ -111,7 +115,11 @@ export function reconcile(
   if (own.format.name === 'csv') checkSameOrder(own.columns, stored.columns, url);
 
   const known = typesByName(stored.columns);
-  return { ...stored, columns: [...stored.columns, ...own.columns.filter(({ name }) => !known.has(name))] };
+  const columns = [...stored.columns, ...own.columns.filter(({ name }) => !known.has(name))];
+  // Each of two jobs may have added a column that is only wrong beside the other's.
+  checkColumnCount(columns.length, 'The dataset');
+  checkColumnNames([...columns, ...stored.partitions]);
+  return { ...stored, columns };
 }
 
 /** Spark takes CSV columns by position, whatever the header says. */

@@ -2,7 +2,6 @@ import { setImmediate } from 'node:timers/promises';
 import type { Job } from '../commit/job.ts';
 import { untilAborted } from '../core/abort.ts';
 import { quoteAll } from '../core/quote.ts';
-import type { Version } from '../core/version.ts';
 import type { Encoder } from '../formats/format.ts';
 import { loadEncoder } from '../formats/index.ts';
 import type { Definition } from '../layout/definition.ts';
@@ -47,7 +46,6 @@ interface Layout {
 /** One source on its way into temp files: source → schema → layout → format → files. */
 export class Task {
   rows = 0;
-  basedOn: Version | undefined;
   /** The source had no bytes, as a file has none while it waits to be filled. */
   sourceIsEmptyFile = false;
   readonly #job: Job;
@@ -91,6 +89,7 @@ export class Task {
     this.#request = {
       types: blueprint.types,
       closed: blueprint.closed,
+      stored: new Set(blueprint.stored.map(({ name }) => name)),
       times: new Set(blueprint.partitions.flatMap(({ rule }) => rule?.source ?? [])),
       mayGuess,
       mayWiden: (from) => needsNoRewrite(blueprint, from),
@@ -145,7 +144,6 @@ export class Task {
     const scan = await untilAborted(source.scan(this.#request), signal);
     this.#sourceSchema = scan.schema;
     this.#sourceWarnings = scan.warnings ?? [];
-    this.basedOn = scan.basedOn;
     this.sourceIsEmptyFile = scan.isEmptyFile ?? false;
 
     let sinceBreath = 0;
@@ -203,7 +201,7 @@ export class Task {
     const allowed =
       replaceWhere && compileWhere(replaceWhere, [], definition.partitions, 'replaceWhere').branches;
     return new Router(definition, {
-      partitions: new Partitions(definition.partitions, { maxPartitions, allowed }),
+      partitions: new Partitions(definition.partitions, { root: this.#job.root, maxPartitions, allowed }),
       task: index,
       addOutput: (destination) => this.#files.addOutput(destination),
     });

@@ -24,7 +24,7 @@ describe('an overwrite', () => {
     ['data_2024.xlsx', 'data_2024.xlsx'],
     ['photos/part-0.json', 'photos/'],
     ['k=a/notes.txt', 'k=a/notes.txt'],
-    ['k=b/_lakesink/journal/x', 'k=b/_lakesink/'],
+    ['k=b/_lakesink/journal/x', 'k=b/'],
   ])('refuses a folder that holds %s', async (path, named) => {
     const folder = folderWith('k=a/part-0.json', path);
     const before = filesBelow(folder);

@@ -144,7 +144,17 @@ test(
 );
 
 test.each([
-  ['of a newer format', (head) => JSON.stringify({ ...head, formatVersion: 2 }), /Upgrade lakesink/],
+  ['of a newer format', (head) => JSON.stringify({ ...head, formatVersion: 3 }), /Upgrade lakesink/],
+  [
+    'that requires a later addition',
+    (head) => JSON.stringify({ ...head, requires: ['x'] }),
+    /'x'.*Upgrade lakesink/,
+  ],
+  [
+    'that names a path for an archive',
+    (head) => JSON.stringify({ ...head, changes: { ...head.changes, archivedBy: '../..' } }),
+    /damaged/,
+  ],
   ['that is cut short', (head) => JSON.stringify(head).slice(0, 50), /\.state is damaged/],
   [
     'that names a path for a job',
@@ -177,5 +187,15 @@ test(
     expect(store.head.pending.phase).toBe('publishing');
     await healthy.write('c/3');
     expect(folder()).toBe('a/1 c/3');
+  }),
+);
+
+test(
+  'a field that a later version added is copied from record to record',
+  scripted(async ({ healthy, store }) => {
+    await healthy.write('a/1');
+    store.put(store.paths(isRecord).at(-1), JSON.stringify({ ...store.head, later: [1] }));
+    await healthy.write('a/2', OVERWRITE);
+    expect(store.head).toMatchObject({ version: 2, later: [1] });
   }),
 );

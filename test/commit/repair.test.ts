@@ -77,7 +77,7 @@ test(
 test.each([
   ['repair', (machine) => machine.dataset().repair()],
   ['the first write of a day', (machine) => machine.write('z/0')],
-])("%s sweeps temp files after 7 days and keys after 30, by the store's clock", (_, sweep) =>
+])("%s sweeps temp files after 7 days and keeps keys, by the store's clock", (_, sweep) =>
   scripted(async ({ machine, healthy, killedWrite, world, jobFiles }) => {
     await healthy.write('a/1', keyed);
     await killedWrite(record('publishing'), 'b/2');
@@ -92,10 +92,26 @@ test.each([
     expect(jobFiles()).toEqual([]);
     expect(await healthy.write('a/1', keyed)).toMatchObject({ status: 'skipped' });
 
-    await world.sleep(23 * DAY);
+    await world.sleep(300 * DAY);
     await sweep(sweeper);
-    expect(await healthy.write('a/1', keyed)).toMatchObject({ status: 'committed' });
+    expect(await healthy.write('a/1', keyed)).toMatchObject({ status: 'skipped', skipped: 'key' });
   })(),
+);
+
+test(
+  'repair forgets only the keys that are older than it is told',
+  scripted(async ({ healthy, world }) => {
+    const newer = { ...keyed, idempotencyKey: 'newer' };
+    await healthy.write('a/1', keyed);
+    await world.sleep(10 * DAY);
+    await healthy.write('a/2', newer);
+
+    expect(await healthy.dataset().repair({ forgetKeysOlderThan: 5 * DAY })).toMatchObject({
+      expiredKeys: 1,
+    });
+    expect(await healthy.write('a/1', keyed)).toMatchObject({ status: 'committed' });
+    expect(await healthy.write('a/2', newer)).toMatchObject({ status: 'skipped' });
+  }),
 );
 
 test(

@@ -193,8 +193,9 @@ describe('waiting', () => {
   test(
     'in one process is in call order, and loses no race',
     scripted(async ({ healthy, folder }) => {
-      await Promise.all(Array.from({ length: 10 }, (_, id) => healthy.write(`a/${id}`, OVERWRITE)));
-      expect(folder()).toBe('a/9');
+      const results = await Promise.all(Array.from({ length: 10 }, (_, id) => healthy.write(`a/${id}`)));
+      expect(results.map(({ version }) => version)).toEqual([1, 2, 3, 4, 5, 6, 7, 8, 9, 10]);
+      expect(folder().split(' ')).toHaveLength(10);
       // One more is the proof that the store honours put-if-absent.
       expect(healthy.requests.filter(record('publishing'))).toHaveLength(11);
     }),

@@ -66,14 +66,14 @@ test.each([
 
 test("another tool's Parquet is merged only once its types are declared", async () => {
   const url = tempFolder();
-  await duckdb(`COPY (SELECT TIME '10:00' AS opens) TO '${url}/data_0.parquet'`);
+  await duckdb(`COPY (SELECT '10:00' AS opens) TO '${url}/data_0.parquet'`);
   copyFileSync(join(url, 'data_0.parquet'), join(url, 'data_1.parquet'));
   const summary = () =>
     duckdb(`SELECT count(*)::INT AS rows, count(DISTINCT filename)::INT AS files, min(typeof(opens)) AS type
             FROM read_parquet('${url}/*.parquet', filename = true)`);
 
   expect(await dataset(url).compact()).toMatchObject({ warnings: [expect.stringContaining("'opens'")] });
-  expect(await summary()).toEqual([{ rows: 2, files: 2, type: 'TIME' }]);
+  expect(await summary()).toEqual([{ rows: 2, files: 2, type: 'VARCHAR' }]);
   await dataset(url, { schema: { opens: 'string' } }).compact();
   expect(await summary()).toEqual([{ rows: 2, files: 1, type: 'VARCHAR' }]);
 });

@@ -1,5 +1,5 @@
 import { LakesinkError } from '../../src/index.ts';
-import { idsOf } from './oracle.ts';
+import { idsOf, PARTITIONS } from './oracle.ts';
 import { ROOT } from './store.ts';
 import { DAY, HOUR } from './world.ts';
 
@@ -7,7 +7,6 @@ import { DAY, HOUR } from './world.ts';
 
 export const SCHEMA = { id: 'string', by: 'string', seq: 'long', k: 'string' };
 
-const PARTITIONS = ['a', 'b', 'c'];
 const CANCELLED = new Error('cancelled');
 
 function rowsFor({ world }, name) {
@@ -76,9 +75,61 @@ function sometimesCancelled({ world }) {
 }
 
 export async function writer(scene, name, open) {
+  const { oracle } = scene;
   const { write, options } = planWrite(scene, name);
-  const writing = open().write(write.rows, { ...options, signal: sometimesCancelled(scene) });
-  checkWrite(scene, write, await outcomeOf(scene, name, writing, write.needsEmpty ? ['ALREADY_EXISTS'] : []));
+  const calledAt = oracle.now;
+  function* source() {
+    write.hadBegunAt = oracle.now;
+    yield* write.rows;
+  }
+
+  const writing = open().write(source(), { ...options, signal: sometimesCancelled(scene) });
+  const outcome = await outcomeOf(scene, name, writing, [
+    ...refusalsOf(write),
+    ...(write.replaces ? ['CONFLICT'] : []),
+  ]);
+  checkWrite(scene, write, outcome);
+  checkConflict(scene, write, calledAt, outcome);
+}
+
+const refusalsOf = (write) => (write.needsEmpty ? ['ALREADY_EXISTS'] : []);
+
+/** In calm weather the only cause of a conflict is a later commit in the part that the job replaces. */
+function checkConflict({ oracle, isCalm }, { name, replaces }, calledAt, { code }) {
+  if (!isCalm || code !== 'CONFLICT') return;
+  oracle.check(oracle.hasCommit(calledAt, 'concerned', replaces), `${name} had a conflict for no reason`);
+}
+
+/** Reads one partition and replaces it with what it read and one row more, which must lose no rival's row. */
+export async function partitionRewriter(scene, name, open) {
+  const { world, oracle } = scene;
+  const k = world.pick(PARTITIONS);
+  const write = oracle.expect({ name, rows: [], replaces: (row) => row.k === k });
+  const options = world.pick([{ replaceWhere: { k } }, { mode: 'overwritePartitions' }]);
+  const calledAt = oracle.now;
+
+  async function read() {
+    const rows = await open().read({ where: { k } }).collect();
+    write.rows = [...rows, { id: name, seq: 0, k }].map((row) => ({ ...row, by: name }));
+    write.keepsRows = true;
+    return write.rows;
+  }
+
+  async function throughWriter() {
+    await using writer = open().writer(options);
+    await writer.write(await read());
+    return await writer.commit();
+  }
+
+  async function sinceVersion() {
+    const ifUnchangedSince = await open().version();
+    return open().write(await read(), { ...options, ifUnchangedSince });
+  }
+
+  const rewriting = world.pick([throughWriter, sinceVersion])();
+  const outcome = await outcomeOf(scene, name, rewriting, ['CONFLICT', 'DATASET_CHANGED', 'NOT_FOUND']);
+  checkWrite(scene, write, outcome);
+  checkConflict(scene, write, calledAt, outcome);
 }
 
 /** Commits often enough to trim the journal, and to outrun its memory of recent jobs. */
@@ -133,10 +184,12 @@ export async function consumer(scene, name, open) {
 export async function fleet(scene, name, open) {
   const { world, oracle, elsewhere } = scene;
   const { write, options } = planWrite(scene, name);
-  const refusals = write.needsEmpty ? ['ALREADY_EXISTS'] : [];
+  const refusals = refusalsOf(write);
+  const calledAt = oracle.now;
 
   const { value: job } = await outcomeOf(scene, name, open().beginJob({ ...options, tasks: 2 }), refusals);
   if (!job) return;
+  write.hadBegunAt = oracle.now;
 
   async function runTask(index) {
     const rows = write.rows.filter(({ seq }) => seq % 2 === index);
@@ -153,11 +206,13 @@ export async function fleet(scene, name, open) {
   const isAborted = world.chance(0.25);
   async function commit() {
     const wasCommitted = write.isCommitted;
-    const expected = [...refusals, ...(isAborted ? ['CONFLICT'] : [])];
+    const expected = [...refusals, ...(isAborted || write.replaces ? ['CONFLICT'] : [])];
     const outcome = await elsewhere((open) =>
       outcomeOf(scene, name, open().commitJob(job, results), expected),
     );
     if (!outcome || ['STORAGE', 'COMMIT_UNKNOWN'].includes(outcome.code)) return;
+
+    if (!isAborted) checkConflict(scene, write, calledAt, outcome);
 
     // Only a call that gave up waiting may fail while another commits.
     if (outcome.code !== 'CONFLICT' || scene.isCalm || wasCommitted) checkWrite(scene, write, outcome);
@@ -190,6 +245,10 @@ export async function reader(scene, name, open) {
   if (value) {
     const seen = idsOf(value.map((row) => ({ k, ...row })));
     oracle.check(versions.includes(seen), `${name} saw no committed version: ${seen}`);
+  }
+  if (code === 'DATASET_CHANGED' && scene.isCalm && !scene.isForeign) {
+    // The commit before the read may still have been deleting its files.
+    oracle.check(oracle.hasCommit(oldest - 1, 'removed', wanted), `${name} failed although its files stayed`);
   }
   if (code === 'NOT_FOUND') oracle.check(versions.includes(''), `${name} found no dataset`);
 }

@@ -1,5 +1,7 @@
 import { isData, isRecord, ROOT } from './store.ts';
 
+export const PARTITIONS = ['a', 'b', 'c'];
+
 const JOB_ID = /[0-9a-f]{8}-[0-9a-f-]{27}/;
 
 const linesOf = (text) =>
@@ -22,6 +24,16 @@ export function rowsInFolder(store) {
   });
 }
 
+function describeCommit(before, after, mode) {
+  const partitionsOf = (rows, others) => rows.filter((row) => !others.includes(row)).map(({ k }) => k);
+  const [added, gone] = [partitionsOf(after, before), partitionsOf(before, after)];
+  const changed = [...added, ...gone];
+
+  // An overwrite of everything may change the layout, so it concerns every partition.
+  if (mode === 'overwrite') return { changed, concerned: PARTITIONS, removed: PARTITIONS };
+  return { changed, concerned: changed, removed: mode === 'compact' ? PARTITIONS : gone };
+}
+
 /**
  * Works out what the dataset must hold from what each write was asked to do, and from the order of the commit
  * points. It never looks at a plan, or at the folder, for that. Each row names its write in the column `by`.
@@ -30,6 +42,8 @@ export class Oracle {
   problems = [];
   /** The rows after each commit. */
   versions;
+  /** For each commit, the partitions whose rows it `changed`, that it `concerned`, and where it may have `removed` files. */
+  commits = [];
   offsets = new Map();
   /** After a wrong takeover or a request that landed late, `_SUCCESS` promises nothing until a repair. */
   isMarkerInDoubt = false;
@@ -58,10 +72,20 @@ export class Oracle {
     if (!holds) this.problems.push(problem);
   }
 
-  /** `write` is `{ name, rows, replaces(row), key, stream, needsEmpty }`. */
+  /** `write` is `{ name, rows, replaces(row), key, stream, needsEmpty, hadBegunAt, keepsRows }`. */
   expect(write) {
     this.#writes.set(write.name, write);
     return write;
+  }
+
+  /** The index in `versions` of the present one. */
+  get now() {
+    return this.commits.length;
+  }
+
+  /** Whether a commit after version `since` did `what` in a partition that `selects` takes. */
+  hasCommit(since, what, selects) {
+    return this.commits.slice(Math.max(0, since)).some((commit) => commit[what].some((k) => selects({ k })));
   }
 
   hasKey(key) {
@@ -95,7 +119,9 @@ export class Oracle {
     }
     if (pending.phase === 'committed' && before.pending.phase !== 'committed') {
       const write = pending.mode === 'compact' ? undefined : this.#writeOfJob.get(pending.job);
-      this.versions.push(write ? this.#apply(write) : this.rows);
+      const rows = write ? this.#apply(write) : this.rows;
+      this.commits.push(describeCommit(this.rows, rows, pending.mode));
+      this.versions.push(rows);
       this.#checkFolder();
     }
   }
@@ -106,6 +132,10 @@ export class Oracle {
     this.check(!write.isRejected, `${name} committed after it had failed`);
     this.check(!this.#keys.has(key), `the key of ${name} committed twice`);
     this.check(!needsEmpty || this.rows.length === 0, `${name} committed although there was data`);
+    if (write.hadBegunAt !== undefined) {
+      const undoes = this.hasCommit(write.hadBegunAt, 'changed', replaces ?? (() => false));
+      this.check(!undoes, `${name} undid a commit that was made after it began`);
+    }
     write.isCommitted = true;
     if (key) this.#keys.add(key);
 
@@ -114,6 +144,13 @@ export class Oracle {
       const offset = this.offsets.get(stream) ?? 0;
       rows = rows.filter(({ seq }) => seq > offset);
       this.offsets.set(stream, Math.max(offset, ...rows.map(({ seq }) => seq)));
+    }
+    if (write.keepsRows) {
+      const kept = new Set(rows.map(({ id }) => id));
+      this.check(
+        this.rows.every((row) => !replaces(row) || kept.has(row.id)),
+        `${name} lost a row that it had not read`,
+      );
     }
     return [...this.rows.filter((row) => !replaces?.(row)), ...rows];
   }

@@ -34,9 +34,7 @@ const children = runs.map((args) =>
 await Promise.all(
   children.map(async (child) => {
     const [code] = await once(child, 'exit');
-    if (code === 0) return;
-    process.exitCode = 1;
-    for (const other of children) other.kill();
+    if (code !== 0) process.exitCode = 1;
   }),
 );
 player.remove();

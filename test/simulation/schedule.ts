@@ -5,8 +5,21 @@ import { idsOf, Oracle, rowsInFolder } from './oracle.ts';
 import { ROOT, Store } from './store.ts';
 import { DAY, HOUR, MINUTE, SECOND, simulate } from './world.ts';
 
-const { writer, rewriter, consumer, fleet, reader, compactor, repairer, busyAppender } = actors;
-const CAST = [writer, writer, writer, writer, rewriter, consumer, consumer, fleet, compactor, repairer];
+const { writer, rewriter, partitionRewriter, consumer, fleet, reader, compactor, repairer, busyAppender } =
+  actors;
+const CAST = [
+  writer,
+  writer,
+  writer,
+  writer,
+  rewriter,
+  partitionRewriter,
+  consumer,
+  consumer,
+  fleet,
+  compactor,
+  repairer,
+];
 const READS = new Set(['list', 'stat', 'read']);
 
 /** Plays the schedule of one seed. Gives the promises that were broken, and a digest of all that happened. */

@@ -18,6 +18,7 @@ export async function bundle(script, { splitting = false } = {}) {
     sourcemap: true,
     format: 'esm',
     platform: 'node',
+    target: 'node20.19',
     packages: 'external',
   });
   return { file: `${outdir}/main.mjs`, remove: () => rmSync(outdir, { recursive: true }) };

@@ -1,6 +1,6 @@
 import { type ErrorCode, LakesinkError } from '../../core/error.ts';
 import type { Dataset } from '../../dataset/dataset.ts';
-import { skipped, type WriteResult } from '../../dataset/result.ts';
+import type { WriteResult } from '../../dataset/result.ts';
 import type { DeadLetterOptions } from '../../dataset/write-options.ts';
 import { MAX_RECORD_BYTES } from '../../schema/limits.ts';
 import type { DeadLetter } from '../../write/dead-letters.ts';
@@ -59,7 +59,7 @@ async function append(destination: Destination, events: readonly MappedEvent[]):
   for (const event of events) {
     for (const [index, row] of event.rows.entries()) origins.set(row, { event, index });
   }
-  if (origins.size === 0) return skipped();
+  if (origins.size === 0) return { rows: 0, rejected: 0, duplicates: 0, warnings: [] };
 
   return destination.dataset.write([...origins.keys()], {
     mode: 'append',
