@@ -1,15 +1,11 @@
-export type { HistoryEntry } from './commit/history.ts';
-export type { RepairReport } from './commit/repair.ts';
-export { type ErrorCode, LakesinkError } from './core/error.ts';
-export type { CompactOptions } from './dataset/compact.ts';
-export { type Dataset, dataset, type ReadOptions, type RepairOptions } from './dataset/dataset.ts';
-export type { Source } from './dataset/job-input.ts';
-export type { JobTicket, TaskResult } from './dataset/job-ticket.ts';
-export type { WriteResult } from './dataset/result.ts';
-export type { BeginJobOptions } from './dataset/shared-job.ts';
-export type { CommitEvery, Sink, SinkOptions } from './dataset/sink.ts';
-export type { SqlEngine } from './dataset/sql.ts';
-export type { DatasetOptions } from './dataset/target.ts';
+export { type Dataset, dataset, type ReadOptions, type RepairOptions } from './api/dataset.ts';
+export { createDataFrame, type FrameOptions, type ParseOptions } from './api/frame/create-data-frame.ts';
+export type { ColumnInfo, DataFrame } from './api/frame/data-frame.ts';
+export type { ShowOptions } from './api/frame/show.ts';
+export { fs, type MountInfo } from './api/fs/fs.ts';
+export type { FileInfo } from './api/fs/list.ts';
+export type { HeadOptions, ListOptions, PutOptions, RecurseOptions } from './api/fs/options.ts';
+export type { SqlEngine } from './api/sql/index.ts';
 export {
   day,
   hour,
@@ -17,7 +13,17 @@ export {
   type TimePartition,
   type TimePartitionOptions,
   year,
-} from './dataset/time-partition.ts';
+} from './api/time-partition.ts';
+export { type ErrorCode, type ErrorDetails, LakesinkError } from './core/error.ts';
+export type { Comparisons, Where, WhereValue } from './filter/where.ts';
+export type { Compression, CsvOptions, FormatName } from './formats/options.ts';
+export type { StoreOptions } from './locate/options.ts';
+export type { CompactOptions } from './operations/compact.ts';
+export type { Source } from './operations/job-input.ts';
+export type { JobTicket, TaskResult } from './operations/job-ticket.ts';
+export type { WriteResult } from './operations/result.ts';
+export type { BeginJobOptions } from './operations/shared-job.ts';
+export type { DatasetOptions } from './operations/target.ts';
 export type {
   DeadLetterOptions,
   OffsetOptions,
@@ -25,16 +31,10 @@ export type {
   TaskOptions,
   WriteMode,
   WriteOptions,
-} from './dataset/write-options.ts';
-export type { Writer } from './dataset/writer.ts';
-export { createDataFrame, type FrameOptions, type ParseOptions } from './frame/create-data-frame.ts';
-export type { ColumnInfo, DataFrame } from './frame/data-frame.ts';
-export type { ShowOptions } from './frame/show.ts';
-export { fs, type MountInfo } from './fs/fs.ts';
-export type { FileInfo } from './fs/list.ts';
-export type { HeadOptions, ListOptions, PutOptions, RecurseOptions } from './fs/options.ts';
-export type { Compression, CsvOptions, FormatName } from './layout/definition.ts';
-export type { Comparisons, Where, WhereValue } from './layout/where.ts';
-export type { StoreOptions } from './locate/options.ts';
-export type { Partition } from './read/partitions.ts';
-export type { DeadLetter } from './write/dead-letters.ts';
+} from './operations/write-options.ts';
+export type { Partition } from './scan/partitions.ts';
+export type { CommitEvery, Sink, SinkOptions } from './streaming/sink.ts';
+export type { Writer } from './streaming/writer.ts';
+export type { HistoryEntry } from './table/hive/history.ts';
+export type { RepairReport } from './table/hive/repair.ts';
+export type { DeadLetter } from './writer/dead-letters.ts';

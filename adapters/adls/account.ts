@@ -1,5 +1,5 @@
+import { quote } from '../../src/core/error.ts';
 import { invalidOption } from '../../src/core/options.ts';
-import { quote } from '../../src/core/quote.ts';
 import type { AdlsAddress } from './options.ts';
 
 const oneLakeDomain = 'fabric.microsoft.com';

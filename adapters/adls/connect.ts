@@ -1,9 +1,8 @@
 import type { TokenCredential } from '@azure/identity';
 import type { BlobServiceClient, ContainerClient } from '@azure/storage-blob';
 import type { DataLakeFileSystemClient } from '@azure/storage-file-datalake';
-import { messageOf } from '../../src/core/error.ts';
+import { messageOf, quote } from '../../src/core/error.ts';
 import { invalidOption } from '../../src/core/options.ts';
-import { quote } from '../../src/core/quote.ts';
 import {
   accountInConnectionString,
   accountInUrl,

@@ -1,6 +1,5 @@
 import type { RestError } from '@azure/storage-blob';
-import { type ErrorCode, LakesinkError } from '../../src/core/error.ts';
-import { quote } from '../../src/core/quote.ts';
+import { type ErrorCode, LakesinkError, quote } from '../../src/core/error.ts';
 import { type Failure, RequestError } from '../remote/request-error.ts';
 import { accountOf } from './account.ts';
 import type { AdlsAddress } from './options.ts';

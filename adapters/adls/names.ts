@@ -1,5 +1,5 @@
+import { quote } from '../../src/core/error.ts';
 import { invalidOption } from '../../src/core/options.ts';
-import { quote } from '../../src/core/quote.ts';
 
 /**
  * Azure takes the characters that RFC 3987 allows in a path. That leaves out controls, private use, noncharacters,

@@ -1,5 +1,5 @@
+import { mapInParallel } from '../../src/core/async.ts';
 import { LakesinkError } from '../../src/core/error.ts';
-import { mapInParallel } from '../../src/core/parallel.ts';
 import type { ByteRange, Entry, StagedFile, Storage, TempFile } from '../../src/core/storage.ts';
 import { uploadBuffer } from '../remote/parts.ts';
 import { concurrency } from '../remote/requests.ts';

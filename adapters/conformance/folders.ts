@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { mapInParallel } from '../../src/core/parallel.ts';
+import { mapInParallel } from '../../src/core/async.ts';
 import { type Cases, numbers } from './scratch.ts';
 
 export const folderCases: Cases = {

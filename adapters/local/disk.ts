@@ -2,7 +2,7 @@ import fs from 'node:fs';
 import { dirname } from 'node:path';
 import { promisify } from 'node:util';
 import pLimit from 'p-limit';
-import { mapInParallel } from '../../src/core/parallel.ts';
+import { mapInParallel } from '../../src/core/async.ts';
 import { failure, hasErrno, ignore, MISSING } from './errors.ts';
 import { type Access, folderMode } from './permissions.ts';
 

@@ -1,8 +1,7 @@
 import { promises as fs } from 'node:fs';
 import { basename, dirname, sep } from 'node:path';
-import { LakesinkError } from '../../src/core/error.ts';
-import { mapInParallel } from '../../src/core/parallel.ts';
-import { quote } from '../../src/core/quote.ts';
+import { mapInParallel } from '../../src/core/async.ts';
+import { LakesinkError, quote } from '../../src/core/error.ts';
 import type { StagedFile } from '../../src/core/storage.ts';
 import { CONCURRENCY, syncFolders, withParent } from './disk.ts';
 import { failure, hasErrno, ignore, MISSING } from './errors.ts';

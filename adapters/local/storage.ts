@@ -1,8 +1,8 @@
 import { promises as fs } from 'node:fs';
 import { dirname, resolve, sep } from 'node:path';
+import { mapInParallel } from '../../src/core/async.ts';
+import { quote } from '../../src/core/error.ts';
 import { invalidOption } from '../../src/core/options.ts';
-import { mapInParallel } from '../../src/core/parallel.ts';
-import { quote } from '../../src/core/quote.ts';
 import type { ByteRange, Entry, Permissions, StagedFile, Storage, TempFile } from '../../src/core/storage.ts';
 import { CONCURRENCY, makeFolders, syncFolders } from './disk.ts';
 import { failure, ignore, MISSING } from './errors.ts';

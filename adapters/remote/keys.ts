@@ -1,5 +1,4 @@
-import { LakesinkError } from '../../src/core/error.ts';
-import { quote } from '../../src/core/quote.ts';
+import { LakesinkError, quote } from '../../src/core/error.ts';
 import type { Entry } from '../../src/core/storage.ts';
 
 /** A folder that is no more than the start of other keys, and so has no time. */

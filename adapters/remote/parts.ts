@@ -1,4 +1,4 @@
-import { ignore } from '../../src/core/abort.ts';
+import { ignore } from '../../src/core/async.ts';
 
 /** S3 needs at least 5 MiB in every part but the last. */
 export const PART_SIZE = 8 * 2 ** 20;

@@ -1,5 +1,4 @@
-import { type ErrorCode, LakesinkError } from '../../src/core/error.ts';
-import { quote } from '../../src/core/quote.ts';
+import { type ErrorCode, LakesinkError, quote } from '../../src/core/error.ts';
 import { type Failure, RequestError } from '../remote/request-error.ts';
 
 /** What a request was for, in a message's words, and the permission that it needs. */

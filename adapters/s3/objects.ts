@@ -6,7 +6,7 @@ import {
   type HeadObjectOutput,
   PutObjectCommand,
 } from '@aws-sdk/client-s3';
-import { mapInParallel } from '../../src/core/parallel.ts';
+import { mapInParallel } from '../../src/core/async.ts';
 import type { ByteRange } from '../../src/core/storage.ts';
 import { download, fileSizeIn, type Piece, receive } from '../remote/download.ts';
 import { concurrency } from '../remote/requests.ts';

@@ -1,8 +1,9 @@
 // A temp file is an unfinished multipart upload at its target, so publishing it copies no bytes. Listings do
 // not show such an upload, and MinIO cannot find one by folder, so a receipt at the temp path names it.
+
+import { mapInParallel } from '../../src/core/async.ts';
 import { hasCode, LakesinkError } from '../../src/core/error.ts';
 import { concatenate } from '../../src/core/location.ts';
-import { mapInParallel } from '../../src/core/parallel.ts';
 import type { StagedFile, TempFile } from '../../src/core/storage.ts';
 import { Parts } from '../remote/parts.ts';
 import { concurrency } from '../remote/requests.ts';

@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
-import type { DatasetOptions } from '../dataset/target.ts';
-import type { CsvOptions } from '../layout/definition.ts';
+import type { CsvOptions } from '../formats/options.ts';
+import type { DatasetOptions } from '../operations/target.ts';
 import {
   parseBucketBy,
   parseCount,

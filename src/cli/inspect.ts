@@ -1,11 +1,11 @@
 import { type Command, Option } from 'commander';
-import { dataset } from '../dataset/dataset.ts';
-import { printableStatement } from '../dataset/sql/printable-statement.ts';
-import type { SqlEngine } from '../dataset/sql.ts';
-import { printable } from '../frame/printable.ts';
-import { fs } from '../fs/fs.ts';
-import type { FileInfo } from '../fs/list.ts';
-import type { Where } from '../layout/where.ts';
+import { dataset } from '../api/dataset.ts';
+import { printable } from '../api/frame/printable.ts';
+import { fs } from '../api/fs/fs.ts';
+import type { FileInfo } from '../api/fs/list.ts';
+import type { SqlEngine } from '../api/sql/index.ts';
+import { printableStatement } from '../api/sql/printable-statement.ts';
+import type { Where } from '../filter/where.ts';
 import {
   addReadingFlags,
   type JsonFlag,

@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
-import type { CompactOptions } from '../dataset/compact.ts';
-import { dataset, type RepairOptions } from '../dataset/dataset.ts';
-import type { WriteResult } from '../dataset/result.ts';
-import type { DatasetOptions } from '../dataset/target.ts';
+import { dataset, type RepairOptions } from '../api/dataset.ts';
+import type { CompactOptions } from '../operations/compact.ts';
+import type { WriteResult } from '../operations/result.ts';
+import type { DatasetOptions } from '../operations/target.ts';
 import {
   addSizeFlags,
   bucketFlag,

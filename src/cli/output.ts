@@ -1,9 +1,9 @@
 import { once } from 'node:events';
 import bytes from 'bytes';
+import { printable } from '../api/frame/printable.ts';
+import { formatTable } from '../api/frame/table.ts';
 import { parentOf } from '../core/path.ts';
-import type { WriteResult } from '../dataset/result.ts';
-import { printable } from '../frame/printable.ts';
-import { formatTable } from '../frame/table.ts';
+import type { WriteResult } from '../operations/result.ts';
 
 const NAMED_FOLDERS = 3;
 

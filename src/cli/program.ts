@@ -1,6 +1,6 @@
 import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
-import { ignore } from '../core/abort.ts';
+import { ignore } from '../core/async.ts';
 import { hasCode, messageOf } from '../core/error.ts';
 import { flagHint, usageHint } from './hints.ts';
 import { addInspectCommands } from './inspect.ts';

@@ -1,9 +1,9 @@
 import { type Command, Option } from 'commander';
+import { dataset, type ReadOptions } from '../api/dataset.ts';
+import { type DataFrame, sourceOf } from '../api/frame/data-frame.ts';
 import { ByteBuffer } from '../core/byte-buffer.ts';
-import { dataset, type ReadOptions } from '../dataset/dataset.ts';
 import { loadEncoder } from '../formats/index.ts';
-import { type DataFrame, sourceOf } from '../frame/data-frame.ts';
-import type { FileFormat } from '../layout/definition.ts';
+import type { FileFormat } from '../formats/options.ts';
 import {
   addReadingFlags,
   examples,

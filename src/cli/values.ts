@@ -1,8 +1,8 @@
 import bytes from 'bytes';
 import { InvalidArgumentError } from 'commander';
 import ms from 'ms';
-import { day, hour, month, type TimePartition, year } from '../dataset/time-partition.ts';
-import type { Comparisons, Where } from '../layout/where.ts';
+import { day, hour, month, type TimePartition, year } from '../api/time-partition.ts';
+import type { Comparisons, Where } from '../filter/where.ts';
 
 const TIME_RULES = { year, month, day, hour };
 const TIME_RULE = /^(?:([^=]+)=)?\s*(year|month|day|hour)\((.+?)(?:,\s*([\w/+-]+))?\)$/i;

@@ -1,17 +1,17 @@
 import { createReadStream, existsSync, statSync } from 'node:fs';
 import type { Readable } from 'node:stream';
 import { type Command, Option } from 'commander';
+import { dataset } from '../api/dataset.ts';
+import { createDataFrame } from '../api/frame/create-data-frame.ts';
+import { type DataFrame, frameOf } from '../api/frame/data-frame.ts';
 import { LakesinkError } from '../core/error.ts';
 import { invalidOption } from '../core/options.ts';
 import { parentOf } from '../core/path.ts';
-import { dataset } from '../dataset/dataset.ts';
-import type { WriteResult } from '../dataset/result.ts';
-import { type DatasetOptions, targetOf } from '../dataset/target.ts';
-import type { JobOptions, WriteOptions } from '../dataset/write-options.ts';
-import { createDataFrame } from '../frame/create-data-frame.ts';
-import { type DataFrame, frameOf } from '../frame/data-frame.ts';
-import type { FormatName } from '../layout/definition.ts';
-import { datasetSource } from '../read/dataset-source.ts';
+import type { FormatName } from '../formats/options.ts';
+import type { WriteResult } from '../operations/result.ts';
+import { type DatasetOptions, targetOf } from '../operations/target.ts';
+import type { JobOptions, WriteOptions } from '../operations/write-options.ts';
+import { datasetSource } from '../scan/dataset-source.ts';
 import {
   addDialectFlags,
   addReadingFlags,

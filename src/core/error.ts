@@ -1,3 +1,5 @@
+import { inspect } from 'node:util';
+
 /** What went wrong, apart from whether trying again can help. */
 export type ErrorCode =
   | 'INVALID_OPTION'
@@ -13,6 +15,31 @@ export type ErrorCode =
   | 'DATASET_CHANGED'
   | 'COMMIT_UNKNOWN';
 
+/** The facts of a failure, for programs. Each is there only if it applies. */
+export interface ErrorDetails {
+  /** The URL of the file that is at fault. */
+  readonly file?: string;
+  /** The row in the source, or the line in the file, counting from 1. */
+  readonly position?: number;
+  /** The name of the column. */
+  readonly column?: string;
+  /** The option that is wrong, or that is the way out, such as `maxPartitions` or `csv.encoding`. */
+  readonly option?: string;
+}
+
+/** An option that a message advises. For `schema`, the values are types for the error's column. */
+export interface Suggestion {
+  readonly option: string;
+  /** The values to choose from, if the message names any. */
+  readonly values?: readonly (string | number | boolean)[];
+}
+
+export interface ErrorFacts extends ErrorDetails {
+  readonly retryable?: boolean;
+  readonly cause?: unknown;
+  readonly suggestions?: readonly Suggestion[];
+}
+
 /** Every failure of lakesink's own. The message names the place and the way out. */
 export class LakesinkError extends Error {
   override readonly name = 'LakesinkError';
@@ -20,11 +47,26 @@ export class LakesinkError extends Error {
   readonly code: ErrorCode;
   /** Whether the same call may succeed later, unchanged. */
   readonly retryable: boolean;
+  /** The file, position, column and option that the message names. */
+  readonly details: ErrorDetails;
+  /** @internal The command line shows these as flags. */
+  readonly suggestions: readonly Suggestion[];
 
-  constructor(code: ErrorCode, message: string, options: { retryable?: boolean; cause?: unknown } = {}) {
-    super(message, options.cause === undefined ? undefined : { cause: options.cause });
+  constructor(code: ErrorCode, message: string, facts: ErrorFacts = {}) {
+    super(message, facts.cause === undefined ? undefined : { cause: facts.cause });
+    const {
+      retryable = false,
+      suggestions = [],
+      file,
+      position,
+      column,
+      option = suggestions[0]?.option,
+    } = facts;
+    const details = Object.entries({ file, position, column, option });
     this.code = code;
-    this.retryable = options.retryable ?? false;
+    this.retryable = retryable;
+    this.details = Object.fromEntries(details.filter(([, value]) => value !== undefined));
+    this.suggestions = suggestions;
   }
 }
 
@@ -34,4 +76,20 @@ export function hasCode(error: unknown, code: ErrorCode): error is LakesinkError
 
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
+}
+
+/** A user's name or value as a message shows it: on one line, cut short, control characters escaped. */
+export function quote(value: unknown): string {
+  return inspect(value, {
+    breakLength: Number.POSITIVE_INFINITY,
+    compact: true,
+    depth: 2,
+    maxArrayLength: 8,
+    maxStringLength: 80,
+  });
+}
+
+export function quoteAll(values: readonly unknown[]): string {
+  const shown = values.slice(0, 20).map(quote).join(', ');
+  return values.length > 20 ? `${shown} and ${values.length - 20} more` : shown;
 }

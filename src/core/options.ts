@@ -1,5 +1,5 @@
-import { LakesinkError } from './error.ts';
-import { quote, quoteAll } from './quote.ts';
+import type { ErrorFacts } from './error.ts';
+import { LakesinkError, quote, quoteAll } from './error.ts';
 
 /** What an option's value must be. */
 export interface Rule {
@@ -47,8 +47,8 @@ export function secret(rule: Rule): Rule {
   return { ...rule, isSecret: true };
 }
 
-export function invalidOption(message: string): LakesinkError {
-  return new LakesinkError('INVALID_OPTION', message);
+export function invalidOption(message: string, facts?: ErrorFacts): LakesinkError {
+  return new LakesinkError('INVALID_OPTION', message, facts);
 }
 
 /** Refuses an unknown option or a wrong value. `undefined` counts as left out. `place` names the call or option. */

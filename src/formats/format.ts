@@ -1,10 +1,10 @@
+import type { Batch } from '../batch/batch.ts';
+import type { ScanRequest } from '../batch/source.ts';
 import type { ByteBuffer } from '../core/byte-buffer.ts';
 import type { ByteRange } from '../core/storage.ts';
-import type { ColumnBounds } from '../layout/condition.ts';
-import type { CsvOptions, FileFormat } from '../layout/definition.ts';
-import type { Batch } from '../schema/batch.ts';
-import type { ScanRequest } from '../schema/source.ts';
+import type { ColumnBounds } from '../filter/condition.ts';
 import type { Schema } from '../schema/types.ts';
+import type { CsvOptions, FileFormat } from './options.ts';
 
 /** What an encoder is made for. */
 export interface FileSpec {
@@ -40,12 +40,29 @@ export interface FileEncoder {
    */
   write(rows: Uint8Array, count: number): Promise<Uint8Array[]>;
   end(): Promise<Uint8Array[]>;
+  /** Those of the whole file, once it has ended. Only Parquet keeps any. */
+  statistics?(): ColumnStats[];
 }
+
+/** What a file holds in one scalar column, or in a scalar field that only structs enclose. It is plain JSON. */
+export interface ColumnStats {
+  /** The column's name, followed by those of the fields down to the value. */
+  readonly path: readonly string[];
+  /** The rows in which the value, or a struct around it, is null. */
+  readonly nulls: number;
+  /** True bounds on the values, which need not be values themselves, as `toText` spells them. Absent if unknown. */
+  readonly min?: string;
+  readonly max?: string;
+}
+
+/** What wrote a data file, as far as its name or its folder shows. `'engine'` is any engine but Spark. */
+export type FileWriter = 'lakesink' | 'spark' | 'engine';
 
 /** A file that can be read more than once. */
 export interface InputFile {
   readonly url: string;
   readonly size: number;
+  readonly writer?: FileWriter;
   read(range?: ByteRange): AsyncIterable<Uint8Array>;
 }
 

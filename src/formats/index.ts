@@ -1,6 +1,6 @@
-import type { FormatName } from '../layout/definition.ts';
+import { sharingRows } from '../workers/share-rows.ts';
 import type { Encoder, FileSpec, Format } from './format.ts';
-import { sharingRows } from './second-core/share-rows.ts';
+import type { FormatName } from './options.ts';
 
 const LOADERS: Record<FormatName, () => Promise<Format>> = {
   parquet: async () => (await import('./parquet/format.ts')).parquet,

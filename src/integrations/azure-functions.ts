@@ -1,4 +1,4 @@
-import { loadDefinition } from '../commit/stored-definition.ts';
+import type { Dataset } from '../api/dataset.ts';
 import {
   checkOptions,
   FUNCTION,
@@ -11,10 +11,10 @@ import {
   TEXT,
   wholeNumber,
 } from '../core/options.ts';
-import type { Dataset } from '../dataset/dataset.ts';
-import { checkCombination } from '../dataset/write-options.ts';
+import { checkCombination } from '../operations/write-options.ts';
 import type { Schema } from '../schema/types.ts';
-import { allColumns } from '../write/blueprint.ts';
+import { loadDefinition } from '../table/metadata.ts';
+import { allColumns } from '../writer/blueprint.ts';
 import { type EventInfo, readDelivery } from './event-hubs/delivery.ts';
 import { type EventMap, mapEvent } from './event-hubs/event-rows.ts';
 import { land } from './event-hubs/land.ts';

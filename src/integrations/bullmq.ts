@@ -7,22 +7,22 @@ import {
   Worker,
   type WorkerOptions,
 } from 'bullmq';
-import { isStaleJob } from '../commit/checks.ts';
-import { ignore } from '../core/abort.ts';
+import type { Dataset } from '../api/dataset.ts';
+import { ignore } from '../core/async.ts';
 import { type ErrorCode, LakesinkError } from '../core/error.ts';
 import { checkOptions, FUNCTION, OBJECT, type Rules, required, secret, TEXT } from '../core/options.ts';
-import type { Dataset } from '../dataset/dataset.ts';
-import type { Source } from '../dataset/job-input.ts';
-import type { JobTicket, TaskResult } from '../dataset/job-ticket.ts';
-import type { WriteResult } from '../dataset/result.ts';
+import type { Source } from '../operations/job-input.ts';
+import type { JobTicket, TaskResult } from '../operations/job-ticket.ts';
+import type { WriteResult } from '../operations/result.ts';
 import {
   checkCombination,
   type DeadLetterOptions,
   JOB_RULES,
   type JobOptions,
   TASK_RULES,
-} from '../dataset/write-options.ts';
+} from '../operations/write-options.ts';
 import { isRecord } from '../schema/datum.ts';
+import { isStaleJob } from '../table/hive/checks.ts';
 
 /** The options of `jobFlow`: those of `beginJob`, and where and how its BullMQ jobs run. */
 export interface FlowOptions<Input = unknown> extends JobOptions {

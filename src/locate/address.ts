@@ -1,9 +1,8 @@
 import { homedir } from 'node:os';
 import { parse, resolve, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { type LakesinkError, messageOf } from '../core/error.ts';
+import { type LakesinkError, messageOf, quote } from '../core/error.ts';
 import { invalidOption } from '../core/options.ts';
-import { quote } from '../core/quote.ts';
 import type { Storage } from '../core/storage.ts';
 
 export type Store =

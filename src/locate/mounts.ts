@@ -1,6 +1,5 @@
-import { LakesinkError } from '../core/error.ts';
+import { LakesinkError, quote } from '../core/error.ts';
 import { invalidOption } from '../core/options.ts';
-import { quote } from '../core/quote.ts';
 import { type Address, addressInside, checkText, parseAddress, storePath } from './address.ts';
 import type { StoreOptions } from './options.ts';
 

@@ -1,7 +1,7 @@
-import { LakesinkError } from '../core/error.ts';
-import { quote } from '../core/quote.ts';
+import { LakesinkError, quote, quoteAll } from '../core/error.ts';
+import { invalidOption } from '../core/options.ts';
 import { MAX_COLUMNS } from './limits.ts';
-import type { DataType, Schema } from './types.ts';
+import type { DataType, Field, Schema } from './types.ts';
 
 export function checkColumnCount(count: number, place: string): void {
   if (count <= MAX_COLUMNS) return;
@@ -34,4 +34,14 @@ function checkFieldNames(type: DataType): void {
   if (type.kind === 'struct') checkColumnNames(type.fields);
   else if (type.kind === 'array') checkFieldNames(type.element);
   else if (type.kind === 'map') checkFieldNames(type.value);
+}
+
+/** The column that an option names. `kind` is what the message calls the columns of `schema`. */
+export function findColumn(schema: Schema, name: string, option: string, kind = 'column'): Field {
+  const field = schema.find((column) => column.name === name);
+  if (field) return field;
+
+  const names = schema.map((column) => column.name);
+  const wayOut = names.length === 0 ? 'The dataset has none' : `Use one of ${quoteAll(names)}`;
+  throw invalidOption(`${option}: there is no ${kind} ${quote(name)}. ${wayOut}.`);
 }

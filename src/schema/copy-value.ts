@@ -1,5 +1,5 @@
 import { types } from 'node:util';
-import { ignore } from '../core/abort.ts';
+import { ignore } from '../core/async.ts';
 import { isRecord, type Row } from './datum.ts';
 import { MAX_NESTING } from './limits.ts';
 import { dateOfMicros, hasExactTime, microsOfDate } from './time.ts';

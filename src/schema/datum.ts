@@ -1,3 +1,6 @@
+import { unscaledOf } from './decimal.ts';
+import type { DataType } from './types.ts';
+
 /**
  * A value held exactly, whatever it came from and wherever it goes.
  *
@@ -21,4 +24,31 @@ export type Row = Record<string, unknown>;
 /** Whether a value is an object of named properties, as opposed to an array, a `Date`, a `Map` and so on. */
 export function isRecord(value: unknown): value is Row {
   return Object.prototype.toString.call(value) === '[object Object]';
+}
+
+/** Orders two values of a scalar type as Spark does: null first, text by code point, NaN above every number. */
+export function compareDatums({ kind }: DataType, a: Datum, b: Datum): number {
+  if (a === null || b === null) return Number(b === null) - Number(a === null);
+  switch (kind) {
+    case 'string':
+      return compareText(a as string, b as string);
+    case 'binary':
+      return Buffer.compare(a as Uint8Array, b as Uint8Array);
+    case 'decimal':
+      return compareNumbers(unscaledOf(a as string), unscaledOf(b as string));
+    default:
+      return compareNumbers(a as number | bigint, b as number | bigint);
+  }
+}
+
+function compareNumbers(a: number | bigint, b: number | bigint): number {
+  if (a < b) return -1;
+  return a > b ? 1 : Number(Number.isNaN(a)) - Number(Number.isNaN(b));
+}
+
+/** JavaScript's own `<` goes by UTF-16 units, which disagrees with Parquet's statistics past U+FFFF. */
+function compareText(a: string, b: string): number {
+  let index = 0;
+  while (index < a.length && a.charCodeAt(index) === b.charCodeAt(index)) index++;
+  return (a.codePointAt(index) ?? -1) - (b.codePointAt(index) ?? -1);
 }

@@ -1,6 +1,5 @@
 import { types } from 'node:util';
-import { LakesinkError } from '../core/error.ts';
-import { quote } from '../core/quote.ts';
+import { LakesinkError, quote } from '../core/error.ts';
 import { isRecord } from './datum.ts';
 import { MAX_COLUMNS, MAX_DECIMAL_PRECISION, MAX_NESTING } from './limits.ts';
 import { DAY_MILLIS, isLocalMidnight } from './time.ts';

@@ -1,5 +1,4 @@
-import { LakesinkError } from '../core/error.ts';
-import { quote } from '../core/quote.ts';
+import { LakesinkError, quote } from '../core/error.ts';
 import { MAX_DECIMAL_PRECISION, MAX_NESTING } from './limits.ts';
 import * as types from './types.ts';
 

@@ -1,12 +1,12 @@
 import { parse } from 'csv-parse/sync';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { Column } from '../../src/batch/column.ts';
 import { ByteBuffer } from '../../src/core/byte-buffer.ts';
 import { CsvScanner } from '../../src/formats/csv/scanner.ts';
 import { Input } from '../../src/formats/text/input.ts';
 import { readCommon } from '../../src/formats/text/read-value.ts';
 import { createDataFrame, LakesinkError } from '../../src/index.ts';
-import { Column } from '../../src/schema/column.ts';
 import { fromText } from '../../src/schema/from-text.ts';
 import { parseType } from '../../src/schema/parse-type.ts';
 import { chunksOf, csvFrame, jsonFrame } from './text-support.ts';

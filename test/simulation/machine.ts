@@ -1,4 +1,4 @@
-import { ignore } from '../../src/core/abort.ts';
+import { ignore } from '../../src/core/async.ts';
 import { dataset, LakesinkError } from '../../src/index.ts';
 import { ROOT } from './store.ts';
 

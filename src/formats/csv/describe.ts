@@ -1,8 +1,6 @@
-import { basename } from 'node:path';
-import type { CsvOptions } from '../../layout/definition.ts';
-import { isNamedBySpark } from '../../layout/file-name.ts';
-import type { ScanRequest } from '../../schema/source.ts';
+import type { ScanRequest } from '../../batch/source.ts';
 import type { Description, InputFile } from '../format.ts';
+import type { CsvOptions } from '../options.ts';
 import { withInput } from '../text/input.ts';
 import { spellingOf } from '../text/spelling.ts';
 import { Survey } from '../text/survey.ts';
@@ -65,7 +63,7 @@ async function sampleFiles(
   given: CsvOptions,
   { signal }: ScanRequest,
 ): Promise<Sample> {
-  const isSparks = files.length > 0 && files.every((file) => isNamedBySpark(basename(file.url)));
+  const isSparks = files.length > 0 && files.every((file) => file.writer === 'spark');
   const usual = layoutOf({ ...given, dialect: given.dialect ?? (isSparks ? 'spark' : 'rfc4180') });
 
   for (const file of files) {

@@ -1,9 +1,9 @@
+import type { Column } from '../../batch/column.ts';
 import { ByteBuffer } from '../../core/byte-buffer.ts';
-import type { Compression, FileFormat } from '../../layout/definition.ts';
-import type { Column } from '../../schema/column.ts';
 import { toText } from '../../schema/to-text.ts';
 import type { Schema } from '../../schema/types.ts';
 import type { Encoder, FileEncoder, Values } from '../format.ts';
+import type { Compression, FileFormat } from '../options.ts';
 import { BACKSLASH, hasBytesAt, LF, QUOTE, SPACE } from '../text/ascii.ts';
 import { copyPlain } from '../text/copy-plain.ts';
 import { startTextFile } from '../text/file-encoder.ts';

@@ -1,6 +1,6 @@
 // Rows that people put in a table and that are no data: units under the header, and totals at the end.
 
-import { quote } from '../../core/quote.ts';
+import { quote } from '../../core/error.ts';
 import { DOUBLE } from '../../schema/types.ts';
 import { isNullWord, readText } from '../text/spelling.ts';
 import { isValue } from './header.ts';

@@ -1,4 +1,4 @@
-import { quoteAll } from '../../core/quote.ts';
+import { quoteAll } from '../../core/error.ts';
 import type { DecodeRequest, Format } from '../format.ts';
 import { decodeFile } from '../text/batches.ts';
 import type { Input } from '../text/input.ts';

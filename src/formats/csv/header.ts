@@ -1,6 +1,5 @@
-import { LakesinkError } from '../../core/error.ts';
-import { quote } from '../../core/quote.ts';
-import type { ScanRequest } from '../../schema/source.ts';
+import type { ScanRequest } from '../../batch/source.ts';
+import { LakesinkError, quote } from '../../core/error.ts';
 import { Cell } from '../text/records.ts';
 import { isNullWord } from '../text/spelling.ts';
 import { Trait, traitsOf } from '../text/traits.ts';

@@ -1,6 +1,6 @@
-import { quote } from '../../core/quote.ts';
-import type { CsvOptions } from '../../layout/definition.ts';
-import type { ScanRequest } from '../../schema/source.ts';
+import type { ScanRequest } from '../../batch/source.ts';
+import { quote } from '../../core/error.ts';
+import type { CsvOptions } from '../options.ts';
 import type { Input } from '../text/input.ts';
 import type { Records } from '../text/records.ts';
 import { type Spelling, spellingOf } from '../text/spelling.ts';

@@ -1,7 +1,7 @@
-import { quote } from '../../core/quote.ts';
-import type { CsvOptions } from '../../layout/definition.ts';
+import { quote } from '../../core/error.ts';
 import { checkColumnCount } from '../../schema/column-names.ts';
 import { MAX_COLUMNS } from '../../schema/limits.ts';
+import type { CsvOptions } from '../options.ts';
 import { APOSTROPHE, hasBytesAt, SPACE, TAB } from '../text/ascii.ts';
 import type { Input } from '../text/input.ts';
 import { Cell, cellText, type Records } from '../text/records.ts';

@@ -1,5 +1,5 @@
-import type { CsvOptions } from '../../layout/definition.ts';
 import { MAX_COLUMNS } from '../../schema/limits.ts';
+import type { CsvOptions } from '../options.ts';
 import type { Input } from '../text/input.ts';
 import { NOT_UTF8 } from '../text/records.ts';
 import { isValue } from './header.ts';

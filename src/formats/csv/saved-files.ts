@@ -1,7 +1,7 @@
-import type { CsvOptions } from '../../layout/definition.ts';
-import type { Batch } from '../../schema/batch.ts';
-import type { ScanRequest } from '../../schema/source.ts';
+import type { Batch } from '../../batch/batch.ts';
+import type { ScanRequest } from '../../batch/source.ts';
 import type { DecodeRequest, Description, InputFile } from '../format.ts';
+import type { CsvOptions } from '../options.ts';
 import { readBatches } from '../text/batches.ts';
 import { type Input, withInput } from '../text/input.ts';
 import type { Records } from '../text/records.ts';

@@ -1,6 +1,6 @@
-import type { CsvOptions } from '../../layout/definition.ts';
-import type { ScanRequest } from '../../schema/source.ts';
+import type { ScanRequest } from '../../batch/source.ts';
 import type { Description, Format, InputFile } from '../format.ts';
+import type { CsvOptions } from '../options.ts';
 import { decodeFile } from '../text/batches.ts';
 import { withInput } from '../text/input.ts';
 import { PLAIN } from '../text/spelling.ts';

@@ -1,4 +1,4 @@
-import { quote } from '../../core/quote.ts';
+import { quote } from '../../core/error.ts';
 import { MAX_NESTING } from '../../schema/limits.ts';
 import {
   BACKSLASH,

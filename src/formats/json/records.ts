@@ -1,4 +1,4 @@
-import { quote } from '../../core/quote.ts';
+import { quote } from '../../core/error.ts';
 import { CLOSE_BRACE, CLOSE_BRACKET, COMMA, CR, LF, OPEN_BRACE, SPACE, TAB } from '../text/ascii.ts';
 import { type Input, NEED_MORE } from '../text/input.ts';
 import { Cells, NOT_UTF8, type Records } from '../text/records.ts';

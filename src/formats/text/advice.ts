@@ -1,4 +1,4 @@
-import { quote } from '../../core/quote.ts';
+import { quote } from '../../core/error.ts';
 import type { DataType } from '../../schema/types.ts';
 import { isNumeric, isTemporal, MAX_SCALAR_LENGTH, readText, type Spelling } from './spelling.ts';
 

@@ -1,4 +1,4 @@
-import { Column } from '../../schema/column.ts';
+import { Column } from '../../batch/column.ts';
 import type { Datum } from '../../schema/datum.ts';
 import { convertTree } from '../../schema/nested.ts';
 import { isNested, type ScalarType } from '../../schema/types.ts';

@@ -1,7 +1,7 @@
 import { promisify } from 'node:util';
 import { gzip } from 'node:zlib';
-import type { Compression } from '../../layout/definition.ts';
 import type { FileEncoder } from '../format.ts';
+import type { Compression } from '../options.ts';
 
 const compress = promisify(gzip);
 const NOTHING = new Uint8Array();

@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer';
+import { describePosition } from '../../batch/batch.ts';
 import { ByteBuffer } from '../../core/byte-buffer.ts';
 import { type ErrorCode, LakesinkError } from '../../core/error.ts';
-import { describePosition } from '../../schema/batch.ts';
 import { MAX_RECORD_BYTES } from '../../schema/limits.ts';
 import { CR, LF } from './ascii.ts';
 import { withoutFooter } from './skip-footer.ts';

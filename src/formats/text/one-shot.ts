@@ -1,8 +1,7 @@
 import { Readable } from 'node:stream';
 import { types } from 'node:util';
-import { ignore } from '../../core/abort.ts';
-import { LakesinkError } from '../../core/error.ts';
-import { quote } from '../../core/quote.ts';
+import { ignore } from '../../core/async.ts';
+import { LakesinkError, quote } from '../../core/error.ts';
 import type { Readings } from './input.ts';
 
 /** Bytes that can be read only once, such as standard input. */

@@ -1,5 +1,4 @@
-import { LakesinkError } from '../../core/error.ts';
-import { quote } from '../../core/quote.ts';
+import { LakesinkError, quote } from '../../core/error.ts';
 import { MAX_COLUMNS } from '../../schema/limits.ts';
 import { BOOLEAN, DATE, type DataType, DOUBLE, LONG, STRING, TIMESTAMP } from '../../schema/types.ts';
 import { Cell, Literal, type Records, type Tree } from './records.ts';

@@ -1,4 +1,4 @@
-import type { Column } from '../../schema/column.ts';
+import type { Column } from '../../batch/column.ts';
 import { daysFromCivil } from '../../schema/time.ts';
 import type { DecimalType } from '../../schema/types.ts';
 import { COLON, COMMA, LETTER_T, LETTER_Z, MINUS, PLUS, POINT, SPACE, ZERO } from './ascii.ts';

@@ -1,7 +1,7 @@
-import { quote } from '../../core/quote.ts';
-import { type Batch, batchCapacity } from '../../schema/batch.ts';
-import { misfit, type Problem, unknownColumn } from '../../schema/rejection.ts';
-import { type ScanRequest, WrongGuess } from '../../schema/source.ts';
+import { type Batch, batchCapacity } from '../../batch/batch.ts';
+import { misfit, type Problem, unknownColumn } from '../../batch/rejection.ts';
+import { type ScanRequest, WrongGuess } from '../../batch/source.ts';
+import { quote } from '../../core/error.ts';
 import { type DataType, DOUBLE, type Schema, STRING, TIMESTAMP, typeName } from '../../schema/types.ts';
 import { adviceFor } from './advice.ts';
 import { ColumnReader, profileOfCell } from './column-reader.ts';

@@ -1,8 +1,8 @@
-import type { CsvOptions } from '../../layout/definition.ts';
-import type { BatchSource, Scan, ScanRequest } from '../../schema/source.ts';
+import type { BatchSource, Scan, ScanRequest } from '../../batch/source.ts';
 import { openLoneCsv } from '../csv/lone-file.ts';
 import type { InputFile } from '../format.ts';
 import { openJson } from '../json/records.ts';
+import type { CsvOptions } from '../options.ts';
 import { readBatches } from './batches.ts';
 import { withInput } from './input.ts';
 import { type ByteStream, OneShot } from './one-shot.ts';

@@ -1,5 +1,4 @@
-import { LakesinkError } from '../../core/error.ts';
-import { quote } from '../../core/quote.ts';
+import { LakesinkError, quote } from '../../core/error.ts';
 
 /** Which comes first in a date such as `03/04/2024`. */
 export type DateOrder = 'day' | 'month';

@@ -1,8 +1,8 @@
-import type { CsvOptions } from '../../layout/definition.ts';
 import type { Datum } from '../../schema/datum.ts';
 import { fromText } from '../../schema/from-text.ts';
 import { DAY_MILLIS, parseTimestamp } from '../../schema/time.ts';
 import type { DataType } from '../../schema/types.ts';
+import type { CsvOptions } from '../options.ts';
 import { type DateOrder, datePattern, isoDate, USUAL_DATES } from './spell-date.ts';
 import { moneyOf } from './spell-money.ts';
 import { type DecimalMark, plainNumber, withLeadingMinus } from './spell-number.ts';

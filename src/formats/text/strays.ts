@@ -1,5 +1,5 @@
-import { quote } from '../../core/quote.ts';
-import { describePosition } from '../../schema/batch.ts';
+import { describePosition } from '../../batch/batch.ts';
+import { quote } from '../../core/error.ts';
 import { NUMBER_TRAITS } from './profile.ts';
 import { cellText, type Records } from './records.ts';
 import { MAX_SCALAR_LENGTH } from './spelling.ts';

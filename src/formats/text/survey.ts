@@ -1,6 +1,6 @@
+import type { ScanRequest } from '../../batch/source.ts';
 import { checkColumnCount } from '../../schema/column-names.ts';
 import { INFERENCE_ROWS, MAX_RECORD_BYTES } from '../../schema/limits.ts';
-import type { ScanRequest } from '../../schema/source.ts';
 import { type Evidence, habitsOf, type Plan, planColumn } from './plan.ts';
 import { NUMBER_TRAITS, Profile, traitsOfCell } from './profile.ts';
 import { Cell, cellText, type Records } from './records.ts';

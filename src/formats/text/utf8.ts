@@ -1,9 +1,8 @@
 import { pipeline, Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import { getBOMEncoding, normalizeEncoding, TextDecoder } from '@exodus/bytes/encoding.js';
-import { ignore } from '../../core/abort.ts';
-import { LakesinkError, messageOf } from '../../core/error.ts';
-import { quote } from '../../core/quote.ts';
+import { ignore } from '../../core/async.ts';
+import { LakesinkError, messageOf, quote } from '../../core/error.ts';
 import { hasBytesAt } from './ascii.ts';
 
 type Chunks = AsyncIterable<Uint8Array>;

@@ -1,5 +1,5 @@
+import type { Column } from '../../batch/column.ts';
 import type { ByteBuffer } from '../../core/byte-buffer.ts';
-import type { Column } from '../../schema/column.ts';
 import { COLON, LETTER_T, LETTER_Z, MINUS, POINT, ZERO } from './ascii.ts';
 
 const LONGEST = '-9999-12-31T23:59:59.999999Z'.length;

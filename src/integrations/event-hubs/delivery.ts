@@ -1,5 +1,5 @@
+import { quote } from '../../core/error.ts';
 import { invalidOption, isObject } from '../../core/options.ts';
-import { quote } from '../../core/quote.ts';
 import { isRecord, type Row } from '../../schema/datum.ts';
 
 /** What the hub knows of an event, beside its body. */

@@ -1,9 +1,8 @@
 import { isUtf8 } from 'node:buffer';
-import { messageOf } from '../../core/error.ts';
-import { quote } from '../../core/quote.ts';
+import { recordText } from '../../batch/rejection.ts';
+import { UnusableRow } from '../../batch/row-loader.ts';
+import { messageOf, quote } from '../../core/error.ts';
 import { isRecord } from '../../schema/datum.ts';
-import { recordText } from '../../schema/rejection.ts';
-import { UnusableRow } from '../../schema/row-loader.ts';
 import type { Schema } from '../../schema/types.ts';
 import type { EventInfo, HubEvent } from './delivery.ts';
 import { ExactJson } from './exact-json.ts';

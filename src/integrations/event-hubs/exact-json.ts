@@ -1,4 +1,4 @@
-import { quoteAll } from '../../core/quote.ts';
+import { quoteAll } from '../../core/error.ts';
 import { isRecord, type Row } from '../../schema/datum.ts';
 import { fromText } from '../../schema/from-text.ts';
 import type { DataType, Schema } from '../../schema/types.ts';

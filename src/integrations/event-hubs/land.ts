@@ -1,9 +1,9 @@
+import type { Dataset } from '../../api/dataset.ts';
 import { type ErrorCode, LakesinkError } from '../../core/error.ts';
-import type { Dataset } from '../../dataset/dataset.ts';
-import type { WriteResult } from '../../dataset/result.ts';
-import type { DeadLetterOptions } from '../../dataset/write-options.ts';
+import type { WriteResult } from '../../operations/result.ts';
+import type { DeadLetterOptions } from '../../operations/write-options.ts';
 import { MAX_RECORD_BYTES } from '../../schema/limits.ts';
-import type { DeadLetter } from '../../write/dead-letters.ts';
+import type { DeadLetter } from '../../writer/dead-letters.ts';
 import { type MappedEvent, unusable } from './event-rows.ts';
 
 export interface Destination {

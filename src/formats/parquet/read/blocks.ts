@@ -1,5 +1,5 @@
+import { Column } from '../../../batch/column.ts';
 import { ByteBuffer } from '../../../core/byte-buffer.ts';
-import { Column } from '../../../schema/column.ts';
 import { BOOLEAN, type DataType } from '../../../schema/types.ts';
 import { MAX_PAGE_VALUES } from '../limits.ts';
 import { bitWidth, Encoding, Physical } from '../spec.ts';

@@ -1,4 +1,4 @@
-import type { ColumnBounds } from '../../../layout/condition.ts';
+import type { ColumnBounds } from '../../../filter/condition.ts';
 import type { Datum } from '../../../schema/datum.ts';
 import type { DataType } from '../../../schema/types.ts';
 import { decodeOne } from './blocks.ts';

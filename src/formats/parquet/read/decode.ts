@@ -1,5 +1,5 @@
-import { type Batch, batchCapacity } from '../../../schema/batch.ts';
-import { Column } from '../../../schema/column.ts';
+import { type Batch, batchCapacity } from '../../../batch/batch.ts';
+import { Column } from '../../../batch/column.ts';
 import { type Field, typeName, typesByName } from '../../../schema/types.ts';
 import type { DecodeRequest, InputFile } from '../../format.ts';
 import { readBlocks } from './blocks.ts';

@@ -1,8 +1,7 @@
-import { LakesinkError } from '../../../core/error.ts';
-import { mapInParallel } from '../../../core/parallel.ts';
-import { quote } from '../../../core/quote.ts';
+import type { ScanRequest } from '../../../batch/source.ts';
+import { mapInParallel } from '../../../core/async.ts';
+import { LakesinkError, quote } from '../../../core/error.ts';
 import { checkColumnCount } from '../../../schema/column-names.ts';
-import type { ScanRequest } from '../../../schema/source.ts';
 import { type Field, type Schema, typeName } from '../../../schema/types.ts';
 import type { InputFile } from '../../format.ts';
 import { fieldOf } from './exact-type.ts';

@@ -1,5 +1,4 @@
-import { type ErrorCode, LakesinkError } from '../../../core/error.ts';
-import { quote } from '../../../core/quote.ts';
+import { type ErrorCode, LakesinkError, quote } from '../../../core/error.ts';
 
 /** Something wrong with a file, found where its URL is not known. The message follows the place and a colon. */
 export class Fault extends Error {

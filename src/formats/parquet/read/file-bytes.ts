@@ -1,5 +1,5 @@
+import { mapInParallel } from '../../../core/async.ts';
 import { LakesinkError } from '../../../core/error.ts';
-import { mapInParallel } from '../../../core/parallel.ts';
 import type { ByteRange } from '../../../core/storage.ts';
 import type { InputFile } from '../../format.ts';
 

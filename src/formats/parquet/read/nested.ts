@@ -1,6 +1,6 @@
-import { quote } from '../../../core/quote.ts';
-import { BATCH_BYTES } from '../../../schema/batch.ts';
-import { Column } from '../../../schema/column.ts';
+import { BATCH_BYTES } from '../../../batch/batch.ts';
+import { Column } from '../../../batch/column.ts';
+import { quote } from '../../../core/error.ts';
 import type { Datum } from '../../../schema/datum.ts';
 import { MAX_RECORD_BYTES } from '../../../schema/limits.ts';
 import { toText } from '../../../schema/to-text.ts';

@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer';
+import type { Column } from '../../../batch/column.ts';
 import type { ByteBuffer } from '../../../core/byte-buffer.ts';
-import type { Column } from '../../../schema/column.ts';
 import type { Cursor } from './cursor.ts';
 import { Fault } from './fault.ts';
 

@@ -1,5 +1,5 @@
 import type { ByteRange } from '../../../core/storage.ts';
-import type { ColumnBounds } from '../../../layout/condition.ts';
+import type { ColumnBounds } from '../../../filter/condition.ts';
 import { type DataType, typesByName } from '../../../schema/types.ts';
 import type { DecodeRequest } from '../../format.ts';
 import { ALL_NULL, boundsOf } from './bounds.ts';

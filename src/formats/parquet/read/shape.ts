@@ -1,4 +1,4 @@
-import { quote } from '../../../core/quote.ts';
+import { quote } from '../../../core/error.ts';
 import { MAX_COLUMNS, MAX_NESTING } from '../../../schema/limits.ts';
 import type { DataType, Schema } from '../../../schema/types.ts';
 import { MAX_SCHEMA_ELEMENTS } from '../limits.ts';

@@ -1,4 +1,4 @@
-import type { Column } from '../../../schema/column.ts';
+import type { Column } from '../../../batch/column.ts';
 import { DAY_MILLIS } from '../../../schema/time.ts';
 import { JULIAN_DAY_OF_1970, TimeUnit } from '../spec.ts';
 import { damaged, type Fault, LEAVE_OUT, unsupported } from './fault.ts';

@@ -1,5 +1,5 @@
-import { BATCH_BYTES } from '../../../schema/batch.ts';
-import { Column } from '../../../schema/column.ts';
+import { BATCH_BYTES } from '../../../batch/batch.ts';
+import { Column } from '../../../batch/column.ts';
 import { damaged } from './fault.ts';
 
 /** A column's rows, in pieces that are each as long as their capacity. */

@@ -1,5 +1,5 @@
 import { gzipSync } from 'node:zlib';
-import type { Compression } from '../../../layout/definition.ts';
+import type { Compression } from '../../options.ts';
 import { loadZstd } from '../zstd.ts';
 
 export type Compress = (page: Uint8Array) => Uint8Array;

@@ -1,5 +1,5 @@
+import { shareGroup } from '../../../workers/share-groups.ts';
 import type { Encoder, FileEncoder, FileSpec } from '../../format.ts';
-import { shareGroup } from '../../second-core/share-groups.ts';
 import { MAGIC } from '../spec.ts';
 import { RowPacker } from './packed-rows.ts';
 import { checkFooterSize, type RowGroup, Workspace } from './workspace.ts';

@@ -1,5 +1,4 @@
-import { LakesinkError } from '../../../core/error.ts';
-import { quote } from '../../../core/quote.ts';
+import { LakesinkError, quote } from '../../../core/error.ts';
 import { type DataType, type Field, isNested, type Schema, STRING } from '../../../schema/types.ts';
 import { MAX_SCHEMA_ELEMENTS } from '../limits.ts';
 import { Converted, Logical, Physical, Repetition, TimeUnit } from '../spec.ts';

@@ -4,8 +4,8 @@
 // LONG if four bytes of length follow, or else the length plus one. Then comes the value as Parquet stores it,
 // or a nested value's JSON. Both directions go a column at a time, with a cursor in each row.
 
+import type { Column } from '../../../batch/column.ts';
 import { ByteBuffer } from '../../../core/byte-buffer.ts';
-import type { Column } from '../../../schema/column.ts';
 import { type DataType, isNested } from '../../../schema/types.ts';
 import type { Values } from '../../format.ts';
 import { LeafValues } from './leaf-values.ts';

@@ -1,7 +1,7 @@
 import { LakesinkError } from '../../../core/error.ts';
-import type { Compression } from '../../../layout/definition.ts';
 import { isNested } from '../../../schema/types.ts';
 import type { FileSpec } from '../../format.ts';
+import type { Compression } from '../../options.ts';
 import { MAX_FOOTER_BYTES } from '../limits.ts';
 import { CODECS, CREATED_BY, MAGIC, Physical, Thrift } from '../spec.ts';
 import { ChunkWriter } from './chunk-writer.ts';

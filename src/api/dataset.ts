@@ -1,0 +1,180 @@
+import { BOOLEAN, checkOptions, OBJECT, type Rules, SIGNAL, wholeNumber } from '../core/options.ts';
+import type { Where } from '../filter/where.ts';
+import { type CompactOptions, compact } from '../operations/compact.ts';
+import type { Source } from '../operations/job-input.ts';
+import type { JobTicket, TaskResult } from '../operations/job-ticket.ts';
+import type { WriteResult } from '../operations/result.ts';
+import { abortJob, type BeginJobOptions, beginJob, commitJob, writeTask } from '../operations/shared-job.ts';
+import { type DatasetOptions, type Target, targetOf } from '../operations/target.ts';
+import { write } from '../operations/write.ts';
+import type { TaskOptions, WriteOptions } from '../operations/write-options.ts';
+import { datasetSource } from '../scan/dataset-source.ts';
+import { listPartitions, type Partition } from '../scan/partitions.ts';
+import { toValue } from '../schema/to-value.ts';
+import { LONG } from '../schema/types.ts';
+import { Sink, type SinkOptions } from '../streaming/sink.ts';
+import { Writer } from '../streaming/writer.ts';
+import { currentVersion, type HistoryEntry, history, offsets } from '../table/hive/history.ts';
+import { type RepairReport, repair } from '../table/hive/repair.ts';
+import { type DataFrame, frameOf } from './frame/data-frame.ts';
+import { type SqlEngine, sqlFor } from './sql/index.ts';
+
+/** The options of `read`. */
+export interface ReadOptions {
+  /** Conditions on partition columns choose the folders to list; others filter rows. */
+  where?: Where;
+  /** The columns to read, in this order. By default all, with partition columns last. */
+  columns?: readonly string[];
+  /** Stop after this many rows. */
+  limit?: number;
+  /** Read every `long` as a `bigint`, and not only those past 2^53. */
+  bigint?: boolean;
+}
+
+/** The options of `repair`. */
+export interface RepairOptions {
+  /**
+   * Discard the temp files of jobs that have written nothing for this many milliseconds. Default 7 days.
+   * A job that is still running then fails, and commits nothing.
+   */
+  olderThan?: number;
+  /** Forget the idempotency keys committed this many milliseconds ago or earlier. By default keys last. */
+  forgetKeysOlderThan?: number;
+  /** Stops waiting for a live job. */
+  signal?: AbortSignal;
+}
+
+/** A dataset's own row type, so that a misspelt column does not compile; or if it names none, the source's. */
+type Written<Row, Given> = [keyof Row] extends [never] ? Given : Row;
+
+const READ_RULES: Rules<ReadOptions> = {
+  where: OBJECT,
+  columns: { expected: 'a list of column names', accepts: Array.isArray },
+  limit: wholeNumber(0),
+  bigint: BOOLEAN,
+};
+
+const REPAIR_RULES: Rules<RepairOptions> = {
+  olderThan: wholeNumber(0),
+  forgetKeysOlderThan: wholeNumber(0),
+  signal: SIGNAL,
+};
+
+/** A folder of data files, or one file to read. `Row` types what is written. */
+export class Dataset<Row extends object = object> {
+  /** Where it is, with no secret and no final slash. */
+  readonly url: string;
+  readonly #target: Target;
+
+  /** @internal */
+  constructor(target: Target) {
+    this.url = target.url;
+    this.#target = target;
+  }
+
+  /**
+   * Writes a source as one atomic job. It is read once, with backpressure. If this resolves, every row is in,
+   * once. If it rejects, nothing changed, unless the code is `COMMIT_UNKNOWN`.
+   */
+  write<Given extends object = Row>(
+    source: Source<Written<Row, Given>>,
+    options: WriteOptions<Written<Row, Given>> = {},
+  ): Promise<WriteResult> {
+    return write(this.#target, source, options as WriteOptions);
+  }
+
+  /** The same job as `write`, for rows that are pushed. */
+  writer(options: WriteOptions<Row> = {}): Writer<Row> {
+    return new Writer(this.#target, options as WriteOptions);
+  }
+
+  /** A `Writable` for endless input, which appends by rows, size or time. */
+  sink(options: SinkOptions<Row> = {}): Sink {
+    return new Sink(this.#target, options as SinkOptions);
+  }
+
+  /** The rows of exactly one committed version, read lazily. `Out` types them. */
+  read<Out = Record<string, unknown>>(options: ReadOptions = {}): DataFrame<Out> {
+    checkOptions('read()', options, READ_RULES);
+    const { bigint, ...selection } = options;
+    return frameOf(datasetSource(this.#target, selection), { bigint });
+  }
+
+  /** The values, files and bytes of each partition that matches. */
+  partitions(where?: Where): Promise<Partition[]> {
+    return listPartitions(this.#target, where);
+  }
+
+  /** A number that rises with each commit, for `ifUnchangedSince`. It is 0 before the first. */
+  async version(): Promise<number> {
+    return (await currentVersion(await this.#target.locate())).version;
+  }
+
+  /** The last 100 jobs, newest first. */
+  async history(): Promise<HistoryEntry[]> {
+    return history(await this.#target.locate());
+  }
+
+  /** The last committed offset of each stream: a `number`, or past 2^53 a `bigint`. */
+  async offsets(): Promise<Record<string, number | bigint>> {
+    const streams = await offsets(await this.#target.locate());
+    return Object.fromEntries(
+      Array.from(streams, ([stream, offset]) => [stream, toValue(LONG, offset) as number | bigint]),
+    );
+  }
+
+  /** Merges the small files of each partition, in one atomic job. It is safe beside writers and readers. */
+  compact(options: CompactOptions = {}): Promise<WriteResult> {
+    return compact(this.#target, options);
+  }
+
+  /** Finishes or rolls back a job whose writer died, and sweeps leftovers. It is safe beside writers and readers. */
+  async repair(options: RepairOptions = {}): Promise<RepairReport> {
+    checkOptions('repair()', options, REPAIR_RULES);
+    return repair(await this.#target.locate(), { ...options, takeoverAfter: this.#target.takeoverAfter });
+  }
+
+  /** The statement that reads this dataset right in another engine, with its types and CSV options. */
+  sql(engine: SqlEngine): Promise<string> {
+    return sqlFor(engine, this.#target);
+  }
+
+  /** Begins one commit that many machines write. It needs a full schema, declared or stored, and stores nothing. */
+  beginJob(options: BeginJobOptions): Promise<JobTicket> {
+    return beginJob(this.#target, options);
+  }
+
+  /** Stages one task's rows. A task may be run again: only the attempt whose result is committed counts. */
+  writeTask(
+    job: JobTicket,
+    index: number,
+    source: Source<Row>,
+    options: TaskOptions = {},
+  ): Promise<TaskResult> {
+    return writeTask(this.#target, job, index, source, options);
+  }
+
+  /** Publishes exactly one result for each task. A second call reports the first one's outcome. */
+  commitJob(job: JobTicket, results: readonly TaskResult[]): Promise<WriteResult> {
+    return commitJob(this.#target, job, results);
+  }
+
+  /** Discards what the job's tasks staged. It never deletes published files. */
+  abortJob(job: JobTicket): Promise<void> {
+    return abortJob(this.#target, job);
+  }
+}
+
+/**
+ * Names a folder of data files, or one file to read. It does no I/O until it is used.
+ *
+ * @param url A local path, `s3://`, `abfss://`, `memory://` or a mount.
+ * @example
+ * await dataset('s3://lake/sales', { partitionBy: day('soldAt') }).write(rows, { mode: 'append' });
+ */
+export function dataset<Row extends object = object>(
+  url: string,
+  options: DatasetOptions<NoInfer<Row>> = {},
+): Dataset<Row> {
+  return new Dataset(targetOf(url, options as DatasetOptions));
+}

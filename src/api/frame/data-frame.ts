@@ -1,0 +1,140 @@
+import type { BatchSource } from '../../batch/source.ts';
+import { toRows } from '../../batch/to-rows.ts';
+import { quote } from '../../core/error.ts';
+import { invalidOption } from '../../core/options.ts';
+import type { Row as AnyRow } from '../../schema/datum.ts';
+import { typeName } from '../../schema/types.ts';
+import { oneByOne } from './one-by-one.ts';
+import { FREE_TYPES, type Plan, total, withScan } from './plan.ts';
+import { repartitionPlan } from './repartition.ts';
+import { formatSchema } from './schema-tree.ts';
+import { type ShowOptions, showText } from './show.ts';
+import { filterPlan, mapPlan } from './transform.ts';
+
+/** A column's name, and its type as the `schema` option spells it. */
+export interface ColumnInfo {
+  name: string;
+  type: string;
+}
+
+/** A source that can be scanned any number of times, also at once. */
+type SharedSource = BatchSource & Pick<Plan, 'count' | 'size'>;
+
+export let frameOfPlan: <Row>(plan: Plan, bigint: boolean) => DataFrame<Row>;
+
+/** A frame's rows for one use, after which the caller closes the source. */
+export let sourceOf: (frame: DataFrame<unknown>) => BatchSource;
+
+export function frameOf<Row = AnyRow>(
+  source: SharedSource,
+  { bigint = false }: { bigint?: boolean } = {},
+): DataFrame<Row> {
+  const { count, size } = source;
+  return frameOfPlan({ open: () => source, partitionCount: async () => 1, size, count }, bigint);
+}
+
+/**
+ * Rows with a schema, from `Dataset.read` or `createDataFrame`. It is lazy: each action, loop or write reads the
+ * rows afresh, as a stream.
+ */
+export class DataFrame<Row = AnyRow> implements AsyncIterable<Row> {
+  readonly #plan: Plan;
+  readonly #bigint: boolean;
+
+  static {
+    frameOfPlan = (plan, bigint) => new DataFrame(plan, bigint);
+    sourceOf = (frame) => frame.#plan.open();
+  }
+
+  private constructor(plan: Plan, bigint: boolean) {
+    this.#plan = plan;
+    this.#bigint = bigint;
+  }
+
+  /** The rows one at a time, in bounded memory. */
+  [Symbol.asyncIterator](): AsyncIterator<Row> {
+    return oneByOne(this.#pages());
+  }
+
+  async *#pages(): AsyncGenerator<Row[], void> {
+    const source = this.#plan.open();
+    try {
+      const { batches } = await source.scan(FREE_TYPES);
+      for await (const batch of batches) yield toRows(batch, this.#bigint) as Row[];
+    } finally {
+      await source.close();
+    }
+  }
+
+  /** All the rows in one array, in the order of their source. */
+  async collect(): Promise<Row[]> {
+    const rows: Row[] = [];
+    for await (const page of this.#pages()) for (const row of page) rows.push(row);
+    return rows;
+  }
+
+  /** The number of rows. */
+  async count(): Promise<number> {
+    return this.#plan.count?.() ?? total(this.#plan, (batch) => batch.length);
+  }
+
+  /** The columns, in order. */
+  schema(): Promise<ColumnInfo[]> {
+    return withScan(this.#plan, async ({ schema }) =>
+      schema.map(({ name, type }) => ({ name, type: typeName(type) })),
+    );
+  }
+
+  /** Prints the columns as a tree, as Spark does. */
+  async printSchema(): Promise<void> {
+    console.log(await withScan(this.#plan, async ({ schema }) => formatSchema(schema)));
+  }
+
+  /** Prints the first rows as a table, as Spark does. */
+  async show(options: ShowOptions = {}): Promise<void> {
+    console.log(await showText(this.#plan, options));
+  }
+
+  /** A frame of what `change` returns for each row. A column keeps its type as long as its values fit it. */
+  map<Out extends object>(change: (row: Row) => Out | Promise<Out>): DataFrame<Out> {
+    return frameOfPlan(mapPlan(this.#plan, rowFunction(change, 'map'), this.#bigint), this.#bigint);
+  }
+
+  /** A frame of the rows that `keep` accepts, with the same types. */
+  filter(keep: (row: Row) => unknown): DataFrame<Row> {
+    return frameOfPlan(filterPlan(this.#plan, rowFunction(keep, 'filter'), this.#bigint), this.#bigint);
+  }
+
+  /**
+   * Splits the rows among `count` partitions: by Spark's hash of `columns`, or evenly if there are none.
+   * Writing the frame gives up to one file for each partition in each folder.
+   */
+  repartition(count: number, ...columns: (keyof Row & string)[]): DataFrame<Row>;
+  /** Splits the rows by Spark's hash of `columns`, into one partition for each 64 MiB of input. */
+  repartition(...columns: [keyof Row & string, ...(keyof Row & string)[]]): DataFrame<Row>;
+  repartition(first: number | string, ...rest: string[]): DataFrame<Row> {
+    return frameOfPlan(repartitionPlan(this.#plan, first, rest), this.#bigint);
+  }
+
+  /** The number of partitions: 1, unless `parallelism` or `repartition` set it. */
+  getNumPartitions(): Promise<number> {
+    return this.#plan.partitionCount();
+  }
+
+  /** The rows of each partition, empty ones too. */
+  async glom(): Promise<Row[][]> {
+    const partitions = Array.from({ length: await this.getNumPartitions() }, (): Row[] => []);
+    await withScan(this.#plan, async ({ batches }) => {
+      for await (const batch of batches) {
+        const rows = toRows(batch, this.#bigint) as Row[];
+        for (const [index, row] of rows.entries()) partitions[batch.tasks?.[index] ?? 0].push(row);
+      }
+    });
+    return partitions;
+  }
+}
+
+function rowFunction(given: unknown, method: string): (row: AnyRow) => unknown {
+  if (typeof given === 'function') return given as (row: AnyRow) => unknown;
+  throw invalidOption(`${method} takes a function of a row, not ${quote(given)}.`);
+}

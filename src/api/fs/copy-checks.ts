@@ -1,0 +1,147 @@
+// Mounts, links, schemes and letter case give one folder many names, so comparing URLs cannot show that two are
+// apart. A probe can: a file with a random name, written under one name and looked for under the other.
+
+import { mapInParallel } from '../../core/async.ts';
+import { LakesinkError, quote } from '../../core/error.ts';
+import { childOf, folderOf, type Location, listAll } from '../../core/location.ts';
+import { invalidOption } from '../../core/options.ts';
+import { joinPath, nameOf, relativeTo } from '../../core/path.ts';
+import type { Entry } from '../../core/storage.ts';
+import { OWN_FOLDER } from '../../table/hive/paths.ts';
+import { isTempFile, listTree, treeKey } from './tree.ts';
+
+type Tree = ReadonlyMap<string, Entry>;
+
+interface FolderCopy {
+  readonly from: Location;
+  readonly to: Location;
+  /** A file that has been put below `to`. */
+  readonly probe: Location;
+  /** The source, listed after that. */
+  readonly tree: Tree;
+}
+
+function ontoItself(from: Location, to: Location): LakesinkError {
+  const message = `Cannot copy or move ${from.url} to ${to.url}, which is onto or into itself. Choose another target.`;
+  return invalidOption(message);
+}
+
+function fold(name: string): string {
+  return name.normalize('NFD').toLowerCase();
+}
+
+/** The plain case, which needs no probe. */
+export function refuseNesting(from: Location, to: Location): void {
+  const isInside = from.path === '' || `${to.path}/`.startsWith(`${from.path}/`);
+  if (from.storage === to.storage && isInside) throw ontoItself(from, to);
+}
+
+/** `probe` is a free name beside `to`. */
+export async function checkNotSameFile(from: Location, to: Location, probe: Location): Promise<void> {
+  const existing = await to.storage.stat(to.path);
+  if (existing?.isFolder) {
+    throw new LakesinkError('ALREADY_EXISTS', `Cannot copy the file ${from.url} onto the folder ${to.url}.`);
+  }
+  if (!existing || fold(nameOf(from.path)) !== fold(nameOf(to.path))) return;
+
+  await to.storage.put(probe.path, new Uint8Array());
+  try {
+    if (await from.storage.stat(childOf(folderOf(from), nameOf(probe.path)).path)) throw ontoItself(from, to);
+  } finally {
+    await to.storage.remove([probe.path]);
+  }
+}
+
+/** Refuses a copy that would lose or mix files. */
+export async function checkFolderCopy(copy: FolderCopy): Promise<void> {
+  await checkOverlap(copy);
+  await checkLetterCase(copy);
+  await checkKinds(copy);
+  await checkDatasets(copy);
+}
+
+async function checkOverlap({ from, to, probe, tree }: FolderCopy): Promise<void> {
+  const probeName = relativeTo(to.path, probe.path);
+  if ([...tree.keys()].some((name) => name.endsWith(probeName))) throw ontoItself(from, to);
+
+  // Copying `a/b` up into `a` is fine, unless it holds a `b` of its own, whose files would land in the source.
+  const segments = from.path.split('/');
+  for (const index of segments.keys()) {
+    if (!tree.has(`${segments.slice(index).join('/')}/`)) continue;
+    if (await from.storage.stat(joinPath(...segments.slice(0, index), probeName))) throw ontoItself(from, to);
+  }
+}
+
+async function checkLetterCase({ to, probe, tree }: FolderCopy): Promise<void> {
+  const byFolded = new Map([...tree.keys()].map((name) => [fold(name), name]));
+  const twin = [...tree.keys()].find((name) => byFolded.get(fold(name)) !== name);
+  if (twin === undefined) return;
+
+  if (await to.storage.stat(childOf(folderOf(probe), nameOf(probe.path).toUpperCase()).path)) {
+    const message = `Cannot keep ${quote(twin)} beside ${quote(byFolded.get(fold(twin)))} in ${to.url}: its disk ignores letter case. Copy to a case-sensitive one.`;
+    throw new LakesinkError('STORAGE', message);
+  }
+}
+
+/** Looks only into the target's folders that the source has too, as the target may be huge. */
+async function checkKinds({ to, tree }: FolderCopy): Promise<void> {
+  for (let folders = [to.path]; folders.length > 0; ) {
+    const entries = (await mapInParallel(folders, 16, (path) => listAll({ ...to, path }))).flat();
+    const shared = entries.filter((entry) => entry.isFolder && tree.has(treeKey(to, entry)));
+
+    const isOtherKind = (entry: Entry): boolean =>
+      !tree.has(treeKey(to, entry)) && tree.has(treeKey(to, { ...entry, isFolder: !entry.isFolder }));
+    const clash = entries.find(isOtherKind) ?? shared.find((entry) => entry.isLink);
+    if (clash) {
+      throw new LakesinkError(
+        'ALREADY_EXISTS',
+        `${childOf(to, treeKey(to, clash)).url} is in the way: a copy puts no folder onto a file or a link, ` +
+          'and no file onto a folder. Remove it first.',
+      );
+    }
+    folders = shared.map(({ path }) => path);
+  }
+}
+
+/** A dataset may go over an earlier copy of itself that it has only added to. Any other would mix two journals. */
+async function checkDatasets({ from, to, tree }: FolderCopy): Promise<void> {
+  for (const root of datasetsIn(tree)) {
+    const target = childOf(to, root.slice(0, -1));
+    if (!(await to.storage.stat(childOf(target, OWN_FOLDER).path))) continue;
+
+    const stray = filesOf([''], await listTree(target)).find((name) => !tree.has(root + name));
+    if (stray === undefined) continue;
+    throw new LakesinkError(
+      'UNSAFE_OVERWRITE',
+      `Copying ${from.url} would mix two datasets, or two versions of one: it lacks ${childOf(target, stray).url}. ` +
+        'Copy to a new folder, or write the rows to the dataset that is there.',
+    );
+  }
+}
+
+/** A listing is no snapshot, so the files of a dataset are one version only if a second listing agrees. */
+export async function checkDatasetsUnchanged(from: Location, tree: Tree): Promise<void> {
+  const datasets = datasetsIn(tree);
+  if (datasets.length === 0) return;
+
+  const before = new Set(filesOf(datasets, tree));
+  const after = filesOf(datasets, await listTree(from));
+  if (after.length !== before.size || after.some((name) => !before.has(name))) {
+    const message = `A dataset in ${from.url} changed while it was read, so nothing was copied. Try again.`;
+    throw new LakesinkError('DATASET_CHANGED', message, { retryable: true });
+  }
+}
+
+/** The start that the names of each dataset's files share. */
+function datasetsIn(tree: Tree): string[] {
+  const state = `${OWN_FOLDER}/`;
+  return [...tree.keys()]
+    .filter((name) => name === state || name.endsWith(`/${state}`))
+    .map((name) => name.slice(0, -state.length));
+}
+
+function filesOf(datasets: readonly string[], tree: Tree): string[] {
+  return [...tree.keys()].filter(
+    (name) => !name.endsWith('/') && !isTempFile(name) && datasets.some((root) => name.startsWith(root)),
+  );
+}

@@ -1,0 +1,156 @@
+import { Readable } from 'node:stream';
+import { LakesinkError } from '../../core/error.ts';
+import { concatenate } from '../../core/location.ts';
+import { checkOptions } from '../../core/options.ts';
+import { checkUrl, locate } from '../../locate/locate.ts';
+import { addMount, allMounts, removeMount } from '../../locate/mounts.ts';
+import { STORE_RULES, type StoreOptions } from '../../locate/options.ts';
+import { copy, type Transfer } from './copy.ts';
+import { type FileInfo, list } from './list.ts';
+import { move } from './move.ts';
+import {
+  HEAD_RULES,
+  type HeadOptions,
+  LIST_RULES,
+  type ListOptions,
+  PUT_RULES,
+  type PutOptions,
+  RECURSE_RULES,
+  type RecurseOptions,
+  readOptions,
+} from './options.ts';
+import { put } from './put.ts';
+import { remove } from './remove.ts';
+
+/** One entry of `fs.mounts()`. */
+export interface MountInfo {
+  /** As `/mnt/lake`. */
+  readonly mountPoint: string;
+  /** The URL that is mounted there. */
+  readonly source: string;
+}
+
+const HEAD_BYTES = 65_536;
+
+/**
+ * Files and folders on any store, as Databricks' `dbutils.fs`. Where that takes a last flag or number, so do
+ * these calls, or else an object of options.
+ */
+export const fs = {
+  /** What is in a folder: folders first, then files, each by name. `NOT_FOUND` if the path is missing. */
+  async ls(url: string, options: ListOptions = {}): Promise<FileInfo[]> {
+    checkOptions('fs.ls', options, LIST_RULES);
+    return list(url, options);
+  },
+
+  /** The start of a file as UTF-8 text, less a last character that the limit would cut. */
+  async head(url: string, maxBytes?: number | HeadOptions, options?: StoreOptions): Promise<string> {
+    const { maxBytes: end = HEAD_BYTES, ...store } = readOptions<HeadOptions>(
+      'fs.head',
+      HEAD_RULES,
+      maxBytes,
+      options,
+    );
+    const { storage, path } = await locate(url, store);
+    const bytes = await concatenate(storage.read(path, { start: 0, end }));
+    return new TextDecoder().decode(bytes, { stream: bytes.length === end });
+  },
+
+  /** Writes a small file atomically; text as UTF-8. `ALREADY_EXISTS` unless told to overwrite. */
+  async put(
+    url: string,
+    contents: string | Uint8Array,
+    overwrite?: boolean | PutOptions,
+    options?: StoreOptions,
+  ): Promise<boolean> {
+    const settings = readOptions<PutOptions>('fs.put', PUT_RULES, overwrite, options);
+    await put(await locate(url, settings), contents, settings.overwrite ?? false);
+    return true;
+  },
+
+  /** Copies a file, or with `recurse` a folder's contents, also between stores. Files at the target are replaced. */
+  async cp(
+    from: string,
+    to: string,
+    recurse?: boolean | RecurseOptions,
+    options?: StoreOptions,
+  ): Promise<boolean> {
+    await copy(
+      await locateTransfer(from, to, readOptions<RecurseOptions>('fs.cp', RECURSE_RULES, recurse, options)),
+    );
+    return true;
+  },
+
+  /** Copies as `cp` does, and removes the source only when all of it is in place. */
+  async mv(
+    from: string,
+    to: string,
+    recurse?: boolean | RecurseOptions,
+    options?: StoreOptions,
+  ): Promise<boolean> {
+    await move(
+      await locateTransfer(from, to, readOptions<RecurseOptions>('fs.mv', RECURSE_RULES, recurse, options)),
+    );
+    return true;
+  },
+
+  /** Removes a file, an empty folder, or with `recurse` any folder but a store's root. `false` if it is missing. */
+  async rm(url: string, recurse?: boolean | RecurseOptions, options?: StoreOptions): Promise<boolean> {
+    const settings = readOptions<RecurseOptions>('fs.rm', RECURSE_RULES, recurse, options);
+    return remove(await locate(url, settings), recurses(settings));
+  },
+
+  /** Makes a folder and its parents, if they are missing. */
+  async mkdirs(url: string, options: StoreOptions = {}): Promise<boolean> {
+    checkOptions('fs.mkdirs', options, STORE_RULES);
+    const { storage, path, url: shown } = await locate(url, options);
+    if ((await storage.stat(path))?.isFolder === false) {
+      throw new LakesinkError('ALREADY_EXISTS', `Cannot make the folder ${shown}: a file has that name.`);
+    }
+    await storage.makeFolder(path);
+    return true;
+  },
+
+  /** A file's bytes as a stream. A missing file is the stream's `NOT_FOUND` error. */
+  open(url: string, options: StoreOptions = {}): Readable {
+    checkOptions('fs.open', options, STORE_RULES);
+    checkUrl(url, options);
+    return Readable.from(readFile(url, options), { objectMode: false });
+  },
+
+  /** Lets a path such as `/mnt/lake` stand for `source`, with these credentials, while the process lasts. */
+  async mount(source: string, mountPoint: string, options: StoreOptions = {}): Promise<boolean> {
+    checkOptions('fs.mount', options, STORE_RULES);
+    addMount(source, mountPoint, options);
+    return true;
+  },
+
+  /** What is mounted where, without credentials. */
+  mounts(): MountInfo[] {
+    return allMounts().map(({ point, source }) => ({ mountPoint: point, source: source.url }));
+  },
+
+  /** Forgets a mount. Its files stay. */
+  async unmount(mountPoint: string): Promise<boolean> {
+    removeMount(mountPoint);
+    return true;
+  },
+};
+
+function recurses({ recurse, recursive }: RecurseOptions): boolean {
+  return recurse ?? recursive ?? false;
+}
+
+async function locateTransfer(from: string, to: string, options: RecurseOptions): Promise<Transfer> {
+  return {
+    from: await locate(from, options),
+    to: await locate(to, options),
+    toIsFolder: to.endsWith('/'),
+    recurse: recurses(options),
+  };
+}
+
+async function* readFile(url: string, options: StoreOptions): AsyncGenerator<Uint8Array> {
+  const { storage, path } = await locate(url, options);
+  yield* storage.read(path);
+}

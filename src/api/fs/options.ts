@@ -1,0 +1,54 @@
+import { BOOLEAN, checkOptions, type Rules, secret, wholeNumber } from '../../core/options.ts';
+import { STORE_RULES, type StoreOptions } from '../../locate/options.ts';
+
+/** The options of `fs.ls`. */
+export interface ListOptions extends StoreOptions {
+  /** Go down into every folder. */
+  readonly recursive?: boolean;
+  /** Also show `_lakesink/`. */
+  readonly all?: boolean;
+}
+
+/** The options of `fs.head`. */
+export interface HeadOptions extends StoreOptions {
+  /** The most bytes to read. Default 65,536. */
+  readonly maxBytes?: number;
+}
+
+/** The options of `fs.put`. */
+export interface PutOptions extends StoreOptions {
+  /** Replace a file that is there. */
+  readonly overwrite?: boolean;
+}
+
+/** The options of `fs.cp`, `fs.mv` and `fs.rm`. */
+export interface RecurseOptions extends StoreOptions {
+  /** Take a folder with all that is in it. */
+  readonly recurse?: boolean;
+  /** The same as `recurse`, as `fs.ls` and Node spell it. */
+  readonly recursive?: boolean;
+}
+
+// What stands in a flag's place by mistake may be a URL that holds a key.
+const FLAG = secret(BOOLEAN);
+
+export const LIST_RULES: Rules<ListOptions> = { recursive: FLAG, all: FLAG, ...STORE_RULES };
+export const HEAD_RULES: Rules<HeadOptions> = { maxBytes: secret(wholeNumber(0)), ...STORE_RULES };
+export const PUT_RULES: Rules<PutOptions> = { overwrite: FLAG, ...STORE_RULES };
+export const RECURSE_RULES: Rules<RecurseOptions> = { recurse: FLAG, recursive: FLAG, ...STORE_RULES };
+
+/**
+ * A call's options, checked. `last` is the options, or as in dbutils the bare value of the first rule's option,
+ * which store options may follow.
+ */
+export function readOptions<Options extends StoreOptions>(
+  call: string,
+  rules: Rules<Options>,
+  last: unknown = {},
+  more: StoreOptions = {},
+): Options {
+  const given = typeof last === 'object' ? last : { [Object.keys(rules)[0]]: last };
+  checkOptions(call, given, rules);
+  checkOptions(call, more, STORE_RULES);
+  return { ...given, ...more } as Options;
+}

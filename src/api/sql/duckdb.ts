@@ -1,0 +1,133 @@
+import type { CsvOptions, FileFormat } from '../../formats/options.ts';
+import { folderName, NULL_FOLDER } from '../../partition/hive-names.ts';
+import { type DataType, type Field, isNested, type Schema } from '../../schema/types.ts';
+import { fromBase64, fromJson, identifier, literal, losesDigitsInJson, typeSql } from './duckdb-types.ts';
+import type { Table } from './table.ts';
+
+/** The apostrophe that `escapeFormulas` adds, and what must follow it. */
+const ESCAPED_FORMULA = String.raw`^'('*[=+\-@\t\r＝＋－＠])`;
+
+/** The column in which DuckDB is asked to give each row's file. */
+const FILE_COLUMN = '_lakesink_file';
+
+/** How a statement comes by the values of the partition columns. */
+interface Folders {
+  readonly parameters: string;
+  expression(field: Field, depth: number): string;
+}
+
+export function duckdbStatement(table: Table): string {
+  const { extensions, format, columns, partitions } = table;
+  const folders =
+    table.repeatsFolderNames || isShadowed(table)
+      ? foldersFromPaths(partitions)
+      : foldersFromHive(partitions);
+  const files = [patterns(table), folders.parameters];
+  if (extensions.every((extension) => /\.gz$/i.test(extension))) files.push("compression = 'gzip'");
+
+  const selected = [
+    ...columns.map((field) => aliased(field, fileValue(field, format))),
+    ...partitions.map((field, depth) =>
+      aliased(field, folderValue(folders.expression(field, depth), field.type)),
+    ),
+  ];
+  return `SELECT ${selected.join(', ')}\nFROM ${reader(table, files)}`;
+}
+
+/** Matches files by their extension, or DuckDB would take the journal for data. Nor does it skip hidden names. */
+function patterns({ url, extensions, partitions, hasForeignFiles }: Table): string {
+  const below = hasForeignFiles ? `${'[!.]*=*/'.repeat(partitions.length)}[!_.]*` : '**/*';
+  const globs = extensions.map((extension) => literal(`${globRoot(url)}/${below}${extension}`));
+  return globs.length === 1 ? globs[0] : `[${globs.join(', ')}]`;
+}
+
+function globRoot(url: string): string {
+  const address = url.replace(/^abfss:\/\/([^@/]+)@([^/]+)/, 'abfss://$2/$1');
+  return address.replace(/[*?[]/g, '[$&]');
+}
+
+function reader({ format, columns, hasLfLines }: Table, files: readonly string[]): string {
+  const call = (name: string, ...parameters: string[]): string =>
+    `${name}(\n  ${[...files, ...parameters].join(',\n  ')}\n)`;
+
+  if (format.name === 'parquet') return call('read_parquet', 'union_by_name = true');
+  if (format.name === 'csv') {
+    const types = typeList(columns, (type) => (isNested(type) ? 'VARCHAR' : typeSql(type)));
+    return call('read_csv', ...csvParameters(format.csv, hasLfLines), `columns = ${types}`);
+  }
+
+  const row: DataType = { kind: 'struct', fields: columns };
+  if (!losesDigitsInJson(row)) return call('read_ndjson', `columns = ${typeList(columns, typeSql)}`);
+  return `(SELECT unnest(${fromJson('json', row)}), * FROM ${call('read_ndjson_objects')})`;
+}
+
+function csvParameters(csv: CsvOptions, hasLfLines: boolean): string[] {
+  const { header = true, delimiter = ',', dialect, nullValue = '' } = csv;
+  return [
+    `auto_detect = false, header = ${header}, delim = ${literal(delimiter === '\t' ? '\\t' : delimiter)}`,
+    `quote = '"', escape = ${literal(dialect === 'spark' ? '\\' : '"')}`,
+    ...(hasLfLines ? ["new_line = '\\n'"] : []),
+    `nullstr = ${literal(nullValue)}, allow_quoted_nulls = false`,
+    // Files from before a column was added are shorter. DuckDB pads them only if it reads each in one piece.
+    'null_padding = true, parallel = false',
+  ];
+}
+
+/** DuckDB takes values from `name=value` folders above the dataset too, in place of any column of that name. */
+function isShadowed({ url, columns, partitions }: Table): boolean {
+  const names = ['json', ...columns.map(({ name }) => name), ...partitions.map(({ name }) => hiveKey(name))];
+  const path = url.toLowerCase().replaceAll('\\', '/');
+  return partitions.length > 0 && names.some((name) => path.includes(`/${name.toLowerCase()}=`));
+}
+
+function foldersFromHive(partitions: Schema): Folders {
+  const keys = partitions.map(({ name, type }) => ({ name: hiveKey(name), type }));
+  const typed = `hive_partitioning = true, hive_types = ${typeList(keys, folderTypeSql)}`;
+  return {
+    parameters: partitions.length > 0 ? typed : 'hive_partitioning = false',
+    expression: ({ name }) => identifier(hiveKey(name)),
+  };
+}
+
+function foldersFromPaths(partitions: Schema): Folders {
+  return {
+    parameters: `hive_partitioning = false, filename = ${literal(FILE_COLUMN)}`,
+    expression({ type }, depth) {
+      const folder = `parse_path(${FILE_COLUMN})[${depth - partitions.length - 1}]`;
+      const text = `nullif(regexp_extract(${folder}, '(?s)=(.+)', 1), ${literal(NULL_FOLDER)})`;
+      return `CAST(url_decode(nullif(${text}, '')) AS ${folderTypeSql(type)})`;
+    },
+  };
+}
+
+function folderTypeSql(type: DataType): string {
+  return type.kind === 'timestamp' ? 'TIMESTAMP' : typeSql(type);
+}
+
+/** DuckDB decodes a folder's value, but not its name. */
+function hiveKey(name: string): string {
+  return folderName({ name, value: null }).split('=')[0];
+}
+
+/** A folder's timestamp names no zone, and is UTC. */
+function folderValue(value: string, type: DataType): string {
+  return type.kind === 'timestamp' ? `timezone('UTC', ${value})` : fromBase64(value, type);
+}
+
+function fileValue({ name, type }: Field, format: FileFormat): string {
+  const column = identifier(name);
+  if (format.name === 'parquet') return column;
+  if (format.name === 'csv' && isNested(type)) return fromBase64(fromJson(column, type), type);
+
+  const mayBeEscaped = format.csv.escapeFormulas && (type.kind === 'string' || type.kind === 'binary');
+  const text = mayBeEscaped ? `regexp_replace(${column}, ${literal(ESCAPED_FORMULA)}, '\\1')` : column;
+  return fromBase64(text, type);
+}
+
+function typeList(fields: Schema, nameOf: (type: DataType) => string): string {
+  return `{${fields.map(({ name, type }) => `${literal(name)}: ${literal(nameOf(type))}`).join(', ')}}`;
+}
+
+function aliased({ name }: Field, value: string): string {
+  return value === identifier(name) ? value : `${value} AS ${identifier(name)}`;
+}

@@ -1,0 +1,29 @@
+import { printable } from '../frame/printable.ts';
+import type { SqlEngine } from './index.ts';
+
+/**
+ * The same statement with no character that a terminal would obey. Neither engine has escapes inside a quoted name,
+ * so a statement with such a character is given as a string, which has them, for the engine to run.
+ */
+export function printableStatement(engine: SqlEngine, statement: string): string {
+  if (![...statement].some(needsEscape)) return statement;
+
+  if (engine === 'spark') {
+    const text = escaped(
+      statement.replace(/[\\']/g, '\\$&'),
+      (code) => `\\u${code.toString(16).padStart(4, '0')}`,
+    );
+    return `EXECUTE IMMEDIATE '${text}'`;
+  }
+  return `SELECT * FROM query('${escaped(statement.replaceAll("'", "''"), (code) => `' || chr(${code}) || '`)}')`;
+}
+
+function needsEscape(character: string): boolean {
+  return character !== '\n' && printable(character) !== character;
+}
+
+function escaped(text: string, spell: (code: number) => string): string {
+  return Array.from(text, (character) =>
+    needsEscape(character) ? spell(character.charCodeAt(0)) : character,
+  ).join('');
+}

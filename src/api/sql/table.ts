@@ -1,0 +1,14 @@
+import type { Definition } from '../../table/metadata.ts';
+
+/** What another engine must be told about a folder. `partitions` are those below it. */
+export interface Table extends Definition {
+  readonly url: string;
+  /** Those of the data files, such as `.csv.gz`. */
+  readonly extensions: readonly string[];
+  /** Whether lines are known to end in LF. Engines otherwise go by the first line break, even one inside a value. */
+  readonly hasLfLines: boolean;
+  /** Whether another engine wrote here. Its jobs may leave hidden files that have the data's extension. */
+  readonly hasForeignFiles: boolean;
+  /** Whether a path has one folder name twice, so that only its depth tells a partition column. */
+  readonly repeatsFolderNames: boolean;
+}

@@ -1,0 +1,77 @@
+import { quote } from '../core/error.ts';
+import { checkOptions, invalidOption, type Rules, TEXT } from '../core/options.ts';
+import type { TimeRule, TimeUnit } from '../partition/time-rule.ts';
+
+/** An item of `partitionBy` that makes folders from a date or timestamp column, which stays in the files. */
+export interface TimePartition<Column extends string = string> {
+  /** The name in the folders. */
+  readonly name: string;
+  /** How the folder follows from the column. */
+  readonly rule: TimeRule & { readonly source: Column };
+}
+
+/** The options of `year`, `month`, `day` and `hour`. */
+export interface TimePartitionOptions {
+  /** The name in the folders. Default: the column's name and the unit, as in `ts_day`. */
+  as?: string;
+  /** An IANA name such as `'Europe/Berlin'`. Default `'UTC'`, whatever the machine's zone. */
+  timeZone?: string;
+}
+
+const RULES: Rules<TimePartitionOptions> = {
+  as: TEXT,
+  timeZone: { expected: "an IANA name such as 'Europe/Berlin'", accepts: isTimeZone },
+};
+
+function isTimeZone(timeZone: unknown): boolean {
+  try {
+    return typeof timeZone === 'string' && Boolean(new Intl.DateTimeFormat('en-US', { timeZone }));
+  } catch {
+    return false;
+  }
+}
+
+function byTime<Column extends string>(
+  unit: TimeUnit,
+  source: Column,
+  options: TimePartitionOptions = {},
+): TimePartition<Column> {
+  if (!TEXT.accepts(source)) throw invalidOption(`${unit}() takes a column's name, not ${quote(source)}.`);
+  checkOptions(`${unit}()`, options, RULES);
+  return {
+    name: options.as ?? `${source}_${unit}`,
+    rule: { unit, source, timeZone: options.timeZone ?? 'UTC' },
+  };
+}
+
+/** Partitions by a column's year: `year('ts')` gives `ts_year=2024`. */
+export function year<Column extends string>(
+  column: Column,
+  options?: TimePartitionOptions,
+): TimePartition<Column> {
+  return byTime('year', column, options);
+}
+
+/** Partitions by a column's month: `month('ts')` gives `ts_month=2024-03`. */
+export function month<Column extends string>(
+  column: Column,
+  options?: TimePartitionOptions,
+): TimePartition<Column> {
+  return byTime('month', column, options);
+}
+
+/** Partitions by a column's day: `day('ts')` gives `ts_day=2024-03-01`. */
+export function day<Column extends string>(
+  column: Column,
+  options?: TimePartitionOptions,
+): TimePartition<Column> {
+  return byTime('day', column, options);
+}
+
+/** Partitions by a column's hour: `hour('ts')` gives `ts_hour=2024-03-01-09`. */
+export function hour<Column extends string>(
+  column: Column,
+  options?: TimePartitionOptions,
+): TimePartition<Column> {
+  return byTime('hour', column, options);
+}

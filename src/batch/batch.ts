@@ -1,0 +1,74 @@
+import type { Schema } from '../schema/types.ts';
+import { Column } from './column.ts';
+
+/** Where a row came from. */
+export interface Position {
+  readonly unit: 'row' | 'line';
+  /** Counts from 1. */
+  readonly number: number;
+  readonly url?: string;
+}
+
+/** Rows as columns. Its maker may reuse the memory as soon as the next batch is asked for. */
+export interface Batch {
+  /** The same object from batch to batch, unless a column was widened or added. */
+  readonly schema: Schema;
+  readonly columns: readonly Column[];
+  readonly length: number;
+  /** Each row's partition of a DataFrame; all 0 if left out. */
+  readonly tasks?: Int32Array;
+  positionOf(row: number): Position;
+}
+
+/** A maker ends a batch once its values take this much, so that wide rows do not add up. */
+export const BATCH_BYTES = 1024 * 1024;
+
+/** How many rows to make room for, so that a batch stays in the processor's cache. */
+export function batchCapacity(schema: Schema): number {
+  return Math.max(16, Math.min(2048, Math.floor(BATCH_BYTES / 8 / schema.length)));
+}
+
+/** The batch must have the column. */
+export function columnOf({ schema, columns }: Batch, name: string): Column {
+  return columns[schema.findIndex((field) => field.name === name)];
+}
+
+export function describePosition({ unit, number, url }: Position): string {
+  return url === undefined ? `${unit} ${number}` : `${unit} ${number} of ${url}`;
+}
+
+/** The rows at these rising indexes. The result shares memory with the batch. */
+export function takeRows(batch: Batch, rows: readonly number[]): Batch {
+  if (rows.length === batch.length) return batch;
+  const { schema, columns, tasks } = batch;
+  return {
+    schema,
+    columns: columns.map((column) => takeSlots(column, rows)),
+    length: rows.length,
+    tasks: tasks && Int32Array.from(rows, (row) => tasks[row]),
+    positionOf: (row) => batch.positionOf(rows[row]),
+  };
+}
+
+function takeSlots({ type, heap, nulls, words }: Column, rows: readonly number[]): Column {
+  const taken = new Column(type, rows.length, heap);
+  for (let to = 0; to < rows.length; to++) {
+    const from = rows[to];
+    taken.nulls[to] = nulls[from];
+    taken.words[2 * to] = words[2 * from];
+    taken.words[2 * to + 1] = words[2 * from + 1];
+  }
+  return taken;
+}
+
+/** The columns that `schema` names, in its order. The batch must have them all. */
+export function takeColumns(batch: Batch, schema: Schema): Batch {
+  const byName = new Map(batch.schema.map(({ name }, index) => [name, batch.columns[index]]));
+  return reshape(batch, { schema, columns: schema.map(({ name }) => byName.get(name) as Column) });
+}
+
+/** A batch like this one, with some of its parts replaced. */
+export function reshape(batch: Batch, changes: Partial<Batch>): Batch {
+  const { schema, columns, length, tasks } = batch;
+  return { schema, columns, length, tasks, positionOf: (row) => batch.positionOf(row), ...changes };
+}

@@ -1,0 +1,224 @@
+import { ByteBuffer } from '../core/byte-buffer.ts';
+import { quote } from '../core/error.ts';
+import { checkColumnCount } from '../schema/column-names.ts';
+import { isRecord, type Row } from '../schema/datum.ts';
+import { fromInferredValue, fromValue } from '../schema/from-value.ts';
+import { Shape } from '../schema/infer.ts';
+import { hasExactTime } from '../schema/time.ts';
+import { DOUBLE, type Schema, sameType } from '../schema/types.ts';
+import { entriesOf } from '../schema/values.ts';
+import { typeToHold } from '../schema/wider-type.ts';
+import { BATCH_BYTES, type Batch, batchCapacity } from './batch.ts';
+import { Column } from './column.ts';
+import { misfit, type Problem, recordText, rejectRow, unknownColumn } from './rejection.ts';
+import { inferredField, type SampledField } from './row-sample.ts';
+import type { ScanRequest } from './source.ts';
+
+/** Up to here, a time in microseconds is a safe integer: the years 1685 to 2255. */
+const MAX_FAST_MILLIS = 9e12;
+
+/** Stands in a source for input that could not be made a row, so that it reaches the dead letters in order. */
+export class UnusableRow {
+  readonly [Symbol.toStringTag] = 'UnusableRow';
+  readonly reason: string;
+  readonly record: unknown;
+
+  constructor(reason: string, record: unknown) {
+    this.reason = reason;
+    this.record = record;
+  }
+}
+
+/** Copies row objects into a batch. Nothing of a row is kept, so its source may reuse it. */
+export class RowLoader {
+  readonly #request: ScanRequest;
+  readonly #capacity: number;
+  readonly #rowNumbers: Float64Array;
+  readonly #heap = new ByteBuffer();
+  readonly #fields: SampledField[] = [];
+  readonly #columns: Column[] = [];
+  readonly #indexes = new Map<string, number>();
+  /** Columns with a long that a double would round. */
+  readonly #pastDouble = new Set<string>();
+  #schema: Schema | undefined;
+  #length = 0;
+  /** Rejected rows count towards a batch too, since its consumer holds them until it ends. */
+  #offered = 0;
+  #rejectedBytes = 0;
+
+  constructor(fields: readonly SampledField[], request: ScanRequest) {
+    this.#request = request;
+    this.#capacity = batchCapacity(fields);
+    this.#rowNumbers = new Float64Array(this.#capacity);
+    for (const field of fields) this.#define(field);
+  }
+
+  get schema(): Schema {
+    this.#schema ??= this.#fields.map(({ name, type }) => ({ name, type }));
+    return this.#schema;
+  }
+
+  /** Returns whether there is room for another. */
+  add(row: unknown, number: number): boolean {
+    const problem = isPlain(row) ? this.#load(row) : this.#loadOther(row);
+    if (problem) {
+      for (const column of this.#columns) column.nulls[this.#length] = 1;
+      const record = recordText(row instanceof UnusableRow ? row.record : row);
+      this.#rejectedBytes += record.length;
+      rejectRow(this.#request, { ...problem, position: { unit: 'row', number }, record });
+    } else {
+      this.#rowNumbers[this.#length++] = number;
+    }
+    return ++this.#offered < this.#capacity && this.#heap.length + this.#rejectedBytes < BATCH_BYTES;
+  }
+
+  batch(): Batch {
+    return {
+      schema: this.schema,
+      columns: this.#columns,
+      length: this.#length,
+      positionOf: (row) => ({ unit: 'row', number: this.#rowNumbers[row] }),
+    };
+  }
+
+  clear(): void {
+    for (const column of this.#columns) column.nulls.fill(1, 0, this.#length);
+    this.#heap.length = 0;
+    this.#length = 0;
+    this.#offered = 0;
+    this.#rejectedBytes = 0;
+  }
+
+  /** An instance of a class may keep a column behind a getter, which is not among its keys. */
+  #loadOther(row: unknown): Problem | undefined {
+    const entries = isRecord(row) ? entriesOf(row, this.#fields) : undefined;
+    return entries ? this.#load(Object.fromEntries(entries)) : notARow(row);
+  }
+
+  #load(row: Row): Problem | undefined {
+    const fields = this.#fields;
+    let index = -1;
+    for (const name in row) {
+      // Rows nearly always have their keys in the schema's order, which saves the look-up.
+      index++;
+      if (index >= fields.length || fields[index].name !== name) index = this.#indexes.get(name) ?? -1;
+
+      const value = row[name];
+      if (value === null || value === undefined) continue;
+      if (
+        index >= 0 &&
+        fields[index].evidence !== 'none' &&
+        setCommon(this.#columns[index], this.#length, value)
+      ) {
+        continue;
+      }
+      const problem = index < 0 ? this.#addColumn(name, value) : this.#set(index, value);
+      if (problem) return problem;
+    }
+    return undefined;
+  }
+
+  #set(index: number, value: unknown): Problem | undefined {
+    const field = this.#fields[index];
+    if (field.evidence === 'none') return this.#setFirstValue(field, value);
+
+    const datum = (field.evidence === 'inferred' ? fromInferredValue : fromValue)(field.type, value);
+    if (datum !== undefined) {
+      if (typeof datum === 'bigint' && !Number.isSafeInteger(Number(datum))) this.#pastDouble.add(field.name);
+      this.#columns[index].set(this.#length, datum);
+      return undefined;
+    }
+
+    if (typeof value === 'number' && this.#widenToDouble(index)) return this.#set(index, value);
+    return misfit(this.#request, field, value, typeToHold(field, value));
+  }
+
+  #widenToDouble(index: number): boolean {
+    const field = this.#fields[index];
+    const wider = { ...field, type: DOUBLE };
+    const isExact =
+      field.evidence === 'inferred' && field.type.kind === 'long' && !this.#pastDouble.has(field.name);
+    if (!isExact || !this.#request.mayWiden?.(field, wider)) return false;
+
+    const longs = this.#columns[index];
+    this.#define(wider);
+    for (let row = 0; row < this.#length; row++) this.#columns[index].set(row, longs.get(row));
+    return true;
+  }
+
+  #setFirstValue(field: SampledField, value: unknown): Problem | undefined {
+    const typed = fieldFor(field.name, value);
+    if (!sameType(field.type, typed.type) && !this.#request.mayWiden?.(field, typed)) {
+      return misfit(this.#request, field, value, typed.type);
+    }
+    return this.#set(this.#define(typed), value);
+  }
+
+  #addColumn(name: string, value: unknown): Problem | undefined {
+    const { closed, mayWiden } = this.#request;
+    const field = fieldFor(name, closed ? undefined : value);
+    if (closed || !mayWiden?.(undefined, field)) return unknownColumn(this.#request, name, field.type);
+    checkColumnCount(this.#fields.length + 1, 'The source');
+    return this.#set(this.#define(field), value);
+  }
+
+  /** Adds a column or replaces it, all null, and gives its index. */
+  #define(field: SampledField): number {
+    const index = this.#indexes.get(field.name) ?? this.#fields.length;
+    this.#indexes.set(field.name, index);
+    this.#fields[index] = field;
+    this.#columns[index] = new Column(field.type, this.#capacity, this.#heap);
+    this.#schema = undefined;
+    return index;
+  }
+}
+
+function isPlain(row: unknown): row is Row {
+  return typeof row === 'object' && row !== null && row.constructor === Object;
+}
+
+function fieldFor(name: string, value: unknown): SampledField {
+  const shape = new Shape(name);
+  shape.observe(value);
+  return { ...inferredField(name, shape), evidence: 'inferred' };
+}
+
+function notARow(row: unknown): Problem {
+  if (row instanceof UnusableRow) return { code: 'INVALID_DATA', reason: row.reason };
+  return {
+    code: 'INVALID_DATA',
+    reason: `${quote(row)} is not a row object. For tuples, pass createDataFrame(tuples, columnNames).`,
+  };
+}
+
+/** The usual values, with no bigint or other object made on the way. Anything else gives `false`. */
+function setCommon(column: Column, row: number, value: unknown): boolean {
+  switch (column.type.kind) {
+    case 'string':
+      return typeof value === 'string' && column.setText(row, value);
+    case 'long':
+      if (!Number.isSafeInteger(value)) return false;
+      column.setInteger(row, value as number);
+      return true;
+    case 'double':
+      if (typeof value !== 'number') return false;
+      column.setNumber(row, value);
+      return true;
+    case 'int':
+      if (typeof value !== 'number' || (value | 0) !== value) return false;
+      column.setNumber(row, value | 0);
+      return true;
+    case 'boolean':
+      if (typeof value !== 'boolean') return false;
+      column.setNumber(row, value ? 1 : 0);
+      return true;
+    case 'timestamp': {
+      const millis = value instanceof Date && !hasExactTime(value) ? value.getTime() : Number.NaN;
+      if (!(Math.abs(millis) < MAX_FAST_MILLIS)) return false;
+      column.setInteger(row, millis * 1000);
+      return true;
+    }
+    default:
+      return false;
+  }
+}

@@ -1,0 +1,70 @@
+import type { Datum } from '../schema/datum.ts';
+import { compareDatums } from '../schema/datum.ts';
+import type { DataType } from '../schema/types.ts';
+
+export interface Bound {
+  readonly value: NonNullable<Datum>;
+  readonly inclusive: boolean;
+}
+
+/** What a `where` asks of one column, in that column's type. A value must pass every part. */
+export interface Condition {
+  readonly type: DataType;
+  readonly takesNull: boolean;
+  /** The only values that pass, if they are listed. */
+  readonly among?: readonly NonNullable<Datum>[];
+  readonly except?: NonNullable<Datum>;
+  readonly lower: readonly Bound[];
+  readonly upper: readonly Bound[];
+}
+
+/** What statistics say of one column in part of a file. `min` and `max` are left out if unknown. */
+export interface ColumnBounds {
+  readonly min?: Datum;
+  readonly max?: Datum;
+  readonly mayHaveNulls: boolean;
+  readonly mayHaveValues: boolean;
+}
+
+export function matcherOf(condition: Condition): (datum: Datum) => boolean {
+  const { type, takesNull, among, except } = condition;
+  const keys = among && new Set(among.map(keyOf));
+  return (datum) => {
+    if (datum === null) return takesNull;
+    if (keys) return keys.has(keyOf(datum));
+    if (except !== undefined && compareDatums(type, datum, except) === 0) return false;
+    return passesLower(condition, datum) && passesUpper(condition, datum);
+  };
+}
+
+/** Whether a part of a file with these statistics may hold a value that passes. */
+export function mayHoldMatch(condition: Condition, bounds: ColumnBounds): boolean {
+  const { type, takesNull, among } = condition;
+  if (takesNull && bounds.mayHaveNulls) return true;
+  if (!bounds.mayHaveValues) return false;
+
+  // Writers leave NaN out of a column's statistics.
+  const mayHideNaN = type.kind === 'float' || type.kind === 'double';
+  if (mayHideNaN && matcherOf(condition)(Number.NaN)) return true;
+
+  const { min = null, max = null } = bounds;
+  if (min === null || max === null) return true;
+  if (!among) return passesLower(condition, max) && passesUpper(condition, min);
+  return among.some((value) => compareDatums(type, value, min) >= 0 && compareDatums(type, value, max) <= 0);
+}
+
+function passesLower({ type, lower }: Condition, datum: Datum): boolean {
+  return lower.every(({ value, inclusive }) => isPast(compareDatums(type, datum, value), inclusive));
+}
+
+function passesUpper({ type, upper }: Condition, datum: Datum): boolean {
+  return upper.every(({ value, inclusive }) => isPast(compareDatums(type, value, datum), inclusive));
+}
+
+function isPast(order: number, inclusive: boolean): boolean {
+  return inclusive ? order >= 0 : order > 0;
+}
+
+function keyOf(datum: Datum): unknown {
+  return datum instanceof Uint8Array ? Buffer.from(datum).toString('latin1') : datum;
+}

@@ -1,0 +1,109 @@
+import type { LakesinkError } from '../core/error.ts';
+import { quote } from '../core/error.ts';
+import { invalidOption } from '../core/options.ts';
+import { type Datum, isRecord } from '../schema/datum.ts';
+import { formatDecimal, parseUnscaled } from '../schema/decimal.ts';
+import { fromText } from '../schema/from-text.ts';
+import { fromValue } from '../schema/from-value.ts';
+import { type DataType, isNested, typeName } from '../schema/types.ts';
+import type { Bound, Condition } from './condition.ts';
+
+/** The column that a condition is about. */
+export interface Subject {
+  readonly name: string;
+  readonly type: DataType;
+  /** In a folder's name, the empty string is null. */
+  readonly isPartition: boolean;
+  /** The option that holds the condition, for messages. */
+  readonly option: string;
+}
+
+const OPERATORS = ['gt', 'gte', 'lt', 'lte', 'ne'];
+
+/** A bound on whole numbers or decimals may have this many digits on either side of the point. */
+const BOUND_DIGITS = 400;
+
+/** Converts one entry of a `where` to its column's type, exactly or not at all. */
+export function parseCondition(subject: Subject, given: unknown): Condition {
+  if (isRecord(given)) return parseComparisons(subject, given);
+
+  const values = Array.from(Array.isArray(given) ? given : [given], (value) => parseValue(subject, value));
+  const among = values.filter((value) => value !== null);
+  return { type: subject.type, takesNull: values.includes(null), among, lower: [], upper: [] };
+}
+
+function parseComparisons(subject: Subject, given: Record<string, unknown>): Condition {
+  const operators = Object.keys(given);
+  if (operators.length === 0 || !operators.every((operator) => OPERATORS.includes(operator))) {
+    throw refusal(subject, `${quote(given)} is no condition. Use one or more of ${OPERATORS.join(', ')}`);
+  }
+
+  const bounds = (side: string): Bound[] =>
+    operators
+      .filter((operator) => operator.startsWith(side))
+      .map((operator) => parseBound(subject, operator, given[operator]));
+  const except = operators.includes('ne') ? parseValue(subject, given.ne) : null;
+  return {
+    type: subject.type,
+    takesNull: false,
+    except: except ?? undefined,
+    lower: bounds('gt'),
+    upper: bounds('lt'),
+  };
+}
+
+function parseBound(subject: Subject, operator: string, given: unknown): Bound {
+  if (given === null) throw refusal(subject, `${operator} cannot be null. Give it a value, or leave it out`);
+
+  const exact = convert(subject, given);
+  if (exact !== undefined) return { value: exact, inclusive: operator.endsWith('e') };
+
+  const below = roundDown(subject.type, given);
+  if (below === undefined) throw misfit(subject, given);
+  const inclusive = below.isExact ? operator.endsWith('e') : operator.startsWith('lt');
+  return { value: below.value, inclusive };
+}
+
+/** Lets a bound such as 1.5 on whole numbers, or one past the type's range, still be exact. */
+function roundDown(type: DataType, given: unknown): { value: bigint | string; isExact: boolean } | undefined {
+  if (type.kind !== 'int' && type.kind !== 'long' && type.kind !== 'decimal') return undefined;
+  if (typeof given === 'object') return undefined;
+
+  const scale = type.kind === 'decimal' ? type.scale : 0;
+  const fine = parseUnscaled(String(given), 2 * BOUND_DIGITS, BOUND_DIGITS);
+  if (fine === undefined) return undefined;
+
+  const step = 10n ** BigInt(BOUND_DIGITS - scale);
+  const steps = fine / step - (fine % step < 0n ? 1n : 0n);
+  return {
+    value: type.kind === 'decimal' ? formatDecimal(steps, scale) : steps,
+    isExact: fine % step === 0n,
+  };
+}
+
+function parseValue(subject: Subject, given: unknown): Datum {
+  if (given === null || (given === '' && subject.isPartition)) return null;
+  const datum = convert(subject, given);
+  if (datum === undefined) throw misfit(subject, given);
+  return datum;
+}
+
+function convert(subject: Subject, given: unknown): NonNullable<Datum> | undefined {
+  const { type } = subject;
+  if (given === undefined) {
+    throw refusal(subject, 'a value is undefined. Use null to match nulls, or leave the condition out');
+  }
+  if (isNested(type)) {
+    throw refusal(subject, `${typeName(type)} is compared only with null. Use filter() on the rows`);
+  }
+  return (typeof given === 'string' ? fromText(type, given) : fromValue(type, given)) ?? undefined;
+}
+
+function misfit(subject: Subject, given: unknown): LakesinkError {
+  const wayOut = subject.type.kind === 'string' ? 'Give it as text' : 'Give a value of that type';
+  return refusal(subject, `${quote(given)} does not fit its type, ${typeName(subject.type)}. ${wayOut}`);
+}
+
+function refusal({ option, name }: Subject, reason: string): LakesinkError {
+  return invalidOption(`${option}, column ${quote(name)}: ${reason}.`);
+}

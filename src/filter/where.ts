@@ -1,0 +1,115 @@
+import { type Batch, columnOf, takeRows } from '../batch/batch.ts';
+import { quote } from '../core/error.ts';
+import { invalidOption } from '../core/options.ts';
+import type { BranchFilter, PartitionFolder } from '../partition/hive-names.ts';
+import type { PartitionColumn } from '../partition/values.ts';
+import { partitionDatum } from '../partition/values.ts';
+import { findColumn } from '../schema/column-names.ts';
+import { isRecord } from '../schema/datum.ts';
+import type { Schema } from '../schema/types.ts';
+import { type ColumnBounds, type Condition, matcherOf, mayHoldMatch } from './condition.ts';
+import { parseCondition } from './parse-condition.ts';
+import { periodCondition } from './period-condition.ts';
+
+/** A value to compare a column with. Text such as `'2012'` is converted to the column's type. */
+export type WhereValue = string | number | bigint | boolean | Date | Uint8Array;
+
+/** Comparisons that must all hold. As in SQL, a null passes none of them. */
+export interface Comparisons {
+  /** Greater than. */
+  gt?: WhereValue;
+  /** Greater than or equal to. */
+  gte?: WhereValue;
+  /** Less than. */
+  lt?: WhereValue;
+  /** Less than or equal to. */
+  lte?: WhereValue;
+  /** Not equal to. `{ ne: null }` matches every value. */
+  ne?: WhereValue | null;
+}
+
+/**
+ * Conditions by column, which must all hold: a value, `null`, a list of those, or comparisons.
+ *
+ * @example { Country: ['China', 'Russia'], Year: { gte: 2004 }, Sport: { ne: null } }
+ */
+export type Where = Readonly<
+  Record<string, WhereValue | null | readonly (WhereValue | null)[] | Comparisons>
+>;
+
+/** A `where`, split into what folders, statistics and rows can each answer. */
+export interface Filter {
+  /** Exact for conditions on partition columns. One on a time rule's source keeps every folder that may match. */
+  readonly branches: BranchFilter;
+  /** The columns inside the files that `selectRows` looks at. */
+  readonly rowColumns: readonly string[];
+  mayMatch(boundsOf: (column: string) => ColumnBounds | undefined): boolean;
+  selectRows(batch: Batch): Batch;
+}
+
+export function whereEntries(where: unknown, option: string): [string, unknown][] {
+  if (isRecord(where)) return Object.entries(where);
+  throw invalidOption(`${option} must be an object such as { Year: 2012 }, not ${quote(where)}.`);
+}
+
+/** With no `columns`, only partition columns may be named. */
+export function compileWhere(
+  where: Where,
+  columns: Schema,
+  partitions: readonly PartitionColumn[],
+  option: string,
+): Filter {
+  const kind = columns.length === 0 ? 'partition column' : 'column';
+  const onFolders: [string, Condition][] = [];
+  const onRows = new Map<string, Condition>();
+
+  for (const [name, given] of whereEntries(where, option)) {
+    const partition = partitions.find((field) => field.name === name);
+    const field = partition ?? findColumn([...columns, ...partitions], name, option, kind);
+
+    const condition = parseCondition({ name, type: field.type, isPartition: !!partition, option }, given);
+    if (partition) onFolders.push([name, condition]);
+    else onRows.set(name, condition);
+  }
+
+  for (const { name, type, rule } of partitions) {
+    const source = rule && onRows.get(rule.source);
+    const isTime = source?.type.kind === 'date' || source?.type.kind === 'timestamp';
+    if (rule && source && isTime) onFolders.push([name, periodCondition(source, rule, type)]);
+  }
+
+  const folderTests = onFolders.map(([name, condition]) => folderTest(name, condition));
+  return {
+    branches: (folders) => folderTests.every((passes) => folders.every(passes)),
+    rowColumns: [...onRows.keys()],
+    mayMatch: (boundsOf) =>
+      [...onRows].every(([name, condition]) => {
+        const bounds = boundsOf(name);
+        return !bounds || mayHoldMatch(condition, bounds);
+      }),
+    selectRows: rowSelector(onRows),
+  };
+}
+
+function folderTest(name: string, condition: Condition): (folder: PartitionFolder) => boolean {
+  const matches = matcherOf(condition);
+  return (folder) => {
+    if (folder.name !== name) return true;
+    const datum = partitionDatum(condition.type, folder.value);
+    return datum !== undefined && matches(datum);
+  };
+}
+
+function rowSelector(conditions: ReadonlyMap<string, Condition>): (batch: Batch) => Batch {
+  if (conditions.size === 0) return (batch) => batch;
+
+  const tests = Array.from(conditions, ([name, condition]) => ({ name, matches: matcherOf(condition) }));
+  return (batch) => {
+    let rows = Array.from({ length: batch.length }, (_, row) => row);
+    for (const { name, matches } of tests) {
+      const column = columnOf(batch, name);
+      rows = rows.filter((row) => matches(column.get(row)));
+    }
+    return takeRows(batch, rows);
+  };
+}

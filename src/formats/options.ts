@@ -1,0 +1,74 @@
+import { BOOLEAN, oneOf, type Rules, TEXT, wholeNumber } from '../core/options.ts';
+
+/** A file format. `'json'` is JSON Lines, as in Spark. */
+export type FormatName = 'parquet' | 'csv' | 'json';
+
+/** Parquet takes any of these; CSV and JSON Lines take `'none'` and `'gzip'`. */
+export type Compression = 'none' | 'gzip' | 'snappy' | 'zstd';
+
+/** How CSV is written and read. When reading, what is left out is taken from the dataset or the file. */
+export interface CsvOptions {
+  /** Whether each file starts with the column names. Default `true`. */
+  header?: boolean;
+  /** One character. Default `','`; a file that is read may also use a semicolon, tab or bar. */
+  delimiter?: string;
+  /** `'rfc4180'` (default) doubles a quote; `'spark'` puts a backslash before it. */
+  dialect?: 'rfc4180' | 'spark';
+  /** The text that stands for null. Default: an empty field, while an empty string is `""`. */
+  nullValue?: string;
+  /** Put `'` before text that a spreadsheet would run as a formula. */
+  escapeFormulas?: boolean;
+  /** For reading: a WHATWG label such as `'windows-1252'`. */
+  encoding?: string;
+  /** For reading: what stands before a number's fraction. The other of the two groups thousands. */
+  decimalSeparator?: '.' | ',';
+  /** For reading: a pattern such as `'dd/MM/yyyy'`. */
+  dateFormat?: string;
+  /** For reading: how many lines stand above the header. */
+  skipRows?: number;
+  /** For reading: how many lines below the header, such as a row of units, are no data. */
+  skipRowsAfterHeader?: number;
+  /** For reading: how many lines at the end, such as a total, are no data. Blank lines do not count. */
+  skipFooter?: number;
+}
+
+export interface FileFormat {
+  readonly name: FormatName;
+  readonly compression: Compression;
+  /** Empty for other formats. */
+  readonly csv: CsvOptions;
+}
+
+export const CSV_RULES: Rules<CsvOptions> = {
+  header: BOOLEAN,
+  delimiter: {
+    expected: 'a tab or one ASCII punctuation mark other than a quote or a backslash',
+    accepts: (value) => typeof value === 'string' && /^[^\n\r"\\\dA-Za-z\x80-\uffff]$/.test(value),
+  },
+  dialect: oneOf('rfc4180', 'spark'),
+  nullValue: {
+    expected: 'text with no quote or line break',
+    accepts: (value) => typeof value === 'string' && !/["\n\r]/.test(value),
+  },
+  escapeFormulas: BOOLEAN,
+  encoding: TEXT,
+  decimalSeparator: oneOf('.', ','),
+  dateFormat: TEXT,
+  skipRows: wholeNumber(0),
+  skipRowsAfterHeader: wholeNumber(0),
+  skipFooter: wholeNumber(0),
+};
+
+const FOR_READING = [
+  'encoding',
+  'decimalSeparator',
+  'dateFormat',
+  'skipRows',
+  'skipRowsAfterHeader',
+  'skipFooter',
+] as const;
+
+/** The first option here that can only describe a file to read: we write UTF-8, plain numbers and ISO dates. */
+export function readingOption(csv: CsvOptions): string | undefined {
+  return FOR_READING.find((name) => csv[name] !== undefined);
+}

@@ -1,0 +1,66 @@
+import { isDeepStrictEqual } from 'node:util';
+import { LakesinkError, quote } from '../core/error.ts';
+
+/** Rows that are out of order show it within a few gaps, and a stream may have a gap after every row. */
+const GAPS_KEPT = 100;
+
+/** How a row's offset stands to that of the row before it. */
+export type Step = 'forward' | 'same' | 'back';
+
+/** The offsets that lie between two others. With no `after`, all that are below `before`. */
+interface Gap {
+  readonly after: bigint | undefined;
+  readonly before: bigint;
+}
+
+/**
+ * What a sink remembers of its stream from job to job. It tells a redelivery, which is dropped, from a new row
+ * that only looks like one, which must not be.
+ */
+export class Redelivery {
+  readonly #stream: string;
+  readonly #gaps: Gap[] = [];
+  #offset: bigint | undefined;
+  #firstAtOffset: unknown;
+
+  constructor(stream: string) {
+    this.#stream = stream;
+  }
+
+  /** A job may end after any chunk, so only rows of one chunk can share an offset. */
+  stepTo(offset: bigint, row: unknown, beginsChunk: boolean): Step {
+    const last = this.#offset;
+    if (offset !== last) {
+      this.#offset = offset;
+      this.#firstAtOffset = row;
+      return last !== undefined && offset < last ? 'back' : 'forward';
+    }
+
+    if (!beginsChunk) return 'same';
+    if (isDeepStrictEqual(row, this.#firstAtOffset)) return 'back';
+    throw new LakesinkError(
+      'INVALID_DATA',
+      `Offset ${offset} of stream ${quote(this.#stream)} came again with a different row, which would be dropped ` +
+        'as a duplicate. Write rows that share an offset as one array.',
+    );
+  }
+
+  /** The stream moves on from `after` to `before`, with no row between them. */
+  noteMove(after: bigint | undefined, before: bigint): void {
+    if (after !== undefined && before - after <= 1n) return;
+    if (this.#gaps.push({ after, before }) > GAPS_KEPT) this.#gaps.shift();
+  }
+
+  /** Fails if the stream passed over this offset, since its row was then never written. */
+  checkDuplicate(offset: bigint): void {
+    const gap = this.#gaps.find(
+      ({ after, before }) => offset < before && (after === undefined || offset > after),
+    );
+    if (!gap) return;
+    throw new LakesinkError(
+      'INVALID_DATA',
+      `Offset ${offset} of stream ${quote(this.#stream)} came for the first time after ${gap.before}, and would be ` +
+        'dropped as a duplicate. Sort the rows, or give each partition of the source a stream of its own.',
+    );
+  }
+}

@@ -1,0 +1,60 @@
+import { ignore } from '../core/async.ts';
+import { LakesinkError, quote } from '../core/error.ts';
+import type { OffsetOptions } from '../operations/write-options.ts';
+import { copyValue, type ExpectedType } from '../schema/copy-value.ts';
+
+/** On a copy, what `offsets.of` gave for the original, whose methods and identity the copy lacks. */
+const OFFSET = Symbol('offset');
+
+type Copy = { [OFFSET]?: unknown };
+
+/** Copies rows as they are pushed, since their owner may change them before a job reads them. */
+export class RowCopier {
+  offsets: OffsetOptions | undefined;
+  rowType: ExpectedType = 'pending';
+
+  /** Copies a row or an array of rows. It never throws: an error is thrown where the job reads the copy. */
+  copy(chunk: unknown): unknown {
+    return Array.isArray(chunk) ? Array.from(chunk, (row) => this.#copyRow(row)) : this.#copyRow(chunk);
+  }
+
+  #copyRow(row: unknown): unknown {
+    try {
+      const copy = copyValue(row, this.rowType);
+      if (this.offsets && !Object.is(copy, row)) (copy as Copy)[OFFSET] = askOffset(this.offsets, row);
+      return copy;
+    } catch (error) {
+      return throwingRow(error);
+    }
+  }
+}
+
+function throwingRow(error: unknown): object {
+  const property: PropertyDescriptor = {
+    enumerable: true,
+    get() {
+      throw error;
+    },
+  };
+  return Object.defineProperties({}, { error: property, [OFFSET]: property });
+}
+
+function askOffset(offsets: OffsetOptions, row: unknown): unknown {
+  const offset: unknown = offsets.of(row as object);
+  // A promise is refused as an offset, and its rejection must not end the process as well.
+  if (offset instanceof Promise) offset.catch(ignore);
+  return offset;
+}
+
+/** A row's offset, which must be whole and exact. `number` is its place in the source. */
+export function offsetOf(offsets: OffsetOptions, row: unknown, number: number): bigint {
+  const isCopy = typeof row === 'object' && row !== null && OFFSET in row;
+  const offset = isCopy ? row[OFFSET] : askOffset(offsets, row);
+  if (typeof offset === 'bigint' || Number.isSafeInteger(offset)) return BigInt(offset as bigint | number);
+
+  const problem =
+    offset instanceof Promise
+      ? 'a promise. It cannot be async: put the offset in the row before you write it'
+      : `${quote(offset)}. It must give a whole number, and past 2^53 a bigint`;
+  throw new LakesinkError('INVALID_DATA', `In row ${number}: offsets.of gave ${problem}.`);
+}

@@ -1,0 +1,221 @@
+import { Writable, type WritableOptions } from 'node:stream';
+import pLimit from 'p-limit';
+import type { Rows } from '../batch/row-cursor.ts';
+import { checkOptions, OBJECT, oneOf, type Rules, wholeNumber } from '../core/options.ts';
+import { JobInput } from '../operations/job-input.ts';
+import type { Target } from '../operations/target.ts';
+import { type Forecast, WriteJob } from '../operations/write-job.ts';
+import {
+  checkCombination,
+  LIMIT_RULES,
+  type LimitOptions,
+  limitsOf,
+  TASK_RULES,
+  type TaskOptions,
+  WRITE_RULES,
+  type WriteOptions,
+} from '../operations/write-options.ts';
+import { sizeOfValue } from '../schema/values.ts';
+import { Redelivery, type Step } from './redelivery.ts';
+import { RowChannel } from './row-channel.ts';
+import { offsetOf, RowCopier } from './row-copier.ts';
+
+/** When a sink commits: at the first of these that is reached. */
+export interface CommitEvery {
+  /** Rows taken. By default there is no limit. */
+  rows?: number;
+  /** Roughly the size of their values, before compression. Default 128 MiB. */
+  bytes?: number;
+  /** Milliseconds since the first of them, also if no more arrive. Default 60,000. */
+  ms?: number;
+}
+
+/** The options of `sink`. */
+export interface SinkOptions<Row = object>
+  extends LimitOptions,
+    TaskOptions,
+    Pick<WriteOptions<Row>, 'offsets' | 'mergeSchema'> {
+  /** When to commit. */
+  commitEvery?: CommitEvery;
+  /** A sink always appends. */
+  mode?: 'append';
+}
+
+const RULES: Rules<SinkOptions> = {
+  commitEvery: OBJECT,
+  mode: oneOf('append'),
+  offsets: WRITE_RULES.offsets,
+  mergeSchema: WRITE_RULES.mergeSchema,
+  ...LIMIT_RULES,
+  ...TASK_RULES,
+};
+
+/** Timers take no longer delay. */
+const MAX_DELAY = 2 ** 31 - 1;
+
+const EVERY_RULES: Rules<CommitEvery> = {
+  rows: wholeNumber(1),
+  bytes: wholeNumber(1),
+  ms: wholeNumber(1, MAX_DELAY),
+};
+
+/** The job that is taking rows. */
+interface Window {
+  readonly job: WriteJob;
+  readonly channel: RowChannel;
+  readonly loaded: Promise<Forecast | undefined>;
+  readonly timer: NodeJS.Timeout;
+}
+
+/**
+ * Appends endless input as a series of jobs. It takes rows and arrays of rows. They are durable only at the
+ * `'commit'` event, which carries a `WriteResult`, or at `'finish'`.
+ */
+export class Sink extends Writable {
+  readonly #target: Target;
+  readonly #options: WriteOptions;
+  readonly #every: Required<CommitEvery>;
+  readonly #redelivery: Redelivery | undefined;
+  readonly #copier = new RowCopier();
+  readonly #aborter = new AbortController();
+  /** Rows, the timer and the end all change the window, so they take turns. */
+  readonly #inTurn = pLimit(1);
+  #window: Window | undefined;
+  #rows = 0;
+  #bytes = 0;
+  /** What the jobs that have yet to commit will leave. */
+  #forecast: Forecast | undefined;
+  /** The one job that may be committing while the next takes rows. */
+  #committing: Promise<void> = Promise.resolve();
+
+  /** @internal */
+  constructor(target: Target, options: SinkOptions) {
+    checkOptions('sink()', options, RULES);
+    const { commitEvery = {}, signal, ...jobOptions } = options;
+    checkOptions('commitEvery', commitEvery, EVERY_RULES);
+    checkCombination(target.url, { ...jobOptions, mode: 'append' });
+    // An async listener that rejects destroys the sink, as one that throws does. Node's types lack the option.
+    super({ objectMode: true, captureRejections: true } as WritableOptions);
+
+    const { rows = Number.POSITIVE_INFINITY, bytes = 128 * 1024 * 1024, ms = 60_000 } = commitEvery;
+    const maxMemory = Math.ceil(limitsOf(options).maxMemory / 2);
+    this.#target = target;
+    this.#every = { rows, bytes, ms };
+    this.#options = { ...jobOptions, mode: 'append', maxMemory, signal: this.#aborter.signal };
+    this.#copier.offsets = options.offsets;
+    this.#redelivery = options.offsets && new Redelivery(options.offsets.stream);
+
+    // Node's own `signal` option would wrap the reason, and destroy the sink before it is built.
+    const cancel = (): void => void this.destroy(signal?.reason);
+    signal?.addEventListener('abort', cancel, { signal: this.#aborter.signal });
+    if (signal?.aborted) cancel();
+  }
+
+  /** @internal Rows are copied here, since they wait in the stream's buffer while their owner goes on. */
+  override write(chunk: unknown, ...rest: unknown[]): boolean {
+    return super.write(this.#copier.copy(chunk), ...(rest as []));
+  }
+
+  /** @internal Node's `end` does not pass its chunk through `write`. */
+  override end(chunk?: unknown, ...rest: unknown[]): this {
+    return super.end(this.#copier.copy(chunk), ...(rest as []));
+  }
+
+  /** @internal */
+  override _writev(chunks: { chunk: unknown }[], done: (error?: Error) => void): void {
+    this.#inTurn(() => this.#take(chunks.map(({ chunk }) => chunk))).then(() => done(), done);
+  }
+
+  /** @internal */
+  override _final(done: (error?: Error) => void): void {
+    this.#inTurn(async () => {
+      await this.#cut();
+      await this.#committing;
+    }).then(() => done(), done);
+  }
+
+  /** @internal */
+  override _destroy(error: Error | null, done: (error: Error | null) => void): void {
+    clearTimeout(this.#window?.timer);
+    this.#aborter.abort(error ?? undefined);
+    this.#inTurn(() => Promise.allSettled([this.#window?.loaded, this.#committing])).then(() => done(error));
+  }
+
+  async #take(chunks: readonly unknown[]): Promise<void> {
+    const rows: unknown[] = [];
+    for (const chunk of chunks) {
+      for (const [index, row] of (Array.isArray(chunk) ? chunk : [chunk]).entries()) {
+        // Going back is a redelivery, which the next job's filter sorts out.
+        const step = this.#stepTo(row, index === 0);
+        if (step === 'back' || (step === 'forward' && this.#isFull)) {
+          await this.#put(rows.splice(0));
+          await this.#cut();
+        }
+        rows.push(row);
+        this.#rows++;
+        this.#bytes += sizeOfValue(row);
+      }
+    }
+    await this.#put(rows);
+    if (this.#isFull) await this.#cut();
+  }
+
+  get #isFull(): boolean {
+    return this.#rows >= this.#every.rows || this.#bytes >= this.#every.bytes;
+  }
+
+  #stepTo(row: unknown, beginsChunk: boolean): Step {
+    const { offsets } = this.#options;
+    if (!offsets || !this.#redelivery) return 'forward';
+    return this.#redelivery.stepTo(offsetOf(offsets, row, this.#rows + 1), row, beginsChunk);
+  }
+
+  async #put(rows: readonly unknown[]): Promise<void> {
+    if (rows.length === 0) return;
+    this.#aborter.signal.throwIfAborted();
+    this.#window ??= this.#open();
+    const { channel, loaded } = this.#window;
+    await channel.putUncopied([rows]);
+    if (channel.isClosed) await loaded;
+  }
+
+  #open(): Window {
+    const channel = new RowChannel(this.#copier);
+    const input = new JobInput(channel as Rows<object>, this.#options.offsets, this.#redelivery);
+    const job = new WriteJob(this.#target, input, this.#options);
+    const loaded = job.load(this.#forecast).finally(() => input.close());
+    loaded.catch((error) => this.destroy(error));
+
+    const timer = setTimeout(() => {
+      this.#inTurn(() => (this.#window?.job === job ? this.#cut() : undefined)).catch((error) =>
+        this.destroy(error),
+      );
+    }, this.#every.ms);
+    return { job, channel, loaded, timer };
+  }
+
+  /** Ends the window, and begins its commit once the one before is over. */
+  async #cut(): Promise<void> {
+    if (!this.#window) return;
+    const { job, channel, loaded, timer } = this.#window;
+    clearTimeout(timer);
+    channel.end();
+    const forecast = await loaded;
+    this.#forecast = forecast;
+    this.#window = undefined;
+    this.#rows = 0;
+    this.#bytes = 0;
+
+    try {
+      await this.#committing;
+    } catch (error) {
+      await job.abort();
+      throw error;
+    }
+    this.#committing = job.commit().then((result) => {
+      if (this.#forecast === forecast) this.#forecast = undefined;
+      this.emit('commit', result);
+    });
+    this.#committing.catch((error) => this.destroy(error));
+  }
+}

@@ -1,0 +1,75 @@
+import type { Rows } from '../batch/row-cursor.ts';
+import { ignore } from '../core/async.ts';
+import { invalidOption, isObject } from '../core/options.ts';
+import type { WriteResult } from '../operations/result.ts';
+import type { Target } from '../operations/target.ts';
+import { checkWriteOptions, write } from '../operations/write.ts';
+import { replacesData, type WriteOptions } from '../operations/write-options.ts';
+import { RowChannel } from './row-channel.ts';
+
+/** One atomic job whose rows are pushed. Nothing shows until `commit`; disposal aborts. */
+export class Writer<Row = object> implements AsyncDisposable {
+  readonly #channel = new RowChannel();
+  readonly #aborter = new AbortController();
+  readonly #start: () => Promise<WriteResult>;
+  #result: Promise<WriteResult> | undefined;
+  #ended: 'committed' | 'aborted' | undefined;
+
+  /** @internal */
+  constructor(target: Target, options: WriteOptions) {
+    checkWriteOptions('writer()', target, options);
+    const signal = AbortSignal.any([this.#aborter.signal, ...(options.signal ? [options.signal] : [])]);
+    this.#start = () => write(target, this.#channel as Rows<object>, { ...options, signal });
+    // An overwrite begins here, so that it cannot undo what is committed before its first row comes.
+    if (replacesData(options)) this.#run();
+  }
+
+  /** Adds a row, or an array or other source of rows. Await it: that is the backpressure. */
+  async write(rows: Row | Rows<Row>): Promise<void> {
+    if (this.#ended)
+      throw invalidOption(`This writer was ${this.#ended}, so it takes no more rows. Make a new one.`);
+
+    const result = this.#run();
+    await this.#channel.put(sourceOf(rows));
+    if (this.#channel.isClosed) await result;
+  }
+
+  /** Publishes every row that was written. A second call gives the same outcome. */
+  async commit(): Promise<WriteResult> {
+    if (this.#ended === 'aborted')
+      throw invalidOption('This writer was aborted, so it cannot commit. Make a new one.');
+    this.#ended = 'committed';
+    this.#channel.end();
+    return this.#run();
+  }
+
+  /** Discards every row that was written. After `commit` it does nothing. */
+  async abort(): Promise<void> {
+    this.#ended ??= 'aborted';
+    if (this.#ended === 'aborted') this.#aborter.abort();
+    await this.#result?.catch(ignore);
+  }
+
+  /** Aborts, unless `commit` was called. */
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.abort();
+  }
+
+  #run(): Promise<WriteResult> {
+    if (!this.#result) {
+      this.#result = this.#start();
+      this.#result.catch(ignore);
+    }
+    return this.#result;
+  }
+}
+
+/** An array is copied, since its owner may empty it before the job reads it. */
+function sourceOf(rows: unknown): Rows {
+  if (Array.isArray(rows)) return [rows.slice()];
+  return isIterable(rows) ? rows : [rows];
+}
+
+function isIterable(value: unknown): value is Rows {
+  return isObject(value) && (Symbol.iterator in value || Symbol.asyncIterator in value);
+}

@@ -1,0 +1,86 @@
+import { extensionOf } from '../formats/extensions.ts';
+import type { FileFormat } from '../formats/options.ts';
+
+export interface PartName {
+  readonly task: number;
+  readonly job: string;
+  readonly bucket?: number;
+  /** Counts the files of one task in one folder and bucket. */
+  readonly sequence: number;
+}
+
+/**
+ * A version 7 UUID, which starts with the time. So files sort in the order that their jobs began, and ours can
+ * be told from Spark's, whose ids are version 4.
+ */
+export function newJobId(): string {
+  const time = Date.now().toString(16).padStart(12, '0');
+  return `${time.slice(0, 8)}-${time.slice(8)}-7${crypto.randomUUID().slice(15)}`;
+}
+
+function padded(number: number, digits: number): string {
+  return String(number).padStart(digits, '0');
+}
+
+export function partName({ task, job, bucket, sequence }: PartName, format: FileFormat): string {
+  const bucketMark = bucket === undefined ? '' : `_${padded(bucket, 5)}`;
+  return `part-${padded(task, 5)}-${job}${bucketMark}.c${padded(sequence, 3)}${extensionOf(format)}`;
+}
+
+const PART_NAME = /^part-(\d+)-([0-9a-f-]{36})(?:_(\d+))?[.-]c(\d+)\./;
+
+/** The parts of a name that we or Spark gave to a file. */
+export function parsePartName(name: string): PartName | undefined {
+  const match = PART_NAME.exec(name);
+  if (!match) return undefined;
+  const [, task, job, bucket, sequence] = match;
+  return {
+    task: Number(task),
+    job,
+    bucket: bucket === undefined ? undefined : Number(bucket),
+    sequence: Number(sequence),
+  };
+}
+
+/** Whether a job of ours named this file, by the version of its UUID. */
+export function isNamedByUs(name: string): boolean {
+  return parsePartName(name)?.job[14] === '7';
+}
+
+const UUID = '[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}';
+const EXTENSIONS = String.raw`(?:\.[a-z][a-z0-9]*)*`;
+const COUNTER = String.raw`(?:0|[1-9]\d{0,2})`;
+const TRINO_QUERY = String.raw`\d{8}_\d{6}_\d{5}_[a-z0-9]{5}`;
+
+/** Whole names. A counter that could be a year or a date is left out, since people name files by those. */
+const ENGINE_NAMES = [
+  // Spark and lakesink, and Databricks with its transaction id.
+  String.raw`part-(?:r-)?\d{5,}-(?:tid-\d+-)?${UUID}(?:[-_.]c?\d+)*${EXTENSIONS}`,
+  // Hadoop.
+  String.raw`part-(?:[mr]-)?\d{5}${EXTENSIONS}`,
+  // pyarrow's write_dataset, and Dask.
+  `part[-.]${COUNTER}${EXTENSIONS}`,
+  String.raw`part[-.]\d+(?:\.[a-z]+)?\.parquet`,
+  String.raw`\d+\.part`,
+  // pandas, through pyarrow's write_to_dataset.
+  String.raw`[0-9a-f]{32}-\d+\.parquet`,
+  // DuckDB.
+  String.raw`data_(?:${COUNTER}|${UUID})\.(?:parquet|csv|json)${EXTENSIONS}`,
+  // Hive.
+  String.raw`0\d{5}_\d+(?:_copy_\d+)?(?:\.gz|\.parquet)?`,
+  // Trino and Athena, with and without buckets.
+  String.raw`${TRINO_QUERY}_(?:${UUID}|bucket-\d+)${EXTENSIONS}`,
+  String.raw`0\d{5}_0_(?:${UUID}_)?${TRINO_QUERY}${EXTENSIONS}`,
+  // polars, which counts in hexadecimal, and for a few releases did not pad the counter.
+  String.raw`${COUNTER}\.parquet`,
+  String.raw`0000[0-9a-f]{4}\.(?:parquet|csv|jsonl)`,
+].map((pattern) => new RegExp(`^${pattern}$`));
+
+/** Whether a file has exactly the name that an engine gives by default. A UUID in a name shows nothing. */
+export function isNamedByEngine(name: string): boolean {
+  return ENGINE_NAMES.some((pattern) => pattern.test(name));
+}
+
+export function isNamedBySpark(name: string): boolean {
+  return parsePartName(name)?.job[14] === '4';
+}

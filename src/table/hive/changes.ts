@@ -1,0 +1,114 @@
+// Which partitions each version changed. An overwrite asks this to learn whether it would undo a later commit,
+// and a reader to learn whether its files were replaced.
+
+import { type Location, listAll } from '../../core/location.ts';
+import { parentOf } from '../../core/path.ts';
+import type { BranchFilter } from '../../partition/hive-names.ts';
+import { remove } from './cleanup.ts';
+import { DAY } from './clock.ts';
+import { partitionFolders } from './data-files.ts';
+import type { JobMode } from './job.ts';
+import { changesFolder, changesPath } from './paths.ts';
+import type { Plan } from './plan.ts';
+import { jsonBytes, readJson } from './requests.ts';
+
+/**
+ * - `appended`: a plain append added rows;
+ * - `changed`: any other job added, changed or removed rows;
+ * - `removed`: files were deleted, which a compaction does too.
+ */
+export type ChangeKind = 'appended' | 'changed' | 'removed';
+
+/** The changes of a run of versions. The journal's head holds the newest run, and older ones are archived. */
+export interface ChangeLog {
+  /** The run begins after this version. */
+  readonly since: number;
+  /** By partition folder, the last version that made each kind of change. `''` stands for the whole dataset. */
+  readonly partitions: Readonly<Record<string, Partial<Record<ChangeKind, number>>>>;
+  /** The job that archived the run before this one. */
+  readonly archivedBy?: string;
+}
+
+export interface ChangeQuery {
+  /** Only later versions count. */
+  readonly after: number;
+  readonly kinds: readonly ChangeKind[];
+  /** Takes a partition folder's path from the root. */
+  readonly selects: (folder: string) => boolean;
+}
+
+/** Every record repeats the newest run, so it is kept short. */
+const MAX_PARTITIONS_IN_RECORD = 100;
+const ARCHIVE_LIFE = 30 * DAY;
+
+/** The log after a job with this plan has committed as `version`. */
+export function logChanges(log: ChangeLog, version: number, mode: JobMode, plan: Plan): ChangeLog {
+  const added = plan.adds.map(parentOf);
+  const removed = plan.removes.map(({ path }) => parentOf(path));
+  if (added.length + removed.length === 0) return log;
+  if (mode === 'overwrite') return { since: 0, partitions: { '': { changed: version, removed: version } } };
+
+  const partitions = { ...log.partitions };
+  function stamp(folders: readonly string[], kind: ChangeKind): void {
+    for (const folder of folders) partitions[folder] = { ...partitions[folder], [kind]: version };
+  }
+
+  stamp(removed, 'removed');
+  if (mode === 'overwritePartitions' || mode === 'replaceWhere') stamp([...added, ...removed], 'changed');
+  else if (mode !== 'compact') stamp(added, 'appended');
+  return { ...log, partitions };
+}
+
+/** Moves a long log to a file of its own, and gives the log for the record that commits `version`. */
+export async function archiveIfLong(
+  root: Location,
+  job: string,
+  version: number,
+  log: ChangeLog,
+): Promise<ChangeLog> {
+  if (Object.keys(log.partitions).length <= MAX_PARTITIONS_IN_RECORD) return log;
+  await root.storage.put(changesPath(root, job), jsonBytes(log));
+  return { since: version, partitions: {}, archivedBy: job };
+}
+
+/** A selected folder that has changed, `'unknown'` if the log no longer reaches back so far, or else nothing. */
+export async function findChange(
+  root: Location,
+  newest: ChangeLog,
+  { after, kinds, selects }: ChangeQuery,
+): Promise<{ folder: string } | 'unknown' | undefined> {
+  for (let log: ChangeLog | undefined = newest; log; log = await readArchive(root, log)) {
+    for (const [folder, versions] of Object.entries(log.partitions)) {
+      if (kinds.some((kind) => (versions[kind] ?? 0) > after) && selects(folder)) return { folder };
+    }
+    if (log.since <= after) return undefined;
+  }
+  return 'unknown';
+}
+
+/** Selects the folders that a listing with this filter would enter. With no filter, all. */
+export function selectedBy(filter: BranchFilter | undefined): (folder: string) => boolean {
+  if (!filter) return () => true;
+  return (folder) => partitionFolders(folder).every((_, depth, all) => filter(all.slice(0, depth + 1)));
+}
+
+/** Deletes the archives that are past their life at `now`, by the store's clock. */
+export async function sweepChanges(root: Location, now: number): Promise<void> {
+  const archives = await listAll({ ...root, path: changesFolder(root) });
+  const expired = archives.filter(({ modifiedAt }) => now - modifiedAt > ARCHIVE_LIFE);
+  await remove(
+    { root },
+    expired.map(({ path }) => path),
+  );
+}
+
+async function readArchive(root: Location, later: ChangeLog): Promise<ChangeLog | undefined> {
+  if (later.archivedBy === undefined) return undefined;
+  const isOlder = (log: ChangeLog): boolean => isChangeLog(log) && log.since < later.since;
+  return readJson(root.storage, changesPath(root, later.archivedBy), isOlder);
+}
+
+/** The job's id becomes a path, so it is checked. */
+export function isChangeLog({ since, partitions, archivedBy = 'none' }: ChangeLog): boolean {
+  return Number.isInteger(since) && typeof partitions === 'object' && /^[\w-]+$/.test(archivedBy);
+}

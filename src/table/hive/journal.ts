@@ -1,0 +1,211 @@
+import { LakesinkError, quoteAll } from '../../core/error.ts';
+import type { Location } from '../../core/location.ts';
+import { isChangeLog } from './changes.ts';
+import { journalFolder, recordNumber, recordPath } from './paths.ts';
+import { jsonBytes, readJson } from './requests.ts';
+import { EMPTY_STATE, type State } from './state.ts';
+
+const FORMAT_VERSION = 2;
+
+/** Records this far behind the newest may be trimmed. It is a constant of the format. */
+const KEPT_RECORDS = 100;
+const TRIM_AT_ONCE = 20;
+
+interface JournalRecord extends State {
+  readonly formatVersion: number;
+  /** Random, and the same in all of a journal's records. */
+  readonly dataset: string;
+  /** Random for each record. */
+  readonly nonce: string;
+  /**
+   * Names of later additions that a program must know in order to use the dataset. This version knows none.
+   * An addition that is safe to ignore needs no name, since unknown fields are copied from record to record.
+   */
+  readonly requires?: readonly string[];
+}
+
+/** A record that was the newest at some moment of the call that gave it. Number 0 stands for no journal. */
+export interface Head extends JournalRecord {
+  readonly number: number;
+  /** By the store's clock. */
+  readonly writtenAt: number;
+}
+
+const NO_JOURNAL: Head = {
+  ...EMPTY_STATE,
+  formatVersion: FORMAT_VERSION,
+  dataset: '',
+  nonce: '',
+  number: 0,
+  writtenAt: 0,
+};
+
+/** When each record was written, by number. */
+type Records = ReadonlyMap<number, number>;
+
+export class FolderDeleted extends LakesinkError {
+  constructor(root: Location) {
+    super('CONFLICT', `${root.url} was deleted while this job was committing to it. Run the job again.`, {
+      retryable: true,
+    });
+  }
+}
+
+/** A compare-and-swap register, made of numbered records that are put if absent. */
+export class Journal {
+  readonly root: Location;
+  #listed: Records = new Map();
+
+  constructor(root: Location) {
+    this.root = root;
+  }
+
+  async exists(): Promise<boolean> {
+    return (await this.#list()).size > 0;
+  }
+
+  /** Costs one listing if `known` is still the head. */
+  async head(known?: Head): Promise<Head> {
+    const records = await this.#list();
+    return known && isNewest(known, records) ? known : this.#newestOf(records);
+  }
+
+  /**
+   * Tries to make `state` follow `from`, and gives the head afterwards, which alone says what happened: a reply
+   * can be lost, a retry takes its own success for a conflict, and a stalled writer can win a trimmed number.
+   * If it rejects, the record may yet land.
+   */
+  async advance(from: Head, state: State): Promise<Head> {
+    const number = from.number + 1;
+    const record = recordAfter(from, state);
+    const [put] = await Promise.allSettled([this.#put(number, record)]);
+    const won = put.status === 'fulfilled' && put.value;
+
+    const records = await this.#list();
+    const writtenAt = records.get(number);
+    const head =
+      won && writtenAt !== undefined && newest(records) === number
+        ? { ...record, number, writtenAt }
+        : await this.#newestOf(records);
+
+    if (from.number > 0 && !continues(head, from, records)) {
+      if (won || head.nonce === record.nonce) await this.#remove([number]);
+      throw new FolderDeleted(this.root);
+    }
+    if (put.status === 'rejected' && head.number === from.number) throw put.reason;
+    if (head.number === 1 && head.nonce === record.nonce) await this.#provePutIfAbsent(record);
+    return head;
+  }
+
+  /** Removes old records, going by the last listing, once there are enough to be worth a request. */
+  async trim(): Promise<void> {
+    const last = newest(this.#listed) - KEPT_RECORDS;
+    const old = [...this.#listed.keys()].filter((number) => number <= last);
+    if (old.length >= TRIM_AT_ONCE) await this.#remove(old);
+  }
+
+  async #newestOf(listed: Records): Promise<Head> {
+    for (let records = listed; records.size > 0; ) {
+      const number = newest(records);
+      const record = await this.#get(number);
+
+      // Between the listing and the get, the record may have been trimmed and then put again by a stalled writer.
+      records = await this.#list();
+      const writtenAt = records.get(number);
+      if (record && writtenAt !== undefined && newest(records) < number + KEPT_RECORDS) {
+        return { ...record, number, writtenAt };
+      }
+    }
+    return NO_JOURNAL;
+  }
+
+  /** A store that ignores the condition would lose commits without a sign. */
+  async #provePutIfAbsent(first: JournalRecord): Promise<void> {
+    if (!(await this.#put(1, first)) || newest(await this.#list()) > KEPT_RECORDS) return;
+
+    await this.#remove([1]);
+    throw new LakesinkError(
+      'INVALID_OPTION',
+      `The store of ${this.root.url} ignores conditional writes (If-None-Match), so commits could be lost. ` +
+        'Upgrade it, or use another store.',
+    );
+  }
+
+  async #list(): Promise<Records> {
+    const records = new Map<number, number>();
+    for await (const page of this.root.storage.list(journalFolder(this.root))) {
+      for (const { path, modifiedAt } of page) {
+        const number = recordNumber(path);
+        if (number !== undefined) records.set(number, modifiedAt);
+      }
+    }
+    this.#listed = records;
+    return records;
+  }
+
+  async #get(number: number): Promise<JournalRecord | undefined> {
+    const record = await readJson(this.root.storage, recordPath(this.root, number), isSound);
+    if (!record) return undefined;
+
+    if (record.formatVersion > FORMAT_VERSION) throw this.#tooNew(`of format ${record.formatVersion}`);
+    if (record.requires?.length) throw this.#tooNew(`that requires ${quoteAll(record.requires)}`);
+    return record.formatVersion === 1 ? fromFormat1(record) : record;
+  }
+
+  #tooNew(what: string): LakesinkError {
+    return new LakesinkError(
+      'INVALID_DATA',
+      `${this.root.url} has a journal ${what}, which this version does not know. Upgrade lakesink.`,
+    );
+  }
+
+  #put(number: number, record: JournalRecord): Promise<boolean> {
+    return this.root.storage.put(recordPath(this.root, number), jsonBytes(record), { ifAbsent: true });
+  }
+
+  #remove(numbers: readonly number[]): Promise<void> {
+    return this.root.storage.remove(numbers.map((number) => recordPath(this.root, number)));
+  }
+}
+
+function recordAfter(from: Head, state: State & Partial<Head>): JournalRecord {
+  const { number: _number, writtenAt: _writtenAt, ...fields } = state;
+  return {
+    ...fields,
+    formatVersion: FORMAT_VERSION,
+    dataset: from.dataset || crypto.randomUUID(),
+    nonce: crypto.randomUUID(),
+  };
+}
+
+/** Format 1 has no version and no change log. Its count of jobs rises with each commit, so that is the version. */
+function fromFormat1(record: JournalRecord): JournalRecord {
+  const version = record.ended + (record.pending?.phase === 'committed' ? 1 : 0);
+  return { ...record, version, changes: { since: version, partitions: {} } };
+}
+
+function newest(records: Records): number {
+  let highest = 0;
+  for (const number of records.keys()) highest = Math.max(highest, number);
+  return highest;
+}
+
+function isNewest(head: Head, records: Records): boolean {
+  return newest(records) === head.number && records.get(head.number) === head.writtenAt;
+}
+
+/** False if the folder was deleted since `from` was read, whether or not it was made again. */
+function continues(head: Head, from: Head, records: Records): boolean {
+  if (head.dataset !== from.dataset) return false;
+  return head.number > from.number + 1 || records.get(from.number) === from.writtenAt;
+}
+
+/** Job ids and digests become paths. */
+function isSound(record: JournalRecord): boolean {
+  if (record.formatVersion > FORMAT_VERSION) return true;
+  const { formatVersion, recent, aborted, pending } = record;
+  const jobs = [...recent, ...aborted, ...(pending ? [pending] : [])].map(({ job }) => job);
+  const names = [...jobs, ...(pending?.keys ?? [])];
+  const isKnown = formatVersion === 1 || (formatVersion === FORMAT_VERSION && isChangeLog(record.changes));
+  return isKnown && names.every((name) => /^[\w-]+$/.test(name));
+}

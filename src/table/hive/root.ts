@@ -1,0 +1,118 @@
+import { mapInParallel } from '../../core/async.ts';
+import { type ErrorCode, hasCode, LakesinkError, quote } from '../../core/error.ts';
+import { folderOf, type Location, listAll } from '../../core/location.ts';
+import { joinPath, nameOf, relativeTo } from '../../core/path.ts';
+import { parseFolderName } from '../../partition/hive-names.ts';
+import { isNamedByEngine } from '../file-names.ts';
+import { Journal } from './journal.ts';
+import { isHidden, TABLE_LOGS, tableLogError } from './names.ts';
+import { markerPath, OWN_FOLDER } from './paths.ts';
+
+/** The folders of which this one could be a partition, nearest first. */
+function enclosing(folder: Location): Location[] {
+  if (!parseFolderName(nameOf(folder.path))) return [];
+  const parent = folderOf(folder);
+  return [parent, ...enclosing(parent)];
+}
+
+async function findAbove(
+  folder: Location,
+  test: (above: Location) => Promise<unknown>,
+): Promise<Location | undefined> {
+  try {
+    for (const above of enclosing(folder)) if (await test(above)) return above;
+  } catch (error) {
+    unlessDenied(error);
+  }
+  return undefined;
+}
+
+function hasJournal(folder: Location): Promise<boolean> {
+  return new Journal(folder).exists();
+}
+
+/** Goes up past `name=value` folders to a journal. With none, the folder is its own root. */
+export async function findRoot(folder: Location): Promise<Location> {
+  if (enclosing(folder).length === 0 || (await hasJournal(folder))) return folder;
+  return (await findAbove(folder, hasJournal)) ?? folder;
+}
+
+export async function refuseTableLog(folder: Location, code: ErrorCode): Promise<void> {
+  await mapInParallel(TABLE_LOGS.keys(), TABLE_LOGS.size, async (log) => {
+    if (await folder.storage.stat(joinPath(folder.path, log))) throw tableLogError(code, folder.url, log);
+  });
+}
+
+export async function refuseTableLogAbove(folder: Location, code: ErrorCode): Promise<void> {
+  await findAbove(folder, (above) => refuseTableLog(above, code));
+}
+
+/**
+ * For a folder that is about to become a dataset. Inside another dataset its files would be read as that one's
+ * rows, or make it unreadable, and the two would not queue behind each other's commits.
+ */
+export async function refuseNesting(folder: Location, signal: AbortSignal | undefined): Promise<void> {
+  const outer = visibleFrom(folder);
+  await mapInParallel(outer, outer.length || 1, (above) => refuseInside(folder, above).catch(unlessDenied));
+
+  for await (const page of folder.storage.list(folder.path, { recursive: true })) {
+    signal?.throwIfAborted();
+    const inner = page.map(({ path }) => datasetHolding(relativeTo(folder.path, path))).find(Boolean);
+    if (inner === undefined) continue;
+    throw new LakesinkError(
+      'UNSAFE_OVERWRITE',
+      `${folder.url} holds the dataset ${quote(`${inner}/`)}, and datasets cannot nest. Nothing was changed. ` +
+        'Write to a folder beside it.',
+    );
+  }
+}
+
+/** The folders above this one whose readers would list it, nearest first. They skip a hidden folder. */
+function visibleFrom(folder: Location): Location[] {
+  if (folder.path === '' || isHidden(nameOf(folder.path))) return [];
+  const parent = folderOf(folder);
+  return [parent, ...visibleFrom(parent)];
+}
+
+async function refuseInside(folder: Location, above: Location): Promise<void> {
+  await refuseTableLog(above, 'UNSAFE_OVERWRITE');
+  const isPartition = enclosing(folder).some(({ path }) => path === above.path);
+  if (!(await hasJournal(above)) && !(await isEngineOutput(above, isPartition))) return;
+
+  const message = isPartition
+    ? `${folder.url} is a partition folder of the dataset ${above.url}. Write to that dataset: the mode ` +
+      "'append' adds rows, while 'overwritePartitions' and replaceWhere delete a partition's old rows."
+    : `${folder.url} lies inside the dataset ${above.url}, which could then no longer be read. ` +
+      'Write to a folder beside it.';
+  throw new LakesinkError('UNSAFE_OVERWRITE', message);
+}
+
+/** A stray `_SUCCESS` far above must not block every write below it, so there must be data beside the marker. */
+async function isEngineOutput(folder: Location, hasPartition: boolean): Promise<boolean> {
+  if (!(await folder.storage.stat(markerPath(folder)))) return false;
+  if (hasPartition) return true;
+  return (await listAll(folder)).some(({ path, isFolder }) =>
+    isFolder ? parseFolderName(nameOf(path)) : isNamedByEngine(nameOf(path)),
+  );
+}
+
+/** The subfolder whose own `_lakesink` this path lies in, unless readers skip that subfolder. */
+function datasetHolding(path: string): string | undefined {
+  const names = path.split('/');
+  const depth = names.findIndex(isHidden);
+  return depth > 0 && names[depth] === OWN_FOLDER ? names.slice(0, depth).join('/') : undefined;
+}
+
+/** Credentials may be good for one folder alone. What lies above it then counts as empty. */
+function unlessDenied(error: unknown): void {
+  if (!hasCode(error, 'ACCESS_DENIED')) throw error;
+}
+
+export async function requireFolder(folder: Location): Promise<void> {
+  if (await isFolder(folder)) return;
+  throw new LakesinkError('NOT_FOUND', `There is no dataset at ${folder.url}. Check the path.`);
+}
+
+export async function isFolder({ storage, path }: Location): Promise<boolean> {
+  return (await storage.stat(path))?.isFolder ?? false;
+}

@@ -1,0 +1,141 @@
+import type { StoredDefinition } from '../metadata.ts';
+import type { ChangeLog } from './changes.ts';
+import type { JobMode } from './job.ts';
+
+/** How many ended jobs a state remembers. */
+export const RECENT_JOBS = 100;
+
+export type Fate = 'committed' | 'aborted';
+
+interface JobSummary {
+  readonly job: string;
+  /** ISO text, by the writer's clock. Only people read it. */
+  readonly time: string;
+  readonly rows: number;
+  readonly files: number;
+  /** Whether it committed, and its plan replaces files. */
+  readonly removed: boolean;
+}
+
+export interface EndedJob extends JobSummary {
+  readonly outcome: Fate;
+  readonly mode: JobMode;
+  /** The version that it committed. Format 1 did not record it. */
+  readonly version?: number;
+}
+
+export interface PendingJob extends JobSummary {
+  readonly phase: 'publishing' | Fate;
+  /** A repair holds the journal like a job that has nothing to roll back, and leaves no history. */
+  readonly mode: JobMode | 'repair';
+  /** The call that may take the next step. */
+  readonly owner: string;
+  /** How long the owner may leave the head unchanged. */
+  readonly takeoverAfter: number;
+  /** The digests of the keys to mark if it commits. */
+  readonly keys: readonly string[];
+  /** Whether to restore `_SUCCESS` if it aborts. */
+  readonly hadMarker: boolean;
+  /** These two join the state when it commits. */
+  readonly definition?: StoredDefinition;
+  readonly offsets?: Readonly<Record<string, string>>;
+}
+
+export interface RolledBackJob {
+  readonly job: string;
+  /** By the store's clock. */
+  readonly at: number;
+}
+
+/** What each record of the journal holds, whole. */
+export interface State {
+  /** Rises by one with each commit. */
+  readonly version: number;
+  readonly changes: ChangeLog;
+  readonly definition?: StoredDefinition;
+  /** Decimal text, by stream. */
+  readonly offsets: Readonly<Record<string, string>>;
+  /** The job that committed last. */
+  readonly lastCommit?: string;
+  /** How many jobs have ended. */
+  readonly ended: number;
+  /** The last of those, oldest first. */
+  readonly recent: readonly EndedJob[];
+  /** Jobs whose files are to be deleted once more, since a rename can land late. */
+  readonly aborted: readonly RolledBackJob[];
+  readonly pending?: PendingJob;
+}
+
+export const EMPTY_STATE: State = {
+  version: 0,
+  changes: { since: 0, partitions: {} },
+  offsets: {},
+  ended: 0,
+  recent: [],
+  aborted: [],
+};
+
+/** The commit point. */
+export function committed(state: State, pending: PendingJob, removed: boolean, changes: ChangeLog): State {
+  return {
+    ...state,
+    version: state.version + 1,
+    changes,
+    definition: pending.definition,
+    offsets: { ...state.offsets, ...pending.offsets },
+    lastCommit: pending.job,
+    pending: { ...pending, phase: 'committed', removed, definition: undefined },
+  };
+}
+
+export function aborted(state: State, pending: PendingJob): State {
+  return { ...state, pending: { ...pending, phase: 'aborted', definition: undefined } };
+}
+
+/** Only its first owner may commit a job, so one that is still publishing is rolled back. */
+export function takenOver(state: State, pending: PendingJob, owner: string, takeoverAfter: number): State {
+  const owned = { ...pending, owner, takeoverAfter };
+  return pending.phase === 'publishing' ? aborted(state, owned) : { ...state, pending: owned };
+}
+
+/** Ends the pending job, at `now` by the store's clock, and forgets the jobs that were `swept` a second time. */
+export function idle(state: State, now: number, swept: readonly string[]): State {
+  const unswept = state.aborted.filter(({ job }) => !swept.includes(job));
+  const ending = decidedJob(state);
+  if (!ending) return { ...state, pending: undefined, aborted: unswept };
+
+  return {
+    ...state,
+    pending: undefined,
+    ended: state.ended + 1,
+    recent: [...state.recent, ending].slice(-RECENT_JOBS),
+    aborted: ending.outcome === 'aborted' ? [...unswept, { job: ending.job, at: now }] : unswept,
+  };
+}
+
+/** The pending job, once its fate is known. */
+function decidedJob({ pending, version }: State): EndedJob | undefined {
+  if (!pending || pending.phase === 'publishing' || pending.mode === 'repair') return undefined;
+  const { job, phase, time, mode, rows, files, removed } = pending;
+  return { job, outcome: phase, time, mode, rows, files, removed, ...(phase === 'committed' && { version }) };
+}
+
+/** The jobs whose fate the state remembers, oldest first. */
+export function decidedJobs(state: State): readonly EndedJob[] {
+  const last = decidedJob(state);
+  return last ? [...state.recent, last] : state.recent;
+}
+
+export function fateOf(state: State, job: string): Fate | undefined {
+  if (state.aborted.some((entry) => entry.job === job)) return 'aborted';
+  return decidedJobs(state).findLast((entry) => entry.job === job)?.outcome;
+}
+
+/** The version that a committed job made, or the present one if the state has forgotten the job. */
+export function versionOf(state: State, job: string): number {
+  return decidedJobs(state).findLast((entry) => entry.job === job)?.version ?? state.version;
+}
+
+export function offsetsOf(state: State): Map<string, bigint> {
+  return new Map(Object.entries(state.offsets).map(([stream, offset]) => [stream, BigInt(offset)]));
+}

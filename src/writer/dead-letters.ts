@@ -1,0 +1,77 @@
+import { describeRejection, type Rejection } from '../batch/rejection.ts';
+import { LakesinkError } from '../core/error.ts';
+import { MAX_RECORD_BYTES } from '../schema/limits.ts';
+
+/** A row of a dead-letter dataset. */
+export interface DeadLetter {
+  /** When it was rejected. */
+  at: Date;
+  /** The URL of the dataset that it was bound for. */
+  dataset: string;
+  /** Its row in the source, or its line in a file, counting from 1. */
+  position: number;
+  /** Where it was, what is wrong and the way out. */
+  reason: string;
+  /** The row as it came: the input's own text, or JSON. */
+  record: string;
+}
+
+export interface DeadLetterWriter {
+  write(rows: DeadLetter[]): Promise<void>;
+  commit(): Promise<unknown>;
+  abort(): Promise<void>;
+}
+
+/** A task's rejected rows, streamed into a job of their own. */
+export class DeadLetters {
+  count = 0;
+  firstReason: string | undefined;
+  readonly #url: string;
+  readonly #writer: DeadLetterWriter;
+  readonly #maxRows: number;
+  readonly #waiting: DeadLetter[] = [];
+
+  constructor(url: string, writer: DeadLetterWriter, maxRows = Number.POSITIVE_INFINITY) {
+    this.#url = url;
+    this.#writer = writer;
+    this.#maxRows = maxRows;
+  }
+
+  add(rejection: Rejection): void {
+    const reason = describeRejection(rejection);
+    this.firstReason ??= reason;
+    if (++this.count > this.#maxRows) {
+      throw new LakesinkError(
+        'LIMIT_EXCEEDED',
+        `More rows were rejected than deadLetter.maxRows allows (${this.#maxRows}), so nothing was written. ` +
+          `Mend the source or raise the limit. ${reason}`,
+      );
+    }
+    const { position, record } = rejection;
+    if (Buffer.byteLength(record) > MAX_RECORD_BYTES) {
+      throw new LakesinkError('LIMIT_EXCEEDED', `${reason} It is too large for a dead letter, too.`);
+    }
+    this.#waiting.push({ at: new Date(), dataset: this.#url, position: position.number, reason, record });
+  }
+
+  async drain(): Promise<void> {
+    if (this.#waiting.length > 0) await this.#writer.write(this.#waiting.splice(0)).catch(this.#explain);
+  }
+
+  async commit(): Promise<void> {
+    await this.drain();
+    if (this.count > 0) await this.#writer.commit().catch(this.#explain);
+  }
+
+  abort(): Promise<void> {
+    return this.#writer.abort();
+  }
+
+  readonly #explain = (cause: unknown): never => {
+    if (!(cause instanceof LakesinkError)) throw cause;
+    // Whatever became of the dead letters, the job itself surely did not commit.
+    const code = cause.code === 'COMMIT_UNKNOWN' ? 'STORAGE' : cause.code;
+    const message = `Nothing was written to ${this.#url}, because its dead letters could not be. ${cause.message}`;
+    throw new LakesinkError(code, message, { retryable: cause.retryable || code !== cause.code, cause });
+  };
+}
