@@ -17,7 +17,8 @@ export interface DeadLetter {
 }
 
 export interface DeadLetterWriter {
-  write(rows: DeadLetter[]): Promise<void>;
+  /** `rejections` has the facts behind each of the rows. */
+  write(rows: DeadLetter[], rejections: readonly Rejection[]): Promise<void>;
   commit(): Promise<unknown>;
   abort(): Promise<void>;
 }
@@ -29,7 +30,7 @@ export class DeadLetters {
   readonly #url: string;
   readonly #writer: DeadLetterWriter;
   readonly #maxRows: number;
-  readonly #waiting: DeadLetter[] = [];
+  readonly #waiting: Rejection[] = [];
 
   constructor(url: string, writer: DeadLetterWriter, maxRows = Number.POSITIVE_INFINITY) {
     this.#url = url;
@@ -47,15 +48,22 @@ export class DeadLetters {
           `Mend the source or raise the limit. ${reason}`,
       );
     }
-    const { position, record } = rejection;
-    if (Buffer.byteLength(record) > MAX_RECORD_BYTES) {
+    if (Buffer.byteLength(rejection.record) > MAX_RECORD_BYTES) {
       throw new LakesinkError('LIMIT_EXCEEDED', `${reason} It is too large for a dead letter, too.`);
     }
-    this.#waiting.push({ at: new Date(), dataset: this.#url, position: position.number, reason, record });
+    this.#waiting.push(rejection);
   }
 
   async drain(): Promise<void> {
-    if (this.#waiting.length > 0) await this.#writer.write(this.#waiting.splice(0)).catch(this.#explain);
+    const rejections = this.#waiting.splice(0);
+    const letters = rejections.map((rejection) => ({
+      at: new Date(),
+      dataset: this.#url,
+      position: rejection.position.number,
+      reason: describeRejection(rejection),
+      record: rejection.record,
+    }));
+    if (letters.length > 0) await this.#writer.write(letters, rejections).catch(this.#explain);
   }
 
   async commit(): Promise<void> {
