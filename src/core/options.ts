@@ -51,14 +51,25 @@ export function invalidOption(message: string, facts?: ErrorFacts): LakesinkErro
   return new LakesinkError('INVALID_OPTION', message, facts);
 }
 
-/** Refuses an unknown option or a wrong value. `undefined` counts as left out. `place` names the call or option. */
+/**
+ * Throws for an unknown option or a wrong value. `undefined` counts as left out. `place` is either a call, such as
+ * `write()` or `fs.ls`, or the bare name of an option that holds options, such as `csv`. In the second case,
+ * `details.option` is dotted: `csv.delimiter`.
+ */
 export function checkOptions(place: string, options: unknown, rules: Readonly<Record<string, Rule>>): void {
-  if (!isObject(options)) throw invalidOption(`The options of ${place} must be an object.`);
+  const parent = /^\w+$/.test(place) ? place : undefined;
+  if (!isObject(options))
+    throw invalidOption(`The options of ${place} must be an object.`, { option: parent });
 
-  const unknown = Object.keys(options).find((name) => !Object.hasOwn(rules, name));
+  const refuse = (name: string, message: string): LakesinkError =>
+    invalidOption(message, { option: parent ? `${parent}.${name}` : name });
+
+  const names = Object.keys(rules);
+  const unknown = Object.keys(options).find((name) => !names.includes(name));
   if (unknown !== undefined) {
-    throw invalidOption(
-      `Unknown option ${quote(unknown)} in ${place}. The options are ${Object.keys(rules).join(', ')}.`,
+    throw refuse(
+      unknown,
+      `Unknown option ${quote(unknown)} in ${place}. The options are ${names.join(', ')}.`,
     );
   }
 
@@ -66,6 +77,6 @@ export function checkOptions(place: string, options: unknown, rules: Readonly<Re
     const value: unknown = Reflect.get(options, name);
     if (value === undefined ? !rule.isRequired : rule.accepts(value)) continue;
     const found = rule.isSecret || value === undefined ? '' : `, not ${quote(value)}`;
-    throw invalidOption(`In ${place}, ${name} must be ${rule.expected}${found}.`);
+    throw refuse(name, `In ${place}, ${name} must be ${rule.expected}${found}.`);
   }
 }
