@@ -6,5 +6,5 @@ export const sharedFile = (path) => fileURLToPath(new URL(`../../../shared/${pat
 
 const isRequired = Boolean(process.env.CI) && !process.env.LAKESINK_NO_SHARED_DATA;
 
-/** For `skipIf`. In CI a missing folder fails the tests that need it, unless that CI says that it has none. */
+/** For `skipIf`. In CI, a missing folder fails the tests that need it unless LAKESINK_NO_SHARED_DATA is set. */
 export const sharedIsMissing = !isRequired && !existsSync(sharedFile('data'));
