@@ -2,8 +2,8 @@ import { type Command, Option } from 'commander';
 import { dataset, type ReadOptions } from '../api/dataset.ts';
 import { type DataFrame, sourceOf } from '../api/frame/data-frame.ts';
 import { ByteBuffer } from '../core/byte-buffer.ts';
-import { loadEncoder } from '../formats/index.ts';
 import type { FileFormat } from '../formats/options.ts';
+import { loadEncoder } from '../workers/encoder.ts';
 import {
   addReadingFlags,
   examples,

@@ -1,5 +1,4 @@
-import { sharingRows } from '../workers/share-rows.ts';
-import type { Encoder, FileSpec, Format } from './format.ts';
+import type { Format } from './format.ts';
 import type { FormatName } from './options.ts';
 
 const LOADERS: Record<FormatName, () => Promise<Format>> = {
@@ -14,10 +13,4 @@ const loaded: Partial<Record<FormatName, Promise<Format>>> = {};
 export function loadFormat(name: FormatName): Promise<Format> {
   loaded[name] ??= LOADERS[name]();
   return loaded[name];
-}
-
-/** An encoder for a job's files, which uses the second core once the job has shown itself large. */
-export async function loadEncoder(spec: FileSpec): Promise<Encoder> {
-  const format = await loadFormat(spec.format.name);
-  return sharingRows(format.encoder(spec.schema, spec.format), spec);
 }

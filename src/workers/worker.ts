@@ -4,18 +4,18 @@ import pLimit from 'p-limit';
 import { Column } from '../batch/column.ts';
 import { ByteBuffer } from '../core/byte-buffer.ts';
 import type { EncodedRows, FileSpec } from '../formats/format.ts';
-import { loadEncoder } from '../formats/index.ts';
+import { loadFormat } from '../formats/index.ts';
 import { type EncodedGroup, type PackedGroup, Workspace } from '../formats/parquet/write/workspace.ts';
 
-/** A batch as plain data. */
+/** A batch as plain data, which can be sent to a thread. */
 export interface BatchCopy {
   readonly spec: FileSpec;
   readonly length: number;
   readonly columns: readonly { nulls: Uint8Array; words: Int32Array; heap: Uint8Array }[];
 }
 
-/** Keeps what was made for the last job, which the next question nearly always comes from. */
-function rememberingLast<Spec, Made>(make: (spec: Spec) => Made): (spec: Spec) => Made {
+/** Caches the result for the last spec, since consecutive tasks nearly always come from one job. */
+function memoizeLast<Spec, Made>(make: (spec: Spec) => Made): (spec: Spec) => Made {
   let last: { spec: Spec; made: Made } | undefined;
   return (spec) => {
     if (!last || !isDeepStrictEqual(last.spec, spec)) last = { spec, made: make(spec) };
@@ -23,12 +23,14 @@ function rememberingLast<Spec, Made>(make: (spec: Spec) => Made): (spec: Spec) =
   };
 }
 
-const workspaceFor = rememberingLast((spec: FileSpec) => new Workspace(spec));
-const encoderFor = rememberingLast(loadEncoder);
+const workspaceFor = memoizeLast((spec: FileSpec) => new Workspace(spec));
+const encoderFor = memoizeLast(async ({ schema, format }: FileSpec) =>
+  (await loadFormat(format.name)).encoder(schema, format),
+);
 const encoded = new ByteBuffer();
 
-const chores = {
-  encodeGroup({ spec, group }: { spec: FileSpec; group: PackedGroup }): Promise<EncodedGroup> {
+const tasks = {
+  encodeRowGroup({ spec, group }: { spec: FileSpec; group: PackedGroup }): Promise<EncodedGroup> {
     return workspaceFor(spec).encodeRowGroup(group);
   },
 
@@ -48,27 +50,27 @@ const chores = {
   },
 };
 
-export type Chores = typeof chores;
+export type Tasks = typeof tasks;
 
-/** Marked, since a module that is preloaded into every thread may send messages of its own. */
-export interface Answer {
+/** `from` tells our replies from the messages of a module that is preloaded into every thread. */
+export interface Reply {
   readonly from: 'lakesink';
   readonly result?: unknown;
 }
 
-function answer(result?: unknown): void {
-  parentPort?.postMessage({ from: 'lakesink', result } satisfies Answer);
+function reply(result?: unknown): void {
+  parentPort?.postMessage({ from: 'lakesink', result } satisfies Reply);
 }
 
-// Answers are matched to questions by their order, so a failure must end the thread before the next is given.
+// Replies are matched to tasks by their order, so a failure must end the thread before the next reply.
 const inOrder = pLimit(1);
-parentPort?.on('message', ({ name, input }: { name: keyof Chores; input: never }) =>
+parentPort?.on('message', ({ name, input }: { name: keyof Tasks; input: never }) =>
   inOrder(async () => {
     try {
-      answer(await chores[name](input));
+      reply(await tasks[name](input));
     } catch {
       process.exit(1);
     }
   }),
 );
-answer();
+reply();

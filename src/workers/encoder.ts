@@ -1,0 +1,82 @@
+import { setImmediate } from 'node:timers/promises';
+import pLimit from 'p-limit';
+import type { Batch } from '../batch/batch.ts';
+import { LakesinkError } from '../core/error.ts';
+import type { EncodedRows, Encoder, FileSpec } from '../formats/format.ts';
+import { loadFormat } from '../formats/index.ts';
+import type { ScheduleRowGroup } from '../formats/parquet/write/encoder.ts';
+import { WorkerPool } from './pool.ts';
+
+/** Below this many bytes of encoded rows, starting a thread costs a job more than it saves. */
+const MIN_JOB_BYTES = 16 * 1024 * 1024;
+
+/** A larger batch is not worth copying. This also keeps every row that is sent far below the limit on its size. */
+const MAX_HEAP_BYTES = 2 * 1024 * 1024;
+
+/** All jobs share one pool, so that the number of threads does not grow with the number of jobs. */
+const processPool = new WorkerPool();
+
+/** Returns an encoder for one job's files, which starts to use the worker pool once the job is large. */
+export async function loadEncoder(spec: FileSpec): Promise<Encoder> {
+  const pool = processPool;
+  const isParquet = spec.format.name === 'parquet';
+  const encoder = isParquet
+    ? (await import('../formats/parquet/write/encoder.ts')).parquetEncoder(
+        spec,
+        rowGroupScheduler(pool, spec),
+      )
+    : (await loadFormat(spec.format.name)).encoder(spec.schema, spec.format);
+  let encodedBytes = 0;
+
+  return {
+    startFile: () => encoder.startFile(),
+
+    encodeRows(batch, out, ends) {
+      const start = out.length;
+      encoder.encodeRows(batch, out, ends);
+      encodedBytes += out.length - start;
+    },
+
+    encodeAside(batch) {
+      if (encodedBytes <= MIN_JOB_BYTES) return undefined;
+      pool.start();
+      // Packing a Parquet row costs no more than sending it, so Parquet sends only row groups.
+      return pool.hasCapacity && !isParquet ? sendBatch(pool, spec, batch) : undefined;
+    },
+  };
+}
+
+/** Encodes each row group in the pool if that has room, and on this thread if not, or if the worker dies. */
+function rowGroupScheduler(pool: WorkerPool, spec: FileSpec): ScheduleRowGroup {
+  const oneAtATime = pLimit(1);
+  return async (group, encodeHere) => {
+    if (!pool.isStarted) return encodeHere();
+
+    // The result is wrapped so that the next row group is scheduled without waiting for the worker.
+    const { result } = await oneAtATime(async () => {
+      // Replies, which free the pool's queue, arrive only when this thread yields to the event loop.
+      if (!pool.hasCapacity) await setImmediate();
+      if (!pool.hasCapacity) return { result: await encodeHere() };
+      return { result: pool.run('encodeRowGroup', { spec, group }, group.rows.length) };
+    });
+    return (await result) ?? encodeHere();
+  };
+}
+
+function sendBatch(pool: WorkerPool, spec: FileSpec, batch: Batch): Promise<EncodedRows> | undefined {
+  // Sending copies the whole of each distinct buffer.
+  const buffers = new Set(batch.columns.map(({ heap }) => heap.bytes.buffer));
+  const size = [...buffers].reduce((sum, buffer) => sum + buffer.byteLength, 0);
+  if (size > MAX_HEAP_BYTES) return undefined;
+
+  const columns = batch.columns.map(({ nulls, words, heap }) => ({ nulls, words, heap: heap.bytes }));
+  return pool.run('encodeRows', { spec, length: batch.length, columns }, size).then((rows) => {
+    if (rows) return rows;
+    // The batch's memory has been reused by now, so its rows cannot be encoded on this thread instead.
+    throw new LakesinkError(
+      'STORAGE',
+      'The thread that was encoding rows died, perhaps for lack of memory. Nothing was written. Run the job again.',
+      { retryable: true },
+    );
+  });
+}
