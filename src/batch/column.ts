@@ -1,7 +1,6 @@
 import { ByteBuffer } from '../core/byte-buffer.ts';
 import type { Datum } from '../schema/datum.ts';
-import { fromText } from '../schema/from-text.ts';
-import { toJson } from '../schema/to-text.ts';
+import { fromText, toJson } from '../schema/text.ts';
 import { type DataType, isNested } from '../schema/types.ts';
 
 /**

@@ -1,7 +1,7 @@
 import { isAscii } from 'node:buffer';
 import type { Row } from '../schema/datum.ts';
 import { dateOfMicros, formatDate } from '../schema/time.ts';
-import { toValue } from '../schema/to-value.ts';
+import { toValue } from '../schema/value.ts';
 import { BATCH_BYTES, type Batch } from './batch.ts';
 import type { Column } from './column.ts';
 

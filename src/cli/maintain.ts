@@ -9,13 +9,13 @@ import {
   examples,
   type JsonFlag,
   jsonFlag,
+  parseDuration,
   schemaFlag,
   takeoverFlag,
   whereFlag,
 } from './flags.ts';
 import { interruptibly } from './interrupt.ts';
 import { counted, printJson, sizeText, summarise, tell } from './output.ts';
-import { parseDuration } from './values.ts';
 
 interface CommonFlags extends JsonFlag {
   readonly takeoverAfter?: number;

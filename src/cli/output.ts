@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import bytes from 'bytes';
 import { printable } from '../api/frame/printable.ts';
-import { formatTable } from '../api/frame/table.ts';
+import { formatTable } from '../api/frame/show.ts';
 import { parentOf } from '../core/path.ts';
 import type { WriteResult } from '../operations/result.ts';
 

@@ -3,10 +3,9 @@ import { Command, CommanderError } from 'commander';
 import { ignore } from '../core/async.ts';
 import { hasCode, messageOf } from '../core/error.ts';
 import { flagHint, usageHint } from './hints.ts';
-import { addInspectCommands } from './inspect.ts';
 import { addMaintainCommands } from './maintain.ts';
 import { tell } from './output.ts';
-import { addReadCommand } from './read.ts';
+import { addInspectCommands, addReadCommand } from './read.ts';
 import { addWriteCommand } from './write.ts';
 
 const FAILURE = 1;

@@ -22,6 +22,9 @@ import {
   FORMATS,
   type JsonFlag,
   jsonFlag,
+  parseCount,
+  parsePartitionBy,
+  parseWhere,
   schemaFlag,
   takeoverFlag,
 } from './flags.ts';
@@ -29,7 +32,6 @@ import { shellWord } from './hints.ts';
 import { interruptibly } from './interrupt.ts';
 import { counted, sizeText, summarise, tell } from './output.ts';
 import type { ProgressBar } from './progress.ts';
-import { parseCount, parsePartitionBy, parseWhere } from './values.ts';
 
 interface WriteFlags extends DatasetOptions, JobOptions, JsonFlag {
   readonly inputFormat?: FormatName;

@@ -1,11 +1,10 @@
 import type { LakesinkError } from '../core/error.ts';
 import { quote } from '../core/error.ts';
 import { invalidOption } from '../core/options.ts';
-import { type Datum, isRecord } from '../schema/datum.ts';
-import { formatDecimal, parseUnscaled } from '../schema/decimal.ts';
-import { fromText } from '../schema/from-text.ts';
-import { fromValue } from '../schema/from-value.ts';
+import { type Datum, formatDecimal, isRecord, parseUnscaled } from '../schema/datum.ts';
+import { fromText } from '../schema/text.ts';
 import { type DataType, isNested, typeName } from '../schema/types.ts';
+import { fromValue } from '../schema/value.ts';
 import type { Bound, Condition } from './condition.ts';
 
 /** The column that a condition is about. */

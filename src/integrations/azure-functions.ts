@@ -15,10 +15,8 @@ import { checkCombination } from '../operations/write-options.ts';
 import type { Schema } from '../schema/types.ts';
 import { loadDefinition } from '../table/metadata.ts';
 import { allColumns } from '../writer/blueprint.ts';
-import { type EventInfo, readDelivery } from './event-hubs/delivery.ts';
-import { type EventMap, mapEvent } from './event-hubs/event-rows.ts';
-import { land } from './event-hubs/land.ts';
-import { refuseRecreatedHub } from './event-hubs/recreation.ts';
+import { type EventInfo, type EventMap, mapEvent, readDelivery } from './event-hubs/events.ts';
+import { land, refuseRecreatedHub } from './event-hubs/land.ts';
 
 export type { EventInfo };
 

@@ -1,5 +1,5 @@
 import { DataFrame, sourceOf } from '../api/frame/data-frame.ts';
-import type { Rows } from '../batch/row-cursor.ts';
+import type { Rows } from '../batch/row-source.ts';
 import { rowSource } from '../batch/row-source.ts';
 import type { BatchSource, Scan, ScanRequest } from '../batch/source.ts';
 import { LakesinkError, quote } from '../core/error.ts';

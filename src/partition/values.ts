@@ -1,6 +1,5 @@
 import type { Datum } from '../schema/datum.ts';
-import { fromText } from '../schema/from-text.ts';
-import { formatDouble, shortestFloat, toText } from '../schema/to-text.ts';
+import { formatDouble, fromText, shortestFloat, toText } from '../schema/text.ts';
 import type { DataType, Field } from '../schema/types.ts';
 import type { TimeRule } from './time-rule.ts';
 

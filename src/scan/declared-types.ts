@@ -1,7 +1,7 @@
 import type { ScanRequest } from '../batch/source.ts';
 import { quote } from '../core/error.ts';
-import { parseType } from '../schema/parse-type.ts';
 import type { DataType, Field } from '../schema/types.ts';
+import { parseType } from '../schema/types.ts';
 import type { Definition } from '../table/metadata.ts';
 import type { ReadTarget } from './target.ts';
 

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
-import { recordText } from '../batch/rejection.ts';
+import { recordText } from '../batch/source.ts';
 import { toRows } from '../batch/to-rows.ts';
 import { hasCode, LakesinkError, quote } from '../core/error.ts';
 import type { Location } from '../core/location.ts';

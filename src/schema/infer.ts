@@ -1,9 +1,19 @@
 import { types } from 'node:util';
-import { LakesinkError, quote } from '../core/error.ts';
+import { hasCode, LakesinkError, quote } from '../core/error.ts';
 import { isRecord } from './datum.ts';
 import { MAX_COLUMNS, MAX_DECIMAL_PRECISION, MAX_NESTING } from './limits.ts';
 import { DAY_MILLIS, isLocalMidnight } from './time.ts';
-import { type DataType, DOUBLE, LONG, STRING, sameType } from './types.ts';
+import {
+  type DataType,
+  DOUBLE,
+  type Field,
+  LONG,
+  type Schema,
+  STRING,
+  sameType,
+  TIMESTAMP,
+} from './types.ts';
+import { fromValue } from './value.ts';
 
 /** As a struct, objects that each have a small share of this many keys would be nearly all nulls. */
 const MANY_KEYS = 200;
@@ -153,4 +163,61 @@ export function inferType(column: string, values: readonly unknown[]): DataType 
   const shape = new Shape(column);
   for (const value of values) shape.observe(value);
   return shape.type();
+}
+
+/** A type to suggest for a column that must also hold `value`, if there is one. */
+export function typeToHold({ name, type }: Field, value: unknown): DataType | undefined {
+  const candidates = [type, ...widerThan(type), ...mergedWith(type, name, value)];
+  return candidates.find((candidate) => fromValue(candidate, value) !== undefined);
+}
+
+function mergedWith(type: DataType, name: string, value: unknown): DataType[] {
+  try {
+    return [merged(type, inferType(name, [value]))];
+  } catch (error) {
+    // No type holds a value that is past the limits, and it is still only one bad row.
+    if (hasCode(error, 'LIMIT_EXCEEDED')) return [];
+    throw error;
+  }
+}
+
+function widerThan(type: DataType): DataType[] {
+  const decimals = (least: number): DataType[] =>
+    [0, 4, 10, 18].map((more) => ({
+      kind: 'decimal',
+      precision: MAX_DECIMAL_PRECISION,
+      scale: Math.min(least + more, MAX_DECIMAL_PRECISION),
+    }));
+
+  switch (type.kind) {
+    case 'int':
+    case 'long':
+      return [LONG, DOUBLE, ...decimals(0)];
+    case 'float':
+    case 'double':
+      return [DOUBLE, ...decimals(10)];
+    case 'decimal':
+      return decimals(type.scale);
+    case 'date':
+      return [TIMESTAMP];
+    default:
+      return [];
+  }
+}
+
+function merged(type: DataType, other: DataType): DataType {
+  if (type.kind === 'array' && other.kind === 'array') {
+    return { kind: 'array', element: merged(type.element, other.element) };
+  }
+  if (type.kind === 'struct' && other.kind === 'struct') {
+    return { kind: 'struct', fields: mergedFields(type.fields, other.fields) };
+  }
+  return type.kind === 'long' && other.kind === 'double' ? other : type;
+}
+
+function mergedFields(fields: Schema, others: Schema): Schema {
+  const all = new Map(fields.map((field) => [field.name, field]));
+  for (const { name, type } of others)
+    all.set(name, { name, type: merged(all.get(name)?.type ?? type, type) });
+  return [...all.values()];
 }

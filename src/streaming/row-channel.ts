@@ -1,4 +1,4 @@
-import { checkRows, RowCursor, type Rows } from '../batch/row-cursor.ts';
+import { checkRows, RowCursor, type Rows } from '../batch/row-source.ts';
 import { RowCopier } from './row-copier.ts';
 
 interface Parcel {

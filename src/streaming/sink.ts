@@ -1,6 +1,6 @@
 import { Writable, type WritableOptions } from 'node:stream';
 import pLimit from 'p-limit';
-import type { Rows } from '../batch/row-cursor.ts';
+import type { Rows } from '../batch/row-source.ts';
 import { checkOptions, OBJECT, oneOf, type Rules, wholeNumber } from '../core/options.ts';
 import { JobInput } from '../operations/job-input.ts';
 import type { Target } from '../operations/target.ts';
@@ -15,7 +15,7 @@ import {
   WRITE_RULES,
   type WriteOptions,
 } from '../operations/write-options.ts';
-import { sizeOfValue } from '../schema/values.ts';
+import { sizeOfValue } from '../schema/nested.ts';
 import { Redelivery, type Step } from './redelivery.ts';
 import { RowChannel } from './row-channel.ts';
 import { offsetOf, RowCopier } from './row-copier.ts';

@@ -1,9 +1,8 @@
 import type { FileFormat } from '../formats/options.ts';
 import type { BucketSpec } from '../partition/buckets.ts';
 import type { PartitionColumn } from '../partition/values.ts';
-import { parseType } from '../schema/parse-type.ts';
 import type { Schema } from '../schema/types.ts';
-import { typeName } from '../schema/types.ts';
+import { parseType, typeName } from '../schema/types.ts';
 
 /** All that a dataset's files have in common. It is stored with each commit. */
 export interface Definition {

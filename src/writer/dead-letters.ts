@@ -1,4 +1,4 @@
-import { describeRejection, type Rejection } from '../batch/rejection.ts';
+import { describeRejection, type Rejection } from '../batch/source.ts';
 import { LakesinkError } from '../core/error.ts';
 import { MAX_RECORD_BYTES } from '../schema/limits.ts';
 

@@ -1,6 +1,6 @@
 import { type Batch, columnOf } from '../batch/batch.ts';
 import type { Column } from '../batch/column.ts';
-import type { Problem } from '../batch/rejection.ts';
+import type { Problem } from '../batch/source.ts';
 import { quote } from '../core/error.ts';
 import type { TimeRule } from '../partition/time-rule.ts';
 import { HOUR_MILLIS, periodText, wallClock } from '../partition/time-rule.ts';

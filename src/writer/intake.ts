@@ -1,5 +1,5 @@
 import type { Batch } from '../batch/batch.ts';
-import type { Problem } from '../batch/rejection.ts';
+import type { Problem } from '../batch/source.ts';
 import { ignore } from '../core/async.ts';
 import type { EncodedRows, Encoder } from '../formats/format.ts';
 import { MAX_RECORD_BYTES } from '../schema/limits.ts';

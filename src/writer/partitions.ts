@@ -1,5 +1,5 @@
 import { describePosition, type Position } from '../batch/batch.ts';
-import type { Problem } from '../batch/rejection.ts';
+import type { Problem } from '../batch/source.ts';
 import { LakesinkError, quote } from '../core/error.ts';
 import type { Location } from '../core/location.ts';
 import { joinPath } from '../core/path.ts';

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { rewriteAdvice } from '../batch/rejection.ts';
+import { rewriteAdvice } from '../batch/source.ts';
 import { LakesinkError, quote } from '../core/error.ts';
 import type { CsvOptions, FileFormat } from '../formats/options.ts';
 import type { BucketSpec } from '../partition/buckets.ts';

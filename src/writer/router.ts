@@ -1,5 +1,5 @@
 import { type Batch, columnOf, type Position } from '../batch/batch.ts';
-import type { Problem } from '../batch/rejection.ts';
+import type { Problem } from '../batch/source.ts';
 import { placeRows } from '../partition/buckets.ts';
 import type { Definition } from '../table/metadata.ts';
 import type { Destination } from './file-set.ts';

@@ -1,16 +1,11 @@
 import { setImmediate } from 'node:timers/promises';
 import type { Batch } from '../batch/batch.ts';
-import { takeRows } from '../batch/batch.ts';
-import { conform } from '../batch/conform.ts';
-import { misfit, type Problem, recordText, rejectRow } from '../batch/rejection.ts';
-import { type BatchSource, type ScanRequest, WrongGuess } from '../batch/source.ts';
 import { toRows } from '../batch/to-rows.ts';
 import { untilAborted } from '../core/async.ts';
 import { quoteAll } from '../core/error.ts';
 import { compileWhere, type Where } from '../filter/where.ts';
 import type { Encoder } from '../formats/format.ts';
 import { type DataType, type Field, type Schema, typesByName } from '../schema/types.ts';
-import { typeToHold } from '../schema/wider-type.ts';
 import type { Job } from '../table/hive/job.ts';
 import type { Definition } from '../table/metadata.ts';
 import { loadEncoder } from '../workers/encoder.ts';
@@ -22,6 +17,17 @@ import { NO_OUTPUT, TOO_LARGE } from './intake.ts';
 import type { StagedPart } from './part-file.ts';
 import { Partitions } from './partitions.ts';
 import { Router } from './router.ts';
+import { conform, takeRows } from '../batch/batch.ts';
+import {
+  type BatchSource,
+  misfit,
+  type Problem,
+  recordText,
+  rejectRow,
+  type ScanRequest,
+  WrongGuess,
+} from '../batch/source.ts';
+import { typeToHold } from '../schema/infer.ts';
 
 /** A source that never waits would otherwise starve uploads, timers and signal handlers. */
 const ROWS_BETWEEN_BREATHS = 1000;

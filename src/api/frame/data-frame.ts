@@ -4,12 +4,9 @@ import { quote } from '../../core/error.ts';
 import { invalidOption } from '../../core/options.ts';
 import type { Row as AnyRow } from '../../schema/datum.ts';
 import { typeName } from '../../schema/types.ts';
-import { oneByOne } from './one-by-one.ts';
 import { FREE_TYPES, type Plan, total, withScan } from './plan.ts';
-import { repartitionPlan } from './repartition.ts';
-import { formatSchema } from './schema-tree.ts';
-import { type ShowOptions, showText } from './show.ts';
-import { filterPlan, mapPlan } from './transform.ts';
+import { formatSchema, type ShowOptions, showText } from './show.ts';
+import { filterPlan, mapPlan, repartitionPlan } from './transform.ts';
 
 /** A column's name, and its type as the `schema` option spells it. */
 export interface ColumnInfo {
@@ -137,4 +134,36 @@ export class DataFrame<Row = AnyRow> implements AsyncIterable<Row> {
 function rowFunction(given: unknown, method: string): (row: AnyRow) => unknown {
   if (typeof given === 'function') return given as (row: AnyRow) => unknown;
   throw invalidOption(`${method} takes a function of a row, not ${quote(given)}.`);
+}
+
+/** Iterates over the items of pages, at a fraction of what an async generator spends on each. */
+export function oneByOne<Item>(pages: AsyncGenerator<readonly Item[], void>): AsyncIterator<Item> {
+  let page: readonly Item[] = [];
+  let index = 0;
+  let turning: Promise<boolean> | undefined;
+
+  async function turnPage(): Promise<boolean> {
+    try {
+      const { done, value } = await pages.next();
+      page = done ? [] : value;
+      index = 0;
+      return !done;
+    } finally {
+      turning = undefined;
+    }
+  }
+
+  function next(): Promise<IteratorResult<Item>> {
+    if (index < page.length) return Promise.resolve({ done: false, value: page[index++] });
+    turning ??= turnPage();
+    return turning.then((turned) => (turned ? next() : { done: true, value: undefined }));
+  }
+
+  async function stop(): Promise<IteratorResult<Item>> {
+    await pages.return();
+    page = [];
+    return { done: true, value: undefined };
+  }
+
+  return { next, return: stop };
 }

@@ -1,6 +1,6 @@
 import type { Column } from '../../batch/column.ts';
 import { ByteBuffer } from '../../core/byte-buffer.ts';
-import { toJson } from '../../schema/to-text.ts';
+import { toJson } from '../../schema/text.ts';
 import type { Schema } from '../../schema/types.ts';
 import type { Encoder, FileEncoder, Values } from '../format.ts';
 import type { Compression, FileFormat } from '../options.ts';

@@ -1,5 +1,5 @@
 import { BATCH_BYTES, type Batch } from '../../batch/batch.ts';
-import { type Problem, rejectRow } from '../../batch/rejection.ts';
+import { type Problem, rejectRow } from '../../batch/source.ts';
 import type { DecodeRequest } from '../format.ts';
 import { Input, type InputOptions, type Readings } from './input.ts';
 import type { Records } from './records.ts';

@@ -1,6 +1,5 @@
 import { type Batch, batchCapacity } from '../../batch/batch.ts';
-import { misfit, type Problem, unknownColumn } from '../../batch/rejection.ts';
-import { type ScanRequest, WrongGuess } from '../../batch/source.ts';
+import { misfit, type Problem, type ScanRequest, unknownColumn, WrongGuess } from '../../batch/source.ts';
 import { quote } from '../../core/error.ts';
 import { type DataType, DOUBLE, type Schema, STRING, TIMESTAMP, typeName } from '../../schema/types.ts';
 import { adviceFor } from './advice.ts';

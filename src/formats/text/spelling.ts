@@ -1,5 +1,5 @@
 import type { Datum } from '../../schema/datum.ts';
-import { fromText } from '../../schema/from-text.ts';
+import { fromText } from '../../schema/text.ts';
 import { DAY_MILLIS, parseTimestamp } from '../../schema/time.ts';
 import type { DataType } from '../../schema/types.ts';
 import type { CsvOptions } from '../options.ts';

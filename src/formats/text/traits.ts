@@ -1,4 +1,4 @@
-import { fitWhole } from '../../schema/from-text.ts';
+import { fitWhole } from '../../schema/text.ts';
 import { parseDate, parseTimestamp } from '../../schema/time.ts';
 import { POINT } from './ascii.ts';
 import { readBoolean, readDate, readDouble, readInteger, readTimestamp } from './read-value.ts';

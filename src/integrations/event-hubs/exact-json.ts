@@ -1,6 +1,6 @@
 import { quoteAll } from '../../core/error.ts';
 import { isRecord, type Row } from '../../schema/datum.ts';
-import { fromText } from '../../schema/from-text.ts';
+import { fromText } from '../../schema/text.ts';
 import type { DataType, Schema } from '../../schema/types.ts';
 
 const MAY_BE_ROUNDED = /[\d.]{16}|[:,[]\s*-?[\d.]+e/i;

@@ -3,7 +3,7 @@ import { Column } from '../../../batch/column.ts';
 import { quote } from '../../../core/error.ts';
 import type { Datum } from '../../../schema/datum.ts';
 import { MAX_RECORD_BYTES } from '../../../schema/limits.ts';
-import { toText } from '../../../schema/to-text.ts';
+import { toText } from '../../../schema/text.ts';
 import { type DataType, type Schema, STRING } from '../../../schema/types.ts';
 import type { Block } from './blocks.ts';
 import { damaged, LEAVE_OUT, tooLarge, unsupported } from './fault.ts';

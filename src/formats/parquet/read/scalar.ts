@@ -1,5 +1,5 @@
 import type { ByteBuffer } from '../../../core/byte-buffer.ts';
-import { formatDecimal } from '../../../schema/decimal.ts';
+import { formatDecimal } from '../../../schema/datum.ts';
 import { MAX_DECIMAL_PRECISION } from '../../../schema/limits.ts';
 import * as types from '../../../schema/types.ts';
 import { Converted, Logical, Physical, TimeUnit } from '../spec.ts';

@@ -1,6 +1,6 @@
 import { ByteBuffer } from '../../../core/byte-buffer.ts';
 import type { Datum } from '../../../schema/datum.ts';
-import { fromText } from '../../../schema/from-text.ts';
+import { fromText } from '../../../schema/text.ts';
 import { type DataType, type NestedType, type ScalarType, STRING } from '../../../schema/types.ts';
 import { LeafValues } from './leaf-values.ts';
 import { storeDecimal, storedTypeOf } from './stored-type.ts';

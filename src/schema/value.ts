@@ -1,9 +1,9 @@
 import { types } from 'node:util';
 import type { Datum } from './datum.ts';
-import { parseDecimal } from './decimal.ts';
-import { fitFraction, fitWhole, fromText } from './from-text.ts';
+import { parseDecimal } from './datum.ts';
 import { convertTree } from './nested.ts';
-import { daysOfDate, microsOfDate } from './time.ts';
+import { fitFraction, fitWhole, fromText } from './text.ts';
+import { dateOfMicros, daysOfDate, formatDate, microsOfDate } from './time.ts';
 import type { DataType, ScalarType } from './types.ts';
 
 /** The types that a JavaScript string may be written to. */
@@ -55,5 +55,35 @@ function fromNumber(type: ScalarType, value: number | bigint): Datum | undefined
       return parseDecimal(String(value), type);
     default:
       return undefined;
+  }
+}
+
+/** A value as users read it. A long is a `number` where that is exact, unless `bigint` is set. */
+export function toValue(type: DataType, datum: Datum, bigint = false): unknown {
+  if (datum === null) return null;
+  switch (type.kind) {
+    case 'long':
+      return bigint || !Number.isSafeInteger(Number(datum)) ? datum : Number(datum);
+    case 'binary':
+      return new Uint8Array(datum as Uint8Array);
+    case 'date':
+      return formatDate(datum as number);
+    case 'timestamp':
+      return dateOfMicros(datum as bigint);
+    case 'array':
+      return (datum as Datum[]).map((item) => toValue(type.element, item, bigint));
+    case 'map':
+      return Object.fromEntries(
+        Array.from(datum as Map<string, Datum>, ([key, item]) => [key, toValue(type.value, item, bigint)]),
+      );
+    case 'struct':
+      return Object.fromEntries(
+        type.fields.map((field, index) => [
+          field.name,
+          toValue(field.type, (datum as Datum[])[index], bigint),
+        ]),
+      );
+    default:
+      return datum;
   }
 }
