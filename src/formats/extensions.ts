@@ -4,7 +4,7 @@ import type { Compression, FileFormat, FormatName } from './options.ts';
 
 const CODEC_MARKS = { none: '', gzip: '.gz', snappy: '.snappy', zstd: '.zstd' };
 
-/** Spark names the codec before `.parquet`, and after a text format's extension. */
+/** A data file's extension. As in Spark, the codec comes before `.parquet`, but after `.csv` or `.json`. */
 export function extensionOf({ name, compression }: FileFormat): string {
   const codec = CODEC_MARKS[compression];
   return name === 'parquet' ? `${codec}.parquet` : `.${name}${codec}`;
@@ -40,5 +40,6 @@ export function compressionByName(format: FormatName, path: string): Compression
 export function unknownFormat(url: string): LakesinkError {
   return invalidOption(
     `The format of ${url} cannot be told from its name. Give format: 'parquet', 'csv' or 'json'.`,
+    { file: url, suggestions: [{ option: 'format' }] },
   );
 }

@@ -6,7 +6,7 @@ import type { ColumnBounds } from '../filter/condition.ts';
 import type { Schema } from '../schema/types.ts';
 import type { CsvOptions, FileFormat } from './options.ts';
 
-/** What an encoder is made for. */
+/** The schema and format of the files that an encoder writes. */
 export interface FileSpec {
   readonly schema: Schema;
   readonly format: FileFormat;
@@ -40,7 +40,7 @@ export interface FileEncoder {
    */
   write(rows: Uint8Array, count: number): Promise<Uint8Array[]>;
   end(): Promise<Uint8Array[]>;
-  /** Those of the whole file, once it has ended. Only Parquet keeps any. */
+  /** The statistics of the whole file, once it has ended. Only Parquet keeps any. */
   statistics?(): ColumnStats[];
 }
 
@@ -70,15 +70,15 @@ export interface DecodeRequest extends Pick<ScanRequest, 'reject' | 'signal'> {
   readonly csv: CsvOptions;
   /** The columns of the dataset's files, in order. An older file may lack some, which are then null. */
   readonly schema: Schema;
-  /** Those of `schema` to decode, which is each batch's schema. With none, batches only count rows. */
+  /** The columns of `schema` to decode, which are each batch's schema. With none, batches only count rows. */
   readonly columns: Schema;
-  /** With this, a file's column that is in neither it nor `schema` fails the read, as a rewrite would lose it. */
+  /** If set, a file's column that is in neither this nor `schema` fails the read, as a rewrite would lose it. */
   readonly mayDrop?: Schema;
   /** Whether a part of the file with these statistics may hold a wanted row. */
   readonly mayMatch?: (boundsOf: (column: string) => ColumnBounds | undefined) => boolean;
 }
 
-/** What files that no journal describes have in common. */
+/** The schema and options that were worked out for files that have no table metadata. */
 export interface Description {
   readonly schema: Schema;
   /** The options that were given, completed by what the files show. Empty for other formats. */
@@ -91,6 +91,7 @@ export interface Description {
 /** One file format, for the files of a dataset. */
 export interface Format {
   encoder(schema: Schema, format: FileFormat): Encoder;
-  describe(files: readonly InputFile[], csv: CsvOptions, request: ScanRequest): Promise<Description>;
+  /** Only for a format whose files state their schema. That of CSV and JSON is inferred, in `src/ingest`. */
+  describe?(files: readonly InputFile[], csv: CsvOptions, request: ScanRequest): Promise<Description>;
   decode(file: InputFile, request: DecodeRequest): AsyncIterable<Batch>;
 }

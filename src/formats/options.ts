@@ -68,7 +68,7 @@ const FOR_READING = [
   'skipFooter',
 ] as const;
 
-/** The first option here that can only describe a file to read: we write UTF-8, plain numbers and ISO dates. */
+/** The first option set that applies only to reading. Files are written as UTF-8, with plain numbers and ISO dates. */
 export function readingOption(csv: CsvOptions): string | undefined {
   return FOR_READING.find((name) => csv[name] !== undefined);
 }

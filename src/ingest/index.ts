@@ -1,12 +1,11 @@
-// What the scanner asks of this folder. Each part loads on first use, so a program that only writes starts quickly.
+// The entry points of this folder. Each part loads on first use, so a program that only writes starts quickly.
 
 import type { BatchSource, ScanRequest } from '../batch/source.ts';
 import type { Description, InputFile } from '../formats/format.ts';
 import { loadFormat } from '../formats/index.ts';
 import type { CsvOptions, FormatName } from '../formats/options.ts';
-import type { ByteStream } from '../formats/text/one-shot.ts';
-import type { TextFormat } from '../formats/text/source.ts';
 import type { Field } from '../schema/types.ts';
+import type { ByteStream, TextFormat } from './source.ts';
 
 /** Works out the options and types of files that an engine wrote, and that no table describes. */
 export async function describeFiles(
@@ -15,7 +14,10 @@ export async function describeFiles(
   csv: CsvOptions,
   request: ScanRequest,
 ): Promise<Description> {
-  return (await loadFormat(name)).describe(files, csv, request);
+  const format = await loadFormat(name);
+  if (format.describe) return format.describe(files, csv, request);
+  const { describeCsv, describeJson } = await import('./describe.ts');
+  return name === 'csv' ? describeCsv(files, csv, request) : describeJson(files, request);
 }
 
 /** The same for CSV files that people saved, each with its own layout. */
@@ -24,15 +26,15 @@ export async function describeSavedCsv(
   csv: CsvOptions,
   request: ScanRequest,
 ): Promise<Description> {
-  return (await import('../formats/csv/saved-files.ts')).describeSavedFiles(files, csv, request);
+  return (await import('./describe.ts')).describeSavedFiles(files, csv, request);
 }
 
 /** The rows of one CSV or JSON file or stream, as people save it. */
 export async function openSavedText(input: InputFile | ByteStream, format: TextFormat): Promise<BatchSource> {
-  return (await import('../formats/text/source.ts')).textSource(input, format);
+  return (await import('./source.ts')).textSource(input, format);
 }
 
 /** The type of a partition column, from the values in its folders' names. */
 export async function inferPartitionType(values: Iterable<string>): Promise<Omit<Field, 'name'>> {
-  return (await import('../formats/text/infer-text.ts')).inferTextType(values);
+  return (await import('./types/plan.ts')).inferTextType(values);
 }

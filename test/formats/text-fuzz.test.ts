@@ -25,7 +25,7 @@ const outcome = (frame) =>
 /** Straight from the scanner, since a small file would be whole in memory before its first row was read. */
 async function scan(text, size, dialect) {
   const input = new Input({ url: 'fuzz', read: () => chunksOf(text, size) }, {});
-  const scanner = new CsvScanner(input, { delimiter: ',', dialect, isLoose: false });
+  const scanner = new CsvScanner(input, { delimiter: ',', dialect });
   const records = [];
   while (await input.refill()) {
     while (scanner.scan()) {

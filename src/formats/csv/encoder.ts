@@ -5,9 +5,7 @@ import type { Schema } from '../../schema/types.ts';
 import type { Encoder, FileEncoder, Values } from '../format.ts';
 import type { Compression, FileFormat } from '../options.ts';
 import { BACKSLASH, hasBytesAt, LF, QUOTE, SPACE } from '../text/ascii.ts';
-import { copyPlain } from '../text/copy-plain.ts';
-import { startTextFile } from '../text/file-encoder.ts';
-import { writeCommon } from '../text/write-value.ts';
+import { copyPlain, startTextFile, writeCommon } from '../text/write-value.ts';
 import { isFormula } from './formula.ts';
 
 const BOM = Buffer.from('\ufeff');
@@ -18,7 +16,10 @@ export class CsvEncoder implements Encoder {
   readonly #null: Buffer;
   readonly #escape: number;
   readonly #escapesFormulas: boolean;
-  /** False where a number, date or boolean could hold the delimiter or spell null. */
+  /**
+   * Whether numbers, dates and booleans never need quotes. They do if they could hold the delimiter or equal
+   * `nullValue`.
+   */
   readonly #writesValuesBare: boolean;
   readonly #scratch = new ByteBuffer();
   readonly #header = new ByteBuffer();

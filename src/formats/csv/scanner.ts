@@ -1,3 +1,4 @@
+import type { Problem } from '../../batch/source.ts';
 import { MAX_COLUMNS } from '../../schema/limits.ts';
 import {
   BACKSLASH,
@@ -12,32 +13,37 @@ import {
   SPACE,
 } from '../text/ascii.ts';
 import { type Input, NEED_MORE } from '../text/input.ts';
-import { Cell, Cells, NOT_UTF8 } from '../text/records.ts';
+import { Cell, Cells, invalidData, NOT_UTF8, suggest } from '../text/records.ts';
 
 export type Dialect = 'rfc4180' | 'spark';
 
 export interface Syntax {
   readonly delimiter: string;
   readonly dialect: Dialect;
-  /** People saved the file, so there may be spaces around quotes, and lines with no values. */
-  readonly isLoose: boolean;
+  /** Whether spaces may stand between a delimiter and a quote, which RFC 4180 does not allow. */
+  readonly allowsPadding?: boolean;
 }
 
 const MALFORMED = -2;
 const PAST_LINE_ENDS = fourOf(CR + 1);
 
-const UNCLOSED_QUOTE =
-  'a quote opens a field and is never closed. Close it, or see if the file was cut short.';
-const STRAY_QUOTE: Record<Dialect, string> = {
-  rfc4180:
+const UNCLOSED_QUOTE = invalidData(
+  'a quote opens a field and is never closed. Close it, or see if the file was cut short.',
+);
+const STRAY_QUOTE: Record<Dialect, Problem> = {
+  rfc4180: invalidData(
     'text follows a closing quote. Double each quote inside a field, or set ' +
-    "csv: { dialect: 'spark' } if the file puts a backslash before it.",
-  spark:
+      "csv: { dialect: 'spark' } if the file puts a backslash before it.",
+    suggest('dialect', 'spark'),
+  ),
+  spark: invalidData(
     'text follows a closing quote. Put a backslash before each quote inside a field, or set ' +
-    "csv: { dialect: 'rfc4180' } if the file doubles it.",
+      "csv: { dialect: 'rfc4180' } if the file doubles it.",
+    suggest('dialect', 'rfc4180'),
+  ),
 };
 
-/** Cuts CSV into records and fields. A quote opens a field only at its start, and is plain text elsewhere. */
+/** Splits CSV into records and fields. A quote opens a field only at its start, and is plain text elsewhere. */
 export class CsvScanner {
   readonly input: Input;
   readonly cells = new Cells();
@@ -46,7 +52,7 @@ export class CsvScanner {
   line = 0;
   start = 0;
   end = 0;
-  problem: string | undefined;
+  problem: Problem | undefined;
 
   readonly #dialect: Dialect;
   readonly #delimiter: number;
@@ -55,12 +61,12 @@ export class CsvScanner {
   readonly #quotedStops: Uint8Array;
   #spansLines = false;
 
-  constructor(input: Input, { delimiter, dialect, isLoose }: Syntax) {
+  constructor(input: Input, { delimiter, dialect, allowsPadding = false }: Syntax) {
     this.input = input;
     this.#dialect = dialect;
     this.#delimiter = delimiter.charCodeAt(0);
     this.#escape = dialect === 'spark' ? BACKSLASH : QUOTE;
-    this.#allowsPadding = isLoose && delimiter !== ' ';
+    this.#allowsPadding = allowsPadding && delimiter !== ' ';
     this.#quotedStops = byteSet([QUOTE, this.#escape, LF, CR]);
   }
 
@@ -89,7 +95,7 @@ export class CsvScanner {
     return this.input.text(this.start, this.end);
   }
 
-  /** Gives the record's end. */
+  /** Reads one record and returns its end, or `NEED_MORE`. */
   #scanFields(from: number): number {
     const { cells } = this;
     const { bytes, view } = this.input.heap;
@@ -103,7 +109,7 @@ export class CsvScanner {
 
       if (bytes[first] === QUOTE) {
         at = this.#scanQuoted(index, first + 1);
-        // A stray quote must not take later lines with it.
+        // A malformed record ends with the line on which its field began, so that later lines are still read.
         if (at < 0) return at === MALFORMED ? this.input.endOfLine(start) : NEED_MORE;
       } else {
         at = endOfBareField(view, at, delimiter);
@@ -124,7 +130,7 @@ export class CsvScanner {
     return at;
   }
 
-  /** Gives the field's end. */
+  /** Scans a quoted field and returns its end, or `NEED_MORE` or `MALFORMED`. */
   #scanQuoted(index: number, start: number): number {
     const { heap, limit, ended } = this.input;
     const { bytes } = heap;
@@ -169,7 +175,7 @@ export class CsvScanner {
     heap.length = to;
   }
 
-  #malformed(problem: string): number {
+  #malformed(problem: Problem): number {
     this.problem = problem;
     return MALFORMED;
   }

@@ -5,18 +5,16 @@ import type { Schema } from '../../schema/types.ts';
 import type { Encoder, FileEncoder, Values } from '../format.ts';
 import type { Compression, FileFormat } from '../options.ts';
 import { BACKSLASH, CLOSE_BRACE, JSON_ESCAPED, LF, OPEN_BRACE, QUOTE, SPACE } from '../text/ascii.ts';
-import { copyPlain } from '../text/copy-plain.ts';
-import { startTextFile } from '../text/file-encoder.ts';
-import { writeCommon } from '../text/write-value.ts';
+import { copyPlain, startTextFile, writeCommon } from '../text/write-value.ts';
 
 const CONTROL_ESCAPES = Array.from({ length: SPACE }, (_, code) =>
   JSON.stringify(String.fromCharCode(code)).slice(1, -1),
 );
 
-/** Nulls are written, so that every line shows every column to an engine that samples. */
+/** Writes JSON Lines. Nulls are written too, so that an engine that samples a few lines sees every column. */
 export class JsonEncoder implements Encoder {
   readonly #compression: Compression;
-  /** What stands before each column's value. */
+  /** The bytes before each column's value: a comma if needed, the key and a colon. */
   readonly #keys: ByteBuffer[];
 
   constructor(schema: Schema, { compression }: FileFormat) {

@@ -19,7 +19,7 @@ import {
 } from '../text/ascii.ts';
 import type { Input } from '../text/input.ts';
 import { readShortFraction } from '../text/read-value.ts';
-import { Cell, type Cells, Literal, type Tree } from '../text/records.ts';
+import { Cell, type Cells, type JsonValue, Literal } from '../text/records.ts';
 
 const WORD_BYTES = byteSet(Buffer.from('0123456789+-.abcdefghijklmnopqrstuvwxyzEIN'));
 const [NULL, TRUE, FALSE] = ['null', 'true', 'false'].map((word) => Buffer.from(word));
@@ -27,13 +27,13 @@ const [NULL, TRUE, FALSE] = ['null', 'true', 'false'].map((word) => Buffer.from(
 /** Python and DuckDB write NaN and the infinities bare. */
 const NUMBER = /^(?:NaN|-?Infinity|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?)$/;
 
-/** The text at the parser's position is not what the message says must come there. */
+/** A syntax error at the parser's position. The message says what was expected there. */
 export class Unexpected extends Error {}
 
 /** Reads JSON values from the input's bytes. Unlike `JSON.parse`, it keeps every digit of a number. */
 export class JsonParser {
   at = 0;
-  /** What is wrong with a record that is valid JSON all the same. */
+  /** Why the record cannot be a row although its syntax is valid, such as a repeated key. */
   flaw: string | undefined;
 
   readonly #input: Input;
@@ -74,7 +74,7 @@ export class JsonParser {
     const start = this.at;
 
     if (first === OPEN_BRACE || first === OPEN_BRACKET) {
-      cells.trees[index] = this.readTree(1);
+      cells.trees[index] = this.readValue(1);
       cells.set(index, Cell.Nested, start, this.at);
     } else if (first !== QUOTE) {
       cells.set(index, this.#skipLiteral(), start, this.at);
@@ -88,7 +88,7 @@ export class JsonParser {
     }
   }
 
-  readTree(depth: number): Tree {
+  readValue(depth: number): JsonValue {
     if (this.accept(OPEN_BRACE)) return this.#readObject(depth);
     if (this.accept(OPEN_BRACKET)) return this.#readArray(depth);
     if (this.peek() === QUOTE) return this.readString();
@@ -106,33 +106,34 @@ export class JsonParser {
     this.flaw ??= `the key ${quote(key)} appears twice in one object. Remove or rename one.`;
   }
 
-  #readObject(depth: number): Tree {
+  #readObject(depth: number): JsonValue {
     this.#checkDepth(depth);
-    const members = new Map<string, Tree>();
+    const members = new Map<string, JsonValue>();
     for (let more = !this.accept(CLOSE_BRACE); more; more = this.hasMore(CLOSE_BRACE)) {
       const key = this.readString();
       if (members.has(key)) this.noteRepeatedKey(key);
       this.expectColon();
-      members.set(key, this.readTree(depth + 1));
+      members.set(key, this.readValue(depth + 1));
     }
     return members;
   }
 
-  #readArray(depth: number): Tree {
+  #readArray(depth: number): JsonValue {
     this.#checkDepth(depth);
-    const items: Tree[] = [];
+    const items: JsonValue[] = [];
     for (let more = !this.accept(CLOSE_BRACKET); more; more = this.hasMore(CLOSE_BRACKET)) {
-      items.push(this.readTree(depth + 1));
+      items.push(this.readValue(depth + 1));
     }
     return items;
   }
 
   #checkDepth(depth: number): void {
     if (depth <= MAX_NESTING) return;
-    throw this.#input.error('LIMIT_EXCEEDED', `a value nests over ${MAX_NESTING} levels deep. Flatten it.`);
+    const reason = `a value nests over ${MAX_NESTING} levels deep. Flatten it.`;
+    throw this.#input.error({ code: 'LIMIT_EXCEEDED', reason });
   }
 
-  /** Gives the kind of cell that the word makes. */
+  /** Skips a number, a boolean or null, and returns its kind of cell. */
   #skipLiteral(): number {
     const { heap, limit, ended } = this.#input;
     const { bytes } = heap;
@@ -150,7 +151,7 @@ export class JsonParser {
     throw new Unexpected('a value');
   }
 
-  /** Gives whether the string has escapes. */
+  /** Skips a string, and returns whether it has escapes. */
   #skipString(): boolean {
     const { bytes } = this.#input.heap;
     let hasEscapes = false;

@@ -1,8 +1,19 @@
+import type { Problem } from '../../batch/source.ts';
 import { quote } from '../../core/error.ts';
-import { CLOSE_BRACE, CLOSE_BRACKET, COMMA, CR, LF, OPEN_BRACE, SPACE, TAB } from '../text/ascii.ts';
+import { checkColumnCount } from '../../schema/column-names.ts';
+import {
+  CLOSE_BRACE,
+  CLOSE_BRACKET,
+  COMMA,
+  CR,
+  hasBytesAt,
+  LF,
+  OPEN_BRACE,
+  SPACE,
+  TAB,
+} from '../text/ascii.ts';
 import { type Input, NEED_MORE } from '../text/input.ts';
-import { Cells, NOT_UTF8, type Records } from '../text/records.ts';
-import { Keys } from './keys.ts';
+import { Cell, Cells, invalidData, NOT_UTF8, type Records } from '../text/records.ts';
 import { JsonParser, Unexpected } from './parser.ts';
 
 /** One object a line, the objects of one array, or indented objects one after another, as `jq` prints them. */
@@ -47,7 +58,7 @@ class JsonRecords implements Records {
   readonly hasAllNames = false;
   readonly cells = new Cells();
   line = 0;
-  problem: string | undefined;
+  problem: Problem | undefined;
 
   readonly #form: Form;
   readonly #parser: JsonParser;
@@ -97,22 +108,19 @@ class JsonRecords implements Records {
       const needs = this.#arrayNeeds;
       if (byte === NEED_MORE || (byte === END && needs === 'nothing')) return byte;
       if (byte === END)
-        throw input.error('INVALID_DATA', 'the array has no closing ]. See if the file was cut short.');
+        throw input.error(invalidData('the array has no closing ]. See if the file was cut short.'));
       if (needs === 'nothing')
-        throw input.error('INVALID_DATA', `text follows the array. Remove it; ${NOT_AN_OBJECT}`);
+        throw input.error(invalidData(`text follows the array. Remove it; ${NOT_AN_OBJECT}`));
 
       if (byte === CLOSE_BRACKET) this.#arrayNeeds = 'nothing';
       else if (needs === 'item') return byte;
       else if (byte === COMMA) this.#arrayNeeds = 'item';
       else
-        throw input.error(
-          'INVALID_DATA',
-          'this is not valid JSON. Put a comma between the items of the array.',
-        );
+        throw input.error(invalidData('this is not valid JSON. Put a comma between the items of the array.'));
     }
   }
 
-  /** Gives the record's end. */
+  /** Reads one record and returns its end, or `NEED_MORE`. */
   #readRecord(): number {
     const parser = this.#parser;
     parser.at = this.input.position;
@@ -129,7 +137,7 @@ class JsonRecords implements Records {
       throw error;
     }
 
-    this.problem = parser.flaw;
+    this.problem = parser.flaw === undefined ? undefined : invalidData(parser.flaw);
     return parser.at === this.input.limit && !this.input.ended ? NEED_MORE : parser.at;
   }
 
@@ -143,11 +151,11 @@ class JsonRecords implements Records {
   }
 
   #readOtherValue(): void {
-    this.#parser.readTree(1);
+    this.#parser.readValue(1);
     this.#parser.flaw = NOT_AN_OBJECT;
   }
 
-  /** Only a line shows where a broken record ends. */
+  /** Returns the end of a malformed record. Only in JSON Lines is that known, so the other forms fail the file. */
   #recover(expected: string): number {
     const { input } = this;
     const { at } = this.#parser;
@@ -159,8 +167,84 @@ class JsonRecords implements Records {
       at === end
         ? 'it ends'
         : `it has ${quote(input.heap.bytes.toString('utf8', at, Math.min(end, at + 24)))}`;
-    this.problem = `this is not valid JSON: ${found} where ${expected} must come. Correct or remove it.`;
+    this.problem = invalidData(
+      `this is not valid JSON: ${found} where ${expected} must come. Correct or remove it.`,
+    );
     if (this.#form === 'lines') return end;
-    throw input.error('INVALID_DATA', this.problem, input.line + input.countLineEnds(input.position, at));
+    throw input.error(this.problem, input.line + input.countLineEnds(input.position, at));
+  }
+}
+
+interface Key {
+  readonly index: number;
+  /** As the file spells it, with its quotes. */
+  readonly bytes: Buffer;
+  /** The key that came next in the last record, which is tried first. */
+  nextKey?: Key;
+  /** The number of the last record that had this key, to detect a repeated key. */
+  record: number;
+}
+
+/** Gives each top-level key a cell. Keys that come in their usual order are matched as bytes. */
+export class Keys {
+  readonly names: string[] = [];
+
+  readonly #input: Input;
+  readonly #cells: Cells;
+  readonly #parser: JsonParser;
+  readonly #byName = new Map<string, Key>();
+  readonly #opening: Pick<Key, 'nextKey'> = {};
+  #previous = this.#opening;
+  #record = 0;
+  #countBefore = 0;
+
+  constructor(input: Input, cells: Cells, parser: JsonParser) {
+    this.#input = input;
+    this.#cells = cells;
+    this.#parser = parser;
+  }
+
+  startRecord(): void {
+    this.#record++;
+    this.#previous = this.#opening;
+    this.#countBefore = this.names.length;
+    this.#cells.kinds.fill(Cell.Null);
+  }
+
+  /** Removes the keys that this record added, since a malformed or incomplete record must add no column. */
+  forgetRecord(): void {
+    if (this.names.length === this.#countBefore) return;
+    for (const name of this.names.splice(this.#countBefore)) this.#byName.delete(name);
+    for (const key of [this.#opening, ...this.#byName.values()]) key.nextKey = undefined;
+  }
+
+  /** Reads a key, and gives the index of its cell. */
+  read(): number {
+    const parser = this.#parser;
+    let key = this.#previous.nextKey;
+    parser.peek();
+
+    if (key && hasBytesAt(this.#input.heap.bytes, parser.at, key.bytes)) parser.at += key.bytes.length;
+    else key = this.#readByName();
+
+    if (key.record === this.#record) parser.noteRepeatedKey(this.names[key.index]);
+    key.record = this.#record;
+    this.#previous.nextKey = key;
+    this.#previous = key;
+    return key.index;
+  }
+
+  #readByName(): Key {
+    const start = this.#parser.at;
+    const name = this.#parser.readString();
+    const known = this.#byName.get(name);
+    if (known) return known;
+
+    const bytes = Buffer.from(this.#input.heap.bytes.subarray(start, this.#parser.at));
+    const key = { index: this.names.length, bytes, nextKey: undefined, record: 0 };
+    checkColumnCount(this.names.push(name), this.#input.url);
+    this.#cells.reserve(this.names.length);
+    this.#byName.set(name, key);
+    return key;
   }
 }

@@ -33,7 +33,7 @@ export function fourOf(byte: number): number {
   return Math.imul(byte, 0x01010101);
 }
 
-/** Not 0 if a byte of the word is less than `bound`, which is ASCII. The lowest bit marks the first such byte. */
+/** Nonzero if a byte of the word is less than the ASCII byte in `bound`. The lowest bit marks the first such byte. */
 export function bytesBelow(word: number, bound: number): number {
   return (word - bound) & ~word & 0x80808080;
 }

@@ -1,55 +1,54 @@
 import { Column } from '../../batch/column.ts';
 import type { Datum } from '../../schema/datum.ts';
 import { convertTree } from '../../schema/nested.ts';
+import type { DataType, Field } from '../../schema/types.ts';
 import { isNested, type ScalarType } from '../../schema/types.ts';
 import { POINT } from './ascii.ts';
-import type { Plan } from './plan.ts';
-import { Profile } from './profile.ts';
 import { readCommaDouble, readCommon } from './read-value.ts';
 import { Cell, cellText, Literal, type Records } from './records.ts';
-import { moneyOf } from './spell-money.ts';
-import { isNullWord, isNumeric, isTemporal, PLAIN, readText, trustsPoint } from './spelling.ts';
+import type { Advice, ValueOptions } from './value-format.ts';
+import { adviceFor, isTemporal, parseValue } from './value-format.ts';
 
 const KNOWN_DATES = 4096;
 const LONGEST_DATE = 'September 30, 2024'.length;
 
-/** Moves one column's cells into a batch. */
-export class ColumnReader {
-  readonly plan: Plan;
-  readonly column: Column;
-  /** Whether a value has been read that would be lost if the column were widened. */
-  isPinned = false;
+/** Which cells `readFast` may take. A subclass turns these off for cells that it must see. */
+interface FastPaths {
+  /** Copy each cell of a string column as it is. */
+  readonly copiesText: boolean;
+  /** Read a number such as `1.234` as a fraction, not as thousands. */
+  readonly trustsPoint: boolean;
+}
 
-  readonly #records: Records;
+/** Converts the cells of one column, whose type is known, into a batch's column. */
+export class ColumnReader<Options extends ValueOptions = ValueOptions> {
+  readonly field: Field;
+  readonly options: Options;
+  readonly column: Column;
+  protected readonly records: Records;
+
   readonly #isVerbatim: boolean;
   readonly #isTemporal: boolean;
   readonly #hasDecimalComma: boolean;
   readonly #hasDatePattern: boolean;
   readonly #trustsPoint: boolean;
-  readonly #takesNullWords: boolean;
-  /** Dates in a local spelling are slow to read, and repeat. */
+  /** A cache, since dates that are not ISO are slow to parse and often repeat. */
   readonly #knownDates = new Map<string, Datum>();
-  /** The sign of the first amount of money. Amounts in any other would lose their meaning as bare numbers. */
-  #currency: string | undefined;
 
-  constructor(plan: Plan, records: Records, capacity: number) {
-    const { field, spelling } = plan;
-    this.plan = plan;
-    this.column = new Column(field.type, capacity, records.input.heap);
-    this.#records = records;
-    this.#isVerbatim = field.type.kind === 'string' && plan.basis === 'known';
-    this.#isTemporal = isTemporal(field.type);
-    this.#trustsPoint = this.#isTemporal || trustsPoint(spelling);
-    this.#takesNullWords =
-      spelling.hasNullWords === true &&
-      (isNumeric(field.type) || this.#isTemporal || field.type.kind === 'boolean');
-
-    const takesFractions = ['double', 'float', 'decimal'].includes(field.type.kind);
-    this.#hasDecimalComma = takesFractions && spelling.mark === ',';
-    this.#hasDatePattern = this.#isTemporal && spelling.datePattern !== undefined;
+  constructor(field: Field, options: Options, records: Records, capacity: number, fast?: FastPaths) {
+    const { type } = field;
+    this.field = field;
+    this.options = options;
+    this.column = new Column(type, capacity, records.input.heap);
+    this.records = records;
+    this.#isVerbatim = type.kind === 'string' && (fast?.copiesText ?? true);
+    this.#isTemporal = isTemporal(type);
+    this.#trustsPoint = this.#isTemporal || (fast?.trustsPoint ?? options.mark !== ',');
+    this.#hasDecimalComma = ['double', 'float', 'decimal'].includes(type.kind) && options.mark === ',';
+    this.#hasDatePattern = this.#isTemporal && options.datePattern !== undefined;
   }
 
-  /** Reads a cell straight from its bytes. False if it takes `read`. */
+  /** Reads a cell straight from its bytes. Returns false if the cell needs the slower `read`. */
   readFast(row: number, kind: number, bytes: Buffer, start: number, end: number): boolean {
     if (kind === Cell.Null) {
       this.column.nulls[row] = 1;
@@ -64,23 +63,20 @@ export class ColumnReader {
     return (this.#trustsPoint || bytes[end - 4] !== POINT) && readCommon(this.column, row, bytes, start, end);
   }
 
-  /** Reads a date that `read` has taken before. */
-  recall(row: number, index: number): boolean {
-    const datum =
-      this.#knownDates.size > 0 ? this.#knownDates.get(cellText(this.#records, index)) : undefined;
+  /** Reads a date from the cache that `read` fills. Returns false if it is not there. */
+  readCached(row: number, index: number): boolean {
+    const datum = this.#knownDates.size > 0 ? this.#knownDates.get(cellText(this.records, index)) : undefined;
     if (datum !== undefined) this.column.set(row, datum);
     return datum !== undefined;
   }
 
   /** Converts a cell to the column's type. False if it does not fit. */
   read(row: number, index: number): boolean {
-    const datum = this.#convert(index);
+    const datum = this.convert(index);
     if (datum === undefined) return false;
-    this.isPinned ||=
-      typeof datum === 'string' || (typeof datum === 'bigint' && !Number.isSafeInteger(Number(datum)));
     this.column.set(row, datum);
     if (this.column.type.kind === 'date' && datum !== null)
-      this.#remember(cellText(this.#records, index), datum);
+      this.#remember(cellText(this.records, index), datum);
     return true;
   }
 
@@ -89,41 +85,28 @@ export class ColumnReader {
     if (text.length <= LONGEST_DATE) this.#knownDates.set(text, date);
   }
 
-  #convert(index: number): Datum | undefined {
-    const { field, spelling } = this.plan;
-    const { cells } = this.#records;
-    const isTree = cells.kinds[index] === Cell.Nested && isNested(field.type);
-    if (isTree) return convertTree(field.type, cells.trees[index], readLeaf);
-
-    const text = cellText(this.#records, index);
-    if (this.#takesNullWords && cells.kinds[index] === Cell.Bare && isNullWord(text.trim())) return null;
-
-    const datum = readText(field.type, text, spelling);
-    const currency = datum !== undefined && isNumeric(field.type) && moneyOf(text.trim())?.currency;
-    if (!currency) return datum;
-    this.#currency ??= currency;
-    return currency === this.#currency ? datum : undefined;
+  protected convert(index: number): Datum | undefined {
+    const { type } = this.field;
+    const { kinds, trees } = this.records.cells;
+    if (kinds[index] === Cell.Nested && isNested(type)) return convertTree(type, trees[index], readLeaf);
+    return this.convertText(cellText(this.records, index), kinds[index]);
   }
 
-  /** Why `read` refused an amount, if its currency is the reason. */
-  currencyClash(text: string): string | undefined {
-    const currency = moneyOf(text.trim())?.currency;
-    if (!currency || !this.#currency || currency === this.#currency) return undefined;
-    return `Earlier amounts are in ${this.#currency}. Give the currency a column of its own, or keep this one as a string.`;
+  protected convertText(text: string, _kind: number): Datum | undefined {
+    return this.parse(this.field.type, text, this.options);
   }
-}
 
-export function profileOfCell(
-  records: Records,
-  index: number,
-  { spelling }: Pick<Plan, 'spelling'>,
-): Profile {
-  const profile = new Profile(records.names[index]);
-  profile.addCell(records, index, spelling);
-  return profile;
+  parse(type: DataType, text: string, options: Options): Datum | undefined {
+    return parseValue(type, text, options);
+  }
+
+  /** The way out for text that `read` refused. */
+  advice(type: DataType, text: string): Advice | undefined {
+    return adviceFor(type, text, this);
+  }
 }
 
 function readLeaf(type: ScalarType, leaf: unknown): Datum | undefined {
   const text = leaf instanceof Literal ? leaf.text : leaf;
-  return typeof text === 'string' ? readText(type, text, PLAIN) : undefined;
+  return typeof text === 'string' ? parseValue(type, text) : undefined;
 }

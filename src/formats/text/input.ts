@@ -1,14 +1,15 @@
 import { isUtf8 } from 'node:buffer';
-import { describePosition } from '../../batch/batch.ts';
+import type { Position } from '../../batch/batch.ts';
+import type { Problem } from '../../batch/source.ts';
+import { rowError } from '../../batch/source.ts';
 import { ByteBuffer } from '../../core/byte-buffer.ts';
-import { type ErrorCode, LakesinkError } from '../../core/error.ts';
+import type { LakesinkError } from '../../core/error.ts';
 import { MAX_RECORD_BYTES } from '../../schema/limits.ts';
 import { CR, LF } from './ascii.ts';
-import { withoutFooter } from './skip-footer.ts';
-import { utf8Pieces } from './utf8.ts';
+import { utf8Pieces, withoutFooter } from './chunks.ts';
 
 /** Bytes that can be read from their start more than once. */
-export interface Readings {
+export interface Rereadable {
   readonly url: string;
   read(): AsyncIterable<Uint8Array>;
 }
@@ -22,7 +23,12 @@ export interface InputOptions {
 /** What a search gives when it reaches the end of the window and the text goes on. */
 export const NEED_MORE = -1;
 
-/** As long as a word, so that one can be read at any place in the window. */
+const RECORD_TOO_LONG: Problem = {
+  code: 'LIMIT_EXCEEDED',
+  reason: `the record is longer than ${MAX_RECORD_BYTES / 2 ** 20} MiB. Look for a quote that is never closed, or split the record.`,
+};
+
+/** Four bytes long, so that a 32-bit word can be read at any place in the window. */
 const SENTINEL = Uint8Array.of(LF, LF, LF, LF);
 
 /**
@@ -38,31 +44,27 @@ export class Input {
   limit = 0;
   /** Whether the window holds all that is left. */
   ended = false;
-  /** How many bytes have left the window. */
+  /** How many bytes came before the window. */
   passed = 0;
 
   readonly #pieces: AsyncGenerator<Uint8Array>;
   readonly #signal: AbortSignal | undefined;
   #isAllUtf8 = true;
 
-  constructor(file: Readings, options: InputOptions) {
+  constructor(file: Rereadable, options: InputOptions) {
     this.url = file.url;
     const pieces = utf8Pieces(file.url, file.read(), options.encoding);
     this.#pieces = options.skipFooter ? withoutFooter(file.url, pieces, options.skipFooter) : pieces;
     this.#signal = options.signal;
   }
 
-  /** Drops what has been read, and takes in more. False if there was no more to wait for. */
+  /** Drops the text that has been read, and loads more. Returns false if the input had already ended. */
   async refill(atLeast = 1): Promise<boolean> {
     if (this.ended) return false;
     const { heap } = this;
     const unread = this.limit - this.position;
     if (unread > MAX_RECORD_BYTES) {
-      throw this.error(
-        'LIMIT_EXCEEDED',
-        `the record is longer than ${MAX_RECORD_BYTES / 2 ** 20} MiB. ` +
-          'Look for a quote that is never closed, or split the record.',
-      );
+      throw this.error(RECORD_TOO_LONG);
     }
 
     heap.bytes.copyWithin(0, this.position, this.limit);
@@ -95,7 +97,7 @@ export class Input {
     this.#isAllUtf8 = isUtf8(bytes.subarray(0, end));
   }
 
-  /** Forgets the text that was rewritten past the window. */
+  /** Frees the unescaped text that is stored past the window. */
   freeScratch(): void {
     this.heap.length = this.limit + SENTINEL.length;
   }
@@ -104,7 +106,7 @@ export class Input {
     return this.#isAllUtf8 || isUtf8(this.heap.bytes.subarray(start, end));
   }
 
-  /** Bytes that are not UTF-8 come as Latin-1, which loses none of them. */
+  /** The text of a range. Bytes that are not UTF-8 are decoded as Latin-1, which loses none of them. */
   text(start: number, end: number): string {
     const bytes = this.heap.bytes.subarray(start, end);
     return bytes.toString(isUtf8(bytes) ? 'utf8' : 'latin1');
@@ -136,7 +138,7 @@ export class Input {
     return count;
   }
 
-  /** Goes on to the start of a line, or to the end of a shorter text. */
+  /** Skips to the start of a line, or to the end of the text if it has fewer lines. */
   async skipToLine(line: number): Promise<void> {
     while (this.line < line && !(this.ended && this.position === this.limit)) {
       const next =
@@ -150,11 +152,12 @@ export class Input {
     }
   }
 
-  error(code: ErrorCode, reason: string, line = this.line): LakesinkError {
-    return new LakesinkError(
-      code,
-      `In ${describePosition({ unit: 'line', number: line, url: this.url })}: ${reason}`,
-    );
+  error(problem: Problem, line = this.line): LakesinkError {
+    return rowError(problem, this.positionOf(line));
+  }
+
+  positionOf(line: number): Position {
+    return { unit: 'line', number: line, url: this.url };
   }
 
   async close(): Promise<void> {
@@ -163,7 +166,7 @@ export class Input {
 }
 
 export async function withInput<T>(
-  file: Readings,
+  file: Rereadable,
   options: InputOptions,
   use: (input: Input) => Promise<T>,
 ): Promise<T> {

@@ -3,21 +3,21 @@ import { daysFromCivil } from '../../schema/time.ts';
 import type { DecimalType } from '../../schema/types.ts';
 import { COLON, COMMA, LETTER_T, LETTER_Z, MINUS, PLUS, POINT, SPACE, ZERO } from './ascii.ts';
 
-// Each function reads the usual spelling of a type straight from bytes, and gives NaN for any other. What
-// they take is what `fromText` takes, and is also of that type beyond doubt: `007` is left to the caller.
+// Fast paths that read the usual form of each type straight from bytes, and give NaN for any other form. They accept
+// only what `fromText` accepts and what is certainly of that type, so `007` is left to the caller.
 
 const TRUE = Buffer.from('true');
 const FALSE = Buffer.from('false');
 const LOWER_CASE_BIT = 0x20;
 const POWERS_OF_TEN = Float64Array.from({ length: 16 }, (_, power) => Number(`1e${power}`));
 
-/** As many as a double always holds. */
+/** The number of decimal digits that a double always holds exactly. */
 const MAX_DIGITS = 15;
 const LONGEST_DOUBLE = '-0.0000012345678901234567'.length;
 const DATE_LENGTH = 'yyyy-MM-dd'.length;
 const SECONDS_END = 'yyyy-MM-ddTHH:mm:ss'.length;
 
-/** Sets a boolean, number, date or timestamp that has its usual spelling, and makes no object on the way. */
+/** Stores a boolean, number, date or timestamp without allocating. Returns false if it is not in the usual form. */
 export function readCommon(column: Column, row: number, bytes: Buffer, start: number, end: number): boolean {
   switch (column.type.kind) {
     case 'long':
@@ -96,7 +96,7 @@ export function readInteger(bytes: Buffer, start: number, end: number): number {
   return first === start ? size : -size;
 }
 
-/** One division of two exact doubles rounds just as parsing does. */
+/** Reads a number of up to 15 digits. One division of two exact doubles rounds just as parsing does. */
 export function readShortFraction(bytes: Buffer, start: number, end: number, mark = POINT): number {
   if (end - start > MAX_DIGITS + 1) return Number.NaN;
   let point = start;
@@ -110,7 +110,7 @@ export function readShortFraction(bytes: Buffer, start: number, end: number, mar
   return bytes[start] === MINUS ? -size : size;
 }
 
-/** A longer fraction takes a string, and is beyond doubt if it is just what JavaScript would write. */
+/** A longer number is parsed from a string, and accepted only if JavaScript would print it the same way. */
 export function readDouble(bytes: Buffer, start: number, end: number): number {
   if (end - start <= MAX_DIGITS + 1) return readShortFraction(bytes, start, end);
   if (end - start > LONGEST_DOUBLE) return Number.NaN;
@@ -119,7 +119,7 @@ export function readDouble(bytes: Buffer, start: number, end: number): number {
   return text.includes('.') && String(value) === text ? value : Number.NaN;
 }
 
-/** Whether the text has just the digits that a decimal of this type is kept with. */
+/** Whether the text is already in the form in which a decimal of this type is stored. */
 function isDecimalDatum(
   { precision, scale }: DecimalType,
   bytes: Buffer,

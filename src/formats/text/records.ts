@@ -1,6 +1,9 @@
+import type { Problem } from '../../batch/source.ts';
+import type { Suggestion } from '../../core/error.ts';
+import type { CsvOptions } from '../options.ts';
 import type { Input } from './input.ts';
 
-/** What a cell holds. Quotes in CSV say nothing of a value's type, whereas a JSON `String` is no number. */
+/** The kinds of cell. A `Quoted` CSV field may still be a number, whereas a JSON `String` never is. */
 export const Cell = { Null: 0, Bare: 1, Quoted: 2, String: 3, Nested: 4 } as const;
 
 /** A JSON number or boolean as it was written, so that no digit is lost. */
@@ -13,11 +16,13 @@ export class Literal {
   }
 }
 
-export type Tree = null | string | Literal | Tree[] | Map<string, Tree>;
+export type JsonValue = null | string | Literal | JsonValue[] | Map<string, JsonValue>;
 
-export const NOT_UTF8 =
+export const NOT_UTF8 = invalidData(
   "the text is not UTF-8. Name its encoding, such as csv: { encoding: 'windows-1252' } for a file that " +
-  'Excel saved in Western Europe or the Americas, or save it as UTF-8.';
+    'Excel saved in Western Europe or the Americas, or save it as UTF-8.',
+  suggest('encoding', 'windows-1252'),
+);
 
 /** The cells of one record, as slices of the input's heap. */
 export class Cells {
@@ -25,7 +30,7 @@ export class Cells {
   starts = new Int32Array(0);
   ends = new Int32Array(0);
   /** The parsed value of each nested cell. */
-  readonly trees: Tree[] = [];
+  readonly trees: JsonValue[] = [];
 
   /** Makes room for `count` cells, and keeps those that are there. */
   reserve(count: number): void {
@@ -51,13 +56,13 @@ export interface Records {
   readonly input: Input;
   /** The name of each cell. */
   readonly names: readonly string[];
-  /** False where the list of names grows as keys appear. */
+  /** True for CSV. False for JSON, whose names grow as new keys appear. */
   readonly hasAllNames: boolean;
   readonly cells: Cells;
   /** The line on which the record starts. */
   readonly line: number;
   /** Why the record is malformed, and the way out. Its cells then mean nothing. */
-  readonly problem: string | undefined;
+  readonly problem: Problem | undefined;
   /** Moves to the next record. False if the window holds no more, until the input is refilled. */
   next(): boolean;
   /** The record as the file has it. */
@@ -66,4 +71,13 @@ export interface Records {
 
 export function cellText({ input, cells }: Pick<Records, 'input' | 'cells'>, index: number): string {
   return input.heap.bytes.toString('utf8', cells.starts[index], cells.ends[index]);
+}
+
+/** A CSV option that a message advises, with the values that it names. */
+export function suggest(option: keyof CsvOptions, ...values: (string | number | boolean)[]): Suggestion {
+  return { option: `csv.${option}`, values: values.length > 0 ? values : undefined };
+}
+
+export function invalidData(reason: string, ...suggestions: Suggestion[]): Problem {
+  return { code: 'INVALID_DATA', reason, suggestions };
 }

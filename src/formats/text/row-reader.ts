@@ -1,159 +1,172 @@
-import { type Batch, batchCapacity } from '../../batch/batch.ts';
-import { misfit, type Problem, type ScanRequest, unknownColumn, WrongGuess } from '../../batch/source.ts';
+import { BATCH_BYTES, type Batch, batchCapacity } from '../../batch/batch.ts';
+import { misfit, type Problem, rejectRow, type ScanRequest, unknownColumn } from '../../batch/source.ts';
 import { quote } from '../../core/error.ts';
-import { type DataType, DOUBLE, type Schema, STRING, TIMESTAMP, typeName } from '../../schema/types.ts';
-import { adviceFor } from './advice.ts';
-import { ColumnReader, profileOfCell } from './column-reader.ts';
-import { habitsOf, type Plan, planColumn } from './plan.ts';
-import type { Profile } from './profile.ts';
+import { type DataType, DOUBLE, type Schema, STRING, typeName } from '../../schema/types.ts';
+import type { DecodeRequest } from '../format.ts';
+import { ColumnReader } from './column-reader.ts';
+import type { InputOptions, Rereadable } from './input.ts';
+import { Input } from './input.ts';
 import { Cell, cellText, type Records } from './records.ts';
-import { isNumeric, isTemporal, PLAIN } from './spelling.ts';
-import { Trait } from './traits.ts';
+import type { ValueOptions } from './value-format.ts';
 
-/** How a file is read. */
-export interface Reading {
-  readonly plans: readonly Plan[];
-  /** In step with `plans`. */
+/** The columns to read from a file, and what becomes of the rest. */
+export interface RowRequest {
   readonly schema: Schema;
   readonly request: ScanRequest;
-  /** The plans are a guess, to give up at the first cell that a look at the whole file would have foreseen. */
-  readonly isGuess?: boolean;
-  /** Whether a cell that no plan names may be passed over. Otherwise a value in it does not fit. */
+  /** Whether a column that is not in the schema may be ignored. Otherwise a value in it rejects the row. */
   readonly skips?: (name: string) => boolean;
 }
 
-/** Fills one batch at a time with records, as long as the plans hold. */
-export class RowReader {
-  readonly capacity: number;
-  length = 0;
+/** Why a record was not added: it is bad, or else another reader must take over, starting with this record. */
+export type Refusal = Problem | RowReader;
 
-  readonly #records: Records;
-  readonly #reading: Reading;
-  readonly #readers = new Map<string, ColumnReader>();
-  readonly #byCell: (ColumnReader | undefined)[] = [];
+/** Fills one batch at a time with records. A subclass may decide on cells that the fast path does not take. */
+export class RowReader<Reader extends ColumnReader = ColumnReader> {
+  readonly capacity: number;
+  readonly records: Records;
+  readonly wanted: RowRequest;
+  protected length = 0;
+  protected readonly readers: ReadonlyMap<string, Reader>;
+
+  readonly #byCell: (Reader | undefined)[] = [];
   readonly #lines: Float64Array;
 
-  constructor(records: Records, reading: Reading, earlier?: RowReader) {
-    this.#records = records;
-    this.#reading = reading;
-    this.capacity = batchCapacity(reading.schema);
+  constructor(records: Records, wanted: RowRequest, readerAt: (index: number, capacity: number) => Reader) {
+    this.records = records;
+    this.wanted = wanted;
+    this.capacity = batchCapacity(wanted.schema);
     this.#lines = new Float64Array(this.capacity);
-    for (const plan of reading.plans) {
-      const { name } = plan.field;
-      const old = earlier === undefined ? undefined : earlier.#readers.get(name);
-      this.#readers.set(name, old?.plan === plan ? old : new ColumnReader(plan, records, this.capacity));
-    }
+    this.readers = new Map(wanted.schema.map(({ name }, index) => [name, readerAt(index, this.capacity)]));
   }
 
-  /** The rows so far, which the next ones overwrite. */
+  /** Returns the rows read so far. The next rows overwrite their memory. */
   takeBatch(): Batch {
     const { length } = this;
-    const { url } = this.#records.input;
     this.length = 0;
     return {
-      schema: this.#reading.schema,
-      columns: Array.from(this.#readers.values(), (reader) => reader.column),
+      schema: this.wanted.schema,
+      columns: Array.from(this.readers.values(), (reader) => reader.column),
       length,
-      positionOf: (row) => ({ unit: 'line', number: this.#lines[row], url }),
+      positionOf: (row) => this.records.input.positionOf(this.#lines[row]),
     };
   }
 
-  /** A reader for the rest of the file, with one column changed or added. */
-  revised(plan: Plan): RowReader {
-    const byName = new Map(this.#reading.plans.map((old) => [old.field.name, old]));
-    const isSameType = byName.get(plan.field.name)?.field.type === plan.field.type;
-    const plans = [...byName.set(plan.field.name, plan).values()];
-    const schema = isSameType ? this.#reading.schema : plans.map(({ field }) => field);
-    return new RowReader(this.#records, { ...this.#reading, plans, schema }, this);
-  }
-
-  /** Adds the current record to the batch. If it cannot, it says why, or which change of plan that needs. */
-  read(): Problem | Plan | undefined {
-    const { names, cells, input, line } = this.#records;
+  /** Adds the current record to the batch, or returns why it cannot. */
+  read(): Refusal | undefined {
+    const { names, cells, input, line } = this.records;
     const { kinds, starts, ends } = cells;
     const { bytes } = input.heap;
     const readers = this.#byCell;
     const row = this.length;
-    while (readers.length < names.length) readers.push(this.#readers.get(names[readers.length]));
+    while (readers.length < names.length) readers.push(this.readers.get(names[readers.length]));
 
     for (let index = 0; index < readers.length; index++) {
       const reader = readers[index];
       if (reader?.readFast(row, kinds[index], bytes, starts[index], ends[index])) continue;
-      const obstacle = reader ? this.#readSlow(reader, index) : this.#readUnplanned(index);
-      if (obstacle) return obstacle;
+      if (reader ? reader.readCached(row, index) : this.wanted.skips?.(names[index])) continue;
+      const refusal = reader ? this.readSlow(reader, index) : this.readUnknown(index);
+      if (refusal) return refusal;
     }
     this.#lines[this.length++] = line;
     return undefined;
   }
 
-  #readSlow(reader: ColumnReader, index: number): Problem | Plan | undefined {
-    const { plan } = reader;
-    if (reader.recall(this.length, index)) return undefined;
-    if (plan.basis === 'known')
-      return reader.read(this.length, index) ? undefined : this.#misfit(reader, index);
-
-    const profile = profileOfCell(this.#records, index, plan);
-    if (plan.basis === 'blank' && !profile.has(Trait.Blank)) return this.#firstValue(reader, profile);
-    if (profile.fits(plan.field.type, plan.spelling.mark) && reader.read(this.length, index))
-      return undefined;
-    if (this.#reading.isGuess) throw new WrongGuess();
-    return this.#widen(reader, index, planAlone(plan, profile).field.type);
+  protected readSlow(reader: Reader, index: number): Refusal | undefined {
+    return reader.read(this.length, index) ? undefined : this.misfit(reader, index);
   }
 
-  #firstValue({ plan, isPinned }: ColumnReader, profile: Profile): Plan {
-    const found = planAlone(plan, profile);
-    const isText = found.field.type.kind === 'string';
-    if (this.#reading.isGuess && (!isText || found.isDoubtful)) throw new WrongGuess();
-    const mayChange = !isText && !isPinned && this.#reading.request.mayWiden?.(plan.field, found.field);
-    return mayChange ? found : { ...plan, basis: 'known' };
+  /** Decides on a cell of a column that is not in the schema. */
+  protected readUnknown(index: number): Refusal | undefined {
+    const { names, cells } = this.records;
+    return cells.kinds[index] === Cell.Null
+      ? undefined
+      : unknownColumn(this.wanted.request, names[index], STRING);
   }
 
-  #widen(reader: ColumnReader, index: number, found: DataType): Problem | Plan | undefined {
-    const { plan } = reader;
-    const wider = widerType(plan.field.type, found);
-    // Such as `12.0` in a column of longs.
-    if (wider !== STRING && reader.read(this.length, index)) return undefined;
-
-    const field = { name: plan.field.name, type: wider };
-    const mayChange = plan.field.type.kind === 'long' && wider === DOUBLE && !reader.isPinned;
-    if (mayChange && this.#reading.request.mayWiden?.(plan.field, field)) return { ...plan, field };
-    return this.#misfit(reader, index, wider.kind === plan.field.type.kind ? STRING : wider);
-  }
-
-  #readUnplanned(index: number): Problem | Plan | undefined {
-    const { request, isGuess, skips } = this.#reading;
-    const name = this.#records.names[index];
-    if (skips?.(name)) return undefined;
-    if (isGuess && !request.closed) throw new WrongGuess();
-    if (this.#records.cells.kinds[index] === Cell.Null) return undefined;
-
-    const blank = { field: { name, type: STRING }, spelling: PLAIN };
-    const found = planAlone(blank, profileOfCell(this.#records, index, blank));
-    if (!request.closed && request.mayWiden?.(undefined, found.field)) return found;
-    return unknownColumn(request, name, found.field.type);
-  }
-
-  #misfit(reader: ColumnReader, index: number, better?: DataType): Problem {
-    const { field, spelling } = reader.plan;
-    const text = cellText(this.#records, index);
-    const problem = misfit(this.#reading.request, field, text, better);
-    const advice =
-      reader.currencyClash(text) ?? adviceFor(better === DOUBLE ? better : field.type, text, spelling);
+  /** Describes a cell that does not fit. `better` is a type that would hold it and the column's other values. */
+  protected misfit(reader: Reader, index: number, better?: DataType): Problem {
+    const { field } = reader;
+    const text = cellText(this.records, index);
+    const problem = misfit(this.wanted.request, field, text, better);
+    const advice = reader.advice(better === DOUBLE ? better : field.type, text);
     if (!advice) return problem;
 
-    // Where a wider type would take the value, that is a way out too.
     const what = `${quote(text)} does not fit column ${quote(field.name)}, which is ${typeName(field.type)}.`;
-    return { ...problem, reason: `${better ? problem.reason : what} ${advice}` };
+    const { reason, suggestions = [] } = better ? problem : { reason: what };
+    return {
+      ...problem,
+      reason: `${reason} ${advice.reason}`,
+      suggestions: [...suggestions, ...(advice.suggestions ?? [])],
+    };
   }
 }
 
-/** The plan for a column that held just one value. */
-function planAlone({ field, spelling }: Pick<Plan, 'field' | 'spelling'>, profile: Profile): Plan {
-  return planColumn({ name: field.name, profile, declared: undefined }, spelling, habitsOf([]), false);
+/** A file's rows. Their text points into the input's window, so a batch ends before each refill. */
+export async function* readBatches(
+  file: Rereadable,
+  options: InputOptions,
+  open: (input: Input) => Promise<RowReader>,
+): AsyncGenerator<Batch> {
+  const input = new Input(file, options);
+  try {
+    const batcher = new Batcher(await open(input));
+    do {
+      for (let batch = batcher.next(); batch; batch = batcher.next()) yield batch;
+    } while (await input.refill());
+  } finally {
+    await input.close();
+  }
 }
 
-function widerType(a: DataType, b: DataType): DataType {
-  if (isNumeric(a) && isNumeric(b)) return DOUBLE;
-  if (!isTemporal(a) || !isTemporal(b)) return STRING;
-  return a.kind === b.kind ? a : TIMESTAMP;
+/** The wanted columns of a file whose options and schema are known. */
+export function decodeText(
+  file: Rereadable,
+  { columns, csv, mayDrop, reject, signal }: DecodeRequest,
+  values: ValueOptions,
+  open: (input: Input) => Promise<Records>,
+): AsyncGenerator<Batch> {
+  const skips = (name: string): boolean => mayDrop?.some((field) => field.name === name) ?? true;
+  const wanted = { schema: columns, request: { reject, closed: true }, skips };
+  return readBatches(file, { ...csv, signal }, async (input) => {
+    const records = await open(input);
+    return new RowReader(records, wanted, (at, size) => new ColumnReader(columns[at], values, records, size));
+  });
+}
+
+class Batcher {
+  #rows: RowReader;
+  /** The current record made a new reader take over, which has still to read it. */
+  #hasRecord = false;
+
+  constructor(rows: RowReader) {
+    this.#rows = rows;
+  }
+
+  /** The window's next batch. Rejected rows count towards it, as the consumer stores them between batches. */
+  next(): Batch | undefined {
+    const rows = this.#rows;
+    const { records } = rows;
+    const { input } = records;
+    if (!this.#hasRecord) input.freeScratch();
+
+    let count = 0;
+    while (count < rows.capacity && (this.#hasRecord || records.next())) {
+      count++;
+      this.#readRecord(records);
+      if (this.#hasRecord || input.heap.length - input.limit > BATCH_BYTES) break;
+    }
+    return count === 0 ? undefined : rows.takeBatch();
+  }
+
+  #readRecord(records: Records): void {
+    const refusal = records.problem ?? this.#rows.read();
+    this.#hasRecord = false;
+    if (refusal instanceof RowReader) {
+      this.#rows = refusal;
+      this.#hasRecord = true;
+    } else if (refusal) {
+      const position = records.input.positionOf(records.line);
+      rejectRow(this.#rows.wanted.request, { ...refusal, position, record: records.text() });
+    }
+  }
 }

@@ -1,6 +1,22 @@
+import { promisify } from 'node:util';
+import { gzip } from 'node:zlib';
 import type { Column } from '../../batch/column.ts';
 import type { ByteBuffer } from '../../core/byte-buffer.ts';
-import { COLON, LETTER_T, LETTER_Z, MINUS, POINT, ZERO } from './ascii.ts';
+import type { FileEncoder } from '../format.ts';
+import type { Compression } from '../options.ts';
+import {
+  bytesBelow,
+  bytesEqual,
+  COLON,
+  fourOf,
+  LETTER_T,
+  LETTER_Z,
+  MINUS,
+  POINT,
+  QUOTE,
+  SPACE,
+  ZERO,
+} from './ascii.ts';
 
 const LONGEST = '-9999-12-31T23:59:59.999999Z'.length;
 const DAY_MICROS = 86_400_000_000;
@@ -88,7 +104,7 @@ function writeDouble(out: ByteBuffer, value: number): boolean {
   return true;
 }
 
-/** The same holds for floats and decimals of up to six digits. */
+/** No two decimals of up to six digits give the same float, so one that gives this float is its shortest text. */
 function writeFloat(out: ByteBuffer, value: number): boolean {
   for (let scale = 1; scale <= MILLION && Math.abs(value) * scale < MILLION; scale *= 10) {
     const decimal = Math.round(value * scale) / scale;
@@ -143,4 +159,59 @@ function writePair(out: ByteBuffer, separator: number, value: number): void {
   bytes[length + 1] = ZERO + tens;
   bytes[length + 2] = ZERO + value - tens * 10;
   out.length = length + 3;
+}
+
+const QUOTES = fourOf(QUOTE);
+const SPACES = fourOf(SPACE);
+
+/** Appends text as it is, unless it holds a quote, a control character or the byte `special`. */
+export function copyPlain(
+  out: ByteBuffer,
+  source: ByteBuffer,
+  start: number,
+  end: number,
+  special: number,
+): boolean {
+  const count = end - start;
+  out.reserve(count);
+  const shift = out.length - start;
+
+  if (count < 4) {
+    for (let at = start; at < end; at++) {
+      const byte = source.bytes[at];
+      if (byte < SPACE || byte === QUOTE || byte === special) return false;
+      out.bytes[at + shift] = byte;
+    }
+  } else {
+    const input = source.view;
+    const output = out.view;
+    const specials = fourOf(special);
+    for (let next = start; next < end; next += 4) {
+      // The last word overlaps the one before it.
+      const at = Math.min(next, end - 4);
+      const word = input.getInt32(at, true);
+      if ((bytesBelow(word, SPACES) | bytesEqual(word, QUOTES) | bytesEqual(word, specials)) !== 0)
+        return false;
+      output.setInt32(at + shift, word, true);
+    }
+  }
+  out.length += count;
+  return true;
+}
+
+const compress = promisify(gzip);
+const NOTHING = new Uint8Array();
+
+/** Each write becomes a gzip member of its own, so that an open file holds no compressor in memory. */
+export function startTextFile(compression: Compression, header: Uint8Array = NOTHING): FileEncoder {
+  let isEmpty = true;
+
+  async function write(lines: Uint8Array): Promise<Uint8Array[]> {
+    const parts = isEmpty ? [header, lines] : [lines];
+    isEmpty = false;
+    const bytes = Buffer.concat(parts);
+    return [compression === 'gzip' ? await compress(bytes) : bytes];
+  }
+
+  return { write, end: async () => (isEmpty ? write(NOTHING) : []) };
 }

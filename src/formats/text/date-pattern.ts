@@ -1,7 +1,5 @@
-import { LakesinkError, quote } from '../../core/error.ts';
-
-/** Which comes first in a date such as `03/04/2024`. */
-export type DateOrder = 'day' | 'month';
+import { quote } from '../../core/error.ts';
+import { invalidOption } from '../../core/options.ts';
 
 const MONTHS = 'january february march april may june july august september october november december'.split(
   ' ',
@@ -33,15 +31,15 @@ const ANY_TIME =
   '(?:(?:T|,? )(?<hour>\\d\\d?):(?<minute>\\d\\d)(?::(?<second>\\d\\d)(?:[.,](?<fraction>\\d{1,9}))?)?' +
   '(?:\\s?(?<half>[ap])m)?(?: ?(?:UTC|GMT))?(?: ?(?<zone>Z|[+-]\\d\\d(?::?\\d\\d)?))?)?';
 
-/** Compiles a `dateFormat`. One that names no time of day takes any usual one after the date. */
+/** Compiles a `dateFormat`. A format with no time of day accepts any usual time after the date. */
 export function datePattern(format: string): RegExp {
   const named = new Set<string>();
 
   function refuse(reason: string): never {
-    throw new LakesinkError(
-      'INVALID_OPTION',
+    throw invalidOption(
       `csv.dateFormat: ${quote(format)} ${reason}. Write a pattern such as 'dd/MM/yyyy', from ` +
         `${[...TOKENS.keys()].join(', ')}.`,
+      { option: 'csv.dateFormat' },
     );
   }
 
@@ -61,24 +59,7 @@ export function datePattern(format: string): RegExp {
   return new RegExp(`^${source}${named.has('H') ? '' : ANY_TIME}$`, 'i');
 }
 
-const EITHER_ORDER = [
-  'yyyy-M-d',
-  'yyyy/M/d',
-  'yyyy.M.d',
-  'd.M.yyyy',
-  'd MMM yyyy',
-  'd-MMM-yyyy',
-  'MMM d, yyyy',
-  'MMM d yyyy',
-];
-
-/** The spellings that are read with no `dateFormat`. A year of two digits could be any part, or century. */
-export const USUAL_DATES: Record<DateOrder, readonly RegExp[]> = {
-  day: ['d/M/yyyy', 'd-M-yyyy', ...EITHER_ORDER].map(datePattern),
-  month: ['M/d/yyyy', 'M-d-yyyy', ...EITHER_ORDER].map(datePattern),
-};
-
-/** The ISO spelling of text that matches one of the patterns. The day may still not exist. */
+/** The ISO form of text that matches one of the patterns. It does not check that the date exists. */
 export function isoDate(text: string, patterns: readonly RegExp[]): string | undefined {
   for (const pattern of patterns) {
     const parts = pattern.exec(text)?.groups;

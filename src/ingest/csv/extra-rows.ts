@@ -1,12 +1,13 @@
 // Rows that people put in a table and that are no data: units under the header, and totals at the end.
 
+import type { Problem } from '../../batch/source.ts';
 import { quote } from '../../core/error.ts';
+import { invalidData, suggest } from '../../formats/text/records.ts';
 import { DOUBLE } from '../../schema/types.ts';
-import { isNullWord, readText } from '../text/spelling.ts';
+import { isNullWord, parseLocalValue } from '../types/local-values.ts';
+import type { Fields } from './header.ts';
 import { isValue } from './header.ts';
-import type { SampleRow } from './sample.ts';
-
-type Fields = readonly string[];
+import type { SampleRow } from './sniffer.ts';
 
 const UNIT_NAMES = [
   '[kmµμ]?g|[kcmµμn]?m[23²³]?|[mµμn]?s|[mcdh]?l|t|h|[km]?[vaw]|[kmg]wh?|[khm]?pa|m?bar|[kmg]?hz|[kmgt]b|k?j|k',
@@ -22,7 +23,7 @@ const TOTAL_WORDS = String.raw`(?:(?:grand|sub)[ -]?)?(?:totals?|totale|totaal|s
 const ONLY_TOTAL = new RegExp(`^${TOTAL_WORDS} ?:?$`, 'iu');
 const STARTS_WITH_TOTAL = new RegExp(String.raw`^${TOTAL_WORDS}(?!\p{L})`, 'iu');
 
-/** With fewer rows than this, a column's values say too little about it to doubt a row with no telling word. */
+/** The fewest rows from which a column's values alone can show that a row is not data. */
 const ROWS_FOR_A_PATTERN = 3;
 
 function isFilled(field: string | undefined): field is string {
@@ -54,10 +55,11 @@ export function isUnitsRow(row: Fields, below: readonly Fields[]): boolean {
   return below.length >= ROWS_FOR_A_PATTERN && new Set(overValues.filter(hasLetters)).size > 1;
 }
 
-export function unitsProblem({ fields }: SampleRow, linesToSkip: number): string {
-  return (
+export function unitsProblem({ fields }: SampleRow, linesToSkip: number): Problem {
+  return invalidData(
     `${quote(fields)} looks like a row of units. To leave it out, set csv: { skipRowsAfterHeader: ${linesToSkip} }. ` +
-    'If it is data, give that option as 0.'
+      'If it is data, give that option as 0.',
+    suggest('skipRowsAfterHeader', linesToSkip),
   );
 }
 
@@ -72,12 +74,13 @@ export class FooterCheck {
     this.#skipped = skipped;
   }
 
-  /** Why the row is no data, and the way out. Nothing if it looks like the rest. */
-  problem(row: Fields, line: number, lineCount: number): string | undefined {
+  /** Returns the problem if the row looks like a footer. `lineCount` is the number of lines that it spans. */
+  problem(row: Fields, line: number, lineCount: number): Problem | undefined {
     if (!this.#isFooter(row, line)) return undefined;
-    return (
+    return invalidData(
       `the last row, ${quote(row)}, looks like a total or a note. To leave it out, set ` +
-      `csv: { skipFooter: ${this.#skipped + lineCount} }.${this.#skipped > 0 ? '' : ' If it is data, give that option as 0.'}`
+        `csv: { skipFooter: ${this.#skipped + lineCount} }.${this.#skipped > 0 ? '' : ' If it is data, give that option as 0.'}`,
+      suggest('skipFooter', this.#skipped + lineCount),
     );
   }
 
@@ -120,7 +123,9 @@ export class FooterCheck {
 function isSum(row: Fields, above: readonly Fields[], index: number): boolean {
   return (['.', ','] as const).some((mark) => {
     const amountIn = (fields: Fields): number =>
-      isFilled(fields[index]) ? Number(readText(DOUBLE, fields[index], { isLoose: true, mark })) : 0;
+      isFilled(fields[index])
+        ? Number(parseLocalValue(DOUBLE, fields[index], { allowsLocalForms: true, mark }))
+        : 0;
     const sum = above.reduce((total, fields) => total + amountIn(fields), 0);
     // A spreadsheet sums the exact values and shows each rounded.
     return sum !== 0 && Math.abs(sum - amountIn(row)) <= 0.005 * (above.length + 1);

@@ -1,58 +1,67 @@
 import type { ScanRequest } from '../../batch/source.ts';
 import { quote } from '../../core/error.ts';
-import type { CsvOptions } from '../options.ts';
-import type { Input } from '../text/input.ts';
-import type { Records } from '../text/records.ts';
-import { type Spelling, spellingOf } from '../text/spelling.ts';
+import type { CsvRecords } from '../../formats/csv/records.ts';
+import { columnNames } from '../../formats/csv/records.ts';
+import type { CsvOptions } from '../../formats/options.ts';
+import type { Input } from '../../formats/text/input.ts';
+import type { Records } from '../../formats/text/records.ts';
+import { invalidData, suggest } from '../../formats/text/records.ts';
+import type { ValueFormat } from '../types/local-values.ts';
+import { valueFormatOf } from '../types/local-values.ts';
 import { FooterCheck, isUnitsRow, unitsProblem } from './extra-rows.ts';
-import { checkHeader, columnNames, couldBeNames, headsValues, isValue, placeNames } from './header.ts';
-import { CsvRecords, type Layout } from './records.ts';
-import { type Sample, type SampleRow, takeSample } from './sample.ts';
+import { checkHeader, couldBeNames, isHeaderOverValues, isValue, positionalNames } from './header.ts';
+import type { SavedLayout } from './saved-records.ts';
+import { SavedCsvRecords } from './saved-records.ts';
+import type { Sample, SampleRow } from './sniffer.ts';
+import { takeSample } from './sniffer.ts';
 
-export interface LoneCsv {
+export interface SavedCsv {
   readonly records: Records;
-  readonly spelling: Spelling;
-  /** Reads the same file again, as it was worked out the first time. */
+  readonly valueFormat: ValueFormat;
+  /** Opens the same file again, with the layout that was detected the first time. */
   reopen(input: Input): Promise<Records>;
 }
 
 const OTHER_FORMATS = [
-  { pattern: /^(?:\[\s*)?\{\s*(?:"|$)|^\[\s*\]?$/, cause: "this looks like JSON. Give format: 'json'." },
+  {
+    pattern: /^(?:\[\s*)?\{\s*(?:"|$)|^\[\s*\]?$/,
+    cause: "this looks like JSON. Give format: 'json'.",
+    suggestions: [{ option: 'format', values: ['json'] }],
+  },
   { pattern: /^<(?:!doctype|html|\?xml)\b/i, cause: 'this is a web page or XML. Check where it came from.' },
 ];
 
-/** Works out how a file that people saved is laid out, as far as the options leave it open. */
-export async function openLoneCsv(input: Input, csv: CsvOptions, request: ScanRequest): Promise<LoneCsv> {
+/** Opens a CSV file that a person saved, and detects whatever the options do not say about its layout. */
+export async function openSavedCsv(input: Input, csv: CsvOptions, request: ScanRequest): Promise<SavedCsv> {
   await input.skipToLine(1 + (csv.skipRows ?? 0));
   if (csv.header === undefined) await refuseOtherFormats(input);
   const announced = await readSepLine(input);
   const given = { ...csv, delimiter: csv.delimiter ?? announced };
   const delimiter = /\.tsv(?:\.gz)?$/i.test(input.url) ? '\t' : ',';
-  const sample = await takeSample(input, given, { delimiter, dialect: 'rfc4180', isLoose: true });
+  const usual = { delimiter, dialect: 'rfc4180', allowsPadding: true, mayHaveTitles: true } as const;
+  const sample = await takeSample(input, given, usual);
 
   const header = csv.header ?? true;
   const titles = header && csv.skipRows === undefined ? countTitles(sample, input, csv) : 0;
   const table = sample.rows.slice(titles).map((row) => row.fields);
   const { skipRowsAfterHeader, skipFooter } = csv;
   const body = sample.rows.slice(titles + (header ? 1 + (skipRowsAfterHeader ?? 0) : 0));
-  const layout: Layout = {
+  const layout: SavedLayout = {
+    ...csv,
     delimiter: sample.delimiter,
     dialect: sample.dialect,
-    isLoose: true,
+    allowsPadding: true,
     header,
     firstLine: titles > 0 ? sample.rows[titles].line : await firstLineWithText(input, sample),
-    nullValue: csv.nullValue,
-    escapeFormulas: csv.escapeFormulas,
     isPadded: isPadded(table[0] ?? []),
-    skipRowsAfterHeader,
     footer: skipFooter === 0 ? undefined : new FooterCheck(body, skipFooter ?? 0),
   };
 
   async function reopen(from: Input): Promise<CsvRecords> {
-    const records = new CsvRecords(from, layout);
+    const records = new SavedCsvRecords(from, layout);
     const fields = await records.readFirstLine();
     const used = fields.slice(0, usedWidth([fields, ...table])).map((field) => field.trim());
-    records.names = header ? columnNames(used) : placeNames(fields.length, request);
+    records.names = header ? columnNames(used) : positionalNames(fields.length, request);
     return records;
   }
 
@@ -62,13 +71,13 @@ export async function openLoneCsv(input: Input, csv: CsvOptions, request: ScanRe
   if (csv.header === undefined && csv.skipRows === undefined)
     refuseWideTitle(sample.rows.slice(titles), input);
   if (header && skipRowsAfterHeader === undefined) refuseUnits(body, records);
-  return { records, spelling: spellingOf({ ...csv, delimiter: layout.delimiter }, true), reopen };
+  return { records, valueFormat: valueFormatOf({ ...csv, delimiter: layout.delimiter }, true), reopen };
 }
 
 function refuseUnits([first, ...rest]: readonly SampleRow[], { input, lineAfterHeader }: CsvRecords): void {
   const below = rest.map((row) => row.fields);
   if (!first || !isUnitsRow(first.fields, below)) return;
-  throw input.error('INVALID_DATA', unitsProblem(first, first.line - lineAfterHeader + 1), first.line);
+  throw input.error(unitsProblem(first, first.line - lineAfterHeader + 1), first.line);
 }
 
 async function startOfLine(input: Input): Promise<string> {
@@ -76,16 +85,13 @@ async function startOfLine(input: Input): Promise<string> {
   return input.text(input.position, Math.min(input.endOfLine(input.position), input.position + 64));
 }
 
-/** JSON, or the error page of a download, would pass for one column with its first line as the name. */
+/** Refuses JSON and HTML, such as a download's error page, which would otherwise be read as one column. */
 async function refuseOtherFormats(input: Input): Promise<void> {
   const start = (await startOfLine(input)).trim();
-  const cause = OTHER_FORMATS.find(({ pattern }) => pattern.test(start))?.cause;
-  if (cause === undefined) return;
-  throw input.error(
-    'INVALID_DATA',
-    `${cause} If it is CSV after all, set csv: { header: true }.`,
-    input.line,
-  );
+  const other = OTHER_FORMATS.find(({ pattern }) => pattern.test(start));
+  if (other === undefined) return;
+  const reason = `${other.cause} If it is CSV after all, set csv: { header: true }.`;
+  throw input.error(invalidData(reason, ...(other.suggestions ?? []), suggest('header', true)));
 }
 
 /** Excel takes the delimiter from a first line such as `sep=;`. */
@@ -96,7 +102,7 @@ async function readSepLine(input: Input): Promise<string | undefined> {
   return delimiter;
 }
 
-/** A malformed line counts, so that a broken header is reported and not passed over. */
+/** The first line that is not blank. It may be malformed, so that a broken header is reported and not skipped. */
 async function firstLineWithText(input: Input, { delimiter }: Sample): Promise<number> {
   while (input.position < input.limit) {
     const line = input.text(input.position, input.endOfLine(input.position));
@@ -116,7 +122,7 @@ function isPadded(fields: readonly string[]): boolean {
   return named.length > 0 && named.every((field) => field.startsWith(' '));
 }
 
-/** How many rows stand above the header. They are passed over only if what follows shows it to be one. */
+/** Counts the title rows above the header. They are skipped only if the next row is clearly a header. */
 function countTitles({ rows, width }: Sample, input: Input, csv: CsvOptions): number {
   const used = usedWidth(rows.map((row) => row.fields).filter((fields) => fields.length === width));
 
@@ -131,34 +137,30 @@ function countTitles({ rows, width }: Sample, input: Input, csv: CsvOptions): nu
   const [header, ...rest] = rows.slice(count).map((row) => row.fields);
   const hasUnits = rest.length > 0 && isUnitsRow(rest[0], rest.slice(1));
   const below = rest.slice(csv.skipRowsAfterHeader ?? (hasUnits ? 1 : 0));
-  if (couldBeNames(header) && (rows[count].followsBlank || headsValues(header, below))) return count;
+  if (couldBeNames(header) && (rows[count].followsBlank || isHeaderOverValues(header, below))) return count;
   if (rows[0].fields.length > 1) return 0;
 
-  throw input.error(
-    'INVALID_DATA',
+  const reason =
     `${quote(rows[0].fields[0])} could be a title or the name of the only column. For a title, set ` +
-      `csv: { skipRows: ${rows[count].line - 1} }; for one column, set csv.delimiter to a character that it lacks.`,
+    `csv: { skipRows: ${rows[count].line - 1} }; for one column, set csv.delimiter to a character that it lacks.`;
+  throw input.error(
+    invalidData(reason, suggest('skipRows', rows[count].line - 1), suggest('delimiter')),
     rows[0].line,
   );
 }
 
-/** A title with as many fields as the table, such as `Sales, by region`, would pass for its header. */
+/** Refuses a first row that may be a title with as many fields as the table, such as `Sales, by region`. */
 function refuseWideTitle([first, second, ...rest]: readonly SampleRow[], input: Input): void {
   if (!second?.followsBlank || rest[0]?.followsBlank) return;
   const isNames = second.fields.every((field) => field.trim() !== '' && !isValue(field));
-  if (
-    !isNames ||
-    !headsValues(
-      second.fields,
-      rest.map((row) => row.fields),
-    )
-  )
-    return;
+  const below = rest.map((row) => row.fields);
+  if (!isNames || !isHeaderOverValues(second.fields, below)) return;
 
-  throw input.error(
-    'INVALID_DATA',
+  const reason =
     `${quote(first.fields)} could be a title or the header. For a title, set ` +
-      `csv: { skipRows: ${second.line - 1} }; for the header, set csv: { header: true }.`,
+    `csv: { skipRows: ${second.line - 1} }; for the header, set csv: { header: true }.`;
+  throw input.error(
+    invalidData(reason, suggest('skipRows', second.line - 1), suggest('header', true)),
     first.line,
   );
 }

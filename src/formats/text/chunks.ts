@@ -3,7 +3,9 @@ import { createGunzip } from 'node:zlib';
 import { getBOMEncoding, normalizeEncoding, TextDecoder } from '@exodus/bytes/encoding.js';
 import { ignore } from '../../core/async.ts';
 import { LakesinkError, messageOf, quote } from '../../core/error.ts';
-import { hasBytesAt } from './ascii.ts';
+import { invalidOption } from '../../core/options.ts';
+import { MAX_RECORD_BYTES } from '../../schema/limits.ts';
+import { byteSet, CR, hasBytesAt, LF } from './ascii.ts';
 
 type Chunks = AsyncIterable<Uint8Array>;
 
@@ -16,7 +18,7 @@ const UTF8_BOM_BYTES = 3;
  * name the line of a bad byte.
  */
 export function utf8Pieces(url: string, chunks: Chunks, label = 'utf-8'): AsyncGenerator<Uint8Array> {
-  const unpacked = byStart(chunks, (start, all) => {
+  const unpacked = peekAndChoose(chunks, (start, all) => {
     if (hasBytesAt(start, 0, GZIP_MAGIC)) return gunzip(url, all);
     // Gzip of an empty text still has a header, so a file with less than that was cut short.
     if (/\.gz$/i.test(url) && start.length < GZIP_MAGIC.length) {
@@ -25,7 +27,7 @@ export function utf8Pieces(url: string, chunks: Chunks, label = 'utf-8'): AsyncG
     return all;
   });
 
-  return byStart(unpacked, (start, all) => {
+  return peekAndChoose(unpacked, (start, all) => {
     const marked = getBOMEncoding(start);
     const encoding = marked ?? encodingOf(label);
     if (encoding !== 'utf-8') return transcode(url, all, encoding);
@@ -36,14 +38,14 @@ export function utf8Pieces(url: string, chunks: Chunks, label = 'utf-8'): AsyncG
 function encodingOf(label: string): string {
   const encoding = normalizeEncoding(label);
   if (encoding !== null && encoding !== 'replacement') return encoding;
-  throw new LakesinkError(
-    'INVALID_OPTION',
+  throw invalidOption(
     `csv.encoding: ${quote(label)} is not an encoding. Use a label such as 'windows-1252' or 'utf-16le'.`,
+    { option: 'csv.encoding' },
   );
 }
 
-/** Lets `choose` see the first bytes of a stream, and decide what becomes of the whole. */
-async function* byStart(
+/** Peeks at a stream's first bytes, from which `choose` decides how to transform the whole stream. */
+async function* peekAndChoose(
   chunks: Chunks,
   choose: (start: Uint8Array, all: Chunks) => Chunks,
 ): AsyncGenerator<Uint8Array> {
@@ -63,7 +65,7 @@ async function* byStart(
     }
     yield* choose(start, all());
   } finally {
-    // Not awaited: gunzip reads ahead, and may be waiting on an input that has gone quiet.
+    // This is not awaited, because gunzip reads ahead and may be waiting on an idle input.
     pieces.return(undefined).catch(ignore);
   }
 }
@@ -95,7 +97,7 @@ function damaged(url: string, detail: string, cause?: unknown): LakesinkError {
   return new LakesinkError(
     'INVALID_DATA',
     `${url} is damaged or cut short (gzip: ${detail}). Fetch or compress it again.`,
-    { cause },
+    { cause, file: url },
   );
 }
 
@@ -109,11 +111,61 @@ async function* transcode(url: string, chunks: Chunks, encoding: string): Chunks
       throw new LakesinkError(
         'INVALID_DATA',
         `${url} is not valid ${encoding}. Set csv.encoding to the encoding that it was saved in.`,
-        { cause: error },
+        { cause: error, file: url, suggestions: [{ option: 'csv.encoding' }] },
       );
     }
   }
 
   for await (const chunk of chunks) yield decode(chunk);
   yield decode();
+}
+
+/** A line of only these is blank, as are the empty rows that a spreadsheet saves below its table. */
+export const BLANK_BYTES = byteSet([...Buffer.from(' \t\r\n,;|')]);
+
+/** The text without its last `count` lines. Blank lines among and below them go too, and do not count. */
+export async function* withoutFooter(
+  url: string,
+  pieces: AsyncIterable<Uint8Array>,
+  count: number,
+): AsyncGenerator<Uint8Array> {
+  let held: Uint8Array[] = [];
+  let heldBytes = 0;
+  let searchedBytes = 0;
+
+  function release(): Uint8Array {
+    const text = Buffer.concat(held);
+    const end = startOfLastLines(text, count);
+    held = [text.subarray(end)];
+    heldBytes = text.length - end;
+    searchedBytes = heldBytes;
+    return text.subarray(0, end);
+  }
+
+  for await (const piece of pieces) {
+    held.push(piece);
+    heldBytes += piece.length;
+    // What is held gets searched again, so waiting until it has doubled keeps the time linear.
+    if (heldBytes >= 2 * searchedBytes) yield release();
+    if (searchedBytes > MAX_RECORD_BYTES) throw tooLong(url);
+  }
+  yield release();
+}
+
+function startOfLastLines(text: Uint8Array, count: number): number {
+  let at = text.length;
+  for (let lines = 0; lines < count && at > 0; lines++) {
+    while (at > 0 && BLANK_BYTES[text[at - 1]] !== 0) at--;
+    while (at > 0 && text[at - 1] !== LF && text[at - 1] !== CR) at--;
+  }
+  return at;
+}
+
+function tooLong(url: string): LakesinkError {
+  return new LakesinkError(
+    'LIMIT_EXCEEDED',
+    `In ${url}, the lines that csv.skipFooter holds back are longer than ${MAX_RECORD_BYTES / 2 ** 20} MiB. ` +
+      'Give a smaller number, or remove the footer from the file.',
+    { file: url, option: 'csv.skipFooter' },
+  );
 }

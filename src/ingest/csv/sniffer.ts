@@ -1,9 +1,9 @@
+import { CsvScanner, type Dialect, type Syntax } from '../../formats/csv/scanner.ts';
+import type { CsvOptions } from '../../formats/options.ts';
+import type { Input } from '../../formats/text/input.ts';
+import { NOT_UTF8 } from '../../formats/text/records.ts';
 import { MAX_COLUMNS } from '../../schema/limits.ts';
-import type { CsvOptions } from '../options.ts';
-import type { Input } from '../text/input.ts';
-import { NOT_UTF8 } from '../text/records.ts';
 import { isValue } from './header.ts';
-import { CsvScanner, type Dialect, type Syntax } from './scanner.ts';
 
 export interface SampleRow {
   readonly line: number;
@@ -11,9 +11,14 @@ export interface SampleRow {
   readonly followsBlank: boolean;
 }
 
-/** A file's first rows, as one syntax cuts them. */
-export interface Sample extends Syntax {
-  /** Those that are well formed and not blank. */
+interface SampleSyntax extends Syntax {
+  /** Whether lines above the header may be titles, as they never are in a file that an engine wrote. */
+  readonly mayHaveTitles?: boolean;
+}
+
+/** A file's first rows, as split with one delimiter and dialect. */
+export interface Sample extends SampleSyntax {
+  /** The rows that are well formed and not blank. */
   readonly rows: readonly SampleRow[];
   readonly malformed: number;
   /** The commonest number of fields, and how many rows have it. */
@@ -27,7 +32,7 @@ const SAMPLE_ROWS = 100;
 const SAMPLE_BYTES = 1024 * 1024;
 
 /** Finds the delimiter and dialect that the next rows fit best, and leaves them unread. */
-export async function takeSample(input: Input, given: CsvOptions, usual: Syntax): Promise<Sample> {
+export async function takeSample(input: Input, given: CsvOptions, usual: SampleSyntax): Promise<Sample> {
   const syntax = {
     ...usual,
     delimiter: given.delimiter ?? usual.delimiter,
@@ -38,7 +43,7 @@ export async function takeSample(input: Input, given: CsvOptions, usual: Syntax)
   const dialects = given.dialect ? [given.dialect] : [usual.dialect, otherDialect(usual.dialect)];
   const sampleWith = (delimiter: string): Sample =>
     best(
-      dialects.map((dialect) => cut(input, { ...syntax, delimiter, dialect })),
+      dialects.map((dialect) => splitSample(input, { ...syntax, delimiter, dialect })),
       (sample) => [sample.agreeing],
     );
 
@@ -53,14 +58,14 @@ export function otherDialect(dialect: Dialect): Dialect {
 
 async function fillWindow(input: Input, syntax: Syntax): Promise<void> {
   while (!input.ended) {
-    const { rows, malformed } = cut(input, syntax);
+    const { rows, malformed } = splitSample(input, syntax);
     const count = rows.length + malformed;
     if (count === SAMPLE_ROWS || (count > 0 && input.limit > SAMPLE_BYTES)) return;
     await input.refill();
   }
 }
 
-function cut(input: Input, syntax: Syntax): Sample {
+function splitSample(input: Input, syntax: Syntax): Sample {
   const { position, line } = input;
   const scanner = new CsvScanner(input, syntax);
   const rows: SampleRow[] = [];
@@ -95,13 +100,15 @@ function commonestWidth(rows: readonly SampleRow[]): Pick<Sample, 'width' | 'agr
   return { width, agreeing };
 }
 
-/** The first row of a dataset's file is never a title. */
-function isTable({ rows, malformed, width, agreeing, isLoose }: Sample): boolean {
+/** Whether the delimiter cuts the sample into a table with more than one column. */
+function isTable({ rows, malformed, width, agreeing, mayHaveTitles = false }: Sample): boolean {
   if (width === 1) return false;
-  return rows[0].fields.length > 1 || (isLoose && (agreeing > 2 || 2 * agreeing >= rows.length + malformed));
+  return (
+    rows[0].fields.length > 1 || (mayHaveTitles && (agreeing > 2 || 2 * agreeing >= rows.length + malformed))
+  );
 }
 
-/** The wrong delimiter glues numbers and dates together. */
+/** The share of fields that are numbers, dates or booleans. It is low with the wrong delimiter, which joins them. */
 function shareOfValues({ rows }: Sample): number {
   const fields = rows.slice(0, 5).flatMap((row) => row.fields);
   return fields.filter(isValue).length / fields.length;

@@ -1,0 +1,141 @@
+import type { Batch } from '../batch/batch.ts';
+import type { ScanRequest } from '../batch/source.ts';
+import { CsvRecords, columnNames, csvLayout } from '../formats/csv/records.ts';
+import type { DecodeRequest, Description, InputFile } from '../formats/format.ts';
+import { openJson } from '../formats/json/records.ts';
+import type { CsvOptions } from '../formats/options.ts';
+import { withInput } from '../formats/text/input.ts';
+import { readBatches } from '../formats/text/row-reader.ts';
+import type { FirstLine } from './csv/header.ts';
+import { checkHeader, differentFirstLines, positionalNames } from './csv/header.ts';
+import { openSavedCsv } from './csv/saved-file.ts';
+import type { Sample } from './csv/sniffer.ts';
+import { otherDialect, takeSample } from './csv/sniffer.ts';
+import { SchemaInference } from './types/inference.ts';
+import { PLAIN, valueFormatOf } from './types/local-values.ts';
+import { InferredRowReader } from './types/readers.ts';
+
+/** Works out the options and types of files that another engine wrote. */
+export async function describeCsv(
+  files: readonly InputFile[],
+  given: CsvOptions,
+  request: ScanRequest,
+): Promise<Description> {
+  const sample = await sampleFiles(files, given, request);
+  let csv = { ...given, header: given.header ?? true, delimiter: sample.delimiter, dialect: sample.dialect };
+  let inference = await inferFromFiles(files, csv, request, given.header === undefined);
+
+  // Only a field with a quote in it tells the dialects apart, and it may be in any file.
+  if (inference.malformed > 0 && given.dialect === undefined) {
+    const otherCsv = { ...csv, dialect: otherDialect(csv.dialect) };
+    const other = await inferFromFiles(files, otherCsv, request, false);
+    if (other.malformed < inference.malformed) [csv, inference] = [otherCsv, other];
+  }
+
+  if (given.header === undefined && files.length > 0) {
+    const rows = sample.rows.map((row) => row.fields);
+    checkHeader(files[0].url, rows);
+  }
+  return { schema: inference.plans(true).map((plan) => plan.field), csv };
+}
+
+/** Samples the first file that has any rows. */
+async function sampleFiles(
+  files: readonly InputFile[],
+  given: CsvOptions,
+  { signal }: ScanRequest,
+): Promise<Sample> {
+  const isSparks = files.length > 0 && files.every((file) => file.writer === 'spark');
+  const usual = csvLayout({ ...given, dialect: given.dialect ?? (isSparks ? 'spark' : 'rfc4180') });
+
+  for (const file of files) {
+    const sample = await withInput(file, { ...given, signal }, async (input) => {
+      await input.skipToLine(usual.firstLine);
+      return takeSample(input, given, usual);
+    });
+    if (sample.rows.length > 0) return sample;
+  }
+  return { ...usual, rows: [], malformed: 0, width: 1, agreeing: 0 };
+}
+
+async function inferFromFiles(
+  files: readonly InputFile[],
+  csv: CsvOptions,
+  request: ScanRequest,
+  needsSameStart: boolean,
+): Promise<SchemaInference> {
+  const inference = new SchemaInference(valueFormatOf(csv, false), { types: request.types });
+  let first: FirstLine | undefined;
+
+  for (const file of files) {
+    await withInput(file, { ...csv, signal: request.signal }, async (input) => {
+      const records = new CsvRecords(input, csvLayout(csv));
+      const fields = await records.readFirstLine();
+      if (fields.length === 0) return;
+
+      const start = { url: file.url, line: fields.join(csv.delimiter) };
+      first ??= start;
+      if (needsSameStart && start.line !== first.line) throw differentFirstLines(first, start);
+
+      records.names = csv.header ? columnNames(fields) : positionalNames(fields.length, request);
+      const isWhole = await inference.takeSample(records);
+      if (!isWhole && !inference.knowsAllTypes(records)) await inference.takeRest(records);
+    });
+  }
+  return inference;
+}
+
+/** Infers the types of JSON files. It reads every line, since Spark leaves nulls out and a key may appear only once. */
+export async function describeJson(
+  files: readonly InputFile[],
+  { types, signal }: ScanRequest,
+): Promise<Description> {
+  const inference = new SchemaInference(PLAIN, { types });
+  for (const file of files) {
+    await withInput(file, { signal }, async (input) => inference.takeRest(await openJson(input)));
+  }
+  return { schema: inference.plans(true).map((plan) => plan.field), csv: {} };
+}
+
+/** Describes CSV files that people saved, as one table. Each has its own layout, and all values decide the types. */
+export async function describeSavedFiles(
+  files: readonly InputFile[],
+  csv: CsvOptions,
+  request: ScanRequest,
+): Promise<Description> {
+  const inference = new SchemaInference(valueFormatOf(csv, true), request);
+  const delimiters = new Set<string | undefined>();
+  let first: FirstLine | undefined;
+
+  for (const file of files) {
+    await withInput(file, { ...csv, signal: request.signal }, async (input) => {
+      const { records, valueFormat } = await openSavedCsv(input, csv, request);
+      if (records.names.length === 0) return;
+
+      const start = { url: file.url, line: records.names.join(',') };
+      first ??= start;
+      if (csv.header === undefined && start.line !== first.line) throw differentFirstLines(first, start);
+
+      delimiters.add(valueFormat.delimiter);
+      await inference.takeRest(records);
+    });
+  }
+
+  // One file with semicolons is enough to make `1.234` ambiguous in all of them.
+  const plans = inference.plans(true, delimiters.has(';') ? ';' : [...delimiters][0]);
+
+  function decode(file: InputFile, { columns, reject, signal }: DecodeRequest): AsyncIterable<Batch> {
+    const reading = {
+      plans: columns.flatMap(({ name }) => plans.filter(({ field }) => field.name === name)),
+      schema: columns,
+      request: { reject, closed: true },
+      skips: () => true,
+    };
+    return readBatches(file, { ...csv, signal }, async (input) => {
+      const { records } = await openSavedCsv(input, csv, request);
+      return new InferredRowReader(records, reading);
+    });
+  }
+
+  return { schema: plans.map((plan) => plan.field), csv, decode, warnings: inference.warnings(plans) };
+}

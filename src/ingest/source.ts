@@ -1,0 +1,164 @@
+import { Readable } from 'node:stream';
+import { types } from 'node:util';
+import type { BatchSource, Scan, ScanRequest } from '../batch/source.ts';
+import { ignore } from '../core/async.ts';
+import { quote } from '../core/error.ts';
+import { invalidOption } from '../core/options.ts';
+import type { InputFile } from '../formats/format.ts';
+import { openJson } from '../formats/json/records.ts';
+import type { CsvOptions } from '../formats/options.ts';
+import type { Rereadable } from '../formats/text/input.ts';
+import { withInput } from '../formats/text/input.ts';
+import type { Records } from '../formats/text/records.ts';
+import { readBatches } from '../formats/text/row-reader.ts';
+import { openSavedCsv } from './csv/saved-file.ts';
+import { SchemaInference } from './types/inference.ts';
+import type { ValueFormat } from './types/local-values.ts';
+import { PLAIN } from './types/local-values.ts';
+import type { ReadPlan } from './types/readers.ts';
+import { InferredRowReader } from './types/readers.ts';
+
+export interface TextFormat {
+  readonly name: 'csv' | 'json';
+  readonly csv: CsvOptions;
+}
+
+/** The rows of one CSV or JSON file as people save it, which no dataset describes. */
+export function textSource(input: InputFile | ByteStream, format: TextFormat): BatchSource {
+  if ('read' in input) return { scan: (request) => scan(input, format, request), close: async () => {} };
+
+  const stream = new ReplayableStream(input);
+  return {
+    async scan(request) {
+      stream.claim();
+      return scan(stream, format, request);
+    },
+    close: () => stream.close(),
+  };
+}
+
+/** Reads the file once for its types, as far as they need, and again for its rows. */
+async function scan(
+  file: InputFile | ReplayableStream,
+  { name, csv }: TextFormat,
+  request: ScanRequest,
+): Promise<Scan> {
+  const skipFooter = name === 'csv' ? csv.skipFooter : undefined;
+  const options = { encoding: csv.encoding, skipFooter, signal: request.signal };
+
+  const { reading, warnings, reopen } = await withInput(file, options, async (input) => {
+    const { records, valueFormat, reopen } =
+      name === 'csv'
+        ? await openSavedCsv(input, csv, request)
+        : { records: await openJson(input), valueFormat: PLAIN, reopen: openJson };
+    return {
+      ...(await planReading(records, valueFormat, request, file instanceof ReplayableStream)),
+      reopen,
+    };
+  });
+
+  return {
+    schema: reading.schema,
+    batches: readBatches(file, options, async (input) => new InferredRowReader(await reopen(input), reading)),
+    isEmptyFile: file.size === 0,
+    warnings,
+  };
+}
+
+async function planReading(
+  records: Records,
+  valueFormat: ValueFormat,
+  request: ScanRequest,
+  isStream: boolean,
+): Promise<{ reading: ReadPlan; warnings: string[] }> {
+  const inference = new SchemaInference(valueFormat, request);
+  let isWhole = await inference.takeSample(records);
+
+  if (!isWhole && !isStream) {
+    const isSampleEnough = request.mayGuess || inference.knowsAllTypes(records);
+    if (!isSampleEnough || inference.plans(false).some((plan) => plan.needsMoreValues)) {
+      isWhole = await inference.takeRest(records);
+    }
+  }
+  if (!isWhole && !records.hasAllNames && (isStream || request.closed)) inference.expectDeclared(records);
+
+  const plans = inference.plans(isWhole);
+  const isGuess = !isWhole && !isStream && request.mayGuess;
+  const reading = { plans, schema: plans.map((plan) => plan.field), request, isGuess };
+  return { reading, warnings: inference.warnings(plans) };
+}
+
+/** Bytes that can be read only once, such as standard input. */
+export interface ByteStream {
+  readonly url: string;
+  readonly chunks: AsyncIterable<Uint8Array>;
+}
+
+/** Lets a stream be read twice. The chunks that the first pass takes as a sample are kept for the second. */
+export class ReplayableStream implements Rereadable {
+  readonly url: string;
+  /** How many bytes have come so far. */
+  size = 0;
+  readonly #chunks: AsyncIterable<Uint8Array>;
+  #iterator: AsyncIterator<Uint8Array> | undefined;
+  /** These are promises, since the first pass may end while a chunk is still awaited. */
+  readonly #kept: Promise<Uint8Array | undefined>[] = [];
+  #passes = 0;
+  #isClaimed = false;
+  #isWaiting = false;
+
+  constructor({ url, chunks }: ByteStream) {
+    this.url = url;
+    this.#chunks = chunks;
+  }
+
+  claim(): void {
+    if (this.#isClaimed) {
+      throw invalidOption(
+        `${this.url} is a stream that has been read already. Collect its rows once, or read it from a file.`,
+        { file: this.url },
+      );
+    }
+    this.#isClaimed = true;
+  }
+
+  async *read(): AsyncGenerator<Uint8Array> {
+    const reading = ++this.#passes;
+    while (reading === this.#passes) {
+      const next = (reading > 1 && this.#kept.shift()) || this.#pull();
+      if (reading === 1) this.#kept.push(next);
+      const chunk = await next;
+      if (chunk === undefined) return;
+      yield chunk;
+    }
+  }
+
+  async #pull(): Promise<Uint8Array | undefined> {
+    this.#iterator ??= this.#chunks[Symbol.asyncIterator]();
+    this.#isWaiting = true;
+    const next = await this.#iterator.next().finally(() => {
+      this.#isWaiting = false;
+    });
+    if (next.done) return undefined;
+    if (!types.isUint8Array(next.value)) {
+      throw invalidOption(
+        `${this.url} must give bytes, not ${quote(next.value)}. Open the stream with no encoding, or for rows leave format out.`,
+        { file: this.url },
+      );
+    }
+    this.size += next.value.length;
+    // The chunk is copied, since a source may fill the same buffer again.
+    return Buffer.from(next.value);
+  }
+
+  async close(): Promise<void> {
+    this.#isClaimed = true;
+    this.#kept.length = 0;
+    if (this.#chunks instanceof Readable) this.#chunks.destroy();
+
+    this.#iterator ??= this.#chunks[Symbol.asyncIterator]();
+    const closed = this.#iterator.return?.().catch(ignore);
+    // A generator that waits for input ends only once it gets some.
+    if (!this.#isWaiting) await closed;
+  }
+}

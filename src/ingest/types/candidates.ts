@@ -1,0 +1,165 @@
+import { POINT } from '../../formats/text/ascii.ts';
+import {
+  readBoolean,
+  readDate,
+  readDouble,
+  readInteger,
+  readTimestamp,
+} from '../../formats/text/read-value.ts';
+import type { Records } from '../../formats/text/records.ts';
+import { Cell } from '../../formats/text/records.ts';
+import type { DecimalMark } from '../../formats/text/value-format.ts';
+import {
+  isNumberWord,
+  MAX_SCALAR_LENGTH,
+  plainNumber,
+  withLeadingMinus,
+} from '../../formats/text/value-format.ts';
+import { fitWhole } from '../../schema/text.ts';
+import { parseDate, parseTimestamp } from '../../schema/time.ts';
+import type { DateOrder, ValueFormat } from './local-values.ts';
+import { FALSE_WORDS, fitsDouble, isCode, isNullWord, isoText, PLAIN, TRUE_WORDS } from './local-values.ts';
+
+/** The types and formats that a value could have, one bit each. A column's candidates are the AND of its values'. */
+export const Candidate = {
+  Blank: 1 << 0,
+  Boolean: 1 << 1,
+  Int: 1 << 2,
+  Long: 1 << 3,
+  Double: 1 << 4,
+  Date: 1 << 5,
+  Timestamp: 1 << 6,
+  Array: 1 << 7,
+  Object: 1 << 8,
+  /** It is a number with a decimal point, or a date with the day first. */
+  PointOrDayFirst: 1 << 9,
+  /** It is a number with a decimal comma, or a date with the month first. */
+  CommaOrMonthFirst: 1 << 10,
+  /** It has the same meaning in every format that it fits. */
+  Unambiguous: 1 << 11,
+  /** It has no comma, so it is a number as it stands. */
+  NoComma: 1 << 12,
+  /** It could also be text, as `no`, `Nan` or `(1.2)` could, so such values alone do not give a column a type. */
+  Word: 1 << 13,
+  /** It is neither an array nor an object. */
+  Scalar: 1 << 14,
+  /** It is a long if the comma is the decimal mark, as `1.000` is. */
+  CommaLong: 1 << 15,
+} as const;
+
+export const ALL_CANDIDATES = -1;
+export const EITHER_FORMAT = Candidate.PointOrDayFirst | Candidate.CommaOrMonthFirst;
+
+const TEXT = Candidate.Scalar;
+const CERTAIN = Candidate.Scalar | EITHER_FORMAT | Candidate.Unambiguous | Candidate.NoComma;
+const WHOLE = CERTAIN | Candidate.Long | Candidate.CommaLong | Candidate.Double;
+/** A word for null fits any scalar type. A column of only such words is text. */
+const NULL_WORD = ALL_CANDIDATES & ~(Candidate.Blank | Candidate.Array | Candidate.Object);
+
+/** The candidates of a cell that is not nested. */
+export function candidatesOfCell({ input, cells }: Records, index: number, valueFormat: ValueFormat): number {
+  const { bytes } = input.heap;
+  const kind = cells.kinds[index];
+  const start = cells.starts[index];
+  const end = cells.ends[index];
+  const common =
+    valueFormat.datePattern || valueFormat.mark === ','
+      ? undefined
+      : commonCandidates(kind, bytes, start, end);
+  if (common !== undefined) return common;
+  return end - start > MAX_SCALAR_LENGTH
+    ? TEXT
+    : candidatesOf(kind, bytes.toString('utf8', start, end), valueFormat);
+}
+
+function commonCandidates(kind: number, bytes: Buffer, start: number, end: number): number | undefined {
+  if (!Number.isNaN(readDate(bytes, start, end))) return CERTAIN | Candidate.Date | Candidate.Timestamp;
+  if (!Number.isNaN(readTimestamp(bytes, start, end))) return CERTAIN | Candidate.Timestamp;
+  if (kind === Cell.String) return undefined;
+
+  const integer = readInteger(bytes, start, end);
+  if (!Number.isNaN(integer)) return (integer | 0) === integer ? WHOLE | Candidate.Int : WHOLE;
+  if (!Number.isNaN(readBoolean(bytes, start, end))) return CERTAIN | Candidate.Boolean;
+
+  // Three digits after the point could be a group of thousands.
+  const isFraction = bytes[end - 4] !== POINT && !Number.isNaN(readDouble(bytes, start, end));
+  return isFraction ? (CERTAIN & ~Candidate.CommaOrMonthFirst) | Candidate.Double : undefined;
+}
+
+export function candidatesOf(kind: number, cell: string, valueFormat: ValueFormat): number {
+  if (cell.length > MAX_SCALAR_LENGTH) return TEXT;
+  // JSON says what is a number, but has no other way to write a date or NaN.
+  if (kind === Cell.String)
+    return isNumberWord(cell) ? numberCandidates(cell, PLAIN) : timeCandidates(cell, PLAIN);
+
+  const text = valueFormat.allowsLocalForms ? cell.trim() : cell;
+  if (text === '') return ALL_CANDIDATES;
+  if (valueFormat.hasNullWords && kind === Cell.Bare && isNullWord(text)) return NULL_WORD;
+  if (/^(?:true|false)$/i.test(text)) return CERTAIN | Candidate.Boolean;
+  if (valueFormat.allowsLocalForms && TRUE_WORDS.test(text)) return CERTAIN | Candidate.Boolean;
+  if (valueFormat.allowsLocalForms && FALSE_WORDS.test(text))
+    return CERTAIN | Candidate.Boolean | Candidate.Word;
+
+  const asNumber = numberCandidates(text, valueFormat);
+  const mayBeTime = !(asNumber & EITHER_FORMAT) || valueFormat.datePattern !== undefined;
+  return mayBeTime ? asNumber | timeCandidates(text, valueFormat) : asNumber;
+}
+
+interface Meaning {
+  readonly candidates: number;
+  readonly value: unknown;
+}
+
+function combine(first: Meaning | undefined, second: Meaning | undefined): number {
+  if (first && second) {
+    return (
+      TEXT |
+      EITHER_FORMAT |
+      first.candidates |
+      second.candidates |
+      (first.value === second.value ? Candidate.Unambiguous : 0)
+    );
+  }
+  if (first) return TEXT | Candidate.PointOrDayFirst | Candidate.Unambiguous | first.candidates;
+  return second ? TEXT | Candidate.CommaOrMonthFirst | Candidate.Unambiguous | second.candidates : TEXT;
+}
+
+function timeCandidates(text: string, valueFormat: ValueFormat): number {
+  function meaning(order: DateOrder): Meaning | undefined {
+    const iso = isoText(text, valueFormat, order);
+    const value = parseTimestamp(iso);
+    if (value === undefined) return undefined;
+    return {
+      value,
+      candidates: parseDate(iso) === undefined ? Candidate.Timestamp : Candidate.Timestamp | Candidate.Date,
+    };
+  }
+  return combine(meaning('day'), meaning('month'));
+}
+
+function numberCandidates(cell: string, { allowsLocalForms, mark }: ValueFormat): number {
+  if (isNumberWord(cell)) return CERTAIN | Candidate.Double | Candidate.Word;
+  // With no fraction, `(1)` may be a footnote and `65-` a range.
+  const text = allowsLocalForms && /[.,]/.test(cell) ? withLeadingMinus(cell) : cell;
+  if (isCode(text)) return TEXT;
+
+  const candidates = combine(
+    mark === ',' ? undefined : numberMeaning(text, '.'),
+    mark === ',' || (allowsLocalForms && mark === undefined) ? numberMeaning(text, ',') : undefined,
+  );
+  if (!allowsLocalForms && mark === undefined && plainNumber(text, '.') !== text) return TEXT;
+  return candidates | (text.includes(',') ? 0 : Candidate.NoComma) | (text === cell ? 0 : Candidate.Word);
+}
+
+function numberMeaning(text: string, mark: DecimalMark): Meaning | undefined {
+  const value = plainNumber(text, mark);
+  if (value === undefined) return undefined;
+
+  let candidates = fitsDouble(value) ? Candidate.Double : 0;
+  if (/^[+-]?\d+$/.test(value)) {
+    if (fitWhole('long', BigInt(value)) === undefined) return undefined;
+    candidates |= mark === '.' ? Candidate.Long : Candidate.CommaLong;
+    if (fitWhole('int', BigInt(value)) !== undefined) candidates |= Candidate.Int;
+  }
+  return { candidates, value };
+}

@@ -1,0 +1,112 @@
+import { Cell } from '../../formats/text/records.ts';
+import type { DecimalMark } from '../../formats/text/value-format.ts';
+import { DATE, type DataType, type Field, STRING, TIMESTAMP } from '../../schema/types.ts';
+import { Candidate, candidatesOf } from './candidates.ts';
+import type { DateOrder, ValueFormat } from './local-values.ts';
+import { PLAIN, trustsPoint } from './local-values.ts';
+import { ANY_NUMBER, Profile } from './profile.ts';
+
+/** How one column of a text file is read. */
+export interface ColumnPlan {
+  readonly field: Field;
+  readonly valueFormat: ValueFormat;
+  /** `sampled` types come from part of the file, and `blank` columns had no value there. Later values are checked. */
+  readonly basis: 'known' | 'sampled' | 'blank';
+  /** More values could change how the ones so far are read. */
+  readonly needsMoreValues?: boolean;
+}
+
+export interface Evidence {
+  readonly name: string;
+  readonly profile: Profile;
+  readonly declared: DataType | undefined;
+  /** The column has no declared type, but must be a date or a timestamp. */
+  readonly isTime?: boolean;
+}
+
+/** The decimal marks and date orders in a file. They decide for a column whose own values are ambiguous. */
+export interface Conventions {
+  readonly marks: ReadonlySet<DecimalMark | undefined>;
+  readonly orders: ReadonlySet<DateOrder | undefined>;
+}
+
+export function conventionsOf(profiles: readonly Profile[]): Conventions {
+  return { marks: new Set(profiles.map(shownMark)), orders: new Set(profiles.map(shownOrder)) };
+}
+
+function shownFormat<Choice>(profile: Profile, first: Choice, second: Choice): Choice | undefined {
+  if (profile.has(Candidate.PointOrDayFirst) === profile.has(Candidate.CommaOrMonthFirst)) return undefined;
+  return profile.has(Candidate.PointOrDayFirst) ? first : second;
+}
+
+function shownMark(profile: Profile): DecimalMark | undefined {
+  return profile.has(ANY_NUMBER) ? shownFormat(profile, '.', ',') : undefined;
+}
+
+function shownOrder(profile: Profile): DateOrder | undefined {
+  return profile.has(Candidate.Timestamp) ? shownFormat(profile, 'day', 'month') : undefined;
+}
+
+function usualMark({ marks }: Conventions, { delimiter }: ValueFormat): DecimalMark | undefined {
+  if (marks.has('.')) return marks.has(',') ? undefined : '.';
+  return marks.has(',') && delimiter === ';' ? ',' : undefined;
+}
+
+function usualOrder({ orders }: Conventions): DateOrder | undefined {
+  if (orders.has('day') === orders.has('month')) return undefined;
+  return orders.has('day') ? 'day' : 'month';
+}
+
+/** Decides a column's type and value format. Ambiguous values stay text. */
+export function planColumn(
+  evidence: Evidence,
+  file: ValueFormat,
+  conventions: Conventions,
+  isWhole: boolean,
+): ColumnPlan {
+  const { name, profile, declared, isTime } = evidence;
+  const valueFormat: ValueFormat = file.allowsLocalForms
+    ? {
+        ...file,
+        mark: file.mark ?? shownMark(profile) ?? usualMark(conventions, file),
+        order: shownOrder(profile) ?? usualOrder(conventions),
+      }
+    : file;
+
+  const isAmbiguous = hasTwoMeanings(profile, valueFormat, conventions);
+  if (declared)
+    return { field: { name, type: declared }, valueFormat, basis: 'known', needsMoreValues: isAmbiguous };
+
+  // In a comma-separated file, `"1,2"` is as likely a list as a number.
+  const mayBeLists = file.delimiter === ',' && file.mark === undefined && shownMark(profile) === ',';
+  const type = isAmbiguous || mayBeLists ? STRING : profile.type(valueFormat.mark);
+  if (isTime && type === STRING && !profile.has(Candidate.Blank)) {
+    const field = { name, type: profile.has(Candidate.Date) ? DATE : TIMESTAMP };
+    return { field, valueFormat, basis: 'known', needsMoreValues: true };
+  }
+
+  const fitsInt = isWhole && type.kind === 'long' && profile.has(Candidate.Int);
+  const field = fitsInt ? { name, type, fitsInt } : { name, type };
+
+  if (isWhole) return { field, valueFormat, basis: 'known' };
+  if (profile.has(Candidate.Blank)) return { field, valueFormat, basis: 'blank' };
+  const basis = type.kind === 'string' ? 'known' : 'sampled';
+  return { field, valueFormat, basis, needsMoreValues: isAmbiguous || profile.isUnproven };
+}
+
+function hasTwoMeanings(profile: Profile, valueFormat: ValueFormat, { marks }: Conventions): boolean {
+  if (profile.isText || profile.has(Candidate.Unambiguous) || !profile.has(Candidate.Scalar)) return false;
+  if (profile.has(Candidate.Timestamp)) return valueFormat.order === undefined;
+  if (valueFormat.mark !== undefined) return false;
+
+  const hasOnlyDecimalCommas = marks.has(',') && !marks.has('.') && valueFormat.delimiter !== ',';
+  return !profile.has(Candidate.NoComma) || !trustsPoint(valueFormat) || hasOnlyDecimalCommas;
+}
+
+/** The type of a list of texts, counting only plain numbers and ISO dates. */
+export function inferTextType(values: Iterable<string>): Omit<Field, 'name'> {
+  const profile = new Profile('');
+  for (const value of values) profile.candidates &= candidatesOf(Cell.Bare, value, PLAIN);
+  const type = profile.type();
+  return type.kind === 'long' && profile.has(Candidate.Int) ? { type, fitsInt: true } : { type };
+}
