@@ -7,16 +7,13 @@ import { invalidOption } from '../core/options.ts';
 import type { InputFile } from '../formats/format.ts';
 import { openJson } from '../formats/json/records.ts';
 import type { CsvOptions } from '../formats/options.ts';
-import type { Rereadable } from '../formats/text/input.ts';
-import { withInput } from '../formats/text/input.ts';
+import { type Rereadable, withInput } from '../formats/text/input.ts';
 import type { Records } from '../formats/text/records.ts';
 import { readBatches } from '../formats/text/row-reader.ts';
 import { openSavedCsv } from './csv/saved-file.ts';
 import { SchemaInference } from './types/inference.ts';
-import type { ValueFormat } from './types/local-values.ts';
-import { PLAIN } from './types/local-values.ts';
-import type { ReadPlan } from './types/readers.ts';
-import { InferredRowReader } from './types/readers.ts';
+import { PLAIN, type ValueFormat } from './types/local-values.ts';
+import { InferredRowReader, type ReadPlan } from './types/readers.ts';
 
 export interface TextFormat {
   readonly name: 'csv' | 'json';

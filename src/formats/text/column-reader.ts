@@ -1,13 +1,11 @@
 import { Column } from '../../batch/column.ts';
 import type { Datum } from '../../schema/datum.ts';
 import { convertTree } from '../../schema/nested.ts';
-import type { DataType, Field } from '../../schema/types.ts';
-import { isNested, type ScalarType } from '../../schema/types.ts';
+import { type DataType, type Field, isNested, type ScalarType } from '../../schema/types.ts';
 import { POINT } from './ascii.ts';
 import { readCommaDouble, readCommon } from './read-value.ts';
 import { Cell, cellText, Literal, type Records } from './records.ts';
-import type { Advice, ValueOptions } from './value-format.ts';
-import { adviceFor, isTemporal, parseValue } from './value-format.ts';
+import { type Advice, adviceFor, isTemporal, parseValue, type ValueOptions } from './value-format.ts';
 
 const KNOWN_DATES = 4096;
 const LONGEST_DATE = 'September 30, 2024'.length;

@@ -1,7 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import type { Position } from '../../batch/batch.ts';
-import type { Problem } from '../../batch/source.ts';
-import { rowError } from '../../batch/source.ts';
+import { type Problem, rowError } from '../../batch/source.ts';
 import { ByteBuffer } from '../../core/byte-buffer.ts';
 import type { LakesinkError } from '../../core/error.ts';
 import { MAX_RECORD_BYTES } from '../../schema/limits.ts';

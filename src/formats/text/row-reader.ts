@@ -4,8 +4,7 @@ import { quote } from '../../core/error.ts';
 import { type DataType, DOUBLE, type Schema, STRING, typeName } from '../../schema/types.ts';
 import type { DecodeRequest } from '../format.ts';
 import { ColumnReader } from './column-reader.ts';
-import type { InputOptions, Rereadable } from './input.ts';
-import { Input } from './input.ts';
+import { Input, type InputOptions, type Rereadable } from './input.ts';
 import { Cell, cellText, type Records } from './records.ts';
 import type { ValueOptions } from './value-format.ts';
 

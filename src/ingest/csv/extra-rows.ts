@@ -5,8 +5,7 @@ import { quote } from '../../core/error.ts';
 import { invalidData, suggest } from '../../formats/text/records.ts';
 import { DOUBLE } from '../../schema/types.ts';
 import { isNullWord, parseLocalValue } from '../types/local-values.ts';
-import type { Fields } from './header.ts';
-import { isValue } from './header.ts';
+import { type Fields, isValue } from './header.ts';
 import type { SampleRow } from './sniffer.ts';
 
 const UNIT_NAMES = [

@@ -1,19 +1,14 @@
 import type { ScanRequest } from '../../batch/source.ts';
 import { quote } from '../../core/error.ts';
-import type { CsvRecords } from '../../formats/csv/records.ts';
-import { columnNames } from '../../formats/csv/records.ts';
+import { type CsvRecords, columnNames } from '../../formats/csv/records.ts';
 import type { CsvOptions } from '../../formats/options.ts';
 import type { Input } from '../../formats/text/input.ts';
-import type { Records } from '../../formats/text/records.ts';
-import { invalidData, suggest } from '../../formats/text/records.ts';
-import type { ValueFormat } from '../types/local-values.ts';
-import { valueFormatOf } from '../types/local-values.ts';
+import { invalidData, type Records, suggest } from '../../formats/text/records.ts';
+import { type ValueFormat, valueFormatOf } from '../types/local-values.ts';
 import { FooterCheck, isUnitsRow, unitsProblem } from './extra-rows.ts';
 import { checkHeader, couldBeNames, isHeaderOverValues, isValue, positionalNames } from './header.ts';
-import type { SavedLayout } from './saved-records.ts';
-import { SavedCsvRecords } from './saved-records.ts';
-import type { Sample, SampleRow } from './sniffer.ts';
-import { takeSample } from './sniffer.ts';
+import { SavedCsvRecords, type SavedLayout } from './saved-records.ts';
+import { type Sample, type SampleRow, takeSample } from './sniffer.ts';
 
 export interface SavedCsv {
   readonly records: Records;

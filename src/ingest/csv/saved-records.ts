@@ -1,6 +1,5 @@
 import type { Problem } from '../../batch/source.ts';
-import type { CsvLayout } from '../../formats/csv/records.ts';
-import { CsvRecords } from '../../formats/csv/records.ts';
+import { type CsvLayout, CsvRecords } from '../../formats/csv/records.ts';
 import { SPACE, TAB } from '../../formats/text/ascii.ts';
 import { BLANK_BYTES } from '../../formats/text/chunks.ts';
 import type { Input } from '../../formats/text/input.ts';

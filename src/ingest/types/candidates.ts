@@ -6,8 +6,7 @@ import {
   readInteger,
   readTimestamp,
 } from '../../formats/text/read-value.ts';
-import type { Records } from '../../formats/text/records.ts';
-import { Cell } from '../../formats/text/records.ts';
+import { Cell, type Records } from '../../formats/text/records.ts';
 import type { DecimalMark } from '../../formats/text/value-format.ts';
 import {
   isNumberWord,
@@ -17,8 +16,17 @@ import {
 } from '../../formats/text/value-format.ts';
 import { fitWhole } from '../../schema/text.ts';
 import { parseDate, parseTimestamp } from '../../schema/time.ts';
-import type { DateOrder, ValueFormat } from './local-values.ts';
-import { FALSE_WORDS, fitsDouble, isCode, isNullWord, isoText, PLAIN, TRUE_WORDS } from './local-values.ts';
+import {
+  type DateOrder,
+  FALSE_WORDS,
+  fitsDouble,
+  isCode,
+  isNullWord,
+  isoText,
+  PLAIN,
+  TRUE_WORDS,
+  type ValueFormat,
+} from './local-values.ts';
 
 /** The types and formats that a value could have, one bit each. A column's candidates are the AND of its values'. */
 export const Candidate = {

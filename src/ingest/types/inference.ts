@@ -6,10 +6,8 @@ import { isNumeric, isTemporal, MAX_SCALAR_LENGTH } from '../../formats/text/val
 import { checkColumnCount } from '../../schema/column-names.ts';
 import { INFERENCE_ROWS, MAX_RECORD_BYTES } from '../../schema/limits.ts';
 import { Candidate, candidatesOf, candidatesOfCell } from './candidates.ts';
-import type { ValueFormat } from './local-values.ts';
-import { moneyOf } from './local-values.ts';
-import type { ColumnPlan, Evidence } from './plan.ts';
-import { conventionsOf, planColumn } from './plan.ts';
+import { moneyOf, type ValueFormat } from './local-values.ts';
+import { type ColumnPlan, conventionsOf, type Evidence, planColumn } from './plan.ts';
 import { ANY_NUMBER, Profile } from './profile.ts';
 
 /** A stream's sample is held in memory, so it ends at this size even if it has few rows. */

@@ -2,8 +2,7 @@ import { Cell } from '../../formats/text/records.ts';
 import type { DecimalMark } from '../../formats/text/value-format.ts';
 import { DATE, type DataType, type Field, STRING, TIMESTAMP } from '../../schema/types.ts';
 import { Candidate, candidatesOf } from './candidates.ts';
-import type { DateOrder, ValueFormat } from './local-values.ts';
-import { PLAIN, trustsPoint } from './local-values.ts';
+import { type DateOrder, PLAIN, trustsPoint, type ValueFormat } from './local-values.ts';
 import { ANY_NUMBER, Profile } from './profile.ts';
 
 /** How one column of a text file is read. */

@@ -4,8 +4,7 @@ import type { DecimalMark } from '../../formats/text/value-format.ts';
 import { MAX_COLUMNS } from '../../schema/limits.ts';
 import { BOOLEAN, DATE, type DataType, DOUBLE, LONG, STRING, TIMESTAMP } from '../../schema/types.ts';
 import { ALL_CANDIDATES, Candidate, candidatesOf, candidatesOfCell, EITHER_FORMAT } from './candidates.ts';
-import type { ValueFormat } from './local-values.ts';
-import { PLAIN } from './local-values.ts';
+import { PLAIN, type ValueFormat } from './local-values.ts';
 
 export const ANY_NUMBER = Candidate.Long | Candidate.CommaLong | Candidate.Double;
 const ANY_TYPED_SCALAR = ANY_NUMBER | Candidate.Boolean | Candidate.Timestamp;

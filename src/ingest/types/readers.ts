@@ -1,19 +1,20 @@
 import { unknownColumn, WrongGuess } from '../../batch/source.ts';
 import { ColumnReader } from '../../formats/text/column-reader.ts';
-import type { Records } from '../../formats/text/records.ts';
-import { Cell } from '../../formats/text/records.ts';
-import type { Refusal, RowRequest } from '../../formats/text/row-reader.ts';
-import { RowReader } from '../../formats/text/row-reader.ts';
-import type { Advice } from '../../formats/text/value-format.ts';
-import { isNumeric, isTemporal } from '../../formats/text/value-format.ts';
+import { Cell, type Records } from '../../formats/text/records.ts';
+import { type Refusal, RowReader, type RowRequest } from '../../formats/text/row-reader.ts';
+import { type Advice, isNumeric, isTemporal } from '../../formats/text/value-format.ts';
 import type { Datum } from '../../schema/datum.ts';
-import type { DataType } from '../../schema/types.ts';
-import { DOUBLE, STRING, TIMESTAMP } from '../../schema/types.ts';
+import { type DataType, DOUBLE, STRING, TIMESTAMP } from '../../schema/types.ts';
 import { Candidate } from './candidates.ts';
-import type { ValueFormat } from './local-values.ts';
-import { isNullWord, moneyOf, PLAIN, parseLocalValue, trustsPoint } from './local-values.ts';
-import type { ColumnPlan } from './plan.ts';
-import { conventionsOf, planColumn } from './plan.ts';
+import {
+  isNullWord,
+  moneyOf,
+  PLAIN,
+  parseLocalValue,
+  trustsPoint,
+  type ValueFormat,
+} from './local-values.ts';
+import { type ColumnPlan, conventionsOf, planColumn } from './plan.ts';
 import { Profile } from './profile.ts';
 
 /** How a file whose types were inferred is read. The plans are in the order of the schema. */
