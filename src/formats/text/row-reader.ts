@@ -94,6 +94,7 @@ export class RowReader<Reader extends ColumnReader = ColumnReader> {
     const { reason, suggestions = [] } = better ? problem : { reason: what };
     return {
       ...problem,
+      column: field.name,
       reason: `${reason} ${advice.reason}`,
       suggestions: [...suggestions, ...(advice.suggestions ?? [])],
     };
