@@ -11,18 +11,18 @@ export interface Position {
   readonly url?: string;
 }
 
-/** Rows as columns. Its maker may reuse the memory as soon as the next batch is asked for. */
+/** Rows stored as columns. The producer may reuse the memory as soon as the next batch is requested. */
 export interface Batch {
   /** The same object from batch to batch, unless a column was widened or added. */
   readonly schema: Schema;
   readonly columns: readonly Column[];
   readonly length: number;
-  /** Each row's partition of a DataFrame; all 0 if left out. */
+  /** The DataFrame partition of each row. If it is left out, all rows are in partition 0. */
   readonly tasks?: Int32Array;
   positionOf(row: number): Position;
 }
 
-/** A maker ends a batch once its values take this much, so that wide rows do not add up. */
+/** A producer ends a batch once its values take this many bytes, which bounds the memory for wide rows. */
 export const BATCH_BYTES = 1024 * 1024;
 
 /** How many rows to make room for, so that a batch stays in the processor's cache. */
@@ -30,7 +30,7 @@ export function batchCapacity(schema: Schema): number {
   return Math.max(16, Math.min(2048, Math.floor(BATCH_BYTES / 8 / schema.length)));
 }
 
-/** The batch must have the column. */
+/** Returns the column with this name, which the batch must have. */
 export function columnOf({ schema, columns }: Batch, name: string): Column {
   return columns[schema.findIndex((field) => field.name === name)];
 }
@@ -39,7 +39,7 @@ export function describePosition({ unit, number, url }: Position): string {
   return url === undefined ? `${unit} ${number}` : `${unit} ${number} of ${url}`;
 }
 
-/** The rows at these rising indexes. The result shares memory with the batch. */
+/** Selects the rows at these ascending indexes. The result shares memory with the batch. */
 export function takeRows(batch: Batch, rows: readonly number[]): Batch {
   if (rows.length === batch.length) return batch;
   const { schema, columns, tasks } = batch;
@@ -77,7 +77,7 @@ export function reshape(batch: Batch, changes: Partial<Batch>): Batch {
 
 type OnMisfit = (row: number, field: Field, value: unknown) => void;
 
-/** The same rows with exactly these columns: in order, of these types, and null where the batch has none. */
+/** Converts a batch to `schema`, with nulls for missing columns. `onMisfit` gets each value that does not fit. */
 export function conform(batch: Batch, schema: Schema, onMisfit: OnMisfit): Batch {
   const byName = new Map(batch.schema.map(({ name }, index) => [name, batch.columns[index]]));
   const columns = schema.map((field) => {
@@ -93,11 +93,5 @@ export function conform(batch: Batch, schema: Schema, onMisfit: OnMisfit): Batch
     }
     return converted;
   });
-  return {
-    schema,
-    columns,
-    length: batch.length,
-    tasks: batch.tasks,
-    positionOf: (row) => batch.positionOf(row),
-  };
+  return reshape(batch, { schema, columns });
 }

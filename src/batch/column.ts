@@ -7,8 +7,8 @@ import { type DataType, isNested } from '../schema/types.ts';
  * What a value's eight-byte slot holds:
  * - `number`: a boolean (0 or 1), int, float, double or date, in `numbers`;
  * - `int64`: a long or timestamp, in `longs`, whose low and high halves are two `words`;
- * - `bytes`: two `words`, its start and end in `heap`. A string is valid UTF-8, a decimal its datum's text,
- *   and a nested value what `toJson` gives.
+ * - `bytes`: two `words`, its start and end in `heap`. A string is valid UTF-8, a decimal is its text,
+ *   and a nested value is the JSON from `toJson`.
  */
 export type Layout = 'number' | 'int64' | 'bytes';
 
@@ -30,16 +30,16 @@ export function layoutOf({ kind }: DataType): Layout {
   }
 }
 
-/** One column's values for a batch of rows, with no object for any of them. It starts all null. */
+/** One column's values for a batch of rows, in typed arrays. Every value starts as null. */
 export class Column {
   readonly type: DataType;
   readonly layout: Layout;
-  /** 1 where the row is null, and its slot means nothing. */
+  /** 1 where the value is null. The slot of a null has arbitrary contents. */
   readonly nulls: Uint8Array;
   readonly numbers: Float64Array;
   readonly longs: BigInt64Array;
   readonly words: Int32Array;
-  /** Columns may share one, and a decoder may point slots straight at its input. */
+  /** The bytes of variable-length values. Columns may share a heap, and a decoder may use its input as one. */
   heap: ByteBuffer;
 
   constructor(type: DataType, capacity: number, heap = new ByteBuffer()) {
@@ -83,7 +83,7 @@ export class Column {
     return this.words[2 * row + 1];
   }
 
-  /** False for text with a lone surrogate, which UTF-8 cannot hold. */
+  /** Returns false for text with a lone surrogate, which UTF-8 cannot encode. */
   setText(row: number, text: string): boolean {
     const start = this.heap.length;
     const isExact = this.heap.appendText(text);
@@ -112,7 +112,7 @@ export class Column {
     }
   }
 
-  /** Binary is a view of the heap. */
+  /** A binary value is returned as a view of the heap, not as a copy. */
   get(row: number): Datum {
     if (this.nulls[row] === 1) return null;
     if (this.type.kind === 'boolean') return this.numbers[row] === 1;

@@ -3,7 +3,7 @@ import { ByteBuffer } from '../core/byte-buffer.ts';
 import { quote } from '../core/error.ts';
 import { checkColumnCount } from '../schema/column-names.ts';
 import { isRecord, type Row } from '../schema/datum.ts';
-import { Shape, typeToHold } from '../schema/infer.ts';
+import { TypeInferrer, typeToHold } from '../schema/infer.ts';
 import { entriesOf } from '../schema/nested.ts';
 import { hasExactTime } from '../schema/time.ts';
 import { type DataType, DOUBLE, type Field, type Schema, sameType, typesByName } from '../schema/types.ts';
@@ -16,7 +16,7 @@ import { misfit, type Problem, recordText, rejectRow, unknownColumn } from './so
 /** Up to here, a time in microseconds is a safe integer: the years 1685 to 2255. */
 const MAX_FAST_MILLIS = 9e12;
 
-/** Stands in a source for input that could not be made a row, so that it reaches the dead letters in order. */
+/** A placeholder for input that could not be made into a row, so that it reaches the dead letters in order. */
 export class UnusableRow {
   readonly [Symbol.toStringTag] = 'UnusableRow';
   readonly reason: string;
@@ -38,11 +38,11 @@ export class RowLoader {
   readonly #columns: Column[] = [];
   readonly #indexes = new Map<string, number>();
   /** Columns with a long that a double would round. */
-  readonly #pastDouble = new Set<string>();
+  readonly #hasUnsafeLong = new Set<string>();
   #schema: Schema | undefined;
   #length = 0;
-  /** Rejected rows count towards a batch too, since its consumer holds them until it ends. */
-  #offered = 0;
+  /** Rows added or rejected. Rejected rows count too, because the consumer keeps them until the batch ends. */
+  #rowsSeen = 0;
   #rejectedBytes = 0;
 
   constructor(fields: readonly SampledField[], request: ScanRequest) {
@@ -57,7 +57,7 @@ export class RowLoader {
     return this.#schema;
   }
 
-  /** Returns whether there is room for another. */
+  /** Adds or rejects a row, and returns whether the batch has room for another. */
   add(row: unknown, number: number): boolean {
     const problem = isPlain(row) ? this.#load(row) : this.#loadOther(row);
     if (problem) {
@@ -68,7 +68,7 @@ export class RowLoader {
     } else {
       this.#rowNumbers[this.#length++] = number;
     }
-    return ++this.#offered < this.#capacity && this.#heap.length + this.#rejectedBytes < BATCH_BYTES;
+    return ++this.#rowsSeen < this.#capacity && this.#heap.length + this.#rejectedBytes < BATCH_BYTES;
   }
 
   batch(): Batch {
@@ -84,11 +84,11 @@ export class RowLoader {
     for (const column of this.#columns) column.nulls.fill(1, 0, this.#length);
     this.#heap.length = 0;
     this.#length = 0;
-    this.#offered = 0;
+    this.#rowsSeen = 0;
     this.#rejectedBytes = 0;
   }
 
-  /** An instance of a class may keep a column behind a getter, which is not among its keys. */
+  /** Loads a value that is not a plain object. A class instance may have getters that are not among its keys. */
   #loadOther(row: unknown): Problem | undefined {
     const entries = isRecord(row) ? entriesOf(row, this.#fields) : undefined;
     return entries ? this.#load(Object.fromEntries(entries)) : notARow(row);
@@ -106,8 +106,8 @@ export class RowLoader {
       if (value === null || value === undefined) continue;
       if (
         index >= 0 &&
-        fields[index].evidence !== 'none' &&
-        setCommon(this.#columns[index], this.#length, value)
+        fields[index].typeOrigin !== 'unknown' &&
+        trySetFast(this.#columns[index], this.#length, value)
       ) {
         continue;
       }
@@ -119,11 +119,12 @@ export class RowLoader {
 
   #set(index: number, value: unknown): Problem | undefined {
     const field = this.#fields[index];
-    if (field.evidence === 'none') return this.#setFirstValue(field, value);
+    if (field.typeOrigin === 'unknown') return this.#setFirstValue(field, value);
 
-    const datum = (field.evidence === 'inferred' ? fromInferredValue : fromValue)(field.type, value);
+    const datum = (field.typeOrigin === 'inferred' ? fromInferredValue : fromValue)(field.type, value);
     if (datum !== undefined) {
-      if (typeof datum === 'bigint' && !Number.isSafeInteger(Number(datum))) this.#pastDouble.add(field.name);
+      if (typeof datum === 'bigint' && !Number.isSafeInteger(Number(datum)))
+        this.#hasUnsafeLong.add(field.name);
       this.#columns[index].set(this.#length, datum);
       return undefined;
     }
@@ -136,7 +137,7 @@ export class RowLoader {
     const field = this.#fields[index];
     const wider = { ...field, type: DOUBLE };
     const isExact =
-      field.evidence === 'inferred' && field.type.kind === 'long' && !this.#pastDouble.has(field.name);
+      field.typeOrigin === 'inferred' && field.type.kind === 'long' && !this.#hasUnsafeLong.has(field.name);
     if (!isExact || !this.#request.mayWiden?.(field, wider)) return false;
 
     const longs = this.#columns[index];
@@ -161,7 +162,7 @@ export class RowLoader {
     return this.#set(this.#define(field), value);
   }
 
-  /** Adds a column or replaces it, all null, and gives its index. */
+  /** Adds a column, or replaces the one with that name, and returns its index. Its values start as null. */
   #define(field: SampledField): number {
     const index = this.#indexes.get(field.name) ?? this.#fields.length;
     this.#indexes.set(field.name, index);
@@ -177,21 +178,19 @@ function isPlain(row: unknown): row is Row {
 }
 
 function fieldFor(name: string, value: unknown): SampledField {
-  const shape = new Shape(name);
-  shape.observe(value);
-  return { ...inferredField(name, shape), evidence: 'inferred' };
+  const inferrer = new TypeInferrer(name);
+  inferrer.observe(value);
+  return { ...inferredField(name, inferrer), typeOrigin: 'inferred' };
 }
 
 function notARow(row: unknown): Problem {
   if (row instanceof UnusableRow) return { code: 'INVALID_DATA', reason: row.reason };
-  return {
-    code: 'INVALID_DATA',
-    reason: `${quote(row)} is not a row object. For tuples, pass createDataFrame(tuples, columnNames).`,
-  };
+  const reason = `${quote(row)} is not a row object. For tuples, pass createDataFrame(tuples, columnNames).`;
+  return { code: 'INVALID_DATA', reason };
 }
 
-/** The usual values, with no bigint or other object made on the way. Anything else gives `false`. */
-function setCommon(column: Column, row: number, value: unknown): boolean {
+/** The fast path: stores a common value without allocating. Returns false if it needs the full conversion. */
+function trySetFast(column: Column, row: number, value: unknown): boolean {
   switch (column.type.kind) {
     case 'string':
       return typeof value === 'string' && column.setText(row, value);
@@ -222,19 +221,19 @@ function setCommon(column: Column, row: number, value: unknown): boolean {
   }
 }
 
-/** A column, and how sure its type is. */
-export interface SampledField extends Field {
-  /** `none` is a column that has held only nulls. */
-  readonly evidence: 'declared' | 'inferred' | 'none';
+/** A column, and where its type came from. */
+interface SampledField extends Field {
+  /** `unknown` means that the column has held only nulls, so its type is a placeholder. */
+  readonly typeOrigin: 'declared' | 'inferred' | 'unknown';
 }
 
-/** Works out the columns of row objects, in order of first appearance. */
+/** Infers the columns of row objects, in order of first appearance. */
 export class RowSample {
   readonly #declared: ReadonlyMap<string, DataType>;
   readonly #hints: Map<string, DataType>;
-  readonly #shapes = new Map<string, Shape>();
+  readonly #inferrers = new Map<string, TypeInferrer>();
 
-  /** A hint is a type to keep as long as values read back from it unchanged, such as `date` for a string. */
+  /** `hints` are types to keep as long as every value reads back unchanged, such as `date` for a string. */
   constructor(declared: ReadonlyMap<string, DataType>, hints: readonly Field[]) {
     this.#declared = declared;
     this.#hints = typesByName(hints);
@@ -243,44 +242,41 @@ export class RowSample {
   observe(row: unknown): void {
     if (!isRecord(row)) return;
     for (const name in row) {
-      const shape = this.#shapes.get(name) ?? this.#addColumn(name);
+      let inferrer = this.#inferrers.get(name);
+      if (!inferrer) {
+        inferrer = new TypeInferrer(name);
+        checkColumnCount(this.#inferrers.set(name, inferrer).size, 'The source');
+      }
       if (this.#declared.has(name)) continue;
-      shape.observe(row[name]);
+      inferrer.observe(row[name]);
       if (this.#hints.size > 0) this.#testHint(name, row[name]);
     }
-  }
-
-  #addColumn(name: string): Shape {
-    const shape = new Shape(name);
-    this.#shapes.set(name, shape);
-    checkColumnCount(this.#shapes.size, 'The source');
-    return shape;
   }
 
   #testHint(name: string, value: unknown): void {
     const type = this.#hints.get(name);
     if (!type || value === undefined) return;
     const datum = fromValue(type, value);
-    const survives =
+    const readsBackUnchanged =
       datum !== undefined && isDeepStrictEqual(toValue(type, datum, typeof value === 'bigint'), value);
-    if (!survives) this.#hints.delete(name);
+    if (!readsBackUnchanged) this.#hints.delete(name);
   }
 
   fields(): SampledField[] {
-    const seen = this.#shapes.size > 0 ? this.#shapes.keys() : this.#hints.keys();
+    const seen = this.#inferrers.size > 0 ? this.#inferrers.keys() : this.#hints.keys();
     return Array.from(new Set([...seen, ...this.#declared.keys()]), (name) => this.#field(name));
   }
 
   #field(name: string): SampledField {
     const declared = this.#declared.get(name);
-    if (declared) return { name, type: declared, evidence: 'declared' };
+    if (declared) return { name, type: declared, typeOrigin: 'declared' };
     const hint = this.#hints.get(name);
-    if (hint) return { name, type: hint, evidence: 'inferred' };
-    return inferredField(name, this.#shapes.get(name) ?? new Shape(name));
+    if (hint) return { name, type: hint, typeOrigin: 'inferred' };
+    return inferredField(name, this.#inferrers.get(name) ?? new TypeInferrer(name));
   }
 }
 
-export function inferredField(name: string, shape: Shape): SampledField {
-  shape.checkDates();
-  return { name, type: shape.type(), evidence: shape.isAllNull ? 'none' : 'inferred' };
+function inferredField(name: string, inferrer: TypeInferrer): SampledField {
+  inferrer.checkDates();
+  return { name, type: inferrer.type(), typeOrigin: inferrer.isAllNull ? 'unknown' : 'inferred' };
 }

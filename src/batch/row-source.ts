@@ -1,8 +1,8 @@
 import { Readable } from 'node:stream';
 import { setImmediate } from 'node:timers/promises';
 import { ignore } from '../core/async.ts';
-import { LakesinkError, quote } from '../core/error.ts';
-import { isObject } from '../core/options.ts';
+import { type LakesinkError, quote } from '../core/error.ts';
+import { invalidOption, isObject } from '../core/options.ts';
 import { copyValue, rowType } from '../schema/copy-value.ts';
 import { INFERENCE_ROWS, MAX_RECORD_BYTES } from '../schema/limits.ts';
 import { sizeOfValue } from '../schema/nested.ts';
@@ -14,14 +14,14 @@ import type { BatchSource, Scan, ScanRequest } from './source.ts';
 /** Very wide rows end a stream's sample early, so that holding it cannot exhaust memory. */
 const MAX_SAMPLE_BYTES = MAX_RECORD_BYTES;
 
-const SKIPS_BETWEEN_PAUSES = 1000;
+const DROPPED_ROWS_PER_PAUSE = 1000;
 
 export interface RowSourceOptions {
   /** Types to keep where the sampled values read back the same. */
   readonly hints?: Schema;
   /** Makes one row of each item, such as a tuple. Without it, an array is a list of rows. */
   readonly toRow?: (item: unknown) => unknown;
-  /** Asked once for each row of a scan, in order. A row that it turns down keeps its number. */
+  /** A filter, called once for each row in order. Dropped rows still count in the row numbers of errors. */
   readonly keep?: (row: unknown) => boolean;
 }
 
@@ -32,7 +32,7 @@ interface NumberedRow {
 
 type Feed = (take: (row: unknown, number: number) => boolean) => Promise<void>;
 
-/** Row objects as batches. An array's types come from all of it, any other input's from its first rows. */
+/** Turns row objects into batches. Types are inferred from all of an array, or the first rows of other input. */
 export function rowSource(input: Rows, options: RowSourceOptions = {}): BatchSource {
   checkRows(input);
   const open = new Set<RowCursor>();
@@ -47,20 +47,20 @@ export function rowSource(input: Rows, options: RowSourceOptions = {}): BatchSou
       let skipped = 0;
       const offer = (row: unknown): boolean => {
         count++;
-        return options.keep?.(row) === false ? ++skipped < SKIPS_BETWEEN_PAUSES : take(row, count);
+        return options.keep?.(row) === false ? ++skipped < DROPPED_ROWS_PER_PAUSE : take(row, count);
       };
 
       await cursor.feed(offer);
-      while (skipped === SKIPS_BETWEEN_PAUSES) {
+      while (skipped === DROPPED_ROWS_PER_PAUSE) {
         skipped = 0;
         await pause(request.signal);
         await cursor.feed(offer);
       }
     };
 
-    async function* batches(loader: RowLoader, held: NumberedRow[]): AsyncGenerator<Batch> {
+    async function* batches(loader: RowLoader, buffered: NumberedRow[]): AsyncGenerator<Batch> {
       try {
-        for (const { row, number } of held.splice(0)) {
+        for (const { row, number } of buffered.splice(0)) {
           if (loader.add(row, number)) continue;
           yield loader.batch();
           loader.clear();
@@ -77,13 +77,17 @@ export function rowSource(input: Rows, options: RowSourceOptions = {}): BatchSou
 
     try {
       const sample = new RowSample(request.types ?? new Map(), request.closed ? [] : (options.hints ?? []));
-      const held = request.closed || Array.isArray(input) ? [] : await holdFirstRows(feed, request);
-      for (const { row } of held) sample.observe(row);
-      if (Array.isArray(input) && !request.closed)
-        await observeAll(sample, new RowCursor(input, options.toRow));
+      const buffered = request.closed || Array.isArray(input) ? [] : await bufferFirstRows(feed, request);
+      for (const { row } of buffered) sample.observe(row);
+      if (Array.isArray(input) && !request.closed) {
+        await new RowCursor(input, options.toRow).feed((row) => {
+          sample.observe(row);
+          return true;
+        });
+      }
 
       const loader = new RowLoader(sample.fields(), request);
-      return { schema: loader.schema, batches: batches(loader, held) };
+      return { schema: loader.schema, batches: batches(loader, buffered) };
     } catch (error) {
       await release();
       throw error;
@@ -98,37 +102,30 @@ export function rowSource(input: Rows, options: RowSourceOptions = {}): BatchSou
   return { scan, close };
 }
 
-/** Lets timers and signal handlers run during work that gives no batch, and fails if one of them aborted it. */
+/** Yields to the event loop during work that produces no batch, and throws if the signal was aborted. */
 export async function pause(signal: AbortSignal | undefined): Promise<void> {
   await setImmediate();
   signal?.throwIfAborted();
 }
 
-async function holdFirstRows(feed: Feed, { types }: ScanRequest): Promise<NumberedRow[]> {
+async function bufferFirstRows(feed: Feed, { types }: ScanRequest): Promise<NumberedRow[]> {
   const declared = rowType(types);
-  const held: NumberedRow[] = [];
+  const buffered: NumberedRow[] = [];
   let bytes = 0;
   await feed((row, number) => {
     bytes += sizeOfValue(row);
-    const wantsMore = held.length + 1 < INFERENCE_ROWS && bytes < MAX_SAMPLE_BYTES;
-    // The last row is loaded before the source moves on, and may be too large to copy.
-    held.push({ row: wantsMore ? copyValue(row, declared) : row, number });
+    const wantsMore = buffered.length + 1 < INFERENCE_ROWS && bytes < MAX_SAMPLE_BYTES;
+    // The last sampled row needs no copy, as it is loaded before the source continues. It may be too large to copy.
+    buffered.push({ row: wantsMore ? copyValue(row, declared) : row, number });
     return wantsMore;
   });
-  return held;
-}
-
-function observeAll(sample: RowSample, cursor: RowCursor): Promise<void> {
-  return cursor.feed((row) => {
-    sample.observe(row);
-    return true;
-  });
+  return buffered;
 }
 
 /** Rows, or arrays of rows. */
 export type Rows<Row = unknown> = Iterable<Row | readonly Row[]> | AsyncIterable<Row | readonly Row[]>;
 
-/** Stands in a source for an array of rows, and makes each only when the one before has been taken. */
+/** Takes the place of an array of rows in a source. Each row is made only after the previous one was loaded. */
 export class LazyRows {
   static readonly END = Symbol('end');
   /** Gives a row, or `END`. */
@@ -139,27 +136,32 @@ export class LazyRows {
   }
 }
 
-const claimed = new WeakSet<object>();
+/** The generators and streams that were read. It is process-wide because one may be given to any two calls. */
+const usedInputs = new WeakSet<object>();
 
-function notBytes(): LakesinkError {
-  return new LakesinkError(
-    'INVALID_OPTION',
+/** Refuses a second pass over a generator or stream. It would look empty, and an overwrite would then lose data. */
+export function markUsed(input: object, contents: 'rows' | 'bytes'): void {
+  if (usedInputs.has(input) || (input instanceof Readable && input.readableEnded)) {
+    throw invalidOption(
+      `The source is a generator or stream that was used before, and gives its ${contents} only once. Make a new one.`,
+    );
+  }
+  usedInputs.add(input);
+}
+
+function bytesError(): LakesinkError {
+  return invalidOption(
     "The source gives bytes, not rows. To parse them, pass createDataFrame(bytes, { format: 'csv' }).",
   );
 }
 
 export function checkRows(input: unknown): asserts input is Rows {
-  if (input instanceof Uint8Array) throw notBytes();
-  if (
-    typeof input === 'object' &&
-    input !== null &&
-    (Symbol.iterator in input || Symbol.asyncIterator in input)
-  ) {
-    // Until it is read, a stream's error has no listener and would end the process. Reading rethrows it.
-    if (input instanceof Readable) input.on('error', ignore);
-    return;
+  if (input instanceof Uint8Array) throw bytesError();
+  if (typeof input !== 'object' || !input || !(Symbol.iterator in input || Symbol.asyncIterator in input)) {
+    throw invalidOption(`The source is ${quote(input)}. ${adviceFor(input)}`);
   }
-  throw new LakesinkError('INVALID_OPTION', `The source is ${quote(input)}. ${adviceFor(input)}`);
+  // Until it is read, a stream's error has no listener and would end the process. Reading rethrows it.
+  if (input instanceof Readable) input.on('error', ignore);
 }
 
 function adviceFor(input: unknown): string {
@@ -171,7 +173,7 @@ function adviceFor(input: unknown): string {
   return 'Pass an array, iterable or stream of rows, or a DataFrame.';
 }
 
-function isOneShot(input: Rows): boolean {
+function isSingleUse(input: Rows): boolean {
   return 'next' in input || 'pipe' in input || 'getReader' in input;
 }
 
@@ -182,31 +184,23 @@ export class RowCursor {
   readonly #isAsync: boolean;
   readonly #iterator: Iterator<unknown> | AsyncIterator<unknown>;
   #group: readonly unknown[] = [];
-  #inGroup = 0;
+  #groupIndex = 0;
   #lazy: LazyRows | undefined;
   #isWaiting = false;
   #hasEnded = false;
 
   /** With `toRow`, each item makes one row, even if it is an array. */
   constructor(input: Rows, toRow?: (item: unknown) => unknown) {
-    // A second pass would look like an empty source, and an overwrite would then lose the data.
-    if (claimed.has(input) || (input instanceof Readable && input.readableEnded)) {
-      throw new LakesinkError(
-        'INVALID_OPTION',
-        'The source is a generator or stream that was used before, and gives its rows only once. Make a new one.',
-      );
-    }
-    if (isOneShot(input)) claimed.add(input);
-
+    if (isSingleUse(input)) markUsed(input, 'rows');
     this.#input = input;
     this.#toRow = toRow;
     this.#isAsync = Symbol.asyncIterator in input;
     this.#iterator = Symbol.asyncIterator in input ? input[Symbol.asyncIterator]() : input[Symbol.iterator]();
   }
 
-  /** Closes a one-shot input that nobody has read. */
+  /** Closes a generator or stream that was never read. */
   static async discard(input: Rows): Promise<void> {
-    if (isOneShot(input) && !claimed.has(input)) await new RowCursor(input).close();
+    if (isSingleUse(input) && !usedInputs.has(input)) await new RowCursor(input).close();
   }
 
   get hasEnded(): boolean {
@@ -216,8 +210,8 @@ export class RowCursor {
   /** Hands rows to `take` until it returns `false` or the input ends. */
   async feed(take: (row: unknown) => boolean): Promise<void> {
     while (!this.#hasEnded) {
-      while (this.#inGroup < this.#group.length) {
-        if (!take(this.#group[this.#inGroup++])) return;
+      while (this.#groupIndex < this.#group.length) {
+        if (!take(this.#group[this.#groupIndex++])) return;
       }
       while (this.#lazy) {
         const row = this.#lazy.next();
@@ -234,11 +228,11 @@ export class RowCursor {
         this.#hasEnded = true;
       } else if (Array.isArray(value) && !this.#toRow) {
         this.#group = value;
-        this.#inGroup = 0;
+        this.#groupIndex = 0;
       } else if (value instanceof LazyRows) {
         this.#lazy = value;
       } else if (value instanceof Uint8Array) {
-        throw notBytes();
+        throw bytesError();
       } else if (!take(this.#toRow ? this.#toRow(value) : value)) {
         return;
       }
@@ -250,7 +244,7 @@ export class RowCursor {
     this.#hasEnded = true;
     if (this.#input instanceof Readable) this.#input.destroy();
 
-    // A generator runs its `finally` only once it has answered, which a stalled one never does.
+    // A generator runs `return` only after its pending `next` settles, so do not wait for one that may be stalled.
     const closing = (async () => this.#iterator.return?.())().catch(ignore);
     if (!this.#isWaiting) await closing;
   }

@@ -1,5 +1,5 @@
 import { inspect } from 'node:util';
-import type { ErrorFacts } from '../core/error.ts';
+import type { ErrorFacts, Suggestion } from '../core/error.ts';
 import { type ErrorCode, LakesinkError, quote } from '../core/error.ts';
 import type { DataType, Field, Schema } from '../schema/types.ts';
 import { typeName } from '../schema/types.ts';
@@ -10,16 +10,16 @@ import { describePosition, type Position } from './batch.ts';
 export interface ScanRequest {
   /** Declared or stored types. Values and text are converted straight to these; other columns are inferred. */
   readonly types?: ReadonlyMap<string, DataType>;
-  /** `types` is a stored schema that takes no other column, so a row with one does not fit. */
+  /** Whether `types` is a stored schema that allows no other column. A row with another column is rejected. */
   readonly closed?: boolean;
-  /** The columns whose type the dataset has stored, so that declaring another would not help. */
+  /** The columns whose type the dataset has stored. Errors do not advise declaring another type for them. */
   readonly stored?: ReadonlySet<string>;
-  /** Columns that time rules read. Text in them is a date or a timestamp, or else does not fit. */
+  /** The columns that time partitions are derived from. Text in them must be a date or a timestamp. */
   readonly times?: ReadonlySet<string>;
-  /** The consumer can start again, so a file's types may come from a sample, at the risk of `WrongGuess`. */
+  /** The consumer can restart after a `WrongGuess`, so a file's types may be inferred from a sample. */
   readonly mayGuess?: boolean;
   /**
-   * Whether an inferred column may change type in mid-stream, or with no `from` be added. A source asks only
+   * Whether an inferred column may change type during the scan, or be added (`from` is undefined). A source asks only
    * when every earlier value fits the new type: `long` to `double`, or a column that was all null.
    */
   readonly mayWiden?: (from: Field | undefined, to: Field) => boolean;
@@ -30,38 +30,38 @@ export interface ScanRequest {
 
 /** One pass over a source. */
 export interface Scan {
-  /** In the source's own order. It may lack columns that the request names, or hold them in another type. */
+  /** The columns, in the source's order. A column that the request names may be missing or have another type. */
   readonly schema: Schema;
   readonly batches: AsyncIterable<Batch>;
   /** The source is a file or byte stream with no bytes at all, or a folder that has only such files. */
   readonly isEmptyFile?: boolean;
-  /** What is allowed in the source, and yet more likely a mistake than not. */
+  /** Messages about input that is valid but probably a mistake. */
   readonly warnings?: readonly string[];
 }
 
 export interface BatchSource {
   scan(request: ScanRequest): Promise<Scan>;
-  /** Lets go of a one-shot input, read or not. Whoever was given the source calls it, after any outcome. */
+  /** Releases the input, whether or not it was read. The consumer must call it, on success and on failure. */
   close(): Promise<void>;
 }
 
-/** Types guessed from a sample proved wrong. Scan again without `mayGuess`. */
+/** Thrown when types inferred from a sample do not fit later rows. Scan again without `mayGuess`. */
 export class WrongGuess extends Error {}
 
 /** Why a row cannot be written. */
 export interface Problem extends Pick<ErrorFacts, 'column' | 'suggestions'> {
   readonly code: ErrorCode;
-  /** What is wrong and the way out, to follow the place and a colon. */
+  /** What is wrong and how to fix it. In a message it follows the position and a colon. */
   readonly reason: string;
 }
 
 export interface Rejection extends Problem {
   readonly position: Position;
-  /** The row as it came: the input's own text, or JSON. */
+  /** The original row: the input's own text, or JSON. */
   readonly record: string;
 }
 
-export function describeRejection({ position, reason }: Rejection): string {
+export function describeRejection({ position, reason }: Pick<Rejection, 'position' | 'reason'>): string {
   return `In ${describePosition(position)}: ${reason}`;
 }
 
@@ -74,30 +74,44 @@ export function rejectRow(request: ScanRequest, rejection: Rejection): void {
 /** The error with which a row that cannot be written fails its job. */
 export function rowError({ code, reason, column, suggestions }: Problem, position: Position): LakesinkError {
   const facts = { file: position.url, position: position.number, column, suggestions };
-  return new LakesinkError(code, `In ${describePosition(position)}: ${reason}`, facts);
+  return new LakesinkError(code, describeRejection({ position, reason }), facts);
 }
 
-/** `better` is a type that would hold both this value and the column's others, if there is one. */
+/** Describes a value that does not fit its column. `better` is a type that would hold all values, if any does. */
 export function misfit(request: ScanRequest, field: Field, value: unknown, better?: DataType): Problem {
-  const what = `${quote(value)} does not fit column ${quote(field.name)}, which is ${typeName(field.type)}.`;
-  if (!better) {
-    const aside = request.reject ? '' : ', or set deadLetter to keep such rows aside';
-    return { code: 'SCHEMA_MISMATCH', reason: `${what} Correct the value${aside}.` };
+  const column = field.name;
+  const what = `${quote(value)} does not fit column ${quote(column)}, which is ${typeName(field.type)}.`;
+  if (better) {
+    const { setting, suggestion } = declaration(column, better);
+    const advice = request.stored?.has(column) ? `. ${rewriteAdvice(setting)}` : `, or declare ${setting}.`;
+    return mismatch(column, `${what} Correct the value${advice}`, suggestion);
   }
-
-  const entry = `schema: ${quote({ [field.name]: typeName(better) })}`;
-  const wayOut = request.stored?.has(field.name)
-    ? `Correct the value. ${rewriteAdvice(entry)}`
-    : `Correct the value, or declare ${entry}.`;
-  return { code: 'SCHEMA_MISMATCH', reason: `${what} ${wayOut}` };
+  if (request.reject) return mismatch(column, `${what} Correct the value.`);
+  const reason = `${what} Correct the value, or set deadLetter to keep such rows aside.`;
+  return mismatch(column, reason, { option: 'deadLetter' });
 }
 
 export function unknownColumn(request: ScanRequest, name: string, type: DataType): Problem {
-  const reason = request.closed
-    ? `column ${quote(name)} is not in the dataset's schema. Remove it, or set mergeSchema to add it.`
-    : `column ${quote(name)} first appears after the types were inferred. ` +
-      `Declare schema: ${quote({ [name]: typeName(type) })}.`;
-  return { code: 'SCHEMA_MISMATCH', reason };
+  if (request.closed) {
+    const reason = `column ${quote(name)} is not in the dataset's schema. Remove it, or set mergeSchema to add it.`;
+    return mismatch(name, reason, { option: 'mergeSchema' });
+  }
+  const { setting, suggestion } = declaration(name, type);
+  const reason = `column ${quote(name)} first appears after the types were inferred. Declare ${setting}.`;
+  return mismatch(name, reason, suggestion);
+}
+
+function mismatch(column: string, reason: string, ...suggestions: Suggestion[]): Problem {
+  return { code: 'SCHEMA_MISMATCH', reason, column, suggestions };
+}
+
+/** The `schema` option that gives a column this type, as text for a message and as a suggestion. */
+function declaration(column: string, type: DataType): { setting: string; suggestion: Suggestion } {
+  const name = typeName(type);
+  return {
+    setting: `schema: ${quote({ [column]: name })}`,
+    suggestion: { option: 'schema', values: [name] },
+  };
 }
 
 /** Any value as text for a dead letter: JSON where it has a JSON form. */
@@ -115,7 +129,7 @@ function keepWhatJsonDrops(_key: string, value: unknown): unknown {
   return hasNoJsonForm ? String(value) : value;
 }
 
-/** How to change a dataset's types or layout without losing its rows. `setting` is what the new dataset is given. */
+/** Advice on changing a dataset's types or layout without losing rows. `setting` is the option to change. */
 export function rewriteAdvice(setting: string): string {
   return (
     `To change the dataset and keep its rows, write its own read() back to it once, with ${setting} and mode ` +

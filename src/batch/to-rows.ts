@@ -9,12 +9,13 @@ import type { Column } from './column.ts';
 type ValueReader = (row: number) => unknown;
 
 /** V8 copies a slice of a string up to this length. A longer slice would keep the whole string alive. */
-const COPIED_SLICE = 12;
+const MAX_COPIED_SLICE = 12;
 
 const MAX_CACHED_DATES = 50_000;
+/** A cache of `formatDate`, which is slow. */
 const dateTexts = new Map<number, string>();
 
-/** A batch as objects that share no memory with it. A long is a `number` where that is exact, unless `bigint`. */
+/** Converts a batch to objects that share no memory with it. A long is a `number` if exact, unless `bigint` is set. */
 export function toRows({ schema, columns, length }: Batch, bigint: boolean): Row[] {
   // Copies of one template share a hidden class, and in them even `__proto__` is an own, plain property.
   const template: Row = Object.fromEntries(schema.map(({ name }) => [name, null]));
@@ -78,12 +79,12 @@ function dateText(days: number): string {
   return text;
 }
 
-/** Decoding all of a column's bytes at once, and slicing that, beats a call into the runtime for each value. */
+/** Decodes a column's short ASCII strings in one call and slices the result, which is faster than a call each. */
 function textReader(column: Column, length: number): ValueReader {
   let first = column.heap.bytes.length;
   let last = 0;
   for (let row = 0; row < length; row++) {
-    if (column.nulls[row] === 1 || column.end(row) - column.start(row) > COPIED_SLICE) continue;
+    if (column.nulls[row] === 1 || column.end(row) - column.start(row) > MAX_COPIED_SLICE) continue;
     first = Math.min(first, column.start(row));
     last = Math.max(last, column.end(row));
   }
@@ -95,6 +96,6 @@ function textReader(column: Column, length: number): ValueReader {
   return (row) => {
     const start = column.start(row);
     const end = column.end(row);
-    return end - start > COPIED_SLICE ? column.text(row) : text.slice(start - first, end - first);
+    return end - start > MAX_COPIED_SLICE ? column.text(row) : text.slice(start - first, end - first);
   };
 }

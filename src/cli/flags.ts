@@ -4,23 +4,10 @@ import ms from 'ms';
 import { day, hour, month, type TimePartition, year } from '../api/time-partition.ts';
 import type { Comparisons, Where } from '../filter/where.ts';
 import type { CsvOptions } from '../formats/options.ts';
+import { CSV_RULES } from '../formats/options.ts';
 import type { DatasetOptions } from '../operations/target.ts';
 
 export const FORMATS = ['parquet', 'csv', 'json'];
-
-const CSV_NAMES = [
-  'header',
-  'delimiter',
-  'dialect',
-  'nullValue',
-  'escapeFormulas',
-  'encoding',
-  'decimalSeparator',
-  'dateFormat',
-  'skipRows',
-  'skipRowsAfterHeader',
-  'skipFooter',
-] as const;
 
 export interface JsonFlag {
   readonly json?: boolean;
@@ -34,16 +21,13 @@ export function jsonFlag(): Option {
 }
 
 export function schemaFlag(): Option {
-  return new Option(
-    '--schema <columns>',
-    'types for some or all columns: id:long,total:decimal(18,2)',
-  ).argParser(parseSchema);
+  const description = 'types for some or all columns: id:long,total:decimal(18,2)';
+  return new Option('--schema <columns>', description).argParser(parseSchema);
 }
 
 export function bucketFlag(): Option {
-  return new Option('--bucket-by <count:columns>', "split each folder by Spark's hash: 8:user_id").argParser(
-    parseBucketBy,
-  );
+  const description = "split each folder by Spark's hash: 8:user_id";
+  return new Option('--bucket-by <count:columns>', description).argParser(parseBucketBy);
 }
 
 export function whereFlag(description: string): Option {
@@ -51,10 +35,8 @@ export function whereFlag(description: string): Option {
 }
 
 export function takeoverFlag(): Option {
-  return new Option(
-    '--takeover-after <time>',
-    'when others may roll back our stalled commit (default 30s)',
-  ).argParser(parseDuration);
+  const description = 'when others may roll back our stalled commit (default 30s)';
+  return new Option('--takeover-after <time>', description).argParser(parseDuration);
 }
 
 export function addSizeFlags(command: Command): Command {
@@ -78,7 +60,7 @@ export function addDialectFlags(command: Command, prefix = ''): Command {
     .option(`--${prefix}null-value <text>`, 'the text that stands for null (default: an empty field)');
 }
 
-/** What a file, or a folder with no journal, may need said about it. */
+/** Adds the flags that describe a single file, or a folder that has no journal. */
 export function addReadingFlags(command: Command, prefix = ''): Command {
   command.addOption(
     new Option(`--${prefix}format <format>`, 'if the extension does not say').choices(FORMATS),
@@ -92,10 +74,10 @@ export function addReadingFlags(command: Command, prefix = ''): Command {
     .option(`--${prefix}skip-footer <n>`, 'lines at the end, such as a total', parseCount);
 }
 
-/** The `csv` option from the flags with this prefix, which for `--input-header` is `input`. */
+/** Builds the `csv` option from the flags with this prefix, such as `input` for `--input-header`. */
 export function csvOf(flags: object, prefix = ''): CsvOptions {
   const flagOf = (name: string): string => (prefix ? prefix + name[0].toUpperCase() + name.slice(1) : name);
-  const entries = CSV_NAMES.map((name) => [name, Reflect.get(flags, flagOf(name))]);
+  const entries = Object.keys(CSV_RULES).map((name) => [name, Reflect.get(flags, flagOf(name))]);
   return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
 }
 
@@ -119,8 +101,8 @@ export function parseCount(text: string): number {
   return Number(text);
 }
 
-export function parseSize(text: string): number {
-  // The library reads `MB` as 2^20, does not know `MiB`, and would take `12M` for 12.
+function parseSize(text: string): number {
+  // The `bytes` package reads `MB` as 2^20, does not know `MiB`, and would read `12M` as 12.
   const [, amount, unit] = /^(\d+(?:\.\d+)?) ?(?:([kmgt])i?)?b?$/i.exec(text) ?? [];
   const size = amount === undefined ? null : bytes.parse(unit ? `${amount}${unit}b` : amount);
   if (size === null) throw new InvalidArgumentError('Give a number of bytes, or a size such as 128MB.');
@@ -134,11 +116,11 @@ export function parseDuration(text: string): number {
 }
 
 /** A tab is hard to type in a shell. */
-export function parseDelimiter(text: string): string {
+function parseDelimiter(text: string): string {
   return text === '\\t' || text.toLowerCase() === 'tab' ? '\t' : text;
 }
 
-/** Splits at commas that stand outside brackets, as those in `decimal(10,2)` do not. */
+/** Splits at commas outside brackets, so that `decimal(10,2)` stays one item. */
 function parseList(text: string): string[] {
   const items = [''];
   let depth = 0;
@@ -151,13 +133,13 @@ function parseList(text: string): string[] {
   return items.map((item) => item.trim()).filter((item) => item !== '');
 }
 
-export function parseColumns(text: string, earlier: string[] = []): string[] {
-  return [...earlier, ...parseList(text)];
+export function parseColumns(text: string, previous: string[] = []): string[] {
+  return [...previous, ...parseList(text)];
 }
 
 export function parsePartitionBy(
   text: string,
-  earlier: (string | TimePartition)[] = [],
+  previous: (string | TimePartition)[] = [],
 ): (string | TimePartition)[] {
   const items = parseList(text).map((item) => {
     const [, name, unit, column, timeZone] = TIME_RULE.exec(item) ?? [];
@@ -167,45 +149,45 @@ export function parsePartitionBy(
       timeZone,
     });
   });
-  return [...earlier, ...items];
+  return [...previous, ...items];
 }
 
-export function parseBucketBy(text: string): { count: number; columns: string[] } {
+function parseBucketBy(text: string): { count: number; columns: string[] } {
   const [, count, columns] = /^(\d+)[:,](.+)$/.exec(text) ?? [];
   if (!count) throw new InvalidArgumentError('Give a count and columns, such as 8:user_id.');
   return { count: Number(count), columns: parseList(columns) };
 }
 
-export function parseSchema(text: string, earlier: Record<string, string> = {}): Record<string, string> {
+function parseSchema(text: string, previous: Record<string, string> = {}): Record<string, string> {
   const entries = parseList(text).map((item) => {
     const [, name, type] = /^(.+?):\s*(\w+(?:[(<].*)?)$/.exec(item) ?? [];
     if (!name) throw new InvalidArgumentError('Give names and types, such as id:long,total:decimal(18,2).');
     return [name.trim(), type];
   });
-  return { ...earlier, ...Object.fromEntries(entries) };
+  return { ...previous, ...Object.fromEntries(entries) };
 }
 
 /** Adds one condition. `=` twice on a column means either value, and an empty value is null. */
-export function parseWhere(text: string, earlier: Where = {}): Where {
+export function parseWhere(text: string, previous: Where = {}): Where {
   const [, spacedName, operator, given] = COMPARISON.exec(text) ?? [];
   if (!operator) throw new InvalidArgumentError("Give a condition such as Year=2012 or 'total>=100'.");
 
   const name = spacedName.trimEnd();
-  // Only `a = b` loses the space before its value: in `a= b` that belongs to it.
+  // The space before a value is dropped in `a = b`, but is part of the value in `a= b`.
   const value = parseValue(name === spacedName ? given : given.trim());
-  const before = Object.hasOwn(earlier, name) ? earlier[name] : undefined;
+  const before = Object.hasOwn(previous, name) ? previous[name] : undefined;
 
   if (operator.startsWith('=') && (before === undefined || Array.isArray(before))) {
-    return { ...earlier, [name]: [...(before ?? []), value] };
+    return { ...previous, [name]: [...(before ?? []), value] };
   }
   const comparison = OPERATORS[operator as keyof typeof OPERATORS];
   if (!comparison || Array.isArray(before) || comparison in Object(before)) {
     throw new InvalidArgumentError('Give a column either values with =, or each other comparison once.');
   }
-  return { ...earlier, [name]: { ...(before as Comparisons), [comparison]: value } };
+  return { ...previous, [name]: { ...(before as Comparisons), [comparison]: value } };
 }
 
-/** SQL's habits must not turn into a value that quietly matches nothing. In quotes, any text is the value. */
+/** Removes quotes, and refuses an unquoted `x and b>3`, which as one value would silently match nothing. */
 function parseValue(text: string): string | null {
   if (text === '') return null;
   const [, mark, inside] = QUOTED.exec(text) ?? [];

@@ -1,50 +1,57 @@
-import type { Command, CommanderError } from 'commander';
+import type { Command } from 'commander';
+import type { ErrorDetails, LakesinkError, Suggestion } from '../core/error.ts';
 
-const SCHEMA_ENTRY = /schema: \{ '?(.+?)'?: '([^']+)' \}/;
-const CSV_SETTING = /csv: \{ (\w+): '?([^']*?)'? \}(?: or '([^']+)')?/g;
-/** An option as the library's messages name it: `maxPartitions`, `csv.encoding`, `Set mode`, `Give format`. */
-const OPTION = /\b(csv\.|Give (?=format:)|[Ss]et (?!csv)|with )?([a-z]\w*(?:\.[a-z]\w*)?)/g;
-const QUOTED = /(?<!\w)'(?:[^'\\]|\\.)*'/g;
 const INPUT = '--input-';
 
-/** Errors name the library's options. This says which of a command's flags those are. */
-export function flagHint(command: Command, message: string): string | undefined {
-  if (/'null' does not fit its type/i.test(message))
+const EXCESS_ARGUMENT_HINTS: Record<string, string | undefined> = {
+  write: 'Give one input. To write several files as one job, give their folder.',
+  sql: 'Name the engine with a flag: --engine spark.',
+};
+
+/** Errors name the library's options. This says which of the command's flags set them. */
+export function flagHint(command: Command, { details, suggestions }: LakesinkError): string | undefined {
+  if (suggestions.some(({ option, values }) => option === 'where' && values?.[0] === '')) {
     return 'For null, leave the value empty: --where column=';
-  if (message.startsWith('The option csv does not apply')) return misplacedCsvHint(command);
-
-  const flags = new Set<string>();
-  const entry = SCHEMA_ENTRY.exec(message);
-  if (entry && hasFlag(command, '--schema')) flags.add(`--schema ${shellWord(`${entry[1]}:${entry[2]}`)}`);
-
-  for (const [, lead, name] of message.replace(CSV_SETTING, '').replace(QUOTED, '').matchAll(OPTION)) {
-    const flag = (lead || /[A-Z]/.test(name)) && flagOf(command, name, !/^[Ss]et |^with /.test(lead));
-    if (flag) flags.add(flag);
   }
-  for (const [, name, ...values] of message.matchAll(CSV_SETTING)) {
-    const flag = flagOf(command, name, true);
-    if (flag) flags.add(withValues(flag, values));
-  }
+  if (details.option === 'csv' && suggestions[0]?.option === 'format') return misplacedCsvHint(command);
+
+  // The option at fault needs a hint only if its flag is spelled differently, as with `maxPartitions`.
+  const { option = '' } = details;
+  const needsHint = /[A-Z.]/.test(option) && !suggestions.some((other) => other.option === option);
+  const options = needsHint ? [{ option }, ...suggestions] : suggestions;
+  const flags = new Set(options.flatMap((suggestion) => suggestedFlag(command, suggestion, details) ?? []));
   return flags.size > 0 ? `On the command line, see ${[...flags].join(', ')}.` : undefined;
 }
 
-/** What a call that could not be parsed probably meant. */
-export function usageHint(command: Command, { code, message }: CommanderError): string | undefined {
-  if (code === 'commander.excessArguments') {
-    if (command.name() === 'write')
-      return 'Give one input. To write several files as one job, give their folder.';
-    if (command.name() === 'sql') return 'Name the engine with a flag: --engine spark.';
-  }
-  const name = /unknown option '--([\w-]+)/.exec(message)?.[1];
-  return name && hasFlag(command, INPUT + name) ? `To describe the input, use ${INPUT}${name}.` : undefined;
+/** Values are shown for `schema` and the CSV options, whose syntax on the command line differs. */
+function suggestedFlag(command: Command, suggestion: Suggestion, details: ErrorDetails): string | undefined {
+  const { option, values = [] } = suggestion;
+  const isCsv = option.startsWith('csv.');
+  const isForInput = isCsv || (option === 'format' && details.file !== undefined);
+  const flag = flagOf(command, isCsv ? option.slice('csv.'.length) : option, isForInput);
+  if (!flag || values.length === 0 || values[0] === true) return flag;
+
+  if (option === 'schema') return `${flag} ${shellWord(`${details.column}:${values[0]}`)}`;
+  if (values[0] === false) return negated(flag);
+  return isCsv ? `${flag} ${values.map((value) => shellWord(String(value))).join(' or ')}` : flag;
 }
 
-/** Text as one word of a shell's command, which a user may paste. */
+/** Says what a call that Commander refused with this error code probably meant. */
+export function usageHint(command: Command, code: string, args: readonly string[]): string | undefined {
+  if (code === 'commander.excessArguments') return EXCESS_ARGUMENT_HINTS[command.name()];
+  if (code !== 'commander.unknownOption') return undefined;
+
+  const flags = args.filter((arg) => arg.startsWith('--')).map((arg) => arg.split('=')[0]);
+  const meant = flags.find((flag) => !hasFlag(command, flag))?.replace('--', INPUT);
+  return meant && hasFlag(command, meant) ? `To describe the input, use ${meant}.` : undefined;
+}
+
+/** Quotes text as one word of a shell command, which a user may paste. */
 export function shellWord(text: string): string {
   return /^[\w@:/.,=-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 }
 
-/** In `write`, `--delimiter` describes the output, and is easily given for the input. */
+/** In `write`, `--delimiter` describes the output, but users often mean it for the input. */
 function misplacedCsvHint(command: Command): string {
   const isGiven = (name: string): boolean => command.getOptionValueSource(name) === 'cli';
   const meant = ['header', 'delimiter', 'dialect', 'nullValue'].filter(isGiven).map((name) => {
@@ -63,15 +70,6 @@ function flagOf(command: Command, option: string, isForInput: boolean): string |
 
 function hasFlag(command: Command, flag: string): boolean {
   return command.options.some((option) => option.long === flag);
-}
-
-function withValues(flag: string, values: readonly (string | undefined)[]): string {
-  if (values[0] === 'true') return flag;
-  if (values[0] === 'false') return negated(flag);
-  const words = values
-    .filter((value) => value !== undefined)
-    .map((value) => shellWord(value.replaceAll('\\\\', '\\')));
-  return `${flag} ${words.join(' or ')}`;
 }
 
 function negated(flag: string): string {

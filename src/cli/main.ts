@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { run } from './program.ts';
 
-// The AWS SDK's notice about Node 20 is for those who pick its version, and would clutter every run.
+// The AWS SDK would warn about Node 20 on every run, and the command's users do not choose its version.
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
 
 // A reader that has seen enough, such as `head`, closes the pipe.

@@ -23,11 +23,10 @@ interface CommonFlags extends JsonFlag {
 
 interface CompactFlags extends CommonFlags, CompactOptions, Pick<DatasetOptions, 'schema' | 'bucketBy'> {}
 
-/** The commands that keep a dataset in shape. Both are safe beside writers and readers. */
+/** Adds `compact` and `repair`. Both are safe to run at the same time as writers and readers. */
 export function addMaintainCommands(program: Command): void {
-  addSizeFlags(program.command('compact'))
+  addSizeFlags(program.command('compact <url>'))
     .description('merge the small files of each partition')
-    .argument('<url>')
     .addOption(whereFlag('only these partitions'))
     .option('--dry-run', 'report what would be merged')
     .addOption(takeoverFlag())
@@ -39,9 +38,8 @@ export function addMaintainCommands(program: Command): void {
     .action(compact);
 
   program
-    .command('repair')
-    .description('finish or roll back a job whose writer died, and sweep leftovers')
-    .argument('<url>')
+    .command('repair <url>')
+    .description('finish or roll back a job whose writer died, and delete old temp files')
     .option(
       '--older-than <time>',
       'discard the temp files of jobs idle this long (default 7d)',

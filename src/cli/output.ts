@@ -5,21 +5,21 @@ import { formatTable } from '../api/frame/show.ts';
 import { parentOf } from '../core/path.ts';
 import type { WriteResult } from '../operations/result.ts';
 
-const NAMED_FOLDERS = 3;
+const MAX_NAMED_FOLDERS = 3;
 
-/** Data, to stdout. It waits for a slow reader. */
+/** Writes data to stdout, and waits if the reader is slow. */
 export async function print(data: string | Uint8Array): Promise<void> {
   if (!process.stdout.write(data)) await once(process.stdout, 'drain');
 }
 
-/** A message, to stderr. */
+/** Writes a message to stderr. */
 export function tell(message: string): void {
   console.error(printable(message));
 }
 
 export function printJson(value: unknown): Promise<void> {
   const json = JSON.stringify(value, (_, item) => (typeof item === 'bigint' ? String(item) : item));
-  // What JSON leaves raw and a terminal obeys lies inside strings, where `\uXXXX` means the same.
+  // Control characters that JSON does not escape occur only in strings, where `\uXXXX` means the same.
   return print(`${printable(json)}\n`);
 }
 
@@ -35,7 +35,7 @@ export function sizeText(size: number): string {
   return bytes.format(size, { decimalPlaces: 1, unitSeparator: ' ' }) ?? '';
 }
 
-/** Tells how a job went, after `headline`. */
+/** Prints `headline`, then the job's replaced files, rejected rows and warnings. */
 export async function summarise(result: WriteResult, headline: string, json = false): Promise<void> {
   const { status, rejected, replaced, warnings } = result;
   const isDryRun = status === 'dry-run';
@@ -45,7 +45,7 @@ export async function summarise(result: WriteResult, headline: string, json = fa
   if (!json && replaced.length > 0) {
     const size = replaced.reduce((sum, file) => sum + file.bytes, 0);
     tell(
-      `${isDryRun ? 'Would replace' : 'Replaced'} ${counted(replaced.length, 'file')} (${sizeText(size)})${placesOf(replaced)}.`,
+      `${isDryRun ? 'Would replace' : 'Replaced'} ${counted(replaced.length, 'file')} (${sizeText(size)})${describeFolders(replaced)}.`,
     );
   }
   if (rejected > 0)
@@ -53,17 +53,17 @@ export async function summarise(result: WriteResult, headline: string, json = fa
   for (const warning of warnings) tell(`Warning: ${warning}`);
 }
 
-/** The partitions that these files lie in, so that a backfill can be checked at a glance. */
-function placesOf(files: readonly { path: string }[]): string {
+/** Names the folders of these files, so that a user can check what a backfill replaces. */
+function describeFolders(files: readonly { path: string }[]): string {
   const folders = [...new Set(files.map((file) => parentOf(file.path)))]
     .filter((folder) => folder !== '')
     .sort();
   if (folders.length === 0) return '';
-  if (folders.length <= NAMED_FOLDERS) return ` in ${folders.join(', ')}`;
+  if (folders.length <= MAX_NAMED_FOLDERS) return ` in ${folders.join(', ')}`;
   return ` in ${counted(folders.length, 'folder')}, from ${folders[0]} to ${folders.at(-1)}`;
 }
 
-/** Users' data. A pipe or a file gets it as it is; a terminal must not obey what it holds. */
+/** Writes users' data: unchanged to a pipe or a file, and with control characters escaped to a terminal. */
 export function printData(data: string | Buffer): Promise<void> {
   return print(process.stdout.isTTY ? data.toString().replace(/[^\n]+/g, printable) : data);
 }

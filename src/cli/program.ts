@@ -1,7 +1,7 @@
 import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
 import { ignore } from '../core/async.ts';
-import { hasCode, messageOf } from '../core/error.ts';
+import { hasCode, LakesinkError, messageOf } from '../core/error.ts';
 import { flagHint, usageHint } from './hints.ts';
 import { addMaintainCommands } from './maintain.ts';
 import { tell } from './output.ts';
@@ -9,7 +9,7 @@ import { addInspectCommands, addReadCommand } from './read.ts';
 import { addWriteCommand } from './write.ts';
 
 const FAILURE = 1;
-const WRONG_CALL = 2;
+const USAGE_ERROR = 2;
 
 const FOOTER = `
 A URL is a local path, s3://bucket/path, abfss://container@account.dfs.core.windows.net/path,
@@ -42,25 +42,25 @@ export async function run(args: readonly string[]): Promise<number> {
     return 0;
   } catch (error) {
     const command = program.commands.find((candidate) => candidate.name() === program.args[0]) ?? program;
-    if (error instanceof CommanderError) return endOfParsing(command, error);
+    if (error instanceof CommanderError) return reportUsageError(command, error, args);
 
-    const message = messageOf(error);
-    const hint = flagHint(command, message);
-    tell(`lakesink: ${message}`);
+    const hint = error instanceof LakesinkError && flagHint(command, error);
+    tell(`lakesink: ${messageOf(error)}`);
     if (hint) tell(hint);
-    return hasCode(error, 'INVALID_OPTION') ? WRONG_CALL : FAILURE;
+    return hasCode(error, 'INVALID_OPTION') ? USAGE_ERROR : FAILURE;
   }
 }
 
 /** Commander throws for a wrong call, and also once it has shown the help or the version. */
-function endOfParsing(command: Command, error: CommanderError): number {
+function reportUsageError(command: Command, error: CommanderError, args: readonly string[]): number {
   if (error.exitCode === 0) return 0;
   if (error.code !== 'commander.help') {
+    // Commander's text is only laid out for display. The hint is chosen without it.
     const [message, ...suggestions] = error.message.replace(/^error: /, '').split('\n');
-    const hint = usageHint(command, error);
+    const hint = usageHint(command, error.code, args);
     tell(`lakesink: ${message}`);
     for (const line of hint ? [hint] : [...suggestions, 'Add --help for the flags and some examples.'])
       tell(line);
   }
-  return WRONG_CALL;
+  return USAGE_ERROR;
 }

@@ -10,21 +10,20 @@ export class ProgressBar {
   #size = 0;
   #read = 0;
 
-  /** The same place, with its reads counted. */
+  /** Returns the same location, with a storage that counts the bytes read. */
   async watch(input: Location): Promise<Location> {
     const entry = await input.storage.stat(input.path);
     const files = entry?.isFolder ? await listAll(input, { recursive: true }) : [entry];
     this.#size = files.reduce((size, file) => size + (file?.size ?? 0), 0);
-    return { ...input, storage: this.#metered(input.storage) };
+    return { ...input, storage: this.#countingReads(input.storage) };
   }
 
   update({ phase, rows, files }: Progress): void {
     const status = `${phase}, ${counted(rows, 'row')}, ${counted(files, 'file')}`;
     this.#bar ??= this.#start(status);
-    // An input whose types were guessed wrong is read again.
-    this.#bar.update(phase === 'reading' ? (this.#read % (this.#size + 1)) / (this.#size + 1) : 1, {
-      status,
-    });
+    // The input is read again if its inferred types prove wrong, so the count wraps around.
+    const fraction = phase === 'reading' ? (this.#read % (this.#size + 1)) / (this.#size + 1) : 1;
+    this.#bar.update(fraction, { status });
   }
 
   stop(): void {
@@ -33,15 +32,13 @@ export class ProgressBar {
 
   #start(status: string): SingleBar {
     const format = this.#size > 0 ? '{bar} {percentage}% {status}' : '{status}';
-    const bar = new SingleBar(
-      { format, barsize: 24, clearOnComplete: true, linewrap: true },
-      Presets.shades_classic,
-    );
+    const options = { format, barsize: 24, clearOnComplete: true, linewrap: true };
+    const bar = new SingleBar(options, Presets.shades_classic);
     bar.start(1, 0, { status });
     return bar;
   }
 
-  #metered(storage: Storage): Storage {
+  #countingReads(storage: Storage): Storage {
     const count = (bytes: number): void => {
       this.#read += bytes;
     };

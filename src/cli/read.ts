@@ -1,15 +1,15 @@
 import { type Command, Option } from 'commander';
 import { dataset, type ReadOptions } from '../api/dataset.ts';
 import { type DataFrame, sourceOf } from '../api/frame/data-frame.ts';
-import { ByteBuffer } from '../core/byte-buffer.ts';
-import type { FileFormat } from '../formats/options.ts';
-import { loadEncoder } from '../workers/encoder.ts';
 import { printable } from '../api/frame/printable.ts';
 import { fs } from '../api/fs/fs.ts';
 import type { FileInfo } from '../api/fs/list.ts';
 import type { SqlEngine } from '../api/sql/index.ts';
 import { printableStatement } from '../api/sql/printable-statement.ts';
+import { ByteBuffer } from '../core/byte-buffer.ts';
 import type { Where } from '../filter/where.ts';
+import type { FileFormat } from '../formats/options.ts';
+import { loadEncoder } from '../workers/encoder.ts';
 import {
   addReadingFlags,
   examples,
@@ -40,9 +40,8 @@ const EXAMPLES = examples(
 
 export function addReadCommand(program: Command): void {
   const command = program
-    .command('read')
+    .command('read <url>')
     .description('print the rows of a dataset, a partition folder or a file')
-    .argument('<url>')
     .addOption(whereFlag('keep rows by =, !=, <, <=, > or >='))
     .option('--columns <names>', 'only these, in this order', parseColumns)
     .option('--limit <n>', 'stop after this many rows', parseCount)
@@ -77,7 +76,7 @@ async function read(url: string, { escapeFormulas, ...flags }: ReadFlags): Promi
   }
 }
 
-/** Through the encoders that write files, so that longs, decimals and microseconds come out exact. */
+/** Prints with the encoders that write files, so that longs, decimals and microseconds are exact. */
 async function printEveryRow(frame: DataFrame, format: FileFormat): Promise<void> {
   const source = sourceOf(frame);
   try {
@@ -97,42 +96,37 @@ async function printEveryRow(frame: DataFrame, format: FileFormat): Promise<void
   }
 }
 
-/** The commands that look at a dataset without reading its rows. */
+/** Adds the commands that describe a dataset without printing its rows. */
 export function addInspectCommands(program: Command): void {
   program
-    .command('ls')
+    .command('ls <url>')
     .description('list a folder')
-    .argument('<url>')
     .option('-R, --recursive', 'go down into folders')
     .option('-a, --all', "include lakesink's own _lakesink folder")
     .addOption(jsonFlag())
     .action(ls);
 
-  addReadingFlags(program.command('schema'))
+  addReadingFlags(program.command('schema <url>'))
     .description('print the columns and their types')
-    .argument('<url>')
     .addOption(schemaFlag())
     .addOption(jsonFlag())
     .action(schema);
 
   program
-    .command('partitions')
+    .command('partitions <url>')
     .description('list the partitions, with their files and size')
-    .argument('<url>')
     .addOption(whereFlag('only these partitions'))
     .addOption(jsonFlag())
     .action(partitions);
 
   program
-    .command('history')
+    .command('history <url>')
     .description('list the last 100 jobs, newest first')
-    .argument('<url>')
     .addOption(jsonFlag())
     .action(history);
 
-  addReadingFlags(program.command('sql'))
+  addReadingFlags(program.command('sql <url>'))
     .description('print the statement that reads a dataset right in another engine')
-    .argument('<url>')
     .addOption(new Option('--engine <name>').choices(['duckdb', 'spark']).default('duckdb'))
     .addOption(schemaFlag())
     .addOption(jsonFlag())
@@ -173,7 +167,7 @@ async function history(url: string, { json }: JsonFlag): Promise<void> {
   const jobs = await dataset(url).history();
   if (json) return printJson(jobs);
 
-  // The mode 'error' would read as a job that failed.
+  // Show the mode 'error' as 'create', because it would look like a failed job.
   const rows = jobs.map(({ time, outcome, mode, rows, files, job }) =>
     [time.toISOString(), outcome, mode === 'error' ? 'create' : mode, rows, files, job].map(String),
   );

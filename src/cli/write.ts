@@ -89,20 +89,13 @@ export function addWriteCommand(program: Command): void {
     .option('--max-records-per-file <n>', 'begin the next file after this many rows', parseCount)
     .option('--max-partitions <n>', 'fail past this many (default 10000)', parseCount);
 
-  addReadingFlags(command.optionsGroup('Input (what is left out is worked out from the file):'), 'input-');
+  addReadingFlags(command.optionsGroup('Input (what is left out is detected from the file):'), 'input-');
 }
 
 async function write(input: string, url: string, flags: WriteFlags): Promise<void> {
   const { format, partitionBy, bucketBy, schema, compression, takeoverAfter } = flags;
-  const output = dataset(url, {
-    format,
-    partitionBy,
-    bucketBy,
-    schema,
-    compression,
-    takeoverAfter,
-    csv: csvOf(flags),
-  });
+  const csv = csvOf(flags);
+  const output = dataset(url, { format, partitionBy, bucketBy, schema, compression, takeoverAfter, csv });
 
   const bar = process.stderr.isTTY ? new (await import('./progress.ts')).ProgressBar() : undefined;
   const options: WriteOptions = { ...writeOptions(flags), onProgress: (progress) => bar?.update(progress) };
@@ -118,14 +111,12 @@ async function write(input: string, url: string, flags: WriteFlags): Promise<voi
   }
   warnOfMisleadingName(output.url, result);
   if (result.rows === 0 && result.rejected > 0) {
-    throw new LakesinkError(
-      'INVALID_DATA',
-      `No row landed in ${output.url}. Correct the input, and run this again.`,
-    );
+    const message = `No row landed in ${output.url}. Correct the input, and run this again.`;
+    throw new LakesinkError('INVALID_DATA', message);
   }
 }
 
-/** `write in.json out.csv` looks like a conversion to one CSV file. */
+/** Warns about `write in.json out.csv`, which looks like a conversion to one CSV file but writes Parquet. */
 function warnOfMisleadingName(url: string, { files }: WriteResult): void {
   const extension = /\.(csv|json)l?$/i.exec(url)?.[1].toLowerCase();
   if (extension && files[0]?.path.endsWith('.parquet')) {

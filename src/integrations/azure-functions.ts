@@ -52,7 +52,7 @@ export interface EventHubRegistration {
   eventHubName: string;
   consumerGroup?: string;
   cardinality: 'many';
-  /** Otherwise the host fails a whole batch for one body that is not JSON, and rounds longs in the others. */
+  /** Without binary bodies, the host fails a whole batch for one that is not JSON, and rounds longs in the others. */
   dataType: 'binary';
   /** The host checkpoints even a batch whose handler threw, unless a retry is still to come. */
   retry: {
@@ -80,7 +80,7 @@ const RULES: Rules<EventHubTriggerOptions> = {
 
 /**
  * An Event Hubs function that appends each event to a dataset exactly once. A bad event goes to the dead letters,
- * and an outage holds the partition until it is over. The dataset needs a declared or stored schema.
+ * and during an outage the batch is retried until it succeeds. The dataset needs a declared or stored schema.
  *
  * @example
  * app.eventHub('land', eventHubTrigger(events, { connection: 'HUB', eventHubName: 'events', deadLetter: { to } }));
@@ -102,10 +102,7 @@ export function eventHubTrigger<Row extends object = object, Body = unknown>(
     for (const event of events) mapped.push(await mapEvent(event, columns, map as EventMap | undefined));
 
     const destination = { dataset, deadLetters: deadLetter.to, partition, stream: `${partition}@${epoch}` };
-    await refuseRecreatedHub(
-      destination,
-      events.map(({ info }) => info),
-    );
+    await refuseRecreatedHub(destination, events);
     const { rows, rejected, duplicates, warnings } = await land(destination, mapped);
 
     context.log(`${partition}: ${events.length} events gave ${rows} rows in ${dataset.url}.`);
@@ -145,16 +142,19 @@ function checkTrigger(dataset: unknown, options: Pick<EventHubTriggerOptions, 'd
 
   const { deadLetter } = options;
   if (!('to' in deadLetter))
-    throw invalidOption('In eventHubTrigger(), deadLetter must be { to: dataset(…) }.');
+    throw invalidOption('In eventHubTrigger(), deadLetter must be { to: dataset(…) }.', {
+      option: 'deadLetter',
+    });
   if ('maxRows' in deadLetter) {
     throw invalidOption(
       'eventHubTrigger() takes no deadLetter.maxRows: a batch that passed it would be retried for ever. Leave it out.',
+      { option: 'deadLetter.maxRows' },
     );
   }
   checkCombination((dataset as Dataset).url, { deadLetter });
 }
 
-/** A new dataset gets its schema before any event, so that a stray key in the first batch cannot become a column. */
+/** Stores a new dataset's schema first, so that an unexpected key in the first batch cannot become a column. */
 async function storeSchema(dataset: Dataset): Promise<Schema> {
   const ticket = await dataset.beginJob({ tasks: 1, mode: 'append' });
   await dataset.write([], { mode: 'ignore' });

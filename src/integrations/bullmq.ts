@@ -47,7 +47,7 @@ export interface JobWorkerOptions<Row = object, Input = unknown> {
 }
 
 /** The data of a BullMQ job. The commit has no `task`. */
-interface Step<Input = unknown> {
+interface FlowJobData<Input = unknown> {
   readonly ticket: JobTicket;
   readonly task?: { readonly index: number; readonly input: Input };
 }
@@ -70,9 +70,9 @@ const WORKER_RULES: Rules<JobWorkerOptions> = {
   workerOptions: required(secret(OBJECT)),
 };
 
-const RETRIES: DefaultJobOptions = { attempts: 5, backoff: { type: 'exponential', delay: 2000 } };
+const DEFAULT_RETRIES: DefaultJobOptions = { attempts: 5, backoff: { type: 'exponential', delay: 2000 } };
 
-const NOT_WORTH_RETRYING: readonly ErrorCode[] = [
+const PERMANENT_ERRORS: readonly ErrorCode[] = [
   'INVALID_OPTION',
   'INVALID_DATA',
   'SCHEMA_MISMATCH',
@@ -91,12 +91,12 @@ const NOT_WORTH_RETRYING: readonly ErrorCode[] = [
 export async function jobFlow<Input>(dataset: Dataset, options: FlowOptions<Input>): Promise<FlowJob> {
   checkOptions('jobFlow()', options, FLOW_RULES);
   const { queueName, tasks: inputs, jobOptions, ...writeOptions } = options;
-  // The caller may reuse the list or its values while the job begins.
+  // Copy the tasks, because the caller may change them while `beginJob` is awaited.
   const tasks: Input[] = JSON.parse(JSON.stringify(inputs));
   const ticket = await dataset.beginJob({ ...writeOptions, tasks: tasks.length });
 
-  const data: Step = { ticket };
-  const opts = { ...RETRIES, ...jobOptions };
+  const data: FlowJobData = { ticket };
+  const opts = { ...DEFAULT_RETRIES, ...jobOptions };
   const commit = { name: 'commit', queueName, data, opts: { ...opts, jobId: ticket.id } };
   const isSkipped = ticket.definition === undefined;
   if (isSkipped) return commit;
@@ -125,7 +125,7 @@ export function jobWorker<Row extends object, Input>(
   checkCombination(dataset.url, { deadLetter });
 
   async function run(
-    job: Job<Step<Input>>,
+    job: Job<FlowJobData<Input>>,
     token?: string,
     signal?: AbortSignal,
   ): Promise<TaskResult | WriteResult> {
@@ -138,22 +138,22 @@ export function jobWorker<Row extends object, Input>(
 
   const worker = new Worker(queueName, run, workerOptions);
 
-  // A commit whose workers died too often is failed without being run again.
-  worker.on('failed', (job?: Job<Step>) => {
+  // BullMQ fails a commit that stalled too often without running it again, so abort its job here.
+  worker.on('failed', (job?: Job<FlowJobData>) => {
     if (!job?.deferredFailure || job.data.task) return;
     dataset.abortJob(job.data.ticket).catch((error: Error) => worker.emit('error', error));
   });
   return worker;
 }
 
-/** Runs when every task has a result, or as soon as one has failed for good. */
-async function commitOrAbort(dataset: Dataset, job: Job<Step>, token: string): Promise<WriteResult> {
+/** Runs when every task has a result, or as soon as one has failed its last attempt. */
+async function commitOrAbort(dataset: Dataset, job: Job<FlowJobData>, token: string): Promise<WriteResult> {
   const { ticket } = job.data;
 
   const [failure] = Object.entries(await job.getIgnoredChildrenFailures());
   if (failure) {
     await job.removeUnprocessedChildren();
-    // Tasks that are running would stage more files after the abort.
+    // Wait for running tasks, which would otherwise stage more files after the abort.
     if (await job.moveToWaitingChildren(token)) throw new WaitingChildrenError();
     await dataset.abortJob(ticket);
 
@@ -165,7 +165,7 @@ async function commitOrAbort(dataset: Dataset, job: Job<Step>, token: string): P
   try {
     return await dataset.commitJob(ticket, Object.values(await job.getChildrenValues<TaskResult>()));
   } catch (error) {
-    const isLastAttempt = isFinal(error) || job.attemptsMade + 1 >= (job.opts.attempts ?? 1);
+    const isLastAttempt = isPermanent(error) || job.attemptsMade + 1 >= (job.opts.attempts ?? 1);
     if (isLastAttempt) await dataset.abortJob(ticket).catch(ignore);
     return rethrowForBullmq(error);
   }
@@ -178,10 +178,10 @@ function isJson(value: unknown): boolean {
   return value === null || typeof value === 'string' || typeof value === 'boolean' || Number.isFinite(value);
 }
 
-function isFinal(error: unknown): error is LakesinkError {
-  return isStaleJob(error) || (error instanceof LakesinkError && NOT_WORTH_RETRYING.includes(error.code));
+function isPermanent(error: unknown): error is LakesinkError {
+  return isStaleJob(error) || (error instanceof LakesinkError && PERMANENT_ERRORS.includes(error.code));
 }
 
 function rethrowForBullmq(error: unknown): never {
-  throw isFinal(error) ? Object.assign(new UnrecoverableError(error.message), { cause: error }) : error;
+  throw isPermanent(error) ? Object.assign(new UnrecoverableError(error.message), { cause: error }) : error;
 }

@@ -7,7 +7,7 @@ export function checkColumnCount(count: number, place: string): void {
   if (count <= MAX_COLUMNS) return;
   throw new LakesinkError(
     'LIMIT_EXCEEDED',
-    `${place} has more than ${MAX_COLUMNS} columns. Keep fewer, or gather some in a map column.`,
+    `${place} has more than ${MAX_COLUMNS} columns. Keep fewer, or move some into a map column.`,
   );
 }
 
@@ -16,13 +16,16 @@ export function checkColumnNames(schema: Schema): void {
   const seen = new Map<string, string>();
   for (const { name, type } of schema) {
     if (name === '' || !name.isWellFormed()) {
-      throw new LakesinkError('SCHEMA_MISMATCH', `${quote(name)} cannot name a column. Rename it.`);
+      throw new LakesinkError('SCHEMA_MISMATCH', `${quote(name)} cannot name a column. Rename it.`, {
+        column: name,
+      });
     }
-    const twin = seen.get(name.toLowerCase());
-    if (twin !== undefined) {
+    const earlier = seen.get(name.toLowerCase());
+    if (earlier !== undefined) {
       throw new LakesinkError(
         'SCHEMA_MISMATCH',
-        `Columns ${quote(twin)} and ${quote(name)} differ only by letter case, which other engines ignore. Rename one.`,
+        `Columns ${quote(earlier)} and ${quote(name)} differ only by letter case, which other engines ignore. Rename one.`,
+        { column: name },
       );
     }
     seen.set(name.toLowerCase(), name);
@@ -36,12 +39,12 @@ function checkFieldNames(type: DataType): void {
   else if (type.kind === 'map') checkFieldNames(type.value);
 }
 
-/** The column that an option names. `kind` is what the message calls the columns of `schema`. */
+/** Finds the column that an option names, or throws. `kind` is what the message calls the columns of `schema`. */
 export function findColumn(schema: Schema, name: string, option: string, kind = 'column'): Field {
   const field = schema.find((column) => column.name === name);
   if (field) return field;
 
   const names = schema.map((column) => column.name);
-  const wayOut = names.length === 0 ? 'The dataset has none' : `Use one of ${quoteAll(names)}`;
-  throw invalidOption(`${option}: there is no ${kind} ${quote(name)}. ${wayOut}.`);
+  const advice = names.length === 0 ? 'The dataset has none' : `Use one of ${quoteAll(names)}`;
+  throw invalidOption(`${option}: there is no ${kind} ${quote(name)}. ${advice}.`, { option, column: name });
 }

@@ -6,18 +6,18 @@ import { dateOfMicros, hasExactTime, microsOfDate } from './time.ts';
 import { type DataType, typesByName } from './types.ts';
 
 /**
- * The type that a value will be written as, which says what getters of a class are read. It is `'pending'` while
- * the dataset's schema has not been fetched, and then every getter is read.
+ * The type that a value will be written as, which decides which getters of a class instance are read. It is `'pending'`
+ * until the dataset's schema has been fetched, and then every getter is read.
  */
 export type ExpectedType = DataType | 'pending' | undefined;
 
-/** After this many objects, each is copied only once, so that a value which holds itself takes linear time. */
+/** After this many objects, each is copied only once, so that a circular value takes linear time. */
 const OBJECTS_BEFORE_MEMO = 1000;
 
-/** The copy of an instance of a class. What the original has behind getters is in properties that are not enumerable. */
-class Instance {}
+/** The copy of a class instance. The values of the original's getters are in non-enumerable properties. */
+class InstanceCopy {}
 
-/** A copy that later changes to the original do not reach, since a source may reuse its objects. */
+/** Copies a value deeply, because a source may reuse and change its objects after it has yielded them. */
 export function copyValue(value: unknown, expected: ExpectedType): unknown {
   return new DeepCopy().of(value, expected, 0);
 }
@@ -40,7 +40,7 @@ class DeepCopy {
 
   #object(value: object, expected: ExpectedType, depth: number): unknown {
     if (Object.getPrototypeOf(value) === Object.prototype) return this.#plain(value as Row, expected, depth);
-    if (Array.isArray(value)) return value.map((item) => this.of(item, typeWithin(expected), depth));
+    if (Array.isArray(value)) return value.map((item) => this.of(item, childType(expected), depth));
     if (Buffer.isBuffer(value)) return Buffer.from(value);
     if (types.isUint8Array(value)) return new Uint8Array(value);
     if (types.isTypedArray(value)) return value.slice();
@@ -48,7 +48,7 @@ class DeepCopy {
     if (value instanceof Set) return new Set(Array.from(value, (item) => this.of(item, undefined, depth)));
     if (value instanceof Map) {
       return new Map(
-        Array.from(value, ([key, item]) => [key, this.of(item, typeWithin(expected, key), depth)]),
+        Array.from(value, ([key, item]) => [key, this.of(item, childType(expected, key), depth)]),
       );
     }
     if (!isRecord(value)) return value;
@@ -59,20 +59,20 @@ class DeepCopy {
   }
 
   #plain(record: Row, expected: ExpectedType, depth: number): Row {
-    // Assigning `__proto__` would set the prototype. Otherwise an empty object fills faster than a spread one changes.
+    // Assigning `__proto__` to `{}` would set its prototype. Filling `{}` is faster than changing a spread copy.
     const copy: Row = Object.hasOwn(record, '__proto__') ? Object.create(null) : {};
     for (const name in record) {
       const item = record[name];
       if (typeof item !== 'object' || item === null) copy[name] = item;
       else
-        copy[name] = item instanceof Date ? copyDate(item) : this.of(item, typeWithin(expected, name), depth);
+        copy[name] = item instanceof Date ? copyDate(item) : this.of(item, childType(expected, name), depth);
     }
     return copy;
   }
 
   #instance(record: Row, expected: ExpectedType, depth: number): unknown {
-    const copy = new Instance() as Row;
-    const copyOf = (name: string): unknown => this.of(record[name], typeWithin(expected, name), depth);
+    const copy = new InstanceCopy() as Row;
+    const copyOf = (name: string): unknown => this.of(record[name], childType(expected, name), depth);
 
     for (const name in record) {
       const value = copyOf(name);
@@ -84,7 +84,7 @@ class DeepCopy {
     }
     if (Object.getOwnPropertyNames(copy).length === 0) return record;
 
-    // A dead letter shows what `toJSON` gives.
+    // Keep the result of `toJSON`, because a dead letter's record is made from it.
     const { toJSON } = record;
     if (typeof toJSON === 'function' && !Object.hasOwn(copy, 'toJSON')) {
       const value = readNow(() => this.of(toJSON.call(record), undefined, depth));
@@ -98,7 +98,7 @@ function copyDate(date: Date): Date {
   return hasExactTime(date) ? dateOfMicros(microsOfDate(date) ?? 0n) : new Date(date.getTime());
 }
 
-/** Runs a user's code now, and gives its result or throws its error only if that is asked for. */
+/** Calls a user's getter now. The returned function gives its result or throws its error. */
 function readNow(read: () => unknown): () => unknown {
   try {
     const value = read();
@@ -123,10 +123,10 @@ function gettersToRead(record: Row, expected: ExpectedType): string[] {
   return names.filter((name) => name in record && !(name in Object.prototype) && name !== 'toJSON');
 }
 
-/** Searching a wide struct for each of its fields would take quadratic time. */
+/** A cache of each struct's field types by name. Searching a wide struct for each field would take quadratic time. */
 const fieldTypes = new WeakMap<DataType, Map<string, DataType>>();
 
-function typeWithin(type: ExpectedType, key?: unknown): ExpectedType {
+function childType(type: ExpectedType, key?: unknown): ExpectedType {
   if (type === undefined || type === 'pending') return type;
   if (type.kind === 'array') return type.element;
   if (type.kind === 'map') return type.value;

@@ -1,7 +1,7 @@
 import type { DataType, DecimalType } from './types.ts';
 
 /**
- * A value held exactly, whatever it came from and wherever it goes.
+ * The exact internal form of a value. Every conversion from or to text and JavaScript values goes through it.
  *
  * | Type | Datum |
  * |---|---|
@@ -14,7 +14,7 @@ import type { DataType, DecimalType } from './types.ts';
  * | array, struct | an array; a struct's in the order of its fields |
  * | map | a `Map` |
  *
- * A conversion gives `undefined` for a value that does not fit. It never rounds or cuts.
+ * A conversion gives `undefined` for a value that does not fit. It never rounds or truncates.
  */
 export type Datum = null | string | boolean | number | bigint | Uint8Array | Datum[] | Map<string, Datum>;
 
@@ -45,7 +45,7 @@ function compareNumbers(a: number | bigint, b: number | bigint): number {
   return a > b ? 1 : Number(Number.isNaN(a)) - Number(Number.isNaN(b));
 }
 
-/** JavaScript's own `<` goes by UTF-16 units, which disagrees with Parquet's statistics past U+FFFF. */
+/** Compares by code point, as Parquet's statistics do. JavaScript's `<` compares UTF-16 units, which differs. */
 function compareText(a: string, b: string): number {
   let index = 0;
   while (index < a.length && a.charCodeAt(index) === b.charCodeAt(index)) index++;
@@ -54,7 +54,7 @@ function compareText(a: string, b: string): number {
 
 const NUMBER = /^([+-]?)(?=\.?\d)(\d*)(?:\.(\d*))?(?:e([+-]?\d{1,4}))?$/i;
 
-/** The number times ten to the `scale`, if that is whole and has at most `precision` digits. */
+/** Returns the number times 10^`scale`, if that is an integer of at most `precision` digits. */
 export function parseUnscaled(text: string, precision: number, scale: number): bigint | undefined {
   const match = NUMBER.exec(text);
   if (!match) return undefined;

@@ -1,4 +1,5 @@
 import { types } from 'node:util';
+import type { Suggestion } from '../core/error.ts';
 import { hasCode, LakesinkError, quote } from '../core/error.ts';
 import { isRecord } from './datum.ts';
 import { MAX_COLUMNS, MAX_DECIMAL_PRECISION, MAX_NESTING } from './limits.ts';
@@ -15,13 +16,13 @@ import {
 } from './types.ts';
 import { fromValue } from './value.ts';
 
-/** As a struct, objects that each have a small share of this many keys would be nearly all nulls. */
+/** Objects become a map if they have over 200 keys in all, and the average object has under 10% of them. */
 const MANY_KEYS = 200;
-const SPARSE = 0.1;
+const SPARSE_SHARE = 0.1;
 
-type Family = 'string' | 'boolean' | 'number' | 'timestamp' | 'binary' | 'array' | 'map' | 'struct';
+type ValueKind = 'string' | 'boolean' | 'number' | 'timestamp' | 'binary' | 'array' | 'map' | 'struct';
 
-function familyOf(value: unknown): Family | undefined {
+function kindOf(value: unknown): ValueKind | undefined {
   const type = typeof value;
   if (type === 'string' || type === 'boolean' || type === 'number') return type;
   if (type === 'bigint') return 'number';
@@ -33,16 +34,16 @@ function familyOf(value: unknown): Family | undefined {
 }
 
 /**
- * What the JavaScript values in one place have in common. Where they disagree the commonest kind wins, so
- * that the odd ones out are the rows that get reported.
+ * Infers a type from the JavaScript values of one column or nested field. If they are of several kinds, the most common
+ * kind is chosen, so that the rows with the rare kinds are the ones reported.
  */
-export class Shape {
+export class TypeInferrer {
   readonly #column: string;
   readonly #depth: number;
-  readonly #counts = new Map<Family, number>();
-  readonly #fields = new Map<string, Shape>();
+  readonly #counts = new Map<ValueKind, number>();
+  readonly #fields = new Map<string, TypeInferrer>();
   #keysSeen = 0;
-  #items: Shape | undefined;
+  #items: TypeInferrer | undefined;
   #numberType: DataType = LONG;
   #onlyLocalMidnights = true;
   #onlyUtcMidnights = true;
@@ -57,14 +58,14 @@ export class Shape {
   }
 
   observe(value: unknown): void {
-    const family = familyOf(value);
-    if (family === undefined) return;
-    this.#counts.set(family, (this.#counts.get(family) ?? 0) + 1);
+    const kind = kindOf(value);
+    if (kind === undefined) return;
+    this.#counts.set(kind, (this.#counts.get(kind) ?? 0) + 1);
 
-    if (family === 'number') this.#observeNumber(value as number | bigint);
-    else if (family === 'timestamp') this.#observeDate(value as Date);
-    else if (family === 'struct') this.#observeFields(value as object);
-    else if (family === 'array' || family === 'map')
+    if (kind === 'number') this.#observeNumber(value as number | bigint);
+    else if (kind === 'timestamp') this.#observeDate(value as Date);
+    else if (kind === 'struct') this.#observeFields(value as object);
+    else if (kind === 'array' || kind === 'map')
       this.#observeItems(value as unknown[] | Map<string, unknown>);
   }
 
@@ -88,44 +89,47 @@ export class Shape {
 
   #observeFields(record: object): void {
     for (const [name, value] of Object.entries(record)) {
-      const shape = this.#fields.get(name) ?? this.#child();
-      this.#fields.set(name, shape);
+      const inferrer = this.#fields.get(name) ?? this.#child();
+      this.#fields.set(name, inferrer);
       this.#keysSeen++;
-      shape.observe(value);
+      inferrer.observe(value);
     }
     if (this.#fields.size > MAX_COLUMNS) {
-      throw this.#pastLimit(
+      throw this.#limitError(
         `has over ${MAX_COLUMNS} different keys. Declare it as a map<string,T> in schema`,
+        [{ option: 'schema' }],
       );
     }
   }
 
-  #child(): Shape {
-    if (this.#depth < MAX_NESTING) return new Shape(this.#column, this.#depth + 1);
-    throw this.#pastLimit(
+  #child(): TypeInferrer {
+    if (this.#depth < MAX_NESTING) return new TypeInferrer(this.#column, this.#depth + 1);
+    throw this.#limitError(
       `nests over ${MAX_NESTING} levels deep, or holds itself. Flatten it, or write it as text`,
     );
   }
 
-  #pastLimit(reason: string): LakesinkError {
-    return new LakesinkError('LIMIT_EXCEEDED', `Column ${quote(this.#column)} ${reason}.`);
+  #limitError(reason: string, suggestions?: Suggestion[]): LakesinkError {
+    const column = this.#column;
+    return new LakesinkError('LIMIT_EXCEEDED', `Column ${quote(column)} ${reason}.`, { column, suggestions });
   }
 
-  /** Fails on `Date`s that may stand for days, which would shift by a day in UTC. */
+  /** Throws if every `Date` is at local midnight. They may be calendar days, which would shift by a day in UTC. */
   checkDates(): void {
-    for (const shape of this.#fields.values()) shape.checkDates();
+    for (const inferrer of this.#fields.values()) inferrer.checkDates();
     this.#items?.checkDates();
     if (!this.#counts.has('timestamp') || !this.#onlyLocalMidnights || this.#onlyUtcMidnights) return;
     throw new LakesinkError(
       'SCHEMA_MISMATCH',
       `Every Date in column ${quote(this.#column)} is at local midnight, as database drivers give a DATE. ` +
         `Declare schema: ${quote({ [this.#column]: 'date' })} if they are days, or 'timestamp' if they are instants.`,
+      { column: this.#column, suggestions: [{ option: 'schema', values: ['date', 'timestamp'] }] },
     );
   }
 
   type(): DataType {
-    const [family] = [...this.#counts].sort(([, a], [, b]) => b - a)[0] ?? ['string'];
-    switch (family) {
+    const [kind] = [...this.#counts].sort(([, a], [, b]) => b - a)[0] ?? ['string'];
+    switch (kind) {
       case 'number':
         return this.#numberType;
       case 'array':
@@ -135,24 +139,24 @@ export class Shape {
       case 'struct':
         return this.#typeOfObjects();
       default:
-        return { kind: family };
+        return { kind };
     }
   }
 
-  /** Objects with no keys, which no engine reads as a struct, and those that are keyed by data are maps. */
+  /** Objects are a struct, unless they have no keys (no engine reads an empty struct) or their keys are data. */
   #typeOfObjects(): DataType {
-    const fields = Array.from(this.#fields, ([name, shape]) => ({ name, type: shape.type() }));
+    const fields = Array.from(this.#fields, ([name, inferrer]) => ({ name, type: inferrer.type() }));
     if (fields.length === 0) return { kind: 'map', value: STRING };
 
     const keysPerObject = this.#keysSeen / (this.#counts.get('struct') ?? 1);
-    const isKeyedByData = fields.length > MANY_KEYS && keysPerObject < fields.length * SPARSE;
+    const isKeyedByData = fields.length > MANY_KEYS && keysPerObject < fields.length * SPARSE_SHARE;
     const value = isKeyedByData && commonType([...this.#fields.values()]);
     return value ? { kind: 'map', value } : { kind: 'struct', fields };
   }
 }
 
-function commonType(shapes: readonly Shape[]): DataType | undefined {
-  const found = shapes.filter((shape) => !shape.isAllNull).map((shape) => shape.type());
+function commonType(inferrers: readonly TypeInferrer[]): DataType | undefined {
+  const found = inferrers.filter((inferrer) => !inferrer.isAllNull).map((inferrer) => inferrer.type());
   const [first = STRING] = found;
   if (found.every((type) => sameType(type, first))) return first;
   return found.every((type) => type === LONG || type === DOUBLE) ? DOUBLE : undefined;
@@ -160,33 +164,29 @@ function commonType(shapes: readonly Shape[]): DataType | undefined {
 
 /** The type of a column that held just these values. */
 export function inferType(column: string, values: readonly unknown[]): DataType {
-  const shape = new Shape(column);
-  for (const value of values) shape.observe(value);
-  return shape.type();
+  const inferrer = new TypeInferrer(column);
+  for (const value of values) inferrer.observe(value);
+  return inferrer.type();
 }
 
 /** A type to suggest for a column that must also hold `value`, if there is one. */
 export function typeToHold({ name, type }: Field, value: unknown): DataType | undefined {
-  const candidates = [type, ...widerThan(type), ...mergedWith(type, name, value)];
+  const candidates = [type, ...widerThan(type)];
+  try {
+    candidates.push(mergeTypes(type, inferType(name, [value])));
+  } catch (error) {
+    // No type can be inferred for a value that exceeds the limits. That rejects its row, and must not fail the job.
+    if (!hasCode(error, 'LIMIT_EXCEEDED')) throw error;
+  }
   return candidates.find((candidate) => fromValue(candidate, value) !== undefined);
 }
 
-function mergedWith(type: DataType, name: string, value: unknown): DataType[] {
-  try {
-    return [merged(type, inferType(name, [value]))];
-  } catch (error) {
-    // No type holds a value that is past the limits, and it is still only one bad row.
-    if (hasCode(error, 'LIMIT_EXCEEDED')) return [];
-    throw error;
-  }
-}
-
 function widerThan(type: DataType): DataType[] {
-  const decimals = (least: number): DataType[] =>
+  const decimals = (minScale: number): DataType[] =>
     [0, 4, 10, 18].map((more) => ({
       kind: 'decimal',
       precision: MAX_DECIMAL_PRECISION,
-      scale: Math.min(least + more, MAX_DECIMAL_PRECISION),
+      scale: Math.min(minScale + more, MAX_DECIMAL_PRECISION),
     }));
 
   switch (type.kind) {
@@ -205,19 +205,19 @@ function widerThan(type: DataType): DataType[] {
   }
 }
 
-function merged(type: DataType, other: DataType): DataType {
+function mergeTypes(type: DataType, other: DataType): DataType {
   if (type.kind === 'array' && other.kind === 'array') {
-    return { kind: 'array', element: merged(type.element, other.element) };
+    return { kind: 'array', element: mergeTypes(type.element, other.element) };
   }
   if (type.kind === 'struct' && other.kind === 'struct') {
-    return { kind: 'struct', fields: mergedFields(type.fields, other.fields) };
+    return { kind: 'struct', fields: mergeFields(type.fields, other.fields) };
   }
   return type.kind === 'long' && other.kind === 'double' ? other : type;
 }
 
-function mergedFields(fields: Schema, others: Schema): Schema {
+function mergeFields(fields: Schema, others: Schema): Schema {
   const all = new Map(fields.map((field) => [field.name, field]));
   for (const { name, type } of others)
-    all.set(name, { name, type: merged(all.get(name)?.type ?? type, type) });
+    all.set(name, { name, type: mergeTypes(all.get(name)?.type ?? type, type) });
   return [...all.values()];
 }

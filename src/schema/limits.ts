@@ -9,5 +9,5 @@ export const MAX_NESTING = 32;
 
 export const MAX_DECIMAL_PRECISION = 38;
 
-/** How many rows of a one-shot stream decide its types. */
+/** How many rows are sampled to infer the types of a source that can be read only once. */
 export const INFERENCE_ROWS = 10_000;

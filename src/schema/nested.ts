@@ -49,8 +49,8 @@ function allFit(items: (Datum | undefined)[]): Datum[] | undefined {
 }
 
 /**
- * What an object holds. An instance of a class may keep one of `fields` behind a getter. One that shows nothing,
- * such as an id with a private field, has no entries at all, since `{}` would lose it.
+ * The entries of a `Map` or an object, including those of `fields` that a class instance has as getters. Returns
+ * `undefined` for an instance with nothing visible, such as an id in a private field: `{}` would lose its data.
  */
 export function entriesOf(value: unknown, fields: Schema = []): [unknown, unknown][] | undefined {
   if (value instanceof Map) return [...value];
@@ -63,8 +63,8 @@ export function entriesOf(value: unknown, fields: Schema = []): [unknown, unknow
   const inherited = new Set(fields.map(({ name }) => name));
   for (const name in value) inherited.add(name);
   for (const name of inherited) {
-    const isListed = Object.prototype.propertyIsEnumerable.call(value, name);
-    if (isListed || name in Object.prototype || !(name in value)) continue;
+    const isEnumerable = Object.prototype.propertyIsEnumerable.call(value, name);
+    if (isEnumerable || name in Object.prototype || !(name in value)) continue;
     const item = value[name];
     if (typeof item !== 'function') entries.push([name, item]);
   }
@@ -72,19 +72,19 @@ export function entriesOf(value: unknown, fields: Schema = []): [unknown, unknow
 }
 
 /**
- * Roughly the bytes that a value takes in a file, before compression. It stops counting at the limit for a row,
- * which a value that holds itself is past.
+ * Estimates the bytes that a value takes in a file, before compression. It stops counting at the size limit of a row,
+ * so a circular value ends at that limit.
  */
 export function sizeOfValue(value: unknown, depth = 0): number {
   if (typeof value === 'string') return value.length + 1;
   if (typeof value !== 'object' || value === null || value instanceof Date) return 8;
   if (ArrayBuffer.isView(value)) return value.byteLength + 1;
-  // A map takes two levels here: its entries, and what they hold.
+  // A `Map` takes two levels here: its entries, and their keys and values.
   if (depth > 2 * MAX_NESTING + 1) return MAX_RECORD_BYTES;
 
   let size = 8;
   if (value.constructor === Object) {
-    // This is the usual row, and is spared a list of its values.
+    // Most rows are plain objects, so avoid allocating an array of their values.
     for (const name in value) {
       size += sizeOfValue((value as Row)[name], depth + 1);
       if (size >= MAX_RECORD_BYTES) break;

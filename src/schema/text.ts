@@ -4,13 +4,13 @@ import { convertTree } from './nested.ts';
 import { formatDate, formatTimestamp, parseDate, parseTimestamp } from './time.ts';
 import { type DataType, isNested, type NestedType, type ScalarType } from './types.ts';
 
-const WHOLE = /^[+-]?\d+$/;
+const INTEGER = /^[+-]?\d+$/;
 const FINITE = /^[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?$/i;
 const INFINITE = /^[+-]?inf(?:inity)?$/i;
 const BASE64 = /^[A-Za-z0-9+/]*={0,2}$/;
-const JSON_STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+export const JSON_STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 
-/** Reads what `toText` writes, and the same values as other engines spell them in files and folder names. */
+/** Parses what `toText` writes, and the forms that other engines use in files and folder names. */
 export function fromText(type: DataType, text: string): Datum | undefined {
   return isNested(type) ? nestedFromJson(type, text) : scalarFromText(type, text);
 }
@@ -28,7 +28,7 @@ function scalarFromText(type: ScalarType, text: string): Datum | undefined {
       return fitWhole(type.kind, parseUnscaled(text, 19, 0));
     case 'float':
     case 'double':
-      return fitFraction(type.kind, parseDouble(text));
+      return fitFloat(type.kind, parseDouble(text));
     case 'decimal':
       return parseDecimal(text, type);
     case 'date':
@@ -43,7 +43,7 @@ export function fitWhole(kind: 'int' | 'long', value: bigint | undefined): numbe
   return kind === 'int' ? Number(value) : value;
 }
 
-export function fitFraction(kind: 'float' | 'double', value: number | undefined): number | undefined {
+export function fitFloat(kind: 'float' | 'double', value: number | undefined): number | undefined {
   if (value === undefined || kind === 'double') return value;
   const rounded = Math.fround(value);
   return Number.isFinite(rounded) === Number.isFinite(value) ? rounded : undefined;
@@ -55,11 +55,12 @@ function parseDouble(text: string): number | undefined {
 
   const value = Number(text);
   if (!Number.isFinite(value)) return undefined;
-  const isLongId = Math.abs(value) > Number.MAX_SAFE_INTEGER && WHOLE.test(text) && String(value) !== text;
-  return isLongId && BigInt(value) !== BigInt(text) ? undefined : value;
+  const isUnsafeInteger =
+    Math.abs(value) > Number.MAX_SAFE_INTEGER && INTEGER.test(text) && String(value) !== text;
+  return isUnsafeInteger && BigInt(value) !== BigInt(text) ? undefined : value;
 }
 
-/** Numbers go through as text, since `JSON.parse` would round a long or a decimal. */
+/** Quotes the numbers before parsing, because `JSON.parse` would round a long or a decimal. */
 function nestedFromJson(type: NestedType, json: string): Datum | undefined {
   let tree: unknown;
   try {
@@ -74,7 +75,7 @@ function nestedFromJson(type: NestedType, json: string): Datum | undefined {
   );
 }
 
-/** A value as CSV holds it: dates in ISO form, binary in Base64, nested values as JSON. */
+/** Formats a value for CSV: dates in ISO form, binary in Base64, nested values as JSON. */
 export function toText(type: DataType, datum: NonNullable<Datum>): string {
   switch (type.kind) {
     case 'binary':
@@ -96,7 +97,7 @@ export function toText(type: DataType, datum: NonNullable<Datum>): string {
   }
 }
 
-/** A value as JSON Lines holds it. Longs and decimals keep every digit; NaN is a string, as in Spark. */
+/** Formats a value for JSON Lines. Longs and decimals keep every digit; NaN is a string, as in Spark. */
 export function toJson(type: DataType, datum: Datum): string {
   if (datum === null) return 'null';
   switch (type.kind) {
@@ -115,8 +116,11 @@ export function toJson(type: DataType, datum: Datum): string {
     case 'long':
     case 'decimal':
       return String(datum);
+    case 'float':
+    case 'double':
+      return Number.isFinite(datum) ? toText(type, datum) : JSON.stringify(toText(type, datum));
     default:
-      return isBareNumber(type, datum) ? toText(type, datum) : JSON.stringify(toText(type, datum));
+      return JSON.stringify(toText(type, datum));
   }
 }
 
@@ -124,11 +128,7 @@ function member(key: string, type: DataType, datum: Datum): string {
   return `${JSON.stringify(key)}:${toJson(type, datum)}`;
 }
 
-function isBareNumber({ kind }: DataType, datum: Datum): boolean {
-  return (kind === 'float' || kind === 'double') && Number.isFinite(datum);
-}
-
-/** A whole double keeps `.0`, or an engine that samples the first file takes the column for whole numbers. */
+/** A whole number keeps `.0`, so that an engine which samples the file does not infer an integer column. */
 export function formatDouble(value: number): string {
   if (Object.is(value, -0)) return '-0.0';
   return Number.isInteger(value) && Math.abs(value) < 1e21 ? `${value}.0` : String(value);

@@ -16,7 +16,7 @@ export function daysFromCivil(year: number, month: number, day: number): number 
   const lastDay = month === 2 && isLeap ? 29 : MONTH_DAYS[month - 1];
   if (!(day >= 1 && day <= lastDay)) return undefined;
 
-  // Years that start in March have their leap day last.
+  // Count years from March, so that the leap day is the last day of a year.
   const years = month > 2 ? year : year - 1;
   const leapDays = Math.floor(years / 4) - Math.floor(years / 100) + Math.floor(years / 400);
   const dayOfYear = Math.floor((153 * ((month + 9) % 12) + 2) / 5) + day - 1;
@@ -63,8 +63,12 @@ function isInRange(millis: number): boolean {
   return millis >= MIN_MILLIS && millis <= MAX_MILLIS;
 }
 
-/** What a `Date` that we made could not hold, so that a row which passes through user code loses nothing. */
+/**
+ * The microseconds of each `Date` that we made, so that a row which passes through user code keeps them. It is process-
+ * wide because it stands for a private property of the `Date`, which may be written to any dataset.
+ */
 const exactTimes = new WeakMap<Date, bigint>();
+/** Lets the row loader skip the look-up for each `Date` while the map has never had an entry. */
 let anyExactTimes = false;
 
 export function dateOfMicros(micros: bigint): Date {

@@ -1,4 +1,5 @@
-import { LakesinkError, quote } from '../core/error.ts';
+import { quote } from '../core/error.ts';
+import { invalidOption } from '../core/options.ts';
 import { MAX_DECIMAL_PRECISION, MAX_NESTING } from './limits.ts';
 
 export type ScalarKind =
@@ -24,7 +25,7 @@ export interface Field {
   readonly type: DataType;
   /** A `long` inferred from text whose values all fit 32 bits: shown as Spark's `integer`, stored as `long`. */
   readonly fitsInt?: boolean;
-  /** A Parquet type within the column that is read as the nearest of ours and cannot be written, such as `UUID`. */
+  /** A Parquet type in the column, such as `UUID`, that is read as our closest type and cannot be written. */
   readonly foreignType?: string;
   /** Whether Parquet files hold the column's timestamps, at any depth, as INT96, which Spark writes by default. */
   readonly isInt96?: boolean;
@@ -75,27 +76,21 @@ export function typesByName(schema: Schema): Map<string, DataType> {
 }
 
 const SCALARS = new Map<string, DataType>([
-  ['string', STRING],
-  ['boolean', BOOLEAN],
-  ['binary', BINARY],
-  ['int', INT],
+  ...[STRING, BOOLEAN, BINARY, INT, LONG, FLOAT, DOUBLE, DATE, TIMESTAMP].map(
+    (type) => [type.kind, type] as const,
+  ),
   ['integer', INT],
-  ['long', LONG],
   ['bigint', LONG],
-  ['float', FLOAT],
-  ['double', DOUBLE],
-  ['date', DATE],
-  ['timestamp', TIMESTAMP],
 ]);
 
 const TOKEN = /`(?:[^`]|``)*`|[<>(),:`]|[^\s<>(),:`]+/g;
 
-/** Reads what `typeName` writes, in any letter case. `place` names the option in an error. */
+/** Parses what `typeName` writes, in any letter case. `place` names the option in an error. */
 export function parseType(text: string, place = 'schema'): DataType {
   const tokens: string[] = (text.match(TOKEN) ?? []).reverse();
 
   function fail(reason: string): never {
-    throw new LakesinkError('INVALID_OPTION', `${place}: ${quote(text)} is not a type. ${reason}.`);
+    throw invalidOption(`${place}: ${quote(text)} is not a type. ${reason}.`, { option: 'schema' });
   }
 
   function accept(token: string): boolean {

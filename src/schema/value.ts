@@ -2,29 +2,30 @@ import { types } from 'node:util';
 import type { Datum } from './datum.ts';
 import { parseDecimal } from './datum.ts';
 import { convertTree } from './nested.ts';
-import { fitFraction, fitWhole, fromText } from './text.ts';
+import { fitFloat, fitWhole, fromText } from './text.ts';
 import { dateOfMicros, daysOfDate, formatDate, microsOfDate } from './time.ts';
 import type { DataType, ScalarType } from './types.ts';
 
 /** The types that a JavaScript string may be written to. */
-const TAKES_TEXT = new Set(['string', 'int', 'long', 'decimal', 'date', 'timestamp']);
+const ACCEPTS_STRING = new Set(['string', 'int', 'long', 'decimal', 'date', 'timestamp']);
 
-const READ_AS_TEXT = new Set(['string', 'decimal', 'date']);
+/** The types whose values `toValue` returns as strings. */
+const READ_AS_STRING = new Set(['string', 'decimal', 'date']);
 
 /** Converts a value from a user's row. */
 export function fromValue(type: DataType, value: unknown): Datum | undefined {
   return convertTree(type, value, scalarFromValue);
 }
 
-/** The same for a type that was inferred, which turns no text into something else: '007' among numbers is not known to be 7. */
+/** Like `fromValue`, for an inferred type. Strings are not parsed as numbers or times: '007' may not mean 7. */
 export function fromInferredValue(type: DataType, value: unknown): Datum | undefined {
   return convertTree(type, value, (scalar, leaf) =>
-    typeof leaf === 'string' && !READ_AS_TEXT.has(scalar.kind) ? undefined : scalarFromValue(scalar, leaf),
+    typeof leaf === 'string' && !READ_AS_STRING.has(scalar.kind) ? undefined : scalarFromValue(scalar, leaf),
   );
 }
 
 function scalarFromValue(type: ScalarType, value: unknown): Datum | undefined {
-  if (typeof value === 'string') return TAKES_TEXT.has(type.kind) ? fromText(type, value) : undefined;
+  if (typeof value === 'string') return ACCEPTS_STRING.has(type.kind) ? fromText(type, value) : undefined;
   if (typeof value === 'number' || typeof value === 'bigint') return fromNumber(type, value);
 
   switch (type.kind) {
@@ -50,7 +51,7 @@ function fromNumber(type: ScalarType, value: number | bigint): Datum | undefined
         : undefined;
     case 'float':
     case 'double':
-      return typeof value === 'number' ? fitFraction(type.kind, value) : fromText(type, String(value));
+      return typeof value === 'number' ? fitFloat(type.kind, value) : fromText(type, String(value));
     case 'decimal':
       return parseDecimal(String(value), type);
     default:
@@ -58,7 +59,7 @@ function fromNumber(type: ScalarType, value: number | bigint): Datum | undefined
   }
 }
 
-/** A value as users read it. A long is a `number` where that is exact, unless `bigint` is set. */
+/** Converts to the value that users read. A long is a `number` where that is exact, unless `bigint` is set. */
 export function toValue(type: DataType, datum: Datum, bigint = false): unknown {
   if (datum === null) return null;
   switch (type.kind) {

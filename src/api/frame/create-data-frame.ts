@@ -1,7 +1,6 @@
-import { Readable } from 'node:stream';
 import { takeColumns } from '../../batch/batch.ts';
 import { UnusableRow } from '../../batch/row-loader.ts';
-import { checkRows, RowCursor, type Rows, rowSource } from '../../batch/row-source.ts';
+import { checkRows, markUsed, RowCursor, rowSource } from '../../batch/row-source.ts';
 import type { BatchSource, Scan } from '../../batch/source.ts';
 import { quote } from '../../core/error.ts';
 import { checkOptions, invalidOption, OBJECT, oneOf, type Rules, required } from '../../core/options.ts';
@@ -15,9 +14,9 @@ import type { Row as AnyRow } from '../../schema/datum.ts';
 import { isRecord } from '../../schema/datum.ts';
 import { sizeOfValue } from '../../schema/nested.ts';
 import { type Schema, STRING } from '../../schema/types.ts';
-import { type DataFrame, frameOfPlan } from './data-frame.ts';
-import { mapBatches, type Plan, rescanned } from './plan.ts';
-import { PARTITION_COUNT, placeByIndex } from './transform.ts';
+import { DataFrame } from './data-frame.ts';
+import { derivePlan, type FramePlan, mapBatches } from './plan.ts';
+import { PARTITION_COUNT, partitionByIndex } from './transform.ts';
 
 /** Options for a frame of objects or tuples. */
 export interface FrameOptions {
@@ -31,7 +30,7 @@ export interface FrameOptions {
 export interface ParseOptions extends Pick<FrameOptions, 'schema'> {
   /** What the bytes hold. Text may be gzipped. Parquet cannot come as a stream. */
   format: FormatName;
-  /** What is left out is worked out from the text. */
+  /** How to read CSV. Settings that are left out are detected from the text. */
   csv?: CsvOptions;
 }
 
@@ -65,15 +64,15 @@ export function createDataFrame<Row extends object>(
   rows: Items<Row | readonly Row[]>,
   options?: FrameOptions,
 ): DataFrame<Row>;
-/** A frame of row objects, with the options in the place where they follow column names. */
+/** A frame of row objects, for callers that pass `undefined` in place of the column names. */
 export function createDataFrame<Row extends object>(
   rows: Items<Row | readonly Row[]>,
   columns: undefined,
   options?: FrameOptions,
 ): DataFrame<Row>;
 export function createDataFrame(input: unknown, second?: object, third?: object): DataFrame<unknown> {
-  if (Array.isArray(second) || second === undefined) return frameOfPlan(planOf(input, second, third), false);
-  if (third === undefined) return frameOfPlan(planOf(input, undefined, second), false);
+  if (Array.isArray(second) || second === undefined) return new DataFrame(planOf(input, second, third));
+  if (third === undefined) return new DataFrame(planOf(input, undefined, second));
   throw invalidOption(`In createDataFrame(), the columns must be a list of names, not ${quote(second)}.`);
 }
 
@@ -81,7 +80,7 @@ function planOf(
   input: unknown,
   names: string[] | undefined,
   options: Partial<FrameOptions & ParseOptions> = {},
-): Plan {
+): FramePlan {
   const parses = !names && (options?.format !== undefined || input instanceof Uint8Array);
   checkOptions('createDataFrame()', options, parses ? PARSE_RULES : FRAME_RULES);
   const { format, csv = {}, parallelism, schema = {} } = options;
@@ -89,46 +88,38 @@ function planOf(
 
   const plan = format ? bytesPlan(input, format, csv) : rowsPlan(input, names, parallelism);
   const types = declaredTypes(schema);
-
-  function open(): BatchSource {
-    const source = plan.open();
-    return rescanned(source, (request) => source.scan(withDeclared(request, { types, csv })));
-  }
-  return { ...plan, open };
+  return derivePlan(plan, (source, request) => source.scan(withDeclared(request, { types, csv })));
 }
 
-/** Objects, or with `names` tuples. */
-export function rowsPlan(rows: unknown, names: readonly string[] | undefined, slices = 1): Plan {
+/** The plan for row objects, or for tuples if `names` is given. */
+function rowsPlan(rows: unknown, names: readonly string[] | undefined, slices = 1): FramePlan {
   checkRows(rows);
   if (names) checkNames(names);
   const array = Array.isArray(rows) ? rows : undefined;
   if (slices > 1 && !array) {
     throw invalidOption(
       `parallelism slices an array, whose length is known. For other rows, use repartition(${slices}).`,
+      { option: 'parallelism' },
     );
   }
 
-  function open(): BatchSource {
-    const source = rowSource(rows as Rows, { toRow: names && ((item) => nameValues(names, item)) });
-    return rescanned(source, async (request) => {
-      const unordered = await source.scan(request);
-      const scan = names ? inOrder(names, unordered) : unordered;
-      if (!array || slices === 1) return scan;
-
-      // Spark gives slice i the rows from i * length / slices up to the next slice's, rounded down.
-      const { length } = names ? array : array.flat();
-      return placeByIndex(scan, (index) => Math.floor(((index + 1) * slices - 1) / length));
-    });
-  }
-
-  return {
-    open,
+  const plan: FramePlan = {
+    open: () => rowSource(rows, { toRow: names && ((item) => tupleToRow(names, item)) }),
     partitionCount: async () => slices,
     size: async () => array?.reduce((bytes, row) => bytes + sizeOfValue(row), 0) ?? 0,
   };
+  return derivePlan(plan, async (source, request) => {
+    const unordered = await source.scan(request);
+    const scan = names ? orderColumns(names, unordered) : unordered;
+    if (!array || slices === 1) return scan;
+
+    // Spark gives slice i the rows from i * length / slices up to the next slice's, rounded down.
+    const { length } = names ? array : array.flat();
+    return partitionByIndex(scan, (index) => Math.floor(((index + 1) * slices - 1) / length));
+  });
 }
 
-export function checkNames(names: readonly unknown[]): void {
+function checkNames(names: readonly unknown[]): void {
   const areNames = names.every((name) => typeof name === 'string');
   if (areNames && names.length > 0 && new Set(names).size === names.length) return;
   throw invalidOption(
@@ -136,22 +127,20 @@ export function checkNames(names: readonly unknown[]): void {
   );
 }
 
-/** Names a tuple's values. Of an object it takes the properties with those names. */
-export function nameValues(names: readonly string[], item: unknown): unknown {
+/** Makes a row from a tuple. From an object, it picks the properties with these names. */
+function tupleToRow(names: readonly string[], item: unknown): unknown {
   if (isRecord(item)) {
     return Object.fromEntries(names.map((name) => [name, Object.hasOwn(item, name) ? item[name] : null]));
   }
   if (Array.isArray(item) && item.length === names.length) {
     return Object.fromEntries(names.map((name, index) => [name, item[index]]));
   }
-  return new UnusableRow(
-    `${quote(item)} is not a tuple of ${names.length} values, one for each column.`,
-    item,
-  );
+  const reason = `${quote(item)} is not a tuple of ${names.length} values, one for each column.`;
+  return new UnusableRow(reason, item);
 }
 
-/** An object puts keys such as `'2024'` first, and no rows at all would give no columns. */
-export function inOrder(names: readonly string[], scan: Scan): Scan {
+/** Makes `names` the columns, in order. Objects list keys such as `'2024'` first, and empty input has no keys. */
+function orderColumns(names: readonly string[], scan: Scan): Scan {
   function order(schema: Schema): Schema {
     const byName = new Map(schema.map((field) => [field.name, field]));
     return names.map((name) => byName.get(name) ?? { name, type: STRING });
@@ -159,26 +148,19 @@ export function inOrder(names: readonly string[], scan: Scan): Scan {
 
   let given = scan.schema;
   let ordered = order(given);
-  return mapBatches(
-    scan,
-    (batch) => {
-      if (batch.schema !== given) [given, ordered] = [batch.schema, order(batch.schema)];
-      return takeColumns(batch, ordered);
-    },
-    ordered,
-  );
+  return mapBatches({ ...scan, schema: ordered }, (batch) => {
+    if (batch.schema !== given) [given, ordered] = [batch.schema, order(batch.schema)];
+    return takeColumns(batch, ordered);
+  });
 }
 
-/** Stands for a URL in messages. */
-const PLACE = 'the input';
+/** What messages call the bytes, in place of a URL. */
+const INPUT_NAME = 'the input';
 
-/** A second pass over a stream would look like an empty source. */
-const parsed = new WeakSet<object>();
-
-export function bytesPlan(input: unknown, name: FormatName, csv: CsvOptions): Plan {
+export function bytesPlan(input: unknown, name: FormatName, csv: CsvOptions): FramePlan {
   const partitionCount = async (): Promise<number> => 1;
   if (input instanceof Uint8Array) {
-    const file = fileInMemory(PLACE, input);
+    const file = fileInMemory(INPUT_NAME, input);
     const source: BatchSource = {
       scan: (request) => scanLoneFile(file, name, csv, {}, request),
       close: async () => {},
@@ -204,16 +186,11 @@ function streamSource(chunks: AsyncIterable<Uint8Array>, name: 'csv' | 'json', c
   let source: BatchSource | undefined;
   return {
     async scan(request) {
-      if (parsed.has(chunks) || (chunks instanceof Readable && chunks.readableEnded)) {
-        throw invalidOption(
-          'The source is a stream that was used before, and gives its bytes only once. Make a new one.',
-        );
-      }
-      parsed.add(chunks);
-      source = await openSavedText({ url: PLACE, chunks }, { name, csv });
+      markUsed(chunks, 'bytes');
+      source = await openSavedText({ url: INPUT_NAME, chunks }, { name, csv });
       return source.scan(request);
     },
-    close: async () => (parsed.has(chunks) ? source?.close() : RowCursor.discard(chunks)),
+    close: async () => (source ? source.close() : RowCursor.discard(chunks)),
   };
 }
 

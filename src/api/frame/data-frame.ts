@@ -4,7 +4,7 @@ import { quote } from '../../core/error.ts';
 import { invalidOption } from '../../core/options.ts';
 import type { Row as AnyRow } from '../../schema/datum.ts';
 import { typeName } from '../../schema/types.ts';
-import { FREE_TYPES, type Plan, total, withScan } from './plan.ts';
+import { ANY_WIDENING, type FramePlan, withScan } from './plan.ts';
 import { formatSchema, type ShowOptions, showText } from './show.ts';
 import { filterPlan, mapPlan, repartitionPlan } from './transform.ts';
 
@@ -15,19 +15,19 @@ export interface ColumnInfo {
 }
 
 /** A source that can be scanned any number of times, also at once. */
-type SharedSource = BatchSource & Pick<Plan, 'count' | 'size'>;
+type SharedSource = BatchSource & Pick<FramePlan, 'count' | 'size'>;
 
-export let frameOfPlan: <Row>(plan: Plan, bigint: boolean) => DataFrame<Row>;
-
-/** A frame's rows for one use, after which the caller closes the source. */
-export let sourceOf: (frame: DataFrame<unknown>) => BatchSource;
+/** Opens a frame's rows for one use. The caller closes the source. */
+export function sourceOf(frame: DataFrame<unknown>): BatchSource {
+  return DataFrame.planOf(frame).open();
+}
 
 export function frameOf<Row = AnyRow>(
   source: SharedSource,
   { bigint = false }: { bigint?: boolean } = {},
 ): DataFrame<Row> {
   const { count, size } = source;
-  return frameOfPlan({ open: () => source, partitionCount: async () => 1, size, count }, bigint);
+  return new DataFrame({ open: () => source, partitionCount: async () => 1, size, count }, bigint);
 }
 
 /**
@@ -35,28 +35,29 @@ export function frameOf<Row = AnyRow>(
  * rows afresh, as a stream.
  */
 export class DataFrame<Row = AnyRow> implements AsyncIterable<Row> {
-  readonly #plan: Plan;
+  readonly #plan: FramePlan;
   readonly #bigint: boolean;
 
-  static {
-    frameOfPlan = (plan, bigint) => new DataFrame(plan, bigint);
-    sourceOf = (frame) => frame.#plan.open();
-  }
-
-  private constructor(plan: Plan, bigint: boolean) {
+  /** @internal The package exports only the class's type, so users cannot call this. */
+  constructor(plan: FramePlan, bigint = false) {
     this.#plan = plan;
     this.#bigint = bigint;
   }
 
+  /** @internal */
+  static planOf(frame: DataFrame<unknown>): FramePlan {
+    return frame.#plan;
+  }
+
   /** The rows one at a time, in bounded memory. */
   [Symbol.asyncIterator](): AsyncIterator<Row> {
-    return oneByOne(this.#pages());
+    return flattenPages(this.#pages());
   }
 
   async *#pages(): AsyncGenerator<Row[], void> {
     const source = this.#plan.open();
     try {
-      const { batches } = await source.scan(FREE_TYPES);
+      const { batches } = await source.scan(ANY_WIDENING);
       for await (const batch of batches) yield toRows(batch, this.#bigint) as Row[];
     } finally {
       await source.close();
@@ -72,7 +73,12 @@ export class DataFrame<Row = AnyRow> implements AsyncIterable<Row> {
 
   /** The number of rows. */
   async count(): Promise<number> {
-    return this.#plan.count?.() ?? total(this.#plan, (batch) => batch.length);
+    if (this.#plan.count) return this.#plan.count();
+    return withScan(this.#plan, async ({ batches }) => {
+      let rows = 0;
+      for await (const batch of batches) rows += batch.length;
+      return rows;
+    });
   }
 
   /** The columns, in order. */
@@ -94,12 +100,12 @@ export class DataFrame<Row = AnyRow> implements AsyncIterable<Row> {
 
   /** A frame of what `change` returns for each row. A column keeps its type as long as its values fit it. */
   map<Out extends object>(change: (row: Row) => Out | Promise<Out>): DataFrame<Out> {
-    return frameOfPlan(mapPlan(this.#plan, rowFunction(change, 'map'), this.#bigint), this.#bigint);
+    return new DataFrame(mapPlan(this.#plan, rowFunction(change, 'map'), this.#bigint), this.#bigint);
   }
 
   /** A frame of the rows that `keep` accepts, with the same types. */
   filter(keep: (row: Row) => unknown): DataFrame<Row> {
-    return frameOfPlan(filterPlan(this.#plan, rowFunction(keep, 'filter'), this.#bigint), this.#bigint);
+    return new DataFrame(filterPlan(this.#plan, rowFunction(keep, 'filter'), this.#bigint), this.#bigint);
   }
 
   /**
@@ -110,7 +116,7 @@ export class DataFrame<Row = AnyRow> implements AsyncIterable<Row> {
   /** Splits the rows by Spark's hash of `columns`, into one partition for each 64 MiB of input. */
   repartition(...columns: [keyof Row & string, ...(keyof Row & string)[]]): DataFrame<Row>;
   repartition(first: number | string, ...rest: string[]): DataFrame<Row> {
-    return frameOfPlan(repartitionPlan(this.#plan, first, rest), this.#bigint);
+    return new DataFrame(repartitionPlan(this.#plan, first, rest), this.#bigint);
   }
 
   /** The number of partitions: 1, unless `parallelism` or `repartition` set it. */
@@ -136,27 +142,27 @@ function rowFunction(given: unknown, method: string): (row: AnyRow) => unknown {
   throw invalidOption(`${method} takes a function of a row, not ${quote(given)}.`);
 }
 
-/** Iterates over the items of pages, at a fraction of what an async generator spends on each. */
-export function oneByOne<Item>(pages: AsyncGenerator<readonly Item[], void>): AsyncIterator<Item> {
+/** Iterates over the items of each page. It costs much less for each item than an async generator would. */
+export function flattenPages<Item>(pages: AsyncGenerator<readonly Item[], void>): AsyncIterator<Item> {
   let page: readonly Item[] = [];
   let index = 0;
-  let turning: Promise<boolean> | undefined;
+  let loading: Promise<boolean> | undefined;
 
-  async function turnPage(): Promise<boolean> {
+  async function loadPage(): Promise<boolean> {
     try {
       const { done, value } = await pages.next();
       page = done ? [] : value;
       index = 0;
       return !done;
     } finally {
-      turning = undefined;
+      loading = undefined;
     }
   }
 
   function next(): Promise<IteratorResult<Item>> {
     if (index < page.length) return Promise.resolve({ done: false, value: page[index++] });
-    turning ??= turnPage();
-    return turning.then((turned) => (turned ? next() : { done: true, value: undefined }));
+    loading ??= loadPage();
+    return loading.then((hasPage) => (hasPage ? next() : { done: true, value: undefined }));
   }
 
   async function stop(): Promise<IteratorResult<Item>> {

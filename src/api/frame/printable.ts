@@ -9,12 +9,12 @@ const NAMED_ESCAPES = new Map([
 ]);
 
 // Control characters, line separators, and the marks that reorder the text around them.
-const ACTS_ON_TERMINAL = /[\p{Cc}\p{Zl}\p{Zp}\u202a-\u202e\u2066-\u2069]/gu;
+const TERMINAL_CONTROLS = /[\p{Cc}\p{Zl}\p{Zp}\u202a-\u202e\u2066-\u2069]/gu;
 
-/** Text that a terminal shows and does not obey. The named escapes are Spark's. */
+/** Escapes the characters that a terminal would interpret. The named escapes are the same as Spark's. */
 export function printable(text: string): string {
   return text.replace(
-    ACTS_ON_TERMINAL,
+    TERMINAL_CONTROLS,
     (character) =>
       NAMED_ESCAPES.get(character) ?? `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
   );

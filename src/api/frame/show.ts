@@ -4,7 +4,7 @@ import { sparkText } from '../../partition/values.ts';
 import type { Datum } from '../../schema/datum.ts';
 import type { DataType } from '../../schema/types.ts';
 import { INT, isNested, type Schema, typeName } from '../../schema/types.ts';
-import { type Plan, withScan } from './plan.ts';
+import { type FramePlan, withScan } from './plan.ts';
 import { printable } from './printable.ts';
 
 /** How much of a frame to print. */
@@ -24,7 +24,7 @@ const RULES: Rules<ShowOptions> = {
 };
 
 /** Reads one row more than it shows, to learn whether there are more. */
-export async function showText(plan: Plan, options: ShowOptions): Promise<string> {
+export async function showText(plan: FramePlan, options: ShowOptions): Promise<string> {
   checkOptions('show()', options, RULES);
   const { n = 20, truncate } = options;
 
@@ -37,17 +37,14 @@ export async function showText(plan: Plan, options: ShowOptions): Promise<string
       if (cells.length > n) break;
     }
 
-    const table = formatTable(
-      schema.map(({ name }) => name),
-      cells.slice(0, n),
-      { truncate },
-    );
+    const names = schema.map(({ name }) => name);
+    const table = formatTable(names, cells.slice(0, n), { truncate });
     return cells.length > n ? `${table}only showing top ${n} ${n === 1 ? 'row' : 'rows'}` : table;
   });
 }
 
 const MIN_WIDTH = 3;
-const DEFAULT_CUT = 20;
+const DEFAULT_TRUNCATION = 20;
 const ELLIPSIS = '...';
 
 // The characters that Spark counts as two columns wide.
@@ -55,7 +52,7 @@ const FULL_WIDTH =
   /[\u1100-\u115f\u2e80-\ua4cf\uac00-\ud7a3\uf900-\ufaff\ufe10-\ufe19\ufe30-\ufe6f\uff00-\uff60\uffe0-\uffe6]/g;
 
 /** The text of each cell in a batch's first `count` rows, as Spark shows it. */
-export function cellsOf({ columns, length }: Batch, count: number): string[][] {
+function cellsOf({ columns, length }: Batch, count: number): string[][] {
   return Array.from({ length: Math.min(count, length) }, (_, row) =>
     columns.map((column) => cellText(column.type, column.get(row))),
   );
@@ -69,7 +66,7 @@ function cellText(type: DataType, datum: Datum): string {
     case 'array':
       return `[${(datum as Datum[]).map((item) => cellText(type.element, item)).join(', ')}]`;
     case 'struct':
-      return `{${type.fields.map((field, at) => cellText(field.type, (datum as Datum[])[at])).join(', ')}}`;
+      return `{${type.fields.map((field, index) => cellText(field.type, (datum as Datum[])[index])).join(', ')}}`;
     case 'map': {
       const entries = Array.from(
         datum as Map<string, Datum>,
@@ -91,16 +88,18 @@ export function formatTable(
   cells: readonly (readonly string[])[],
   { truncate = true }: { truncate?: boolean | number } = {},
 ): string {
-  const limit = truncate === true ? DEFAULT_CUT : Number(truncate);
+  const limit = truncate === true ? DEFAULT_TRUNCATION : Number(truncate);
   const header = names.map(printable);
-  const body = cells.map((row) => names.map((_, at) => cut(printable(row[at] ?? 'NULL'), limit)));
-  const widths = header.map((name, at) =>
-    body.reduce((width, row) => Math.max(width, widthOf(row[at])), Math.max(MIN_WIDTH, widthOf(name))),
+  const body = cells.map((row) =>
+    names.map((_, index) => truncateCell(printable(row[index] ?? 'NULL'), limit)),
+  );
+  const widths = header.map((name, index) =>
+    body.reduce((width, row) => Math.max(width, widthOf(row[index])), Math.max(MIN_WIDTH, widthOf(name))),
   );
 
   function line(row: readonly string[]): string {
-    const padded = row.map((cell, at) => {
-      const padding = ' '.repeat(widths[at] - widthOf(cell));
+    const padded = row.map((cell, index) => {
+      const padding = ' '.repeat(widths[index] - widthOf(cell));
       return limit > 0 ? padding + cell : cell + padding;
     });
     return `|${padded.join('|')}|\n`;
@@ -110,7 +109,7 @@ export function formatTable(
   return rule + line(header) + rule + body.map(line).join('') + rule;
 }
 
-function cut(cell: string, limit: number): string {
+function truncateCell(cell: string, limit: number): string {
   if (limit === 0 || cell.length <= limit) return cell;
   const kept =
     limit > ELLIPSIS.length ? cell.slice(0, limit - ELLIPSIS.length) + ELLIPSIS : cell.slice(0, limit);

@@ -1,5 +1,5 @@
 import type { Batch } from '../../batch/batch.ts';
-import { reshape, takeRows } from '../../batch/batch.ts';
+import { columnOf, reshape, takeRows } from '../../batch/batch.ts';
 import { Column } from '../../batch/column.ts';
 import { LazyRows, pause, rowSource } from '../../batch/row-source.ts';
 import type { BatchSource, Scan, ScanRequest } from '../../batch/source.ts';
@@ -8,41 +8,39 @@ import { checkOptions, required, wholeNumber } from '../../core/options.ts';
 import { placeRows } from '../../partition/buckets.ts';
 import { findColumn } from '../../schema/column-names.ts';
 import type { Row } from '../../schema/datum.ts';
-import { INT, type Schema } from '../../schema/types.ts';
-import { FREE_TYPES, mapBatches, type Plan, rescanned } from './plan.ts';
+import { INT } from '../../schema/types.ts';
+import { ANY_WIDENING, derivePlan, type FramePlan, mapBatches } from './plan.ts';
 
 type RowFunction = (row: Row) => unknown;
 
-// A function must see the same values wherever its results go, so neither step hands the target's types upstream.
+// `filter` and `map` do not pass the target's types to their input, so that a user's function sees the same values
+// wherever its results are written.
 
-/** Keeps slots of the batches themselves, so that no value is converted and back. */
-export function filterPlan(input: Plan, keep: RowFunction, bigint: boolean): Plan {
+/** Selects rows from the input's own batches, so that no value is converted to JavaScript and back. */
+export function filterPlan(input: FramePlan, keep: RowFunction, bigint: boolean): FramePlan {
   async function filter(batch: Batch): Promise<Batch> {
-    const verdicts = await applyToRows(keep, batch, bigint);
-    return takeRows(
-      batch,
-      [...verdicts.keys()].filter((row) => verdicts[row]),
-    );
+    const rows = toRows(batch, bigint);
+    const kept: number[] = [];
+    for (let index = 0; index < rows.length; index++) {
+      const result = keep(rows[index]);
+      if (isPromise(result) ? await result : result) kept.push(index);
+    }
+    return takeRows(batch, kept);
   }
 
-  function open(): BatchSource {
-    const source = input.open();
-    return rescanned(source, async ({ mayWiden, reject, signal }) =>
-      mapBatches(await source.scan({ mayWiden, reject, signal }), filter),
-    );
-  }
-
-  return { open, partitionCount: input.partitionCount, size: input.size };
+  return derivePlan(input, async (source, { mayWiden, reject, signal }) =>
+    mapBatches(await source.scan({ mayWiden, reject, signal }), filter),
+  );
 }
 
-export function mapPlan(input: Plan, change: RowFunction, bigint: boolean): Plan {
+export function mapPlan(input: FramePlan, change: RowFunction, bigint: boolean): FramePlan {
   function open(): BatchSource {
     const source = input.open();
     let results: BatchSource | undefined;
     return {
       async scan(request) {
-        const scan = await source.scan({ ...FREE_TYPES, reject: request.reject, signal: request.signal });
-        const tasks = new TaskQueue();
+        const scan = await source.scan({ ...ANY_WIDENING, reject: request.reject, signal: request.signal });
+        const tasks = new PartitionQueue();
         results = rowSource(mapRows(scan, tasks, request.signal), { hints: scan.schema });
         const mapped = mapBatches(await results.scan(request), (batch) => tasks.label(batch));
         return { ...scan, schema: mapped.schema, batches: mapped.batches };
@@ -54,17 +52,17 @@ export function mapPlan(input: Plan, change: RowFunction, bigint: boolean): Plan
     };
   }
 
-  /** Each result is taken before `change` is called again, since it may return the same object every time. */
-  async function* mapRows(scan: Scan, tasks: TaskQueue, signal?: AbortSignal): AsyncIterable<unknown> {
+  /** Each result is loaded before `change` is called again, because it may return the same object every time. */
+  async function* mapRows(scan: Scan, tasks: PartitionQueue, signal?: AbortSignal): AsyncIterable<unknown> {
     let rows: Row[] = [];
     let index = 0;
-    let awaited: PromiseLike<unknown> | undefined;
+    let pending: PromiseLike<unknown> | undefined;
 
-    function untilPromise(): unknown {
+    function nextSyncResult(): unknown {
       if (index === rows.length) return LazyRows.END;
       const result = change(rows[index++]);
       if (!isPromise(result)) return result;
-      awaited = result;
+      pending = result;
       return LazyRows.END;
     }
 
@@ -73,10 +71,10 @@ export function mapPlan(input: Plan, change: RowFunction, bigint: boolean): Plan
       tasks.remember(batch);
       rows = toRows(batch, bigint);
       index = 0;
-      awaited = undefined;
+      pending = undefined;
 
-      yield new LazyRows(untilPromise);
-      if (awaited) yield [await awaited];
+      yield new LazyRows(nextSyncResult);
+      if (pending) yield [await pending];
       while (index < rows.length) yield [await change(rows[index++])];
     }
   }
@@ -84,23 +82,13 @@ export function mapPlan(input: Plan, change: RowFunction, bigint: boolean): Plan
   return { open, partitionCount: input.partitionCount, size: input.size };
 }
 
-/** An async function is awaited for one row at a time. */
-async function applyToRows(apply: RowFunction, batch: Batch, bigint: boolean): Promise<unknown[]> {
-  const results: unknown[] = [];
-  for (const row of toRows(batch, bigint)) {
-    const result = apply(row);
-    results.push(isPromise(result) ? await result : result);
-  }
-  return results;
-}
-
-/** Query builders and promise libraries give objects that can be awaited and are no `Promise`. */
+/** Accepts any thenable, because query builders and promise libraries do not return a native `Promise`. */
 function isPromise(value: unknown): value is PromiseLike<unknown> {
   return typeof (value as PromiseLike<unknown> | undefined)?.then === 'function';
 }
 
-/** Keeps each row's partition while the row is an object, and so outside any batch. */
-class TaskQueue {
+/** Remembers each row's partition during `map`, while the row is an object outside any batch. */
+class PartitionQueue {
   readonly #waiting: number[] = [];
   #firstNumber = 1;
 
@@ -111,7 +99,7 @@ class TaskQueue {
   label(batch: Batch): Batch {
     if (this.#waiting.length === 0 || batch.length === 0) return batch;
 
-    // Rejected rows leave gaps, so go by position.
+    // Rejected rows are missing from the batch, so find each row by its number in the source.
     const indexOf = (row: number): number => batch.positionOf(row).number - this.#firstNumber;
     const tasks = Int32Array.from({ length: batch.length }, (_, row) => this.#waiting[indexOf(row)]);
     this.#firstNumber += this.#waiting.splice(0, indexOf(batch.length - 1) + 1).length;
@@ -124,10 +112,14 @@ export const PARTITION_COUNT = wholeNumber(1, 100_000);
 
 // Spark's advisory size of a partition, and its default number of them.
 const PARTITION_BYTES = 64 * 1024 * 1024;
-const MAX_PICKED_PARTITIONS = 200;
+const MAX_DEFAULT_PARTITIONS = 200;
 
-/** Labels each row with a partition as it passes. No row moves, so nothing is held. */
-export function repartitionPlan(input: Plan, first: number | string, rest: readonly string[]): Plan {
+/** Labels each row with a partition as it streams past. No row is moved or buffered. */
+export function repartitionPlan(
+  input: FramePlan,
+  first: number | string,
+  rest: readonly string[],
+): FramePlan {
   const [count, keys] = typeof first === 'string' ? [undefined, [first, ...rest]] : [first, rest];
   if (typeof first !== 'string')
     checkOptions('repartition()', { count }, { count: required(PARTITION_COUNT) });
@@ -135,29 +127,25 @@ export function repartitionPlan(input: Plan, first: number | string, rest: reado
   async function partitionCount(): Promise<number> {
     if (count !== undefined) return count;
     const wanted = Math.ceil((await input.size()) / PARTITION_BYTES);
-    return Math.min(Math.max(wanted, 1), MAX_PICKED_PARTITIONS);
+    return Math.min(Math.max(wanted, 1), MAX_DEFAULT_PARTITIONS);
   }
 
-  function open(): BatchSource {
-    const source = input.open();
-    return rescanned(source, async (request) => {
-      const partitions = await partitionCount();
-      const scan = await source.scan(withFixedTypes(request, keys));
-      if (keys.length > 0) return placeByHash(scan, keys, partitions);
-      return placeByIndex(scan, (index) => index % partitions);
-    });
-  }
-
-  return { open, partitionCount, size: input.size };
+  const plan = derivePlan(input, async (source, request) => {
+    const partitions = await partitionCount();
+    const scan = await source.scan(withFixedTypes(request, keys));
+    if (keys.length > 0) return partitionByHash(scan, keys, partitions);
+    return partitionByIndex(scan, (index) => index % partitions);
+  });
+  return { ...plan, partitionCount };
 }
 
-/** A value hashes differently in a wider type, which would part equal keys. */
+/** Stops key columns from widening. A value hashes differently in a wider type, which would split equal keys. */
 function withFixedTypes(request: ScanRequest, keys: readonly string[]): ScanRequest {
   const { mayWiden } = request;
   return { ...request, mayWiden: mayWiden && ((from, to) => !keys.includes(to.name) && mayWiden(from, to)) };
 }
 
-export function placeByIndex(scan: Scan, partitionOf: (index: number) => number): Scan {
+export function partitionByIndex(scan: Scan, partitionOf: (index: number) => number): Scan {
   let index = 0;
   return mapBatches(scan, (batch) => {
     const tasks = new Int32Array(batch.length);
@@ -166,26 +154,20 @@ export function placeByIndex(scan: Scan, partitionOf: (index: number) => number)
   });
 }
 
-function placeByHash(scan: Scan, keys: readonly string[], partitions: number): Scan {
+function partitionByHash(scan: Scan, keys: readonly string[], partitions: number): Scan {
   const { schema } = scan;
-  const keyColumns = schema.length === 0 ? [] : keys.map((key) => keyColumn(schema, key));
+  const fields = schema.length === 0 ? [] : keys.map((key) => findColumn(schema, key, 'repartition'));
   return mapBatches(scan, (batch) => {
     const tasks = new Int32Array(batch.length);
-    const columns = keyColumns.map((columnOf) => columnOf(batch));
+    const columns = fields.map(({ name, fitsInt }) =>
+      fitsInt ? asInts(columnOf(batch, name), batch.length) : columnOf(batch, name),
+    );
     placeRows(columns, batch.length, partitions, tasks);
     return reshape(batch, { tasks });
   });
 }
 
-function keyColumn(schema: Schema, key: string): (batch: Batch) => Column {
-  const field = findColumn(schema, key, 'repartition');
-  return (batch) => {
-    const column = batch.columns[batch.schema.findIndex(({ name }) => name === key)];
-    return field.fitsInt ? asInts(column, batch.length) : column;
-  };
-}
-
-/** Spark hashes what it shows as `integer` in 32 bits. */
+/** Spark would infer `integer` for a `fitsInt` column, and so hashes its values as 32 bits. */
 function asInts(longs: Column, length: number): Column {
   const ints = new Column(INT, length);
   for (let row = 0; row < length; row++) {

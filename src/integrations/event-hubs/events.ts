@@ -7,15 +7,15 @@ import { isRecord, type Row } from '../../schema/datum.ts';
 import type { Schema } from '../../schema/types.ts';
 import { ExactJson } from './exact-json.ts';
 
-/** What the hub knows of an event, beside its body. */
+/** An event's metadata. */
 export interface EventInfo {
-  /** Its place in its partition. */
+  /** The event's position in its partition. */
   readonly sequenceNumber: number;
   /** The partition, such as `'0'`. */
   readonly partitionId: string;
-  /** When the hub took it. */
+  /** When the hub accepted the event. */
   readonly enqueuedTime: Date | undefined;
-  /** What its sender attached. The host lowers the first letter of each key. */
+  /** The application properties that the sender set. The host lowercases the first letter of each key. */
   readonly properties: Readonly<Record<string, unknown>>;
 }
 
@@ -25,7 +25,7 @@ export interface HubEvent {
 }
 
 /** One call of the handler: consecutive events of one partition. */
-export interface Delivery {
+interface Delivery {
   /** `namespace/hub/id`, which no other partition shares. */
   readonly partition: string;
   readonly events: readonly HubEvent[];
@@ -37,28 +37,28 @@ export function readDelivery(messages: unknown, metadata: Readonly<Row>, hubName
 
   // For a single event, the host sends no lists and leaves `Array` off the names.
   const isSingle = 'sequenceNumber' in metadata && !('sequenceNumberArray' in metadata);
-  const column = (name: string): readonly unknown[] =>
+  const valuesOf = (name: string): readonly unknown[] =>
     isSingle ? [metadata[name]] : listOf(metadata[`${name}Array`]);
   const bodies: unknown[] = isSingle || !Array.isArray(messages) ? [messages] : messages;
 
-  if (bodies.length !== column('sequenceNumber').length) {
-    throw notABatch('one number in sequenceNumberArray for each message');
+  if (bodies.length !== valuesOf('sequenceNumber').length) {
+    throw metadataError('one number in sequenceNumberArray for each message');
   }
   const partitionId = String(context.partitionId ?? '');
-  if (partitionId === '') throw notABatch('partitionContext.partitionId');
+  if (partitionId === '') throw metadataError('partitionContext.partitionId');
 
   const events = bodies.map((message, index): HubEvent => {
-    const properties = column('properties')[index];
+    const properties = valuesOf('properties')[index];
     const info = {
-      sequenceNumber: toSequenceNumber(column('sequenceNumber')[index]),
+      sequenceNumber: toSequenceNumber(valuesOf('sequenceNumber')[index]),
       partitionId,
-      enqueuedTime: toTime(column('enqueuedTimeUtc')[index]),
+      enqueuedTime: toTime(valuesOf('enqueuedTimeUtc')[index]),
       properties: isRecord(properties) ? properties : {},
     };
     return { message, info };
   });
 
-  // Azure ignores letter case in these names, so a setting that is retyped must not begin a new stream.
+  // Azure ignores letter case in these names, so changing the case of a setting must not start a new stream.
   const names = [context.fullyQualifiedNamespace, context.eventHubName ?? hubName, partitionId];
   return { partition: names.filter(Boolean).join('/').toLowerCase(), events };
 }
@@ -72,16 +72,16 @@ function toSequenceNumber(value: unknown): number {
   const isLong = isObject(value) && 'low' in value && 'high' in value;
   const digits = String(isLong ? Number(value.high) * 2 ** 32 + (Number(value.low) >>> 0) : value);
   if (/^\d+$/.test(digits) && Number.isSafeInteger(Number(digits))) return Number(digits);
-  throw notABatch(`whole numbers below 2^53 in sequenceNumberArray, not ${quote(value)}`);
+  throw metadataError(`whole numbers below 2^53 in sequenceNumberArray, not ${quote(value)}`);
 }
 
-/** The host leaves the zone out, which `Date` would take for local time. */
+/** The host sends UTC times without a zone, which `Date` would read as local time. */
 function toTime(value: unknown): Date | undefined {
   if (typeof value !== 'string') return value instanceof Date ? value : undefined;
   return new Date(/(?:Z|[+-]\d\d:\d\d)$/.test(value) ? value : `${value}Z`);
 }
 
-function notABatch(needed: string): Error {
+function metadataError(needed: string): Error {
   return invalidOption(
     `To land each event once, the handler needs in context.triggerMetadata ${needed}. ` +
       'In a test, pass what the host would.',
@@ -97,13 +97,13 @@ export type EventMap<Row = unknown, Body = unknown> = (
 
 export interface MappedEvent {
   readonly sequenceNumber: number;
-  /** The body as it came, for a dead letter. */
+  /** The original body, for a dead letter. */
   readonly record: string;
-  /** Objects that no other event shares. */
+  /** Each row is a distinct object, so that its event can be looked up by identity. */
   readonly rows: readonly object[];
 }
 
-/** Never fails: whatever is wrong with the event becomes a row that is bound for the dead letters. */
+/** Makes the rows of an event. It never throws: a bad event becomes an `UnusableRow` for the dead letters. */
 export async function mapEvent(
   { message, info }: HubEvent,
   schema: Schema,
@@ -112,37 +112,35 @@ export async function mapEvent(
   const event = { sequenceNumber: info.sequenceNumber, record: textOf(message), rows: [] };
   if (message instanceof Uint8Array && !isUtf8(message)) {
     const record = Buffer.from(message).toString('base64');
-    return unusable({ ...event, record }, 'the body is not UTF-8 text, so it is kept here as base64.');
+    return asDeadLetter({ ...event, record }, 'the body is not UTF-8 text, so it is kept here as base64.');
   }
 
   let json: ExactJson;
   try {
     json = new ExactJson(event.record);
   } catch (error) {
-    return unusable(event, `the body is not JSON: ${messageOf(error)}`);
+    return asDeadLetter(event, `the body is not JSON: ${messageOf(error)}`);
   }
   if (json.hasBigint && isParsed(message)) {
-    return unusable(event, "a number past 2^53 was rounded on its way here. Keep dataType 'binary'.");
+    return asDeadLetter(event, "a number past 2^53 was rounded on its way here. Keep dataType 'binary'.");
   }
 
   try {
-    const made = map ? await map(json.value, info) : json.value;
-    const items = map ? itemsOf(made) : [made];
+    const result = map ? await map(json.value, info) : json.value;
+    const items = map ? itemsOf(result) : [result];
     const rows = items.map((item) => (isRecord(item) ? json.restore(item, schema) : notARow(item, map)));
     return { ...event, rows };
   } catch (error) {
-    return unusable(event, `no row could be made of it: ${describe(error)}`);
+    return asDeadLetter(
+      event,
+      `no row could be made of it: ${error instanceof Error ? error.message : quote(error)}`,
+    );
   }
 }
 
-/** The same event as one dead letter. */
-export function unusable(event: MappedEvent, reason: string): MappedEvent {
+/** Replaces an event's rows with one dead letter. */
+export function asDeadLetter(event: MappedEvent, reason: string): MappedEvent {
   return { ...event, rows: [new UnusableRow(reason, null)] };
-}
-
-/** A user's code may throw anything. */
-function describe(error: unknown): string {
-  return error instanceof Error ? error.message : quote(error);
 }
 
 /** The host gives bytes, unless the registration was changed; a user's test may give text or values. */
@@ -155,9 +153,9 @@ function textOf(message: unknown): string {
   return typeof message === 'string' ? message : recordText(message);
 }
 
-/** `undefined` stays, to be refused: it is what a `map` gives that forgot to return its row. */
-function itemsOf(made: unknown): readonly unknown[] {
-  return made === null ? [] : [made].flat();
+/** Only `null` means no rows. `undefined` is kept and rejected, since it means that `map` forgot to return. */
+function itemsOf(result: unknown): readonly unknown[] {
+  return result === null ? [] : [result].flat();
 }
 
 function notARow(item: unknown, map: EventMap | undefined): UnusableRow {

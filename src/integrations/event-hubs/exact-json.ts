@@ -1,49 +1,50 @@
 import { quoteAll } from '../../core/error.ts';
 import { isRecord, type Row } from '../../schema/datum.ts';
-import { fromText } from '../../schema/text.ts';
+import { fromText, JSON_STRING_OR_NUMBER } from '../../schema/text.ts';
 import type { DataType, Schema } from '../../schema/types.ts';
 
 const MAY_BE_ROUNDED = /[\d.]{16}|[:,[]\s*-?[\d.]+e/i;
-const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 const LONG = /^-?\d{16,38}$/;
 
-/** Marks a string that stands for a `bigint`. No sender can know it. */
+/** Prefixes a string that stands for a `bigint`. It is random, so that no event can contain it. */
 const BIGINT_MARK = crypto.randomUUID();
 
-/** JSON as plain values for a user's `map`, with a way back to the digits that a `number` cannot hold. */
+/** Parses JSON for a user's `map`, and keeps the original text of numbers that a `number` may have rounded. */
 export class ExactJson {
   /** Whole numbers past 2^53 are `bigint`s. */
   readonly value: unknown;
   hasBigint = false;
-  readonly #spellings = new Map<number, Set<string>>();
-  /** The numbers whose spellings agree in a type. Comparing them again for each use would take quadratic time. */
-  readonly #agreed = new Map<DataType, Set<number>>();
+  readonly #literals = new Map<number, Set<string>>();
+  /** For each type, the numbers whose literals all convert to one value. Rechecking them would take quadratic time. */
+  readonly #checked = new Map<DataType, Set<number>>();
 
   constructor(text: string) {
     this.value = JSON.parse(text);
     if (!MAY_BE_ROUNDED.test(text)) return;
 
-    const marked = text.replace(STRING_OR_NUMBER, (token) => (token[0] === '"' ? token : this.#note(token)));
+    const marked = text.replace(JSON_STRING_OR_NUMBER, (token) =>
+      token[0] === '"' ? token : this.#recordNumber(token),
+    );
     if (this.hasBigint) this.value = JSON.parse(marked, reviveBigint);
   }
 
-  /** A copy of a row in which each of these numbers that is bound for an exact type is as its sender spelt it. */
+  /** Copies a row, with the original literal in place of each number in an int, long or decimal column. */
   restore(row: Row, fields: Schema): Row {
     const copy = { ...row };
-    if (this.#spellings.size === 0) return copy;
+    if (this.#literals.size === 0) return copy;
     for (const { name, type } of fields) {
       if (Object.hasOwn(copy, name)) copy[name] = this.#restoreValue(copy[name], type);
     }
     return copy;
   }
 
-  #note(token: string): string {
+  #recordNumber(token: string): string {
     const number = Number(token);
     if (LONG.test(token) && !Number.isSafeInteger(number)) {
       this.hasBigint = true;
       return `"${BIGINT_MARK}${token}"`;
     }
-    this.#spellings.set(number, (this.#spellings.get(number) ?? new Set<string>()).add(token));
+    this.#literals.set(number, (this.#literals.get(number) ?? new Set<string>()).add(token));
     return token;
   }
 
@@ -52,7 +53,7 @@ export class ExactJson {
       case 'int':
       case 'long':
       case 'decimal':
-        return typeof value === 'number' ? this.#spellingOf(value, type) : value;
+        return typeof value === 'number' ? this.#literalOf(value, type) : value;
       case 'array':
         return Array.isArray(value) ? value.map((item) => this.#restoreValue(item, type.element)) : value;
       case 'struct':
@@ -68,18 +69,18 @@ export class ExactJson {
     }
   }
 
-  #spellingOf(number: number, type: DataType): string | number {
-    const spellings = this.#spellings.get(number);
-    if (!spellings) return number;
+  #literalOf(number: number, type: DataType): string | number {
+    const literals = this.#literals.get(number);
+    if (!literals) return number;
 
-    const agreed = this.#agreed.get(type) ?? new Set<number>();
-    if (!agreed.has(number) && new Set(Array.from(spellings, (text) => fromText(type, text))).size > 1) {
+    const checked = this.#checked.get(type) ?? new Set<number>();
+    if (!checked.has(number) && new Set(Array.from(literals, (text) => fromText(type, text))).size > 1) {
       throw new RangeError(
-        `JavaScript cannot tell the numbers ${quoteAll([...spellings])} apart. Send them as text.`,
+        `JavaScript cannot tell the numbers ${quoteAll([...literals])} apart. Send them as text.`,
       );
     }
-    this.#agreed.set(type, agreed.add(number));
-    const [first] = spellings;
+    this.#checked.set(type, checked.add(number));
+    const [first] = literals;
     return first;
   }
 }

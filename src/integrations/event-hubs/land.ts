@@ -1,12 +1,13 @@
 import type { Dataset } from '../../api/dataset.ts';
+import type { Rejection } from '../../batch/source.ts';
 import { type ErrorCode, LakesinkError } from '../../core/error.ts';
 import { invalidOption } from '../../core/options.ts';
 import type { WriteResult } from '../../operations/result.ts';
 import type { DeadLetterOptions } from '../../operations/write-options.ts';
 import { MAX_RECORD_BYTES } from '../../schema/limits.ts';
 import type { DeadLetter } from '../../writer/dead-letters.ts';
-import type { EventInfo } from './events.ts';
-import { type MappedEvent, unusable } from './events.ts';
+import type { EventInfo, HubEvent } from './events.ts';
+import { asDeadLetter, type MappedEvent } from './events.ts';
 
 export interface Destination {
   readonly dataset: Dataset;
@@ -15,7 +16,7 @@ export interface Destination {
   readonly stream: string;
 }
 
-type Tally = Pick<WriteResult, 'rows' | 'rejected' | 'duplicates' | 'warnings'>;
+type LandResult = Pick<WriteResult, 'rows' | 'rejected' | 'duplicates' | 'warnings'>;
 
 /** Where a row came from. */
 interface Origin {
@@ -23,8 +24,8 @@ interface Origin {
   readonly index: number;
 }
 
-/** Any other failure is the store's or ours, and must hold the partition. */
-const FAULTS_OF_DATA: readonly ErrorCode[] = ['INVALID_DATA', 'SCHEMA_MISMATCH', 'LIMIT_EXCEEDED'];
+/** Errors that an event can cause. Any other error is rethrown, so that the host retries the batch. */
+const DATA_ERRORS: readonly ErrorCode[] = ['INVALID_DATA', 'SCHEMA_MISMATCH', 'LIMIT_EXCEEDED'];
 
 /** A user's error may quote any amount of data, and a dead letter must always fit its own dataset. */
 const MAX_REASON_LENGTH = 4000;
@@ -33,16 +34,16 @@ const MAX_REASON_LENGTH = 4000;
 const MAX_BODY_BYTES = MAX_RECORD_BYTES - 64 * 1024;
 
 /**
- * Appends events, as one commit if it can. Some faults fail a whole job, such as too many partitions, and would
- * fail every retry. So the batch is halved until the event is found, which then lands as a dead letter. If the
- * fault is not the event's, that write fails too.
+ * Appends events, in one commit if possible. Some data errors, such as too many partitions, fail the whole job on every
+ * retry. The batch is then halved until the event is found, which is written as a dead letter. If the event was not the
+ * cause, that write fails too.
  */
-export async function land(destination: Destination, events: readonly MappedEvent[]): Promise<Tally> {
+export async function land(destination: Destination, events: readonly MappedEvent[]): Promise<LandResult> {
   try {
     return await append(destination, events);
   } catch (error) {
-    if (!(error instanceof LakesinkError && FAULTS_OF_DATA.includes(error.code))) throw error;
-    if (events.length === 1) return append(destination, [unusable(events[0], error.message)]);
+    if (!(error instanceof LakesinkError && DATA_ERRORS.includes(error.code))) throw error;
+    if (events.length === 1) return append(destination, [asDeadLetter(events[0], error.message)]);
   }
 
   const middle = events.length >> 1;
@@ -56,7 +57,7 @@ export async function land(destination: Destination, events: readonly MappedEven
   };
 }
 
-async function append(destination: Destination, events: readonly MappedEvent[]): Promise<Tally> {
+async function append(destination: Destination, events: readonly MappedEvent[]): Promise<LandResult> {
   const origins = new Map<object, Origin>();
   for (const event of events) {
     for (const [index, row] of event.rows.entries()) origins.set(row, { event, index });
@@ -66,30 +67,30 @@ async function append(destination: Destination, events: readonly MappedEvent[]):
   return destination.dataset.write([...origins.keys()], {
     mode: 'append',
     offsets: { stream: destination.stream, of: (row) => (origins.get(row) as Origin).event.sequenceNumber },
-    deadLetter: { to: byEvent(destination, [...origins.values()]) },
+    deadLetter: { to: deadLettersByEvent(destination, [...origins.values()]) },
   });
 }
 
-/** The dead letters, naming events. A row's number in a batch would mean nothing to whoever reads them. */
-function byEvent(
+/** Wraps the dead-letter dataset so that each letter names its event instead of its row in the batch. */
+function deadLettersByEvent(
   { deadLetters, partition }: Destination,
   origins: readonly Origin[],
 ): DeadLetterOptions['to'] {
   const copiedLength = new Map<MappedEvent, number>();
 
-  /** A large event may have many bad rows, and a copy of it for each would take gigabytes. Later ones hold the row. */
+  /** Copying a large event for each of many bad rows could take gigabytes, so past a limit only the row is kept. */
   function recordFor(event: MappedEvent, letter: DeadLetter): string {
     const copied = copiedLength.get(event) ?? 0;
     copiedLength.set(event, copied + event.record.length);
     return copied < MAX_RECORD_BYTES ? event.record : letter.record;
   }
 
-  function readdress(letter: DeadLetter): DeadLetter {
+  function withEventPosition(letter: DeadLetter, { reason }: Rejection): DeadLetter {
     const { event, index } = origins[letter.position - 1];
     const row = event.rows.length > 1 ? `, row ${index + 1} of ${event.rows.length}` : '';
-    const problem = letter.reason.replace(/^In row \d+: /, '').slice(0, MAX_REASON_LENGTH);
+    const problem = reason.slice(0, MAX_REASON_LENGTH);
     const whole = recordFor(event, letter);
-    const record = cutToFit(whole);
+    const record = truncateBody(whole);
     const note = record.length < whole.length ? ' Only the start of the body fits in record.' : '';
     return {
       ...letter,
@@ -104,7 +105,8 @@ function byEvent(
     writer(options) {
       const writer = deadLetters.writer(options);
       return {
-        write: (letters) => writer.write(letters.map(readdress)),
+        write: (letters, rejections) =>
+          writer.write(letters.map((letter, index) => withEventPosition(letter, rejections[index]))),
         commit: () => writer.commit(),
         abort: () => writer.abort(),
       };
@@ -112,7 +114,7 @@ function byEvent(
   };
 }
 
-function cutToFit(text: string): string {
+function truncateBody(text: string): string {
   if (Buffer.byteLength(text) <= MAX_BODY_BYTES) return text;
   return Buffer.from(text).toString('utf8', 0, MAX_BODY_BYTES);
 }
@@ -122,54 +124,59 @@ const MINUTE = 60_000;
 const CLOCK_SKEW = 5 * MINUTE;
 
 /**
- * A recreated hub numbers its events from 0 again, and they would be dropped as redelivered. Only its time tells a
- * new event from the old one with the same number.
+ * Throws if the hub was recreated. It then numbers its events from 0 again, and they would be dropped as duplicates.
+ * Only the enqueued time distinguishes a new event from the old one with the same number.
  */
 export async function refuseRecreatedHub(
   destination: Destination,
-  events: readonly EventInfo[],
+  delivered: readonly HubEvent[],
 ): Promise<void> {
   const { dataset, stream, partition } = destination;
+  const events = delivered.map(({ info }) => info);
   if (!events[0]?.enqueuedTime) return;
   const start = events[0].sequenceNumber === 0 ? events[0].enqueuedTime.getTime() : undefined;
 
   const committed = (await dataset.offsets())[stream];
   if (committed === undefined) {
-    if (start !== undefined) await markStart(destination, start, false);
+    if (start !== undefined) await recordStartTime(destination, start, false);
     return;
   }
 
-  const repeat = events.findLast(({ sequenceNumber }) => sequenceNumber <= committed);
-  if (!repeat) return;
+  const redelivered = events.findLast(({ sequenceNumber }) => sequenceNumber <= committed);
+  if (!redelivered) return;
   const isNewStart = start !== undefined && !(await isKnownStart(destination, start));
-  if (!isNewStart && !(await isAfterLastAppend(destination, repeat))) return;
+  if (!isNewStart && !(await isAfterLastAppend(destination, redelivered))) return;
 
   throw invalidOption(
-    `${partition} has an event ${isNewStart ? 0 : repeat.sequenceNumber} that ${dataset.url} does not know, ` +
+    `${partition} has an event ${isNewStart ? 0 : redelivered.sequenceNumber} that ${dataset.url} does not know, ` +
       `although it has landed up to event ${committed}. If the hub was recreated, raise epoch. ` +
       'If it is being replayed, land it in a new dataset.',
+    { suggestions: [{ option: 'epoch' }] },
   );
 }
 
-/** A stream that begins with event 0 leaves its time behind as a key. */
-function markStart(
+/** Records the time of event 0 as an idempotency key. With `dryRun`, it only checks for that key. */
+function recordStartTime(
   { dataset, stream }: Destination,
   time: number,
   dryRun: boolean,
-): Promise<{ status: string }> {
+): Promise<WriteResult> {
   const idempotencyKey = `${stream} began in minute ${Math.floor(time / MINUTE)}`;
   return dataset.write([], { mode: 'append', idempotencyKey, dryRun });
 }
 
 async function isKnownStart(destination: Destination, time: number): Promise<boolean> {
-  // The slack is for a user's test that stamps each delivery with the current time.
+  // Also accept the previous minute, for a user's test that stamps each delivery with the current time.
   for (const when of [time, time - MINUTE]) {
-    if ((await markStart(destination, when, true)).status === 'skipped') return true;
+    if ((await recordStartTime(destination, when, true)).status === 'skipped') return true;
   }
   return false;
 }
 
-/** With an old checkpoint the host never delivers event 0. But no event has landed before the hub took it. */
+/**
+ * An event enqueued after the last append cannot be a redelivery. This detects a recreated hub when an old checkpoint
+ * keeps the host from delivering event 0.
+ */
 async function isAfterLastAppend({ dataset }: Destination, { enqueuedTime }: EventInfo): Promise<boolean> {
   const appends = (await dataset.history()).filter(
     (job) => job.mode === 'append' && job.outcome === 'committed',
