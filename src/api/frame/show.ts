@@ -90,9 +90,7 @@ export function formatTable(
 ): string {
   const limit = truncate === true ? DEFAULT_TRUNCATION : Number(truncate);
   const header = names.map(printable);
-  const body = cells.map((row) =>
-    names.map((_, index) => truncateCell(printable(row[index] ?? 'NULL'), limit)),
-  );
+  const body = cells.map((row) => names.map((_, index) => shorten(printable(row[index] ?? 'NULL'), limit)));
   const widths = header.map((name, index) =>
     body.reduce((width, row) => Math.max(width, widthOf(row[index])), Math.max(MIN_WIDTH, widthOf(name))),
   );
@@ -109,7 +107,7 @@ export function formatTable(
   return rule + line(header) + rule + body.map(line).join('') + rule;
 }
 
-function truncateCell(cell: string, limit: number): string {
+function shorten(cell: string, limit: number): string {
   if (limit === 0 || cell.length <= limit) return cell;
   const kept =
     limit > ELLIPSIS.length ? cell.slice(0, limit - ELLIPSIS.length) + ELLIPSIS : cell.slice(0, limit);

@@ -131,10 +131,8 @@ export async function mapEvent(
     const rows = items.map((item) => (isRecord(item) ? json.restore(item, schema) : notARow(item, map)));
     return { ...event, rows };
   } catch (error) {
-    return asDeadLetter(
-      event,
-      `no row could be made of it: ${error instanceof Error ? error.message : quote(error)}`,
-    );
+    const cause = error instanceof Error ? error.message : quote(error);
+    return asDeadLetter(event, `no row could be made of it: ${cause}`);
   }
 }
 

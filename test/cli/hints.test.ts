@@ -1,0 +1,33 @@
+import { Command } from 'commander';
+import { expect, test } from 'vitest';
+import { flagHint } from '../../src/cli/hints.ts';
+import { addWriteCommand } from '../../src/cli/write.ts';
+import { LakesinkError } from '../../src/index.ts';
+
+function hintFor(facts) {
+  const program = new Command();
+  addWriteCommand(program);
+  return flagHint(program.commands[0], new LakesinkError('INVALID_DATA', 'Raise maxMemory.', facts));
+}
+
+test.each([
+  [{ option: 'deadLetter.maxRows' }, '--dead-letter-max-rows'],
+  [{ column: 'a b', suggestions: [{ option: 'schema', values: ['double'] }] }, "--schema 'a b:double'"],
+  [{ suggestions: [{ option: 'csv.header', values: [false] }] }, '--no-input-header'],
+  [
+    { suggestions: [{ option: 'csv.decimalSeparator', values: [',', '.'] }] },
+    '--input-decimal-separator , or .',
+  ],
+  [{ suggestions: [{ option: 'format', values: ['json'] }] }, '--format'],
+  [{ file: 'in.txt', suggestions: [{ option: 'format', values: ['json'] }] }, '--input-format'],
+])('the facts %j give the flag %s', (facts, flag) => {
+  expect(hintFor(facts)).toBe(`On the command line, see ${flag}.`);
+});
+
+test('a null in a condition is explained', () => {
+  expect(hintFor({ suggestions: [{ option: 'where', values: [''] }] })).toContain('leave the value empty');
+});
+
+test('an option that only the message names gives no hint', () => {
+  expect(hintFor({})).toBeUndefined();
+});
