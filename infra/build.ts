@@ -1,6 +1,11 @@
 // Builds the package's JavaScript into dist/. The type declarations come from tsc.
-import { rm } from 'node:fs/promises';
+import { copyFile, rm } from 'node:fs/promises';
+import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
+
+// This one package is copied into dist/, so that lakesink has its own instance. See src/formats/parquet/zstd.ts.
+const ZSTD = '@hpcc-js/wasm-zstd';
+const zstdUrl = import.meta.resolve(ZSTD);
 
 await rm('dist', { recursive: true, force: true });
 
@@ -19,7 +24,11 @@ await build({
   bundle: true,
   splitting: true,
   packages: 'external',
+  alias: { [ZSTD]: fileURLToPath(zstdUrl) },
   format: 'esm',
   platform: 'node',
   target: 'node20.19',
 });
+
+await copyFile(new URL('../LICENSE', zstdUrl), 'dist/wasm-zstd.LICENSE');
+await copyFile('infra/zstd.LICENSE', 'dist/zstd.LICENSE');

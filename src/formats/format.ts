@@ -22,7 +22,7 @@ export type Values = Pick<Batch, 'columns' | 'length'>;
 export interface Encoder {
   /** Appends each row to `out`, and sets `ends[row]` to `out.length` after it. The batch has the encoder's schema. */
   encodeRows(batch: Values, out: ByteBuffer, ends: Uint32Array): void;
-  /** Does the same on another thread, if that pays now. It is done with the batch as soon as it returns. */
+  /** Encodes on a worker thread, or returns `undefined` if the caller should. The batch may be reused at once. */
   encodeAside?(batch: Batch): Promise<EncodedRows> | undefined;
   startFile(): FileEncoder;
 }
@@ -40,7 +40,7 @@ export interface FileEncoder {
    */
   write(rows: Uint8Array, count: number): Promise<Uint8Array[]>;
   end(): Promise<Uint8Array[]>;
-  /** The statistics of the whole file, once it has ended. Only Parquet keeps any. */
+  /** The whole file's statistics, after `end`. Only Parquet has them, and none for values in arrays or maps. */
   statistics?(): ColumnStats[];
 }
 

@@ -5,7 +5,7 @@ import { Column } from '../batch/column.ts';
 import { ByteBuffer } from '../core/byte-buffer.ts';
 import type { EncodedRows, FileSpec } from '../formats/format.ts';
 import { loadFormat } from '../formats/index.ts';
-import { type EncodedGroup, type PackedGroup, Workspace } from '../formats/parquet/write/workspace.ts';
+import { type EncodedGroup, type PackedGroup, RowGroupEncoder } from '../formats/parquet/write/encoder.ts';
 
 /** A batch as plain data, which can be sent to a thread. */
 export interface BatchCopy {
@@ -23,7 +23,7 @@ function memoizeLast<Spec, Made>(make: (spec: Spec) => Made): (spec: Spec) => Ma
   };
 }
 
-const workspaceFor = memoizeLast((spec: FileSpec) => new Workspace(spec));
+const groupEncoderFor = memoizeLast((spec: FileSpec) => new RowGroupEncoder(spec));
 const encoderFor = memoizeLast(async ({ schema, format }: FileSpec) =>
   (await loadFormat(format.name)).encoder(schema, format),
 );
@@ -31,7 +31,7 @@ const encoded = new ByteBuffer();
 
 const tasks = {
   encodeRowGroup({ spec, group }: { spec: FileSpec; group: PackedGroup }): Promise<EncodedGroup> {
-    return workspaceFor(spec).encodeRowGroup(group);
+    return groupEncoderFor(spec).encodeRowGroup(group);
   },
 
   async encodeRows({ spec, length, columns: copies }: BatchCopy): Promise<EncodedRows> {

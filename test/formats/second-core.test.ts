@@ -9,7 +9,7 @@ import { tempFolder } from '../support/temp.ts';
 
 const ROWS = 150_000;
 
-/** Runs on the built package, where the thread's file exists. Gives how many answers the thread sent. */
+/** Runs on the built package, where the thread's file exists. Returns how many tasks the thread completed. */
 async function writeLarge(url, format, onAnswer = '', nodeOptions = '') {
   const program = `
     import { once } from 'node:events';
@@ -17,7 +17,11 @@ async function writeLarge(url, format, onAnswer = '', nodeOptions = '') {
     let answers = 0;
     let loading;
     process.on('worker', (worker) => {
-      loading = once(worker, 'message').then(() => worker.on('message', () => { answers++; ${onAnswer} }));
+      loading = once(worker, 'message').then(() => worker.on('message', (message) => {
+        if (!message?.result) return;
+        answers++;
+        ${onAnswer}
+      }));
     });
 
     async function* rows() {
@@ -77,7 +81,8 @@ describe.runIf(availableParallelism() > 1)('a large job', () => {
         delete worker.postMessage;
         worker.postMessage({ ...question, input: {} });
       };`;
-    await writeLarge(url, 'parquet', spoilingOne, preloading("process.on('uncaughtException', () => {});"));
+    const hidingErrors = preloading("process.on('uncaughtException', () => {});");
+    expect(await writeLarge(url, 'parquet', spoilingOne, hidingErrors)).toBeGreaterThan(0);
     await expectEveryRowInOrder(url, 'parquet');
   });
 

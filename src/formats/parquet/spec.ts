@@ -1,8 +1,8 @@
-// The numbers that parquet.thrift and Thrift's compact protocol give to things.
+// The constants of parquet.thrift and of Thrift's compact protocol.
 
 export const MAGIC = Buffer.from('PAR1');
 
-/** In the form that parquet-java parses. The number is this encoder's, to rise if its output is ever corrected. */
+/** In the form that parquet-java parses. Raise the number whenever a fault in the encoder's output is fixed. */
 export const CREATED_BY = 'lakesink version 1';
 
 export const Thrift = {
@@ -20,6 +20,8 @@ export const Thrift = {
   STRUCT: 12,
 } as const;
 
+export const MAX_VARINT_BYTES = 10;
+
 export const Physical = {
   BOOLEAN: 0,
   INT32: 1,
@@ -33,7 +35,7 @@ export const Physical = {
 
 export const Repetition = { REQUIRED: 0, OPTIONAL: 1, REPEATED: 2 } as const;
 
-/** The older of the two ways to say what a column's bytes mean. */
+/** ConvertedType, the deprecated annotation of what a column's bytes mean. */
 export const Converted = {
   UTF8: 0,
   MAP: 1,
@@ -57,7 +59,7 @@ export const Converted = {
   INTERVAL: 21,
 } as const;
 
-/** The newer way: the fields of the LogicalType union. */
+/** The field ids of the LogicalType union, which replaces ConvertedType. */
 export const Logical = {
   STRING: 1,
   MAP: 2,
@@ -80,6 +82,7 @@ export const TimeUnit = { MILLIS: 1, MICROS: 2, NANOS: 3 } as const;
 
 /** An INT96 timestamp counts its days as Julian days. */
 export const JULIAN_DAY_OF_1970 = 2_440_588;
+export const DAY_MICROS = 86_400_000_000n;
 
 export const Encoding = {
   PLAIN: 0,
@@ -94,10 +97,25 @@ export const Encoding = {
 
 export const PageType = { DATA: 0, DICTIONARY: 2, DATA_V2: 3 } as const;
 
-/** Each at the index that stands for it. */
+/** Each codec's index is its number in a file. */
 export const CODECS = ['none', 'snappy', 'gzip', 'lzo', 'brotli', 'lz4', 'zstd', 'lz4_raw'] as const;
 
 /** How many bits a level or dictionary index up to `max` takes. */
 export function bitWidth(max: number): number {
   return 32 - Math.clz32(max);
 }
+
+// The limits below are ours, not the format's. A file that claims more is refused before memory is allocated.
+
+export const MAX_FOOTER_BYTES = 64 * 1024 * 1024;
+
+/** Applies before and after decompression. DuckDB's pages, the largest in common use, are just over 100 MB. */
+export const MAX_PAGE_BYTES = 256 * 1024 * 1024;
+
+export const MAX_PAGE_HEADER_BYTES = 16 * 1024 * 1024;
+
+/** For a dictionary or a delta-encoded page, which are decoded whole. */
+export const MAX_PAGE_VALUES = 16 * 1024 * 1024;
+
+/** Counts the columns and all their nested fields. */
+export const MAX_SCHEMA_ELEMENTS = 200_000;

@@ -1,18 +1,16 @@
 import { Column } from '../../../batch/column.ts';
 import { ByteBuffer } from '../../../core/byte-buffer.ts';
 import { BOOLEAN, type DataType } from '../../../schema/types.ts';
-import { MAX_PAGE_VALUES } from '../limits.ts';
-import { bitWidth, Encoding, Physical } from '../spec.ts';
+import { bitWidth, Encoding, MAX_PAGE_VALUES, Physical } from '../spec.ts';
 import { Cursor } from './cursor.ts';
-import { damaged, tooLarge } from './fault.ts';
-import { HybridReader } from './hybrid.ts';
+import { HybridReader, SMALLER_PAGES, toPlain } from './encodings.ts';
+import { damaged, tooLarge } from './errors.ts';
 import { LongPage, PIECE_BYTES } from './long-page.ts';
 import type { Page, PageReader } from './pages.ts';
 import type { Scalar } from './scalar.ts';
 import type { Leaf } from './shape.ts';
-import { SMALLER_PAGES, toPlain } from './to-plain.ts';
 
-/** A run of one leaf's entries. It shares no memory that is written to again. */
+/** Consecutive entries of one leaf. Its memory is never reused, so it may be kept. */
 export interface Block {
   /** Has a row for each entry. */
   readonly column: Column;
@@ -30,7 +28,7 @@ const NO_LEVELS = new Uint8Array(0);
 const BOOLEANS = new Column(BOOLEAN, 2);
 BOOLEANS.setNumber(1, 1);
 
-/** A chunk's entries as `type`. Blocks end at each multiple of `capacity`, so that columns stay in step. */
+/** Yields a chunk's entries as `type`. Blocks end at each multiple of `capacity`, so that columns stay aligned. */
 export async function* readBlocks(
   pages: PageReader,
   leaf: Leaf,
@@ -58,7 +56,7 @@ export async function* readBlocks(
   }
 }
 
-/** A block's values are held together, so those of a long page should fill about one piece of it. */
+/** A block's values are all in memory at once, so a block of a long page is sized to about one piece. */
 function entriesAtOnce({ count, values }: Page): number {
   return values instanceof LongPage ? Math.ceil((count * PIECE_BYTES) / values.size) : count;
 }
@@ -92,7 +90,7 @@ function levelReader(input: Cursor | undefined, max: number): (length: number) =
   };
 }
 
-/** Gives how many are not null. */
+/** Clears the null flag of each defined entry, and returns how many there are. */
 function markNulls(nulls: Uint8Array, definitions: Uint8Array, maxDefinition: number): number {
   let valueCount = 0;
   for (let row = 0; row < nulls.length; row++) {
@@ -119,7 +117,7 @@ function valueReader({ encoding, values, count }: Page, scalar: Scalar, dictiona
   return (column) => decodePlain(plain, scalar, column);
 }
 
-/** Right for a page that is all null, and so is never asked for a value. */
+/** The reader for a page without values. If the page is all null, it is never called. */
 function lacksValues(): never {
   throw damaged('a page lacks its values');
 }
@@ -160,7 +158,7 @@ function gather(entries: Int32Array, places: Int32Array, { nulls, words }: Colum
   }
 }
 
-/** Decodes a value that stands alone, as in statistics, where it has no length before it. */
+/** Decodes a single value with no length prefix, as statistics store it. */
 export function decodeOne(bytes: Uint8Array, scalar: Scalar, type: DataType): Column {
   if (scalar.width > 0 && bytes.length !== scalar.width) throw damaged('a value has the wrong length');
   const plain = new ByteBuffer(4 + bytes.length);

@@ -1,9 +1,8 @@
 import { ByteBuffer } from '../../../core/byte-buffer.ts';
-import { damaged } from './fault.ts';
+import { MAX_VARINT_BYTES } from '../spec.ts';
+import { damaged } from './errors.ts';
 
-const MAX_VARINT_BYTES = 10;
-
-/** A place in a file's bytes. Every length that the file claims is checked here, against `end`. */
+/** A read position in a buffer. Every length that the file claims is checked here, against `end`. */
 export class Cursor {
   buffer: ByteBuffer;
   end: number;
@@ -23,10 +22,11 @@ export class Cursor {
     return this.end - this.at;
   }
 
-  /** Moves past `count` bytes, and gives where they start. */
+  /** Advances by `count` bytes, and returns the offset at which they start. */
   take(count: number): number {
     const start = this.at;
-    if (!(count >= 0 && count <= this.end - start)) throw damaged('a part is shorter than it claims');
+    if (!(count >= 0 && count <= this.end - start))
+      throw damaged('a part of it is shorter than its stated length');
     this.at = start + count;
     return start;
   }
@@ -47,7 +47,7 @@ export class Cursor {
     return this.buffer.view.getInt32(this.take(4), true);
   }
 
-  /** Exact up to 2^53, which is past any size or count that a check lets through. */
+  /** The result is exact up to 2^53, which is above every valid size or count. */
   varint(): number {
     let value = 0;
     for (let count = 0, scale = 1; count < MAX_VARINT_BYTES; count++, scale *= 0x80) {
@@ -55,7 +55,7 @@ export class Cursor {
       value += (byte & 0x7f) * scale;
       if (byte < 0x80) return value;
     }
-    throw damaged('a number has no end');
+    throw damaged('a variable-length integer is too long');
   }
 
   zigzag(): number {

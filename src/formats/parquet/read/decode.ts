@@ -3,7 +3,7 @@ import { Column } from '../../../batch/column.ts';
 import { type Field, typeName, typesByName } from '../../../schema/types.ts';
 import type { DecodeRequest, InputFile } from '../../format.ts';
 import { readBlocks } from './blocks.ts';
-import { Fault, inColumn, inFile } from './fault.ts';
+import { DecodeError, inColumn, inFile } from './errors.ts';
 import { FileBytes } from './file-bytes.ts';
 import { type Chunk, readFooter, TAIL_BYTES } from './footer.ts';
 import { type OpenLeaf, readNested } from './nested.ts';
@@ -13,10 +13,10 @@ import { leavesOf, type Shape, typeOf } from './shape.ts';
 import { canRead } from './widen.ts';
 import { type Pieces, zip } from './zip.ts';
 
-/** Up to this size, one request for the whole file beats two for parts of it. */
+/** Up to this size, fetching the whole file is faster than fetching its footer and then its columns. */
 const SMALL_FILE_BYTES = 512 * 1024;
 
-/** Among the blocks of all leaves, of which a few nested columns may have thousands. */
+/** Limits the entries held in the blocks of all leaves together, since nested columns may have thousands of leaves. */
 const MAX_HELD_ENTRIES = 1024 * 1024;
 
 export async function* decodeFile(file: InputFile, request: DecodeRequest): AsyncGenerator<Batch> {
@@ -39,7 +39,7 @@ async function* readBatches(file: InputFile, request: DecodeRequest): AsyncGener
   const capacity = Math.min(batchCapacity(schema), Math.ceil(MAX_HELD_ENTRIES / leaves.length));
 
   for (const { ranges, groups } of planFetches(footer, leaves, request)) {
-    await bytes.hold(ranges);
+    await bytes.prefetch(ranges);
     for (const group of groups) {
       const sources = schema.map((field, index) => readColumn(bytes, group, field, shapes[index], capacity));
       let rowsBefore = group.rowsBefore;
@@ -61,12 +61,10 @@ async function* readBatches(file: InputFile, request: DecodeRequest): AsyncGener
 function checkNothingDropped(names: readonly string[], { schema, mayDrop }: DecodeRequest): void {
   if (!mayDrop) return;
   const known = typesByName([...schema, ...mayDrop]);
-  const stranger = names.find((name) => !known.has(name));
-  if (stranger === undefined) return;
-  throw inColumn(
-    stranger,
-    new Fault('SCHEMA_MISMATCH', "it is not in the dataset's schema. Add it by an append with mergeSchema."),
-  );
+  const unexpected = names.find((name) => !known.has(name));
+  if (unexpected === undefined) return;
+  const message = "it is not in the dataset's schema. Add it by an append with mergeSchema.";
+  throw inColumn(unexpected, new DecodeError('SCHEMA_MISMATCH', message, 'mergeSchema'));
 }
 
 function checkedShape({ name, type }: Field, shape?: Shape): Shape | undefined {
@@ -74,7 +72,7 @@ function checkedShape({ name, type }: Field, shape?: Shape): Shape | undefined {
   const message =
     `it is ${typeName(typeOf(shape))}, which cannot be read as ${typeName(type)} with nothing lost. ` +
     "Declare the file's type in schema, or write the file again.";
-  throw inColumn(name, new Fault('SCHEMA_MISMATCH', message));
+  throw inColumn(name, new DecodeError('SCHEMA_MISMATCH', message, 'schema'));
 }
 
 /** A column that the file lacks is null. */

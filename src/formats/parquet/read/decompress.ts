@@ -1,17 +1,18 @@
 import { brotliDecompressSync, gunzipSync } from 'node:zlib';
 import { snappyUncompress, snappyUncompressor } from 'hysnappy';
+import { decompressBlock } from 'lz4js';
 import { CODECS } from '../spec.ts';
 import { loadZstd } from '../zstd.ts';
 import { Cursor } from './cursor.ts';
-import { damaged, unsupported } from './fault.ts';
+import { damaged, unsupported } from './errors.ts';
 
-/** Gives exactly `size` bytes, and never makes room for many more. */
+/** Returns exactly `size` bytes or throws, and never allocates much more than that. */
 export type Decompress = (bytes: Uint8Array, size: number) => Uint8Array;
 
 /** WebAssembly's memory never shrinks, so a larger page gets an instance that is then thrown away. */
 const SHARED_INSTANCE_BYTES = 8 * 1024 * 1024;
 
-/** Snappy's best: three bytes that repeat 64. */
+/** Snappy's highest compression ratio: a three-byte element copies 64 bytes. */
 const MAX_SNAPPY_RATIO = 22;
 
 export async function loadDecompressor(codec: number): Promise<Decompress> {
@@ -28,13 +29,13 @@ export async function loadDecompressor(codec: number): Promise<Decompress> {
   };
 }
 
-/** Where a codec takes a limit, it has room for one byte too many, by which a page that is too long shows. */
+/** A codec that takes an output limit is allowed one extra byte, so that a page that is too long is detected. */
 async function loadCodec(name: string): Promise<Decompress> {
   switch (name) {
     case 'none':
       return (bytes) => bytes;
     case 'snappy':
-      return unsnappy;
+      return decompressSnappy;
     case 'gzip':
       return (bytes, size) => gunzipSync(bytes, { maxOutputLength: size + 1 });
     case 'brotli':
@@ -48,9 +49,9 @@ async function loadCodec(name: string): Promise<Decompress> {
       };
     }
     case 'lz4':
-      return (await import('./lz4.ts')).unpackFramesOrBlock;
+      return decompressLz4;
     case 'lz4_raw':
-      return (await import('./lz4.ts')).unpackBlock;
+      return decompressLz4Block;
     default:
       throw unsupported(`it is compressed with ${name}`, 'Write it again with Snappy, gzip or zstd');
   }
@@ -58,7 +59,7 @@ async function loadCodec(name: string): Promise<Decompress> {
 
 let sharedSnappy: Decompress | undefined;
 
-function unsnappy(bytes: Uint8Array, size: number): Uint8Array {
+function decompressSnappy(bytes: Uint8Array, size: number): Uint8Array {
   if (Cursor.over(bytes).varint() !== size || size > MAX_SNAPPY_RATIO * bytes.length) throw new RangeError();
   if (size > SHARED_INSTANCE_BYTES) return snappyUncompress(bytes, size);
 
@@ -68,4 +69,55 @@ function unsnappy(bytes: Uint8Array, size: number): Uint8Array {
   const page = instance(bytes, size);
   sharedSnappy = instance;
   return page;
+}
+
+/** LZ4's highest compression ratio: each extra length byte copies 255 bytes. */
+const MAX_LZ4_RATIO = 255;
+
+const LENGTH_BYTES = 4;
+
+/** Decompresses one raw LZ4 block, as pyarrow and DuckDB write it. */
+export function decompressLz4Block(bytes: Uint8Array, size: number): Uint8Array {
+  const page = allocateLz4Page(bytes, size);
+  if (decompressBlock(bytes, page, 0, bytes.length, 0) !== size) throw new RangeError();
+  return page;
+}
+
+/** Spark writes LZ4 in Hadoop's frames, but old versions of Arrow wrote a raw block under the same codec number. */
+export function decompressLz4(bytes: Uint8Array, size: number): Uint8Array {
+  try {
+    return decompressLz4Frames(bytes, size);
+  } catch {
+    return decompressLz4Block(bytes, size);
+  }
+}
+
+/** A frame starts with its uncompressed length, and each block in it with its compressed length. */
+function decompressLz4Frames(bytes: Uint8Array, size: number): Uint8Array {
+  const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+  const page = allocateLz4Page(bytes, size);
+  let at = 0;
+  let filled = 0;
+
+  function nextLength(): number {
+    at += LENGTH_BYTES;
+    return view.getUint32(at - LENGTH_BYTES);
+  }
+
+  while (filled < size) {
+    const frameEnd = filled + nextLength();
+    while (filled < frameEnd) {
+      const length = nextLength();
+      if (length > bytes.length - at) throw new RangeError();
+      filled = decompressBlock(bytes, page, at, length, filled);
+      at += length;
+    }
+  }
+  if (filled !== size || at !== bytes.length) throw new RangeError();
+  return page;
+}
+
+function allocateLz4Page(bytes: Uint8Array, size: number): Uint8Array {
+  if (size > MAX_LZ4_RATIO * bytes.length) throw new RangeError();
+  return new Uint8Array(size);
 }

@@ -3,7 +3,7 @@ import { LakesinkError } from '../../../core/error.ts';
 import type { ByteRange } from '../../../core/storage.ts';
 import type { InputFile } from '../../format.ts';
 
-/** About how much of a file is held at once, beside the page that each column is at. */
+/** About how much of a file is in memory at once, in addition to each column's current page. */
 export const FETCH_BYTES = 16 * 1024 * 1024;
 
 /** Fetching this much between two ranges costs less than a second request. */
@@ -15,7 +15,7 @@ interface Piece extends ByteRange {
   readonly bytes: Buffer;
 }
 
-/** Ranges of a file, taken from memory where they were fetched ahead. */
+/** Reads ranges of a file, from memory if they were prefetched. */
 export class FileBytes {
   readonly #file: InputFile;
   readonly #signal?: AbortSignal;
@@ -31,14 +31,14 @@ export class FileBytes {
     return this.#file.size;
   }
 
-  /** Fetches up to `length` bytes from the end, and keeps them for good. */
-  async holdTail(length: number): Promise<Buffer> {
+  /** Fetches up to `length` bytes from the end of the file, and keeps them for all later reads. */
+  async prefetchTail(length: number): Promise<Buffer> {
     this.#tail = await this.#fetch({ start: Math.max(0, this.size - length), end: this.size });
     return this.#tail.bytes;
   }
 
-  /** Fetches these ranges, neighbours in one request, and lets go of the last ones. */
-  async hold(ranges: readonly ByteRange[]): Promise<void> {
+  /** Prefetches these ranges, merging nearby ones into one request, and releases those prefetched before. */
+  async prefetch(ranges: readonly ByteRange[]): Promise<void> {
     this.#pieces = [];
     const missing = ranges.filter((range) => !this.#held(range));
     this.#pieces = await mapInParallel(mergeRanges(missing), CONCURRENCY, (range) => this.#fetch(range));
@@ -65,7 +65,7 @@ export class FileBytes {
     }
     if (length < bytes.length) {
       const message = `${this.#file.url} became shorter while it was read. Read it again.`;
-      throw new LakesinkError('DATASET_CHANGED', message, { retryable: true });
+      throw new LakesinkError('DATASET_CHANGED', message, { retryable: true, file: this.#file.url });
     }
     return { start, end, bytes };
   }

@@ -1,10 +1,9 @@
 import type { ByteRange } from '../../../core/storage.ts';
-import { MAX_FOOTER_BYTES } from '../limits.ts';
-import { MAGIC } from '../spec.ts';
+import { MAGIC, MAX_FOOTER_BYTES, Physical } from '../spec.ts';
 import { Cursor } from './cursor.ts';
-import { damaged, Fault, tooLarge, unsupported } from './fault.ts';
+import { DecodeError, damaged, tooLarge, unreadableValue, unsupported } from './errors.ts';
 import type { FileBytes } from './file-bytes.ts';
-import { calendarGuard } from './old-calendar.ts';
+import type { Scalar } from './scalar.ts';
 import { type FileSchema, type Leaf, parseSchema } from './shape.ts';
 import { ThriftStruct } from './thrift-struct.ts';
 
@@ -14,22 +13,23 @@ export const TAIL_BYTES = 64 * 1024;
 /** The footer's length and the closing magic. */
 const TRAILER_BYTES = 8;
 
-/** One leaf's part of a row group. */
+/** A column chunk, which is one leaf's part of a row group. */
 export interface Chunk extends ByteRange {
   readonly codec: number;
-  /** Values and nulls. */
+  /** The number of entries, nulls included. */
   readonly entryCount: number;
   readonly statistics?: ThriftStruct;
 }
 
 export interface Footer extends FileSchema {
-  /** Whether statistics are said to be in the order of each column's type. */
+  /** Whether the footer has `column_orders`, without which minimums and maximums cannot be trusted. */
   readonly hasTypeOrder: boolean;
   rowGroups(): Iterable<RowGroup>;
 }
 
 export async function readFooter(file: FileBytes, tailBytes: number): Promise<Footer> {
-  const tail = file.size < MAGIC.length + TRAILER_BYTES ? Buffer.alloc(0) : await file.holdTail(tailBytes);
+  const tail =
+    file.size < MAGIC.length + TRAILER_BYTES ? Buffer.alloc(0) : await file.prefetchTail(tailBytes);
   checkMagic(tail.subarray(-MAGIC.length), file.size);
 
   const length = tail.readUInt32LE(tail.length - TRAILER_BYTES);
@@ -55,12 +55,16 @@ export async function readFooter(file: FileBytes, tailBytes: number): Promise<Fo
 function checkMagic(magic: Buffer, size: number): void {
   if (magic.equals(MAGIC)) return;
   if (magic.toString() === 'PARE') throw unsupported('it is encrypted', 'Decrypt it first');
-  throw new Fault(
+  if (size === 0)
+    throw new DecodeError(
+      'INVALID_DATA',
+      'the file is empty, so it is not Parquet. Remove it, or write it again.',
+    );
+  throw new DecodeError(
     'INVALID_DATA',
-    size === 0
-      ? 'the file is empty, so it is not Parquet. Remove it, or write it again.'
-      : 'the file does not end as Parquet does. It is cut short, still being written, or of another format; ' +
-          'write it again, or set format.',
+    'the file does not end as Parquet does. It is cut short, still being written, or of another format; ' +
+      'write it again, or set format.',
+    'format',
   );
 }
 
@@ -93,11 +97,59 @@ export class RowGroup {
       throw damaged(`a row group of ${this.rowCount} rows has a column of ${entryCount} values`);
     }
 
-    // Some writers give 0 for a dictionary that is not there.
+    // Some writers set the dictionary's offset to 0 when there is no dictionary.
     const dataStart = metadata.size(9);
     const start = Math.min(dataStart, metadata.optionalInteger(11) || dataStart);
     const end = start + metadata.size(7);
     if (start < MAGIC.length || end > this.#dataEnd) throw damaged('a column lies outside the file');
     return { start, end, entryCount, codec: metadata.integer(4), statistics: metadata.optionalStruct(12) };
   }
+}
+
+// Spark 2, and later versions in LEGACY mode, count early days in the Julian calendar and early times by Java's
+// zone offsets. Read as they are, these could be wrong by days, so they are refused, as Spark 3 does.
+
+/** 1582-10-15, in days. */
+const FIRST_GREGORIAN_DAY = -141_427;
+
+/** 1900-01-01, in microseconds. */
+const FIRST_UNAMBIGUOUS_TIME = -2_208_988_800_000_000;
+
+/** Returns a wrapper that makes scalars refuse early values, if the footer's metadata shows a legacy calendar. */
+export function calendarGuard(pairs: Iterable<ThriftStruct>): (scalar: Scalar) => Scalar {
+  let oldDates = false;
+  let oldInt96 = false;
+  for (const pair of pairs) {
+    const key = pair.binary(1).toString();
+    const version =
+      key === 'org.apache.spark.version' ? Number.parseFloat(pair.binary(2).toString()) : Number.NaN;
+    oldDates ||= version < 3 || key === 'org.apache.spark.legacyDateTime';
+    oldInt96 ||= version < 3.1 || key === 'org.apache.spark.legacyINT96';
+  }
+
+  return (scalar) => {
+    const isTime = scalar.type.kind === 'date' || scalar.type.kind === 'timestamp';
+    const isOld = scalar.physical === Physical.INT96 ? oldInt96 : oldDates;
+    return isTime && isOld ? refusingEarlyValues(scalar) : scalar;
+  };
+}
+
+function refusingEarlyValues(scalar: Scalar): Scalar {
+  const isDate = scalar.type.kind === 'date';
+  return {
+    ...scalar,
+    decode(input, column, count) {
+      scalar.decode(input, column, count);
+      for (let row = 0; row < count; row++) {
+        const isEarly = isDate
+          ? column.numbers[row] < FIRST_GREGORIAN_DAY
+          : column.integer(row) < FIRST_UNAMBIGUOUS_TIME;
+        if (column.nulls[row] === 1 || !isEarly) continue;
+        throw unreadableValue(
+          `it holds ${isDate ? 'a date before 1582' : 'a time before 1900'} in Spark's legacy calendar`,
+          'have Spark write it again with the rebase modes set to CORRECTED',
+        );
+      }
+    },
+  };
 }

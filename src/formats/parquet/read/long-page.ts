@@ -1,19 +1,19 @@
-// DuckDB's pages reach 100 MB. Such a page is fetched and unpacked a piece at a time, as its values are read.
-
 import { ByteBuffer } from '../../../core/byte-buffer.ts';
 import type { ByteRange } from '../../../core/storage.ts';
 import { CODECS } from '../spec.ts';
+import { appendVarint } from '../write/thrift-writer.ts';
 import { Cursor } from './cursor.ts';
 import type { Decompress } from './decompress.ts';
 import type { FileBytes } from './file-bytes.ts';
-import { cutSnappy } from './snappy-cut.ts';
 
-/** About how much of a long page is unpacked at once. */
+// DuckDB's pages reach 100 MB. Such a page is fetched and decompressed in pieces, as its values are read.
+
+/** About how much of a long page is decompressed at once. */
 export const PIECE_BYTES = 1024 * 1024;
 
 /** Where a page's body lies in its file. */
 export interface StoredPage extends ByteRange {
-  /** Uncompressed. */
+  /** The uncompressed size. */
   readonly size: number;
   readonly codec: number;
   readonly decompress: Decompress;
@@ -37,7 +37,7 @@ export class LongPage extends Cursor {
     this.#pieces = piecesOf(file, page, Math.max(window, PIECE_BYTES));
   }
 
-  /** Holds the next `count` values, if the page has them. A `width` of 0 means that each has its length before it. */
+  /** Loads the next `count` values, if the page has them. A `width` of 0 means that each has a length prefix. */
   async load(count: number, width: number): Promise<void> {
     if (width > 0) return this.#hold(count * width);
 
@@ -49,7 +49,7 @@ export class LongPage extends Cursor {
     }
   }
 
-  /** Bytes that have been read stay as they are, since columns point into them. */
+  /** Loads `length` bytes ahead. Bytes already read are never overwritten, since columns point into them. */
   async #hold(length: number): Promise<void> {
     while (this.remaining < length) {
       const { value: piece } = await this.#pieces.next();
@@ -72,7 +72,7 @@ async function* storedPieces(file: FileBytes, { start, end }: StoredPage, window
   }
 }
 
-/** Snappy's format does not promise pieces that stand alone. From the first that does not, the page is unpacked whole. */
+/** Snappy does not guarantee independent blocks. At the first dependent one, the whole page is decompressed. */
 async function* snappyPieces(file: FileBytes, page: StoredPage, window: number): Pieces {
   const { end, size, decompress } = page;
   let done = 0;
@@ -82,7 +82,7 @@ async function* snappyPieces(file: FileBytes, page: StoredPage, window: number):
     if (start === page.start && input.varint() !== size) break;
 
     const doneBefore = done;
-    for (const piece of cutSnappy(input, size - done, PIECE_BYTES)) {
+    for (const piece of splitSnappy(input, size - done, PIECE_BYTES)) {
       done += piece.size;
       yield decompress(piece.stream, piece.size);
     }
@@ -90,4 +90,77 @@ async function* snappyPieces(file: FileBytes, page: StoredPage, window: number):
     start += input.at;
   }
   if (done < size) yield decompress(await file.read(page), size).subarray(done);
+}
+
+/** Common Snappy encoders compress each block of this size independently. */
+const BLOCK_BYTES = 64 * 1024;
+
+/** The kinds of Snappy element, given by the low two bits of its tag. */
+const LITERAL = 0;
+const NEAR_COPY = 1;
+const COPY = 2;
+
+/** From this length on, a literal's length follows its tag, in one to four bytes. */
+const LONG_LITERAL = 60;
+
+/** A complete Snappy stream, which is valid until the next piece is requested. */
+export interface SnappyPiece {
+  readonly stream: Uint8Array;
+  /** The uncompressed size. */
+  readonly size: number;
+}
+
+/**
+ * Splits the rest of a stream of `size` uncompressed bytes between its blocks. It stops with `input` at the
+ * first block that is incomplete or depends on an earlier one.
+ */
+export function* splitSnappy(input: Cursor, size: number, pieceSize: number): Generator<SnappyPiece> {
+  const stream = new ByteBuffer();
+  for (let rest = size; ; ) {
+    const start = input.at;
+    let taken = 0;
+    while (taken < Math.min(rest, pieceSize)) {
+      const blockSize = Math.min(BLOCK_BYTES, rest - taken);
+      if (!skipBlock(input, blockSize)) break;
+      taken += blockSize;
+    }
+    if (taken === 0) return;
+
+    stream.length = 0;
+    appendVarint(stream, taken);
+    stream.appendSlice(input.buffer, start, input.at);
+    yield { stream: stream.contents(), size: taken };
+    rest -= taken;
+  }
+}
+
+/** Skips elements that produce exactly `size` bytes and copy nothing from before them. If it cannot, `input` stays. */
+function skipBlock(input: Cursor, size: number): boolean {
+  const { bytes } = input.buffer;
+  let { at } = input;
+  let made = 0;
+
+  while (made < size && at < input.end) {
+    const kind = bytes[at] & 3;
+    const code = bytes[at++] >> 2;
+    if (kind === LITERAL) {
+      const lengthBytes = Math.max(0, code - LONG_LITERAL + 1);
+      if (at + lengthBytes > input.end) return false;
+      const length = 1 + (lengthBytes === 0 ? code : bytes.readUIntLE(at, lengthBytes));
+      made += length;
+      at += lengthBytes + length;
+    } else if (kind === NEAR_COPY && (((code >> 3) << 8) | bytes[at]) <= made) {
+      made += 4 + (code & 7);
+      at += 1;
+    } else if (kind === COPY && (bytes[at] | (bytes[at + 1] << 8)) <= made) {
+      made += 1 + code;
+      at += 2;
+    } else {
+      return false;
+    }
+  }
+
+  if (made !== size || at > input.end) return false;
+  input.at = at;
+  return true;
 }

@@ -6,20 +6,19 @@ import { MAX_RECORD_BYTES } from '../../../schema/limits.ts';
 import { toText } from '../../../schema/text.ts';
 import { type DataType, type Schema, STRING } from '../../../schema/types.ts';
 import type { Block } from './blocks.ts';
-import { damaged, LEAVE_OUT, tooLarge, unsupported } from './fault.ts';
-import { LeafCursor } from './leaf-cursor.ts';
+import { damaged, LEAVE_OUT, tooLarge, unreadableValue } from './errors.ts';
 import { type Leaf, type Levels, type Shape, typeOf } from './shape.ts';
 import { sliceColumn } from './zip.ts';
 
 export type OpenLeaf = (leaf: Leaf, type: DataType) => AsyncIterator<Block, undefined>;
 
-/** Puts values together from the leaves below them. */
+/** Assembles nested values from their leaves. */
 interface Assembler {
   readonly cursors: readonly LeafCursor[];
   read(): Datum;
 }
 
-/** A nested column's rows as `type`, which its shape must be readable as. */
+/** Yields a nested column's rows as `type`. The caller has checked that its shape can be read as that type. */
 export async function* readNested(
   shape: Shape,
   type: DataType,
@@ -59,7 +58,8 @@ async function loadRow(cursors: readonly LeafCursor[]): Promise<void> {
 }
 
 function checkRowSize(size: number): void {
-  if (size > MAX_RECORD_BYTES) throw tooLarge('one value takes too many bytes', MAX_RECORD_BYTES, LEAVE_OUT);
+  if (size > MAX_RECORD_BYTES)
+    throw tooLarge('one value takes too many bytes', MAX_RECORD_BYTES, LEAVE_OUT, 'columns');
 }
 
 function assemblerOf(shape: Shape, type: DataType, open: OpenLeaf): Assembler {
@@ -133,12 +133,89 @@ function mapAssembler(levels: Levels, keyType: DataType, keys: Assembler, values
     read() {
       const map = new Map<string, Datum>();
       for (const [key, value] of pairs.read() as Datum[][]) {
-        if (key === null) throw unsupported('a map has null for a key', LEAVE_OUT);
+        if (key === null) throw unreadableValue('a map has null for a key');
         const text = typeof key === 'string' ? key : toText(keyType, key);
-        if (map.has(text)) throw unsupported(`a map has the key ${quote(text)} twice`, LEAVE_OUT);
+        if (map.has(text)) throw unreadableValue(`a map has the key ${quote(text)} twice`);
         map.set(text, value);
       }
       return map;
     },
   };
+}
+
+/** The least that an entry adds to a row's JSON, apart from its own bytes. */
+const ENTRY_BYTES = 2;
+
+/** Iterates over one leaf's entries. A row may span blocks, so all of it is loaded before it is read. */
+export class LeafCursor {
+  readonly #source: AsyncIterator<Block, undefined>;
+  #hasEnded = false;
+  readonly #blocks: Block[] = [];
+  #index = 0;
+  /** The size of each row that is loaded but not yet read. The last row may be incomplete. */
+  readonly #rowSizes: number[] = [];
+
+  constructor(source: AsyncIterator<Block, undefined>) {
+    this.#source = source;
+  }
+
+  get hasRow(): boolean {
+    return this.#hasEnded || this.#rowSizes.length > 1;
+  }
+
+  /** The approximate size in bytes of what is loaded of the next row. */
+  get rowSize(): number {
+    return this.#rowSizes[0] ?? 0;
+  }
+
+  async load(): Promise<void> {
+    const { value: block } = await this.#source.next();
+    if (!block) {
+      this.#hasEnded = true;
+      return;
+    }
+
+    const { column, repetitions } = block;
+    const sizes = this.#rowSizes;
+    for (let index = 0; index < column.nulls.length; index++) {
+      if (!repetitions[index]) sizes.push(0);
+      else if (sizes.length === 0) throw damaged('a column starts within a row');
+      const hasBytes = column.layout === 'bytes' && column.nulls[index] === 0;
+      sizes[sizes.length - 1] += ENTRY_BYTES + (hasBytes ? column.end(index) - column.start(index) : 0);
+    }
+    this.#blocks.push(block);
+  }
+
+  get definition(): number {
+    return this.#block().definitions[this.#index];
+  }
+
+  /** The next entry's repetition level, or 0 after the last entry. */
+  get repetition(): number {
+    return this.#blocks[0]?.repetitions[this.#index] ?? 0;
+  }
+
+  take(): Datum {
+    const { column } = this.#block();
+    const datum = column.get(this.#index);
+    if (++this.#index === column.nulls.length) {
+      this.#blocks.shift();
+      this.#index = 0;
+    }
+    return datum;
+  }
+
+  endRow(): void {
+    if (this.repetition !== 0) throw damaged('the fields of a nested column disagree');
+    this.#rowSizes.shift();
+  }
+
+  get isExhausted(): boolean {
+    return this.#blocks.length === 0;
+  }
+
+  #block(): Block {
+    if (this.isExhausted) throw damaged('a nested column ends early');
+    return this.#blocks[0];
+  }
 }

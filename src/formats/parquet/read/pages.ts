@@ -1,22 +1,21 @@
 import { crc32 } from 'node:zlib';
-import { MAX_PAGE_BYTES, MAX_PAGE_HEADER_BYTES } from '../limits.ts';
-import { Encoding, PageType, Physical } from '../spec.ts';
+import { Encoding, MAX_PAGE_BYTES, MAX_PAGE_HEADER_BYTES, PageType, Physical } from '../spec.ts';
 import { Cursor } from './cursor.ts';
 import { type Decompress, loadDecompressor } from './decompress.ts';
-import { damaged, tooLarge, unsupported } from './fault.ts';
+import { SMALLER_PAGES } from './encodings.ts';
+import { damaged, tooLarge, unsupported } from './errors.ts';
 import type { FileBytes } from './file-bytes.ts';
 import type { Chunk } from './footer.ts';
 import { canReadInPieces, LongPage } from './long-page.ts';
 import type { Leaf } from './shape.ts';
 import { ThriftStruct } from './thrift-struct.ts';
-import { SMALLER_PAGES } from './to-plain.ts';
 
 const LONG_PAGE_BYTES = 8 * 1024 * 1024;
 
-/** A page of either version, uncompressed. */
+/** A decompressed dictionary page, or data page of version 1 or 2. */
 export interface Page {
   readonly isDictionary: boolean;
-  /** Values and nulls. */
+  /** The number of entries, nulls included. */
   readonly count: number;
   readonly encoding: number;
   readonly repetitions?: Cursor;
@@ -31,7 +30,7 @@ export class PageReader {
   readonly #chunk: Chunk;
   readonly #window: number;
   #decompress?: Decompress;
-  /** What is fetched and not yet read. It ends at `#fetchedTo` in the file. */
+  /** The bytes that are fetched but not yet read. They end at offset `#fetchedTo` of the file. */
   #ahead: Buffer = Buffer.alloc(0);
   #fetchedTo: number;
 
@@ -47,7 +46,7 @@ export class PageReader {
     this.#decompress ??= await loadDecompressor(this.#chunk.codec);
     for (;;) {
       const header = await this.#nextHeader();
-      checkClaim(Math.max(header.size(2), header.size(3)));
+      checkPageSize(Math.max(header.size(2), header.size(3)));
       if (this.#isLong(header)) return this.#openLong(header, this.#decompress);
 
       const body = await this.#nextBody(header);
@@ -72,7 +71,7 @@ export class PageReader {
     }
   }
 
-  /** A page with a checksum is read whole, so that none of its values comes before the check. */
+  /** Whether to read the page in pieces. One with a checksum is read whole, so that no value is returned unchecked. */
   #isLong(header: ThriftStruct): boolean {
     if (header.size(2) <= LONG_PAGE_BYTES || header.integer(1) !== PageType.DATA || header.has(4))
       return false;
@@ -90,7 +89,7 @@ export class PageReader {
     const stored = { start, end, size: header.size(2), codec: this.#chunk.codec, decompress };
     const input = new LongPage(this.#file, stored, this.#window);
     const { maxRepetition, maxDefinition, scalar } = this.#leaf;
-    // Each run of levels has its length before it, as a string has.
+    // Repetition and definition levels each have a length prefix, so they load as strings do.
     await input.load(Math.sign(maxRepetition) + Math.sign(maxDefinition), 0);
     const page = parseVersion1(header.struct(5), input, this.#leaf);
     await input.load(1, scalar.width);
@@ -117,11 +116,11 @@ export class PageReader {
   }
 }
 
-function checkClaim(size: number): void {
+function checkPageSize(size: number): void {
   if (size > MAX_PAGE_BYTES) throw tooLarge(`a page claims ${size} bytes`, MAX_PAGE_BYTES, SMALLER_PAGES);
 }
 
-/** Gives nothing for a kind of page that holds no values. */
+/** Returns `undefined` for a kind of page that holds no values, such as an index page. */
 function parsePage(header: ThriftStruct, body: Buffer, leaf: Leaf, decompress: Decompress): Page | undefined {
   const size = header.size(2);
   switch (header.integer(1)) {
@@ -154,7 +153,7 @@ function parseVersion1(header: ThriftStruct, input: Cursor, leaf: Leaf): Page {
   return { isDictionary: false, count, encoding: header.integer(2), repetitions, definitions, values: input };
 }
 
-/** Only its values are compressed, if even they are. */
+/** In a version 2 page the levels are never compressed, and the values only if the header says so. */
 function parseVersion2(header: ThriftStruct, input: Cursor, size: number, decompress: Decompress): Page {
   const repetitions = input.part(header.size(6));
   const definitions = input.part(header.size(5));

@@ -1,8 +1,10 @@
 import { isUtf8 } from 'node:buffer';
 import type { Column } from '../../../batch/column.ts';
 import type { ByteBuffer } from '../../../core/byte-buffer.ts';
+import { DAY_MILLIS } from '../../../schema/time.ts';
+import { DAY_MICROS, JULIAN_DAY_OF_1970, TimeUnit } from '../spec.ts';
 import type { Cursor } from './cursor.ts';
-import { Fault } from './fault.ts';
+import { DecodeError, damaged, unreadableValue } from './errors.ts';
 
 /** Reads a PLAIN value for each of the column's first `count` rows that is not null. */
 export type DecodePlain = (input: Cursor, column: Column, count: number) => void;
@@ -10,7 +12,7 @@ export type DecodePlain = (input: Cursor, column: Column, count: number) => void
 /** Sets a row from the bytes of one value. */
 export type SetValue = (column: Column, row: number, input: ByteBuffer, start: number, end: number) => void;
 
-/** For the types that are converted one by one. A `width` of 0 means that each value has its length before it. */
+/** Makes a decoder that converts values one by one. A `width` of 0 means that each has a length prefix. */
 export function eachValue(width: number, set: SetValue): DecodePlain {
   return (input, column, count) => {
     for (let row = 0; row < count; row++) {
@@ -20,7 +22,7 @@ export function eachValue(width: number, set: SetValue): DecodePlain {
   };
 }
 
-/** Longs, microseconds and doubles are stored as their slots hold them. */
+/** Longs, microseconds and doubles have the same eight bytes in Parquet as in a batch. */
 export function decodeSlots(input: Cursor, { nulls, words }: Column, count: number): void {
   const { view } = input.buffer;
   for (let row = 0; row < count; row++) {
@@ -54,7 +56,7 @@ export function slices(width: number): DecodePlain {
   };
 }
 
-/** A length below 128 is four ASCII bytes, so values with only such lengths between them are checked as one. */
+/** A length prefix below 128 is valid ASCII, so consecutive short values are validated in one call. */
 function checkUtf8({ nulls, words, heap }: Column, count: number, hasLengths: boolean): void {
   let start = 0;
   let end = 0;
@@ -71,8 +73,78 @@ function checkUtf8({ nulls, words, heap }: Column, count: number, hasLengths: bo
 
 function checkRun({ bytes }: ByteBuffer, start: number, end: number): void {
   if (start === end || isUtf8(bytes.subarray(start, end))) return;
-  throw new Fault(
+  throw new DecodeError(
     'INVALID_DATA',
     'a string is not valid UTF-8. Write the file again with this column as binary.',
   );
+}
+
+// Years 0000 to 9999. DuckDB's and PostgreSQL's `infinity` lie outside them.
+const FIRST_DAY = -719_528;
+const END_DAY = 2_932_897;
+
+const FIRST_MICROS = BigInt(FIRST_DAY) * DAY_MICROS;
+const END_MICROS = BigInt(END_DAY) * DAY_MICROS;
+
+/** A timestamp whose high word is nearer to 0 than this is in range, so checking it needs no bigint. */
+const SAFE_HIGH_WORD = Number(-FIRST_MICROS >> 32n);
+
+function outOfRange(): DecodeError {
+  return unreadableValue('it holds a time outside the years 0000 to 9999');
+}
+
+export const decodeDates: DecodePlain = (input, column, count) => {
+  decodeInts(input, column, count);
+  const { nulls, numbers } = column;
+  for (let row = 0; row < count; row++) {
+    if (nulls[row] === 0 && (numbers[row] < FIRST_DAY || numbers[row] >= END_DAY)) throw outOfRange();
+  }
+};
+
+export function timestamps(unit: number): DecodePlain {
+  if (unit === TimeUnit.MICROS) return decodeMicros;
+  return eachValue(8, (column, row, { view }, at) => {
+    const ticks = view.getBigInt64(at, true);
+    setMicros(column, row, unit === TimeUnit.MILLIS ? ticks * 1000n : microsOfNanos(ticks));
+  });
+}
+
+const decodeMicros: DecodePlain = (input, column, count) => {
+  decodeSlots(input, column, count);
+  const { nulls, words, longs } = column;
+  for (let row = 0; row < count; row++) {
+    if (nulls[row] === 0 && Math.abs(words[2 * row + 1]) >= SAFE_HIGH_WORD)
+      setMicros(column, row, longs[row]);
+  }
+};
+
+/** INT96, Spark's default, holds the nanoseconds within the day and then the Julian day. */
+export const decodeInt96 = eachValue(12, (column, row, { view }, at) => {
+  const days = BigInt(view.getInt32(at + 8, true) - JULIAN_DAY_OF_1970);
+  setMicros(column, row, days * DAY_MICROS + microsOfNanos(view.getBigInt64(at, true)));
+});
+
+function microsOfNanos(nanos: bigint): bigint {
+  if (nanos % 1000n === 0n) return nanos / 1000n;
+  throw unreadableValue('it holds a time finer than a microsecond', 'write it in microseconds');
+}
+
+function setMicros(column: Column, row: number, micros: bigint): void {
+  if (micros < FIRST_MICROS || micros >= END_MICROS) throw outOfRange();
+  column.longs[row] = micros;
+}
+
+/** A time of day as text, such as `09:30:00.250`, with all the digits of its unit. */
+export function timesOfDay(unit: number, width: number): DecodePlain {
+  const digits = 3 * unit;
+  const perSecond = 10 ** digits;
+  return eachValue(width, (column, row, { view }, at) => {
+    const ticks = width === 4 ? view.getInt32(at, true) : Number(view.getBigInt64(at, true));
+    const seconds = Math.floor(ticks / perSecond);
+    if (seconds < 0 || seconds > DAY_MILLIS / 1000) throw damaged('a time of day lies outside the day');
+
+    const parts = [Math.floor(seconds / 3600), Math.floor(seconds / 60) % 60, seconds % 60];
+    const clock = parts.map((part) => String(part).padStart(2, '0')).join(':');
+    column.setText(row, `${clock}.${String(ticks % perSecond).padStart(digits, '0')}`);
+  });
 }

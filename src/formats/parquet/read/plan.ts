@@ -1,16 +1,19 @@
 import type { ByteRange } from '../../../core/storage.ts';
 import type { ColumnBounds } from '../../../filter/condition.ts';
+import type { Datum } from '../../../schema/datum.ts';
 import { type DataType, typesByName } from '../../../schema/types.ts';
 import type { DecodeRequest } from '../../format.ts';
-import { ALL_NULL, boundsOf } from './bounds.ts';
+import { decodeOne } from './blocks.ts';
+import { DecodeError } from './errors.ts';
 import { FETCH_BYTES } from './file-bytes.ts';
 import type { Chunk, Footer, RowGroup } from './footer.ts';
+import type { Scalar } from './scalar.ts';
 import type { Leaf } from './shape.ts';
 import { canRead } from './widen.ts';
 
 const MIN_WINDOW = 16 * 1024;
 
-/** Keeps the plans for a file of countless tiny row groups from adding up. */
+/** Limits the chunks in one fetch, so that a file of many tiny row groups is planned in bounded memory. */
 const MAX_CHUNKS = 10_000;
 
 export interface GroupPlan {
@@ -27,7 +30,7 @@ export interface Fetch {
   readonly groups: GroupPlan[];
 }
 
-/** Which parts of a file to fetch, and in what steps, to read these leaves of the rows that may match. */
+/** Plans the fetches that read these leaves from the row groups that may match the filter. */
 export function* planFetches(
   footer: Footer,
   leaves: readonly Leaf[],
@@ -60,7 +63,7 @@ function* planGroups(footer: Footer, leaves: readonly Leaf[], request: DecodeReq
   for (const group of footer.rowGroups()) {
     const { rowCount } = group;
     if (rowCount > 0 && mayMatch((name) => columnBounds(footer, group, name, types.get(name)))) {
-      // Where rows are only counted, the first column vouches for the count.
+      // When rows are only counted, `chunkOf` checks the row count against the first column's metadata.
       if (leaves.length === 0 && footer.leaves.length > 0) group.chunkOf(footer.leaves[0]);
 
       const chunks = new Map(leaves.map((leaf) => [leaf, group.chunkOf(leaf)]));
@@ -93,4 +96,32 @@ function columnBounds(
   if (!shape) return ALL_NULL;
   if (shape.kind !== 'leaf' || !canRead(shape.scalar.type, type)) return undefined;
   return boundsOf(group.chunkOf(shape), shape.scalar, type, footer.hasTypeOrder);
+}
+
+export const ALL_NULL: ColumnBounds = { mayHaveNulls: true, mayHaveValues: false };
+
+/**
+ * What a flat column's statistics say, as values of `type`. The deprecated `min` and `max` are not used, since
+ * their writers compared bytes and unsigned numbers as signed.
+ */
+export function boundsOf(chunk: Chunk, scalar: Scalar, type: DataType, hasTypeOrder: boolean): ColumnBounds {
+  const { statistics, entryCount } = chunk;
+  const nullCount = statistics?.optionalInteger(3);
+  const counts = { mayHaveNulls: nullCount !== 0, mayHaveValues: nullCount !== entryCount };
+  if (!hasTypeOrder || scalar.isUnordered || !statistics?.has(5) || !statistics.has(6)) return counts;
+
+  const max = datumOf(statistics.binary(5), scalar, type);
+  const min = datumOf(statistics.binary(6), scalar, type);
+  return min === undefined || max === undefined ? counts : { ...counts, min, max };
+}
+
+/** Returns `undefined` for a bound that we cannot use, such as NaN or text truncated within a character. */
+function datumOf(bytes: Uint8Array, scalar: Scalar, type: DataType): Datum | undefined {
+  try {
+    const datum = decodeOne(bytes, scalar, type).get(0);
+    return Number.isNaN(datum) ? undefined : datum;
+  } catch (error) {
+    if (error instanceof DecodeError) return undefined;
+    throw error;
+  }
 }

@@ -3,35 +3,43 @@ import { formatDecimal } from '../../../schema/datum.ts';
 import { MAX_DECIMAL_PRECISION } from '../../../schema/limits.ts';
 import * as types from '../../../schema/types.ts';
 import { Converted, Logical, Physical, TimeUnit } from '../spec.ts';
-import { type Annotation, annotationOf, foreignTypeOf } from './annotation.ts';
-import { damaged, LEAVE_OUT, unsupported } from './fault.ts';
-import { type DecodePlain, decodeInts, decodeSlots, eachValue, slices } from './plain.ts';
+import { damaged, unreadableValue } from './errors.ts';
+import {
+  type DecodePlain,
+  decodeDates,
+  decodeInt96,
+  decodeInts,
+  decodeSlots,
+  eachValue,
+  slices,
+  timesOfDay,
+  timestamps,
+} from './plain.ts';
 import type { ThriftStruct } from './thrift-struct.ts';
-import { decodeDates, decodeInt96, timesOfDay, timestamps } from './times.ts';
 import { ALWAYS_NULL } from './widen.ts';
 
-/** What a leaf's bytes mean. */
-interface Meaning {
+/** How to decode a leaf's values. */
+interface Decoding {
   /** The type that holds its values exactly. */
   readonly type: types.DataType;
   /** Fills a column of `type`, or of one that it can be read as. */
   readonly decode: DecodePlain;
-  /** Whether the order of its statistics is not that of `type`. */
+  /** Whether its statistics use another sort order than `type` does, and so cannot be used. */
   readonly isUnordered?: boolean;
 }
 
-export interface Scalar extends Meaning {
+export interface Scalar extends Decoding {
   readonly physical: number;
-  /** The bytes of one value, or 0 if they vary. */
+  /** The size of a value in bytes, or 0 if it varies. */
   readonly width: number;
-  /** What it is stored as, if we write `type` as something else. */
+  /** Names the stored type, if we would write `type` differently. */
   readonly foreignType?: string;
 }
 
-/** By physical type. */
+/** The size of a value in bytes, indexed by physical type. */
 const WIDTHS = [1, 4, 8, 12, 4, 8, 0];
 
-/** Arrow's decimal256. */
+/** The widest decimal that is read, which is Arrow's decimal256. */
 const WIDEST_DECIMAL = { precision: 76, bytes: 32 };
 
 export function scalarOf(element: ThriftStruct): Scalar {
@@ -45,10 +53,10 @@ export function scalarOf(element: ThriftStruct): Scalar {
 
   const annotation = annotationOf(element);
   const foreignType = foreignTypeOf(physical, annotation);
-  return { ...meaningOf(physical, width, annotation), physical, width, foreignType };
+  return { ...decodingOf(physical, width, annotation), physical, width, foreignType };
 }
 
-function meaningOf(physical: number, width: number, annotation: Annotation): Meaning {
+function decodingOf(physical: number, width: number, annotation: Annotation): Decoding {
   if (annotation.logical === Logical.UNKNOWN)
     return { ...unreadable('values of no type'), type: ALWAYS_NULL };
   switch (physical) {
@@ -56,7 +64,7 @@ function meaningOf(physical: number, width: number, annotation: Annotation): Mea
       return { type: types.BOOLEAN, decode: decodeBooleanBytes };
     case Physical.INT32:
     case Physical.INT64:
-      return integerMeaning(width, annotation);
+      return integerDecoding(width, annotation);
     case Physical.INT96:
       return { type: types.TIMESTAMP, decode: decodeInt96, isUnordered: true };
     case Physical.FLOAT:
@@ -64,11 +72,11 @@ function meaningOf(physical: number, width: number, annotation: Annotation): Mea
     case Physical.DOUBLE:
       return { type: types.DOUBLE, decode: decodeSlots };
     default:
-      return bytesMeaning(width, annotation);
+      return bytesDecoding(width, annotation);
   }
 }
 
-function integerMeaning(width: number, annotation: Annotation): Meaning {
+function integerDecoding(width: number, annotation: Annotation): Decoding {
   const { logical, unit = 0, bits = 0 } = annotation;
   // Unsigned integers of 8 and 16 bits fit an int as they are.
   const isUnsigned = annotation.isUnsigned && bits >= 32;
@@ -87,7 +95,7 @@ function integerMeaning(width: number, annotation: Annotation): Meaning {
   return isWide ? { type: types.LONG, decode: decodeSlots } : { type: types.INT, decode: decodeInts };
 }
 
-function bytesMeaning(width: number, annotation: Annotation): Meaning {
+function bytesDecoding(width: number, annotation: Annotation): Decoding {
   const { logical } = annotation;
   if (logical === Logical.DECIMAL) return decimals(annotation, width, bigEndianAt);
   if (logical === Logical.UUID && width === 16) return { type: types.STRING, decode: decodeUuids };
@@ -98,10 +106,10 @@ function bytesMeaning(width: number, annotation: Annotation): Meaning {
   return { type: types.BINARY, decode: slices(width), isUnordered: logical !== undefined };
 }
 
-/** Fails at the first value, so that the file's other columns can still be read. */
-function unreadable(what: string): Meaning {
+/** Fails only when a value is decoded, so that the file's other columns can still be read. */
+function unreadable(what: string): Decoding {
   const decode = eachValue(1, () => {
-    throw unsupported(`it holds ${what}`, LEAVE_OUT);
+    throw unreadableValue(`it holds ${what}`);
   });
   return { type: types.BINARY, decode, isUnordered: true };
 }
@@ -117,8 +125,8 @@ const bigEndianAt: IntegerAt = ({ bytes }, start, end) => {
   return BigInt.asIntN(8 * (end - start), BigInt(`0x0${bytes.toString('hex', start, end)}`));
 };
 
-/** One with more digits than our decimals hold is read as a string. */
-function decimals({ precision = 0, scale = 0 }: Annotation, width: number, integerAt: IntegerAt): Meaning {
+/** A decimal with more digits than our decimal type holds is read as a string. */
+function decimals({ precision = 0, scale = 0 }: Annotation, width: number, integerAt: IntegerAt): Decoding {
   if (precision < 1 || precision > WIDEST_DECIMAL.precision || scale < 0 || scale > precision) {
     return unreadable(`values of decimal(${precision},${scale})`);
   }
@@ -138,7 +146,7 @@ function decimals({ precision = 0, scale = 0 }: Annotation, width: number, integ
   return { type: { kind: 'decimal', precision, scale }, decode };
 }
 
-/** For statistics. In a page, booleans are bits. */
+/** Decodes the one-byte booleans of statistics. In a page, booleans are bit-packed. */
 const decodeBooleanBytes = eachValue(1, (column, row, { bytes }, at) => column.setNumber(row, bytes[at] & 1));
 
 const decodeFloats = eachValue(4, (column, row, { view }, at) =>
@@ -161,3 +169,87 @@ const decodeHalves = eachValue(2, (column, row, { view }, at) => {
   if (exponent === 0x1f) size = fraction === 0 ? Number.POSITIVE_INFINITY : Number.NaN;
   column.setNumber(row, bits >> 15 === 1 ? -size : size);
 });
+
+/** A logical type and its parameters, from either the LogicalType or the ConvertedType. */
+export interface Annotation {
+  readonly logical?: number;
+  readonly unit?: number;
+  /** Whether a timestamp says that it is in UTC. DuckDB takes one with only a converted type to have no zone. */
+  readonly isUtc?: boolean;
+  readonly bits?: number;
+  readonly isUnsigned?: boolean;
+  readonly precision?: number;
+  readonly scale?: number;
+}
+
+const CONVERTED = new Map<number | undefined, Annotation>([
+  [Converted.UTF8, { logical: Logical.STRING }],
+  [Converted.ENUM, { logical: Logical.ENUM }],
+  [Converted.JSON, { logical: Logical.JSON }],
+  [Converted.BSON, { logical: Logical.BSON }],
+  [Converted.DATE, { logical: Logical.DATE }],
+  [Converted.TIME_MILLIS, { logical: Logical.TIME, unit: TimeUnit.MILLIS }],
+  [Converted.TIME_MICROS, { logical: Logical.TIME, unit: TimeUnit.MICROS }],
+  [Converted.TIMESTAMP_MILLIS, { logical: Logical.TIMESTAMP, unit: TimeUnit.MILLIS }],
+  [Converted.TIMESTAMP_MICROS, { logical: Logical.TIMESTAMP, unit: TimeUnit.MICROS }],
+  [Converted.INT_8, { logical: Logical.INTEGER, bits: 8 }],
+  [Converted.INT_16, { logical: Logical.INTEGER, bits: 16 }],
+  [Converted.UINT_8, { logical: Logical.INTEGER, bits: 8, isUnsigned: true }],
+  [Converted.UINT_16, { logical: Logical.INTEGER, bits: 16, isUnsigned: true }],
+  [Converted.UINT_32, { logical: Logical.INTEGER, bits: 32, isUnsigned: true }],
+  [Converted.UINT_64, { logical: Logical.INTEGER, bits: 64, isUnsigned: true }],
+]);
+
+export function annotationOf(element: ThriftStruct): Annotation {
+  const converted = element.optionalInteger(6);
+  const union = element.optionalStruct(10);
+  if (!union) {
+    if (converted !== Converted.DECIMAL) return CONVERTED.get(converted) ?? {};
+    return { logical: Logical.DECIMAL, precision: element.size(8), scale: element.optionalInteger(7) };
+  }
+
+  const logical = union.variant;
+  const details = union.struct(logical);
+  switch (logical) {
+    case Logical.DECIMAL:
+      return { logical, scale: details.integer(1), precision: details.size(2) };
+    case Logical.TIME:
+    case Logical.TIMESTAMP:
+      return { logical, isUtc: details.boolean(1), unit: details.struct(2).variant };
+    case Logical.INTEGER:
+      return { logical, bits: details.byte(1), isUnsigned: details.boolean(2) === false };
+    default:
+      return { logical };
+  }
+}
+
+/**
+ * Names a scalar type that we cannot write. Engines read all the encodings of a decimal alike, and a column of the
+ * null type has no values to misread, so neither counts.
+ */
+export function foreignTypeOf(physical: number, annotation: Annotation): string | undefined {
+  const { logical, unit, isUtc, bits = 0, isUnsigned, precision = 0 } = annotation;
+  switch (logical) {
+    case undefined:
+      return physical === Physical.FIXED_LEN_BYTE_ARRAY ? 'binary of a fixed length' : undefined;
+    case Logical.STRING:
+    case Logical.DATE:
+    case Logical.UNKNOWN:
+      return undefined;
+    case Logical.DECIMAL:
+      return precision > MAX_DECIMAL_PRECISION ? `decimals of ${precision} digits` : undefined;
+    case Logical.INTEGER:
+      if (isUnsigned) return `unsigned ${bits}-bit integers`;
+      return bits < 32 ? `${bits}-bit integers` : undefined;
+    case Logical.TIMESTAMP:
+      if (!isUtc) return 'timestamps with no time zone';
+      if (unit === TimeUnit.MICROS) return undefined;
+      return `timestamps in ${unit === TimeUnit.MILLIS ? 'milliseconds' : 'nanoseconds'}`;
+    default:
+      return logicalName(logical);
+  }
+}
+
+export function logicalName(logical: number): string {
+  return Object.entries(Logical).find(([, number]) => number === logical)?.[0] ?? `logical type ${logical}`;
+}

@@ -1,35 +1,33 @@
 import { quote } from '../../../core/error.ts';
 import { MAX_COLUMNS, MAX_NESTING } from '../../../schema/limits.ts';
 import type { DataType, Schema } from '../../../schema/types.ts';
-import { MAX_SCHEMA_ELEMENTS } from '../limits.ts';
-import { Converted, Logical, Repetition } from '../spec.ts';
-import { logicalName } from './annotation.ts';
-import { damaged, Fault, tooLarge } from './fault.ts';
-import { type Scalar, scalarOf } from './scalar.ts';
+import { Converted, Logical, MAX_SCHEMA_ELEMENTS, Repetition } from '../spec.ts';
+import { DecodeError, damaged, tooLarge } from './errors.ts';
+import { logicalName, type Scalar, scalarOf } from './scalar.ts';
 import type { ThriftStruct } from './thrift-struct.ts';
 
-/** A column as Parquet stores it: a scalar, at any depth. */
+/** A leaf column, which holds the values of one scalar field at any depth. */
 export interface Leaf {
   readonly kind: 'leaf';
-  /** Its place among each row group's chunks. */
+  /** The index of its chunk in each row group. */
   readonly index: number;
   readonly scalar: Scalar;
   readonly maxDefinition: number;
   readonly maxRepetition: number;
 }
 
-/** A group is null below its `definition` level. A list or map has items above it, at level `repetition`. */
+/** An entry below level `definition` means a null group, and one above it a list or map item at level `repetition`. */
 export interface Levels {
   readonly definition: number;
   readonly repetition: number;
 }
 
 interface Group extends Levels {
-  /** What it is stored as, if it is only read as a struct or list. */
+  /** Names the stored type, if it is one that we read as a struct or list but cannot write. */
   readonly foreignType?: string;
 }
 
-/** How a file lays out a value, with the many ways of writing a list or map reduced to one. */
+/** The structure of a value in a file, with Parquet's several forms of lists and maps reduced to one. */
 export type Shape =
   | Leaf
   | (Group & { readonly kind: 'struct'; readonly fields: ReadonlyMap<string, Shape> })
@@ -69,7 +67,7 @@ export function parseSchema(
   function childrenOf(element: ThriftStruct, levels: Levels, depth: number): Node[] {
     const length = element.has(5) ? element.size(5) : 0;
     if (length > MAX_COLUMNS) throw tooLarge(`it has ${length} columns`, MAX_COLUMNS, 'Write it with fewer');
-    // A list or map takes two groups.
+    // Each list or map adds two levels of schema elements.
     if (length > 0 && depth > 2 * MAX_NESTING) throw nestsTooDeep();
     return Array.from({ length }, () => nodeOf(next(), levels, depth + 1));
   }
@@ -97,7 +95,7 @@ export function parseSchema(
   return { columns: fieldsOf(childrenOf(next(), { definition: 0, repetition: 0 }, 0), 0), leaves };
 }
 
-function nestsTooDeep(): Fault {
+function nestsTooDeep(): DecodeError {
   return tooLarge('a column nests too deep', MAX_NESTING, 'Write it with flatter columns');
 }
 
@@ -115,7 +113,7 @@ function fieldsOf(nodes: readonly Node[], depth: number): Map<string, Shape> {
   const fields = new Map<string, Shape>();
   for (const node of nodes) {
     if (fields.has(node.name)) {
-      throw new Fault(
+      throw new DecodeError(
         'INVALID_DATA',
         `two columns are named ${quote(node.name)}. Write it with one renamed.`,
       );
@@ -146,7 +144,7 @@ function valueShape(node: Node, depth: number): Shape {
   }
   if (annotation === 'map' && items.children.length === 2) {
     const [key, value] = items.children.map((child) => fieldShape(child, depth + 1));
-    // Our maps have text for keys, so one whose keys have no plain text is read as its pairs.
+    // Our maps have string keys, so a map with nested keys is read as an array of key-value structs.
     if (key.kind === 'leaf') return { kind: 'map', definition, repetition: items.repetition, key, value };
     return listShape(items, valueShape(items, depth + 1), 'a map with nested keys');
   }
@@ -154,7 +152,7 @@ function valueShape(node: Node, depth: number): Shape {
   return listShape(items, element, annotation === 'map' ? 'a map with no values' : undefined);
 }
 
-/** The format's rules for the two-level lists of old writers, in which the repeated field is the element. */
+/** Whether the repeated field is itself the element, by Parquet's compatibility rules for two-level lists. */
 function isElement({ name, children }: Node, list: Node): boolean {
   return children.length !== 1 || children[0].isRepeated || name === 'array' || name === `${list.name}_tuple`;
 }

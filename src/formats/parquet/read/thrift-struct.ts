@@ -1,7 +1,7 @@
 import type { ByteBuffer } from '../../../core/byte-buffer.ts';
 import { Thrift } from '../spec.ts';
 import { Cursor } from './cursor.ts';
-import { damaged } from './fault.ts';
+import { damaged } from './errors.ts';
 
 /** Parquet's own structs nest about 8 deep, and their ids stay below 32. */
 const MAX_DEPTH = 32;
@@ -13,7 +13,7 @@ const MAX_ID = 63;
  */
 export class ThriftStruct {
   readonly #buffer: ByteBuffer;
-  /** By id: the field's offset times 16, plus its type. */
+  /** Indexed by field id. Each item is the field's offset times 16, plus its type. */
   readonly #fields: (number | undefined)[] = [];
 
   /** Moves the cursor past the struct. */
@@ -26,7 +26,7 @@ export class ThriftStruct {
     return this.#fields[id] !== undefined;
   }
 
-  /** Of a union: the id of the one field that it holds. */
+  /** For a union, the id of the one field that is set. */
   get variant(): number {
     return this.#fields.length - 1;
   }
@@ -47,7 +47,7 @@ export class ThriftStruct {
     return this.has(id) ? this.integer(id) : undefined;
   }
 
-  /** A count, size or offset. */
+  /** Reads a count, size or offset, which must not be negative. */
   size(id: number): number {
     const size = this.integer(id);
     if (size < 0 || !Number.isSafeInteger(size)) throw damaged(`its metadata gives ${size} as a size`);

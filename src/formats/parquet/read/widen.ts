@@ -1,10 +1,10 @@
 import { MAX_DECIMAL_PRECISION } from '../../../schema/limits.ts';
 import { type DataType, type DecimalType, isNested, type Schema, sameType } from '../../../schema/types.ts';
 
-/** The type of a column that a file says is always null. It is a string unless another file knows better. */
+/** The type of a column of Parquet's null type. It is read as a string unless another file gives it a type. */
 export const ALWAYS_NULL = { kind: 'string', isAlwaysNull: true } as const;
 
-/** From each kind, the kinds that hold all its values. */
+/** Maps each kind to the wider kinds that hold all its values. */
 const PROMOTIONS: Partial<Record<DataType['kind'], DataType['kind'][]>> = {
   int: ['long', 'double'],
   float: ['double'],

@@ -1,8 +1,8 @@
 import { BATCH_BYTES } from '../../../batch/batch.ts';
 import { Column } from '../../../batch/column.ts';
-import { damaged } from './fault.ts';
+import { damaged } from './errors.ts';
 
-/** A column's rows, in pieces that are each as long as their capacity. */
+/** A column's rows, as a sequence of completely filled `Column`s. */
 export type Pieces = AsyncIterator<Column, undefined>;
 
 export interface Rows {
@@ -10,7 +10,7 @@ export interface Rows {
   readonly length: number;
 }
 
-/** Lines up columns whose pieces end at different rows. */
+/** Combines columns whose pieces end at different rows into batches of equal length. */
 export async function* zip(
   sources: readonly Pieces[],
   rowCount: number,
@@ -29,7 +29,7 @@ export async function* zip(
       available = Math.min(available, pieces[index].nulls.length - offsets[index]);
     }
 
-    for (const length of cutByBytes(pieces, offsets, available)) {
+    for (const length of splitByBytes(pieces, offsets, available)) {
       const columns = pieces.map((piece, index) => sliceColumn(piece, offsets[index], length));
       for (let index = 0; index < offsets.length; index++) offsets[index] += length;
       yield { columns, length };
@@ -44,8 +44,8 @@ async function nextPiece(source: Pieces): Promise<Column> {
   return value;
 }
 
-/** Lengths that add up to `count`. Without this, a dictionary of long strings could make a batch of gigabytes. */
-function cutByBytes(pieces: readonly Column[], offsets: readonly number[], count: number): number[] {
+/** Splits `count` rows into batch lengths by size, since a dictionary of long strings can expand to gigabytes. */
+function splitByBytes(pieces: readonly Column[], offsets: readonly number[], count: number): number[] {
   const sizes = new Float64Array(count);
   for (const [index, piece] of pieces.entries()) {
     if (piece.layout === 'bytes') addSizes(piece, offsets[index], sizes);

@@ -1,32 +1,34 @@
-import { crc32 } from 'node:zlib';
+import { crc32, gzipSync } from 'node:zlib';
 import { ByteBuffer } from '../../../core/byte-buffer.ts';
+import type { Compression } from '../../options.ts';
 import { bitWidth, Encoding, PageType, Thrift } from '../spec.ts';
-import type { Compress } from './compress.ts';
-import { Dictionary } from './dictionary.ts';
-import { appendHybrid, appendPlain, plainSize } from './encodings.ts';
+import { loadZstd } from '../zstd.ts';
+import { appendHybrid, appendPlain, Dictionary, plainSize } from './encodings.ts';
 import type { Leaf } from './file-schema.ts';
 import type { LeafValues } from './leaf-values.ts';
 import { writeStatistics } from './statistics.ts';
 import { ThriftWriter } from './thrift-writer.ts';
 
-// A page ends with the row that takes it past either of these, as in parquet-java.
+// A page ends after the row that takes it past either limit, as in parquet-java.
 const PAGE_BYTES = 1024 * 1024;
 const PAGE_ENTRIES = 20_000;
 
-/** A list of this many times a page's size goes on in the next page. */
-const OVERRUN = 16;
+/** A page is ended in the middle of a list only once it is this many times over a limit. */
+const LIST_OVERRUN_FACTOR = 16;
 
-/** A place in a leaf's entries, and in its values, which leave out the nulls. */
-interface Mark {
+/** A position in a leaf, as an index into its entries and an index into its non-null values. */
+interface Position {
   readonly entry: number;
   readonly value: number;
 }
 
-/** Writes column chunks one after another, and for each its ColumnChunk in the footer. */
+/** Writes a row group's column chunks to `pages`, and each chunk's ColumnChunk metadata to the footer. */
 export class ChunkWriter {
   readonly pages = new ByteBuffer(4096);
   /** The size of `pages` if they were not compressed. */
   uncompressedSize = 0;
+  /** What `writeStatistics` recorded for the chunks so far. */
+  statistics: number[] = [];
   readonly #headers = new ThriftWriter(this.pages);
   readonly #body = new ByteBuffer(4096);
   readonly #dictionary = new Dictionary();
@@ -41,6 +43,7 @@ export class ChunkWriter {
   clear(): void {
     this.pages.length = 0;
     this.uncompressedSize = 0;
+    this.statistics = [];
   }
 
   /** `base` is where `pages` will start in the file. */
@@ -52,7 +55,7 @@ export class ChunkWriter {
     if (isIndexed) this.#writeDictionaryPage(leaf);
 
     const dataStart = base + this.pages.length;
-    for (let from: Mark = { entry: 0, value: 0 }; from.entry < values.entryCount; ) {
+    for (let from: Position = { entry: 0, value: 0 }; from.entry < values.entryCount; ) {
       const to = endOfPage(leaf, values, from, isIndexed);
       this.#writeDataPage(leaf, values, from, to, encoding);
       from = to;
@@ -67,12 +70,8 @@ export class ChunkWriter {
     footer.i64(9, dataStart);
     if (isIndexed) footer.i64(11, start);
     footer.begin(12);
-    writeStatistics(
-      footer,
-      leaf,
-      isIndexed ? this.#dictionary.entries : values,
-      values.entryCount - values.count,
-    );
+    const candidates = isIndexed ? this.#dictionary.entries : values;
+    writeStatistics(footer, leaf, candidates, values.entryCount - values.count, this.statistics);
     footer.end().end().end();
   }
 
@@ -82,7 +81,7 @@ export class ChunkWriter {
     this.#endPage(PageType.DICTIONARY, entries.count, Encoding.PLAIN_DICTIONARY);
   }
 
-  #writeDataPage(leaf: Leaf, values: LeafValues, from: Mark, to: Mark, encoding: number): void {
+  #writeDataPage(leaf: Leaf, values: LeafValues, from: Position, to: Position, encoding: number): void {
     const body = this.#body;
     if (leaf.maxRepetition > 0) appendLevels(body, values.repetitions, from, to, leaf.maxRepetition);
     appendLevels(body, values.definitions, from, to, leaf.maxDefinition);
@@ -97,7 +96,7 @@ export class ChunkWriter {
     this.#endPage(PageType.DATA, to.entry - from.entry, encoding);
   }
 
-  /** Moves the body to `pages`, compressed and behind its PageHeader. */
+  /** Appends a PageHeader and the compressed body to `pages`, and clears the body. */
   #endPage(type: number, count: number, encoding: number): void {
     const body = this.#body;
     const compressed = this.#compress(body.contents());
@@ -115,7 +114,7 @@ export class ChunkWriter {
   }
 }
 
-function endOfPage(leaf: Leaf, values: LeafValues, from: Mark, isIndexed: boolean): Mark {
+function endOfPage(leaf: Leaf, values: LeafValues, from: Position, isIndexed: boolean): Position {
   const { entryCount, definitions, repetitions, starts, ends } = values;
   const isSizeBound = !isIndexed && plainSize(leaf, values) > PAGE_BYTES;
   if (!isSizeBound && entryCount - from.entry <= PAGE_ENTRIES)
@@ -124,7 +123,7 @@ function endOfPage(leaf: Leaf, values: LeafValues, from: Mark, isIndexed: boolea
   let { entry, value } = from;
   let size = 0;
   for (; entry < entryCount; entry++) {
-    const allowance = leaf.maxRepetition > 0 && repetitions[entry] > 0 ? OVERRUN : 1;
+    const allowance = leaf.maxRepetition > 0 && repetitions[entry] > 0 ? LIST_OVERRUN_FACTOR : 1;
     if (size >= allowance * PAGE_BYTES || entry - from.entry >= allowance * PAGE_ENTRIES) break;
     if (definitions[entry] < leaf.maxDefinition) continue;
     if (isSizeBound) size += leaf.width || 4 + ends[value] - starts[value];
@@ -133,11 +132,29 @@ function endOfPage(leaf: Leaf, values: LeafValues, from: Mark, isIndexed: boolea
   return { entry, value };
 }
 
-/** In a version 1 page, levels have their length before them. */
-function appendLevels(body: ByteBuffer, levels: Int32Array, from: Mark, to: Mark, max: number): void {
+/** In a version 1 page, levels are prefixed with their length in bytes. */
+function appendLevels(body: ByteBuffer, levels: Int32Array, from: Position, to: Position, max: number): void {
   body.reserve(4);
   body.length += 4;
   const start = body.length;
   appendHybrid(body, levels, from.entry, to.entry, bitWidth(max));
   body.view.setInt32(start - 4, body.length - start, true);
+}
+
+export type Compress = (page: Uint8Array) => Uint8Array;
+
+/** Snappy and zstd are WebAssembly inside JavaScript, so they need no compiler and survive bundling. */
+export async function loadCompressor(compression: Compression): Promise<Compress> {
+  switch (compression) {
+    case 'none':
+      return (page) => page;
+    case 'gzip':
+      return (page) => gzipSync(page);
+    case 'snappy':
+      return (await import('hysnappy')).snappyCompressor();
+    case 'zstd': {
+      const zstd = await loadZstd();
+      return (page) => zstd.compress(page);
+    }
+  }
 }

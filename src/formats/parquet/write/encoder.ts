@@ -1,8 +1,16 @@
-import type { Encoder, FileEncoder, FileSpec } from '../../format.ts';
-import { MAGIC } from '../spec.ts';
-import { RowPacker } from './packed-rows.ts';
-import type { EncodedGroup, PackedGroup } from './workspace.ts';
-import { checkFooterSize, type RowGroup, Workspace } from './workspace.ts';
+import { LakesinkError } from '../../../core/error.ts';
+import { isNested } from '../../../schema/types.ts';
+import type { ColumnStats, Encoder, FileEncoder, FileSpec } from '../../format.ts';
+import { CODECS, CREATED_BY, MAGIC, MAX_FOOTER_BYTES, Physical, Thrift } from '../spec.ts';
+import { ChunkWriter, loadCompressor } from './chunk-writer.ts';
+import type { Leaf } from './file-schema.ts';
+import { FileSchema } from './file-schema.ts';
+import { RowPacker, RowUnpacker } from './packed-rows.ts';
+import { shred } from './shred.ts';
+import type { RowGroup } from './statistics.ts';
+import { fileStatistics } from './statistics.ts';
+import { convertToInt96 } from './stored-type.ts';
+import { ThriftWriter } from './thrift-writer.ts';
 
 /** Chooses the thread that encodes a row group. `encodeHere` encodes it on the calling thread. */
 export type ScheduleRowGroup = (
@@ -15,30 +23,32 @@ export function parquetEncoder(
   schedule: ScheduleRowGroup = (_, encodeHere) => encodeHere(),
 ): Encoder {
   const packer = new RowPacker();
-  const workspace = new Workspace(spec);
+  const groupEncoder = new RowGroupEncoder(spec);
   return {
     encodeRows: (batch, out, ends) => packer.pack(batch, out, ends),
-    startFile: () => new ParquetFile(workspace, schedule),
+    startFile: () => new ParquetFile(groupEncoder, schedule),
   };
 }
 
 class ParquetFile implements FileEncoder {
-  readonly #workspace: Workspace;
+  readonly #groupEncoder: RowGroupEncoder;
   readonly #schedule: ScheduleRowGroup;
   readonly #groups: RowGroup[] = [];
   #size = 0;
   #footerSize = 0;
 
-  constructor(workspace: Workspace, schedule: ScheduleRowGroup) {
+  constructor(groupEncoder: RowGroupEncoder, schedule: ScheduleRowGroup) {
     this.#schedule = schedule;
-    this.#workspace = workspace;
+    this.#groupEncoder = groupEncoder;
   }
 
   async write(rows: Uint8Array, rowCount: number): Promise<Uint8Array[]> {
     if (rowCount === 0) return [];
     const group = { rows, rowCount, offset: this.#size };
-    const { bytes, metadata } = await this.#schedule(group, () => this.#workspace.encodeRowGroup(group));
-    this.#groups.push({ rowCount, metadata });
+    const { bytes, metadata, statistics } = await this.#schedule(group, () =>
+      this.#groupEncoder.encodeRowGroup(group),
+    );
+    this.#groups.push({ rowCount, metadata, statistics });
     this.#size += bytes.length;
     this.#footerSize += metadata.length;
     checkFooterSize(this.#footerSize);
@@ -46,7 +56,109 @@ class ParquetFile implements FileEncoder {
   }
 
   async end(): Promise<Uint8Array[]> {
-    const footer = this.#workspace.encodeFooter(this.#groups);
+    const footer = this.#groupEncoder.encodeFooter(this.#groups);
     return this.#size === 0 ? [Buffer.from(MAGIC), footer] : [footer];
   }
+
+  statistics(): ColumnStats[] {
+    return fileStatistics(this.#groupEncoder.leaves, this.#groups);
+  }
+}
+
+const CREATED_BY_BYTES = Buffer.from(CREATED_BY);
+
+/** The packed rows of a row group that will start at `offset` in its file. */
+export interface PackedGroup {
+  readonly rows: Uint8Array;
+  readonly rowCount: number;
+  readonly offset: number;
+}
+
+export interface EncodedGroup extends Omit<RowGroup, 'rowCount'> {
+  readonly bytes: Uint8Array;
+}
+
+/** Encodes row groups and footers. A job's files can share one, since no buffer stays in use across an `await`. */
+export class RowGroupEncoder {
+  readonly #spec: FileSpec;
+  readonly #fileSchema: FileSchema;
+  readonly leaves: readonly Leaf[];
+  readonly #unpacker = new RowUnpacker();
+  readonly #thrift = new ThriftWriter();
+  #chunks?: Promise<ChunkWriter>;
+
+  constructor(spec: FileSpec) {
+    this.#spec = spec;
+    this.#fileSchema = new FileSchema(spec.schema);
+    this.leaves = this.#fileSchema.leaves.flat();
+  }
+
+  async encodeRowGroup({ rows, rowCount, offset }: PackedGroup): Promise<EncodedGroup> {
+    const { compression } = this.#spec.format;
+    this.#chunks ??= loadCompressor(compression).then(
+      (compress) => new ChunkWriter(CODECS.indexOf(compression), compress),
+    );
+    const chunks = await this.#chunks;
+    chunks.clear();
+    if (offset === 0) chunks.pages.append(MAGIC);
+    const start = offset + chunks.pages.length;
+
+    const thrift = this.#startMessage().list(1, Thrift.STRUCT, this.leaves.length);
+    this.#unpacker.start(rows, rowCount);
+    this.#spec.schema.forEach(({ type }, column) => {
+      const cells = this.#unpacker.nextColumn();
+      const values = isNested(type) ? shred(type, cells) : [cells];
+      this.#fileSchema.leaves[column].forEach((leaf, index) => {
+        if (leaf.physical === Physical.INT96) convertToInt96(values[index]);
+        chunks.write(leaf, values[index], offset, thrift);
+      });
+    });
+    thrift.i64(2, chunks.uncompressedSize).i64(3, rowCount);
+    thrift.i64(5, start).i64(6, offset + chunks.pages.length - start);
+
+    return {
+      bytes: new Uint8Array(chunks.pages.contents()),
+      metadata: new Uint8Array(thrift.end().out.contents()),
+      statistics: chunks.statistics,
+    };
+  }
+
+  /** Returns the FileMetaData, its length and the closing magic number. */
+  encodeFooter(groups: readonly RowGroup[]): Uint8Array {
+    const { elementCount, encodedElements } = this.#fileSchema;
+    const rowCount = groups.reduce((sum, group) => sum + group.rowCount, 0);
+
+    const thrift = this.#startMessage().i32(1, 1);
+    thrift.list(2, Thrift.STRUCT, elementCount).encodedItems(encodedElements);
+    thrift.i64(3, rowCount).list(4, Thrift.STRUCT, groups.length);
+    for (const { metadata } of groups) thrift.encodedItems(metadata);
+    thrift.binary(6, CREATED_BY_BYTES);
+
+    // Readers ignore statistics unless `column_orders` declares TypeDefinedOrder for each column.
+    thrift.list(7, Thrift.STRUCT, this.leaves.length);
+    for (let leaf = 0; leaf < this.leaves.length; leaf++) thrift.begin().begin(1).end().end();
+
+    const { out } = thrift.end();
+    checkFooterSize(out.length);
+    out.reserve(4);
+    out.length = out.bytes.writeUInt32LE(out.length, out.length);
+    out.append(MAGIC);
+    return Buffer.from(out.contents());
+  }
+
+  #startMessage(): ThriftWriter {
+    this.#thrift.out.length = 0;
+    return this.#thrift.begin();
+  }
+}
+
+/** Refuses to write a footer that our own reader would refuse. */
+function checkFooterSize(size: number): void {
+  if (size <= MAX_FOOTER_BYTES) return;
+  throw new LakesinkError(
+    'LIMIT_EXCEEDED',
+    `A Parquet file's footer would take more than ${MAX_FOOTER_BYTES} bytes. ` +
+      'Write smaller files with maxRecordsPerFile, or fewer columns.',
+    { suggestions: [{ option: 'maxRecordsPerFile' }] },
+  );
 }

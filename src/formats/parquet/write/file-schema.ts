@@ -1,13 +1,16 @@
 import { LakesinkError, quote } from '../../../core/error.ts';
+import type { ScalarType } from '../../../schema/types.ts';
 import { type DataType, type Field, isNested, type Schema, STRING } from '../../../schema/types.ts';
-import { MAX_SCHEMA_ELEMENTS } from '../limits.ts';
-import { Converted, Logical, Physical, Repetition, TimeUnit } from '../spec.ts';
-import { INT96 } from './int96.ts';
-import { type StoredType, storedTypeOf } from './stored-type.ts';
+import { Converted, Logical, MAX_SCHEMA_ELEMENTS, Physical, Repetition, TimeUnit } from '../spec.ts';
+import { INT96, type StoredType, storedTypeOf } from './stored-type.ts';
 import { ThriftWriter } from './thrift-writer.ts';
 
-/** A column as Parquet stores it: a scalar, at any depth. */
+/** A leaf column, which holds the values of one scalar field at any depth. */
 export interface Leaf extends StoredType {
+  readonly type: ScalarType;
+  /** The names of the schema elements from the column down to the leaf. */
+  readonly fieldPath: readonly string[];
+  /** The same names in UTF-8, as the footer holds them. */
   readonly path: readonly Uint8Array[];
   readonly maxDefinition: number;
   readonly maxRepetition: number;
@@ -19,23 +22,24 @@ interface Element {
   readonly repetition: number;
   readonly type?: DataType;
   readonly childCount?: number;
-  /** Of a scalar. */
+  /** Only a scalar has this. */
   readonly stored?: StoredType;
 }
 
-type Place = Omit<Leaf, keyof StoredType> & Pick<Field, 'isInt96'>;
+type Parent = Omit<Leaf, keyof StoredType | 'type'> & Pick<Field, 'isInt96'>;
 
-/** Our schema as Parquet's, with its standard three-level lists and maps. All but a map's key may be null. */
+/** Converts our schema to Parquet's, with standard three-level lists and maps. Only map keys are required. */
 export class FileSchema {
-  /** For each column, depth first. */
+  /** The leaves of each column, depth first. */
   readonly leaves: Leaf[][] = [];
   elementCount = 1;
   readonly #thrift = new ThriftWriter();
 
   constructor(schema: Schema) {
     this.#thrift.begin().binary(4, Buffer.from('schema')).i32(5, schema.length).end();
+    const root = { fieldPath: [], path: [], maxDefinition: 0, maxRepetition: 0 };
     for (const { name, type, isInt96 } of schema) {
-      this.leaves.push(this.#addField(name, type, { path: [], maxDefinition: 0, maxRepetition: 0, isInt96 }));
+      this.leaves.push(this.#addField(name, type, { ...root, isInt96 }));
     }
   }
 
@@ -43,10 +47,10 @@ export class FileSchema {
     return this.#thrift.out.contents();
   }
 
-  #addField(name: string, type: DataType, parent: Place, repetition: number = Repetition.OPTIONAL): Leaf[] {
+  #addField(name: string, type: DataType, parent: Parent, repetition: number = Repetition.OPTIONAL): Leaf[] {
     if (!isNested(type)) {
       const stored = type.kind === 'timestamp' && parent.isInt96 ? INT96 : storedTypeOf(type);
-      return [{ ...this.#add({ name, repetition, type, stored }, parent), ...stored }];
+      return [{ ...this.#add({ name, repetition, type, stored }, parent), ...stored, type }];
     }
 
     const childCount = type.kind === 'struct' ? type.fields.length : 1;
@@ -70,16 +74,17 @@ export class FileSchema {
     }
   }
 
-  #add(element: Element, parent: Place): Place {
+  #add(element: Element, parent: Parent): Parent {
     if (++this.elementCount > MAX_SCHEMA_ELEMENTS) {
       throw new LakesinkError(
         'LIMIT_EXCEEDED',
-        `The schema has more than ${MAX_SCHEMA_ELEMENTS} columns and nested fields. Gather some in a map.`,
+        `The schema has more than ${MAX_SCHEMA_ELEMENTS} columns and nested fields. Move some into a map column.`,
       );
     }
     writeElement(this.#thrift, element);
     return {
       ...parent,
+      fieldPath: [...parent.fieldPath, element.name],
       path: [...parent.path, Buffer.from(element.name)],
       maxDefinition: parent.maxDefinition + (element.repetition === Repetition.REQUIRED ? 0 : 1),
       maxRepetition: parent.maxRepetition + (element.repetition === Repetition.REPEATED ? 1 : 0),
@@ -87,11 +92,12 @@ export class FileSchema {
   }
 }
 
-function emptyStruct({ path }: Place): LakesinkError {
+function emptyStruct({ fieldPath: [column] }: Parent): LakesinkError {
   return new LakesinkError(
     'SCHEMA_MISMATCH',
-    `Column ${quote(String(path[0]))} holds only empty objects, and Parquet has no struct without fields. ` +
+    `Column ${quote(column)} holds only empty objects, and Parquet has no struct without fields. ` +
       'Declare its fields in schema, or declare it as a map.',
+    { column, suggestions: [{ option: 'schema' }] },
   );
 }
 
@@ -108,7 +114,7 @@ function writeElement(thrift: ThriftWriter, { name, repetition, type, childCount
   thrift.end();
 }
 
-/** Gives both the converted type, for old readers, and the logical one. */
+/** Writes both the converted type, for old readers, and the logical type. */
 function annotate(thrift: ThriftWriter, type: DataType): void {
   switch (type.kind) {
     case 'string':

@@ -3,12 +3,12 @@ import { ByteBuffer } from '../../../core/byte-buffer.ts';
 /** What one leaf column holds in a row group: an entry for each value or null, and the values' bytes. */
 export class LeafValues {
   entryCount = 0;
-  /** How many levels of each entry's path are there. */
+  /** Definition levels: how many optional or repeated fields on each entry's path are present. */
   definitions: Int32Array = new Int32Array(0);
-  /** Which list each entry continues; 0 starts a row. Unused outside lists and maps. */
+  /** Repetition levels: the depth of the list that each entry continues, or 0 if it starts a row. */
   repetitions: Int32Array = new Int32Array(0);
 
-  /** The entries that are not null. Each is a slice of `source`, with no length before it. */
+  /** The number of non-null values. Each is a slice of `source`, with no length prefix. */
   count = 0;
   starts: Int32Array = new Int32Array(0);
   ends: Int32Array = new Int32Array(0);
@@ -48,4 +48,21 @@ function grown(array: Int32Array, capacity: number): Int32Array {
   const larger = new Int32Array(capacity);
   larger.set(array);
   return larger;
+}
+
+/** Returns the length of the common prefix of the bytes at `a` and `b`, comparing offsets `from` to `length`. */
+export function commonPrefixLength(
+  view: DataView,
+  a: number,
+  b: number,
+  from: number,
+  length: number,
+): number {
+  let offset = from;
+  for (; offset + 4 <= length; offset += 4) {
+    const difference = view.getInt32(a + offset) ^ view.getInt32(b + offset);
+    if (difference !== 0) return offset + (Math.clz32(difference) >> 3);
+  }
+  while (offset < length && view.getUint8(a + offset) === view.getUint8(b + offset)) offset++;
+  return offset;
 }

@@ -1,4 +1,4 @@
-// How rows wait for their row group: as plain bytes, which can be sorted and spilled.
+// Packed rows are the form in which rows are buffered for a row group: plain bytes that can be sorted and spilled.
 //
 // A row is its length in four bytes, then a cell for each column. A cell starts with a byte that is NULL,
 // LONG if four bytes of length follow, or else the length plus one. Then comes the value as Parquet stores it,
@@ -41,7 +41,7 @@ function addCellSizes({ type, nulls, words }: Column, count: number, sizes: Int3
   }
 }
 
-/** Turns each row's size into the place of its first cell. */
+/** Reserves room for each row, and replaces its size in `cursors` with the offset of its first cell. */
 function placeRows(cursors: Int32Array, count: number, out: ByteBuffer, ends: Uint32Array): void {
   for (let row = 0; row < count; row++) {
     const size = cursors[row];
@@ -87,7 +87,7 @@ function packSlices(
   }
 }
 
-/** Longs, timestamps and doubles are stored as their slots hold them. */
+/** Longs, timestamps and doubles have the same eight bytes in a batch as in Parquet. */
 function packSlots({ nulls, words }: Column, count: number, cursors: Int32Array, view: DataView): void {
   for (let row = 0; row < count; row++) {
     const at = cursors[row];
@@ -125,7 +125,7 @@ function packConverted(column: Column, count: number, cursors: Int32Array, view:
   }
 }
 
-/** Takes packed rows apart, copying none of their values. */
+/** Splits packed rows into columns without copying their values. */
 export class RowUnpacker {
   #cursors = new Int32Array(0);
   readonly #cells = new LeafValues();

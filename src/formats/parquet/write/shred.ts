@@ -5,7 +5,7 @@ import { type DataType, type NestedType, type ScalarType, STRING } from '../../.
 import { LeafValues } from './leaf-values.ts';
 import { storeDecimal, storedTypeOf } from './stored-type.ts';
 
-/** Adds a value to the leaves below it. `definition` counts the levels above it that are there. */
+/** Adds a value to the leaves below it. `definition` is the definition level of its parent. */
 type Shredder = (datum: Datum, definition: number, repetition: number) => void;
 
 /** Splits a nested column's JSON cells among its leaves, which come depth first. */

@@ -1,57 +1,74 @@
+import type { Datum } from '../../../schema/datum.ts';
+import { compareDatums, formatDecimal } from '../../../schema/datum.ts';
+import { toText } from '../../../schema/text.ts';
+import type { ColumnStats } from '../../format.ts';
 import { Physical } from '../spec.ts';
+import type { Leaf } from './file-schema.ts';
 import type { LeafValues } from './leaf-values.ts';
-import { sharedLength } from './shared-length.ts';
+import { commonPrefixLength } from './leaf-values.ts';
 import type { StoredType } from './stored-type.ts';
 import type { ThriftWriter } from './thrift-writer.ts';
 
 /** A longer minimum or maximum is replaced by a short bound on it. */
 const MAX_BOUND_BYTES = 128;
 
-/** With this bit flipped, unsigned words sort as signed ones, which stay small integers to V8. */
+/** With this bit flipped, unsigned words sort as signed ones, which V8 handles without boxing. */
 const SIGN_BIT = 1 << 31;
 
 /** A minimum and a maximum, as Parquet stores them. */
-type Extremes = [min: Uint8Array, max: Uint8Array];
+type MinMax = [min: Uint8Array, max: Uint8Array];
 
-/** Writes the fields of a column chunk's Statistics. `values` need hold each distinct value only once. */
+/** For each chunk, `writeStatistics` records the null count, then the start and end of the maximum and minimum. */
+export const NUMBERS_PER_CHUNK = 5;
+export const NO_BOUND = -1;
+
+/**
+ * Writes the fields of a column chunk's Statistics, and appends their positions in `thrift.out` to `index`.
+ * `values` may be the chunk's dictionary.
+ */
 export function writeStatistics(
   thrift: ThriftWriter,
   type: StoredType,
   values: LeafValues,
   nulls: number,
+  index: number[],
 ): void {
   thrift.i64(3, nulls);
-  const extremes = values.count === 0 ? undefined : extremesOf(type, values);
-  if (!extremes) return;
+  const minMax = values.count === 0 ? undefined : minMaxOf(type, values);
+  const upper = minMax && upperBound(minMax[1]);
+  if (!minMax || !upper) {
+    index.push(nulls, NO_BOUND, NO_BOUND, NO_BOUND, NO_BOUND);
+    return;
+  }
 
-  const [min, max] = extremes;
-  const upper = upperBound(max);
+  const [min, max] = minMax;
   const lower = lowerBound(min);
-  if (!upper) return;
-  thrift.binary(5, upper).binary(6, lower);
+  const upperEnd = thrift.binary(5, upper).out.length;
+  const lowerEnd = thrift.binary(6, lower).out.length;
+  index.push(nulls, upperEnd - upper.length, upperEnd, lowerEnd - lower.length, lowerEnd);
   thrift.boolean(7, upper === max).boolean(8, lower === min); // whether each is exact
 }
 
-function extremesOf({ physical, width }: StoredType, values: LeafValues): Extremes | undefined {
+function minMaxOf({ physical, width }: StoredType, values: LeafValues): MinMax | undefined {
   switch (physical) {
     case Physical.INT32:
     case Physical.INT64:
-      return integerExtremes(values, width);
+      return integerMinMax(values, width);
     case Physical.INT96:
-      // The format gives it no order.
+      // Parquet defines no sort order for INT96.
       return undefined;
     case Physical.FLOAT:
     case Physical.DOUBLE:
-      return floatExtremes(values, width);
+      return floatMinMax(values, width);
     case Physical.FIXED_LEN_BYTE_ARRAY:
-      return decimalExtremes(values, width);
+      return decimalMinMax(values, width);
     default:
-      return byteExtremes(values);
+      return bytesMinMax(values);
   }
 }
 
-/** Compares the signed high word, then the unsigned low one. In four bytes they are the same word. */
-function integerExtremes(values: LeafValues, width: number): Extremes {
+/** Compares the signed high word, then the unsigned low one. For INT32 both are the same word. */
+function integerMinMax(values: LeafValues, width: number): MinMax {
   const { starts, count } = values;
   const { view } = values.source;
   const highOffset = width - 4;
@@ -78,8 +95,8 @@ function integerExtremes(values: LeafValues, width: number): Extremes {
   return [values.bytesOf(min), values.bytesOf(max)];
 }
 
-/** Engines disagree on where NaN sorts, so with one among the values there are no bounds to mislead them. */
-function floatExtremes({ source, starts, count }: LeafValues, width: number): Extremes | undefined {
+/** Returns no bounds if any value is NaN, because engines disagree on where NaN sorts. */
+function floatMinMax({ source, starts, count }: LeafValues, width: number): MinMax | undefined {
   const { view } = source;
   let min = Number.POSITIVE_INFINITY;
   let max = Number.NEGATIVE_INFINITY;
@@ -89,7 +106,7 @@ function floatExtremes({ source, starts, count }: LeafValues, width: number): Ex
     if (value < min) min = value;
     if (value > max) max = value;
   }
-  // The format asks that a bound of zero take in both zeros.
+  // Parquet requires a minimum of zero to be written as -0, and a maximum of zero as +0.
   return [floatBytes(min === 0 ? -0 : min, width), floatBytes(max === 0 ? 0 : max, width)];
 }
 
@@ -100,13 +117,13 @@ function floatBytes(value: number, width: number): Uint8Array {
   return bytes;
 }
 
-/** Big-endian and signed: the first byte decides by its sign, and the rest as bytes do. */
-function decimalExtremes(values: LeafValues, width: number): Extremes {
+/** The values are big-endian and signed, so the first byte is compared as signed and the rest as unsigned. */
+function decimalMinMax(values: LeafValues, width: number): MinMax {
   const { starts, count } = values;
   const { view } = values.source;
 
   function isLess(a: number, b: number): boolean {
-    const offset = sharedLength(view, a, b, 0, width);
+    const offset = commonPrefixLength(view, a, b, 0, width);
     return offset === 0 ? view.getInt8(a) < view.getInt8(b) : orderAt(view, a, width, b, width, offset) < 0;
   }
 
@@ -120,7 +137,7 @@ function decimalExtremes(values: LeafValues, width: number): Extremes {
 }
 
 /** URLs and keys have long prefixes in common, which are compared only once for each value. */
-function byteExtremes(values: LeafValues): Extremes {
+function bytesMinMax(values: LeafValues): MinMax {
   const { starts, ends, count } = values;
   const { view } = values.source;
   let min = starts[0];
@@ -132,7 +149,7 @@ function byteExtremes(values: LeafValues): Extremes {
   for (let index = 1; index < count; index++) {
     const start = starts[index];
     const length = ends[index] - start;
-    const withMin = sharedLength(view, start, min, 0, Math.min(length, minLength));
+    const withMin = commonPrefixLength(view, start, min, 0, Math.min(length, minLength));
     if (orderAt(view, start, length, min, minLength, withMin) < 0) {
       min = start;
       minLength = length;
@@ -140,7 +157,7 @@ function byteExtremes(values: LeafValues): Extremes {
       continue;
     }
 
-    const withMax = sharedLength(
+    const withMax = commonPrefixLength(
       view,
       start,
       max,
@@ -175,7 +192,7 @@ function startsCharacter(byte: number): boolean {
   return (byte & 0xc0) !== 0x80;
 }
 
-/** A prefix, cut between UTF-8 characters. */
+/** Truncates a long minimum at a UTF-8 character boundary. */
 function lowerBound(min: Uint8Array): Uint8Array {
   if (min.length <= MAX_BOUND_BYTES) return min;
   let length = MAX_BOUND_BYTES;
@@ -183,7 +200,7 @@ function lowerBound(min: Uint8Array): Uint8Array {
   return min.subarray(0, length);
 }
 
-/** A prefix with its last byte raised, at a place where UTF-8 stays valid. */
+/** Truncates a long maximum and increments its last byte, at a place where the UTF-8 stays valid. */
 function upperBound(max: Uint8Array): Uint8Array | undefined {
   if (max.length <= MAX_BOUND_BYTES) return max;
   for (let length = MAX_BOUND_BYTES; length > 0; length--) {
@@ -192,4 +209,64 @@ function upperBound(max: Uint8Array): Uint8Array | undefined {
     return Buffer.concat([max.subarray(0, length - 1), Uint8Array.of(last + 1)]);
   }
   return undefined;
+}
+
+/** What is kept of an encoded row group until its file ends. */
+export interface RowGroup {
+  readonly rowCount: number;
+  /** The row group's entry in the footer. */
+  readonly metadata: Uint8Array;
+  /** Locates each chunk's statistics in `metadata`. Plain numbers are cheap to send between threads. */
+  readonly statistics: readonly number[];
+}
+
+/**
+ * Merges the statistics of a file's row groups. It reads the bounds from each group's footer entry, so it works
+ * the same whichever thread encoded the group.
+ */
+export function fileStatistics(leaves: readonly Leaf[], groups: readonly RowGroup[]): ColumnStats[] {
+  const footers = groups.map(({ metadata }) =>
+    Buffer.from(metadata.buffer, metadata.byteOffset, metadata.length),
+  );
+  const columns: ColumnStats[] = [];
+
+  leaves.forEach((leaf, index) => {
+    const { type, fieldPath: path } = leaf;
+    if (leaf.maxRepetition > 0) return;
+    let nulls = 0;
+    let min: Datum = null;
+    let max: Datum = null;
+    let isBounded = type.kind !== 'binary';
+
+    for (let group = 0; group < groups.length; group++) {
+      const { rowCount, statistics } = groups[group];
+      const at = index * NUMBERS_PER_CHUNK;
+      nulls += statistics[at];
+      if (statistics[at] === rowCount) continue;
+      isBounded &&= statistics[at + 1] !== NO_BOUND;
+      if (!isBounded) continue;
+
+      const upper = decodeBound(leaf, footers[group], statistics[at + 1], statistics[at + 2]);
+      const lower = decodeBound(leaf, footers[group], statistics[at + 3], statistics[at + 4]);
+      if (max === null || compareDatums(type, upper, max) > 0) max = upper;
+      if (min === null || compareDatums(type, lower, min) < 0) min = lower;
+    }
+
+    if (!isBounded || min === null || max === null) columns.push({ path, nulls });
+    else columns.push({ path, nulls, min: toText(type, min), max: toText(type, max) });
+  });
+  return columns;
+}
+
+function decodeBound({ type, width }: Leaf, bytes: Buffer, start: number, end: number): Datum {
+  if (type.kind === 'string') return bytes.toString('utf8', start, end);
+  if (type.kind === 'boolean') return bytes[start] === 1;
+  if (type.kind === 'float') return bytes.readFloatLE(start);
+  if (type.kind === 'double') return bytes.readDoubleLE(start);
+
+  let integer: number | bigint;
+  if (width === 4) integer = bytes.readInt32LE(start);
+  else if (width === 8) integer = bytes.readBigInt64LE(start);
+  else integer = (bytes.readBigInt64BE(start) << 64n) | bytes.readBigUInt64BE(start + 8);
+  return type.kind === 'decimal' ? formatDecimal(BigInt(integer), type.scale) : integer;
 }

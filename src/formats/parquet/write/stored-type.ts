@@ -1,11 +1,12 @@
-import type { ByteBuffer } from '../../../core/byte-buffer.ts';
+import { ByteBuffer } from '../../../core/byte-buffer.ts';
 import type { ScalarType } from '../../../schema/types.ts';
-import { Physical } from '../spec.ts';
+import { DAY_MICROS, JULIAN_DAY_OF_1970, Physical } from '../spec.ts';
+import type { LeafValues } from './leaf-values.ts';
 
-/** The Parquet type that holds one of ours. */
+/** The physical type in which Parquet stores one of our scalar types. */
 export interface StoredType {
   readonly physical: (typeof Physical)[keyof typeof Physical];
-  /** The bytes of one value, or 0 if they vary. A boolean has one until its page is written. */
+  /** The size of a value in bytes, or 0 if it varies. A boolean takes one byte until its page is written. */
   readonly width: number;
 }
 
@@ -39,10 +40,10 @@ const MINUS = 0x2d;
 const ZERO = 0x30;
 const TWO_TO_32 = 2 ** 32;
 
-/** A 128-bit integer, low word first. */
+/** Scratch space for a 128-bit integer, low word first. */
 const words = new Uint32Array(4);
 
-/** Writes the digits of a decimal's text as one integer of `width` bytes. Only the widest is big-endian. */
+/** Writes a decimal's text as an unscaled integer of `width` bytes: big-endian if 16, and otherwise little-endian. */
 export function storeDecimal(
   text: ByteBuffer,
   start: number,
@@ -70,4 +71,26 @@ export function storeDecimal(
     if (width === 16) out.setUint32(at + 12 - 4 * word, words[word]);
     else out.setUint32(at + 4 * word, words[word], true);
   }
+}
+
+export const INT96: StoredType = { physical: Physical.INT96, width: 12 };
+
+/** Converts microseconds since 1970 to INT96, Spark's default: nanoseconds within the day, then the Julian day. */
+export function convertToInt96(values: LeafValues): void {
+  const { source, starts, ends, count } = values;
+  const out = new ByteBuffer(count * INT96.width);
+
+  for (let index = 0; index < count; index++) {
+    const micros = source.view.getBigInt64(starts[index], true);
+    const withinDay = ((micros % DAY_MICROS) + DAY_MICROS) % DAY_MICROS;
+    const day = Number((micros - withinDay) / DAY_MICROS);
+    out.view.setBigInt64(out.length, withinDay * 1000n, true);
+    out.view.setInt32(out.length + 8, day + JULIAN_DAY_OF_1970, true);
+
+    starts[index] = out.length;
+    out.length += INT96.width;
+    ends[index] = out.length;
+  }
+  values.source = out;
+  values.byteLength = out.length;
 }

@@ -1,7 +1,5 @@
 import { ByteBuffer } from '../../../core/byte-buffer.ts';
-import { Thrift } from '../spec.ts';
-
-const MAX_VARINT_BYTES = 10;
+import { MAX_VARINT_BYTES, Thrift } from '../spec.ts';
 
 export function appendVarint(out: ByteBuffer, value: number): void {
   out.reserve(MAX_VARINT_BYTES);
@@ -50,7 +48,7 @@ export class ThriftWriter {
     return this.#field(id, Thrift.BINARY).binaryItem(value);
   }
 
-  /** The `count` items must follow. */
+  /** Starts a list. The caller must then write `count` items. */
   list(id: number, itemType: number, count: number): this {
     this.#field(id, Thrift.LIST);
     this.out.appendByte((Math.min(count, 15) << 4) | itemType);
@@ -69,7 +67,7 @@ export class ThriftWriter {
     return this;
   }
 
-  /** Items that were written earlier. */
+  /** Appends list items that are already encoded. */
   encodedItems(items: Uint8Array): this {
     this.out.append(items);
     return this;

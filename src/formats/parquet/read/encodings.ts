@@ -1,11 +1,93 @@
-// The less common encodings. Each page is rewritten as PLAIN, so that a type needs only one decoder.
-
 import { ByteBuffer } from '../../../core/byte-buffer.ts';
-import { MAX_PAGE_BYTES, MAX_PAGE_VALUES } from '../limits.ts';
-import { Encoding, Physical } from '../spec.ts';
+import { Encoding, MAX_PAGE_BYTES, MAX_PAGE_VALUES, Physical } from '../spec.ts';
 import { Cursor } from './cursor.ts';
-import { damaged, tooLarge, unsupported } from './fault.ts';
+import { damaged, tooLarge, unsupported } from './errors.ts';
 import type { Scalar } from './scalar.ts';
+
+/** Reads the RLE/bit-packing hybrid encoding incrementally, since one run may hold billions of values. */
+export class HybridReader {
+  readonly #input: Cursor;
+  readonly #bits: number;
+  #left = 0;
+  /** The number that the run repeats, or `undefined` if the run is bit-packed. */
+  #repeated?: number;
+  /** The position in a bit-packed run, as a byte and a bit within it. */
+  #byte = 0;
+  #bit = 0;
+
+  constructor(input: Cursor, bits: number) {
+    if (bits > 32) throw damaged(`dictionary indices claim ${bits} bits`);
+    this.#input = input;
+    this.#bits = bits;
+  }
+
+  /** Returns a reader of PLAIN booleans, which are single bits with no run header. */
+  static ofBits(input: Cursor): HybridReader {
+    const reader = new HybridReader(input, 1);
+    reader.#startPacked(input.remaining);
+    return reader;
+  }
+
+  /** Reads `count` numbers into `out`, and throws if any is above `max`. */
+  read(out: Uint8Array | Int32Array, count: number, max: number): void {
+    for (let done = 0; done < count; ) {
+      while (this.#left === 0) this.#startRun();
+      const end = Math.min(count, done + this.#left);
+      const largest = this.#repeated ?? this.#unpack(out, done, end);
+      if (largest > max) throw damaged('a level or dictionary index is out of range');
+      if (this.#repeated !== undefined) out.fill(largest, done, end);
+      this.#left -= end - done;
+      done = end;
+    }
+  }
+
+  #startRun(): void {
+    const header = this.#input.varint();
+    const length = Math.floor(header / 2);
+    if (header % 2 === 1 && this.#bits > 0) {
+      // Some writers leave out the last group's padding.
+      this.#startPacked(Math.min(length * this.#bits, this.#input.remaining));
+      return;
+    }
+
+    this.#left = header % 2 === 1 ? 8 * length : length;
+    this.#repeated = 0;
+    for (let shift = 0; shift < this.#bits; shift += 8) this.#repeated += this.#input.byte() * 2 ** shift;
+  }
+
+  #startPacked(byteCount: number): void {
+    this.#left = Math.floor((8 * byteCount) / this.#bits);
+    this.#repeated = undefined;
+    this.#byte = this.#input.take(byteCount);
+    this.#bit = 0;
+  }
+
+  /** Unpacks numbers into `out`, and returns the largest. */
+  #unpack(out: Uint8Array | Int32Array, from: number, to: number): number {
+    const { bytes } = this.#input.buffer;
+    const bits = this.#bits;
+    const mask = -1 >>> (32 - bits);
+    let byte = this.#byte;
+    let bit = this.#bit;
+    let largest = 0;
+
+    for (let index = from; index < to; index++) {
+      let held = bytes[byte] >> bit;
+      for (let shift = 8 - bit, next = byte + 1; shift < bits; shift += 8) held |= bytes[next++] << shift;
+      const number = (held & mask) >>> 0;
+      out[index] = number;
+      if (number > largest) largest = number;
+      byte += (bit + bits) >> 3;
+      bit = (bit + bits) & 7;
+    }
+
+    this.#byte = byte;
+    this.#bit = bit;
+    return largest;
+  }
+}
+
+// A page in a delta or byte-stream-split encoding is converted to PLAIN, so that each type needs only one decoder.
 
 export const SMALLER_PAGES = 'Write the file again with smaller pages or row groups';
 
@@ -80,7 +162,7 @@ function joinedSize(prefixes: Int32Array, suffixes: Int32Array, width: number): 
   return size;
 }
 
-/** Sums wrap around, so the low half of each long is right. */
+/** Decodes as 64 bits and keeps the low half, which is correct because the sums wrap around. */
 function deltaInts(input: Cursor, maxCount: number): Int32Array {
   const words = new Int32Array(deltaLongs(input, maxCount).buffer);
   const ints = new Int32Array(words.length / 2);
@@ -88,7 +170,7 @@ function deltaInts(input: Cursor, maxCount: number): Int32Array {
   return ints;
 }
 
-/** DELTA_BINARY_PACKED: blocks of a least difference, and miniblocks of what each difference adds to it. */
+/** Decodes DELTA_BINARY_PACKED, where each block has a minimum delta and its miniblocks hold what is added to it. */
 function deltaLongs(input: Cursor, maxCount: number): BigInt64Array {
   const blockSize = input.varint();
   const miniblocks = input.varint();
