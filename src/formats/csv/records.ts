@@ -1,6 +1,5 @@
 import type { Problem } from '../../batch/source.ts';
 import { quote } from '../../core/error.ts';
-import type { Fields } from '../../ingest/csv/header.ts';
 import { checkColumnCount } from '../../schema/column-names.ts';
 import type { CsvOptions } from '../options.ts';
 import { APOSTROPHE, hasBytesAt } from '../text/ascii.ts';
@@ -135,7 +134,7 @@ export class CsvRecords extends CsvScanner implements Records {
 }
 
 /** Names blank and repeated columns as Spark does, by their place: `_c2`, and `name0` and `name3`. */
-export function columnNames(header: Fields): string[] {
+export function columnNames(header: readonly string[]): string[] {
   const counts = new Map<string, number>();
   for (const name of header) counts.set(name.toLowerCase(), (counts.get(name.toLowerCase()) ?? 0) + 1);
 
