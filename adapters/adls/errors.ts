@@ -1,39 +1,40 @@
 import type { RestError } from '@azure/storage-blob';
-import { type ErrorCode, LakesinkError, quote } from '../../src/core/error.ts';
-import { type Failure, RequestError } from '../remote/request-error.ts';
-import { accountOf } from './account.ts';
+import { quote } from '../../src/core/error.ts';
+import type { Diagnosis } from '../remote/errors.ts';
+import { type Failure, RequestError } from '../remote/errors.ts';
+import { accountOf } from './names.ts';
 import type { AdlsAddress } from './options.ts';
 
-/** A 404 with any other code, or none, may be a wrong container or a proxy's, and never means "no such file". */
-export const missingPath = ['BlobNotFound', 'PathNotFound'];
+/** Only these mean "no such file". A 404 with another code, or none, may come from a wrong container or a proxy. */
+export const MISSING_PATH = ['BlobNotFound', 'PathNotFound'];
 
-const missingContainer = ['ContainerNotFound', 'FilesystemNotFound'];
+const MISSING_CONTAINER = ['ContainerNotFound', 'FilesystemNotFound'];
 
-/** A failed `If-None-Match: *` is a 409 where it has been observed, and a 412 by the HTTP standard. */
-export const alreadyThere = ['BlobAlreadyExists', 'PathAlreadyExists', 'ConditionNotMet'];
+/** Azure has been seen to answer a failed `If-None-Match: *` with 409, while the HTTP standard says 412. */
+export const ALREADY_EXISTS = ['BlobAlreadyExists', 'PathAlreadyExists', 'ConditionNotMet'];
 
-const clashes = [
+const PATH_CONFLICTS = [
   'InvalidDestinationPath',
   'InvalidSourceOrDestinationResourceType',
   'PathConflict',
   'RenameDestinationParentPathNotFound',
-  ...missingPath,
+  ...MISSING_PATH,
 ];
 
-const passing = ['SourcePathIsBeingDeleted', 'DestinationPathIsBeingDeleted'];
+const BEING_DELETED = ['SourcePathIsBeingDeleted', 'DestinationPathIsBeingDeleted'];
 
 export function failedWith(error: unknown, codes: readonly string[]): error is RequestError {
   return error instanceof RequestError && codes.includes(error.code ?? '');
 }
 
 /** A rejection handler that turns these codes into `undefined`. */
-export function ignore(codes: readonly string[]): (error: unknown) => undefined {
+export function ignoreCodes(codes: readonly string[]): (error: unknown) => undefined {
   return (error) => {
     if (!failedWith(error, codes)) throw error;
   };
 }
 
-/** Takes no message from the SDK: Azure's quote the signed request, and a credential's may quote anything. */
+/** Omits the SDK's message: Azure's messages quote the signed request, and a credential's may quote a secret. */
 export function describeFailure(error: unknown): Failure {
   const { name, message, code, statusCode, response } = Object(error) as Partial<RestError>;
   if (/Credential|Authentication/.test(name ?? '')) {
@@ -44,7 +45,12 @@ export function describeFailure(error: unknown): Failure {
     // The reply to a HEAD has no body, so only the header always has the code.
     const code = response?.headers.get('x-ms-error-code');
     const requestId = response?.headers.get('x-ms-request-id');
-    return { status: statusCode, code, requestId, transient: passing.includes(code ?? '') || undefined };
+    return {
+      status: statusCode,
+      code,
+      requestId,
+      transient: BEING_DELETED.includes(code ?? '') || undefined,
+    };
   }
 
   // These are the SDK's names for a reply that broke off, in a download and elsewhere.
@@ -52,40 +58,26 @@ export function describeFailure(error: unknown): Failure {
   return typeof code === 'string' ? { code } : { detail: `the Azure SDK or the credential threw ${name}` };
 }
 
-/** Turns a failed request into "Cannot <action>: <cause and way out>". Other errors pass unchanged. */
-export function explain(error: unknown, action: string, address: AdlsAddress): unknown {
-  if (!(error instanceof RequestError)) return error;
-  const [code, advice] = diagnose(error, address);
-  return new LakesinkError(code, `Cannot ${action} (${error.message}). ${advice}`.trim(), {
-    retryable: error.transient,
-    cause: error,
-  });
-}
-
-function diagnose(error: RequestError, { host, container }: AdlsAddress): [ErrorCode, string] {
-  const { status, code = '', transient } = error;
+export function diagnose(
+  { status, code = '', transient }: RequestError,
+  { host, container }: AdlsAddress,
+): Diagnosis {
   const account = quote(accountOf(host));
 
-  if (missingContainer.includes(code)) {
-    return [
-      'NOT_FOUND',
-      `The container ${quote(container)} does not exist in the account ${account}. Check its name, or create it.`,
-    ];
+  if (MISSING_CONTAINER.includes(code)) {
+    const problem = `The container ${quote(container)} does not exist in the account ${account}.`;
+    return ['NOT_FOUND', `${problem} Check its name, or create it.`];
   }
-  // Not NOT_FOUND, which callers take for a missing file: a DNS outage looks the same.
+  // A DNS outage gives this code too, so it must not become NOT_FOUND, which callers treat as a missing file.
   if (code === 'ENOTFOUND') {
-    return [
-      'STORAGE',
-      `The storage account ${account} was not found. Check its name, and that DNS knows its blob and dfs hosts.`,
-    ];
+    const advice = 'Check its name, and that DNS knows its blob and dfs hosts.';
+    return ['STORAGE', `The storage account ${account} was not found. ${advice}`];
   }
-  if (code === 'NoToken' || status === 401 || status === 403)
-    return ['ACCESS_DENIED', accessAdvice(code, account)];
-  if (clashes.includes(code)) {
-    return [
-      'STORAGE',
-      'A file stands where a folder should be, or the reverse. Move it, or choose another path.',
-    ];
+  if (code === 'NoToken') return ['ACCESS_DENIED', accessAdvice(code, account), 'adls'];
+  if (status === 401 || status === 403) return ['ACCESS_DENIED', accessAdvice(code, account)];
+  if (PATH_CONFLICTS.includes(code)) {
+    const problem = 'A file stands where a folder should be, or the reverse.';
+    return ['STORAGE', `${problem} Move it, or choose another path.`];
   }
   if (code === 'InvalidResourceName') {
     return ['STORAGE', `Azure does not allow this path, or the container name ${quote(container)}.`];
@@ -95,7 +87,8 @@ function diagnose(error: RequestError, { host, container }: AdlsAddress): [Error
 
   const retry = 'Try again later, or raise adls.maxAttempts or adls.requestTimeout.';
   const reach = `Check that this machine can reach the blob and dfs endpoints of the account ${account}.`;
-  return ['STORAGE', status === undefined ? `${reach} ${retry}` : retry];
+  const advice = status === undefined ? `${reach} ${retry}` : retry;
+  return ['STORAGE', advice, 'adls.maxAttempts', 'adls.requestTimeout'];
 }
 
 function accessAdvice(code: string, account: string): string {

@@ -1,9 +1,10 @@
 import type { BlobItem, BlobPrefix } from '@azure/storage-blob';
 import type { Entry } from '../../src/core/storage.ts';
-import { impliedFolder, pathOfKey, prefixOf } from '../remote/keys.ts';
-import type { Container } from './container.ts';
-import { ignore, missingPath } from './errors.ts';
-import { isFolder, isListedFolder } from './folder-marks.ts';
+import { impliedFolder } from '../../src/core/storage.ts';
+import { pathOfKey, prefixOf } from '../remote/keys.ts';
+import type { Container } from './client.ts';
+import { isFolder, isListedFolder } from './client.ts';
+import { ignoreCodes, MISSING_PATH } from './errors.ts';
 import { checkReachable } from './names.ts';
 
 export interface Page {
@@ -11,7 +12,7 @@ export interface Page {
   readonly blobPrefixes?: readonly BlobPrefix[];
 }
 
-/** List Blobs serves both kinds of account, so reading needs neither the probe nor the DFS endpoint. */
+/** List Blobs works on both kinds of account, so reading needs neither `detectNamespace` nor the DFS endpoint. */
 export async function* listPages(
   container: Container,
   prefix: string,
@@ -19,7 +20,7 @@ export async function* listPages(
 ): AsyncGenerator<Page> {
   checkReachable(prefix);
   let continuationToken: string | undefined;
-  // A page may be empty and still have a token.
+  // Azure may return an empty page that is not the last.
   do {
     const reply = await container
       .send(async (options) => {
@@ -30,7 +31,7 @@ export async function* listPages(
         const { value } = await listing.byPage({ continuationToken, maxPageSize: pageSize }).next();
         return value as { segment: Page; continuationToken?: string };
       })
-      .catch(ignore(missingPath));
+      .catch(ignoreCodes(MISSING_PATH));
 
     if (reply) yield reply.segment;
     continuationToken = reply?.continuationToken;
@@ -63,10 +64,9 @@ export async function stat(container: Container, path: string): Promise<Entry | 
     return { path, isFolder: isFolder(blob), size: blob.contentLength ?? 0, modifiedAt };
   }
 
-  // On a flat account a folder may be no more than the start of other names.
-  for await (const { blobItems, blobPrefixes = [] } of listPages(container, prefixOf(path), {
-    pageSize: 1,
-  })) {
+  // On a flat account, a folder may exist only as a prefix of other names.
+  const pages = listPages(container, prefixOf(path), { pageSize: 1 });
+  for await (const { blobItems, blobPrefixes = [] } of pages) {
     const hasEntry = blobItems.length + blobPrefixes.length > 0;
     if (path === '' || hasEntry) return impliedFolder(path);
   }

@@ -2,7 +2,7 @@ import type { TokenCredential } from '@azure/identity';
 import type { BlobServiceClient } from '@azure/storage-blob';
 import type { DataLakeServiceClient } from '@azure/storage-file-datalake';
 import { checkOptions, invalidOption, type Rules, secret } from '../../src/core/options.ts';
-import { REMOTE_RULES, type RemoteOptions } from '../remote/options.ts';
+import { REMOTE_RULES, type RemoteOptions } from '../remote/requests.ts';
 
 /** The two parts of `abfss://<container>@<host>`. */
 export interface AdlsAddress {
@@ -28,7 +28,7 @@ export interface AdlsOptions extends RemoteOptions {
   readonly client?: DataLakeServiceClient | BlobServiceClient;
 }
 
-const signInRules: Rules<Omit<AdlsOptions, keyof RemoteOptions>> = {
+const SIGN_IN_RULES: Rules<Omit<AdlsOptions, keyof RemoteOptions>> = {
   credential: secret({ expected: 'a TokenCredential, as from @azure/identity', accepts: has('getToken') }),
   sas: secret({
     expected: 'a shared access signature, such as "sv=…&sig=…"',
@@ -41,11 +41,14 @@ const signInRules: Rules<Omit<AdlsOptions, keyof RemoteOptions>> = {
   }),
 };
 
-export function checkAdlsOptions(options: AdlsOptions): void {
-  checkOptions('adls', options, { ...signInRules, ...REMOTE_RULES });
+export const SIGN_IN_OPTIONS: readonly string[] = Object.keys(SIGN_IN_RULES);
 
-  const given = Object.keys(signInRules).filter((name) => Reflect.get(options, name) !== undefined);
-  if (given.length > 1) throw invalidOption(`adls has ${given.join(' and ')}. Give only one of them.`);
+export function checkAdlsOptions(options: AdlsOptions): void {
+  checkOptions('adls', options, { ...SIGN_IN_RULES, ...REMOTE_RULES });
+
+  const given = SIGN_IN_OPTIONS.filter((name) => Reflect.get(options, name) !== undefined);
+  if (given.length <= 1) return;
+  throw invalidOption(`adls has ${given.join(' and ')}. Give only one of them.`, { option: 'adls' });
 }
 
 function has(...methods: string[]): (value: unknown) => boolean {

@@ -1,42 +1,20 @@
 import { mapInParallel } from '../../src/core/async.ts';
 import { LakesinkError } from '../../src/core/error.ts';
 import type { ByteRange, Entry, StagedFile, Storage, TempFile } from '../../src/core/storage.ts';
-import { uploadBuffer } from '../remote/parts.ts';
-import { concurrency } from '../remote/requests.ts';
-import { StoreCache } from '../remote/store-cache.ts';
-import { checkAddress } from './account.ts';
-import { connect, withEnvironment } from './connect.ts';
-import { Container } from './container.ts';
-import { explain } from './errors.ts';
-import { isFolder } from './folder-marks.ts';
+import { explain, RequestError } from '../remote/errors.ts';
+import { MAX_REQUESTS } from '../remote/requests.ts';
+import { uploadBuffer } from '../remote/upload.ts';
+import type { Container } from './client.ts';
+import { isFolder, read } from './client.ts';
+import { diagnose } from './errors.ts';
 import { list, stat } from './list.ts';
 import { checkWritable, pathProblem } from './names.ts';
-import { type Namespace, publish, withParents } from './namespace.ts';
-import { type AdlsAddress, type AdlsOptions, checkAdlsOptions } from './options.ts';
-import { probe } from './probe.ts';
-import { read } from './read.ts';
-import { AdlsTempFile } from './temp-file.ts';
+import { detectNamespace, type Namespace, publish, withParents } from './namespace.ts';
+import { AdlsTempFile } from './upload.ts';
 
-const stores = new StoreCache();
-
-/**
- * A container in ADLS Gen2, Blob storage or OneLake. The same address and options give the same object. This
- * loads the Azure SDKs, and sends no request.
- */
-export async function openAdls(address: AdlsAddress, options: AdlsOptions = {}): Promise<Storage> {
-  const canonical = { host: address.host.toLowerCase(), container: address.container };
-  checkAddress(canonical);
-  checkAdlsOptions(options);
-
-  const settings = withEnvironment(canonical.host, options);
-  return stores.get([canonical, settings], async () => {
-    const clients = await connect(canonical, settings);
-    return new AdlsStorage(new Container(canonical, clients, settings));
-  });
-}
-
-class AdlsStorage implements Storage {
+export class AdlsStorage implements Storage {
   readonly uploadBuffer = uploadBuffer;
+  readonly pathProblem = pathProblem;
   /** Private, so that inspecting the store shows no credential. */
   readonly #container: Container;
   #namespace: Promise<Namespace> | undefined;
@@ -47,10 +25,6 @@ class AdlsStorage implements Storage {
 
   url(path: string): string {
     return this.#container.url(path);
-  }
-
-  pathProblem(path: string): string | undefined {
-    return pathProblem(path);
   }
 
   async *list(folder: string, options?: { recursive?: boolean }): AsyncGenerator<readonly Entry[]> {
@@ -85,7 +59,7 @@ class AdlsStorage implements Storage {
   }
 
   async publish(files: readonly StagedFile[]): Promise<void> {
-    await mapInParallel(files, concurrency, (file) =>
+    await mapInParallel(files, MAX_REQUESTS, (file) =>
       this.#change('publish', file.target, (namespace) => publish(this.#container, namespace, file)),
     );
   }
@@ -94,9 +68,9 @@ class AdlsStorage implements Storage {
     return this.remove(temps);
   }
 
-  /** One request for each file: a batch's outer status hides failures, and may not work with real directories. */
+  /** Sends one request per file: a Blob Batch's status hides failures, and it may not work with real directories. */
   async remove(paths: readonly string[]): Promise<void> {
-    await mapInParallel(paths, concurrency, (path) =>
+    await mapInParallel(paths, MAX_REQUESTS, (path) =>
       this.#container.delete(path).catch((error) => this.#fail(error, 'remove', path)),
     );
   }
@@ -108,32 +82,34 @@ class AdlsStorage implements Storage {
       const blob = await this.#container.head(path);
       if (blob === undefined) return withParents(namespace, path, () => namespace.createFolder(path));
       if (isFolder(blob)) return;
-      throw new LakesinkError('STORAGE', `Cannot make the folder ${this.url(path)}: a file has that name.`);
+      const file = this.url(path);
+      throw new LakesinkError('STORAGE', `Cannot make the folder ${file}: a file has that name.`, { file });
     });
   }
 
   async removeFolder(path: string): Promise<void> {
-    if (path !== '')
-      await this.#change('remove the folder', path, (namespace) => namespace.removeFolder(path));
+    if (path === '') return;
+    await this.#change('remove the folder', path, (namespace) => namespace.removeFolder(path));
   }
 
-  /** Does work that depends on the kind of account, which the first such call finds out. */
+  /** Runs a change that depends on the kind of account, which the first such call detects. */
   async #change<Result>(
     verb: string,
     path: string,
     work: (namespace: Namespace) => Promise<Result>,
   ): Promise<Result> {
     try {
-      this.#namespace ??= probe(this.#container);
+      this.#namespace ??= detectNamespace(this.#container);
       return await work(await this.#namespace);
     } catch (error) {
-      // The probe may have failed, or have guessed for want of a permission that is granted later.
+      // Detect again next time: detection may have failed, or have lacked a permission that is granted later.
       this.#namespace = undefined;
       this.#fail(error, verb, path);
     }
   }
 
   #fail(error: unknown, verb: string, path: string): never {
-    throw explain(error, `${verb} ${this.url(path)}`, this.#container.address);
+    if (!(error instanceof RequestError)) throw error;
+    throw explain(error, verb, this.url(path), diagnose(error, this.#container.address));
   }
 }

@@ -16,7 +16,7 @@ export interface Subject {
 
 export type Cases = Readonly<Record<string, (scratch: Scratch) => Promise<void>>>;
 
-/** The subject's folder, with short ways to fill and inspect it. Its methods take paths inside the folder. */
+/** Helpers to fill and inspect the subject's folder. They take paths relative to that folder. */
 export class Scratch {
   readonly storage: Storage;
   readonly other: Storage;

@@ -4,13 +4,13 @@ const NO_PERMISSION = 'permission is denied. Check the owner and mode of it and 
 const TOO_MANY_FILES = 'too many files are open. Raise the limit with `ulimit -n`.';
 const FILE_IN_THE_WAY = 'a file stands where one of its folders should be. Move it, or choose another path.';
 
-const CAUSES: Readonly<Record<string, readonly [ErrorCode, string]>> = {
+const CAUSES: Readonly<Record<string, readonly [code: ErrorCode, reason: string, option?: string]>> = {
   EACCES: ['ACCESS_DENIED', NO_PERMISSION],
   EPERM: ['ACCESS_DENIED', NO_PERMISSION],
   EROFS: ['ACCESS_DENIED', 'the disk is read-only. Choose a folder on another disk.'],
   ENOSPC: ['STORAGE', 'the disk is full. Free some space, or write elsewhere.'],
   EDQUOT: ['STORAGE', 'the disk quota is used up. Free some space, or write elsewhere.'],
-  EFBIG: ['STORAGE', 'the file is too large for this disk. Lower `maxFileSize`.'],
+  EFBIG: ['STORAGE', 'the file is too large for this disk. Lower `maxFileSize`.', 'maxFileSize'],
   EMFILE: ['STORAGE', TOO_MANY_FILES],
   ENFILE: ['STORAGE', TOO_MANY_FILES],
   EEXIST: ['STORAGE', FILE_IN_THE_WAY],
@@ -33,17 +33,22 @@ export function hasErrno(error: unknown, codes: readonly string[]): boolean {
 }
 
 /** A rejection handler that turns these codes into `undefined`. */
-export function ignore(codes: readonly string[]): (error: unknown) => undefined {
+export function ignoreCodes(codes: readonly string[]): (error: unknown) => undefined {
   return (error) => {
     if (!hasErrno(error, codes)) throw error;
   };
 }
 
 /** A rejection handler that rethrows as "Cannot <action> <path>: <cause and way out>". */
-export function failure(action: string, path: string): (error: unknown) => never {
+export function rethrowAs(action: string, path: string): (error: unknown) => never {
   return (error) => {
     if (error instanceof LakesinkError) throw error;
-    const [code, reason] = CAUSES[errnoOf(error)] ?? ['STORAGE', messageOf(error)];
-    throw new LakesinkError(code, `Cannot ${action} ${path}: ${reason}`, { cause: error });
+    const [code, reason, option] = CAUSES[errnoOf(error)] ?? ['STORAGE', messageOf(error)];
+    const suggestions = option ? [{ option }] : [];
+    throw new LakesinkError(code, `Cannot ${action} ${path}: ${reason}`, {
+      file: path,
+      cause: error,
+      suggestions,
+    });
   };
 }

@@ -3,33 +3,32 @@ import { join } from 'node:path';
 import { LakesinkError } from '../../src/core/error.ts';
 import { joinPath, nameOf } from '../../src/core/path.ts';
 import type { Entry } from '../../src/core/storage.ts';
-import { CONCURRENCY } from './disk.ts';
-import { failure, ignore, MISSING } from './errors.ts';
-import { ALL_PERMISSIONS } from './permissions.ts';
+import { ALL_PERMISSIONS, CONCURRENCY } from './disk.ts';
+import { ignoreCodes, MISSING, rethrowAs } from './errors.ts';
 
 const PAGE_SIZE = 1000;
 
-/** A path in the store, and the disk's own name for it. */
-export interface Place {
+/** A path in the store, and the same path as the operating system spells it. */
+export interface DiskPath {
   readonly path: string;
   readonly file: string;
 }
 
-interface Folder extends Place {
-  /** Where each link on the way down to this folder leads. */
+interface Folder extends DiskPath {
+  /** The targets of the symbolic links that were followed to reach this folder, for detecting loops. */
   readonly links: readonly string[];
 }
 
-/** A symbolic link shows as what it leads to; a broken one as an empty file, so that it is never passed over. */
-export function entryAt(place: Place): Promise<Entry | undefined> {
-  return inspect(place).catch(ignore(MISSING)).catch(failure('read', place.file));
+/** A symbolic link is described by its target. A broken link appears as an empty file, so that it is not skipped. */
+export function entryAt(diskPath: DiskPath): Promise<Entry | undefined> {
+  return inspect(diskPath).catch(ignoreCodes(MISSING)).catch(rethrowAs('read', diskPath.file));
 }
 
-async function inspect({ path, file }: Place): Promise<Entry> {
+async function inspect({ path, file }: DiskPath): Promise<Entry> {
   const own = await fs.lstat(file);
   if (!own.isSymbolicLink()) return toEntry(path, own);
 
-  const target = await fs.stat(file).catch(ignore([...MISSING, 'ELOOP']));
+  const target = await fs.stat(file).catch(ignoreCodes([...MISSING, 'ELOOP']));
   return { ...toEntry(path, target ?? own), size: target?.isFile() ? target.size : 0, isLink: true };
 }
 
@@ -39,7 +38,7 @@ function toEntry(path: string, stats: Stats): Entry {
   return { path, isFolder, size, modifiedAt: Math.floor(stats.mtimeMs), mode: stats.mode & ALL_PERMISSIONS };
 }
 
-export async function* listFolder(top: Place, recursive: boolean): AsyncGenerator<readonly Entry[]> {
+export async function* listFolder(top: DiskPath, recursive: boolean): AsyncGenerator<readonly Entry[]> {
   const waiting: Folder[] = [{ ...top, links: [] }];
 
   while (waiting.length > 0) {
@@ -59,24 +58,24 @@ export async function* listFolder(top: Place, recursive: boolean): AsyncGenerato
 }
 
 async function childrenOf({ path, file, links }: Folder): Promise<Folder[]> {
-  const names = await fs.readdir(file).catch(ignore(MISSING)).catch(failure('list', file));
+  const names = await fs.readdir(file).catch(ignoreCodes(MISSING)).catch(rethrowAs('list', file));
   return (names ?? []).map((name) => ({ path: joinPath(path, name), file: join(file, name), links }));
 }
 
-/** An entry may vanish after its name was listed. One whose name Node could not decode only seems to. */
-async function listedEntry(place: Place): Promise<Entry | undefined> {
-  const entry = await entryAt(place);
-  if (entry || !nameOf(place.path).includes('\uFFFD')) return entry;
-  throw new LakesinkError('STORAGE', `Cannot list ${place.file}: its name is not UTF-8. Rename it.`);
+/** An entry may be deleted after it was listed. A name that is not UTF-8 also looks missing, and is an error. */
+async function listedEntry(diskPath: DiskPath): Promise<Entry | undefined> {
+  const entry = await entryAt(diskPath);
+  if (entry || !nameOf(diskPath.path).includes('\uFFFD')) return entry;
+  throw new LakesinkError('STORAGE', `Cannot list ${diskPath.file}: its name is not UTF-8. Rename it.`, {
+    file: diskPath.file,
+  });
 }
 
 async function follow(link: Folder): Promise<Folder> {
-  const target = await fs.realpath(link.file).catch(failure('list', link.file));
+  const target = await fs.realpath(link.file).catch(rethrowAs('list', link.file));
   if (link.links.includes(target)) {
-    throw new LakesinkError(
-      'STORAGE',
-      `Cannot list ${link.file}: this link leads back to a folder above it.`,
-    );
+    const message = `Cannot list ${link.file}: this link leads back to a folder above it.`;
+    throw new LakesinkError('STORAGE', message, { file: link.file });
   }
   return { ...link, links: [...link.links, target] };
 }

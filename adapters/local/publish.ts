@@ -3,18 +3,19 @@ import { basename, dirname, sep } from 'node:path';
 import { mapInParallel } from '../../src/core/async.ts';
 import { LakesinkError, quote } from '../../src/core/error.ts';
 import type { StagedFile } from '../../src/core/storage.ts';
+import { tempFileDiscarded } from '../../src/core/storage.ts';
 import { CONCURRENCY, syncFolders, withParent } from './disk.ts';
-import { failure, hasErrno, ignore, MISSING } from './errors.ts';
+import { hasErrno, ignoreCodes, MISSING, rethrowAs } from './errors.ts';
 
-/** Makes every folder, then renames every file, then syncs each folder once. Paths here are the disk's own. */
+/** Makes every folder, then renames every file, then syncs each folder once. It takes operating system paths. */
 export async function publishFiles(files: readonly StagedFile[]): Promise<void> {
   const folders = new TargetFolders();
   try {
     await mapInParallel(files, CONCURRENCY, ({ temp, target }) =>
-      folders.prepare(dirname(target), temp).catch(failure('write', target)),
+      folders.prepare(dirname(target), temp).catch(rethrowAs('write', target)),
     );
     await mapInParallel(files, CONCURRENCY, (file) =>
-      withParent(file.target, () => rename(file)).catch(failure('write', file.target)),
+      withParent(file.target, () => rename(file)).catch(rethrowAs('write', file.target)),
     );
   } catch (error) {
     await folders.removeUnused();
@@ -28,12 +29,10 @@ async function rename({ temp, target, size }: StagedFile): Promise<void> {
     await fs.rename(temp, target);
   } catch (error) {
     // ENOENT does not say whether it is the temp file or the target's folder that is missing.
-    if (!hasErrno(error, ['ENOENT']) || (await fs.stat(temp).catch(ignore(MISSING)))) throw error;
+    if (!hasErrno(error, ['ENOENT']) || (await fs.stat(temp).catch(ignoreCodes(MISSING)))) throw error;
 
-    const published = await fs.stat(target).catch(ignore(MISSING));
-    if (!published?.isFile() || published.size !== size) {
-      throw new LakesinkError('NOT_FOUND', `The temp file for ${target} has been discarded.`);
-    }
+    const published = await fs.stat(target).catch(ignoreCodes(MISSING));
+    if (!published?.isFile() || published.size !== size) throw tempFileDiscarded(target);
   }
 }
 
@@ -45,8 +44,8 @@ class TargetFolders {
   readonly #names = new Map<string, Promise<Set<string>>>();
 
   /**
-   * Makes a folder and its parents, up to the one that also holds `temp`. From there up, the path is the one
-   * that the user typed, in any letter case that the disk accepts.
+   * Makes a folder and its parents, stopping at the one that also contains `temp`. The path above that is what the
+   * user typed, so its letter case is not checked.
    */
   async prepare(folder: string, temp: string): Promise<void> {
     this.touched.add(folder);
@@ -58,7 +57,7 @@ class TargetFolders {
     await prepared;
   }
 
-  /** After a failure, takes back the folders that were made and are still empty. */
+  /** After a failure, removes the folders that this publish made and that are still empty. */
   async removeUnused(): Promise<void> {
     for (const folder of this.#made.toReversed()) await fs.rmdir(folder).catch(() => undefined);
   }
@@ -69,12 +68,12 @@ class TargetFolders {
       this.#made.push(folder);
     } catch (error) {
       if (!hasErrno(error, ['EEXIST'])) throw error;
-      await this.#checkSpelling(folder);
+      await this.#checkLetterCase(folder);
     }
   }
 
-  /** A disk that folds letter case says that `k=eu` exists when it has `k=EU`. Only its listing tells. */
-  async #checkSpelling(folder: string): Promise<void> {
+  /** A case-insensitive disk says that `k=eu` exists when it has `k=EU`. Only a listing shows the real name. */
+  async #checkLetterCase(folder: string): Promise<void> {
     const parent = dirname(folder);
     const name = basename(folder);
     if ((await this.#names.get(parent))?.has(name)) return;
@@ -84,21 +83,22 @@ class TargetFolders {
     const names = await listing;
     if (names.has(name)) return;
 
-    const twin = [...names].find((other) => fold(other) === fold(name));
-    if (twin === undefined) return;
+    const clash = [...names].find((other) => foldCase(other) === foldCase(name));
+    if (clash === undefined) return;
     throw new LakesinkError(
       'STORAGE',
-      `Cannot keep ${quote(name)} beside ${quote(twin)} in ${parent}: this disk takes them for one name, ` +
+      `Cannot keep ${quote(name)} beside ${quote(clash)} in ${parent}: this disk takes them for one name, ` +
         'as it ignores letter case. Spell them alike, or write to a case-sensitive disk.',
+      { file: folder },
     );
   }
 }
 
 async function namesIn(folder: string): Promise<Set<string>> {
-  return new Set(await fs.readdir(folder).catch(ignore(MISSING)));
+  return new Set(await fs.readdir(folder).catch(ignoreCodes(MISSING)));
 }
 
-/** At least as coarse as any disk's comparison of names. macOS also ignores how an accent is encoded. */
-function fold(name: string): string {
+/** Equal for any two names that a disk may treat as one. macOS also ignores how an accent is encoded. */
+function foldCase(name: string): string {
   return name.toLowerCase().toUpperCase().normalize('NFD');
 }

@@ -2,8 +2,9 @@ import fs from 'node:fs';
 import { promisify } from 'node:util';
 import { LakesinkError } from '../../src/core/error.ts';
 import type { ByteRange } from '../../src/core/storage.ts';
+import { fileNotFound } from '../../src/core/storage.ts';
 import { withFile } from './disk.ts';
-import { failure, ignore, MISSING } from './errors.ts';
+import { ignoreCodes, MISSING, rethrowAs } from './errors.ts';
 
 const fstat = promisify(fs.fstat);
 const read = promisify(fs.read);
@@ -18,7 +19,7 @@ interface Chunk {
   readonly stats: fs.Stats;
 }
 
-/** Opens the file anew for each chunk, so that a slow or abandoned reader holds no descriptor. */
+/** Reopens the file for each chunk, so that a slow or abandoned reader holds no descriptor. */
 export async function* readFile(file: string, range?: ByteRange): AsyncGenerator<Uint8Array> {
   const end = range?.end ?? Number.POSITIVE_INFINITY;
   let position = range?.start ?? 0;
@@ -36,7 +37,7 @@ export async function* readFile(file: string, range?: ByteRange): AsyncGenerator
     chunk = await next;
     if (chunk && (chunk.stats.size !== first.size || chunk.stats.mtimeMs !== first.mtimeMs)) {
       const message = `${file} changed while it was read. Read it again when its writer has finished.`;
-      throw new LakesinkError('STORAGE', message, { retryable: true });
+      throw new LakesinkError('STORAGE', message, { file, retryable: true });
     }
   }
 }
@@ -46,19 +47,17 @@ async function readChunk(file: string, start: number, end: number): Promise<Chun
     const stats = await fstat(descriptor);
     if (stats.isDirectory()) return undefined;
     if (!stats.isFile()) {
-      throw new LakesinkError(
-        'STORAGE',
-        `${file} is a pipe or a device. Pass its bytes as a stream instead.`,
-      );
+      const message = `${file} is a pipe or a device. Pass its bytes as a stream instead.`;
+      throw new LakesinkError('STORAGE', message, { file });
     }
 
     const length = Math.max(0, Math.min(CHUNK_BYTES, Math.min(end, stats.size) - start));
     const { buffer, bytesRead } = await read(descriptor, Buffer.allocUnsafeSlow(length), 0, length, start);
     return { bytes: buffer.subarray(0, bytesRead), stats };
   })
-    .catch(ignore([...MISSING, 'EISDIR']))
-    .catch(failure('read', file));
+    .catch(ignoreCodes([...MISSING, 'EISDIR']))
+    .catch(rethrowAs('read', file));
 
-  if (!chunk) throw new LakesinkError('NOT_FOUND', `There is no file at ${file}.`);
+  if (!chunk) throw fileNotFound(file);
   return chunk;
 }

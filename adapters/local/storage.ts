@@ -4,14 +4,12 @@ import { mapInParallel } from '../../src/core/async.ts';
 import { quote } from '../../src/core/error.ts';
 import { invalidOption } from '../../src/core/options.ts';
 import type { ByteRange, Entry, Permissions, StagedFile, Storage, TempFile } from '../../src/core/storage.ts';
-import { CONCURRENCY, makeFolders, syncFolders } from './disk.ts';
-import { failure, ignore, MISSING } from './errors.ts';
+import { accessFor, CONCURRENCY, makeFolders, syncFolders } from './disk.ts';
+import { ignoreCodes, MISSING, rethrowAs } from './errors.ts';
 import { entryAt, listFolder } from './list.ts';
-import { accessFor } from './permissions.ts';
 import { publishFiles } from './publish.ts';
-import { putFile } from './put.ts';
 import { readFile } from './read.ts';
-import { BUFFER_BYTES, LocalTempFile } from './temp-file.ts';
+import { BUFFER_BYTES, LocalTempFile, putFile } from './write.ts';
 
 const DOT_SEGMENT = /(^|[/\\])\.\.?($|[/\\])/;
 
@@ -52,7 +50,7 @@ export class LocalStorage implements Storage {
 
   async put(path: string, bytes: Uint8Array, options?: { ifAbsent?: boolean }): Promise<boolean> {
     const file = this.#file(path);
-    return putFile(file, bytes, options?.ifAbsent ?? false).catch(failure('write', file));
+    return putFile(file, bytes, options?.ifAbsent ?? false).catch(rethrowAs('write', file));
   }
 
   /** With `mode`, the file grants others no more than that, nor more than a file that it replaces. */
@@ -74,7 +72,7 @@ export class LocalStorage implements Storage {
   async remove(paths: readonly string[]): Promise<void> {
     const files = paths.map((path) => this.#file(path));
     await mapInParallel(files, CONCURRENCY, (file) =>
-      fs.unlink(file).catch(ignore(MISSING)).catch(failure('remove', file)),
+      fs.unlink(file).catch(ignoreCodes(MISSING)).catch(rethrowAs('remove', file)),
     );
     await syncFolders(files.map((file) => dirname(file)));
   }
@@ -82,7 +80,7 @@ export class LocalStorage implements Storage {
   /** `mode` limits the permissions of the folder itself, if it is new. */
   async makeFolder(path: string, options?: Permissions): Promise<void> {
     const folder = this.#file(path);
-    await makeFolders(folder, options?.mode).catch(failure('make the folder', folder));
+    await makeFolders(folder, options?.mode).catch(rethrowAs('make the folder', folder));
   }
 
   async removeFolder(path: string): Promise<void> {
@@ -94,18 +92,18 @@ export class LocalStorage implements Storage {
 
     await fs
       .rmdir(folder)
-      .then(() => syncFolders([dirname(folder)]), ignore([...MISSING, 'ENOTEMPTY', 'EEXIST', 'EBUSY']))
-      .catch(failure('remove', folder));
+      .then(() => syncFolders([dirname(folder)]), ignoreCodes([...MISSING, 'ENOTEMPTY', 'EEXIST', 'EBUSY']))
+      .catch(rethrowAs('remove', folder));
   }
 
-  /** The disk's own name for a path, which never lies outside the root. */
+  /** The operating system's path for a path in the store. It throws if that would be outside the root. */
   #file(path: string): string {
     if (path === '') return this.#root;
 
     const relative = path.replaceAll('/', sep);
-    const climbs =
+    const escapesRoot =
       DOT_SEGMENT.test(path) && relative.split(sep).some((name) => name === '.' || name === '..');
-    if (climbs || path.includes('\0')) {
+    if (escapesRoot || path.includes('\0')) {
       throw invalidOption(`${quote(path)} is not a path inside ${this.#root}.`);
     }
     return this.#root.endsWith(sep) ? this.#root + relative : this.#root + sep + relative;

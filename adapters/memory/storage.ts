@@ -1,6 +1,6 @@
-import { LakesinkError } from '../../src/core/error.ts';
 import { parentOf } from '../../src/core/path.ts';
 import type { ByteRange, Entry, StagedFile, Storage, TempFile } from '../../src/core/storage.ts';
+import { fileNotFound, impliedFolder, tempFileDiscarded } from '../../src/core/storage.ts';
 
 interface StoredFile {
   readonly entry: Entry;
@@ -12,7 +12,7 @@ interface StoredFile {
  * while it has the marker that `makeFolder` leaves. Its clock is `Date.now()`.
  */
 export class MemoryStorage implements Storage {
-  /** The bytes of a temp file count as the store's, not as a buffer. */
+  /** A temp file's bytes count as stored data, not as an upload buffer. */
   readonly uploadBuffer = 0;
 
   readonly #name: string;
@@ -42,7 +42,7 @@ export class MemoryStorage implements Storage {
 
   async *read(path: string, range?: ByteRange): AsyncGenerator<Uint8Array> {
     const file = this.#files.get(path);
-    if (!file) throw new LakesinkError('NOT_FOUND', `There is no file at ${this.url(path)}.`);
+    if (!file) throw fileNotFound(this.url(path));
 
     const bytes = Buffer.from(file.bytes.subarray(range?.start, range?.end));
     if (bytes.length > 0) yield bytes;
@@ -76,7 +76,7 @@ export class MemoryStorage implements Storage {
         this.#store(target, staged.bytes);
         this.#delete(temp);
       } else if (this.#files.get(target)?.entry.size !== size) {
-        throw new LakesinkError('NOT_FOUND', `The temp file for ${this.url(target)} has been discarded.`);
+        throw tempFileDiscarded(this.url(target));
       }
     }
   }
@@ -111,11 +111,8 @@ export class MemoryStorage implements Storage {
   }
 
   #folderAt(path: string): Entry | undefined {
-    const marker = this.#markers.get(path);
-    if (marker) return marker;
-    return path === '' || this.#children.has(path)
-      ? { path, isFolder: true, size: 0, modifiedAt: 0 }
-      : undefined;
+    const isImplied = path === '' || this.#children.has(path);
+    return this.#markers.get(path) ?? (isImplied ? impliedFolder(path) : undefined);
   }
 
   #store(path: string, bytes: Uint8Array): void {
@@ -141,7 +138,7 @@ export class MemoryStorage implements Storage {
     }
   }
 
-  /** Forgets a path at which nothing is left, and then each folder that this leaves empty. */
+  /** Removes an unused path from its parent's children, and then each parent that this leaves empty. */
   #detach(path: string): void {
     if (path === '' || this.#files.has(path) || this.#markers.has(path) || this.#children.has(path)) return;
 

@@ -4,7 +4,7 @@ import type { Attempt } from './requests.ts';
 
 const PIECE_SIZE = 4 * 2 ** 20;
 
-/** The answer to one ranged request. */
+/** The response to one ranged request. */
 export interface Piece {
   readonly chunks: readonly Uint8Array[];
   /** The size of the whole file. */
@@ -13,8 +13,8 @@ export interface Piece {
 }
 
 /**
- * Reads a file as a series of ranged requests, one ahead of the caller. Each is retried by itself, and a caller
- * that pauses holds no socket. `fetchPiece` gives `undefined` for a range that starts past the end (416).
+ * Reads a file as a series of ranged requests, prefetching one. Each is retried separately, and a caller that pauses
+ * holds no socket. `fetchPiece` returns `undefined` for a range that starts past the end (HTTP 416).
  */
 export async function* download(
   url: string,
@@ -42,15 +42,14 @@ export async function* download(
 
     piece = await next;
     if (piece === undefined || piece.etag !== etag) {
-      throw new LakesinkError('STORAGE', `${url} was replaced while it was being read. Read it again.`, {
-        retryable: true,
-      });
+      const message = `${url} was replaced while it was being read. Read it again.`;
+      throw new LakesinkError('STORAGE', message, { file: url, retryable: true });
     }
   }
   yield* piece.chunks;
 }
 
-/** Takes in a reply's body within its attempt, so that one which stalls or breaks off is asked for again. */
+/** Reads a response's body as part of its attempt, so that a body which stalls or breaks off is retried. */
 export async function receive(body: AsyncIterable<Uint8Array>, attempt: Attempt): Promise<Uint8Array[]> {
   const chunks: Uint8Array[] = [];
   for await (const chunk of body) {
@@ -64,7 +63,10 @@ export async function receive(body: AsyncIterable<Uint8Array>, attempt: Attempt)
 export function fileSizeIn(contentRange: string | undefined): number {
   const size = contentRange?.match(/\/(\d+)$/)?.[1];
   if (size === undefined) {
-    throw new LakesinkError('STORAGE', 'The store, or a proxy before it, does not support ranged reads.');
+    throw new LakesinkError(
+      'STORAGE',
+      'The store, or a proxy in front of it, does not support ranged reads.',
+    );
   }
   return Number(size);
 }

@@ -1,28 +1,45 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { LakesinkError } from '../../src/core/error.ts';
-import type { RemoteOptions } from './options.ts';
-import { type Failure, RequestError } from './request-error.ts';
+import { type Rules, wholeNumber } from '../../src/core/options.ts';
+import { type Failure, RequestError } from './errors.ts';
 
-/** The most requests under way to one bucket or container. */
-export const concurrency = 32;
+/** What can be tuned on every cloud store. */
+export interface RemoteOptions {
+  /**
+   * The milliseconds that one attempt at a request may take, or that a download may stall. An upload gets as
+   * much again for each MiB. Default 20,000.
+   */
+  readonly requestTimeout?: number;
+  /** How often a request is tried before the call fails. Default 8, which outlasts an outage of about 15 seconds. */
+  readonly maxAttempts?: number;
+  /** The most entries in one page of a listing. By default, the most that the service allows. */
+  readonly pageSize?: number;
+}
+
+export const REMOTE_RULES: Rules<RemoteOptions> = {
+  requestTimeout: wholeNumber(1),
+  maxAttempts: wholeNumber(1),
+  pageSize: wholeNumber(1),
+};
+
+/** The most requests in flight to one bucket or container. */
+export const MAX_REQUESTS = 32;
 
 const MEBIBYTE = 2 ** 20;
-const LONGEST_TIMER = 2 ** 31 - 1;
+const MAX_TIMER_MS = 2 ** 31 - 1;
 
-/** One try at a request. */
+/** One attempt at a request. */
 export interface Attempt {
-  /** Hand it to the SDK: neither cloud's has a timeout of its own. */
+  /** Aborts when the attempt times out. Pass it to the SDK, since neither cloud's SDK has a default timeout. */
   readonly signal: AbortSignal;
-  /** From 1. After the first, an earlier attempt may have taken effect with its reply lost. */
-  readonly number: number;
-  /** Restarts the timeout, as each chunk of a download does. */
+  /** Restarts the timeout. A download calls it for each chunk. */
   readonly progress: () => void;
 }
 
-/** Sends one store's requests: a bounded number at once, each with a timeout, and again after a passing fault. */
+/** Sends one store's requests, with a limit on concurrency, a timeout, and retries after transient failures. */
 export class Requests {
-  readonly #limit = pLimit(concurrency);
+  readonly #limit = pLimit(MAX_REQUESTS);
   readonly #timeout: number;
   readonly #maxAttempts: number;
   readonly #describe: (error: unknown) => Failure;
@@ -34,35 +51,31 @@ export class Requests {
   }
 
   /**
-   * Rejects with a `RequestError`, or with a `LakesinkError` that `send` threw. `send` holds a place in the
-   * limit, so it must not call `run`. `bytes` is the size of its upload.
+   * Rejects with a `RequestError`, or with a `LakesinkError` that `send` threw. `send` occupies one of the limited
+   * slots, so calling `run` from it could deadlock. `bytes` is the size of the upload, which extends the timeout.
    */
   async run<Result>(send: (attempt: Attempt) => Promise<Result>, bytes = 0): Promise<Result> {
-    const timeout = Math.min(LONGEST_TIMER, this.#timeout * (1 + Math.floor(bytes / MEBIBYTE)));
-    for (let number = 1; ; number++) {
+    const timeout = Math.min(MAX_TIMER_MS, this.#timeout * (1 + Math.floor(bytes / MEBIBYTE)));
+    for (let attempt = 1; ; attempt++) {
       try {
-        return await this.#limit(() => this.#attempt(send, number, timeout));
+        return await this.#limit(() => this.#attempt(send, timeout));
       } catch (error) {
         const isTransient = error instanceof RequestError && error.transient;
-        if (!isTransient || number >= this.#maxAttempts) throw error;
+        if (!isTransient || attempt >= this.#maxAttempts) throw error;
       }
-      await sleep(backoff(number));
+      await sleep(backoff(attempt));
     }
   }
 
-  async #attempt<Result>(
-    send: (attempt: Attempt) => Promise<Result>,
-    number: number,
-    timeout: number,
-  ): Promise<Result> {
+  async #attempt<Result>(send: (attempt: Attempt) => Promise<Result>, timeout: number): Promise<Result> {
     const controller = new AbortController();
     const { signal } = controller;
     const timer = setTimeout(() => controller.abort(), timeout);
-    // An SDK does not heed the signal everywhere, such as while it waits for credentials.
+    // The SDKs ignore the signal in places, such as while they wait for credentials.
     const timedOut = new Promise<never>((_, reject) => signal.addEventListener('abort', reject));
 
     try {
-      return await Promise.race([send({ signal, number, progress: () => timer.refresh() }), timedOut]);
+      return await Promise.race([send({ signal, progress: () => timer.refresh() }), timedOut]);
     } catch (error) {
       if (signal.aborted) throw new RequestError({ code: 'ETIMEDOUT', detail: `no answer in ${timeout} ms` });
       if (error instanceof LakesinkError || error instanceof RequestError) throw error;
@@ -73,7 +86,7 @@ export class Requests {
   }
 }
 
-/** Doubles from 160 ms to 10 s, less up to half at random, so that clients which failed together part ways. */
+/** Exponential backoff from 160 ms to 10 s, with jitter so that clients do not all retry at the same moment. */
 function backoff(attempt: number): number {
   return Math.min(10_000, 80 * 2 ** attempt) * (1 - Math.random() / 2);
 }

@@ -1,9 +1,9 @@
 import type { Storage } from '../../src/core/storage.ts';
 
-/** Bounds what a program holds on to if it passes new credentials with every call. */
-const MOST_STORES = 256;
+/** Limits the cache's memory when a program passes new credentials with every call. */
+const MAX_STORES = 256;
 
-/** Gives one `Storage` for equal arguments, so that its sockets are reused and writers can queue by it. */
+/** Returns the same `Storage` for equal arguments, so that they share sockets and a queue of writers. */
 export class StoreCache {
   readonly #stores = new Map<string, Promise<Storage>>();
   readonly #ids = new WeakMap<object, number>();
@@ -19,11 +19,11 @@ export class StoreCache {
         throw error;
       });
 
-    // A map keeps the order of insertion, so its first key is the one longest unused.
+    // A map keeps insertion order, so its first key is the least recently used.
     this.#stores.delete(key);
     this.#stores.set(key, store);
     const [oldest = key] = this.#stores.keys();
-    if (this.#stores.size > MOST_STORES) this.#stores.delete(oldest);
+    if (this.#stores.size > MAX_STORES) this.#stores.delete(oldest);
     return store;
   }
 

@@ -1,7 +1,8 @@
-import { type ErrorCode, LakesinkError, quote } from '../../src/core/error.ts';
-import { type Failure, RequestError } from '../remote/request-error.ts';
+import { LakesinkError, quote } from '../../src/core/error.ts';
+import type { Diagnosis } from '../remote/errors.ts';
+import { type Failure, RequestError } from '../remote/errors.ts';
 
-/** What a request was for, in a message's words, and the permission that it needs. */
+/** The IAM permission that each action needs. The keys are the verbs of error messages. */
 const PERMISSIONS = {
   list: 's3:ListBucket',
   read: 's3:GetObject and s3:ListBucket',
@@ -26,7 +27,7 @@ interface SdkError extends Error {
   readonly $response?: { headers?: Record<string, string> };
 }
 
-/** Their statuses, 400 and 409, do not say that another attempt may succeed. */
+/** S3 sends these with status 400 or 409, although a retry may succeed. */
 const TRANSIENT_CODES = [
   'ConditionalRequestConflict',
   'OperationAborted',
@@ -39,34 +40,29 @@ const KEY_CODES = ['InvalidAccessKeyId', 'SignatureDoesNotMatch', 'InvalidToken'
 const EXPIRY_CODES = ['ExpiredToken', 'TokenRefreshRequired'];
 const NAME_CODES = ['KeyTooLongError', 'XMinioInvalidObjectName'];
 
-/** Leaves out the message of a service or a credential provider, which may quote a key or a token. */
+/** Omits the message of a service or a credential provider, which may quote a key or a token. */
 export function describeFailure(thrown: unknown): Failure {
   const error: SdkError = thrown instanceof Error ? thrown : new Error('unknown failure');
-  const {
-    httpStatusCode: status,
-    requestId,
-    clockSkewCorrected,
-    credentialsInvalidated,
-  } = error.$metadata ?? {};
+  const { httpStatusCode: status, requestId, ...metadata } = error.$metadata ?? {};
   if (error.name.endsWith('ProviderError')) return { code: 'NoCredentials' };
 
-  // A connection that breaks in mid-reply has a system code, and also the reply's status.
+  // A connection that breaks during a response has both a system code and an HTTP status. The code is the cause.
   if (error.code !== undefined) return { code: error.code, detail: error.message.split('\n')[0] };
   if (status === undefined) return { code: error.name, detail: error.message };
 
   const region = regionIn(error);
-  const isElsewhere = region !== undefined && (status === 301 || REGION_CODES.includes(error.name));
-  const sdkHasMendedIt = clockSkewCorrected || credentialsInvalidated;
+  const isWrongRegion = region !== undefined && (status === 301 || REGION_CODES.includes(error.name));
+  const sdkHasCorrectedIt = metadata.clockSkewCorrected || metadata.credentialsInvalidated;
   return {
     status,
     code: error.name,
     requestId,
-    detail: isElsewhere ? `the bucket is in ${quote(region)}` : undefined,
-    transient: sdkHasMendedIt || TRANSIENT_CODES.includes(error.name) || undefined,
+    detail: isWrongRegion ? `the bucket is in ${quote(region)}` : undefined,
+    transient: sdkHasCorrectedIt || TRANSIENT_CODES.includes(error.name) || undefined,
   };
 }
 
-/** The bucket's region, where AWS names it in a refusal. */
+/** The bucket's region, if AWS named it in an error response. */
 export function regionIn(error: unknown): string | undefined {
   const { $response, Region }: Partial<SdkError> = Object(error);
   return $response?.headers?.['x-amz-bucket-region'] ?? Region;
@@ -77,17 +73,11 @@ export function causeOf(error: unknown): RequestError | undefined {
   return error instanceof LakesinkError && error.cause instanceof RequestError ? error.cause : undefined;
 }
 
-export function explain(cause: RequestError, action: Action, bucket: string, url: string): LakesinkError {
-  const [code, advice] = diagnose(cause, action, bucket);
-  return new LakesinkError(code, `Cannot ${action} ${url} (${cause.message}). ${advice}`, {
-    cause,
-    retryable: cause.transient,
-  });
-}
-
-function diagnose(cause: RequestError, action: Action, bucket: string): [ErrorCode, string] {
-  const { status, code = '', transient } = cause;
-
+export function diagnose(
+  { status, code = '', transient }: RequestError,
+  action: Action,
+  bucket: string,
+): Diagnosis {
   if (code === 'NoSuchKey') return ['NOT_FOUND', 'There is no such file.'];
   if (code === 'NoSuchBucket' || code === 'InvalidBucketName') {
     return [
@@ -99,7 +89,11 @@ function diagnose(cause: RequestError, action: Action, bucket: string): [ErrorCo
     return ['NOT_FOUND', 'Its upload was discarded, or the bucket let it expire. Write it again.'];
   }
   if (status === 301 || REGION_CODES.includes(code)) {
-    return ['INVALID_OPTION', "The region is wrong. Set AWS_REGION or s3.region to the bucket's."];
+    return [
+      'INVALID_OPTION',
+      "The region is wrong. Set AWS_REGION or s3.region to the bucket's.",
+      's3.region',
+    ];
   }
   if (NAME_CODES.includes(code)) {
     return ['INVALID_OPTION', 'Shorten the path: S3 allows 1,024 bytes, and MinIO 255 between slashes.'];
@@ -110,6 +104,7 @@ function diagnose(cause: RequestError, action: Action, bucket: string): [ErrorCo
       'ACCESS_DENIED',
       'No AWS credentials could be loaded. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, ' +
         'sign in to the profile in AWS_PROFILE, or pass s3.credentials.',
+      's3.credentials',
     ];
   }
   if (KEY_CODES.includes(code)) {
@@ -119,7 +114,7 @@ function diagnose(cause: RequestError, action: Action, bucket: string): [ErrorCo
     ];
   }
   if (EXPIRY_CODES.includes(code)) return ['ACCESS_DENIED', 'The credentials have expired. Renew them.'];
-  if (code === 'RequestTimeTooSkewed') return ['STORAGE', "Set this machine's clock right."];
+  if (code === 'RequestTimeTooSkewed') return ['STORAGE', "This machine's clock is wrong. Correct it."];
   if (code === 'InvalidObjectState') return ['STORAGE', 'The file is archived. Restore it first.'];
   if (status === 401 || status === 403) {
     return ['ACCESS_DENIED', `The credentials need ${PERMISSIONS[action]} on the bucket ${quote(bucket)}.`];
@@ -128,4 +123,10 @@ function diagnose(cause: RequestError, action: Action, bucket: string): [ErrorCo
   if (status === 501) return ['STORAGE', 'The store must support multipart uploads and conditional writes.'];
   if (transient) return ['STORAGE', 'Check the endpoint and the network, and try again.'];
   return ['STORAGE', 'Check the endpoint and the other S3 settings.'];
+}
+
+export function unexpectedReply(action: Action, file: string): LakesinkError {
+  const expected = action === 'list' ? 'an S3 listing' : 'that of an S3 store';
+  const message = `Cannot ${action} ${file}: the answer is not ${expected}. Check the endpoint.`;
+  return new LakesinkError('STORAGE', message, { file, suggestions: [{ option: 's3.endpoint' }] });
 }

@@ -1,8 +1,8 @@
 import { ListObjectsV2Command, type ListObjectsV2Output } from '@aws-sdk/client-s3';
-import { LakesinkError } from '../../src/core/error.ts';
 import type { Entry } from '../../src/core/storage.ts';
 import { pathOfKey, prefixOf } from '../remote/keys.ts';
-import type { Bucket } from './bucket.ts';
+import type { Bucket } from './client.ts';
+import { unexpectedReply } from './errors.ts';
 
 /** An object, or the prefix that several share. A folder's key ends in `/`. */
 interface Item {
@@ -17,7 +17,7 @@ export async function* listFolder(
   recursive: boolean,
 ): AsyncGenerator<readonly Entry[]> {
   for await (const items of pages(bucket, folder, recursive, bucket.pageSize)) {
-    // A folder's marker shows in its own listing. A key that starts with `/` lies outside every path.
+    // S3 lists a folder's marker among its contents. A key that starts with `/` is not inside any folder.
     const inside = items.filter(({ key }) => key !== prefixOf(folder) && !key.startsWith('/'));
     if (inside.length > 0) yield inside.map((item) => toEntry(bucket, item));
   }
@@ -33,7 +33,7 @@ export async function firstKeys(bucket: Bucket, folder: string, count: number): 
   return keys;
 }
 
-/** A page may be empty and still have another after it. */
+/** S3 may return an empty page that is not the last, so only `IsTruncated` ends the listing. */
 async function* pages(
   bucket: Bucket,
   folder: string,
@@ -55,12 +55,9 @@ async function* pages(
       client.send(new ListObjectsV2Command(input), options),
     );
 
-    // The SDK takes any 200 for an empty listing, such as a web server's or that of a store without version 2.
+    // The SDK parses any 200 response as an empty listing, even from a web server or a store without ListObjectsV2.
     if (page.IsTruncated === undefined || (page.IsTruncated && !page.NextContinuationToken)) {
-      throw new LakesinkError(
-        'STORAGE',
-        `Cannot list ${bucket.url(folder)}: the answer is not an S3 listing. Check the endpoint.`,
-      );
+      throw unexpectedReply('list', bucket.url(folder));
     }
     yield itemsOf(page);
     token = page.IsTruncated ? page.NextContinuationToken : undefined;
@@ -81,7 +78,7 @@ function itemsOf({ CommonPrefixes = [], Contents = [], EncodingType }: ListObjec
   ];
 }
 
-/** MinIO lists milliseconds, which a HEAD of the same file lacks. */
+/** MinIO lists times in milliseconds but answers a HEAD in seconds. Truncating makes the two agree. */
 function toWholeSeconds(time: Date | undefined): number {
   return Math.floor((time?.getTime() ?? 0) / 1000) * 1000;
 }

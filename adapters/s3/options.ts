@@ -9,7 +9,7 @@ import {
   secret,
   TEXT,
 } from '../../src/core/options.ts';
-import { REMOTE_RULES, type RemoteOptions } from '../remote/options.ts';
+import { REMOTE_RULES, type RemoteOptions } from '../remote/requests.ts';
 
 /** The SDK's less common settings, passed on as they are. */
 type PassedOn =
@@ -23,7 +23,7 @@ type PassedOn =
 
 /** Settings for an `S3Client`. What is left out comes from the usual AWS variables, files and roles. */
 export interface ClientSettings extends Pick<S3ClientConfig, PassedOn> {
-  /** The bucket's region. By default it is the one that AWS names, asked first in `AWS_REGION` or the profile's. */
+  /** The bucket's region. By default `AWS_REGION` or the profile's is tried, and then the one that AWS names. */
   readonly region?: string;
   /** The URL of MinIO or another S3-compatible store. By default `AWS_ENDPOINT_URL`. */
   readonly endpoint?: string;
@@ -33,7 +33,7 @@ export interface ClientSettings extends Pick<S3ClientConfig, PassedOn> {
   readonly credentials?: S3ClientConfig['credentials'];
 }
 
-/** How to reach a bucket, and how patient to be with it. */
+/** How to reach a bucket, with timeouts and retries. */
 export interface S3Settings extends ClientSettings, RemoteOptions {
   /** A client of your own, in place of the settings for one. */
   readonly client?: S3Client;
@@ -73,7 +73,9 @@ export function toSettings(options: S3Options): S3Settings {
 
   const ignored = Object.keys(CLIENT_RULES).find((name) => Reflect.get(settings, name) !== undefined);
   if (settings.client !== undefined && ignored !== undefined) {
-    throw invalidOption(`s3.${ignored} cannot go with s3.client. Set it on the client.`);
+    throw invalidOption(`s3.${ignored} cannot go with s3.client. Set it on the client.`, {
+      option: `s3.${ignored}`,
+    });
   }
   return settings;
 }

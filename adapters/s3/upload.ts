@@ -1,49 +1,142 @@
 import { randomUUID } from 'node:crypto';
 import {
   AbortMultipartUploadCommand,
+  type AbortMultipartUploadRequest,
   CompleteMultipartUploadCommand,
   CreateMultipartUploadCommand,
   UploadPartCommand,
 } from '@aws-sdk/client-s3';
-import { LakesinkError } from '../../src/core/error.ts';
-import type { Bucket } from './bucket.ts';
-import { causeOf } from './errors.ts';
-import { headObject } from './objects.ts';
+import { mapInParallel } from '../../src/core/async.ts';
+import { hasCode, LakesinkError } from '../../src/core/error.ts';
+import { concatenate } from '../../src/core/location.ts';
+import type { StagedFile, TempFile } from '../../src/core/storage.ts';
+import { MAX_REQUESTS } from '../remote/requests.ts';
+import { Parts } from '../remote/upload.ts';
+import type { Bucket } from './client.ts';
+import { deleteObjects, headObject, putObject, readObject } from './client.ts';
+import { causeOf, unexpectedReply } from './errors.ts';
 
-const MOST_PARTS = 10_000;
+interface Receipt extends Upload {
+  /** Where the receipt was written. A copy of it at another path, made with its dataset, must not abort the upload. */
+  readonly temp: string;
+}
 
-/** The metadata that carries an upload's `mark` to the finished object. */
+/** The content of `StagedFile.ticket`: what another process needs to complete the upload. */
+interface UploadState extends Omit<Upload, 'target'> {
+  readonly etags: readonly string[];
+}
+
+const MAX_RECEIPT_BYTES = 16_384;
+
+/**
+ * A temp file is an unfinished multipart upload to its target, so publishing it copies no bytes. Listings do not
+ * show such an upload, and MinIO cannot find one by prefix, so a small receipt at the temp path records its id.
+ */
+export class S3TempFile implements TempFile {
+  readonly #bucket: Bucket;
+  readonly #temp: string;
+  readonly #target: string;
+  readonly #etags: string[] = [];
+  readonly #parts = new Parts((part, index) => this.#send(part, index));
+  #upload: Upload | undefined;
+
+  constructor(bucket: Bucket, temp: string, target: string) {
+    this.#bucket = bucket;
+    this.#temp = temp;
+    this.#target = target;
+  }
+
+  write(chunk: Uint8Array): Promise<void> {
+    return this.#parts.write(chunk);
+  }
+
+  async close(): Promise<StagedFile> {
+    const { part, index, size } = await this.#parts.end();
+    const { id, mark } = await this.#send(part, index);
+    const ticket: UploadState = { id, mark, etags: this.#etags };
+    return { temp: this.#temp, target: this.#target, size, ticket: JSON.stringify(ticket) };
+  }
+
+  async abort(): Promise<void> {
+    await this.#parts.abandon();
+    if (this.#upload === undefined) return;
+    await abortUpload(this.#bucket, this.#upload);
+    await deleteObjects(this.#bucket, [this.#temp]);
+  }
+
+  /** Writes the receipt before the first part, so that every stored part can be found and removed after a crash. */
+  async #send(part: Buffer, index: number): Promise<Upload> {
+    if (this.#upload === undefined) {
+      this.#upload = await createUpload(this.#bucket, this.#target);
+      const receipt: Receipt = { ...this.#upload, temp: this.#temp };
+      await putObject(this.#bucket, this.#temp, Buffer.from(JSON.stringify(receipt)));
+    }
+    this.#etags[index] = await uploadPart(this.#bucket, this.#upload, part, index);
+    return this.#upload;
+  }
+}
+
+/** Completes the uploads. The receipts stay, for the caller to remove in one batch. */
+export async function publishFiles(bucket: Bucket, files: readonly StagedFile[]): Promise<void> {
+  await mapInParallel(files, MAX_REQUESTS, async ({ temp, target, ticket }) => {
+    if (ticket === undefined) {
+      const file = bucket.url(temp);
+      throw new LakesinkError('NOT_FOUND', `Cannot publish ${file}: it was not staged on S3.`, { file });
+    }
+    const { id, mark, etags }: UploadState = JSON.parse(ticket);
+    await completeUpload(bucket, { target, id, mark }, etags);
+  });
+}
+
+/** Aborts the uploads before deleting their receipts, because an upload cannot be found without its receipt. */
+export async function discardFiles(bucket: Bucket, temps: readonly string[]): Promise<void> {
+  await mapInParallel(temps, MAX_REQUESTS, async (temp) => {
+    const receipt = await readReceipt(bucket, temp);
+    if (receipt?.temp === temp) await abortUpload(bucket, receipt);
+  });
+  await deleteObjects(bucket, temps);
+}
+
+/** Returns `undefined` if the file is missing or is not JSON, like a temp file copied from another kind of store. */
+async function readReceipt(bucket: Bucket, temp: string): Promise<Receipt | undefined> {
+  try {
+    const bytes = await concatenate(readObject(bucket, temp, { start: 0, end: MAX_RECEIPT_BYTES }));
+    return JSON.parse(bytes.toString());
+  } catch (error) {
+    if (hasCode(error, 'NOT_FOUND') || error instanceof SyntaxError) return undefined;
+    throw error;
+  }
+}
+
+const MAX_PARTS = 10_000;
+
+/** The metadata key under which the finished object keeps its upload's `mark`. */
 const MARK_NAME = 'lakesink-upload';
 
-export interface Upload {
+interface Upload {
   readonly target: string;
   readonly id: string;
-  /** Random, to tell this upload's object from any other at the target. */
+  /** A random id that tells this upload's object from any other at the target. */
   readonly mark: string;
 }
 
-/** It names no checksum algorithm, so that ETags are enough to complete it. S3 still checks each part's CRC-32. */
-export async function createUpload(bucket: Bucket, target: string): Promise<Upload> {
+/** Sets no checksum algorithm, so that ETags are enough to complete the upload. S3 still checks each part's CRC-32. */
+async function createUpload(bucket: Bucket, target: string): Promise<Upload> {
   const mark = randomUUID();
   const input = { Bucket: bucket.name, Key: target, Metadata: { [MARK_NAME]: mark } };
   const { UploadId } = await bucket.request('write', target, (client, options) =>
     client.send(new CreateMultipartUploadCommand(input), options),
   );
-  return { target, id: required(UploadId, bucket, target), mark };
+  if (!UploadId) throw unexpectedReply('write', bucket.url(target));
+  return { target, id: UploadId, mark };
 }
 
-/** Gives the part's ETag. The body is a buffer, since a stream could not be sent twice. */
-export async function uploadPart(
-  bucket: Bucket,
-  upload: Upload,
-  part: Buffer,
-  index: number,
-): Promise<string> {
-  if (index >= MOST_PARTS) {
-    throw new LakesinkError(
-      'LIMIT_EXCEEDED',
-      `${bucket.url(upload.target)} would pass 78 GiB, the most for one file on S3. Lower maxFileSize.`,
-    );
+/** Returns the part's ETag. The body is a buffer, because a stream could not be sent again on a retry. */
+async function uploadPart(bucket: Bucket, upload: Upload, part: Buffer, index: number): Promise<string> {
+  if (index >= MAX_PARTS) {
+    const file = bucket.url(upload.target);
+    const message = `${file} would exceed 78 GiB, the limit for one file on S3. Lower maxFileSize.`;
+    throw new LakesinkError('LIMIT_EXCEEDED', message, { file, suggestions: [{ option: 'maxFileSize' }] });
   }
 
   const input = { ...addressOf(bucket, upload), PartNumber: index + 1, Body: part };
@@ -53,15 +146,12 @@ export async function uploadPart(
     (client, options) => client.send(new UploadPartCommand(input), options),
     part.length,
   );
-  return required(ETag, bucket, upload.target);
+  if (!ETag) throw unexpectedReply('write', bucket.url(upload.target));
+  return ETag;
 }
 
 /** An upload that is complete already counts as done; one that was aborted is `NOT_FOUND`. */
-export async function completeUpload(
-  bucket: Bucket,
-  upload: Upload,
-  etags: readonly string[],
-): Promise<void> {
+async function completeUpload(bucket: Bucket, upload: Upload, etags: readonly string[]): Promise<void> {
   const Parts = etags.map((ETag, index) => ({ ETag, PartNumber: index + 1 }));
   const input = { ...addressOf(bucket, upload), MultipartUpload: { Parts } };
   try {
@@ -77,7 +167,7 @@ export async function completeUpload(
 }
 
 /** Does nothing to an upload that was completed or aborted. */
-export async function abortUpload(bucket: Bucket, upload: Upload): Promise<void> {
+async function abortUpload(bucket: Bucket, upload: Upload): Promise<void> {
   try {
     await bucket.request('discard', upload.target, (client, options) =>
       client.send(new AbortMultipartUploadCommand(addressOf(bucket, upload)), options),
@@ -87,17 +177,6 @@ export async function abortUpload(bucket: Bucket, upload: Upload): Promise<void>
   }
 }
 
-function addressOf(
-  bucket: Bucket,
-  { target, id }: Upload,
-): { Bucket: string; Key: string; UploadId: string } {
+function addressOf(bucket: Bucket, { target, id }: Upload): AbortMultipartUploadRequest {
   return { Bucket: bucket.name, Key: target, UploadId: id };
-}
-
-function required(field: string | undefined, bucket: Bucket, target: string): string {
-  if (field) return field;
-  throw new LakesinkError(
-    'STORAGE',
-    `Cannot write ${bucket.url(target)}: the answer is not that of an S3 store. Check the endpoint.`,
-  );
 }

@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
 
-/** Stops waiting when the signal fires. For code that is not ours and may never answer, such as a source. */
+/** Rejects as soon as the signal aborts. Use it to await users' code, such as a source, that may never settle. */
 export function untilAborted<Result>(
   work: Promise<Result>,
   signal: AbortSignal | undefined,
@@ -14,12 +14,12 @@ export function untilAborted<Result>(
   });
 }
 
-/** For a promise that is awaited later, or for clean-up whose failure must not hide an earlier one. */
+/** A rejection handler for a promise that is awaited later, or for clean-up that must not hide an earlier error. */
 export function ignore(): void {}
 
 /**
- * Maps with at most `concurrency` calls under way. After a failure it starts no more, and rejects only when
- * those under way have ended, so that no request outlives the call that made it.
+ * Maps with at most `concurrency` calls in flight. After a failure it starts no more, and rejects only when those in
+ * flight have ended, so that no request outlives the call that made it.
  */
 export async function mapInParallel<Item, Result>(
   items: Iterable<Item>,

@@ -3,8 +3,8 @@ const SHORT_COPY = 192;
 const SHORT_TEXT = 48;
 
 /**
- * Bytes that grow at the end. A hot loop may `reserve`, write to `bytes` or `view`, and then move `length`
- * itself. Growing replaces `bytes` and `view`, and keeps every offset.
+ * A growable byte array. A hot loop may call `reserve`, write to `bytes` or `view`, and then advance `length` itself.
+ * Growing replaces `bytes` and `view`, but offsets stay valid.
  */
 export class ByteBuffer {
   bytes: Buffer;
@@ -16,7 +16,7 @@ export class ByteBuffer {
     this.view = new DataView(this.bytes.buffer);
   }
 
-  /** Shares the memory of `bytes`, until it grows. */
+  /** Wraps `bytes` without copying. The memory is shared until the buffer grows. */
   static over(bytes: Uint8Array): ByteBuffer {
     const buffer = new ByteBuffer(0);
     buffer.bytes = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
@@ -53,7 +53,7 @@ export class ByteBuffer {
     this.length += end - start;
   }
 
-  /** Copies to `offset`, where there must be room, and leaves `length` alone. */
+  /** Copies to `offset` without changing `length`. The caller must have reserved the room. */
   writeSlice(offset: number, source: ByteBuffer, start: number, end: number): void {
     const input = source.view;
     const output = this.view;
@@ -64,7 +64,7 @@ export class ByteBuffer {
       for (let index = 0; index < count; index++)
         output.setUint8(offset + index, input.getUint8(start + index));
     } else {
-      // The last word may overlap the one before.
+      // Copy four bytes at a time. The last four may overlap the four before them.
       const last = count - 4;
       for (let index = 0; index < last; index += 4)
         output.setInt32(offset + index, input.getInt32(start + index, true), true);
@@ -72,7 +72,7 @@ export class ByteBuffer {
     }
   }
 
-  /** Appends UTF-8, and says whether that is exact: a lone surrogate becomes U+FFFD. */
+  /** Appends text as UTF-8. Returns `false` if it held a lone surrogate, which is written as U+FFFD. */
   appendText(text: string): boolean {
     this.reserve(text.length * 3);
     if (text.length <= SHORT_TEXT && this.#appendWithoutSurrogates(text)) return true;
@@ -105,7 +105,7 @@ export class ByteBuffer {
     return true;
   }
 
-  /** The bytes so far, not copied. */
+  /** A view of the bytes written so far, not a copy. */
   contents(): Buffer {
     return this.bytes.subarray(0, this.length);
   }

@@ -1,6 +1,6 @@
 import { inspect } from 'node:util';
 
-/** What went wrong, apart from whether trying again can help. */
+/** The kind of failure. Whether a retry can help is a separate field, `retryable`. */
 export type ErrorCode =
   | 'INVALID_OPTION'
   | 'INVALID_DATA'
@@ -40,7 +40,7 @@ export interface ErrorFacts extends ErrorDetails {
   readonly suggestions?: readonly Suggestion[];
 }
 
-/** Every failure of lakesink's own. The message names the place and the way out. */
+/** The class of every error that lakesink raises. The message says where the problem is and how to fix it. */
 export class LakesinkError extends Error {
   override readonly name = 'LakesinkError';
   /** What went wrong. Branch on this, not on the message. */
@@ -78,7 +78,7 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-/** A user's name or value as a message shows it: on one line, cut short, control characters escaped. */
+/** Formats a user's name or value for a message: on one line, truncated, with control characters escaped. */
 export function quote(value: unknown): string {
   return inspect(value, {
     breakLength: Number.POSITIVE_INFINITY,

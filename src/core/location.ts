@@ -5,7 +5,7 @@ import type { Entry, Storage } from './storage.ts';
 export interface Location {
   readonly storage: Storage;
   readonly path: string;
-  /** Holds no secret, and ends in `/` only at the root of a disk. */
+  /** The URL to show. It holds no secret, and ends in `/` only at the root of a disk. */
   readonly url: string;
 }
 

@@ -3,10 +3,10 @@ import { LakesinkError, quote, quoteAll } from './error.ts';
 
 /** What an option's value must be. */
 export interface Rule {
-  /** Completes "… must be". */
+  /** The end of the sentence "The option must be …". */
   readonly expected: string;
   accepts(value: unknown): boolean;
-  /** A wrong value may be a key or a URL that holds one, so it is never shown. */
+  /** Keeps a wrong value out of the message, because it may be a key or a URL that holds one. */
   readonly isSecret?: boolean;
   readonly isRequired?: boolean;
 }

@@ -11,7 +11,7 @@ export function nameOf(path: string): string {
   return path.slice(path.lastIndexOf('/') + 1);
 }
 
-/** `path` from `folder` down. It must lie below `folder`. */
+/** `path` relative to `folder`, which must contain it. */
 export function relativeTo(folder: string, path: string): string {
   return folder === '' ? path : path.slice(folder.length + 1);
 }

@@ -1,13 +1,15 @@
+import { LakesinkError } from './error.ts';
+
 /** A file or folder in a store. */
 export interface Entry {
-  /** From the store's root. */
+  /** The path from the store's root. */
   readonly path: string;
   readonly isFolder: boolean;
   /** In bytes; 0 for a folder. */
   readonly size: number;
   /** Epoch milliseconds by the store's own clock, which may tick in whole seconds; 0 where it keeps none. */
   readonly modifiedAt: number;
-  /** A symbolic link on a local disk, shown as what it leads to. A delete never goes through it. */
+  /** Set for a symbolic link on a local disk. The other fields describe its target. A delete never follows it. */
   readonly isLink?: boolean;
   /** The permission bits, in a store that has them. */
   readonly mode?: number;
@@ -22,9 +24,9 @@ export interface ByteRange {
   readonly end: number;
 }
 
-/** A whole temp file, ready to publish. It is plain JSON with no secret, so another machine may publish it. */
+/** A complete temp file, ready to publish. It is plain JSON with no secret, so another machine may publish it. */
 export interface StagedFile {
-  /** Where it waits. */
+  /** The path of the temp file. */
   readonly temp: string;
   /** Where `publish` puts it. */
   readonly target: string;
@@ -40,7 +42,7 @@ export interface TempFile {
   write(chunk: Uint8Array): Promise<void>;
   /** Makes the bytes durable. After a failure of this or of `write`, call `abort`. */
   close(): Promise<StagedFile>;
-  /** Waits for requests under way, then discards what was written. */
+  /** Waits for requests in flight, then discards what was written. */
   abort(): Promise<void>;
 }
 
@@ -82,14 +84,14 @@ export interface Storage {
   read(path: string, range?: ByteRange): AsyncIterable<Uint8Array>;
 
   /**
-   * Writes a small file atomically, making its parents. With `ifAbsent`, exactly one of any racers gets `true`
-   * and the others change nothing. After a lost reply, `false` may refer to the caller's own write.
+   * Writes a small file atomically, making its parents. With `ifAbsent`, exactly one of several concurrent callers
+   * gets `true` and the others change nothing. After a lost reply, `false` may refer to the caller's own write.
    */
   put(path: string, bytes: Uint8Array, options?: { ifAbsent?: boolean }): Promise<boolean>;
 
   /**
-   * Starts a file that is bound for `target`, where nothing shows until `publish`. Once anything is stored,
-   * listings show a file at `temp`, through which any process can discard it.
+   * Starts a temp file. Nothing is visible at `target` until `publish`. Once any bytes are stored, listings show a
+   * file at `temp`, which any process can pass to `discard`.
    */
   stage(temp: string, target: string, limit?: Permissions): TempFile;
 
@@ -103,7 +105,7 @@ export interface Storage {
   /** Removes temp files, so that no later `publish` of them can take effect. Published targets stay. */
   discard(temps: readonly string[]): Promise<void>;
 
-  /** Removes files. A missing one counts as removed. The error names a file that could not be. */
+  /** Removes files. A missing one counts as removed. The error names a file that could not be removed. */
   remove(paths: readonly string[]): Promise<void>;
 
   /** Makes a folder and its parents, if missing. */
@@ -111,4 +113,17 @@ export interface Storage {
 
   /** Removes a folder, or its marker, if it is empty. It never removes a file below it. */
   removeFolder(path: string): Promise<void>;
+}
+
+/** The entry for a folder that exists only as a prefix of other paths, and so has no modification time. */
+export function impliedFolder(path: string): Entry {
+  return { path, isFolder: true, size: 0, modifiedAt: 0 };
+}
+
+export function fileNotFound(file: string): LakesinkError {
+  return new LakesinkError('NOT_FOUND', `There is no file at ${file}.`, { file });
+}
+
+export function tempFileDiscarded(file: string): LakesinkError {
+  return new LakesinkError('NOT_FOUND', `The temp file for ${file} has been discarded.`, { file });
 }

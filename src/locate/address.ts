@@ -12,7 +12,7 @@ export type Store =
   | { readonly kind: 'adls'; readonly host: string; readonly container: string }
   | { readonly kind: 'given'; readonly storage: Storage };
 
-/** A URL taken apart: a `Location` whose store has yet to be opened. */
+/** A parsed URL: like a `Location`, but its store has not been opened yet. */
 export interface Address {
   readonly store: Store;
   readonly path: string;
@@ -23,26 +23,26 @@ const FORMS =
   'Use a local path, s3://bucket/path, abfss://container@account.dfs.core.windows.net/path, ' +
   'memory://name/path or a mount.';
 
-const WHERE_SECRETS_GO = 'Credentials go in the `s3` or `adls` option, or in the environment.';
+const CREDENTIALS_ADVICE = 'Credentials go in the `s3` or `adls` option, or in the environment.';
 
-// A SAS or a presigned S3 URL, a connection string, and a password.
+// Matches a SAS, a presigned S3 URL, a connection string or a password.
 const SECRET =
   /[?&](sig|signature|x-amz-[a-z-]+)=|;\s*(AccountKey|SharedAccessSignature)=|:\/\/[^/]*:[^/]*@/i;
 
-// One letter is a Windows drive, and `backup:1` is a file.
+// Matches a scheme. A single letter is a Windows drive instead, and `backup:1` is a file's name.
 const SCHEME = /^([a-z][a-z\d+.-]+(?=:[/\\])|s3a?(?=:)|abfss?(?=:)|wasbs?(?=:)|dbfs(?=:)|file(?=:)):/i;
 
-/** Refuses what can be no URL of ours. Until this has passed, no message may show the text. */
-export function checkText(url: unknown): asserts url is string {
+/** Refuses a URL that is not text, is empty or holds a secret. No message may show a URL before this check. */
+export function checkUrlText(url: unknown): asserts url is string {
   if (typeof url !== 'string')
     throw invalidOption(`A URL must be a string, not of type ${typeof url}. ${FORMS}`);
   if (url.trim() === '') throw invalidOption(`The URL is empty. ${FORMS}`);
   if (SECRET.test(url))
-    throw invalidOption(`The URL holds a signature, key or password. ${WHERE_SECRETS_GO}`);
+    throw invalidOption(`The URL holds a signature, key or password. ${CREDENTIALS_ADVICE}`);
   if (url.includes('\0')) throw invalidOption('The URL holds a NUL character, which no store takes.');
 }
 
-/** The segments of a store's path, joined by single slashes, and never percent-decoded. */
+/** Normalizes a path in a store by dropping empty segments. It is never percent-decoded. */
 export function storePath(text: string): string {
   const segments = text.split('/').filter((segment) => segment !== '');
   if (segments.some((segment) => segment === '.' || segment === '..')) {
@@ -53,7 +53,7 @@ export function storePath(text: string): string {
   return segments.join('/');
 }
 
-/** The address of anything but a mount. */
+/** Parses a URL or a local path. The caller resolves mounts. */
 export function parseAddress(url: string): Address {
   const scheme = SCHEME.exec(url)?.[1].toLowerCase();
   if (scheme === 'file') return diskAddress(pathOfFileUrl(url));
@@ -67,7 +67,9 @@ export function parseAddress(url: string): Address {
 
 export function addressInside(storage: Storage, url: string): Address {
   if (SCHEME.test(url) || url.includes('://'))
-    throw invalidOption('With the `storage` option, give a path inside that store, not a URL.');
+    throw invalidOption('With the `storage` option, give a path inside that store, not a URL.', {
+      option: 'storage',
+    });
 
   const path = storePath(url);
   return { store: { kind: 'given', storage }, path, url: path === '' ? '/' : path };
@@ -83,7 +85,7 @@ function storeAddress(scheme: string, rest: string): Address {
 function storeAt(scheme: string, authority: string): Store {
   // The authority is never shown: it is where a password would be.
   const malformed = (form: string): LakesinkError =>
-    invalidOption(`The URL is not of the form ${scheme}://${form}/path. ${WHERE_SECRETS_GO}`);
+    invalidOption(`The URL is not of the form ${scheme}://${form}/path. ${CREDENTIALS_ADVICE}`);
   const isName = /^\w[\w.-]*$/.test(authority);
 
   switch (scheme) {
@@ -121,7 +123,7 @@ function pathOfFileUrl(url: string): string {
   }
 }
 
-/** Shown as a plain absolute path, to which a folder's name can be added without escaping it. */
+/** The `url` is a plain absolute path, so that a name can be appended to it without escaping. */
 function diskAddress(written: string): Address {
   const file = resolve(written).replace(/^[a-z](?=:)/, (drive) => drive.toUpperCase());
   const { root } = parse(file);

@@ -6,13 +6,13 @@ import { LakesinkError } from '../core/error.ts';
 import type { Location } from '../core/location.ts';
 import { joinPath } from '../core/path.ts';
 import type { Storage } from '../core/storage.ts';
-import { type Address, addressInside, checkText, parseAddress, type Store, storePath } from './address.ts';
-import { allMounts, type MountPath, mountHolding, parseMountPath } from './mounts.ts';
+import { type Address, addressInside, checkUrlText, parseAddress, type Store, storePath } from './address.ts';
+import { allMounts, type MountPath, mountContaining, parseMountPath } from './mounts.ts';
 import type { StoreOptions } from './options.ts';
 
 export type { StoreOptions };
 
-/** Where a URL leads. One that looks like a mount but is none has `unmounted`, and perhaps no address. */
+/** A URL after mounts are resolved. `unmounted` is set if it looks like a mount's path but nothing is mounted. */
 interface Route {
   readonly url: string;
   readonly address?: Address;
@@ -20,11 +20,11 @@ interface Route {
   readonly unmounted?: string;
 }
 
-// Writers in one process queue by their Storage, so each disk and each memory store has only one.
+// Writers in one process queue by `Storage` object, so each disk and each memory store must have only one.
 const disks = new Map<string, Storage>();
 const memories = new Map<string, Storage>();
 
-/** Refuses a malformed URL, without I/O, and gives the URL as we show it. */
+/** Refuses a malformed URL, without I/O, and returns the normalized URL that messages show. */
 export function checkUrl(url: string, options: StoreOptions = {}): string {
   return route(url, options).url;
 }
@@ -49,12 +49,12 @@ export async function locate(url: string, options: StoreOptions = {}): Promise<L
 
 /** Equal for all the URLs, mounts and symbolic links that lead to one folder. */
 export interface Identity {
-  /** The `storage` option, whose paths mean nothing in any other store. */
+  /** The `storage` option, if it was given. `name` is then unique only within that store. */
   readonly storage?: Storage;
   readonly name: string;
 }
 
-/** It is synchronous, so that calls can queue in the order in which they were made. */
+/** Identifies a URL's folder. It is synchronous, so that calls can queue in the order in which they were made. */
 export function identify(url: string, options: StoreOptions = {}): Identity {
   const { address } = route(url, options);
   if (!address) return { name: url };
@@ -81,17 +81,19 @@ function realPath(path: string): string {
 }
 
 function route(url: string, options: StoreOptions): Route {
-  checkText(url);
+  checkUrlText(url);
 
   const mountPath = options.storage ? undefined : parseMountPath(url);
   if (mountPath) return routeThroughMounts(mountPath);
 
-  const address = options.storage ? addressInside(options.storage, url) : unshadowed(parseAddress(url));
+  const address = options.storage
+    ? addressInside(options.storage, url)
+    : escapeMountLookalike(parseAddress(url));
   return { url: address.url, address };
 }
 
 function routeThroughMounts({ path, mayBeLocal }: MountPath): Route {
-  const mount = mountHolding(path);
+  const mount = mountContaining(path);
   if (mount) {
     const url = `dbfs:${path}`;
     const inside = joinPath(mount.source.path, storePath(path.slice(mount.point.length)));
@@ -99,14 +101,14 @@ function routeThroughMounts({ path, mayBeLocal }: MountPath): Route {
   }
   if (!mayBeLocal) return { url: `dbfs:${path}`, unmounted: path };
 
-  const address = unshadowed(parseAddress(path));
+  const address = escapeMountLookalike(parseAddress(path));
   return { url: address.url, address, unmounted: path };
 }
 
-/** Shows a path on disk that would read as a mount, such as `file:///dbfs/x`, so that it still means the disk. */
-function unshadowed(address: Address): Address {
+/** Puts `/.` before a disk path such as `/dbfs/x`, so that its URL is not taken for a mount when passed back. */
+function escapeMountLookalike(address: Address): Address {
   const lookalike = parseMountPath(address.url);
-  const isShadowed = lookalike && (!lookalike.mayBeLocal || mountHolding(lookalike.path));
+  const isShadowed = lookalike && (!lookalike.mayBeLocal || mountContaining(lookalike.path));
   return isShadowed ? { ...address, url: `/.${address.url}` } : address;
 }
 
@@ -121,21 +123,25 @@ async function openStore(store: Store, options: StoreOptions): Promise<Storage> 
     case 'given':
       return store.storage;
     case 'disk':
-      return shared(disks, store.root, LocalStorage);
+      return cachedStore(disks, store.root, LocalStorage);
     case 'memory':
-      return shared(memories, store.name, MemoryStorage);
+      return cachedStore(memories, store.name, MemoryStorage);
     case 's3': {
-      const { openS3 } = await import('../../adapters/s3/storage.ts');
+      const { openS3 } = await import('../../adapters/s3/open.ts');
       return openS3(store.bucket, options.s3);
     }
     case 'adls': {
-      const { openAdls } = await import('../../adapters/adls/storage.ts');
+      const { openAdls } = await import('../../adapters/adls/open.ts');
       return openAdls({ host: store.host, container: store.container }, options.adls);
     }
   }
 }
 
-function shared(known: Map<string, Storage>, key: string, Adapter: new (key: string) => Storage): Storage {
+function cachedStore(
+  known: Map<string, Storage>,
+  key: string,
+  Adapter: new (key: string) => Storage,
+): Storage {
   const storage = known.get(key) ?? new Adapter(key);
   known.set(key, storage);
   return storage;

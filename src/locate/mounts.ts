@@ -1,17 +1,17 @@
 import { LakesinkError, quote } from '../core/error.ts';
 import { invalidOption } from '../core/options.ts';
-import { type Address, addressInside, checkText, parseAddress, storePath } from './address.ts';
+import { type Address, addressInside, checkUrlText, parseAddress, storePath } from './address.ts';
 import type { StoreOptions } from './options.ts';
 
 export interface Mount {
-  /** As `/mnt/lake`. */
+  /** Such as `/mnt/lake`. */
   readonly point: string;
   readonly source: Address;
   readonly options: StoreOptions;
   readonly fromEnvironment: boolean;
 }
 
-/** A path among the mounts, as `/mnt/lake/x`. */
+/** A path that may lie in a mount, such as `/mnt/lake/x`. */
 export interface MountPath {
   readonly path: string;
   /** Whether it was spelt `/mnt/…`, which without a mount may also be a folder on disk. */
@@ -19,9 +19,9 @@ export interface MountPath {
 }
 
 let mounts: readonly Mount[] = [];
-let environmentSeen: string | undefined;
+let parsedEnvironment: string | undefined;
 
-/** Reads the three spellings of a mounted path, and gives nothing for any other URL. */
+/** Parses `dbfs:/…`, `/dbfs/…` and `/mnt/…`. Returns `undefined` for any other URL. */
 export function parseMountPath(url: string): MountPath | undefined {
   const dbfs = /^dbfs:(.*)$/is.exec(url) ?? /^\/+dbfs(\/.*|)$/s.exec(url);
   if (dbfs) return { path: `/${storePath(dbfs[1])}`, mayBeLocal: false };
@@ -33,11 +33,11 @@ function contains(point: string, path: string): boolean {
   return path === point || path.startsWith(`${point}/`);
 }
 
-export function mountHolding(path: string): Mount | undefined {
+export function mountContaining(path: string): Mount | undefined {
   return allMounts().find(({ point }) => contains(point, path));
 }
 
-/** The next name on the way down from a folder such as `/mnt` to each mount below it, sorted. */
+/** The sorted names of the entries in a folder such as `/mnt` that are mount points or contain some. */
 export function namesAboveMounts(path: string): string[] {
   const folder = path.endsWith('/') ? path : `${path}/`;
   const below = allMounts().filter(({ point }) => point.startsWith(folder));
@@ -46,10 +46,10 @@ export function namesAboveMounts(path: string): string[] {
 
 export function allMounts(): readonly Mount[] {
   const environment = process.env.LAKESINK_MOUNTS || undefined;
-  if (environment !== environmentSeen) {
+  if (environment !== parsedEnvironment) {
     const own = mounts.filter(({ fromEnvironment }) => !fromEnvironment);
     mounts = environment === undefined ? own : withEnvironment(own, environment);
-    environmentSeen = environment;
+    parsedEnvironment = environment;
   }
   return mounts;
 }
@@ -83,7 +83,7 @@ function withMount(
 }
 
 function parseSource(source: string, options: StoreOptions, existing: readonly Mount[]): Address {
-  checkText(source);
+  checkUrlText(source);
   if (options.storage) return addressInside(options.storage, source);
 
   const inner = parseMountPath(source);
@@ -93,9 +93,9 @@ function parseSource(source: string, options: StoreOptions, existing: readonly M
   return parseAddress(source);
 }
 
-/** A wrong one is not shown, since with the arguments swapped it is the source, which may hold a password. */
+/** Never shows a wrong mount point: if the arguments were swapped it is the source, which may hold a password. */
 function parseMountPoint(mountPoint: string): string {
-  checkText(mountPoint);
+  checkUrlText(mountPoint);
   const path = parseMountPath(mountPoint)?.path;
   if (!path?.startsWith('/mnt/')) {
     throw invalidOption('A mount point must be a path below /mnt, such as /mnt/lake.');

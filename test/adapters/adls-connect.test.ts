@@ -5,7 +5,7 @@ import { BlobServiceClient } from '@azure/storage-blob';
 import { DataLakeServiceClient } from '@azure/storage-file-datalake';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { connect, withEnvironment } from '../../adapters/adls/connect.ts';
-import { openAdls } from '../../adapters/adls/storage.ts';
+import { openAdls } from '../../adapters/adls/open.ts';
 import { dfsFixture, helpersFor, isRename } from '../support/dfs-server/fixture.ts';
 import { contributorToken, sasFor } from '../support/dfs-server.ts';
 

@@ -1,6 +1,6 @@
 import { inspect } from 'node:util';
 import { describe, expect, test } from 'vitest';
-import { openAdls } from '../../adapters/adls/storage.ts';
+import { openAdls } from '../../adapters/adls/open.ts';
 import { dfsFixture, helpersFor, isRename } from '../support/dfs-server/fixture.ts';
 import { sasFor } from '../support/dfs-server.ts';
 

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { BlobServiceClient } from '@azure/storage-blob';
 import { describe, expect, test, vi } from 'vitest';
-import { openAdls } from '../../adapters/adls/storage.ts';
+import { openAdls } from '../../adapters/adls/open.ts';
 import { dfsFixture, helpersFor, isCopy } from '../support/dfs-server/fixture.ts';
 import { emulator } from '../support/emulators.ts';
 
@@ -70,7 +70,7 @@ describe('on Azurite', () => {
   test('a blob whose name is no path is reported, not hidden', async () => {
     const { upload, names } = await azuriteFixture();
     await upload('a//b');
-    await expect(names('a', { recursive: true })).rejects.toThrow(/'a\/\/b' .* is no path/);
+    await expect(names('a', { recursive: true })).rejects.toThrow(/'a\/\/b' .* is not a valid path/);
   });
 
   test('a SAS for the container is enough to publish', async () => {

@@ -1,5 +1,5 @@
-// Mounts, links, schemes and letter case give one folder many names, so comparing URLs cannot show that two are
-// apart. A probe can: a file with a random name, written under one name and looked for under the other.
+// Mounts, links, schemes and letter case give one folder many URLs, so comparing URLs cannot prove that two
+// folders differ. A probe file can: it has a random name, is written through one URL and looked for at the other.
 
 import { mapInParallel } from '../../core/async.ts';
 import { LakesinkError, quote } from '../../core/error.ts';
@@ -8,41 +8,41 @@ import { invalidOption } from '../../core/options.ts';
 import { joinPath, nameOf, relativeTo } from '../../core/path.ts';
 import type { Entry } from '../../core/storage.ts';
 import { OWN_FOLDER } from '../../table/hive/paths.ts';
-import { isTempFile, listTree, treeKey } from './tree.ts';
+import { alreadyExists, isTempFile, listTree, treeKey } from './tree.ts';
 
 type Tree = ReadonlyMap<string, Entry>;
 
 interface FolderCopy {
   readonly from: Location;
   readonly to: Location;
-  /** A file that has been put below `to`. */
+  /** A probe file that has already been written below `to`. */
   readonly probe: Location;
-  /** The source, listed after that. */
+  /** The source's listing, taken after the probe file was written. */
   readonly tree: Tree;
 }
 
 function ontoItself(from: Location, to: Location): LakesinkError {
   const message = `Cannot copy or move ${from.url} to ${to.url}, which is onto or into itself. Choose another target.`;
-  return invalidOption(message);
+  return invalidOption(message, { file: to.url });
 }
 
-function fold(name: string): string {
+function foldCase(name: string): string {
   return name.normalize('NFD').toLowerCase();
 }
 
-/** The plain case, which needs no probe. */
+/** Refuses a target that is inside the source by its path alone, which needs no probe file. */
 export function refuseNesting(from: Location, to: Location): void {
   const isInside = from.path === '' || `${to.path}/`.startsWith(`${from.path}/`);
   if (from.storage === to.storage && isInside) throw ontoItself(from, to);
 }
 
-/** `probe` is a free name beside `to`. */
+/** Refuses to copy a file onto a folder or onto itself. `probe` is an unused name in the folder of `to`. */
 export async function checkNotSameFile(from: Location, to: Location, probe: Location): Promise<void> {
   const existing = await to.storage.stat(to.path);
   if (existing?.isFolder) {
-    throw new LakesinkError('ALREADY_EXISTS', `Cannot copy the file ${from.url} onto the folder ${to.url}.`);
+    throw alreadyExists(to.url, `Cannot copy the file ${from.url} onto the folder ${to.url}.`);
   }
-  if (!existing || fold(nameOf(from.path)) !== fold(nameOf(to.path))) return;
+  if (!existing || foldCase(nameOf(from.path)) !== foldCase(nameOf(to.path))) return;
 
   await to.storage.put(probe.path, new Uint8Array());
   try {
@@ -56,7 +56,7 @@ export async function checkNotSameFile(from: Location, to: Location, probe: Loca
 export async function checkFolderCopy(copy: FolderCopy): Promise<void> {
   await checkOverlap(copy);
   await checkLetterCase(copy);
-  await checkKinds(copy);
+  await checkFileFolderClashes(copy);
   await checkDatasets(copy);
 }
 
@@ -73,18 +73,18 @@ async function checkOverlap({ from, to, probe, tree }: FolderCopy): Promise<void
 }
 
 async function checkLetterCase({ to, probe, tree }: FolderCopy): Promise<void> {
-  const byFolded = new Map([...tree.keys()].map((name) => [fold(name), name]));
-  const twin = [...tree.keys()].find((name) => byFolded.get(fold(name)) !== name);
-  if (twin === undefined) return;
+  const byFolded = new Map([...tree.keys()].map((name) => [foldCase(name), name]));
+  const clash = [...tree.keys()].find((name) => byFolded.get(foldCase(name)) !== name);
+  if (clash === undefined) return;
 
   if (await to.storage.stat(childOf(folderOf(probe), nameOf(probe.path).toUpperCase()).path)) {
-    const message = `Cannot keep ${quote(twin)} beside ${quote(byFolded.get(fold(twin)))} in ${to.url}: its disk ignores letter case. Copy to a case-sensitive one.`;
-    throw new LakesinkError('STORAGE', message);
+    const message = `Cannot keep ${quote(clash)} beside ${quote(byFolded.get(foldCase(clash)))} in ${to.url}: its disk ignores letter case. Copy to a case-sensitive one.`;
+    throw new LakesinkError('STORAGE', message, { file: to.url });
   }
 }
 
-/** Looks only into the target's folders that the source has too, as the target may be huge. */
-async function checkKinds({ to, tree }: FolderCopy): Promise<void> {
+/** Lists only those folders of the target that the source also has, because the target may be huge. */
+async function checkFileFolderClashes({ to, tree }: FolderCopy): Promise<void> {
   for (let folders = [to.path]; folders.length > 0; ) {
     const entries = (await mapInParallel(folders, 16, (path) => listAll({ ...to, path }))).flat();
     const shared = entries.filter((entry) => entry.isFolder && tree.has(treeKey(to, entry)));
@@ -93,28 +93,27 @@ async function checkKinds({ to, tree }: FolderCopy): Promise<void> {
       !tree.has(treeKey(to, entry)) && tree.has(treeKey(to, { ...entry, isFolder: !entry.isFolder }));
     const clash = entries.find(isOtherKind) ?? shared.find((entry) => entry.isLink);
     if (clash) {
-      throw new LakesinkError(
-        'ALREADY_EXISTS',
-        `${childOf(to, treeKey(to, clash)).url} is in the way: a copy puts no folder onto a file or a link, ` +
-          'and no file onto a folder. Remove it first.',
-      );
+      const { url } = childOf(to, treeKey(to, clash));
+      const reason = 'a copy puts no folder onto a file or a link, and no file onto a folder';
+      throw alreadyExists(url, `${url} is in the way: ${reason}. Remove it first.`);
     }
     folders = shared.map(({ path }) => path);
   }
 }
 
-/** A dataset may go over an earlier copy of itself that it has only added to. Any other would mix two journals. */
+/** A dataset may only be copied over an earlier copy whose files it still has. Otherwise two journals would mix. */
 async function checkDatasets({ from, to, tree }: FolderCopy): Promise<void> {
   for (const root of datasetsIn(tree)) {
     const target = childOf(to, root.slice(0, -1));
     if (!(await to.storage.stat(childOf(target, OWN_FOLDER).path))) continue;
 
-    const stray = filesOf([''], await listTree(target)).find((name) => !tree.has(root + name));
-    if (stray === undefined) continue;
+    const extra = filesOf([''], await listTree(target)).find((name) => !tree.has(root + name));
+    if (extra === undefined) continue;
     throw new LakesinkError(
       'UNSAFE_OVERWRITE',
-      `Copying ${from.url} would mix two datasets, or two versions of one: it lacks ${childOf(target, stray).url}. ` +
+      `Copying ${from.url} would mix two datasets, or two versions of one: it lacks ${childOf(target, extra).url}. ` +
         'Copy to a new folder, or write the rows to the dataset that is there.',
+      { file: target.url },
     );
   }
 }
@@ -128,11 +127,11 @@ export async function checkDatasetsUnchanged(from: Location, tree: Tree): Promis
   const after = filesOf(datasets, await listTree(from));
   if (after.length !== before.size || after.some((name) => !before.has(name))) {
     const message = `A dataset in ${from.url} changed while it was read, so nothing was copied. Try again.`;
-    throw new LakesinkError('DATASET_CHANGED', message, { retryable: true });
+    throw new LakesinkError('DATASET_CHANGED', message, { file: from.url, retryable: true });
   }
 }
 
-/** The start that the names of each dataset's files share. */
+/** The path prefix of each dataset in the tree: `''`, or a folder with its final `/`. */
 function datasetsIn(tree: Tree): string[] {
   const state = `${OWN_FOLDER}/`;
   return [...tree.keys()]

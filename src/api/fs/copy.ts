@@ -4,12 +4,12 @@ import { LakesinkError } from '../../core/error.ts';
 import { childOf, folderOf, type Location } from '../../core/location.ts';
 import { invalidOption } from '../../core/options.ts';
 import { nameOf, parentOf } from '../../core/path.ts';
-import type { Entry, StagedFile } from '../../core/storage.ts';
+import type { Entry, Permissions, StagedFile, TempFile } from '../../core/storage.ts';
 import { checkDatasetsUnchanged, checkFolderCopy, checkNotSameFile, refuseNesting } from './copy-checks.ts';
-import { guardFolders, guardTop, stageLike } from './permissions.ts';
-import { COPY_PREFIX, isTempFile, listTree, statOrFail } from './tree.ts';
+import { applyRemoval, planRemoval, refuseRoot } from './remove.ts';
+import { alreadyExists, COPY_PREFIX, isTempFile, listTree, statOrFail } from './tree.ts';
 
-/** Each file under way holds up to one upload buffer. */
+/** Limits memory, since each file being copied holds up to one upload buffer. */
 const CONCURRENCY = 8;
 
 /** What `cp` or `mv` was asked for. */
@@ -21,7 +21,7 @@ export interface Transfer {
   readonly recurse: boolean;
 }
 
-/** Copies a file or a folder's contents, and gives the source's files as they were before it read them. */
+/** Copies a file or a folder's contents. Returns the source's files as they were listed before the copy. */
 export async function copy({ from, to, toIsFolder, recurse }: Transfer): Promise<Entry[]> {
   const source = await statOrFail(from);
   const existing = await to.storage.stat(to.path);
@@ -31,11 +31,11 @@ export async function copy({ from, to, toIsFolder, recurse }: Transfer): Promise
     return [source];
   }
   if (!recurse) {
-    const message = `${from.url} is a folder. Pass { recurse: true } to take all that is in it.`;
-    throw invalidOption(message);
+    const message = `${from.url} is a folder. Pass { recurse: true } to include everything in it.`;
+    throw invalidOption(message, { file: from.url, suggestions: [{ option: 'recurse', values: [true] }] });
   }
   if (existing && !existing.isFolder) {
-    throw new LakesinkError('ALREADY_EXISTS', `Cannot copy the folder ${from.url} onto the file ${to.url}.`);
+    throw alreadyExists(to.url, `Cannot copy the folder ${from.url} onto the file ${to.url}.`);
   }
 
   refuseNesting(from, to);
@@ -61,7 +61,7 @@ async function copyFile(source: Entry, from: Location, to: Location): Promise<vo
   await to.storage.remove([temp.path]);
 }
 
-/** Stages every file before any shows, so that a failure to read or upload changes nothing at the target. */
+/** Stages every file before publishing any, so that a failed read or upload changes nothing at the target. */
 async function copyFolder(source: Entry, from: Location, to: Location): Promise<Entry[]> {
   const { storage } = to;
   const staging = childOf(to, COPY_PREFIX + randomUUID());
@@ -69,7 +69,7 @@ async function copyFolder(source: Entry, from: Location, to: Location): Promise<
   const temps: string[] = [];
 
   try {
-    await guardTop(source, to, staging);
+    await makePrivateRoot(source, to, staging);
     await storage.put(probe.path, new Uint8Array());
     const tree = await listTree(from);
     await checkFolderCopy({ from, to, probe, tree });
@@ -82,7 +82,7 @@ async function copyFolder(source: Entry, from: Location, to: Location): Promise<
     });
     await checkDatasetsUnchanged(from, tree);
 
-    await guardFolders(tree, to);
+    await makePrivateFolders(tree, to);
     await mapInParallel(emptyFolders(tree), CONCURRENCY, (name) =>
       storage.makeFolder(childOf(to, name).path),
     );
@@ -100,7 +100,7 @@ async function copyFolder(source: Entry, from: Location, to: Location): Promise<
 }
 
 async function stageCopy(source: Entry, from: Location, to: Location, temp: Location): Promise<StagedFile> {
-  const file = stageLike(source, temp, to);
+  const file = stageWithMode(source, temp, to);
   try {
     for await (const chunk of from.storage.read(from.path)) await file.write(chunk);
     return await file.close();
@@ -110,7 +110,7 @@ async function stageCopy(source: Entry, from: Location, to: Location, temp: Loca
   }
 }
 
-/** `_SUCCESS` tells other engines that a folder is whole, so it is absent while the folder changes. */
+/** `_SUCCESS` tells other engines that a folder is complete, so it must be absent while the folder changes. */
 async function publishWithMarkersLast({ storage }: Location, staged: readonly StagedFile[]): Promise<void> {
   const isMarker = ({ target }: StagedFile): boolean => nameOf(target) === '_SUCCESS';
   const markers = staged.filter(isMarker);
@@ -120,10 +120,66 @@ async function publishWithMarkersLast({ storage }: Location, staged: readonly St
   await storage.publish(markers);
 }
 
-/** The others come to be with their contents. */
+/** The folders that must be made explicitly. Publishing a file makes the folders above it. */
 function emptyFolders(tree: ReadonlyMap<string, Entry>): string[] {
   const parents = new Set([...tree.values()].map(({ path }) => parentOf(path)));
   return [...tree]
     .filter(([, entry]) => entry.isFolder && !parents.has(entry.path))
     .map(([name]) => name.slice(0, -1));
+}
+
+/** Copies, and then removes the source, unless a file in it was added or changed during the copy. */
+export async function move(transfer: Transfer): Promise<void> {
+  const { from, to } = transfer;
+  refuseRoot('move', from);
+  const copied = new Map((await copy(transfer)).map((entry) => [entry.path, entry]));
+
+  const removal = await planRemoval(from, await statOrFail(from));
+  const newer = removal.files.find(
+    (entry) => !entry.isFolder && !isTempFile(entry.path) && !isUnchanged(entry, copied.get(entry.path)),
+  );
+  if (newer) {
+    throw new LakesinkError(
+      'CONFLICT',
+      `${from.url} was copied to ${to.url} but not removed, because ${from.storage.url(newer.path)} ` +
+        'was written meanwhile. Move it again when its writer has finished.',
+      { file: from.storage.url(newer.path), retryable: true },
+    );
+  }
+  await applyRemoval(from.storage, removal);
+}
+
+function isUnchanged(now: Entry, copied: Entry | undefined): boolean {
+  return now.size === copied?.size && now.modifiedAt === copied.modifiedAt;
+}
+
+const DEFAULT_FILE_MODE = 0o666;
+const OWNER_ONLY = 0o700;
+const GROUP_AND_OTHERS_CAN_LIST = 0o055;
+
+/** Stages a copy with its source's mode: nobody may read a copy who could not read the source. */
+function stageWithMode({ mode = DEFAULT_FILE_MODE }: Entry, temp: Location, to: Location): TempFile {
+  return to.storage.stage(temp.path, to.path, { mode });
+}
+
+/** Makes the target as private as the source, and lets only the owner into the staging folder. */
+async function makePrivateRoot(source: Entry, to: Location, staging: Location): Promise<void> {
+  if (isPrivate(source)) await makeFolder(to, source);
+  if (source.mode !== undefined) await makeFolder(staging, { mode: OWNER_ONLY });
+}
+
+/** Makes a tree's private folders with their modes, parents first. Call it before publishing their files. */
+async function makePrivateFolders(tree: ReadonlyMap<string, Entry>, to: Location): Promise<void> {
+  const folders = [...tree].filter(([, entry]) => entry.isFolder && isPrivate(entry));
+  for (const [name, entry] of folders.sort(([a], [b]) => a.length - b.length)) {
+    await makeFolder(childOf(to, name.slice(0, -1)), entry);
+  }
+}
+
+function isPrivate({ mode }: Entry): boolean {
+  return mode !== undefined && (mode & GROUP_AND_OTHERS_CAN_LIST) !== GROUP_AND_OTHERS_CAN_LIST;
+}
+
+function makeFolder(folder: Location, { mode }: Permissions): Promise<void> {
+  return folder.storage.makeFolder(folder.path, { mode });
 }

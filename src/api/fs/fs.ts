@@ -1,13 +1,13 @@
 import { Readable } from 'node:stream';
-import { LakesinkError } from '../../core/error.ts';
+import { quote } from '../../core/error.ts';
+import type { Location } from '../../core/location.ts';
 import { concatenate } from '../../core/location.ts';
-import { checkOptions } from '../../core/options.ts';
+import { checkOptions, invalidOption } from '../../core/options.ts';
 import { checkUrl, locate } from '../../locate/locate.ts';
 import { addMount, allMounts, removeMount } from '../../locate/mounts.ts';
 import { STORE_RULES, type StoreOptions } from '../../locate/options.ts';
-import { copy, type Transfer } from './copy.ts';
+import { copy, move, type Transfer } from './copy.ts';
 import { type FileInfo, list } from './list.ts';
-import { move } from './move.ts';
 import {
   HEAD_RULES,
   type HeadOptions,
@@ -19,12 +19,12 @@ import {
   type RecurseOptions,
   readOptions,
 } from './options.ts';
-import { put } from './put.ts';
 import { remove } from './remove.ts';
+import { alreadyExists } from './tree.ts';
 
 /** One entry of `fs.mounts()`. */
 export interface MountInfo {
-  /** As `/mnt/lake`. */
+  /** Such as `/mnt/lake`. */
   readonly mountPoint: string;
   /** The URL that is mounted there. */
   readonly source: string;
@@ -33,8 +33,8 @@ export interface MountInfo {
 const HEAD_BYTES = 65_536;
 
 /**
- * Files and folders on any store, as Databricks' `dbutils.fs`. Where that takes a last flag or number, so do
- * these calls, or else an object of options.
+ * File operations on any store, modelled on Databricks' `dbutils.fs`. Where that takes a flag or a number as its last
+ * argument, these calls take the same value or an object of options.
  */
 export const fs = {
   /** What is in a folder: folders first, then files, each by name. `NOT_FOUND` if the path is missing. */
@@ -43,7 +43,7 @@ export const fs = {
     return list(url, options);
   },
 
-  /** The start of a file as UTF-8 text, less a last character that the limit would cut. */
+  /** The start of a file as UTF-8 text. A last character that `maxBytes` would split is left out. */
   async head(url: string, maxBytes?: number | HeadOptions, options?: StoreOptions): Promise<string> {
     const { maxBytes: end = HEAD_BYTES, ...store } = readOptions<HeadOptions>(
       'fs.head',
@@ -64,7 +64,7 @@ export const fs = {
     options?: StoreOptions,
   ): Promise<boolean> {
     const settings = readOptions<PutOptions>('fs.put', PUT_RULES, overwrite, options);
-    await put(await locate(url, settings), contents, settings.overwrite ?? false);
+    await putFile(await locate(url, settings), contents, settings.overwrite ?? false);
     return true;
   },
 
@@ -75,9 +75,8 @@ export const fs = {
     recurse?: boolean | RecurseOptions,
     options?: StoreOptions,
   ): Promise<boolean> {
-    await copy(
-      await locateTransfer(from, to, readOptions<RecurseOptions>('fs.cp', RECURSE_RULES, recurse, options)),
-    );
+    const settings = readOptions<RecurseOptions>('fs.cp', RECURSE_RULES, recurse, options);
+    await copy(await locateTransfer(from, to, settings));
     return true;
   },
 
@@ -88,16 +87,15 @@ export const fs = {
     recurse?: boolean | RecurseOptions,
     options?: StoreOptions,
   ): Promise<boolean> {
-    await move(
-      await locateTransfer(from, to, readOptions<RecurseOptions>('fs.mv', RECURSE_RULES, recurse, options)),
-    );
+    const settings = readOptions<RecurseOptions>('fs.mv', RECURSE_RULES, recurse, options);
+    await move(await locateTransfer(from, to, settings));
     return true;
   },
 
   /** Removes a file, an empty folder, or with `recurse` any folder but a store's root. `false` if it is missing. */
   async rm(url: string, recurse?: boolean | RecurseOptions, options?: StoreOptions): Promise<boolean> {
     const settings = readOptions<RecurseOptions>('fs.rm', RECURSE_RULES, recurse, options);
-    return remove(await locate(url, settings), recurses(settings));
+    return remove(await locate(url, settings), isRecursive(settings));
   },
 
   /** Makes a folder and its parents, if they are missing. */
@@ -105,7 +103,7 @@ export const fs = {
     checkOptions('fs.mkdirs', options, STORE_RULES);
     const { storage, path, url: shown } = await locate(url, options);
     if ((await storage.stat(path))?.isFolder === false) {
-      throw new LakesinkError('ALREADY_EXISTS', `Cannot make the folder ${shown}: a file has that name.`);
+      throw alreadyExists(shown, `Cannot make the folder ${shown}: a file has that name.`);
     }
     await storage.makeFolder(path);
     return true;
@@ -137,7 +135,7 @@ export const fs = {
   },
 };
 
-function recurses({ recurse, recursive }: RecurseOptions): boolean {
+function isRecursive({ recurse, recursive }: RecurseOptions): boolean {
   return recurse ?? recursive ?? false;
 }
 
@@ -146,11 +144,36 @@ async function locateTransfer(from: string, to: string, options: RecurseOptions)
     from: await locate(from, options),
     to: await locate(to, options),
     toIsFolder: to.endsWith('/'),
-    recurse: recurses(options),
+    recurse: isRecursive(options),
   };
 }
 
 async function* readFile(url: string, options: StoreOptions): AsyncGenerator<Uint8Array> {
   const { storage, path } = await locate(url, options);
   yield* storage.read(path);
+}
+
+async function putFile(
+  { storage, path, url }: Location,
+  contents: unknown,
+  overwrite: boolean,
+): Promise<void> {
+  const bytes = bytesOf(contents);
+  const existing = await storage.stat(path);
+  if (existing?.isFolder) throw alreadyExists(url, `${url} is a folder. Name a file in it.`);
+
+  if (overwrite || !existing) {
+    if (await storage.put(path, bytes, { ifAbsent: !overwrite })) return;
+    // If a reply was lost and the put was retried, the existing file is the one that this call wrote.
+    const found = await concatenate(storage.read(path, { start: 0, end: bytes.length + 1 }));
+    if (found.equals(bytes)) return;
+  }
+  const suggestions = [{ option: 'overwrite', values: [true] }];
+  throw alreadyExists(url, `${url} exists. Pass { overwrite: true } to replace it.`, { suggestions });
+}
+
+function bytesOf(contents: unknown): Uint8Array {
+  if (typeof contents === 'string') return Buffer.from(contents);
+  if (contents instanceof Uint8Array) return contents;
+  throw invalidOption(`fs.put takes text or bytes, not ${quote(typeof contents)}.`);
 }

@@ -2,6 +2,7 @@ import { posix } from 'node:path';
 import { childOf, type Location, listAll } from '../../core/location.ts';
 import { nameOf, parentOf, relativeTo } from '../../core/path.ts';
 import type { Entry } from '../../core/storage.ts';
+import { impliedFolder } from '../../core/storage.ts';
 import { checkUrl, locate } from '../../locate/locate.ts';
 import { namesAboveMounts, parseMountPath } from '../../locate/mounts.ts';
 import { OWN_FOLDER } from '../../table/hive/paths.ts';
@@ -22,7 +23,7 @@ export interface FileInfo {
   readonly isDir: boolean;
 }
 
-/** In a recursive listing each folder is followed by what it holds. */
+/** In a recursive listing, each folder is followed by its contents. */
 export async function list(url: string, options: ListOptions): Promise<FileInfo[]> {
   const shown = checkUrl(url, options);
   const mounts = options.storage ? [] : mountFoldersIn(shown);
@@ -35,13 +36,13 @@ export async function list(url: string, options: ListOptions): Promise<FileInfo[
   return trees.flat();
 }
 
-/** A folder such as `/mnt` is in no store: it holds the ways to the mounts. */
+/** A folder such as `/mnt` is not in any store. Its entries are the folders that lead to mount points. */
 function mountFoldersIn(url: string): FileInfo[] {
   const path = parseMountPath(url)?.path;
   if (path === undefined) return [];
 
   return namesAboveMounts(path).map((name) =>
-    toFileInfo(`dbfs:${posix.join(path, name)}`, { path: name, isFolder: true, size: 0, modifiedAt: 0 }),
+    toFileInfo(`dbfs:${posix.join(path, name)}`, impliedFolder(name)),
   );
 }
 
@@ -73,11 +74,6 @@ function foldersFirst(a: Entry, b: Entry): number {
 
 function toFileInfo(url: string, { path, isFolder, size, modifiedAt }: Entry): FileInfo {
   const slash = isFolder ? '/' : '';
-  return {
-    path: url + slash,
-    name: nameOf(path) + slash,
-    size,
-    modificationTime: modifiedAt,
-    isDir: isFolder,
-  };
+  const name = nameOf(path) + slash;
+  return { path: url + slash, name, size, modificationTime: modifiedAt, isDir: isFolder };
 }

@@ -3,7 +3,7 @@ import { STORE_RULES, type StoreOptions } from '../../locate/options.ts';
 
 /** The options of `fs.ls`. */
 export interface ListOptions extends StoreOptions {
-  /** Go down into every folder. */
+  /** Also list the contents of every subfolder. */
   readonly recursive?: boolean;
   /** Also show `_lakesink/`. */
   readonly all?: boolean;
@@ -23,13 +23,13 @@ export interface PutOptions extends StoreOptions {
 
 /** The options of `fs.cp`, `fs.mv` and `fs.rm`. */
 export interface RecurseOptions extends StoreOptions {
-  /** Take a folder with all that is in it. */
+  /** Include everything in a folder. */
   readonly recurse?: boolean;
   /** The same as `recurse`, as `fs.ls` and Node spell it. */
   readonly recursive?: boolean;
 }
 
-// What stands in a flag's place by mistake may be a URL that holds a key.
+// An argument passed in a flag's position by mistake may be a URL that holds a key.
 const FLAG = secret(BOOLEAN);
 
 export const LIST_RULES: Rules<ListOptions> = { recursive: FLAG, all: FLAG, ...STORE_RULES };
@@ -38,8 +38,8 @@ export const PUT_RULES: Rules<PutOptions> = { overwrite: FLAG, ...STORE_RULES };
 export const RECURSE_RULES: Rules<RecurseOptions> = { recurse: FLAG, recursive: FLAG, ...STORE_RULES };
 
 /**
- * A call's options, checked. `last` is the options, or as in dbutils the bare value of the first rule's option,
- * which store options may follow.
+ * Checks and merges a call's options. `last` is an object of options or, as in dbutils, the bare value of the first
+ * option in `rules`. `more` holds the store options that may follow a bare value.
  */
 export function readOptions<Options extends StoreOptions>(
   call: string,

@@ -8,7 +8,7 @@ import { isTempFile } from './tree.ts';
 
 const CONCURRENCY = 16;
 
-/** What a delete takes: files and symbolic links, and the folders of each level, from the top down. */
+/** What to remove: the files and symbolic links, and the folders grouped by depth, shallowest first. */
 export interface Removal {
   readonly files: readonly Entry[];
   readonly levels: readonly (readonly Entry[])[];
@@ -19,38 +19,41 @@ export async function remove(location: Location, recurse: boolean): Promise<bool
   const top = await location.storage.stat(location.path);
   if (!top) return false;
 
-  if (!recurse && isRealFolder(top) && (await listAll(location)).length > 0) {
-    const message = `${location.url} is not empty. Pass { recurse: true } to remove all that is in it.`;
-    throw invalidOption(message);
+  if (!recurse && isFolderNotLink(top) && (await listAll(location)).length > 0) {
+    const message = `${location.url} is not empty. Pass { recurse: true } to remove everything in it.`;
+    throw invalidOption(message, {
+      file: location.url,
+      suggestions: [{ option: 'recurse', values: [true] }],
+    });
   }
   const removal =
-    recurse || !isRealFolder(top) ? await planRemoval(location, top) : { files: [], levels: [[top]] };
-  await carryOut(location.storage, removal);
+    recurse || !isFolderNotLink(top) ? await planRemoval(location, top) : { files: [], levels: [[top]] };
+  await applyRemoval(location.storage, removal);
   return true;
 }
 
 export function refuseRoot(action: string, { path, url }: Location): void {
   if (path !== '') return;
   const message = `Refusing to ${action} ${url}, the root of a disk, bucket or container. Name a folder in it.`;
-  throw invalidOption(message);
+  throw invalidOption(message, { file: url });
 }
 
-/** Goes level by level, because a recursive listing would follow links. */
+/** Lists one level at a time, because a recursive listing would follow symbolic links. */
 export async function planRemoval(location: Location, top: Entry): Promise<Removal> {
   const files: Entry[][] = [];
   const levels: Entry[][] = [];
 
   for (let level = [top]; level.length > 0; ) {
-    const folders = level.filter(isRealFolder);
-    files.push(level.filter((entry) => !isRealFolder(entry)));
+    const folders = level.filter(isFolderNotLink);
+    files.push(level.filter((entry) => !isFolderNotLink(entry)));
     levels.push(folders);
     level = (await mapInParallel(folders, CONCURRENCY, ({ path }) => listAll({ ...location, path }))).flat();
   }
   return { files: files.flat(), levels };
 }
 
-/** `_SUCCESS` goes first, and then a dataset's journal, so that half a dataset never passes for a whole one. */
-export async function carryOut(storage: Storage, { files, levels }: Removal): Promise<void> {
+/** Removes `_SUCCESS` first and journals before data, so that a half-removed dataset never looks complete. */
+export async function applyRemoval(storage: Storage, { files, levels }: Removal): Promise<void> {
   const left = new Set(files.map(({ path }) => path));
   const take = (matches: (path: string) => boolean): string[] =>
     [...left].filter((path) => matches(path) && left.delete(path));
@@ -65,6 +68,6 @@ export async function carryOut(storage: Storage, { files, levels }: Removal): Pr
   }
 }
 
-function isRealFolder(entry: Entry): boolean {
+function isFolderNotLink(entry: Entry): boolean {
   return entry.isFolder && !entry.isLink;
 }

@@ -2,9 +2,9 @@ import { setImmediate as tick } from 'node:timers/promises';
 import { inspect } from 'node:util';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { PART_SIZE, Parts, uploadBuffer } from '../../../adapters/remote/parts.ts';
-import { concurrency, Requests } from '../../../adapters/remote/requests.ts';
+import { MAX_REQUESTS, Requests } from '../../../adapters/remote/requests.ts';
 import { StoreCache } from '../../../adapters/remote/store-cache.ts';
+import { PART_SIZE, Parts, uploadBuffer } from '../../../adapters/remote/upload.ts';
 
 const requests = (options) => new Requests(options, ({ status }) => ({ status }));
 
@@ -46,7 +46,7 @@ test('requests run side by side, up to the limit', async () => {
   };
   await Promise.all(Array.from({ length: 100 }, () => limited.run(send)));
 
-  expect(most).toBe(concurrency);
+  expect(most).toBe(MAX_REQUESTS);
 });
 
 test('any chunks are cut into whole parts in order, within the upload buffer', async () => {

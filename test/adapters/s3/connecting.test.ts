@@ -66,6 +66,17 @@ describe('the options of openS3', () => {
     expectAll([error], 'INVALID_OPTION', text);
     expect(inspect(error)).not.toContain('hunter2');
   });
+
+  test.each(['localhost:9000', '127.0.0.1:9000', 'http://id:hunter2@127.0.0.1:9000'])(
+    'the endpoint %s is refused in the environment too',
+    async (endpoint) => {
+      vi.stubEnv('AWS_ENDPOINT_URL', endpoint);
+      const error = await openS3('lake', { region: 'us-east-1', credentials }).catch((error) => error);
+
+      expect(error).toMatchObject({ code: 'INVALID_OPTION', details: { option: 's3.endpoint' } });
+      expect(inspect(error)).not.toContain('hunter2');
+    },
+  );
 });
 
 describe('a bucket on AWS', () => {

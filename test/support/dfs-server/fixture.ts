@@ -1,5 +1,5 @@
 import { onTestFinished } from 'vitest';
-import { openAdls } from '../../../adapters/adls/storage.ts';
+import { openAdls } from '../../../adapters/adls/open.ts';
 import { concatenate, listAll } from '../../../src/core/location.ts';
 import { type Fault, type Quirks, type Request, startDfsServer } from '../dfs-server.ts';
 

@@ -6,15 +6,15 @@ export const PART_SIZE = 8 * 2 ** 20;
 /** One part fills while the one before it is sent. */
 export const uploadBuffer = 2 * PART_SIZE;
 
-/** Cuts a stream of chunks into parts of `PART_SIZE`, and sends them in order, one at a time. */
+/** Splits a stream of chunks into parts of `PART_SIZE`, and sends them in order, one at a time. */
 export class Parts {
-  readonly #send: (part: Buffer, index: number) => Promise<void>;
+  readonly #send: (part: Buffer, index: number) => Promise<unknown>;
   #chunks: Uint8Array[] = [];
   #held = 0;
   #count = 0;
-  #sending: Promise<void> = Promise.resolve();
+  #sending: Promise<unknown> = Promise.resolve();
 
-  constructor(send: (part: Buffer, index: number) => Promise<void>) {
+  constructor(send: (part: Buffer, index: number) => Promise<unknown>) {
     this.#send = send;
   }
 
@@ -35,8 +35,8 @@ export class Parts {
   }
 
   /**
-   * Waits for the part under way, and gives the last one for the caller to send, with the file's `size`.
-   * If its `index` is 0 it is the whole file, and only then can it be empty.
+   * Waits for the part in flight, and returns the last part for the caller to send, with the file's `size`. If
+   * `index` is 0, that part is the whole file. Only then can it be empty.
    */
   async end(): Promise<{ part: Buffer; index: number; size: number }> {
     await this.#sending;
@@ -44,7 +44,7 @@ export class Parts {
     return { part: this.#take(), index: this.#count, size };
   }
 
-  /** Drops what is held, and waits for the part under way, however it ends. */
+  /** Drops the buffered bytes, and waits for the part in flight to succeed or fail. */
   async abandon(): Promise<void> {
     this.#chunks = [];
     await Promise.allSettled([this.#sending]);

@@ -1,15 +1,18 @@
-/** What an adapter picks out of its SDK's error. */
+import type { ErrorCode } from '../../src/core/error.ts';
+import { LakesinkError } from '../../src/core/error.ts';
+
+/** The fields that an adapter copies from its SDK's error. */
 export interface Failure {
   /** The HTTP status, if the service answered. */
-  readonly status?: number | undefined;
+  readonly status?: number;
   /** The service's error code or the system's, such as `NoSuchKey` or `ECONNRESET`. */
-  readonly code?: string | undefined;
-  /** What the vendor's support asks for. */
-  readonly requestId?: string | undefined;
-  /** More words for people, known to hold no secret. A service's message may quote the request. */
-  readonly detail?: string | undefined;
-  /** Whether another attempt may succeed, where status and code would say otherwise. */
-  readonly transient?: boolean | undefined;
+  readonly code?: string;
+  /** The id that the vendor's support needs to trace the request. */
+  readonly requestId?: string;
+  /** Extra text for the message. It must hold no secret, and a service's own message may quote the signed request. */
+  readonly detail?: string;
+  /** Overrides the default, taken from `status` and `code`, of whether a retry may succeed. */
+  readonly transient?: boolean;
 }
 
 const TRANSIENT_STATUSES = new Set([408, 429, 500, 502, 503, 504]);
@@ -46,4 +49,20 @@ export class RequestError extends Error {
     this.requestId = requestId;
     this.transient = transient ?? (TRANSIENT_STATUSES.has(status ?? 0) || TRANSIENT_CODES.has(code ?? ''));
   }
+}
+
+/** The code and the advice for a failed request, followed by the options that the advice names. */
+export type Diagnosis = [code: ErrorCode, advice: string, ...options: string[]];
+
+/** The error that users see: "Cannot <action> <file> (<cause>). <advice>". */
+export function explain(
+  cause: RequestError,
+  action: string,
+  file: string,
+  diagnosis: Diagnosis,
+): LakesinkError {
+  const [code, advice, ...options] = diagnosis;
+  const message = `Cannot ${action} ${file} (${cause.message}). ${advice}`.trim();
+  const suggestions = options.map((option) => ({ option }));
+  return new LakesinkError(code, message, { file, cause, retryable: cause.transient, suggestions });
 }

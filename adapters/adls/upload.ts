@@ -1,20 +1,20 @@
 import { randomUUID } from 'node:crypto';
 import type { StagedFile, TempFile } from '../../src/core/storage.ts';
-import { Parts } from '../remote/parts.ts';
-import type { Container } from './container.ts';
+import { Parts } from '../remote/upload.ts';
+import type { Container } from './client.ts';
 import { checkWritable } from './names.ts';
-import { type Namespace, ticketKey, withParents } from './namespace.ts';
+import { type Namespace, UPLOAD_ID_KEY, withParents } from './namespace.ts';
 
-/** Runs one step of an upload, and explains its failure. */
-export type Step = (work: (namespace: Namespace) => Promise<unknown>) => Promise<unknown>;
+/** Runs one step of an upload, and turns its failure into an error for users. */
+type Step = (work: (namespace: Namespace) => Promise<unknown>) => Promise<unknown>;
 
-/** A block blob in the making: one Put Blob if it fits in a part, and otherwise blocks and their list. */
+/** Uploads a block blob: with one Put Blob if it fits in a part, and otherwise with Put Block and Put Block List. */
 export class AdlsTempFile implements TempFile {
   readonly #container: Container;
   readonly #temp: string;
   readonly #target: string;
   readonly #step: Step;
-  readonly #ticket = randomUUID();
+  readonly #uploadId = randomUUID();
   readonly #blockIds: string[] = [];
   readonly #parts = new Parts((part, index) => this.#sendBlock(part, index));
   #mayExist = false;
@@ -32,7 +32,7 @@ export class AdlsTempFile implements TempFile {
 
   async close(): Promise<StagedFile> {
     const { part, index, size } = await this.#parts.end();
-    const metadata = { [ticketKey]: this.#ticket };
+    const metadata = { [UPLOAD_ID_KEY]: this.#uploadId };
 
     if (index === 0) {
       await this.#create(part, { metadata });
@@ -43,7 +43,7 @@ export class AdlsTempFile implements TempFile {
         this.#container.send((options) => blob.commitBlockList(this.#blockIds, { ...options, metadata })),
       );
     }
-    return { temp: this.#temp, target: this.#target, size, ticket: this.#ticket };
+    return { temp: this.#temp, target: this.#target, size, ticket: this.#uploadId };
   }
 
   async abort(): Promise<void> {
@@ -52,12 +52,12 @@ export class AdlsTempFile implements TempFile {
   }
 
   async #sendBlock(part: Buffer, index: number): Promise<void> {
-    // Blocks are invisible until they are committed, so an empty blob stands for them. It is conditional
-    // because a Put Blob that landed late would drop the blocks, or empty the finished file.
+    // Azure does not list uncommitted blocks, so an empty blob makes the temp file visible. The write is conditional
+    // because a Put Blob that arrived late would drop the blocks, or empty the finished file.
     if (index === 0) await this.#create(new Uint8Array(), { ifAbsent: true });
 
     // A blob's block ids must all have one length.
-    const id = Buffer.from(`${this.#ticket}-${String(index).padStart(5, '0')}`).toString('base64');
+    const id = Buffer.from(`${this.#uploadId}-${String(index).padStart(5, '0')}`).toString('base64');
     this.#blockIds.push(id);
     const blob = this.#container.blob(this.#temp);
     await this.#step(() =>
