@@ -7,8 +7,7 @@ import type {
 import type { DataLakeFileSystemClient, DataLakePathClient } from '@azure/storage-file-datalake';
 import { LakesinkError } from '../../src/core/error.ts';
 import { joinPath } from '../../src/core/path.ts';
-import type { ByteRange } from '../../src/core/storage.ts';
-import { fileNotFound } from '../../src/core/storage.ts';
+import { type ByteRange, fileNotFound } from '../../src/core/storage.ts';
 import { download, fileSizeIn, type Piece, receive } from '../remote/download.ts';
 import { RequestError } from '../remote/errors.ts';
 import { Requests } from '../remote/requests.ts';
@@ -17,7 +16,8 @@ import { ALREADY_EXISTS, describeFailure, failedWith, ignoreCodes, MISSING_PATH 
 import { checkReachable } from './names.ts';
 import type { AdlsAddress, AdlsOptions } from './options.ts';
 
-type Metadata = Record<string, string>;
+export type PutOptions = { readonly ifAbsent?: boolean; readonly metadata?: Record<string, string> };
+type Send<Result> = (options: { abortSignal: AbortSignal }) => Promise<Result>;
 
 /** The SDKs' clients for one container, and the single requests that the rest of the adapter shares. */
 export class Container {
@@ -53,10 +53,7 @@ export class Container {
   }
 
   /** Sends one request, with a timeout and retries. `bytes` is the size of its upload. */
-  send<Result>(
-    request: (options: { abortSignal: AbortSignal }) => Promise<Result>,
-    bytes = 0,
-  ): Promise<Result> {
+  send<Result>(request: Send<Result>, bytes = 0): Promise<Result> {
     return this.requests.run(({ signal }) => request({ abortSignal: signal }), bytes);
   }
 
@@ -65,12 +62,7 @@ export class Container {
   }
 
   /** Uses Put Blob, which is atomic. An upload through DFS takes three requests, and shows an empty file first. */
-  async put(
-    path: string,
-    bytes: Uint8Array,
-    how: { ifAbsent?: boolean; metadata?: Metadata },
-  ): Promise<boolean> {
-    const { ifAbsent, metadata } = how;
+  async put(path: string, bytes: Uint8Array, { ifAbsent, metadata }: PutOptions): Promise<boolean> {
     const conditions = ifAbsent ? { ifNoneMatch: '*' } : {};
     const reply = await this.send(
       (options) => this.blob(path).upload(bytes, bytes.length, { ...options, conditions, metadata }),
@@ -81,9 +73,9 @@ export class Container {
 
   /** With an `etag`, a blob that has been replaced since is left alone. */
   async delete(path: string, etag?: string): Promise<void> {
-    await this.send((options) => this.blob(path).delete({ ...options, conditions: { ifMatch: etag } })).catch(
-      ignoreCodes([...MISSING_PATH, 'ConditionNotMet']),
-    );
+    const conditions = { ifMatch: etag };
+    const request = this.send((options) => this.blob(path).delete({ ...options, conditions }));
+    await request.catch(ignoreCodes([...MISSING_PATH, 'ConditionNotMet']));
   }
 }
 
@@ -99,9 +91,8 @@ export function isFolder({ metadata, _response }: BlobGetPropertiesResponse): bo
 
 export function isListedFolder({ metadata, properties }: BlobItem): boolean {
   // The SDK passes on the XML elements that it has no name for.
-  return (
-    hasFolderMetadata(metadata) || ('ResourceType' in properties && properties.ResourceType === 'directory')
-  );
+  const isDirectory = 'ResourceType' in properties && properties.ResourceType === 'directory';
+  return isDirectory || hasFolderMetadata(metadata);
 }
 
 /** Listings keep the letter case in which another tool wrote the metadata. */

@@ -4,8 +4,7 @@ import type { DataLakeFileSystemClient } from '@azure/storage-file-datalake';
 import { messageOf, quote } from '../../src/core/error.ts';
 import { invalidOption } from '../../src/core/options.ts';
 import { accountInConnectionString, accountInUrl, accountOf, atEndpoint, isMicrosoftHost } from './names.ts';
-import type { AdlsAddress, AdlsOptions } from './options.ts';
-import { SIGN_IN_OPTIONS } from './options.ts';
+import { type AdlsAddress, type AdlsOptions, SIGN_IN_OPTIONS } from './options.ts';
 
 /** The clients for one container: `blobs` uses the account's Blob endpoint, and `paths` its DFS endpoint. */
 export interface Clients {

@@ -1,7 +1,6 @@
 import type { RestError } from '@azure/storage-blob';
 import { quote } from '../../src/core/error.ts';
-import type { Diagnosis } from '../remote/errors.ts';
-import { type Failure, RequestError } from '../remote/errors.ts';
+import { type Diagnosis, type Failure, RequestError } from '../remote/errors.ts';
 import { accountOf } from './names.ts';
 import type { AdlsAddress } from './options.ts';
 
@@ -73,7 +72,12 @@ export function diagnose(
     const advice = 'Check its name, and that DNS knows its blob and dfs hosts.';
     return ['STORAGE', `The storage account ${account} was not found. ${advice}`];
   }
-  if (code === 'NoToken') return ['ACCESS_DENIED', accessAdvice(code, account), 'adls'];
+  if (code === 'NoToken') {
+    const advice =
+      `No Azure identity could sign in for the account ${account}. Run \`az login\`, assign a managed identity, ` +
+      'set AZURE_STORAGE_CONNECTION_STRING to one for this account, or give the adls option.';
+    return ['ACCESS_DENIED', advice, 'adls'];
+  }
   if (status === 401 || status === 403) return ['ACCESS_DENIED', accessAdvice(code, account)];
   if (PATH_CONFLICTS.includes(code)) {
     const problem = 'A file stands where a folder should be, or the reverse.';
@@ -93,11 +97,6 @@ export function diagnose(
 
 function accessAdvice(code: string, account: string): string {
   switch (code) {
-    case 'NoToken':
-      return (
-        `No Azure identity could sign in for the account ${account}. Run \`az login\`, assign a managed identity, ` +
-        'set AZURE_STORAGE_CONNECTION_STRING to one for this account, or give the adls option.'
-      );
     case 'AuthenticationFailed':
     case 'InvalidAuthenticationInfo':
     case 'NoAuthenticationInformation':

@@ -1,9 +1,7 @@
 import type { BlobItem, BlobPrefix } from '@azure/storage-blob';
-import type { Entry } from '../../src/core/storage.ts';
-import { impliedFolder } from '../../src/core/storage.ts';
+import { type Entry, impliedFolder } from '../../src/core/storage.ts';
 import { pathOfKey, prefixOf } from '../remote/keys.ts';
-import type { Container } from './client.ts';
-import { isFolder, isListedFolder } from './client.ts';
+import { type Container, isFolder, isListedFolder } from './client.ts';
 import { ignoreCodes, MISSING_PATH } from './errors.ts';
 import { checkReachable } from './names.ts';
 

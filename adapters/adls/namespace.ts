@@ -1,11 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { BlobGetPropertiesResponse, BlobRequestConditions } from '@azure/storage-blob';
 import { parentOf } from '../../src/core/path.ts';
-import type { StagedFile } from '../../src/core/storage.ts';
-import { tempFileDiscarded } from '../../src/core/storage.ts';
+import { type StagedFile, tempFileDiscarded } from '../../src/core/storage.ts';
 import { RequestError } from '../remote/errors.ts';
-import type { Container } from './client.ts';
-import { FOLDER_METADATA, isFolder } from './client.ts';
+import { type Container, FOLDER_METADATA, isFolder } from './client.ts';
 import { ALREADY_EXISTS, failedWith, ignoreCodes, MISSING_PATH } from './errors.ts';
 import { listPages } from './list.ts';
 import { checkWritable, isOneLake } from './names.ts';
@@ -22,6 +20,7 @@ export interface Namespace {
 /** The metadata key of an upload's random id, which is its `StagedFile.ticket`. A rename or a copy preserves it. */
 export const UPLOAD_ID_KEY = 'lakesink_upload';
 
+const NOT_EMPTY = ['DirectoryIsNotEmpty', 'DirectoryNotEmpty'];
 const MISSING_PARENT = [...MISSING_PATH, 'ParentNotFound', 'RenameDestinationParentPathNotFound'];
 const MISSING_SOURCE = [...MISSING_PATH, 'SourcePathNotFound', 'CannotVerifyCopySource'];
 
@@ -115,10 +114,9 @@ function hierarchicalNamespace(container: Container): Namespace {
     },
 
     async createFolder(path: string): Promise<void> {
+      const conditions = { ifNoneMatch: '*' };
       await container
-        .send((options) =>
-          container.dfs(path).create('directory', { ...options, conditions: { ifNoneMatch: '*' } }),
-        )
+        .send((options) => container.dfs(path).create('directory', { ...options, conditions }))
         .catch(ignoreCodes(ALREADY_EXISTS));
     },
 
@@ -161,9 +159,7 @@ function flatNamespace(container: Container): Namespace {
 
       const blob = await container.head(path);
       if (blob === undefined || !isFolder(blob)) return;
-      await container
-        .delete(path, blob.etag)
-        .catch(ignoreCodes(['DirectoryIsNotEmpty', 'DirectoryNotEmpty']));
+      await container.delete(path, blob.etag).catch(ignoreCodes(NOT_EMPTY));
     },
   };
 }

@@ -3,8 +3,7 @@ import { StoreCache } from '../remote/store-cache.ts';
 import { Container } from './client.ts';
 import { connect, withEnvironment } from './connect.ts';
 import { checkAddress } from './names.ts';
-import type { AdlsAddress, AdlsOptions } from './options.ts';
-import { checkAdlsOptions } from './options.ts';
+import { type AdlsAddress, type AdlsOptions, checkAdlsOptions } from './options.ts';
 import { AdlsStorage } from './storage.ts';
 
 const stores = new StoreCache();

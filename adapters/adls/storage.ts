@@ -4,8 +4,7 @@ import type { ByteRange, Entry, StagedFile, Storage, TempFile } from '../../src/
 import { explain, RequestError } from '../remote/errors.ts';
 import { MAX_REQUESTS } from '../remote/requests.ts';
 import { uploadBuffer } from '../remote/upload.ts';
-import type { Container } from './client.ts';
-import { isFolder, read } from './client.ts';
+import { type Container, isFolder, read } from './client.ts';
 import { diagnose } from './errors.ts';
 import { list, stat } from './list.ts';
 import { checkWritable, pathProblem } from './names.ts';

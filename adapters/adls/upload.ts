@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { StagedFile, TempFile } from '../../src/core/storage.ts';
 import { Parts } from '../remote/upload.ts';
-import type { Container } from './client.ts';
+import type { Container, PutOptions } from './client.ts';
 import { checkWritable } from './names.ts';
 import { type Namespace, UPLOAD_ID_KEY, withParents } from './namespace.ts';
 
@@ -65,12 +65,12 @@ export class AdlsTempFile implements TempFile {
     );
   }
 
-  async #create(bytes: Uint8Array, how: Parameters<Container['put']>[2]): Promise<void> {
+  async #create(bytes: Uint8Array, options: PutOptions): Promise<void> {
     checkWritable(this.#target);
     checkWritable(this.#temp);
     await this.#step((namespace) => {
       this.#mayExist = true;
-      return withParents(namespace, this.#temp, () => this.#container.put(this.#temp, bytes, how));
+      return withParents(namespace, this.#temp, () => this.#container.put(this.#temp, bytes, options));
     });
   }
 }

@@ -2,8 +2,7 @@ import { promises as fs } from 'node:fs';
 import { basename, dirname, sep } from 'node:path';
 import { mapInParallel } from '../../src/core/async.ts';
 import { LakesinkError, quote } from '../../src/core/error.ts';
-import type { StagedFile } from '../../src/core/storage.ts';
-import { tempFileDiscarded } from '../../src/core/storage.ts';
+import { type StagedFile, tempFileDiscarded } from '../../src/core/storage.ts';
 import { CONCURRENCY, syncFolders, withParent } from './disk.ts';
 import { hasErrno, ignoreCodes, MISSING, rethrowAs } from './errors.ts';
 

@@ -1,8 +1,7 @@
 import fs from 'node:fs';
 import { promisify } from 'node:util';
 import { LakesinkError } from '../../src/core/error.ts';
-import type { ByteRange } from '../../src/core/storage.ts';
-import { fileNotFound } from '../../src/core/storage.ts';
+import { type ByteRange, fileNotFound } from '../../src/core/storage.ts';
 import { withFile } from './disk.ts';
 import { ignoreCodes, MISSING, rethrowAs } from './errors.ts';
 

@@ -3,8 +3,7 @@ import { constants, promises as fs } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { LakesinkError } from '../../src/core/error.ts';
 import type { StagedFile, TempFile } from '../../src/core/storage.ts';
-import type { Access } from './disk.ts';
-import { accessFor, fsync, syncFolders, withFile, withParent, writeAll } from './disk.ts';
+import { type Access, accessFor, fsync, syncFolders, withFile, withParent, writeAll } from './disk.ts';
 import { hasErrno, ignoreCodes, MISSING, rethrowAs } from './errors.ts';
 
 /** Up to this size a file is written and synced with a single open. */

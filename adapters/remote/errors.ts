@@ -1,5 +1,4 @@
-import type { ErrorCode } from '../../src/core/error.ts';
-import { LakesinkError } from '../../src/core/error.ts';
+import { type ErrorCode, LakesinkError } from '../../src/core/error.ts';
 
 /** The fields that an adapter copies from its SDK's error. */
 export interface Failure {

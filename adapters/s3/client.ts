@@ -1,4 +1,3 @@
-import type { S3Client } from '@aws-sdk/client-s3';
 import {
   DeleteObjectCommand,
   DeleteObjectsCommand,
@@ -6,14 +5,14 @@ import {
   HeadObjectCommand,
   type HeadObjectOutput,
   PutObjectCommand,
+  type S3Client,
 } from '@aws-sdk/client-s3';
 import { mapInParallel } from '../../src/core/async.ts';
 import type { ByteRange } from '../../src/core/storage.ts';
-import { download, fileSizeIn, type Piece, receive } from '../remote/download.ts';
+import { download, fileSizeIn, receive } from '../remote/download.ts';
 import { explain, RequestError } from '../remote/errors.ts';
-import type { RemoteOptions } from '../remote/requests.ts';
-import { type Attempt, MAX_REQUESTS, Requests } from '../remote/requests.ts';
-import { type Action, causeOf, describeFailure, diagnose } from './errors.ts';
+import { type Attempt, MAX_REQUESTS, type RemoteOptions, Requests } from '../remote/requests.ts';
+import { type Action, describeFailure, diagnose, ignoreFailures } from './errors.ts';
 
 type Send<Result> = (
   client: S3Client,
@@ -57,38 +56,24 @@ export class Bucket {
 const KEYS_PER_DELETE = 1000;
 
 /** Returns `undefined` if the object or the bucket is missing: a HEAD response has no body to say which. */
-export async function headObject(bucket: Bucket, key: string): Promise<HeadObjectOutput | undefined> {
-  try {
-    return await bucket.request('read', key, (client, options) =>
-      client.send(new HeadObjectCommand({ Bucket: bucket.name, Key: key }), options),
-    );
-  } catch (error) {
-    if (causeOf(error)?.status === 404) return undefined;
-    throw error;
-  }
+export function headObject(bucket: Bucket, key: string): Promise<HeadObjectOutput | undefined> {
+  const input = { Bucket: bucket.name, Key: key };
+  return bucket
+    .request('read', key, (s3, options) => s3.send(new HeadObjectCommand(input), options))
+    .catch(ignoreFailures(404));
 }
 
 export function readObject(bucket: Bucket, key: string, range?: ByteRange): AsyncIterable<Uint8Array> {
-  return download(bucket.url(key), range, (piece) => fetchPiece(bucket, key, piece));
-}
-
-async function fetchPiece(
-  bucket: Bucket,
-  key: string,
-  { start, end }: ByteRange,
-): Promise<Piece | undefined> {
-  const input = { Bucket: bucket.name, Key: key, Range: `bytes=${start}-${end - 1}` };
-  try {
-    return await bucket.request('read', key, async (client, options, attempt) => {
-      const { Body, ContentRange, ETag } = await client.send(new GetObjectCommand(input), options);
+  return download(bucket.url(key), range, ({ start, end }) => {
+    const input = { Bucket: bucket.name, Key: key, Range: `bytes=${start}-${end - 1}` };
+    const piece = bucket.request('read', key, async (s3, options, attempt) => {
+      const { Body, ContentRange, ETag } = await s3.send(new GetObjectCommand(input), options);
       const chunks = await receive(Body as AsyncIterable<Uint8Array>, attempt);
       return { chunks, fileSize: fileSizeIn(ContentRange), etag: ETag };
     });
-  } catch (error) {
     // S3 answers 416 to every range of an empty object.
-    if (causeOf(error)?.status === 416) return undefined;
-    throw error;
-  }
+    return piece.catch(ignoreFailures(416));
+  });
 }
 
 /** Returns `false` if `ifAbsent` is set and the key exists. */
@@ -99,18 +84,10 @@ export async function putObject(
   ifAbsent = false,
 ): Promise<boolean> {
   const input = { Bucket: bucket.name, Key: key, Body: bytes, IfNoneMatch: ifAbsent ? '*' : undefined };
-  try {
-    await bucket.request(
-      'write',
-      key,
-      (client, options) => client.send(new PutObjectCommand(input), options),
-      bytes.length,
-    );
-    return true;
-  } catch (error) {
-    if (ifAbsent && causeOf(error)?.status === 412) return false;
-    throw error;
-  }
+  const reply = await bucket
+    .request('write', key, (s3, options) => s3.send(new PutObjectCommand(input), options), bytes.length)
+    .catch(ifAbsent ? ignoreFailures(412) : undefined);
+  return reply !== undefined;
 }
 
 /** Deletes in batches. A key that a batch fails to delete gets its own request, with retries and a precise error. */
@@ -122,8 +99,8 @@ export async function deleteObjects(bucket: Bucket, keys: readonly string[]): Pr
   const left = await mapInParallel(batches, 3, (batch) => deleteBatch(bucket, batch));
 
   await mapInParallel(left.flat(), MAX_REQUESTS, (key) =>
-    bucket.request('remove', key, (client, options) =>
-      client.send(new DeleteObjectCommand({ Bucket: bucket.name, Key: key }), options),
+    bucket.request('remove', key, (s3, options) =>
+      s3.send(new DeleteObjectCommand({ Bucket: bucket.name, Key: key }), options),
     ),
   );
 }
@@ -134,18 +111,14 @@ async function deleteBatch(bucket: Bucket, keys: readonly string[]): Promise<rea
   if (second === undefined) return keys;
 
   const input = { Bucket: bucket.name, Delete: { Objects: keys.map((Key) => ({ Key })), Quiet: true } };
-  try {
-    const { Errors = [] } = await bucket.request('remove', first, (client, options) =>
-      client.send(new DeleteObjectsCommand(input), options),
-    );
-    const failed = new Set(Errors.map(({ Key }) => Key));
-    const known = keys.filter((key) => failed.has(key));
-    // XML can alter a key in the response. If a failed key is not recognised, any key may be the one that failed.
-    return known.length === failed.size ? known : keys;
-  } catch (error) {
-    // Older S3-compatible stores require a Content-MD5 that the SDK no longer sends, and XML cannot carry some keys.
-    const status = causeOf(error)?.status;
-    if (status === 400 || status === 501) return keys;
-    throw error;
-  }
+  // Older S3-compatible stores require a Content-MD5 that the SDK no longer sends, and XML cannot carry some keys.
+  const reply = await bucket
+    .request('remove', first, (s3, options) => s3.send(new DeleteObjectsCommand(input), options))
+    .catch(ignoreFailures(400, 501));
+  if (reply === undefined) return keys;
+
+  const failed = new Set(reply.Errors?.map(({ Key }) => Key));
+  const known = keys.filter((key) => failed.has(key));
+  // XML can alter a key in the response. If a failed key is not recognised, any key may be the one that failed.
+  return known.length === failed.size ? known : keys;
 }

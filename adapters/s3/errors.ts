@@ -1,6 +1,5 @@
 import { LakesinkError, quote } from '../../src/core/error.ts';
-import type { Diagnosis } from '../remote/errors.ts';
-import { type Failure, RequestError } from '../remote/errors.ts';
+import { type Diagnosis, type Failure, RequestError } from '../remote/errors.ts';
 
 /** The IAM permission that each action needs. The keys are the verbs of error messages. */
 const PERMISSIONS = {
@@ -66,6 +65,14 @@ export function describeFailure(thrown: unknown): Failure {
 export function regionIn(error: unknown): string | undefined {
   const { $response, Region }: Partial<SdkError> = Object(error);
   return $response?.headers?.['x-amz-bucket-region'] ?? Region;
+}
+
+/** A rejection handler that turns failures with these HTTP statuses or S3 error codes into `undefined`. */
+export function ignoreFailures(...expected: (number | string)[]): (error: unknown) => undefined {
+  return (error) => {
+    const cause = causeOf(error);
+    if (!expected.some((value) => value === cause?.status || value === cause?.code)) throw error;
+  };
 }
 
 /** The failed request behind an error of this adapter. */

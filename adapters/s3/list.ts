@@ -51,8 +51,8 @@ async function* pages(
       // XML cannot carry every character that a key may hold.
       EncodingType: 'url' as const,
     };
-    const page = await bucket.request('list', folder, (client, options) =>
-      client.send(new ListObjectsV2Command(input), options),
+    const page = await bucket.request('list', folder, (s3, options) =>
+      s3.send(new ListObjectsV2Command(input), options),
     );
 
     // The SDK parses any 200 response as an empty listing, even from a web server or a store without ListObjectsV2.

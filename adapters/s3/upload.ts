@@ -12,9 +12,8 @@ import { concatenate } from '../../src/core/location.ts';
 import type { StagedFile, TempFile } from '../../src/core/storage.ts';
 import { MAX_REQUESTS } from '../remote/requests.ts';
 import { Parts } from '../remote/upload.ts';
-import type { Bucket } from './client.ts';
-import { deleteObjects, headObject, putObject, readObject } from './client.ts';
-import { causeOf, unexpectedReply } from './errors.ts';
+import { type Bucket, deleteObjects, headObject, putObject, readObject } from './client.ts';
+import { causeOf, ignoreFailures, unexpectedReply } from './errors.ts';
 
 interface Receipt extends Upload {
   /** Where the receipt was written. A copy of it at another path, made with its dataset, must not abort the upload. */
@@ -124,8 +123,8 @@ interface Upload {
 async function createUpload(bucket: Bucket, target: string): Promise<Upload> {
   const mark = randomUUID();
   const input = { Bucket: bucket.name, Key: target, Metadata: { [MARK_NAME]: mark } };
-  const { UploadId } = await bucket.request('write', target, (client, options) =>
-    client.send(new CreateMultipartUploadCommand(input), options),
+  const { UploadId } = await bucket.request('write', target, (s3, options) =>
+    s3.send(new CreateMultipartUploadCommand(input), options),
   );
   if (!UploadId) throw unexpectedReply('write', bucket.url(target));
   return { target, id: UploadId, mark };
@@ -143,7 +142,7 @@ async function uploadPart(bucket: Bucket, upload: Upload, part: Buffer, index: n
   const { ETag } = await bucket.request(
     'write',
     upload.target,
-    (client, options) => client.send(new UploadPartCommand(input), options),
+    (s3, options) => s3.send(new UploadPartCommand(input), options),
     part.length,
   );
   if (!ETag) throw unexpectedReply('write', bucket.url(upload.target));
@@ -155,8 +154,8 @@ async function completeUpload(bucket: Bucket, upload: Upload, etags: readonly st
   const Parts = etags.map((ETag, index) => ({ ETag, PartNumber: index + 1 }));
   const input = { ...addressOf(bucket, upload), MultipartUpload: { Parts } };
   try {
-    await bucket.request('publish', upload.target, (client, options) =>
-      client.send(new CompleteMultipartUploadCommand(input), options),
+    await bucket.request('publish', upload.target, (s3, options) =>
+      s3.send(new CompleteMultipartUploadCommand(input), options),
     );
   } catch (error) {
     // MinIO gives the same answer for a completed upload as for an aborted one. The target tells them apart.
@@ -168,13 +167,12 @@ async function completeUpload(bucket: Bucket, upload: Upload, etags: readonly st
 
 /** Does nothing to an upload that was completed or aborted. */
 async function abortUpload(bucket: Bucket, upload: Upload): Promise<void> {
-  try {
-    await bucket.request('discard', upload.target, (client, options) =>
-      client.send(new AbortMultipartUploadCommand(addressOf(bucket, upload)), options),
-    );
-  } catch (error) {
-    if (causeOf(error)?.code !== 'NoSuchUpload') throw error;
-  }
+  const input = addressOf(bucket, upload);
+  await bucket
+    .request('discard', upload.target, (s3, options) =>
+      s3.send(new AbortMultipartUploadCommand(input), options),
+    )
+    .catch(ignoreFailures('NoSuchUpload'));
 }
 
 function addressOf(bucket: Bucket, { target, id }: Upload): AbortMultipartUploadRequest {

@@ -1,5 +1,4 @@
-import type { ErrorFacts } from './error.ts';
-import { LakesinkError, quote, quoteAll } from './error.ts';
+import { type ErrorFacts, LakesinkError, quote, quoteAll } from './error.ts';
 
 /** What an option's value must be. */
 export interface Rule {

@@ -1,7 +1,6 @@
 import { Readable } from 'node:stream';
 import { quote } from '../../core/error.ts';
-import type { Location } from '../../core/location.ts';
-import { concatenate } from '../../core/location.ts';
+import { concatenate, type Location } from '../../core/location.ts';
 import { checkOptions, invalidOption } from '../../core/options.ts';
 import { checkUrl, locate } from '../../locate/locate.ts';
 import { addMount, allMounts, removeMount } from '../../locate/mounts.ts';

@@ -1,8 +1,7 @@
 import { posix } from 'node:path';
 import { childOf, type Location, listAll } from '../../core/location.ts';
 import { nameOf, parentOf, relativeTo } from '../../core/path.ts';
-import type { Entry } from '../../core/storage.ts';
-import { impliedFolder } from '../../core/storage.ts';
+import { type Entry, impliedFolder } from '../../core/storage.ts';
 import { checkUrl, locate } from '../../locate/locate.ts';
 import { namesAboveMounts, parseMountPath } from '../../locate/mounts.ts';
 import { OWN_FOLDER } from '../../table/hive/paths.ts';

@@ -1,9 +1,7 @@
-import type { ErrorFacts } from '../../core/error.ts';
-import { LakesinkError } from '../../core/error.ts';
+import { type ErrorFacts, LakesinkError } from '../../core/error.ts';
 import { type Location, listAll } from '../../core/location.ts';
 import { parentOf, relativeTo } from '../../core/path.ts';
-import type { Entry } from '../../core/storage.ts';
-import { impliedFolder } from '../../core/storage.ts';
+import { type Entry, impliedFolder } from '../../core/storage.ts';
 
 /** The name prefix of a copy's temp file or staging folder. */
 export const COPY_PREFIX = '_copy-';
