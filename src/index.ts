@@ -1,4 +1,6 @@
-export { type Dataset, dataset, type ReadOptions, type RepairOptions } from './api/dataset.ts';
+export type { Source } from './api/dataset.ts';
+export { type Dataset, dataset, type ReadOptions } from './api/dataset.ts';
+export type { DatasetOptions } from './api/dataset-options.ts';
 export { createDataFrame, type FrameOptions, type ParseOptions } from './api/frame/create-data-frame.ts';
 export type { ColumnInfo, DataFrame } from './api/frame/data-frame.ts';
 export type { ShowOptions } from './api/frame/show.ts';
@@ -19,11 +21,8 @@ export type { Comparisons, Where, WhereValue } from './filter/where.ts';
 export type { Compression, CsvOptions, FormatName } from './formats/options.ts';
 export type { StoreOptions } from './locate/options.ts';
 export type { CompactOptions } from './operations/compact.ts';
-export type { Source } from './operations/job-input.ts';
-export type { JobTicket, TaskResult } from './operations/job-ticket.ts';
-export type { WriteResult } from './operations/result.ts';
-export type { BeginJobOptions } from './operations/shared-job.ts';
-export type { DatasetOptions } from './operations/target.ts';
+export type { BeginJobOptions, JobTicket, TaskResult } from './operations/distributed.ts';
+export type { WriteResult } from './operations/job.ts';
 export type {
   DeadLetterOptions,
   OffsetOptions,
@@ -31,10 +30,9 @@ export type {
   TaskOptions,
   WriteMode,
   WriteOptions,
-} from './operations/write-options.ts';
+} from './operations/options.ts';
 export type { Partition } from './scan/partitions.ts';
 export type { CommitEvery, Sink, SinkOptions } from './streaming/sink.ts';
 export type { Writer } from './streaming/writer.ts';
-export type { HistoryEntry } from './table/hive/history.ts';
-export type { RepairReport } from './table/hive/repair.ts';
+export type { HistoryEntry, RepairOptions, RepairReport } from './table/table.ts';
 export type { DeadLetter } from './writer/dead-letters.ts';

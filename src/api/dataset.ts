@@ -1,23 +1,29 @@
+import type { Rows } from '../batch/row-source.ts';
+import { rowSource } from '../batch/row-source.ts';
 import { BOOLEAN, checkOptions, OBJECT, type Rules, SIGNAL, wholeNumber } from '../core/options.ts';
 import type { Where } from '../filter/where.ts';
 import { type CompactOptions, compact } from '../operations/compact.ts';
-import type { Source } from '../operations/job-input.ts';
-import type { JobTicket, TaskResult } from '../operations/job-ticket.ts';
-import type { WriteResult } from '../operations/result.ts';
-import { abortJob, type BeginJobOptions, beginJob, commitJob, writeTask } from '../operations/shared-job.ts';
-import { type DatasetOptions, type Target, targetOf } from '../operations/target.ts';
-import { write } from '../operations/write.ts';
-import type { TaskOptions, WriteOptions } from '../operations/write-options.ts';
-import { datasetSource } from '../scan/dataset-source.ts';
+import type { JobTicket, TaskResult } from '../operations/distributed.ts';
+import { abortJob, type BeginJobOptions, beginJob, commitJob, writeTask } from '../operations/distributed.ts';
+import type { WriteResult } from '../operations/job.ts';
+import type { TaskOptions, WriteOptions } from '../operations/options.ts';
 import { listPartitions, type Partition } from '../scan/partitions.ts';
+import { tableSource } from '../scan/scan-table.ts';
 import { LONG } from '../schema/types.ts';
 import { toValue } from '../schema/value.ts';
+import type { OpenRows } from '../streaming/offsets.ts';
 import { Sink, type SinkOptions } from '../streaming/sink.ts';
+import { write } from '../streaming/write.ts';
 import { Writer } from '../streaming/writer.ts';
-import { currentVersion, type HistoryEntry, history, offsets } from '../table/hive/history.ts';
-import { type RepairReport, repair } from '../table/hive/repair.ts';
-import { type DataFrame, frameOf } from './frame/data-frame.ts';
+import type { TableRef } from '../table/open.ts';
+import { openTable } from '../table/open.ts';
+import type { HistoryEntry, RepairOptions, RepairReport } from '../table/table.ts';
+import { type DatasetOptions, tableRef } from './dataset-options.ts';
+import { DataFrame, frameOf, sourceOf } from './frame/data-frame.ts';
 import { type SqlEngine, sqlFor } from './sql/index.ts';
+
+/** What a job can write: an iterable, async iterable or stream of rows or of arrays of rows, or a `DataFrame`. */
+export type Source<Row = object> = Rows<Row> | DataFrame<Row>;
 
 /** The options of `read`. */
 export interface ReadOptions {
@@ -29,19 +35,6 @@ export interface ReadOptions {
   limit?: number;
   /** Read every `long` as a `bigint`, and not only those past 2^53. */
   bigint?: boolean;
-}
-
-/** The options of `repair`. */
-export interface RepairOptions {
-  /**
-   * Discard the temp files of jobs that have written nothing for this many milliseconds. Default 7 days.
-   * A job that is still running then fails, and commits nothing.
-   */
-  olderThan?: number;
-  /** Forget the idempotency keys committed this many milliseconds ago or earlier. By default keys last. */
-  forgetKeysOlderThan?: number;
-  /** Stops waiting for a live job. */
-  signal?: AbortSignal;
 }
 
 /** A dataset's own row type, so that a misspelt column does not compile; or if it names none, the source's. */
@@ -64,12 +57,12 @@ const REPAIR_RULES: Rules<RepairOptions> = {
 export class Dataset<Row extends object = object> {
   /** Where it is, with no secret and no final slash. */
   readonly url: string;
-  readonly #target: Target;
+  readonly #ref: TableRef;
 
   /** @internal */
-  constructor(target: Target) {
-    this.url = target.url;
-    this.#target = target;
+  constructor(ref: TableRef) {
+    this.url = ref.url;
+    this.#ref = ref;
   }
 
   /**
@@ -80,89 +73,97 @@ export class Dataset<Row extends object = object> {
     source: Source<Written<Row, Given>>,
     options: WriteOptions<Written<Row, Given>> = {},
   ): Promise<WriteResult> {
-    return write(this.#target, source, options as WriteOptions);
+    return write(this.#ref, rowsOf(source), options as WriteOptions, Array.isArray(source));
   }
 
   /** The same job as `write`, for rows that are pushed. */
   writer(options: WriteOptions<Row> = {}): Writer<Row> {
-    return new Writer(this.#target, options as WriteOptions);
+    return new Writer(this.#ref, options as WriteOptions);
   }
 
   /** A `Writable` for endless input, which appends by rows, size or time. */
   sink(options: SinkOptions<Row> = {}): Sink {
-    return new Sink(this.#target, options as SinkOptions);
+    return new Sink(this.#ref, options as SinkOptions);
   }
 
   /** The rows of exactly one committed version, read lazily. `Out` types them. */
   read<Out = Record<string, unknown>>(options: ReadOptions = {}): DataFrame<Out> {
     checkOptions('read()', options, READ_RULES);
     const { bigint, ...selection } = options;
-    return frameOf(datasetSource(this.#target, selection), { bigint });
+    return frameOf(tableSource(this.#ref, selection), { bigint });
   }
 
   /** The values, files and bytes of each partition that matches. */
   partitions(where?: Where): Promise<Partition[]> {
-    return listPartitions(this.#target, where);
+    return listPartitions(this.#ref, where);
   }
 
   /** A number that rises with each commit, for `ifUnchangedSince`. It is 0 before the first. */
   async version(): Promise<number> {
-    return (await currentVersion(await this.#target.locate())).version;
+    return (await (await openTable(this.#ref)).state()).version;
   }
 
   /** The last 100 jobs, newest first. */
   async history(): Promise<HistoryEntry[]> {
-    return history(await this.#target.locate());
+    return (await openTable(this.#ref)).history();
   }
 
   /** The last committed offset of each stream: a `number`, or past 2^53 a `bigint`. */
   async offsets(): Promise<Record<string, number | bigint>> {
-    const streams = await offsets(await this.#target.locate());
+    const { offsets } = await (await openTable(this.#ref)).state();
     return Object.fromEntries(
-      Array.from(streams, ([stream, offset]) => [stream, toValue(LONG, offset) as number | bigint]),
+      Array.from(offsets, ([stream, offset]) => [stream, toValue(LONG, offset) as number | bigint]),
     );
   }
 
   /** Merges the small files of each partition, in one atomic job. It is safe beside writers and readers. */
   compact(options: CompactOptions = {}): Promise<WriteResult> {
-    return compact(this.#target, options);
+    return compact(this.#ref, options);
   }
 
   /** Finishes or rolls back a job whose writer died, and sweeps leftovers. It is safe beside writers and readers. */
   async repair(options: RepairOptions = {}): Promise<RepairReport> {
     checkOptions('repair()', options, REPAIR_RULES);
-    return repair(await this.#target.locate(), { ...options, takeoverAfter: this.#target.takeoverAfter });
+    return (await openTable(this.#ref)).repair(options);
   }
 
   /** The statement that reads this dataset right in another engine, with its types and CSV options. */
   sql(engine: SqlEngine): Promise<string> {
-    return sqlFor(engine, this.#target);
+    return sqlFor(engine, this.#ref);
   }
 
   /** Begins one commit that many machines write. It needs a full schema, declared or stored, and stores nothing. */
   beginJob(options: BeginJobOptions): Promise<JobTicket> {
-    return beginJob(this.#target, options);
+    return beginJob(this.#ref, options);
   }
 
   /** Stages one task's rows. A task may be run again: only the attempt whose result is committed counts. */
-  writeTask(
+  async writeTask(
     job: JobTicket,
     index: number,
     source: Source<Row>,
     options: TaskOptions = {},
   ): Promise<TaskResult> {
-    return writeTask(this.#target, job, index, source, options);
+    return writeTask(this.#ref, job, index, rowsOf(source)(), options);
   }
 
   /** Publishes exactly one result for each task. A second call reports the first one's outcome. */
   commitJob(job: JobTicket, results: readonly TaskResult[]): Promise<WriteResult> {
-    return commitJob(this.#target, job, results);
+    return commitJob(this.#ref, job, results);
   }
 
   /** Discards what the job's tasks staged. It never deletes published files. */
   abortJob(job: JobTicket): Promise<void> {
-    return abortJob(this.#target, job);
+    return abortJob(this.#ref, job);
   }
+}
+
+/** An array is copied, since its owner may empty it before the job reads it. */
+function rowsOf(source: Source): OpenRows {
+  return (keep) => {
+    if (source instanceof DataFrame) return sourceOf(keep ? source.filter(keep) : source);
+    return rowSource(Array.isArray(source) ? source.slice() : source, { keep });
+  };
 }
 
 /**
@@ -176,5 +177,5 @@ export function dataset<Row extends object = object>(
   url: string,
   options: DatasetOptions<NoInfer<Row>> = {},
 ): Dataset<Row> {
-  return new Dataset(targetOf(url, options as DatasetOptions));
+  return new Dataset(tableRef(url, options as DatasetOptions));
 }

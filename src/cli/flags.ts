@@ -5,7 +5,7 @@ import { day, hour, month, type TimePartition, year } from '../api/time-partitio
 import type { Comparisons, Where } from '../filter/where.ts';
 import type { CsvOptions } from '../formats/options.ts';
 import { CSV_RULES } from '../formats/options.ts';
-import type { DatasetOptions } from '../operations/target.ts';
+import type { DatasetOptions } from '../api/dataset-options.ts';
 
 export const FORMATS = ['parquet', 'csv', 'json'];
 

@@ -1,8 +1,9 @@
 import type { Command } from 'commander';
-import { dataset, type RepairOptions } from '../api/dataset.ts';
+import { dataset } from '../api/dataset.ts';
+import type { DatasetOptions } from '../api/dataset-options.ts';
 import type { CompactOptions } from '../operations/compact.ts';
-import type { WriteResult } from '../operations/result.ts';
-import type { DatasetOptions } from '../operations/target.ts';
+import type { WriteResult } from '../operations/job.ts';
+import type { RepairOptions } from '../table/table.ts';
 import {
   addSizeFlags,
   bucketFlag,

@@ -3,7 +3,7 @@ import bytes from 'bytes';
 import { printable } from '../api/frame/printable.ts';
 import { formatTable } from '../api/frame/show.ts';
 import { parentOf } from '../core/path.ts';
-import type { WriteResult } from '../operations/result.ts';
+import type { WriteResult } from '../operations/job.ts';
 
 const MAX_NAMED_FOLDERS = 3;
 

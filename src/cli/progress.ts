@@ -1,7 +1,7 @@
 import { Presets, SingleBar } from 'cli-progress';
 import { type Location, listAll } from '../core/location.ts';
 import type { Storage } from '../core/storage.ts';
-import type { Progress } from '../operations/write-options.ts';
+import type { Progress } from '../operations/options.ts';
 import { counted } from './output.ts';
 
 /** Shows on a terminal how much of the input has been read. Standard input has no size, so it gets only counts. */

@@ -2,16 +2,16 @@ import { createReadStream, existsSync, statSync } from 'node:fs';
 import type { Readable } from 'node:stream';
 import { type Command, Option } from 'commander';
 import { dataset } from '../api/dataset.ts';
+import { type DatasetOptions, tableRef } from '../api/dataset-options.ts';
 import { createDataFrame } from '../api/frame/create-data-frame.ts';
 import { type DataFrame, frameOf } from '../api/frame/data-frame.ts';
 import { LakesinkError } from '../core/error.ts';
 import { invalidOption } from '../core/options.ts';
 import { parentOf } from '../core/path.ts';
 import type { FormatName } from '../formats/options.ts';
-import type { WriteResult } from '../operations/result.ts';
-import { type DatasetOptions, targetOf } from '../operations/target.ts';
-import type { JobOptions, WriteOptions } from '../operations/write-options.ts';
-import { datasetSource } from '../scan/dataset-source.ts';
+import type { WriteResult } from '../operations/job.ts';
+import type { JobOptions, WriteOptions } from '../operations/options.ts';
+import { tableSource } from '../scan/scan-table.ts';
 import {
   addDialectFlags,
   addReadingFlags,
@@ -146,9 +146,9 @@ function inputFrame(input: string, flags: WriteFlags, bar: ProgressBar | undefin
   const pipe = input === '-' ? process.stdin : openIfPipe(input);
   if (pipe) return createDataFrame(pipe, { format: flags.inputFormat ?? 'csv', csv });
 
-  const target = targetOf(input, { format: flags.inputFormat, csv });
-  const locate = bar ? async () => bar.watch(await target.locate()) : target.locate;
-  return frameOf(datasetSource({ ...target, locate }));
+  const ref = tableRef(input, { format: flags.inputFormat, csv });
+  const locate = bar ? async () => bar.watch(await ref.locate()) : ref.locate;
+  return frameOf(tableSource({ ...ref, locate }));
 }
 
 /** A shell's `<(command)` is a path that can be read only once. */

@@ -1,4 +1,4 @@
-import type { LakesinkError } from '../core/error.ts';
+import type { LakesinkError, Suggestion } from '../core/error.ts';
 import { quote } from '../core/error.ts';
 import { invalidOption } from '../core/options.ts';
 import { type Datum, formatDecimal, isRecord, parseUnscaled } from '../schema/datum.ts';
@@ -100,9 +100,15 @@ function convert(subject: Subject, given: unknown): NonNullable<Datum> | undefin
 
 function misfit(subject: Subject, given: unknown): LakesinkError {
   const wayOut = subject.type.kind === 'string' ? 'Give it as text' : 'Give a value of that type';
-  return refusal(subject, `${quote(given)} does not fit its type, ${typeName(subject.type)}. ${wayOut}`);
+  // On the command line, null is written as an empty value.
+  const suggestions = /^null$/i.test(String(given)) ? [{ option: 'where', values: [''] }] : [];
+  return refusal(
+    subject,
+    `${quote(given)} does not fit its type, ${typeName(subject.type)}. ${wayOut}`,
+    suggestions,
+  );
 }
 
-function refusal({ option, name }: Subject, reason: string): LakesinkError {
-  return invalidOption(`${option}, column ${quote(name)}: ${reason}.`);
+function refusal({ option, name }: Subject, reason: string, suggestions?: Suggestion[]): LakesinkError {
+  return invalidOption(`${option}, column ${quote(name)}: ${reason}.`, { option, column: name, suggestions });
 }

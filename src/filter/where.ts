@@ -1,8 +1,7 @@
 import { type Batch, columnOf, takeRows } from '../batch/batch.ts';
 import { quote } from '../core/error.ts';
 import { invalidOption } from '../core/options.ts';
-import type { BranchFilter, PartitionFolder } from '../partition/hive-names.ts';
-import type { PartitionColumn } from '../partition/values.ts';
+import type { PartitionColumn, PartitionFilter } from '../partition/values.ts';
 import { partitionDatum } from '../partition/values.ts';
 import { findColumn } from '../schema/column-names.ts';
 import { isRecord } from '../schema/datum.ts';
@@ -37,19 +36,20 @@ export type Where = Readonly<
   Record<string, WhereValue | null | readonly (WhereValue | null)[] | Comparisons>
 >;
 
-/** A `where`, split into what folders, statistics and rows can each answer. */
+/** A `where`, split into what partition values, statistics and rows can each answer. */
 export interface Filter {
-  /** Exact for conditions on partition columns. One on a time rule's source keeps every folder that may match. */
-  readonly branches: BranchFilter;
+  /** Exact for conditions on partition columns. One on a time rule's source keeps every partition that may match. */
+  readonly matchesPartition: PartitionFilter;
   /** The columns inside the files that `selectRows` looks at. */
   readonly rowColumns: readonly string[];
+  /** Whether a file or row group with these statistics may hold a row that matches. */
   mayMatch(boundsOf: (column: string) => ColumnBounds | undefined): boolean;
   selectRows(batch: Batch): Batch;
 }
 
 export function whereEntries(where: unknown, option: string): [string, unknown][] {
   if (isRecord(where)) return Object.entries(where);
-  throw invalidOption(`${option} must be an object such as { Year: 2012 }, not ${quote(where)}.`);
+  throw invalidOption(`${option} must be an object such as { Year: 2012 }, not ${quote(where)}.`, { option });
 }
 
 /** With no `columns`, only partition columns may be named. */
@@ -60,7 +60,7 @@ export function compileWhere(
   option: string,
 ): Filter {
   const kind = columns.length === 0 ? 'partition column' : 'column';
-  const onFolders: [string, Condition][] = [];
+  const onPartitions: [string, Condition][] = [];
   const onRows = new Map<string, Condition>();
 
   for (const [name, given] of whereEntries(where, option)) {
@@ -68,19 +68,19 @@ export function compileWhere(
     const field = partition ?? findColumn([...columns, ...partitions], name, option, kind);
 
     const condition = parseCondition({ name, type: field.type, isPartition: !!partition, option }, given);
-    if (partition) onFolders.push([name, condition]);
+    if (partition) onPartitions.push([name, condition]);
     else onRows.set(name, condition);
   }
 
   for (const { name, type, rule } of partitions) {
     const source = rule && onRows.get(rule.source);
     const isTime = source?.type.kind === 'date' || source?.type.kind === 'timestamp';
-    if (rule && source && isTime) onFolders.push([name, periodCondition(source, rule, type)]);
+    if (rule && source && isTime) onPartitions.push([name, periodCondition(source, rule, type)]);
   }
 
-  const folderTests = onFolders.map(([name, condition]) => folderTest(name, condition));
+  const partitionTests = onPartitions.map(([name, condition]) => partitionTest(name, condition));
   return {
-    branches: (folders) => folderTests.every((passes) => folders.every(passes)),
+    matchesPartition: (values) => partitionTests.every((passes) => passes(values)),
     rowColumns: [...onRows.keys()],
     mayMatch: (boundsOf) =>
       [...onRows].every(([name, condition]) => {
@@ -91,11 +91,11 @@ export function compileWhere(
   };
 }
 
-function folderTest(name: string, condition: Condition): (folder: PartitionFolder) => boolean {
+function partitionTest(name: string, condition: Condition): PartitionFilter {
   const matches = matcherOf(condition);
-  return (folder) => {
-    if (folder.name !== name) return true;
-    const datum = partitionDatum(condition.type, folder.value);
+  return (values) => {
+    if (!Object.hasOwn(values, name)) return true;
+    const datum = partitionDatum(condition.type, values[name]);
     return datum !== undefined && matches(datum);
   };
 }

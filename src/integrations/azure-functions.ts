@@ -11,12 +11,11 @@ import {
   TEXT,
   wholeNumber,
 } from '../core/options.ts';
-import { checkCombination } from '../operations/write-options.ts';
 import type { Schema } from '../schema/types.ts';
-import { loadDefinition } from '../table/metadata.ts';
-import { allColumns } from '../writer/blueprint.ts';
 import { type EventInfo, type EventMap, mapEvent, readDelivery } from './event-hubs/events.ts';
 import { land, refuseRecreatedHub } from './event-hubs/land.ts';
+import { checkCombination } from '../operations/options.ts';
+import { allColumns, metadataFromJson } from '../table/metadata.ts';
 
 export type { EventInfo };
 
@@ -159,6 +158,6 @@ async function storeSchema(dataset: Dataset): Promise<Schema> {
   const ticket = await dataset.beginJob({ tasks: 1, mode: 'append' });
   await dataset.write([], { mode: 'ignore' });
 
-  const definition = loadDefinition(ticket.definition);
-  return definition ? allColumns(definition) : [];
+  const metadata = metadataFromJson(ticket.definition);
+  return metadata ? allColumns(metadata) : [];
 }

@@ -7,22 +7,21 @@ import {
   Worker,
   type WorkerOptions,
 } from 'bullmq';
-import type { Dataset } from '../api/dataset.ts';
 import { ignore } from '../core/async.ts';
 import { type ErrorCode, LakesinkError } from '../core/error.ts';
 import { checkOptions, FUNCTION, OBJECT, type Rules, required, secret, TEXT } from '../core/options.ts';
-import type { Source } from '../operations/job-input.ts';
-import type { JobTicket, TaskResult } from '../operations/job-ticket.ts';
-import type { WriteResult } from '../operations/result.ts';
+import { isRecord } from '../schema/datum.ts';
+import type { Dataset, Source } from '../api/dataset.ts';
+import type { JobTicket, TaskResult } from '../operations/distributed.ts';
+import type { WriteResult } from '../operations/job.ts';
 import {
   checkCombination,
   type DeadLetterOptions,
   JOB_RULES,
   type JobOptions,
   TASK_RULES,
-} from '../operations/write-options.ts';
-import { isRecord } from '../schema/datum.ts';
-import { isStaleJob } from '../table/hive/checks.ts';
+} from '../operations/options.ts';
+import { StaleJob } from '../table/rules.ts';
 
 /** The options of `jobFlow`: those of `beginJob`, and where and how its BullMQ jobs run. */
 export interface FlowOptions<Input = unknown> extends JobOptions {
@@ -179,7 +178,7 @@ function isJson(value: unknown): boolean {
 }
 
 function isPermanent(error: unknown): error is LakesinkError {
-  return isStaleJob(error) || (error instanceof LakesinkError && PERMANENT_ERRORS.includes(error.code));
+  return error instanceof StaleJob || (error instanceof LakesinkError && PERMANENT_ERRORS.includes(error.code));
 }
 
 function rethrowForBullmq(error: unknown): never {

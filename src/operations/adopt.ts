@@ -1,43 +1,124 @@
+// The metadata of a folder that only other tools wrote, which a job commits along with its own files.
+
+import { LakesinkError, quote } from '../core/error.ts';
 import { invalidOption } from '../core/options.ts';
-import { nameOf } from '../core/path.ts';
 import { typeOfUnit } from '../partition/time-rule.ts';
-import { describeDataset } from '../scan/describe.ts';
-import { parsePartName } from '../table/file-names.ts';
-import type { Job } from '../table/hive/job.ts';
-import { withRestarts } from '../table/hive/view.ts';
-import type { Definition } from '../table/metadata.ts';
-import { withExactTypes } from './exact-types.ts';
-import type { Target } from './target.ts';
+import { describeInputs, inferDecoding, isSavedCsv } from '../scan/infer-files.ts';
+import { inferMetadata, onlyReadable } from '../scan/infer-metadata.ts';
+import type { DataType, Field, Schema } from '../schema/types.ts';
+import { sameType, typeName, typesByName } from '../schema/types.ts';
+import type { TableMetadata } from '../table/metadata.ts';
+import { EMPTY_SPEC } from '../table/metadata.ts';
+import { openTable } from '../table/open.ts';
+import { openDataFiles } from '../table/open-file.ts';
+import { restartIfChanged } from '../table/rules.ts';
+import type { Snapshot } from '../table/table.ts';
+import type { Job } from './job.ts';
 
-/** Describes a folder that only other engines wrote. Its time rules and bucket columns only the user can tell. */
-export async function adopt(
-  target: Target,
-  { mode, root, signal }: Pick<Job, 'mode' | 'root' | 'signal'>,
-): Promise<Definition | undefined> {
-  // An overwrite may change the format and the types, so its own say nothing of the files that are there.
-  const asItIs = mode === 'overwrite' ? { ...target, format: undefined, csv: {}, types: new Map() } : target;
-  const { snapshot, definition } = await withRestarts(signal, async () => {
-    const found = await describeDataset(asItIs, signal);
-    const { snapshot, definition } = found;
-    if (snapshot.definition || definition?.format.name !== 'parquet' || mode === 'overwrite') return found;
-    const columns = await withExactTypes(snapshot, definition.columns, signal);
-    return { snapshot, definition: { ...definition, columns } };
-  });
-  // A first job may have committed since the caller found no journal, and its definition needs no guessing.
-  if (!definition || snapshot.definition || mode === 'overwrite') return definition;
+export function adoptFolder(job: Job): Promise<TableMetadata | undefined> {
+  const { mode, signal } = job.intent;
+  return restartIfChanged(signal, () => (mode === 'overwrite' ? layoutToKeep(job) : metadataToJoin(job)));
+}
 
-  const { files } = snapshot;
-  const isBucketed =
-    files.length > 0 && files.every(({ path }) => parsePartName(nameOf(path))?.bucket !== undefined);
-  if (isBucketed && !target.bucketBy) {
+/** An overwrite keeps no rows, and needs the old files only for the options that it leaves out. */
+async function layoutToKeep({ ref, intent: { signal } }: Job): Promise<TableMetadata | undefined> {
+  if (ref.spec.format !== undefined && ref.spec.partitionBy !== undefined) return undefined;
+
+  // The overwrite may change the format and the types, so its own say nothing of the files that are there.
+  const snapshot = await (await openTable({ ...ref, spec: EMPTY_SPEC })).snapshot({ signal });
+  if (!snapshot.undescribed) return snapshot.metadata;
+  refuseNumberedColumns(snapshot);
+  if (!isSavedCsv(EMPTY_SPEC, snapshot)) return inferMetadata(EMPTY_SPEC, snapshot, signal);
+
+  const { format } = await inferDecoding(EMPTY_SPEC, snapshot, { signal });
+  return { format, columns: [], partitions: snapshot.partitions };
+}
+
+/** Only the user can tell the folder's time rules and bucket columns. */
+async function metadataToJoin({
+  ref: { spec },
+  table,
+  intent: { signal },
+}: Job): Promise<TableMetadata | undefined> {
+  const snapshot = await table.snapshot({ signal });
+  // A first job may have committed since this one began.
+  if (!snapshot.undescribed) return snapshot.metadata;
+  refuseNumberedColumns(snapshot);
+
+  const inferred = await inferMetadata(spec, snapshot, signal);
+  const isParquet = inferred.format.name === 'parquet';
+  const columns = isParquet ? await withExactTypes(snapshot, inferred.columns, signal) : inferred.columns;
+
+  const isBucketed = snapshot.files.every(({ bucket }) => bucket !== undefined);
+  if (isBucketed && !spec.bucketBy) {
     throw invalidOption(
-      `The files in ${root.url} are in buckets. Set bucketBy to the count and columns that they were written with.`,
+      `The files in ${snapshot.root.url} are in buckets. Set bucketBy to the count and columns that they were written with.`,
+      { option: 'bucketBy' },
     );
   }
 
-  const partitions = definition.partitions.map((column) => {
-    const rule = target.partitionBy?.find(({ name }) => name === column.name)?.rule;
+  const partitions = inferred.partitions.map((column) => {
+    const rule = spec.partitionBy?.find(({ name }) => name === column.name)?.rule;
     return rule ? { name: column.name, type: typeOfUnit(rule.unit), rule } : column;
   });
-  return { ...definition, partitions, buckets: isBucketed ? target.bucketBy : undefined };
+  return { format: inferred.format, columns, partitions, buckets: isBucketed ? spec.bucketBy : undefined };
+}
+
+function refuseNumberedColumns({ root, undescribed }: Snapshot): void {
+  const column = undescribed?.numberedColumns[0];
+  if (column === undefined) return;
+  throw onlyReadable(
+    root,
+    `its paths have one folder name twice, which is read as ${quote(column)} the second time`,
+  );
+}
+
+/**
+ * The columns of another tool's Parquet files, as more files must be written. Engines read a folder by the types of
+ * one file, or cast between them, so a column that we cannot write in the type that it has is refused.
+ */
+async function withExactTypes(
+  { root, files }: Snapshot,
+  columns: Schema,
+  signal: AbortSignal | undefined,
+): Promise<Schema> {
+  const described = await describeInputs(openDataFiles(root, files), 'parquet', {}, { signal });
+  const inFiles = new Map(described.columns.map((field) => [field.name, field]));
+
+  return columns.map((column) => {
+    const found = inFiles.get(column.name) ?? column;
+    checkWritable(root.url, found, column);
+    return found.isInt96 ? { ...column, isInt96: true } : column;
+  });
+}
+
+function checkWritable(url: string, found: Field, wanted: Field): void {
+  const place = `Column ${quote(found.name)} of ${url}`;
+  if (found.foreignType) {
+    throw new LakesinkError(
+      'SCHEMA_MISMATCH',
+      `${place} holds ${found.foreignType}, which lakesink cannot write. Files with ${typeName(wanted.type)} in ` +
+        'its place would change how other engines read the folder, so nothing was written. ' +
+        'Write what read() gives to a new dataset, and use that.',
+      { column: found.name },
+    );
+  }
+  if (keepsType(found.type, wanted.type)) return;
+  throw new LakesinkError(
+    'SCHEMA_MISMATCH',
+    `${place} is ${typeName(found.type)}, and schema declares ${typeName(wanted.type)}. Other engines need one ` +
+      'type in all files, so nothing was written. Take the column out of schema, or write what read() gives to a new dataset.',
+    { column: found.name, option: 'schema' },
+  );
+}
+
+/** A declared type may add fields to a struct, and give a type to what is always null. */
+function keepsType(found: DataType, declared: DataType): boolean {
+  if (found.kind === 'array' && declared.kind === 'array') return keepsType(found.element, declared.element);
+  if (found.kind === 'map' && declared.kind === 'map') return keepsType(found.value, declared.value);
+  if (found.kind === 'struct' && declared.kind === 'struct') {
+    const types = typesByName(declared.fields);
+    return found.fields.every(({ name, type }) => keepsType(type, types.get(name) ?? type));
+  }
+  return 'isAlwaysNull' in found || sameType(found, declared);
 }

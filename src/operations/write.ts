@@ -1,45 +1,191 @@
-import { ignore, untilAborted } from '../core/async.ts';
-import { checkOptions } from '../core/options.ts';
-import { isOffsetConflict } from '../table/hive/commit.ts';
-import { JobInput, type Source } from './job-input.ts';
-import { baseOf } from './prepare.ts';
-import type { WriteResult } from './result.ts';
-import { inStreamOrder } from './stream-order.ts';
-import type { Target } from './target.ts';
-import { WriteJob } from './write-job.ts';
-import { checkCombination, WRITE_RULES, type WriteOptions } from './write-options.ts';
+// The steps of writing a source's rows, which `write`, a sink and a distributed job put together in their own ways.
 
-/** Each retry means that a rival committed, so more than a few means that the stream has two steady writers. */
-const OFFSET_ATTEMPTS = 10;
+import type { BatchSource } from '../batch/source.ts';
+import { quote, quoteAll } from '../core/error.ts';
+import { invalidOption } from '../core/options.ts';
+import type { Evolution } from '../table/evolve.ts';
+import { evolveMetadata, policyOf } from '../table/evolve.ts';
+import type { TableMetadata } from '../table/metadata.ts';
+import type { TableRef } from '../table/open.ts';
+import type { Change, OffsetMove, TableState } from '../table/table.ts';
+import { DeadLetters } from '../writer/dead-letters.ts';
+import { Task } from '../writer/task.ts';
+import { adoptFolder } from './adopt.ts';
+import type { JobRequest, WriteResult } from './job.ts';
+import { Job } from './job.ts';
+import type { JobOptions, Progress, TaskOptions, WriteOptions } from './options.ts';
+import { limitsOf, replacesData } from './options.ts';
 
-export function checkWriteOptions(place: string, target: Target, options: WriteOptions): void {
-  checkOptions(place, options, WRITE_RULES);
-  checkCombination(target.url, options);
+/** A source that drops the rows which its stream has committed before. */
+export interface StreamSource extends BatchSource {
+  readonly duplicates: number;
+  /** Nothing if the source is no stream, or no row was new. */
+  readonly offsetMove: OffsetMove | undefined;
+  /** Says where the streams stand. It is called before the scan. */
+  startFrom(offsets: TableState['offsets']): void;
 }
 
-/** One whole job. Whatever happens, the source is closed. */
-export async function write(target: Target, rows: Source, options: WriteOptions): Promise<WriteResult> {
-  const startedAt = performance.now();
-  const input = new JobInput(rows, options?.offsets);
+/** The table as a job will leave it, for a later job that begins before that one has committed. */
+export type Forecast = Pick<TableState, 'metadata' | 'offsets'>;
 
-  async function attempt(number: number): Promise<WriteResult> {
-    try {
-      const base = await untilAborted(baseOf(target, options), options.signal);
-      const job = new WriteJob(target, input, options, base, startedAt);
-      await job.load();
-      return await job.commit();
-    } catch (error) {
-      if (isOffsetConflict(error) && Array.isArray(rows) && number < OFFSET_ATTEMPTS)
-        return attempt(number + 1);
-      throw error;
+/** A job that has read all of its source, or was skipped. */
+export interface LoadedWrite {
+  readonly forecast: Forecast;
+  commit(): Promise<WriteResult>;
+  abort(): Promise<void>;
+}
+
+export function jobRequest(options: WriteOptions): JobRequest {
+  const {
+    mode = 'error',
+    replaceWhere,
+    ifUnchangedSince,
+    mergeSchema,
+    allowEmpty,
+    idempotencyKey,
+    dryRun,
+    signal,
+  } = options;
+  return {
+    mode: replaceWhere ? 'replaceWhere' : mode,
+    replaces: replacesData(options) ? { ifUnchangedSince } : undefined,
+    mergeSchema,
+    allowEmpty,
+    idempotencyKey,
+    dryRun,
+    signal,
+  };
+}
+
+/** Begins a job in this process and, unless it is to be skipped, reads all of its source. */
+export async function loadWrite(
+  ref: TableRef,
+  source: StreamSource,
+  options: WriteOptions,
+  earlier?: Forecast,
+): Promise<LoadedWrite> {
+  const { job, skipped, state, hasUndescribedFiles } = await Job.begin(ref, jobRequest(options));
+  const abort = (): Promise<void> => job.abort();
+  if (skipped) return { forecast: state, commit: async () => job.skipped(skipped, state.version), abort };
+
+  const metadata = earlier?.metadata?.columns.length ? earlier.metadata : state.metadata;
+  const evolution = await planEvolution(job, metadata, hasUndescribedFiles, options);
+  const offsets = laterOffsets(state.offsets, earlier?.offsets ?? []);
+  source.startFrom(offsets);
+
+  const report = progressReporter(options);
+  return job.run(async () => {
+    const task = await loadTask(job, evolution, source, options, report);
+    const { offsetMove: offset } = source;
+
+    async function commit(): Promise<WriteResult> {
+      await job.run(async () => {
+        await task.finish();
+        report('committing', task);
+      });
+      const change = changeFor(job, task.metadata, task.files, options);
+      const leavesKeyUnused = task.rows === 0 && (task.rejected > 0 || task.sourceIsEmptyFile);
+      const { rejected, warnings } = task;
+      return job.commit(
+        { ...change, offset, leavesKeyUnused },
+        { duplicates: source.duplicates, rejected, warnings },
+      );
     }
+
+    const forecast = {
+      metadata: task.metadata,
+      offsets: laterOffsets(offsets, offset ? [[offset.stream, offset.to]] : []),
+    };
+    return { forecast, commit, abort };
+  });
+}
+
+function laterOffsets(offsets: Forecast['offsets'], others: Iterable<[string, bigint]>): Forecast['offsets'] {
+  const latest = new Map(offsets);
+  for (const [stream, offset] of others)
+    if (offset >= (latest.get(stream) ?? offset)) latest.set(stream, offset);
+  return latest;
+}
+
+/** Works out how the job may change the table, and refuses options that do not suit it before any row is read. */
+export async function planEvolution(
+  job: Job,
+  stored: TableMetadata | undefined,
+  hasUndescribedFiles: boolean,
+  { mode, replaceWhere }: JobOptions,
+): Promise<Evolution> {
+  const current = stored ?? (hasUndescribedFiles ? await adoptFolder(job) : undefined);
+  const evolution = {
+    url: job.transaction.root.url,
+    current,
+    spec: job.ref.spec,
+    policy: policyOf(job.intent),
+  };
+
+  const names = evolveMetadata(evolution).partitions.map(({ name }) => name);
+  if (names.length === 0 && (replaceWhere || mode === 'overwritePartitions')) {
+    const what = replaceWhere ? 'replaceWhere' : "The mode 'overwritePartitions'";
+    throw invalidOption(
+      `${what} needs a partitioned dataset. Set partitionBy, or use the mode 'overwrite', which deletes all the old rows.`,
+      { suggestions: [{ option: 'partitionBy' }] },
+    );
   }
 
-  try {
-    checkWriteOptions('write()', target, options);
-    const { offsets, signal } = options;
-    return await (offsets ? inStreamOrder(target, offsets.stream, signal, () => attempt(1)) : attempt(1));
-  } finally {
-    await input.close().catch(ignore);
+  const column = Object.keys(replaceWhere ?? {}).find((name) => !names.includes(name));
+  if (column !== undefined) {
+    const message = `replaceWhere: there is no partition column ${quote(column)}. Use one of ${quoteAll(names)}.`;
+    throw invalidOption(message, { option: 'replaceWhere', column });
   }
+  return evolution;
+}
+
+type Reporter = (phase: Progress['phase'], task: Task) => void;
+
+/** `onProgress` is not awaited. If it rejects, the next report throws the error, as if `onProgress` had. */
+export function progressReporter({ onProgress }: TaskOptions): Reporter {
+  let failure: { readonly error: unknown } | undefined;
+  return (phase, { rows, files, bytes }) => {
+    if (failure) throw failure.error;
+    Promise.resolve(onProgress?.({ phase, rows, files: files.length, bytes })).catch((error) => {
+      failure = { error };
+    });
+  };
+}
+
+/** Reads a source into a task of the job. `index` is the task's number in a distributed job. */
+export async function loadTask(
+  job: Job,
+  evolution: Evolution,
+  source: BatchSource,
+  options: WriteOptions,
+  onProgress: Reporter,
+  index?: number,
+): Promise<Task> {
+  const { deadLetter, replaceWhere, dryRun, signal } = options;
+  const openDeadLetters =
+    deadLetter &&
+    (() =>
+      new DeadLetters(
+        evolution.url,
+        deadLetter.to.writer({ mode: 'append', dryRun, signal }),
+        deadLetter.maxRows,
+      ));
+
+  const { staging } = job.transaction;
+  const settings = { ...limitsOf(options), evolution, staging, replaceWhere, task: index, signal };
+  return job.track(await Task.load(source, { ...settings, openDeadLetters, onProgress }));
+}
+
+/** The change that adds these files, and removes what the job's mode replaces. */
+export function changeFor(
+  job: Job,
+  metadata: TableMetadata,
+  add: Change['add'],
+  { replaceWhere }: JobOptions,
+): Change {
+  const { mode } = job.intent;
+  if (mode === 'overwrite') return { add, metadata, remove: { all: true } };
+  if (replaceWhere) return { add, metadata, remove: { where: replaceWhere } };
+  if (mode !== 'overwritePartitions' || add.length === 0) return { add, metadata };
+  return { add, metadata, remove: { partitions: add.map(({ partition }) => partition) } };
 }

@@ -1,21 +1,17 @@
+import type { PartitionValues } from './values.ts';
+
 /** One `name=value` folder, decoded. */
 export interface PartitionFolder {
   readonly name: string;
   readonly value: string | null;
 }
 
-/**
- * Whether a branch may hold wanted files, given its folders from the dataset's root down. It is asked at each
- * level, so it must accept every prefix of a branch that it accepts.
- */
-export type BranchFilter = (folders: readonly PartitionFolder[]) => boolean;
-
 export const NULL_FOLDER = '__HIVE_DEFAULT_PARTITION__';
 
 /** The longest name that local disks and MinIO take. */
 export const MAX_FOLDER_BYTES = 255;
 
-// Spark's set, and on purpose also < > and |, which Windows refuses.
+// These are the characters that Spark escapes, and also < > and |, which Windows refuses.
 // Only ASCII can be escaped: Spark decodes each %XX as a character, and DuckDB as a byte of UTF-8.
 // biome-ignore lint/suspicious/noControlCharactersInRegex: control characters are what must be escaped
 const UNSAFE = /[\x00-\x1f\x7f"#%'*/:=?\\{[\]^<>|]/g;
@@ -48,4 +44,21 @@ export function parseFolderName(folder: string): PartitionFolder | undefined {
   if (equals < 1) return undefined;
   const value = folder.slice(equals + 1);
   return { name: decode(folder.slice(0, equals)), value: value === NULL_FOLDER ? null : decode(value) };
+}
+
+/** The `name=value` folders in a folder's path, outermost first. */
+export function parseFolders(path: string): PartitionFolder[] {
+  return path.split('/').flatMap((name) => parseFolderName(name) ?? []);
+}
+
+/** Where a name comes twice, the outer folder gives its value. */
+export function valuesOfFolders(folders: readonly PartitionFolder[]): PartitionValues {
+  return Object.fromEntries(folders.map(({ name, value }) => [name, value] as const).reverse());
+}
+
+export function foldersOfValues(
+  columns: readonly { name: string }[],
+  values: PartitionValues,
+): PartitionFolder[] {
+  return columns.map(({ name }) => ({ name, value: values[name] }));
 }

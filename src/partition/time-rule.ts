@@ -36,7 +36,7 @@ export function periodText(unit: TimeUnit, wallMillis: number): string {
   }
 }
 
-/** Gives the function from an instant to the zone's wall clock, both in epoch milliseconds. */
+/** Returns a function that converts an instant to the zone's wall-clock time, both in epoch milliseconds. */
 export function wallClock(timeZone: string): (millis: number) => number {
   if (timeZone === 'UTC') return (millis) => millis;
 

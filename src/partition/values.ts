@@ -3,9 +3,16 @@ import { formatDouble, fromText, shortestFloat, toText } from '../schema/text.ts
 import type { DataType, Field } from '../schema/types.ts';
 import type { TimeRule } from './time-rule.ts';
 
+/** A column whose value is the same for all the rows of a file. With a `rule`, it is derived from a time column. */
 export interface PartitionColumn extends Field {
   readonly rule?: TimeRule;
 }
+
+/** The value of each partition column, as text in Spark's spelling. */
+export type PartitionValues = Readonly<Record<string, string | null>>;
+
+/** Whether a partition is wanted. Given only some of a partition's values, it says whether any such partition may be. */
+export type PartitionFilter = (values: PartitionValues) => boolean;
 
 /** A value as Spark casts it to text, for a folder's name or a printed table. */
 export function sparkText(type: DataType, datum: NonNullable<Datum>): string {
@@ -31,18 +38,37 @@ function javaDouble(value: number): string {
   return `${digits.includes('.') ? digits : `${digits}.0`}E${Number(exponent)}`;
 }
 
-/** What a partition folder says for a value. Null and the empty string share one folder, as in Spark. */
+/** The text of a partition value. Null and the empty string share one folder, as in Spark. */
 export function partitionText(type: DataType, datum: Datum): string | null {
   return datum === null || datum === '' ? null : sparkText(type, datum);
 }
 
-/** The value of a folder, if its text fits the type. */
+/** The value that a partition's text stands for, or `undefined` if the text does not fit the type. */
 export function partitionDatum(type: DataType, text: string | null): Datum | undefined {
   return text === null || text === '' ? null : fromText(type, text);
 }
 
-/** One spelling for all that decode to the same value, such as `06` and `6` in a number column. */
-export function canonicalText(type: DataType, text: string | null): string | null {
-  const datum = partitionDatum(type, text);
-  return datum === undefined ? text : partitionText(type, datum);
+/** Equal for all spellings of the same values, such as `06` and `6` in a number column. */
+export function partitionKey(columns: readonly PartitionColumn[], values: PartitionValues): string {
+  const texts = columns.map(({ name, type }) => {
+    if (!Object.hasOwn(values, name)) return false;
+    const datum = partitionDatum(type, values[name]);
+    return datum === undefined ? values[name] : partitionText(type, datum);
+  });
+  return JSON.stringify(texts);
+}
+
+/** Accepts exactly these partitions, and the values of their leading columns. */
+export function amongPartitions(
+  columns: readonly PartitionColumn[],
+  partitions: readonly PartitionValues[],
+): PartitionFilter {
+  const keys = new Set<string>();
+  for (const values of partitions) {
+    for (let depth = 0; depth <= columns.length; depth++) {
+      const leading = columns.slice(0, depth).map(({ name }) => [name, values[name]]);
+      keys.add(partitionKey(columns, Object.fromEntries(leading)));
+    }
+  }
+  return (values) => keys.has(partitionKey(columns, values));
 }

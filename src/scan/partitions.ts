@@ -1,13 +1,15 @@
-import { parentOf } from '../core/path.ts';
 import { compileWhere, type Where } from '../filter/where.ts';
-import { partitionText } from '../partition/values.ts';
 import type { Datum } from '../schema/datum.ts';
 import { compareDatums } from '../schema/datum.ts';
 import type { Schema } from '../schema/types.ts';
 import { toValue } from '../schema/value.ts';
-import { partitionValues } from './folder-layout.ts';
-import { notFound, selectFiles } from './select-files.ts';
-import type { ReadTarget } from './target.ts';
+import { joinPath, parentOf, relativeTo } from '../core/path.ts';
+import { partitionKey } from '../partition/values.ts';
+import { withDeclaredTypes } from '../table/metadata.ts';
+import type { TableRef } from '../table/open.ts';
+import { openTable } from '../table/open.ts';
+import { notFound } from '../table/rules.ts';
+import { partitionDatums } from './scan-files.ts';
 
 /** One partition that holds data. */
 export interface Partition {
@@ -22,20 +24,22 @@ export interface Partition {
 }
 
 /** In the order of their values. `where` may name partition columns, and the sources of time rules. */
-export async function listPartitions(target: ReadTarget, where: Where = {}): Promise<Partition[]> {
-  const folder = await target.locate();
-  const { snapshot, stored, partitions, files, samples } = await selectFiles(folder, { ...target, where });
-  if (!snapshot.exists) throw notFound(folder, 'dataset');
-  if (!stored && samples.length === 0) return [];
+export async function listPartitions(ref: TableRef, where: Where = {}): Promise<Partition[]> {
+  const table = await openTable(ref);
+  const { root, exists, metadata, partitions, files, undescribed } = await table.snapshot({ where });
+  if (!exists) throw notFound(table.location);
+  const stored = withDeclaredTypes(metadata, ref.spec.types);
+  if (!stored && !undescribed) return [];
 
+  // This refuses a condition on any other column.
   const sources = stored?.columns.filter(({ name }) => partitions.some(({ rule }) => rule?.source === name));
   compileWhere(where, sources ?? [], partitions, 'where');
 
   const found = new Map<string, { datums: Datum[]; partition: Partition }>();
   for (const file of files) {
-    const datums = partitionValues(snapshot.root, file, partitions);
-    const key = JSON.stringify(partitions.map(({ type }, depth) => partitionText(type, datums[depth])));
-    const path = parentOf(file.path).split('/').slice(snapshot.above.length).join('/');
+    const datums = partitionDatums(root, file, partitions);
+    const key = partitionKey(partitions, file.partition);
+    const path = relativeTo(table.location.path, joinPath(root.path, parentOf(file.path)));
     const entry = found.get(key) ?? {
       datums,
       partition: { values: valuesOf(partitions, datums), path, files: 0, bytes: 0 },

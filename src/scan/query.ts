@@ -26,7 +26,7 @@ export interface BoundQuery {
   run(batches: AsyncIterable<Batch>): AsyncIterable<Batch>;
 }
 
-/** A file's column that is also a partition column gives way to its folder's value, as in Spark. */
+/** If a file holds a partition column too, the partition's value is used, as in Spark. */
 export function bindQuery(query: Query, inFiles: Schema, partitions: readonly PartitionColumn[]): BoundQuery {
   const own = inFiles.filter((column) => !partitions.some(({ name }) => name === column.name));
   const all = [...own, ...partitions];
@@ -56,5 +56,7 @@ export function bindQuery(query: Query, inFiles: Schema, partitions: readonly Pa
 function findColumns(schema: Schema, names: readonly string[]): Schema {
   if (names.length > 0 && new Set(names).size === names.length)
     return names.map((name) => findColumn(schema, name, 'columns'));
-  throw invalidOption(`columns must list one or more names, each once, not ${quote(names)}.`);
+  throw invalidOption(`columns must list one or more names, each once, not ${quote(names)}.`, {
+    option: 'columns',
+  });
 }

@@ -1,48 +1,56 @@
 import type { Batch } from '../batch/batch.ts';
 import { reshape } from '../batch/batch.ts';
 import { Column } from '../batch/column.ts';
+import { LakesinkError, quote } from '../core/error.ts';
 import type { Location } from '../core/location.ts';
-import type { DecodeRequest, InputFile } from '../formats/format.ts';
+import { childOf } from '../core/location.ts';
+import { parentOf } from '../core/path.ts';
+import type { DecodeRequest, Description, InputFile } from '../formats/format.ts';
 import { loadFormat } from '../formats/index.ts';
 import type { PartitionColumn } from '../partition/values.ts';
+import { partitionDatum } from '../partition/values.ts';
 import type { Datum } from '../schema/datum.ts';
 import type { DataType } from '../schema/types.ts';
-import type { DataFile } from '../table/hive/data-files.ts';
-import type { Contents } from './contents.ts';
-import { partitionValues } from './folder-layout.ts';
-import { openDataFiles, readingAhead } from './open-file.ts';
+import { typeName } from '../schema/types.ts';
+import type { TableMetadata } from '../table/metadata.ts';
+import { openDataFiles, readingAhead } from '../table/open-file.ts';
+import type { DataFile } from '../table/table.ts';
 
-/** Which columns to decode, and which rows may be passed over. */
-export type Demand = Omit<DecodeRequest, 'csv' | 'schema'>;
+/** How to decode a set of files: from their table's metadata, or from inference. */
+export type FileDecoding = Pick<TableMetadata, 'format' | 'columns'> &
+  Pick<Description, 'decode' | 'warnings'>;
+
+/** Which columns to decode, and which rows may be skipped. */
+export type Projection = Omit<DecodeRequest, 'csv' | 'schema'>;
 
 export async function* decodeFile(
   file: InputFile,
-  { format, columns, decode }: Contents,
-  demand: Demand,
+  { format, columns, decode }: FileDecoding,
+  projection: Projection,
 ): AsyncIterable<Batch> {
   const decoder = decode ? { decode } : await loadFormat(format.name);
-  for await (const batch of decoder.decode(file, { ...demand, csv: format.csv, schema: columns })) {
-    demand.signal?.throwIfAborted();
+  for await (const batch of decoder.decode(file, { ...projection, csv: format.csv, schema: columns })) {
+    projection.signal?.throwIfAborted();
     yield batch;
   }
 }
 
-/** The rows of these files, with the columns of their innermost folders last. */
-export async function* scanPartitions(
+/** The rows of these files, with the given partition columns last. */
+export async function* scanFiles(
   root: Location,
-  contents: Contents,
+  decoding: FileDecoding,
   partitions: readonly PartitionColumn[],
   files: readonly DataFile[],
-  demand: Demand,
+  projection: Projection,
 ): AsyncIterable<Batch> {
-  const schema = [...demand.columns, ...partitions];
+  const schema = [...projection.columns, ...partitions];
   const inputs = readingAhead(openDataFiles(root, files));
   for (const [index, file] of files.entries()) {
-    const values = partitionValues(root, file, partitions);
+    const values = partitionDatums(root, file, partitions);
     let constants: Column[] = [];
     let capacity = -1;
 
-    for await (const batch of decodeFile(inputs[index], contents, demand)) {
+    for await (const batch of decodeFile(inputs[index], decoding, projection)) {
       if (batch.length > capacity) {
         capacity = batch.length;
         constants = partitions.map(({ type }, depth) => constantColumn(type, values[depth], batch.length));
@@ -50,6 +58,25 @@ export async function* scanPartitions(
       yield reshape(batch, { schema, columns: [...batch.columns, ...constants] });
     }
   }
+}
+
+/** The value of each partition column for a file. */
+export function partitionDatums(
+  root: Location,
+  file: DataFile,
+  partitions: readonly PartitionColumn[],
+): Datum[] {
+  return partitions.map(({ name, type }) => {
+    const datum = partitionDatum(type, file.partition[name]);
+    if (datum !== undefined) return datum;
+    const { url } = childOf(root, parentOf(file.path));
+    throw new LakesinkError(
+      'SCHEMA_MISMATCH',
+      `In ${url}: ${quote(file.partition[name])} does not fit column ${quote(name)}, which is ${typeName(type)}. ` +
+        `Rename the folder, or declare schema: ${quote({ [name]: 'string' })}.`,
+      { file: url, column: name, suggestions: [{ option: 'schema', values: ['string'] }] },
+    );
+  });
 }
 
 function constantColumn(type: DataType, datum: Datum, length: number): Column {

@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import { LakesinkError, quote } from '../core/error.ts';
 
-/** Rows that are out of order show it within a few gaps, and a stream may have a gap after every row. */
+/** A stream may have a gap after every row, so only the latest are kept. A row that is out of order falls into one of those. */
 const GAPS_KEPT = 100;
 
-/** How a row's offset stands to that of the row before it. */
+/** How a row's offset compares with that of the row before it. */
 export type Step = 'forward' | 'same' | 'back';
 
 /** The offsets that lie between two others. With no `after`, all that are below `before`. */
@@ -45,13 +45,13 @@ export class Redelivery {
     );
   }
 
-  /** The stream moves on from `after` to `before`, with no row between them. */
+  /** Records that the stream went from offset `after` to `before`, with no row between them. */
   noteMove(after: bigint | undefined, before: bigint): void {
     if (after !== undefined && before - after <= 1n) return;
     if (this.#gaps.push({ after, before }) > GAPS_KEPT) this.#gaps.shift();
   }
 
-  /** Fails if the stream passed over this offset, since its row was then never written. */
+  /** Fails if the stream skipped this offset, since its row is then no duplicate: it was never written. */
   checkDuplicate(offset: bigint): void {
     const gap = this.#gaps.find(
       ({ after, before }) => offset < before && (after === undefined || offset > after),

@@ -1,31 +1,47 @@
 import { checkRows, RowCursor, type Rows } from '../batch/row-source.ts';
-import { RowCopier } from './row-copier.ts';
+import { rowSource } from '../batch/row-source.ts';
+import { rowType } from '../schema/copy-value.ts';
+import type { OpenRows } from './offsets.ts';
+import type { RowCopier } from './row-copier.ts';
 
-interface Parcel {
+/** A source that has been pushed, and the call to make when the job has read all of it. */
+interface Pushed {
   readonly cursor: RowCursor;
   readonly taken: () => void;
 }
 
 const END: IteratorResult<never> = { done: true, value: undefined };
 
-/** Chains sources that are pushed into one that a job pulls. It reads none before the job is ready for it. */
+/** Joins the sources that are pushed to it into one that a job pulls. It reads none before the job is ready for it. */
 export class RowChannel implements AsyncIterableIterator<unknown> {
   /** The job wants no more rows: it has failed or been skipped. */
   isClosed = false;
-  readonly copier: RowCopier;
-  readonly #arrived: Parcel[] = [];
+  readonly #copier: RowCopier;
+  readonly #arrived: Pushed[] = [];
   /** Oldest last, since `shift` is slow on a long array. */
-  #due: Parcel[] = [];
+  #queue: Pushed[] = [];
   #hasEnded = false;
   #wake: (() => void) | undefined;
 
-  constructor(copier = new RowCopier()) {
-    this.copier = copier;
+  constructor(copier: RowCopier) {
+    this.#copier = copier;
   }
+
+  /** The job's side. The copier is told the job's types, since they decide what it must copy of a row. */
+  readonly open: OpenRows = (keep) => {
+    const source = rowSource(this, { keep });
+    return {
+      scan: (request) => {
+        this.#copier.rowType = rowType(request.types);
+        return source.scan(request);
+      },
+      close: () => source.close(),
+    };
+  };
 
   /** Resolves when the job is done with the rows. Those of an array are copied, so the caller may reuse them at once. */
   put(rows: Rows): Promise<void> {
-    return this.putUncopied(Array.isArray(rows) ? rows.map((chunk) => this.copier.copy(chunk)) : rows);
+    return this.putUncopied(Array.isArray(rows) ? rows.map((chunk) => this.#copier.copy(chunk)) : rows);
   }
 
   /** The same for rows that nobody will change. */
@@ -47,18 +63,18 @@ export class RowChannel implements AsyncIterableIterator<unknown> {
   async next(): Promise<IteratorResult<unknown>> {
     let next: IteratorResult<unknown> = END;
     while (next.done) {
-      if (this.#due.length === 0) this.#due = this.#arrived.splice(0).reverse();
-      const parcel = this.#due.at(-1);
-      if (parcel) {
-        await parcel.cursor.feed((value) => {
+      if (this.#queue.length === 0) this.#queue = this.#arrived.splice(0).reverse();
+      const pushed = this.#queue.at(-1);
+      if (pushed) {
+        await pushed.cursor.feed((value) => {
           next = { value };
           return false;
         });
-        if (next.done) this.#due.pop()?.taken();
+        if (next.done) this.#queue.pop()?.taken();
       } else if (this.#hasEnded) {
         break;
       } else {
-        await this.#change();
+        await this.#untilPushed();
       }
     }
     return next;
@@ -67,7 +83,7 @@ export class RowChannel implements AsyncIterableIterator<unknown> {
   async return(): Promise<IteratorResult<never>> {
     this.isClosed = true;
     this.end();
-    for (const { cursor, taken } of [...this.#due.splice(0), ...this.#arrived.splice(0)]) {
+    for (const { cursor, taken } of [...this.#queue.splice(0), ...this.#arrived.splice(0)]) {
       await cursor.close();
       taken();
     }
@@ -78,7 +94,7 @@ export class RowChannel implements AsyncIterableIterator<unknown> {
     return this;
   }
 
-  #change(): Promise<void> {
+  #untilPushed(): Promise<void> {
     return new Promise((wake) => {
       this.#wake = wake;
     });

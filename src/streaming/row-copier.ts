@@ -1,6 +1,6 @@
 import { ignore } from '../core/async.ts';
 import { LakesinkError, quote } from '../core/error.ts';
-import type { OffsetOptions } from '../operations/write-options.ts';
+import type { OffsetOptions } from '../operations/options.ts';
 import { copyValue, type ExpectedType } from '../schema/copy-value.ts';
 
 /** On a copy, what `offsets.of` gave for the original, whose methods and identity the copy lacks. */
@@ -10,8 +10,12 @@ type Copy = { [OFFSET]?: unknown };
 
 /** Copies rows as they are pushed, since their owner may change them before a job reads them. */
 export class RowCopier {
-  offsets: OffsetOptions | undefined;
   rowType: ExpectedType = 'pending';
+  readonly #offsets: OffsetOptions | undefined;
+
+  constructor(offsets: OffsetOptions | undefined) {
+    this.#offsets = offsets;
+  }
 
   /** Copies a row or an array of rows. It never throws: an error is thrown where the job reads the copy. */
   copy(chunk: unknown): unknown {
@@ -21,7 +25,7 @@ export class RowCopier {
   #copyRow(row: unknown): unknown {
     try {
       const copy = copyValue(row, this.rowType);
-      if (this.offsets && !Object.is(copy, row)) (copy as Copy)[OFFSET] = askOffset(this.offsets, row);
+      if (this.#offsets && !Object.is(copy, row)) (copy as Copy)[OFFSET] = askOffset(this.#offsets, row);
       return copy;
     } catch (error) {
       return throwingRow(error);
@@ -56,5 +60,8 @@ export function offsetOf(offsets: OffsetOptions, row: unknown, number: number): 
     offset instanceof Promise
       ? 'a promise. It cannot be async: put the offset in the row before you write it'
       : `${quote(offset)}. It must give a whole number, and past 2^53 a bigint`;
-  throw new LakesinkError('INVALID_DATA', `In row ${number}: offsets.of gave ${problem}.`);
+  throw new LakesinkError('INVALID_DATA', `In row ${number}: offsets.of gave ${problem}.`, {
+    position: number,
+    option: 'offsets',
+  });
 }

@@ -1,10 +1,6 @@
 import { Writable, type WritableOptions } from 'node:stream';
 import pLimit from 'p-limit';
-import type { Rows } from '../batch/row-source.ts';
 import { checkOptions, OBJECT, oneOf, type Rules, wholeNumber } from '../core/options.ts';
-import { JobInput } from '../operations/job-input.ts';
-import type { Target } from '../operations/target.ts';
-import { type Forecast, WriteJob } from '../operations/write-job.ts';
 import {
   checkCombination,
   LIMIT_RULES,
@@ -14,8 +10,12 @@ import {
   type TaskOptions,
   WRITE_RULES,
   type WriteOptions,
-} from '../operations/write-options.ts';
+} from '../operations/options.ts';
+import type { Forecast, LoadedWrite } from '../operations/write.ts';
+import { loadWrite } from '../operations/write.ts';
 import { sizeOfValue } from '../schema/nested.ts';
+import type { TableRef } from '../table/open.ts';
+import { OffsetFilter } from './offsets.ts';
 import { Redelivery, type Step } from './redelivery.ts';
 import { RowChannel } from './row-channel.ts';
 import { offsetOf, RowCopier } from './row-copier.ts';
@@ -60,10 +60,9 @@ const EVERY_RULES: Rules<CommitEvery> = {
 };
 
 /** The job that is taking rows. */
-interface Window {
-  readonly job: WriteJob;
+interface OpenJob {
   readonly channel: RowChannel;
-  readonly loaded: Promise<Forecast | undefined>;
+  readonly loaded: Promise<LoadedWrite>;
   readonly timer: NodeJS.Timeout;
 }
 
@@ -72,37 +71,37 @@ interface Window {
  * `'commit'` event, which carries a `WriteResult`, or at `'finish'`.
  */
 export class Sink extends Writable {
-  readonly #target: Target;
+  readonly #ref: TableRef;
   readonly #options: WriteOptions;
   readonly #every: Required<CommitEvery>;
   readonly #redelivery: Redelivery | undefined;
-  readonly #copier = new RowCopier();
+  readonly #copier: RowCopier;
   readonly #aborter = new AbortController();
-  /** Rows, the timer and the end all change the window, so they take turns. */
-  readonly #inTurn = pLimit(1);
-  #window: Window | undefined;
+  /** Rows, the timer and the stream's end can each end the open job, so they run one at a time. */
+  readonly #oneAtATime = pLimit(1);
+  #open: OpenJob | undefined;
   #rows = 0;
   #bytes = 0;
-  /** What the jobs that have yet to commit will leave. */
+  /** The table as the jobs that have yet to commit will leave it. */
   #forecast: Forecast | undefined;
   /** The one job that may be committing while the next takes rows. */
   #committing: Promise<void> = Promise.resolve();
 
   /** @internal */
-  constructor(target: Target, options: SinkOptions) {
+  constructor(ref: TableRef, options: SinkOptions) {
     checkOptions('sink()', options, RULES);
     const { commitEvery = {}, signal, ...jobOptions } = options;
     checkOptions('commitEvery', commitEvery, EVERY_RULES);
-    checkCombination(target.url, { ...jobOptions, mode: 'append' });
+    checkCombination(ref.url, { ...jobOptions, mode: 'append' });
     // An async listener that rejects destroys the sink, as one that throws does. Node's types lack the option.
     super({ objectMode: true, captureRejections: true } as WritableOptions);
 
     const { rows = Number.POSITIVE_INFINITY, bytes = 128 * 1024 * 1024, ms = 60_000 } = commitEvery;
     const maxMemory = Math.ceil(limitsOf(options).maxMemory / 2);
-    this.#target = target;
+    this.#ref = ref;
     this.#every = { rows, bytes, ms };
     this.#options = { ...jobOptions, mode: 'append', maxMemory, signal: this.#aborter.signal };
-    this.#copier.offsets = options.offsets;
+    this.#copier = new RowCopier(options.offsets);
     this.#redelivery = options.offsets && new Redelivery(options.offsets.stream);
 
     // Node's own `signal` option would wrap the reason, and destroy the sink before it is built.
@@ -123,33 +122,35 @@ export class Sink extends Writable {
 
   /** @internal */
   override _writev(chunks: { chunk: unknown }[], done: (error?: Error) => void): void {
-    this.#inTurn(() => this.#take(chunks.map(({ chunk }) => chunk))).then(() => done(), done);
+    this.#oneAtATime(() => this.#take(chunks.map(({ chunk }) => chunk))).then(() => done(), done);
   }
 
   /** @internal */
   override _final(done: (error?: Error) => void): void {
-    this.#inTurn(async () => {
-      await this.#cut();
+    this.#oneAtATime(async () => {
+      await this.#endJob();
       await this.#committing;
     }).then(() => done(), done);
   }
 
   /** @internal */
   override _destroy(error: Error | null, done: (error: Error | null) => void): void {
-    clearTimeout(this.#window?.timer);
+    clearTimeout(this.#open?.timer);
     this.#aborter.abort(error ?? undefined);
-    this.#inTurn(() => Promise.allSettled([this.#window?.loaded, this.#committing])).then(() => done(error));
+    this.#oneAtATime(() => Promise.allSettled([this.#open?.loaded, this.#committing])).then(() =>
+      done(error),
+    );
   }
 
   async #take(chunks: readonly unknown[]): Promise<void> {
     const rows: unknown[] = [];
     for (const chunk of chunks) {
       for (const [index, row] of (Array.isArray(chunk) ? chunk : [chunk]).entries()) {
-        // Going back is a redelivery, which the next job's filter sorts out.
+        // A lower offset is a redelivery. It begins a new job, which drops the rows that are committed.
         const step = this.#stepTo(row, index === 0);
         if (step === 'back' || (step === 'forward' && this.#isFull)) {
           await this.#put(rows.splice(0));
-          await this.#cut();
+          await this.#endJob();
         }
         rows.push(row);
         this.#rows++;
@@ -157,7 +158,7 @@ export class Sink extends Writable {
       }
     }
     await this.#put(rows);
-    if (this.#isFull) await this.#cut();
+    if (this.#isFull) await this.#endJob();
   }
 
   get #isFull(): boolean {
@@ -173,36 +174,36 @@ export class Sink extends Writable {
   async #put(rows: readonly unknown[]): Promise<void> {
     if (rows.length === 0) return;
     this.#aborter.signal.throwIfAborted();
-    this.#window ??= this.#open();
-    const { channel, loaded } = this.#window;
+    this.#open ??= this.#begin();
+    const { channel, loaded } = this.#open;
     await channel.putUncopied([rows]);
     if (channel.isClosed) await loaded;
   }
 
-  #open(): Window {
+  #begin(): OpenJob {
     const channel = new RowChannel(this.#copier);
-    const input = new JobInput(channel as Rows<object>, this.#options.offsets, this.#redelivery);
-    const job = new WriteJob(this.#target, input, this.#options);
-    const loaded = job.load(this.#forecast).finally(() => input.close());
+    const source = new OffsetFilter(channel.open, this.#options.offsets, this.#redelivery);
+    const loaded = loadWrite(this.#ref, source, this.#options, this.#forecast).finally(() => source.close());
     loaded.catch((error) => this.destroy(error));
 
     const timer = setTimeout(() => {
-      this.#inTurn(() => (this.#window?.job === job ? this.#cut() : undefined)).catch((error) =>
+      this.#oneAtATime(() => (this.#open?.channel === channel ? this.#endJob() : undefined)).catch((error) =>
         this.destroy(error),
       );
     }, this.#every.ms);
-    return { job, channel, loaded, timer };
+    return { channel, loaded, timer };
   }
 
-  /** Ends the window, and begins its commit once the one before is over. */
-  async #cut(): Promise<void> {
-    if (!this.#window) return;
-    const { job, channel, loaded, timer } = this.#window;
+  /** Ends the open job's input, and begins its commit once the one before is over. */
+  async #endJob(): Promise<void> {
+    if (!this.#open) return;
+    const { channel, loaded, timer } = this.#open;
     clearTimeout(timer);
     channel.end();
-    const forecast = await loaded;
+    const job = await loaded;
+    const { forecast } = job;
     this.#forecast = forecast;
-    this.#window = undefined;
+    this.#open = undefined;
     this.#rows = 0;
     this.#bytes = 0;
 

@@ -1,25 +1,27 @@
 import type { Rows } from '../batch/row-source.ts';
 import { ignore } from '../core/async.ts';
 import { invalidOption, isObject } from '../core/options.ts';
-import type { WriteResult } from '../operations/result.ts';
-import type { Target } from '../operations/target.ts';
-import { checkWriteOptions, write } from '../operations/write.ts';
-import { replacesData, type WriteOptions } from '../operations/write-options.ts';
+import type { WriteResult } from '../operations/job.ts';
+import { checkWriteOptions, replacesData, type WriteOptions } from '../operations/options.ts';
+import type { TableRef } from '../table/open.ts';
 import { RowChannel } from './row-channel.ts';
+import { RowCopier } from './row-copier.ts';
+import { write } from './write.ts';
 
 /** One atomic job whose rows are pushed. Nothing shows until `commit`; disposal aborts. */
 export class Writer<Row = object> implements AsyncDisposable {
-  readonly #channel = new RowChannel();
+  readonly #channel: RowChannel;
   readonly #aborter = new AbortController();
   readonly #start: () => Promise<WriteResult>;
   #result: Promise<WriteResult> | undefined;
   #ended: 'committed' | 'aborted' | undefined;
 
   /** @internal */
-  constructor(target: Target, options: WriteOptions) {
-    checkWriteOptions('writer()', target, options);
+  constructor(ref: TableRef, options: WriteOptions) {
+    checkWriteOptions('writer()', ref.url, options);
+    this.#channel = new RowChannel(new RowCopier(options.offsets));
     const signal = AbortSignal.any([this.#aborter.signal, ...(options.signal ? [options.signal] : [])]);
-    this.#start = () => write(target, this.#channel as Rows<object>, { ...options, signal });
+    this.#start = () => write(ref, this.#channel.open, { ...options, signal });
     // An overwrite begins here, so that it cannot undo what is committed before its first row comes.
     if (replacesData(options)) this.#run();
   }

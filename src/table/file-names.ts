@@ -1,5 +1,9 @@
 import { extensionOf } from '../formats/extensions.ts';
+import type { FileWriter } from '../formats/format.ts';
 import type { FileFormat } from '../formats/options.ts';
+
+/** The folder inside a table that holds our own files, such as temp files and the journal. */
+export const OWN_FOLDER = '_lakesink';
 
 export interface PartName {
   readonly task: number;
@@ -42,17 +46,12 @@ export function parsePartName(name: string): PartName | undefined {
   };
 }
 
-/** Whether a job of ours named this file, by the version of its UUID. */
-export function isNamedByUs(name: string): boolean {
-  return parsePartName(name)?.job[14] === '7';
-}
-
 const UUID = '[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}';
 const EXTENSIONS = String.raw`(?:\.[a-z][a-z0-9]*)*`;
 const COUNTER = String.raw`(?:0|[1-9]\d{0,2})`;
 const TRINO_QUERY = String.raw`\d{8}_\d{6}_\d{5}_[a-z0-9]{5}`;
 
-/** Whole names. A counter that could be a year or a date is left out, since people name files by those. */
+/** Each matches a whole name. None matches a counter that could be a year or a date, since people name files by those. */
 const ENGINE_NAMES = [
   // Spark and lakesink, and Databricks with its transaction id.
   String.raw`part-(?:r-)?\d{5,}-(?:tid-\d+-)?${UUID}(?:[-_.]c?\d+)*${EXTENSIONS}`,
@@ -81,6 +80,15 @@ export function isNamedByEngine(name: string): boolean {
   return ENGINE_NAMES.some((pattern) => pattern.test(name));
 }
 
-export function isNamedBySpark(name: string): boolean {
-  return parsePartName(name)?.job[14] === '4';
+/** Our job ids are UUIDs of version 7, and Spark's are of version 4. */
+export function writerByName(name: string): FileWriter | undefined {
+  const uuidVersion = parsePartName(name)?.job[14];
+  if (uuidVersion === '7') return 'lakesink';
+  if (uuidVersion === '4') return 'spark';
+  return isNamedByEngine(name) ? 'engine' : undefined;
+}
+
+/** Whether engines skip a file or folder. To Spark, `_k=1` is a partition. `_$folder$` is Hadoop's folder marker on S3. */
+export function isHidden(name: string): boolean {
+  return (name.startsWith('_') && !name.includes('=')) || name.startsWith('.') || name.endsWith('_$folder$');
 }

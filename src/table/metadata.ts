@@ -1,35 +1,83 @@
-import type { FileFormat } from '../formats/options.ts';
 import type { BucketSpec } from '../partition/buckets.ts';
 import type { PartitionColumn } from '../partition/values.ts';
-import type { Schema } from '../schema/types.ts';
 import { parseType, typeName } from '../schema/types.ts';
+import type { Compression, CsvOptions, FileFormat, FormatName } from '../formats/options.ts';
+import type { DataType, Field, Schema } from '../schema/types.ts';
 
-/** All that a dataset's files have in common. It is stored with each commit. */
-export interface Definition {
+/** What holds: all that a table's files have in common. It is stored with each commit. */
+export interface TableMetadata {
   readonly format: FileFormat;
-  /** The columns inside the files, in order. */
+  /** The columns inside the files, in order. Empty if no write has yet had rows or a full schema. */
   readonly columns: Schema;
-  /** The columns in the folder names, outermost first. */
+  /** The partition columns, outermost first. */
   readonly partitions: readonly PartitionColumn[];
   readonly buckets?: BucketSpec;
 }
 
-interface StoredColumn extends Omit<PartitionColumn, 'type'> {
+/** A partition column whose type is not known yet. */
+export type PartitionSpec = Omit<PartitionColumn, 'type'>;
+
+/** What was asked: the options that the user gave for a table's files. Those left out follow the table. */
+export interface TableSpec {
+  readonly format?: FormatName;
+  readonly compression?: Compression;
+  readonly csv: CsvOptions;
+  readonly partitionBy?: readonly PartitionSpec[];
+  readonly bucketBy?: BucketSpec;
+  /** The declared types, by column. */
+  readonly types: ReadonlyMap<string, DataType>;
+}
+
+export const EMPTY_SPEC: TableSpec = { csv: {}, types: new Map() };
+
+interface JsonColumn extends Omit<PartitionColumn, 'type'> {
   readonly type: string;
 }
 
-/** A definition as the journal holds it, with types as users write them. */
-export interface StoredDefinition extends Omit<Definition, 'columns' | 'partitions'> {
-  readonly columns: readonly StoredColumn[];
-  readonly partitions: readonly StoredColumn[];
+/** Metadata as a journal record or a job handle holds it, with types as users write them. */
+export interface MetadataJson extends Omit<TableMetadata, 'columns' | 'partitions'> {
+  readonly columns: readonly JsonColumn[];
+  readonly partitions: readonly JsonColumn[];
 }
 
-export function storeDefinition({ format, columns, partitions, buckets }: Definition): StoredDefinition {
-  const store = (column: PartitionColumn): StoredColumn => ({ ...column, type: typeName(column.type) });
-  return { format, columns: columns.map(store), partitions: partitions.map(store), buckets };
+export function metadataToJson({ format, columns, partitions, buckets }: TableMetadata): MetadataJson {
+  const toJson = (column: PartitionColumn): JsonColumn => ({ ...column, type: typeName(column.type) });
+  return { format, columns: columns.map(toJson), partitions: partitions.map(toJson), buckets };
 }
 
-export function loadDefinition(stored: StoredDefinition | undefined): Definition | undefined {
-  const load = (column: StoredColumn): PartitionColumn => ({ ...column, type: parseType(column.type) });
-  return stored && { ...stored, columns: stored.columns.map(load), partitions: stored.partitions.map(load) };
+export function metadataFromJson(json: MetadataJson | undefined): TableMetadata | undefined {
+  const parse = (column: JsonColumn): PartitionColumn => ({ ...column, type: parseType(column.type) });
+  return json && { ...json, columns: json.columns.map(parse), partitions: json.partitions.map(parse) };
+}
+
+/** The columns in the files, then the partition columns. */
+export function allColumns({ columns, partitions }: TableMetadata): Schema {
+  return [...columns, ...partitions];
+}
+
+/** The source's columns that decide which file a row goes to. */
+export function routingColumns({ partitions, buckets }: FileLayout): string[] {
+  return [...partitions.map(({ name, rule }) => rule?.source ?? name), ...(buckets?.columns ?? [])];
+}
+
+/** The part of the metadata that is settled before any row is seen. */
+export interface FileLayout extends Pick<TableMetadata, 'format' | 'buckets'> {
+  readonly partitions: readonly PartitionSpec[];
+}
+
+/** The metadata as a reader takes it. With no columns it says nothing about any file, and so counts as none. */
+export function withDeclaredTypes(
+  metadata: TableMetadata | undefined,
+  declared: TableSpec['types'],
+): TableMetadata | undefined {
+  if (!metadata || metadata.columns.length === 0) return undefined;
+
+  function declare<Column extends Field>(column: Column): Column {
+    return { ...column, type: declared.get(column.name) ?? column.type };
+  }
+  return {
+    ...metadata,
+    columns: metadata.columns.map(declare),
+    partitions: metadata.partitions.map(declare),
+  };
 }

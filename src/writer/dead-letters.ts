@@ -46,6 +46,7 @@ export class DeadLetters {
         'LIMIT_EXCEEDED',
         `More rows were rejected than deadLetter.maxRows allows (${this.#maxRows}), so nothing was written. ` +
           `Mend the source or raise the limit. ${reason}`,
+        { option: 'deadLetter.maxRows' },
       );
     }
     if (Buffer.byteLength(rejection.record) > MAX_RECORD_BYTES) {
@@ -75,11 +76,16 @@ export class DeadLetters {
     return this.#writer.abort();
   }
 
+  /** Says that the job itself wrote nothing. */
   readonly #explain = (cause: unknown): never => {
     if (!(cause instanceof LakesinkError)) throw cause;
-    // Whatever became of the dead letters, the job itself surely did not commit.
+    // Even if the outcome of the dead letters is unknown, that of the job is not: it has not committed.
     const code = cause.code === 'COMMIT_UNKNOWN' ? 'STORAGE' : cause.code;
     const message = `Nothing was written to ${this.#url}, because its dead letters could not be. ${cause.message}`;
-    throw new LakesinkError(code, message, { retryable: cause.retryable || code !== cause.code, cause });
+    throw new LakesinkError(code, message, {
+      ...cause.details,
+      retryable: cause.retryable || code !== cause.code,
+      cause,
+    });
   };
 }

@@ -1,30 +1,33 @@
 import type { Batch } from '../batch/batch.ts';
 import { ignore, mapInParallel } from '../core/async.ts';
-import { joinPath } from '../core/path.ts';
 import type { Encoder } from '../formats/format.ts';
-import type { FileFormat } from '../formats/options.ts';
-import { partName } from '../table/file-names.ts';
-import type { Job } from '../table/hive/job.ts';
-import { tempPath } from '../table/hive/paths.ts';
-import { Backlog, type Queue } from './backlog.ts';
-import { BlockPool } from './block-pool.ts';
-import { Budget } from './budget.ts';
-import { Intake } from './intake.ts';
-import { type FileLimits, notionalFile, PartFile, type StagedPart } from './part-file.ts';
+import type { TableMetadata } from '../table/metadata.ts';
+import type { FileSlot, StagedDataFile, Staging } from '../table/table.ts';
+import { loadEncoder } from '../workers/encoder.ts';
+import { EncodingQueue } from './encoding-queue.ts';
+import { BlockPool, MemoryBudget } from './memory.ts';
+import { type FileLimits, PartFile } from './part-file.ts';
+import { PartitionBuffer, type Queue } from './partition-buffer.ts';
 
 export interface WriteLimits extends FileLimits {
   readonly maxMemory: number;
 }
 
 /** The rows that share a file, until it is full. */
-export interface Destination {
-  /** Relative to the dataset. */
-  readonly folder: string;
-  readonly task: number;
-  readonly bucket?: number;
+export type Destination = Omit<FileSlot, 'sequence'>;
+
+/** The table's metadata, with an encoder for its files. */
+export interface FileEncoding {
+  readonly metadata: TableMetadata;
+  readonly encoder: Encoder;
 }
 
-interface Output extends Destination {
+export async function loadFileEncoding(metadata: TableMetadata): Promise<FileEncoding> {
+  return { metadata, encoder: await loadEncoder({ schema: metadata.columns, format: metadata.format }) };
+}
+
+interface Output {
+  readonly destination: Destination;
   readonly queue: Queue;
   /** How many files it has begun. */
   sequence: number;
@@ -33,65 +36,65 @@ interface Output extends Destination {
 
 /**
  * The temp files of one task. Rows may come in any order, and each output still gets one file: a few large
- * outputs stream to the store as their rows arrive, and the rest wait in the backlog until they are whole.
+ * outputs stream to the store as their rows arrive, and the rest wait in the partition buffer until they are whole.
  */
 export class FileSet {
-  readonly staged: StagedPart[] = [];
+  readonly staged: StagedDataFile[] = [];
   stagedBytes = 0;
   /** Whether rows have had to leave memory since the last `flush`. */
   hasOverflowed = false;
-  readonly #job: Job;
-  readonly #format: FileFormat;
+  readonly #staging: Staging;
+  readonly #signal: AbortSignal | undefined;
   readonly #limits: WriteLimits;
-  readonly #budget: Budget;
+  readonly #budget: MemoryBudget;
   readonly #blocks: BlockPool;
-  readonly #backlog = new Backlog();
-  readonly #intake = new Intake(this.#backlog);
+  readonly #buffer = new PartitionBuffer();
+  readonly #encoding = new EncodingQueue(this.#buffer);
   readonly #outputs: Output[] = [];
-  readonly #attempt = crypto.randomUUID().slice(-12);
-  #encoder: Encoder | undefined;
-  #filesBegun = 0;
+  /** That of the latest batch. A text format's columns may widen from batch to batch. */
+  #files: FileEncoding | undefined;
+  /** A file's bytes for each byte of encoded rows, as last measured. */
   #ratio = 1;
   #isAborted = false;
-  /** Runs beside the source, one at a time, so a slow store holds the source back. */
+  /** The writing of sorted rows, which overlaps with reading the source. Only one runs, so a slow store slows the source. */
   #draining: Promise<void> = Promise.resolve();
 
-  constructor(job: Job, format: FileFormat, limits: WriteLimits) {
-    this.#job = job;
-    this.#format = format;
+  constructor(staging: Staging, limits: WriteLimits, signal: AbortSignal | undefined) {
+    this.#staging = staging;
+    this.#signal = signal;
     this.#limits = limits;
-    this.#budget = new Budget(limits.maxMemory, job.root.storage.uploadBuffer);
+    this.#budget = new MemoryBudget(limits.maxMemory, staging.uploadBuffer);
     this.#blocks = new BlockPool(this.#budget.allBlocksBytes);
   }
 
-  /** Gives the number by which `add` knows it. */
+  /** Returns the output's number, for `add`. */
   addOutput(destination: Destination): number {
-    return this.#outputs.push({ ...destination, queue: this.#backlog.addQueue(), sequence: 0 }) - 1;
+    return this.#outputs.push({ destination, queue: this.#buffer.addQueue(), sequence: 0 }) - 1;
   }
 
   /** Sends each row to the output that `outputs` names. A row past the size limit goes to `tooLarge` instead. */
   async add(
-    encoder: Encoder,
+    files: FileEncoding,
     batch: Batch,
     outputs: Int32Array,
     tooLarge: (row: number) => void,
   ): Promise<void> {
-    this.#encoder = encoder;
-    await this.#intake.add(encoder, batch, outputs, tooLarge);
-    if (this.#backlog.size < this.#budget.runBytes) return;
+    this.#files = files;
+    await this.#encoding.add(files.encoder, batch, outputs, tooLarge);
+    if (this.#buffer.size < this.#budget.runBytes) return;
 
     await this.#draining;
     this.hasOverflowed = true;
-    this.#backlog.sort();
+    this.#buffer.sort();
     this.#draining = this.#makeRoom();
     this.#draining.catch(ignore);
   }
 
   /** Writes every waiting row and closes every file. */
   async flush(onOutput?: () => void): Promise<void> {
-    await this.#intake.receive();
+    await this.#encoding.receive();
     await this.#draining;
-    this.#backlog.sort();
+    this.#buffer.sort();
     const unfinished = this.#outputs.filter((output) => output.queue.rows > 0 || output.file);
     this.#draining = this.#inParallel(unfinished, async (output) => {
       while (output.queue.rows > 0) await this.#writeBlock(output);
@@ -99,28 +102,27 @@ export class FileSet {
       onOutput?.();
     });
     await this.#draining;
-    await this.#backlog.close();
+    await this.#buffer.close();
     this.hasOverflowed = false;
   }
 
-  /** Discards every temp file. What a failing store keeps is left for the job's own clean-up. */
+  /** Discards every temp file. If the store fails, the transaction's `abort` tries again. */
   async abort(): Promise<void> {
     this.#isAborted = true;
     await this.#draining.catch(ignore);
-    await Promise.allSettled([this.#backlog.close(), ...this.#outputs.map((output) => output.file?.abort())]);
-    if (this.#job.dryRun || this.staged.length === 0) return;
-    await this.#job.root.storage.discard(this.staged.map((file) => file.temp)).catch(ignore);
+    await Promise.allSettled([this.#buffer.close(), ...this.#outputs.map((output) => output.file?.abort())]);
+    await this.#staging.discard(this.staged).catch(ignore);
   }
 
-  /** Writes what is worth writing before the source has ended, and spills the rest. */
+  /** Writes full blocks of the few files that stay open, and any output that fills a whole file. Spills the rest. */
   async #makeRoom(): Promise<void> {
-    const { blockBytes, standingFiles } = this.#budget;
+    const { blockBytes, openFiles } = this.#budget;
     const hasBlock = (output: Output): boolean => output.queue.bytes >= blockBytes;
     const open = this.#outputs.filter((output) => output.file);
     const candidates = this.#outputs.filter((output) => !output.file && hasBlock(output));
-    const standing = new Set([...open, ...candidates].slice(0, standingFiles));
+    const staysOpen = new Set([...open, ...candidates].slice(0, openFiles));
 
-    await this.#inParallel([...standing], async (output) => {
+    await this.#inParallel([...staysOpen], async (output) => {
       while (hasBlock(output)) await this.#writeBlock(output);
     });
 
@@ -128,10 +130,10 @@ export class FileSet {
       queue.rows >= this.#limits.maxRecordsPerFile || queue.bytes * this.#ratio >= this.#limits.maxFileSize;
     await this.#inParallel(this.#outputs.filter(hasWholeFile), async (output) => {
       while (hasWholeFile(output) || (output.file && output.queue.rows > 0)) await this.#writeBlock(output);
-      if (!standing.has(output)) await this.#closeFile(output);
+      if (!staysOpen.has(output)) await this.#closeFile(output);
     });
 
-    await this.#backlog.spill();
+    await this.#buffer.spill();
   }
 
   /** Large outputs go a few at a time and small ones many at a time, so that both fit the budget. */
@@ -147,17 +149,17 @@ export class FileSet {
   }
 
   async #writeBlock(output: Output): Promise<void> {
-    this.#job.signal?.throwIfAborted();
+    this.#signal?.throwIfAborted();
     if (this.#isAborted) throw new Error('The task was aborted.');
 
     output.file ??= this.#beginFile(output);
     const { file } = output;
     const room = file.room();
     const bytes = Math.min(room.bytes, this.#budget.blockBytes);
-    // Only the size of the file, never that of a block, may turn a row away.
+    // A row that is larger than a block is taken anyway. Only the file's own size limit can send it to the next file.
     const atLeastOne = file.rows === 0 || bytes < room.bytes;
     const rows = await this.#blocks.use(Math.min(bytes, output.queue.bytes), async (buffer) => {
-      const block = this.#backlog.take(output.queue, { rows: room.rows, bytes, atLeastOne }, buffer);
+      const block = this.#buffer.take(output.queue, { rows: room.rows, bytes, atLeastOne }, buffer);
       if (block.rows > 0) await file.write(block);
       return block.rows;
     });
@@ -167,12 +169,9 @@ export class FileSet {
   }
 
   #beginFile(output: Output): PartFile {
-    const { root, id, dryRun } = this.#job;
-    const name = partName({ ...output, job: id, sequence: output.sequence++ }, this.#format);
-    const target = joinPath(root.path, output.folder, name);
-    const temp = tempPath(this.#job, this.#attempt, this.#filesBegun++);
-    const file = dryRun ? notionalFile(temp, target) : root.storage.stage(temp, target);
-    return new PartFile((this.#encoder as Encoder).startFile(), file, this.#limits);
+    const { metadata, encoder } = this.#files as FileEncoding;
+    const file = this.#staging.createFile(metadata, { ...output.destination, sequence: output.sequence++ });
+    return new PartFile(encoder.startFile(), file, this.#limits);
   }
 
   async #closeFile(output: Output): Promise<void> {

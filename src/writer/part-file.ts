@@ -1,14 +1,10 @@
-import type { StagedFile, TempFile } from '../core/storage.ts';
 import type { FileEncoder } from '../formats/format.ts';
-import type { Block } from './backlog.ts';
+import type { PendingFile, StagedDataFile } from '../table/table.ts';
+import type { Block } from './partition-buffer.ts';
 
 export interface FileLimits {
   readonly maxRecordsPerFile: number;
   readonly maxFileSize: number;
-}
-
-export interface StagedPart extends StagedFile {
-  readonly rows: number;
 }
 
 /** A file this close to `maxFileSize` is full: what is left is for its footer, and not worth a row group. */
@@ -17,15 +13,15 @@ const NEARLY_FULL = 0.95;
 /** One data file on its way to the store. */
 export class PartFile {
   readonly #encoder: FileEncoder;
-  readonly #temp: TempFile;
+  readonly #file: PendingFile;
   readonly #limits: FileLimits;
   #encodedBytes = 0;
   rows = 0;
   size = 0;
 
-  constructor(encoder: FileEncoder, temp: TempFile, limits: FileLimits) {
+  constructor(encoder: FileEncoder, file: PendingFile, limits: FileLimits) {
     this.#encoder = encoder;
-    this.#temp = temp;
+    this.#file = file;
     this.#limits = limits;
   }
 
@@ -38,7 +34,7 @@ export class PartFile {
     return this.rows >= this.#limits.maxRecordsPerFile || this.size >= this.#limits.maxFileSize * NEARLY_FULL;
   }
 
-  /** How many more encoded rows are safe to add. It errs low, the more so while nothing has been measured. */
+  /** How many more encoded rows fit. The estimate is low on purpose, and lower while `ratio` is not yet measured. */
   room(): { rows: number; bytes: number } {
     const caution = this.rows === 0 ? 0.5 : 0.9;
     return {
@@ -53,31 +49,19 @@ export class PartFile {
     this.#encodedBytes += bytes.length;
   }
 
-  async close(): Promise<StagedPart> {
+  async close(): Promise<StagedDataFile> {
     await this.#send(await this.#encoder.end());
-    return { ...(await this.#temp.close()), rows: this.rows };
+    return this.#file.close({ rows: this.rows, stats: this.#encoder.statistics?.() });
   }
 
   abort(): Promise<void> {
-    return this.#temp.abort();
+    return this.#file.abort();
   }
 
   async #send(chunks: readonly Uint8Array[]): Promise<void> {
     for (const chunk of chunks) {
-      await this.#temp.write(chunk);
+      await this.#file.write(chunk);
       this.size += chunk.length;
     }
   }
-}
-
-/** For a dry run: measures a file and stores nothing. */
-export function notionalFile(temp: string, target: string): TempFile {
-  let size = 0;
-  return {
-    async write(chunk) {
-      size += chunk.length;
-    },
-    close: async () => ({ temp, target, size }),
-    abort: async () => undefined,
-  };
 }

@@ -1,36 +1,55 @@
-import { type Batch, columnOf, type Position } from '../batch/batch.ts';
+import { type Batch, columnOf, describePosition, type Position } from '../batch/batch.ts';
 import type { Problem } from '../batch/source.ts';
+import { rowError } from '../batch/source.ts';
+import { LakesinkError, quote } from '../core/error.ts';
+import type { Where } from '../filter/where.ts';
+import { compileWhere } from '../filter/where.ts';
 import { placeRows } from '../partition/buckets.ts';
-import type { Definition } from '../table/metadata.ts';
+import { folderName, foldersOfValues } from '../partition/hive-names.ts';
+import type { PartitionFilter, PartitionValues } from '../partition/values.ts';
+import type { TableMetadata } from '../table/metadata.ts';
+import type { Staging } from '../table/table.ts';
+import { NO_OUTPUT } from './encoding-queue.ts';
 import type { Destination } from './file-set.ts';
-import { type Level, levelOf } from './folder-level.ts';
-import { NO_OUTPUT } from './intake.ts';
 import { KeyTable } from './key-table.ts';
-import type { Partitions } from './partitions.ts';
+import { type Level, levelOf } from './partition-level.ts';
 
 export interface RouterOptions {
-  readonly partitions: Partitions;
-  /** The number in every file's name. If left out, each row's partition of its DataFrame. */
+  readonly staging: Staging;
+  readonly maxPartitions: number;
+  /** The only partitions that may get rows. */
+  readonly replaceWhere?: Where;
+  /** The task of every row. If left out, each row's partition of its DataFrame. */
   readonly task?: number;
   addOutput(destination: Destination): number;
 }
 
-/** Finds each row's output. A folder's name is built once, for the first row that has its values. */
+/** Finds each row's output. Partition values are turned into text and checked once, for the first row that has them. */
 export class Router {
-  readonly #definition: Definition;
+  readonly #metadata: TableMetadata;
   readonly #options: RouterOptions;
   readonly #levels: readonly ((batch: Batch) => Level)[];
+  readonly #isAllowed: PartitionFilter;
   readonly #keys = new KeyTable();
-  readonly #byKey: number[] = [];
-  readonly #byName = new Map<string, number>();
+  /** The output for each number that `#keys` gives. */
+  readonly #outputByKey: number[] = [];
+  /** Several keys can stand for one partition, as the days of a month do, and so share these. */
+  readonly #outputByName = new Map<string, number>();
+  readonly #partitions = new Map<string, PartitionValues>();
 
-  constructor(definition: Definition, options: RouterOptions) {
-    this.#definition = definition;
+  constructor(metadata: TableMetadata, options: RouterOptions) {
+    this.#metadata = metadata;
     this.#options = options;
-    this.#levels = definition.partitions.map(levelOf);
+    this.#levels = metadata.partitions.map(levelOf);
+    this.#isAllowed = compileWhere(
+      options.replaceWhere ?? {},
+      [],
+      metadata.partitions,
+      'replaceWhere',
+    ).matchesPartition;
   }
 
-  /** Fills `outputs`, passing over rows that are `NO_OUTPUT` already. The batch has all the dataset's columns. */
+  /** Fills `outputs`, skipping the rows that are `NO_OUTPUT` already. The batch has all the table's columns. */
   route(batch: Batch, outputs: Int32Array, reject: (row: number, problem: Problem) => void): void {
     const keys = this.#keys;
     const levels = this.#levels.map((level) => level(batch));
@@ -44,45 +63,77 @@ export class Router {
       if (buckets) keys.addWord(buckets[row]);
 
       const key = keys.finish();
-      if (key === this.#byKey.length) {
-        const folder = this.#folderOf(levels, row, batch.positionOf(row));
-        if (typeof folder !== 'string') {
+      if (key === this.#outputByKey.length) {
+        const task = this.#options.task ?? tasks?.[row] ?? 0;
+        const output = this.#outputFor(levels, row, { task, bucket: buckets?.[row] }, batch.positionOf(row));
+        if (typeof output !== 'number') {
           // Refused values may be many and long, so none is kept.
           keys.forgetLast();
-          reject(row, folder);
+          reject(row, output);
           continue;
         }
-        const task = this.#options.task ?? tasks?.[row] ?? 0;
-        this.#byKey.push(this.#outputFor({ folder, task, bucket: buckets?.[row] }));
+        this.#outputByKey.push(output);
       }
-      outputs[row] = this.#byKey[key];
+      outputs[row] = this.#outputByKey[key];
     }
   }
 
-  #folderOf(levels: readonly Level[], row: number, position: Position): string | Problem {
-    const problem = levels.map((level) => level.check?.(row)).find(Boolean);
-    return (
-      problem ??
-      this.#options.partitions.admit(
-        levels.map((level) => level.text(row)),
-        position,
-      )
+  #outputFor(
+    levels: readonly Level[],
+    row: number,
+    { task, bucket }: Omit<Destination, 'partition'>,
+    position: Position,
+  ): number | Problem {
+    const texts = levels.map((level) => level.text(row));
+    const partition = Object.fromEntries(
+      this.#metadata.partitions.map(({ name }, depth) => [name, texts[depth]]),
+    );
+    const problem =
+      levels.map((level) => level.check?.(row)).find(Boolean) ??
+      this.#options.staging.checkPartition(this.#metadata, partition);
+    if (problem) return problem;
+
+    const partitionName = JSON.stringify(texts);
+    this.#admit(partitionName, partition, position);
+
+    const name = `${task} ${bucket} ${partitionName}`;
+    const output = this.#outputByName.get(name) ?? this.#options.addOutput({ partition, task, bucket });
+    this.#outputByName.set(name, output);
+    return output;
+  }
+
+  /** These faults fail the whole job, since they are no single row's. */
+  #admit(name: string, partition: PartitionValues, position: Position): void {
+    const { partitions: columns } = this.#metadata;
+    const { maxPartitions } = this.#options;
+    if (!this.#isAllowed(partition)) {
+      const folder = foldersOfValues(columns, partition).map(folderName).join('/');
+      const reason = `the row belongs in ${folder}, which is outside replaceWhere. Leave it out, or widen replaceWhere.`;
+      throw rowError({ code: 'INVALID_DATA', reason, suggestions: [{ option: 'replaceWhere' }] }, position);
+    }
+
+    this.#partitions.set(name, partition);
+    if (this.#partitions.size <= maxPartitions) return;
+
+    const all = [...this.#partitions.values()];
+    const counts = columns.map((column) => new Set(all.map((values) => values[column.name])).size);
+    const most = Math.max(...counts);
+    const column = columns[counts.indexOf(most)].name;
+    throw new LakesinkError(
+      'LIMIT_EXCEEDED',
+      `By ${describePosition(position)} the job has more than ${maxPartitions} partitions. ` +
+        `Column ${quote(column)} has the most values, ${most} so far. ` +
+        'Partition by something coarser, use bucketBy for it, or raise maxPartitions.',
+      { column, option: 'maxPartitions', suggestions: [{ option: 'bucketBy' }, { option: 'maxPartitions' }] },
     );
   }
 
   #bucketsOf(batch: Batch): Int32Array | undefined {
-    const spec = this.#definition.buckets;
+    const spec = this.#metadata.buckets;
     if (!spec) return undefined;
     const buckets = new Int32Array(batch.length);
     const columns = spec.columns.map((name) => columnOf(batch, name));
     placeRows(columns, batch.length, spec.count, buckets);
     return buckets;
-  }
-
-  #outputFor(destination: Destination): number {
-    const name = `${destination.task}/${destination.bucket}/${destination.folder}`;
-    const output = this.#byName.get(name) ?? this.#options.addOutput(destination);
-    this.#byName.set(name, output);
-    return output;
   }
 }

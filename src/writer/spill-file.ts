@@ -56,6 +56,6 @@ function spillFailure(cause: unknown): LakesinkError {
     'STORAGE',
     `Rows past maxMemory could not be kept in ${tmpdir()}: ${messageOf(cause)}. ` +
       'Free some space there, point TMPDIR at a larger disk, or raise maxMemory.',
-    { cause },
+    { cause, option: 'maxMemory' },
   );
 }

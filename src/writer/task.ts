@@ -1,23 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
 import type { Batch } from '../batch/batch.ts';
-import { toRows } from '../batch/to-rows.ts';
-import { untilAborted } from '../core/async.ts';
-import { quoteAll } from '../core/error.ts';
-import { compileWhere, type Where } from '../filter/where.ts';
-import type { Encoder } from '../formats/format.ts';
-import { type DataType, type Field, type Schema, typesByName } from '../schema/types.ts';
-import type { Job } from '../table/hive/job.ts';
-import type { Definition } from '../table/metadata.ts';
-import { loadEncoder } from '../workers/encoder.ts';
-import { allColumns, type Blueprint } from './blueprint.ts';
-import type { DeadLetters } from './dead-letters.ts';
-import { define, defineEmpty, keyColumns, timeTypes } from './define.ts';
-import { FileSet, type WriteLimits } from './file-set.ts';
-import { NO_OUTPUT, TOO_LARGE } from './intake.ts';
-import type { StagedPart } from './part-file.ts';
-import { Partitions } from './partitions.ts';
-import { Router } from './router.ts';
-import { conform, takeRows } from '../batch/batch.ts';
+import { columnOf, conform, takeRows } from '../batch/batch.ts';
 import {
   type BatchSource,
   misfit,
@@ -27,54 +10,57 @@ import {
   type ScanRequest,
   WrongGuess,
 } from '../batch/source.ts';
+import { toRows } from '../batch/to-rows.ts';
+import { untilAborted } from '../core/async.ts';
+import { quoteAll } from '../core/error.ts';
 import { typeToHold } from '../schema/infer.ts';
+import { parseDate, parseTimestamp } from '../schema/time.ts';
+import type { DataType, Field, Schema } from '../schema/types.ts';
+import { DATE, TIMESTAMP, typesByName } from '../schema/types.ts';
+import type { ColumnRules, Evolution } from '../table/evolve.ts';
+import { columnRules, evolveMetadata } from '../table/evolve.ts';
+import type { FileLayout, TableMetadata } from '../table/metadata.ts';
+import { allColumns, routingColumns } from '../table/metadata.ts';
+import type { StagedDataFile } from '../table/table.ts';
+import type { DeadLetters } from './dead-letters.ts';
+import { NO_OUTPUT, TOO_LARGE } from './encoding-queue.ts';
+import type { FileEncoding, WriteLimits } from './file-set.ts';
+import { FileSet, loadFileEncoding } from './file-set.ts';
+import type { RouterOptions } from './router.ts';
+import { Router } from './router.ts';
 
-/** A source that never waits would otherwise starve uploads, timers and signal handlers. */
-const ROWS_BETWEEN_BREATHS = 1000;
+/** A task yields to the event loop this often. A source that never waits would otherwise block uploads and timers. */
+const ROWS_BETWEEN_YIELDS = 1000;
 
-export interface TaskSettings extends WriteLimits {
-  readonly maxPartitions: number;
-  readonly replaceWhere?: Where;
-  /** The task's number in a job of many. */
-  readonly index?: number;
+export interface TaskSettings extends WriteLimits, Omit<RouterOptions, 'addOutput'> {
+  readonly evolution: Evolution;
+  readonly signal?: AbortSignal;
   readonly openDeadLetters?: () => DeadLetters;
-  readonly onBatch?: (task: Task) => void;
+  readonly onProgress?: (phase: 'reading' | 'writing', task: Task) => void;
 }
 
-/** How rows of one schema become files. */
-interface Layout {
-  readonly source: Schema;
-  readonly definition: Definition;
-  readonly input: Schema;
-  readonly encoder: Encoder;
-}
-
-/** One source on its way into temp files: source → schema → layout → format → files. */
+/** Turns one source into staged data files: it conforms each batch to the table's schema, routes it and encodes it. */
 export class Task {
+  /** The rows taken so far, without the rejected ones. */
   rows = 0;
   /** The source had no bytes, as a file has none while it waits to be filled. */
   sourceIsEmptyFile = false;
-  readonly #job: Job;
-  readonly #blueprint: Blueprint;
-  readonly #options: TaskSettings;
+  readonly #settings: TaskSettings;
+  readonly #rules: ColumnRules;
   readonly #request: ScanRequest;
   readonly #files: FileSet;
   readonly #deadLetters: DeadLetters | undefined;
   #sourceSchema: Schema = [];
   #sourceWarnings: readonly string[] = [];
   #timeTypes: Map<string, DataType> | undefined;
-  #layout: Layout | undefined;
+  /** For batches of the schema `source`. `columns` are those in the files, and then the partition columns. */
+  #encoding: (FileEncoding & { readonly source: Schema; readonly columns: Schema }) | undefined;
   #router: Router | undefined;
 
-  /** Reads the whole source. If that fails, nothing stays staged. */
-  static async load(
-    job: Job,
-    blueprint: Blueprint,
-    source: BatchSource,
-    options: TaskSettings,
-  ): Promise<Task> {
+  /** Reads the whole source, and again if types guessed from a sample prove wrong. If that fails, nothing stays staged. */
+  static async load(source: BatchSource, settings: TaskSettings): Promise<Task> {
     for (let mayGuess = true; ; mayGuess = false) {
-      const task = new Task(job, blueprint, options, mayGuess);
+      const task = new Task(settings, mayGuess);
       try {
         await task.#read(source);
         return task;
@@ -85,41 +71,43 @@ export class Task {
     }
   }
 
-  private constructor(job: Job, blueprint: Blueprint, options: TaskSettings, mayGuess: boolean) {
-    const deadLetters = options.openDeadLetters?.();
-    this.#job = job;
-    this.#blueprint = blueprint;
-    this.#options = options;
+  private constructor(settings: TaskSettings, mayGuess: boolean) {
+    const { evolution, staging, signal } = settings;
+    const layout = evolveMetadata(evolution);
+    const deadLetters = settings.openDeadLetters?.();
+    this.#settings = settings;
+    this.#rules = columnRules(evolution);
     this.#deadLetters = deadLetters;
-    this.#files = new FileSet(job, blueprint.format, options);
+    this.#files = new FileSet(staging, settings, signal);
     this.#request = {
-      types: blueprint.types,
-      closed: blueprint.closed,
-      stored: new Set(blueprint.stored.map(({ name }) => name)),
-      times: new Set(blueprint.partitions.flatMap(({ rule }) => rule?.source ?? [])),
+      types: this.#rules.types,
+      closed: this.#rules.closed,
+      stored: new Set(this.#rules.stored.map(({ name }) => name)),
+      times: new Set(layout.partitions.flatMap(({ rule }) => rule?.source ?? [])),
       mayGuess,
-      mayWiden: (from) => needsNoRewrite(blueprint, from),
+      mayWiden: (from) => canChangeInMidFile(layout, from),
       reject: deadLetters && ((rejection) => deadLetters.add(rejection)),
-      signal: job.signal,
+      signal,
     };
   }
 
-  get definition(): Definition {
-    if (this.#layout && this.rows > 0) return this.#layout.definition;
-    return defineEmpty(this.#blueprint, this.#sourceSchema);
+  /** What its files are like. */
+  get metadata(): TableMetadata {
+    if (this.#encoding && this.rows > 0) return this.#encoding.metadata;
+    return evolveMetadata(this.#settings.evolution, { schema: this.#sourceSchema, hasRows: false });
   }
 
   get rejected(): number {
     return this.#deadLetters?.count ?? 0;
   }
 
-  /** What is allowed, and yet more likely a mistake than not. */
+  /** What is allowed, but is more likely a mistake than not. */
   get warnings(): string[] {
     const { firstReason } = this.#deadLetters ?? {};
     if (this.rows === 0) return firstReason ? [`Every row was rejected. ${firstReason}`] : [];
 
-    const known = typesByName([...this.#sourceSchema, ...this.#blueprint.stored]);
-    const lacking = [...this.#blueprint.types.keys()].filter((name) => !known.has(name));
+    const known = typesByName([...this.#sourceSchema, ...this.#rules.stored]);
+    const lacking = [...this.#rules.types.keys()].filter((name) => !known.has(name));
     if (lacking.length === 0) return [...this.#sourceWarnings];
     return [
       ...this.#sourceWarnings,
@@ -127,7 +115,7 @@ export class Task {
     ];
   }
 
-  get files(): readonly StagedPart[] {
+  get files(): readonly StagedDataFile[] {
     return this.#files.staged;
   }
 
@@ -135,9 +123,9 @@ export class Task {
     return this.#files.stagedBytes;
   }
 
-  /** Stages the rows that still wait, and commits the dead letters, which must never trail the job itself. */
-  async finish(onFile: () => void): Promise<void> {
-    await this.#files.flush(onFile);
+  /** Stages the rows that still wait, and commits the dead letters, so that a committed job never lacks them. */
+  async finish(): Promise<void> {
+    await this.#files.flush(() => this.#settings.onProgress?.('writing', this));
     await this.#deadLetters?.commit();
   }
 
@@ -146,30 +134,40 @@ export class Task {
   }
 
   async #read(source: BatchSource): Promise<void> {
-    const { signal } = this.#job;
+    const { signal, onProgress } = this.#settings;
     const scan = await untilAborted(source.scan(this.#request), signal);
     this.#sourceSchema = scan.schema;
     this.#sourceWarnings = scan.warnings ?? [];
     this.sourceIsEmptyFile = scan.isEmptyFile ?? false;
 
-    let sinceBreath = 0;
+    let rowsSinceYield = 0;
     for await (const batch of interruptible(scan.batches, signal)) {
       this.#sourceSchema = batch.schema;
       if (batch.length > 0) await this.#add(batch);
       await this.#deadLetters?.drain();
-      this.#options.onBatch?.(this);
+      onProgress?.('reading', this);
 
-      sinceBreath += Math.max(batch.length, 100);
-      if (sinceBreath < ROWS_BETWEEN_BREATHS) continue;
-      sinceBreath = 0;
+      rowsSinceYield += Math.max(batch.length, 100);
+      if (rowsSinceYield < ROWS_BETWEEN_YIELDS) continue;
+      rowsSinceYield = 0;
       await setImmediate();
     }
   }
 
   async #add(batch: Batch): Promise<void> {
-    if (batch.schema !== this.#layout?.source) this.#layout = await this.#layOut(batch);
-    const { definition, input, encoder } = this.#layout;
-    this.#router ??= this.#routerFor(definition);
+    if (batch.schema !== this.#encoding?.source) {
+      const metadata = this.#metadataFor(batch);
+      this.#encoding = {
+        ...(await loadFileEncoding(metadata)),
+        source: batch.schema,
+        columns: allColumns(metadata),
+      };
+    }
+    const { metadata, columns } = this.#encoding;
+    this.#router ??= new Router(metadata, {
+      ...this.#settings,
+      addOutput: (destination) => this.#files.addOutput(destination),
+    });
 
     const outputs = new Int32Array(batch.length);
     const reject = (row: number, problem: Problem): void => {
@@ -181,46 +179,51 @@ export class Task {
     };
 
     this.rows += batch.length;
-    const whole = conform(batch, input, (row, field, value) =>
+    const whole = conform(batch, columns, (row, field, value) =>
       reject(row, misfit(this.#request, field, value, typeToHold(field, value))),
     );
     this.#router.route(whole, outputs, reject);
 
     const inFiles = {
       ...whole,
-      schema: definition.columns,
-      columns: whole.columns.slice(0, definition.columns.length),
+      schema: metadata.columns,
+      columns: whole.columns.slice(0, metadata.columns.length),
     };
-    await this.#files.add(encoder, inFiles, outputs, (row) => reject(row, TOO_LARGE));
+    await this.#files.add(this.#encoding, inFiles, outputs, (row) => reject(row, TOO_LARGE));
   }
 
-  async #layOut(batch: Batch): Promise<Layout> {
-    this.#timeTypes ??= timeTypes(this.#blueprint, batch);
+  #metadataFor(batch: Batch): TableMetadata {
+    this.#timeTypes ??= timeTypes(batch, this.#request.times ?? []);
     const schema = batch.schema.map(({ name, type }) => ({ name, type: this.#timeTypes?.get(name) ?? type }));
-    const definition = define(this.#blueprint, schema);
-    const encoder = await loadEncoder({ schema: definition.columns, format: definition.format });
-    return { source: batch.schema, definition, input: allColumns(definition), encoder };
-  }
-
-  #routerFor(definition: Definition): Router {
-    const { maxPartitions, replaceWhere, index } = this.#options;
-    const allowed =
-      replaceWhere && compileWhere(replaceWhere, [], definition.partitions, 'replaceWhere').branches;
-    return new Router(definition, {
-      partitions: new Partitions(definition.partitions, { root: this.#job.root, maxPartitions, allowed }),
-      task: index,
-      addOutput: (destination) => this.#files.addOutput(destination),
-    });
+    return evolveMetadata(this.#settings.evolution, { schema, hasRows: true });
   }
 }
 
-/** Text does not say its type, and only JSON names its columns in each row. */
-function needsNoRewrite(blueprint: Blueprint, column: Field | undefined): boolean {
-  const format = blueprint.format.name;
-  return column ? format !== 'parquet' && !keyColumns(blueprint).includes(column.name) : format === 'json';
+/**
+ * Whether a column may change its type, or with no `column` be added, after rows have been encoded. A text format does
+ * not store types, and JSON also names the columns in each row. A column that routes rows must keep its type.
+ */
+function canChangeInMidFile(layout: FileLayout, column: Field | undefined): boolean {
+  const format = layout.format.name;
+  return column ? format !== 'parquet' && !routingColumns(layout).includes(column.name) : format === 'json';
 }
 
-/** Ends with the signal's reason even while the source is silent. */
+/** A time rule says that its source is a time, so there, and only there, JavaScript strings are read as ISO text. */
+function timeTypes(batch: Batch, sources: Iterable<string>): Map<string, DataType> {
+  const types = new Map<string, DataType>();
+  for (const name of sources) {
+    if (typesByName(batch.schema).get(name)?.kind !== 'string') continue;
+    const column = columnOf(batch, name);
+    // Text that is no time at all will be a bad row, so it does not count.
+    const texts = Array.from({ length: batch.length }, (_, row) => String(column.get(row)));
+    const times = texts.filter((text) => parseTimestamp(text) !== undefined);
+    const areDates = times.length > 0 && times.every((text) => parseDate(text) !== undefined);
+    types.set(name, areDates ? DATE : TIMESTAMP);
+  }
+  return types;
+}
+
+/** Rejects with the signal's reason as soon as it fires, even while the source is waiting for something. */
 function interruptible(batches: AsyncIterable<Batch>, signal: AbortSignal | undefined): AsyncIterable<Batch> {
   const iterator = batches[Symbol.asyncIterator]();
   return {

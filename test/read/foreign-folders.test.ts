@@ -3,12 +3,7 @@ import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
-import { bytesPlan } from '../../src/api/frame/create-data-frame.ts';
-import { withScan } from '../../src/api/frame/plan.ts';
-import { repartitionPlan } from '../../src/api/frame/transform.ts';
 import { createDataFrame, dataset } from '../../src/index.ts';
-import { locate } from '../../src/locate/locate.ts';
-import { datasetSource } from '../../src/scan/dataset-source.ts';
 import { isNamedByEngine } from '../../src/table/file-names.ts';
 import { duckdb } from '../support/duckdb.ts';
 import { sharedFile, sharedIsMissing } from '../support/shared.ts';
@@ -211,23 +206,21 @@ describe('a file that was cut short is named', () => {
   });
 });
 
-test('a scan tells a source with no bytes from one with no rows', async () => {
-  async function isEmptyFile(plan) {
-    return withScan(repartitionPlan(plan, 2, []), async (scan) => scan.isEmptyFile);
-  }
-
-  for (const [text, expected] of [
-    ['', true],
-    ['id\n', false],
+test.each([
+  ['', 'committed'],
+  ['id\n', 'skipped'],
+])('a source of the text %j leaves a second job with its key %s', async (text, status) => {
+  const bytes = Buffer.from(text);
+  const folder = folderWith({ 'a.csv': '', 'b.csv': text });
+  for (const source of [
+    createDataFrame(bytes, { format: 'csv' }).repartition(2),
+    createDataFrame(Readable.from([bytes]), { format: 'csv' }).map((row) => row),
+    dataset(folder).read({ limit: 1 }),
+    dataset(join(folder, 'b.csv')).read({ limit: 1 }),
   ]) {
-    const bytes = Buffer.from(text);
-    expect(await isEmptyFile(bytesPlan(bytes, 'csv', {}))).toBe(expected);
-    expect(await isEmptyFile(bytesPlan(Readable.from([bytes]), 'csv', {}))).toBe(expected);
-
-    const folder = folderWith({ 'a.csv': '', 'b.csv': text });
-    for (const url of [folder, join(folder, 'b.csv')]) {
-      const target = { locate: async () => locate(url, {}), csv: {}, types: new Map() };
-      expect((await datasetSource(target, { limit: 1 }).scan({})).isEmptyFile).toBe(expected);
-    }
+    const data = dataset(folderWith({}));
+    const options = { mode: 'append', idempotencyKey: 'x' };
+    await data.write(source, options);
+    expect(await data.write([{ id: '1' }], options)).toMatchObject({ status });
   }
 });

@@ -4,7 +4,7 @@ import { nameOf, parentOf, relativeTo } from '../../core/path.ts';
 import { type Entry, impliedFolder } from '../../core/storage.ts';
 import { checkUrl, locate } from '../../locate/locate.ts';
 import { namesAboveMounts, parseMountPath } from '../../locate/mounts.ts';
-import { OWN_FOLDER } from '../../table/hive/paths.ts';
+import { OWN_FOLDER } from '../../table/file-names.ts';
 import type { ListOptions } from './options.ts';
 import { listTree, statOrFail } from './tree.ts';
 

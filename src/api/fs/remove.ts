@@ -3,7 +3,7 @@ import { type Location, listAll } from '../../core/location.ts';
 import { invalidOption } from '../../core/options.ts';
 import { nameOf } from '../../core/path.ts';
 import type { Entry, Storage } from '../../core/storage.ts';
-import { OWN_FOLDER } from '../../table/hive/paths.ts';
+import { OWN_FOLDER } from '../../table/file-names.ts';
 import { isTempFile } from './tree.ts';
 
 const CONCURRENCY = 16;

@@ -1,4 +1,4 @@
-// Where an engine would give other rows than `read` does, and no statement can help it, none is given.
+// These refuse to give a statement where no statement could make the engine return the same rows as `read`.
 
 import { mapInParallel } from '../../core/async.ts';
 import { LakesinkError, quote, quoteAll } from '../../core/error.ts';
@@ -6,28 +6,26 @@ import { childOf, type Location, listAll } from '../../core/location.ts';
 import { invalidOption } from '../../core/options.ts';
 import { relativeTo } from '../../core/path.ts';
 import { readingOption } from '../../formats/options.ts';
-import { describeInputs } from '../../scan/contents.ts';
-import { datasetSource } from '../../scan/dataset-source.ts';
-import { openFile } from '../../scan/open-file.ts';
-import type { ReadTarget } from '../../scan/target.ts';
+import { describeInputs } from '../../scan/infer-files.ts';
+import { tableSource } from '../../scan/scan-table.ts';
 import { typesByName } from '../../schema/types.ts';
-import { isNamedByUs } from '../../table/file-names.ts';
-import type { DataFile } from '../../table/hive/data-files.ts';
-import { isHidden } from '../../table/hive/names.ts';
-import type { Snapshot } from '../../table/hive/snapshot.ts';
-import type { Table } from './table.ts';
+import { isHidden, writerByName } from '../../table/file-names.ts';
+import type { TableRef } from '../../table/open.ts';
+import { openFile } from '../../table/open-file.ts';
+import type { DataFile, Snapshot } from '../../table/table.ts';
+import type { SqlTable } from './table.ts';
 
 const CONCURRENCY = 8;
 
 const COPY_IT = 'Write what read() gives to a new dataset, and use that.';
 
-export function checkCsvOptions({ url, format }: Table): void {
+export function checkCsvOptions({ url, format }: SqlTable): void {
   const option = readingOption(format.csv);
   if (!option) return;
   throw invalidOption(`sql cannot express csv.${option}, which ${url} needs. ${COPY_IT}`);
 }
 
-export function checkDistinctFolders({ url, repeatsFolderNames }: Table): void {
+export function checkDistinctFolders({ url, repeatsFolderNames }: SqlTable): void {
   if (!repeatsFolderNames) return;
   throw new LakesinkError(
     'SCHEMA_MISMATCH',
@@ -37,7 +35,7 @@ export function checkDistinctFolders({ url, repeatsFolderNames }: Table): void {
 
 /** Both engines take CSV columns by position. Our own files keep the stored order. */
 export async function checkCsvHeaders(
-  table: Table,
+  table: SqlTable,
   root: Location,
   foreign: readonly DataFile[],
 ): Promise<void> {
@@ -59,11 +57,11 @@ export async function checkCsvHeaders(
 }
 
 /** In CSV of one column a null is a blank line, and no option keeps Spark from skipping it. */
-export async function checkNoBlankLines({ url, format, columns }: Table, target: ReadTarget): Promise<void> {
+export async function checkNoBlankLines({ url, format, columns }: SqlTable, ref: TableRef): Promise<void> {
   if (format.name !== 'csv' || format.csv.nullValue || columns.length > 1) return;
 
   const [{ name }] = columns;
-  if ((await datasetSource(target, { where: { [name]: null }, limit: 1 }).count()) === 0) return;
+  if ((await tableSource(ref, { where: { [name]: null }, limit: 1 }).count()) === 0) return;
   throw new LakesinkError(
     'INVALID_DATA',
     `Spark would skip the rows of ${url} where ${quote(name)} is null: in CSV of one column they are blank lines. ` +
@@ -71,7 +69,7 @@ export async function checkNoBlankLines({ url, format, columns }: Table, target:
   );
 }
 
-/** Only its markers tell the files that a Databricks job left unfinished or replaced, and a pattern cannot read those. */
+/** Only marker files tell which files a Databricks job left unfinished or replaced, and DuckDB does not read them. */
 export async function checkNoUnfinishedJob(folder: Location, { root, files }: Snapshot): Promise<void> {
   const committed = new Set(files.map(({ path }) => path));
   const unfinished = (await listAll(folder, { recursive: true }))
@@ -79,7 +77,8 @@ export async function checkNoUnfinishedJob(folder: Location, { root, files }: Sn
     .map((entry) => relativeTo(root.path, entry.path))
     .find(
       (path) =>
-        !committed.has(path) && path.split('/').every((name) => !isHidden(name) && !isNamedByUs(name)),
+        !committed.has(path) &&
+        path.split('/').every((name) => !isHidden(name) && writerByName(name) !== 'lakesink'),
     );
   if (unfinished === undefined) return;
   throw new LakesinkError(

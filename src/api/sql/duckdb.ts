@@ -2,7 +2,7 @@ import type { CsvOptions, FileFormat } from '../../formats/options.ts';
 import { folderName, NULL_FOLDER } from '../../partition/hive-names.ts';
 import { type DataType, type Field, isNested, type Schema } from '../../schema/types.ts';
 import { fromBase64, fromJson, identifier, literal, losesDigitsInJson, typeSql } from './duckdb-types.ts';
-import type { Table } from './table.ts';
+import type { SqlTable } from './table.ts';
 
 /** The apostrophe that `escapeFormulas` adds, and what must follow it. */
 const ESCAPED_FORMULA = String.raw`^'('*[=+\-@\t\r＝＋－＠])`;
@@ -16,7 +16,7 @@ interface Folders {
   expression(field: Field, depth: number): string;
 }
 
-export function duckdbStatement(table: Table): string {
+export function duckdbStatement(table: SqlTable): string {
   const { extensions, format, columns, partitions } = table;
   const folders =
     table.repeatsFolderNames || isShadowed(table)
@@ -35,7 +35,7 @@ export function duckdbStatement(table: Table): string {
 }
 
 /** Matches files by their extension, or DuckDB would take the journal for data. Nor does it skip hidden names. */
-function patterns({ url, extensions, partitions, hasForeignFiles }: Table): string {
+function patterns({ url, extensions, partitions, hasForeignFiles }: SqlTable): string {
   const below = hasForeignFiles ? `${'[!.]*=*/'.repeat(partitions.length)}[!_.]*` : '**/*';
   const globs = extensions.map((extension) => literal(`${globRoot(url)}/${below}${extension}`));
   return globs.length === 1 ? globs[0] : `[${globs.join(', ')}]`;
@@ -46,7 +46,7 @@ function globRoot(url: string): string {
   return address.replace(/[*?[]/g, '[$&]');
 }
 
-function reader({ format, columns, hasLfLines }: Table, files: readonly string[]): string {
+function reader({ format, columns, hasLfLines }: SqlTable, files: readonly string[]): string {
   const call = (name: string, ...parameters: string[]): string =>
     `${name}(\n  ${[...files, ...parameters].join(',\n  ')}\n)`;
 
@@ -74,7 +74,7 @@ function csvParameters(csv: CsvOptions, hasLfLines: boolean): string[] {
 }
 
 /** DuckDB takes values from `name=value` folders above the dataset too, in place of any column of that name. */
-function isShadowed({ url, columns, partitions }: Table): boolean {
+function isShadowed({ url, columns, partitions }: SqlTable): boolean {
   const names = ['json', ...columns.map(({ name }) => name), ...partitions.map(({ name }) => hiveKey(name))];
   const path = url.toLowerCase().replaceAll('\\', '/');
   return partitions.length > 0 && names.some((name) => path.includes(`/${name.toLowerCase()}=`));

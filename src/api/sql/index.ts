@@ -1,10 +1,9 @@
 import { LakesinkError, quote } from '../../core/error.ts';
 import { invalidOption } from '../../core/options.ts';
-import { nameOf } from '../../core/path.ts';
 import { extensionIn, extensionOf } from '../../formats/extensions.ts';
-import { describeFolder } from '../../scan/describe.ts';
-import type { ReadTarget } from '../../scan/target.ts';
-import { isNamedByUs, parsePartName } from '../../table/file-names.ts';
+import { inferMetadata } from '../../scan/infer-metadata.ts';
+import type { TableRef } from '../../table/open.ts';
+import { openTable } from '../../table/open.ts';
 import {
   checkCsvHeaders,
   checkCsvOptions,
@@ -14,44 +13,47 @@ import {
 } from './checks.ts';
 import { duckdbStatement } from './duckdb.ts';
 import { sparkStatement } from './spark.ts';
-import type { Table } from './table.ts';
+import type { SqlTable } from './table.ts';
 
 /** An engine that `Dataset.sql` writes for. */
 export type SqlEngine = 'spark' | 'duckdb';
 
 /** For DuckDB a `SELECT`. For Spark, whose `SELECT` takes no types, a temporary view named after the folder. */
-export async function sqlFor(engine: SqlEngine, target: ReadTarget): Promise<string> {
+export async function sqlFor(engine: SqlEngine, ref: TableRef): Promise<string> {
   if (engine !== 'spark' && engine !== 'duckdb') {
     throw invalidOption(`sql: the engine must be 'spark' or 'duckdb', not ${quote(engine)}.`);
   }
 
-  const folder = await target.locate();
-  const { snapshot, definition, numbered } = await describeFolder(target);
-  if (!definition || definition.columns.length === 0 || !snapshot.exists) {
+  const opened = await openTable(ref);
+  const folder = opened.location;
+  const snapshot = await opened.snapshot();
+  const { files, undescribed } = snapshot;
+  const metadata = undescribed ? await inferMetadata(ref.spec, snapshot) : snapshot.metadata;
+  if (!metadata || metadata.columns.length === 0 || !snapshot.exists) {
     throw new LakesinkError(
       'NOT_FOUND',
       `There is no dataset at ${folder.url}. sql needs a folder that has held rows.`,
     );
   }
 
-  const names = snapshot.files.map(({ path }) => nameOf(path));
-  const foreign = snapshot.files.filter(({ path }) => !isNamedByUs(nameOf(path)));
-  const table: Table = {
-    ...definition,
-    partitions: definition.partitions.slice(snapshot.above.length),
+  const names = files.length > 0 ? files.map(({ path }) => path) : [extensionOf(metadata.format)];
+  const foreign = files.filter(({ writer }) => writer !== 'lakesink');
+  const table: SqlTable = {
+    ...metadata,
+    partitions: metadata.partitions.slice(metadata.partitions.length - snapshot.partitions.length),
     // A mount means nothing to another engine.
     url: folder.storage.url(folder.path),
-    extensions: [...new Set((names.length > 0 ? names : [extensionOf(definition.format)]).map(extensionIn))],
-    hasLfLines: names.every((name) => parsePartName(name)),
+    extensions: [...new Set(names.map(extensionIn))],
+    hasLfLines: foreign.every(({ writer }) => writer === 'spark'),
     hasForeignFiles: foreign.length > 0,
-    repeatsFolderNames: numbered.length > 0,
+    repeatsFolderNames: Boolean(undescribed?.numberedColumns.length),
   };
   checkCsvOptions(table);
   await checkCsvHeaders(table, snapshot.root, foreign);
 
   if (engine === 'spark') {
     checkDistinctFolders(table);
-    await checkNoBlankLines(table, target);
+    await checkNoBlankLines(table, ref);
     return sparkStatement(table);
   }
   if (table.hasForeignFiles) await checkNoUnfinishedJob(folder, snapshot);

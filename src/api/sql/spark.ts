@@ -1,11 +1,11 @@
 import { nameOf } from '../../core/path.ts';
 import { type DataType, type Field, isNested, STRING, typeName } from '../../schema/types.ts';
-import type { Table } from './table.ts';
+import type { SqlTable } from './table.ts';
 
 /** Spark reads `""` as null too, unless null is said to be something else. An empty field is null either way. */
 const UNUSED_NULL = '\0';
 
-export function sparkStatement(table: Table): string {
+export function sparkStatement(table: SqlTable): string {
   const { url, format, columns, partitions } = table;
   const inFiles = format.name === 'csv' ? columns.map(asCsvField) : columns;
   const options = {
@@ -25,7 +25,7 @@ function asCsvField(field: Field): Field {
   return isNested(field.type) || field.type.kind === 'binary' ? { name: field.name, type: STRING } : field;
 }
 
-function csvOptions({ format, hasLfLines }: Table): Record<string, string> {
+function csvOptions({ format, hasLfLines }: SqlTable): Record<string, string> {
   const { header = true, delimiter = ',', dialect, nullValue } = format.csv;
   return {
     header: String(header),

@@ -1,7 +1,7 @@
-import type { Definition } from '../../table/metadata.ts';
+import type { TableMetadata } from '../../table/metadata.ts';
 
 /** What another engine must be told about a folder. `partitions` are those below it. */
-export interface Table extends Definition {
+export interface SqlTable extends TableMetadata {
   readonly url: string;
   /** Those of the data files, such as `.csv.gz`. */
   readonly extensions: readonly string[];

@@ -3,14 +3,13 @@
 
 import { type Location, listAll } from '../../core/location.ts';
 import { parentOf } from '../../core/path.ts';
-import type { BranchFilter } from '../../partition/hive-names.ts';
+import { parseFolders, valuesOfFolders } from '../../partition/hive-names.ts';
+import type { PartitionFilter } from '../../partition/values.ts';
+import type { JobMode } from '../table.ts';
 import { remove } from './cleanup.ts';
-import { DAY } from './clock.ts';
-import { partitionFolders } from './data-files.ts';
-import type { JobMode } from './job.ts';
 import { changesFolder, changesPath } from './paths.ts';
 import type { Plan } from './plan.ts';
-import { jsonBytes, readJson } from './requests.ts';
+import { DAY, jsonBytes, readJson } from './requests.ts';
 
 /**
  * - `appended`: a plain append added rows;
@@ -86,10 +85,10 @@ export async function findChange(
   return 'unknown';
 }
 
-/** Selects the folders that a listing with this filter would enter. With no filter, all. */
-export function selectedBy(filter: BranchFilter | undefined): (folder: string) => boolean {
+/** Selects the folders of the partitions that a filter accepts. With no filter, all. */
+export function selectedBy(filter: PartitionFilter | undefined): (folder: string) => boolean {
   if (!filter) return () => true;
-  return (folder) => partitionFolders(folder).every((_, depth, all) => filter(all.slice(0, depth + 1)));
+  return (folder) => filter(valuesOfFolders(parseFolders(folder)));
 }
 
 /** Deletes the archives that are past their life at `now`, by the store's clock. */

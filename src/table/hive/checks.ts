@@ -1,135 +1,98 @@
-import { createHash } from 'node:crypto';
-import { LakesinkError, quote } from '../../core/error.ts';
+// Whether a job may commit after a given head. A job makes these checks before it stages its files, where it can, and
+// again when it takes the commit lease. Taking the lease succeeds only if the head has not moved, so they still hold.
+
+import { LakesinkError } from '../../core/error.ts';
+import type { Location } from '../../core/location.ts';
 import { childOf } from '../../core/location.ts';
+import { metadataAfterCommit } from '../evolve.ts';
+import type { TableMetadata } from '../metadata.ts';
+import {
+  alreadyExists,
+  checkOffset,
+  checkSameTable,
+  historyIsGone,
+  keyDigest,
+  replacedPartitions,
+  wouldUndo,
+} from '../rules.ts';
+import type { Change, SkipReason } from '../table.ts';
 import { findChange, selectedBy } from './changes.ts';
-import type { Job, Proposal, SkipReason } from './job.ts';
-import { type Head, Journal } from './journal.ts';
+import type { Head } from './journal.ts';
+import { Journal } from './journal.ts';
 import { keyPath } from './paths.ts';
-import { fateOf, offsetsOf } from './state.ts';
-import { View } from './view.ts';
+import type { HiveJob, Plan } from './plan.ts';
+import { draftPlan, listReplaced } from './plan.ts';
+import { outcomeOf, tableState } from './state.ts';
+import { VersionView } from './view.ts';
 
-const MAX_STREAMS = 10_000;
+/** Why a job has nothing to publish: another call has committed it, or it is to be skipped. */
+export type NoWork = 'committed' | SkipReason;
 
-class OffsetMoved extends LakesinkError {}
+/** The metadata that the table has after the change, or why there is nothing to publish. Throws on a conflict. */
+export async function checkChange(job: HiveJob, change: Change, head: Head): Promise<TableMetadata | NoWork> {
+  const { url } = job.root;
+  if (await isCommitted(job, head)) return 'committed';
+  const skipped = await findSkipReason(job, head);
+  if (skipped) return skipped;
 
-/** Whether a job failed only because a rival committed to its stream first. */
-export function isOffsetConflict(error: unknown): boolean {
-  return error instanceof OffsetMoved;
+  const state = tableState(head);
+  checkOffset(url, change.offset, state.offsets);
+  await checkUnchanged(job, change, head);
+  return metadataAfterCommit(url, state.metadata, job, change.metadata);
 }
 
-class ReplacedPartChanged extends LakesinkError {}
-
-/** Whether a job would undo a later commit. Committing it again cannot help: it must be run again from its start. */
-export function isStaleJob(error: unknown): boolean {
-  return error instanceof ReplacedPartChanged;
-}
-
-function digest(key: string): string {
-  return createHash('sha256').update(key).digest('hex');
-}
-
-/** The digests of the keys that a job's commit marks. */
-export function keysOf({ id, idempotencyKey, distributed }: Job, { leavesKeyUnused }: Proposal): string[] {
-  const keys = [leavesKeyUnused ? undefined : idempotencyKey, distributed ? id : undefined];
-  return keys.filter((key) => key !== undefined).map(digest);
-}
-
-/** A key's marker is put before its job ends, so one that is missing after `head` was read is not committed there. */
-async function isCommitted({ root }: Job, { pending }: Head, key: string): Promise<boolean> {
-  if (pending?.phase === 'committed' && pending.keys.includes(digest(key))) return true;
-  return (await root.storage.stat(keyPath(root, digest(key)))) !== undefined;
+/** A key's file is written before its job ends. So if it is missing now, the key was unused at `head`, or is pending. */
+export async function isKeyUsed(root: Location, { pending }: Head, key: string): Promise<boolean> {
+  if (pending?.phase === 'committed' && pending.keys.includes(keyDigest(key))) return true;
+  return (await root.storage.stat(keyPath(root, keyDigest(key)))) !== undefined;
 }
 
 /** Whether another call has committed this very job. Throws if the job was rolled back. */
-export async function isDone(job: Job, head: Head): Promise<boolean> {
-  const fate = fateOf(head, job.id);
-  if (fate === 'aborted') throw rolledBack(job);
-  return fate === 'committed' || (job.distributed === true && (await isCommitted(job, head, job.id)));
+export async function isCommitted(job: HiveJob, head: Head): Promise<boolean> {
+  const outcome = outcomeOf(head, job.jobId);
+  if (outcome === 'aborted') throw rolledBack(job);
+  return (
+    outcome === 'committed' || (job.isDistributed === true && (await isKeyUsed(job.root, head, job.jobId)))
+  );
 }
 
-/** Whether a job of many machines has committed or been rolled back, so that nothing staged for it is of use. */
-export async function isDecided(job: Job): Promise<boolean> {
-  const head = await new Journal(job.root).head();
-  return fateOf(head, job.id) !== undefined || isCommitted(job, head, job.id);
-}
-
-export function rolledBack({ id, root }: Job): LakesinkError {
+export function rolledBack({ jobId, root }: HiveJob): LakesinkError {
   return new LakesinkError(
     'CONFLICT',
-    `Job ${id} was rolled back, and none of its rows are in ${root.url}: its commit failed, or made no ` +
+    `Job ${jobId} was rolled back, and none of its rows are in ${root.url}: its commit failed, or made no ` +
       'progress for longer than takeoverAfter. Write the rows again, as a new job.',
     { retryable: true },
   );
 }
 
-/** Checks the key and the mode. */
-export async function shouldSkip(job: Job, head: Head): Promise<SkipReason | undefined> {
+/** Checks the key and the mode. Throws if the mode is `error` and there is data. */
+export async function findSkipReason(job: HiveJob, head: Head): Promise<SkipReason | undefined> {
   const { root, mode, idempotencyKey } = job;
-  if (idempotencyKey !== undefined && (await isCommitted(job, head, idempotencyKey))) return 'key';
+  if (idempotencyKey !== undefined && (await isKeyUsed(root, head, idempotencyKey))) return 'key';
   if (mode !== 'error' && mode !== 'ignore') return undefined;
 
-  const hasData = await new View(new Journal(root), head).hasData();
-  if (!hasData) return undefined;
+  if (!(await new VersionView(new Journal(root), head).hasData())) return undefined;
   if (mode === 'ignore') return 'exists';
-  throw new LakesinkError(
-    'ALREADY_EXISTS',
-    `${root.url} already holds data. Set mode to 'append' to add to it, or to 'ignore' to skip this job. ` +
-      "The mode 'overwrite' deletes all of its rows, and 'overwritePartitions' those in the partitions that get new ones.",
-  );
-}
-
-export function checkOffset({ root }: Job, { offset }: Proposal, head: Head): void {
-  if (!offset) return;
-  const offsets = offsetsOf(head);
-  const current = offsets.get(offset.stream);
-
-  if (current !== offset.from) {
-    throw new OffsetMoved(
-      'CONFLICT',
-      `Another writer moved stream ${quote(offset.stream)} of ${root.url} to offset ${current ?? 'none'} while ` +
-        'this job ran. Nothing was written. Write the rows again: those already there are dropped.',
-      { retryable: true },
-    );
-  }
-  if (current === undefined && offsets.size >= MAX_STREAMS) {
-    throw new LakesinkError(
-      'LIMIT_EXCEEDED',
-      `${root.url} already keeps offsets for ${MAX_STREAMS} streams, so ${quote(offset.stream)} cannot be added. ` +
-        'Name a stream after a partition of the source, not after a batch; for batches, use idempotencyKey.',
-    );
-  }
+  throw alreadyExists(root.url);
 }
 
 /** An overwrite never undoes a commit that was made after it began. */
-export async function checkUnchanged({ root }: Job, { base, replaces }: Proposal, head: Head): Promise<void> {
-  if (!base || replaces.kind === 'nothing' || replaces.kind === 'files') return;
+async function checkUnchanged({ root, base }: HiveJob, change: Change, head: Head): Promise<void> {
+  const isReplaced = replacedPartitions(change);
+  if (!base || !isReplaced) return;
+  checkSameTable(root.url, base, { version: head.version, tableId: head.dataset });
 
-  function conflict(cause: string): LakesinkError {
-    const message = `${cause} Nothing was changed. Run the job again from its start, reading its input afresh.`;
-    return new ReplacedPartChanged('CONFLICT', message, { retryable: true });
-  }
-
-  if (head.version < base.version || (base.dataset !== '' && base.dataset !== head.dataset)) {
-    throw conflict(
-      `This job began at version ${base.version} of ${root.url}, which has been deleted or made anew.`,
-    );
-  }
-
-  const change = await findChange(root, head.changes, {
+  const found = await findChange(root, head.changes, {
     after: base.version,
     kinds: ['appended', 'changed'],
-    selects: selectedBy(replaces.kind === 'branches' ? replaces.filter : undefined),
+    selects: selectedBy(isReplaced),
   });
-  if (change === 'unknown') {
-    throw conflict(
-      `This job began at version ${base.version} of ${root.url}, and the history no longer tells what has ` +
-        'changed since, so the overwrite might undo another job.',
-    );
-  }
-  if (change) {
-    throw conflict(
-      `Another job changed rows in ${childOf(root, change.folder).url} after this one began at version ` +
-        `${base.version}, and the overwrite would undo that.`,
-    );
-  }
+  if (found === 'unknown') throw historyIsGone(root.url, base);
+  if (found) throw wouldUndo(childOf(root, found.folder).url, base);
+}
+
+/** The plan that the change would have after `head`, found without the lease. Throws if that plan would be refused. */
+export async function previewPlan(job: HiveJob, change: Change, head: Head): Promise<Plan> {
+  const view = new VersionView(new Journal(job.root), head, selectedBy(replacedPartitions(change)));
+  return draftPlan(job, change, await view.watch(() => listReplaced(job, change)), view);
 }

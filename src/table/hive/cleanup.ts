@@ -1,32 +1,33 @@
 import { mapInParallel } from '../../core/async.ts';
 import { type Location, listAll } from '../../core/location.ts';
 import { joinPath, parentOf } from '../../core/path.ts';
-import { jobFolder, planPath } from './paths.ts';
+import { jobFolder } from '../staging.ts';
+import { planPath } from './paths.ts';
 import { readPlan } from './plan.ts';
 import { slices } from './requests.ts';
 
-/** A dataset, and whom to tell that a request has ended. */
-export interface Site {
+/** A table's folder, and a function to call after each request, which keeps the commit lease alive. */
+export interface Cleanup {
   readonly root: Location;
   readonly progress?: () => void;
 }
 
 const FOLDERS_AT_ONCE = 16;
 
-/** All in a job's folder but its plan. */
+/** Everything in a job's folder except its plan. */
 async function listTemps(root: Location, job: string): Promise<string[]> {
   const entries = await listAll({ ...root, path: jobFolder(root, job) });
   return entries.map(({ path }) => path).filter((path) => path !== planPath(root, job));
 }
 
-export async function discard({ root, progress }: Site, temps: readonly string[]): Promise<void> {
+export async function discard({ root, progress }: Cleanup, temps: readonly string[]): Promise<void> {
   for (const slice of slices(temps)) {
     await root.storage.discard(slice);
     progress?.();
   }
 }
 
-export async function remove({ root, progress }: Site, paths: readonly string[]): Promise<void> {
+export async function remove({ root, progress }: Cleanup, paths: readonly string[]): Promise<void> {
   for (const slice of slices(paths)) {
     await root.storage.remove(slice);
     progress?.();
@@ -34,37 +35,37 @@ export async function remove({ root, progress }: Site, paths: readonly string[])
 }
 
 /** This is safe at any moment: at worst it makes a commit under way abort. */
-export async function discardTemps(site: Site, job: string): Promise<void> {
-  await discard(site, await listTemps(site.root, job));
+export async function discardTemps(cleanup: Cleanup, job: string): Promise<void> {
+  await discard(cleanup, await listTemps(cleanup.root, job));
 }
 
-/** Only for a job that has ended. Temp files known to be `published` need no discarding, which costs more. */
+/** Only for a job that has ended. Temp files known to be `published` are simply removed, which costs fewer requests. */
 export async function removeJobFolder(
-  site: Site,
+  cleanup: Cleanup,
   job: string,
   published: readonly string[] = [],
 ): Promise<void> {
-  const { root } = site;
+  const { root } = cleanup;
   const isPublished = new Set(published);
   const temps = await listTemps(root, job);
 
   await discard(
-    site,
+    cleanup,
     temps.filter((temp) => !isPublished.has(temp)),
   );
-  await remove(site, [...temps.filter((temp) => isPublished.has(temp)), planPath(root, job)]);
+  await remove(cleanup, [...temps.filter((temp) => isPublished.has(temp)), planPath(root, job)]);
   await root.storage.removeFolder(jobFolder(root, job));
 }
 
 /** Deletes files, given relative to the root, and the folders that this empties. Those of `kept` files stay. */
 export async function removeDataFiles(
-  site: Site,
+  cleanup: Cleanup,
   paths: readonly string[],
   kept: readonly string[] = [],
 ): Promise<void> {
-  const { root, progress } = site;
+  const { root, progress } = cleanup;
   await remove(
-    site,
+    cleanup,
     paths.map((path) => joinPath(root.path, path)),
   );
 
@@ -83,11 +84,11 @@ export async function removeDataFiles(
   }
 }
 
-/** Temp files go first. Once they are gone no rename can start, and any that did start is in the plan. */
-export async function rollBack(site: Site, job: string): Promise<void> {
-  await discardTemps(site, job);
-  const plan = await readPlan(site.root, job);
-  await removeDataFiles(site, plan?.adds ?? []);
+/** Discards the temp files first: no rename can start after that, and any that did start is listed in the plan. */
+export async function rollBack(cleanup: Cleanup, job: string): Promise<void> {
+  await discardTemps(cleanup, job);
+  const plan = await readPlan(cleanup.root, job);
+  await removeDataFiles(cleanup, plan?.adds ?? []);
 }
 
 function foldersOf(paths: readonly string[]): Set<string> {

@@ -1,173 +1,237 @@
+// The steps of a commit. docs/internals.md gives the reason for each.
+//
+//     idle ──▶ publishing ──▶ committed ──▶ idle
+//                   └───────▶ aborted ────▶ idle
+
 import { hasCode, LakesinkError, messageOf } from '../../core/error.ts';
-import { relativeTo } from '../../core/path.ts';
-import type { StoredDefinition } from '../metadata.ts';
-import { abandon } from './abandon.ts';
-import { begin, dryRun, outcomeWithoutPublishing } from './begin.ts';
-import { archiveIfLong, type ChangeLog, logChanges, sweepChanges } from './changes.ts';
-import { isStaleJob, rolledBack } from './checks.ts';
+import type { TableMetadata } from '../metadata.ts';
+import { metadataToJson } from '../metadata.ts';
+import { keysUsedBy, restartIfChanged } from '../rules.ts';
+import { inStore } from '../staging.ts';
+import type { Change, Outcome } from '../table.ts';
+import type { ChangeLog } from './changes.ts';
+import { archiveIfLong, logChanges, sweepChanges } from './changes.ts';
+import type { NoWork } from './checks.ts';
+import { checkChange, previewPlan, rolledBack } from './checks.ts';
 import { discardTemps, removeDataFiles } from './cleanup.ts';
-import { DAY } from './clock.ts';
-import type { Job, Outcome, Proposal } from './job.ts';
-import { FolderDeleted } from './journal.ts';
+import type { Published } from './finish.ts';
+import { finishOrRollBack } from './finish.ts';
+import type { Head } from './journal.ts';
+import { FolderDeleted, Journal } from './journal.ts';
+import type { Lease } from './lease.ts';
+import { LeaseWaiter } from './lease-waiter.ts';
 import { markerPath } from './paths.ts';
-import { type Plan, storePlan } from './plan.ts';
-import { findings } from './preflight.ts';
-import { inCallOrder } from './queue.ts';
-import { draftPlan, listReplaced } from './replaced.ts';
-import { ifPossible, slices, together } from './requests.ts';
+import type { HiveJob, Plan } from './plan.ts';
+import { draftPlan, listReplaced, storePlan } from './plan.ts';
+import { bestEffort, DAY, slices, together } from './requests.ts';
 import { refuseNesting } from './root.ts';
-import { type Published, settle } from './settle.ts';
-import { aborted, committed, fateOf, versionOf } from './state.ts';
+import type { PendingJob } from './state.ts';
+import { aborted, committed, outcomeOf, versionOf } from './state.ts';
 import { DEFAULT_OLDER_THAN, sweepJobs } from './sweep.ts';
-import { Turn } from './turn.ts';
-import { View } from './view.ts';
-import { Waiter } from './waiter.ts';
+import { VersionView } from './view.ts';
 
-export { abandon } from './abandon.ts';
-export { isDecided, isOffsetConflict, isStaleJob } from './checks.ts';
+/** Makes a job's staged files part of the table, all of them or none. If they are not needed, it calls `discard`. */
+export async function commitChange(
+  lease: Lease,
+  job: HiveJob,
+  change: Change,
+  discard: () => Promise<void>,
+): Promise<Outcome> {
+  // A dataset may have appeared above or below since the job began.
+  if (lease.head.number === 0) await refuseNesting(job.root, job.signal);
 
-/**
- * Makes a job's staged files part of the dataset, all of them or none.
- *
- *     idle ──▶ publishing ──▶ committed ──▶ idle
- *                   └───────▶ aborted ────▶ idle
- *
- * If it rejects, this call committed nothing, unless the code is `COMMIT_UNKNOWN`.
- */
-export async function commit(job: Job, proposal: Proposal): Promise<Outcome> {
-  if (job.dryRun) return dryRun(job, proposal);
-
-  try {
-    return await inCallOrder(job.root, job.signal, () =>
-      Turn.run({ ...job, known: findings.get(job)?.head }, (turn) => takeTurn(turn, job, proposal)),
-    );
-  } catch (error) {
-    if (!hasCode(error, 'COMMIT_UNKNOWN') && !mayBeCommittedAgain(job, error)) await ifPossible(abandon(job));
-    throw error;
-  }
-}
-
-/** The work of many machines outlives one call's bad luck: another call may be committing it, now or later. */
-function mayBeCommittedAgain({ distributed }: Job, error: unknown): boolean {
-  if (!distributed || isStaleJob(error)) return false;
-  return !(error instanceof LakesinkError) || error.retryable || error.code === 'STORAGE';
-}
-
-async function takeTurn(turn: Turn, job: Job, proposal: Proposal): Promise<Outcome> {
-  // A dataset may have appeared above or below since the preflight, and a compaction has no preflight.
-  if (turn.head.number === 0) await refuseNesting(job.root, job.signal);
-
-  const lastWrite = turn.head.writtenAt;
-  const admission = await begin(turn, job, proposal);
-  if (typeof admission === 'string') {
-    const warnings = admission === 'committed' ? await finish(turn, job) : [];
-    await ifPossible(abandon(job));
-    return { ...outcomeWithoutPublishing(job, turn.head, admission), warnings };
+  const lastWrite = lease.head.writtenAt;
+  const noWork = await takeLease(lease, job, change);
+  if (noWork) {
+    const warnings = noWork === 'committed' ? await finishCommitted(lease, job) : [];
+    await bestEffort(discard());
+    return { ...outcomeOfNoWork(job, lease.head, noWork), warnings };
   }
 
   let plan: Plan;
   try {
-    const published = await publish(turn, job, proposal, admission);
+    const published = await publish(lease, job, change);
     plan = published.plan;
-    await passCommitPoint(turn, job, plan, published.changes);
+    await passCommitPoint(lease, job, plan, published.changes);
   } catch (error) {
-    if (!hasCode(error, 'COMMIT_UNKNOWN')) await abort(turn, job, proposal);
+    if (!hasCode(error, 'COMMIT_UNKNOWN')) await abort(lease, job, change);
     throw error;
   }
 
-  const version = versionOf(turn.head, job.id);
-  const warnings = await finish(turn, job, { plan, temps: proposal.files.map(({ temp }) => temp) });
-  await ifPossible(sweepOnceADay(turn, lastWrite));
+  const version = versionOf(lease.head, job.jobId);
+  const temps = change.add.map((file) => inStore(job.root, file).temp);
+  const warnings = await finishCommitted(lease, job, { plan, temps });
+  await bestEffort(sweepOnceADay(lease, lastWrite));
   return { status: 'committed', version, replaced: plan.removes, warnings };
 }
 
-async function publish(
-  turn: Turn,
-  job: Job,
-  proposal: Proposal,
-  definition: StoredDefinition,
-): Promise<{ plan: Plan; changes: ChangeLog }> {
-  const { root, id } = job;
+/** What a commit would do now. */
+export function dryRunChange(job: HiveJob, change: Change): Promise<Outcome> {
+  return restartIfChanged(job.signal, async () => {
+    const head = await new Journal(job.root).head();
+    const checked = await checkChange(job, change, head);
+    if (typeof checked === 'string') return outcomeOfNoWork(job, head, checked);
 
-  function carryOn(): void {
-    job.signal?.throwIfAborted();
-    if (turn.owned?.phase !== 'publishing') throw rolledBack(job);
-    turn.progress();
+    const { removes } = await previewPlan(job, change, head);
+    return { status: 'dry-run', version: head.version, replaced: removes, warnings: [] };
+  });
+}
+
+function outcomeOfNoWork({ jobId }: HiveJob, head: Head, reason: NoWork): Outcome {
+  const nothing = { replaced: [], warnings: [] };
+  return reason === 'committed'
+    ? { status: 'committed', version: versionOf(head, jobId), ...nothing }
+    : { status: 'skipped', skipped: reason, version: head.version, ...nothing };
+}
+
+/** Waits for an idle head, checks the change against it, and advances to `publishing`, unless there is no work. */
+async function takeLease(lease: Lease, job: HiveJob, change: Change): Promise<NoWork | undefined> {
+  const waiter = new LeaseWaiter(lease, job.signal);
+  let { base } = job;
+
+  async function checkWhenIdle(): Promise<TableMetadata | NoWork> {
+    await waiter.waitWhile(() => outcomeOf(lease.head, job.jobId) !== 'committed');
+    const { head } = lease;
+    const checked = await checkChange({ ...job, base }, change, head);
+    if (typeof checked === 'string') return checked;
+
+    // The next round reads only the changes after this head, or a long history would make the job lose every race.
+    base &&= { version: head.version, tableId: head.dataset };
+
+    // A job whose plan is likely to be refused should leave no record, and above all should not create a journal.
+    if (change.remove && (change.add.length === 0 || head.number === 0)) await previewPlan(job, change, head);
+    return checked;
   }
 
-  carryOn();
+  for (;;) {
+    const checked = await restartIfChanged(job.signal, checkWhenIdle, () => lease.refresh());
+
+    // The key that makes a distributed job skip may be its own, just committed by another call.
+    if (checked === 'key' || checked === 'exists') {
+      if (job.isDistributed) await lease.refresh();
+      if (outcomeOf(lease.head, job.jobId)) continue;
+    }
+    if (typeof checked === 'string') return checked;
+
+    const pending = await pendingJob(lease, job, change, checked);
+    job.signal?.throwIfAborted();
+    await lease.advance({ ...lease.head, pending });
+    if (lease.owned) return undefined;
+  }
+}
+
+async function pendingJob(
+  { head, root, owner }: Lease,
+  job: HiveJob,
+  change: Change,
+  metadata: TableMetadata,
+): Promise<PendingJob> {
+  const { add, offset } = change;
+  return {
+    job: job.jobId,
+    phase: 'publishing',
+    owner,
+    takeoverAfter: job.takeoverAfter,
+    time: new Date(Date.now()).toISOString(),
+    mode: job.mode,
+    rows: add.reduce((rows, file) => rows + file.rows, 0),
+    files: add.length,
+    removed: false,
+    keys: keysUsedBy(job, change),
+    // An idle folder that we have committed to should have `_SUCCESS`, so only other folders are checked for it.
+    hadMarker: head.lastCommit !== undefined || (await root.storage.stat(markerPath(root))) !== undefined,
+    definition: metadataToJson(metadata),
+    offsets: offset && { [offset.stream]: String(offset.to) },
+  };
+}
+
+/** Stores the plan, removes `_SUCCESS`, and renames the job's files into place. */
+async function publish(
+  lease: Lease,
+  job: HiveJob,
+  change: Change,
+): Promise<{ plan: Plan; changes: ChangeLog }> {
+  const { root, jobId } = job;
+
+  function checkStillPublishing(): void {
+    job.signal?.throwIfAborted();
+    if (lease.owned?.phase !== 'publishing') throw rolledBack(job);
+    lease.progress();
+  }
+
+  checkStillPublishing();
   let plan: Plan;
   try {
-    const listing = await listReplaced(job, proposal, definition, turn.progress);
-    plan = draftPlan(job, proposal, listing, new View(turn.journal, turn.head));
+    const listing = await listReplaced(job, change, lease.progress);
+    plan = draftPlan(job, change, listing, new VersionView(lease.journal, lease.head));
   } catch (error) {
     // If the job was taken over meanwhile, the listing showed later jobs' files, and the refusal is mistaken.
-    await ifPossible(turn.refresh());
-    carryOn();
+    await bestEffort(lease.refresh());
+    checkStillPublishing();
     throw error;
   }
 
-  carryOn();
-  const version = turn.head.version + 1;
-  let changes = turn.head.changes;
+  checkStillPublishing();
+  const version = lease.head.version + 1;
+  let { changes } = lease.head;
   await together(
     async () => {
-      plan = await storePlan(root, id, plan);
-      changes = await archiveIfLong(root, id, version, logChanges(changes, version, job.mode, plan));
+      plan = await storePlan(root, jobId, plan);
+      changes = await archiveIfLong(root, jobId, version, logChanges(changes, version, job.mode, plan));
     },
     () => root.storage.remove([markerPath(root)]),
   );
 
-  for (const slice of slices(proposal.files)) {
-    carryOn();
-    await root.storage.publish(slice).catch((error: unknown) => {
+  for (const slice of slices(change.add)) {
+    checkStillPublishing();
+    await root.storage.publish(slice.map((file) => inStore(root, file))).catch((error: unknown) => {
       throw hasCode(error, 'NOT_FOUND') ? tempFilesGone(job, error) : error;
     });
   }
-  carryOn();
+  checkStillPublishing();
   return { plan, changes };
 }
 
-async function passCommitPoint(turn: Turn, job: Job, plan: Plan, changes: ChangeLog): Promise<void> {
+async function passCommitPoint(lease: Lease, job: HiveJob, plan: Plan, changes: ChangeLog): Promise<void> {
   try {
-    await turn.leave('publishing', (head, owned) => committed(head, owned, plan.removes.length > 0, changes));
+    await lease.leave('publishing', (head, owned) =>
+      committed(head, owned, plan.removes.length > 0, changes),
+    );
   } catch (error) {
     throw error instanceof FolderDeleted ? error : outcomeUnknown(job, error);
   }
 
-  const fate = fateOf(turn.head, job.id);
-  if (fate === 'aborted') throw rolledBack(job);
-  if (fate === undefined) throw outcomeUnknown(job, new Error('the journal no longer remembers the job'));
+  const outcome = outcomeOf(lease.head, job.jobId);
+  if (outcome === 'aborted') throw rolledBack(job);
+  if (outcome === undefined) throw outcomeUnknown(job, new Error('the journal no longer remembers the job'));
 }
 
 /** Only for a job that can no longer commit. Whatever fails here, the next write or `repair` does. */
-async function abort(turn: Turn, job: Job, { files }: Proposal): Promise<void> {
-  const { root } = job;
-
-  async function inTheJournal(): Promise<boolean> {
-    await turn.leave('publishing', aborted);
-    if (!turn.owned) return false;
-    await settle(turn);
+async function abort(lease: Lease, job: HiveJob, { add }: Change): Promise<void> {
+  async function rollBackUnderLease(): Promise<boolean> {
+    await lease.leave('publishing', aborted);
+    if (!lease.owned) return false;
+    await finishOrRollBack(lease);
     return true;
   }
 
-  // Whoever took the job over may have rolled it back before our last renames landed.
-  async function onOurOwn(): Promise<void> {
-    await discardTemps(turn, job.id);
+  // A call that took the job over may have rolled it back before our last renames took effect.
+  async function removeOwnFiles(): Promise<void> {
+    await discardTemps(lease, job.jobId);
     await removeDataFiles(
-      turn,
-      files.map(({ target }) => relativeTo(root.path, target)),
+      lease,
+      add.map(({ path }) => path),
     );
   }
 
-  if (!(await inTheJournal().catch(() => false))) await ifPossible(onOurOwn());
+  if (!(await rollBackUnderLease().catch(() => false))) await bestEffort(removeOwnFiles());
 }
 
-/** The job is committed whatever happens here. A rejection would invite a rerun, and so duplicates. */
-async function finish(turn: Turn, job: Job, published?: Published): Promise<string[]> {
+/** The job is committed whatever happens here. So a failure is only a warning: a rejection would invite a rerun. */
+async function finishCommitted(lease: Lease, job: HiveJob, published?: Published): Promise<string[]> {
   try {
-    await settle(turn, published);
-    if (turn.head.pending?.job === job.id) await new Waiter(turn, job.signal).untilSettled();
+    await finishOrRollBack(lease, published);
+    if (lease.head.pending?.job === job.jobId) await new LeaseWaiter(lease, job.signal).untilJobEnds();
     return [];
   } catch (error) {
     return [
@@ -177,7 +241,7 @@ async function finish(turn: Turn, job: Job, published?: Published): Promise<stri
   }
 }
 
-async function sweepOnceADay({ root, head }: Turn, lastWrite: number): Promise<void> {
+async function sweepOnceADay({ root, head }: Lease, lastWrite: number): Promise<void> {
   const now = head.writtenAt;
   if (lastWrite === 0 || Math.floor(lastWrite / DAY) === Math.floor(now / DAY)) return;
   await together(
@@ -186,19 +250,19 @@ async function sweepOnceADay({ root, head }: Turn, lastWrite: number): Promise<v
   );
 }
 
-function tempFilesGone({ id, root }: Job, cause: unknown): LakesinkError {
+function tempFilesGone({ jobId, root }: HiveJob, cause: unknown): LakesinkError {
   return new LakesinkError(
     'CONFLICT',
-    `The temp files of job ${id} in ${root.url} are gone: it was aborted, swept by repair, or taken over after ` +
+    `The temp files of job ${jobId} in ${root.url} are gone: it was aborted, swept by repair, or taken over after ` +
       'a stall. None of its rows were committed. Write them again, as a new job.',
     { retryable: true, cause },
   );
 }
 
-function outcomeUnknown({ id, root }: Job, cause: unknown): LakesinkError {
+function outcomeUnknown({ jobId, root }: HiveJob, cause: unknown): LakesinkError {
   return new LakesinkError(
     'COMMIT_UNKNOWN',
-    `Could not learn whether job ${id} committed to ${root.url}: ${messageOf(cause)}. Its rows are all in or all ` +
+    `Could not learn whether job ${jobId} committed to ${root.url}: ${messageOf(cause)}. Its rows are all in or all ` +
       'out. Run repair and look for the job in history, or rerun it if it has an idempotencyKey or offsets.',
     { cause },
   );

@@ -1,4 +1,5 @@
-// Databricks commits by markers beside the data, and clears out what they disown only days later.
+// Databricks commits to a plain folder by writing marker files beside the data. It deletes the files that the markers
+// show to be uncommitted or replaced only days later, so a reader must leave them out.
 
 import { mapInParallel } from '../../core/async.ts';
 import { childOf, concatenate, type Location } from '../../core/location.ts';
@@ -33,10 +34,10 @@ export async function replacedFiles(
     const folder = parentOf(path);
     writers.set(folder, (writers.get(folder) ?? new Set<string>()).add(`_committed_${transactionOf(path)}`));
   }
-  const telling = markers.filter((path) =>
+  const relevant = markers.filter((path) =>
     [...(writers.get(parentOf(path)) ?? [])].some((own) => own !== nameOf(path)),
   );
-  const lists = await mapInParallel(telling, MARKERS_AT_ONCE, async (marker) =>
+  const lists = await mapInParallel(relevant, MARKERS_AT_ONCE, async (marker) =>
     (await removedBy(childOf(root, marker))).map((name) => joinPath(parentOf(marker), name)),
   );
   return new Set(lists.flat());
@@ -47,7 +48,7 @@ async function removedBy({ storage, path }: Location): Promise<string[]> {
   try {
     return Array.from(JSON.parse(text).removed, String);
   } catch {
-    // It has only a marker's name, and lists nothing.
+    // The file is named like a marker but is not one, so it removes nothing.
     return [];
   }
 }

@@ -13,9 +13,9 @@ const TRIM_AT_ONCE = 20;
 
 interface JournalRecord extends State {
   readonly formatVersion: number;
-  /** Random, and the same in all of a journal's records. */
+  /** The table's id: random, and the same in all of a journal's records. */
   readonly dataset: string;
-  /** Random for each record. */
+  /** Random for each record, so that a writer can recognise its own. */
   readonly nonce: string;
   /**
    * Names of later additions that a program must know in order to use the dataset. This version knows none.
@@ -40,9 +40,10 @@ const NO_JOURNAL: Head = {
   writtenAt: 0,
 };
 
-/** When each record was written, by number. */
+/** A listing of the journal: when each record was written, by number. */
 type Records = ReadonlyMap<number, number>;
 
+/** The journal that a job was writing to is gone, or has been replaced by another. */
 export class FolderDeleted extends LakesinkError {
   constructor(root: Location) {
     super('CONFLICT', `${root.url} was deleted while this job was committing to it. Run the job again.`, {
@@ -64,16 +65,17 @@ export class Journal {
     return (await this.#list()).size > 0;
   }
 
-  /** Costs one listing if `known` is still the head. */
+  /** Reads the newest record. That costs only one listing if `known` is still the newest. */
   async head(known?: Head): Promise<Head> {
     const records = await this.#list();
     return known && isNewest(known, records) ? known : this.#newestOf(records);
   }
 
   /**
-   * Tries to make `state` follow `from`, and gives the head afterwards, which alone says what happened: a reply
-   * can be lost, a retry takes its own success for a conflict, and a stalled writer can win a trimmed number.
-   * If it rejects, the record may yet land.
+   * Tries to write `state` as the record after `from`, and returns the head afterwards. Only that head says what
+   * happened, because the put's own answer can mislead: a reply can be lost, a retried put reports its own first
+   * success as a conflict, and a stalled writer can put a number that was used and trimmed long ago.
+   * If this rejects, the record may still be written later.
    */
   async advance(from: Head, state: State): Promise<Head> {
     const number = from.number + 1;
@@ -119,7 +121,7 @@ export class Journal {
     return NO_JOURNAL;
   }
 
-  /** A store that ignores the condition would lose commits without a sign. */
+  /** Puts the first record again, which must fail. A store that ignores `ifAbsent` would lose commits silently. */
   async #provePutIfAbsent(first: JournalRecord): Promise<void> {
     if (!(await this.#put(1, first)) || newest(await this.#list()) > KEPT_RECORDS) return;
 
@@ -144,7 +146,7 @@ export class Journal {
   }
 
   async #get(number: number): Promise<JournalRecord | undefined> {
-    const record = await readJson(this.root.storage, recordPath(this.root, number), isSound);
+    const record = await readJson(this.root.storage, recordPath(this.root, number), isValid);
     if (!record) return undefined;
 
     if (record.formatVersion > FORMAT_VERSION) throw this.#tooNew(`of format ${record.formatVersion}`);
@@ -200,8 +202,8 @@ function continues(head: Head, from: Head, records: Records): boolean {
   return head.number > from.number + 1 || records.get(from.number) === from.writtenAt;
 }
 
-/** Job ids and digests become paths. */
-function isSound(record: JournalRecord): boolean {
+/** Job ids and key digests become paths, so a record that holds anything else in them counts as damaged. */
+function isValid(record: JournalRecord): boolean {
   if (record.formatVersion > FORMAT_VERSION) return true;
   const { formatVersion, recent, aborted, pending } = record;
   const jobs = [...recent, ...aborted, ...(pending ? [pending] : [])].map(({ job }) => job);

@@ -1,43 +1,23 @@
 import type { Location } from '../../core/location.ts';
+import type { RepairOptions, RepairReport } from '../table.ts';
 import { sweepChanges } from './changes.ts';
 import { rollBack } from './cleanup.ts';
-import { storeTime } from './clock.ts';
-import { DEFAULT_TAKEOVER_AFTER } from './job.ts';
+import { canBeSweptAgain, finishOrRollBack } from './finish.ts';
+import { Lease } from './lease.ts';
+import { LeaseWaiter } from './lease-waiter.ts';
 import { markerPath, ownFolder } from './paths.ts';
+import { storeTime } from './requests.ts';
 import { findRoot, isFolder, requireFolder } from './root.ts';
-import { isLongDead, settle } from './settle.ts';
 import type { PendingJob } from './state.ts';
 import { DEFAULT_OLDER_THAN, sweepJobs, sweepKeys } from './sweep.ts';
-import { Turn } from './turn.ts';
-import { Waiter } from './waiter.ts';
 
-export interface RepairOptions {
-  /**
-   * Discard the temp files of jobs that have written nothing for this many milliseconds. Default 7 days.
-   * A job that is still running then fails, and commits nothing.
-   */
-  readonly olderThan?: number;
-  readonly forgetKeysOlderThan?: number;
-  readonly takeoverAfter?: number;
-  readonly signal?: AbortSignal;
-}
-
-/** What `repair` did. In a sound dataset, nothing. */
-export interface RepairReport {
-  /** Jobs whose writer had died while committing. A committed one was finished, an aborted one rolled back. */
-  readonly settled: { job: string; outcome: 'committed' | 'aborted' }[];
-  /** Whether `_SUCCESS` was missing although no job was committing, and was written. */
-  readonly restoredMarker: boolean;
-  /** The ids of the jobs whose leftover temp files were discarded. */
-  readonly sweptJobs: string[];
-  /** How many idempotency keys were forgotten because of `forgetKeysOlderThan`. */
-  readonly expiredKeys: number;
-}
-
-/** Settles a dead job and sweeps leftovers. It waits for a live job, and is safe beside writers and readers. */
-export async function repair(folder: Location, options: RepairOptions = {}): Promise<RepairReport> {
-  const { olderThan = DEFAULT_OLDER_THAN, takeoverAfter = DEFAULT_TAKEOVER_AFTER, signal } = options;
-  const { forgetKeysOlderThan } = options;
+/** Finishes or rolls back a dead job, and sweeps leftovers. It waits for a live job, and is safe beside writers and readers. */
+export async function repair(
+  folder: Location,
+  takeoverAfter: number,
+  options: RepairOptions,
+): Promise<RepairReport> {
+  const { olderThan = DEFAULT_OLDER_THAN, forgetKeysOlderThan, signal } = options;
   signal?.throwIfAborted();
   const root = await findRoot(folder);
 
@@ -46,20 +26,20 @@ export async function repair(folder: Location, options: RepairOptions = {}): Pro
     return { settled: [], restoredMarker: false, sweptJobs: [], expiredKeys: 0 };
   }
 
-  return Turn.run({ root, takeoverAfter }, async (turn) => {
-    const waiter = new Waiter(turn, signal);
-    await waiter.untilSettled();
+  return Lease.run({ root, takeoverAfter }, async (lease) => {
+    const waiter = new LeaseWaiter(lease, signal);
+    await waiter.untilJobEnds();
 
-    // A rename that landed late is hidden from our reader, but not from others.
-    for (const { job } of turn.head.aborted) await rollBack(turn, job);
+    // A file whose rename took effect after its job was rolled back is hidden from our reader, but not from others.
+    for (const { job } of lease.head.aborted) await rollBack(lease, job);
 
     const now = await storeTime(root);
-    const restoredMarker = await mendUnderLock(turn, waiter, now);
+    const restoredMarker = await repairUnderLease(lease, waiter, now);
     signal?.throwIfAborted();
     await sweepChanges(root, now);
 
     return {
-      settled: waiter.settled
+      settled: waiter.takenOver
         .filter(({ mode }) => mode !== 'repair')
         .map(({ job, phase }) => ({ job, outcome: phase === 'committed' ? 'committed' : 'aborted' })),
       restoredMarker,
@@ -69,24 +49,24 @@ export async function repair(folder: Location, options: RepairOptions = {}): Pro
   });
 }
 
-/** `_SUCCESS` must not be written over a job that is publishing, so the repair first becomes the pending job. */
-async function mendUnderLock(turn: Turn, waiter: Waiter, now: number): Promise<boolean> {
-  const { root } = turn;
+/** Writes a missing `_SUCCESS` and sweeps aborted jobs. It takes the lease, so that no job is publishing meanwhile. */
+async function repairUnderLease(lease: Lease, waiter: LeaseWaiter, now: number): Promise<boolean> {
+  const { root } = lease;
   for (;;) {
     await waiter.waitWhile(() => true);
-    const { head } = turn;
+    const { head } = lease;
     const lacksMarker = head.lastCommit !== undefined && !(await root.storage.stat(markerPath(root)));
-    if (!lacksMarker && !head.aborted.some((job) => isLongDead(job, now))) return false;
+    if (!lacksMarker && !head.aborted.some((job) => canBeSweptAgain(job, now))) return false;
 
-    await turn.advance({ ...head, pending: pendingRepair(turn, lacksMarker) });
-    if (turn.owned) {
-      await settle(turn);
+    await lease.advance({ ...head, pending: pendingRepair(lease, lacksMarker) });
+    if (lease.owned) {
+      await finishOrRollBack(lease);
       return lacksMarker;
     }
   }
 }
 
-function pendingRepair({ owner, takeoverAfter }: Turn, writeMarker: boolean): PendingJob {
+function pendingRepair({ owner, takeoverAfter }: Lease, writeMarker: boolean): PendingJob {
   return {
     job: owner,
     phase: 'aborted',

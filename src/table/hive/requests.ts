@@ -1,50 +1,57 @@
 import { ignore, jittered, mapInParallel, sleep } from '../../core/async.ts';
 import { hasCode, LakesinkError } from '../../core/error.ts';
+import type { Location } from '../../core/location.ts';
 import { concatenate } from '../../core/location.ts';
 import type { Storage } from '../../core/storage.ts';
+import { clockPath } from './paths.ts';
 
 export const NO_BYTES = new Uint8Array();
 
-const SLICE = 200;
+const FILES_PER_CALL = 200;
 const RETRY_DELAYS = [25, 100, 400, 1600];
 
-/** For steps whose failure would hold up other writers. The adapter has already retried each request. */
-export async function persistently<Result>(step: () => Promise<Result>): Promise<Result> {
+/**
+ * Repeats a step that a store's failure interrupted. The adapter has already retried each request for some seconds.
+ * This second layer is only for the steps that hold the commit lease or wait for it, since a failure there would
+ * block other writers or leave a commit's outcome unknown, and since a step repeats more than its last request.
+ */
+export async function retryStep<Result>(step: () => Promise<Result>): Promise<Result> {
   for (const delay of RETRY_DELAYS) {
     try {
       return await step();
     } catch (error) {
-      if (error instanceof LakesinkError && error.code !== 'STORAGE') throw error;
+      if (!hasCode(error, 'STORAGE')) throw error;
       await sleep(jittered(delay));
     }
   }
   return step();
 }
 
-/** For tidying that a later write or `repair` would do anyway. */
-export async function ifPossible(tidying: Promise<unknown>): Promise<void> {
-  await tidying.catch(ignore);
+/** Ignores a failure. It is for clean-up that a later write or `repair` would do anyway. */
+export async function bestEffort(cleanUp: Promise<unknown>): Promise<void> {
+  await cleanUp.catch(ignore);
 }
 
-/** Unlike `Promise.all`, leaves no request under way when it rejects. */
+/** Runs steps in parallel. Unlike `Promise.all`, it leaves no request under way when it rejects. */
 export async function together(...steps: (() => Promise<unknown>)[]): Promise<void> {
   await mapInParallel(steps, steps.length, (step) => step());
 }
 
-/** Short calls let the owner of a job show progress, and notice a cancel. */
+/** Splits a long list, so that between calls to the store a job can renew its lease and notice a cancellation. */
 export function* slices<Item>(items: readonly Item[]): Generator<Item[]> {
-  for (let start = 0; start < items.length; start += SLICE) yield items.slice(start, start + SLICE);
+  for (let start = 0; start < items.length; start += FILES_PER_CALL)
+    yield items.slice(start, start + FILES_PER_CALL);
 }
 
 export function jsonBytes(value: unknown): Uint8Array {
   return Buffer.from(JSON.stringify(value));
 }
 
-/** One of our own JSON files, or nothing if it is gone. */
+/** Reads one of our own JSON files, or gives nothing if it is gone. */
 export async function readJson<Value>(
   storage: Storage,
   path: string,
-  isSound: (value: Value) => boolean,
+  isValid: (value: Value) => boolean,
 ): Promise<Value | undefined> {
   let bytes: Buffer;
   try {
@@ -57,7 +64,7 @@ export async function readJson<Value>(
   let cause: unknown;
   try {
     const value: Value = JSON.parse(bytes.toString());
-    if (isSound(value)) return value;
+    if (isValid(value)) return value;
   } catch (error) {
     cause = error;
   }
@@ -65,6 +72,39 @@ export async function readJson<Value>(
     'INVALID_DATA',
     `${storage.url(path)} is damaged. Restore it from a copy. Or, if _SUCCESS is there, delete the _lakesink ` +
       'folder: that keeps the rows, but deletes the stored schema, offsets and idempotency keys.',
-    { cause },
+    { cause, file: storage.url(path) },
   );
+}
+
+export const MINUTE = 60_000;
+export const HOUR = 60 * MINUTE;
+export const DAY = 24 * HOUR;
+
+/** The time by the store's own clock. Machines' clocks differ, so ages are never judged by ours. */
+export async function storeTime(root: Location): Promise<number> {
+  const path = clockPath(root);
+  for (;;) {
+    await root.storage.put(path, NO_BYTES);
+    const written = await root.storage.stat(path);
+    // Otherwise another caller has just removed it.
+    if (written) {
+      await root.storage.remove([path]);
+      return written.modifiedAt;
+    }
+  }
+}
+
+/** The least time that can have passed between two of a store's timestamps, which may be in whole seconds. */
+export function timeBetween(earlier: number, later: number): number {
+  return Math.max(0, later - earlier - (earlier % 1000 === 0 ? 999 : 0));
+}
+
+/** Credentials may be good for one file or folder alone. What lies around it then counts as missing. */
+export async function unlessDenied<Found>(lookUp: Promise<Found>): Promise<Found | undefined> {
+  try {
+    return await lookUp;
+  } catch (error) {
+    if (hasCode(error, 'ACCESS_DENIED')) return undefined;
+    throw error;
+  }
 }

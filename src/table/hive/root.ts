@@ -1,12 +1,14 @@
 import { mapInParallel } from '../../core/async.ts';
-import { type ErrorCode, hasCode, LakesinkError, quote } from '../../core/error.ts';
+import { type ErrorCode, LakesinkError, quote } from '../../core/error.ts';
 import { folderOf, type Location, listAll } from '../../core/location.ts';
 import { joinPath, nameOf, relativeTo } from '../../core/path.ts';
 import { parseFolderName } from '../../partition/hive-names.ts';
-import { isNamedByEngine } from '../file-names.ts';
+import { isHidden, isNamedByEngine, OWN_FOLDER } from '../file-names.ts';
+import { notFound } from '../rules.ts';
 import { Journal } from './journal.ts';
-import { isHidden, TABLE_LOGS, tableLogError } from './names.ts';
-import { markerPath, OWN_FOLDER } from './paths.ts';
+import { TABLE_LOGS, tableLogError } from './listing.ts';
+import { markerPath } from './paths.ts';
+import { unlessDenied } from './requests.ts';
 
 /** The folders of which this one could be a partition, nearest first. */
 function enclosing(folder: Location): Location[] {
@@ -19,11 +21,7 @@ async function findAbove(
   folder: Location,
   test: (above: Location) => Promise<unknown>,
 ): Promise<Location | undefined> {
-  try {
-    for (const above of enclosing(folder)) if (await test(above)) return above;
-  } catch (error) {
-    unlessDenied(error);
-  }
+  for (const above of enclosing(folder)) if (await unlessDenied(test(above))) return above;
   return undefined;
 }
 
@@ -53,7 +51,7 @@ export async function refuseTableLogAbove(folder: Location, code: ErrorCode): Pr
  */
 export async function refuseNesting(folder: Location, signal: AbortSignal | undefined): Promise<void> {
   const outer = visibleFrom(folder);
-  await mapInParallel(outer, outer.length || 1, (above) => refuseInside(folder, above).catch(unlessDenied));
+  await mapInParallel(outer, outer.length || 1, (above) => unlessDenied(refuseInside(folder, above)));
 
   for await (const page of folder.storage.list(folder.path, { recursive: true })) {
     signal?.throwIfAborted();
@@ -103,14 +101,8 @@ function datasetHolding(path: string): string | undefined {
   return depth > 0 && names[depth] === OWN_FOLDER ? names.slice(0, depth).join('/') : undefined;
 }
 
-/** Credentials may be good for one folder alone. What lies above it then counts as empty. */
-function unlessDenied(error: unknown): void {
-  if (!hasCode(error, 'ACCESS_DENIED')) throw error;
-}
-
 export async function requireFolder(folder: Location): Promise<void> {
-  if (await isFolder(folder)) return;
-  throw new LakesinkError('NOT_FOUND', `There is no dataset at ${folder.url}. Check the path.`);
+  if (!(await isFolder(folder))) throw notFound(folder);
 }
 
 export async function isFolder({ storage, path }: Location): Promise<boolean> {

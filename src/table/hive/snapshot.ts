@@ -1,82 +1,50 @@
 import type { Location } from '../../core/location.ts';
-import { relativeTo } from '../../core/path.ts';
-import type { BranchFilter, PartitionFolder } from '../../partition/hive-names.ts';
-import type { Definition } from '../metadata.ts';
-import { loadDefinition } from '../metadata.ts';
-import { selectedBy } from './changes.ts';
-import { type DataFile, listDataFiles, partitionFolders } from './data-files.ts';
-import { type Head, Journal } from './journal.ts';
-import { findRoot, isFolder, refuseTableLogAbove } from './root.ts';
-import { datasetChanged, View, withRestarts } from './view.ts';
+import type { Where } from '../../filter/where.ts';
+import { compileWhere, whereEntries } from '../../filter/where.ts';
+import { valuesOfFolders } from '../../partition/hive-names.ts';
+import type { TableMetadata, TableSpec } from '../metadata.ts';
+import { withDeclaredTypes } from '../metadata.ts';
+import { checkFormat } from '../open-file.ts';
+import type { Snapshot, SnapshotQuery } from '../table.ts';
+import { PartitionInference } from './inference.ts';
+import type { BranchFilter } from './listing.ts';
+import { checkFolders } from './listing.ts';
+import { listVersion } from './view.ts';
 
-/** The files of exactly one committed version. */
-export interface Snapshot {
-  /** The folder with the journal, at or above the one asked for. With no journal, that folder itself. */
-  readonly root: Location;
-  /** From the root down to the folder asked for. */
-  readonly above: PartitionFolder[];
-  readonly definition: Definition | undefined;
-  /** Sorted by path. */
-  readonly files: DataFile[];
-  /** False for a missing folder, a lone file, and a folder whose only jobs never committed. */
-  readonly exists: boolean;
-  readonly version: number;
-}
+/** Lists only the branches that `where` allows. */
+export async function takeSnapshot(
+  folder: Location,
+  spec: TableSpec,
+  query: SnapshotQuery,
+): Promise<Snapshot> {
+  const { where = {}, signal } = query;
+  const isFiltered = whereEntries(where, 'where').length > 0;
+  const inference = new PartitionInference(folder, spec, query);
 
-export interface SnapshotOptions {
-  /** Chooses the branches to list. It is asked again if the listing starts again. */
-  readonly filter?: (definition: Definition | undefined) => BranchFilter | undefined;
-  readonly signal?: AbortSignal;
-}
+  const listed = await listVersion(folder, signal, (metadata) => {
+    if (!isFiltered) return undefined;
+    const declared = withDeclaredTypes(metadata, spec.types);
+    return declared ? branchFilter(where, declared) : inference.branchFilter();
+  });
 
-/** Lists a dataset, or one of its partition folders. It writes nothing, and waits for no writer. */
-export function takeSnapshot(folder: Location, options: SnapshotOptions = {}): Promise<Snapshot> {
-  return withRestarts(options.signal, () => attempt(folder, options));
-}
+  const { root, above, files } = listed;
+  const declared = withDeclaredTypes(listed.metadata, spec.types);
+  if (!declared) return { ...listed, ...(await inference.select(listed)) };
 
-/** The stored definition of the dataset that a folder belongs to, without listing any data. */
-export async function findDefinition(folder: Location): Promise<Definition | undefined> {
-  const head = await new Journal(await findRoot(folder)).head();
-  return loadDefinition(head.definition);
-}
-
-async function attempt(folder: Location, { filter, signal }: SnapshotOptions): Promise<Snapshot> {
-  signal?.throwIfAborted();
-  await refuseTableLogAbove(folder, 'INVALID_OPTION');
-  const root = await findRoot(folder);
-  const from = root === folder ? '' : relativeTo(root.path, folder.path);
-
-  const journal = new Journal(root);
-  const head = await journal.head();
-  const definition = loadDefinition(head.definition);
-
-  const branches = filter?.(definition);
-  // With no stored columns, a filter only guesses at the types of the folders.
-  const matches = selectedBy(definition?.columns.length ? branches : undefined);
-  const view = new View(journal, head, (changed) => overlap(changed, from) && matches(changed));
-  const listing = await view.watch(() => listDataFiles(root, { from, filter: branches, signal }));
-  const files = listing.files.filter(view.shows);
-
-  // The first job of a dataset above this folder may have begun meanwhile.
-  if (head.number === 0 && (await findRoot(folder)).path !== root.path) throw datasetChanged(folder.url);
-
-  return {
+  checkFolders(
     root,
-    above: partitionFolders(from),
-    definition,
     files,
-    exists: files.length > 0 || (await existsAnyway(folder, journal, head)),
-    version: head.version,
-  };
+    declared.partitions.map(({ name }) => name),
+  );
+  checkFormat(root, files, declared.format.name);
+  return { ...listed, partitions: declared.partitions.slice(above) };
 }
 
-/** Whether one of two folders is the other, or lies in it. */
-function overlap(a: string, b: string): boolean {
-  return a === '' || b === '' || `${a}/`.startsWith(`${b}/`) || `${b}/`.startsWith(`${a}/`);
-}
-
-async function existsAnyway(folder: Location, journal: Journal, head: Head): Promise<boolean> {
-  if (head.definition && folder.path === journal.root.path) return true;
-  if (head.number > 0 && !head.definition && !(await new View(journal, head).hasData())) return false;
-  return isFolder(folder);
+/** With no filter the whole tree is listed at once, which takes fewer requests than a walk that prunes nothing. */
+function branchFilter(where: Where, { columns, partitions }: TableMetadata): BranchFilter | undefined {
+  const { matchesPartition } = compileWhere(where, columns, partitions, 'where');
+  const prunes = partitions.some(
+    ({ name, rule }) => Object.hasOwn(where, name) || (rule && Object.hasOwn(where, rule.source)),
+  );
+  return prunes ? (folders) => matchesPartition(valuesOfFolders(folders)) : undefined;
 }

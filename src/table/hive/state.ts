@@ -1,11 +1,12 @@
-import type { StoredDefinition } from '../metadata.ts';
+import type { MetadataJson } from '../metadata.ts';
+import { metadataFromJson } from '../metadata.ts';
+import type { JobMode, TableState } from '../table.ts';
 import type { ChangeLog } from './changes.ts';
-import type { JobMode } from './job.ts';
 
 /** How many ended jobs a state remembers. */
 export const RECENT_JOBS = 100;
 
-export type Fate = 'committed' | 'aborted';
+export type JobOutcome = 'committed' | 'aborted';
 
 interface JobSummary {
   readonly job: string;
@@ -18,26 +19,26 @@ interface JobSummary {
 }
 
 export interface EndedJob extends JobSummary {
-  readonly outcome: Fate;
+  readonly outcome: JobOutcome;
   readonly mode: JobMode;
   /** The version that it committed. Format 1 did not record it. */
   readonly version?: number;
 }
 
 export interface PendingJob extends JobSummary {
-  readonly phase: 'publishing' | Fate;
-  /** A repair holds the journal like a job that has nothing to roll back, and leaves no history. */
+  readonly phase: 'publishing' | JobOutcome;
+  /** A repair takes the lease as an aborted job with nothing to roll back, and leaves no history. */
   readonly mode: JobMode | 'repair';
-  /** The call that may take the next step. */
+  /** The id of the call that holds the commit lease. Only that call may write the next record. */
   readonly owner: string;
-  /** How long the owner may leave the head unchanged. */
+  /** The lease lapses if the owner writes no record for this many milliseconds. */
   readonly takeoverAfter: number;
   /** The digests of the keys to mark if it commits. */
   readonly keys: readonly string[];
   /** Whether to restore `_SUCCESS` if it aborts. */
   readonly hadMarker: boolean;
-  /** These two join the state when it commits. */
-  readonly definition?: StoredDefinition;
+  /** The job's metadata and offsets, which become the table's when it commits. */
+  readonly definition?: MetadataJson;
   readonly offsets?: Readonly<Record<string, string>>;
 }
 
@@ -47,12 +48,13 @@ export interface RolledBackJob {
   readonly at: number;
 }
 
-/** What each record of the journal holds, whole. */
+/** Each record of the journal holds the whole state. The names of the fields are part of the stored format. */
 export interface State {
   /** Rises by one with each commit. */
   readonly version: number;
   readonly changes: ChangeLog;
-  readonly definition?: StoredDefinition;
+  /** The table's metadata. */
+  readonly definition?: MetadataJson;
   /** Decimal text, by stream. */
   readonly offsets: Readonly<Record<string, string>>;
   /** The job that committed last. */
@@ -61,7 +63,7 @@ export interface State {
   readonly ended: number;
   /** The last of those, oldest first. */
   readonly recent: readonly EndedJob[];
-  /** Jobs whose files are to be deleted once more, since a rename can land late. */
+  /** Rolled-back jobs whose files are to be deleted a second time, since a rename can take effect late. */
   readonly aborted: readonly RolledBackJob[];
   readonly pending?: PendingJob;
 }
@@ -75,7 +77,7 @@ export const EMPTY_STATE: State = {
   aborted: [],
 };
 
-/** The commit point. */
+/** The state after the commit point. */
 export function committed(state: State, pending: PendingJob, removed: boolean, changes: ChangeLog): State {
   return {
     ...state,
@@ -98,7 +100,7 @@ export function takenOver(state: State, pending: PendingJob, owner: string, take
   return pending.phase === 'publishing' ? aborted(state, owned) : { ...state, pending: owned };
 }
 
-/** Ends the pending job, at `now` by the store's clock, and forgets the jobs that were `swept` a second time. */
+/** Ends the pending job at `now`, by the store's clock, and drops the `swept` jobs from the list of aborted ones. */
 export function idle(state: State, now: number, swept: readonly string[]): State {
   const unswept = state.aborted.filter(({ job }) => !swept.includes(job));
   const ending = decidedJob(state);
@@ -113,20 +115,20 @@ export function idle(state: State, now: number, swept: readonly string[]): State
   };
 }
 
-/** The pending job, once its fate is known. */
+/** The pending job as history shows it, once it has committed or aborted. */
 function decidedJob({ pending, version }: State): EndedJob | undefined {
   if (!pending || pending.phase === 'publishing' || pending.mode === 'repair') return undefined;
   const { job, phase, time, mode, rows, files, removed } = pending;
   return { job, outcome: phase, time, mode, rows, files, removed, ...(phase === 'committed' && { version }) };
 }
 
-/** The jobs whose fate the state remembers, oldest first. */
+/** The jobs whose outcome the state remembers, oldest first. */
 export function decidedJobs(state: State): readonly EndedJob[] {
   const last = decidedJob(state);
   return last ? [...state.recent, last] : state.recent;
 }
 
-export function fateOf(state: State, job: string): Fate | undefined {
+export function outcomeOf(state: State, job: string): JobOutcome | undefined {
   if (state.aborted.some((entry) => entry.job === job)) return 'aborted';
   return decidedJobs(state).findLast((entry) => entry.job === job)?.outcome;
 }
@@ -134,6 +136,11 @@ export function fateOf(state: State, job: string): Fate | undefined {
 /** The version that a committed job made, or the present one if the state has forgotten the job. */
 export function versionOf(state: State, job: string): number {
   return decidedJobs(state).findLast((entry) => entry.job === job)?.version ?? state.version;
+}
+
+export function tableState(head: State & { readonly dataset: string }): TableState {
+  const { version, dataset: tableId, definition } = head;
+  return { version, tableId, metadata: metadataFromJson(definition), offsets: offsetsOf(head) };
 }
 
 export function offsetsOf(state: State): Map<string, bigint> {

@@ -1,10 +1,11 @@
 import { type Location, listAll } from '../../core/location.ts';
 import { relativeTo } from '../../core/path.ts';
 import type { Entry } from '../../core/storage.ts';
+import { jobFolder, jobsFolder } from '../staging.ts';
 import { discard, remove } from './cleanup.ts';
-import { DAY } from './clock.ts';
 import { Journal } from './journal.ts';
-import { jobFolder, jobsFolder, keysFolder, planPath } from './paths.ts';
+import { keysFolder, planPath } from './paths.ts';
+import { DAY } from './requests.ts';
 
 export const DEFAULT_OLDER_THAN = 7 * DAY;
 

@@ -1,18 +1,28 @@
-import { ignore, jittered, sleep } from '../../core/async.ts';
-import { hasCode, LakesinkError } from '../../core/error.ts';
-import { nameOf } from '../../core/path.ts';
+import { ignore, sleep } from '../../core/async.ts';
+import { LakesinkError } from '../../core/error.ts';
+import type { Location } from '../../core/location.ts';
+import { nameOf, relativeTo } from '../../core/path.ts';
+import { parseFolders } from '../../partition/hive-names.ts';
 import { parsePartName } from '../file-names.ts';
+import type { TableMetadata } from '../metadata.ts';
+import { metadataFromJson } from '../metadata.ts';
+import { restartIfChanged } from '../rules.ts';
+import type { DataFile, Snapshot } from '../table.ts';
 import { type ChangeKind, type ChangeQuery, findChange } from './changes.ts';
-import { HOUR } from './clock.ts';
-import { type DataFile, findDataFile } from './data-files.ts';
-import type { Head, Journal } from './journal.ts';
+import { type Head, Journal } from './journal.ts';
+import type { BranchFilter, ListedFile } from './listing.ts';
+import { findDataFile, listDataFiles } from './listing.ts';
 import { readPlan } from './plan.ts';
+import { HOUR } from './requests.ts';
+import { findRoot, isFolder, refuseTableLogAbove } from './root.ts';
 
 const CATCH_UP_EVERY = 1000;
-const RESTART_DELAYS = [0, 10, 40, 160, 640];
 
-/** Tells which listed files belong to the version that one head stands for. */
-export class View {
+/**
+ * Tells which listed files belong to the version that one head stands for. A listing is no snapshot, so it may also
+ * show the files of later jobs, of jobs that were rolled back, and those that a committed job has yet to delete.
+ */
+export class VersionView {
   readonly #journal: Journal;
   readonly #first: Head;
   readonly #selects: ChangeQuery['selects'];
@@ -32,7 +42,7 @@ export class View {
     if (head.pending && head.pending.phase !== 'committed') this.#hiddenJobs.add(head.pending.job);
   }
 
-  /** Final for the files of a listing once `watch` has resolved, or if the caller owns the head. */
+  /** The answer is final for a listing that `watch` ran, or while the caller holds the commit lease. */
   readonly shows = ({ path }: DataFile): boolean => {
     const job = parsePartName(nameOf(path))?.job;
     return !this.#replaced.has(path) && !(job !== undefined && this.#hiddenJobs.has(job));
@@ -70,7 +80,7 @@ export class View {
     this.#replaced = new Set(plan.removes.map(({ path }) => path));
   }
 
-  /** Keeps up during a long listing, so that busy appenders cannot outrun the head's memory of recent jobs. */
+  /** Reads the head now and then during a long listing, since a head remembers only the last 100 jobs. */
   async #follow(listed: AbortSignal): Promise<void> {
     for (;;) {
       await sleep(CATCH_UP_EVERY, listed).catch(ignore);
@@ -114,26 +124,58 @@ export class View {
   }
 }
 
-export function datasetChanged(url: string): LakesinkError {
+function datasetChanged(url: string): LakesinkError {
   return new LakesinkError('DATASET_CHANGED', `${url} kept changing while it was being listed. Try again.`, {
     retryable: true,
   });
 }
 
-/** Starts `look` again, a few times, if the dataset changes under it. */
-export async function withRestarts<Result>(
+/** The files of one committed version, before their paths are checked against the partition columns. */
+export interface ListedVersion extends Pick<Snapshot, 'version' | 'root' | 'exists' | 'metadata'> {
+  /** How many partition folders lie between the root and the folder that was listed. */
+  readonly above: number;
+  readonly files: ListedFile[];
+}
+
+/** Lists a table, or one of its partition folders. `chooseFilter` is asked again if the listing starts again. */
+export function listVersion(
+  folder: Location,
   signal: AbortSignal | undefined,
-  look: () => Promise<Result>,
-  beforeRestart?: () => Promise<void>,
-): Promise<Result> {
-  for (const delay of RESTART_DELAYS) {
-    try {
-      return await look();
-    } catch (error) {
-      if (!hasCode(error, 'DATASET_CHANGED')) throw error;
-      await sleep(jittered(delay), signal);
-      await beforeRestart?.();
-    }
-  }
-  return look();
+  chooseFilter: (metadata: TableMetadata | undefined) => BranchFilter | undefined,
+): Promise<ListedVersion> {
+  return restartIfChanged(signal, async () => {
+    signal?.throwIfAborted();
+    await refuseTableLogAbove(folder, 'INVALID_OPTION');
+    const root = await findRoot(folder);
+    const from = root === folder ? '' : relativeTo(root.path, folder.path);
+
+    const journal = new Journal(root);
+    const head = await journal.head();
+    const metadata = metadataFromJson(head.definition);
+    const filter = chooseFilter(metadata);
+
+    // With no stored columns a filter only guesses at the partitions' types, so it cannot rule out any change.
+    const matches = (changed: string): boolean =>
+      !filter || !metadata?.columns.length || filter(parseFolders(changed));
+    const view = new VersionView(journal, head, (changed) => overlap(changed, from) && matches(changed));
+    const listing = await view.watch(() => listDataFiles(root, { from, filter, signal }));
+    const files = listing.files.filter(view.shows);
+
+    // The first job of a dataset above this folder may have begun meanwhile.
+    if (head.number === 0 && (await findRoot(folder)).path !== root.path) throw datasetChanged(folder.url);
+
+    const exists = files.length > 0 || (await existsWithoutFiles(folder, journal, head));
+    return { version: head.version, root, above: parseFolders(from).length, metadata, files, exists };
+  });
+}
+
+/** Whether one of two folders is the other, or lies in it. */
+function overlap(a: string, b: string): boolean {
+  return a === '' || b === '' || `${a}/`.startsWith(`${b}/`) || `${b}/`.startsWith(`${a}/`);
+}
+
+async function existsWithoutFiles(folder: Location, journal: Journal, head: Head): Promise<boolean> {
+  if (head.definition && folder.path === journal.root.path) return true;
+  if (head.number > 0 && !head.definition && !(await new VersionView(journal, head).hasData())) return false;
+  return isFolder(folder);
 }

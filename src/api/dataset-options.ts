@@ -1,0 +1,133 @@
+import { quote } from '../core/error.ts';
+import {
+  checkOptions,
+  invalidOption,
+  isObject,
+  OBJECT,
+  oneOf,
+  type Rule,
+  type Rules,
+  required,
+  TEXT,
+  wholeNumber,
+} from '../core/options.ts';
+import type { Compression, CsvOptions, FormatName } from '../formats/options.ts';
+import { CSV_RULES } from '../formats/options.ts';
+import { checkUrl, identify, locate } from '../locate/locate.ts';
+import { STORE_RULES, type StoreOptions } from '../locate/options.ts';
+import type { BucketSpec } from '../partition/buckets.ts';
+import { declaredTypes } from '../scan/declared-types.ts';
+import type { PartitionSpec } from '../table/metadata.ts';
+import type { TableRef } from '../table/open.ts';
+import type { TimePartition } from './time-partition.ts';
+
+/** A key of `Row`, or any string if `Row` names none. */
+export type ColumnName<Row> = [keyof Row] extends [never] ? string : keyof Row & string;
+
+type OneOrMore<Item> = Item | readonly Item[];
+
+/** What a dataset's files are like. An option that is left out is taken from the dataset that is there. */
+export interface DatasetOptions<Row = object> extends StoreOptions {
+  /** Default `'parquet'` for a new dataset. When reading a file or another tool's folder, its extension. */
+  format?: FormatName;
+  /** The columns that become folders, outermost first. An item may be `year()`, `month()`, `day()` or `hour()`. */
+  partitionBy?: OneOrMore<ColumnName<Row> | TimePartition<ColumnName<Row>>>;
+  /** Splits each folder's rows among `count` files by Spark's hash of `columns`. */
+  bucketBy?: { count: number; columns: OneOrMore<ColumnName<Row>> };
+  /** Types by column, such as `{ id: 'long', total: 'decimal(18,2)' }`. Columns left out are inferred. */
+  schema?: { readonly [Name in ColumnName<Row>]?: string };
+  /** Default `'snappy'` for Parquet and `'none'` for text, which also takes `'gzip'`. */
+  compression?: Compression;
+  /** The dialect of CSV files. */
+  csv?: CsvOptions;
+  /** Milliseconds after which others may roll back a commit of ours that shows no progress. Default 30,000. */
+  takeoverAfter?: number;
+}
+
+/** Spark's limit: a bucket's number has five digits in a file's name. */
+const MAX_BUCKETS = 100_000;
+
+function oneOrMore(expected: string, accepts: (item: unknown) => boolean): Rule {
+  return { expected: `${expected}, or a list of them`, accepts: (value) => [value].flat().every(accepts) };
+}
+
+function isTimePartition(item: unknown): item is TimePartition {
+  return isObject(item) && 'rule' in item && 'name' in item;
+}
+
+const RULES: Rules<DatasetOptions> = {
+  format: oneOf('parquet', 'csv', 'json'),
+  partitionBy: oneOrMore(
+    "a column's name or a rule such as day('ts')",
+    (item) => TEXT.accepts(item) || isTimePartition(item),
+  ),
+  bucketBy: OBJECT,
+  schema: { ...OBJECT, expected: "an object such as { id: 'long' }" },
+  compression: oneOf('snappy', 'gzip', 'zstd', 'none'),
+  csv: OBJECT,
+  takeoverAfter: wholeNumber(1),
+  ...STORE_RULES,
+};
+
+const BUCKET_RULES: Rules<BucketSpec> = {
+  count: required(wholeNumber(1, MAX_BUCKETS)),
+  columns: required(oneOrMore("a column's name", TEXT.accepts)),
+};
+
+const DEFAULT_TAKEOVER_AFTER = 30_000;
+
+/** Checks a dataset's URL and options. */
+export function tableRef(url: string, options: DatasetOptions): TableRef {
+  checkOptions('dataset()', options, RULES);
+  const { format, compression, partitionBy, bucketBy, schema = {}, csv = {}, s3, adls, storage } = options;
+  checkOptions('csv', csv, CSV_RULES);
+
+  const store = { s3, adls, storage };
+  return {
+    url: checkUrl(url, store),
+    locate: () => locate(url, store),
+    identify: () => identify(url, store),
+    takeoverAfter: options.takeoverAfter ?? DEFAULT_TAKEOVER_AFTER,
+    spec: {
+      format,
+      compression,
+      csv: Object.fromEntries(Object.entries(csv).filter(([, value]) => value !== undefined)),
+      partitionBy: partitionBy === undefined ? undefined : partitionSpecs([partitionBy].flat()),
+      bucketBy: bucketBy && bucketSpec(bucketBy),
+      types: declaredTypes(schema),
+    },
+  };
+}
+
+function partitionSpecs(items: readonly (string | TimePartition)[]): PartitionSpec[] {
+  const specs = items.map((item): PartitionSpec => (typeof item === 'string' ? { name: item } : item));
+  for (const [index, { name, rule }] of specs.entries()) {
+    if (/^[_.]/.test(name)) {
+      throw invalidOption(
+        `partitionBy has ${quote(name)}, but other engines skip folders that start with _ or a dot. Rename it.`,
+        { option: 'partitionBy', column: name },
+      );
+    }
+    if (specs.findIndex((other) => other.name === name) < index) {
+      throw invalidOption(`partitionBy has ${quote(name)} twice. Remove one.`, {
+        option: 'partitionBy',
+        column: name,
+      });
+    }
+    if (rule && specs.some((other) => other.name === rule.source)) {
+      throw invalidOption(
+        `partitionBy has both ${quote(rule.source)} and a time rule on it, whose source must stay in the files. Keep one, under its own name.`,
+        { option: 'partitionBy', column: rule.source },
+      );
+    }
+  }
+  return specs;
+}
+
+function bucketSpec(bucketBy: NonNullable<DatasetOptions['bucketBy']>): BucketSpec {
+  checkOptions('bucketBy', bucketBy, BUCKET_RULES);
+  const columns = [bucketBy.columns].flat();
+  if (columns.length === 0)
+    throw invalidOption('bucketBy.columns is empty. Name at least one column.', { option: 'bucketBy' });
+  return { count: bucketBy.count, columns };
+}

@@ -1,0 +1,226 @@
+// A job that many machines write: `beginJob` makes a handle, each `writeTask` stages files, and `commitJob` commits them.
+
+import type { BatchSource } from '../batch/source.ts';
+import { ignore } from '../core/async.ts';
+import { quote } from '../core/error.ts';
+import type { Rules } from '../core/options.ts';
+import { checkOptions, invalidOption, isObject, required, wholeNumber } from '../core/options.ts';
+import type { Where } from '../filter/where.ts';
+import { compileWhere } from '../filter/where.ts';
+import type { PartitionColumn } from '../partition/values.ts';
+import { isRecord } from '../schema/datum.ts';
+import { toText } from '../schema/text.ts';
+import type { DataType } from '../schema/types.ts';
+import { fromValue } from '../schema/value.ts';
+import { evolveMetadata } from '../table/evolve.ts';
+import type { MetadataJson } from '../table/metadata.ts';
+import { EMPTY_SPEC, metadataFromJson, metadataToJson } from '../table/metadata.ts';
+import type { TableRef } from '../table/open.ts';
+import type { SkipReason, StagedDataFile, TableVersion } from '../table/table.ts';
+import type { WriteResult } from './job.ts';
+import { Job } from './job.ts';
+import type { JobOptions, TaskOptions } from './options.ts';
+import { checkCombination, JOB_RULES, TASK_RULES } from './options.ts';
+import { changeFor, jobRequest, loadTask, planEvolution, progressReporter } from './write.ts';
+
+/** A task's number has five digits in a file's name. */
+const MAX_TASKS = 100_000;
+
+/** The options of `beginJob`. */
+export interface BeginJobOptions extends JobOptions {
+  /** How many tasks write the job. They are numbered from 0. */
+  tasks: number;
+}
+
+/** A job that many machines write, from `beginJob`. It is plain JSON with no credentials. */
+export interface JobTicket {
+  /** The job's id, as `history` shows it. */
+  readonly id: string;
+  /** The dataset's URL in its store, which no mount changes. */
+  readonly url: string;
+  /** How many tasks write it. */
+  readonly tasks: number;
+  /** The options that it began with. */
+  readonly options: JobOptions;
+  /** The version of the dataset at which it began. */
+  readonly base: TableVersion;
+  /** Why it is to be skipped, if it is. */
+  readonly skipped?: SkipReason;
+  /** What its files are like. A job that is to be skipped has none, and its tasks write nothing. */
+  readonly definition?: MetadataJson;
+}
+
+type TaskFile = Omit<StagedDataFile, 'path'> & { readonly target: string };
+
+/** What one attempt at a task staged, from `writeTask`. It is plain JSON with no credentials. */
+export interface TaskResult {
+  /** The job's id. */
+  readonly job: string;
+  /** The task's number. */
+  readonly task: number;
+  /** The rows sent to `deadLetter`. */
+  readonly rejected: number;
+  /** The temp files, with paths relative to the dataset. */
+  readonly files: readonly TaskFile[];
+  /** Whether its source was a file with no bytes. */
+  readonly sourceIsEmptyFile?: boolean;
+}
+
+const BEGIN_RULES: Rules<BeginJobOptions> = { tasks: required(wholeNumber(1, MAX_TASKS)), ...JOB_RULES };
+
+export async function beginJob(ref: TableRef, given: BeginJobOptions): Promise<JobTicket> {
+  checkOptions('beginJob()', given, BEGIN_RULES);
+  const { tasks, ...options } = given;
+  checkCombination(ref.url, options);
+
+  const { job, skipped, state, hasUndescribedFiles } = await Job.begin(ref, jobRequest(options));
+  const { jobId: id, base = { version: state.version, tableId: state.tableId } } = job.intent;
+  const handle = { id, url: urlInStore(job), tasks, base };
+  if (skipped) return { ...handle, options: {}, skipped };
+
+  const metadata = evolveMetadata(await planEvolution(job, state.metadata, hasUndescribedFiles, options));
+  if (metadata.columns.length === 0) {
+    throw invalidOption(
+      `${ref.url} needs a full schema here, since writers that inferred types could disagree. ` +
+        'Declare every column in schema, partition columns too.',
+      { option: 'schema' },
+    );
+  }
+
+  const replaceWhere = options.replaceWhere && whereAsText(options.replaceWhere, metadata.partitions);
+  return {
+    ...handle,
+    options: { ...options, ...(replaceWhere && { replaceWhere }) },
+    definition: metadataToJson(metadata),
+  };
+}
+
+/** Whatever happens, the source is closed. */
+export async function writeTask(
+  ref: TableRef,
+  handle: JobTicket,
+  index: number,
+  source: BatchSource,
+  given: TaskOptions,
+): Promise<TaskResult> {
+  try {
+    checkOptions('writeTask()', given, TASK_RULES);
+    const job = await resume(ref, handle, given.signal);
+    const options = { ...handle.options, ...given };
+    checkCombination(ref.url, options);
+    if (!Number.isInteger(index) || index < 0 || index >= handle.tasks) {
+      throw invalidOption(`The job has tasks 0 to ${handle.tasks - 1}, and none numbered ${quote(index)}.`);
+    }
+
+    const result = { job: handle.id, task: index, rejected: 0, files: [] };
+    const current = metadataFromJson(handle.definition);
+    if (!current) return result;
+
+    return await job.run(async () => {
+      const evolution = { url: job.transaction.root.url, current, spec: EMPTY_SPEC, policy: 'keep' } as const;
+      const task = await loadTask(job, evolution, source, options, progressReporter(options), index);
+      await task.finish();
+      // An attempt that ends after the commit would otherwise leave its files until a sweep.
+      if (await job.transaction.hasEnded()) await job.transaction.abort();
+
+      const { rejected, sourceIsEmptyFile } = task;
+      const files = task.files.map(({ path, ...file }) => ({ ...file, target: path }));
+      return { ...result, rejected, files, ...(sourceIsEmptyFile && { sourceIsEmptyFile }) };
+    });
+  } finally {
+    await source.close().catch(ignore);
+  }
+}
+
+export async function commitJob(
+  ref: TableRef,
+  handle: JobTicket,
+  results: readonly TaskResult[],
+): Promise<WriteResult> {
+  const job = await resume(ref, handle);
+  const metadata = metadataFromJson(handle.definition);
+  if (!metadata) return job.skipped(handle.skipped ?? 'exists', job.intent.base?.version ?? 0);
+
+  const files = filesOf(job, handle, results);
+  const rejected = results.reduce((sum, result) => sum + result.rejected, 0);
+  const hadNoUsableInput = rejected > 0 || results.some((result) => result.sourceIsEmptyFile);
+  const change = changeFor(job, metadata, files, handle.options);
+  return job.commit({ ...change, leavesKeyUnused: files.length === 0 && hadNoUsableInput }, { rejected });
+}
+
+export async function abortJob(ref: TableRef, handle: JobTicket): Promise<void> {
+  await (await resume(ref, handle)).transaction.abort();
+}
+
+async function resume(ref: TableRef, handle: JobTicket, signal?: AbortSignal): Promise<Job> {
+  const isHandle = isObject(handle) && /^[0-9a-f-]{36}$/.test(handle.id) && isObject(handle.options);
+  if (!isHandle) throw invalidOption('The job must be what beginJob() gave, whole.');
+
+  // A handle that lakesink 0.1 stored does not say at which version its job began.
+  const { id: jobId, base = { version: 0, tableId: '' } } = handle;
+  const job = await Job.resume(ref, {
+    ...jobRequest({ ...handle.options, signal }),
+    jobId,
+    base,
+    isDistributed: true,
+  });
+  if (handle.url === urlInStore(job)) return job;
+  throw invalidOption(
+    `Job ${jobId} was begun on ${quote(handle.url)}, not on ${job.table.location.url}. Use that dataset.`,
+  );
+}
+
+function urlInStore({ table: { location } }: Job): string {
+  return location.storage.url(location.path);
+}
+
+/** The files to commit, provided that there is exactly one result of this job for each task. */
+function filesOf(
+  { transaction }: Job,
+  { id, tasks }: JobTicket,
+  results: readonly TaskResult[],
+): StagedDataFile[] {
+  if (!Array.isArray(results)) throw invalidOption('commitJob() takes a list of what writeTask() gave.');
+
+  const counts = new Array<number>(tasks).fill(0);
+  const files = results.flatMap((result: TaskResult, position) => {
+    const isResult =
+      isObject(result) && result.job === id && result.task in counts && Array.isArray(result.files);
+    const accepted = isResult
+      ? result.files.map(({ target, ...file }) => transaction.acceptFile({ ...file, path: target }))
+      : [undefined];
+    if (!accepted.every((file) => file !== undefined)) {
+      throw invalidOption(`Result ${position} is not what writeTask() gave for job ${id}.`);
+    }
+    counts[result.task]++;
+    return accepted;
+  });
+
+  const odd = counts.findIndex((count) => count !== 1);
+  if (odd < 0) return files;
+  throw invalidOption(
+    `commitJob() got ${counts[odd]} results for task ${odd}. It takes exactly one for each task.`,
+  );
+}
+
+/** JSON has no bigint and would turn a `Date` into a timestamp, so `replaceWhere` travels as its columns' text. */
+function whereAsText(where: Where, partitions: readonly PartitionColumn[]): Where {
+  const named = partitions.filter(({ name }) => Object.hasOwn(where, name));
+  const asJson = Object.fromEntries(
+    named.map(({ name, type }) => [name, asText(type, where[name])]),
+  ) as Where;
+  // A wrong condition should fail here, and not in every task.
+  compileWhere(asJson, [], partitions, 'replaceWhere');
+  return asJson;
+}
+
+function asText(type: DataType, condition: unknown): unknown {
+  if (Array.isArray(condition)) return condition.map((item) => asText(type, item));
+  if (isRecord(condition)) {
+    return Object.fromEntries(
+      Object.entries(condition).map(([operator, item]) => [operator, asText(type, item)]),
+    );
+  }
+  const datum = fromValue(type, condition);
+  return datum === null || datum === undefined ? condition : toText(type, datum);
+}

@@ -1,0 +1,173 @@
+import { ignore } from '../core/async.ts';
+import { hasCode, LakesinkError } from '../core/error.ts';
+import { inCallOrder } from '../table/call-order.ts';
+import { newJobId } from '../table/file-names.ts';
+import type { TableRef } from '../table/open.ts';
+import { openTable, readBaseVersion } from '../table/open.ts';
+import { StaleJob } from '../table/rules.ts';
+import type { Change, Intent, Opening, Outcome, SkipReason, Table, Transaction } from '../table/table.ts';
+
+/** What a job did. Every row of its source is counted in one of `rows`, `duplicates` and `rejected`. */
+export interface WriteResult {
+  /** Whether the job changed the dataset. */
+  status: 'committed' | 'skipped' | 'dry-run';
+  /** Why a skipped job was: its `idempotencyKey`, the mode `'ignore'`, or nothing to compact. */
+  skipped?: SkipReason;
+  /** The job's id, as `history` and the names of its files show it. */
+  jobId: string;
+  /** The version that the job committed. If it committed nothing, the version that it found. */
+  version: number;
+  /** How long the call took, in milliseconds. */
+  durationMs: number;
+  /** The rows written. */
+  rows: number;
+  /** The size of the files written. */
+  bytes: number;
+  /** The files written, with paths relative to the dataset. */
+  files: { path: string; rows: number; bytes: number }[];
+  /** The files deleted. */
+  replaced: { path: string; bytes: number }[];
+  /** The rows dropped because `offsets` had committed them before. */
+  duplicates: number;
+  /** The rows sent to `deadLetter`. */
+  rejected: number;
+  /** What needs attention although the job succeeded, such as a folder that needs `repair`. */
+  warnings: string[];
+}
+
+/** What a job adds to its result besides the outcome of its commit. */
+export type JobReport = Partial<Pick<WriteResult, 'duplicates' | 'rejected' | 'warnings'>>;
+
+/** What a job is begun with. `base` and `jobId` are found by `Job.begin`. */
+export interface JobRequest extends Omit<Intent, 'jobId' | 'base'> {
+  /** Set for a job that replaces data, with the version that it counts as having begun at, if that is not the present one. */
+  readonly replaces?: { readonly ifUnchangedSince?: number };
+}
+
+/** Something that stages files for a job, and can discard them. */
+interface Abortable {
+  abort(): Promise<void>;
+}
+
+/**
+ * The life of a job, which every operation shares: `begin` or `resume`, stage files inside `run`, and then `commit`,
+ * `skip` or `abort`. A step that fails has cleaned up after the job.
+ */
+export class Job {
+  readonly ref: TableRef;
+  readonly table: Table;
+  readonly intent: Intent;
+  readonly transaction: Transaction;
+  readonly #startedAt: number;
+  readonly #writers: Abortable[] = [];
+
+  private constructor(
+    ref: TableRef,
+    table: Table,
+    intent: Intent,
+    transaction: Transaction,
+    startedAt: number,
+  ) {
+    this.ref = ref;
+    this.table = table;
+    this.intent = intent;
+    this.transaction = transaction;
+    this.#startedAt = startedAt;
+  }
+
+  /** Call it before anything is awaited, since a job that replaces data begins at the version of this moment. */
+  static async begin(ref: TableRef, { replaces, ...request }: JobRequest): Promise<Opening & { job: Job }> {
+    const startedAt = performance.now();
+    const now = replaces && (await readBaseVersion(ref, request.signal));
+    const base = now && { ...now, version: replaces.ifUnchangedSince ?? now.version };
+
+    const intent = { ...request, jobId: newJobId(), base };
+    const table = await openTable(ref);
+    const opening = await table.begin(intent);
+    return { ...opening, job: new Job(ref, table, intent, opening.transaction, startedAt) };
+  }
+
+  /** Joins a distributed job that was begun elsewhere. */
+  static async resume(ref: TableRef, intent: Intent): Promise<Job> {
+    const startedAt = performance.now();
+    const table = await openTable(ref);
+    return new Job(ref, table, intent, await table.resume(intent), startedAt);
+  }
+
+  /** Has `abort` discard this writer's files. */
+  track<Writer extends Abortable>(writer: Writer): Writer {
+    this.#writers.push(writer);
+    return writer;
+  }
+
+  /** Runs a step that comes before the commit, and aborts the job if it fails. */
+  async run<Result>(step: () => Promise<Result>): Promise<Result> {
+    try {
+      return await step();
+    } catch (error) {
+      await this.abort();
+      throw error;
+    }
+  }
+
+  /** Of a distributed job it discards only what this call staged, since other tasks and attempts go on. */
+  async abort(): Promise<void> {
+    await Promise.allSettled(this.#writers.map((writer) => writer.abort()));
+    if (!this.intent.isDistributed) await this.transaction.abort().catch(ignore);
+  }
+
+  /** The commits of one process queue in memory, which spares them from competing in the store. */
+  async commit(change: Change, report: JobReport = {}): Promise<WriteResult> {
+    const { dryRun, signal } = this.intent;
+    const commit = (): Promise<Outcome> => this.transaction.commit(change);
+    try {
+      const outcome = await (dryRun ? commit() : inCallOrder(this.ref.identify(), 'commit', signal, commit));
+      return outcome.skipped
+        ? this.skipped(outcome.skipped, outcome.version)
+        : this.#result(outcome, change.add, report);
+    } catch (error) {
+      if (!this.#mustKeepFiles(error)) await this.transaction.abort().catch(ignore);
+      throw error;
+    }
+  }
+
+  /** The result of a job that did nothing. */
+  skipped(reason: SkipReason, version: number, report: JobReport = {}): WriteResult {
+    return this.#result(
+      { status: 'skipped', skipped: reason, version, replaced: [], warnings: [] },
+      [],
+      report,
+    );
+  }
+
+  /** A commit of unknown outcome may need its files. So does a distributed job after a transient error: it may be retried. */
+  #mustKeepFiles(error: unknown): boolean {
+    if (hasCode(error, 'COMMIT_UNKNOWN')) return true;
+    if (!this.intent.isDistributed || error instanceof StaleJob) return false;
+    return !(error instanceof LakesinkError) || error.retryable || error.code === 'STORAGE';
+  }
+
+  #result(
+    { status, skipped, version, replaced, warnings }: Outcome,
+    added: Change['add'],
+    report: JobReport,
+  ): WriteResult {
+    const files = added
+      .map(({ path, rows, size }) => ({ path, rows, bytes: size }))
+      .sort((a, b) => (a.path < b.path ? -1 : 1));
+    return {
+      status,
+      ...(skipped && { skipped }),
+      jobId: this.intent.jobId,
+      version,
+      durationMs: Math.round(performance.now() - this.#startedAt),
+      rows: files.reduce((sum, { rows }) => sum + rows, 0),
+      bytes: files.reduce((sum, { bytes }) => sum + bytes, 0),
+      files,
+      replaced,
+      duplicates: report.duplicates ?? 0,
+      rejected: report.rejected ?? 0,
+      warnings: [...(report.warnings ?? []), ...warnings],
+    };
+  }
+}

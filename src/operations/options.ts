@@ -1,0 +1,201 @@
+import {
+  BOOLEAN,
+  checkOptions,
+  FUNCTION,
+  invalidOption,
+  isObject,
+  OBJECT,
+  oneOf,
+  type Rules,
+  required,
+  SIGNAL,
+  secret,
+  TEXT,
+  wholeNumber,
+} from '../core/options.ts';
+import type { Where } from '../filter/where.ts';
+import type { DeadLetterWriter } from '../writer/dead-letters.ts';
+
+/** What a job does about the data that is there. */
+export type WriteMode = 'error' | 'append' | 'overwrite' | 'overwritePartitions' | 'ignore';
+
+/** How far a job has come. */
+export interface Progress {
+  /** Reading the source, then writing out the rows that still wait, then committing. */
+  readonly phase: 'reading' | 'writing' | 'committing';
+  /** Rows taken from the source. */
+  readonly rows: number;
+  /** Whole files staged. */
+  readonly files: number;
+  /** The size of those files. */
+  readonly bytes: number;
+}
+
+/** Makes appends from a source that redelivers happen exactly once. */
+export interface OffsetOptions<Row = object> {
+  /** Names one ordered sequence, such as a partition of a topic. It has one writer at a time. */
+  stream: string;
+  /** A row's place in the stream. Rows at or below the committed offset are dropped. It must not fall in a job. */
+  of(row: Row): number | bigint;
+}
+
+/** Where rows go that do not fit. */
+export interface DeadLetterOptions {
+  /** Another dataset. It gets a `DeadLetter` for each, before the job itself commits. */
+  to: {
+    readonly url: string;
+    writer(options: { mode: 'append'; dryRun?: boolean; signal?: AbortSignal }): DeadLetterWriter;
+  };
+  /** Past this many, the job fails. Required where the job replaces data. */
+  maxRows?: number;
+}
+
+/** The sizes that a job keeps to. */
+export interface LimitOptions {
+  /** Begin the next file after this many rows. */
+  maxRecordsPerFile?: number;
+  /** Begin the next file at about this many bytes. Default 256 MiB. */
+  maxFileSize?: number;
+  /** Bytes for all of the job's buffers, uploads included. The rest spills to a temp file. Default 128 MiB. */
+  maxMemory?: number;
+  /** Fail on meeting more partitions than this. Default 10,000. */
+  maxPartitions?: number;
+}
+
+/** The options that hold for a whole job, however many tasks write it. */
+export interface JobOptions extends LimitOptions {
+  /**
+   * - `'error'` (default): fail if there is data;
+   * - `'append'`;
+   * - `'overwrite'`: replace the whole dataset;
+   * - `'overwritePartitions'`: replace only the partitions that get rows;
+   * - `'ignore'`: skip the job if there is data.
+   */
+  mode?: WriteMode;
+  /** In place of `mode`: replace exactly the partitions that match. A row outside them fails the job. */
+  replaceWhere?: Where;
+  /** Let a job with no rows delete data. */
+  allowEmpty?: boolean;
+  /**
+   * For a job that replaces data: the `version()` at which it counts as having begun. It fails with `CONFLICT`
+   * if a later commit changed rows in the part that it replaces. By default it begins with the call.
+   */
+  ifUnchangedSince?: number;
+  /** Skip the job if one with this key was committed. The key stays unused if every row is rejected. */
+  idempotencyKey?: string;
+  /** Let the job add columns to the dataset. */
+  mergeSchema?: boolean;
+}
+
+/** The options that belong to the process that reads a source. */
+export interface TaskOptions {
+  /** Without it, the first row that does not fit fails the job. */
+  deadLetter?: DeadLetterOptions;
+  /** Cancels the job. Unless it has passed its commit point, nothing changes and the call rejects with the reason. */
+  signal?: AbortSignal;
+  /** Called after each batch of rows and each file. */
+  onProgress?(progress: Progress): void;
+}
+
+/** The options of `write` and `writer`. */
+export interface WriteOptions<Row = object> extends JobOptions, TaskOptions {
+  /** For appends only. */
+  offsets?: OffsetOptions<Row>;
+  /** Read the source and report what would be written and replaced, but store nothing. */
+  dryRun?: boolean;
+}
+
+const MIB = 1024 * 1024;
+
+export const LIMIT_RULES: Rules<LimitOptions> = {
+  maxRecordsPerFile: wholeNumber(1),
+  maxFileSize: wholeNumber(1),
+  maxMemory: wholeNumber(1),
+  maxPartitions: wholeNumber(1),
+};
+
+export const JOB_RULES: Rules<JobOptions> = {
+  mode: oneOf('error', 'append', 'overwrite', 'overwritePartitions', 'ignore'),
+  replaceWhere: {
+    expected: 'conditions on partition columns, such as { Year: 2012 }',
+    accepts: (value) => isObject(value) && Object.keys(value).length > 0,
+  },
+  allowEmpty: BOOLEAN,
+  ifUnchangedSince: wholeNumber(0),
+  idempotencyKey: TEXT,
+  mergeSchema: BOOLEAN,
+  ...LIMIT_RULES,
+};
+
+export const TASK_RULES: Rules<TaskOptions> = {
+  deadLetter: secret(OBJECT),
+  signal: SIGNAL,
+  onProgress: FUNCTION,
+};
+
+export const WRITE_RULES: Rules<WriteOptions> = {
+  ...JOB_RULES,
+  ...TASK_RULES,
+  offsets: OBJECT,
+  dryRun: BOOLEAN,
+};
+
+const OFFSET_RULES: Rules<OffsetOptions> = { stream: required(TEXT), of: required(FUNCTION) };
+
+const DEAD_LETTER_RULES: Rules<DeadLetterOptions> = {
+  to: required(secret({ expected: 'a dataset()', accepts: (value) => isObject(value) && 'writer' in value })),
+  maxRows: wholeNumber(0),
+};
+
+export function replacesData({ mode, replaceWhere }: JobOptions): boolean {
+  return replaceWhere !== undefined || mode === 'overwrite' || mode === 'overwritePartitions';
+}
+
+export function limitsOf(options: LimitOptions): Required<LimitOptions> {
+  return {
+    maxRecordsPerFile: options.maxRecordsPerFile ?? Number.MAX_SAFE_INTEGER,
+    maxFileSize: options.maxFileSize ?? 256 * MIB,
+    maxMemory: options.maxMemory ?? 128 * MIB,
+    maxPartitions: options.maxPartitions ?? 10_000,
+  };
+}
+
+export function checkWriteOptions(place: string, url: string, options: WriteOptions): void {
+  checkOptions(place, options, WRITE_RULES);
+  checkCombination(url, options);
+}
+
+/** Checks how options go together, once each is known to be of the right kind. */
+export function checkCombination(url: string, options: WriteOptions): void {
+  const { mode, replaceWhere, offsets, deadLetter } = options;
+  if (replaceWhere && mode !== undefined)
+    throw invalidOption('replaceWhere takes the place of mode. Leave mode out.', { option: 'replaceWhere' });
+
+  if (options.ifUnchangedSince !== undefined && !replacesData(options)) {
+    throw invalidOption(
+      'ifUnchangedSince is for a job that replaces data, and this one does not. Leave it out.',
+      { option: 'ifUnchangedSince' },
+    );
+  }
+
+  if (offsets) {
+    checkOptions('offsets', offsets, OFFSET_RULES);
+    if (mode !== 'append')
+      throw invalidOption("offsets is for appends. Set mode to 'append'.", { option: 'mode' });
+  }
+
+  if (!deadLetter) return;
+  checkOptions('deadLetter', deadLetter, DEAD_LETTER_RULES);
+  if (`${deadLetter.to.url}/`.startsWith(`${url}/`)) {
+    throw invalidOption(
+      `deadLetter.to lies inside ${url}, where its files would be taken for rows. Put it beside it.`,
+      { option: 'deadLetter' },
+    );
+  }
+  if (deadLetter.maxRows === undefined && replacesData(options)) {
+    throw invalidOption(
+      'A job that replaces data needs deadLetter.maxRows, or a broken source could replace good rows with next to none.',
+      { option: 'deadLetter.maxRows' },
+    );
+  }
+}

@@ -1,0 +1,87 @@
+// The format and columns of files that no metadata describes.
+
+import type { ScanRequest } from '../batch/source.ts';
+import { LakesinkError, quote } from '../core/error.ts';
+import { childOf } from '../core/location.ts';
+import { compressionByName, formatByName, unknownFormat } from '../formats/extensions.ts';
+import type { InputFile } from '../formats/format.ts';
+import type { CsvOptions, FormatName } from '../formats/options.ts';
+import { describeFiles, describeSavedCsv } from '../ingest/index.ts';
+import type { Schema } from '../schema/types.ts';
+import type { TableSpec } from '../table/metadata.ts';
+import { checkFormat, openDataFiles, readingAhead } from '../table/open-file.ts';
+import type { DataFile, Snapshot } from '../table/table.ts';
+import type { FileDecoding } from './scan-files.ts';
+
+export async function describeInputs(
+  inputs: readonly InputFile[],
+  name: FormatName,
+  given: CsvOptions,
+  request: ScanRequest,
+): Promise<FileDecoding> {
+  const { schema, csv } = await describeFiles(inputs, name, given, request);
+  return { format: { name, compression: compressionByName(name, inputs[0].url), csv }, columns: schema };
+}
+
+/** Whether the files are CSV that a person may have saved. An engine's CSV is read strictly, and theirs is not. */
+export function isSavedCsv(spec: TableSpec, snapshot: Snapshot): boolean {
+  return commonFormat(spec, snapshot) === 'csv' && samplesOf(snapshot).some(({ writer }) => !writer);
+}
+
+/** Works out what the files of an undescribed snapshot have in common. With `strictly`, no CSV counts as saved. */
+export async function inferDecoding(
+  spec: TableSpec,
+  snapshot: Snapshot,
+  { types: allTypes, times, signal }: ScanRequest,
+  { strictly = false } = {},
+): Promise<FileDecoding> {
+  const format = commonFormat(spec, snapshot);
+  const files = openDataFiles(snapshot.root, samplesOf(snapshot));
+  // Of Parquet only the footers are read, and those in parallel.
+  const inputs = format === 'parquet' ? files : readingAhead(files);
+
+  // Without the partition columns, the declared names can stand in for a header.
+  const types = new Map(allTypes);
+  for (const { name } of snapshot.partitions) types.delete(name);
+
+  let decoding: FileDecoding;
+  if (strictly || !isSavedCsv(spec, snapshot)) {
+    decoding = await describeInputs(inputs, format, spec.csv, { types, signal });
+  } else {
+    const { schema, csv, decode, warnings } = await describeSavedCsv(inputs, spec.csv, {
+      types,
+      times,
+      signal,
+    });
+    decoding = { format: { name: 'csv', compression: 'none', csv }, columns: schema, decode, warnings };
+  }
+  checkNumberedColumns(snapshot, decoding.columns);
+  return decoding;
+}
+
+function samplesOf({ undescribed }: Snapshot): readonly DataFile[] {
+  return undescribed?.samples ?? [];
+}
+
+/** The one format of the files. Where no name tells it, the user must give it. */
+function commonFormat({ format: given }: TableSpec, snapshot: Snapshot): FormatName {
+  const files = samplesOf(snapshot);
+  const named = files.map(({ path }) => formatByName(path)).find((format) => format !== undefined);
+  if (named) checkFormat(snapshot.root, files, given ?? named);
+
+  const format = given ?? named;
+  if (format) return format;
+  throw unknownFormat(childOf(snapshot.root, files[0].path).url);
+}
+
+/** A partition column such as `m_2` would hide a column of that name which only later files have. */
+function checkNumberedColumns({ root, undescribed }: Snapshot, inFiles: Schema): void {
+  const clash = inFiles.find(({ name }) => undescribed?.numberedColumns.includes(name));
+  if (!clash) return;
+  throw new LakesinkError(
+    'SCHEMA_MISMATCH',
+    `In ${root.url}, ${quote(clash.name)} stands for a folder name that repeats, and is also a column of some ` +
+      'of the files. Read the folders further down one at a time.',
+    { column: clash.name },
+  );
+}

@@ -1,0 +1,86 @@
+import type { BatchSource, Scan, ScanRequest } from '../batch/source.ts';
+import type { Location } from '../core/location.ts';
+import type { Where } from '../filter/where.ts';
+import type { TableSpec } from '../table/metadata.ts';
+import { withDeclaredTypes } from '../table/metadata.ts';
+import type { TableRef } from '../table/open.ts';
+import { openTable } from '../table/open.ts';
+import { notFound } from '../table/rules.ts';
+import type { Snapshot } from '../table/table.ts';
+import { withDeclared } from './declared-types.ts';
+import { inferDecoding } from './infer-files.ts';
+import type { Query } from './query.ts';
+import { bindQuery } from './query.ts';
+import type { FileDecoding } from './scan-files.ts';
+import { scanFiles } from './scan-files.ts';
+import { scanFile } from './single-file.ts';
+
+export interface TableSource extends BatchSource {
+  /** Decodes only the columns that the filter looks at. */
+  count(): Promise<number>;
+  /** The bytes of the files that a scan would read. */
+  size(): Promise<number>;
+}
+
+const NO_COLUMNS: FileDecoding = { format: { name: 'parquet', compression: 'none', csv: {} }, columns: [] };
+
+/** The rows of a table, or of one file. Each scan takes a new snapshot, and holds nothing open between batches. */
+export function tableSource(ref: TableRef, query: Query = {}): TableSource {
+  /** The file that the URL names, if it names one. */
+  async function findFile(): Promise<{ location: Location; size: number } | undefined> {
+    const location = await ref.locate();
+    const entry = await location.storage.stat(location.path);
+    return entry && !entry.isFolder ? { location, size: entry.size } : undefined;
+  }
+
+  async function takeSnapshot({ types, signal }: ScanRequest): Promise<Snapshot> {
+    const table = await openTable(ref);
+    const snapshot = await table.snapshot({ where: query.where, inferenceTypes: types, signal });
+    if (!snapshot.exists) throw notFound(table.location, 'dataset or file');
+    return snapshot;
+  }
+
+  async function scan(asked: Query, consumer: ScanRequest): Promise<Scan> {
+    const request = withDeclared(withoutTypesOf(asked.where ?? {}, consumer), ref.spec);
+    const file = await findFile();
+    if (file) return scanFile(ref.spec, file.location, file.size, asked, request);
+    return scanSnapshot(ref.spec, await takeSnapshot(request), asked, request);
+  }
+
+  async function count(): Promise<number> {
+    let rows = 0;
+    for await (const batch of (await scan({ ...query, countOnly: true }, {})).batches) rows += batch.length;
+    return rows;
+  }
+
+  async function size(): Promise<number> {
+    const file = await findFile();
+    return file?.size ?? (await takeSnapshot({})).files.reduce((bytes, { size }) => bytes + size, 0);
+  }
+
+  return { scan: (request) => scan(query, request), count, size, close: async () => {} };
+}
+
+/** What a `where` selects must not depend on the types of the table that the rows are written to. */
+function withoutTypesOf(where: Where, request: ScanRequest): ScanRequest {
+  const types = [...(request.types ?? [])].filter(([name]) => !Object.hasOwn(where, name));
+  return { ...request, types: new Map(types) };
+}
+
+async function scanSnapshot(
+  spec: TableSpec,
+  snapshot: Snapshot,
+  query: Query,
+  request: ScanRequest,
+): Promise<Scan> {
+  const { root, partitions, files } = snapshot;
+  const { reject, signal } = request;
+  const decoding: FileDecoding = snapshot.undescribed
+    ? await inferDecoding(spec, snapshot, request)
+    : (withDeclaredTypes(snapshot.metadata, spec.types) ?? NO_COLUMNS);
+
+  const { schema, needed, mayMatch, run } = bindQuery(query, decoding.columns, partitions);
+  const batches = scanFiles(root, decoding, partitions, files, { columns: needed, mayMatch, reject, signal });
+  const isEmptyFile = files.length > 0 && files.every(({ size }) => size === 0);
+  return { schema, batches: run(batches), isEmptyFile, warnings: decoding.warnings };
+}

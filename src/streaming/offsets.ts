@@ -1,0 +1,74 @@
+import type { BatchSource, Scan, ScanRequest } from '../batch/source.ts';
+import { LakesinkError, quote } from '../core/error.ts';
+import type { OffsetOptions } from '../operations/options.ts';
+import type { StreamSource } from '../operations/write.ts';
+import type { OffsetMove, TableState } from '../table/table.ts';
+import type { Redelivery } from './redelivery.ts';
+import { offsetOf } from './row-copier.ts';
+
+/** Opens a job's rows. `keep`, if given, is asked once for each row, in order, and drops those that it refuses. */
+export type OpenRows = (keep?: (row: unknown) => boolean) => BatchSource;
+
+/** A job's source, without the rows that its stream has committed before. */
+export class OffsetFilter implements StreamSource {
+  duplicates = 0;
+  readonly #source: BatchSource;
+  readonly #offsets: OffsetOptions | undefined;
+  readonly #redelivery: Redelivery | undefined;
+  #committed: bigint | undefined;
+  #last: bigint | undefined;
+  #rows = 0;
+
+  constructor(open: OpenRows, offsets?: OffsetOptions, redelivery?: Redelivery) {
+    const keep = offsets && ((row: unknown): boolean => this.#isNew(offsets, row));
+    this.#offsets = offsets;
+    this.#redelivery = redelivery;
+    this.#source = open(keep);
+  }
+
+  startFrom(offsets: TableState['offsets']): void {
+    this.#committed = this.#offsets && offsets.get(this.#offsets.stream);
+  }
+
+  get offsetMove(): OffsetMove | undefined {
+    if (!this.#offsets || this.#last === undefined || this.duplicates === this.#rows) return undefined;
+    return { stream: this.#offsets.stream, from: this.#committed, to: this.#last };
+  }
+
+  scan(request: ScanRequest): Promise<Scan> {
+    this.duplicates = 0;
+    this.#last = undefined;
+    this.#rows = 0;
+    return this.#source.scan(request);
+  }
+
+  close(): Promise<void> {
+    return this.#source.close();
+  }
+
+  #isNew(offsets: OffsetOptions, row: unknown): boolean {
+    const offset = offsetOf(offsets, row, ++this.#rows);
+    if (this.#last !== undefined && offset < this.#last) {
+      throw new LakesinkError(
+        'INVALID_DATA',
+        `In row ${this.#rows}: the offset falls from ${this.#last} to ${offset} in stream ${quote(offsets.stream)}. ` +
+          'Sort the rows, or give each partition of the source a stream of its own.',
+        { position: this.#rows },
+      );
+    }
+
+    const isNew = this.#committed === undefined || offset > this.#committed;
+    if (isNew) {
+      this.#redelivery?.noteMove(later(this.#committed, this.#last), offset);
+    } else {
+      this.#redelivery?.checkDuplicate(offset);
+      this.duplicates++;
+    }
+    this.#last = offset;
+    return isNew;
+  }
+}
+
+function later(a: bigint | undefined, b: bigint | undefined): bigint | undefined {
+  return a === undefined || (b !== undefined && b > a) ? b : a;
+}

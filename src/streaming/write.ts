@@ -1,0 +1,60 @@
+import { ignore } from '../core/async.ts';
+import { LakesinkError, messageOf, quote } from '../core/error.ts';
+import type { WriteResult } from '../operations/job.ts';
+import type { WriteOptions } from '../operations/options.ts';
+import { checkWriteOptions } from '../operations/options.ts';
+import { loadWrite } from '../operations/write.ts';
+import { inCallOrder } from '../table/call-order.ts';
+import type { TableRef } from '../table/open.ts';
+import { OffsetConflict } from '../table/rules.ts';
+import type { OpenRows } from './offsets.ts';
+import { OffsetFilter } from './offsets.ts';
+
+/** Each retry means that a rival committed, so more than a few means that the stream has two steady writers. */
+const OFFSET_ATTEMPTS = 10;
+
+/**
+ * One whole job. The jobs of one stream run in call order. Whatever happens, the source is closed.
+ * If a rival moves the stream's offset meanwhile, a source that `canRepeat` is read again.
+ */
+export async function write(
+  ref: TableRef,
+  open: OpenRows,
+  options: WriteOptions,
+  canRepeat = false,
+): Promise<WriteResult> {
+  const source = new OffsetFilter(open, options?.offsets);
+
+  async function attempt(number = 1): Promise<WriteResult> {
+    try {
+      return await (await loadWrite(ref, source, options)).commit();
+    } catch (error) {
+      if (error instanceof OffsetConflict && canRepeat && number < OFFSET_ATTEMPTS)
+        return attempt(number + 1);
+      throw error;
+    }
+  }
+
+  try {
+    checkWriteOptions('write()', ref.url, options);
+    const { offsets, signal } = options;
+    if (!offsets) return await attempt();
+
+    return await inCallOrder(ref.identify(), `stream ${offsets.stream}`, signal, (earlierFailure) => {
+      if (earlierFailure) throw notTried(ref, offsets.stream, earlierFailure.cause);
+      return attempt();
+    });
+  } finally {
+    await source.close().catch(ignore);
+  }
+}
+
+/** This job's offsets would pass over the failed job's rows, and a redelivery of those would then be dropped. */
+function notTried({ url }: TableRef, stream: string, cause: unknown): LakesinkError {
+  return new LakesinkError(
+    'CONFLICT',
+    `An earlier write to stream ${quote(stream)} of ${url} failed, so this one was not tried. ` +
+      `Write both again, in order. The cause: ${messageOf(cause)}`,
+    { retryable: true, cause },
+  );
+}

@@ -1,0 +1,237 @@
+// How a job changes a table's metadata. `evolveMetadata` is the one place where schemas are merged. A job calls it
+// when it begins, when its source shows its columns, and through `metadataAfterCommit` when it commits.
+
+import { rewriteAdvice } from '../batch/source.ts';
+import { LakesinkError, quote, quoteAll } from '../core/error.ts';
+import { invalidOption } from '../core/options.ts';
+import { typeOfUnit } from '../partition/time-rule.ts';
+import type { PartitionColumn } from '../partition/values.ts';
+import { checkColumnCount, checkColumnNames } from '../schema/column-names.ts';
+import type { DataType, Field, Schema } from '../schema/types.ts';
+import { isNested, STRING, sameType, typeName, typesByName } from '../schema/types.ts';
+import { checkSameLayout, chooseLayout, hasSameLayout } from './file-layout.ts';
+import type { FileLayout, PartitionSpec, TableMetadata, TableSpec } from './metadata.ts';
+import { allColumns, EMPTY_SPEC, routingColumns } from './metadata.ts';
+import type { Intent } from './table.ts';
+
+/** What a job may do to the stored columns: add none, add some, or put its own in their place. */
+export type SchemaPolicy = 'keep' | 'merge' | 'replace';
+
+/** What holds, what was asked, and how far the one may give way to the other. */
+export interface Evolution {
+  /** For messages. */
+  readonly url: string;
+  readonly current: TableMetadata | undefined;
+  readonly spec: TableSpec;
+  readonly policy: SchemaPolicy;
+}
+
+export interface SourceColumns {
+  readonly schema: Schema;
+  readonly hasRows: boolean;
+}
+
+/** What a job's source must conform to. */
+export interface ColumnRules {
+  /** The table's columns that the job must keep, in their order. */
+  readonly stored: Schema;
+  /** The stored and the declared types. */
+  readonly types: ReadonlyMap<string, DataType>;
+  /** Whether any other column is refused. */
+  readonly closed: boolean;
+}
+
+export function policyOf({ mode, mergeSchema }: Pick<Intent, 'mode' | 'mergeSchema'>): SchemaPolicy {
+  if (mode === 'overwrite') return 'replace';
+  return mergeSchema ? 'merge' : 'keep';
+}
+
+export function columnRules({ current, spec, policy }: Evolution): ColumnRules {
+  const stored = current?.columns.length && policy !== 'replace' ? allColumns(current) : [];
+  const types = new Map([...typesByName(stored), ...spec.types]);
+  return { stored, types, closed: stored.length > 0 && policy === 'keep' };
+}
+
+/**
+ * The metadata of the files that a job writes from this source. It is pure, and throws if the job does not suit
+ * the table. With no rows and no full schema the result has no columns, and then binds no later job.
+ */
+export function evolveMetadata(
+  evolution: Evolution,
+  source: SourceColumns = { schema: [], hasRows: false },
+): TableMetadata {
+  const { url, current, spec } = evolution;
+  const rules = columnRules(evolution);
+  const layout = chooseLayout(spec, current);
+  if (current && rules.stored.length > 0) {
+    checkSameLayout(layout, current, url);
+    checkDeclaredTypes(spec.types, rules, url);
+  }
+
+  // Only values can tell whether the text in a time rule's column is dates or timestamps.
+  const isUndecided = ({ name, type }: Field): boolean =>
+    !source.hasRows && type.kind === 'string' && layout.partitions.some(({ rule }) => rule?.source === name);
+  const types = mergeColumns(
+    rules,
+    source.schema.filter((field) => !isUndecided(field)),
+  );
+  const inFiles = [...types].filter(([name]) => !layout.partitions.some((column) => column.name === name));
+
+  if (source.hasRows) {
+    checkRoutingColumns(layout, source.schema);
+  } else if (inFiles.length === 0 || !routingColumns(layout).every((name) => types.has(name))) {
+    const partitions = layout.partitions.map(({ name, rule }) => ({
+      name,
+      rule,
+      type: rule ? typeOfUnit(rule.unit) : (types.get(name) ?? STRING),
+    }));
+    return { ...layout, columns: [], partitions };
+  }
+
+  // A stored column also says how its files encode it.
+  const stored = new Map(rules.stored.map((field) => [field.name, field]));
+  const columns = inFiles.map(([name, type]) => ({ ...stored.get(name), name, type }));
+  const metadata = {
+    ...layout,
+    columns,
+    partitions: layout.partitions.map((spec) => partitionColumn(spec, types)),
+  };
+  checkColumns(metadata);
+  return metadata;
+}
+
+/** The table's metadata once a job's files are in. Another job may have created or changed it since this one began. */
+export function metadataAfterCommit(
+  url: string,
+  current: TableMetadata | undefined,
+  intent: Pick<Intent, 'mode' | 'mergeSchema'>,
+  own: TableMetadata,
+): TableMetadata {
+  const policy = policyOf(intent);
+  if (!current) return own;
+  if (intent.mode === 'compact') return current;
+
+  // Emptying a table says nothing new about its columns, so they stay unless its layout changes.
+  const hasNoColumns = own.columns.length === 0;
+  if (policy === 'replace') return hasNoColumns && hasSameLayout(own, current) ? current : own;
+  if (current.columns.length === 0) return own;
+  if (hasNoColumns) return current;
+
+  checkSameLayout(own, current, url);
+  const spec = { ...EMPTY_SPEC, types: typesByName(allColumns(own)) };
+  const merged = evolveMetadata({ url, current, spec, policy });
+  checkSameEncoding(own, merged, url);
+  return merged;
+}
+
+function checkDeclaredTypes(
+  declared: TableSpec['types'],
+  { stored, closed }: ColumnRules,
+  url: string,
+): void {
+  const storedTypes = typesByName(stored);
+  for (const [column, type] of declared) {
+    const storedType = storedTypes.get(column);
+    if (!storedType && closed) throw notInSchema(column, `the schema of ${url}`);
+    if (!storedType || sameType(storedType, type)) continue;
+    throw new LakesinkError(
+      'SCHEMA_MISMATCH',
+      `Column ${quote(column)} is ${typeName(storedType)} in ${url}, and ${typeName(type)} in this job. ` +
+        `Write it as ${typeName(storedType)}. ${rewriteAdvice(`schema: ${quote({ [column]: typeName(type) })}`)}`,
+      { column },
+    );
+  }
+}
+
+/** Stored columns keep their order, and so does a schema that declares them all. Others follow the source. */
+function mergeColumns({ stored, types, closed }: ColumnRules, source: Schema): Map<string, DataType> {
+  const unknown = source.find(({ name }) => !types.has(name));
+  if (unknown && closed) {
+    throw notInSchema(unknown.name, `the dataset's schema, which has ${quoteAll([...types.keys()])}`);
+  }
+  return new Map([...typesByName(unknown ? [...stored, ...source] : stored), ...types]);
+}
+
+function notInSchema(column: string, schema: string): LakesinkError {
+  return new LakesinkError(
+    'SCHEMA_MISMATCH',
+    `Column ${quote(column)} is not in ${schema}. Remove it, or set mergeSchema to add it.`,
+    { column, option: 'mergeSchema' },
+  );
+}
+
+function checkRoutingColumns(layout: FileLayout, source: Schema): void {
+  const names = source.map(({ name }) => name);
+  const column = routingColumns(layout).find((name) => !names.includes(name));
+  if (column === undefined) return;
+  throw invalidOption(
+    `The dataset is partitioned or bucketed by ${quote(column)}, and the rows have no such column. ` +
+      `They have ${quoteAll(names)}.`,
+    { column },
+  );
+}
+
+function partitionColumn(
+  { name, rule }: PartitionSpec,
+  types: ReadonlyMap<string, DataType>,
+): PartitionColumn {
+  const source = rule?.source ?? name;
+  const type = types.get(source) ?? STRING;
+  if (!rule) {
+    if (!isNested(type) && type.kind !== 'binary') return { name, type };
+    throw invalidOption(
+      `Column ${quote(name)} is ${typeName(type)}, which cannot name a folder. Partition by another.`,
+      { column: name, option: 'partitionBy' },
+    );
+  }
+
+  if (type.kind !== 'timestamp' && (type.kind !== 'date' || rule.unit === 'hour')) {
+    throw invalidOption(
+      `${rule.unit}(${quote(source)}) needs a ${rule.unit === 'hour' ? '' : 'date or '}timestamp, and the column ` +
+        `is ${typeName(type)}. Give it Dates or ISO text, or declare its type in schema.`,
+      { column: source, option: 'schema' },
+    );
+  }
+  return { name, type: typeOfUnit(rule.unit), rule };
+}
+
+function checkColumns(metadata: TableMetadata): void {
+  const { columns, buckets } = metadata;
+  checkColumnCount(columns.length, 'The dataset');
+  checkColumnNames(allColumns(metadata));
+  if (columns.length === 0) {
+    throw invalidOption(
+      'No column is left for the files: the rows have none but partition columns. Add one, or partition by fewer.',
+    );
+  }
+
+  const types = typesByName(columns);
+  for (const column of buckets?.columns ?? []) {
+    const type = types.get(column);
+    if (type && type.kind !== 'map') continue;
+    const problem = type
+      ? 'is a map, which has no hash. Bucket by another.'
+      : 'is in both partitionBy and bucketBy. Take it out of one.';
+    throw invalidOption(`Column ${quote(column)} ${problem}`, { column, option: 'bucketBy' });
+  }
+}
+
+/**
+ * A job's files are encoded by the time that it commits. They must still suit the table in what its types do not
+ * say: Spark takes CSV columns by position, and engines cannot mix INT96 with other Parquet timestamps.
+ */
+function checkSameEncoding(own: TableMetadata, table: TableMetadata, url: string): void {
+  const inTable = new Map(table.columns.map((field) => [field.name, field]));
+  const changed = own.columns.find(({ name, isInt96 }, position) =>
+    own.format.name === 'csv'
+      ? table.columns[position].name !== name
+      : inTable.get(name)?.isInt96 !== isInt96,
+  );
+  if (!changed) return;
+  throw new LakesinkError(
+    'CONFLICT',
+    `While this job ran, another changed the place or the encoding of column ${quote(changed.name)} in the files ` +
+      `of ${url}. Nothing was written. Write the rows again, and they follow the dataset.`,
+    { retryable: true, column: changed.name },
+  );
+}

@@ -1,0 +1,106 @@
+import pLimit from 'p-limit';
+import type { Location } from '../../core/location.ts';
+import { type Head, Journal } from './journal.ts';
+import { bestEffort, retryStep } from './requests.ts';
+import type { PendingJob, State } from './state.ts';
+
+/**
+ * One call's side of the commit lease, which it holds while the head's pending job names it as the owner. It keeps
+ * the head as last seen, writes the call's records, and renews the lease with heartbeats between them.
+ */
+export class Lease {
+  readonly owner = crypto.randomUUID();
+  readonly root: Location;
+  readonly journal: Journal;
+  readonly takeoverAfter: number;
+
+  #head: Head;
+  #advancedAt = 0;
+  #heartbeat: ReturnType<typeof setTimeout> | undefined;
+  /** Keeps a heartbeat and one of our own records from competing for the same record number. */
+  readonly #inOrder = pLimit(1);
+
+  private constructor(journal: Journal, head: Head, takeoverAfter: number) {
+    this.root = journal.root;
+    this.journal = journal;
+    this.takeoverAfter = takeoverAfter;
+    this.#head = head;
+  }
+
+  /** Runs `work`, and leaves no timer or request behind. `known` is a head that the caller read earlier. */
+  static async run<Result>(
+    { root, takeoverAfter, known }: { root: Location; takeoverAfter: number; known?: Head },
+    work: (lease: Lease) => Promise<Result>,
+  ): Promise<Result> {
+    const journal = new Journal(root);
+    const lease = new Lease(journal, await journal.head(known), takeoverAfter);
+    try {
+      return await work(lease);
+    } finally {
+      await lease.#release();
+    }
+  }
+
+  get head(): Head {
+    return this.#head;
+  }
+
+  /** The pending job, if the head names this call as its owner. */
+  get owned(): PendingJob | undefined {
+    const { pending } = this.#head;
+    return pending?.owner === this.owner ? pending : undefined;
+  }
+
+  refresh(): Promise<void> {
+    return this.#inOrder(async () => {
+      this.#head = await this.journal.head(this.#head);
+    });
+  }
+
+  /** Tries to write `state` as the next record. `head` afterwards says whether that worked. */
+  advance(state: State): Promise<void> {
+    const from = this.#head;
+    return this.#inOrder(() => retryStep(() => this.#write(from, state)));
+  }
+
+  /** Moves our job out of `phase`, unless it is taken over. Retries if our own delayed heartbeat took the number. */
+  leave(phase: PendingJob['phase'], next: (head: Head, owned: PendingJob) => State): Promise<void> {
+    return this.#inOrder(async () => {
+      for (let owned = this.owned; owned?.phase === phase; owned = this.owned) {
+        const state = next(this.#head, owned);
+        await retryStep(() => this.#write(this.#head, state));
+      }
+    });
+  }
+
+  /** Call it when a request has ended. Only that schedules a heartbeat, so the lease of an owner that hangs lapses. */
+  readonly progress = (): void => {
+    if (this.#heartbeat !== undefined || !this.owned) return;
+
+    const interval = this.takeoverAfter / 3;
+    const delay = Math.min(interval, Math.max(0, this.#advancedAt + interval - Date.now()));
+    this.#heartbeat = setTimeout(() => void this.#renew(this.takeoverAfter), delay);
+  };
+
+  /** Writes the head again as a new record, if this call still holds the lease. */
+  #renew(takeoverAfter: number): Promise<void> {
+    return this.#inOrder(async () => {
+      const owned = this.owned;
+      if (owned)
+        await bestEffort(this.#write(this.#head, { ...this.#head, pending: { ...owned, takeoverAfter } }));
+    });
+  }
+
+  /** If this call could not end its job, lets others take it over at once. */
+  async #release(): Promise<void> {
+    clearTimeout(this.#heartbeat);
+    await this.#renew(0);
+  }
+
+  async #write(from: Head, state: State): Promise<void> {
+    this.#advancedAt = Date.now();
+    clearTimeout(this.#heartbeat);
+    this.#heartbeat = undefined;
+    this.#head = await this.journal.advance(from, state);
+  }
+}

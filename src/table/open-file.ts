@@ -1,0 +1,85 @@
+import { ignore } from '../core/async.ts';
+import { hasCode, LakesinkError } from '../core/error.ts';
+import { childOf, concatenate, type Location } from '../core/location.ts';
+import type { ByteRange } from '../core/storage.ts';
+import { formatByName } from '../formats/extensions.ts';
+import type { FileWriter, InputFile } from '../formats/format.ts';
+import type { FormatName } from '../formats/options.ts';
+import type { DataFile } from './table.ts';
+
+// A small file takes longer to wait for than to read, so several are fetched ahead. These two bound the memory for that.
+const SMALL_FILE_BYTES = 1024 * 1024;
+const FILES_AHEAD = 12;
+
+export function fileInMemory(url: string, bytes: Uint8Array): InputFile {
+  async function* read(range?: ByteRange): AsyncIterable<Uint8Array> {
+    yield bytes.subarray(range?.start, range?.end);
+  }
+  return { url, size: bytes.length, read };
+}
+
+/** A file that was listed with this size. If it has gone or changed since, reading is `DATASET_CHANGED`. */
+export function openFile({ storage, path, url }: Location, size: number, writer?: FileWriter): InputFile {
+  async function* read(range?: ByteRange): AsyncIterable<Uint8Array> {
+    let missing = Math.max(0, Math.min(range?.end ?? size, size) - (range?.start ?? 0));
+    try {
+      for await (const chunk of storage.read(path, range)) {
+        missing -= chunk.length;
+        yield chunk;
+      }
+    } catch (error) {
+      throw hasCode(error, 'NOT_FOUND') ? changed(url, 'removed', error) : error;
+    }
+    if (missing !== 0) throw changed(url, 'rewritten');
+  }
+  return { url, size, read, writer };
+}
+
+export function openDataFiles(root: Location, files: readonly DataFile[]): InputFile[] {
+  return files.map(({ path, size, writer }) => openFile(childOf(root, path), size, writer));
+}
+
+function changed(url: string, how: string, cause?: unknown): LakesinkError {
+  return new LakesinkError(
+    'DATASET_CHANGED',
+    `${url} was ${how} after the read began. Drop any rows read so far, and read again.`,
+    { retryable: true, cause, file: url },
+  );
+}
+
+/** For files that are read one after another: while one is read, the next few small ones are on their way. */
+export function readingAhead(files: readonly InputFile[]): InputFile[] {
+  let window = new Map<InputFile, Promise<InputFile>>();
+
+  function moveTo(index: number): Promise<InputFile> {
+    // A reader that wants only the first rows should not pay for many files.
+    const wanted = files.slice(index, index + 1 + Math.min(FILES_AHEAD, 2 * (index + 1)));
+    const fetches = wanted.map((file) => window.get(file) ?? fetchIfSmall(file));
+    for (const fetch of fetches) fetch.catch(ignore);
+    window = new Map(wanted.map((file, place) => [file, fetches[place]]));
+    return fetches[0];
+  }
+
+  return files.map((file, index) => ({
+    ...file,
+    async *read(range) {
+      yield* (await moveTo(index)).read(range);
+    },
+  }));
+}
+
+async function fetchIfSmall(file: InputFile): Promise<InputFile> {
+  return file.size > SMALL_FILE_BYTES ? file : fileInMemory(file.url, await concatenate(file.read()));
+}
+
+/** Refuses a file of another format: skipping it could lose rows, and reading it could invent them. */
+export function checkFormat(root: Location, files: readonly DataFile[], format: FormatName): void {
+  const stray = files.find(({ path }) => formatByName(path) !== format);
+  if (!stray) return;
+  throw new LakesinkError(
+    'INVALID_DATA',
+    `${root.url} is read as ${format}, but ${childOf(root, stray.path).url} is not named as a ${format} file. ` +
+      "Correct the format option, move the file away, or start its name with '_' to hide it.",
+    { file: childOf(root, stray.path).url },
+  );
+}

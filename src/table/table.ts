@@ -1,0 +1,254 @@
+// The interface between the operations and a table's protocol. See README.md in this folder.
+
+import type { Problem } from '../batch/source.ts';
+import type { Location } from '../core/location.ts';
+import type { Where } from '../filter/where.ts';
+import type { ColumnStats, FileWriter } from '../formats/format.ts';
+import type { PartitionColumn, PartitionValues } from '../partition/values.ts';
+import type { DataType } from '../schema/types.ts';
+import type { TableMetadata } from './metadata.ts';
+
+/** One data file of a table. It is plain JSON, so it can go to another thread or machine. */
+export interface DataFile {
+  /** Relative to the table's root. */
+  readonly path: string;
+  readonly size: number;
+  readonly partition: PartitionValues;
+  readonly bucket?: number;
+  /** The row count and the statistics are there only if they are known without opening the file. */
+  readonly rows?: number;
+  readonly stats?: readonly ColumnStats[];
+  /** Absent if nothing shows that a program wrote the file, in which case a person may have saved it. */
+  readonly writer?: FileWriter;
+}
+
+/** A whole data file that readers cannot see until its job commits. */
+export interface StagedDataFile extends DataFile {
+  readonly rows: number;
+  /** Where it waits, relative to the table's root. */
+  readonly temp: string;
+  /** What the store needs in order to publish it: see `StagedFile`. */
+  readonly ticket?: string;
+}
+
+export interface TableVersion {
+  /** Rises with each commit. */
+  readonly version: number;
+  /** Tells a table from one that was deleted and made again at the same URL. Empty before the first write. */
+  readonly tableId: string;
+}
+
+/** What is known of a table without listing its files. */
+export interface TableState extends TableVersion {
+  /** A missing table has none, and nor has a folder that only other tools wrote. */
+  readonly metadata: TableMetadata | undefined;
+  /** The last committed offset of each stream. */
+  readonly offsets: ReadonlyMap<string, bigint>;
+}
+
+export interface SnapshotQuery {
+  /** Files that cannot hold a matching row may be left out. Conditions on partition columns are applied exactly. */
+  readonly where?: Where;
+  /** The types for partition columns that no metadata describes. By default, those of the table's spec. */
+  readonly inferenceTypes?: ReadonlyMap<string, DataType>;
+  readonly signal?: AbortSignal;
+}
+
+/** The files of exactly one committed version. */
+export interface Snapshot {
+  readonly version: number;
+  /** The table's folder. It lies above the URL that was opened if that names one partition folder. */
+  readonly root: Location;
+  /** False for a missing folder, a lone file, and a folder whose only jobs never committed. */
+  readonly exists: boolean;
+  /** As it is stored, without the types that the user declared. */
+  readonly metadata: TableMetadata | undefined;
+  /** The partition columns below the URL that was opened, with the declared types. */
+  readonly partitions: readonly PartitionColumn[];
+  /** Sorted by path. */
+  readonly files: readonly DataFile[];
+  /** Set if there are data files and no metadata, so that their format and columns must be inferred. */
+  readonly undescribed?: {
+    /** The files to infer from. There is one at least, even if `where` matches none. */
+    readonly samples: readonly DataFile[];
+    /** The partition columns that got a number, as `m_2` did, because a path has the same name twice. */
+    readonly numberedColumns: readonly string[];
+  };
+}
+
+export type JobMode =
+  'error' | 'ignore' | 'append' | 'overwrite' | 'overwritePartitions' | 'replaceWhere' | 'compact';
+
+/** Why a job did nothing: its key was committed before, the mode is `ignore` and there is data, or no work was found. */
+export type SkipReason = 'key' | 'exists' | 'nothing-to-do';
+
+/** What a job means to do, as far as that is known before it has any rows. */
+export interface Intent {
+  /** A UUID, which every file that the job adds has in its name. */
+  readonly jobId: string;
+  readonly mode: JobMode;
+  /** A job that replaces data fails if a commit after this version changed rows in the part that it replaces. */
+  readonly base?: TableVersion;
+  readonly mergeSchema?: boolean;
+  readonly allowEmpty?: boolean;
+  readonly idempotencyKey?: string;
+  /** Many machines write it. Its id is then also a key, so that a second commit reports the first one's outcome. */
+  readonly isDistributed?: boolean;
+  /** Make every check, and report what would be replaced, but store nothing. */
+  readonly dryRun?: boolean;
+  readonly signal?: AbortSignal;
+}
+
+/** What `Table.begin` found. */
+export interface Opening {
+  readonly transaction: Transaction;
+  readonly state: TableState;
+  /** If this is set, the job is over and the transaction needs no further call. */
+  readonly skipped?: SkipReason;
+  /** The table has data files and no metadata. The job must infer the metadata, and commits it with its own files. */
+  readonly hasUndescribedFiles: boolean;
+}
+
+/** The files that give way to a job's own. A table resolves all but `paths` at the moment of the commit. */
+export type Removal =
+  | { readonly all: true }
+  /** Conditions on partition columns. */
+  | { readonly where: Where }
+  | { readonly partitions: readonly PartitionValues[] }
+  /** The commit fails with `CONFLICT` if one of these is gone. */
+  | { readonly paths: readonly string[] };
+
+/** Moves a stream's offset, provided that it still stands at `from`. */
+export interface OffsetMove {
+  readonly stream: string;
+  readonly from: bigint | undefined;
+  readonly to: bigint;
+}
+
+/** All that one commit does. */
+export interface Change {
+  readonly add: readonly StagedDataFile[];
+  readonly remove?: Removal;
+  /** What the added files are like. The table merges this with its metadata as that is at the commit. */
+  readonly metadata: TableMetadata;
+  readonly offset?: OffsetMove;
+  /** Leaves the idempotency key unused, so that a corrected input can land under it. */
+  readonly leavesKeyUnused?: boolean;
+}
+
+export interface Outcome {
+  readonly status: 'committed' | 'skipped' | 'dry-run';
+  readonly skipped?: SkipReason;
+  /** The version that the job committed, or else the one that it found. */
+  readonly version: number;
+  /** The files that it removed, with paths relative to the table's root. */
+  readonly replaced: { path: string; bytes: number }[];
+  readonly warnings: string[];
+}
+
+/** Which of a job's files a new one is. */
+export interface FileSlot {
+  readonly partition: PartitionValues;
+  readonly task: number;
+  readonly bucket?: number;
+  /** A file that the new one replaces. It goes in the same folder, however another tool spelt that. */
+  readonly beside?: DataFile;
+  /** Counts the files of one task in one partition and bucket. */
+  readonly sequence: number;
+}
+
+/** A data file that is being written. Calls come one at a time, and the last is `close` or `abort`. */
+export interface PendingFile {
+  write(chunk: Uint8Array): Promise<void>;
+  close(contents: Pick<StagedDataFile, 'rows' | 'stats'>): Promise<StagedDataFile>;
+  abort(): Promise<void>;
+}
+
+/** Where a job's files go. This is all that the writer sees of a table. */
+export interface Staging {
+  /** The most bytes that one pending file holds in memory. */
+  readonly uploadBuffer: number;
+  /** Why no file can be stored for these partition values, or nothing if one can. */
+  checkPartition(metadata: TableMetadata, partition: PartitionValues): Problem | undefined;
+  createFile(metadata: TableMetadata, slot: FileSlot): PendingFile;
+  discard(files: readonly StagedDataFile[]): Promise<void>;
+}
+
+/** One job's work on a table. It ends with `commit`, `skip` or `abort`. */
+export interface Transaction {
+  readonly root: Location;
+  readonly staging: Staging;
+  /**
+   * Makes the whole change visible at once, or none of it. If it rejects, this call committed nothing, unless
+   * the code is `COMMIT_UNKNOWN`.
+   */
+  commit(change: Change): Promise<Outcome>;
+  /** Ends a job that found nothing to do. The table completes what an earlier run of it may have left unfinished. */
+  skip(): Promise<void>;
+  /** Discards what the job staged. It is safe beside or after a commit of the same job, and removes nothing committed. */
+  abort(): Promise<void>;
+  /** Whether a distributed job has been committed or rolled back, so that files staged for it are of no use. */
+  hasEnded(): Promise<boolean>;
+  /** Checks a file that another machine reports to have staged. Gives nothing if it is not one of this job's. */
+  acceptFile(file: StagedDataFile): StagedDataFile | undefined;
+}
+
+/** A job that committed or was rolled back. One that failed or skipped before it began to publish leaves none. */
+export interface HistoryEntry {
+  /** The job's id, which is also in the name of each file that it wrote. */
+  readonly job: string;
+  /** Whether its rows entered the dataset. */
+  readonly outcome: 'committed' | 'aborted';
+  /** The version that it committed. A job that was rolled back, or that lakesink 0.1 ran, has none. */
+  readonly version?: number;
+  /** When it began to publish, by its writer's clock. */
+  readonly time: Date;
+  /** Its write mode, or `'replaceWhere'` or `'compact'`. */
+  readonly mode: JobMode;
+  /** How many rows it wrote. */
+  readonly rows: number;
+  /** How many files it wrote. */
+  readonly files: number;
+  /** Whether it replaced any files. */
+  readonly removed: boolean;
+}
+
+/** The options of `repair`. */
+export interface RepairOptions {
+  /**
+   * Discard the temp files of jobs that have written nothing for this many milliseconds. Default 7 days.
+   * A job that is still running then fails, and commits nothing.
+   */
+  olderThan?: number;
+  /** Forget the idempotency keys committed this many milliseconds ago or earlier. By default keys last. */
+  forgetKeysOlderThan?: number;
+  /** Stops waiting for a live job. */
+  signal?: AbortSignal;
+}
+
+/** What `repair` did. In a sound dataset, nothing. */
+export interface RepairReport {
+  /** Jobs whose writer had died while committing. A committed one was finished, an aborted one rolled back. */
+  readonly settled: { job: string; outcome: 'committed' | 'aborted' }[];
+  /** Whether `_SUCCESS` was missing although no job was committing, and was written. */
+  readonly restoredMarker: boolean;
+  /** The ids of the jobs whose leftover temp files were discarded. */
+  readonly sweptJobs: string[];
+  /** How many idempotency keys were forgotten because of `forgetKeysOlderThan`. */
+  readonly expiredKeys: number;
+}
+
+export interface Table {
+  /** The folder that was opened. */
+  readonly location: Location;
+  state(): Promise<TableState>;
+  /** It writes nothing, and waits for no writer. */
+  snapshot(query?: SnapshotQuery): Promise<Snapshot>;
+  /** Makes the checks that need no rows, so that a job that will fail or be skipped does not read its source. */
+  begin(intent: Intent): Promise<Opening>;
+  /** The transaction of a distributed job that `begin` has accepted, perhaps on another machine. */
+  resume(intent: Intent): Promise<Transaction>;
+  /** Newest first. */
+  history(): Promise<HistoryEntry[]>;
+  repair(options: RepairOptions): Promise<RepairReport>;
+}

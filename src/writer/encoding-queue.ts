@@ -1,0 +1,68 @@
+import type { Batch } from '../batch/batch.ts';
+import type { Problem } from '../batch/source.ts';
+import { ignore } from '../core/async.ts';
+import type { EncodedRows, Encoder } from '../formats/format.ts';
+import { MAX_RECORD_BYTES } from '../schema/limits.ts';
+import type { PartitionBuffer } from './partition-buffer.ts';
+
+/** In place of an output's number, for a row that goes to none. */
+export const NO_OUTPUT = -1;
+
+export const TOO_LARGE: Problem = {
+  code: 'LIMIT_EXCEEDED',
+  reason: `the row takes more than ${MAX_RECORD_BYTES / 2 ** 20} MiB. Split it, or keep large values in files of their own.`,
+};
+
+/** How far the source may run ahead of another thread's encoding. */
+const MAX_BATCHES_IN_FLIGHT = 4;
+
+/** Encodes batches into a partition buffer, in their order, whichever thread does the work. */
+export class EncodingQueue {
+  readonly #buffer: PartitionBuffer;
+  readonly #inFlight: { rows: Promise<EncodedRows>; outputs: Int32Array }[] = [];
+
+  constructor(buffer: PartitionBuffer) {
+    this.#buffer = buffer;
+  }
+
+  /** `outputs` names each row's queue, and must not change afterwards. A row past the size limit goes to `tooLarge` instead. */
+  async add(
+    encoder: Encoder,
+    batch: Batch,
+    outputs: Int32Array,
+    tooLarge: (row: number) => void,
+  ): Promise<void> {
+    const rows = encoder.encodeAside?.(batch);
+    if (rows) {
+      rows.catch(ignore);
+      this.#inFlight.push({ rows, outputs });
+      return this.receive(MAX_BATCHES_IN_FLIGHT);
+    }
+
+    await this.receive();
+    const { incoming } = this.#buffer;
+    const ends = new Uint32Array(batch.length);
+    const start = incoming.length;
+    encoder.encodeRows(batch, incoming, ends);
+
+    for (let row = 0, from = start; row < ends.length; from = ends[row++]) {
+      if (outputs[row] === NO_OUTPUT) continue;
+      if (ends[row] - from > MAX_RECORD_BYTES) tooLarge(row);
+      else this.#buffer.assign(outputs[row], from, ends[row]);
+    }
+  }
+
+  /** Awaits worker results until at most `maxInFlight` remain. */
+  async receive(maxInFlight = 0): Promise<void> {
+    for (const { rows, outputs } of this.#inFlight.splice(0, this.#inFlight.length - maxInFlight)) {
+      const { bytes, ends } = await rows;
+      const { incoming } = this.#buffer;
+      const start = incoming.length;
+      incoming.append(bytes);
+
+      for (let row = 0, from = 0; row < ends.length; from = ends[row++]) {
+        if (outputs[row] !== NO_OUTPUT) this.#buffer.assign(outputs[row], start + from, start + ends[row]);
+      }
+    }
+  }
+}
