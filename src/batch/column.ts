@@ -10,11 +10,11 @@ import { type DataType, isNested } from '../schema/types.ts';
  * - `bytes`: two `words`, its start and end in `heap`. A string is valid UTF-8, a decimal is its text,
  *   and a nested value is the JSON from `toJson`.
  */
-export type Layout = 'number' | 'int64' | 'bytes';
+export type SlotKind = 'number' | 'int64' | 'bytes';
 
 const TWO_TO_32 = 2 ** 32;
 
-export function layoutOf({ kind }: DataType): Layout {
+export function slotKindOf({ kind }: DataType): SlotKind {
   switch (kind) {
     case 'boolean':
     case 'int':
@@ -33,7 +33,7 @@ export function layoutOf({ kind }: DataType): Layout {
 /** One column's values for a batch of rows, in typed arrays. Every value starts as null. */
 export class Column {
   readonly type: DataType;
-  readonly layout: Layout;
+  readonly slotKind: SlotKind;
   /** 1 where the value is null. The slot of a null has arbitrary contents. */
   readonly nulls: Uint8Array;
   readonly numbers: Float64Array;
@@ -44,7 +44,7 @@ export class Column {
 
   constructor(type: DataType, capacity: number, heap = new ByteBuffer()) {
     this.type = type;
-    this.layout = layoutOf(type);
+    this.slotKind = slotKindOf(type);
     this.nulls = new Uint8Array(capacity).fill(1);
     this.numbers = new Float64Array(capacity);
     this.longs = new BigInt64Array(this.numbers.buffer);
@@ -98,9 +98,9 @@ export class Column {
   set(row: number, datum: Datum): void {
     if (datum === null) {
       this.nulls[row] = 1;
-    } else if (this.layout === 'number') {
+    } else if (this.slotKind === 'number') {
       this.setNumber(row, Number(datum));
-    } else if (this.layout === 'int64') {
+    } else if (this.slotKind === 'int64') {
       this.nulls[row] = 0;
       this.longs[row] = datum as bigint;
     } else if (this.type.kind === 'binary') {
@@ -116,8 +116,8 @@ export class Column {
   get(row: number): Datum {
     if (this.nulls[row] === 1) return null;
     if (this.type.kind === 'boolean') return this.numbers[row] === 1;
-    if (this.layout === 'number') return this.numbers[row];
-    if (this.layout === 'int64') return this.longs[row];
+    if (this.slotKind === 'number') return this.numbers[row];
+    if (this.slotKind === 'int64') return this.longs[row];
     if (this.type.kind === 'binary') return this.heap.bytes.subarray(this.start(row), this.end(row));
     return isNested(this.type) ? (fromText(this.type, this.text(row)) as Datum) : this.text(row);
   }

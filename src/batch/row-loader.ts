@@ -11,7 +11,7 @@ import { fromInferredValue, fromValue, toValue } from '../schema/value.ts';
 import { BATCH_BYTES, type Batch, batchCapacity } from './batch.ts';
 import { Column } from './column.ts';
 import type { ScanRequest } from './source.ts';
-import { misfit, type Problem, recordText, rejectRow, unknownColumn } from './source.ts';
+import { typeMismatch, type Problem, recordText, rejectRow, unknownColumn } from './source.ts';
 
 /** Up to here, a time in microseconds is a safe integer: the years 1685 to 2255. */
 const MAX_FAST_MILLIS = 9e12;
@@ -130,7 +130,7 @@ export class RowLoader {
     }
 
     if (typeof value === 'number' && this.#widenToDouble(index)) return this.#set(index, value);
-    return misfit(this.#request, field, value, typeToHold(field, value));
+    return typeMismatch(this.#request, field, value, typeToHold(field, value));
   }
 
   #widenToDouble(index: number): boolean {
@@ -149,7 +149,7 @@ export class RowLoader {
   #setFirstValue(field: SampledField, value: unknown): Problem | undefined {
     const typed = fieldFor(field.name, value);
     if (!sameType(field.type, typed.type) && !this.#request.mayWiden?.(field, typed)) {
-      return misfit(this.#request, field, value, typed.type);
+      return typeMismatch(this.#request, field, value, typed.type);
     }
     return this.#set(this.#define(typed), value);
   }

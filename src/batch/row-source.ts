@@ -53,7 +53,7 @@ export function rowSource(input: Rows, options: RowSourceOptions = {}): BatchSou
       await cursor.feed(offer);
       while (skipped === DROPPED_ROWS_PER_PAUSE) {
         skipped = 0;
-        await pause(request.signal);
+        await yieldToEventLoop(request.signal);
         await cursor.feed(offer);
       }
     };
@@ -103,7 +103,7 @@ export function rowSource(input: Rows, options: RowSourceOptions = {}): BatchSou
 }
 
 /** Yields to the event loop during work that produces no batch, and throws if the signal was aborted. */
-export async function pause(signal: AbortSignal | undefined): Promise<void> {
+export async function yieldToEventLoop(signal: AbortSignal | undefined): Promise<void> {
   await setImmediate();
   signal?.throwIfAborted();
 }

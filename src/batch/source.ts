@@ -78,7 +78,7 @@ export function rowError({ code, reason, column, suggestions }: Problem, positio
 }
 
 /** Describes a value that does not fit its column. `better` is a type that would hold all values, if any does. */
-export function misfit(request: ScanRequest, field: Field, value: unknown, better?: DataType): Problem {
+export function typeMismatch(request: ScanRequest, field: Field, value: unknown, better?: DataType): Problem {
   const column = field.name;
   const what = `${quote(value)} does not fit column ${quote(column)}, which is ${typeName(field.type)}.`;
   if (better) {

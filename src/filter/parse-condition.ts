@@ -58,7 +58,7 @@ function parseBound(subject: Subject, operator: string, given: unknown): Bound {
   if (exact !== undefined) return { value: exact, inclusive: operator.endsWith('e') };
 
   const below = roundDown(subject.type, given);
-  if (below === undefined) throw misfit(subject, given);
+  if (below === undefined) throw typeMismatch(subject, given);
   const inclusive = below.isExact ? operator.endsWith('e') : operator.startsWith('lt');
   return { value: below.value, inclusive };
 }
@@ -83,7 +83,7 @@ function roundDown(type: DataType, given: unknown): { value: bigint | string; is
 function parseValue(subject: Subject, given: unknown): Datum {
   if (given === null || (given === '' && subject.isPartition)) return null;
   const datum = convert(subject, given);
-  if (datum === undefined) throw misfit(subject, given);
+  if (datum === undefined) throw typeMismatch(subject, given);
   return datum;
 }
 
@@ -98,7 +98,7 @@ function convert(subject: Subject, given: unknown): NonNullable<Datum> | undefin
   return (typeof given === 'string' ? fromText(type, given) : fromValue(type, given)) ?? undefined;
 }
 
-function misfit(subject: Subject, given: unknown): LakesinkError {
+function typeMismatch(subject: Subject, given: unknown): LakesinkError {
   const wayOut = subject.type.kind === 'string' ? 'Give it as text' : 'Give a value of that type';
   // On the command line, null is written as an empty value.
   const suggestions = /^null$/i.test(String(given)) ? [{ option: 'where', values: [''] }] : [];

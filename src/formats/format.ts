@@ -23,7 +23,7 @@ export interface Encoder {
   /** Appends each row to `out`, and sets `ends[row]` to `out.length` after it. The batch has the encoder's schema. */
   encodeRows(batch: Values, out: ByteBuffer, ends: Uint32Array): void;
   /** Encodes on a worker thread, or returns `undefined` if the caller should. The batch may be reused at once. */
-  encodeAside?(batch: Batch): Promise<EncodedRows> | undefined;
+  encodeOnWorker?(batch: Batch): Promise<EncodedRows> | undefined;
   startFile(): FileEncoder;
 }
 
@@ -79,7 +79,7 @@ export interface DecodeRequest extends Pick<ScanRequest, 'reject' | 'signal'> {
 }
 
 /** The schema and options that were worked out for files that have no table metadata. */
-export interface Description {
+export interface FileDescription {
   readonly schema: Schema;
   /** The options that were given, completed by what the files show. Empty for other formats. */
   readonly csv: CsvOptions;
@@ -92,6 +92,6 @@ export interface Description {
 export interface Format {
   encoder(schema: Schema, format: FileFormat): Encoder;
   /** Only for a format whose files state their schema. That of CSV and JSON is inferred, in `src/ingest`. */
-  describe?(files: readonly InputFile[], csv: CsvOptions, request: ScanRequest): Promise<Description>;
+  describe?(files: readonly InputFile[], csv: CsvOptions, request: ScanRequest): Promise<FileDescription>;
   decode(file: InputFile, request: DecodeRequest): AsyncIterable<Batch>;
 }

@@ -1,7 +1,7 @@
 import type { Batch } from '../batch/batch.ts';
 import type { ScanRequest } from '../batch/source.ts';
 import { CsvRecords, columnNames, csvLayout } from '../formats/csv/records.ts';
-import type { DecodeRequest, Description, InputFile } from '../formats/format.ts';
+import type { DecodeRequest, FileDescription, InputFile } from '../formats/format.ts';
 import { openJson } from '../formats/json/records.ts';
 import type { CsvOptions } from '../formats/options.ts';
 import { withInput } from '../formats/text/input.ts';
@@ -18,7 +18,7 @@ export async function describeCsv(
   files: readonly InputFile[],
   given: CsvOptions,
   request: ScanRequest,
-): Promise<Description> {
+): Promise<FileDescription> {
   const sample = await sampleFiles(files, given, request);
   let csv = { ...given, header: given.header ?? true, delimiter: sample.delimiter, dialect: sample.dialect };
   let inference = await inferFromFiles(files, csv, request, given.header === undefined);
@@ -87,7 +87,7 @@ async function inferFromFiles(
 export async function describeJson(
   files: readonly InputFile[],
   { types, signal }: ScanRequest,
-): Promise<Description> {
+): Promise<FileDescription> {
   const inference = new SchemaInference(PLAIN, { types });
   for (const file of files) {
     await withInput(file, { signal }, async (input) => inference.takeRest(await openJson(input)));
@@ -100,7 +100,7 @@ export async function describeSavedFiles(
   files: readonly InputFile[],
   csv: CsvOptions,
   request: ScanRequest,
-): Promise<Description> {
+): Promise<FileDescription> {
   const inference = new SchemaInference(valueFormatOf(csv, true), request);
   const delimiters = new Set<string | undefined>();
   let first: FirstLine | undefined;

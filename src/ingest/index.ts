@@ -1,7 +1,7 @@
 // The entry points of this folder. Each part loads on first use, so a program that only writes starts quickly.
 
 import type { BatchSource, ScanRequest } from '../batch/source.ts';
-import type { Description, InputFile } from '../formats/format.ts';
+import type { FileDescription, InputFile } from '../formats/format.ts';
 import { loadFormat } from '../formats/index.ts';
 import type { CsvOptions, FormatName } from '../formats/options.ts';
 import type { Field } from '../schema/types.ts';
@@ -13,7 +13,7 @@ export async function describeFiles(
   name: FormatName,
   csv: CsvOptions,
   request: ScanRequest,
-): Promise<Description> {
+): Promise<FileDescription> {
   const format = await loadFormat(name);
   if (format.describe) return format.describe(files, csv, request);
   const { describeCsv, describeJson } = await import('./describe.ts');
@@ -25,7 +25,7 @@ export async function describeSavedCsv(
   files: readonly InputFile[],
   csv: CsvOptions,
   request: ScanRequest,
-): Promise<Description> {
+): Promise<FileDescription> {
   return (await import('./describe.ts')).describeSavedFiles(files, csv, request);
 }
 

@@ -31,8 +31,8 @@ export function placeRows(columns: readonly Column[], length: number, count: num
 
 function hashSlot(column: Column, row: number, seed: number): number {
   const { type, words } = column;
-  if (column.layout === 'number') return hashNumber(type, column.numbers[row], seed);
-  if (column.layout === 'int64') return hashWords(words[2 * row], words[2 * row + 1], seed);
+  if (column.slotKind === 'number') return hashNumber(type, column.numbers[row], seed);
+  if (column.slotKind === 'int64') return hashWords(words[2 * row], words[2 * row + 1], seed);
   if (type.kind !== 'string' && type.kind !== 'binary') return hashDatum(type, column.get(row), seed);
   return hashBytes(column.heap.bytes, column.start(row), column.end(row), seed);
 }

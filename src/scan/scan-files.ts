@@ -5,7 +5,7 @@ import { LakesinkError, quote } from '../core/error.ts';
 import type { Location } from '../core/location.ts';
 import { childOf } from '../core/location.ts';
 import { parentOf } from '../core/path.ts';
-import type { DecodeRequest, Description, InputFile } from '../formats/format.ts';
+import type { DecodeRequest, FileDescription, InputFile } from '../formats/format.ts';
 import { loadFormat } from '../formats/index.ts';
 import type { PartitionColumn } from '../partition/values.ts';
 import { partitionDatum } from '../partition/values.ts';
@@ -18,7 +18,7 @@ import type { DataFile } from '../table/table.ts';
 
 /** How to decode a set of files: from their table's metadata, or from inference. */
 export type FileDecoding = Pick<TableMetadata, 'format' | 'columns'> &
-  Pick<Description, 'decode' | 'warnings'>;
+  Pick<FileDescription, 'decode' | 'warnings'>;
 
 /** Which columns to decode, and which rows may be skipped. */
 export type Projection = Omit<DecodeRequest, 'csv' | 'schema'>;

@@ -25,7 +25,7 @@ function scalarFromText(type: ScalarType, text: string): Datum | undefined {
       return text.length % 4 === 0 && BASE64.test(text) ? Buffer.from(text, 'base64') : undefined;
     case 'int':
     case 'long':
-      return fitWhole(type.kind, parseUnscaled(text, 19, 0));
+      return fitInteger(type.kind, parseUnscaled(text, 19, 0));
     case 'float':
     case 'double':
       return fitFloat(type.kind, parseDouble(text));
@@ -38,7 +38,7 @@ function scalarFromText(type: ScalarType, text: string): Datum | undefined {
   }
 }
 
-export function fitWhole(kind: 'int' | 'long', value: bigint | undefined): number | bigint | undefined {
+export function fitInteger(kind: 'int' | 'long', value: bigint | undefined): number | bigint | undefined {
   if (value === undefined || BigInt.asIntN(kind === 'int' ? 32 : 64, value) !== value) return undefined;
   return kind === 'int' ? Number(value) : value;
 }

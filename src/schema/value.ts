@@ -2,7 +2,7 @@ import { types } from 'node:util';
 import type { Datum } from './datum.ts';
 import { parseDecimal } from './datum.ts';
 import { convertTree } from './nested.ts';
-import { fitFloat, fitWhole, fromText } from './text.ts';
+import { fitFloat, fitInteger, fromText } from './text.ts';
 import { dateOfMicros, daysOfDate, formatDate, microsOfDate } from './time.ts';
 import type { DataType, ScalarType } from './types.ts';
 
@@ -47,7 +47,7 @@ function fromNumber(type: ScalarType, value: number | bigint): Datum | undefined
     case 'int':
     case 'long':
       return typeof value === 'bigint' || Number.isInteger(value)
-        ? fitWhole(type.kind, BigInt(value))
+        ? fitInteger(type.kind, BigInt(value))
         : undefined;
     case 'float':
     case 'double':

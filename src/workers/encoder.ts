@@ -37,7 +37,7 @@ export async function loadEncoder(spec: FileSpec): Promise<Encoder> {
       encodedBytes += out.length - start;
     },
 
-    encodeAside(batch) {
+    encodeOnWorker(batch) {
       if (encodedBytes <= MIN_JOB_BYTES) return undefined;
       pool.start();
       // Packing a Parquet row costs no more than sending it, so Parquet sends only row groups.

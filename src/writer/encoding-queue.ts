@@ -32,7 +32,7 @@ export class EncodingQueue {
     outputs: Int32Array,
     tooLarge: (row: number) => void,
   ): Promise<void> {
-    const rows = encoder.encodeAside?.(batch);
+    const rows = encoder.encodeOnWorker?.(batch);
     if (rows) {
       rows.catch(ignore);
       this.#inFlight.push({ rows, outputs });

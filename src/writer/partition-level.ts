@@ -38,7 +38,7 @@ class ValueLevel implements Level {
     const column = this.#column;
     if (column.nulls[row] === 1) {
       keys.addWord(NULL_WORD);
-    } else if (column.layout === 'bytes') {
+    } else if (column.slotKind === 'bytes') {
       keys.addBytes(column.heap, column.start(row), column.end(row));
     } else {
       keys.addWord(PRESENT_WORD);
@@ -111,7 +111,7 @@ class TimeLevel implements Level {
   /** A date is the same day in every zone. */
   #wallMillis(row: number): number {
     const source = this.#source;
-    return source.layout === 'number'
+    return source.slotKind === 'number'
       ? source.numbers[row] * DAY_MILLIS
       : this.#toWallClock(millisAt(source, row));
   }

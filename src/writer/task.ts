@@ -3,7 +3,7 @@ import type { Batch } from '../batch/batch.ts';
 import { columnOf, conform, takeRows } from '../batch/batch.ts';
 import {
   type BatchSource,
-  misfit,
+  typeMismatch,
   type Problem,
   recordText,
   rejectRow,
@@ -180,7 +180,7 @@ export class Task {
 
     this.rows += batch.length;
     const whole = conform(batch, columns, (row, field, value) =>
-      reject(row, misfit(this.#request, field, value, typeToHold(field, value))),
+      reject(row, typeMismatch(this.#request, field, value, typeToHold(field, value))),
     );
     this.#router.route(whole, outputs, reject);
 

@@ -109,7 +109,7 @@ test.runIf(availableParallelism() > 1)('they are the same for row groups that a 
   const emit = vi.spyOn(Worker.prototype, 'emit');
   onTestFinished(() => emit.mockRestore());
   const replies = () => emit.mock.calls.filter(([event]) => event === 'message').length;
-  starter.encodeAside(batch);
+  starter.encodeOnWorker(batch);
   await vi.waitFor(() => expect(replies()).toBe(1), 20_000);
 
   const encoder = await built.loadEncoder({ schema, format });

@@ -1,7 +1,7 @@
 import type { Batch } from '../../batch/batch.ts';
 import { columnOf, reshape, takeRows } from '../../batch/batch.ts';
 import { Column } from '../../batch/column.ts';
-import { LazyRows, pause, rowSource } from '../../batch/row-source.ts';
+import { LazyRows, yieldToEventLoop, rowSource } from '../../batch/row-source.ts';
 import type { BatchSource, Scan, ScanRequest } from '../../batch/source.ts';
 import { toRows } from '../../batch/to-rows.ts';
 import { checkOptions, required, wholeNumber } from '../../core/options.ts';
@@ -67,7 +67,7 @@ export function mapPlan(input: FramePlan, change: RowFunction, bigint: boolean):
     }
 
     for await (const batch of scan.batches) {
-      if (batch.length === 0) await pause(signal);
+      if (batch.length === 0) await yieldToEventLoop(signal);
       tasks.remember(batch);
       rows = toRows(batch, bigint);
       index = 0;

@@ -62,7 +62,7 @@ export class CsvEncoder implements Encoder {
     const { type } = column;
     if (column.nulls[row] === 1) {
       if (this.#null.length > 0) out.append(this.#null);
-    } else if (column.layout === 'bytes' && type.kind !== 'binary') {
+    } else if (column.slotKind === 'bytes' && type.kind !== 'binary') {
       this.#writeText(out, column.heap, column.start(row), column.end(row), type.kind === 'string');
     } else if (!(this.#writesValuesBare && writeCommon(out, column, row))) {
       this.#writeString(out, toText(type, column.get(row) ?? ''), type.kind === 'binary');

@@ -49,7 +49,7 @@ function writeValue(out: ByteBuffer, column: Column, row: number): void {
     out.appendText('null');
   } else if (type.kind === 'string') {
     writeString(out, column.heap, column.start(row), column.end(row));
-  } else if (column.layout === 'bytes' && type.kind !== 'binary') {
+  } else if (column.slotKind === 'bytes' && type.kind !== 'binary') {
     out.appendSlice(column.heap, column.start(row), column.end(row));
   } else if (!writeScalar(out, column, row)) {
     out.appendText(toJson(type, column.get(row)));

@@ -1,5 +1,5 @@
 import { BATCH_BYTES, type Batch, batchCapacity } from '../../batch/batch.ts';
-import { misfit, type Problem, rejectRow, type ScanRequest, unknownColumn } from '../../batch/source.ts';
+import { typeMismatch, type Problem, rejectRow, type ScanRequest, unknownColumn } from '../../batch/source.ts';
 import { quote } from '../../core/error.ts';
 import { type DataType, DOUBLE, type Schema, STRING, typeName } from '../../schema/types.ts';
 import type { DecodeRequest } from '../format.ts';
@@ -71,7 +71,7 @@ export class RowReader<Reader extends ColumnReader = ColumnReader> {
   }
 
   protected readSlow(reader: Reader, index: number): Refusal | undefined {
-    return reader.read(this.length, index) ? undefined : this.misfit(reader, index);
+    return reader.read(this.length, index) ? undefined : this.typeMismatch(reader, index);
   }
 
   /** Decides on a cell of a column that is not in the schema. */
@@ -83,10 +83,10 @@ export class RowReader<Reader extends ColumnReader = ColumnReader> {
   }
 
   /** Describes a cell that does not fit. `better` is a type that would hold it and the column's other values. */
-  protected misfit(reader: Reader, index: number, better?: DataType): Problem {
+  protected typeMismatch(reader: Reader, index: number, better?: DataType): Problem {
     const { field } = reader;
     const text = cellText(this.records, index);
-    const problem = misfit(this.wanted.request, field, text, better);
+    const problem = typeMismatch(this.wanted.request, field, text, better);
     const advice = reader.advice(better === DOUBLE ? better : field.type, text);
     if (!advice) return problem;
 

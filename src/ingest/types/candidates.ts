@@ -14,7 +14,7 @@ import {
   plainNumber,
   withLeadingMinus,
 } from '../../formats/text/value-format.ts';
-import { fitWhole } from '../../schema/text.ts';
+import { fitInteger } from '../../schema/text.ts';
 import { parseDate, parseTimestamp } from '../../schema/time.ts';
 import {
   type DateOrder,
@@ -165,9 +165,9 @@ function numberMeaning(text: string, mark: DecimalMark): Meaning | undefined {
 
   let candidates = fitsDouble(value) ? Candidate.Double : 0;
   if (/^[+-]?\d+$/.test(value)) {
-    if (fitWhole('long', BigInt(value)) === undefined) return undefined;
+    if (fitInteger('long', BigInt(value)) === undefined) return undefined;
     candidates |= mark === '.' ? Candidate.Long : Candidate.CommaLong;
-    if (fitWhole('int', BigInt(value)) !== undefined) candidates |= Candidate.Int;
+    if (fitInteger('int', BigInt(value)) !== undefined) candidates |= Candidate.Int;
   }
   return { candidates, value };
 }

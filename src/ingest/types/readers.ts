@@ -138,7 +138,7 @@ export class InferredRowReader extends RowReader<InferredColumnReader> {
     const mayChange = plan.field.type.kind === 'long' && wider === DOUBLE && !reader.blocksWidening;
     if (mayChange && this.#reading.request.mayWiden?.(plan.field, field))
       return this.#revised({ ...plan, field });
-    return this.misfit(reader, index, wider.kind === plan.field.type.kind ? STRING : wider);
+    return this.typeMismatch(reader, index, wider.kind === plan.field.type.kind ? STRING : wider);
   }
 
   /** A reader for the rest of the file, with one column changed or added. */

@@ -123,7 +123,7 @@ function lacksValues(): never {
 }
 
 function decodePlain(input: Cursor, scalar: Scalar, column: Column): void {
-  if (column.layout === 'bytes') column.heap = new ByteBuffer(0);
+  if (column.slotKind === 'bytes') column.heap = new ByteBuffer(0);
   scalar.decode(input, column, column.nulls.length);
 }
 

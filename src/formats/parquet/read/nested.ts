@@ -180,7 +180,7 @@ export class LeafCursor {
     for (let index = 0; index < column.nulls.length; index++) {
       if (!repetitions[index]) sizes.push(0);
       else if (sizes.length === 0) throw damaged('a column starts within a row');
-      const hasBytes = column.layout === 'bytes' && column.nulls[index] === 0;
+      const hasBytes = column.slotKind === 'bytes' && column.nulls[index] === 0;
       sizes[sizes.length - 1] += ENTRY_BYTES + (hasBytes ? column.end(index) - column.start(index) : 0);
     }
     this.#blocks.push(block);

@@ -34,7 +34,7 @@ export function decodeSlots(input: Cursor, { nulls, words }: Column, count: numb
 }
 
 export function decodeInts(input: Cursor, column: Column, count: number): void {
-  const isLong = column.layout === 'int64';
+  const isLong = column.slotKind === 'int64';
   for (let row = 0; row < count; row++) {
     if (column.nulls[row] === 1) continue;
     if (isLong) column.setInteger(row, input.int32());

@@ -48,7 +48,7 @@ async function nextPiece(source: Pieces): Promise<Column> {
 function splitByBytes(pieces: readonly Column[], offsets: readonly number[], count: number): number[] {
   const sizes = new Float64Array(count);
   for (const [index, piece] of pieces.entries()) {
-    if (piece.layout === 'bytes') addSizes(piece, offsets[index], sizes);
+    if (piece.slotKind === 'bytes') addSizes(piece, offsets[index], sizes);
   }
 
   const lengths: number[] = [];
