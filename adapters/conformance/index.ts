@@ -4,8 +4,6 @@ import { nameCases } from './names.ts';
 import { type Cases, Scratch, type Subject } from './scratch.ts';
 import { stagingCases } from './staging.ts';
 
-export type { Subject };
-
 /** One thing that the `Storage` contract promises. */
 export interface ConformanceCase {
   readonly name: string;

@@ -9,6 +9,8 @@ import { hasErrno, ignoreCodes, MISSING, rethrowAs } from './errors.ts';
 const open = promisify(fs.open);
 const close = promisify(fs.close);
 const writev = promisify(fs.writev);
+const fchmod = promisify(fs.fchmod);
+const fchown = promisify(fs.fchown);
 export const fsync = promisify(fs.fsync);
 
 /** The most calls in flight for one list of paths, and the most files that this adapter holds open in a process. */
@@ -58,12 +60,13 @@ export async function syncFolders(folders: Iterable<string>): Promise<void> {
 }
 
 /** Makes a folder and its parents, durably. `mode` applies to the folder, not to its parents. */
-export async function makeFolders(folder: string, mode?: number): Promise<void> {
+export async function makeFolders(folder: string, mode = ALL_PERMISSIONS): Promise<void> {
   const parent = dirname(folder);
   if (parent === folder) return fs.promises.access(folder);
 
+  // The owner always gets full access, so that files can be written into the folder.
   await withParent(folder, () =>
-    fs.promises.mkdir(folder, folderMode(mode)).catch(async (error: unknown) => {
+    fs.promises.mkdir(folder, mode | OWNER).catch(async (error: unknown) => {
       if (!hasErrno(error, ['EEXIST']) || (await isNotFolder(folder))) throw error;
     }),
   );
@@ -88,9 +91,6 @@ export async function withParent<Result>(path: string, create: () => Promise<Res
     await makeFolders(dirname(path));
   }
 }
-
-const fchmod = promisify(fs.fchmod);
-const fchown = promisify(fs.fchown);
 
 export const ALL_PERMISSIONS = 0o777;
 
@@ -121,11 +121,6 @@ export async function accessFor(target: string, limit = 0o666): Promise<Access> 
     mode: OWNER_READS_AND_WRITES,
     grant: (descriptor) => copyOwnerAndMode(descriptor, replaced, mode),
   };
-}
-
-/** The owner always gets full access, so that files can be written into the folder. */
-export function folderMode(limit = ALL_PERMISSIONS): number {
-  return limit | OWNER;
 }
 
 /** Best effort: only root may change the owner, only a member may set a group, and some disks store neither. */

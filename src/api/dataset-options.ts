@@ -11,8 +11,7 @@ import {
   TEXT,
   wholeNumber,
 } from '../core/options.ts';
-import type { Compression, CsvOptions, FormatName } from '../formats/options.ts';
-import { CSV_RULES } from '../formats/options.ts';
+import { type Compression, CSV_RULES, type CsvOptions, type FormatName } from '../formats/options.ts';
 import { checkUrl, identify, locate } from '../locate/locate.ts';
 import { STORE_RULES, type StoreOptions } from '../locate/options.ts';
 import type { BucketSpec } from '../partition/buckets.ts';

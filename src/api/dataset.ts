@@ -1,5 +1,4 @@
-import type { Rows } from '../batch/row-source.ts';
-import { rowSource } from '../batch/row-source.ts';
+import { type Rows, rowSource } from '../batch/row-source.ts';
 import { BOOLEAN, checkOptions, OBJECT, type Rules, SIGNAL, wholeNumber } from '../core/options.ts';
 import type { Where } from '../filter/where.ts';
 import { type CompactOptions, compact } from '../operations/compact.ts';
@@ -15,8 +14,7 @@ import type { OpenRows } from '../streaming/offsets.ts';
 import { Sink, type SinkOptions } from '../streaming/sink.ts';
 import { write } from '../streaming/write.ts';
 import { Writer } from '../streaming/writer.ts';
-import type { TableRef } from '../table/open.ts';
-import { openTable } from '../table/open.ts';
+import { openTable, type TableRef } from '../table/open.ts';
 import type { HistoryEntry, RepairOptions, RepairReport } from '../table/table.ts';
 import { type DatasetOptions, tableRef } from './dataset-options.ts';
 import { DataFrame, frameOf, sourceOf } from './frame/data-frame.ts';

@@ -1,5 +1,4 @@
-import type { Schema } from '../schema/types.ts';
-import { type Field, sameType } from '../schema/types.ts';
+import { type Field, type Schema, sameType } from '../schema/types.ts';
 import { fromValue, toValue } from '../schema/value.ts';
 import { Column } from './column.ts';
 
@@ -75,10 +74,10 @@ export function reshape(batch: Batch, changes: Partial<Batch>): Batch {
   return { schema, columns, length, tasks, positionOf: (row) => batch.positionOf(row), ...changes };
 }
 
-type OnMisfit = (row: number, field: Field, value: unknown) => void;
+type OnMismatch = (row: number, field: Field, value: unknown) => void;
 
-/** Converts a batch to `schema`, with nulls for missing columns. `onMisfit` gets each value that does not fit. */
-export function conform(batch: Batch, schema: Schema, onMisfit: OnMisfit): Batch {
+/** Converts a batch to `schema`, with nulls for missing columns. `onMismatch` gets each value that does not fit. */
+export function conform(batch: Batch, schema: Schema, onMismatch: OnMismatch): Batch {
   const byName = new Map(batch.schema.map(({ name }, index) => [name, batch.columns[index]]));
   const columns = schema.map((field) => {
     const column = byName.get(field.name);
@@ -88,7 +87,7 @@ export function conform(batch: Batch, schema: Schema, onMisfit: OnMisfit): Batch
     for (let row = 0; column && row < batch.length; row++) {
       const value = toValue(column.type, column.get(row));
       const datum = fromValue(field.type, value);
-      if (datum === undefined) onMisfit(row, field, value);
+      if (datum === undefined) onMismatch(row, field, value);
       else converted.set(row, datum);
     }
     return converted;

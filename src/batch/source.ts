@@ -1,10 +1,7 @@
 import { inspect } from 'node:util';
-import type { ErrorFacts, Suggestion } from '../core/error.ts';
-import { type ErrorCode, LakesinkError, quote } from '../core/error.ts';
-import type { DataType, Field, Schema } from '../schema/types.ts';
-import { typeName } from '../schema/types.ts';
-import type { Batch } from './batch.ts';
-import { describePosition, type Position } from './batch.ts';
+import { type ErrorCode, type ErrorFacts, LakesinkError, quote, type Suggestion } from '../core/error.ts';
+import { type DataType, type Field, type Schema, typeName } from '../schema/types.ts';
+import { type Batch, describePosition, type Position } from './batch.ts';
 
 /** What the consumer of a source wants and allows. */
 export interface ScanRequest {

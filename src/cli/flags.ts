@@ -1,11 +1,10 @@
 import bytes from 'bytes';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import ms from 'ms';
+import type { DatasetOptions } from '../api/dataset-options.ts';
 import { day, hour, month, type TimePartition, year } from '../api/time-partition.ts';
 import type { Comparisons, Where } from '../filter/where.ts';
-import type { CsvOptions } from '../formats/options.ts';
-import { CSV_RULES } from '../formats/options.ts';
-import type { DatasetOptions } from '../api/dataset-options.ts';
+import { CSV_RULES, type CsvOptions } from '../formats/options.ts';
 
 export const FORMATS = ['parquet', 'csv', 'json'];
 

@@ -1,5 +1,7 @@
-import type { Datum } from '../schema/datum.ts';
-import { compareDatums } from '../schema/datum.ts';
+import { periodText, type TimeRule, wallClock } from '../partition/time-rule.ts';
+import { partitionDatum } from '../partition/values.ts';
+import { compareDatums, type Datum } from '../schema/datum.ts';
+import { DAY_MILLIS, millisOf } from '../schema/time.ts';
 import type { DataType } from '../schema/types.ts';
 
 export interface Bound {
@@ -67,4 +69,40 @@ function isPast(order: number, inclusive: boolean): boolean {
 
 function keyOf(datum: Datum): unknown {
   return datum instanceof Uint8Array ? Buffer.from(datum).toString('latin1') : datum;
+}
+
+/** What a condition on a date or timestamp column implies for the periods that a time rule makes of it. */
+export function periodCondition(source: Condition, rule: TimeRule, type: DataType): Condition {
+  const isDate = source.type.kind === 'date';
+  const wall = wallClock(isDate ? 'UTC' : rule.timeZone);
+
+  /** The instant `ticks` days or microseconds after a value. */
+  function instant(value: Datum, ticks = 0): number {
+    return isDate ? ((value as number) + ticks) * DAY_MILLIS : millisOf((value as bigint) + BigInt(ticks));
+  }
+
+  function periodAt(wallMillis: number): Datum {
+    return partitionDatum(type, periodText(rule.unit, wallMillis)) ?? null;
+  }
+
+  function periodBound({ value, inclusive }: Bound, inward: 1 | -1): Bound[] {
+    const edge = instant(value, inclusive ? 0 : inward);
+
+    // Where the clocks go back, a time inside the range can show earlier than its start, or later than its end.
+    const shift = inward * DAY_MILLIS;
+    const outermost = inward === 1 ? Math.min : Math.max;
+    const wallMillis = outermost(wall(edge), wall(edge + shift) - shift);
+
+    const year = new Date(wallMillis).getUTCFullYear();
+    const period = year >= 0 && year <= 9999 ? periodAt(wallMillis) : null;
+    return period === null ? [] : [{ value: period, inclusive: true }];
+  }
+
+  return {
+    type,
+    takesNull: source.takesNull,
+    among: source.among?.map((value) => periodAt(wall(instant(value)))).filter((period) => period !== null),
+    lower: source.lower.flatMap((bound) => periodBound(bound, 1)),
+    upper: source.upper.flatMap((bound) => periodBound(bound, -1)),
+  };
 }

@@ -1,5 +1,4 @@
-import type { LakesinkError, Suggestion } from '../core/error.ts';
-import { quote } from '../core/error.ts';
+import { type LakesinkError, quote, type Suggestion } from '../core/error.ts';
 import { invalidOption } from '../core/options.ts';
 import { type Datum, formatDecimal, isRecord, parseUnscaled } from '../schema/datum.ts';
 import { fromText } from '../schema/text.ts';

@@ -1,14 +1,12 @@
 import { type Batch, columnOf, takeRows } from '../batch/batch.ts';
 import { quote } from '../core/error.ts';
 import { invalidOption } from '../core/options.ts';
-import type { PartitionColumn, PartitionFilter } from '../partition/values.ts';
-import { partitionDatum } from '../partition/values.ts';
+import { type PartitionColumn, type PartitionFilter, partitionDatum } from '../partition/values.ts';
 import { findColumn } from '../schema/column-names.ts';
 import { isRecord } from '../schema/datum.ts';
 import type { Schema } from '../schema/types.ts';
-import { type ColumnBounds, type Condition, matcherOf, mayHoldMatch } from './condition.ts';
+import { type ColumnBounds, type Condition, matcherOf, mayHoldMatch, periodCondition } from './condition.ts';
 import { parseCondition } from './parse-condition.ts';
-import { periodCondition } from './period-condition.ts';
 
 /** A value to compare a column with. Text such as `'2012'` is converted to the column's type. */
 export type WhereValue = string | number | bigint | boolean | Date | Uint8Array;

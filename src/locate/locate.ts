@@ -10,8 +10,6 @@ import { type Address, addressInside, checkUrlText, parseAddress, type Store, st
 import { allMounts, type MountPath, mountContaining, parseMountPath } from './mounts.ts';
 import type { StoreOptions } from './options.ts';
 
-export type { StoreOptions };
-
 /** A URL after mounts are resolved. `unmounted` is set if it looks like a mount's path but nothing is mounted. */
 interface Route {
   readonly url: string;

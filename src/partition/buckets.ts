@@ -1,6 +1,5 @@
 import type { Column } from '../batch/column.ts';
-import type { Datum } from '../schema/datum.ts';
-import { unscaledOf } from '../schema/datum.ts';
+import { type Datum, unscaledOf } from '../schema/datum.ts';
 import type { DataType } from '../schema/types.ts';
 
 /** Splits each folder's rows among `count` files by Spark's hash of `columns`. */

@@ -1,6 +1,5 @@
 import { types } from 'node:util';
-import type { Suggestion } from '../core/error.ts';
-import { hasCode, LakesinkError, quote } from '../core/error.ts';
+import { hasCode, LakesinkError, quote, type Suggestion } from '../core/error.ts';
 import { isRecord } from './datum.ts';
 import { MAX_COLUMNS, MAX_DECIMAL_PRECISION, MAX_NESTING } from './limits.ts';
 import { DAY_MILLIS, isLocalMidnight } from './time.ts';

@@ -1,8 +1,6 @@
-import type { Datum } from './datum.ts';
-import { isRecord, type Row } from './datum.ts';
+import { type Datum, isRecord, type Row } from './datum.ts';
 import { MAX_NESTING, MAX_RECORD_BYTES } from './limits.ts';
-import type { Schema } from './types.ts';
-import { type DataType, isNested, type NestedType, type ScalarType } from './types.ts';
+import { type DataType, isNested, type NestedType, type ScalarType, type Schema } from './types.ts';
 
 type ScalarConversion = (type: ScalarType, value: unknown) => Datum | undefined;
 

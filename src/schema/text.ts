@@ -1,5 +1,4 @@
-import type { Datum } from './datum.ts';
-import { parseDecimal, parseUnscaled } from './datum.ts';
+import { type Datum, parseDecimal, parseUnscaled } from './datum.ts';
 import { convertTree } from './nested.ts';
 import { formatDate, formatTimestamp, parseDate, parseTimestamp } from './time.ts';
 import { type DataType, isNested, type NestedType, type ScalarType } from './types.ts';

@@ -1,6 +1,5 @@
 import { types } from 'node:util';
-import type { Datum } from './datum.ts';
-import { parseDecimal } from './datum.ts';
+import { type Datum, parseDecimal } from './datum.ts';
 import { convertTree } from './nested.ts';
 import { fitFloat, fitInteger, fromText } from './text.ts';
 import { dateOfMicros, daysOfDate, formatDate, microsOfDate } from './time.ts';

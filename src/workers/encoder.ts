@@ -14,17 +14,13 @@ const MIN_JOB_BYTES = 16 * 1024 * 1024;
 const MAX_HEAP_BYTES = 2 * 1024 * 1024;
 
 /** All jobs share one pool, so that the number of threads does not grow with the number of jobs. */
-const processPool = new WorkerPool();
+const pool = new WorkerPool();
 
 /** Returns an encoder for one job's files, which starts to use the worker pool once the job is large. */
 export async function loadEncoder(spec: FileSpec): Promise<Encoder> {
-  const pool = processPool;
   const isParquet = spec.format.name === 'parquet';
   const encoder = isParquet
-    ? (await import('../formats/parquet/write/encoder.ts')).parquetEncoder(
-        spec,
-        rowGroupScheduler(pool, spec),
-      )
+    ? (await import('../formats/parquet/write/encoder.ts')).parquetEncoder(spec, rowGroupScheduler(spec))
     : (await loadFormat(spec.format.name)).encoder(spec.schema, spec.format);
   let encodedBytes = 0;
 
@@ -41,13 +37,13 @@ export async function loadEncoder(spec: FileSpec): Promise<Encoder> {
       if (encodedBytes <= MIN_JOB_BYTES) return undefined;
       pool.start();
       // Packing a Parquet row costs no more than sending it, so Parquet sends only row groups.
-      return pool.hasCapacity && !isParquet ? sendBatch(pool, spec, batch) : undefined;
+      return pool.hasCapacity && !isParquet ? sendBatch(spec, batch) : undefined;
     },
   };
 }
 
 /** Encodes each row group in the pool if that has room, and on this thread if not, or if the worker dies. */
-function rowGroupScheduler(pool: WorkerPool, spec: FileSpec): ScheduleRowGroup {
+function rowGroupScheduler(spec: FileSpec): ScheduleRowGroup {
   const oneAtATime = pLimit(1);
   return async (group, encodeHere) => {
     if (!pool.isStarted) return encodeHere();
@@ -63,7 +59,7 @@ function rowGroupScheduler(pool: WorkerPool, spec: FileSpec): ScheduleRowGroup {
   };
 }
 
-function sendBatch(pool: WorkerPool, spec: FileSpec, batch: Batch): Promise<EncodedRows> | undefined {
+function sendBatch(spec: FileSpec, batch: Batch): Promise<EncodedRows> | undefined {
   // Sending copies the whole of each distinct buffer.
   const buffers = new Set(batch.columns.map(({ heap }) => heap.bytes.buffer));
   const size = [...buffers].reduce((sum, buffer) => sum + buffer.byteLength, 0);

@@ -1,13 +1,12 @@
 import { setImmediate } from 'node:timers/promises';
-import type { Batch } from '../batch/batch.ts';
-import { columnOf, conform, takeRows } from '../batch/batch.ts';
+import { type Batch, columnOf, conform, takeRows } from '../batch/batch.ts';
 import {
   type BatchSource,
-  typeMismatch,
   type Problem,
   recordText,
   rejectRow,
   type ScanRequest,
+  typeMismatch,
   WrongGuess,
 } from '../batch/source.ts';
 import { toRows } from '../batch/to-rows.ts';
@@ -15,19 +14,14 @@ import { untilAborted } from '../core/async.ts';
 import { quoteAll } from '../core/error.ts';
 import { typeToHold } from '../schema/infer.ts';
 import { parseDate, parseTimestamp } from '../schema/time.ts';
-import type { DataType, Field, Schema } from '../schema/types.ts';
-import { DATE, TIMESTAMP, typesByName } from '../schema/types.ts';
-import type { ColumnRules, Evolution } from '../table/evolve.ts';
-import { columnRules, evolveMetadata } from '../table/evolve.ts';
-import type { FileLayout, TableMetadata } from '../table/metadata.ts';
-import { allColumns, routingColumns } from '../table/metadata.ts';
+import { DATE, type DataType, type Field, type Schema, TIMESTAMP, typesByName } from '../schema/types.ts';
+import { type ColumnRules, columnRules, type Evolution, evolveMetadata } from '../table/evolve.ts';
+import { allColumns, type FileLayout, routingColumns, type TableMetadata } from '../table/metadata.ts';
 import type { StagedDataFile } from '../table/table.ts';
 import type { DeadLetters } from './dead-letters.ts';
 import { NO_OUTPUT, TOO_LARGE } from './encoding-queue.ts';
-import type { FileEncoding, WriteLimits } from './file-set.ts';
-import { FileSet, loadFileEncoding } from './file-set.ts';
-import type { RouterOptions } from './router.ts';
-import { Router } from './router.ts';
+import { type FileEncoding, FileSet, loadFileEncoding, type WriteLimits } from './file-set.ts';
+import { Router, type RouterOptions } from './router.ts';
 
 /** A task yields to the event loop this often. A source that never waits would otherwise block uploads and timers. */
 const ROWS_BETWEEN_YIELDS = 1000;

@@ -4,13 +4,11 @@ import { checkRows, markUsed, RowCursor, rowSource } from '../../batch/row-sourc
 import type { BatchSource, Scan } from '../../batch/source.ts';
 import { quote } from '../../core/error.ts';
 import { checkOptions, invalidOption, OBJECT, oneOf, type Rules, required } from '../../core/options.ts';
-import type { CsvOptions, FormatName } from '../../formats/options.ts';
-import { CSV_RULES } from '../../formats/options.ts';
+import { CSV_RULES, type CsvOptions, type FormatName } from '../../formats/options.ts';
 import { openSavedText } from '../../ingest/index.ts';
 import { declaredTypes, withDeclared } from '../../scan/declared-types.ts';
 import { scanLoneFile } from '../../scan/single-file.ts';
-import type { Row as AnyRow } from '../../schema/datum.ts';
-import { isRecord } from '../../schema/datum.ts';
+import { type Row as AnyRow, isRecord } from '../../schema/datum.ts';
 import { sizeOfValue } from '../../schema/nested.ts';
 import { type Schema, STRING } from '../../schema/types.ts';
 import { fileInMemory } from '../../table/open-file.ts';

@@ -13,9 +13,9 @@ const TERMINAL_CONTROLS = /[\p{Cc}\p{Zl}\p{Zp}\u202a-\u202e\u2066-\u2069]/gu;
 
 /** Escapes the characters that a terminal would interpret. The named escapes are the same as Spark's. */
 export function printable(text: string): string {
-  return text.replace(
-    TERMINAL_CONTROLS,
-    (character) =>
-      NAMED_ESCAPES.get(character) ?? `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  );
+  return text.replace(TERMINAL_CONTROLS, (control) => NAMED_ESCAPES.get(control) ?? unicodeEscape(control));
+}
+
+export function unicodeEscape(character: string): string {
+  return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
 }

@@ -2,8 +2,7 @@ import type { Batch } from '../../batch/batch.ts';
 import { checkOptions, type Rules, wholeNumber } from '../../core/options.ts';
 import { sparkText } from '../../partition/values.ts';
 import type { Datum } from '../../schema/datum.ts';
-import type { DataType } from '../../schema/types.ts';
-import { INT, isNested, type Schema, typeName } from '../../schema/types.ts';
+import { type DataType, INT, isNested, type Schema, typeName } from '../../schema/types.ts';
 import { type FramePlan, withScan } from './plan.ts';
 import { printable } from './printable.ts';
 

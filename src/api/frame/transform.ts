@@ -1,7 +1,6 @@
-import type { Batch } from '../../batch/batch.ts';
-import { columnOf, reshape, takeRows } from '../../batch/batch.ts';
+import { type Batch, columnOf, reshape, takeRows } from '../../batch/batch.ts';
 import { Column } from '../../batch/column.ts';
-import { LazyRows, yieldToEventLoop, rowSource } from '../../batch/row-source.ts';
+import { LazyRows, rowSource, yieldToEventLoop } from '../../batch/row-source.ts';
 import type { BatchSource, Scan, ScanRequest } from '../../batch/source.ts';
 import { toRows } from '../../batch/to-rows.ts';
 import { checkOptions, required, wholeNumber } from '../../core/options.ts';

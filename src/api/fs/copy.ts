@@ -4,13 +4,17 @@ import { LakesinkError } from '../../core/error.ts';
 import { childOf, folderOf, type Location } from '../../core/location.ts';
 import { invalidOption } from '../../core/options.ts';
 import { nameOf, parentOf } from '../../core/path.ts';
-import type { Entry, Permissions, StagedFile, TempFile } from '../../core/storage.ts';
+import type { Entry, StagedFile } from '../../core/storage.ts';
 import { checkDatasetsUnchanged, checkFolderCopy, checkNotSameFile, refuseNesting } from './copy-checks.ts';
 import { applyRemoval, planRemoval, refuseRoot } from './remove.ts';
 import { alreadyExists, COPY_PREFIX, isTempFile, listTree, statOrFail } from './tree.ts';
 
 /** Limits memory, since each file being copied holds up to one upload buffer. */
 const CONCURRENCY = 8;
+
+const DEFAULT_FILE_MODE = 0o666;
+const OWNER_ONLY = 0o700;
+const GROUP_AND_OTHERS_CAN_LIST = 0o055;
 
 /** What `cp` or `mv` was asked for. */
 export interface Transfer {
@@ -99,8 +103,9 @@ async function copyFolder(source: Entry, from: Location, to: Location): Promise<
   }
 }
 
+/** Stages a copy with its source's mode: nobody may read a copy who could not read the source. */
 async function stageCopy(source: Entry, from: Location, to: Location, temp: Location): Promise<StagedFile> {
-  const file = stageWithMode(source, temp, to);
+  const file = to.storage.stage(temp.path, to.path, { mode: source.mode ?? DEFAULT_FILE_MODE });
   try {
     for await (const chunk of from.storage.read(from.path)) await file.write(chunk);
     return await file.close();
@@ -153,33 +158,20 @@ function isUnchanged(now: Entry, copied: Entry | undefined): boolean {
   return now.size === copied?.size && now.modifiedAt === copied.modifiedAt;
 }
 
-const DEFAULT_FILE_MODE = 0o666;
-const OWNER_ONLY = 0o700;
-const GROUP_AND_OTHERS_CAN_LIST = 0o055;
-
-/** Stages a copy with its source's mode: nobody may read a copy who could not read the source. */
-function stageWithMode({ mode = DEFAULT_FILE_MODE }: Entry, temp: Location, to: Location): TempFile {
-  return to.storage.stage(temp.path, to.path, { mode });
-}
-
 /** Makes the target as private as the source, and lets only the owner into the staging folder. */
 async function makePrivateRoot(source: Entry, to: Location, staging: Location): Promise<void> {
-  if (isPrivate(source)) await makeFolder(to, source);
-  if (source.mode !== undefined) await makeFolder(staging, { mode: OWNER_ONLY });
+  if (isPrivate(source)) await to.storage.makeFolder(to.path, { mode: source.mode });
+  if (source.mode !== undefined) await to.storage.makeFolder(staging.path, { mode: OWNER_ONLY });
 }
 
 /** Makes a tree's private folders with their modes, parents first. Call it before publishing their files. */
 async function makePrivateFolders(tree: ReadonlyMap<string, Entry>, to: Location): Promise<void> {
   const folders = [...tree].filter(([, entry]) => entry.isFolder && isPrivate(entry));
   for (const [name, entry] of folders.sort(([a], [b]) => a.length - b.length)) {
-    await makeFolder(childOf(to, name.slice(0, -1)), entry);
+    await to.storage.makeFolder(childOf(to, name.slice(0, -1)).path, { mode: entry.mode });
   }
 }
 
 function isPrivate({ mode }: Entry): boolean {
   return mode !== undefined && (mode & GROUP_AND_OTHERS_CAN_LIST) !== GROUP_AND_OTHERS_CAN_LIST;
-}
-
-function makeFolder(folder: Location, { mode }: Permissions): Promise<void> {
-  return folder.storage.makeFolder(folder.path, { mode });
 }

@@ -1,25 +1,58 @@
 import { Readable } from 'node:stream';
 import { quote } from '../../core/error.ts';
 import { concatenate, type Location } from '../../core/location.ts';
-import { checkOptions, invalidOption } from '../../core/options.ts';
+import { BOOLEAN, checkOptions, invalidOption, type Rules, secret, wholeNumber } from '../../core/options.ts';
 import { checkUrl, locate } from '../../locate/locate.ts';
 import { addMount, allMounts, removeMount } from '../../locate/mounts.ts';
 import { STORE_RULES, type StoreOptions } from '../../locate/options.ts';
 import { copy, move, type Transfer } from './copy.ts';
-import { type FileInfo, list } from './list.ts';
-import {
-  HEAD_RULES,
-  type HeadOptions,
-  LIST_RULES,
-  type ListOptions,
-  PUT_RULES,
-  type PutOptions,
-  RECURSE_RULES,
-  type RecurseOptions,
-  readOptions,
-} from './options.ts';
+import { type FileInfo, type ListOptions, list } from './list.ts';
 import { remove } from './remove.ts';
 import { alreadyExists } from './tree.ts';
+
+/** The options of `fs.head`. */
+export interface HeadOptions extends StoreOptions {
+  /** The most bytes to read. Default 65,536. */
+  readonly maxBytes?: number;
+}
+
+/** The options of `fs.put`. */
+export interface PutOptions extends StoreOptions {
+  /** Replace a file that is there. */
+  readonly overwrite?: boolean;
+}
+
+/** The options of `fs.cp`, `fs.mv` and `fs.rm`. */
+export interface RecurseOptions extends StoreOptions {
+  /** Include everything in a folder. */
+  readonly recurse?: boolean;
+  /** The same as `recurse`, as `fs.ls` and Node spell it. */
+  readonly recursive?: boolean;
+}
+
+// An argument passed in a flag's position by mistake may be a URL that holds a key.
+const FLAG = secret(BOOLEAN);
+
+const LIST_RULES: Rules<ListOptions> = { recursive: FLAG, all: FLAG, ...STORE_RULES };
+const HEAD_RULES: Rules<HeadOptions> = { maxBytes: secret(wholeNumber(0)), ...STORE_RULES };
+const PUT_RULES: Rules<PutOptions> = { overwrite: FLAG, ...STORE_RULES };
+const RECURSE_RULES: Rules<RecurseOptions> = { recurse: FLAG, recursive: FLAG, ...STORE_RULES };
+
+/**
+ * Checks and merges a call's options. `last` is an object of options or, as in dbutils, the bare value of the first
+ * option in `rules`. `more` holds the store options that may follow a bare value.
+ */
+function readOptions<Options extends StoreOptions>(
+  call: string,
+  rules: Rules<Options>,
+  last: unknown = {},
+  more: StoreOptions = {},
+): Options {
+  const given = typeof last === 'object' ? last : { [Object.keys(rules)[0]]: last };
+  checkOptions(call, given, rules);
+  checkOptions(call, more, STORE_RULES);
+  return { ...given, ...more } as Options;
+}
 
 /** One entry of `fs.mounts()`. */
 export interface MountInfo {
@@ -44,12 +77,7 @@ export const fs = {
 
   /** The start of a file as UTF-8 text. A last character that `maxBytes` would split is left out. */
   async head(url: string, maxBytes?: number | HeadOptions, options?: StoreOptions): Promise<string> {
-    const { maxBytes: end = HEAD_BYTES, ...store } = readOptions<HeadOptions>(
-      'fs.head',
-      HEAD_RULES,
-      maxBytes,
-      options,
-    );
+    const { maxBytes: end = HEAD_BYTES, ...store } = readOptions('fs.head', HEAD_RULES, maxBytes, options);
     const { storage, path } = await locate(url, store);
     const bytes = await concatenate(storage.read(path, { start: 0, end }));
     return new TextDecoder().decode(bytes, { stream: bytes.length === end });
@@ -62,7 +90,7 @@ export const fs = {
     overwrite?: boolean | PutOptions,
     options?: StoreOptions,
   ): Promise<boolean> {
-    const settings = readOptions<PutOptions>('fs.put', PUT_RULES, overwrite, options);
+    const settings = readOptions('fs.put', PUT_RULES, overwrite, options);
     await putFile(await locate(url, settings), contents, settings.overwrite ?? false);
     return true;
   },
@@ -74,7 +102,7 @@ export const fs = {
     recurse?: boolean | RecurseOptions,
     options?: StoreOptions,
   ): Promise<boolean> {
-    const settings = readOptions<RecurseOptions>('fs.cp', RECURSE_RULES, recurse, options);
+    const settings = readOptions('fs.cp', RECURSE_RULES, recurse, options);
     await copy(await locateTransfer(from, to, settings));
     return true;
   },
@@ -86,14 +114,14 @@ export const fs = {
     recurse?: boolean | RecurseOptions,
     options?: StoreOptions,
   ): Promise<boolean> {
-    const settings = readOptions<RecurseOptions>('fs.mv', RECURSE_RULES, recurse, options);
+    const settings = readOptions('fs.mv', RECURSE_RULES, recurse, options);
     await move(await locateTransfer(from, to, settings));
     return true;
   },
 
   /** Removes a file, an empty folder, or with `recurse` any folder but a store's root. `false` if it is missing. */
   async rm(url: string, recurse?: boolean | RecurseOptions, options?: StoreOptions): Promise<boolean> {
-    const settings = readOptions<RecurseOptions>('fs.rm', RECURSE_RULES, recurse, options);
+    const settings = readOptions('fs.rm', RECURSE_RULES, recurse, options);
     return remove(await locate(url, settings), isRecursive(settings));
   },
 

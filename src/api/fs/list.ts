@@ -4,9 +4,17 @@ import { nameOf, parentOf, relativeTo } from '../../core/path.ts';
 import { type Entry, impliedFolder } from '../../core/storage.ts';
 import { checkUrl, locate } from '../../locate/locate.ts';
 import { namesAboveMounts, parseMountPath } from '../../locate/mounts.ts';
+import type { StoreOptions } from '../../locate/options.ts';
 import { OWN_FOLDER } from '../../table/file-names.ts';
-import type { ListOptions } from './options.ts';
 import { listTree, statOrFail } from './tree.ts';
+
+/** The options of `fs.ls`. */
+export interface ListOptions extends StoreOptions {
+  /** Also list the contents of every subfolder. */
+  readonly recursive?: boolean;
+  /** Also show `_lakesink/`. */
+  readonly all?: boolean;
+}
 
 /** A file or folder, as `fs.ls` gives it. */
 export interface FileInfo {

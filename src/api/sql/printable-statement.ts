@@ -1,4 +1,4 @@
-import { printable } from '../frame/printable.ts';
+import { printable, unicodeEscape } from '../frame/printable.ts';
 import type { SqlEngine } from './index.ts';
 
 /**
@@ -9,21 +9,15 @@ export function printableStatement(engine: SqlEngine, statement: string): string
   if (![...statement].some(needsEscape)) return statement;
 
   if (engine === 'spark') {
-    const text = escaped(
-      statement.replace(/[\\']/g, '\\$&'),
-      (code) => `\\u${code.toString(16).padStart(4, '0')}`,
-    );
-    return `EXECUTE IMMEDIATE '${text}'`;
+    return `EXECUTE IMMEDIATE '${escaped(statement.replace(/[\\']/g, '\\$&'), unicodeEscape)}'`;
   }
-  return `SELECT * FROM query('${escaped(statement.replaceAll("'", "''"), (code) => `' || chr(${code}) || '`)}')`;
+  return `SELECT * FROM query('${escaped(statement.replaceAll("'", "''"), (character) => `' || chr(${character.charCodeAt(0)}) || '`)}')`;
 }
 
 function needsEscape(character: string): boolean {
   return character !== '\n' && printable(character) !== character;
 }
 
-function escaped(text: string, spell: (code: number) => string): string {
-  return Array.from(text, (character) =>
-    needsEscape(character) ? spell(character.charCodeAt(0)) : character,
-  ).join('');
+function escaped(text: string, spell: (character: string) => string): string {
+  return Array.from(text, (character) => (needsEscape(character) ? spell(character) : character)).join('');
 }

@@ -1,5 +1,6 @@
 import { nameOf } from '../../core/path.ts';
 import { type DataType, type Field, isNested, STRING, typeName } from '../../schema/types.ts';
+import { unicodeEscape } from '../frame/printable.ts';
 import type { SqlTable } from './table.ts';
 
 /** Spark reads `""` as null too, unless null is said to be something else. An empty field is null either way. */
@@ -62,8 +63,5 @@ function identifier(name: string): string {
 
 /** Spark puts settings and environment variables in place of `${...}`, even between quotes. */
 function literal(text: string): string {
-  const escaped = text
-    .replace(/[\\']/g, '\\$&')
-    .replace(/[\p{Cc}$]/gu, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`);
-  return `'${escaped}'`;
+  return `'${text.replace(/[\\']/g, '\\$&').replace(/[\p{Cc}$]/gu, unicodeEscape)}'`;
 }

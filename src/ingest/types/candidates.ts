@@ -7,8 +7,8 @@ import {
   readTimestamp,
 } from '../../formats/text/read-value.ts';
 import { Cell, type Records } from '../../formats/text/records.ts';
-import type { DecimalMark } from '../../formats/text/value-format.ts';
 import {
+  type DecimalMark,
   isNumberWord,
   MAX_SCALAR_LENGTH,
   plainNumber,

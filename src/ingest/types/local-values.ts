@@ -1,6 +1,5 @@
 import type { CsvOptions } from '../../formats/options.ts';
 import { datePattern, isoDate } from '../../formats/text/date-pattern.ts';
-import type { ValueOptions } from '../../formats/text/value-format.ts';
 import {
   isNumberWord,
   isNumeric,
@@ -9,6 +8,7 @@ import {
   parseValue,
   plainNumber,
   timeDatum,
+  type ValueOptions,
   valueOptions,
   withLeadingMinus,
 } from '../../formats/text/value-format.ts';

@@ -2,12 +2,11 @@ import type { Dataset } from '../../api/dataset.ts';
 import type { Rejection } from '../../batch/source.ts';
 import { type ErrorCode, LakesinkError } from '../../core/error.ts';
 import { invalidOption } from '../../core/options.ts';
-import { MAX_RECORD_BYTES } from '../../schema/limits.ts';
-import type { DeadLetter } from '../../writer/dead-letters.ts';
-import type { EventInfo, HubEvent } from './events.ts';
-import { asDeadLetter, type MappedEvent } from './events.ts';
 import type { WriteResult } from '../../operations/job.ts';
 import type { DeadLetterOptions } from '../../operations/options.ts';
+import { MAX_RECORD_BYTES } from '../../schema/limits.ts';
+import type { DeadLetter } from '../../writer/dead-letters.ts';
+import { asDeadLetter, type EventInfo, type HubEvent, type MappedEvent } from './events.ts';
 
 export interface Destination {
   readonly dataset: Dataset;

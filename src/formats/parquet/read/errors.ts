@@ -1,5 +1,4 @@
-import type { Suggestion } from '../../../core/error.ts';
-import { type ErrorCode, LakesinkError, quote } from '../../../core/error.ts';
+import { type ErrorCode, LakesinkError, quote, type Suggestion } from '../../../core/error.ts';
 
 /** An error in a file, thrown by code that does not know its URL. `inFile` puts the place before the message. */
 export class DecodeError extends Error {

@@ -3,12 +3,10 @@ import { isNested } from '../../../schema/types.ts';
 import type { ColumnStats, Encoder, FileEncoder, FileSpec } from '../../format.ts';
 import { CODECS, CREATED_BY, MAGIC, MAX_FOOTER_BYTES, Physical, Thrift } from '../spec.ts';
 import { ChunkWriter, loadCompressor } from './chunk-writer.ts';
-import type { Leaf } from './file-schema.ts';
-import { FileSchema } from './file-schema.ts';
+import { FileSchema, type Leaf } from './file-schema.ts';
 import { RowPacker, RowUnpacker } from './packed-rows.ts';
 import { shred } from './shred.ts';
-import type { RowGroup } from './statistics.ts';
-import { fileStatistics } from './statistics.ts';
+import { fileStatistics, type RowGroup } from './statistics.ts';
 import { convertToInt96 } from './stored-type.ts';
 import { ThriftWriter } from './thrift-writer.ts';
 

@@ -1,11 +1,9 @@
-import type { Datum } from '../../../schema/datum.ts';
-import { compareDatums, formatDecimal } from '../../../schema/datum.ts';
+import { compareDatums, type Datum, formatDecimal } from '../../../schema/datum.ts';
 import { toText } from '../../../schema/text.ts';
 import type { ColumnStats } from '../../format.ts';
 import { Physical } from '../spec.ts';
 import type { Leaf } from './file-schema.ts';
-import type { LeafValues } from './leaf-values.ts';
-import { commonPrefixLength } from './leaf-values.ts';
+import { commonPrefixLength, type LeafValues } from './leaf-values.ts';
 import type { StoredType } from './stored-type.ts';
 import type { ThriftWriter } from './thrift-writer.ts';
 
