@@ -4,8 +4,7 @@ export type { DatasetOptions } from './api/dataset-options.ts';
 export { createDataFrame, type FrameOptions, type ParseOptions } from './api/frame/create-data-frame.ts';
 export type { ColumnInfo, DataFrame } from './api/frame/data-frame.ts';
 export type { ShowOptions } from './api/frame/show.ts';
-export type { HeadOptions, PutOptions, RecurseOptions } from './api/fs/fs.ts';
-export { fs, type MountInfo } from './api/fs/fs.ts';
+export { fs, type HeadOptions, type MountInfo, type PutOptions, type RecurseOptions } from './api/fs/fs.ts';
 export type { FileInfo, ListOptions } from './api/fs/list.ts';
 export type { SqlEngine } from './api/sql/index.ts';
 export {

@@ -92,7 +92,7 @@ export interface ByteStream {
 }
 
 /** Lets a stream be read twice. The chunks that the first pass takes as a sample are kept for the second. */
-export class ReplayableStream implements Rereadable {
+class ReplayableStream implements Rereadable {
   readonly url: string;
   /** How many bytes have come so far. */
   size = 0;

@@ -155,7 +155,7 @@ function orderColumns(names: readonly string[], scan: Scan): Scan {
 /** What messages call the bytes, in place of a URL. */
 const INPUT_NAME = 'the input';
 
-export function bytesPlan(input: unknown, name: FormatName, csv: CsvOptions): FramePlan {
+function bytesPlan(input: unknown, name: FormatName, csv: CsvOptions): FramePlan {
   const partitionCount = async (): Promise<number> => 1;
   if (input instanceof Uint8Array) {
     const file = fileInMemory(INPUT_NAME, input);

@@ -143,7 +143,7 @@ function rowFunction(given: unknown, method: string): (row: AnyRow) => unknown {
 }
 
 /** Iterates over the items of each page. It costs much less for each item than an async generator would. */
-export function flattenPages<Item>(pages: AsyncGenerator<readonly Item[], void>): AsyncIterator<Item> {
+function flattenPages<Item>(pages: AsyncGenerator<readonly Item[], void>): AsyncIterator<Item> {
   let page: readonly Item[] = [];
   let index = 0;
   let loading: Promise<boolean> | undefined;

@@ -159,7 +159,7 @@ interface Group {
 }
 
 /** Counts a column's values by kind, to tell whether only a few outliers made it text. */
-export class OutlierCounter {
+class OutlierCounter {
   /** Whether the column has too many text values for them to be outliers, so that counting can stop. */
   isSettled = false;
 

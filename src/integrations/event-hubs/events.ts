@@ -1,11 +1,11 @@
 import { isUtf8 } from 'node:buffer';
 import { UnusableRow } from '../../batch/row-loader.ts';
 import { recordText } from '../../batch/source.ts';
-import { messageOf, quote } from '../../core/error.ts';
+import { messageOf, quote, quoteAll } from '../../core/error.ts';
 import { invalidOption, isObject } from '../../core/options.ts';
 import { isRecord, type Row } from '../../schema/datum.ts';
-import type { Schema } from '../../schema/types.ts';
-import { ExactJson } from './exact-json.ts';
+import { fromText, JSON_STRING_OR_NUMBER } from '../../schema/text.ts';
+import type { DataType, Schema } from '../../schema/types.ts';
 
 /** An event's metadata. */
 export interface EventInfo {
@@ -161,4 +161,91 @@ function notARow(item: unknown, map: EventMap | undefined): UnusableRow {
     ? `map gave ${quote(item)}. It must give a row object, a list of them, or null for none.`
     : `the body is ${quote(item)}, not an object. Send an object, or set map to make rows of it.`;
   return new UnusableRow(reason, null);
+}
+
+const MAY_BE_ROUNDED = /[\d.]{16}|[:,[]\s*-?[\d.]+e/i;
+const LONG = /^-?\d{16,38}$/;
+
+/** Prefixes a string that stands for a `bigint`. It is random, so that no event can contain it. */
+const BIGINT_MARK = crypto.randomUUID();
+
+/** Parses JSON for a user's `map`, and keeps the original text of numbers that a `number` may have rounded. */
+class ExactJson {
+  /** Whole numbers past 2^53 are `bigint`s. */
+  readonly value: unknown;
+  hasBigint = false;
+  readonly #literals = new Map<number, Set<string>>();
+  /** For each type, the numbers whose literals all convert to one value. Rechecking them would take quadratic time. */
+  readonly #checked = new Map<DataType, Set<number>>();
+
+  constructor(text: string) {
+    this.value = JSON.parse(text);
+    if (!MAY_BE_ROUNDED.test(text)) return;
+
+    const marked = text.replace(JSON_STRING_OR_NUMBER, (token) =>
+      token[0] === '"' ? token : this.#recordNumber(token),
+    );
+    if (this.hasBigint) this.value = JSON.parse(marked, reviveBigint);
+  }
+
+  /** Copies a row, with the original literal in place of each number in an int, long or decimal column. */
+  restore(row: Row, fields: Schema): Row {
+    const copy = { ...row };
+    if (this.#literals.size === 0) return copy;
+    for (const { name, type } of fields) {
+      if (Object.hasOwn(copy, name)) copy[name] = this.#restoreValue(copy[name], type);
+    }
+    return copy;
+  }
+
+  #recordNumber(token: string): string {
+    const number = Number(token);
+    if (LONG.test(token) && !Number.isSafeInteger(number)) {
+      this.hasBigint = true;
+      return `"${BIGINT_MARK}${token}"`;
+    }
+    this.#literals.set(number, (this.#literals.get(number) ?? new Set<string>()).add(token));
+    return token;
+  }
+
+  #restoreValue(value: unknown, type: DataType): unknown {
+    switch (type.kind) {
+      case 'int':
+      case 'long':
+      case 'decimal':
+        return typeof value === 'number' ? this.#literalOf(value, type) : value;
+      case 'array':
+        return Array.isArray(value) ? value.map((item) => this.#restoreValue(item, type.element)) : value;
+      case 'struct':
+        return isRecord(value) ? this.restore(value, type.fields) : value;
+      case 'map':
+        if (!isRecord(value)) return value;
+        return this.restore(
+          value,
+          Object.keys(value).map((name) => ({ name, type: type.value })),
+        );
+      default:
+        return value;
+    }
+  }
+
+  #literalOf(number: number, type: DataType): string | number {
+    const literals = this.#literals.get(number);
+    if (!literals) return number;
+
+    const checked = this.#checked.get(type) ?? new Set<number>();
+    if (!checked.has(number) && new Set(Array.from(literals, (text) => fromText(type, text))).size > 1) {
+      throw new RangeError(
+        `JavaScript cannot tell the numbers ${quoteAll([...literals])} apart. Send them as text.`,
+      );
+    }
+    this.#checked.set(type, checked.add(number));
+    const [first] = literals;
+    return first;
+  }
+}
+
+function reviveBigint(_key: string, value: unknown): unknown {
+  const isMarked = typeof value === 'string' && value.startsWith(BIGINT_MARK);
+  return isMarked ? BigInt(value.slice(BIGINT_MARK.length)) : value;
 }

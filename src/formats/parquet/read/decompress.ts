@@ -77,14 +77,14 @@ const MAX_LZ4_RATIO = 255;
 const LENGTH_BYTES = 4;
 
 /** Decompresses one raw LZ4 block, as pyarrow and DuckDB write it. */
-export function decompressLz4Block(bytes: Uint8Array, size: number): Uint8Array {
+function decompressLz4Block(bytes: Uint8Array, size: number): Uint8Array {
   const page = allocateLz4Page(bytes, size);
   if (decompressBlock(bytes, page, 0, bytes.length, 0) !== size) throw new RangeError();
   return page;
 }
 
 /** Spark writes LZ4 in Hadoop's frames, but old versions of Arrow wrote a raw block under the same codec number. */
-export function decompressLz4(bytes: Uint8Array, size: number): Uint8Array {
+function decompressLz4(bytes: Uint8Array, size: number): Uint8Array {
   try {
     return decompressLz4Frames(bytes, size);
   } catch {

@@ -84,7 +84,7 @@ function reconcile(name: string, first: FileField, second: FileField): FileField
 
 // Each field also records how the file stores it, if that differs from how we would write its type.
 
-export function fieldOf(name: string, shape: Shape): Field {
+function fieldOf(name: string, shape: Shape): Field {
   const times = leavesOf(shape).filter(({ scalar }) => scalar.type.kind === 'timestamp');
   const int96s = times.filter(({ scalar }) => scalar.physical === Physical.INT96);
   const mixture = int96s.length > 0 && int96s.length < times.length;

@@ -116,7 +116,7 @@ const FIRST_GREGORIAN_DAY = -141_427;
 const FIRST_UNAMBIGUOUS_TIME = -2_208_988_800_000_000;
 
 /** Returns a wrapper that makes scalars refuse early values, if the footer's metadata shows a legacy calendar. */
-export function calendarGuard(pairs: Iterable<ThriftStruct>): (scalar: Scalar) => Scalar {
+function calendarGuard(pairs: Iterable<ThriftStruct>): (scalar: Scalar) => Scalar {
   let oldDates = false;
   let oldInt96 = false;
   for (const pair of pairs) {

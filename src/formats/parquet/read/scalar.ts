@@ -171,7 +171,7 @@ const decodeHalves = eachValue(2, (column, row, { view }, at) => {
 });
 
 /** A logical type and its parameters, from either the LogicalType or the ConvertedType. */
-export interface Annotation {
+interface Annotation {
   readonly logical?: number;
   readonly unit?: number;
   /** Whether a timestamp says that it is in UTC. DuckDB takes one with only a converted type to have no zone. */
@@ -200,7 +200,7 @@ const CONVERTED = new Map<number | undefined, Annotation>([
   [Converted.UINT_64, { logical: Logical.INTEGER, bits: 64, isUnsigned: true }],
 ]);
 
-export function annotationOf(element: ThriftStruct): Annotation {
+function annotationOf(element: ThriftStruct): Annotation {
   const converted = element.optionalInteger(6);
   const union = element.optionalStruct(10);
   if (!union) {
@@ -227,7 +227,7 @@ export function annotationOf(element: ThriftStruct): Annotation {
  * Names a scalar type that we cannot write. Engines read all the encodings of a decimal alike, and a column of the
  * null type has no values to misread, so neither counts.
  */
-export function foreignTypeOf(physical: number, annotation: Annotation): string | undefined {
+function foreignTypeOf(physical: number, annotation: Annotation): string | undefined {
   const { logical, unit, isUtc, bits = 0, isUnsigned, precision = 0 } = annotation;
   switch (logical) {
     case undefined:

@@ -1,12 +1,5 @@
 import { MAX_DECIMAL_PRECISION } from '../../../schema/limits.ts';
-import {
-  type DataType,
-  type DecimalType,
-  isNested,
-  type Schema,
-  sameType,
-  typesByName,
-} from '../../../schema/types.ts';
+import { type DataType, type DecimalType, isNested, type Schema, sameType } from '../../../schema/types.ts';
 
 /** The type of a column of Parquet's null type. It is read as a string unless another file gives it a type. */
 export const ALWAYS_NULL = { kind: 'string', isAlwaysNull: true } as const;
@@ -24,7 +17,7 @@ export function canRead(from: DataType, to: DataType): boolean {
   if (from.kind === 'array' && to.kind === 'array') return canRead(from.element, to.element);
   if (from.kind === 'map' && to.kind === 'map') return canRead(from.value, to.value);
   if (from.kind === 'struct' && to.kind === 'struct') {
-    const targets = typesByName(to.fields);
+    const targets = new Map(to.fields.map(({ name, type }) => [name, type]));
     return from.fields.every(
       ({ name, type }) => targets.has(name) && canRead(type, targets.get(name) as DataType),
     );

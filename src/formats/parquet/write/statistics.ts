@@ -17,8 +17,8 @@ const SIGN_BIT = 1 << 31;
 type MinMax = [min: Uint8Array, max: Uint8Array];
 
 /** For each chunk, `writeStatistics` records the null count, then the start and end of the maximum and minimum. */
-export const NUMBERS_PER_CHUNK = 5;
-export const NO_BOUND = -1;
+const NUMBERS_PER_CHUNK = 5;
+const NO_BOUND = -1;
 
 /**
  * Writes the fields of a column chunk's Statistics, and appends their positions in `thrift.out` to `index`.
