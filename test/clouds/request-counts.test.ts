@@ -23,6 +23,8 @@ for (const store of clouds) {
         proxy.requests.length = 0;
         const result = await dataset(url, options).write(rows(files), { mode: 'append' });
         expect(result.files).toHaveLength(files);
+        // A write that went around the proxy would meet any budget.
+        expect(proxy.requests.length).toBeGreaterThan(files + 6);
         return proxy.requests.length;
       };
 

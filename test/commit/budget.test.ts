@@ -23,6 +23,8 @@ test(
       await world.sleep(DAY);
       cost = 0;
       await healthy.write(`a/${id} b/${id}`, { ...APPEND, idempotencyKey: `key ${id}` });
+      // Three records and the listings that confirm them are the least that a commit can take.
+      expect(cost).toBeGreaterThan(6);
       expect(cost).toBeLessThanOrEqual(30);
     }
   }),

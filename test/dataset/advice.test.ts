@@ -65,6 +65,14 @@ test.each([
   expect(await idsOf(dataset(url))).toEqual([1, 2]);
 });
 
+test('a fraction for an inferred whole number lands after the rewrite that is advised', async () => {
+  const url = await history({ schema: {} });
+  const append = () => dataset(url).write([{ id: 2, qty: 1.5, k: 'a' }], APPEND);
+  await rewrite(url, optionIn(await expectFailure(append(), 'SCHEMA_MISMATCH', ...REWRITE), 'schema'));
+  await append();
+  expect((await rowsById(dataset(url))).map(({ qty }) => qty)).toEqual([2, 1.5]);
+});
+
 test('a value too wide for a declared type lands with the type that is advised', async () => {
   const url = `${tempFolder()}/data`;
   const rows = [{ id: 1, qty: 2 ** 40 }];

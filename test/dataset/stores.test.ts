@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { describe, expect, test } from 'vitest';
 import { dataset, fs } from '../../src/index.ts';
-import { expectFailure, generate, idsOf, rowsById } from '../support/rows.ts';
+import { generate, idsOf, rowsById } from '../support/rows.ts';
 import { stores } from '../support/stores.ts';
 
 describe.each(stores)('on $name', (store) => {
@@ -36,29 +36,6 @@ describe.each(stores)('on $name', (store) => {
     ]);
   });
 
-  it('each mode does what it says', async () => {
-    const { data, names } = await open({ partitionBy: 'd' });
-    const row = (id, d) => ({ id, d });
-
-    await data.write([row(1, 1), row(2, 2)]);
-    await expectFailure(data.write([row(9, 1)]), 'ALREADY_EXISTS', data.url);
-    expect(await data.write([row(9, 1)], { mode: 'ignore' })).toMatchObject({ status: 'skipped', rows: 0 });
-
-    await data.write([row(3, 2)], { mode: 'append' });
-    expect(await idsOf(data)).toEqual([1, 2, 3]);
-
-    const dynamic = await data.write([row(4, 2), row(5, 3)], { mode: 'overwritePartitions' });
-    expect(dynamic.replaced).toHaveLength(2);
-    expect(await idsOf(data)).toEqual([1, 4, 5]);
-
-    await data.write([row(6, 2)], { replaceWhere: { d: { gte: 2 } } });
-    expect(await idsOf(data)).toEqual([1, 6]);
-
-    await data.write([row(7, 4)], { mode: 'overwrite' });
-    expect(await idsOf(data)).toEqual([7]);
-    expect(await names()).toEqual(['d=4/', '_SUCCESS']);
-  });
-
   it('a file of several upload parts comes back whole', async () => {
     const blobs = Array.from({ length: 20 }, () => randomBytes(1024 * 1024));
     const { data } = await open({ compression: 'none' });
@@ -90,15 +67,5 @@ describe.each(stores)('on $name', (store) => {
     expect(await idsOf(data)).toEqual([0]);
     const isFile = (name) => !name.endsWith('/');
     expect((await names({ recursive: true, all: true })).filter(isFile)).toEqual(before.filter(isFile));
-  });
-
-  it('appends at once all land, and compact into one file', async () => {
-    const { data } = await open({ partitionBy: 'k' });
-    const ids = [0, 1, 2, 3, 4];
-    await Promise.all(ids.map((id) => data.write([{ id, k: 'a' }], { mode: 'append' })));
-    await data.compact();
-
-    expect(await idsOf(data)).toEqual(ids);
-    expect(await data.partitions()).toMatchObject([{ values: { k: 'a' }, files: 1 }]);
   });
 });

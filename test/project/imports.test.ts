@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { posix } from 'node:path';
 import { expect, test } from 'vitest';
 
@@ -7,16 +7,19 @@ const LAYERS = [
   'core',
   'adapters',
   'schema',
-  'layout',
+  'batch',
+  'partition',
+  'filter',
   'formats',
-  'listing',
-  'commit',
-  'write',
-  'read',
-  'frame',
+  'ingest',
+  'workers',
   'locate',
-  'fs',
-  'dataset',
+  'table',
+  'writer',
+  'scan',
+  'operations',
+  'streaming',
+  'api',
   'integrations',
   'cli',
   'index.ts',
@@ -36,9 +39,47 @@ const imports = ['src', 'adapters']
 
 const offenders = (isWrong) => imports.filter(isWrong).map(({ file, target }) => `${file} imports ${target}`);
 
+/** One cycle among these pairs, as the nodes on it, or nothing. */
+function findCycle(edges) {
+  const done = new Set();
+  function visit(node, trail) {
+    if (trail.includes(node)) return [...trail.slice(trail.indexOf(node)), node];
+    if (done.has(node)) return undefined;
+    done.add(node);
+    for (const [from, to] of edges) {
+      const cycle = from === node && visit(to, [...trail, node]);
+      if (cycle) return cycle;
+    }
+    return undefined;
+  }
+  return edges.map(([from]) => visit(from, [])).find(Boolean);
+}
+
 test('imports go one way', () => {
   expect(new Set(imports.map(({ from }) => from))).toEqual(new Set(LAYERS));
   expect(offenders(({ from, to }) => LAYERS.indexOf(to) > LAYERS.indexOf(from))).toEqual([]);
+});
+
+test('no file imports itself by way of others, even for types', () => {
+  expect(
+    findCycle([
+      ['a', 'b'],
+      ['b', 'c'],
+      ['c', 'b'],
+    ]),
+  ).toEqual(['b', 'c', 'b']);
+  expect(findCycle(imports.map(({ file, target }) => [file, target]))).toBeUndefined();
+});
+
+test('no two sibling folders import each other, at any depth', () => {
+  const betweenSiblings = imports.flatMap(({ file, target }) => {
+    const [a, b] = [file, target].map((path) => posix.dirname(path).split('/'));
+    const depth = a.findIndex((name, index) => name !== b[index]);
+    // The adapters are one layer among those of src, which the first test holds.
+    return depth > 0 && depth < b.length ? [[a, b].map((names) => names.slice(0, depth + 1).join('/'))] : [];
+  });
+  expect(betweenSiblings).toContainEqual(['src/formats/csv', 'src/formats/text']);
+  expect(findCycle(betweenSiblings)).toBeUndefined();
 });
 
 test('only locate knows the adapters', () => {
@@ -47,8 +88,10 @@ test('only locate knows the adapters', () => {
   );
 });
 
-test('the commit protocol knows no format', () => {
-  expect(offenders(({ from, to }) => to === 'formats' && (from === 'commit' || from === 'listing'))).toEqual(
-    [],
-  );
+test("nothing outside src/table imports a protocol's modules", () => {
+  expect(offenders(({ from, target }) => from !== 'table' && /^src\/table\/\w+\//.test(target))).toEqual([]);
+});
+
+test.each(LAYERS.slice(0, -1))('%s has an overview', (layer) => {
+  expect(existsSync(layer === 'adapters' ? 'adapters/README.md' : `src/${layer}/README.md`)).toBe(true);
 });

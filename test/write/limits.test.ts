@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process';
-import { readdirSync } from 'node:fs';
+import { readdirSync, statSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
 import { promisify } from 'node:util';
@@ -21,12 +21,15 @@ describe.each([{ format: 'csv' }, { format: 'json', compression: 'gzip' }, { for
       const data = dataset(tempFolder(), { ...options, partitionBy: 'k' });
       const scratch = tempFolder();
       vi.stubEnv('TMPDIR', scratch);
+      // The spill file loses its name at once, but making it changes the folder's time.
+      utimesSync(scratch, 0, 0);
       const { files } = await data.write(
         generate(20_000, (id) => ({ id, note: noise(id), k: id % 1000 })),
         { maxMemory: 300_000 },
       );
 
       expect(files.map(({ rows }) => rows)).toEqual(Array(1000).fill(20));
+      expect(statSync(scratch).mtimeMs).toBeGreaterThan(0);
       expect(readdirSync(scratch)).toEqual([]);
       const sql = `SELECT count(DISTINCT id)::INT AS n FROM (${await data.sql('duckdb')}) WHERE id % 1000 = k`;
       expect(await duckdb(sql)).toEqual([{ n: 20_000 }]);

@@ -11,6 +11,8 @@ import { suggest } from './records.ts';
 /** The CSV options that say how values are written. With none, numbers are plain and dates are ISO 8601. */
 export interface ValueOptions {
   readonly mark?: DecimalMark;
+  /** Whether `mark` comes from `csv.decimalSeparator`, and was not inferred. */
+  readonly isMarkGiven?: boolean;
   readonly datePattern?: RegExp;
   /** Only CSV has one, and only CSV has options to advise for a value that does not fit. */
   readonly delimiter?: string;
@@ -23,7 +25,12 @@ const DAY_MICROS = BigInt(DAY_MILLIS) * 1000n;
 
 export function valueOptions({ decimalSeparator, dateFormat, delimiter }: CsvOptions): ValueOptions {
   const pattern = dateFormat === undefined ? undefined : datePattern(dateFormat);
-  return { mark: decimalSeparator, datePattern: pattern, delimiter };
+  return {
+    mark: decimalSeparator,
+    isMarkGiven: decimalSeparator !== undefined,
+    datePattern: pattern,
+    delimiter,
+  };
 }
 
 /** Converts a cell's text, or gives `undefined` if it does not fit. Empty text is null, except as a string or binary. */
@@ -123,6 +130,8 @@ export function adviceFor(type: DataType, cell: string, parser: ValueParser): Ad
       reason: '5% could be stored as 5 or as 0.05. Save the column as plain numbers, or keep it as a string.',
     };
   }
+  // If the user has said which mark it is, the other would read the cell as another number.
+  if (options.isMarkGiven) return undefined;
   const marks = (['.', ','] as const).filter(
     (mark) => parser.parse(type, text, { ...options, mark }) !== undefined,
   );

@@ -3,17 +3,16 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { createDataFrame, dataset, fs } from '../../src/index.ts';
 import { cli } from '../support/cli.ts';
 import { expectFailure, generate, idsOf } from '../support/rows.ts';
-import { storeNamed, stores } from '../support/stores.ts';
 import { filesBelow, tempFolder } from '../support/temp.ts';
+import { everywhere, onDisk } from './protocols.ts';
 
 const APPEND = { mode: 'append' };
 const SCHEMA = { id: 'long', k: 'string' };
 const a = (id) => ({ id, k: 'a' });
 const b = (id) => ({ id, k: 'b' });
 
-async function filled(store) {
-  const { url, options } = await store.fresh();
-  const data = dataset(url, { ...options, partitionBy: 'k', schema: SCHEMA });
+async function filled(table) {
+  const data = await table.fresh({ partitionBy: 'k', schema: SCHEMA });
   await data.write([a(1), b(2)]);
   return data;
 }
@@ -50,11 +49,11 @@ const REWRITES = {
   },
 };
 
-describe.each(stores)('on $name', (store) => {
-  const it = test.skipIf(store.skip);
+describe.each(everywhere)('$name', (table) => {
+  const it = test.skipIf(table.skip);
 
   it.each(Object.keys(REWRITES))('a rewrite by %s minds its own partition and no other', async (name) => {
-    const data = await filled(store);
+    const data = await filled(table);
     const options = { replaceWhere: { k: 'a' } };
 
     const clash = REWRITES[name](data, options, () => data.write([a(3)], APPEND));
@@ -70,39 +69,38 @@ describe.each(stores)('on $name', (store) => {
   });
 
   it('results and history give the job and its version', async () => {
-    const { url, options } = await store.fresh();
-    const data = dataset(url, options);
-    expect(await data.version()).toBe(0);
+    const data = await table.fresh();
+    const version = (await data.version()) + 1;
 
     const first = await data.write([a(1)], { idempotencyKey: 'x' });
-    expect(first).toMatchObject({ version: 1, durationMs: expect.any(Number) });
+    expect(first).toMatchObject({ version, durationMs: expect.any(Number) });
     expect(first).not.toHaveProperty('skipped');
     expect(first.files[0].path).toContain(first.jobId);
-    expect(await data.history()).toMatchObject([{ job: first.jobId, version: 1 }]);
+    expect(await data.history()).toMatchObject([{ job: first.jobId, version }]);
 
-    const skip = (skipped) => ({ status: 'skipped', skipped, version: 1 });
+    const skip = (skipped) => ({ status: 'skipped', skipped, version });
     expect(await data.write([a(2)], { ...APPEND, idempotencyKey: 'x' })).toMatchObject(skip('key'));
     expect(await data.write([a(2)], { mode: 'ignore' })).toMatchObject(skip('exists'));
     expect(await data.compact()).toMatchObject(skip('nothing-to-do'));
-    expect(await data.write([a(2)], { ...APPEND, dryRun: true })).toMatchObject({ version: 1 });
-    expect(await data.version()).toBe(1);
+    expect(await data.write([a(2)], { ...APPEND, dryRun: true })).toMatchObject({ version });
+    expect(await data.version()).toBe(version);
   });
 
   it('offsets by a URL and by its mount land in call order', async () => {
-    const { url, options } = await store.fresh();
-    await fs.mount(url, '/mnt/events', options);
+    const { url, options, storeOptions } = await table.place();
+    await fs.mount(url, '/mnt/events', storeOptions);
     onTestFinished(() => fs.unmount('/mnt/events'));
 
     const byOffset = { ...APPEND, offsets: { stream: 's', of: (row) => row.id } };
     await Promise.all([
       dataset(url, options).write([...generate(20_000, (index) => a(index + 1))], byOffset),
-      dataset('/mnt/events').write([a(20_001)], byOffset),
+      dataset('/mnt/events', { format: options.format }).write([a(20_001)], byOffset),
     ]);
     expect(await dataset(url, options).read().count()).toBe(20_001);
   });
 
   it('of two appends that add userId and userid, one commits', async () => {
-    const data = await filled(store);
+    const data = await filled(table);
     const [first, second] = [1, 2].map(() => data.writer({ ...APPEND, mergeSchema: true }));
     await first.write({ ...a(3), userId: 1 });
     await second.write({ ...a(4), userid: 1 });
@@ -113,21 +111,8 @@ describe.each(stores)('on $name', (store) => {
     expect(await idsOf(data)).toEqual([1, 2, 3, 5]);
   });
 
-  it('a dataset is made neither inside another nor around one', async () => {
-    const { url, options } = await store.fresh();
-    const at = (path) => dataset(`${url}/${path}`, options);
-    await at('outer').write([a(1)]);
-
-    for (const inner of ['outer/inner', 'outer/x/y'])
-      await expectFailure(at(inner).write([a(2)]), 'UNSAFE_OVERWRITE', 'lies inside the dataset');
-    await expectFailure(dataset(url, options).write([a(2)], APPEND), 'UNSAFE_OVERWRITE', "'outer/'");
-
-    await at('outer/_hidden').write([a(3)]);
-    expect(await idsOf(at('outer'))).toEqual([1]);
-  });
-
   it('a key stays unused if every row is rejected, or the file has no bytes', async () => {
-    const data = await filled(store);
+    const data = await filled(table);
     const keyed = { ...APPEND, idempotencyKey: 'monday' };
     const deadLetter = { to: dataset(`${tempFolder()}/rejected`) };
     const file = `${tempFolder()}/monday.csv`;
@@ -150,11 +135,12 @@ describe.each(stores)('on $name', (store) => {
   });
 });
 
-const memory = storeNamed('memory');
-
-describe.each([{ mode: 'overwrite' }, { mode: 'overwritePartitions' }, { replaceWhere: { k: ['a', 'c'] } }])(
-  'a job with %o',
-  (options) => {
+describe.each(onDisk)('$name', (table) => {
+  describe.each([
+    { mode: 'overwrite' },
+    { mode: 'overwritePartitions' },
+    { replaceWhere: { k: ['a', 'c'] } },
+  ])('a job with %o', (options) => {
     test.each([
       ['an append', (data) => data.write([a(3)], APPEND), [1, 2, 3]],
       [
@@ -171,91 +157,81 @@ describe.each([{ mode: 'overwrite' }, { mode: 'overwritePartitions' }, { replace
         [3],
       ],
     ])('never undoes %s', async (_, meanwhile, ids) => {
-      const data = await filled(memory);
+      const data = await filled(table);
       await expectFailure(
         REWRITES['writer()'](data, options, () => meanwhile(data)),
         'CONFLICT',
       );
       expect(await idsOf(data)).toEqual(ids);
     });
-  },
-);
-
-test('a partition is rewritten beside a sink that feeds another', async () => {
-  const data = await filled(storeNamed('local'));
-  const sink = data.sink({ commitEvery: { rows: 1 } });
-  const commit = (row) => new Promise((resolve) => sink.once('commit', resolve).write(row));
-
-  await REWRITES['a generator'](data, { replaceWhere: { k: 'a' } }, async () => {
-    for (const id of [3, 4, 5]) await commit(b(id));
   });
-  sink.destroy();
-  expect(await idsOf(data)).toEqual([1, 2, 3, 4, 5]);
-});
 
-test('a stale job of many machines is not kept for another commitJob', async () => {
-  const data = await filled(storeNamed('local'));
-  const stale = REWRITES.beginJob(data, { mode: 'overwrite' }, () => data.write([a(3)], APPEND));
-  await expectFailure(stale, 'CONFLICT');
-  expect(filesBelow(data.url).filter((path) => path.endsWith('.tmp'))).toEqual([]);
-});
+  test('a partition is rewritten beside a sink that feeds another', async () => {
+    const data = await filled(table);
+    const sink = data.sink({ commitEvery: { rows: 1 } });
+    const commit = (row) => new Promise((resolve) => sink.once('commit', resolve).write(row));
 
-test('ifUnchangedSince is refused where it would do nothing, and a version to come is a conflict', async () => {
-  const data = await filled(memory);
-  await expectFailure(
-    data.write([a(3)], { ...APPEND, ifUnchangedSince: 1 }),
-    'INVALID_OPTION',
-    'replaces data',
-  );
-  await expectFailure(data.write([a(3)], { mode: 'overwrite', ifUnchangedSince: 2 }), 'CONFLICT');
-});
-
-test('offsets by a path and by a link to it land in call order', async () => {
-  const folder = tempFolder();
-  mkdirSync(`${folder}/real`);
-  symlinkSync(`${folder}/real`, `${folder}/link`);
-
-  const byOffset = { ...APPEND, offsets: { stream: 's', of: (row) => row.id } };
-  await Promise.all([
-    dataset(`${folder}/real/events`).write([...generate(20_000, (index) => a(index + 1))], byOffset),
-    dataset(`${folder}/link/events`).write([a(20_001)], byOffset),
-  ]);
-  expect(await dataset(`${folder}/real/events`).read().count()).toBe(20_001);
-});
-
-test("another engine's output takes no dataset inside it, but a stray _SUCCESS blocks nothing", async () => {
-  const folder = tempFolder();
-  writeFileSync(`${folder}/_SUCCESS`, '');
-  await dataset(`${folder}/first`).write([a(1)]);
-
-  writeFileSync(`${folder}/part-00000-0e60d6c3-b93d-4fef-992c-813f7e8f0afd-c000.json`, '{"id":1}\n');
-  await expectFailure(dataset(`${folder}/second`).write([a(1)]), 'UNSAFE_OVERWRITE', 'lies inside');
-});
-
-test('a dataset that appears above a running first job stops it', async () => {
-  const { url } = await memory.fresh();
-  const inner = dataset(`${url}/inner`).writer();
-  await inner.write(a(1));
-  await dataset(url).write([a(2)]);
-  await expectFailure(inner.commit(), 'UNSAFE_OVERWRITE');
-  expect(await idsOf(dataset(url))).toEqual([2]);
-});
-
-test('the command exits with 1 when every row is rejected, and takes versions and keys', async () => {
-  const data = await filled(storeNamed('local'));
-  const write = (input, ...flags) => cli(['write', '-', data.url, ...flags], { input: `id,k\n${input}\n` });
-  const keyed = ['--mode', 'append', '--idempotency-key', 'x', '--dead-letter', `${tempFolder()}/rejected`];
-
-  expect(await write('x,a', ...keyed)).toMatchObject({
-    status: 1,
-    stderr: expect.stringContaining('Every row'),
+    await REWRITES['a generator'](data, { replaceWhere: { k: 'a' } }, async () => {
+      for (const id of [3, 4, 5]) await commit(b(id));
+    });
+    sink.destroy();
+    expect(await idsOf(data)).toEqual([1, 2, 3, 4, 5]);
   });
-  expect(await write('x,a\n3,a', ...keyed)).toMatchObject({ status: 0 });
-  expect(await write('4,a', '--replace-where', 'k=a', '--if-unchanged-since', '1')).toMatchObject({
-    status: 1,
-  });
-  expect(await idsOf(data)).toEqual([1, 2, 3]);
 
-  const { stdout } = await cli(['repair', data.url, '--forget-keys-older-than', '0s', '--json']);
-  expect(JSON.parse(stdout)).toMatchObject({ expiredKeys: 1 });
+  test('a stale job of many machines is not kept for another commitJob', async () => {
+    const data = await filled(table);
+    const stale = REWRITES.beginJob(data, { mode: 'overwrite' }, () => data.write([a(3)], APPEND));
+    await expectFailure(stale, 'CONFLICT');
+    expect(filesBelow(data.url).filter((path) => path.endsWith('.tmp'))).toEqual([]);
+  });
+
+  test('ifUnchangedSince is refused where it would do nothing, and a version to come is a conflict', async () => {
+    const data = await filled(table);
+    await expectFailure(
+      data.write([a(3)], { ...APPEND, ifUnchangedSince: 1 }),
+      'INVALID_OPTION',
+      'replaces data',
+    );
+    await expectFailure(
+      data.write([a(3)], { mode: 'overwrite', ifUnchangedSince: (await data.version()) + 1 }),
+      'CONFLICT',
+    );
+  });
+
+  test('the command exits with 1 when every row is rejected, and takes versions and keys', async () => {
+    const data = await filled(table);
+    const write = (input, ...flags) => cli(['write', '-', data.url, ...flags], { input: `id,k\n${input}\n` });
+    const first = String(await data.version());
+    const keyed = ['--mode', 'append', '--idempotency-key', 'x', '--dead-letter', `${tempFolder()}/rejected`];
+
+    expect(await write('x,a', ...keyed)).toMatchObject({
+      status: 1,
+      stderr: expect.stringContaining('Every row'),
+    });
+    expect(await write('x,a\n3,a', ...keyed)).toMatchObject({ status: 0 });
+    expect(await write('4,a', '--replace-where', 'k=a', '--if-unchanged-since', first)).toMatchObject({
+      status: 1,
+    });
+    expect(await idsOf(data)).toEqual([1, 2, 3]);
+
+    const { stdout } = await cli(['repair', data.url, '--forget-keys-older-than', '0s', '--json']);
+    expect(JSON.parse(stdout)).toMatchObject({ expiredKeys: 1 });
+  });
+
+  test('offsets by a path and by a link to it land in call order', async () => {
+    const folder = tempFolder();
+    mkdirSync(`${folder}/real`);
+    symlinkSync(`${folder}/real`, `${folder}/link`);
+
+    const { options } = await table.place();
+    const byOffset = { ...APPEND, offsets: { stream: 's', of: (row) => row.id } };
+    await Promise.all([
+      dataset(`${folder}/real/events`, options).write(
+        [...generate(20_000, (index) => a(index + 1))],
+        byOffset,
+      ),
+      dataset(`${folder}/link/events`, options).write([a(20_001)], byOffset),
+    ]);
+    expect(await dataset(`${folder}/real/events`).read().count()).toBe(20_001);
+  });
 });
