@@ -20,8 +20,9 @@ import { findChange, selectedBy } from './changes.ts';
 import type { Head } from './journal.ts';
 import { Journal } from './journal.ts';
 import { keyPath } from './paths.ts';
-import type { HiveJob, Plan } from './plan.ts';
-import { draftPlan, listReplaced } from './plan.ts';
+import type { Plan } from './plan.ts';
+import type { HiveJob } from './replace.ts';
+import { draftPlan, listReplaced } from './replace.ts';
 import { outcomeOf, tableState } from './state.ts';
 import { VersionView } from './view.ts';
 

@@ -1,24 +1,6 @@
-import { mapInParallel } from '../../core/async.ts';
-import { LakesinkError, quoteAll } from '../../core/error.ts';
 import type { Location } from '../../core/location.ts';
-import { childOf, listAll } from '../../core/location.ts';
-import { joinPath, nameOf, parentOf, relativeTo } from '../../core/path.ts';
-import { parseFolderName, valuesOfFolders } from '../../partition/hive-names.ts';
-import type { PartitionFilter } from '../../partition/values.ts';
-import { isNamedByEngine, OWN_FOLDER } from '../file-names.ts';
-import { checkNotEmptying, replacedPartitions } from '../rules.ts';
-import type { Change, Intent } from '../table.ts';
-import type { BranchFilter, ListedFile, Listing } from './listing.ts';
-import { FOLDERS_AT_ONCE, listDataFiles, listedFile } from './listing.ts';
 import { planPath } from './paths.ts';
 import { jsonBytes, readJson } from './requests.ts';
-import type { VersionView } from './view.ts';
-
-/** A job on a Hive folder. */
-export interface HiveJob extends Intent {
-  readonly root: Location;
-  readonly takeoverAfter: number;
-}
 
 /** What a job does to the folder, stored so that anyone can finish or undo it. Paths are relative to the root. */
 export interface Plan {
@@ -27,8 +9,6 @@ export interface Plan {
   /** Orphan files to delete along with the replaced ones: their checksum files, and the files of aborted jobs. */
   readonly litter: readonly string[];
 }
-
-const DATA_EXTENSION = /\.(parquet|csv|tsv|json|jsonl|ndjson)(\.gz)?$/i;
 
 export function readPlan(root: Location, job: string): Promise<Plan | undefined> {
   return readJson(root.storage, planPath(root, job), staysInside);
@@ -43,98 +23,4 @@ export async function storePlan(root: Location, job: string, plan: Plan): Promis
 function staysInside({ adds, removes, litter }: Plan): boolean {
   const paths = [...adds, ...removes.map(({ path }) => path), ...litter];
   return paths.every((path) => !/(^|[/\\])\.\.([/\\]|$)/.test(path));
-}
-
-/** Lists the files that stand where a change replaces data, committed or not. */
-export async function listReplaced(
-  { root, signal }: HiveJob,
-  change: Change,
-  onPage?: () => void,
-): Promise<Listing> {
-  const { remove, metadata } = change;
-  if (!remove) return { files: [], hidden: new Set(), links: [] };
-  if ('all' in remove) return listDataFiles(root, { signal, onPage });
-  if ('paths' in remove) return listExactly(root, remove.paths, onPage);
-
-  const isReplaced = replacedPartitions(change) as PartitionFilter;
-  const filter: BranchFilter = (folders) =>
-    folders.every(({ name }, depth) => name === (metadata.partitions.at(depth)?.name ?? name)) &&
-    isReplaced(valuesOfFolders(folders));
-  const listing = await listDataFiles(root, { filter, signal, onPage });
-
-  // The filter also accepts the folders on the way to a partition, but the files in those are no part of it.
-  return {
-    ...listing,
-    files: listing.files.filter(({ folders }) => folders.length >= metadata.partitions.length),
-  };
-}
-
-/** Throws if the job must not replace what was listed. */
-export function draftPlan(job: HiveJob, change: Change, listing: Listing, view: VersionView): Plan {
-  const others = listing.files.filter(({ path }) => !nameOf(path).includes(job.jobId));
-  const replaced = others.filter(view.shows);
-  refuseUnexpectedFiles(job.root, { ...listing, files: replaced });
-  checkNotEmptying(job.root.url, job, change, replaced);
-
-  return {
-    adds: change.add.map(({ path }) => path),
-    removes: replaced.map(({ path, size }) => ({ path, bytes: size })),
-    litter: [
-      ...others.filter((file) => !view.shows(file)).map(({ path }) => path),
-      ...replaced.map(({ path }) => checksumOf(path)).filter((path) => listing.hidden.has(path)),
-    ],
-  };
-}
-
-/** An overwrite aimed at the wrong folder must not delete what it finds there. */
-export function refuseUnexpectedFiles(root: Location, { files, hidden, links }: Listing): void {
-  const nested = [...hidden].filter((path) => nameOf(path) === OWN_FOLDER && path !== OWN_FOLDER);
-  const unexpected = new Set([
-    ...nested.map((path) => `${path}/`),
-    ...links.map((path) => `${path} (a link)`),
-    ...files.flatMap(unexpectedPart),
-  ]);
-  if (unexpected.size === 0) return;
-
-  throw new LakesinkError(
-    'UNSAFE_OVERWRITE',
-    `${root.url} holds more than a dataset's files: ${quoteAll([...unexpected])}. Nothing was changed. ` +
-      'Check the path, or move these away first.',
-  );
-}
-
-/** The first folder or file on a path that no job would have made. */
-function unexpectedPart({ path, folders }: ListedFile): string[] {
-  const names = path.split('/').slice(0, -1);
-  const depth = names.findIndex((name) => !parseFolderName(name));
-  if (depth >= 0) return [`${names.slice(0, depth + 1).join('/')}/`];
-
-  const name = nameOf(path);
-  const isData = isNamedByEngine(name) || (folders.length > 0 && DATA_EXTENSION.test(name));
-  return isData ? [] : [path];
-}
-
-async function listExactly(root: Location, paths: readonly string[], onPage?: () => void): Promise<Listing> {
-  const sizes = new Map<string, number>();
-  await mapInParallel(new Set(paths.map(parentOf)), FOLDERS_AT_ONCE, async (folder) => {
-    for (const { path, size } of await listAll(childOf(root, folder)))
-      sizes.set(relativeTo(root.path, path), size);
-    onPage?.();
-  });
-
-  const files = paths.map((path) => {
-    const size = sizes.get(path);
-    if (size !== undefined) return listedFile(path, size);
-    throw new LakesinkError(
-      'CONFLICT',
-      `Another job replaced ${childOf(root, path).url} while it was being compacted. Nothing was changed. Try again.`,
-      { retryable: true },
-    );
-  });
-  return { files, hidden: new Set(paths.map(checksumOf).filter((path) => sizes.has(path))), links: [] };
-}
-
-/** Where Hadoop keeps a local file's checksum. */
-function checksumOf(path: string): string {
-  return joinPath(parentOf(path), `.${nameOf(path)}.crc`);
 }
