@@ -4,7 +4,7 @@ import { LakesinkError, quote } from '../core/error.ts';
 import { invalidOption } from '../core/options.ts';
 import { typeOfUnit } from '../partition/time-rule.ts';
 import { describeInputs, inferDecoding, isSavedCsv } from '../scan/infer-files.ts';
-import { inferMetadata, onlyReadable } from '../scan/infer-metadata.ts';
+import { inferMetadata, readOnlyFolderError } from '../scan/infer-metadata.ts';
 import type { DataType, Field, Schema } from '../schema/types.ts';
 import { sameType, typeName, typesByName } from '../schema/types.ts';
 import type { TableMetadata } from '../table/metadata.ts';
@@ -17,14 +17,16 @@ import type { Job } from './job.ts';
 
 export function adoptFolder(job: Job): Promise<TableMetadata | undefined> {
   const { mode, signal } = job.intent;
-  return restartIfChanged(signal, () => (mode === 'overwrite' ? layoutToKeep(job) : metadataToJoin(job)));
+  return restartIfChanged(signal, () =>
+    mode === 'overwrite' ? inferLayoutForOverwrite(job) : inferMetadataForAppend(job),
+  );
 }
 
 /** An overwrite keeps no rows, and needs the old files only for the options that it leaves out. */
-async function layoutToKeep({ ref, intent: { signal } }: Job): Promise<TableMetadata | undefined> {
+async function inferLayoutForOverwrite({ ref, intent: { signal } }: Job): Promise<TableMetadata | undefined> {
   if (ref.spec.format !== undefined && ref.spec.partitionBy !== undefined) return undefined;
 
-  // The overwrite may change the format and the types, so its own say nothing of the files that are there.
+  // The overwrite may change the format and the types, so its options are ignored in describing the old files.
   const snapshot = await (await openTable({ ...ref, spec: EMPTY_SPEC })).snapshot({ signal });
   if (!snapshot.undescribed) return snapshot.metadata;
   refuseNumberedColumns(snapshot);
@@ -35,12 +37,16 @@ async function layoutToKeep({ ref, intent: { signal } }: Job): Promise<TableMeta
 }
 
 /** Only the user can tell the folder's time rules and bucket columns. */
-async function metadataToJoin({
-  ref: { spec },
-  table,
+async function inferMetadataForAppend({
+  ref,
+  transaction,
   intent: { signal },
 }: Job): Promise<TableMetadata | undefined> {
-  const snapshot = await table.snapshot({ signal });
+  // The job's URL may name one partition folder, and the metadata is that of the whole table.
+  const { spec } = ref;
+  const snapshot = await (await openTable({ ...ref, locate: async () => transaction.root })).snapshot({
+    signal,
+  });
   // A first job may have committed since this one began.
   if (!snapshot.undescribed) return snapshot.metadata;
   refuseNumberedColumns(snapshot);
@@ -67,7 +73,7 @@ async function metadataToJoin({
 function refuseNumberedColumns({ root, undescribed }: Snapshot): void {
   const column = undescribed?.numberedColumns[0];
   if (column === undefined) return;
-  throw onlyReadable(
+  throw readOnlyFolderError(
     root,
     `its paths have one folder name twice, which is read as ${quote(column)} the second time`,
   );

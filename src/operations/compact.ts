@@ -53,13 +53,13 @@ export async function compact(ref: TableRef, options: CompactOptions): Promise<W
   const snapshot = await job.table.snapshot({ where, signal });
   if (!snapshot.exists) throw notFound(job.table.location);
 
-  const metadata = snapshot.metadata ?? known;
+  const metadata = snapshot.undescribed ? known : snapshot.metadata;
   const small = snapshot.files.filter(({ size }) => size < limits.maxFileSize * SMALL_FILE_SHARE);
   const { groups, warnings } = metadata
     ? chooseGroups(ref.spec, metadata, small)
     : { groups: [], warnings: [] };
   if (!metadata || groups.length === 0) {
-    await job.transaction.skip();
+    await job.transaction.finishPendingJob();
     return job.skipped('nothing-to-do', snapshot.version, { warnings });
   }
 

@@ -46,7 +46,7 @@ export interface JobTicket {
   readonly base: TableVersion;
   /** Why it is to be skipped, if it is. */
   readonly skipped?: SkipReason;
-  /** What its files are like. A job that is to be skipped has none, and its tasks write nothing. */
+  /** The format, schema and partitioning of its files. A job that is to be skipped has none, and its tasks write nothing. */
   readonly definition?: MetadataJson;
 }
 

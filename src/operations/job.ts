@@ -5,7 +5,7 @@ import { newJobId } from '../table/file-names.ts';
 import type { TableRef } from '../table/open.ts';
 import { openTable, readBaseVersion } from '../table/open.ts';
 import { StaleJob } from '../table/rules.ts';
-import type { Change, Intent, Opening, Outcome, SkipReason, Table, Transaction } from '../table/table.ts';
+import type { BeginResult, Change, Intent, Outcome, SkipReason, Table, Transaction } from '../table/table.ts';
 
 /** What a job did. Every row of its source is counted in one of `rows`, `duplicates` and `rejected`. */
 export interface WriteResult {
@@ -40,7 +40,7 @@ export type JobReport = Partial<Pick<WriteResult, 'duplicates' | 'rejected' | 'w
 
 /** What a job is begun with. `base` and `jobId` are found by `Job.begin`. */
 export interface JobRequest extends Omit<Intent, 'jobId' | 'base'> {
-  /** Set for a job that replaces data, with the version that it counts as having begun at, if that is not the present one. */
+  /** Set for a job that replaces data. Its base version is `ifUnchangedSince`, or else the present one. */
   readonly replaces?: { readonly ifUnchangedSince?: number };
 }
 
@@ -50,8 +50,8 @@ interface Abortable {
 }
 
 /**
- * The life of a job, which every operation shares: `begin` or `resume`, stage files inside `run`, and then `commit`,
- * `skip` or `abort`. A step that fails has cleaned up after the job.
+ * The life of a job, which every operation shares: `begin` or `resume`, stage files inside `run`, and then `commit`
+ * or `abort`. A step that fails has cleaned up after the job.
  */
 export class Job {
   readonly ref: TableRef;
@@ -76,15 +76,18 @@ export class Job {
   }
 
   /** Call it before anything is awaited, since a job that replaces data begins at the version of this moment. */
-  static async begin(ref: TableRef, { replaces, ...request }: JobRequest): Promise<Opening & { job: Job }> {
+  static async begin(
+    ref: TableRef,
+    { replaces, ...request }: JobRequest,
+  ): Promise<BeginResult & { job: Job }> {
     const startedAt = performance.now();
     const now = replaces && (await readBaseVersion(ref, request.signal));
     const base = now && { ...now, version: replaces.ifUnchangedSince ?? now.version };
 
     const intent = { ...request, jobId: newJobId(), base };
     const table = await openTable(ref);
-    const opening = await table.begin(intent);
-    return { ...opening, job: new Job(ref, table, intent, opening.transaction, startedAt) };
+    const begun = await table.begin(intent);
+    return { ...begun, job: new Job(ref, table, intent, begun.transaction, startedAt) };
   }
 
   /** Joins a distributed job that was begun elsewhere. */

@@ -20,6 +20,7 @@ export function rewriteFiles(
   const files = job.track(new FileSet(staging, limits, signal));
 
   return job.run(async () => {
+    job.transaction.checkRewrite(groups.flat());
     const copied = asCopied(metadata);
     const encoding = await loadFileEncoding(copied);
     // Some engines repeat the partition columns in their files. Any other unknown column fails the job.
@@ -31,7 +32,7 @@ export function rewriteFiles(
         partition: first.partition,
         bucket: first.bucket,
         task: 0,
-        beside: first,
+        sameFolderAs: first,
       });
       for await (const batch of scanFiles(root, copied, [], group, projection)) {
         await files.add(encoding, batch, new Int32Array(batch.length).fill(output), (row) => {

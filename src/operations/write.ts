@@ -26,11 +26,11 @@ export interface StreamSource extends BatchSource {
 }
 
 /** The table as a job will leave it, for a later job that begins before that one has committed. */
-export type Forecast = Pick<TableState, 'metadata' | 'offsets'>;
+export type ExpectedState = Pick<TableState, 'metadata' | 'offsets'>;
 
 /** A job that has read all of its source, or was skipped. */
-export interface LoadedWrite {
-  readonly forecast: Forecast;
+export interface PreparedWrite {
+  readonly expected: ExpectedState;
   commit(): Promise<WriteResult>;
   abort(): Promise<void>;
 }
@@ -58,15 +58,15 @@ export function jobRequest(options: WriteOptions): JobRequest {
 }
 
 /** Begins a job in this process and, unless it is to be skipped, reads all of its source. */
-export async function loadWrite(
+export async function prepareWrite(
   ref: TableRef,
   source: StreamSource,
   options: WriteOptions,
-  earlier?: Forecast,
-): Promise<LoadedWrite> {
+  earlier?: ExpectedState,
+): Promise<PreparedWrite> {
   const { job, skipped, state, hasUndescribedFiles } = await Job.begin(ref, jobRequest(options));
   const abort = (): Promise<void> => job.abort();
-  if (skipped) return { forecast: state, commit: async () => job.skipped(skipped, state.version), abort };
+  if (skipped) return { expected: state, commit: async () => job.skipped(skipped, state.version), abort };
 
   const metadata = earlier?.metadata?.columns.length ? earlier.metadata : state.metadata;
   const evolution = await planEvolution(job, metadata, hasUndescribedFiles, options);
@@ -92,15 +92,18 @@ export async function loadWrite(
       );
     }
 
-    const forecast = {
+    const expected = {
       metadata: task.metadata,
       offsets: laterOffsets(offsets, offset ? [[offset.stream, offset.to]] : []),
     };
-    return { forecast, commit, abort };
+    return { expected, commit, abort };
   });
 }
 
-function laterOffsets(offsets: Forecast['offsets'], others: Iterable<[string, bigint]>): Forecast['offsets'] {
+function laterOffsets(
+  offsets: ExpectedState['offsets'],
+  others: Iterable<[string, bigint]>,
+): ExpectedState['offsets'] {
   const latest = new Map(offsets);
   for (const [stream, offset] of others)
     if (offset >= (latest.get(stream) ?? offset)) latest.set(stream, offset);

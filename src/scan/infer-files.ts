@@ -53,7 +53,12 @@ export async function inferDecoding(
       times,
       signal,
     });
-    decoding = { format: { name: 'csv', compression: 'none', csv }, columns: schema, decode, warnings };
+    decoding = {
+      format: { name: format, compression: compressionByName(format, inputs[0].url), csv },
+      columns: schema,
+      decode,
+      warnings,
+    };
   }
   checkNumberedColumns(snapshot, decoding.columns);
   return decoding;

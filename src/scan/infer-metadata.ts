@@ -23,12 +23,12 @@ export async function inferMetadata(
   const { root, partitions, files } = snapshot;
   const { format, columns } = await inferStrictDecoding(spec, snapshot, signal);
   if (!formatByName(files[0].path))
-    throw onlyReadable(root, `the names of its files do not end in .${format.name}`);
+    throw readOnlyFolderError(root, `the names of its files do not end in .${format.name}`);
 
   // Other engines take CSV columns by position, so files with and without a repeated one cannot be mixed.
   const repeated = columns.filter((column) => partitions.some(({ name }) => name === column.name));
   if (repeated.length > 0 && format.name === 'csv') {
-    throw onlyReadable(
+    throw readOnlyFolderError(
       root,
       `column ${quote(repeated[0].name)} is both in its folder names and in its files`,
     );
@@ -56,7 +56,7 @@ async function inferStrictDecoding(
   } catch (error) {
     if (!hasCode(error, 'INVALID_DATA') && !hasCode(error, 'SCHEMA_MISMATCH')) throw error;
   }
-  throw onlyReadable(
+  throw readOnlyFolderError(
     snapshot.root,
     'its files are not plain CSV: they have titles, padding, local spellings or words for null',
   );
@@ -78,7 +78,7 @@ function nameAndType({ name, type }: Field): Field {
   return { name, type };
 }
 
-export function onlyReadable({ url }: Location, reason: string): LakesinkError {
+export function readOnlyFolderError({ url }: Location, reason: string): LakesinkError {
   return new LakesinkError(
     'SCHEMA_MISMATCH',
     `${url} can only be read, because ${reason}. Write what read() gives to a new dataset, and use that.`,

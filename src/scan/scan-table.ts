@@ -13,7 +13,7 @@ import type { Query } from './query.ts';
 import { bindQuery } from './query.ts';
 import type { FileDecoding } from './scan-files.ts';
 import { scanFiles } from './scan-files.ts';
-import { scanFile } from './single-file.ts';
+import { scanFileUrl } from './single-file.ts';
 
 export interface TableSource extends BatchSource {
   /** Decodes only the columns that the filter looks at. */
@@ -43,7 +43,7 @@ export function tableSource(ref: TableRef, query: Query = {}): TableSource {
   async function scan(asked: Query, consumer: ScanRequest): Promise<Scan> {
     const request = withDeclared(withoutTypesOf(asked.where ?? {}, consumer), ref.spec);
     const file = await findFile();
-    if (file) return scanFile(ref.spec, file.location, file.size, asked, request);
+    if (file) return scanFileUrl(ref.spec, file.location, file.size, asked, request);
     return scanSnapshot(ref.spec, await takeSnapshot(request), asked, request);
   }
 

@@ -4,9 +4,9 @@ import { formatByName, unknownFormat } from '../formats/extensions.ts';
 import type { InputFile } from '../formats/format.ts';
 import type { CsvOptions, FormatName } from '../formats/options.ts';
 import { openSavedText } from '../ingest/index.ts';
-import { originOfFile } from '../table/hive/inference.ts';
 import type { TableSpec } from '../table/metadata.ts';
 import { withDeclaredTypes } from '../table/metadata.ts';
+import { originOfFile } from '../table/open.ts';
 import { openFile } from '../table/open-file.ts';
 import { describeInputs } from './infer-files.ts';
 import { bindQuery, type Query } from './query.ts';
@@ -14,7 +14,7 @@ import type { FileDecoding } from './scan-files.ts';
 import { decodeFile } from './scan-files.ts';
 
 /** A file of a dataset or an engine is read as its folder would be. Any other is taken as people save them. */
-export async function scanFile(
+export async function scanFileUrl(
   spec: TableSpec,
   location: Location,
   size: number,
@@ -28,12 +28,12 @@ export async function scanFile(
   const { writer, metadata } = await originOfFile(location, name);
   const file = openFile(location, size, writer);
   const stored = withDeclaredTypes(metadata, spec.types);
-  if (stored && stored.format.name === named) return scanOneFile(file, stored, query, request);
-  if (!writer) return scanLoneFile(file, name, spec.csv, query, request);
-  return scanOneFile(file, await describeInputs([file], name, spec.csv, request), query, request);
+  if (stored && stored.format.name === named) return scanWithDecoding(file, stored, query, request);
+  if (!writer) return scanStandaloneFile(file, name, spec.csv, query, request);
+  return scanWithDecoding(file, await describeInputs([file], name, spec.csv, request), query, request);
 }
 
-export async function scanLoneFile(
+export async function scanStandaloneFile(
   file: InputFile,
   name: FormatName,
   csv: CsvOptions,
@@ -41,14 +41,14 @@ export async function scanLoneFile(
   request: ScanRequest,
 ): Promise<Scan> {
   if (name === 'parquet')
-    return scanOneFile(file, await describeInputs([file], name, csv, request), query, request);
+    return scanWithDecoding(file, await describeInputs([file], name, csv, request), query, request);
 
   const source = await openSavedText(file, { name, csv });
   const { where, columns, limit } = query;
   if (where === undefined && columns === undefined && limit === undefined) return source.scan(request);
 
   // A query may name columns that the consumer does not take, and is bound to the first schema. So the consumer's
-  // limits on the columns, and its leave to guess or widen types, are not passed on.
+  // limits on the columns, and its permission to guess or widen types, are not passed on.
   const { types, reject, signal } = request;
   const scan = await source.scan({ types, reject, signal });
   try {
@@ -60,7 +60,7 @@ export async function scanLoneFile(
   }
 }
 
-function scanOneFile(
+function scanWithDecoding(
   file: InputFile,
   decoding: FileDecoding,
   query: Query,

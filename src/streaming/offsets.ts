@@ -59,7 +59,7 @@ export class OffsetFilter implements StreamSource {
 
     const isNew = this.#committed === undefined || offset > this.#committed;
     if (isNew) {
-      this.#redelivery?.noteMove(later(this.#committed, this.#last), offset);
+      this.#redelivery?.recordGap(later(this.#committed, this.#last), offset);
     } else {
       this.#redelivery?.checkDuplicate(offset);
       this.duplicates++;

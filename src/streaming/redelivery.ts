@@ -7,10 +7,10 @@ const GAPS_KEPT = 100;
 /** How a row's offset compares with that of the row before it. */
 export type Step = 'forward' | 'same' | 'back';
 
-/** The offsets that lie between two others. With no `after`, all that are below `before`. */
+/** The offsets that lie between two others. With no `from`, all that are below `to`. */
 interface Gap {
-  readonly after: bigint | undefined;
-  readonly before: bigint;
+  readonly from: bigint | undefined;
+  readonly to: bigint;
 }
 
 /**
@@ -45,21 +45,19 @@ export class Redelivery {
     );
   }
 
-  /** Records that the stream went from offset `after` to `before`, with no row between them. */
-  noteMove(after: bigint | undefined, before: bigint): void {
-    if (after !== undefined && before - after <= 1n) return;
-    if (this.#gaps.push({ after, before }) > GAPS_KEPT) this.#gaps.shift();
+  /** Records that the stream went from offset `from` to `to`, with no row between them. */
+  recordGap(from: bigint | undefined, to: bigint): void {
+    if (from !== undefined && to - from <= 1n) return;
+    if (this.#gaps.push({ from, to }) > GAPS_KEPT) this.#gaps.shift();
   }
 
   /** Fails if the stream skipped this offset, since its row is then no duplicate: it was never written. */
   checkDuplicate(offset: bigint): void {
-    const gap = this.#gaps.find(
-      ({ after, before }) => offset < before && (after === undefined || offset > after),
-    );
+    const gap = this.#gaps.find(({ from, to }) => offset < to && (from === undefined || offset > from));
     if (!gap) return;
     throw new LakesinkError(
       'INVALID_DATA',
-      `Offset ${offset} of stream ${quote(this.#stream)} came for the first time after ${gap.before}, and would be ` +
+      `Offset ${offset} of stream ${quote(this.#stream)} came for the first time after ${gap.to}, and would be ` +
         'dropped as a duplicate. Sort the rows, or give each partition of the source a stream of its own.',
     );
   }

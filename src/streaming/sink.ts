@@ -11,8 +11,8 @@ import {
   WRITE_RULES,
   type WriteOptions,
 } from '../operations/options.ts';
-import type { Forecast, LoadedWrite } from '../operations/write.ts';
-import { loadWrite } from '../operations/write.ts';
+import type { ExpectedState, PreparedWrite } from '../operations/write.ts';
+import { prepareWrite } from '../operations/write.ts';
 import { sizeOfValue } from '../schema/nested.ts';
 import type { TableRef } from '../table/open.ts';
 import { OffsetFilter } from './offsets.ts';
@@ -62,7 +62,7 @@ const EVERY_RULES: Rules<CommitEvery> = {
 /** The job that is taking rows. */
 interface OpenJob {
   readonly channel: RowChannel;
-  readonly loaded: Promise<LoadedWrite>;
+  readonly loaded: Promise<PreparedWrite>;
   readonly timer: NodeJS.Timeout;
 }
 
@@ -83,7 +83,7 @@ export class Sink extends Writable {
   #rows = 0;
   #bytes = 0;
   /** The table as the jobs that have yet to commit will leave it. */
-  #forecast: Forecast | undefined;
+  #expected: ExpectedState | undefined;
   /** The one job that may be committing while the next takes rows. */
   #committing: Promise<void> = Promise.resolve();
 
@@ -183,7 +183,9 @@ export class Sink extends Writable {
   #begin(): OpenJob {
     const channel = new RowChannel(this.#copier);
     const source = new OffsetFilter(channel.open, this.#options.offsets, this.#redelivery);
-    const loaded = loadWrite(this.#ref, source, this.#options, this.#forecast).finally(() => source.close());
+    const loaded = prepareWrite(this.#ref, source, this.#options, this.#expected).finally(() =>
+      source.close(),
+    );
     loaded.catch((error) => this.destroy(error));
 
     const timer = setTimeout(() => {
@@ -201,8 +203,8 @@ export class Sink extends Writable {
     clearTimeout(timer);
     channel.end();
     const job = await loaded;
-    const { forecast } = job;
-    this.#forecast = forecast;
+    const { expected } = job;
+    this.#expected = expected;
     this.#open = undefined;
     this.#rows = 0;
     this.#bytes = 0;
@@ -214,7 +216,7 @@ export class Sink extends Writable {
       throw error;
     }
     this.#committing = job.commit().then((result) => {
-      if (this.#forecast === forecast) this.#forecast = undefined;
+      if (this.#expected === expected) this.#expected = undefined;
       this.emit('commit', result);
     });
     this.#committing.catch((error) => this.destroy(error));

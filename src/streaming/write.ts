@@ -3,7 +3,7 @@ import { LakesinkError, messageOf, quote } from '../core/error.ts';
 import type { WriteResult } from '../operations/job.ts';
 import type { WriteOptions } from '../operations/options.ts';
 import { checkWriteOptions } from '../operations/options.ts';
-import { loadWrite } from '../operations/write.ts';
+import { prepareWrite } from '../operations/write.ts';
 import { inCallOrder } from '../table/call-order.ts';
 import type { TableRef } from '../table/open.ts';
 import { OffsetConflict } from '../table/rules.ts';
@@ -27,7 +27,7 @@ export async function write(
 
   async function attempt(number = 1): Promise<WriteResult> {
     try {
-      return await (await loadWrite(ref, source, options)).commit();
+      return await (await prepareWrite(ref, source, options)).commit();
     } catch (error) {
       if (error instanceof OffsetConflict && canRepeat && number < OFFSET_ATTEMPTS)
         return attempt(number + 1);

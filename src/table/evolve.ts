@@ -17,7 +17,7 @@ import type { Intent } from './table.ts';
 /** What a job may do to the stored columns: add none, add some, or put its own in their place. */
 export type SchemaPolicy = 'keep' | 'merge' | 'replace';
 
-/** What holds, what was asked, and how far the one may give way to the other. */
+/** A table's stored metadata, the user's options, and which schema changes the job may make. */
 export interface Evolution {
   /** For messages. */
   readonly url: string;
@@ -54,7 +54,7 @@ export function columnRules({ current, spec, policy }: Evolution): ColumnRules {
 
 /**
  * The metadata of the files that a job writes from this source. It is pure, and throws if the job does not suit
- * the table. With no rows and no full schema the result has no columns, and then binds no later job.
+ * the table. With no rows and no full schema the result has no columns, and later jobs may use any schema.
  */
 export function evolveMetadata(
   evolution: Evolution,
@@ -109,13 +109,12 @@ export function metadataAfterCommit(
 ): TableMetadata {
   const policy = policyOf(intent);
   if (!current) return own;
-  if (intent.mode === 'compact') return current;
 
   // Emptying a table says nothing new about its columns, so they stay unless its layout changes.
   const hasNoColumns = own.columns.length === 0;
   if (policy === 'replace') return hasNoColumns && hasSameLayout(own, current) ? current : own;
   if (current.columns.length === 0) return own;
-  if (hasNoColumns) return current;
+  if (hasNoColumns || intent.mode === 'compact') return current;
 
   checkSameLayout(own, current, url);
   const spec = { ...EMPTY_SPEC, types: typesByName(allColumns(own)) };

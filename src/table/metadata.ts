@@ -1,10 +1,10 @@
+import type { Compression, CsvOptions, FileFormat, FormatName } from '../formats/options.ts';
 import type { BucketSpec } from '../partition/buckets.ts';
 import type { PartitionColumn } from '../partition/values.ts';
-import { parseType, typeName } from '../schema/types.ts';
-import type { Compression, CsvOptions, FileFormat, FormatName } from '../formats/options.ts';
 import type { DataType, Field, Schema } from '../schema/types.ts';
+import { parseType, typeName } from '../schema/types.ts';
 
-/** What holds: all that a table's files have in common. It is stored with each commit. */
+/** All that a table's files have in common. It is stored with each commit. */
 export interface TableMetadata {
   readonly format: FileFormat;
   /** The columns inside the files, in order. Empty if no write has yet had rows or a full schema. */
@@ -17,7 +17,7 @@ export interface TableMetadata {
 /** A partition column whose type is not known yet. */
 export type PartitionSpec = Omit<PartitionColumn, 'type'>;
 
-/** What was asked: the options that the user gave for a table's files. Those left out follow the table. */
+/** The options that the user gave for a table's files. Those left out follow the table. */
 export interface TableSpec {
   readonly format?: FormatName;
   readonly compression?: Compression;

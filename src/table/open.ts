@@ -1,3 +1,4 @@
+import { ignore, untilAborted } from '../core/async.ts';
 import type { Location } from '../core/location.ts';
 import type { Identity } from '../locate/locate.ts';
 import { inCallOrder, untilLaneIsEmpty } from './call-order.ts';
@@ -35,8 +36,9 @@ export async function openTable(ref: TableRef): Promise<Table> {
  * for the answer: if a later read or commit of this process ran first, the job would seem to have begun after it.
  */
 export function readBaseVersion(ref: TableRef, signal?: AbortSignal): Promise<TableVersion> {
-  return inCallOrder(ref.identify(), VERSION_LANE, signal, async () => {
-    const { version, tableId } = await (await chooseProtocol(ref)).state();
-    return { version, tableId };
-  });
+  const state = chooseProtocol(ref).then((table) => table.state());
+  // The look-up has begun already, so it waits for no other. Its place in the lane only makes later calls wait.
+  state.catch(ignore);
+  inCallOrder(ref.identify(), VERSION_LANE, undefined, () => untilAborted(state, signal)).catch(ignore);
+  return untilAborted(state, signal).then(({ version, tableId }) => ({ version, tableId }));
 }

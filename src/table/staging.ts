@@ -13,7 +13,7 @@ import {
 import type { PartitionValues } from '../partition/values.ts';
 import { OWN_FOLDER, parsePartName, partName } from './file-names.ts';
 import type { TableMetadata } from './metadata.ts';
-import type { FileSlot, Intent, PendingFile, StagedDataFile, Staging } from './table.ts';
+import type { FilePlacement, Intent, PendingFile, StagedDataFile, Staging } from './table.ts';
 
 /** Stands for a data file's name. The longest, with a bucket and `.snappy.parquet`, has a few characters fewer. */
 const LONGEST_FILE_NAME = 'x'.repeat(80);
@@ -34,6 +34,7 @@ export function inStore(root: Location, { temp, path, size, ticket }: StagedData
 /** Stages files in the job's own folder, bound for the `name=value` folders and the names that Spark would give them. */
 export class FolderStaging implements Staging {
   readonly uploadBuffer: number;
+  readonly keepsStatistics: boolean = false;
   readonly #root: Location;
   readonly #intent: Intent;
   /** Several attempts at one task may stage files at the same time. */
@@ -66,11 +67,13 @@ export class FolderStaging implements Staging {
     return undefined;
   }
 
-  createFile({ format, partitions }: TableMetadata, slot: FileSlot): PendingFile {
+  createFile({ format, partitions }: TableMetadata, slot: FilePlacement): PendingFile {
     const root = this.#root;
     const { jobId, dryRun } = this.#intent;
-    const { partition, bucket, beside } = slot;
-    const folders = beside ? [parentOf(beside.path)] : foldersOfValues(partitions, partition).map(folderName);
+    const { partition, bucket, sameFolderAs } = slot;
+    const folders = sameFolderAs
+      ? [parentOf(sameFolderAs.path)]
+      : foldersOfValues(partitions, partition).map(folderName);
     const path = joinPath(...folders, partName({ ...slot, job: jobId }, format));
     const temp = joinPath(jobFolder(root, jobId), `_${this.#attempt}-${this.#fileCount++}.tmp`);
     const file = dryRun ? countingFile() : root.storage.stage(temp, joinPath(root.path, path));

@@ -100,7 +100,7 @@ export interface Intent {
 }
 
 /** What `Table.begin` found. */
-export interface Opening {
+export interface BeginResult {
   readonly transaction: Transaction;
   readonly state: TableState;
   /** If this is set, the job is over and the transaction needs no further call. */
@@ -129,7 +129,7 @@ export interface OffsetMove {
 export interface Change {
   readonly add: readonly StagedDataFile[];
   readonly remove?: Removal;
-  /** What the added files are like. The table merges this with its metadata as that is at the commit. */
+  /** The format, schema and partitioning of the added files. The table merges this with its metadata as that is at the commit. */
   readonly metadata: TableMetadata;
   readonly offset?: OffsetMove;
   /** Leaves the idempotency key unused, so that a corrected input can land under it. */
@@ -146,13 +146,13 @@ export interface Outcome {
   readonly warnings: string[];
 }
 
-/** Which of a job's files a new one is. */
-export interface FileSlot {
+/** A new file's partition, task, bucket and number. */
+export interface FilePlacement {
   readonly partition: PartitionValues;
   readonly task: number;
   readonly bucket?: number;
   /** A file that the new one replaces. It goes in the same folder, however another tool spelt that. */
-  readonly beside?: DataFile;
+  readonly sameFolderAs?: DataFile;
   /** Counts the files of one task in one partition and bucket. */
   readonly sequence: number;
 }
@@ -168,13 +168,15 @@ export interface PendingFile {
 export interface Staging {
   /** The most bytes that one pending file holds in memory. */
   readonly uploadBuffer: number;
+  /** Whether the table records each file's statistics. If not, the writer does not gather them. */
+  readonly keepsStatistics: boolean;
   /** Why no file can be stored for these partition values, or nothing if one can. */
   checkPartition(metadata: TableMetadata, partition: PartitionValues): Problem | undefined;
-  createFile(metadata: TableMetadata, slot: FileSlot): PendingFile;
+  createFile(metadata: TableMetadata, slot: FilePlacement): PendingFile;
   discard(files: readonly StagedDataFile[]): Promise<void>;
 }
 
-/** One job's work on a table. It ends with `commit`, `skip` or `abort`. */
+/** One job's work on a table. It ends with `commit`, `finishPendingJob` or `abort`. */
 export interface Transaction {
   readonly root: Location;
   readonly staging: Staging;
@@ -183,12 +185,14 @@ export interface Transaction {
    * the code is `COMMIT_UNKNOWN`.
    */
   commit(change: Change): Promise<Outcome>;
-  /** Ends a job that found nothing to do. The table completes what an earlier run of it may have left unfinished. */
-  skip(): Promise<void>;
+  /** For a job that found nothing to do. It completes what an earlier run of the job may have left unfinished. */
+  finishPendingJob(): Promise<void>;
   /** Discards what the job staged. It is safe beside or after a commit of the same job, and removes nothing committed. */
   abort(): Promise<void>;
   /** Whether a distributed job has been committed or rolled back, so that files staged for it are of no use. */
   hasEnded(): Promise<boolean>;
+  /** Throws if the job may not replace these files with new ones. Call it before they are rewritten. */
+  checkRewrite(files: readonly DataFile[]): void;
   /** Checks a file that another machine reports to have staged. Gives nothing if it is not one of this job's. */
   acceptFile(file: StagedDataFile): StagedDataFile | undefined;
 }
@@ -245,7 +249,7 @@ export interface Table {
   /** It writes nothing, and waits for no writer. */
   snapshot(query?: SnapshotQuery): Promise<Snapshot>;
   /** Makes the checks that need no rows, so that a job that will fail or be skipped does not read its source. */
-  begin(intent: Intent): Promise<Opening>;
+  begin(intent: Intent): Promise<BeginResult>;
   /** The transaction of a distributed job that `begin` has accepted, perhaps on another machine. */
   resume(intent: Intent): Promise<Transaction>;
   /** Newest first. */

@@ -2,7 +2,7 @@ import type { Batch } from '../batch/batch.ts';
 import { ignore, mapInParallel } from '../core/async.ts';
 import type { Encoder } from '../formats/format.ts';
 import type { TableMetadata } from '../table/metadata.ts';
-import type { FileSlot, StagedDataFile, Staging } from '../table/table.ts';
+import type { FilePlacement, StagedDataFile, Staging } from '../table/table.ts';
 import { loadEncoder } from '../workers/encoder.ts';
 import { EncodingQueue } from './encoding-queue.ts';
 import { BlockPool, MemoryBudget } from './memory.ts';
@@ -14,7 +14,7 @@ export interface WriteLimits extends FileLimits {
 }
 
 /** The rows that share a file, until it is full. */
-export type Destination = Omit<FileSlot, 'sequence'>;
+export type Destination = Omit<FilePlacement, 'sequence'>;
 
 /** The table's metadata, with an encoder for its files. */
 export interface FileEncoding {
@@ -49,10 +49,10 @@ export class FileSet {
   readonly #budget: MemoryBudget;
   readonly #blocks: BlockPool;
   readonly #buffer = new PartitionBuffer();
-  readonly #encoding = new EncodingQueue(this.#buffer);
+  readonly #encodingQueue = new EncodingQueue(this.#buffer);
   readonly #outputs: Output[] = [];
   /** That of the latest batch. A text format's columns may widen from batch to batch. */
-  #files: FileEncoding | undefined;
+  #encoding: FileEncoding | undefined;
   /** A file's bytes for each byte of encoded rows, as last measured. */
   #ratio = 1;
   #isAborted = false;
@@ -74,13 +74,13 @@ export class FileSet {
 
   /** Sends each row to the output that `outputs` names. A row past the size limit goes to `tooLarge` instead. */
   async add(
-    files: FileEncoding,
+    encoding: FileEncoding,
     batch: Batch,
     outputs: Int32Array,
     tooLarge: (row: number) => void,
   ): Promise<void> {
-    this.#files = files;
-    await this.#encoding.add(files.encoder, batch, outputs, tooLarge);
+    this.#encoding = encoding;
+    await this.#encodingQueue.add(encoding.encoder, batch, outputs, tooLarge);
     if (this.#buffer.size < this.#budget.runBytes) return;
 
     await this.#draining;
@@ -92,7 +92,7 @@ export class FileSet {
 
   /** Writes every waiting row and closes every file. */
   async flush(onOutput?: () => void): Promise<void> {
-    await this.#encoding.receive();
+    await this.#encodingQueue.receive();
     await this.#draining;
     this.#buffer.sort();
     const unfinished = this.#outputs.filter((output) => output.queue.rows > 0 || output.file);
@@ -169,14 +169,14 @@ export class FileSet {
   }
 
   #beginFile(output: Output): PartFile {
-    const { metadata, encoder } = this.#files as FileEncoding;
+    const { metadata, encoder } = this.#encoding as FileEncoding;
     const file = this.#staging.createFile(metadata, { ...output.destination, sequence: output.sequence++ });
     return new PartFile(encoder.startFile(), file, this.#limits);
   }
 
   async #closeFile(output: Output): Promise<void> {
     if (!output.file) return;
-    const part = await output.file.close();
+    const part = await output.file.close(this.#staging.keepsStatistics);
     this.staged.push(part);
     this.stagedBytes += part.size;
     output.file = undefined;

@@ -49,9 +49,12 @@ export class PartFile {
     this.#encodedBytes += bytes.length;
   }
 
-  async close(): Promise<StagedDataFile> {
+  async close(withStatistics: boolean): Promise<StagedDataFile> {
     await this.#send(await this.#encoder.end());
-    return this.#file.close({ rows: this.rows, stats: this.#encoder.statistics?.() });
+    return this.#file.close({
+      rows: this.rows,
+      stats: withStatistics ? this.#encoder.statistics?.() : undefined,
+    });
   }
 
   abort(): Promise<void> {

@@ -85,7 +85,7 @@ export class Task {
     };
   }
 
-  /** What its files are like. */
+  /** The format, schema and partitioning of its files. */
   get metadata(): TableMetadata {
     if (this.#encoding && this.rows > 0) return this.#encoding.metadata;
     return evolveMetadata(this.#settings.evolution, { schema: this.#sourceSchema, hasRows: false });
@@ -95,7 +95,7 @@ export class Task {
     return this.#deadLetters?.count ?? 0;
   }
 
-  /** What is allowed, but is more likely a mistake than not. */
+  /** Warnings about likely mistakes. */
   get warnings(): string[] {
     const { firstReason } = this.#deadLetters ?? {};
     if (this.rows === 0) return firstReason ? [`Every row was rejected. ${firstReason}`] : [];
@@ -199,7 +199,9 @@ export class Task {
  */
 function canChangeInMidFile(layout: FileLayout, column: Field | undefined): boolean {
   const format = layout.format.name;
-  return column ? format !== 'parquet' && !routingColumns(layout).includes(column.name) : format === 'json';
+  return column
+    ? (format === 'csv' || format === 'json') && !routingColumns(layout).includes(column.name)
+    : format === 'json';
 }
 
 /** A time rule says that its source is a time, so there, and only there, JavaScript strings are read as ISO text. */

@@ -153,3 +153,23 @@ describe('a read of other partitions', () => {
     }),
   );
 });
+
+test(
+  'each of many overwrites reads its base version at once, and can be cancelled meanwhile',
+  scripted(async ({ machine, healthy, world }) => {
+    await healthy.write('a/1');
+    const slow = machine();
+    slow.on(request('list', 'journal'), { before: MINUTE });
+
+    const stuck = slow.dataset().writer({ replaceWhere: { k: 'b' } });
+    const writer = slow.dataset().writer(REPLACE_A);
+    await world.sleep(SECOND);
+    await healthy.write('a/2');
+
+    const start = world.now;
+    await stuck.abort();
+    expect(world.now).toBe(start);
+    await writer.write(rows('a/3'));
+    await expect(writer.commit()).rejects.toMatchObject({ code: 'CONFLICT' });
+  }),
+);

@@ -126,3 +126,22 @@ test('a bucketed folder with no journal stays bucketed', async () => {
 test('a missing dataset is not found', async () => {
   await expectFailure(fresh().compact(), 'NOT_FOUND');
 });
+
+test("one partition of another tool's folder is compacted under the metadata of the whole folder", async () => {
+  const url = tempFolder();
+  await dataset(url, { format: 'csv' }).write([]);
+  for (const [path, id] of [
+    ['k=a/part-0.csv', 1],
+    ['k=a/part-1.csv', 2],
+    ['k=b/part-0.csv', 3],
+  ]) {
+    await fs.put(`${url}/${path}`, `id\n${id}\n`);
+  }
+
+  expect(await dataset(`${url}/k=a`).compact()).toMatchObject({ rows: 2 });
+  expect(await rowsById(dataset(url))).toEqual([
+    { id: 1, k: 'a' },
+    { id: 2, k: 'a' },
+    { id: 3, k: 'b' },
+  ]);
+});

@@ -7,7 +7,6 @@ import { checkOptions, invalidOption, OBJECT, oneOf, type Rules, required } from
 import { CSV_RULES, type CsvOptions, type FormatName } from '../../formats/options.ts';
 import { openSavedText } from '../../ingest/index.ts';
 import { declaredTypes, withDeclared } from '../../scan/declared-types.ts';
-import { scanLoneFile } from '../../scan/single-file.ts';
 import { type Row as AnyRow, isRecord } from '../../schema/datum.ts';
 import { sizeOfValue } from '../../schema/nested.ts';
 import { type Schema, STRING } from '../../schema/types.ts';
@@ -15,6 +14,7 @@ import { fileInMemory } from '../../table/open-file.ts';
 import { DataFrame } from './data-frame.ts';
 import { derivePlan, type FramePlan, mapBatches } from './plan.ts';
 import { PARTITION_COUNT, partitionByIndex } from './transform.ts';
+import { scanStandaloneFile } from '../../scan/single-file.ts';
 
 /** Options for a frame of objects or tuples. */
 export interface FrameOptions {
@@ -160,7 +160,7 @@ function bytesPlan(input: unknown, name: FormatName, csv: CsvOptions): FramePlan
   if (input instanceof Uint8Array) {
     const file = fileInMemory(INPUT_NAME, input);
     const source: BatchSource = {
-      scan: (request) => scanLoneFile(file, name, csv, {}, request),
+      scan: (request) => scanStandaloneFile(file, name, csv, {}, request),
       close: async () => {},
     };
     return { open: () => source, partitionCount, size: async () => file.size };

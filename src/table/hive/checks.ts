@@ -27,10 +27,14 @@ import { outcomeOf, tableState } from './state.ts';
 import { VersionView } from './view.ts';
 
 /** Why a job has nothing to publish: another call has committed it, or it is to be skipped. */
-export type NoWork = 'committed' | SkipReason;
+export type ReasonNotToPublish = 'committed' | SkipReason;
 
 /** The metadata that the table has after the change, or why there is nothing to publish. Throws on a conflict. */
-export async function checkChange(job: HiveJob, change: Change, head: Head): Promise<TableMetadata | NoWork> {
+export async function checkChange(
+  job: HiveJob,
+  change: Change,
+  head: Head,
+): Promise<TableMetadata | ReasonNotToPublish> {
   const { url } = job.root;
   if (await isCommitted(job, head)) return 'committed';
   const skipped = await findSkipReason(job, head);

@@ -9,7 +9,7 @@ import { slices } from './requests.ts';
 /** A table's folder, and a function to call after each request, which keeps the commit lease alive. */
 export interface Cleanup {
   readonly root: Location;
-  readonly progress?: () => void;
+  readonly keepAlive?: () => void;
 }
 
 const FOLDERS_AT_ONCE = 16;
@@ -20,17 +20,17 @@ async function listTemps(root: Location, job: string): Promise<string[]> {
   return entries.map(({ path }) => path).filter((path) => path !== planPath(root, job));
 }
 
-export async function discard({ root, progress }: Cleanup, temps: readonly string[]): Promise<void> {
+export async function discard({ root, keepAlive }: Cleanup, temps: readonly string[]): Promise<void> {
   for (const slice of slices(temps)) {
     await root.storage.discard(slice);
-    progress?.();
+    keepAlive?.();
   }
 }
 
-export async function remove({ root, progress }: Cleanup, paths: readonly string[]): Promise<void> {
+export async function remove({ root, keepAlive }: Cleanup, paths: readonly string[]): Promise<void> {
   for (const slice of slices(paths)) {
     await root.storage.remove(slice);
-    progress?.();
+    keepAlive?.();
   }
 }
 
@@ -63,7 +63,7 @@ export async function removeDataFiles(
   paths: readonly string[],
   kept: readonly string[] = [],
 ): Promise<void> {
-  const { root, progress } = cleanup;
+  const { root, keepAlive } = cleanup;
   await remove(
     cleanup,
     paths.map((path) => joinPath(root.path, path)),
@@ -79,7 +79,7 @@ export async function removeDataFiles(
   for (const level of byDepth.reverse()) {
     await mapInParallel(level, FOLDERS_AT_ONCE, async (folder) => {
       await root.storage.removeFolder(joinPath(root.path, folder));
-      progress?.();
+      keepAlive?.();
     });
   }
 }

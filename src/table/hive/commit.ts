@@ -11,7 +11,7 @@ import { inStore } from '../staging.ts';
 import type { Change, Outcome } from '../table.ts';
 import type { ChangeLog } from './changes.ts';
 import { archiveIfLong, logChanges, sweepChanges } from './changes.ts';
-import type { NoWork } from './checks.ts';
+import type { ReasonNotToPublish } from './checks.ts';
 import { checkChange, previewPlan, rolledBack } from './checks.ts';
 import { discardTemps, removeDataFiles } from './cleanup.ts';
 import type { Published } from './finish.ts';
@@ -43,11 +43,11 @@ export async function commitChange(
   if (lease.head.number === 0) await refuseNesting(job.root, job.signal);
 
   const lastWrite = lease.head.writtenAt;
-  const noWork = await takeLease(lease, job, change);
-  if (noWork) {
-    const warnings = noWork === 'committed' ? await finishCommitted(lease, job) : [];
+  const reason = await takeLease(lease, job, change);
+  if (reason) {
+    const warnings = reason === 'committed' ? await finishCommitted(lease, job) : [];
     await bestEffort(discard());
-    return { ...outcomeOfNoWork(job, lease.head, noWork), warnings };
+    return { ...outcomeWithoutPublishing(job, lease.head, reason), warnings };
   }
 
   let plan: Plan;
@@ -72,14 +72,14 @@ export function dryRunChange(job: HiveJob, change: Change): Promise<Outcome> {
   return restartIfChanged(job.signal, async () => {
     const head = await new Journal(job.root).head();
     const checked = await checkChange(job, change, head);
-    if (typeof checked === 'string') return outcomeOfNoWork(job, head, checked);
+    if (typeof checked === 'string') return outcomeWithoutPublishing(job, head, checked);
 
     const { removes } = await previewPlan(job, change, head);
     return { status: 'dry-run', version: head.version, replaced: removes, warnings: [] };
   });
 }
 
-function outcomeOfNoWork({ jobId }: HiveJob, head: Head, reason: NoWork): Outcome {
+function outcomeWithoutPublishing({ jobId }: HiveJob, head: Head, reason: ReasonNotToPublish): Outcome {
   const nothing = { replaced: [], warnings: [] };
   return reason === 'committed'
     ? { status: 'committed', version: versionOf(head, jobId), ...nothing }
@@ -87,11 +87,15 @@ function outcomeOfNoWork({ jobId }: HiveJob, head: Head, reason: NoWork): Outcom
 }
 
 /** Waits for an idle head, checks the change against it, and advances to `publishing`, unless there is no work. */
-async function takeLease(lease: Lease, job: HiveJob, change: Change): Promise<NoWork | undefined> {
+async function takeLease(
+  lease: Lease,
+  job: HiveJob,
+  change: Change,
+): Promise<ReasonNotToPublish | undefined> {
   const waiter = new LeaseWaiter(lease, job.signal);
   let { base } = job;
 
-  async function checkWhenIdle(): Promise<TableMetadata | NoWork> {
+  async function checkWhenIdle(): Promise<TableMetadata | ReasonNotToPublish> {
     await waiter.waitWhile(() => outcomeOf(lease.head, job.jobId) !== 'committed');
     const { head } = lease;
     const checked = await checkChange({ ...job, base }, change, head);
@@ -158,13 +162,13 @@ async function publish(
   function checkStillPublishing(): void {
     job.signal?.throwIfAborted();
     if (lease.owned?.phase !== 'publishing') throw rolledBack(job);
-    lease.progress();
+    lease.keepAlive();
   }
 
   checkStillPublishing();
   let plan: Plan;
   try {
-    const listing = await listReplaced(job, change, lease.progress);
+    const listing = await listReplaced(job, change, lease.keepAlive);
     plan = draftPlan(job, change, listing, new VersionView(lease.journal, lease.head));
   } catch (error) {
     // If the job was taken over meanwhile, the listing showed later jobs' files, and the refusal is mistaken.
@@ -196,7 +200,7 @@ async function publish(
 
 async function passCommitPoint(lease: Lease, job: HiveJob, plan: Plan, changes: ChangeLog): Promise<void> {
   try {
-    await lease.leave('publishing', (head, owned) =>
+    await lease.advanceFrom('publishing', (head, owned) =>
       committed(head, owned, plan.removes.length > 0, changes),
     );
   } catch (error) {
@@ -211,7 +215,7 @@ async function passCommitPoint(lease: Lease, job: HiveJob, plan: Plan, changes: 
 /** Only for a job that can no longer commit. Whatever fails here, the next write or `repair` does. */
 async function abort(lease: Lease, job: HiveJob, { add }: Change): Promise<void> {
   async function rollBackUnderLease(): Promise<boolean> {
-    await lease.leave('publishing', aborted);
+    await lease.advanceFrom('publishing', aborted);
     if (!lease.owned) return false;
     await finishOrRollBack(lease);
     return true;

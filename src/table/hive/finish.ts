@@ -20,12 +20,12 @@ export async function finishOrRollBack(lease: Lease, published?: Published): Pro
   const { owned, root } = lease;
   if (!owned) return;
 
-  lease.progress();
+  lease.keepAlive();
   const swept = await sweepAgain(lease);
   await retryStep(() =>
     owned.phase === 'committed' ? finish(lease, owned, published?.plan) : undo(lease, owned),
   );
-  await lease.leave(owned.phase, (head) => idle(head, head.writtenAt, swept));
+  await lease.advanceFrom(owned.phase, (head) => idle(head, head.writtenAt, swept));
 
   // If the job is still pending, another call has taken it over. That call and readers still need its plan.
   if (lease.head.pending?.job === owned.job) return;

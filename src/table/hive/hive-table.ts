@@ -1,9 +1,9 @@
 import type { Location } from '../../core/location.ts';
 import type { TableSpec } from '../metadata.ts';
 import type {
+  BeginResult,
   HistoryEntry,
   Intent,
-  Opening,
   RepairOptions,
   RepairReport,
   Snapshot,
@@ -40,7 +40,7 @@ export class HiveTable implements Table {
     return takeSnapshot(this.location, this.#spec, query);
   }
 
-  async begin(intent: Intent): Promise<Opening> {
+  async begin(intent: Intent): Promise<BeginResult> {
     // A compaction may be asked of one partition folder. Any other job there is refused.
     const root = intent.mode === 'compact' ? await findRoot(this.location) : this.location;
     return new HiveTransaction({ ...intent, root, takeoverAfter: this.#takeoverAfter }).open();

@@ -30,7 +30,7 @@ import { findRoot } from './root.ts';
 import type { ListedVersion } from './view.ts';
 import { listVersion } from './view.ts';
 
-/** The types that the values of a folder may lease out to have. */
+/** The types that the values of a folder may turn out to have. */
 const INFERABLE = [STRING, LONG, DOUBLE, BOOLEAN, DATE, TIMESTAMP];
 
 type Branch = readonly PartitionFolder[];
@@ -64,7 +64,7 @@ export class PartitionInference {
   /** Infers the partition columns from the listing, and then filters the files by them exactly. */
   async select({
     root,
-    above,
+    partitionDepth,
     files: listed,
   }: ListedVersion): Promise<Pick<Snapshot, 'partitions' | 'files' | 'undescribed'>> {
     const found = listed.length === 0 && this.#branches.length > 0 ? await this.#findAnyFiles() : listed;
@@ -76,11 +76,11 @@ export class PartitionInference {
     const columns = await this.#columnNames(root, found, names);
     const branches = [...this.#branches, ...found.map((file) => file.folders)];
     const partitions = await Promise.all(
-      columns.slice(above).map((name, index) => {
-        const folders = branches.map((branch) => branch.at(above + index));
+      columns.slice(partitionDepth).map((name, index) => {
+        const folders = branches.map((branch) => branch.at(partitionDepth + index));
         return this.#inferColumn(
           name,
-          folders.filter((folder) => folder?.name === names[above + index]),
+          folders.filter((folder) => folder?.name === names[partitionDepth + index]),
         );
       }),
     );

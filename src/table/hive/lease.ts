@@ -64,7 +64,7 @@ export class Lease {
   }
 
   /** Moves our job out of `phase`, unless it is taken over. Retries if our own delayed heartbeat took the number. */
-  leave(phase: PendingJob['phase'], next: (head: Head, owned: PendingJob) => State): Promise<void> {
+  advanceFrom(phase: PendingJob['phase'], next: (head: Head, owned: PendingJob) => State): Promise<void> {
     return this.#inOrder(async () => {
       for (let owned = this.owned; owned?.phase === phase; owned = this.owned) {
         const state = next(this.#head, owned);
@@ -74,7 +74,7 @@ export class Lease {
   }
 
   /** Call it when a request has ended. Only that schedules a heartbeat, so the lease of an owner that hangs lapses. */
-  readonly progress = (): void => {
+  readonly keepAlive = (): void => {
     if (this.#heartbeat !== undefined || !this.owned) return;
 
     const interval = this.takeoverAfter / 3;

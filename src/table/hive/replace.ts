@@ -35,7 +35,10 @@ export async function listReplaced(
   if ('paths' in remove) return listExactly(root, remove.paths, onPage);
 
   const isReplaced = replacedPartitions(change) as PartitionFilter;
+  // A partition that is named by its values does not include further `name=value` folders inside it.
+  const maxDepth = 'partitions' in remove ? metadata.partitions.length : Number.POSITIVE_INFINITY;
   const filter: BranchFilter = (folders) =>
+    folders.length <= maxDepth &&
     folders.every(({ name }, depth) => name === (metadata.partitions.at(depth)?.name ?? name)) &&
     isReplaced(valuesOfFolders(folders));
   const listing = await listDataFiles(root, { filter, signal, onPage });
@@ -50,7 +53,7 @@ export async function listReplaced(
 /** Throws if the job must not replace what was listed. */
 export function draftPlan(job: HiveJob, change: Change, listing: Listing, view: VersionView): Plan {
   const others = listing.files.filter(({ path }) => !nameOf(path).includes(job.jobId));
-  const replaced = others.filter(view.shows);
+  const replaced = others.filter(view.isVisible);
   refuseUnexpectedFiles(job.root, { ...listing, files: replaced });
   checkNotEmptying(job.root.url, job, change, replaced);
 
@@ -58,7 +61,7 @@ export function draftPlan(job: HiveJob, change: Change, listing: Listing, view: 
     adds: change.add.map(({ path }) => path),
     removes: replaced.map(({ path, size }) => ({ path, bytes: size })),
     litter: [
-      ...others.filter((file) => !view.shows(file)).map(({ path }) => path),
+      ...others.filter((file) => !view.isVisible(file)).map(({ path }) => path),
       ...replaced.map(({ path }) => checksumOf(path)).filter((path) => listing.hidden.has(path)),
     ],
   };

@@ -27,7 +27,7 @@ export async function takeSnapshot(
     return declared ? branchFilter(where, declared) : inference.branchFilter();
   });
 
-  const { root, above, files } = listed;
+  const { root, partitionDepth, files } = listed;
   const declared = withDeclaredTypes(listed.metadata, spec.types);
   if (!declared) return { ...listed, ...(await inference.select(listed)) };
 
@@ -37,7 +37,7 @@ export async function takeSnapshot(
     declared.partitions.map(({ name }) => name),
   );
   checkFormat(root, files, declared.format.name);
-  return { ...listed, partitions: declared.partitions.slice(above) };
+  return { ...listed, partitions: declared.partitions.slice(partitionDepth) };
 }
 
 /** With no filter the whole tree is listed at once, which takes fewer requests than a walk that prunes nothing. */

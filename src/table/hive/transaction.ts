@@ -3,7 +3,15 @@ import type { Location } from '../../core/location.ts';
 import { invalidOption } from '../../core/options.ts';
 import { restartIfChanged } from '../rules.ts';
 import { FolderStaging, jobFolder, jobsFolder } from '../staging.ts';
-import type { Change, Opening, Outcome, SkipReason, StagedDataFile, Transaction } from '../table.ts';
+import type {
+  BeginResult,
+  Change,
+  DataFile,
+  Outcome,
+  SkipReason,
+  StagedDataFile,
+  Transaction,
+} from '../table.ts';
 import { findSkipReason, isKeyUsed } from './checks.ts';
 import { discardTemps } from './cleanup.ts';
 import { commitChange, dryRunChange } from './commit.ts';
@@ -11,7 +19,7 @@ import type { Head } from './journal.ts';
 import { Journal } from './journal.ts';
 import { Lease } from './lease.ts';
 import { LeaseWaiter } from './lease-waiter.ts';
-import { listDataFiles } from './listing.ts';
+import { listDataFiles, listedFile } from './listing.ts';
 import { journalFolder, ownFolder } from './paths.ts';
 import type { HiveJob } from './replace.ts';
 import { refuseUnexpectedFiles } from './replace.ts';
@@ -36,7 +44,7 @@ export class HiveTransaction implements Transaction {
   }
 
   /** See `Table.begin`. */
-  async open(): Promise<Opening> {
+  async open(): Promise<BeginResult> {
     const { root, signal, mode } = this.#job;
     signal?.throwIfAborted();
     // A compaction only reads here. Its snapshot refuses another kind of table, and its commit checks the nesting.
@@ -54,9 +62,9 @@ export class HiveTransaction implements Transaction {
   }
 
   /** A rerun that finds its work done commits nothing, so it must finish the job that died after its commit point. */
-  async skip(): Promise<void> {
+  async finishPendingJob(): Promise<void> {
     const job = this.#job;
-    if (job.dryRun || !this.#knownHead?.pending) return;
+    if (job.dryRun) return;
     await Lease.run({ ...job, known: this.#knownHead }, (lease) =>
       new LeaseWaiter(lease, job.signal).untilJobEnds(),
     );
@@ -82,17 +90,23 @@ export class HiveTransaction implements Transaction {
     return outcomeOf(head, jobId) !== undefined || isKeyUsed(root, head, jobId);
   }
 
+  checkRewrite(files: readonly DataFile[]): void {
+    const listed = files.map(({ path, size }) => listedFile(path, size));
+    refuseUnexpectedFiles(this.root, { files: listed, hidden: new Set(), links: [] });
+  }
+
   acceptFile(file: StagedDataFile): StagedDataFile | undefined {
     return this.staging.accept(file);
   }
 
-  async #inspect(): Promise<Opening> {
+  async #inspect(): Promise<BeginResult> {
     const { root, signal, mode } = this.#job;
     const journal = new Journal(root);
     const head = await journal.head();
     const state = tableState(head);
     this.#knownHead = head;
-    if (mode === 'compact') return { transaction: this, state, hasUndescribedFiles: !state.metadata };
+    if (mode === 'compact')
+      return { transaction: this, state, hasUndescribedFiles: !state.metadata?.columns.length };
     if (head.number === 0) await this.#checkNewRoot();
 
     const skipped = await this.#findSkipReason(head);
@@ -103,7 +117,7 @@ export class HiveTransaction implements Transaction {
 
     // If the pending job has moved an offset, this one may find that all its rows are duplicates.
     const hasMovedOffset = head.pending?.phase === 'committed' && head.pending.offsets !== undefined;
-    if (skipped || hasMovedOffset) await this.skip();
+    if ((skipped && head.pending) || hasMovedOffset) await this.finishPendingJob();
     return { transaction: this, state, skipped, hasUndescribedFiles };
   }
 
@@ -111,7 +125,8 @@ export class HiveTransaction implements Transaction {
     try {
       return await findSkipReason(this.#job, head);
     } catch (error) {
-      if (hasCode(error, 'ALREADY_EXISTS') && head.pending?.phase === 'committed') await this.skip();
+      if (hasCode(error, 'ALREADY_EXISTS') && head.pending?.phase === 'committed')
+        await this.finishPendingJob();
       throw error;
     }
   }

@@ -43,7 +43,7 @@ export class VersionView {
   }
 
   /** The answer is final for a listing that `watch` ran, or while the caller holds the commit lease. */
-  readonly shows = ({ path }: DataFile): boolean => {
+  readonly isVisible = ({ path }: DataFile): boolean => {
     const job = parsePartName(nameOf(path))?.job;
     return !this.#replaced.has(path) && !(job !== undefined && this.#hiddenJobs.has(job));
   };
@@ -65,8 +65,8 @@ export class VersionView {
   }
 
   async hasData(): Promise<boolean> {
-    const file = await this.watch(() => findDataFile(this.#journal.root, this.shows));
-    if (file && !this.shows(file)) throw this.#changed();
+    const file = await this.watch(() => findDataFile(this.#journal.root, this.isVisible));
+    if (file && !this.isVisible(file)) throw this.#changed();
     return file !== undefined;
   }
 
@@ -133,7 +133,7 @@ function datasetChanged(url: string): LakesinkError {
 /** The files of one committed version, before their paths are checked against the partition columns. */
 export interface ListedVersion extends Pick<Snapshot, 'version' | 'root' | 'exists' | 'metadata'> {
   /** How many partition folders lie between the root and the folder that was listed. */
-  readonly above: number;
+  readonly partitionDepth: number;
   readonly files: ListedFile[];
 }
 
@@ -159,13 +159,20 @@ export function listVersion(
       !filter || !metadata?.columns.length || filter(parseFolders(changed));
     const view = new VersionView(journal, head, (changed) => overlap(changed, from) && matches(changed));
     const listing = await view.watch(() => listDataFiles(root, { from, filter, signal }));
-    const files = listing.files.filter(view.shows);
+    const files = listing.files.filter(view.isVisible);
 
     // The first job of a dataset above this folder may have begun meanwhile.
     if (head.number === 0 && (await findRoot(folder)).path !== root.path) throw datasetChanged(folder.url);
 
     const exists = files.length > 0 || (await existsWithoutFiles(folder, journal, head));
-    return { version: head.version, root, above: parseFolders(from).length, metadata, files, exists };
+    return {
+      version: head.version,
+      root,
+      partitionDepth: parseFolders(from).length,
+      metadata,
+      files,
+      exists,
+    };
   });
 }
 
