@@ -1,5 +1,11 @@
-import type { ByteRange, Entry, StagedFile, Storage, TempFile } from '../../src/core/storage.ts';
-import { impliedFolder } from '../../src/core/storage.ts';
+import {
+  type ByteRange,
+  type Entry,
+  impliedFolder,
+  type StagedFile,
+  type Storage,
+  type TempFile,
+} from '../../src/core/storage.ts';
 import { prefixOf } from '../remote/keys.ts';
 import { uploadBuffer } from '../remote/upload.ts';
 import { Bucket, deleteObjects, headObject, putObject, readObject } from './client.ts';

@@ -2,8 +2,15 @@ import { type Rows, rowSource } from '../batch/row-source.ts';
 import { BOOLEAN, checkOptions, OBJECT, type Rules, SIGNAL, wholeNumber } from '../core/options.ts';
 import type { Where } from '../filter/where.ts';
 import { type CompactOptions, compact } from '../operations/compact.ts';
-import type { JobTicket, TaskResult } from '../operations/distributed.ts';
-import { abortJob, type BeginJobOptions, beginJob, commitJob, writeTask } from '../operations/distributed.ts';
+import {
+  abortJob,
+  type BeginJobOptions,
+  beginJob,
+  commitJob,
+  type JobTicket,
+  type TaskResult,
+  writeTask,
+} from '../operations/distributed.ts';
 import type { WriteResult } from '../operations/job.ts';
 import type { TaskOptions, WriteOptions } from '../operations/options.ts';
 import { listPartitions, type Partition } from '../scan/partitions.ts';

@@ -10,8 +10,14 @@ import { type DataType, DOUBLE, type Field, type Schema, sameType, typesByName }
 import { fromInferredValue, fromValue, toValue } from '../schema/value.ts';
 import { BATCH_BYTES, type Batch, batchCapacity } from './batch.ts';
 import { Column } from './column.ts';
-import type { ScanRequest } from './source.ts';
-import { typeMismatch, type Problem, recordText, rejectRow, unknownColumn } from './source.ts';
+import {
+  type Problem,
+  recordText,
+  rejectRow,
+  type ScanRequest,
+  typeMismatch,
+  unknownColumn,
+} from './source.ts';
 
 /** Up to here, a time in microseconds is a safe integer: the years 1685 to 2255. */
 const MAX_FAST_MILLIS = 9e12;

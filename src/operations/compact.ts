@@ -1,18 +1,14 @@
 import { quote } from '../core/error.ts';
-import type { Rules } from '../core/options.ts';
-import { BOOLEAN, checkOptions, OBJECT, SIGNAL } from '../core/options.ts';
-import type { Where } from '../filter/where.ts';
-import { compileWhere } from '../filter/where.ts';
+import { BOOLEAN, checkOptions, OBJECT, type Rules, SIGNAL } from '../core/options.ts';
+import { compileWhere, type Where } from '../filter/where.ts';
 import { partitionKey } from '../partition/values.ts';
 import type { TableMetadata, TableSpec } from '../table/metadata.ts';
 import type { TableRef } from '../table/open.ts';
 import { notFound } from '../table/rules.ts';
 import type { DataFile } from '../table/table.ts';
 import { adoptFolder } from './adopt.ts';
-import type { WriteResult } from './job.ts';
-import { Job } from './job.ts';
-import type { LimitOptions, WriteOptions } from './options.ts';
-import { LIMIT_RULES, limitsOf } from './options.ts';
+import { Job, type WriteResult } from './job.ts';
+import { LIMIT_RULES, type LimitOptions, limitsOf, type WriteOptions } from './options.ts';
 import { rewriteFiles } from './rewrite.ts';
 
 /** The options of `compact`. */

@@ -3,24 +3,19 @@
 import type { BatchSource } from '../batch/source.ts';
 import { ignore } from '../core/async.ts';
 import { quote } from '../core/error.ts';
-import type { Rules } from '../core/options.ts';
-import { checkOptions, invalidOption, isObject, required, wholeNumber } from '../core/options.ts';
-import type { Where } from '../filter/where.ts';
-import { compileWhere } from '../filter/where.ts';
+import { checkOptions, invalidOption, isObject, type Rules, required, wholeNumber } from '../core/options.ts';
+import { compileWhere, type Where } from '../filter/where.ts';
 import type { PartitionColumn } from '../partition/values.ts';
 import { isRecord } from '../schema/datum.ts';
 import { toText } from '../schema/text.ts';
 import type { DataType } from '../schema/types.ts';
 import { fromValue } from '../schema/value.ts';
 import { evolveMetadata } from '../table/evolve.ts';
-import type { MetadataJson } from '../table/metadata.ts';
-import { EMPTY_SPEC, metadataFromJson, metadataToJson } from '../table/metadata.ts';
+import { EMPTY_SPEC, type MetadataJson, metadataFromJson, metadataToJson } from '../table/metadata.ts';
 import type { TableRef } from '../table/open.ts';
 import type { SkipReason, StagedDataFile, TableVersion } from '../table/table.ts';
-import type { WriteResult } from './job.ts';
-import { Job } from './job.ts';
-import type { JobOptions, TaskOptions } from './options.ts';
-import { checkCombination, JOB_RULES, TASK_RULES } from './options.ts';
+import { Job, type WriteResult } from './job.ts';
+import { checkCombination, JOB_RULES, type JobOptions, TASK_RULES, type TaskOptions } from './options.ts';
 import { changeFor, jobRequest, loadTask, planEvolution, progressReporter } from './write.ts';
 
 /** A task's number has five digits in a file's name. */

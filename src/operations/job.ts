@@ -2,8 +2,7 @@ import { ignore } from '../core/async.ts';
 import { hasCode, LakesinkError } from '../core/error.ts';
 import { inCallOrder } from '../table/call-order.ts';
 import { newJobId } from '../table/file-names.ts';
-import type { TableRef } from '../table/open.ts';
-import { openTable, readBaseVersion } from '../table/open.ts';
+import { openTable, readBaseVersion, type TableRef } from '../table/open.ts';
 import { StaleJob } from '../table/rules.ts';
 import type { BeginResult, Change, Intent, Outcome, SkipReason, Table, Transaction } from '../table/table.ts';
 

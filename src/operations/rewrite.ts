@@ -4,8 +4,7 @@ import { STRING } from '../schema/types.ts';
 import type { TableMetadata } from '../table/metadata.ts';
 import type { DataFile, StagedDataFile } from '../table/table.ts';
 import { TOO_LARGE } from '../writer/encoding-queue.ts';
-import type { WriteLimits } from '../writer/file-set.ts';
-import { FileSet, loadFileEncoding } from '../writer/file-set.ts';
+import { FileSet, loadFileEncoding, type WriteLimits } from '../writer/file-set.ts';
 import type { Job } from './job.ts';
 
 /** Stages the rows of each group of files as new files. The files of a group share a partition and a bucket. */

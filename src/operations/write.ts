@@ -3,18 +3,22 @@
 import type { BatchSource } from '../batch/source.ts';
 import { quote, quoteAll } from '../core/error.ts';
 import { invalidOption } from '../core/options.ts';
-import type { Evolution } from '../table/evolve.ts';
-import { evolveMetadata, policyOf } from '../table/evolve.ts';
+import { type Evolution, evolveMetadata, policyOf } from '../table/evolve.ts';
 import type { TableMetadata } from '../table/metadata.ts';
 import type { TableRef } from '../table/open.ts';
 import type { Change, OffsetMove, TableState } from '../table/table.ts';
 import { DeadLetters } from '../writer/dead-letters.ts';
 import { Task } from '../writer/task.ts';
 import { adoptFolder } from './adopt.ts';
-import type { JobRequest, WriteResult } from './job.ts';
-import { Job } from './job.ts';
-import type { JobOptions, Progress, TaskOptions, WriteOptions } from './options.ts';
-import { limitsOf, replacesData } from './options.ts';
+import { Job, type JobRequest, type WriteResult } from './job.ts';
+import {
+  type JobOptions,
+  limitsOf,
+  type Progress,
+  replacesData,
+  type TaskOptions,
+  type WriteOptions,
+} from './options.ts';
 
 /** A source that drops the rows which its stream has committed before. */
 export interface StreamSource extends BatchSource {

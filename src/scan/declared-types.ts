@@ -1,7 +1,6 @@
 import type { ScanRequest } from '../batch/source.ts';
 import { quote } from '../core/error.ts';
-import { parseType } from '../schema/types.ts';
-import type { DataType } from '../schema/types.ts';
+import { type DataType, parseType } from '../schema/types.ts';
 import type { TableSpec } from '../table/metadata.ts';
 
 /** The `schema` option, parsed. */

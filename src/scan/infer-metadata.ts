@@ -11,8 +11,7 @@ import type { Field } from '../schema/types.ts';
 import type { TableMetadata, TableSpec } from '../table/metadata.ts';
 import type { Snapshot } from '../table/table.ts';
 import { inferDecoding, isSavedCsv } from './infer-files.ts';
-import type { FileDecoding } from './scan-files.ts';
-import { scanFiles } from './scan-files.ts';
+import { type FileDecoding, scanFiles } from './scan-files.ts';
 
 /** The metadata that the files of an undescribed snapshot follow. Spark keeps bucket columns elsewhere, so it has none. */
 export async function inferMetadata(

@@ -1,13 +1,11 @@
+import { joinPath, parentOf, relativeTo } from '../core/path.ts';
 import { compileWhere, type Where } from '../filter/where.ts';
-import type { Datum } from '../schema/datum.ts';
-import { compareDatums } from '../schema/datum.ts';
+import { partitionKey } from '../partition/values.ts';
+import { compareDatums, type Datum } from '../schema/datum.ts';
 import type { Schema } from '../schema/types.ts';
 import { toValue } from '../schema/value.ts';
-import { joinPath, parentOf, relativeTo } from '../core/path.ts';
-import { partitionKey } from '../partition/values.ts';
 import { withDeclaredTypes } from '../table/metadata.ts';
-import type { TableRef } from '../table/open.ts';
-import { openTable } from '../table/open.ts';
+import { openTable, type TableRef } from '../table/open.ts';
 import { notFound } from '../table/rules.ts';
 import { partitionDatums } from './scan-files.ts';
 

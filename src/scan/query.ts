@@ -1,5 +1,4 @@
-import type { Batch } from '../batch/batch.ts';
-import { reshape, takeColumns } from '../batch/batch.ts';
+import { type Batch, reshape, takeColumns } from '../batch/batch.ts';
 import { quote } from '../core/error.ts';
 import { invalidOption } from '../core/options.ts';
 import { compileWhere, type Filter, type Where } from '../filter/where.ts';

@@ -1,18 +1,14 @@
 import type { BatchSource, Scan, ScanRequest } from '../batch/source.ts';
 import type { Location } from '../core/location.ts';
 import type { Where } from '../filter/where.ts';
-import type { TableSpec } from '../table/metadata.ts';
-import { withDeclaredTypes } from '../table/metadata.ts';
-import type { TableRef } from '../table/open.ts';
-import { openTable } from '../table/open.ts';
+import { type TableSpec, withDeclaredTypes } from '../table/metadata.ts';
+import { openTable, type TableRef } from '../table/open.ts';
 import { notFound } from '../table/rules.ts';
 import type { Snapshot } from '../table/table.ts';
 import { withDeclared } from './declared-types.ts';
 import { inferDecoding } from './infer-files.ts';
-import type { Query } from './query.ts';
-import { bindQuery } from './query.ts';
-import type { FileDecoding } from './scan-files.ts';
-import { scanFiles } from './scan-files.ts';
+import { bindQuery, type Query } from './query.ts';
+import { type FileDecoding, scanFiles } from './scan-files.ts';
 import { scanFileUrl } from './single-file.ts';
 
 export interface TableSource extends BatchSource {

@@ -4,14 +4,12 @@ import { formatByName, unknownFormat } from '../formats/extensions.ts';
 import type { InputFile } from '../formats/format.ts';
 import type { CsvOptions, FormatName } from '../formats/options.ts';
 import { openSavedText } from '../ingest/index.ts';
-import type { TableSpec } from '../table/metadata.ts';
-import { withDeclaredTypes } from '../table/metadata.ts';
+import { type TableSpec, withDeclaredTypes } from '../table/metadata.ts';
 import { originOfFile } from '../table/open.ts';
 import { openFile } from '../table/open-file.ts';
 import { describeInputs } from './infer-files.ts';
 import { bindQuery, type Query } from './query.ts';
-import type { FileDecoding } from './scan-files.ts';
-import { decodeFile } from './scan-files.ts';
+import { decodeFile, type FileDecoding } from './scan-files.ts';
 
 /** A file of a dataset or an engine is read as its folder would be. Any other is taken as people save them. */
 export async function scanFileUrl(

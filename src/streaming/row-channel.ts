@@ -1,5 +1,4 @@
-import { checkRows, RowCursor, type Rows } from '../batch/row-source.ts';
-import { rowSource } from '../batch/row-source.ts';
+import { checkRows, RowCursor, type Rows, rowSource } from '../batch/row-source.ts';
 import { rowType } from '../schema/copy-value.ts';
 import type { OpenRows } from './offsets.ts';
 import type { RowCopier } from './row-copier.ts';

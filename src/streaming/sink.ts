@@ -11,8 +11,7 @@ import {
   WRITE_RULES,
   type WriteOptions,
 } from '../operations/options.ts';
-import type { ExpectedState, PreparedWrite } from '../operations/write.ts';
-import { prepareWrite } from '../operations/write.ts';
+import { type ExpectedState, type PreparedWrite, prepareWrite } from '../operations/write.ts';
 import { sizeOfValue } from '../schema/nested.ts';
 import type { TableRef } from '../table/open.ts';
 import { OffsetFilter } from './offsets.ts';

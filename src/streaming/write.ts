@@ -1,14 +1,12 @@
 import { ignore } from '../core/async.ts';
 import { LakesinkError, messageOf, quote } from '../core/error.ts';
 import type { WriteResult } from '../operations/job.ts';
-import type { WriteOptions } from '../operations/options.ts';
-import { checkWriteOptions } from '../operations/options.ts';
+import { checkWriteOptions, type WriteOptions } from '../operations/options.ts';
 import { prepareWrite } from '../operations/write.ts';
 import { inCallOrder } from '../table/call-order.ts';
 import type { TableRef } from '../table/open.ts';
 import { OffsetConflict } from '../table/rules.ts';
-import type { OpenRows } from './offsets.ts';
-import { OffsetFilter } from './offsets.ts';
+import { OffsetFilter, type OpenRows } from './offsets.ts';
 
 /** Each retry means that a rival committed, so more than a few means that the stream has two steady writers. */
 const OFFSET_ATTEMPTS = 10;

@@ -7,11 +7,26 @@ import { invalidOption } from '../core/options.ts';
 import { typeOfUnit } from '../partition/time-rule.ts';
 import type { PartitionColumn } from '../partition/values.ts';
 import { checkColumnCount, checkColumnNames } from '../schema/column-names.ts';
-import type { DataType, Field, Schema } from '../schema/types.ts';
-import { isNested, STRING, sameType, typeName, typesByName } from '../schema/types.ts';
+import {
+  type DataType,
+  type Field,
+  isNested,
+  type Schema,
+  STRING,
+  sameType,
+  typeName,
+  typesByName,
+} from '../schema/types.ts';
 import { checkSameLayout, chooseLayout, hasSameLayout } from './file-layout.ts';
-import type { FileLayout, PartitionSpec, TableMetadata, TableSpec } from './metadata.ts';
-import { allColumns, EMPTY_SPEC, routingColumns } from './metadata.ts';
+import {
+  allColumns,
+  EMPTY_SPEC,
+  type FileLayout,
+  type PartitionSpec,
+  routingColumns,
+  type TableMetadata,
+  type TableSpec,
+} from './metadata.ts';
 import type { Intent } from './table.ts';
 
 /** What a job may do to the stored columns: add none, add some, or put its own in their place. */

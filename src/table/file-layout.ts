@@ -4,8 +4,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { rewriteAdvice } from '../batch/source.ts';
 import { LakesinkError, quote } from '../core/error.ts';
 import { invalidOption } from '../core/options.ts';
-import type { CsvOptions, FileFormat } from '../formats/options.ts';
-import { readingOption } from '../formats/options.ts';
+import { type CsvOptions, type FileFormat, readingOption } from '../formats/options.ts';
 import type { FileLayout, TableSpec } from './metadata.ts';
 
 /** The options that are left out follow `previous`. */

@@ -1,8 +1,7 @@
 import type { Compression, CsvOptions, FileFormat, FormatName } from '../formats/options.ts';
 import type { BucketSpec } from '../partition/buckets.ts';
 import type { PartitionColumn } from '../partition/values.ts';
-import type { DataType, Field, Schema } from '../schema/types.ts';
-import { parseType, typeName } from '../schema/types.ts';
+import { type DataType, type Field, parseType, type Schema, typeName } from '../schema/types.ts';
 
 /** All that a table's files have in common. It is stored with each commit. */
 export interface TableMetadata {

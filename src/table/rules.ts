@@ -5,8 +5,7 @@ import { jittered, sleep } from '../core/async.ts';
 import { hasCode, LakesinkError, quote } from '../core/error.ts';
 import type { Location } from '../core/location.ts';
 import { compileWhere } from '../filter/where.ts';
-import type { PartitionFilter } from '../partition/values.ts';
-import { amongPartitions } from '../partition/values.ts';
+import { amongPartitions, type PartitionFilter } from '../partition/values.ts';
 import type { Change, DataFile, Intent, OffsetMove, TableState, TableVersion } from './table.ts';
 
 export const MAX_STREAMS = 10_000;

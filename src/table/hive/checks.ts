@@ -2,8 +2,7 @@
 // again when it takes the commit lease. Taking the lease succeeds only if the head has not moved, so they still hold.
 
 import { LakesinkError } from '../../core/error.ts';
-import type { Location } from '../../core/location.ts';
-import { childOf } from '../../core/location.ts';
+import { childOf, type Location } from '../../core/location.ts';
 import { metadataAfterCommit } from '../evolve.ts';
 import type { TableMetadata } from '../metadata.ts';
 import {
@@ -17,12 +16,10 @@ import {
 } from '../rules.ts';
 import type { Change, SkipReason } from '../table.ts';
 import { findChange, selectedBy } from './changes.ts';
-import type { Head } from './journal.ts';
-import { Journal } from './journal.ts';
+import { type Head, Journal } from './journal.ts';
 import { keyPath } from './paths.ts';
 import type { Plan } from './plan.ts';
-import type { HiveJob } from './replace.ts';
-import { draftPlan, listReplaced } from './replace.ts';
+import { draftPlan, type HiveJob, listReplaced } from './replace.ts';
 import { outcomeOf, tableState } from './state.ts';
 import { VersionView } from './view.ts';
 

@@ -4,31 +4,23 @@
 //                   └───────▶ aborted ────▶ idle
 
 import { hasCode, LakesinkError, messageOf } from '../../core/error.ts';
-import type { TableMetadata } from '../metadata.ts';
-import { metadataToJson } from '../metadata.ts';
+import { metadataToJson, type TableMetadata } from '../metadata.ts';
 import { keysUsedBy, restartIfChanged } from '../rules.ts';
 import { inStore } from '../staging.ts';
 import type { Change, Outcome } from '../table.ts';
-import type { ChangeLog } from './changes.ts';
-import { archiveIfLong, logChanges, sweepChanges } from './changes.ts';
-import type { ReasonNotToPublish } from './checks.ts';
-import { checkChange, previewPlan, rolledBack } from './checks.ts';
+import { archiveIfLong, type ChangeLog, logChanges, sweepChanges } from './changes.ts';
+import { checkChange, previewPlan, type ReasonNotToPublish, rolledBack } from './checks.ts';
 import { discardTemps, removeDataFiles } from './cleanup.ts';
-import type { Published } from './finish.ts';
-import { finishOrRollBack } from './finish.ts';
-import type { Head } from './journal.ts';
-import { FolderDeleted, Journal } from './journal.ts';
+import { finishOrRollBack, type Published } from './finish.ts';
+import { FolderDeleted, type Head, Journal } from './journal.ts';
 import type { Lease } from './lease.ts';
 import { LeaseWaiter } from './lease-waiter.ts';
 import { markerPath } from './paths.ts';
-import type { Plan } from './plan.ts';
-import { storePlan } from './plan.ts';
-import type { HiveJob } from './replace.ts';
-import { draftPlan, listReplaced } from './replace.ts';
+import { type Plan, storePlan } from './plan.ts';
+import { draftPlan, type HiveJob, listReplaced } from './replace.ts';
 import { bestEffort, DAY, slices, together } from './requests.ts';
 import { refuseNesting } from './root.ts';
-import type { PendingJob } from './state.ts';
-import { aborted, committed, outcomeOf, versionOf } from './state.ts';
+import { aborted, committed, outcomeOf, type PendingJob, versionOf } from './state.ts';
 import { DEFAULT_OLDER_THAN, sweepJobs } from './sweep.ts';
 import { VersionView } from './view.ts';
 

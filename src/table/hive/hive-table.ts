@@ -1,5 +1,8 @@
 import type { Location } from '../../core/location.ts';
-import type { TableSpec } from '../metadata.ts';
+import { compileWhere, type Where, whereEntries } from '../../filter/where.ts';
+import { valuesOfFolders } from '../../partition/hive-names.ts';
+import { type TableMetadata, type TableSpec, withDeclaredTypes } from '../metadata.ts';
+import { checkFormat } from '../open-file.ts';
 import type {
   BeginResult,
   HistoryEntry,
@@ -12,13 +15,14 @@ import type {
   TableState,
   Transaction,
 } from '../table.ts';
-import type { Head } from './journal.ts';
-import { Journal } from './journal.ts';
+import { PartitionInference } from './inference.ts';
+import { type Head, Journal } from './journal.ts';
+import { type BranchFilter, checkFolders } from './listing.ts';
 import { repair } from './repair.ts';
 import { findRoot, requireFolder } from './root.ts';
-import { takeSnapshot } from './snapshot.ts';
 import { decidedJobs, RECENT_JOBS, tableState } from './state.ts';
 import { HiveTransaction } from './transaction.ts';
+import { listVersion } from './view.ts';
 
 /** A plain folder of `name=value` folders, whose commits a journal keeps atomic. */
 export class HiveTable implements Table {
@@ -67,4 +71,42 @@ export class HiveTable implements Table {
   async #head(): Promise<Head> {
     return new Journal(await findRoot(this.location)).head();
   }
+}
+
+/** Lists only the branches that `where` allows. */
+export async function takeSnapshot(
+  folder: Location,
+  spec: TableSpec,
+  query: SnapshotQuery,
+): Promise<Snapshot> {
+  const { where = {}, signal } = query;
+  const isFiltered = whereEntries(where, 'where').length > 0;
+  const inference = new PartitionInference(folder, spec, query);
+
+  const listed = await listVersion(folder, signal, (metadata) => {
+    if (!isFiltered) return undefined;
+    const declared = withDeclaredTypes(metadata, spec.types);
+    return declared ? branchFilter(where, declared) : inference.branchFilter();
+  });
+
+  const { root, partitionDepth, files } = listed;
+  const declared = withDeclaredTypes(listed.metadata, spec.types);
+  if (!declared) return { ...listed, ...(await inference.select(listed)) };
+
+  checkFolders(
+    root,
+    files,
+    declared.partitions.map(({ name }) => name),
+  );
+  checkFormat(root, files, declared.format.name);
+  return { ...listed, partitions: declared.partitions.slice(partitionDepth) };
+}
+
+/** With no filter the whole tree is listed at once, which takes fewer requests than a walk that prunes nothing. */
+function branchFilter(where: Where, { columns, partitions }: TableMetadata): BranchFilter | undefined {
+  const { matchesPartition } = compileWhere(where, columns, partitions, 'where');
+  const prunes = partitions.some(
+    ({ name, rule }) => Object.hasOwn(where, name) || (rule && Object.hasOwn(where, rule.source)),
+  );
+  return prunes ? (folders) => matchesPartition(valuesOfFolders(folders)) : undefined;
 }

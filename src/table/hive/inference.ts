@@ -2,33 +2,26 @@
 // engine wrote its files. What the files hold is for the scanner to infer.
 
 import { hasCode } from '../../core/error.ts';
-import type { Location } from '../../core/location.ts';
-import { childOf, folderOf } from '../../core/location.ts';
+import { childOf, folderOf, type Location } from '../../core/location.ts';
 import { nameOf } from '../../core/path.ts';
-import type { Where } from '../../filter/where.ts';
-import { compileWhere } from '../../filter/where.ts';
+import { compileWhere, type Where } from '../../filter/where.ts';
 import { formatByName } from '../../formats/extensions.ts';
 import type { FileWriter } from '../../formats/format.ts';
 import type { FormatName } from '../../formats/options.ts';
 import { describeFiles, inferPartitionType } from '../../ingest/index.ts';
-import type { PartitionFolder } from '../../partition/hive-names.ts';
-import { parseFolderName, valuesOfFolders } from '../../partition/hive-names.ts';
+import { type PartitionFolder, parseFolderName, valuesOfFolders } from '../../partition/hive-names.ts';
 import type { PartitionColumn, PartitionFilter } from '../../partition/values.ts';
-import type { DataType } from '../../schema/types.ts';
-import { BOOLEAN, DATE, DOUBLE, LONG, STRING, TIMESTAMP } from '../../schema/types.ts';
+import { BOOLEAN, DATE, type DataType, DOUBLE, LONG, STRING, TIMESTAMP } from '../../schema/types.ts';
 import { isHidden, parsePartName, writerByName } from '../file-names.ts';
-import type { TableMetadata, TableSpec } from '../metadata.ts';
-import { metadataFromJson } from '../metadata.ts';
+import { metadataFromJson, type TableMetadata, type TableSpec } from '../metadata.ts';
 import { openDataFiles } from '../open-file.ts';
 import type { DataFile, Snapshot, SnapshotQuery } from '../table.ts';
 import { Journal } from './journal.ts';
-import type { BranchFilter, ListedFile } from './listing.ts';
-import { checkFolders } from './listing.ts';
+import { type BranchFilter, checkFolders, type ListedFile } from './listing.ts';
 import { markerPath } from './paths.ts';
 import { unlessDenied } from './requests.ts';
 import { findRoot } from './root.ts';
-import type { ListedVersion } from './view.ts';
-import { listVersion } from './view.ts';
+import { type ListedVersion, listVersion } from './view.ts';
 
 /** The types that the values of a folder may turn out to have. */
 const INFERABLE = [STRING, LONG, DOUBLE, BOOLEAN, DATE, TIMESTAMP];

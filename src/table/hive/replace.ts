@@ -2,16 +2,21 @@
 
 import { mapInParallel } from '../../core/async.ts';
 import { LakesinkError, quoteAll } from '../../core/error.ts';
-import type { Location } from '../../core/location.ts';
-import { childOf, listAll } from '../../core/location.ts';
+import { childOf, type Location, listAll } from '../../core/location.ts';
 import { joinPath, nameOf, parentOf, relativeTo } from '../../core/path.ts';
 import { parseFolderName, valuesOfFolders } from '../../partition/hive-names.ts';
 import type { PartitionFilter } from '../../partition/values.ts';
 import { isNamedByEngine, OWN_FOLDER } from '../file-names.ts';
 import { checkNotEmptying, replacedPartitions } from '../rules.ts';
 import type { Change, Intent } from '../table.ts';
-import type { BranchFilter, ListedFile, Listing } from './listing.ts';
-import { FOLDERS_AT_ONCE, listDataFiles, listedFile } from './listing.ts';
+import {
+  type BranchFilter,
+  FOLDERS_AT_ONCE,
+  type ListedFile,
+  type Listing,
+  listDataFiles,
+  listedFile,
+} from './listing.ts';
 import type { Plan } from './plan.ts';
 import type { VersionView } from './view.ts';
 

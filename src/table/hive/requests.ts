@@ -1,7 +1,6 @@
 import { ignore, jittered, mapInParallel, sleep } from '../../core/async.ts';
 import { hasCode, LakesinkError } from '../../core/error.ts';
-import type { Location } from '../../core/location.ts';
-import { concatenate } from '../../core/location.ts';
+import { concatenate, type Location } from '../../core/location.ts';
 import type { Storage } from '../../core/storage.ts';
 import { clockPath } from './paths.ts';
 

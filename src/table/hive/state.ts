@@ -1,5 +1,4 @@
-import type { MetadataJson } from '../metadata.ts';
-import { metadataFromJson } from '../metadata.ts';
+import { type MetadataJson, metadataFromJson } from '../metadata.ts';
 import type { JobMode, TableState } from '../table.ts';
 import type { ChangeLog } from './changes.ts';
 

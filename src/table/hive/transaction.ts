@@ -15,14 +15,12 @@ import type {
 import { findSkipReason, isKeyUsed } from './checks.ts';
 import { discardTemps } from './cleanup.ts';
 import { commitChange, dryRunChange } from './commit.ts';
-import type { Head } from './journal.ts';
-import { Journal } from './journal.ts';
+import { type Head, Journal } from './journal.ts';
 import { Lease } from './lease.ts';
 import { LeaseWaiter } from './lease-waiter.ts';
 import { listDataFiles, listedFile } from './listing.ts';
 import { journalFolder, ownFolder } from './paths.ts';
-import type { HiveJob } from './replace.ts';
-import { refuseUnexpectedFiles } from './replace.ts';
+import { type HiveJob, refuseUnexpectedFiles } from './replace.ts';
 import { retryStep } from './requests.ts';
 import { refuseNesting, refuseTableLog } from './root.ts';
 import { outcomeOf, tableState } from './state.ts';

@@ -1,6 +1,12 @@
 import { LakesinkError, quote } from '../../../core/error.ts';
-import type { ScalarType } from '../../../schema/types.ts';
-import { type DataType, type Field, isNested, type Schema, STRING } from '../../../schema/types.ts';
+import {
+  type DataType,
+  type Field,
+  isNested,
+  type ScalarType,
+  type Schema,
+  STRING,
+} from '../../../schema/types.ts';
 import { Converted, Logical, MAX_SCHEMA_ELEMENTS, Physical, Repetition, TimeUnit } from '../spec.ts';
 import { INT96, type StoredType, storedTypeOf } from './stored-type.ts';
 import { ThriftWriter } from './thrift-writer.ts';
