@@ -17,6 +17,8 @@ const TWO_TO_32 = 2 ** 32;
 export function slotKindOf({ kind }: DataType): SlotKind {
   switch (kind) {
     case 'boolean':
+    case 'byte':
+    case 'short':
     case 'int':
     case 'float':
     case 'double':
@@ -24,6 +26,7 @@ export function slotKindOf({ kind }: DataType): SlotKind {
       return 'number';
     case 'long':
     case 'timestamp':
+    case 'timestamp_ntz':
       return 'int64';
     default:
       return 'bytes';

@@ -2,7 +2,7 @@ import { type LakesinkError, quote, type Suggestion } from '../core/error.ts';
 import { invalidOption } from '../core/options.ts';
 import { type Datum, formatDecimal, isRecord, parseUnscaled } from '../schema/datum.ts';
 import { fromText } from '../schema/text.ts';
-import { type DataType, isNested, typeName } from '../schema/types.ts';
+import { type DataType, isInteger, isNested, typeName } from '../schema/types.ts';
 import { fromValue } from '../schema/value.ts';
 import type { Bound, Condition } from './condition.ts';
 
@@ -64,7 +64,7 @@ function parseBound(subject: Subject, operator: string, given: unknown): Bound {
 
 /** Lets a bound such as 1.5 on whole numbers, or one past the type's range, still be exact. */
 function roundDown(type: DataType, given: unknown): { value: bigint | string; isExact: boolean } | undefined {
-  if (type.kind !== 'int' && type.kind !== 'long' && type.kind !== 'decimal') return undefined;
+  if (!isInteger(type) && type.kind !== 'decimal') return undefined;
   if (typeof given === 'object') return undefined;
 
   const scale = type.kind === 'decimal' ? type.scale : 0;

@@ -1,4 +1,5 @@
 import type { Column } from '../batch/column.ts';
+import type { DatumMap } from '../schema/datum.ts';
 import { type Datum, unscaledOf } from '../schema/datum.ts';
 import type { DataType } from '../schema/types.ts';
 
@@ -40,10 +41,12 @@ function hashDatum(type: DataType, datum: Datum, seed: number): number {
   if (datum === null) return seed;
   switch (type.kind) {
     case 'string':
+    case 'json':
     case 'binary':
       return hashAllBytes(Buffer.from(datum as string | Uint8Array), seed);
     case 'long':
     case 'timestamp':
+    case 'timestamp_ntz':
       return hashLong(datum as bigint, seed);
     case 'decimal': {
       const unscaled = unscaledOf(datum as string);
@@ -58,8 +61,8 @@ function hashDatum(type: DataType, datum: Datum, seed: number): number {
         seed,
       );
     case 'map':
-      return [...(datum as Map<string, Datum>)].reduce(
-        (hash, [key, item]) => hashDatum(type.value, item, hashAllBytes(Buffer.from(key), hash)),
+      return [...(datum as DatumMap)].reduce<number>(
+        (hash, [key, item]) => hashDatum(type.value, item, hashDatum(type.key, key, hash)),
         seed,
       );
     default:

@@ -1,5 +1,6 @@
 import type { Datum } from '../schema/datum.ts';
 import { formatDouble, fromText, shortestFloat, toText } from '../schema/text.ts';
+import { formatTimestamp } from '../schema/time.ts';
 import type { DataType, Field } from '../schema/types.ts';
 import type { TimeRule } from './time-rule.ts';
 
@@ -22,7 +23,8 @@ export function sparkText(type: DataType, datum: NonNullable<Datum>): string {
     case 'double':
       return javaDouble(datum as number);
     case 'timestamp':
-      return toText(type, datum)
+    case 'timestamp_ntz':
+      return formatTimestamp(datum as bigint)
         .replace('T', ' ')
         .replace(/\.?0*Z$/, '');
     default:

@@ -6,17 +6,21 @@ import type { DataType, DecimalType } from './types.ts';
  * | Type | Datum |
  * |---|---|
  * | string, boolean, binary | the same |
- * | int, float, double | number |
+ * | json | its JSON text |
+ * | byte, short, int, float, double | number |
  * | long | bigint |
  * | decimal | text with exactly `scale` digits after the point |
  * | date | number: days since 1970 |
  * | timestamp | bigint: microseconds since 1970, UTC |
+ * | timestamp_ntz | bigint: microseconds since 1970 on the wall clock |
  * | array, struct | an array; a struct's in the order of its fields |
- * | map | a `Map` |
+ * | map | a `Map`, keyed by the datums of its keys |
  *
  * A conversion gives `undefined` for a value that does not fit. It never rounds or truncates.
  */
-export type Datum = null | string | boolean | number | bigint | Uint8Array | Datum[] | Map<string, Datum>;
+export type Datum = null | string | boolean | number | bigint | Uint8Array | Datum[] | DatumMap;
+
+export type DatumMap = Map<NonNullable<Datum>, Datum>;
 
 export type Row = Record<string, unknown>;
 
@@ -30,6 +34,7 @@ export function compareDatums({ kind }: DataType, a: Datum, b: Datum): number {
   if (a === null || b === null) return Number(b === null) - Number(a === null);
   switch (kind) {
     case 'string':
+    case 'json':
       return compareText(a as string, b as string);
     case 'binary':
       return Buffer.compare(a as Uint8Array, b as Uint8Array);

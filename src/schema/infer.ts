@@ -134,7 +134,7 @@ export class TypeInferrer {
       case 'array':
         return { kind: 'array', element: this.#items?.type() ?? STRING };
       case 'map':
-        return { kind: 'map', value: this.#items?.type() ?? STRING };
+        return { kind: 'map', key: STRING, value: this.#items?.type() ?? STRING };
       case 'struct':
         return this.#typeOfObjects();
       default:
@@ -145,12 +145,12 @@ export class TypeInferrer {
   /** Objects are a struct, unless they have no keys (no engine reads an empty struct) or their keys are data. */
   #typeOfObjects(): DataType {
     const fields = Array.from(this.#fields, ([name, inferrer]) => ({ name, type: inferrer.type() }));
-    if (fields.length === 0) return { kind: 'map', value: STRING };
+    if (fields.length === 0) return { kind: 'map', key: STRING, value: STRING };
 
     const keysPerObject = this.#keysSeen / (this.#counts.get('struct') ?? 1);
     const isKeyedByData = fields.length > MANY_KEYS && keysPerObject < fields.length * SPARSE_SHARE;
     const value = isKeyedByData && commonType([...this.#fields.values()]);
-    return value ? { kind: 'map', value } : { kind: 'struct', fields };
+    return value ? { kind: 'map', key: STRING, value } : { kind: 'struct', fields };
   }
 }
 

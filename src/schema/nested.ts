@@ -1,3 +1,4 @@
+import type { DatumMap } from './datum.ts';
 import { type Datum, isRecord, type Row } from './datum.ts';
 import { MAX_NESTING, MAX_RECORD_BYTES } from './limits.ts';
 import { type DataType, isNested, type NestedType, type ScalarType, type Schema } from './types.ts';
@@ -21,11 +22,18 @@ function convertNested(type: NestedType, value: unknown, convertScalar: ScalarCo
   }
 
   const entries = entriesOf(value, type.kind === 'struct' ? type.fields : []);
-  if (!entries?.every(hasTextKey)) return undefined;
+  if (!entries) return undefined;
 
   if (type.kind === 'map') {
-    const items = allFit(entries.map(([, item]) => convertTree(type.value, item, convertScalar)));
-    return items && new Map(entries.map(([key], index) => [key, items[index]]));
+    const map: DatumMap = new Map();
+    for (const [key, item] of entries) {
+      const keyDatum = convertTree(type.key, key, convertScalar);
+      const datum = convertTree(type.value, item, convertScalar);
+      if (keyDatum === undefined || keyDatum === null || datum === undefined || map.has(keyDatum))
+        return undefined;
+      map.set(keyDatum, datum);
+    }
+    return map;
   }
 
   const unused = new Map(entries);
@@ -36,10 +44,6 @@ function convertNested(type: NestedType, value: unknown, convertScalar: ScalarCo
   });
   const wouldDropData = [...unused.values()].some((item) => item !== null && item !== undefined);
   return wouldDropData ? undefined : allFit(items);
-}
-
-function hasTextKey(entry: [unknown, unknown]): entry is [string, unknown] {
-  return typeof entry[0] === 'string' && entry[0].isWellFormed();
 }
 
 function allFit(items: (Datum | undefined)[]): Datum[] | undefined {

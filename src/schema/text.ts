@@ -1,7 +1,9 @@
+import type { DatumMap } from './datum.ts';
 import { type Datum, parseDecimal, parseUnscaled } from './datum.ts';
 import { convertTree } from './nested.ts';
-import { formatDate, formatTimestamp, parseDate, parseTimestamp } from './time.ts';
-import { type DataType, isNested, type NestedType, type ScalarType } from './types.ts';
+import { formatDate, formatTimestamp, parseDate, parseTimestamp, parseWallClock } from './time.ts';
+import type { IntegerKind } from './types.ts';
+import { type DataType, INTEGER_BITS, isNested, type NestedType, type ScalarType } from './types.ts';
 
 const INTEGER = /^[+-]?\d+$/;
 const FINITE = /^[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?$/i;
@@ -22,6 +24,10 @@ function scalarFromText(type: ScalarType, text: string): Datum | undefined {
       return /^(?:true|false)$/i.test(text) ? text.length === 'true'.length : undefined;
     case 'binary':
       return text.length % 4 === 0 && BASE64.test(text) ? Buffer.from(text, 'base64') : undefined;
+    case 'json':
+      return isJson(text) ? text : undefined;
+    case 'byte':
+    case 'short':
     case 'int':
     case 'long':
       return fitInteger(type.kind, parseUnscaled(text, 19, 0));
@@ -34,12 +40,23 @@ function scalarFromText(type: ScalarType, text: string): Datum | undefined {
       return parseDate(text);
     case 'timestamp':
       return parseTimestamp(text);
+    case 'timestamp_ntz':
+      return parseWallClock(text);
   }
 }
 
-export function fitInteger(kind: 'int' | 'long', value: bigint | undefined): number | bigint | undefined {
-  if (value === undefined || BigInt.asIntN(kind === 'int' ? 32 : 64, value) !== value) return undefined;
-  return kind === 'int' ? Number(value) : value;
+function isJson(text: string): boolean {
+  try {
+    JSON.parse(text);
+    return text.isWellFormed();
+  } catch {
+    return false;
+  }
+}
+
+export function fitInteger(kind: IntegerKind, value: bigint | undefined): number | bigint | undefined {
+  if (value === undefined || BigInt.asIntN(INTEGER_BITS[kind], value) !== value) return undefined;
+  return kind === 'long' ? value : Number(value);
 }
 
 export function fitFloat(kind: 'float' | 'double', value: number | undefined): number | undefined {
@@ -87,6 +104,8 @@ export function toText(type: DataType, datum: NonNullable<Datum>): string {
       return formatDate(datum as number);
     case 'timestamp':
       return formatTimestamp(datum as bigint);
+    case 'timestamp_ntz':
+      return formatTimestamp(datum as bigint).slice(0, -'Z'.length);
     case 'array':
     case 'map':
     case 'struct':
@@ -103,7 +122,9 @@ export function toJson(type: DataType, datum: Datum): string {
     case 'array':
       return `[${(datum as Datum[]).map((item) => toJson(type.element, item)).join(',')}]`;
     case 'map': {
-      const members = Array.from(datum as Map<string, Datum>, ([key, item]) => member(key, type.value, item));
+      const members = Array.from(datum as DatumMap, ([key, item]) =>
+        member(toText(type.key, key), type.value, item),
+      );
       return `{${members.join(',')}}`;
     }
     case 'struct': {
@@ -111,6 +132,8 @@ export function toJson(type: DataType, datum: Datum): string {
       return `{${type.fields.map((field, index) => member(field.name, field.type, items[index])).join(',')}}`;
     }
     case 'boolean':
+    case 'byte':
+    case 'short':
     case 'int':
     case 'long':
     case 'decimal':

@@ -46,6 +46,17 @@ export function parseTimestamp(text: string): bigint | undefined {
   return isInRange(millis) ? BigInt(millis) * 1000n + BigInt(fraction.padEnd(6, '0')) : undefined;
 }
 
+const ZONE = /:\d\d(?:[.,]\d+)? ?(?:Z|UTC|[+-]\d\d(?::?\d\d)?)$/i;
+
+export function namesZone(text: string): boolean {
+  return ZONE.test(text);
+}
+
+/** Reads ISO text that has no zone. */
+export function parseWallClock(text: string): bigint | undefined {
+  return namesZone(text) ? undefined : parseTimestamp(text);
+}
+
 /** ISO text in UTC, with three digits of fraction, or six if it needs them. */
 export function formatTimestamp(micros: bigint): string {
   const millis = millisOf(micros);

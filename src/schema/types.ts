@@ -2,8 +2,12 @@ import { quote } from '../core/error.ts';
 import { invalidOption } from '../core/options.ts';
 import { MAX_DECIMAL_PRECISION, MAX_NESTING } from './limits.ts';
 
+export type IntegerKind = 'byte' | 'short' | 'int' | 'long';
+
+export type TimestampKind = 'timestamp' | 'timestamp_ntz';
+
 export type ScalarKind =
-  'string' | 'boolean' | 'binary' | 'int' | 'long' | 'float' | 'double' | 'date' | 'timestamp';
+  'string' | 'boolean' | 'binary' | IntegerKind | 'float' | 'double' | 'date' | TimestampKind | 'json';
 
 export interface DecimalType {
   readonly kind: 'decimal';
@@ -13,7 +17,7 @@ export interface DecimalType {
 
 export type NestedType =
   | { readonly kind: 'array'; readonly element: DataType }
-  | { readonly kind: 'map'; readonly value: DataType }
+  | { readonly kind: 'map'; readonly key: ScalarType; readonly value: DataType }
   | { readonly kind: 'struct'; readonly fields: Schema };
 
 export type ScalarType = { readonly kind: ScalarKind } | DecimalType;
@@ -23,6 +27,12 @@ export type DataType = ScalarType | NestedType;
 export interface Field {
   readonly name: string;
   readonly type: DataType;
+  /** Whether a row with a null here is rejected. */
+  readonly notNull?: boolean;
+  /** Parquet's field id. */
+  readonly fieldId?: number;
+  /** The name inside Parquet files, if it is not `name`, as under Delta's column mapping. */
+  readonly physicalName?: string;
   /** A `long` inferred from text whose values all fit 32 bits: shown as Spark's `integer`, stored as `long`. */
   readonly fitsInt?: boolean;
   /** A Parquet type in the column, such as `UUID`, that is read as our closest type and cannot be written. */
@@ -33,15 +43,29 @@ export interface Field {
 
 export type Schema = readonly Field[];
 
-export const STRING: DataType = { kind: 'string' };
-export const BOOLEAN: DataType = { kind: 'boolean' };
-export const BINARY: DataType = { kind: 'binary' };
-export const INT: DataType = { kind: 'int' };
-export const LONG: DataType = { kind: 'long' };
-export const FLOAT: DataType = { kind: 'float' };
-export const DOUBLE: DataType = { kind: 'double' };
-export const DATE: DataType = { kind: 'date' };
-export const TIMESTAMP: DataType = { kind: 'timestamp' };
+export const STRING: ScalarType = { kind: 'string' };
+export const BOOLEAN: ScalarType = { kind: 'boolean' };
+export const BINARY: ScalarType = { kind: 'binary' };
+export const BYTE: ScalarType = { kind: 'byte' };
+export const SHORT: ScalarType = { kind: 'short' };
+export const INT: ScalarType = { kind: 'int' };
+export const LONG: ScalarType = { kind: 'long' };
+export const FLOAT: ScalarType = { kind: 'float' };
+export const DOUBLE: ScalarType = { kind: 'double' };
+export const DATE: ScalarType = { kind: 'date' };
+export const TIMESTAMP: ScalarType = { kind: 'timestamp' };
+export const TIMESTAMP_NTZ: ScalarType = { kind: 'timestamp_ntz' };
+export const JSON_TYPE: ScalarType = { kind: 'json' };
+
+export const INTEGER_BITS: Readonly<Record<IntegerKind, number>> = { byte: 8, short: 16, int: 32, long: 64 };
+
+export function isInteger(type: DataType): type is { readonly kind: IntegerKind } {
+  return type.kind === 'long' || type.kind === 'int' || type.kind === 'short' || type.kind === 'byte';
+}
+
+export function isTimestamp(type: DataType): type is { readonly kind: TimestampKind } {
+  return type.kind === 'timestamp' || type.kind === 'timestamp_ntz';
+}
 
 export function isNested(type: DataType): type is NestedType {
   return type.kind === 'array' || type.kind === 'map' || type.kind === 'struct';
@@ -55,18 +79,24 @@ export function typeName(type: DataType): string {
     case 'array':
       return `array<${typeName(type.element)}>`;
     case 'map':
-      return `map<string,${typeName(type.value)}>`;
+      return `map<${typeName(type.key)},${typeName(type.value)}>`;
     case 'struct':
-      return `struct<${type.fields.map((field) => `${fieldName(field.name)}:${typeName(field.type)}`).join(',')}>`;
+      return `struct<${type.fields.map((field) => `${fieldName(field.name)}:${fieldTypeName(field)}`).join(',')}>`;
     default:
       return type.kind;
   }
+}
+
+/** A field's type as users write it, followed by `not null` if that applies. */
+export function fieldTypeName({ type, notNull }: Omit<Field, 'name'>): string {
+  return notNull ? `${typeName(type)} not null` : typeName(type);
 }
 
 function fieldName(name: string): string {
   return /^\w+$/.test(name) ? name : `\`${name.replaceAll('`', '``')}\``;
 }
 
+/** Ignores the ids and physical names of fields. */
 export function sameType(a: DataType, b: DataType): boolean {
   return a === b || typeName(a) === typeName(b);
 }
@@ -76,17 +106,36 @@ export function typesByName(schema: Schema): Map<string, DataType> {
 }
 
 const SCALARS = new Map<string, DataType>([
-  ...[STRING, BOOLEAN, BINARY, INT, LONG, FLOAT, DOUBLE, DATE, TIMESTAMP].map(
-    (type) => [type.kind, type] as const,
-  ),
+  ...[
+    STRING,
+    BOOLEAN,
+    BINARY,
+    BYTE,
+    SHORT,
+    INT,
+    LONG,
+    FLOAT,
+    DOUBLE,
+    DATE,
+    TIMESTAMP,
+    TIMESTAMP_NTZ,
+    JSON_TYPE,
+  ].map((type) => [type.kind, type] as const),
+  ['tinyint', BYTE],
+  ['smallint', SHORT],
   ['integer', INT],
   ['bigint', LONG],
 ]);
 
 const TOKEN = /`(?:[^`]|``)*`|[<>(),:`]|[^\s<>(),:`]+/g;
 
-/** Parses what `typeName` writes, in any letter case. `place` names the option in an error. */
+/** Parses what `typeName` writes. */
 export function parseType(text: string, place = 'schema'): DataType {
+  return parseFieldType(text, place).type;
+}
+
+/** Parses what `fieldTypeName` writes, in any letter case. `place` names the option in an error. */
+export function parseFieldType(text: string, place = 'schema'): Pick<Field, 'type' | 'notNull'> {
   const tokens: string[] = (text.match(TOKEN) ?? []).reverse();
 
   function fail(reason: string): never {
@@ -112,6 +161,13 @@ export function parseType(text: string, place = 'schema'): DataType {
     return { kind: 'decimal', precision, scale };
   }
 
+  function fieldType(depth: number): Pick<Field, 'type' | 'notNull'> {
+    const parsed = type(depth);
+    if (!accept('not')) return { type: parsed };
+    expect('null');
+    return { type: parsed, notNull: true };
+  }
+
   function fields(depth: number): Schema {
     const found = new Map<string, Field>();
     do {
@@ -119,7 +175,7 @@ export function parseType(text: string, place = 'schema'): DataType {
       const name = token.startsWith('`') ? token.slice(1, -1).replaceAll('``', '`') : token;
       if (found.has(name)) fail(`It has two fields named ${quote(name)}`);
       expect(':');
-      found.set(name, { name, type: type(depth) });
+      found.set(name, { name, ...fieldType(depth) });
     } while (accept(','));
     return [...found.values()];
   }
@@ -128,8 +184,10 @@ export function parseType(text: string, place = 'schema'): DataType {
     if (depth > MAX_NESTING) fail(`Types nest at most ${MAX_NESTING} deep`);
     if (kind === 'array') return { kind, element: type(depth) };
     if (kind === 'struct') return { kind, fields: fields(depth) };
-    expect('string', ',');
-    return { kind, value: type(depth) };
+    const key = type(depth);
+    if (isNested(key) || key.kind === 'json') fail(`A map's key cannot be ${key.kind}`);
+    expect(',');
+    return { kind, key, value: type(depth) };
   }
 
   function type(depth: number): DataType {
@@ -144,13 +202,13 @@ export function parseType(text: string, place = 'schema'): DataType {
     return (
       SCALARS.get(word) ??
       fail(
-        'Use string, boolean, binary, int, long, float, double, decimal(p,s), date, timestamp, ' +
-          'array<T>, struct<a:T> or map<string,T>',
+        'Use string, boolean, binary, byte, short, int, long, float, double, decimal(p,s), date, timestamp, ' +
+          'timestamp_ntz, json, array<T>, struct<a:T> or map<K,V>',
       )
     );
   }
 
-  const result = type(0);
+  const result = fieldType(0);
   if (tokens.length > 0) fail(`Remove ${quote(tokens.reverse().join(''))}`);
   return result;
 }

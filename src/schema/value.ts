@@ -1,12 +1,23 @@
 import { types } from 'node:util';
+import type { DatumMap } from './datum.ts';
 import { type Datum, parseDecimal } from './datum.ts';
 import { convertTree } from './nested.ts';
-import { fitFloat, fitInteger, fromText } from './text.ts';
+import { fitFloat, fitInteger, fromText, toText } from './text.ts';
 import { dateOfMicros, daysOfDate, formatDate, microsOfDate } from './time.ts';
 import type { DataType, ScalarType } from './types.ts';
 
 /** The types that a JavaScript string may be written to. */
-const ACCEPTS_STRING = new Set(['string', 'int', 'long', 'decimal', 'date', 'timestamp']);
+const ACCEPTS_STRING = new Set([
+  'string',
+  'byte',
+  'short',
+  'int',
+  'long',
+  'decimal',
+  'date',
+  'timestamp',
+  'timestamp_ntz',
+]);
 
 /** The types whose values `toValue` returns as strings. */
 const READ_AS_STRING = new Set(['string', 'decimal', 'date']);
@@ -35,6 +46,7 @@ function scalarFromValue(type: ScalarType, value: unknown): Datum | undefined {
     case 'date':
       return types.isDate(value) ? daysOfDate(value) : undefined;
     case 'timestamp':
+    case 'timestamp_ntz':
       return types.isDate(value) ? microsOfDate(value) : undefined;
     default:
       return undefined;
@@ -43,6 +55,8 @@ function scalarFromValue(type: ScalarType, value: unknown): Datum | undefined {
 
 function fromNumber(type: ScalarType, value: number | bigint): Datum | undefined {
   switch (type.kind) {
+    case 'byte':
+    case 'short':
     case 'int':
     case 'long':
       return typeof value === 'bigint' || Number.isInteger(value)
@@ -68,13 +82,19 @@ export function toValue(type: DataType, datum: Datum, bigint = false): unknown {
       return new Uint8Array(datum as Uint8Array);
     case 'date':
       return formatDate(datum as number);
+    case 'json':
+      return JSON.parse(datum as string);
     case 'timestamp':
+    case 'timestamp_ntz':
       return dateOfMicros(datum as bigint);
     case 'array':
       return (datum as Datum[]).map((item) => toValue(type.element, item, bigint));
     case 'map':
       return Object.fromEntries(
-        Array.from(datum as Map<string, Datum>, ([key, item]) => [key, toValue(type.value, item, bigint)]),
+        Array.from(datum as DatumMap, ([key, item]) => [
+          toText(type.key, key),
+          toValue(type.value, item, bigint),
+        ]),
       );
     case 'struct':
       return Object.fromEntries(

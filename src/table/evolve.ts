@@ -103,13 +103,16 @@ export function evolveMetadata(
     return { ...layout, columns: [], partitions };
   }
 
-  // A stored column also says how its files encode it.
+  // A stored column also says how its files encode it, and holds the ids and physical names of nested fields.
   const stored = new Map(rules.stored.map((field) => [field.name, field]));
-  const columns = inFiles.map(([name, type]) => ({ ...stored.get(name), name, type }));
+  const columns = inFiles.map(([name, type]) => ({ name, type, ...stored.get(name) }));
   const metadata = {
     ...layout,
     columns,
-    partitions: layout.partitions.map((spec) => partitionColumn(spec, types)),
+    partitions: layout.partitions.map((spec) => ({
+      ...stored.get(spec.name),
+      ...partitionColumn(spec, types),
+    })),
   };
   checkColumns(metadata);
   return metadata;

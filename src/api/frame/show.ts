@@ -1,7 +1,7 @@
 import type { Batch } from '../../batch/batch.ts';
 import { checkOptions, type Rules, wholeNumber } from '../../core/options.ts';
 import { sparkText } from '../../partition/values.ts';
-import type { Datum } from '../../schema/datum.ts';
+import type { Datum, DatumMap } from '../../schema/datum.ts';
 import { type DataType, INT, isNested, type Schema, typeName } from '../../schema/types.ts';
 import { type FramePlan, withScan } from './plan.ts';
 import { printable } from './printable.ts';
@@ -68,8 +68,8 @@ function cellText(type: DataType, datum: Datum): string {
       return `{${type.fields.map((field, index) => cellText(field.type, (datum as Datum[])[index])).join(', ')}}`;
     case 'map': {
       const entries = Array.from(
-        datum as Map<string, Datum>,
-        ([key, item]) => `${key} -> ${cellText(type.value, item)}`,
+        datum as DatumMap,
+        ([key, item]) => `${cellText(type.key, key)} -> ${cellText(type.value, item)}`,
       );
       return `{${entries.join(', ')}}`;
     }
@@ -124,20 +124,22 @@ export function formatSchema(schema: Schema): string {
 
 function fieldLines(fields: Schema, prefix: string): string {
   return fields
-    .map(({ name, type, fitsInt }) => lines(prefix, printable(name), fitsInt ? INT : type, 'nullable'))
+    .map(({ name, type, fitsInt, notNull }) =>
+      lines(prefix, printable(name), fitsInt ? INT : type, `nullable = ${!notNull}`),
+    )
     .join('');
 }
 
 function lines(prefix: string, label: string, type: DataType, nullability: string): string {
-  return `${prefix}-- ${label}: ${shortName(type)} (${nullability} = true)\n${childLines(type, `${prefix}    |`)}`;
+  return `${prefix}-- ${label}: ${shortName(type)} (${nullability})\n${childLines(type, `${prefix}    |`)}`;
 }
 
 function childLines(type: DataType, prefix: string): string {
   switch (type.kind) {
     case 'array':
-      return lines(prefix, 'element', type.element, 'containsNull');
+      return lines(prefix, 'element', type.element, 'containsNull = true');
     case 'map':
-      return `${prefix}-- key: string\n${lines(prefix, 'value', type.value, 'valueContainsNull')}`;
+      return `${prefix}-- key: ${shortName(type.key)}\n${lines(prefix, 'value', type.value, 'valueContainsNull = true')}`;
     case 'struct':
       return fieldLines(type.fields, prefix);
     default:

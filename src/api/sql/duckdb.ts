@@ -136,12 +136,16 @@ const SCALARS = {
   string: 'VARCHAR',
   binary: 'VARCHAR',
   boolean: 'BOOLEAN',
+  json: 'VARCHAR',
+  byte: 'TINYINT',
+  short: 'SMALLINT',
   int: 'INTEGER',
   long: 'BIGINT',
   float: 'FLOAT',
   double: 'DOUBLE',
   date: 'DATE',
   timestamp: 'TIMESTAMPTZ',
+  timestamp_ntz: 'TIMESTAMP',
 };
 
 function identifier(name: string): string {
@@ -159,7 +163,7 @@ function typeSql(type: DataType): string {
     case 'array':
       return `${typeSql(type.element)}[]`;
     case 'map':
-      return `MAP(VARCHAR, ${typeSql(type.value)})`;
+      return `MAP(${typeSql(type.key)}, ${typeSql(type.value)})`;
     case 'struct':
       return `STRUCT(${type.fields.map((field) => `${identifier(field.name)} ${typeSql(field.type)}`).join(', ')})`;
     default:
@@ -169,7 +173,7 @@ function typeSql(type: DataType): string {
 
 function scalarsIn(type: DataType): DataType[] {
   if (type.kind === 'array') return scalarsIn(type.element);
-  if (type.kind === 'map') return scalarsIn(type.value);
+  if (type.kind === 'map') return [type.key, ...scalarsIn(type.value)];
   return type.kind === 'struct' ? type.fields.flatMap((field) => scalarsIn(field.type)) : [type];
 }
 
@@ -196,7 +200,8 @@ function fromBase64(value: string, type: DataType): string {
       return `list_transform(${value}, lambda item: ${fromBase64('item', type.element)})`;
     case 'map': {
       const values = fromBase64(`map_values(${value})`, { kind: 'array', element: type.value });
-      return `map(map_keys(${value}), ${values})`;
+      const keys = fromBase64(`map_keys(${value})`, { kind: 'array', element: type.key });
+      return `map(${keys}, ${values})`;
     }
     case 'struct': {
       const fields = type.fields.map((field) => {

@@ -40,12 +40,18 @@ function csvOptions({ format, hasLfLines }: SqlTable): Record<string, string> {
 
 function typeSql(type: DataType): string {
   switch (type.kind) {
+    case 'byte':
+      return 'TINYINT';
+    case 'short':
+      return 'SMALLINT';
+    case 'json':
+      return 'STRING';
     case 'long':
       return 'BIGINT';
     case 'array':
       return `ARRAY<${typeSql(type.element)}>`;
     case 'map':
-      return `MAP<STRING, ${typeSql(type.value)}>`;
+      return `MAP<${typeSql(type.key)}, ${typeSql(type.value)}>`;
     case 'struct':
       return `STRUCT<${type.fields.map((field) => `${identifier(field.name)}: ${typeSql(field.type)}`).join(', ')}>`;
     default:

@@ -97,7 +97,7 @@ export class Profile {
 
   #objectType(): DataType | undefined {
     // No engine reads a struct with no fields.
-    if (this.#fields.size === 0) return { kind: 'map', value: STRING };
+    if (this.#fields.size === 0) return { kind: 'map', key: STRING, value: STRING };
     const fields = [];
     for (const [name, field] of this.#fields) {
       const type = field.#commonType('.');

@@ -210,6 +210,8 @@ class ExactJson {
 
   #restoreValue(value: unknown, type: DataType): unknown {
     switch (type.kind) {
+      case 'byte':
+      case 'short':
       case 'int':
       case 'long':
       case 'decimal':

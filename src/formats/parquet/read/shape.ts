@@ -1,6 +1,7 @@
 import { quote } from '../../../core/error.ts';
 import { MAX_COLUMNS, MAX_NESTING } from '../../../schema/limits.ts';
 import type { DataType, Schema } from '../../../schema/types.ts';
+import { STRING } from '../../../schema/types.ts';
 import { Converted, Logical, MAX_SCHEMA_ELEMENTS, Repetition } from '../spec.ts';
 import { DecodeError, damaged, tooLarge } from './errors.ts';
 import { logicalName, type Scalar, scalarOf } from './scalar.ts';
@@ -167,7 +168,7 @@ export function typeOf(shape: Shape): DataType {
     case 'array':
       return { kind: 'array', element: typeOf(shape.element) };
     case 'map':
-      return { kind: 'map', value: typeOf(shape.value) };
+      return { kind: 'map', key: STRING, value: typeOf(shape.value) };
   }
 }
 

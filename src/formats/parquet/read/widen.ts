@@ -1,5 +1,12 @@
 import { MAX_DECIMAL_PRECISION } from '../../../schema/limits.ts';
-import { type DataType, type DecimalType, isNested, type Schema, sameType } from '../../../schema/types.ts';
+import {
+  type DataType,
+  type DecimalType,
+  isNested,
+  type Schema,
+  STRING,
+  sameType,
+} from '../../../schema/types.ts';
 
 /** The type of a column of Parquet's null type. It is read as a string unless another file gives it a type. */
 export const ALWAYS_NULL = { kind: 'string', isAlwaysNull: true } as const;
@@ -39,7 +46,7 @@ export function widen(a: DataType, b: DataType): DataType | undefined {
   }
   if (a.kind === 'map' && b.kind === 'map') {
     const value = widen(a.value, b.value);
-    return value && { kind: 'map', value };
+    return value && { kind: 'map', key: STRING, value };
   }
   return a.kind === b.kind && !isNested(a) ? a : undefined;
 }

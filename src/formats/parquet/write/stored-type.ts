@@ -17,17 +17,21 @@ export function storedTypeOf(type: ScalarType): StoredType {
   switch (type.kind) {
     case 'boolean':
       return { physical: Physical.BOOLEAN, width: 1 };
+    case 'byte':
+    case 'short':
     case 'int':
     case 'date':
       return INT32;
     case 'long':
     case 'timestamp':
+    case 'timestamp_ntz':
       return INT64;
     case 'float':
       return { physical: Physical.FLOAT, width: 4 };
     case 'double':
       return { physical: Physical.DOUBLE, width: 8 };
     case 'string':
+    case 'json':
     case 'binary':
       return { physical: Physical.BYTE_ARRAY, width: 0 };
     case 'decimal':
