@@ -1,6 +1,6 @@
 import { type Field, type Schema, sameType } from '../schema/types.ts';
 import { fromValue, toValue } from '../schema/value.ts';
-import { Column } from './column.ts';
+import { Column, SLOT_BYTES } from './column.ts';
 
 /** Where a row came from. */
 export interface Position {
@@ -26,7 +26,21 @@ export const BATCH_BYTES = 1024 * 1024;
 
 /** How many rows to make room for, so that a batch stays in the processor's cache. */
 export function batchCapacity(schema: Schema): number {
-  return Math.max(16, Math.min(2048, Math.floor(BATCH_BYTES / 8 / schema.length)));
+  return Math.max(16, Math.min(2048, Math.floor(BATCH_BYTES / SLOT_BYTES / slotsPerRow(schema))));
+}
+
+function slotsPerRow(fields: Schema): number {
+  return fields.reduce(
+    (sum, { type }) => sum + 1 + (type.kind === 'struct' ? slotsPerRow(type.fields) : 0),
+    0,
+  );
+}
+
+/** The bytes of the list items that were added to these columns. */
+export function itemBytesOf(columns: readonly Column[]): number {
+  let size = 0;
+  for (let index = 0; index < columns.length; index++) size += columns[index].itemBytes();
+  return size;
 }
 
 /** Returns the column with this name, which the batch must have. */
@@ -44,22 +58,11 @@ export function takeRows(batch: Batch, rows: readonly number[]): Batch {
   const { schema, columns, tasks } = batch;
   return {
     schema,
-    columns: columns.map((column) => takeSlots(column, rows)),
+    columns: columns.map((column) => column.take(rows)),
     length: rows.length,
     tasks: tasks && Int32Array.from(rows, (row) => tasks[row]),
     positionOf: (row) => batch.positionOf(rows[row]),
   };
-}
-
-function takeSlots({ type, heap, nulls, words }: Column, rows: readonly number[]): Column {
-  const taken = new Column(type, rows.length, heap);
-  for (let to = 0; to < rows.length; to++) {
-    const from = rows[to];
-    taken.nulls[to] = nulls[from];
-    taken.words[2 * to] = words[2 * from];
-    taken.words[2 * to + 1] = words[2 * from + 1];
-  }
-  return taken;
 }
 
 /** The columns that `schema` names, in its order. The batch must have them all. */

@@ -1,16 +1,19 @@
 import { ByteBuffer } from '../core/byte-buffer.ts';
 import type { Datum } from '../schema/datum.ts';
-import { fromText, toJson } from '../schema/text.ts';
-import { type DataType, isNested } from '../schema/types.ts';
+import type { DataType } from '../schema/types.ts';
+import { STRING } from '../schema/types.ts';
 
 /**
  * What a value's eight-byte slot holds:
  * - `number`: a boolean (0 or 1), int, float, double or date, in `numbers`;
  * - `int64`: a long or timestamp, in `longs`, whose low and high halves are two `words`;
- * - `bytes`: two `words`, its start and end in `heap`. A string is valid UTF-8, a decimal is its text,
- *   and a nested value is the JSON from `toJson`.
+ * - `bytes`: two `words`, its start and end in `heap`. A string is valid UTF-8, and a decimal is its text;
+ * - `list`: two `words`, the start and end of an array's items or a map's entries in `children`;
+ * - `struct`: nothing. Its fields are at the same row in `children`.
  */
-export type SlotKind = 'number' | 'int64' | 'bytes';
+export type SlotKind = 'number' | 'int64' | 'bytes' | 'list' | 'struct';
+
+export const SLOT_BYTES = 8;
 
 const TWO_TO_32 = 2 ** 32;
 
@@ -28,24 +31,52 @@ export function slotKindOf({ kind }: DataType): SlotKind {
     case 'timestamp':
     case 'timestamp_ntz':
       return 'int64';
+    case 'array':
+    case 'map':
+      return 'list';
+    case 'struct':
+      return 'struct';
     default:
       return 'bytes';
   }
 }
 
-/** One column's values for a batch of rows, in typed arrays. Every value starts as null. */
+function childTypesOf(type: DataType): DataType[] {
+  switch (type.kind) {
+    case 'array':
+      return [type.element];
+    case 'map':
+      return [STRING, type.value];
+    case 'struct':
+      return type.fields.map((field) => field.type);
+    default:
+      return [];
+  }
+}
+
+/**
+ * One column's values for a batch of rows, in typed arrays. Every value starts as null.
+ *
+ * Nested values are laid out as in Arrow's list views: lists need not be adjacent or in order, and `children` may hold
+ * items that no row refers to. Growing a column replaces its typed arrays, so do not keep those of a child across
+ * `addItems` or `set`.
+ */
 export class Column {
   readonly type: DataType;
   readonly slotKind: SlotKind;
-  /** 1 where the value is null. The slot of a null has arbitrary contents. */
-  readonly nulls: Uint8Array;
-  readonly numbers: Float64Array;
-  readonly longs: BigInt64Array;
-  readonly words: Int32Array;
+  /** 1 where the value is null. The slot of a null has arbitrary contents, and so have the fields of a null struct. */
+  nulls: Uint8Array;
+  numbers: Float64Array;
+  longs: BigInt64Array;
+  words: Int32Array;
   /** The bytes of variable-length values. Columns may share a heap, and a decoder may use its input as one. */
   heap: ByteBuffer;
+  /** An array's items, a map's keys and values, or a struct's fields. By default they share this column's heap. */
+  readonly children: readonly Column[];
+  /** How many rows of a list's children `addItems` has handed out. */
+  itemCount = 0;
 
-  constructor(type: DataType, capacity: number, heap = new ByteBuffer()) {
+  constructor(type: DataType, capacity: number, heap = new ByteBuffer(), children?: readonly Column[]) {
     this.type = type;
     this.slotKind = slotKindOf(type);
     this.nulls = new Uint8Array(capacity).fill(1);
@@ -53,6 +84,88 @@ export class Column {
     this.longs = new BigInt64Array(this.numbers.buffer);
     this.words = new Int32Array(this.numbers.buffer);
     this.heap = heap;
+    const childCapacity = this.slotKind === 'struct' ? capacity : 0;
+    this.children = children ?? childTypesOf(type).map((child) => new Column(child, childCapacity, heap));
+  }
+
+  /** Makes room for at least `capacity` rows, and keeps the values. */
+  reserve(capacity: number): void {
+    const { nulls, words } = this;
+    if (capacity <= nulls.length) return;
+
+    const grown = Math.max(capacity, 2 * nulls.length);
+    this.nulls = new Uint8Array(grown).fill(1, nulls.length);
+    this.numbers = new Float64Array(grown);
+    this.longs = new BigInt64Array(this.numbers.buffer);
+    this.words = new Int32Array(this.numbers.buffer);
+    this.nulls.set(nulls);
+    this.words.set(words);
+    if (this.slotKind === 'struct') for (const child of this.children) child.reserve(grown);
+  }
+
+  /** Adds `count` rows to a list's children and returns the first. The caller must set each, if only to null. */
+  addItems(count: number): number {
+    const first = this.itemCount;
+    this.itemCount += count;
+    for (const child of this.children) child.reserve(this.itemCount);
+    return first;
+  }
+
+  /** Lets the next rows reuse the memory of all list items, at any depth. */
+  clearItems(): void {
+    this.itemCount = 0;
+    for (const child of this.children) child.clearItems();
+  }
+
+  /** The bytes of the slots that `addItems` has handed out, at any depth. Heaps are not counted. */
+  itemBytes(rowCount = 0): number {
+    let size = rowCount * SLOT_BYTES;
+    const childRows = this.slotKind === 'struct' ? rowCount : this.itemCount;
+    for (const child of this.children) size += child.itemBytes(childRows);
+    return size;
+  }
+
+  /** The bytes that the rows from `start` to `end` take outside their own slots: in heaps, and in children. */
+  byteSize(start: number, end: number): number {
+    const { slotKind, nulls, words, children } = this;
+    if (slotKind === 'number' || slotKind === 'int64') return 0;
+
+    let size = 0;
+    for (let row = start; row < end; row++) {
+      if (nulls[row] === 1) continue;
+      const from = slotKind === 'struct' ? row : words[2 * row];
+      const to = slotKind === 'struct' ? row + 1 : words[2 * row + 1];
+      if (slotKind === 'bytes') size += to - from;
+      for (const child of children) size += (to - from) * SLOT_BYTES + child.byteSize(from, to);
+    }
+    return size;
+  }
+
+  /** A column of exactly these rows, which shares this one's heap and list items. */
+  slice(start: number, end: number): Column {
+    const children =
+      this.slotKind === 'struct' ? this.children.map((child) => child.slice(start, end)) : this.children;
+    const slice = new Column(this.type, end - start, this.heap, children);
+    slice.nulls.set(this.nulls.subarray(start, end));
+    slice.words.set(this.words.subarray(2 * start, 2 * end));
+    slice.itemCount = this.itemCount;
+    return slice;
+  }
+
+  /** Like `slice`, for the rows at these indexes. */
+  take(rows: readonly number[]): Column {
+    const { nulls, words } = this;
+    const children =
+      this.slotKind === 'struct' ? this.children.map((child) => child.take(rows)) : this.children;
+    const taken = new Column(this.type, rows.length, this.heap, children);
+    for (let to = 0; to < rows.length; to++) {
+      const from = rows[to];
+      taken.nulls[to] = nulls[from];
+      taken.words[2 * to] = words[2 * from];
+      taken.words[2 * to + 1] = words[2 * from + 1];
+    }
+    taken.itemCount = this.itemCount;
+    return taken;
   }
 
   setNumber(row: number, value: number): void {
@@ -110,8 +223,30 @@ export class Column {
       const start = this.heap.length;
       this.heap.append(datum as Uint8Array);
       this.setSlice(row, start, this.heap.length);
+    } else if (this.slotKind === 'bytes') {
+      this.setText(row, datum as string);
     } else {
-      this.setText(row, isNested(this.type) ? toJson(this.type, datum) : (datum as string));
+      this.#setNested(row, datum as Datum[] | Map<Datum, Datum>);
+    }
+  }
+
+  #setNested(row: number, datum: Datum[] | Map<Datum, Datum>): void {
+    const { children } = this;
+    if (this.slotKind === 'struct') {
+      this.nulls[row] = 0;
+      for (const [index, child] of children.entries()) child.set(row, (datum as Datum[])[index]);
+      return;
+    }
+
+    let item = this.addItems(datum instanceof Map ? datum.size : datum.length);
+    this.setSlice(row, item, this.itemCount);
+    if (datum instanceof Map) {
+      for (const [key, value] of datum) {
+        children[0].set(item, key);
+        children[1].set(item++, value);
+      }
+    } else {
+      for (const value of datum) children[0].set(item++, value);
     }
   }
 
@@ -122,6 +257,17 @@ export class Column {
     if (this.slotKind === 'number') return this.numbers[row];
     if (this.slotKind === 'int64') return this.longs[row];
     if (this.type.kind === 'binary') return this.heap.bytes.subarray(this.start(row), this.end(row));
-    return isNested(this.type) ? (fromText(this.type, this.text(row)) as Datum) : this.text(row);
+    return this.slotKind === 'bytes' ? this.text(row) : this.#getNested(row);
+  }
+
+  #getNested(row: number): Datum {
+    if (this.slotKind === 'struct') return this.children.map((child) => child.get(row));
+
+    const start = this.start(row);
+    const length = this.end(row) - start;
+    const [items, values] = this.children.map((child) =>
+      Array.from({ length }, (_, index) => child.get(start + index)),
+    );
+    return values ? (new Map(items.map((key, index) => [key, values[index]])) as Datum) : items;
   }
 }

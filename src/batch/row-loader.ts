@@ -6,9 +6,17 @@ import { isRecord, type Row } from '../schema/datum.ts';
 import { TypeInferrer, typeToHold } from '../schema/infer.ts';
 import { entriesOf } from '../schema/nested.ts';
 import { hasExactTime } from '../schema/time.ts';
-import { type DataType, DOUBLE, type Field, type Schema, sameType, typesByName } from '../schema/types.ts';
+import {
+  type DataType,
+  DOUBLE,
+  type Field,
+  isNested,
+  type Schema,
+  sameType,
+  typesByName,
+} from '../schema/types.ts';
 import { fromInferredValue, fromValue, toValue } from '../schema/value.ts';
-import { BATCH_BYTES, type Batch, batchCapacity } from './batch.ts';
+import { BATCH_BYTES, type Batch, batchCapacity, itemBytesOf } from './batch.ts';
 import { Column } from './column.ts';
 import {
   type Problem,
@@ -42,6 +50,7 @@ export class RowLoader {
   readonly #heap = new ByteBuffer();
   readonly #fields: SampledField[] = [];
   readonly #columns: Column[] = [];
+  #nestedColumns: Column[] = [];
   readonly #indexes = new Map<string, number>();
   /** Columns with a long that a double would round. */
   readonly #hasUnsafeLong = new Set<string>();
@@ -74,7 +83,8 @@ export class RowLoader {
     } else {
       this.#rowNumbers[this.#length++] = number;
     }
-    return ++this.#rowsSeen < this.#capacity && this.#heap.length + this.#rejectedBytes < BATCH_BYTES;
+    const size = this.#heap.length + itemBytesOf(this.#nestedColumns) + this.#rejectedBytes;
+    return ++this.#rowsSeen < this.#capacity && size < BATCH_BYTES;
   }
 
   batch(): Batch {
@@ -88,6 +98,7 @@ export class RowLoader {
 
   clear(): void {
     for (const column of this.#columns) column.nulls.fill(1, 0, this.#length);
+    for (const column of this.#nestedColumns) column.clearItems();
     this.#heap.length = 0;
     this.#length = 0;
     this.#rowsSeen = 0;
@@ -174,6 +185,7 @@ export class RowLoader {
     this.#indexes.set(field.name, index);
     this.#fields[index] = field;
     this.#columns[index] = new Column(field.type, this.#capacity, this.#heap);
+    if (isNested(field.type)) this.#nestedColumns = this.#columns.filter(({ type }) => isNested(type));
     this.#schema = undefined;
     return index;
   }

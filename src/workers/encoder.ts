@@ -5,13 +5,14 @@ import { LakesinkError } from '../core/error.ts';
 import type { EncodedRows, Encoder, FileSpec } from '../formats/format.ts';
 import { loadFormat } from '../formats/index.ts';
 import type { ScheduleRowGroup } from '../formats/parquet/write/encoder.ts';
+import { copiedBytes, toCopy } from './column-copy.ts';
 import { WorkerPool } from './pool.ts';
 
 /** Below this many bytes of encoded rows, starting a thread costs a job more than it saves. */
 const MIN_JOB_BYTES = 16 * 1024 * 1024;
 
 /** A larger batch is not worth copying. This also keeps every row that is sent far below the limit on its size. */
-const MAX_HEAP_BYTES = 2 * 1024 * 1024;
+const MAX_SENT_BYTES = 3 * 1024 * 1024;
 
 /** All jobs share one pool, so that the number of threads does not grow with the number of jobs. */
 const pool = new WorkerPool();
@@ -60,12 +61,10 @@ function rowGroupScheduler(spec: FileSpec): ScheduleRowGroup {
 }
 
 function sendBatch(spec: FileSpec, batch: Batch): Promise<EncodedRows> | undefined {
-  // Sending copies the whole of each distinct buffer.
-  const buffers = new Set(batch.columns.map(({ heap }) => heap.bytes.buffer));
-  const size = [...buffers].reduce((sum, buffer) => sum + buffer.byteLength, 0);
-  if (size > MAX_HEAP_BYTES) return undefined;
+  const columns = batch.columns.map(toCopy);
+  const size = copiedBytes(columns);
+  if (size > MAX_SENT_BYTES) return undefined;
 
-  const columns = batch.columns.map(({ nulls, words, heap }) => ({ nulls, words, heap: heap.bytes }));
   return pool.run('encodeRows', { spec, length: batch.length, columns }, size).then((rows) => {
     if (rows) return rows;
     // The batch's memory has been reused by now, so its rows cannot be encoded on this thread instead.

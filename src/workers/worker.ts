@@ -1,17 +1,18 @@
 import { isDeepStrictEqual } from 'node:util';
 import { parentPort } from 'node:worker_threads';
 import pLimit from 'p-limit';
-import { Column } from '../batch/column.ts';
 import { ByteBuffer } from '../core/byte-buffer.ts';
 import type { EncodedRows, FileSpec } from '../formats/format.ts';
 import { loadFormat } from '../formats/index.ts';
 import { type EncodedGroup, type PackedGroup, RowGroupEncoder } from '../formats/parquet/write/encoder.ts';
+import type { ColumnCopy } from './column-copy.ts';
+import { fromCopy } from './column-copy.ts';
 
 /** A batch as plain data, which can be sent to a thread. */
 export interface BatchCopy {
   readonly spec: FileSpec;
   readonly length: number;
-  readonly columns: readonly { nulls: Uint8Array; words: Int32Array; heap: Uint8Array }[];
+  readonly columns: readonly ColumnCopy[];
 }
 
 /** Caches the result for the last spec, since consecutive tasks nearly always come from one job. */
@@ -35,14 +36,7 @@ const tasks = {
   },
 
   async encodeRows({ spec, length, columns: copies }: BatchCopy): Promise<EncodedRows> {
-    const { schema } = spec;
-    const columns = copies.map(({ nulls, words, heap }, index) => {
-      const column = new Column(schema[index].type, nulls.length, ByteBuffer.over(heap));
-      column.nulls.set(nulls);
-      column.words.set(words);
-      return column;
-    });
-
+    const columns = copies.map(fromCopy);
     const ends = new Uint32Array(length);
     encoded.length = 0;
     (await encoderFor(spec)).encodeRows({ columns, length }, encoded, ends);

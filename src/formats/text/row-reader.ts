@@ -1,7 +1,14 @@
-import { BATCH_BYTES, type Batch, batchCapacity } from '../../batch/batch.ts';
-import { typeMismatch, type Problem, rejectRow, type ScanRequest, unknownColumn } from '../../batch/source.ts';
+import { BATCH_BYTES, type Batch, batchCapacity, itemBytesOf } from '../../batch/batch.ts';
+import type { Column } from '../../batch/column.ts';
+import {
+  type Problem,
+  rejectRow,
+  type ScanRequest,
+  typeMismatch,
+  unknownColumn,
+} from '../../batch/source.ts';
 import { quote } from '../../core/error.ts';
-import { type DataType, DOUBLE, type Schema, STRING, typeName } from '../../schema/types.ts';
+import { type DataType, DOUBLE, isNested, type Schema, STRING, typeName } from '../../schema/types.ts';
 import type { DecodeRequest } from '../format.ts';
 import { ColumnReader } from './column-reader.ts';
 import { Input, type InputOptions, type Rereadable } from './input.ts';
@@ -28,6 +35,7 @@ export class RowReader<Reader extends ColumnReader = ColumnReader> {
   protected readonly readers: ReadonlyMap<string, Reader>;
 
   readonly #byCell: (Reader | undefined)[] = [];
+  readonly #nestedColumns: readonly Column[];
   readonly #lines: Float64Array;
 
   constructor(records: Records, wanted: RowRequest, readerAt: (index: number, capacity: number) => Reader) {
@@ -36,6 +44,20 @@ export class RowReader<Reader extends ColumnReader = ColumnReader> {
     this.capacity = batchCapacity(wanted.schema);
     this.#lines = new Float64Array(this.capacity);
     this.readers = new Map(wanted.schema.map(({ name }, index) => [name, readerAt(index, this.capacity)]));
+    this.#nestedColumns = Array.from(this.readers.values(), ({ column }) => column).filter(({ type }) =>
+      isNested(type),
+    );
+  }
+
+  /** Frees the memory of the last batch's nested values. */
+  clearItems(): void {
+    for (const column of this.#nestedColumns) column.clearItems();
+  }
+
+  /** The bytes that the batch takes besides its rows' slots and the input's window. */
+  get extraBytes(): number {
+    const { heap, limit } = this.records.input;
+    return heap.length - limit + itemBytesOf(this.#nestedColumns);
   }
 
   /** Returns the rows read so far. The next rows overwrite their memory. */
@@ -148,12 +170,13 @@ class Batcher {
     const { records } = rows;
     const { input } = records;
     if (!this.#hasRecord) input.freeScratch();
+    rows.clearItems();
 
     let count = 0;
     while (count < rows.capacity && (this.#hasRecord || records.next())) {
       count++;
       this.#readRecord(records);
-      if (this.#hasRecord || input.heap.length - input.limit > BATCH_BYTES) break;
+      if (this.#hasRecord || rows.extraBytes > BATCH_BYTES) break;
     }
     return count === 0 ? undefined : rows.takeBatch();
   }

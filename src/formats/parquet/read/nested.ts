@@ -31,7 +31,7 @@ export async function* readNested(
     const room = Math.min(rowCount - done, capacity - (done % capacity));
     const column = new Column(type, room);
     let length = 0;
-    for (; length < room && column.heap.length < BATCH_BYTES; length++) {
+    for (; length < room && column.heap.length + column.itemBytes() < BATCH_BYTES; length++) {
       if (!cursors.every((cursor) => cursor.hasRow)) await loadRow(cursors);
       checkRowSize(cursors.reduce((sum, cursor) => sum + cursor.rowSize, 0));
       column.set(length, read());

@@ -1,5 +1,5 @@
 import { BATCH_BYTES } from '../../../batch/batch.ts';
-import { Column } from '../../../batch/column.ts';
+import type { Column } from '../../../batch/column.ts';
 import { damaged } from './errors.ts';
 
 /** A column's rows, as a sequence of completely filled `Column`s. */
@@ -69,9 +69,5 @@ function addSizes({ nulls, words }: Column, offset: number, sizes: Float64Array)
 }
 
 export function sliceColumn(column: Column, start: number, length: number): Column {
-  if (length === column.nulls.length) return column;
-  const slice = new Column(column.type, length, column.heap);
-  slice.nulls.set(column.nulls.subarray(start, start + length));
-  slice.words.set(column.words.subarray(2 * start, 2 * (start + length)));
-  return slice;
+  return length === column.nulls.length ? column : column.slice(start, start + length);
 }

@@ -4,9 +4,10 @@
 // LONG if four bytes of length follow, or else the length plus one. Then comes the value as Parquet stores it,
 // or a nested value's JSON. Both directions go a column at a time, with a cursor in each row.
 
-import type { Column } from '../../../batch/column.ts';
+import { Column } from '../../../batch/column.ts';
 import { ByteBuffer } from '../../../core/byte-buffer.ts';
-import { type DataType, isNested } from '../../../schema/types.ts';
+import { toJson } from '../../../schema/text.ts';
+import { type DataType, isNested, STRING } from '../../../schema/types.ts';
 import type { Values } from '../../format.ts';
 import { LeafValues } from './leaf-values.ts';
 import { storeDecimal, storedTypeOf } from './stored-type.ts';
@@ -18,7 +19,8 @@ const LONG = 255;
 export class RowPacker {
   #cursors = new Int32Array(0);
 
-  pack({ columns, length: count }: Values, out: ByteBuffer, ends: Uint32Array): void {
+  pack({ columns: given, length: count }: Values, out: ByteBuffer, ends: Uint32Array): void {
+    const columns = given.map((column) => (isNested(column.type) ? asJson(column, count) : column));
     if (this.#cursors.length < count) this.#cursors = new Int32Array(count);
     const cursors = this.#cursors.fill(ROW_HEADER, 0, count);
 
@@ -26,6 +28,14 @@ export class RowPacker {
     placeRows(cursors, count, out, ends);
     for (const column of columns) packColumn(column, count, cursors, out);
   }
+}
+
+function asJson(column: Column, count: number): Column {
+  const texts = new Column(STRING, count);
+  for (let row = 0; row < count; row++) {
+    if (column.nulls[row] === 0) texts.setText(row, toJson(column.type, column.get(row)));
+  }
+  return texts;
 }
 
 function widthOf(type: DataType): number {
