@@ -1,4 +1,12 @@
-export type { ByteRange, Entry, Permissions, StagedFile, Storage, TempFile } from '../src/core/storage.ts';
+export type {
+  ByteRange,
+  Entry,
+  ListOptions,
+  Permissions,
+  StagedFile,
+  Storage,
+  TempFile,
+} from '../src/core/storage.ts';
 export { openAdls } from './adls/open.ts';
 export type { AdlsAddress, AdlsOptions } from './adls/options.ts';
 export { type ConformanceCase, conformanceCases } from './conformance/index.ts';

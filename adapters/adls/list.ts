@@ -1,9 +1,9 @@
 import type { BlobItem, BlobPrefix } from '@azure/storage-blob';
-import { type Entry, impliedFolder } from '../../src/core/storage.ts';
+import { type Entry, impliedFolder, type ListOptions } from '../../src/core/storage.ts';
 import { pathOfKey, prefixOf } from '../remote/keys.ts';
 import { type Container, isFolder, isListedFolder } from './client.ts';
 import { ignoreCodes, MISSING_PATH } from './errors.ts';
-import { checkReachable } from './names.ts';
+import { checkReachable, isOneLake } from './names.ts';
 
 export interface Page {
   readonly blobItems: readonly BlobItem[];
@@ -14,15 +14,18 @@ export interface Page {
 export async function* listPages(
   container: Container,
   prefix: string,
-  { recursive = false, pageSize = container.pageSize } = {},
+  { recursive, startAfter, pageSize = container.pageSize }: ListOptions & { pageSize?: number } = {},
 ): AsyncGenerator<Page> {
   checkReachable(prefix);
+  // OneLake answers a listing that has `startFrom` with no entries, unless the URL names its items by GUID.
+  const startFrom =
+    startAfter === undefined || isOneLake(container.address.host) ? undefined : prefix + startAfter;
   let continuationToken: string | undefined;
   // Azure may return an empty page that is not the last.
   do {
     const reply = await container
       .send(async (options) => {
-        const query = { ...options, prefix, includeMetadata: true };
+        const query = { ...options, prefix, startFrom, includeMetadata: true };
         const listing = recursive
           ? container.blobs.listBlobsFlat(query)
           : container.blobs.listBlobsByHierarchy('/', query);
@@ -39,12 +42,12 @@ export async function* listPages(
 export async function* list(
   container: Container,
   folder: string,
-  recursive: boolean,
+  options: ListOptions,
 ): AsyncGenerator<Entry[]> {
   // A folder may be listed as a prefix and by each kind of marker, on different pages.
   const seenFolders = new Set([folder]);
 
-  for await (const page of listPages(container, prefixOf(folder), { recursive })) {
+  for await (const page of listPages(container, prefixOf(folder), options)) {
     const entries: Entry[] = [];
     for (const entry of entriesOf(page, container.url(''))) {
       if (entry.isFolder && seenFolders.has(entry.path)) continue;

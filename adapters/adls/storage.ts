@@ -1,6 +1,6 @@
 import { mapInParallel } from '../../src/core/async.ts';
 import { LakesinkError } from '../../src/core/error.ts';
-import type { ByteRange, Entry, StagedFile, Storage, TempFile } from '../../src/core/storage.ts';
+import type { ByteRange, Entry, ListOptions, StagedFile, Storage, TempFile } from '../../src/core/storage.ts';
 import { explain, RequestError } from '../remote/errors.ts';
 import { MAX_REQUESTS } from '../remote/requests.ts';
 import { uploadBuffer } from '../remote/upload.ts';
@@ -26,9 +26,9 @@ export class AdlsStorage implements Storage {
     return this.#container.url(path);
   }
 
-  async *list(folder: string, options?: { recursive?: boolean }): AsyncGenerator<readonly Entry[]> {
+  async *list(folder: string, options: ListOptions = {}): AsyncGenerator<readonly Entry[]> {
     try {
-      yield* list(this.#container, folder, options?.recursive ?? false);
+      yield* list(this.#container, folder, options);
     } catch (error) {
       this.#fail(error, 'list', folder);
     }

@@ -2,7 +2,7 @@ import { promises as fs, type Stats } from 'node:fs';
 import { join } from 'node:path';
 import { LakesinkError } from '../../src/core/error.ts';
 import { joinPath, nameOf } from '../../src/core/path.ts';
-import type { Entry } from '../../src/core/storage.ts';
+import type { Entry, ListOptions } from '../../src/core/storage.ts';
 import { ALL_PERMISSIONS, CONCURRENCY } from './disk.ts';
 import { ignoreCodes, MISSING, rethrowAs } from './errors.ts';
 
@@ -38,11 +38,15 @@ function toEntry(path: string, stats: Stats): Entry {
   return { path, isFolder, size, modifiedAt: Math.floor(stats.mtimeMs), mode: stats.mode & ALL_PERMISSIONS };
 }
 
-export async function* listFolder(top: DiskPath, recursive: boolean): AsyncGenerator<readonly Entry[]> {
+export async function* listFolder(
+  top: DiskPath,
+  { recursive, startAfter = '' }: ListOptions,
+): AsyncGenerator<readonly Entry[]> {
   const waiting: Folder[] = [{ ...top, links: [] }];
 
   while (waiting.length > 0) {
-    const children = (await Promise.all(waiting.splice(-CONCURRENCY).map(childrenOf))).flat();
+    const folders = waiting.splice(-CONCURRENCY);
+    const children = (await Promise.all(folders.map((folder) => childrenOf(folder, startAfter)))).flat();
 
     for (let start = 0; start < children.length; start += PAGE_SIZE) {
       const page = children.slice(start, start + PAGE_SIZE);
@@ -57,9 +61,11 @@ export async function* listFolder(top: DiskPath, recursive: boolean): AsyncGener
   }
 }
 
-async function childrenOf({ path, file, links }: Folder): Promise<Folder[]> {
+async function childrenOf({ path, file, links }: Folder, startAfter: string): Promise<Folder[]> {
   const names = await fs.readdir(file).catch(ignoreCodes(MISSING)).catch(rethrowAs('list', file));
-  return (names ?? []).map((name) => ({ path: joinPath(path, name), file: join(file, name), links }));
+  return (names ?? [])
+    .filter((name) => name > startAfter)
+    .map((name) => ({ path: joinPath(path, name), file: join(file, name), links }));
 }
 
 /** An entry may be deleted after it was listed. A name that is not UTF-8 also looks missing, and is an error. */

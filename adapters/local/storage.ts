@@ -3,7 +3,15 @@ import { dirname, resolve, sep } from 'node:path';
 import { mapInParallel } from '../../src/core/async.ts';
 import { quote } from '../../src/core/error.ts';
 import { invalidOption } from '../../src/core/options.ts';
-import type { ByteRange, Entry, Permissions, StagedFile, Storage, TempFile } from '../../src/core/storage.ts';
+import type {
+  ByteRange,
+  Entry,
+  ListOptions,
+  Permissions,
+  StagedFile,
+  Storage,
+  TempFile,
+} from '../../src/core/storage.ts';
 import { accessFor, CONCURRENCY, makeFolders, syncFolders } from './disk.ts';
 import { ignoreCodes, MISSING, rethrowAs } from './errors.ts';
 import { entryAt, listFolder } from './list.ts';
@@ -36,8 +44,8 @@ export class LocalStorage implements Storage {
     return `this system allows at most ${MAX_PATH_BYTES.toLocaleString('en-US')} bytes`;
   }
 
-  async *list(folder: string, options?: { recursive?: boolean }): AsyncGenerator<readonly Entry[]> {
-    yield* listFolder({ path: folder, file: this.#file(folder) }, options?.recursive ?? false);
+  async *list(folder: string, options: ListOptions = {}): AsyncGenerator<readonly Entry[]> {
+    yield* listFolder({ path: folder, file: this.#file(folder) }, options);
   }
 
   async stat(path: string): Promise<Entry | undefined> {

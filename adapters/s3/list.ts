@@ -1,5 +1,5 @@
 import { ListObjectsV2Command, type ListObjectsV2Output } from '@aws-sdk/client-s3';
-import type { Entry } from '../../src/core/storage.ts';
+import type { Entry, ListOptions } from '../../src/core/storage.ts';
 import { pathOfKey, prefixOf } from '../remote/keys.ts';
 import type { Bucket } from './client.ts';
 import { unexpectedReply } from './errors.ts';
@@ -14,9 +14,9 @@ interface Item {
 export async function* listFolder(
   bucket: Bucket,
   folder: string,
-  recursive: boolean,
+  options: ListOptions,
 ): AsyncGenerator<readonly Entry[]> {
-  for await (const items of pages(bucket, folder, recursive, bucket.pageSize)) {
+  for await (const items of pages(bucket, folder, options, bucket.pageSize)) {
     // S3 lists a folder's marker among its contents. A key that starts with `/` is not inside any folder.
     const inside = items.filter(({ key }) => key !== prefixOf(folder) && !key.startsWith('/'));
     if (inside.length > 0) yield inside.map((item) => toEntry(bucket, item));
@@ -26,7 +26,7 @@ export async function* listFolder(
 /** Up to `count` of the keys in a folder, its own marker included. */
 export async function firstKeys(bucket: Bucket, folder: string, count: number): Promise<string[]> {
   const keys: string[] = [];
-  for await (const items of pages(bucket, folder, false, count)) {
+  for await (const items of pages(bucket, folder, {}, count)) {
     keys.push(...items.map(({ key }) => key));
     if (keys.length >= count) break;
   }
@@ -37,7 +37,7 @@ export async function firstKeys(bucket: Bucket, folder: string, count: number): 
 async function* pages(
   bucket: Bucket,
   folder: string,
-  recursive: boolean,
+  { recursive, startAfter }: ListOptions,
   pageSize: number | undefined,
 ): AsyncGenerator<Item[]> {
   let token: string | undefined;
@@ -46,6 +46,7 @@ async function* pages(
       Bucket: bucket.name,
       Prefix: prefixOf(folder),
       Delimiter: recursive ? undefined : '/',
+      StartAfter: startAfter === undefined ? undefined : prefixOf(folder) + startAfter,
       MaxKeys: pageSize,
       ContinuationToken: token,
       // XML cannot carry every character that a key may hold.

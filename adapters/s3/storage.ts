@@ -1,3 +1,4 @@
+import type { ListOptions } from '../../src/core/storage.ts';
 import {
   type ByteRange,
   type Entry,
@@ -37,8 +38,8 @@ class S3Storage implements Storage {
     return Buffer.byteLength(path) > 1024 ? 'S3 allows at most 1,024 bytes' : undefined;
   }
 
-  list(folder: string, options: { recursive?: boolean } = {}): AsyncIterable<readonly Entry[]> {
-    return listFolder(this.#bucket, folder, options.recursive ?? false);
+  list(folder: string, options: ListOptions = {}): AsyncIterable<readonly Entry[]> {
+    return listFolder(this.#bucket, folder, options);
   }
 
   async stat(path: string): Promise<Entry | undefined> {

@@ -18,6 +18,16 @@ export interface Entry {
 /** The most that a new file or folder may grant, so that a copy is as private as its source. A store may ignore it. */
 export type Permissions = Pick<Entry, 'mode'>;
 
+/** The options of `Storage.list`. */
+export interface ListOptions {
+  readonly recursive?: boolean;
+  /**
+   * A hint, never given with `recursive`: the caller needs only the entries whose names sort after this ASCII text.
+   * An adapter may leave the others out, or may ignore it.
+   */
+  readonly startAfter?: string;
+}
+
 /** Bytes from `start` up to, but not including, `end`. */
 export interface ByteRange {
   readonly start: number;
@@ -75,7 +85,7 @@ export interface Storage {
    * folders that the store records. A missing folder, or a file, has no entries. A listing is no snapshot, but
    * it includes whatever exists from its start to its end.
    */
-  list(folder: string, options?: { recursive?: boolean }): AsyncIterable<readonly Entry[]>;
+  list(folder: string, options?: ListOptions): AsyncIterable<readonly Entry[]>;
 
   /** The file or folder at a path, if there is one. */
   stat(path: string): Promise<Entry | undefined>;
