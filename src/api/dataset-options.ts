@@ -27,8 +27,11 @@ type OneOrMore<Item> = Item | readonly Item[];
 
 /** What a dataset's files are like. An option that is left out is taken from the dataset that is there. */
 export interface DatasetOptions<Row = object> extends StoreOptions {
-  /** Default `'parquet'` for a new dataset. When reading a file or another tool's folder, its extension. */
-  format?: FormatName;
+  /**
+   * Default `'parquet'` for a new dataset. When reading a file or another tool's folder, its extension.
+   * A folder with a `_delta_log` is `'delta'`.
+   */
+  format?: FormatName | 'delta';
   /** The columns that become folders, outermost first. An item may be `year()`, `month()`, `day()` or `hour()`. */
   partitionBy?: OneOrMore<ColumnName<Row> | TimePartition<ColumnName<Row>>>;
   /** Splits each folder's rows among `count` files by Spark's hash of `columns`. */
@@ -55,7 +58,7 @@ function isTimePartition(item: unknown): item is TimePartition {
 }
 
 const RULES: Rules<DatasetOptions> = {
-  format: oneOf('parquet', 'csv', 'json'),
+  format: oneOf('parquet', 'csv', 'json', 'delta'),
   partitionBy: oneOrMore(
     "a column's name or a rule such as day('ts')",
     (item) => TEXT.accepts(item) || isTimePartition(item),
@@ -87,8 +90,9 @@ export function tableRef(url: string, options: DatasetOptions): TableRef {
     locate: () => locate(url, store),
     identify: () => identify(url, store),
     takeoverAfter: options.takeoverAfter ?? DEFAULT_TAKEOVER_AFTER,
+    cache: {},
     spec: {
-      format,
+      ...(format === 'delta' ? { protocol: format, format: 'parquet' } : { format }),
       compression,
       csv: Object.fromEntries(Object.entries(csv).filter(([, value]) => value !== undefined)),
       partitionBy: partitionBy === undefined ? undefined : partitionSpecs([partitionBy].flat()),

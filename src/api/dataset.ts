@@ -1,3 +1,4 @@
+import { types } from 'node:util';
 import { type Rows, rowSource } from '../batch/row-source.ts';
 import { BOOLEAN, checkOptions, OBJECT, type Rules, SIGNAL, wholeNumber } from '../core/options.ts';
 import type { Where } from '../filter/where.ts';
@@ -38,6 +39,8 @@ export interface ReadOptions {
   columns?: readonly string[];
   /** Stop after this many rows. */
   limit?: number;
+  /** For a Delta table: the version to read, or a time, which stands for the version that was then the newest. */
+  asOf?: number | Date;
   /** Read every `long` as a `bigint`, and not only those past 2^53. */
   bigint?: boolean;
 }
@@ -49,6 +52,11 @@ const READ_RULES: Rules<ReadOptions> = {
   where: OBJECT,
   columns: { expected: 'a list of column names', accepts: Array.isArray },
   limit: wholeNumber(0),
+  asOf: {
+    expected: "a version's number or a Date",
+    accepts: (value) =>
+      types.isDate(value) ? !Number.isNaN(value.getTime()) : wholeNumber(0).accepts(value),
+  },
   bigint: BOOLEAN,
 };
 
@@ -103,12 +111,12 @@ export class Dataset<Row extends object = object> {
     return listPartitions(this.#ref, where);
   }
 
-  /** A number that rises with each commit, for `ifUnchangedSince`. It is 0 before the first. */
+  /** A number that rises with each commit, for `ifUnchangedSince`. Before the first it is 0, or in Delta -1. */
   async version(): Promise<number> {
     return (await (await openTable(this.#ref)).state()).version;
   }
 
-  /** The last 100 jobs, newest first. */
+  /** The last 100 jobs, newest first. In a Delta table, those of other engines too. */
   async history(): Promise<HistoryEntry[]> {
     return (await openTable(this.#ref)).history();
   }

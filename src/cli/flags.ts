@@ -5,8 +5,9 @@ import type { DatasetOptions } from '../api/dataset-options.ts';
 import { day, hour, month, type TimePartition, year } from '../api/time-partition.ts';
 import type { Comparisons, Where } from '../filter/where.ts';
 import { CSV_RULES, type CsvOptions } from '../formats/options.ts';
+import { millisOf, parseTimestamp } from '../schema/time.ts';
 
-export const FORMATS = ['parquet', 'csv', 'json'];
+export const FORMATS = ['parquet', 'csv', 'json', 'delta'];
 
 export interface JsonFlag {
   readonly json?: boolean;
@@ -98,6 +99,15 @@ const OPERATORS = { '>=': 'gte', '<=': 'lte', '!=': 'ne', '<>': 'ne', '>': 'gt',
 export function parseCount(text: string): number {
   if (!/^\d+$/.test(text)) throw new InvalidArgumentError('Give a whole number.');
   return Number(text);
+}
+
+/** A time with no zone is in UTC, as it is in `--where`. */
+export function parseAsOf(text: string): number | Date {
+  if (/^\d+$/.test(text)) return Number(text);
+  const micros = parseTimestamp(text);
+  if (micros === undefined)
+    throw new InvalidArgumentError('Give a version, or a time such as 2024-03-01T12:00:00Z.');
+  return new Date(millisOf(micros));
 }
 
 function parseSize(text: string): number {

@@ -15,6 +15,7 @@ import {
   examples,
   type JsonFlag,
   jsonFlag,
+  parseAsOf,
   parseColumns,
   parseCount,
   type ReadingFlags,
@@ -45,6 +46,7 @@ export function addReadCommand(program: Command): void {
     .addOption(whereFlag('keep rows by =, !=, <, <=, > or >='))
     .option('--columns <names>', 'only these, in this order', parseColumns)
     .option('--limit <n>', 'stop after this many rows', parseCount)
+    .option('--as-of <version|time>', 'an earlier version of a Delta table, by number or ISO time', parseAsOf)
     .addOption(
       new Option('--output <form>', `a table of the first ${TABLE_ROWS} rows and the count, or every row`)
         .choices(['table', 'csv', 'json'])
@@ -62,8 +64,8 @@ export function addReadCommand(program: Command): void {
 }
 
 async function read(url: string, { escapeFormulas, ...flags }: ReadFlags): Promise<void> {
-  const { where, columns, limit, output, truncate, format } = flags;
-  const frame = dataset(url, readingOptions(flags)).read({ where, columns, limit });
+  const { where, columns, limit, asOf, output, truncate, format } = flags;
+  const frame = dataset(url, readingOptions(flags)).read({ where, columns, limit, asOf });
   if (output !== 'table')
     return printEveryRow(frame, { name: output, compression: 'none', csv: { escapeFormulas } });
 
@@ -166,6 +168,13 @@ async function partitions(url: string, { where, json }: JsonFlag & { where?: Whe
 async function history(url: string, { json }: JsonFlag): Promise<void> {
   const jobs = await dataset(url).history();
   if (json) return printJson(jobs);
+
+  if (jobs.some(({ operation }) => operation !== undefined)) {
+    const commits = jobs.map(({ version, time, operation = '', rows, files, engine = '' }) =>
+      [version, time.toISOString(), operation, rows, files, engine].map(String),
+    );
+    return printTable(['version', 'time', 'operation', 'rows', 'files', 'engine'], commits);
+  }
 
   // Show the mode 'error' as 'create', because it would look like a failed job.
   const rows = jobs.map(({ time, outcome, mode, rows, files, job }) =>

@@ -34,7 +34,7 @@ import { counted, sizeText, summarise, tell } from './output.ts';
 import type { ProgressBar } from './progress.ts';
 
 interface WriteFlags extends DatasetOptions, JobOptions, JsonFlag {
-  readonly inputFormat?: FormatName;
+  readonly inputFormat?: FormatName | 'delta';
   readonly deadLetter?: string;
   readonly deadLetterMaxRows?: number;
   readonly dryRun?: boolean;
@@ -144,9 +144,14 @@ function writeOptions(flags: WriteFlags): WriteOptions {
 function inputFrame(input: string, flags: WriteFlags, bar: ProgressBar | undefined): DataFrame {
   const csv = csvOf(flags, 'input');
   const pipe = input === '-' ? process.stdin : openIfPipe(input);
-  if (pipe) return createDataFrame(pipe, { format: flags.inputFormat ?? 'csv', csv });
+  const { inputFormat: format } = flags;
+  if (pipe && format === 'delta')
+    throw invalidOption(
+      'A Delta table is a folder, and cannot come through a pipe. Give its URL as the input.',
+    );
+  if (pipe && format !== 'delta') return createDataFrame(pipe, { format: format ?? 'csv', csv });
 
-  const ref = tableRef(input, { format: flags.inputFormat, csv });
+  const ref = tableRef(input, { format, csv });
   const locate = bar ? async () => bar.watch(await ref.locate()) : ref.locate;
   return frameOf(tableSource({ ...ref, locate }));
 }

@@ -13,7 +13,7 @@ import { partitionDatums } from './scan-files.ts';
 export interface Partition {
   /** The value of each partition column, as `read` gives it. */
   values: Record<string, unknown>;
-  /** Its folder, relative to the dataset. If several names decode to these values, the first of them. */
+  /** Its folder, relative to the dataset. If its files lie in several, as in some Delta tables, the first of them. */
   path: string;
   /** How many data files it holds. */
   files: number;
@@ -37,7 +37,10 @@ export async function listPartitions(ref: TableRef, where: Where = {}): Promise<
   for (const file of files) {
     const datums = partitionDatums(root, file, partitions);
     const key = partitionKey(partitions, file.partition);
-    const path = relativeTo(table.location.path, joinPath(root.path, parentOf(file.path)));
+    const folder = parentOf(file.path);
+    const path = folder.startsWith('/')
+      ? folder
+      : relativeTo(table.location.path, joinPath(root.path, folder));
     const entry = found.get(key) ?? {
       datums,
       partition: { values: valuesOf(partitions, datums), path, files: 0, bytes: 0 },

@@ -9,6 +9,7 @@ import type { Schema } from '../schema/types.ts';
 /** Which rows and columns to read. */
 export interface Query {
   readonly where?: Where;
+  readonly asOf?: number | Date;
   readonly columns?: readonly string[];
   readonly limit?: number;
   /** Gives batches with no columns. */

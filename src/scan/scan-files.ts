@@ -7,13 +7,15 @@ import type { DecodeRequest, FileDescription, InputFile } from '../formats/forma
 import { loadFormat } from '../formats/index.ts';
 import { type PartitionColumn, partitionDatum } from '../partition/values.ts';
 import type { Datum } from '../schema/datum.ts';
+import type { Schema } from '../schema/types.ts';
 import { type DataType, typeName } from '../schema/types.ts';
 import type { TableMetadata } from '../table/metadata.ts';
+import { deletionsOf } from '../table/open.ts';
 import { openDataFiles, readingAhead } from '../table/open-file.ts';
 import type { DataFile } from '../table/table.ts';
 
 /** How to decode a set of files: from their table's metadata, or from inference. */
-export type FileDecoding = Pick<TableMetadata, 'format' | 'columns'> &
+export type FileDecoding = Pick<TableMetadata, 'format' | 'columns' | 'matchFieldIds' | 'unreadable'> &
   Pick<FileDescription, 'decode' | 'warnings'>;
 
 /** Which columns to decode, and which rows may be skipped. */
@@ -21,17 +23,18 @@ export type Projection = Omit<DecodeRequest, 'csv' | 'schema'>;
 
 export async function* decodeFile(
   file: InputFile,
-  { format, columns, decode }: FileDecoding,
+  { format, columns, matchFieldIds, decode }: FileDecoding,
   projection: Projection,
 ): AsyncIterable<Batch> {
   const decoder = decode ? { decode } : await loadFormat(format.name);
-  for await (const batch of decoder.decode(file, { ...projection, csv: format.csv, schema: columns })) {
+  const request = { ...projection, csv: format.csv, schema: columns, matchFieldIds };
+  for await (const batch of decoder.decode(file, request)) {
     projection.signal?.throwIfAborted();
     yield batch;
   }
 }
 
-/** The rows of these files, with the given partition columns last. */
+/** The rows of these files that are not deleted, with the given partition columns last. */
 export async function* scanFiles(
   root: Location,
   decoding: FileDecoding,
@@ -39,14 +42,20 @@ export async function* scanFiles(
   files: readonly DataFile[],
   projection: Projection,
 ): AsyncIterable<Batch> {
+  checkReadable(root, decoding, projection.columns);
   const schema = [...projection.columns, ...partitions];
   const inputs = readingAhead(openDataFiles(root, files));
   for (const [index, file] of files.entries()) {
     const values = partitionDatums(root, file, partitions);
     let constants: Column[] = [];
     let capacity = -1;
+    const dropDeleted = await deletionsOf(root, file);
+    // Such a file may hold columns that were dropped from its table, or that an engine keeps for itself.
+    const wanted = file.isLogged ? { ...projection, mayDrop: undefined } : projection;
 
-    for await (const batch of decodeFile(inputs[index], decoding, projection)) {
+    for await (const decoded of decodeFile(inputs[index], decoding, wanted)) {
+      const batch = dropDeleted?.(decoded) ?? decoded;
+      if (dropDeleted && batch.length === 0) continue;
       if (batch.length > capacity) {
         capacity = batch.length;
         constants = partitions.map(({ type }, depth) => constantColumn(type, values[depth], batch.length));
@@ -54,6 +63,17 @@ export async function* scanFiles(
       yield reshape(batch, { schema, columns: [...batch.columns, ...constants] });
     }
   }
+}
+
+function checkReadable({ url }: Location, { unreadable = [] }: FileDecoding, columns: Schema): void {
+  const column = columns.find(({ name }) => unreadable.includes(name));
+  if (!column) return;
+  throw new LakesinkError(
+    'SCHEMA_MISMATCH',
+    `Column ${quote(column.name)} of ${url} holds the type ${quote(column.foreignType)}, which lakesink cannot read. ` +
+      'Name the other columns in columns.',
+    { column: column.name, suggestions: [{ option: 'columns' }] },
+  );
 }
 
 /** The value of each partition column for a file. */

@@ -1,10 +1,13 @@
+import type { Batch } from '../batch/batch.ts';
 import type { BatchSource, Scan, ScanRequest } from '../batch/source.ts';
 import type { Location } from '../core/location.ts';
+import { invalidOption } from '../core/options.ts';
 import type { Where } from '../filter/where.ts';
+import { refuseInsideDelta } from '../table/detect.ts';
 import { type TableSpec, withDeclaredTypes } from '../table/metadata.ts';
 import { openTable, type TableRef } from '../table/open.ts';
 import { notFound } from '../table/rules.ts';
-import type { Snapshot } from '../table/table.ts';
+import type { DataFile, Snapshot } from '../table/table.ts';
 import { withDeclared } from './declared-types.ts';
 import { inferDecoding } from './infer-files.ts';
 import { bindQuery, type Query } from './query.ts';
@@ -12,7 +15,7 @@ import { type FileDecoding, scanFiles } from './scan-files.ts';
 import { scanFileUrl } from './single-file.ts';
 
 export interface TableSource extends BatchSource {
-  /** Decodes only the columns that the filter looks at. */
+  /** Decodes only the columns that the filter looks at. With none, it opens no file whose row count is known. */
   count(): Promise<number>;
   /** The bytes of the files that a scan would read. */
   size(): Promise<number>;
@@ -26,13 +29,24 @@ export function tableSource(ref: TableRef, query: Query = {}): TableSource {
   async function findFile(): Promise<{ location: Location; size: number } | undefined> {
     const location = await ref.locate();
     const entry = await location.storage.stat(location.path);
-    return entry && !entry.isFolder ? { location, size: entry.size } : undefined;
+    if (!entry || entry.isFolder) return undefined;
+    if (query.asOf === undefined && !ref.spec.protocol) return { location, size: entry.size };
+
+    const option = ref.spec.protocol ? 'format' : 'asOf';
+    const message = `${location.url} is a file, not a Delta table. Give the table's folder, or leave ${option} out.`;
+    throw invalidOption(message, { option });
   }
 
   async function takeSnapshot({ types, signal }: ScanRequest): Promise<Snapshot> {
     const table = await openTable(ref);
-    const snapshot = await table.snapshot({ where: query.where, inferenceTypes: types, signal });
+    const snapshot = await table.snapshot({
+      where: query.where,
+      asOf: query.asOf,
+      inferenceTypes: types,
+      signal,
+    });
     if (!snapshot.exists) throw notFound(table.location, 'dataset or file');
+    if (snapshot.undescribed) await refuseInsideDelta(table.location);
     return snapshot;
   }
 
@@ -76,7 +90,19 @@ async function scanSnapshot(
     : (withDeclaredTypes(snapshot.metadata, spec.types) ?? NO_COLUMNS);
 
   const { schema, needed, mayMatch, run } = bindQuery(query, decoding.columns, partitions);
-  const batches = scanFiles(root, decoding, partitions, files, { columns: needed, mayMatch, reject, signal });
+  const scan = (files: readonly DataFile[]): AsyncIterable<Batch> =>
+    scanFiles(root, decoding, partitions, files, { columns: needed, mayMatch, reject, signal });
+  const batches = query.countOnly && needed.length === 0 ? countRows(files, scan) : scan(files);
   const isEmptyFile = files.length > 0 && files.every(({ size }) => size === 0);
   return { schema, batches: run(batches), isEmptyFile, warnings: decoding.warnings };
+}
+
+/** Batches with no columns. Only the files whose row count is unknown are scanned. */
+async function* countRows(
+  files: readonly DataFile[],
+  scan: (files: readonly DataFile[]) => AsyncIterable<Batch>,
+): AsyncIterable<Batch> {
+  const length = files.reduce((sum, { rows = 0 }) => sum + rows, 0);
+  yield { schema: [], columns: [], length, positionOf: (row) => ({ unit: 'row', number: row + 1 }) };
+  yield* scan(files.filter(({ rows }) => rows === undefined));
 }

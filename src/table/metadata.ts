@@ -11,6 +11,10 @@ export interface TableMetadata {
   /** The partition columns, outermost first. */
   readonly partitions: readonly PartitionColumn[];
   readonly buckets?: BucketSpec;
+  /** Whether a column is found in a file by its `fieldId`, and not by its name. */
+  readonly matchFieldIds?: boolean;
+  /** The columns whose `foreignType` we cannot read. A scan that needs one is refused. */
+  readonly unreadable?: readonly string[];
 }
 
 /** A partition column whose type is not known yet. */
@@ -18,6 +22,8 @@ export type PartitionSpec = Omit<PartitionColumn, 'type'>;
 
 /** The options that the user gave for a table's files. Those left out follow the table. */
 export interface TableSpec {
+  /** Set by `format: 'delta'`, which also makes `format` Parquet. */
+  readonly protocol?: 'delta';
   readonly format?: FormatName;
   readonly compression?: Compression;
   readonly csv: CsvOptions;

@@ -19,7 +19,33 @@ export function fileInMemory(url: string, bytes: Uint8Array): InputFile {
 }
 
 /** A file that was listed with this size. If it has gone or changed since, reading is `DATASET_CHANGED`. */
-export function openFile({ storage, path, url }: Location, size: number, writer?: FileWriter): InputFile {
+export function openFile(file: Location, size: number, writer?: FileWriter): InputFile {
+  return { ...openChecked(file, size, (how, cause) => changed(file.url, how, cause)), writer };
+}
+
+/** A file that a table's log names with this size. Such files never change, so reading again would not help. */
+export function openLoggedFile(file: Location, size: number): InputFile {
+  return openChecked(file, size, (how, cause) => {
+    if (how === 'removed') return loggedFileIsMissing(file.url, cause);
+    const message = `${file.url} does not have the ${size} bytes that its table's log says. Restore it from a copy.`;
+    return new LakesinkError('INVALID_DATA', message, { file: file.url });
+  });
+}
+
+export function loggedFileIsMissing(url: string, cause: unknown): LakesinkError {
+  return new LakesinkError(
+    'NOT_FOUND',
+    `The table's log names ${url}, which is missing. If a vacuum deleted it, read a later version. ` +
+      'Otherwise restore the file from a copy.',
+    { cause, file: url },
+  );
+}
+
+function openChecked(
+  { storage, path, url }: Location,
+  size: number,
+  failure: (how: 'removed' | 'rewritten', cause?: unknown) => LakesinkError,
+): InputFile {
   async function* read(range?: ByteRange): AsyncIterable<Uint8Array> {
     let missing = Math.max(0, Math.min(range?.end ?? size, size) - (range?.start ?? 0));
     try {
@@ -28,15 +54,23 @@ export function openFile({ storage, path, url }: Location, size: number, writer?
         yield chunk;
       }
     } catch (error) {
-      throw hasCode(error, 'NOT_FOUND') ? changed(url, 'removed', error) : error;
+      throw hasCode(error, 'NOT_FOUND') ? failure('removed', error) : error;
     }
-    if (missing !== 0) throw changed(url, 'rewritten');
+    if (missing !== 0) throw failure('rewritten');
   }
-  return { url, size, read, writer };
+  return { url, size, read };
+}
+
+/** Where the file with this `DataFile.path` is. */
+export function locateFile(root: Location, path: string): Location {
+  if (!path.startsWith('/')) return childOf(root, path);
+  return { storage: root.storage, path: path.slice(1), url: root.storage.url(path.slice(1)) };
 }
 
 export function openDataFiles(root: Location, files: readonly DataFile[]): InputFile[] {
-  return files.map(({ path, size, writer }) => openFile(childOf(root, path), size, writer));
+  return files.map(({ path, size, writer, isLogged }) =>
+    isLogged ? openLoggedFile(locateFile(root, path), size) : openFile(childOf(root, path), size, writer),
+  );
 }
 
 function changed(url: string, how: string, cause?: unknown): LakesinkError {

@@ -1,10 +1,13 @@
+import type { Batch } from '../batch/batch.ts';
 import { ignore, untilAborted } from '../core/async.ts';
 import type { Location } from '../core/location.ts';
 import type { Identity } from '../locate/locate.ts';
 import { inCallOrder, untilLaneIsEmpty } from './call-order.ts';
+import type { LogCache } from './delta/log.ts';
+import { checkMayBecomeDelta, hasDeltaLog, notThatFormat } from './detect.ts';
 import { HiveTable } from './hive/hive-table.ts';
 import type { TableSpec } from './metadata.ts';
-import type { Table, TableVersion } from './table.ts';
+import type { DataFile, Table, TableVersion } from './table.ts';
 
 export { originOfFile } from './hive/inference.ts';
 
@@ -15,6 +18,8 @@ export interface TableRef {
   readonly spec: TableSpec;
   /** Milliseconds after which others may roll back a commit of ours that shows no progress. */
   readonly takeoverAfter: number;
+  /** What has been read of the table's log, if it is a Delta table. */
+  readonly cache: LogCache;
   locate(): Promise<Location>;
   identify(): Identity;
 }
@@ -23,7 +28,26 @@ const VERSION_LANE = 'version';
 
 /** This is where a protocol is chosen. */
 async function chooseProtocol(ref: TableRef): Promise<Table> {
-  return new HiveTable(await ref.locate(), ref.spec, ref.takeoverAfter);
+  const { spec, cache } = ref;
+  const location = await ref.locate();
+  const hasLog = await hasDeltaLog(location, cache.newest?.commit.name);
+  if (!hasLog && spec.protocol !== 'delta') return new HiveTable(location, spec, ref.takeoverAfter);
+
+  if (!hasLog) await checkMayBecomeDelta(location);
+  else if (spec.format && spec.protocol !== 'delta') throw notThatFormat(location, spec.format);
+
+  const { DeltaTable } = await import('./delta/delta-table.ts');
+  return new DeltaTable(location, spec, cache);
+}
+
+/** Gives a function that drops the file's deleted rows from each batch that is decoded from it, if it has any. */
+export async function deletionsOf(
+  root: Location,
+  file: DataFile,
+): Promise<((batch: Batch) => Batch) | undefined> {
+  if (!file.deletionVector) return undefined;
+  const { loadDeletions } = await import('./delta/deletion-vector.ts');
+  return loadDeletions(root, file, file.deletionVector);
 }
 
 export async function openTable(ref: TableRef): Promise<Table> {

@@ -118,6 +118,16 @@ export function checkNotEmptying(
   );
 }
 
+/** `what` is the option or the call. */
+export function needsDelta(url: string, what: string, option?: string): LakesinkError {
+  return new LakesinkError(
+    'INVALID_OPTION',
+    `${what} needs a Delta table, and ${url} keeps no earlier versions. convertToDelta makes a Delta table of a ` +
+      'Hive folder of Parquet files, in place.',
+    { option },
+  );
+}
+
 export function notFound({ url }: Location, what = 'dataset'): LakesinkError {
   return new LakesinkError('NOT_FOUND', `There is no ${what} at ${url}. Check the path.`);
 }

@@ -10,16 +10,29 @@ import type { TableMetadata } from './metadata.ts';
 
 /** One data file of a table. It is plain JSON, so it can go to another thread or machine. */
 export interface DataFile {
-  /** Relative to the table's root. */
+  /** Relative to the table's root. If a log names a file elsewhere in the store: `/` and its path from the store's root. */
   readonly path: string;
   readonly size: number;
   readonly partition: PartitionValues;
   readonly bucket?: number;
-  /** The row count and the statistics are there only if they are known without opening the file. */
+  /** The count of rows that are not deleted, and the statistics, if they are known without opening the file. */
   readonly rows?: number;
   readonly stats?: readonly ColumnStats[];
   /** Absent if nothing shows that a program wrote the file, in which case a person may have saved it. */
   readonly writer?: FileWriter;
+  /** A log names the file, and no listing has seen it. Only the columns in the table's metadata count as its own. */
+  readonly isLogged?: boolean;
+  readonly deletionVector?: DeletionVector;
+}
+
+/** Where to find the positions of the rows that are in a file but deleted from its table, as a Delta log says it. */
+export interface DeletionVector {
+  readonly storageType: string;
+  readonly pathOrInlineDv: string;
+  readonly offset?: number;
+  readonly sizeInBytes: number;
+  /** How many rows it deletes. */
+  readonly cardinality: number;
 }
 
 /** A whole data file that readers cannot see until its job commits. */
@@ -32,7 +45,7 @@ export interface StagedDataFile extends DataFile {
 }
 
 export interface TableVersion {
-  /** Rises with each commit. */
+  /** Rises with each commit. Before the first it is 0 in a Hive folder, and -1 in a Delta table. */
   readonly version: number;
   /** Tells a table from one that was deleted and made again at the same URL. Empty before the first write. */
   readonly tableId: string;
@@ -49,6 +62,8 @@ export interface TableState extends TableVersion {
 export interface SnapshotQuery {
   /** Files that cannot hold a matching row may be left out. Conditions on partition columns are applied exactly. */
   readonly where?: Where;
+  /** An earlier version, or the time at which it was the newest. */
+  readonly asOf?: number | Date;
   /** The types for partition columns that no metadata describes. By default, those of the table's spec. */
   readonly inferenceTypes?: ReadonlyMap<string, DataType>;
   readonly signal?: AbortSignal;
@@ -199,7 +214,7 @@ export interface Transaction {
 
 /** A job that committed or was rolled back. One that failed or skipped before it began to publish leaves none. */
 export interface HistoryEntry {
-  /** The job's id, which is also in the name of each file that it wrote. */
+  /** The job's id, which is also in the name of each file that it wrote. For another engine, its `txnId` or `''`. */
   readonly job: string;
   /** Whether its rows entered the dataset. */
   readonly outcome: 'committed' | 'aborted';
@@ -207,8 +222,12 @@ export interface HistoryEntry {
   readonly version?: number;
   /** When it began to publish, by its writer's clock. */
   readonly time: Date;
-  /** Its write mode, or `'replaceWhere'` or `'compact'`. */
-  readonly mode: JobMode;
+  /** Its write mode, or `'replaceWhere'` or `'compact'`; `'other'` for any other operation of another engine. */
+  readonly mode: JobMode | 'other';
+  /** In a Delta table, the operation as the log names it, such as `MERGE`. */
+  readonly operation?: string;
+  /** In a Delta table, the program that committed, if the log says. */
+  readonly engine?: string;
   /** How many rows it wrote. */
   readonly rows: number;
   /** How many files it wrote. */
@@ -243,6 +262,7 @@ export interface RepairReport {
 }
 
 export interface Table {
+  readonly protocol: 'hive' | 'delta';
   /** The folder that was opened. */
   readonly location: Location;
   state(): Promise<TableState>;

@@ -33,6 +33,11 @@ export function duckdbStatement(table: SqlTable): string {
   return `SELECT ${selected.join(', ')}\nFROM ${reader(table, files)}`;
 }
 
+export function duckdbDeltaStatement(url: string, columns: Schema): string {
+  const selected = columns.map(({ name }) => identifier(name));
+  return `SELECT ${selected.join(', ')}\nFROM delta_scan(${literal(addressOf(url))})`;
+}
+
 /** Matches files by their extension, or DuckDB would take the journal for data. Nor does it skip hidden names. */
 function patterns({ url, extensions, partitions, hasForeignFiles }: SqlTable): string {
   const below = hasForeignFiles ? `${'[!.]*=*/'.repeat(partitions.length)}[!_.]*` : '**/*';
@@ -41,8 +46,11 @@ function patterns({ url, extensions, partitions, hasForeignFiles }: SqlTable): s
 }
 
 function globRoot(url: string): string {
-  const address = url.replace(/^abfss:\/\/([^@/]+)@([^/]+)/, 'abfss://$2/$1');
-  return address.replace(/[*?[]/g, '[$&]');
+  return addressOf(url).replace(/[*?[]/g, '[$&]');
+}
+
+function addressOf(url: string): string {
+  return url.replace(/^abfss:\/\/([^@/]+)@([^/]+)/, 'abfss://$2/$1');
 }
 
 function reader({ format, columns, hasLfLines }: SqlTable, files: readonly string[]): string {

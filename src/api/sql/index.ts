@@ -10,11 +10,13 @@ import { inferMetadata } from '../../scan/infer-metadata.ts';
 import { tableSource } from '../../scan/scan-table.ts';
 import { typesByName } from '../../schema/types.ts';
 import { isHidden, writerByName } from '../../table/file-names.ts';
+import { allColumns } from '../../table/metadata.ts';
 import { openTable, type TableRef } from '../../table/open.ts';
 import { openFile } from '../../table/open-file.ts';
-import type { DataFile, Snapshot } from '../../table/table.ts';
-import { duckdbStatement } from './duckdb.ts';
-import { sparkStatement } from './spark.ts';
+import { notFound } from '../../table/rules.ts';
+import type { DataFile, Snapshot, Table } from '../../table/table.ts';
+import { duckdbDeltaStatement, duckdbStatement } from './duckdb.ts';
+import { sparkDeltaStatement, sparkStatement } from './spark.ts';
 import type { SqlTable } from './table.ts';
 
 /** An engine that `Dataset.sql` writes for. */
@@ -28,6 +30,8 @@ export async function sqlFor(engine: SqlEngine, ref: TableRef): Promise<string> 
 
   const opened = await openTable(ref);
   const folder = opened.location;
+  if (opened.protocol === 'delta') return deltaStatement(engine, opened);
+
   const snapshot = await opened.snapshot();
   const { files, undescribed } = snapshot;
   const metadata = undescribed ? await inferMetadata(ref.spec, snapshot) : snapshot.metadata;
@@ -60,6 +64,14 @@ export async function sqlFor(engine: SqlEngine, ref: TableRef): Promise<string> 
   }
   if (table.hasForeignFiles) await checkNoUnfinishedJob(folder, snapshot);
   return duckdbStatement(table);
+}
+
+/** Both engines take all that they need from the log. */
+async function deltaStatement(engine: SqlEngine, table: Table): Promise<string> {
+  const { metadata } = await table.state();
+  if (!metadata) throw notFound(table.location);
+  const url = table.location.storage.url(table.location.path);
+  return engine === 'spark' ? sparkDeltaStatement(url) : duckdbDeltaStatement(url, allColumns(metadata));
 }
 
 const CONCURRENCY = 8;

@@ -15,10 +15,19 @@ export function sparkStatement(table: SqlTable): string {
     ...(format.name === 'csv' ? csvOptions(table) : {}),
   };
 
-  const view = identifier(nameOf(url).replace(/\W/g, '_') || 'dataset');
   const fields = [...inFiles, ...partitions].map(({ name, type }) => `${identifier(name)} ${typeSql(type)}`);
   const settings = Object.entries(options).map(([name, value]) => `${name} ${literal(value)}`);
-  return `CREATE OR REPLACE TEMPORARY VIEW ${view} ${list(fields)}\nUSING ${format.name}\nOPTIONS ${list(settings)}`;
+  return `CREATE OR REPLACE TEMPORARY VIEW ${viewName(url)} ${list(fields)}\nUSING ${format.name}\nOPTIONS ${list(settings)}`;
+}
+
+/** A Delta table's path is no glob, so nothing in it is escaped. */
+export function sparkDeltaStatement(url: string): string {
+  const path = literal(url.replace(/^s3:/, 's3a:'));
+  return `CREATE OR REPLACE TEMPORARY VIEW ${viewName(url)}\nUSING delta\nOPTIONS (path ${path})`;
+}
+
+function viewName(url: string): string {
+  return identifier(nameOf(url).replace(/\W/g, '_') || 'dataset');
 }
 
 /** Spark's CSV reader knows neither JSON nor Base64, so such columns stay text. */

@@ -3,6 +3,7 @@ import { compileWhere, type Where, whereEntries } from '../../filter/where.ts';
 import { valuesOfFolders } from '../../partition/hive-names.ts';
 import { type TableMetadata, type TableSpec, withDeclaredTypes } from '../metadata.ts';
 import { checkFormat } from '../open-file.ts';
+import { needsDelta } from '../rules.ts';
 import type {
   BeginResult,
   HistoryEntry,
@@ -26,6 +27,7 @@ import { listVersion } from './view.ts';
 
 /** A plain folder of `name=value` folders, whose commits a journal keeps atomic. */
 export class HiveTable implements Table {
+  readonly protocol = 'hive';
   readonly location: Location;
   readonly #spec: TableSpec;
   readonly #takeoverAfter: number;
@@ -40,8 +42,10 @@ export class HiveTable implements Table {
     return tableState(await this.#head());
   }
 
-  snapshot(query: SnapshotQuery = {}): Promise<Snapshot> {
-    return takeSnapshot(this.location, this.#spec, query);
+  async snapshot(query: SnapshotQuery = {}): Promise<Snapshot> {
+    if (query.asOf === undefined) return takeSnapshot(this.location, this.#spec, query);
+    await requireFolder(this.location);
+    throw needsDelta(this.location.url, 'asOf', 'asOf');
   }
 
   async begin(intent: Intent): Promise<BeginResult> {

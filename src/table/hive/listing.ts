@@ -42,10 +42,13 @@ export const TABLE_LOGS = new Map([
 ]);
 
 export function tableLogError(code: ErrorCode, url: string, log: string): LakesinkError {
+  const advice =
+    log === '_delta_log'
+      ? "Open it by exactly that URL, with format 'delta', and choose partitions with where. Or use another folder."
+      : 'Use an engine that follows that log, or another folder.';
   return new LakesinkError(
     code,
-    `${url} holds ${log}, so it is ${TABLE_LOGS.get(log)}, whose files are not simply its rows. ` +
-      'Use an engine that follows that log, or another folder.',
+    `${url} holds ${log}, so it is ${TABLE_LOGS.get(log)}, whose files are not simply its rows. ${advice}`,
   );
 }
 

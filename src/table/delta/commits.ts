@@ -1,0 +1,61 @@
+// Reads the log's files of JSON lines: commits, and one form of checkpoint.
+
+import { StringDecoder } from 'node:string_decoder';
+import { messageOf } from '../../core/error.ts';
+import type { Location } from '../../core/location.ts';
+import type { InputFile } from '../../formats/format.ts';
+import { fileInMemory, openFile, readingAhead } from '../open-file.ts';
+import { type Action, parseAction } from './actions.ts';
+import { damaged } from './errors.ts';
+import { inLog, type LogFile } from './listing.ts';
+
+/** A commit's file, with its contents if they are remembered. */
+export interface CommitFile extends LogFile {
+  readonly bytes?: Uint8Array;
+}
+
+export interface Commit extends LogFile {
+  /** In groups, so that a commit of any size is read in bounded memory. It can be iterated once. */
+  readonly actions: AsyncIterable<Action[]>;
+}
+
+/** If a clean-up has removed the file since it was listed, reading it is `DATASET_CHANGED`. */
+export function openLogFile(root: Location, { name, size, bytes }: CommitFile): InputFile {
+  const location = inLog(root, name);
+  return bytes ? fileInMemory(location.url, bytes) : openFile(location, size);
+}
+
+/** Fetches nothing until actions are read. If the commits are read in the order given, the next few are fetched ahead. */
+export function openCommits(root: Location, files: readonly CommitFile[], signal?: AbortSignal): Commit[] {
+  const inputs = readingAhead(files.map((file) => openLogFile(root, file)));
+  return files.map((file, index) => ({ ...file, actions: readActions(inputs[index], signal) }));
+}
+
+export async function* readActions(file: InputFile, signal?: AbortSignal): AsyncGenerator<Action[]> {
+  let lineNumber = 0;
+  let isEmpty = true;
+
+  function parse(line: string): Action[] {
+    lineNumber++;
+    if (line.trim() === '') return [];
+    isEmpty = false;
+    try {
+      return [parseAction(line)];
+    } catch (error) {
+      const reason = error instanceof SyntaxError ? 'it is not valid JSON' : messageOf(error);
+      throw damaged(file.url, `in line ${lineNumber}, ${reason}`, error);
+    }
+  }
+
+  const decoder = new StringDecoder();
+  let unfinished = '';
+  for await (const chunk of file.read()) {
+    signal?.throwIfAborted();
+    const lines = decoder.write(chunk).split('\n');
+    lines[0] = unfinished + lines[0];
+    unfinished = lines.pop() as string;
+    yield lines.flatMap(parse);
+  }
+  yield parse(unfinished + decoder.end());
+  if (isEmpty) throw damaged(file.url, 'it is empty');
+}

@@ -1,0 +1,96 @@
+import type { LakesinkError } from '../../core/error.ts';
+import type { Location } from '../../core/location.ts';
+import { invalidOption } from '../../core/options.ts';
+import type { TableSpec } from '../metadata.ts';
+import { notFound, restartIfChanged } from '../rules.ts';
+import type {
+  BeginResult,
+  HistoryEntry,
+  RepairReport,
+  Snapshot,
+  SnapshotQuery,
+  Table,
+  TableState,
+  Transaction,
+} from '../table.ts';
+import { STREAM_PREFIX, versionsUnder } from './app-ids.ts';
+import { readHistory, versionAt } from './history.ts';
+import { DeltaLog, type LogCache, type LogState } from './log.ts';
+import { takeSnapshot } from './snapshot.ts';
+
+const NO_TABLE: TableState = { version: -1, tableId: '', metadata: undefined, offsets: new Map() };
+
+export function tableState(state: LogState | undefined): TableState {
+  if (!state) return NO_TABLE;
+  const { version, metaData, metadata } = state;
+  return { version, tableId: metaData.id, metadata, offsets: versionsUnder(state, STREAM_PREFIX) };
+}
+
+/** A folder whose `_delta_log` says which files are its rows. */
+export class DeltaTable implements Table {
+  readonly protocol = 'delta';
+  readonly location: Location;
+  readonly #spec: TableSpec;
+  readonly #log: DeltaLog;
+
+  constructor(location: Location, spec: TableSpec, cache: LogCache) {
+    this.location = location;
+    this.#spec = spec;
+    this.#log = new DeltaLog(location, cache);
+  }
+
+  async state(): Promise<TableState> {
+    return tableState(await this.#log.latest());
+  }
+
+  snapshot(query: SnapshotQuery = {}): Promise<Snapshot> {
+    const root = this.location;
+    return restartIfChanged(query.signal, async () => {
+      const state = await this.#stateAsOf(query);
+      if (state) return takeSnapshot(root, state, this.#spec, query);
+      return {
+        version: NO_TABLE.version,
+        root,
+        exists: false,
+        metadata: undefined,
+        partitions: [],
+        files: [],
+      };
+    });
+  }
+
+  history(): Promise<HistoryEntry[]> {
+    return restartIfChanged(undefined, async () => {
+      const state = await this.#log.latest();
+      if (!state) throw notFound(this.location);
+      return readHistory(this.location, state);
+    });
+  }
+
+  async begin(): Promise<BeginResult> {
+    throw this.#readOnly();
+  }
+
+  async resume(): Promise<Transaction> {
+    throw this.#readOnly();
+  }
+
+  async repair(): Promise<RepairReport> {
+    throw this.#readOnly();
+  }
+
+  async #stateAsOf({ asOf, signal }: SnapshotQuery): Promise<LogState | undefined> {
+    if (typeof asOf === 'number') return this.#log.at(asOf, signal);
+
+    const latest = await this.#log.latest(signal);
+    if (!latest || asOf === undefined) return latest;
+    const version = await versionAt(this.location, latest, asOf, signal);
+    return version === latest.version ? latest : this.#log.at(version, signal);
+  }
+
+  #readOnly(): LakesinkError {
+    return invalidOption(
+      `${this.location.url} is a Delta table, with a _delta_log, and lakesink cannot write to those. Write to another folder.`,
+    );
+  }
+}

@@ -1,0 +1,39 @@
+// A file's partition values, between the log's form (by physical name) and ours (by column name).
+
+import { quote } from '../../core/error.ts';
+import { type PartitionValues, partitionDatum } from '../../partition/values.ts';
+import { type Schema, typeName } from '../../schema/types.ts';
+import type { FileAction, TextMap } from './actions.ts';
+import { damaged } from './errors.ts';
+
+/** A timestamp with no zone is taken as UTC, since the log does not record its writer's zone. */
+export function partitionFromLog(
+  url: string,
+  columns: Schema,
+  { path, partitionValues = {} }: FileAction,
+): PartitionValues {
+  // Without column mapping, Spark spells a key as the job that wrote the file did.
+  const given = new Map(Object.entries(partitionValues).map(([key, text]) => [key.toLowerCase(), text]));
+
+  const entries = columns.map(({ name, type, physicalName = name }) => {
+    const text = given.get(physicalName.toLowerCase()) ?? '';
+    if (text === '') return [name, null];
+    if (typeof text === 'string' && type.kind === 'binary')
+      return [name, Buffer.from(text).toString('base64')];
+    if (typeof text === 'string' && partitionDatum(type, text) !== undefined) return [name, text];
+    throw damaged(
+      `${url}/_delta_log`,
+      `it gives ${quote(path)} the value ${quote(text)} in column ${quote(name)}, which is ${typeName(type)}`,
+    );
+  });
+  return Object.fromEntries(entries);
+}
+
+/** The log holds a binary value as text, so the caller must have checked that its bytes are UTF-8. */
+export function partitionToLog(columns: Schema, values: PartitionValues): TextMap {
+  const entries = columns.map(({ name, type, physicalName = name }) => {
+    const text = values[name];
+    return [physicalName, text && type.kind === 'binary' ? Buffer.from(text, 'base64').toString() : text];
+  });
+  return Object.fromEntries(entries);
+}

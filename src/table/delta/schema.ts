@@ -1,0 +1,208 @@
+// A table's schema, between the JSON in its `metaData` and our `TableMetadata`.
+
+import { LakesinkError, messageOf, quote } from '../../core/error.ts';
+import type { Compression } from '../../formats/options.ts';
+import type { TimeRule } from '../../partition/time-rule.ts';
+import { checkColumnCount } from '../../schema/column-names.ts';
+import { MAX_NESTING } from '../../schema/limits.ts';
+import type { DataType, Field, Schema } from '../../schema/types.ts';
+import { BINARY, isNested, parseType, STRING, typeName } from '../../schema/types.ts';
+import { allColumns, type TableMetadata } from '../metadata.ts';
+import type { MetaData } from './actions.ts';
+import { damaged } from './errors.ts';
+import { columnMapping, type Definition } from './features.ts';
+
+export type TypeJson =
+  | string
+  | StructJson
+  | { readonly type: 'array'; readonly elementType: TypeJson; readonly containsNull: boolean }
+  | {
+      readonly type: 'map';
+      readonly keyType: TypeJson;
+      readonly valueType: TypeJson;
+      readonly valueContainsNull: boolean;
+    };
+
+export interface StructJson {
+  readonly type: 'struct';
+  readonly fields: readonly FieldJson[];
+}
+
+export interface FieldJson {
+  readonly name: string;
+  readonly type: TypeJson;
+  readonly nullable: boolean;
+  readonly metadata?: Readonly<Record<string, unknown>>;
+}
+
+/** The table property that holds the time rule of each partition column that has one, as JSON. */
+export const TIME_RULES = 'lakesink.timeRules';
+
+const FIELD_ID = 'delta.columnMapping.id';
+const PHYSICAL_NAME = 'delta.columnMapping.physicalName';
+
+const PRIMITIVE =
+  /^(?:string|boolean|binary|byte|short|integer|long|float|double|date|timestamp|timestamp_ntz|decimal\(.*\))$/;
+
+/** The foreign types that can be read. A `void` column is never stored, and is read as a string that is always null. */
+const VOID = 'void';
+const NESTED_KEYS = 'a map with nested keys';
+
+const CODECS = new Map<string | undefined, Compression>([
+  ['uncompressed', 'none'],
+  ['none', 'none'],
+  ['gzip', 'gzip'],
+  ['zstd', 'zstd'],
+]);
+
+export function schemaJson({ schemaString }: MetaData): StructJson {
+  return JSON.parse(schemaString);
+}
+
+/** The partition columns come last, wherever the table's schema has them. */
+export function tableMetadata(url: string, definition: Definition): TableMetadata {
+  try {
+    return metadataOf(url, definition);
+  } catch (error) {
+    if (error instanceof LakesinkError && error.code === 'LIMIT_EXCEEDED') throw error;
+    throw damaged(`${url}/_delta_log`, `its schema is not valid (${messageOf(error)})`, error);
+  }
+}
+
+function metadataOf(url: string, definition: Definition): TableMetadata {
+  const { partitionColumns, configuration } = definition.metaData;
+  const mapping = columnMapping(definition);
+  const fields = schemaJson(definition.metaData).fields.map((field) => fieldOf(field, mapping !== 'none', 0));
+  checkColumnCount(fields.length, url);
+
+  const partitions = partitionColumns.map((name) => {
+    const field = fields.find((field) => field.name.toLowerCase() === name.toLowerCase());
+    if (!field) throw new Error(`it lacks the partition column ${quote(name)}`);
+    return field;
+  });
+  const rules = new Map<string, TimeRule>(Object.entries(JSON.parse(configuration[TIME_RULES] ?? '{}')));
+  const compression = CODECS.get(configuration['delta.parquet.compression.codec']?.toLowerCase()) ?? 'snappy';
+
+  return {
+    format: { name: 'parquet', compression, csv: {} },
+    columns: fields.filter((field) => !partitions.includes(field)),
+    partitions: partitions.map((field) =>
+      rules.has(field.name) ? { ...field, rule: rules.get(field.name) } : field,
+    ),
+    matchFieldIds: mapping === 'id',
+    unreadable: fields.filter(({ foreignType }) => !isReadable(foreignType)).map(({ name }) => name),
+  };
+}
+
+function isReadable(foreignType: string | undefined): boolean {
+  return foreignType === undefined || foreignType === VOID || foreignType === NESTED_KEYS;
+}
+
+/** A type that we lack, at any depth, becomes the field's `foreignType`. */
+function fieldOf(
+  { name, type: json, nullable, metadata }: FieldJson,
+  isMapped: boolean,
+  depth: number,
+): Field {
+  const foreign: string[] = [];
+
+  function typeOf(json: TypeJson, depth: number): DataType {
+    if (depth > MAX_NESTING) throw new Error(`its types nest more than ${MAX_NESTING} deep`);
+    if (typeof json === 'string' && PRIMITIVE.test(json)) return parseType(json);
+
+    if (typeof json === 'object' && json.type === 'struct') {
+      const fields = json.fields.map((field) => fieldOf(field, isMapped, depth + 1));
+      foreign.push(...fields.flatMap(({ foreignType }) => foreignType ?? []));
+      return { kind: 'struct', fields };
+    }
+    if (typeof json === 'object' && json.type === 'array')
+      return { kind: 'array', element: typeOf(json.elementType, depth + 1) };
+    if (typeof json === 'object' && json.type === 'map')
+      return mapOf(typeOf(json.keyType, depth + 1), typeOf(json.valueType, depth + 1));
+
+    foreign.push(typeof json === 'string' ? json : (json as { type: string }).type);
+    return json === VOID ? STRING : BINARY;
+  }
+
+  function mapOf(key: DataType, value: DataType): DataType {
+    if (!isNested(key)) return { kind: 'map', key, value };
+    foreign.push(NESTED_KEYS);
+    const fields = Object.entries({ key, value }).map(([name, type]) => ({ name, type }));
+    return { kind: 'array', element: { kind: 'struct', fields } };
+  }
+
+  const type = typeOf(json, depth);
+  return {
+    name,
+    type,
+    ...(nullable === false && { notNull: true }),
+    ...(foreign.length > 0 && { foreignType: foreign.find((name) => !isReadable(name)) ?? foreign[0] }),
+    ...(isMapped && mappingOf(name, metadata)),
+  };
+}
+
+/** Without these a reader would find no such column in the files, and give nulls. */
+function mappingOf(name: string, metadata: FieldJson['metadata']): Pick<Field, 'fieldId' | 'physicalName'> {
+  const fieldId = metadata?.[FIELD_ID];
+  const physicalName = metadata?.[PHYSICAL_NAME];
+  if (typeof fieldId === 'number' && typeof physicalName === 'string') return { fieldId, physicalName };
+  throw new Error(`column ${quote(name)} has no physical name and id`);
+}
+
+/**
+ * The `schemaString` for this metadata. A field that `previous` has keeps its place, and all that our types do not
+ * express: its comment and other metadata, `containsNull`, and a type that we lack.
+ */
+export function schemaString(metadata: TableMetadata, previous?: MetaData): string {
+  return JSON.stringify(structJson(allColumns(metadata), previous && schemaJson(previous)));
+}
+
+function structJson(schema: Schema, previous: StructJson | undefined): StructJson {
+  const earlier = previous?.fields ?? [];
+  const byName = new Map<unknown, number>(earlier.map(({ name }, place) => [name, place]));
+  const byId = new Map(earlier.map(({ metadata }, place) => [metadata?.[FIELD_ID], place]));
+
+  const placed = schema.map((field) => {
+    const place = field.fieldId === undefined ? byName.get(field.name) : byId.get(field.fieldId);
+    return { field, place: place ?? earlier.length };
+  });
+  placed.sort((a, b) => a.place - b.place);
+  return { type: 'struct', fields: placed.map(({ field, place }) => fieldJson(field, earlier[place])) };
+}
+
+function fieldJson(field: Field, previous: FieldJson | undefined): FieldJson {
+  const { name, type, notNull, fieldId, physicalName = name, foreignType } = field;
+  const keepsType = previous && foreignType !== undefined && type.kind !== 'struct';
+  return {
+    name,
+    type: keepsType ? previous.type : typeJson(type, previous?.type),
+    nullable: !notNull,
+    metadata: {
+      ...previous?.metadata,
+      ...(fieldId !== undefined && { [FIELD_ID]: fieldId, [PHYSICAL_NAME]: physicalName }),
+    },
+  };
+}
+
+function typeJson(type: DataType, previous: TypeJson | undefined): TypeJson {
+  const before = typeof previous === 'object' ? previous : undefined;
+  switch (type.kind) {
+    case 'struct':
+      return structJson(type.fields, before?.type === 'struct' ? before : undefined);
+    case 'array': {
+      const { elementType = undefined, containsNull = true } = before?.type === 'array' ? before : {};
+      return { type: 'array', elementType: typeJson(type.element, elementType), containsNull };
+    }
+    case 'map': {
+      const { valueType = undefined, valueContainsNull = true } = before?.type === 'map' ? before : {};
+      const keyType = typeJson(type.key, undefined);
+      return { type: 'map', keyType, valueType: typeJson(type.value, valueType), valueContainsNull };
+    }
+    case 'int':
+      return 'integer';
+    case 'json':
+      return 'string';
+    default:
+      return typeName(type);
+  }
+}

@@ -1,0 +1,111 @@
+// The statistics of a file in the log. Writers round and truncate their bounds, so each is widened to one that holds.
+
+import { isObject } from '../../core/options.ts';
+import type { ColumnBounds } from '../../filter/condition.ts';
+import { type Datum, formatDecimal } from '../../schema/datum.ts';
+import { toJson } from '../../schema/text.ts';
+import { millisOf, parseDate, parseTimestamp } from '../../schema/time.ts';
+import { type DataType, type Field, isNested } from '../../schema/types.ts';
+import type { FileAction } from './actions.ts';
+
+/** Each of the three holds a value for some of the columns, by physical name. */
+export interface FileStats {
+  /** Includes the rows that a deletion vector removes. */
+  readonly numRecords?: number;
+  readonly minValues?: Readonly<Record<string, unknown>>;
+  readonly maxValues?: Readonly<Record<string, unknown>>;
+  readonly nullCount?: Readonly<Record<string, unknown>>;
+}
+
+type Side = -1 | 1;
+
+/** A double holds any number of up to 15 digits exactly enough to tell it from its neighbours. */
+const EXACT_IN_DOUBLE = 1e15;
+
+/** Statistics are optional, so those that cannot be parsed count as none. */
+export function parseStats({ stats }: FileAction): FileStats {
+  try {
+    const parsed: FileStats = JSON.parse(stats ?? '{}');
+    if (!isObject(parsed)) return {};
+    const isCount = Number.isSafeInteger(parsed.numRecords) && (parsed.numRecords as number) >= 0;
+    return isCount ? parsed : { ...parsed, numRecords: undefined };
+  } catch {
+    return {};
+  }
+}
+
+/** The null count is used only if it is none or all of the rows, which stays true whatever rows are deleted. */
+export function boundsOf(
+  stats: FileStats,
+  { name, type, physicalName = name }: Field,
+): ColumnBounds | undefined {
+  if (isNested(type)) return undefined;
+  const nulls = stats.nullCount?.[physicalName];
+  return {
+    mayHaveNulls: nulls !== 0,
+    mayHaveValues: nulls === undefined || nulls !== stats.numRecords,
+    min: safeBound(type, stats.minValues?.[physicalName], -1),
+    max: safeBound(type, stats.maxValues?.[physicalName], 1),
+  };
+}
+
+function safeBound(type: DataType, bound: unknown, side: Side): Datum | undefined {
+  if (typeof bound === 'number') return numberBound(type, bound, side);
+  if (typeof bound !== 'string') return undefined;
+
+  switch (type.kind) {
+    case 'string':
+      if (!bound.isWellFormed()) return undefined;
+      // A maximum may be a prefix, with or without a last character that was meant to be higher than any other.
+      return side < 0 ? bound : `${bound.replace(/[\x7F\uFFFD]$/, '')}\u{10FFFF}\u{10FFFF}`;
+    case 'date':
+      return parseDate(bound);
+    case 'timestamp':
+    case 'timestamp_ntz': {
+      // Bounds are cut to milliseconds. Some writers cut towards 1970, which raises an earlier minimum.
+      const micros = parseTimestamp(bound);
+      return micros === undefined || (side < 0 && micros > 0n) ? micros : micros + BigInt(side * 1000);
+    }
+    default:
+      return undefined;
+  }
+}
+
+function numberBound(type: DataType, bound: number, side: Side): Datum | undefined {
+  switch (type.kind) {
+    case 'byte':
+    case 'short':
+    case 'int':
+      return bound;
+    case 'long':
+      if (!Number.isInteger(bound)) return undefined;
+      // `JSON.parse` has rounded a long past 2^53, by at most 512.
+      return BigInt(bound) + (Number.isSafeInteger(bound) ? 0n : BigInt(side * 1024));
+    case 'float':
+    case 'double':
+      // The shortest text of a float is not its value, and a double column may have been a float when it was written.
+      return (side < 0 ? Math.min : Math.max)(bound, Math.fround(bound));
+    case 'decimal': {
+      // delta-rs writes these through a double, so one with more digits than that holds is not a bound.
+      const unscaled = Math.round(bound * 10 ** type.scale);
+      return Math.abs(unscaled) < EXACT_IN_DOUBLE ? formatDecimal(BigInt(unscaled), type.scale) : undefined;
+    }
+    default:
+      return undefined;
+  }
+}
+
+/** A checkpoint's `stats_parsed` as the JSON that `stats` would hold. */
+export function statsJson(type: DataType, datum: NonNullable<Datum>): string {
+  if (type.kind === 'timestamp' || type.kind === 'timestamp_ntz')
+    return toJson(type, BigInt(millisOf(datum as bigint)) * 1000n);
+  if (type.kind !== 'struct') return toJson(type, datum);
+
+  const members = type.fields.flatMap(({ name, type }, index) => {
+    const value = (datum as Datum[])[index];
+    return value === null || type.kind === 'binary'
+      ? []
+      : `${JSON.stringify(name)}:${statsJson(type, value)}`;
+  });
+  return `{${members.join(',')}}`;
+}
