@@ -41,12 +41,12 @@ export function slotKindOf({ kind }: DataType): SlotKind {
   }
 }
 
-function childTypesOf(type: DataType): DataType[] {
+export function childTypesOf(type: DataType): DataType[] {
   switch (type.kind) {
     case 'array':
       return [type.element];
     case 'map':
-      return [STRING, type.value];
+      return [type.key, type.value];
     case 'struct':
       return type.fields.map((field) => field.type);
     default:

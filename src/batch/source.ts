@@ -13,6 +13,8 @@ export interface ScanRequest {
   readonly stored?: ReadonlySet<string>;
   /** The columns that time partitions are derived from. Text in them must be a date or a timestamp. */
   readonly times?: ReadonlySet<string>;
+  /** The only columns that will be read, if that is known. Files may disagree on the types of the others. */
+  readonly wanted?: ReadonlySet<string>;
   /** The consumer can restart after a `WrongGuess`, so a file's types may be inferred from a sample. */
   readonly mayGuess?: boolean;
   /**

@@ -39,6 +39,8 @@ export interface FileEncoder {
    * The caller reuses `rows` once this resolves, so the result must not share its memory.
    */
   write(rows: Uint8Array, count: number): Promise<Uint8Array[]>;
+  /** Whether the format has no room for another `write`, so that further rows need a new file. */
+  readonly isFull?: boolean;
   end(): Promise<Uint8Array[]>;
   /** The whole file's statistics, after `end`. Only Parquet has them, and none for values in arrays or maps. */
   statistics?(): ColumnStats[];
@@ -46,7 +48,7 @@ export interface FileEncoder {
 
 /** What a file holds in one scalar column, or in a scalar field that only structs enclose. It is plain JSON. */
 export interface ColumnStats {
-  /** The column's name, followed by those of the fields down to the value. */
+  /** The column's name, followed by those of the fields down to the value, as the file spells them. */
   readonly path: readonly string[];
   /** The rows in which the value, or a struct around it, is null. */
   readonly nulls: number;
@@ -70,10 +72,15 @@ export interface DecodeRequest extends Pick<ScanRequest, 'reject' | 'signal'> {
   readonly csv: CsvOptions;
   /** The columns of the dataset's files, in order. An older file may lack some, which are then null. */
   readonly schema: Schema;
-  /** The columns of `schema` to decode, which are each batch's schema. With none, batches only count rows. */
+  /**
+   * The columns of `schema` to decode, which are each batch's schema. With none, batches only count rows.
+   * In Parquet, a struct may list only some of its fields.
+   */
   readonly columns: Schema;
   /** If set, a file's column that is in neither this nor `schema` fails the read, as a rewrite would lose it. */
   readonly mayDrop?: Schema;
+  /** In Parquet, finds each field that has a `fieldId` by that id, and not by its name. */
+  readonly matchFieldIds?: boolean;
   /** Whether a part of the file with these statistics may hold a wanted row. */
   readonly mayMatch?: (boundsOf: (column: string) => ColumnBounds | undefined) => boolean;
 }

@@ -119,7 +119,8 @@ function checkWritable(url: string, found: Field, wanted: Field): void {
 /** A declared type may add fields to a struct, and give a type to what is always null. */
 function keepsType(found: DataType, declared: DataType): boolean {
   if (found.kind === 'array' && declared.kind === 'array') return keepsType(found.element, declared.element);
-  if (found.kind === 'map' && declared.kind === 'map') return keepsType(found.value, declared.value);
+  if (found.kind === 'map' && declared.kind === 'map') {
+ return keepsType(found.key, declared.key) && keepsType(found.value, declared.value);}
   if (found.kind === 'struct' && declared.kind === 'struct') {
     const types = typesByName(declared.fields);
     return found.fields.every(({ name, type }) => keepsType(type, types.get(name) ?? type));

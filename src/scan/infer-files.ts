@@ -32,7 +32,7 @@ export function isSavedCsv(spec: TableSpec, snapshot: Snapshot): boolean {
 export async function inferDecoding(
   spec: TableSpec,
   snapshot: Snapshot,
-  { types: allTypes, times, signal }: ScanRequest,
+  { types: allTypes, times, wanted, signal }: ScanRequest,
   { strictly = false } = {},
 ): Promise<FileDecoding> {
   const format = commonFormat(spec, snapshot);
@@ -46,7 +46,7 @@ export async function inferDecoding(
 
   let decoding: FileDecoding;
   if (strictly || !isSavedCsv(spec, snapshot)) {
-    decoding = await describeInputs(inputs, format, spec.csv, { types, signal });
+    decoding = await describeInputs(inputs, format, spec.csv, { types, wanted, signal });
   } else {
     const { schema, csv, decode, warnings } = await describeSavedCsv(inputs, spec.csv, {
       types,

@@ -16,6 +16,12 @@ export interface Query {
   readonly countOnly?: boolean;
 }
 
+/** The columns that a query returns or filters by, or `undefined` if it returns them all. */
+export function namesIn({ where = {}, columns, countOnly }: Query): Set<string> | undefined {
+  const returned = countOnly ? [] : columns;
+  return returned && new Set([...returned, ...Object.keys(where)]);
+}
+
 /** A query, worked out against a schema. */
 export interface BoundQuery {
   readonly schema: Schema;

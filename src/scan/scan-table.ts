@@ -86,7 +86,7 @@ async function scanSnapshot(
   const { root, partitions, files } = snapshot;
   const { reject, signal } = request;
   const decoding: FileDecoding = snapshot.undescribed
-    ? await inferDecoding(spec, snapshot, request)
+    ? await inferDecoding(spec, snapshot, { ...request, wanted: namesIn(query) })
     : (withDeclaredTypes(snapshot.metadata, spec.types) ?? NO_COLUMNS);
 
   const { schema, needed, mayMatch, run } = bindQuery(query, decoding.columns, partitions);

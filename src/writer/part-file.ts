@@ -31,6 +31,7 @@ export class PartFile {
   }
 
   get isFull(): boolean {
+    if (this.#encoder.isFull) return true;
     return this.rows >= this.#limits.maxRecordsPerFile || this.size >= this.#limits.maxFileSize * NEARLY_FULL;
   }
 

@@ -22,6 +22,9 @@ const SMALL_FILE_BYTES = 512 * 1024;
 /** Limits the entries held in the blocks of all leaves together, since nested columns may have thousands of leaves. */
 const MAX_HELD_ENTRIES = 1024 * 1024;
 
+/** A leaf inside a list is decoded in blocks of up to this many entries, since one row may have thousands. */
+const LIST_BLOCK_ENTRIES = 32 * 1024;
+
 export async function* decodeFile(file: InputFile, request: DecodeRequest): AsyncGenerator<Batch> {
   try {
     yield* readBatches(file, request);
@@ -36,15 +39,24 @@ async function* readBatches(file: InputFile, request: DecodeRequest): AsyncGener
   const isReadWhole = file.size <= SMALL_FILE_BYTES && schema.length > 0;
   const footer = await readFooter(bytes, isReadWhole ? file.size : TAIL_BYTES);
 
-  checkNothingDropped([...footer.columns.keys()], request);
-  const shapes = schema.map((field) => checkedShape(field, footer.columns.get(field.name)));
-  const leaves = shapes.flatMap((shape) => (shape ? leavesOf(shape) : []));
-  const capacity = Math.min(batchCapacity(schema), Math.ceil(MAX_HELD_ENTRIES / leaves.length));
+  checkNothingDropped(footer, request);
+  const find = fieldFinder(footer.columns, request.matchFieldIds);
+  const projections = schema.map((field) => {
+    try {
+      return project(find(field), field.type, request.matchFieldIds);
+    } catch (error) {
+      throw inColumn(field.name, error);
+    }
+  });
+  const leaves = projections.flatMap((projection) => projection?.leaves.map(({ leaf }) => leaf) ?? []);
+  const share = Math.ceil(MAX_HELD_ENTRIES / leaves.length);
+  const capacity = Math.min(batchCapacity(schema), share);
+  const sizes = { rows: capacity, listEntries: Math.min(LIST_BLOCK_ENTRIES, share) };
 
   for (const { ranges, groups } of planFetches(footer, leaves, request)) {
     await bytes.prefetch(ranges);
     for (const group of groups) {
-      const sources = schema.map((field, index) => readColumn(bytes, group, field, shapes[index], capacity));
+      const sources = schema.map((field, index) => readColumn(bytes, group, field, projections[index], sizes));
       let rowsBefore = group.rowsBefore;
       for await (const { columns, length } of zip(sources, group.rowCount, capacity)) {
         signal?.throwIfAborted();
@@ -61,44 +73,39 @@ async function* readBatches(file: InputFile, request: DecodeRequest): AsyncGener
   }
 }
 
-function checkNothingDropped(names: readonly string[], { schema, mayDrop }: DecodeRequest): void {
-  if (!mayDrop) return;
-  const known = typesByName([...schema, ...mayDrop]);
-  const unexpected = names.find((name) => !known.has(name));
-  if (unexpected === undefined) return;
-  const message = "it is not in the dataset's schema. Add it by an append with mergeSchema.";
-  throw inColumn(unexpected, new DecodeError('SCHEMA_MISMATCH', message, 'mergeSchema'));
-}
-
-function checkedShape({ name, type }: Field, shape?: Shape): Shape | undefined {
-  if (!shape || canRead(typeOf(shape), type)) return shape;
-  const message =
-    `it is ${typeName(typeOf(shape))}, which cannot be read as ${typeName(type)} with nothing lost. ` +
-    "Declare the file's type in schema, or write the file again.";
-  throw inColumn(name, new DecodeError('SCHEMA_MISMATCH', message, 'schema'));
+function checkNothingDropped({ columns }: Footer, { schema, mayDrop, matchFieldIds }: DecodeRequest): void {
+  const path = mayDrop && findUnknownField(columns, [...mayDrop, ...schema], matchFieldIds);
+  if (!path) return;
+  const [column, ...fields] = path;
+  const what = fields.length === 0 ? 'it' : `its field ${quote(fields.join('.'))}`;
+  const message = `${what} is not in the dataset's schema. Add it by an append with mergeSchema.`;
+  throw inColumn(column, new DecodeError('SCHEMA_MISMATCH', message, 'mergeSchema'));
 }
 
 /** A column that the file lacks is null. */
 async function* readColumn(
   bytes: FileBytes,
-  { chunks, rowCount, window }: GroupPlan,
+  { chunks, rowsBefore, rowCount, window }: GroupPlan,
   { name, type }: Field,
-  shape: Shape | undefined,
-  capacity: number,
+  projection: Projection | undefined,
+  { rows: capacity, listEntries }: { rows: number; listEntries: number },
 ): Pieces {
-  const open = ((leaf, leafType) => {
+  const open: OpenLeaf = ({ leaf, type: wanted }) => {
     const chunk = chunks.get(leaf) as Chunk;
-    return readBlocks(new PageReader(bytes, leaf, chunk, window), leaf, leafType, chunk.entryCount, capacity);
-  }) satisfies OpenLeaf;
+    const pages = new PageReader(bytes, leaf, chunk, window);
+    const decoded = decodesAs(leaf.scalar.type, wanted) ? wanted : leaf.scalar.type;
+    const blocks = readBlocks(pages, leaf, decoded, chunk.entryCount, leaf.maxRepetition > 0 ? listEntries : capacity);
+    return decoded === wanted ? blocks : convertBlocks(blocks, decoded, wanted, rowsBefore);
+  };
 
   try {
-    if (!shape) {
+    if (!projection) {
       for (let done = 0; done < rowCount; done += capacity)
         yield new Column(type, Math.min(capacity, rowCount - done));
-    } else if (shape.kind === 'leaf') {
-      for await (const { column } of open(shape, type)) yield column;
+    } else if (projection.shape.kind === 'leaf') {
+      for await (const { column } of open(projection.leaves[0])) yield column;
     } else {
-      yield* readNested(shape, type, open, rowCount, capacity);
+      yield* readNested(projection, open, rowCount, capacity);
     }
   } catch (error) {
     throw inColumn(name, error);
@@ -147,12 +154,13 @@ function* planFetches(footer: Footer, leaves: readonly Leaf[], request: DecodeRe
 
 function* planGroups(footer: Footer, leaves: readonly Leaf[], request: DecodeRequest): Generator<GroupPlan> {
   const { mayMatch = () => true } = request;
-  const types = typesByName(request.schema);
+  const fields = new Map(request.schema.map((field) => [field.name, field]));
+  const find = fieldFinder(footer.columns, request.matchFieldIds);
   let rowsBefore = 0;
 
   for (const group of footer.rowGroups()) {
     const { rowCount } = group;
-    if (rowCount > 0 && mayMatch((name) => columnBounds(footer, group, name, types.get(name)))) {
+    if (rowCount > 0 && mayMatch((name) => columnBounds(footer, group, find, fields.get(name)))) {
       // When rows are only counted, `chunkOf` checks the row count against the first column's metadata.
       if (leaves.length === 0 && footer.leaves.length > 0) group.chunkOf(footer.leaves[0]);
 
@@ -178,13 +186,14 @@ function sizeOf(ranges: Iterable<ByteRange>): number {
 function columnBounds(
   footer: Footer,
   group: RowGroup,
-  name: string,
-  type?: DataType,
+  find: FindField,
+  field?: Field,
 ): ColumnBounds | undefined {
-  if (!type) return undefined;
-  const shape = footer.columns.get(name);
+  if (!field) return undefined;
+  const { type } = field;
+  const shape = find(field);
   if (!shape) return ALL_NULL;
-  if (shape.kind !== 'leaf' || !canRead(shape.scalar.type, type)) return undefined;
+  if (shape.kind !== 'leaf' || isNested(type) || !decodesAs(shape.scalar.type, type)) return undefined;
   return boundsOf(group.chunkOf(shape), shape.scalar, type, footer.hasTypeOrder);
 }
 

@@ -18,19 +18,53 @@ interface FileField extends Field {
   readonly url: string;
 }
 
-/** Returns the union of the files' columns, each in its declared type if that holds all values, or else the widest. */
+/**
+ * Returns the union of the files' columns. Each has its declared type if that holds all values, or else the widest of
+ * its types. If there is none, a declared type that the values may convert to settles it.
+ */
 export async function commonSchema(files: readonly InputFile[], request: ScanRequest): Promise<Schema> {
-  const columns = new Map<string, FileField>();
+  const columns = new Map<string, FileField[]>();
   for (const [schema, url] of await distinctSchemas(files, request.signal)) {
     for (const field of schema) {
-      const { name, type } = field;
-      const declared = request.types?.get(name);
-      const fileField = { ...field, type: declared && canRead(type, declared) ? declared : type, url };
-      columns.set(name, reconcile(name, columns.get(name) ?? fileField, fileField));
+      const versions = columns.get(field.name) ?? [];
+      versions.push({ ...field, url });
+      columns.set(field.name, versions);
     }
     checkColumnCount(columns.size, `With ${url}, the folder`);
   }
-  return Array.from(columns.values(), ({ url: _, ...field }) => field);
+  return Array.from(columns.values(), (versions) => {
+    const { url: _, ...field } = commonField(versions, request);
+    return field;
+  });
+}
+
+function commonField(versions: readonly FileField[], { types, wanted }: ScanRequest): FileField {
+  const [first] = versions;
+  const declared = types?.get(first.name);
+  const isDeclaredFor = (rule: typeof canConvert): boolean =>
+    declared !== undefined && versions.every(({ type }) => canRead(type, declared, rule));
+
+  let common = first;
+  for (const version of versions) {
+    const type = widen(common.type, version.type) ?? (isDeclaredFor(canConvert) ? declared : undefined);
+    if (!type) {
+      if (wanted?.has(first.name) === false) return common;
+      throw disagreement(common, version);
+    }
+    common = merge(common, version, type);
+    if (type === declared) break;
+  }
+  return declared && isDeclaredFor(holdsAll) ? { ...common, type: declared } : common;
+}
+
+/** The digits of the largest integer of each kind. */
+const DIGITS = { byte: 3, short: 5, int: 10, long: 19 };
+
+/** Whether `to` is a type to take for `from` even if all files agree. If not, the consumer converts row by row. */
+function holdsAll(from: ScalarType, to: ScalarType): boolean {
+  if (isInteger(from) && to.kind === 'decimal') return to.precision - to.scale >= DIGITS[from.kind];
+  if (from.kind === 'string') return to.kind === 'string' || to.kind === 'json';
+  return decodesAs(from, to) || (from.kind === 'date' && to.kind === 'timestamp_ntz');
 }
 
 /** Maps each distinct schema to the URL of the first file that has it. */
@@ -62,23 +96,31 @@ async function readSchema(file: InputFile, signal?: AbortSignal): Promise<Schema
   }
 }
 
-function reconcile(name: string, first: FileField, second: FileField): FileField {
-  const type = widen(first.type, second.type);
-  if (type) {
-    return {
-      name,
-      type,
-      url: type === first.type ? first.url : second.url,
-      foreignType: first.foreignType ?? second.foreignType,
-      // A column stays INT96 only if every file that has timestamps in it stores them so.
-      isInt96: (first.isInt96 ?? second.isInt96) && (second.isInt96 ?? true),
-    };
-  }
-  throw new LakesinkError(
+function merge(first: FileField, second: FileField, type: DataType): FileField {
+  const mixesZones = [first, second].some((field) => !canRead(field.type, type, keepsZone));
+  return {
+    name: first.name,
+    type,
+    url: type === first.type ? first.url : second.url,
+    foreignType:
+      first.foreignType ?? second.foreignType ?? (mixesZones ? 'timestamps with and without a time zone' : undefined),
+    // A column stays INT96 only if every file that has timestamps in it stores them so.
+    isInt96: (first.isInt96 ?? second.isInt96) && (second.isInt96 ?? true),
+  };
+}
+
+function keepsZone(from: ScalarType, to: ScalarType): boolean {
+  return from.kind !== 'timestamp_ntz' || to.kind === from.kind;
+}
+
+function disagreement(first: FileField, second: FileField): LakesinkError {
+  const { name } = first;
+  return new LakesinkError(
     'SCHEMA_MISMATCH',
     `Column ${quote(name)} is ${typeName(first.type)} in ${first.url} but ${typeName(second.type)} in ` +
-      `${second.url}, and no type holds both exactly. Read the files separately, or write one of them again.`,
-    { file: second.url, column: name },
+      `${second.url}, and no type holds both exactly. Declare in schema a type that its values convert to, ` +
+      'leave it out with columns, or write one of the files again.',
+    { file: second.url, column: name, suggestions: [{ option: 'schema' }, { option: 'columns' }] },
   );
 }
 
@@ -105,7 +147,7 @@ function foreignTypeIn(shape: Shape): string | undefined {
     case 'array':
       return shape.foreignType ?? foreignTypeIn(shape.element);
     case 'map':
-      if (typeOf(shape.key).kind !== 'string') return 'a map whose keys are not strings';
+      if (typeOf(shape.key).kind === 'binary') return 'a map whose keys are binary';
       return foreignTypeIn(shape.key) ?? foreignTypeIn(shape.value);
   }
 }

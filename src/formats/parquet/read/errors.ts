@@ -5,6 +5,7 @@ export class DecodeError extends Error {
   readonly code: ErrorCode;
   readonly suggestions?: readonly Suggestion[];
   column?: string;
+  row?: number;
 
   constructor(code: ErrorCode, message: string, option?: string) {
     super(message);
@@ -43,7 +44,7 @@ export function inColumn(column: string, error: unknown): unknown {
 /** Turns a `DecodeError` into a `LakesinkError` that names the file. Other errors are returned unchanged. */
 export function inFile(url: string, error: unknown): unknown {
   if (!(error instanceof DecodeError)) return error;
-  const { code, message, column, suggestions } = error;
+  const { code, message, column, row, suggestions } = error;
   const place = column === undefined ? url : `column ${quote(column)} of ${url}`;
-  return new LakesinkError(code, `In ${place}: ${message}`, { file: url, column, suggestions });
+  return new LakesinkError(code, `In ${place}: ${message}`, { file: url, position: row, column, suggestions });
 }

@@ -128,10 +128,15 @@ function calendarGuard(pairs: Iterable<ThriftStruct>): (scalar: Scalar) => Scala
   }
 
   return (scalar) => {
-    const isTime = scalar.type.kind === 'date' || scalar.type.kind === 'timestamp';
+    const isTime = scalar.type.kind === 'date' || isTimestamp(scalar.type);
     const isOld = scalar.physical === Physical.INT96 ? oldInt96 : oldDates;
     return isTime && isOld ? refusingEarlyValues(scalar) : scalar;
   };
+}
+
+function isEarly(column: Column, row: number): boolean {
+  if (column.type.kind === 'date') return column.numbers[row] < FIRST_GREGORIAN_DAY;
+  return column.type.kind === 'string' ? column.text(row) < '1900' : column.integer(row) < FIRST_UNAMBIGUOUS_TIME;
 }
 
 function refusingEarlyValues(scalar: Scalar): Scalar {
@@ -141,10 +146,7 @@ function refusingEarlyValues(scalar: Scalar): Scalar {
     decode(input, column, count) {
       scalar.decode(input, column, count);
       for (let row = 0; row < count; row++) {
-        const isEarly = isDate
-          ? column.numbers[row] < FIRST_GREGORIAN_DAY
-          : column.integer(row) < FIRST_UNAMBIGUOUS_TIME;
-        if (column.nulls[row] === 1 || !isEarly) continue;
+        if (column.nulls[row] === 1 || !isEarly(column, row)) continue;
         throw unreadableValue(
           `it holds ${isDate ? 'a date before 1582' : 'a time before 1900'} in Spark's legacy calendar`,
           'have Spark write it again with the rebase modes set to CORRECTED',

@@ -1,221 +1,147 @@
-import { BATCH_BYTES } from '../../../batch/batch.ts';
+// Assembles nested columns from the repetition and definition levels of their leaves.
+//
+// A column inside `depth` lists has a row for each entry whose repetition level is at most `depth`. That includes the
+// one entry of a null or empty list, which becomes an item that no list refers to. So a leaf's decoded entries serve
+// as its child column just as they are.
+
 import { Column } from '../../../batch/column.ts';
-import { quote } from '../../../core/error.ts';
-import type { Datum } from '../../../schema/datum.ts';
-import { MAX_RECORD_BYTES } from '../../../schema/limits.ts';
-import { toText } from '../../../schema/text.ts';
-import { type DataType, type Schema, STRING } from '../../../schema/types.ts';
 import type { Block } from './blocks.ts';
-import { damaged, LEAVE_OUT, tooLarge, unreadableValue } from './errors.ts';
-import { type Leaf, type Levels, type Shape, typeOf } from './shape.ts';
-import { sliceColumn } from './zip.ts';
+import { damaged, unreadableValue } from './errors.ts';
+import type { Leaf, Levels } from './shape.ts';
 
-export type OpenLeaf = (leaf: Leaf, type: DataType) => AsyncIterator<Block, undefined>;
+export type OpenLeaf = (leaf: LeafProjection) => AsyncGenerator<Block, undefined>;
 
-/** Assembles nested values from their leaves. */
-interface Assembler {
-  readonly cursors: readonly LeafCursor[];
-  read(): Datum;
-}
-
-/** Yields a nested column's rows as `type`. The caller has checked that its shape can be read as that type. */
+/** Yields a nested column's rows, in pieces that end at each multiple of `capacity` or when they fill a batch. */
 export async function* readNested(
-  shape: Shape,
-  type: DataType,
+  projection: Projection,
   open: OpenLeaf,
   rowCount: number,
   capacity: number,
 ): AsyncGenerator<Column, undefined> {
-  const { cursors, read } = assemblerOf(shape, type, open);
+  const cursors = projection.leaves.map((leaf) => new LeafCursor(open(leaf)));
   for (let done = 0; done < rowCount; ) {
-    const room = Math.min(rowCount - done, capacity - (done % capacity));
-    const column = new Column(type, room);
-    let length = 0;
-    for (; length < room && column.heap.length + column.itemBytes() < BATCH_BYTES; length++) {
-      if (!cursors.every((cursor) => cursor.hasRow)) await loadRow(cursors);
-      checkRowSize(cursors.reduce((sum, cursor) => sum + cursor.rowSize, 0));
-      column.set(length, read());
-      for (const cursor of cursors) cursor.endRow();
-    }
+    let length = Math.min(rowCount - done, capacity - (done % capacity));
+    const sizes = new Float64Array(length);
+    for (const cursor of cursors) length = await cursor.measure(sizes, length);
+    const blocks = new Map(projection.leaves.map(({ leaf }, index) => [leaf, cursors[index].take(length)]));
 
     done += length;
     if (done === rowCount && !cursors.every((cursor) => cursor.isExhausted)) {
       throw damaged('a nested column has more rows than its row group');
     }
-    yield sliceColumn(column, 0, length);
+    yield assemble(projection, blocks, 0, length);
   }
 }
 
-async function loadRow(cursors: readonly LeafCursor[]): Promise<void> {
-  let size = 0;
-  for (const cursor of cursors) {
-    while (!cursor.hasRow) {
-      checkRowSize(size + cursor.rowSize);
-      await cursor.load();
+type Blocks = ReadonlyMap<Leaf, Block>;
+
+function levelsOf({ leaves }: Projection, blocks: Blocks): Block {
+  return blocks.get(leaves[0].leaf) as Block;
+}
+
+/** Builds the column of `length` rows that lies inside `depth` lists. */
+function assemble(projection: Projection, blocks: Blocks, depth: number, length: number): Column {
+  const { type, shape } = projection;
+  const levels = levelsOf(projection, blocks);
+  if (shape.kind === 'leaf') return levels.column;
+
+  // The empty list of children is filled below, once the number of items is known.
+  const children: Column[] = [];
+  const column = new Column(type, length, levels.column.heap, children);
+  const isStruct = shape.kind === 'struct';
+  if (isStruct) markStructs(column, levels, shape, depth);
+  else column.itemCount = markLists(column, levels, shape, depth);
+
+  const childDepth = isStruct ? depth : shape.repetition;
+  const childLength = isStruct ? length : column.itemCount;
+  for (const [index, childType] of childTypesOf(type).entries()) {
+    const child = projection.children[index];
+    if (child) checkAligned(levels, levelsOf(child, blocks), childDepth);
+    children.push(child ? assemble(child, blocks, childDepth, childLength) : new Column(childType, childLength));
+  }
+  if (shape.kind === 'map') checkKeys(column);
+  return column;
+}
+
+function markStructs({ nulls }: Column, block: Block, { definition }: Levels, depth: number): void {
+  const { definitions, repetitions } = block;
+  const isRepeated = repetitions.length > 0;
+  for (let entry = 0, row = 0; entry < definitions.length; entry++) {
+    if (isRepeated && repetitions[entry] > depth) continue;
+    nulls[row++] = definitions[entry] < definition ? 1 : 0;
+  }
+}
+
+/** Sets the start and end of each list, and returns how many rows its children have. */
+function markLists({ nulls, words }: Column, block: Block, list: Levels, depth: number): number {
+  const { definitions, repetitions } = block;
+  const { definition, repetition } = list;
+  let row = -1;
+  let items = 0;
+  for (let entry = 0; entry < definitions.length; entry++) {
+    const level = repetitions[entry];
+    if (level > repetition) continue;
+    if (level <= depth) {
+      row++;
+      nulls[row] = definitions[entry] < definition ? 1 : 0;
+      words[2 * row] = items;
+      words[2 * row + 1] = definitions[entry] > definition ? items + 1 : items;
+    } else if (definitions[entry] <= definition || words[2 * row + 1]++ !== items) {
+      throw damaged('an empty list has more items');
     }
-    size += cursor.rowSize;
+    items++;
+  }
+  return items;
+}
+
+/** Two leaves must agree on the lengths of the `depth` lists that enclose them both. */
+function checkAligned({ repetitions: a }: Block, { repetitions: b }: Block, depth: number): void {
+  if (depth === 0 || a === b) return;
+  for (let inA = 0, inB = 0; inA < a.length || inB < b.length; inA++, inB++) {
+    while (inA < a.length && a[inA] > depth) inA++;
+    while (inB < b.length && b[inB] > depth) inB++;
+    if (a[inA] !== b[inB]) throw damaged('the fields of a nested column disagree');
   }
 }
 
-function checkRowSize(size: number): void {
-  if (size > MAX_RECORD_BYTES)
-    throw tooLarge('one value takes too many bytes', MAX_RECORD_BYTES, LEAVE_OUT, 'columns');
-}
-
-function assemblerOf(shape: Shape, type: DataType, open: OpenLeaf): Assembler {
-  if (shape.kind === 'struct' && type.kind === 'struct') {
-    return nullable(shape, structAssembler(shape.fields, type.fields, open));
-  }
-  if (shape.kind === 'array' && type.kind === 'array') {
-    return nullable(shape, listAssembler(shape, assemblerOf(shape.element, type.element, open)));
-  }
-  if (shape.kind === 'map' && type.kind === 'map') {
-    const keyType = typeOf(shape.key);
-    const keys = assemblerOf(shape.key, keyType.kind === 'binary' ? STRING : keyType, open);
-    return nullable(shape, mapAssembler(shape, keyType, keys, assemblerOf(shape.value, type.value, open)));
-  }
-
-  const cursor = new LeafCursor(open(shape as Leaf, type));
-  return { cursors: [cursor], read: () => cursor.take() };
-}
-
-/** A null or an empty list has one entry in each leaf below it. */
-function skip(cursors: readonly LeafCursor[]): void {
-  for (const cursor of cursors) cursor.take();
-}
-
-function nullable({ definition }: Levels, { cursors, read }: Assembler): Assembler {
-  return {
-    cursors,
-    read() {
-      if (cursors[0].definition >= definition) return read();
-      skip(cursors);
-      return null;
-    },
-  };
-}
-
-/** A field that the file lacks is null. */
-function structAssembler(shapes: ReadonlyMap<string, Shape>, fields: Schema, open: OpenLeaf): Assembler {
-  const parts = fields.map(({ name, type }) => {
-    const shape = shapes.get(name);
-    return shape && assemblerOf(shape, type, open);
-  });
-  return {
-    cursors: parts.flatMap((part) => part?.cursors ?? []),
-    read: () => parts.map((part) => (part ? part.read() : null)),
-  };
-}
-
-function listAssembler({ definition, repetition }: Levels, { cursors, read }: Assembler): Assembler {
-  const [first] = cursors;
-  return {
-    cursors,
-    read() {
-      const items: Datum[] = [];
-      if (first.definition === definition) {
-        skip(cursors);
-        return items;
-      }
-      do items.push(read());
-      while (first.repetition === repetition);
-      return items;
-    },
-  };
-}
-
-/** Keys of any scalar type become text, as they would in a JavaScript object. */
-function mapAssembler(levels: Levels, keyType: DataType, keys: Assembler, values: Assembler): Assembler {
-  const cursors = [...keys.cursors, ...values.cursors];
-  const pairs = listAssembler(levels, { cursors, read: () => [keys.read(), values.read()] });
-  return {
-    cursors,
-    read() {
-      const map = new Map<string, Datum>();
-      for (const [key, value] of pairs.read() as Datum[][]) {
-        if (key === null) throw unreadableValue('a map has null for a key');
-        const text = typeof key === 'string' ? key : toText(keyType, key);
-        if (map.has(text)) throw unreadableValue(`a map has the key ${quote(text)} twice`);
-        map.set(text, value);
-      }
-      return map;
-    },
-  };
-}
-
-/** The least that an entry adds to a row's JSON, apart from its own bytes. */
-const ENTRY_BYTES = 2;
-
-/** Iterates over one leaf's entries. A row may span blocks, so all of it is loaded before it is read. */
-export class LeafCursor {
-  readonly #source: AsyncIterator<Block, undefined>;
-  #hasEnded = false;
-  readonly #blocks: Block[] = [];
-  #index = 0;
-  /** The size of each row that is loaded but not yet read. The last row may be incomplete. */
-  readonly #rowSizes: number[] = [];
-
-  constructor(source: AsyncIterator<Block, undefined>) {
-    this.#source = source;
-  }
-
-  get hasRow(): boolean {
-    return this.#hasEnded || this.#rowSizes.length > 1;
-  }
-
-  /** The approximate size in bytes of what is loaded of the next row. */
-  get rowSize(): number {
-    return this.#rowSizes[0] ?? 0;
-  }
-
-  async load(): Promise<void> {
-    const { value: block } = await this.#source.next();
-    if (!block) {
-      this.#hasEnded = true;
-      return;
+function checkKeys(maps: Column): void {
+  const [keys] = maps.children;
+  for (let row = 0; row < maps.nulls.length; row++) {
+    const start = maps.start(row);
+    const end = maps.end(row);
+    for (let item = start; item < end; item++) {
+      if (keys.nulls[item] === 1) throw unreadableValue('a map has null for a key');
     }
+    const repeated = findRepeatedKey(keys, start, end);
+    if (repeated === undefined) continue;
+    const text = toText(keys.type, keys.get(repeated) as NonNullable<Datum>);
+    throw unreadableValue(`a map has the key ${quote(text)} twice`);
+  }
+}
 
-    const { column, repetitions } = block;
-    const sizes = this.#rowSizes;
-    for (let index = 0; index < column.nulls.length; index++) {
-      if (!repetitions[index]) sizes.push(0);
-      else if (sizes.length === 0) throw damaged('a column starts within a row');
-      const hasBytes = column.slotKind === 'bytes' && column.nulls[index] === 0;
-      sizes[sizes.length - 1] += ENTRY_BYTES + (hasBytes ? column.end(index) - column.start(index) : 0);
+/** Up to this many keys, comparing every pair is faster than making a string of each. */
+const FEW_KEYS = 16;
+
+function findRepeatedKey(keys: Column, start: number, end: number): number | undefined {
+  const seen = end - start > FEW_KEYS ? new Set<string>() : undefined;
+  for (let item = start; item < end; item++) {
+    if (seen) {
+      seen.add(toText(keys.type, keys.get(item) as NonNullable<Datum>));
+      if (seen.size <= item - start) return item;
+    } else {
+      for (let other = start; other < item; other++) if (isSameKey(keys, item, other)) return item;
     }
-    this.#blocks.push(block);
   }
+  return undefined;
+}
 
-  get definition(): number {
-    return this.#block().definitions[this.#index];
-  }
+function isSameKey(keys: Column, a: number, b: number): boolean {
+  if (keys.slotKind !== 'bytes') return keys.start(a) === keys.start(b) && keys.end(a) === keys.end(b);
+  const length = keys.end(a) - keys.start(a);
+  if (keys.end(b) - keys.start(b) !== length) return false;
 
-  /** The next entry's repetition level, or 0 after the last entry. */
-  get repetition(): number {
-    return this.#blocks[0]?.repetitions[this.#index] ?? 0;
-  }
-
-  take(): Datum {
-    const { column } = this.#block();
-    const datum = column.get(this.#index);
-    if (++this.#index === column.nulls.length) {
-      this.#blocks.shift();
-      this.#index = 0;
-    }
-    return datum;
-  }
-
-  endRow(): void {
-    if (this.repetition !== 0) throw damaged('the fields of a nested column disagree');
-    this.#rowSizes.shift();
-  }
-
-  get isExhausted(): boolean {
-    return this.#blocks.length === 0;
-  }
-
-  #block(): Block {
-    if (this.isExhausted) throw damaged('a nested column ends early');
-    return this.#blocks[0];
-  }
+  const { bytes } = keys.heap;
+  let offset = 0;
+  while (offset < length && bytes[keys.start(a) + offset] === bytes[keys.start(b) + offset]) offset++;
+  return offset === length;
 }

@@ -42,6 +42,26 @@ export function decodeInts(input: Cursor, column: Column, count: number): void {
   }
 }
 
+/** Integers of 8 and 16 bits are stored in 32. */
+export function smallInts(bits: number): DecodePlain {
+  const limit = 2 ** (bits - 1);
+  return (input, column, count) => {
+    decodeInts(input, column, count);
+    for (let row = 0; row < count; row++) {
+      if (column.nulls[row] === 1) continue;
+      const value = column.slotKind === 'int64' ? column.integer(row) : column.numbers[row];
+      if (value < -limit || value >= limit) throw damaged(`an integer has more than ${bits} bits`);
+    }
+  };
+}
+
+export function decodeFloats(input: Cursor, { nulls, numbers }: Column, count: number): void {
+  const { view } = input.buffer;
+  for (let row = 0; row < count; row++) {
+    if (nulls[row] === 0) numbers[row] = view.getFloat32(input.take(4), true);
+  }
+}
+
 /** Strings and binary are not copied: their slots point into the page. */
 export function slices(width: number): DecodePlain {
   return (input, column, count) => {
@@ -101,15 +121,15 @@ export const decodeDates: DecodePlain = (input, column, count) => {
   }
 };
 
-export function timestamps(unit: number): DecodePlain {
-  if (unit === TimeUnit.MICROS) return decodeMicros;
-  return eachValue(8, (column, row, { view }, at) => {
-    const ticks = view.getBigInt64(at, true);
-    setMicros(column, row, unit === TimeUnit.MILLIS ? ticks * 1000n : microsOfNanos(ticks));
-  });
+export const decodeMillis = eachValue(8, (column, row, { view }, at) => {
+  setMicros(column, row, view.getBigInt64(at, true) * 1000n);
+});
+
+export function nanoseconds(isUtc: boolean): DecodePlain {
+  return eachValue(8, (column, row, { view }, at) => setNanos(column, row, 0n, view.getBigInt64(at, true), isUtc));
 }
 
-const decodeMicros: DecodePlain = (input, column, count) => {
+export const decodeMicros: DecodePlain = (input, column, count) => {
   decodeSlots(input, column, count);
   const { nulls, words, longs } = column;
   for (let row = 0; row < count; row++) {
@@ -121,12 +141,32 @@ const decodeMicros: DecodePlain = (input, column, count) => {
 /** INT96, Spark's default, holds the nanoseconds within the day and then the Julian day. */
 export const decodeInt96 = eachValue(12, (column, row, { view }, at) => {
   const days = BigInt(view.getInt32(at + 8, true) - JULIAN_DAY_OF_1970);
-  setMicros(column, row, days * DAY_MICROS + microsOfNanos(view.getBigInt64(at, true)));
+  setNanos(column, row, days * DAY_MICROS, view.getBigInt64(at, true), true);
 });
 
-function microsOfNanos(nanos: bigint): bigint {
-  if (nanos % 1000n === 0n) return nanos / 1000n;
-  throw unreadableValue('it holds a time finer than a microsecond', 'write it in microseconds');
+/** Sets the time `nanos` after `baseMicros`. A string column keeps all its digits. */
+function setNanos(column: Column, row: number, baseMicros: bigint, nanos: bigint, isUtc: boolean): void {
+  let rest = nanos % 1000n;
+  if (rest < 0n) rest += 1000n;
+  const micros = baseMicros + (nanos - rest) / 1000n;
+  setMicros(column, row, micros);
+
+  if (column.type.kind === 'string') {
+    column.setText(row, formatNanos(micros, rest, isUtc));
+  } else if (rest !== 0n && 'hasNanos' in column.type) {
+    throw new DecodeError(
+      'INVALID_DATA',
+      `${formatNanos(micros, rest, isUtc)} is finer than a microsecond. In schema, declare ` +
+        `${column.type.kind} to drop the last three digits, or string to keep them.`,
+      'schema',
+    );
+  }
+}
+
+/** ISO text with nine digits of fraction, so that it sorts as the times do. */
+function formatNanos(micros: bigint, nanos: bigint, isUtc: boolean): string {
+  const text = formatTimestamp(micros).slice(0, -1).padEnd('0000-00-00T00:00:00.000000'.length, '0');
+  return `${text}${String(nanos).padStart(3, '0')}${isUtc ? 'Z' : ''}`;
 }
 
 function setMicros(column: Column, row: number, micros: bigint): void {

@@ -21,8 +21,8 @@ import { ALWAYS_NULL } from './widen.ts';
 /** How to decode a leaf's values. */
 interface Decoding {
   /** The type that holds its values exactly. */
-  readonly type: types.DataType;
-  /** Fills a column of `type`, or of one that it can be read as. */
+  readonly type: types.ScalarType;
+  /** Fills a column of `type`, or of one that `decodesAs` allows. */
   readonly decode: DecodePlain;
   /** Whether its statistics use another sort order than `type` does, and so cannot be used. */
   readonly isUnordered?: boolean;
@@ -66,7 +66,7 @@ function decodingOf(physical: number, width: number, annotation: Annotation): De
     case Physical.INT64:
       return integerDecoding(width, annotation);
     case Physical.INT96:
-      return { type: types.TIMESTAMP, decode: decodeInt96, isUnordered: true };
+      return { type: NANOS, decode: decodeInt96, isUnordered: true };
     case Physical.FLOAT:
       return { type: types.FLOAT, decode: decodeFloats };
     case Physical.DOUBLE:
@@ -86,13 +86,23 @@ function integerDecoding(width: number, annotation: Annotation): Decoding {
   if (logical === Logical.DECIMAL) return decimals(annotation, width, isWide ? int64At : int32At);
   if (logical === Logical.DATE && !isWide) return { type: types.DATE, decode: decodeDates };
   if (logical === Logical.TIME && hasUnit) return { type: types.STRING, decode: timesOfDay(unit, width) };
-  if (logical === Logical.TIMESTAMP && hasUnit && isWide)
-    return { type: types.TIMESTAMP, decode: timestamps(unit) };
-  if (logical !== undefined && logical !== Logical.INTEGER) return unreadable('integers of an unknown kind');
+  if (logical === Logical.TIMESTAMP && hasUnit && isWide) return timestampDecoding(unit, annotation.isUtc !== false);
 
+  // Any other logical type is one that we do not know, and is read as its physical type. Its sort order is unknown.
+  if (logical !== undefined && logical !== Logical.INTEGER) return { ...integerDecoding(width, {}), isUnordered: true };
+
+  if (!isWide && !annotation.isUnsigned && (bits === 8 || bits === 16)) {
+    return { type: bits === 8 ? types.BYTE : types.SHORT, decode: smallInts(bits) };
+  }
   if (isUnsigned && isWide) return decimals({ precision: 20 }, width, uint64At);
   if (isUnsigned) return { type: types.LONG, decode: decodeUnsignedInts };
   return isWide ? { type: types.LONG, decode: decodeSlots } : { type: types.INT, decode: decodeInts };
+}
+
+function timestampDecoding(unit: number, isUtc: boolean): Decoding {
+  if (unit === TimeUnit.NANOS) return { type: isUtc ? NANOS : NANOS_NTZ, decode: nanoseconds(isUtc) };
+  const decode = unit === TimeUnit.MICROS ? decodeMicros : decodeMillis;
+  return { type: isUtc ? types.TIMESTAMP : types.TIMESTAMP_NTZ, decode };
 }
 
 function bytesDecoding(width: number, annotation: Annotation): Decoding {
@@ -148,10 +158,6 @@ function decimals({ precision = 0, scale = 0 }: Annotation, width: number, integ
 
 /** Decodes the one-byte booleans of statistics. In a page, booleans are bit-packed. */
 const decodeBooleanBytes = eachValue(1, (column, row, { bytes }, at) => column.setNumber(row, bytes[at] & 1));
-
-const decodeFloats = eachValue(4, (column, row, { view }, at) =>
-  column.setNumber(row, view.getFloat32(at, true)),
-);
 
 const decodeUnsignedInts = eachValue(4, (column, row, { view }, at) => {
   column.setInteger(row, view.getUint32(at, true));
@@ -240,9 +246,9 @@ function foreignTypeOf(physical: number, annotation: Annotation): string | undef
       return precision > MAX_DECIMAL_PRECISION ? `decimals of ${precision} digits` : undefined;
     case Logical.INTEGER:
       if (isUnsigned) return `unsigned ${bits}-bit integers`;
-      return bits < 32 ? `${bits}-bit integers` : undefined;
+      return undefined;
     case Logical.TIMESTAMP:
-      if (!isUtc) return 'timestamps with no time zone';
+      if (isUtc === undefined) return 'timestamps that do not say whether they are in UTC';
       if (unit === TimeUnit.MICROS) return undefined;
       return `timestamps in ${unit === TimeUnit.MILLIS ? 'milliseconds' : 'nanoseconds'}`;
     default:

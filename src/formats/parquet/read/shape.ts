@@ -12,6 +12,7 @@ export interface Leaf {
   readonly kind: 'leaf';
   /** The index of its chunk in each row group. */
   readonly index: number;
+  readonly fieldId?: number;
   readonly scalar: Scalar;
   readonly maxDefinition: number;
   readonly maxRepetition: number;
@@ -29,11 +30,11 @@ interface Group extends Levels {
 }
 
 /** The structure of a value in a file, with Parquet's several forms of lists and maps reduced to one. */
-export type Shape =
+export type Shape = { readonly fieldId?: number } & (
   | Leaf
   | (Group & { readonly kind: 'struct'; readonly fields: ReadonlyMap<string, Shape> })
   | (Group & { readonly kind: 'array'; readonly element: Shape })
-  | (Levels & { readonly kind: 'map'; readonly key: Shape; readonly value: Shape });
+  | (Levels & { readonly kind: 'map'; readonly key: Leaf; readonly value: Shape }));
 
 export interface FileSchema {
   readonly columns: ReadonlyMap<string, Shape>;
@@ -43,6 +44,7 @@ export interface FileSchema {
 /** A SchemaElement with its children, and the levels down to it. */
 interface Node extends Group {
   readonly name: string;
+  readonly fieldId?: number;
   readonly isRepeated: boolean;
   readonly annotation?: 'list' | 'map';
   readonly children: readonly Node[];
@@ -79,12 +81,14 @@ export function parseSchema(
     const definition = parent.definition + (rule === Repetition.REQUIRED ? 0 : 1);
     const repetition = parent.repetition + (isRepeated ? 1 : 0);
     const children = childrenOf(element, { definition, repetition }, depth);
-    const node = { name: element.binary(4).toString(), isRepeated, definition, repetition, children };
+    const fieldId = element.optionalInteger(9);
+    const node = { name: element.binary(4).toString(), fieldId, isRepeated, definition, repetition, children };
     if (children.length > 0) return { ...node, ...groupAnnotationOf(element) };
 
     const leaf: Leaf = {
       kind: 'leaf',
       index: leaves.length,
+      fieldId,
       scalar: guard(scalarOf(element)),
       maxDefinition: definition,
       maxRepetition: repetition,
@@ -119,7 +123,8 @@ function fieldsOf(nodes: readonly Node[], depth: number): Map<string, Shape> {
         `two columns are named ${quote(node.name)}. Write it with one renamed.`,
       );
     }
-    fields.set(node.name, fieldShape(node, depth));
+    const shape = fieldShape(node, depth);
+    fields.set(node.name, shape.kind === 'leaf' ? shape : { ...shape, fieldId: node.fieldId });
   }
   return fields;
 }
@@ -145,7 +150,7 @@ function valueShape(node: Node, depth: number): Shape {
   }
   if (annotation === 'map' && items.children.length === 2) {
     const [key, value] = items.children.map((child) => fieldShape(child, depth + 1));
-    // Our maps have string keys, so a map with nested keys is read as an array of key-value structs.
+    // Our maps have scalar keys, so a map with nested keys is read as an array of key-value structs.
     if (key.kind === 'leaf') return { kind: 'map', definition, repetition: items.repetition, key, value };
     return listShape(items, valueShape(items, depth + 1), 'a map with nested keys');
   }
@@ -168,8 +173,13 @@ export function typeOf(shape: Shape): DataType {
     case 'array':
       return { kind: 'array', element: typeOf(shape.element) };
     case 'map':
-      return { kind: 'map', key: STRING, value: typeOf(shape.value) };
+      return { kind: 'map', key: keyTypeOf(shape.key), value: typeOf(shape.value) };
   }
+}
+
+/** Old writers do not mark text as such, and keys are nearly always text. */
+function keyTypeOf({ scalar: { type } }: Leaf): ScalarType {
+  return type.kind === 'binary' ? STRING : type;
 }
 
 function schemaOf(fields: ReadonlyMap<string, Shape>): Schema {

@@ -61,7 +61,8 @@ export class ChunkWriter {
       from = to;
     }
 
-    footer.begin().i64(2, start).begin(3).i32(1, leaf.physical);
+    // `file_offset` is deprecated, and must be 0 unless the chunk's metadata is also written outside the footer.
+    footer.begin().i64(2, 0).begin(3).i32(1, leaf.physical);
     footer.list(2, Thrift.I32, 2).integerItem(encoding).integerItem(Encoding.RLE);
     footer.list(3, Thrift.BINARY, leaf.path.length);
     for (const name of leaf.path) footer.binaryItem(name);
@@ -71,7 +72,10 @@ export class ChunkWriter {
     if (isIndexed) footer.i64(11, start);
     footer.begin(12);
     const candidates = isIndexed ? this.#dictionary.entries : values;
-    writeStatistics(footer, leaf, candidates, values.entryCount - values.count, this.statistics);
+    const isBounded = writeStatistics(footer, leaf, candidates, values.entryCount - values.count, this.statistics);
+    if (leaf.physical === Physical.FLOAT || leaf.physical === Physical.DOUBLE) {
+ footer.i64(9, isBounded ? 0 : countNaNs(values, leaf.width));
+}
     footer.end().end().end();
   }
 
@@ -84,7 +88,7 @@ export class ChunkWriter {
   #writeDataPage(leaf: Leaf, values: LeafValues, from: Position, to: Position, encoding: number): void {
     const body = this.#body;
     if (leaf.maxRepetition > 0) appendLevels(body, values.repetitions, from, to, leaf.maxRepetition);
-    appendLevels(body, values.definitions, from, to, leaf.maxDefinition);
+    if (leaf.maxDefinition > 0) appendLevels(body, values.definitions, from, to, leaf.maxDefinition);
 
     if (encoding === Encoding.PLAIN) {
       appendPlain(body, leaf, values, from.value, to.value);
@@ -133,7 +137,7 @@ function endOfPage(leaf: Leaf, values: LeafValues, from: Position, isIndexed: bo
 }
 
 /** In a version 1 page, levels are prefixed with their length in bytes. */
-function appendLevels(body: ByteBuffer, levels: Int32Array, from: Position, to: Position, max: number): void {
+function appendLevels(body: ByteBuffer, levels: Uint8Array, from: Position, to: Position, max: number): void {
   body.reserve(4);
   body.length += 4;
   const start = body.length;

@@ -28,12 +28,20 @@ export function parquetEncoder(
   };
 }
 
+/**
+ * A file ends before its footer passes this size. Readers parse a footer whole, and the rest of `MAX_FOOTER_BYTES` is
+ * left for the schema and for a last row group whose statistics are longer than those before it.
+ */
+const FULL_FOOTER_BYTES = MAX_FOOTER_BYTES / 4;
+
 class ParquetFile implements FileEncoder {
   readonly #groupEncoder: RowGroupEncoder;
   readonly #schedule: ScheduleRowGroup;
   readonly #groups: RowGroup[] = [];
   #size = 0;
+  /** The bytes that the row groups take in the footer: all of them, and the largest. */
   #footerSize = 0;
+  #largestEntry = 0;
 
   constructor(groupEncoder: RowGroupEncoder, schedule: ScheduleRowGroup) {
     this.#schedule = schedule;
@@ -49,8 +57,12 @@ class ParquetFile implements FileEncoder {
     this.#groups.push({ rowCount, metadata, statistics });
     this.#size += bytes.length;
     this.#footerSize += metadata.length;
-    checkFooterSize(this.#footerSize);
+    this.#largestEntry = Math.max(this.#largestEntry, metadata.length);
     return [bytes];
+  }
+
+  get isFull(): boolean {
+    return this.#footerSize + this.#largestEntry > FULL_FOOTER_BYTES;
   }
 
   async end(): Promise<Uint8Array[]> {
@@ -103,9 +115,10 @@ export class RowGroupEncoder {
 
     const thrift = this.#startMessage().list(1, Thrift.STRUCT, this.leaves.length);
     this.#unpacker.start(rows, rowCount);
-    this.#spec.schema.forEach(({ type }, column) => {
+    this.#spec.schema.forEach((field, column) => {
       const cells = this.#unpacker.nextColumn();
-      const values = isNested(type) ? shred(type, cells) : [cells];
+      if (field.notNull && cells.count < rowCount) throw nullInRequired(field.name);
+      const values = isNested(field.type) ? shred(field, cells) : [cells];
       this.#fileSchema.leaves[column].forEach((leaf, index) => {
         if (leaf.physical === Physical.INT96) convertToInt96(values[index]);
         chunks.write(leaf, values[index], offset, thrift);
@@ -156,7 +169,6 @@ function checkFooterSize(size: number): void {
   throw new LakesinkError(
     'LIMIT_EXCEEDED',
     `A Parquet file's footer would take more than ${MAX_FOOTER_BYTES} bytes. ` +
-      'Write smaller files with maxRecordsPerFile, or fewer columns.',
-    { suggestions: [{ option: 'maxRecordsPerFile' }] },
+      'Write fewer columns, or move some into a map column.',
   );
 }

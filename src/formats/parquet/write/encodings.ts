@@ -69,7 +69,7 @@ function appendWords(out: ByteBuffer, width: number, values: LeafValues, from: n
 /** Writes the RLE/bit-packing hybrid encoding, for levels and dictionary indices of 1 to 24 bits. */
 export function appendHybrid(
   out: ByteBuffer,
-  numbers: Int32Array,
+  numbers: Uint8Array | Int32Array,
   from: number,
   to: number,
   bits: number,
@@ -95,7 +95,7 @@ export function appendHybrid(
 }
 
 /** Pads the last group with zeros. */
-function appendPacked(out: ByteBuffer, numbers: Int32Array, from: number, to: number, bits: number): void {
+function appendPacked(out: ByteBuffer, numbers: Uint8Array | Int32Array, from: number, to: number, bits: number): void {
   if (from === to) return;
   const groups = Math.ceil((to - from) / GROUP);
   appendVarint(out, 2 * groups + 1);

@@ -26,6 +26,7 @@ export interface Leaf extends StoredType {
 interface Element {
   readonly name: string;
   readonly repetition: number;
+  readonly fieldId?: number;
   readonly type?: DataType;
   readonly childCount?: number;
   /** Only a scalar has this. */
@@ -34,7 +35,7 @@ interface Element {
 
 type Parent = Omit<Leaf, keyof StoredType | 'type'> & Pick<Field, 'isInt96'>;
 
-/** Converts our schema to Parquet's, with standard three-level lists and maps. Only map keys are required. */
+/** Converts our schema to Parquet's, with standard three-level lists and maps. Map keys and `not null` fields are required. */
 export class FileSchema {
   /** The leaves of each column, depth first. */
   readonly leaves: Leaf[][] = [];
@@ -44,37 +45,38 @@ export class FileSchema {
   constructor(schema: Schema) {
     this.#thrift.begin().binary(4, Buffer.from('schema')).i32(5, schema.length).end();
     const root = { fieldPath: [], path: [], maxDefinition: 0, maxRepetition: 0 };
-    for (const { name, type, isInt96 } of schema) {
-      this.leaves.push(this.#addField(name, type, { ...root, isInt96 }));
-    }
+    for (const field of schema) this.leaves.push(this.#addField(field, { ...root, isInt96: field.isInt96 }));
   }
 
   get encodedElements(): Uint8Array {
     return this.#thrift.out.contents();
   }
 
-  #addField(name: string, type: DataType, parent: Parent, repetition: number = Repetition.OPTIONAL): Leaf[] {
+  #addField(field: Field, parent: Parent): Leaf[] {
+    const { type, fieldId } = field;
+    const name = field.physicalName ?? field.name;
+    const repetition = field.notNull ? Repetition.REQUIRED : Repetition.OPTIONAL;
     if (!isNested(type)) {
       const stored = type.kind === 'timestamp' && parent.isInt96 ? INT96 : storedTypeOf(type);
-      return [{ ...this.#add({ name, repetition, type, stored }, parent), ...stored, type }];
+      return [{ ...this.#add({ name, repetition, fieldId, type, stored }, parent), ...stored, type }];
     }
 
     const childCount = type.kind === 'struct' ? type.fields.length : 1;
-    const group = this.#add({ name, repetition, type, childCount }, parent);
+    const group = this.#add({ name, repetition, fieldId, type, childCount }, parent);
     if (childCount === 0) throw emptyStruct(group);
 
     switch (type.kind) {
       case 'struct':
-        return type.fields.flatMap((field) => this.#addField(field.name, field.type, group));
+        return type.fields.flatMap((child) => this.#addField(child, group));
       case 'array': {
         const list = this.#add({ name: 'list', repetition: Repetition.REPEATED, childCount: 1 }, group);
-        return this.#addField('element', type.element, list);
+        return this.#addField({ name: 'element', type: type.element }, list);
       }
       case 'map': {
         const pair = this.#add({ name: 'key_value', repetition: Repetition.REPEATED, childCount: 2 }, group);
         return [
-          ...this.#addField('key', STRING, pair, Repetition.REQUIRED),
-          ...this.#addField('value', type.value, pair),
+          ...this.#addField({ name: 'key', type: type.key, notNull: true }, pair),
+          ...this.#addField({ name: 'value', type: type.value }, pair),
         ];
       }
     }
@@ -107,7 +109,8 @@ function emptyStruct({ fieldPath: [column] }: Parent): LakesinkError {
   );
 }
 
-function writeElement(thrift: ThriftWriter, { name, repetition, type, childCount, stored }: Element): void {
+function writeElement(thrift: ThriftWriter, element: Element): void {
+  const { name, repetition, fieldId, type, childCount, stored } = element;
   thrift.begin();
   if (stored) {
     const { physical, width } = stored;
@@ -116,36 +119,40 @@ function writeElement(thrift: ThriftWriter, { name, repetition, type, childCount
   }
   thrift.i32(3, repetition).binary(4, Buffer.from(name));
   if (childCount !== undefined) thrift.i32(5, childCount);
-  if (type && stored !== INT96) annotate(thrift, type);
+
+  const annotation = type && stored !== INT96 ? ANNOTATIONS[type.kind] : undefined;
+  if (annotation) thrift.i32(6, annotation.converted);
+  if (type?.kind === 'decimal') thrift.i32(7, type.scale).i32(8, type.precision);
+  if (fieldId !== undefined) thrift.i32(9, fieldId);
+  if (type && annotation) {
+    writeParameters(thrift.begin(10).begin(annotation.logical), type);
+    thrift.end().end();
+  }
   thrift.end();
 }
 
-/** Writes both the converted type, for old readers, and the logical type. */
-function annotate(thrift: ThriftWriter, type: DataType): void {
-  switch (type.kind) {
-    case 'string':
-      thrift.i32(6, Converted.UTF8).begin(10).begin(Logical.STRING);
-      break;
-    case 'date':
-      thrift.i32(6, Converted.DATE).begin(10).begin(Logical.DATE);
-      break;
-    case 'array':
-      thrift.i32(6, Converted.LIST).begin(10).begin(Logical.LIST);
-      break;
-    case 'map':
-      thrift.i32(6, Converted.MAP).begin(10).begin(Logical.MAP);
-      break;
-    case 'decimal':
-      thrift.i32(6, Converted.DECIMAL).i32(7, type.scale).i32(8, type.precision);
-      thrift.begin(10).begin(Logical.DECIMAL).i32(1, type.scale).i32(2, type.precision);
-      break;
-    case 'timestamp':
-      thrift.i32(6, Converted.TIMESTAMP_MICROS).begin(10).begin(Logical.TIMESTAMP);
-      thrift.boolean(1, true); // isAdjustedToUTC
-      thrift.begin(2).begin(TimeUnit.MICROS).end().end();
-      break;
-    default:
-      return;
+/** Each type's logical type, and its converted type for old readers. */
+const ANNOTATIONS: Partial<Record<DataType['kind'], { logical: number; converted: number }>> = {
+  string: { logical: Logical.STRING, converted: Converted.UTF8 },
+  json: { logical: Logical.STRING, converted: Converted.UTF8 },
+  byte: { logical: Logical.INTEGER, converted: Converted.INT_8 },
+  short: { logical: Logical.INTEGER, converted: Converted.INT_16 },
+  decimal: { logical: Logical.DECIMAL, converted: Converted.DECIMAL },
+  date: { logical: Logical.DATE, converted: Converted.DATE },
+  timestamp: { logical: Logical.TIMESTAMP, converted: Converted.TIMESTAMP_MICROS },
+  // The format asks for this converted type on local times too, although by itself it means UTC.
+  timestamp_ntz: { logical: Logical.TIMESTAMP, converted: Converted.TIMESTAMP_MICROS },
+  array: { logical: Logical.LIST, converted: Converted.LIST },
+  map: { logical: Logical.MAP, converted: Converted.MAP },
+};
+
+function writeParameters(thrift: ThriftWriter, type: DataType): void {
+  if (type.kind === 'decimal') {
+    thrift.i32(1, type.scale).i32(2, type.precision);
+  } else if (isInteger(type)) {
+    thrift.byte(1, INTEGER_BITS[type.kind]).boolean(2, true); // isSigned
+  } else if (isTimestamp(type)) {
+    thrift.boolean(1, type.kind === 'timestamp'); // isAdjustedToUTC
+    thrift.begin(2).begin(TimeUnit.MICROS).end().end();
   }
-  thrift.end().end();
 }

@@ -4,9 +4,9 @@ import { ByteBuffer } from '../../../core/byte-buffer.ts';
 export class LeafValues {
   entryCount = 0;
   /** Definition levels: how many optional or repeated fields on each entry's path are present. */
-  definitions: Int32Array = new Int32Array(0);
+  definitions: Uint8Array = new Uint8Array(0);
   /** Repetition levels: the depth of the list that each entry continues, or 0 if it starts a row. */
-  repetitions: Int32Array = new Int32Array(0);
+  repetitions: Uint8Array = new Uint8Array(0);
 
   /** The number of non-null values. Each is a slice of `source`, with no length prefix. */
   count = 0;
@@ -20,10 +20,10 @@ export class LeafValues {
   reserve(entries: number): void {
     if (entries <= this.definitions.length) return;
     const capacity = Math.max(entries, 2 * this.definitions.length);
-    this.definitions = grown(this.definitions, capacity);
-    this.repetitions = grown(this.repetitions, capacity);
-    this.starts = grown(this.starts, capacity);
-    this.ends = grown(this.ends, capacity);
+    this.definitions = grown(this.definitions, new Uint8Array(capacity));
+    this.repetitions = grown(this.repetitions, new Uint8Array(capacity));
+    this.starts = grown(this.starts, new Int32Array(capacity));
+    this.ends = grown(this.ends, new Int32Array(capacity));
   }
 
   addEntry(definition: number, repetition: number): void {
@@ -32,11 +32,33 @@ export class LeafValues {
     this.repetitions[this.entryCount++] = repetition;
   }
 
-  /** Takes the bytes from `start` to the end of `source` as the last entry's value. */
-  addValue(start: number): void {
+  /** Adds the entries of a list at `depth`, all of whose `count` items have a value. */
+  addList(count: number, definition: number, repetition: number, depth: number): void {
+    const first = this.entryCount;
+    this.reserve(first + count);
+    this.entryCount += count;
+    this.definitions.fill(definition, first, this.entryCount);
+    this.repetitions.fill(depth, first, this.entryCount);
+    this.repetitions[first] = repetition;
+  }
+
+  /** Takes these bytes of `source` as the last entry's value. */
+  addValue(start: number, end: number): void {
     this.starts[this.count] = start;
-    this.ends[this.count++] = this.source.length;
-    this.byteLength += this.source.length - start;
+    this.ends[this.count++] = end;
+    this.byteLength += end - start;
+  }
+
+  /** Copies `count` adjacent values to `source`, as those of the last entries. */
+  copyValues(input: ByteBuffer, start: number, count: number, width: number): void {
+    const { source, starts, ends, count: first } = this;
+    for (let index = first, at = source.length; index < first + count; index++, at += width) {
+      starts[index] = at;
+      ends[index] = at + width;
+    }
+    source.appendSlice(input, start, start + count * width);
+    this.count += count;
+    this.byteLength += count * width;
   }
 
   bytesOf(index: number): Uint8Array {
@@ -44,8 +66,7 @@ export class LeafValues {
   }
 }
 
-function grown(array: Int32Array, capacity: number): Int32Array {
-  const larger = new Int32Array(capacity);
+function grown<T extends Uint8Array | Int32Array>(array: T, larger: T): T {
   larger.set(array);
   return larger;
 }

@@ -2,7 +2,7 @@
 //
 // A row is its length in four bytes, then a cell for each column. A cell starts with a byte that is NULL,
 // LONG if four bytes of length follow, or else the length plus one. Then comes the value as Parquet stores it,
-// or a nested value's JSON. Both directions go a column at a time, with a cursor in each row.
+// or a nested value as `packed-nested.ts` describes. Both directions go a column at a time, with a cursor in each row.
 
 import { Column } from '../../../batch/column.ts';
 import { ByteBuffer } from '../../../core/byte-buffer.ts';
@@ -13,14 +13,15 @@ import { LeafValues } from './leaf-values.ts';
 import { storeDecimal, storedTypeOf } from './stored-type.ts';
 
 const ROW_HEADER = 4;
-const NULL = 0;
-const LONG = 255;
+const { NULL, LONG } = Tag;
 
 export class RowPacker {
   #cursors = new Int32Array(0);
+  readonly #nested = new ByteBuffer(0);
 
   pack({ columns: given, length: count }: Values, out: ByteBuffer, ends: Uint32Array): void {
-    const columns = given.map((column) => (isNested(column.type) ? asJson(column, count) : column));
+    this.#nested.length = 0;
+    const columns = given.map((column) => (isNested(column.type) ? packNested(column, count, this.#nested) : column));
     if (this.#cursors.length < count) this.#cursors = new Int32Array(count);
     const cursors = this.#cursors.fill(ROW_HEADER, 0, count);
 
@@ -28,18 +29,6 @@ export class RowPacker {
     placeRows(cursors, count, out, ends);
     for (const column of columns) packColumn(column, count, cursors, out);
   }
-}
-
-function asJson(column: Column, count: number): Column {
-  const texts = new Column(STRING, count);
-  for (let row = 0; row < count; row++) {
-    if (column.nulls[row] === 0) texts.setText(row, toJson(column.type, column.get(row)));
-  }
-  return texts;
-}
-
-function widthOf(type: DataType): number {
-  return isNested(type) ? 0 : storedTypeOf(type).width;
 }
 
 function addCellSizes({ type, nulls, words }: Column, count: number, sizes: Int32Array): void {
@@ -115,9 +104,8 @@ function packSlots({ nulls, words }: Column, count: number, cursors: Int32Array,
 }
 
 function packConverted(column: Column, count: number, cursors: Int32Array, view: DataView): void {
-  const { nulls, numbers, heap, type } = column;
-  const { kind } = type;
-  const width = widthOf(type);
+  const { nulls } = column;
+  const width = widthOf(column.type);
   for (let row = 0; row < count; row++) {
     const at = cursors[row] + 1;
     if (nulls[row] === 1) {
@@ -127,10 +115,7 @@ function packConverted(column: Column, count: number, cursors: Int32Array, view:
     }
 
     view.setUint8(at - 1, width + 1);
-    if (kind === 'boolean') view.setUint8(at, numbers[row]);
-    else if (kind === 'float') view.setFloat32(at, numbers[row], true);
-    else if (kind === 'decimal') storeDecimal(heap, column.start(row), column.end(row), width, view, at);
-    else view.setInt32(at, numbers[row], true);
+    storeValue(column, row, width, view, at);
     cursors[row] = at + width;
   }
 }

@@ -1,106 +1,134 @@
-import { ByteBuffer } from '../../../core/byte-buffer.ts';
-import type { Datum } from '../../../schema/datum.ts';
-import { fromText } from '../../../schema/text.ts';
-import { type DataType, type NestedType, type ScalarType, STRING } from '../../../schema/types.ts';
 import { LeafValues } from './leaf-values.ts';
-import { storeDecimal, storedTypeOf } from './stored-type.ts';
+import { Tag } from './packed-nested.ts';
 
-/** Adds a value to the leaves below it. `definition` is the definition level of its parent. */
-type Shredder = (datum: Datum, definition: number, repetition: number) => void;
+/** Adds the next packed value to the leaves below it. `definition` is the definition level of its parent. */
+type Shredder = (definition: number, repetition: number) => void;
 
-/** Splits a nested column's JSON cells among its leaves, which come depth first. */
-export function shred(type: NestedType, cells: LeafValues): LeafValues[] {
-  const leaves: LeafValues[] = [];
-  const add = shredderOf(type, 0, leaves);
-  const { source, starts, ends, definitions } = cells;
+/** The same for a value whose tag is read and is not NULL. `definition` is its own level. */
+type ShredPresent = (tag: number, definition: number, repetition: number) => void;
 
-  for (let row = 0, index = 0; row < cells.entryCount; row++) {
-    const json =
-      definitions[row] === 0 ? 'null' : source.bytes.toString('utf8', starts[index], ends[index++]);
-    const datum = fromText(type, json);
-    if (datum === undefined) throw new TypeError('A nested value does not have the type of its column');
-    add(datum, 0, 0);
-  }
-  return leaves;
+/** Splits a nested column's packed cells among its leaves, which come depth first. */
+export function shred(field: Field, cells: LeafValues): LeafValues[] {
+  return new ColumnShredder(field.name, cells.source).shred(field, cells);
 }
 
-/** `depth` counts the lists and maps around the type. */
-function shredderOf(type: DataType, depth: number, leaves: LeafValues[]): Shredder {
-  switch (type.kind) {
-    case 'struct':
-      return structShredder(type.fields.map((field) => shredderOf(field.type, depth, leaves)));
-    case 'array':
-      return listShredder(shredderOf(type.element, depth + 1, leaves), depth + 1);
-    case 'map': {
-      const addKey = scalarShredder(STRING as ScalarType, leaves, 0);
-      const addKeys = listShredder(addKey, depth + 1);
-      const addValues = listShredder(shredderOf(type.value, depth + 1, leaves), depth + 1);
-      return (datum, definition, repetition) => {
-        const map = datum as Map<string, Datum> | null;
-        addKeys(map && [...map.keys()], definition, repetition);
-        addValues(map && [...map.values()], definition, repetition);
-      };
+class ColumnShredder {
+  readonly #column: string;
+  readonly #input: ByteBuffer;
+  readonly #leaves: LeafValues[] = [];
+  #at = 0;
+
+  constructor(column: string, input: ByteBuffer) {
+    this.#column = column;
+    this.#input = input;
+  }
+
+  shred({ type, notNull }: Field, cells: LeafValues): LeafValues[] {
+    const add = this.#shredderOf(type, notNull, 0);
+    const leaves = this.#leaves;
+    // Growing would copy a long array's entries many times. One leaf has about this many, unless its values are small.
+    const [first] = leaves;
+    if (leaves.length === 1 && first.source !== this.#input) {
+      first.reserve(cells.entryCount + Math.ceil(cells.byteLength / 4));
+      first.source.reserve(cells.byteLength);
     }
-    default:
-      return scalarShredder(type, leaves, 1);
-  }
-}
 
-function structShredder(fields: readonly Shredder[]): Shredder {
-  return (datum, definition, repetition) => {
-    fields.forEach((add, index) => {
-      if (datum === null) add(null, definition, repetition);
-      else add((datum as Datum[])[index], definition + 1, repetition);
-    });
-  };
-}
-
-/** A list takes two levels: one for not being null, and one for having an item. */
-function listShredder(addItem: Shredder, depth: number): Shredder {
-  return (datum, definition, repetition) => {
-    const items = datum as Datum[] | null;
-    if (items === null) addItem(null, definition, repetition);
-    else if (items.length === 0) addItem(null, definition + 1, repetition);
-    else {
-      for (let index = 0; index < items.length; index++) {
-        addItem(items[index], definition + 2, index === 0 ? repetition : depth);
+    for (let row = 0, index = 0; row < cells.entryCount; row++) {
+      if (cells.definitions[row] === 0) {
+        for (const leaf of leaves) leaf.addEntry(0, 0);
+      } else {
+        this.#at = cells.starts[index++];
+        add(0, 0);
       }
     }
-  };
-}
-
-/** `ownLevels` is 1 if the value may be null, and 0 if not. */
-function scalarShredder(type: ScalarType, leaves: LeafValues[], ownLevels: number): Shredder {
-  const leaf = new LeafValues();
-  const { width } = storedTypeOf(type);
-  leaves.push(leaf);
-
-  return (datum, definition, repetition) => {
-    leaf.addEntry(datum === null ? definition : definition + ownLevels, repetition);
-    if (datum === null) return;
-    const start = leaf.source.length;
-    appendScalar(type, width, datum, leaf.source);
-    leaf.addValue(start);
-  };
-}
-
-const digits = new ByteBuffer();
-
-function appendScalar({ kind }: ScalarType, width: number, datum: Datum, out: ByteBuffer): void {
-  out.reserve(width);
-  const { view, length: at } = out;
-  out.length += width;
-
-  if (kind === 'string') out.appendText(datum as string);
-  else if (kind === 'binary') out.append(datum as Uint8Array);
-  else if (kind === 'boolean') view.setUint8(at, Number(datum));
-  else if (kind === 'int' || kind === 'date') view.setInt32(at, datum as number, true);
-  else if (kind === 'float') view.setFloat32(at, datum as number, true);
-  else if (kind === 'double') view.setFloat64(at, datum as number, true);
-  else if (kind === 'long' || kind === 'timestamp') view.setBigInt64(at, datum as bigint, true);
-  else {
-    digits.length = 0;
-    digits.appendText(datum as string);
-    storeDecimal(digits, 0, digits.length, width, view, at);
+    return leaves;
   }
+
+  /** `depth` counts the lists and maps around the type. */
+  #shredderOf(type: DataType, notNull: boolean | undefined, depth: number): Shredder {
+    const first = this.#leaves.length;
+    const addPresent = this.#presentShredderOf(type, depth);
+    const leaves = this.#leaves.slice(first);
+    const { bytes } = this.#input;
+
+    return (definition, repetition) => {
+      const tag = bytes[this.#at++];
+      if (tag !== Tag.NULL) addPresent(tag, notNull ? definition : definition + 1, repetition);
+      else if (notNull) throw nullInRequired(this.#column);
+      else for (const leaf of leaves) leaf.addEntry(definition, repetition);
+    };
+  }
+
+  #presentShredderOf(type: DataType, depth: number): ShredPresent {
+    if (!isNested(type)) return this.#scalarShredder(widthOf(type));
+    if (type.kind !== 'struct') return this.#listShredder(type, depth + 1);
+
+    const fields = type.fields.map((field) => this.#shredderOf(field.type, field.notNull, depth));
+    return (_, definition, repetition) => {
+      for (const add of fields) add(definition, repetition);
+    };
+  }
+
+  /** An item is one definition level above its list, and an empty list has one entry in each leaf. */
+  #listShredder(type: Exclude<NestedType, { kind: 'struct' }>, depth: number): ShredPresent {
+    const first = this.#leaves.length;
+    const parts =
+      type.kind === 'array'
+        ? [this.#shredderOf(type.element, false, depth)]
+        : [this.#shredderOf(type.key, true, depth), this.#shredderOf(type.value, false, depth)];
+    const leaves = this.#leaves.slice(first);
+    const width = type.kind === 'array' ? widthOf(type.element) : 0;
+
+    return (tag, definition, repetition) => {
+      const count = this.#readLength();
+      if (tag === Tag.DENSE) {
+        const [leaf] = leaves;
+        leaf.addList(count, definition + 2, repetition, depth);
+        leaf.copyValues(this.#input, this.#at, count, width);
+        this.#at += count * width;
+        return;
+      }
+      if (count === 0) for (const leaf of leaves) leaf.addEntry(definition, repetition);
+      for (let item = 0; item < count; item++) {
+        for (const add of parts) add(definition + 1, item === 0 ? repetition : depth);
+      }
+    };
+  }
+
+  /** A value of varying width stays in the input. One of fixed width is copied, to get its last zeros back. */
+  #scalarShredder(width: number): ShredPresent {
+    const leaf = new LeafValues();
+    const input = this.#input;
+    if (width === 0) leaf.source = input;
+    const { source } = leaf;
+    this.#leaves.push(leaf);
+
+    return (tag, definition, repetition) => {
+      const length = tag === Tag.LONG ? this.#readLength() : tag - 1;
+      const start = this.#at;
+      this.#at += length;
+      leaf.addEntry(definition, repetition);
+      if (width === 0) {
+        leaf.addValue(start, start + length);
+        return;
+      }
+      source.appendSlice(input, start, start + length);
+      for (let zeros = width - length; zeros > 0; zeros--) source.appendByte(0);
+      leaf.addValue(source.length - width, source.length);
+    };
+  }
+
+  #readLength(): number {
+    this.#at += 4;
+    return this.#input.view.getInt32(this.#at - 4, true);
+  }
+}
+
+/** Rows are checked before they are encoded. This keeps one that was not from making a file that no engine can read. */
+export function nullInRequired(column: string): LakesinkError {
+  return new LakesinkError(
+    'SCHEMA_MISMATCH',
+    `Column ${quote(column)} has a null where its type says not null. Correct the value.`,
+    { column },
+  );
 }

@@ -22,7 +22,7 @@ const NO_BOUND = -1;
 
 /**
  * Writes the fields of a column chunk's Statistics, and appends their positions in `thrift.out` to `index`.
- * `values` may be the chunk's dictionary.
+ * `values` may be the chunk's dictionary. Returns whether there are bounds, which floats with a NaN never have.
  */
 export function writeStatistics(
   thrift: ThriftWriter,
@@ -30,13 +30,13 @@ export function writeStatistics(
   values: LeafValues,
   nulls: number,
   index: number[],
-): void {
+): boolean {
   thrift.i64(3, nulls);
   const minMax = values.count === 0 ? undefined : minMaxOf(type, values);
   const upper = minMax && upperBound(minMax[1]);
   if (!minMax || !upper) {
     index.push(nulls, NO_BOUND, NO_BOUND, NO_BOUND, NO_BOUND);
-    return;
+    return false;
   }
 
   const [min, max] = minMax;
@@ -45,6 +45,7 @@ export function writeStatistics(
   const lowerEnd = thrift.binary(6, lower).out.length;
   index.push(nulls, upperEnd - upper.length, upperEnd, lowerEnd - lower.length, lowerEnd);
   thrift.boolean(7, upper === max).boolean(8, lower === min); // whether each is exact
+  return true;
 }
 
 function minMaxOf({ physical, width }: StoredType, values: LeafValues): MinMax | undefined {
@@ -106,6 +107,15 @@ function floatMinMax({ source, starts, count }: LeafValues, width: number): MinM
   }
   // Parquet requires a minimum of zero to be written as -0, and a maximum of zero as +0.
   return [floatBytes(min === 0 ? -0 : min, width), floatBytes(max === 0 ? 0 : max, width)];
+}
+
+export function countNaNs({ source: { view }, starts, count }: LeafValues, width: number): number {
+  let nans = 0;
+  for (let index = 0; index < count; index++) {
+    const value = width === 4 ? view.getFloat32(starts[index], true) : view.getFloat64(starts[index], true);
+    if (Number.isNaN(value)) nans++;
+  }
+  return nans;
 }
 
 function floatBytes(value: number, width: number): Uint8Array {
@@ -257,7 +267,7 @@ export function fileStatistics(leaves: readonly Leaf[], groups: readonly RowGrou
 }
 
 function decodeBound({ type, width }: Leaf, bytes: Buffer, start: number, end: number): Datum {
-  if (type.kind === 'string') return bytes.toString('utf8', start, end);
+  if (type.kind === 'string' || type.kind === 'json') return bytes.toString('utf8', start, end);
   if (type.kind === 'boolean') return bytes[start] === 1;
   if (type.kind === 'float') return bytes.readFloatLE(start);
   if (type.kind === 'double') return bytes.readDoubleLE(start);

@@ -40,6 +40,24 @@ export function storedTypeOf(type: ScalarType): StoredType {
   }
 }
 
+/** The size of each stored value in bytes, or 0 if it varies. */
+export function widthOf(type: DataType): number {
+  return isNested(type) ? 0 : storedTypeOf(type).width;
+}
+
+/** Writes a fixed-width value as Parquet stores it. */
+export function storeValue(column: Column, row: number, width: number, out: DataView, at: number): void {
+  const { kind } = column.type;
+  if (kind === 'decimal') storeDecimal(column.heap, column.start(row), column.end(row), width, out, at);
+  else if (kind === 'float') out.setFloat32(at, column.numbers[row], true);
+  else if (width === 1) out.setUint8(at, column.numbers[row]);
+  else if (width === 4) out.setInt32(at, column.numbers[row], true);
+  else {
+    out.setInt32(at, column.words[2 * row], true);
+    out.setInt32(at + 4, column.words[2 * row + 1], true);
+  }
+}
+
 const MINUS = 0x2d;
 const ZERO = 0x30;
 const TWO_TO_32 = 2 ** 32;
@@ -48,7 +66,7 @@ const TWO_TO_32 = 2 ** 32;
 const words = new Uint32Array(4);
 
 /** Writes a decimal's text as an unscaled integer of `width` bytes: big-endian if 16, and otherwise little-endian. */
-export function storeDecimal(
+function storeDecimal(
   text: ByteBuffer,
   start: number,
   end: number,

@@ -36,6 +36,11 @@ export class ThriftWriter {
     return this.#field(id, value ? Thrift.TRUE : Thrift.FALSE);
   }
 
+  byte(id: number, value: number): this {
+    this.#field(id, Thrift.BYTE).out.appendByte(value);
+    return this;
+  }
+
   i32(id: number, value: number): this {
     return this.#field(id, Thrift.I32).integerItem(value);
   }

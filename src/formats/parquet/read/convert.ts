@@ -1,0 +1,62 @@
+// Converts a leaf's values to a declared or stored type that its decoder cannot fill. Each must convert exactly.
+
+import { Column } from '../../../batch/column.ts';
+import { DAY_MICROS } from '../spec.ts';
+import type { Block } from './blocks.ts';
+import { DecodeError } from './errors.ts';
+
+function isNumeric(type: ScalarType): boolean {
+  return isInteger(type) || type.kind === 'float' || type.kind === 'double' || type.kind === 'decimal';
+}
+
+/** Whether values of type `from` can be read as `to`, as long as each is exact in it. */
+export function canConvert(from: ScalarType, to: ScalarType): boolean {
+  if (decodesAs(from, to) || from.kind === 'string' || to.kind === 'string') return true;
+  return (isNumeric(from) && isNumeric(to)) || (from.kind === 'date' && isTimestamp(to));
+}
+
+/** Returns `undefined` if the value would change. */
+function convert(from: ScalarType, to: ScalarType, datum: NonNullable<Datum>): Datum | undefined {
+  if (from.kind === 'date' && isTimestamp(to)) return BigInt(datum as number) * DAY_MICROS;
+  if (from.kind === 'long' && to.kind === 'double') {
+    return BigInt(Number(datum)) === datum ? Number(datum) : undefined;
+  }
+  if (from.kind === 'string' && to.kind === 'binary') return Buffer.from(datum as string);
+
+  const converted = fromText(to, toText(from, datum));
+  if (converted === undefined || converted === null) return converted;
+  // Only these two types round what they parse.
+  const mayRound = isNumeric(from) && (to.kind === 'float' || to.kind === 'double');
+  if (!mayRound || Object.is(converted, datum)) return converted;
+  return Object.is(fromText(from, toText(to, converted)), datum) ? converted : undefined;
+}
+
+/** `rowsBefore` counts the file's rows before the first block. */
+export async function* convertBlocks(
+  blocks: AsyncIterable<Block>,
+  from: ScalarType,
+  to: ScalarType,
+  rowsBefore: number,
+): AsyncGenerator<Block, undefined> {
+  let row = rowsBefore;
+  for await (const block of blocks) {
+    const { length } = block.definitions;
+    const column = new Column(to, length);
+    for (let entry = 0; entry < length; entry++) {
+      if (!block.repetitions[entry]) row++;
+      const datum = block.column.get(entry);
+      if (datum === null) continue;
+      const converted = convert(from, to, datum);
+      if (converted === undefined) throw inexact(toText(from, datum), from, to, row);
+      column.set(entry, converted);
+    }
+    yield { ...block, column };
+  }
+}
+
+function inexact(text: string, from: ScalarType, to: ScalarType, row: number): DecodeError {
+  const message =
+    `row ${row} has the ${typeName(from)} ${quote(text)}, which cannot be read as ${typeName(to)} with nothing lost. ` +
+    'Declare a type that holds it in schema, or write the file again.';
+  return Object.assign(new DecodeError('SCHEMA_MISMATCH', message, 'schema'), { row });
+}
