@@ -1,7 +1,6 @@
 import { ByteBuffer } from '../core/byte-buffer.ts';
 import type { Datum } from '../schema/datum.ts';
 import type { DataType } from '../schema/types.ts';
-import { STRING } from '../schema/types.ts';
 
 /**
  * What a value's eight-byte slot holds:

@@ -10,7 +10,7 @@ import { notFound } from '../table/rules.ts';
 import type { DataFile, Snapshot } from '../table/table.ts';
 import { withDeclared } from './declared-types.ts';
 import { inferDecoding } from './infer-files.ts';
-import { bindQuery, type Query } from './query.ts';
+import { bindQuery, namesIn, type Query } from './query.ts';
 import { type FileDecoding, scanFiles } from './scan-files.ts';
 import { scanFileUrl } from './single-file.ts';
 

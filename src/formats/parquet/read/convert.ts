@@ -1,9 +1,15 @@
 // Converts a leaf's values to a declared or stored type that its decoder cannot fill. Each must convert exactly.
 
 import { Column } from '../../../batch/column.ts';
+import { quote } from '../../../core/error.ts';
+import type { Datum } from '../../../schema/datum.ts';
+import { fitInteger, fromText, toText } from '../../../schema/text.ts';
+import type { ScalarType } from '../../../schema/types.ts';
+import { isInteger, isTimestamp, typeName } from '../../../schema/types.ts';
 import { DAY_MICROS } from '../spec.ts';
 import type { Block } from './blocks.ts';
 import { DecodeError } from './errors.ts';
+import { decodesAs } from './widen.ts';
 
 function isNumeric(type: ScalarType): boolean {
   return isInteger(type) || type.kind === 'float' || type.kind === 'double' || type.kind === 'decimal';
@@ -20,6 +26,9 @@ function convert(from: ScalarType, to: ScalarType, datum: NonNullable<Datum>): D
   if (from.kind === 'date' && isTimestamp(to)) return BigInt(datum as number) * DAY_MICROS;
   if (from.kind === 'long' && to.kind === 'double') {
     return BigInt(Number(datum)) === datum ? Number(datum) : undefined;
+  }
+  if (typeof datum === 'number' && isInteger(to)) {
+    return Number.isInteger(datum) ? fitInteger(to.kind, BigInt(datum)) : undefined;
   }
   if (from.kind === 'string' && to.kind === 'binary') return Buffer.from(datum as string);
 

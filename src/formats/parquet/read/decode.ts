@@ -1,19 +1,24 @@
 import { type Batch, batchCapacity } from '../../../batch/batch.ts';
 import { Column } from '../../../batch/column.ts';
+import { quote } from '../../../core/error.ts';
 import type { ByteRange } from '../../../core/storage.ts';
 import type { ColumnBounds } from '../../../filter/condition.ts';
 import type { Datum } from '../../../schema/datum.ts';
-import { type DataType, type Field, typeName, typesByName } from '../../../schema/types.ts';
+import type { DataType, Field } from '../../../schema/types.ts';
+import { isNested } from '../../../schema/types.ts';
 import type { DecodeRequest, InputFile } from '../../format.ts';
 import { decodeOne, readBlocks } from './blocks.ts';
+import { convertBlocks } from './convert.ts';
 import { DecodeError, inColumn, inFile } from './errors.ts';
 import { FETCH_BYTES, FileBytes } from './file-bytes.ts';
 import { type Chunk, type Footer, type RowGroup, readFooter, TAIL_BYTES } from './footer.ts';
 import { type OpenLeaf, readNested } from './nested.ts';
 import { PageReader } from './pages.ts';
+import type { FindField, Projection } from './projection.ts';
+import { fieldFinder, findUnknownField, project } from './projection.ts';
 import type { Scalar } from './scalar.ts';
-import { type Leaf, leavesOf, type Shape, typeOf } from './shape.ts';
-import { canRead } from './widen.ts';
+import type { Leaf } from './shape.ts';
+import { decodesAs } from './widen.ts';
 import { type Pieces, zip } from './zip.ts';
 
 /** Up to this size, fetching the whole file is faster than fetching its footer and then its columns. */
@@ -56,7 +61,9 @@ async function* readBatches(file: InputFile, request: DecodeRequest): AsyncGener
   for (const { ranges, groups } of planFetches(footer, leaves, request)) {
     await bytes.prefetch(ranges);
     for (const group of groups) {
-      const sources = schema.map((field, index) => readColumn(bytes, group, field, projections[index], sizes));
+      const sources = schema.map((field, index) =>
+        readColumn(bytes, group, field, projections[index], sizes),
+      );
       let rowsBefore = group.rowsBefore;
       for await (const { columns, length } of zip(sources, group.rowCount, capacity)) {
         signal?.throwIfAborted();
@@ -94,7 +101,13 @@ async function* readColumn(
     const chunk = chunks.get(leaf) as Chunk;
     const pages = new PageReader(bytes, leaf, chunk, window);
     const decoded = decodesAs(leaf.scalar.type, wanted) ? wanted : leaf.scalar.type;
-    const blocks = readBlocks(pages, leaf, decoded, chunk.entryCount, leaf.maxRepetition > 0 ? listEntries : capacity);
+    const blocks = readBlocks(
+      pages,
+      leaf,
+      decoded,
+      chunk.entryCount,
+      leaf.maxRepetition > 0 ? listEntries : capacity,
+    );
     return decoded === wanted ? blocks : convertBlocks(blocks, decoded, wanted, rowsBefore);
   };
 

@@ -2,14 +2,16 @@ import type { ScanRequest } from '../../../batch/source.ts';
 import { mapInParallel } from '../../../core/async.ts';
 import { LakesinkError, quote } from '../../../core/error.ts';
 import { checkColumnCount } from '../../../schema/column-names.ts';
-import { type Field, type Schema, typeName } from '../../../schema/types.ts';
+import type { DataType, ScalarType } from '../../../schema/types.ts';
+import { type Field, isInteger, type Schema, typeName } from '../../../schema/types.ts';
 import type { InputFile } from '../../format.ts';
 import { Physical } from '../spec.ts';
+import { canConvert } from './convert.ts';
 import { inFile } from './errors.ts';
 import { FileBytes } from './file-bytes.ts';
 import { readFooter, TAIL_BYTES } from './footer.ts';
 import { leavesOf, type Shape, typeOf } from './shape.ts';
-import { canRead, widen } from './widen.ts';
+import { canRead, decodesAs, widen } from './widen.ts';
 
 const CONCURRENCY = 16;
 
@@ -46,13 +48,10 @@ function commonField(versions: readonly FileField[], { types, wanted }: ScanRequ
 
   let common = first;
   for (const version of versions) {
-    const type = widen(common.type, version.type) ?? (isDeclaredFor(canConvert) ? declared : undefined);
-    if (!type) {
-      if (wanted?.has(first.name) === false) return common;
-      throw disagreement(common, version);
-    }
-    common = merge(common, version, type);
-    if (type === declared) break;
+    const type = widen(common.type, version.type);
+    if (type) common = merge(common, version, type);
+    else if (declared && isDeclaredFor(canConvert)) return { ...common, type: declared };
+    else if (!wanted || wanted.has(first.name)) throw disagreement(common, version);
   }
   return declared && isDeclaredFor(holdsAll) ? { ...common, type: declared } : common;
 }
@@ -103,7 +102,9 @@ function merge(first: FileField, second: FileField, type: DataType): FileField {
     type,
     url: type === first.type ? first.url : second.url,
     foreignType:
-      first.foreignType ?? second.foreignType ?? (mixesZones ? 'timestamps with and without a time zone' : undefined),
+      first.foreignType ??
+      second.foreignType ??
+      (mixesZones ? 'timestamps with and without a time zone' : undefined),
     // A column stays INT96 only if every file that has timestamps in it stores them so.
     isInt96: (first.isInt96 ?? second.isInt96) && (second.isInt96 ?? true),
   };

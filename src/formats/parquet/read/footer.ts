@@ -1,4 +1,6 @@
+import type { Column } from '../../../batch/column.ts';
 import type { ByteRange } from '../../../core/storage.ts';
+import { isTimestamp } from '../../../schema/types.ts';
 import { MAGIC, MAX_FOOTER_BYTES, Physical } from '../spec.ts';
 import { Cursor } from './cursor.ts';
 import { DecodeError, damaged, tooLarge, unreadableValue, unsupported } from './errors.ts';
@@ -136,7 +138,9 @@ function calendarGuard(pairs: Iterable<ThriftStruct>): (scalar: Scalar) => Scala
 
 function isEarly(column: Column, row: number): boolean {
   if (column.type.kind === 'date') return column.numbers[row] < FIRST_GREGORIAN_DAY;
-  return column.type.kind === 'string' ? column.text(row) < '1900' : column.integer(row) < FIRST_UNAMBIGUOUS_TIME;
+  return column.type.kind === 'string'
+    ? column.text(row) < '1900'
+    : column.integer(row) < FIRST_UNAMBIGUOUS_TIME;
 }
 
 function refusingEarlyValues(scalar: Scalar): Scalar {

@@ -1,5 +1,7 @@
 import { BATCH_BYTES } from '../../../batch/batch.ts';
 import { Column } from '../../../batch/column.ts';
+import type { ByteBuffer } from '../../../core/byte-buffer.ts';
+import { MAX_RECORD_BYTES } from '../../../schema/limits.ts';
 import type { Block } from './blocks.ts';
 import { damaged, LEAVE_OUT, tooLarge } from './errors.ts';
 

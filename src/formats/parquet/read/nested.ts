@@ -4,9 +4,14 @@
 // one entry of a null or empty list, which becomes an item that no list refers to. So a leaf's decoded entries serve
 // as its child column just as they are.
 
-import { Column } from '../../../batch/column.ts';
+import { Column, childTypesOf } from '../../../batch/column.ts';
+import { quote } from '../../../core/error.ts';
+import type { Datum } from '../../../schema/datum.ts';
+import { toText } from '../../../schema/text.ts';
 import type { Block } from './blocks.ts';
 import { damaged, unreadableValue } from './errors.ts';
+import { LeafCursor } from './leaf-cursor.ts';
+import type { LeafProjection, Projection } from './projection.ts';
 import type { Leaf, Levels } from './shape.ts';
 
 export type OpenLeaf = (leaf: LeafProjection) => AsyncGenerator<Block, undefined>;
@@ -57,7 +62,9 @@ function assemble(projection: Projection, blocks: Blocks, depth: number, length:
   for (const [index, childType] of childTypesOf(type).entries()) {
     const child = projection.children[index];
     if (child) checkAligned(levels, levelsOf(child, blocks), childDepth);
-    children.push(child ? assemble(child, blocks, childDepth, childLength) : new Column(childType, childLength));
+    children.push(
+      child ? assemble(child, blocks, childDepth, childLength) : new Column(childType, childLength),
+    );
   }
   if (shape.kind === 'map') checkKeys(column);
   return column;

@@ -1,8 +1,8 @@
 import { isUtf8 } from 'node:buffer';
 import type { Column } from '../../../batch/column.ts';
 import type { ByteBuffer } from '../../../core/byte-buffer.ts';
-import { DAY_MILLIS } from '../../../schema/time.ts';
-import { DAY_MICROS, JULIAN_DAY_OF_1970, TimeUnit } from '../spec.ts';
+import { DAY_MILLIS, formatTimestamp } from '../../../schema/time.ts';
+import { DAY_MICROS, JULIAN_DAY_OF_1970 } from '../spec.ts';
 import type { Cursor } from './cursor.ts';
 import { DecodeError, damaged, unreadableValue } from './errors.ts';
 
@@ -126,7 +126,9 @@ export const decodeMillis = eachValue(8, (column, row, { view }, at) => {
 });
 
 export function nanoseconds(isUtc: boolean): DecodePlain {
-  return eachValue(8, (column, row, { view }, at) => setNanos(column, row, 0n, view.getBigInt64(at, true), isUtc));
+  return eachValue(8, (column, row, { view }, at) =>
+    setNanos(column, row, 0n, view.getBigInt64(at, true), isUtc),
+  );
 }
 
 export const decodeMicros: DecodePlain = (input, column, count) => {

@@ -1,7 +1,11 @@
 // Matches the fields that a read wants with those of a file.
 
+import type { DataType, Field, ScalarType, Schema } from '../../../schema/types.ts';
+import { isNested, typeName } from '../../../schema/types.ts';
+import { canConvert } from './convert.ts';
 import { DecodeError } from './errors.ts';
 import { type Leaf, leavesOf, type Shape, typeOf } from './shape.ts';
+import { ALWAYS_NULL } from './widen.ts';
 
 /** The part of a file's value that is read, and the type that it is read as. */
 export interface Projection {
@@ -87,7 +91,8 @@ export function findUnknownField(
 }
 
 function unknownFieldIn(shape: Shape, type: DataType, byId: boolean): string[] | undefined {
-  if (shape.kind === 'array' && type.kind === 'array') return unknownFieldIn(shape.element, type.element, byId);
+  if (shape.kind === 'array' && type.kind === 'array')
+    return unknownFieldIn(shape.element, type.element, byId);
   if (shape.kind === 'map' && type.kind === 'map') return unknownFieldIn(shape.value, type.value, byId);
   const isStruct = shape.kind === 'struct' && type.kind === 'struct';
   return isStruct ? findUnknownField(shape.fields, type.fields, byId) : undefined;

@@ -7,16 +7,20 @@ import { damaged, unreadableValue } from './errors.ts';
 import {
   type DecodePlain,
   decodeDates,
+  decodeFloats,
   decodeInt96,
   decodeInts,
+  decodeMicros,
+  decodeMillis,
   decodeSlots,
   eachValue,
+  nanoseconds,
   slices,
+  smallInts,
   timesOfDay,
-  timestamps,
 } from './plain.ts';
 import type { ThriftStruct } from './thrift-struct.ts';
-import { ALWAYS_NULL } from './widen.ts';
+import { ALWAYS_NULL, NANOS, NANOS_NTZ } from './widen.ts';
 
 /** How to decode a leaf's values. */
 interface Decoding {
@@ -86,10 +90,12 @@ function integerDecoding(width: number, annotation: Annotation): Decoding {
   if (logical === Logical.DECIMAL) return decimals(annotation, width, isWide ? int64At : int32At);
   if (logical === Logical.DATE && !isWide) return { type: types.DATE, decode: decodeDates };
   if (logical === Logical.TIME && hasUnit) return { type: types.STRING, decode: timesOfDay(unit, width) };
-  if (logical === Logical.TIMESTAMP && hasUnit && isWide) return timestampDecoding(unit, annotation.isUtc !== false);
+  if (logical === Logical.TIMESTAMP && hasUnit && isWide)
+    return timestampDecoding(unit, annotation.isUtc !== false);
 
   // Any other logical type is one that we do not know, and is read as its physical type. Its sort order is unknown.
-  if (logical !== undefined && logical !== Logical.INTEGER) return { ...integerDecoding(width, {}), isUnordered: true };
+  if (logical !== undefined && logical !== Logical.INTEGER)
+    return { ...integerDecoding(width, {}), isUnordered: true };
 
   if (!isWide && !annotation.isUnsigned && (bits === 8 || bits === 16)) {
     return { type: bits === 8 ? types.BYTE : types.SHORT, decode: smallInts(bits) };

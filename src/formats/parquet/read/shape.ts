@@ -1,6 +1,6 @@
 import { quote } from '../../../core/error.ts';
 import { MAX_COLUMNS, MAX_NESTING } from '../../../schema/limits.ts';
-import type { DataType, Schema } from '../../../schema/types.ts';
+import type { DataType, ScalarType, Schema } from '../../../schema/types.ts';
 import { STRING } from '../../../schema/types.ts';
 import { Converted, Logical, MAX_SCHEMA_ELEMENTS, Repetition } from '../spec.ts';
 import { DecodeError, damaged, tooLarge } from './errors.ts';
@@ -34,7 +34,8 @@ export type Shape = { readonly fieldId?: number } & (
   | Leaf
   | (Group & { readonly kind: 'struct'; readonly fields: ReadonlyMap<string, Shape> })
   | (Group & { readonly kind: 'array'; readonly element: Shape })
-  | (Levels & { readonly kind: 'map'; readonly key: Leaf; readonly value: Shape }));
+  | (Levels & { readonly kind: 'map'; readonly key: Leaf; readonly value: Shape })
+);
 
 export interface FileSchema {
   readonly columns: ReadonlyMap<string, Shape>;
@@ -82,7 +83,14 @@ export function parseSchema(
     const repetition = parent.repetition + (isRepeated ? 1 : 0);
     const children = childrenOf(element, { definition, repetition }, depth);
     const fieldId = element.optionalInteger(9);
-    const node = { name: element.binary(4).toString(), fieldId, isRepeated, definition, repetition, children };
+    const node = {
+      name: element.binary(4).toString(),
+      fieldId,
+      isRepeated,
+      definition,
+      repetition,
+      children,
+    };
     if (children.length > 0) return { ...node, ...groupAnnotationOf(element) };
 
     const leaf: Leaf = {

@@ -1,5 +1,14 @@
 import { MAX_DECIMAL_PRECISION } from '../../../schema/limits.ts';
-import { type DataType, type DecimalType, isNested, type ScalarType, type Schema } from '../../../schema/types.ts';
+import {
+  type DataType,
+  type DecimalType,
+  isNested,
+  isTimestamp,
+  type ScalarType,
+  type Schema,
+  sameType,
+  typesByName,
+} from '../../../schema/types.ts';
 
 /** The type of a column of Parquet's null type. It is read as a string unless another file gives it a type. */
 export const ALWAYS_NULL = { kind: 'string', isAlwaysNull: true } as const;
@@ -38,7 +47,9 @@ export function canRead(
 ): boolean {
   if (from.kind === 'array' && to.kind === 'array') return canRead(from.element, to.element, rule);
   if (from.kind === 'map' && to.kind === 'map') {
-    return rule(from.key, to.key) && canRead(from.value, to.value, rule);
+    // Binary keys are described as strings, unless they are declared.
+    const isBinary = from.key.kind === 'string' && to.key.kind === 'binary';
+    return (isBinary || rule(from.key, to.key)) && canRead(from.value, to.value, rule);
   }
   if (from.kind === 'struct' && to.kind === 'struct') {
     const targets = typesByName(to.fields);

@@ -5,7 +5,7 @@ import { CODECS, CREATED_BY, MAGIC, MAX_FOOTER_BYTES, Physical, Thrift } from '.
 import { ChunkWriter, loadCompressor } from './chunk-writer.ts';
 import { FileSchema, type Leaf } from './file-schema.ts';
 import { RowPacker, RowUnpacker } from './packed-rows.ts';
-import { shred } from './shred.ts';
+import { nullInRequired, shred } from './shred.ts';
 import { fileStatistics, type RowGroup } from './statistics.ts';
 import { convertToInt96 } from './stored-type.ts';
 import { ThriftWriter } from './thrift-writer.ts';

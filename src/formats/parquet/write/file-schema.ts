@@ -2,10 +2,12 @@ import { LakesinkError, quote } from '../../../core/error.ts';
 import {
   type DataType,
   type Field,
+  INTEGER_BITS,
+  isInteger,
   isNested,
+  isTimestamp,
   type ScalarType,
   type Schema,
-  STRING,
 } from '../../../schema/types.ts';
 import { Converted, Logical, MAX_SCHEMA_ELEMENTS, Physical, Repetition, TimeUnit } from '../spec.ts';
 import { INT96, type StoredType, storedTypeOf } from './stored-type.ts';

@@ -6,8 +6,10 @@
 // - A string, or other value of varying width, is as a cell of a packed row.
 // - A fixed-width value is its length plus one, then its bytes without the zeros at their end.
 
-import { Column } from '../../../batch/column.ts';
-import { storeValue, storedTypeOf } from './stored-type.ts';
+import { Column, SLOT_BYTES } from '../../../batch/column.ts';
+import type { ByteBuffer } from '../../../core/byte-buffer.ts';
+import { BINARY, isNested } from '../../../schema/types.ts';
+import { storeValue, widthOf } from './stored-type.ts';
 
 export const Tag = { NULL: 0, PRESENT: 1, DENSE: 2, LONG: 255 } as const;
 
@@ -81,10 +83,12 @@ function appendDense(items: Column, start: number, end: number, width: number, o
   let at = out.length;
   if (type.kind === 'float') {
     for (let item = start; item < end; item++, at += 4) view.setFloat32(at, numbers[item], true);
+  } else if (width === SLOT_BYTES && type.kind !== 'decimal') {
+    out.bytes.set(new Uint8Array(numbers.buffer, start * width, (end - start) * width), at);
   } else {
     for (let item = start; item < end; item++, at += width) storeValue(items, item, width, view, at);
   }
-  out.length = at;
+  out.length += (end - start) * width;
 }
 
 function slicePacker(column: Column, out: ByteBuffer): Pack {

@@ -4,13 +4,13 @@
 // LONG if four bytes of length follow, or else the length plus one. Then comes the value as Parquet stores it,
 // or a nested value as `packed-nested.ts` describes. Both directions go a column at a time, with a cursor in each row.
 
-import { Column } from '../../../batch/column.ts';
+import type { Column } from '../../../batch/column.ts';
 import { ByteBuffer } from '../../../core/byte-buffer.ts';
-import { toJson } from '../../../schema/text.ts';
-import { type DataType, isNested, STRING } from '../../../schema/types.ts';
+import { isNested } from '../../../schema/types.ts';
 import type { Values } from '../../format.ts';
 import { LeafValues } from './leaf-values.ts';
-import { storeDecimal, storedTypeOf } from './stored-type.ts';
+import { packNested, Tag } from './packed-nested.ts';
+import { storeValue, widthOf } from './stored-type.ts';
 
 const ROW_HEADER = 4;
 const { NULL, LONG } = Tag;
@@ -21,7 +21,9 @@ export class RowPacker {
 
   pack({ columns: given, length: count }: Values, out: ByteBuffer, ends: Uint32Array): void {
     this.#nested.length = 0;
-    const columns = given.map((column) => (isNested(column.type) ? packNested(column, count, this.#nested) : column));
+    const columns = given.map((column) =>
+      isNested(column.type) ? packNested(column, count, this.#nested) : column,
+    );
     if (this.#cursors.length < count) this.#cursors = new Int32Array(count);
     const cursors = this.#cursors.fill(ROW_HEADER, 0, count);
 

@@ -1,5 +1,10 @@
+import type { ByteBuffer } from '../../../core/byte-buffer.ts';
+import { LakesinkError, quote } from '../../../core/error.ts';
+import type { DataType, Field, NestedType } from '../../../schema/types.ts';
+import { isNested } from '../../../schema/types.ts';
 import { LeafValues } from './leaf-values.ts';
 import { Tag } from './packed-nested.ts';
+import { widthOf } from './stored-type.ts';
 
 /** Adds the next packed value to the leaves below it. `definition` is the definition level of its parent. */
 type Shredder = (definition: number, repetition: number) => void;

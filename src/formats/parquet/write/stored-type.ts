@@ -1,5 +1,7 @@
+import type { Column } from '../../../batch/column.ts';
 import { ByteBuffer } from '../../../core/byte-buffer.ts';
-import type { ScalarType } from '../../../schema/types.ts';
+import type { DataType, ScalarType } from '../../../schema/types.ts';
+import { isNested } from '../../../schema/types.ts';
 import { DAY_MICROS, JULIAN_DAY_OF_1970, Physical } from '../spec.ts';
 import type { LeafValues } from './leaf-values.ts';
 
