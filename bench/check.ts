@@ -42,6 +42,10 @@ export async function checkOutput(folder: string, format: string, workload: Work
     FROM read_${format}('${folder}/**/*.${format}', hive_partitioning = true) WHERE ts::DATE = day::DATE`);
   assert.deepEqual(sums, expectations.get(key), `${folder} does not hold the workload`);
 
+  return describeOutput(folder, format);
+}
+
+export async function describeOutput(folder: string, format: string): Promise<Output> {
   const files = (await fs.ls(folder, { recursive: true })).filter(({ name }) => name.endsWith(`.${format}`));
   return { files: files.length, bytes: files.reduce((sum, { size }) => sum + size, 0) };
 }

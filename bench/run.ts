@@ -11,6 +11,13 @@ import { measureCommits } from './commits.ts';
 import { measure, median } from './measure.ts';
 import { writingToMinio } from './minio.ts';
 import {
+  convertingLongLine,
+  copyingEmbeddings,
+  writingEmbeddings,
+  writingSparseRows,
+  writingWideRows,
+} from './nested.ts';
+import {
   type Case,
   type Comparison,
   compare,
@@ -45,6 +52,12 @@ const CASES: Record<string, Case> = {
     ...writing('20,000,000 objects to Parquet', 'parquet', { ...STANDARD, rows: 20_000_000 }),
     engines: ['lakesink'],
   },
+  'nested-copy': copyingEmbeddings(scratch),
+  'nested-arrays': writingEmbeddings(false),
+  'nested-typed': writingEmbeddings(true),
+  'long-line': convertingLongLine(scratch),
+  wide: writingWideRows(),
+  sparse: writingSparseRows(),
   minio: writingToMinio('Objects to Parquet on MinIO', STANDARD),
 };
 

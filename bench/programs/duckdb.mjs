@@ -33,6 +33,8 @@ if (action === 'write') {
   await copy('events');
 } else if (action === 'convert') {
   await copy(`(FROM read_csv('${input}'))`);
+} else if (action === 'copy') {
+  await connection.run(`COPY (FROM '${input}/*.parquet') TO '${url}' (FORMAT parquet, PER_THREAD_OUTPUT)`);
 } else {
   const result = await connection.stream(
     `FROM read_parquet('${url}/**/*.parquet', hive_partitioning = true)`,

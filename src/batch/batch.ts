@@ -1,6 +1,8 @@
+import type { DataType } from '../schema/types.ts';
 import { type Field, type Schema, sameType } from '../schema/types.ts';
 import { fromValue, toValue } from '../schema/value.ts';
-import { Column, SLOT_BYTES } from './column.ts';
+import { Column, SLOT_BYTES, slotsOf } from './column.ts';
+import { indexOfField } from './set-value.ts';
 
 /** Where a row came from. */
 export interface Position {
@@ -26,14 +28,8 @@ export const BATCH_BYTES = 1024 * 1024;
 
 /** How many rows to make room for, so that a batch stays in the processor's cache. */
 export function batchCapacity(schema: Schema): number {
-  return Math.max(16, Math.min(2048, Math.floor(BATCH_BYTES / SLOT_BYTES / slotsPerRow(schema))));
-}
-
-function slotsPerRow(fields: Schema): number {
-  return fields.reduce(
-    (sum, { type }) => sum + 1 + (type.kind === 'struct' ? slotsPerRow(type.fields) : 0),
-    0,
-  );
+  const slots = schema.reduce((sum, { type }) => sum + slotsOf(type), 0);
+  return Math.max(16, Math.min(2048, Math.floor(BATCH_BYTES / SLOT_BYTES / slots)));
 }
 
 /** The bytes of the list items that were added to these columns. */
@@ -65,10 +61,25 @@ export function takeRows(batch: Batch, rows: readonly number[]): Batch {
   };
 }
 
-/** The columns that `schema` names, in its order. The batch must have them all. */
+/** The columns that `schema` names, in its order, and of a struct the fields that it names. The batch has them all. */
 export function takeColumns(batch: Batch, schema: Schema): Batch {
   const byName = new Map(batch.schema.map(({ name }, index) => [name, batch.columns[index]]));
-  return reshape(batch, { schema, columns: schema.map(({ name }) => byName.get(name) as Column) });
+  return reshape(batch, {
+    schema,
+    columns: schema.map(({ name, type }) => takeFields(byName.get(name) as Column, type)),
+  });
+}
+
+function takeFields(column: Column, type: DataType): Column {
+  const whole = column.type;
+  if (type === whole || type.kind !== 'struct' || whole.kind !== 'struct') return column;
+
+  const children = type.fields.map((field) =>
+    takeFields(column.children[indexOfField(whole.fields, field.name)], field.type),
+  );
+  const taken = new Column(type, column.nulls.length, column.heap, children);
+  taken.nulls.set(column.nulls);
+  return taken;
 }
 
 /** A batch like this one, with some of its parts replaced. */

@@ -1,5 +1,7 @@
 import { ByteBuffer } from '../core/byte-buffer.ts';
+import { LakesinkError } from '../core/error.ts';
 import type { Datum } from '../schema/datum.ts';
+import { MAX_RECORD_BYTES } from '../schema/limits.ts';
 import type { DataType } from '../schema/types.ts';
 
 /**
@@ -13,6 +15,9 @@ import type { DataType } from '../schema/types.ts';
 export type SlotKind = 'number' | 'int64' | 'bytes' | 'list' | 'struct';
 
 export const SLOT_BYTES = 8;
+
+/** A short input can stand for many slots, as `[{},{}]` does for a wide struct. No row of a valid size needs more. */
+const MAX_ITEM_SLOTS = MAX_RECORD_BYTES;
 
 const TWO_TO_32 = 2 ** 32;
 
@@ -38,6 +43,11 @@ export function slotKindOf({ kind }: DataType): SlotKind {
     default:
       return 'bytes';
   }
+}
+
+/** The slots that a value of this type takes in every row: its own, and those of a struct's fields. */
+export function slotsOf(type: DataType): number {
+  return type.kind === 'struct' ? type.fields.reduce((sum, field) => sum + slotsOf(field.type), 1) : 1;
 }
 
 export function childTypesOf(type: DataType): DataType[] {
@@ -106,8 +116,20 @@ export class Column {
   addItems(count: number): number {
     const first = this.itemCount;
     this.itemCount += count;
-    for (const child of this.children) child.reserve(this.itemCount);
+    if (this.itemCount > this.children[0].nulls.length) this.#growItems();
     return first;
+  }
+
+  #growItems(): void {
+    const slotsPerItem = this.children.reduce((sum, { type }) => sum + slotsOf(type), 0);
+    if (this.itemCount * slotsPerItem > MAX_ITEM_SLOTS) {
+      throw new LakesinkError(
+        'LIMIT_EXCEEDED',
+        `The arrays or maps in one row hold over ${MAX_ITEM_SLOTS} values, counting each field of each struct. ` +
+          'Split the row, or declare a struct whose fields are mostly missing as a map.',
+      );
+    }
+    for (const child of this.children) child.reserve(this.itemCount);
   }
 
   /** Lets the next rows reuse the memory of all list items, at any depth. */
@@ -188,6 +210,12 @@ export class Column {
     this.nulls[row] = 0;
     this.words[2 * row] = start;
     this.words[2 * row + 1] = end;
+  }
+
+  /** Sets a struct whose fields are all null. */
+  startStruct(row: number): void {
+    this.nulls[row] = 0;
+    for (const child of this.children) child.nulls[row] = 1;
   }
 
   start(row: number): number {

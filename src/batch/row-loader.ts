@@ -5,7 +5,6 @@ import { checkColumnCount } from '../schema/column-names.ts';
 import { isRecord, type Row } from '../schema/datum.ts';
 import { TypeInferrer, typeToHold } from '../schema/infer.ts';
 import { entriesOf } from '../schema/nested.ts';
-import { hasExactTime } from '../schema/time.ts';
 import {
   type DataType,
   DOUBLE,
@@ -18,6 +17,7 @@ import {
 import { fromInferredValue, fromValue, toValue } from '../schema/value.ts';
 import { BATCH_BYTES, type Batch, batchCapacity, itemBytesOf } from './batch.ts';
 import { Column } from './column.ts';
+import { isPlain, trySet } from './set-value.ts';
 import {
   type Problem,
   recordText,
@@ -26,9 +26,6 @@ import {
   typeMismatch,
   unknownColumn,
 } from './source.ts';
-
-/** Up to here, a time in microseconds is a safe integer: the years 1685 to 2255. */
-const MAX_FAST_MILLIS = 9e12;
 
 /** A placeholder for input that could not be made into a row, so that it reaches the dead letters in order. */
 export class UnusableRow {
@@ -124,7 +121,7 @@ export class RowLoader {
       if (
         index >= 0 &&
         fields[index].typeOrigin !== 'unknown' &&
-        trySetFast(this.#columns[index], this.#length, value)
+        trySet(this.#columns[index], this.#length, value, fields[index].typeOrigin === 'declared')
       ) {
         continue;
       }
@@ -191,10 +188,6 @@ export class RowLoader {
   }
 }
 
-function isPlain(row: unknown): row is Row {
-  return typeof row === 'object' && row !== null && row.constructor === Object;
-}
-
 function fieldFor(name: string, value: unknown): SampledField {
   const inferrer = new TypeInferrer(name);
   inferrer.observe(value);
@@ -205,38 +198,6 @@ function notARow(row: unknown): Problem {
   if (row instanceof UnusableRow) return { code: 'INVALID_DATA', reason: row.reason };
   const reason = `${quote(row)} is not a row object. For tuples, pass createDataFrame(tuples, columnNames).`;
   return { code: 'INVALID_DATA', reason };
-}
-
-/** The fast path: stores a common value without allocating. Returns false if it needs the full conversion. */
-function trySetFast(column: Column, row: number, value: unknown): boolean {
-  switch (column.type.kind) {
-    case 'string':
-      return typeof value === 'string' && column.setText(row, value);
-    case 'long':
-      if (!Number.isSafeInteger(value)) return false;
-      column.setInteger(row, value as number);
-      return true;
-    case 'double':
-      if (typeof value !== 'number') return false;
-      column.setNumber(row, value);
-      return true;
-    case 'int':
-      if (typeof value !== 'number' || (value | 0) !== value) return false;
-      column.setNumber(row, value | 0);
-      return true;
-    case 'boolean':
-      if (typeof value !== 'boolean') return false;
-      column.setNumber(row, value ? 1 : 0);
-      return true;
-    case 'timestamp': {
-      const millis = value instanceof Date && !hasExactTime(value) ? value.getTime() : Number.NaN;
-      if (!(Math.abs(millis) < MAX_FAST_MILLIS)) return false;
-      column.setInteger(row, millis * 1000);
-      return true;
-    }
-    default:
-      return false;
-  }
 }
 
 /** A column, and where its type came from. */

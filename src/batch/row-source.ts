@@ -8,6 +8,7 @@ import { INFERENCE_ROWS, MAX_RECORD_BYTES } from '../schema/limits.ts';
 import { sizeOfValue } from '../schema/nested.ts';
 import type { Schema } from '../schema/types.ts';
 import type { Batch } from './batch.ts';
+import { HeldRows } from './held-rows.ts';
 import { RowLoader, RowSample } from './row-loader.ts';
 import type { BatchSource, Scan, ScanRequest } from './source.ts';
 
@@ -23,11 +24,6 @@ export interface RowSourceOptions {
   readonly toRow?: (item: unknown) => unknown;
   /** A filter, called once for each row in order. Dropped rows still count in the row numbers of errors. */
   readonly keep?: (row: unknown) => boolean;
-}
-
-interface NumberedRow {
-  readonly row: unknown;
-  readonly number: number;
 }
 
 type Feed = (take: (row: unknown, number: number) => boolean) => Promise<void>;
@@ -58,9 +54,9 @@ export function rowSource(input: Rows, options: RowSourceOptions = {}): BatchSou
       }
     };
 
-    async function* batches(loader: RowLoader, buffered: NumberedRow[]): AsyncGenerator<Batch> {
+    async function* batches(loader: RowLoader, held: HeldRows): AsyncGenerator<Batch> {
       try {
-        for (const { row, number } of buffered.splice(0)) {
+        for (const { row, number } of held.drain()) {
           if (loader.add(row, number)) continue;
           yield loader.batch();
           loader.clear();
@@ -77,8 +73,10 @@ export function rowSource(input: Rows, options: RowSourceOptions = {}): BatchSou
 
     try {
       const sample = new RowSample(request.types ?? new Map(), request.closed ? [] : (options.hints ?? []));
-      const buffered = request.closed || Array.isArray(input) ? [] : await bufferFirstRows(feed, request);
-      for (const { row } of buffered) sample.observe(row);
+      const held =
+        request.closed || Array.isArray(input)
+          ? new HeldRows()
+          : await sampleFirstRows(feed, sample, request);
       if (Array.isArray(input) && !request.closed) {
         await new RowCursor(input, options.toRow).feed((row) => {
           sample.observe(row);
@@ -87,7 +85,7 @@ export function rowSource(input: Rows, options: RowSourceOptions = {}): BatchSou
       }
 
       const loader = new RowLoader(sample.fields(), request);
-      return { schema: loader.schema, batches: batches(loader, buffered) };
+      return { schema: loader.schema, batches: batches(loader, held) };
     } catch (error) {
       await release();
       throw error;
@@ -108,18 +106,20 @@ export async function yieldToEventLoop(signal: AbortSignal | undefined): Promise
   signal?.throwIfAborted();
 }
 
-async function bufferFirstRows(feed: Feed, { types }: ScanRequest): Promise<NumberedRow[]> {
+async function sampleFirstRows(feed: Feed, sample: RowSample, { types }: ScanRequest): Promise<HeldRows> {
   const declared = rowType(types);
-  const buffered: NumberedRow[] = [];
+  const held = new HeldRows();
   let bytes = 0;
   await feed((row, number) => {
     bytes += sizeOfValue(row);
-    const wantsMore = buffered.length + 1 < INFERENCE_ROWS && bytes < MAX_SAMPLE_BYTES;
+    const wantsMore = held.length + 1 < INFERENCE_ROWS && bytes + held.keyBytes < MAX_SAMPLE_BYTES;
     // The last sampled row needs no copy, as it is loaded before the source continues. It may be too large to copy.
-    buffered.push({ row: wantsMore ? copyValue(row, declared) : row, number });
+    const copy = wantsMore ? copyValue(row, declared) : row;
+    sample.observe(copy);
+    held.add(copy, number);
     return wantsMore;
   });
-  return buffered;
+  return held;
 }
 
 /** Rows, or arrays of rows. */

@@ -1,10 +1,8 @@
 import { type Batch, reshape, takeColumns } from '../batch/batch.ts';
-import { quote } from '../core/error.ts';
-import { invalidOption } from '../core/options.ts';
 import { compileWhere, type Filter, type Where } from '../filter/where.ts';
 import type { PartitionColumn } from '../partition/values.ts';
-import { findColumn } from '../schema/column-names.ts';
 import type { Schema } from '../schema/types.ts';
+import { selectFields } from './select-fields.ts';
 
 /** Which rows and columns to read. */
 export interface Query {
@@ -25,7 +23,7 @@ export function namesIn({ where = {}, columns, countOnly }: Query): Set<string> 
 /** A query, worked out against a schema. */
 export interface BoundQuery {
   readonly schema: Schema;
-  /** The columns inside the files that the result or the filter needs. */
+  /** The columns inside the files that the result or the filter needs. A struct may have only some fields. */
   readonly needed: Schema;
   readonly mayMatch: Filter['mayMatch'];
   /** Filters, limits and projects batches that hold the needed and the partition columns. */
@@ -39,7 +37,7 @@ export function bindQuery(query: Query, inFiles: Schema, partitions: readonly Pa
 
   // A dataset that has never held a row has no columns to check the query against.
   const { where = {}, columns, limit = Number.POSITIVE_INFINITY } = all.length === 0 ? {} : query;
-  const chosen = columns ? findColumns(all, columns) : all;
+  const chosen = columns ? selectFields(all, columns) : all;
   const schema = query.countOnly ? [] : chosen;
   const filter = compileWhere(where, own, partitions, 'where');
 
@@ -55,14 +53,9 @@ export function bindQuery(query: Query, inFiles: Schema, partitions: readonly Pa
     }
   }
 
-  const wanted = new Set([...schema.map(({ name }) => name), ...filter.rowColumns]);
-  return { schema, needed: own.filter(({ name }) => wanted.has(name)), mayMatch: filter.mayMatch, run };
-}
-
-function findColumns(schema: Schema, names: readonly string[]): Schema {
-  if (names.length > 0 && new Set(names).size === names.length)
-    return names.map((name) => findColumn(schema, name, 'columns'));
-  throw invalidOption(`columns must list one or more names, each once, not ${quote(names)}.`, {
-    option: 'columns',
-  });
+  const selected = new Map(schema.map((field) => [field.name, field]));
+  const needed = own.flatMap((field) =>
+    filter.rowColumns.includes(field.name) ? field : (selected.get(field.name) ?? []),
+  );
+  return { schema, needed, mayMatch: filter.mayMatch, run };
 }

@@ -2,7 +2,6 @@ import type { Batch } from '../batch/batch.ts';
 import type { BatchSource, Scan, ScanRequest } from '../batch/source.ts';
 import type { Location } from '../core/location.ts';
 import { invalidOption } from '../core/options.ts';
-import type { Where } from '../filter/where.ts';
 import { refuseInsideDelta } from '../table/detect.ts';
 import { type TableSpec, withDeclaredTypes } from '../table/metadata.ts';
 import { openTable, type TableRef } from '../table/open.ts';
@@ -51,7 +50,7 @@ export function tableSource(ref: TableRef, query: Query = {}): TableSource {
   }
 
   async function scan(asked: Query, consumer: ScanRequest): Promise<Scan> {
-    const request = withDeclared(withoutTypesOf(asked.where ?? {}, consumer), ref.spec);
+    const request = withDeclared(withoutTypesOf(asked, consumer), ref.spec);
     const file = await findFile();
     if (file) return scanFileUrl(ref.spec, file.location, file.size, asked, request);
     return scanSnapshot(ref.spec, await takeSnapshot(request), asked, request);
@@ -71,9 +70,16 @@ export function tableSource(ref: TableRef, query: Query = {}): TableSource {
   return { scan: (request) => scan(query, request), count, size, close: async () => {} };
 }
 
-/** What a `where` selects must not depend on the types of the table that the rows are written to. */
-function withoutTypesOf(where: Where, request: ScanRequest): ScanRequest {
-  const types = [...(request.types ?? [])].filter(([name]) => !Object.hasOwn(where, name));
+/**
+ * What a `where` selects must not depend on the types of the table that the rows are written to. Nor do those types
+ * describe a struct of which only some fields are selected.
+ */
+function withoutTypesOf({ where = {}, columns = [] }: Query, request: ScanRequest): ScanRequest {
+  const isNarrowed = (name: string): boolean =>
+    !columns.includes(name) && columns.some((path) => path.startsWith(`${name}.`));
+  const types = [...(request.types ?? [])].filter(
+    ([name]) => !Object.hasOwn(where, name) && !isNarrowed(name),
+  );
   return { ...request, types: new Map(types) };
 }
 

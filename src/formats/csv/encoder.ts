@@ -5,6 +5,7 @@ import type { Schema } from '../../schema/types.ts';
 import type { Encoder, FileEncoder, Values } from '../format.ts';
 import type { Compression, FileFormat } from '../options.ts';
 import { BACKSLASH, hasBytesAt, LF, QUOTE, SPACE } from '../text/ascii.ts';
+import { writeJson } from '../text/write-json.ts';
 import { copyPlain, startTextFile, writeCommon } from '../text/write-value.ts';
 import { isFormula } from './formula.ts';
 
@@ -64,9 +65,18 @@ export class CsvEncoder implements Encoder {
       if (this.#null.length > 0) out.append(this.#null);
     } else if (column.slotKind === 'bytes' && type.kind !== 'binary') {
       this.#writeText(out, column.heap, column.start(row), column.end(row), type.kind === 'string');
+    } else if (column.children.length > 0) {
+      this.#writeNested(out, column, row);
     } else if (!(this.#writesValuesBare && writeCommon(out, column, row))) {
       this.#writeString(out, toText(type, column.get(row) ?? ''), type.kind === 'binary');
     }
+  }
+
+  #writeNested(out: ByteBuffer, column: Column, row: number): void {
+    const scratch = this.#scratch;
+    scratch.length = 0;
+    writeJson(scratch, column, row);
+    this.#writeText(out, scratch, 0, scratch.length, false);
   }
 
   #writeString(out: ByteBuffer, text: string, mayBeFormula: boolean): void {

@@ -5,5 +5,5 @@ import { openJson } from './records.ts';
 
 export const json: Format = {
   encoder: (schema, format) => new JsonEncoder(schema, format),
-  decode: (file, request) => decodeText(file, request, {}, openJson),
+  decode: (file, request) => decodeText(file, request, { quotesJson: true }, openJson),
 };

@@ -1,20 +1,10 @@
 import type { Problem } from '../../batch/source.ts';
 import { quote } from '../../core/error.ts';
 import { checkColumnCount } from '../../schema/column-names.ts';
-import {
-  CLOSE_BRACE,
-  CLOSE_BRACKET,
-  COMMA,
-  CR,
-  hasBytesAt,
-  LF,
-  OPEN_BRACE,
-  SPACE,
-  TAB,
-} from '../text/ascii.ts';
+import { CLOSE_BRACE, CLOSE_BRACKET, COMMA, CR, LF, OPEN_BRACE, SPACE, TAB } from '../text/ascii.ts';
 import { type Input, NEED_MORE } from '../text/input.ts';
+import { JsonParser, Unexpected } from '../text/json-parser.ts';
 import { Cell, Cells, invalidData, NOT_UTF8, type Records } from '../text/records.ts';
-import { JsonParser, Unexpected } from './parser.ts';
 
 /** One object a line, the objects of one array, or indented objects one after another, as `jq` prints them. */
 type Form = 'lines' | 'array' | 'indented';
@@ -123,8 +113,7 @@ class JsonRecords implements Records {
   /** Reads one record and returns its end, or `NEED_MORE`. */
   #readRecord(): number {
     const parser = this.#parser;
-    parser.at = this.input.position;
-    parser.flaw = undefined;
+    parser.moveTo(this.input.position, this.input.limit);
     this.#keys.startRecord();
 
     try {
@@ -151,7 +140,7 @@ class JsonRecords implements Records {
   }
 
   #readOtherValue(): void {
-    this.#parser.readValue(1);
+    this.#parser.skipValue(1);
     this.#parser.flaw = NOT_AN_OBJECT;
   }
 
@@ -222,10 +211,7 @@ export class Keys {
   read(): number {
     const parser = this.#parser;
     let key = this.#previous.nextKey;
-    parser.peek();
-
-    if (key && hasBytesAt(this.#input.heap.bytes, parser.at, key.bytes)) parser.at += key.bytes.length;
-    else key = this.#readByName();
+    if (!key || !parser.acceptBytes(key.bytes)) key = this.#readByName();
 
     if (key.record === this.#record) parser.noteRepeatedKey(this.names[key.index]);
     key.record = this.#record;
@@ -235,6 +221,7 @@ export class Keys {
   }
 
   #readByName(): Key {
+    this.#parser.peek();
     const start = this.#parser.at;
     const name = this.#parser.readString();
     const known = this.#byName.get(name);

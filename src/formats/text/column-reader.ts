@@ -1,11 +1,18 @@
 import { Column } from '../../batch/column.ts';
 import type { Datum } from '../../schema/datum.ts';
-import { convertTree } from '../../schema/nested.ts';
-import { type DataType, type Field, isNested, type ScalarType } from '../../schema/types.ts';
+import { type DataType, type Field, isNested } from '../../schema/types.ts';
 import { POINT } from './ascii.ts';
+import { NestedReader } from './nested-reader.ts';
 import { readCommaDouble, readCommon } from './read-value.ts';
-import { Cell, cellText, Literal, type Records } from './records.ts';
-import { type Advice, adviceFor, isTemporal, parseValue, type ValueOptions } from './value-format.ts';
+import { Cell, cellText, type Records } from './records.ts';
+import {
+  type Advice,
+  adviceFor,
+  isJsonString,
+  isTemporal,
+  parseValue,
+  type ValueOptions,
+} from './value-format.ts';
 
 const KNOWN_DATES = 4096;
 const LONGEST_DATE = 'September 30, 2024'.length;
@@ -25,6 +32,7 @@ export class ColumnReader<Options extends ValueOptions = ValueOptions> {
   readonly column: Column;
   protected readonly records: Records;
 
+  readonly #nested: NestedReader | undefined;
   readonly #isVerbatim: boolean;
   readonly #isTemporal: boolean;
   readonly #hasDecimalComma: boolean;
@@ -39,6 +47,7 @@ export class ColumnReader<Options extends ValueOptions = ValueOptions> {
     this.options = options;
     this.column = new Column(type, capacity, records.input.heap);
     this.records = records;
+    this.#nested = isNested(type) ? new NestedReader(records.input, options) : undefined;
     this.#isVerbatim = type.kind === 'string' && (fast?.copiesText ?? true);
     this.#isTemporal = isTemporal(type);
     this.#trustsPoint = this.#isTemporal || (fast?.trustsPoint ?? options.mark !== ',');
@@ -56,6 +65,7 @@ export class ColumnReader<Options extends ValueOptions = ValueOptions> {
       this.column.setSlice(row, start, end);
       return true;
     }
+    if (this.#nested) return kind === Cell.Nested && this.#nested.read(this.column, row, start, end, true);
     if (this.#hasDecimalComma) return readCommaDouble(this.column, row, bytes, start, end);
     if (this.#hasDatePattern || (kind === Cell.String && !this.#isTemporal)) return false;
     return (this.#trustsPoint || bytes[end - 4] !== POINT) && readCommon(this.column, row, bytes, start, end);
@@ -70,6 +80,9 @@ export class ColumnReader<Options extends ValueOptions = ValueOptions> {
 
   /** Converts a cell to the column's type. False if it does not fit. */
   read(row: number, index: number): boolean {
+    const { starts, ends } = this.records.cells;
+    if (this.#nested) return this.#nested.read(this.column, row, starts[index], ends[index], false);
+
     const datum = this.convert(index);
     if (datum === undefined) return false;
     this.column.set(row, datum);
@@ -84,10 +97,11 @@ export class ColumnReader<Options extends ValueOptions = ValueOptions> {
   }
 
   protected convert(index: number): Datum | undefined {
-    const { type } = this.field;
-    const { kinds, trees } = this.records.cells;
-    if (kinds[index] === Cell.Nested && isNested(type)) return convertTree(type, trees[index], readLeaf);
-    return this.convertText(cellText(this.records, index), kinds[index]);
+    const text = cellText(this.records, index);
+    const kind = this.records.cells.kinds[index];
+    return isJsonString(this.field.type, kind, this.options)
+      ? JSON.stringify(text)
+      : this.convertText(text, kind);
   }
 
   protected convertText(text: string, _kind: number): Datum | undefined {
@@ -102,9 +116,4 @@ export class ColumnReader<Options extends ValueOptions = ValueOptions> {
   advice(type: DataType, text: string): Advice | undefined {
     return adviceFor(type, text, this);
   }
-}
-
-function readLeaf(type: ScalarType, leaf: unknown): Datum | undefined {
-  const text = leaf instanceof Literal ? leaf.text : leaf;
-  return typeof text === 'string' ? parseValue(type, text) : undefined;
 }

@@ -1,6 +1,8 @@
 import type { Column } from '../../batch/column.ts';
+import { fitsBits } from '../../batch/set-value.ts';
 import { daysFromCivil } from '../../schema/time.ts';
 import type { DecimalType } from '../../schema/types.ts';
+import { INTEGER_BITS } from '../../schema/types.ts';
 import { COLON, COMMA, LETTER_T, LETTER_Z, MINUS, PLUS, POINT, SPACE, ZERO } from './ascii.ts';
 
 // Fast paths that read the usual form of each type straight from bytes, and give NaN for any other form. They accept
@@ -30,12 +32,18 @@ export function readCommon(column: Column, row: number, bytes: Buffer, start: nu
       return setNumber(column, row, readDate(bytes, start, end));
     case 'boolean':
       return setNumber(column, row, readBoolean(bytes, start, end));
+    case 'timestamp_ntz':
+      return (
+        zoneStart(bytes, start, end) === end && setInteger(column, row, readTimestamp(bytes, start, end))
+      );
+    case 'byte':
+    case 'short':
     case 'int': {
       const value = readInteger(bytes, start, end);
-      return (value | 0) === value && setNumber(column, row, value | 0);
+      return fitsBits(value, INTEGER_BITS[column.type.kind]) && setNumber(column, row, value | 0);
     }
     case 'float':
-      return setNumber(column, row, Math.fround(readShortFraction(bytes, start, end)));
+      return setNumber(column, row, floatOf(readDouble(bytes, start, end)));
     case 'decimal':
       column.setSlice(row, start, end);
       return isDecimalDatum(column.type, bytes, start, end);
@@ -53,6 +61,12 @@ export function readCommaDouble(
   end: number,
 ): boolean {
   return column.type.kind === 'double' && setNumber(column, row, readShortFraction(bytes, start, end, COMMA));
+}
+
+/** NaN for a number beyond the range of a float. */
+function floatOf(value: number): number {
+  const rounded = Math.fround(value);
+  return Number.isFinite(rounded) ? rounded : Number.NaN;
 }
 
 function setNumber(column: Column, row: number, value: number): boolean {
@@ -161,10 +175,16 @@ export function readTimestamp(bytes: Buffer, start: number, end: number): number
   if (hour > 23 || minute > 59 || second > 59) return Number.NaN;
 
   const seconds = readDate(bytes, start, start + DATE_LENGTH) * 86_400 + hour * 3600 + minute * 60 + second;
-  let zone = start + SECONDS_END;
-  while (zone < end && bytes[zone] !== LETTER_Z && bytes[zone] !== PLUS && bytes[zone] !== MINUS) zone++;
+  const zone = zoneStart(bytes, start, end);
   const utc = seconds - readOffset(bytes, zone, end) * 60;
   return Math.abs(utc) < 9e9 ? utc * 1e6 + readFraction(bytes, start + SECONDS_END, zone) : Number.NaN;
+}
+
+/** Where a timestamp's zone starts, or `end` if it has none. */
+function zoneStart(bytes: Buffer, start: number, end: number): number {
+  let zone = start + SECONDS_END;
+  while (zone < end && bytes[zone] !== LETTER_Z && bytes[zone] !== PLUS && bytes[zone] !== MINUS) zone++;
+  return zone;
 }
 
 /** Minutes, from `Z`, `+01`, `+01:00` or nothing. */

@@ -6,18 +6,6 @@ import type { Input } from './input.ts';
 /** The kinds of cell. A `Quoted` CSV field may still be a number, whereas a JSON `String` never is. */
 export const Cell = { Null: 0, Bare: 1, Quoted: 2, String: 3, Nested: 4 } as const;
 
-/** A JSON number or boolean as it was written, so that no digit is lost. */
-export class Literal {
-  readonly [Symbol.toStringTag] = 'Literal';
-  readonly text: string;
-
-  constructor(text: string) {
-    this.text = text;
-  }
-}
-
-export type JsonValue = null | string | Literal | JsonValue[] | Map<string, JsonValue>;
-
 export const NOT_UTF8 = invalidData(
   "the text is not UTF-8. Name its encoding, such as csv: { encoding: 'windows-1252' } for a file that " +
     'Excel saved in Western Europe or the Americas, or save it as UTF-8.',
@@ -29,8 +17,6 @@ export class Cells {
   kinds = new Uint8Array(0);
   starts = new Int32Array(0);
   ends = new Int32Array(0);
-  /** The parsed value of each nested cell. */
-  readonly trees: JsonValue[] = [];
 
   /** Makes room for `count` cells, and keeps those that are there. */
   reserve(count: number): void {

@@ -1,4 +1,4 @@
-import { BATCH_BYTES, type Batch, batchCapacity, itemBytesOf } from '../../batch/batch.ts';
+import { BATCH_BYTES, type Batch, batchCapacity, itemBytesOf, takeColumns } from '../../batch/batch.ts';
 import type { Column } from '../../batch/column.ts';
 import {
   type Problem,
@@ -8,7 +8,15 @@ import {
   unknownColumn,
 } from '../../batch/source.ts';
 import { quote } from '../../core/error.ts';
-import { type DataType, DOUBLE, isNested, type Schema, STRING, typeName } from '../../schema/types.ts';
+import {
+  type DataType,
+  DOUBLE,
+  isNested,
+  type Schema,
+  STRING,
+  typeName,
+  typesByName,
+} from '../../schema/types.ts';
 import type { DecodeRequest } from '../format.ts';
 import { ColumnReader } from './column-reader.ts';
 import { Input, type InputOptions, type Rereadable } from './input.ts';
@@ -141,18 +149,24 @@ export async function* readBatches(
 }
 
 /** The wanted columns of a file whose options and schema are known. */
-export function decodeText(
+export async function* decodeText(
   file: Rereadable,
-  { columns, csv, mayDrop, reject, signal }: DecodeRequest,
+  { schema, columns, csv, mayDrop, reject, signal }: DecodeRequest,
   values: ValueOptions,
   open: (input: Input) => Promise<Records>,
 ): AsyncGenerator<Batch> {
   const skips = (name: string): boolean => mayDrop?.some((field) => field.name === name) ?? true;
-  const wanted = { schema: columns, request: { reject, closed: true }, skips };
-  return readBatches(file, { ...csv, signal }, async (input) => {
+  // A struct is parsed whole, even if only some of its fields are wanted.
+  const types = typesByName(schema);
+  const whole = columns.map((field) =>
+    field.type.kind === 'struct' ? { ...field, type: types.get(field.name) ?? field.type } : field,
+  );
+  const wanted = { schema: whole, request: { reject, closed: true }, skips };
+  const batches = readBatches(file, { ...csv, signal }, async (input) => {
     const records = await open(input);
-    return new RowReader(records, wanted, (at, size) => new ColumnReader(columns[at], values, records, size));
+    return new RowReader(records, wanted, (at, size) => new ColumnReader(whole[at], values, records, size));
   });
+  for await (const batch of batches) yield takeColumns(batch, columns);
 }
 
 class Batcher {

@@ -4,9 +4,10 @@ import type { Datum } from '../../schema/datum.ts';
 import { fromText } from '../../schema/text.ts';
 import { DAY_MILLIS, parseTimestamp } from '../../schema/time.ts';
 import type { DataType } from '../../schema/types.ts';
+import { isInteger, isTimestamp } from '../../schema/types.ts';
 import type { CsvOptions } from '../options.ts';
 import { datePattern, isoDate } from './date-pattern.ts';
-import { suggest } from './records.ts';
+import { Cell, suggest } from './records.ts';
 
 /** The CSV options that say how values are written. With none, numbers are plain and dates are ISO 8601. */
 export interface ValueOptions {
@@ -16,6 +17,8 @@ export interface ValueOptions {
   readonly datePattern?: RegExp;
   /** Only CSV has one, and only CSV has options to advise for a value that does not fit. */
   readonly delimiter?: string;
+  /** Whether a JSON string in a `json` column holds the value's text, as in a dataset's files, or is the value. */
+  readonly quotesJson?: boolean;
 }
 
 /** Longer than any number, date or boolean. */
@@ -42,25 +45,32 @@ export function parseValue(
   if (type.kind === 'string' || type.kind === 'binary') return fromText(type, text);
   if (text === '') return null;
 
-  if (isTemporal(type))
-    return timeDatum(type, parseTimestamp((datePattern && isoDate(text, [datePattern])) ?? text));
+  if (isTemporal(type)) {
+    const iso = (datePattern && isoDate(text, [datePattern])) ?? text;
+    return type.kind === 'timestamp_ntz' ? fromText(type, iso) : timeDatum(type, parseTimestamp(iso));
+  }
   if (!isNumeric(type) || !mark || isNumberWord(text)) return fromText(type, text);
   const plain = text.length > MAX_SCALAR_LENGTH ? undefined : plainNumber(withLeadingMinus(text), mark);
   return plain === undefined ? undefined : fromText(type, plain);
 }
 
+/** Whether a cell is a `json` value that is a string, so that it needs its quotes back. */
+export function isJsonString(type: DataType, kind: number, { quotesJson }: ValueOptions): boolean {
+  return type.kind === 'json' && kind === Cell.String && !quotesJson;
+}
+
 /** An instant as a value of a date or timestamp column. Only midnight fits a date. */
 export function timeDatum(type: DataType, micros: bigint | undefined): Datum | undefined {
-  if (micros === undefined || type.kind === 'timestamp') return micros;
+  if (micros === undefined || isTimestamp(type)) return micros;
   return micros % DAY_MICROS === 0n ? Number(micros / DAY_MICROS) : undefined;
 }
 
-export function isNumeric({ kind }: DataType): boolean {
-  return kind === 'long' || kind === 'double' || kind === 'int' || kind === 'float' || kind === 'decimal';
+export function isNumeric(type: DataType): boolean {
+  return isInteger(type) || type.kind === 'double' || type.kind === 'float' || type.kind === 'decimal';
 }
 
-export function isTemporal({ kind }: DataType): boolean {
-  return kind === 'date' || kind === 'timestamp';
+export function isTemporal(type: DataType): boolean {
+  return type.kind === 'date' || isTimestamp(type);
 }
 
 /** `NaN` and the infinities. */

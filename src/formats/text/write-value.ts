@@ -40,11 +40,15 @@ export function writeCommon(out: ByteBuffer, column: Column, row: number): boole
       return writeDouble(out, column.numbers[row]);
     case 'timestamp':
       return writeTimestamp(out, column.integer(row));
+    case 'timestamp_ntz':
+      return writeWallClock(out, column.integer(row));
     case 'date':
       return writeDate(out, column.numbers[row]);
     case 'boolean':
       out.appendText(column.numbers[row] === 1 ? 'true' : 'false');
       return true;
+    case 'byte':
+    case 'short':
     case 'int':
       return writeInteger(out, column.numbers[row]);
     case 'float':
@@ -104,11 +108,23 @@ function writeDouble(out: ByteBuffer, value: number): boolean {
   return true;
 }
 
-/** No two decimals of up to six digits give the same float, so one that gives this float is its shortest text. */
+/** Writes the fewest decimal places that give this float. Nine significant digits always do. */
 function writeFloat(out: ByteBuffer, value: number): boolean {
-  for (let scale = 1; scale <= MILLION && Math.abs(value) * scale < MILLION; scale *= 10) {
-    const decimal = Math.round(value * scale) / scale;
-    if (Math.fround(decimal) === value) return writeDouble(out, decimal);
+  const size = Math.abs(value);
+  if (size === 0) return writeDouble(out, value);
+  // Smaller numbers are written with an exponent, and larger ones may have to end in zeros.
+  if (!(size >= 1 / MILLION && size < MILLION)) return false;
+
+  for (let places = 1, scale = 10; size * scale < BILLION; places++, scale *= 10) {
+    const digits = Math.round(size * scale);
+    if (Math.fround(digits / scale) !== size) continue;
+
+    const whole = Math.floor(digits / scale);
+    if (value < 0) out.bytes[out.length++] = MINUS;
+    writeBelowBillion(out, whole);
+    out.bytes[out.length++] = POINT;
+    writeDigits(out, digits - whole * scale, places);
+    return true;
   }
   return false;
 }
@@ -133,6 +149,12 @@ function writeDate(out: ByteBuffer, days: number): boolean {
 }
 
 function writeTimestamp(out: ByteBuffer, micros: number): boolean {
+  if (!writeWallClock(out, micros)) return false;
+  out.bytes[out.length++] = LETTER_Z;
+  return true;
+}
+
+function writeWallClock(out: ByteBuffer, micros: number): boolean {
   // Past this, the division below could round up to the next day.
   if (Math.abs(micros) > 2 ** 52) return false;
 
@@ -148,7 +170,6 @@ function writeTimestamp(out: ByteBuffer, micros: number): boolean {
   out.bytes[out.length++] = POINT;
   if (fraction % 1000 === 0) writeDigits(out, fraction / 1000, 3);
   else writeDigits(out, fraction, 6);
-  out.bytes[out.length++] = LETTER_Z;
   return true;
 }
 

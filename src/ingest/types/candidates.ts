@@ -65,7 +65,11 @@ const WHOLE = CERTAIN | Candidate.Long | Candidate.CommaLong | Candidate.Double;
 const NULL_WORD = ALL_CANDIDATES & ~(Candidate.Blank | Candidate.Array | Candidate.Object);
 
 /** The candidates of a cell that is not nested. */
-export function candidatesOfCell({ input, cells }: Records, index: number, valueFormat: ValueFormat): number {
+export function candidatesOfCell(
+  { input, cells }: Pick<Records, 'input' | 'cells'>,
+  index: number,
+  valueFormat: ValueFormat,
+): number {
   const { bytes } = input.heap;
   const kind = cells.kinds[index];
   const start = cells.starts[index];

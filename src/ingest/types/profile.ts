@@ -1,13 +1,33 @@
 import { LakesinkError, quote } from '../../core/error.ts';
-import { Cell, type JsonValue, Literal, type Records } from '../../formats/text/records.ts';
+import { CLOSE_BRACE, CLOSE_BRACKET, OPEN_BRACE, OPEN_BRACKET } from '../../formats/text/ascii.ts';
+import type { Input } from '../../formats/text/input.ts';
+import { JsonParser } from '../../formats/text/json-parser.ts';
+import { Cell, Cells, type Records } from '../../formats/text/records.ts';
 import type { DecimalMark } from '../../formats/text/value-format.ts';
 import { MAX_COLUMNS } from '../../schema/limits.ts';
 import { BOOLEAN, DATE, type DataType, DOUBLE, LONG, STRING, TIMESTAMP } from '../../schema/types.ts';
-import { ALL_CANDIDATES, Candidate, candidatesOf, candidatesOfCell, EITHER_FORMAT } from './candidates.ts';
+import { ALL_CANDIDATES, Candidate, candidatesOfCell, EITHER_FORMAT } from './candidates.ts';
 import { PLAIN, type ValueFormat } from './local-values.ts';
 
 export const ANY_NUMBER = Candidate.Long | Candidate.CommaLong | Candidate.Double;
 const ANY_TYPED_SCALAR = ANY_NUMBER | Candidate.Boolean | Candidate.Timestamp;
+
+/** A parser for the nested values of an input, with one cell for the scalar that it read last. */
+interface JsonWalk extends Pick<Records, 'input' | 'cells'> {
+  readonly parser: JsonParser;
+}
+
+const walks = new WeakMap<Input, JsonWalk>();
+
+function walkOf(input: Input): JsonWalk {
+  let walk = walks.get(input);
+  if (!walk) {
+    walk = { input, parser: new JsonParser(input, true), cells: new Cells() };
+    walk.cells.reserve(1);
+    walks.set(input, walk);
+  }
+  return walk;
+}
 
 /** The candidate types of a column, or of a field or the items within one. Values that share no type are text. */
 export class Profile {
@@ -42,22 +62,36 @@ export class Profile {
   }
 
   addCell(records: Records, index: number, valueFormat: ValueFormat): void {
-    if (records.cells.kinds[index] === Cell.Nested) this.#addJson(records.cells.trees[index]);
-    else this.candidates &= candidatesOfCell(records, index, valueFormat);
+    const { input, cells } = records;
+    if (cells.kinds[index] !== Cell.Nested) {
+      this.candidates &= candidatesOfCell(records, index, valueFormat);
+      return;
+    }
+
+    const walk = walkOf(input);
+    walk.parser.moveTo(cells.starts[index], cells.ends[index]);
+    this.#addJson(walk);
   }
 
-  #addJson(tree: JsonValue): void {
-    if (typeof tree === 'string') {
-      this.candidates &= candidatesOf(Cell.String, tree, PLAIN);
-    } else if (tree instanceof Literal) {
-      this.candidates &= candidatesOf(Cell.Bare, tree.text, PLAIN);
-    } else if (Array.isArray(tree)) {
+  /** Adds the value at the parser's position, whose syntax has been checked. */
+  #addJson(walk: JsonWalk): void {
+    const { parser, cells } = walk;
+    if (parser.accept(OPEN_BRACKET)) {
       this.candidates &= Candidate.Array;
       this.#items ??= new Profile(this);
-      for (const item of tree) this.#items.#addJson(item);
-    } else if (tree !== null) {
+      for (let more = !parser.accept(CLOSE_BRACKET); more; more = parser.hasMore(CLOSE_BRACKET)) {
+        this.#items.#addJson(walk);
+      }
+    } else if (parser.accept(OPEN_BRACE)) {
       this.candidates &= Candidate.Object;
-      for (const [key, item] of tree) this.#field(key).#addJson(item);
+      for (let more = !parser.accept(CLOSE_BRACE); more; more = parser.hasMore(CLOSE_BRACE)) {
+        const field = this.#field(parser.readString());
+        parser.expectColon();
+        field.#addJson(walk);
+      }
+    } else {
+      parser.readCell(cells, 0);
+      if (cells.kinds[0] !== Cell.Null) this.candidates &= candidatesOfCell(walk, 0, PLAIN);
     }
   }
 

@@ -16,10 +16,10 @@ import {
   QUOTE,
   SPACE,
   TAB,
-} from '../text/ascii.ts';
-import type { Input } from '../text/input.ts';
-import { readShortFraction } from '../text/read-value.ts';
-import { Cell, type Cells, type JsonValue, Literal } from '../text/records.ts';
+} from './ascii.ts';
+import type { Input } from './input.ts';
+import { readShortFraction } from './read-value.ts';
+import { Cell, type Cells } from './records.ts';
 
 const WORD_BYTES = byteSet(Buffer.from('0123456789+-.abcdefghijklmnopqrstuvwxyzEIN'));
 const [NULL, TRUE, FALSE] = ['null', 'true', 'false'].map((word) => Buffer.from(word));
@@ -36,6 +36,7 @@ export class JsonParser {
   /** Why the record cannot be a row although its syntax is valid, such as a repeated key. */
   flaw: string | undefined;
 
+  #end = 0;
   readonly #input: Input;
   readonly #spaces: Uint8Array;
 
@@ -44,12 +45,30 @@ export class JsonParser {
     this.#spaces = byteSet(spansLines ? [SPACE, TAB, LF, CR] : [SPACE, TAB]);
   }
 
+  /** Starts on the text in this range of the input's heap. */
+  moveTo(start: number, end: number): void {
+    this.at = start;
+    this.#end = end;
+    this.flaw = undefined;
+  }
+
   /** Moves to the next byte that is not a space, and gives it. */
   peek(): number {
-    const { heap, limit } = this.#input;
-    const { bytes } = heap;
-    while (this.#spaces[bytes[this.at]] === 1 && this.at < limit) this.at++;
+    const { bytes } = this.#input.heap;
+    while (this.#spaces[bytes[this.at]] === 1 && this.at < this.#end) this.at++;
     return bytes[this.at];
+  }
+
+  isAtEnd(): boolean {
+    this.peek();
+    return this.at === this.#end;
+  }
+
+  acceptBytes(expected: Buffer): boolean {
+    this.peek();
+    if (!hasBytesAt(this.#input.heap.bytes, this.at, expected)) return false;
+    this.at += expected.length;
+    return true;
   }
 
   accept(byte: number): boolean {
@@ -74,7 +93,7 @@ export class JsonParser {
     const start = this.at;
 
     if (first === OPEN_BRACE || first === OPEN_BRACKET) {
-      cells.trees[index] = this.readValue(1);
+      this.skipValue(1);
       cells.set(index, Cell.Nested, start, this.at);
     } else if (first !== QUOTE) {
       cells.set(index, this.#skipLiteral(), start, this.at);
@@ -88,12 +107,14 @@ export class JsonParser {
     }
   }
 
-  readValue(depth: number): JsonValue {
-    if (this.accept(OPEN_BRACE)) return this.#readObject(depth);
-    if (this.accept(OPEN_BRACKET)) return this.#readArray(depth);
-    if (this.peek() === QUOTE) return this.readString();
+  /** Checks a value's syntax, and moves past it. */
+  skipValue(depth: number): void {
+    const first = this.peek();
     const start = this.at;
-    return this.#skipLiteral() === Cell.Null ? null : new Literal(this.#text(start, this.at));
+    if (first === OPEN_BRACE) this.#skipObject(depth);
+    else if (first === OPEN_BRACKET) this.#skipArray(depth);
+    else if (first !== QUOTE) this.#skipLiteral();
+    else if (this.#skipString()) this.#unescape(start);
   }
 
   readString(): string {
@@ -106,25 +127,25 @@ export class JsonParser {
     this.flaw ??= `the key ${quote(key)} appears twice in one object. Remove or rename one.`;
   }
 
-  #readObject(depth: number): JsonValue {
+  #skipObject(depth: number): void {
     this.#checkDepth(depth);
-    const members = new Map<string, JsonValue>();
+    this.at++;
+    const keys = new Set<string>();
     for (let more = !this.accept(CLOSE_BRACE); more; more = this.hasMore(CLOSE_BRACE)) {
       const key = this.readString();
-      if (members.has(key)) this.noteRepeatedKey(key);
+      if (keys.has(key)) this.noteRepeatedKey(key);
+      keys.add(key);
       this.expectColon();
-      members.set(key, this.readValue(depth + 1));
+      this.skipValue(depth + 1);
     }
-    return members;
   }
 
-  #readArray(depth: number): JsonValue {
+  #skipArray(depth: number): void {
     this.#checkDepth(depth);
-    const items: JsonValue[] = [];
+    this.at++;
     for (let more = !this.accept(CLOSE_BRACKET); more; more = this.hasMore(CLOSE_BRACKET)) {
-      items.push(this.readValue(depth + 1));
+      this.skipValue(depth + 1);
     }
-    return items;
   }
 
   #checkDepth(depth: number): void {
@@ -139,7 +160,7 @@ export class JsonParser {
     const { bytes } = heap;
     const start = this.at;
     let end = start;
-    while (WORD_BYTES[bytes[end]] === 1) end++;
+    while (WORD_BYTES[bytes[end]] === 1 && end < this.#end) end++;
 
     this.at = end;
     if (!Number.isNaN(readShortFraction(bytes, start, end))) return Cell.Bare;
