@@ -75,8 +75,9 @@ function chooseGroups(
   const groups = groupByOutput(metadata, files);
 
   // CSV is copied as text. Other formats are written anew in our types, which may not be what their writer meant.
+  // A log states the types of its files, whoever wrote them.
   const undeclared = metadata.columns.find(({ name }) => !types.has(name));
-  const isOurs = ({ writer }: DataFile): boolean => writer === 'lakesink';
+  const isOurs = ({ writer, isLogged }: DataFile): boolean => isLogged || writer === 'lakesink';
   const theirs = groups.flat().find((file) => !isOurs(file));
   if (!theirs || !undeclared || metadata.format.name === 'csv') return { groups, warnings: [] };
 

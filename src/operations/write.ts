@@ -127,6 +127,8 @@ export async function planEvolution(
     current,
     spec: job.ref.spec,
     policy: policyOf(job.intent),
+    keepsTypes: job.table.protocol === 'delta',
+    adapt: job.transaction.adapt?.bind(job.transaction),
   };
 
   const names = evolveMetadata(evolution).partitions.map(({ name }) => name);

@@ -27,7 +27,7 @@ import {
   type TableMetadata,
   type TableSpec,
 } from './metadata.ts';
-import type { Intent } from './table.ts';
+import type { Intent, Transaction } from './table.ts';
 
 /** What a job may do to the stored columns: add none, add some, or put its own in their place. */
 export type SchemaPolicy = 'keep' | 'merge' | 'replace';
@@ -39,6 +39,9 @@ export interface Evolution {
   readonly current: TableMetadata | undefined;
   readonly spec: TableSpec;
   readonly policy: SchemaPolicy;
+  /** Whether a column that the policy `replace` writes again keeps its stored type, unless another is declared. */
+  readonly keepsTypes?: boolean;
+  readonly adapt?: Transaction['adapt'];
 }
 
 export interface SourceColumns {
@@ -115,7 +118,7 @@ export function evolveMetadata(
     })),
   };
   checkColumns(metadata);
-  return metadata;
+  return evolution.adapt?.(metadata, current) ?? metadata;
 }
 
 /** The table's metadata once a job's files are in. Another job may have created or changed it since this one began. */

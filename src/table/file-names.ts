@@ -22,6 +22,11 @@ export function newJobId(): string {
   return `${time.slice(0, 8)}-${time.slice(8)}-7${crypto.randomUUID().slice(15)}`;
 }
 
+/** When the job with this id began, in epoch milliseconds. */
+export function startOfJob(jobId: string): number {
+  return Number.parseInt(jobId.slice(0, 13).replace('-', ''), 16);
+}
+
 function padded(number: number, digits: number): string {
   return String(number).padStart(digits, '0');
 }

@@ -54,6 +54,7 @@ export function checkOffset(url: string, move: OffsetMove | undefined, offsets: 
   if (!move) return;
   const current = offsets.get(move.stream);
 
+  checkNotRewound(url, move.stream, move.from, current);
   if (current !== move.from) {
     throw new OffsetConflict(
       'CONFLICT',
@@ -69,6 +70,22 @@ export function checkOffset(url: string, move: OffsetMove | undefined, offsets: 
         'Name a stream after a partition of the source, not after a batch; for batches, use idempotencyKey.',
     );
   }
+}
+
+/** A writer that went on after its stream's offset has gone back would skip the rows in between. */
+export function checkNotRewound(
+  url: string,
+  stream: string,
+  reached: bigint | undefined,
+  current: bigint | undefined,
+): void {
+  if (reached === undefined || (current !== undefined && current >= reached)) return;
+  throw new LakesinkError(
+    'CONFLICT',
+    `Stream ${quote(stream)} of ${url} has gone back from offset ${reached} to ${current ?? 'none'}, as it does ` +
+      'after a restore. Going on would skip the rows in between, so nothing was written. Restart the source from ' +
+      'the offset that offsets() gives.',
+  );
 }
 
 export function checkSameTable(url: string, base: TableVersion, current: TableVersion): void {
@@ -107,7 +124,7 @@ export function checkNotEmptying(
   url: string,
   intent: Intent,
   change: Change,
-  replaced: readonly DataFile[],
+  replaced: readonly Pick<DataFile, 'path'>[],
 ): void {
   if (intent.allowEmpty || replaced.length === 0 || change.add.length > 0) return;
   throw new LakesinkError(
@@ -115,6 +132,23 @@ export function checkNotEmptying(
     `This job has no rows, and would delete data in ${url}, such as ${quote(replaced[0].path)} ` +
       `(${replaced.length} in all). Nothing was changed. If that is meant, set allowEmpty.`,
     { option: 'allowEmpty' },
+  );
+}
+
+export function tempFilesGone(url: string, jobId: string, cause: unknown): LakesinkError {
+  return new LakesinkError(
+    'CONFLICT',
+    `The temp files of job ${jobId} in ${url} are gone: it was aborted, swept by repair, or taken over after ` +
+      'a stall. None of its rows were committed. Write them again, as a new job.',
+    { retryable: true, cause },
+  );
+}
+
+export function ignoresPutIfAbsent(url: string): LakesinkError {
+  return new LakesinkError(
+    'INVALID_OPTION',
+    `The store of ${url} ignores conditional writes (If-None-Match), so commits could be lost. ` +
+      'Upgrade it, or use another store.',
   );
 }
 

@@ -74,7 +74,7 @@ export class FolderStaging implements Staging {
     const folders = sameFolderAs
       ? [parentOf(sameFolderAs.path)]
       : foldersOfValues(partitions, partition).map(folderName);
-    const path = joinPath(...folders, partName({ ...slot, job: jobId }, format));
+    const path = joinPath(...folders, this.fileName(partName({ ...slot, job: jobId }, format)));
     const temp = joinPath(jobFolder(root, jobId), `_${this.#attempt}-${this.#fileCount++}.tmp`);
     const file = dryRun ? countingFile() : root.storage.stage(temp, joinPath(root.path, path));
 
@@ -86,6 +86,10 @@ export class FolderStaging implements Staging {
         return { path, size, partition, bucket, ...contents, temp: relativeTo(root.path, temp), ticket };
       },
     };
+  }
+
+  protected fileName(name: string): string {
+    return name;
   }
 
   async discard(files: readonly StagedDataFile[]): Promise<void> {

@@ -196,6 +196,11 @@ export interface Transaction {
   readonly root: Location;
   readonly staging: Staging;
   /**
+   * Adds to the metadata of the job's files what the protocol needs there, such as physical names, and throws if the
+   * table cannot take it. `current` is the metadata that it evolved from.
+   */
+  adapt?(metadata: TableMetadata, current: TableMetadata | undefined): TableMetadata;
+  /**
    * Makes the whole change visible at once, or none of it. If it rejects, this call committed nothing, unless
    * the code is `COMMIT_UNKNOWN`.
    */

@@ -1,5 +1,6 @@
 // The suite in this folder says what every table does, through the public API alone. It names no protocol's files.
 import { dataset } from '../../src/index.ts';
+import { judgeDelta } from '../support/delta-judge.ts';
 import { duckdb } from '../support/duckdb.ts';
 import { storeNamed, stores } from '../support/stores.ts';
 
@@ -14,6 +15,7 @@ const PROTOCOLS = [
     judge: (url) =>
       duckdb(`FROM read_parquet('${url}/**/*.parquet', hive_partitioning = true, union_by_name = true)`),
   },
+  { name: 'delta', options: { format: 'delta' }, judge: judgeDelta },
 ];
 
 function on(store) {

@@ -1,8 +1,12 @@
 // What we keep in `txn` actions, under names that no other application uses.
 
+import { keyDigest } from '../rules.ts';
 import type { LogState } from './log.ts';
 
 export const STREAM_PREFIX = 'lakesink:stream:';
+
+/** It is followed by the key's digest. The version is that of the commit which used the key. */
+export const KEY_PREFIX = 'lakesink:key:';
 
 /** A `txn` action cannot be removed, so one with this version stands for none. */
 export const ABSENT = -(2n ** 63n);
@@ -14,4 +18,10 @@ export function versionsUnder({ txns }: LogState, prefix: string): Map<string, b
     if (appId.startsWith(prefix) && version !== ABSENT) versions.set(appId.slice(prefix.length), version);
   }
   return versions;
+}
+
+/** The version that committed under an idempotency key, or a distributed job's id, if one did. */
+export function versionOfKey(state: LogState | undefined, key: string): number | undefined {
+  const version = state?.txns.get(KEY_PREFIX + keyDigest(key))?.version ?? ABSENT;
+  return version === ABSENT ? undefined : Number(version);
 }

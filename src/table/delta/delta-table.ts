@@ -6,6 +6,7 @@ import { notFound, restartIfChanged } from '../rules.ts';
 import type {
   BeginResult,
   HistoryEntry,
+  Intent,
   RepairReport,
   Snapshot,
   SnapshotQuery,
@@ -13,18 +14,11 @@ import type {
   TableState,
   Transaction,
 } from '../table.ts';
-import { STREAM_PREFIX, versionsUnder } from './app-ids.ts';
 import { readHistory, versionAt } from './history.ts';
 import { DeltaLog, type LogCache, type LogState } from './log.ts';
 import { takeSnapshot } from './snapshot.ts';
-
-const NO_TABLE: TableState = { version: -1, tableId: '', metadata: undefined, offsets: new Map() };
-
-export function tableState(state: LogState | undefined): TableState {
-  if (!state) return NO_TABLE;
-  const { version, metaData, metadata } = state;
-  return { version, tableId: metaData.id, metadata, offsets: versionsUnder(state, STREAM_PREFIX) };
-}
+import { NO_TABLE, tableState } from './table-state.ts';
+import { DeltaTransaction } from './transaction.ts';
 
 /** A folder whose `_delta_log` says which files are its rows. */
 export class DeltaTable implements Table {
@@ -67,12 +61,18 @@ export class DeltaTable implements Table {
     });
   }
 
-  async begin(): Promise<BeginResult> {
-    throw this.#readOnly();
+  async begin(intent: Intent): Promise<BeginResult> {
+    if (this.#spec.bucketBy) {
+      throw invalidOption(
+        `${this.location.url} is a Delta table, and Delta has no buckets. Leave bucketBy out.`,
+        { option: 'bucketBy' },
+      );
+    }
+    return DeltaTransaction.begin(this.#log, intent);
   }
 
-  async resume(): Promise<Transaction> {
-    throw this.#readOnly();
+  resume(intent: Intent): Promise<Transaction> {
+    return DeltaTransaction.resume(this.#log, intent);
   }
 
   async repair(): Promise<RepairReport> {

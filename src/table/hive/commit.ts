@@ -5,7 +5,7 @@
 
 import { hasCode, LakesinkError, messageOf } from '../../core/error.ts';
 import { metadataToJson, type TableMetadata } from '../metadata.ts';
-import { keysUsedBy, restartIfChanged } from '../rules.ts';
+import { keysUsedBy, restartIfChanged, tempFilesGone } from '../rules.ts';
 import { inStore } from '../staging.ts';
 import type { Change, Outcome } from '../table.ts';
 import { archiveIfLong, type ChangeLog, logChanges, sweepChanges } from './changes.ts';
@@ -183,7 +183,7 @@ async function publish(
   for (const slice of slices(change.add)) {
     checkStillPublishing();
     await root.storage.publish(slice.map((file) => inStore(root, file))).catch((error: unknown) => {
-      throw hasCode(error, 'NOT_FOUND') ? tempFilesGone(job, error) : error;
+      throw hasCode(error, 'NOT_FOUND') ? tempFilesGone(root.url, jobId, error) : error;
     });
   }
   checkStillPublishing();
@@ -245,15 +245,6 @@ async function sweepOnceADay({ root, head }: Lease, lastWrite: number): Promise<
   await together(
     () => sweepJobs(root, now - DEFAULT_OLDER_THAN),
     () => sweepChanges(root, now),
-  );
-}
-
-function tempFilesGone({ jobId, root }: HiveJob, cause: unknown): LakesinkError {
-  return new LakesinkError(
-    'CONFLICT',
-    `The temp files of job ${jobId} in ${root.url} are gone: it was aborted, swept by repair, or taken over after ` +
-      'a stall. None of its rows were committed. Write them again, as a new job.',
-    { retryable: true, cause },
   );
 }
 

@@ -1,5 +1,6 @@
 import { LakesinkError, quoteAll } from '../../core/error.ts';
 import type { Location } from '../../core/location.ts';
+import { ignoresPutIfAbsent } from '../rules.ts';
 import { isChangeLog } from './changes.ts';
 import { journalFolder, recordNumber, recordPath } from './paths.ts';
 import { jsonBytes, readJson } from './requests.ts';
@@ -126,11 +127,7 @@ export class Journal {
     if (!(await this.#put(1, first)) || newest(await this.#list()) > KEPT_RECORDS) return;
 
     await this.#remove([1]);
-    throw new LakesinkError(
-      'INVALID_OPTION',
-      `The store of ${this.root.url} ignores conditional writes (If-None-Match), so commits could be lost. ` +
-        'Upgrade it, or use another store.',
-    );
+    throw ignoresPutIfAbsent(this.root.url);
   }
 
   async #list(): Promise<Records> {

@@ -1,0 +1,91 @@
+// One attempt to put a version's file, and learning for certain what became of it.
+
+import { hasCode, LakesinkError, messageOf } from '../../core/error.ts';
+import { concatenate, type Location } from '../../core/location.ts';
+import { joinPath } from '../../core/path.ts';
+import type { Storage } from '../../core/storage.ts';
+import { OWN_FOLDER } from '../file-names.ts';
+import { bestEffort, retryStep } from '../hive/requests.ts';
+import { ignoresPutIfAbsent } from '../rules.ts';
+import { commitName, commitsBetween, inLog, type LogFile, listLog } from './listing.ts';
+
+export interface Attempt {
+  readonly txnId: string;
+  readonly version: number;
+  /** They hold `txnId`, so no other job's commit has the same. */
+  readonly bytes: Uint8Array;
+  /** The commit before, as it was listed. */
+  readonly previous: LogFile | undefined;
+}
+
+const provenStores = new WeakSet<Storage>();
+
+/** A store that ignores `ifAbsent` would lose commits silently. Each store is tried once, on a file of no importance. */
+export async function provePutIfAbsent({ storage, path, url }: Location): Promise<void> {
+  if (provenStores.has(storage)) return;
+  const probe = joinPath(path, OWN_FOLDER, `_probe-${crypto.randomUUID()}`);
+  const put = (): Promise<boolean> => storage.put(probe, new Uint8Array(), { ifAbsent: true });
+  try {
+    if ((await put()) && (await put())) throw ignoresPutIfAbsent(url);
+    provenStores.add(storage);
+  } finally {
+    await bestEffort(storage.remove([probe]));
+  }
+}
+
+/** Whether the version is ours. If not, it is another writer's, and no late request of this attempt can take effect. */
+export async function putCommit(root: Location, attempt: Attempt): Promise<boolean> {
+  const { storage } = root;
+  const { version, bytes } = attempt;
+  const { path } = inLog(root, commitName(version));
+  let puts = 0;
+
+  async function put(): Promise<boolean> {
+    puts++;
+    if (await storage.put(path, bytes, { ifAbsent: true })) return true;
+    // After a lost reply, the file that is in the way may be our own.
+    return (await concatenate(storage.read(path, { start: 0, end: bytes.length }))).equals(bytes);
+  }
+
+  try {
+    if (!(await retryStep(put))) return false;
+    await retryStep(() => checkIsInLog(root, attempt));
+    return true;
+  } catch (error) {
+    const wasRefused = puts === 1 && hasCode(error, 'ACCESS_DENIED');
+    if (wasRefused && (await storage.stat(path).catch(() => 'unknown')) === undefined) throw error;
+    throw outcomeUnknown(root, attempt, error);
+  }
+}
+
+/**
+ * A put also succeeds if its version existed and was deleted while the writer stalled, by a clean-up of the log or
+ * with the whole table. No reader would see that commit. Throws unless the files around it rule this out.
+ */
+async function checkIsInLog(root: Location, { version, previous }: Attempt): Promise<void> {
+  const { commits, checkpoints } = await listLog(root, Math.max(0, version - 1));
+  const own = commits.find((commit) => commit.version === version);
+  const before = commits.find((commit) => commit.version === version - 1);
+  const followsOn = previous
+    ? before?.size === previous.size && before.modifiedAt === previous.modifiedAt
+    : version === 0 || checkpoints[0]?.version === version - 1;
+
+  // A clean-up deletes only what lies before a checkpoint, and a checkpoint is written after the commits that it holds.
+  const checkpoint = checkpoints.find((found) => found.version >= version);
+  const isLate = own && checkpoint?.parts.every(({ modifiedAt }) => modifiedAt < own.modifiedAt);
+  const isConnected = commitsBetween(commits, version - 1, checkpoint?.version ?? version) !== undefined;
+  if (followsOn && isConnected && !isLate) return;
+
+  const isAlone = !followsOn && commits.length === 1 && checkpoints.length === 0;
+  if (isLate || isAlone) await bestEffort(root.storage.remove([inLog(root, commitName(version)).path]));
+  throw new Error(`the log was cleaned or deleted while version ${version} was being written`);
+}
+
+function outcomeUnknown({ url }: Location, { txnId }: Attempt, cause: unknown): LakesinkError {
+  return new LakesinkError(
+    'COMMIT_UNKNOWN',
+    `Could not learn whether job ${txnId} committed to ${url}: ${messageOf(cause)}. Its rows are all in or all out. ` +
+      'Look for the job in history, or rerun it if it has an idempotencyKey or offsets.',
+    { cause },
+  );
+}

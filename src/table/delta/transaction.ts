@@ -1,0 +1,276 @@
+import { hasCode } from '../../core/error.ts';
+import type { Location } from '../../core/location.ts';
+import { joinPath } from '../../core/path.ts';
+import { OWN_FOLDER, startOfJob } from '../file-names.ts';
+import { discardTemps, remove, removeJobFolder } from '../hive/cleanup.ts';
+import { bestEffort, DAY, retryStep, slices } from '../hive/requests.ts';
+import { refuseNesting } from '../hive/root.ts';
+import type { TableMetadata } from '../metadata.ts';
+import {
+  alreadyExists,
+  checkNotEmptying,
+  checkOffset,
+  checkSameTable,
+  keysUsedBy,
+  restartIfChanged,
+  StaleJob,
+  tempFilesGone,
+} from '../rules.ts';
+import { inStore, jobFolder, jobsFolder } from '../staging.ts';
+import type {
+  BeginResult,
+  Change,
+  DataFile,
+  Intent,
+  Outcome,
+  SkipReason,
+  StagedDataFile,
+  Transaction,
+} from '../table.ts';
+import type { Action, Add } from './actions.ts';
+import { KEY_PREFIX, STREAM_PREFIX, versionOfKey } from './app-ids.ts';
+import { ColumnMapper } from './column-mapping.ts';
+import { commitToLog, type Draft } from './commit.ts';
+import { checkOnlyGrown, checkProtocolAllows, definitionActions, mergedMetadata } from './definition.ts';
+import { inLog } from './listing.ts';
+import type { DeltaLog, LogState } from './log.ts';
+import { describeOperation } from './operation.ts';
+import { partitionToLog } from './partition-values.ts';
+import { pathKey, pathToLog } from './paths.ts';
+import { provePutIfAbsent } from './put-commit.ts';
+import { RemovedFiles, tombstoneOf } from './removal.ts';
+import { replayFiles } from './replay.ts';
+import { DeltaStaging } from './staging.ts';
+import { tableState } from './table-state.ts';
+import { checkNotManaged, checkRewritable, checkWritable } from './writable.ts';
+import { statisticsWriter } from './write-statistics.ts';
+
+/** `vacuum` deletes a file that the log does not name once it is 7 days old. */
+const MAX_JOB_AGE = 6 * DAY;
+
+export class DeltaTransaction implements Transaction {
+  readonly root: Location;
+  readonly staging: DeltaStaging;
+  readonly #log: DeltaLog;
+  readonly #intent: Intent;
+  /** The state when the job began, or was resumed. */
+  readonly #begun: LogState | undefined;
+  readonly #mapper: ColumnMapper;
+  readonly #rewritten = new Map<string, DataFile>();
+
+  private constructor(log: DeltaLog, intent: Intent, begun: LogState | undefined) {
+    this.root = log.root;
+    this.staging = new DeltaStaging(log.root, intent);
+    this.#log = log;
+    this.#intent = intent;
+    this.#begun = begun;
+    this.#mapper = new ColumnMapper(begun);
+  }
+
+  /** See `Table.begin`. */
+  static async begin(log: DeltaLog, intent: Intent): Promise<BeginResult> {
+    const { root } = log;
+    const { mode, signal } = intent;
+    signal?.throwIfAborted();
+    checkNotManaged(root);
+
+    return restartIfChanged(signal, async () => {
+      const state = await log.latest(signal);
+      if (state) checkWritable(root.url, state, intent);
+      else if (mode !== 'compact') await refuseNesting(root, signal);
+
+      const transaction = new DeltaTransaction(log, intent, state);
+      const skipped = await transaction.#findSkipReason(state);
+      return { transaction, state: tableState(state), skipped, hasUndescribedFiles: false };
+    });
+  }
+
+  static async resume(log: DeltaLog, intent: Intent): Promise<DeltaTransaction> {
+    checkNotManaged(log.root);
+    return new DeltaTransaction(log, intent, await log.latest(intent.signal));
+  }
+
+  adapt(metadata: TableMetadata, current: TableMetadata | undefined): TableMetadata {
+    const mapped = this.#mapper.map(metadata, current);
+    checkProtocolAllows(this.root.url, this.#begun, mapped);
+    return mapped;
+  }
+
+  async commit(change: Change): Promise<Outcome> {
+    const { jobId, base, dryRun, isDistributed, signal } = this.#intent;
+    const removal = new RemovedFiles(this.#log, this.#intent, change, this.#rewritten);
+    let adds: Action[] | undefined;
+    let removed: readonly Add[] = [];
+    let withoutCommit: Outcome | undefined;
+
+    const draft = async (state: LogState | undefined): Promise<Draft | undefined> => {
+      withoutCommit = await this.#outcomeWithoutCommit(state);
+      if (withoutCommit) return undefined;
+
+      this.#checkState(state, change);
+      const metadata = mergedMetadata(this.root.url, state, this.#intent, change.metadata);
+      const definition = definitionActions(this.root.url, state, metadata);
+      removed = await removal.at(state);
+      checkNotEmptying(this.root.url, this.#intent, change, removed);
+      if (dryRun) return undefined;
+
+      adds ??= await this.#publish(state, change);
+      this.#checkAge();
+      const removes = removed.map((add) => ({ remove: tombstoneOf(add, this.#changesData) }));
+      const actions = [...definition, ...this.#txnActions(state, change), ...removes, ...adds];
+      return { ...describeOperation(this.#intent, change, removed), actions };
+    };
+
+    let version: number;
+    try {
+      const readVersion = base?.version ?? this.#begun?.version ?? -1;
+      ({ version } = await commitToLog(this.#log, { txnId: jobId, readVersion, signal, draft }));
+    } catch (error) {
+      if (!hasCode(error, 'COMMIT_UNKNOWN')) await this.#unpublish(change);
+      throw error;
+    }
+
+    if (withoutCommit) {
+      if (adds) await this.#unpublish(change);
+      await bestEffort(this.abort());
+      return withoutCommit;
+    }
+    if (!dryRun && (change.add.length > 0 || isDistributed)) {
+      const temps = change.add.map((file) => inStore(this.root, file).temp);
+      await bestEffort(removeJobFolder({ root: this.root }, jobId, temps));
+    }
+    const replaced = removed.map(({ path, size }) => ({ path: pathKey(this.root, path), bytes: size }));
+    return { status: dryRun ? 'dry-run' : 'committed', version, replaced, warnings: [] };
+  }
+
+  /** A commit leaves nothing unfinished. */
+  async finishPendingJob(): Promise<void> {}
+
+  /** It discards only temp files. A published file may be committed, so it is left to `vacuum`. */
+  async abort(): Promise<void> {
+    const { root } = this;
+    const { jobId, dryRun } = this.#intent;
+    if (dryRun) return;
+
+    await retryStep(() => discardTemps({ root }, jobId));
+    await root.storage.removeFolder(jobFolder(root, jobId));
+    if (this.#begun) return;
+    for (const folder of [jobsFolder(root), joinPath(root.path, OWN_FOLDER)])
+      await root.storage.removeFolder(folder);
+  }
+
+  async hasEnded(): Promise<boolean> {
+    return versionOfKey(await this.#log.latest(), this.#intent.jobId) !== undefined;
+  }
+
+  checkRewrite(files: readonly DataFile[]): void {
+    if (this.#begun) checkRewritable(this.root.url, this.#begun, this.#intent);
+    for (const file of files) this.#rewritten.set(file.path, file);
+  }
+
+  acceptFile(file: StagedDataFile): StagedDataFile | undefined {
+    return this.staging.accept(file);
+  }
+
+  get #changesData(): boolean {
+    return this.#intent.mode !== 'compact';
+  }
+
+  /** Checks the key and the mode. Throws if the mode is `error` and there is data. */
+  async #findSkipReason(state: LogState | undefined): Promise<SkipReason | undefined> {
+    const { mode, idempotencyKey, signal } = this.#intent;
+    if (idempotencyKey !== undefined && versionOfKey(state, idempotencyKey) !== undefined) return 'key';
+    if (!state || (mode !== 'error' && mode !== 'ignore')) return undefined;
+
+    for await (const { adds } of replayFiles(this.root, state, { signal })) {
+      if (adds.length === 0) continue;
+      if (mode === 'ignore') return 'exists';
+      throw alreadyExists(this.root.url);
+    }
+    return undefined;
+  }
+
+  /** The outcome if another call has committed this very job, or if it is to be skipped. */
+  async #outcomeWithoutCommit(state: LogState | undefined): Promise<Outcome | undefined> {
+    const nothing = { replaced: [], warnings: [] };
+    const version = this.#intent.isDistributed ? versionOfKey(state, this.#intent.jobId) : undefined;
+    if (version !== undefined) return { status: 'committed', version, ...nothing };
+
+    const skipped = await this.#findSkipReason(state);
+    return skipped && { status: 'skipped', skipped, version: tableState(state).version, ...nothing };
+  }
+
+  /** Throws if a commit since the job began has made its change wrong. */
+  #checkState(state: LogState | undefined, { offset, metadata }: Change): void {
+    const { url } = this.root;
+    const begun = this.#begun;
+    const current = tableState(state);
+    if (begun) checkSameTable(url, { version: begun.version, tableId: begun.metaData.id }, current);
+    checkOffset(url, offset, current.offsets);
+    this.#checkAge();
+    if (!state) return;
+
+    checkWritable(url, state, this.#intent);
+    if (this.#rewritten.size > 0) checkRewritable(url, state, this.#intent);
+    if (begun && metadata.columns.length > 0) checkOnlyGrown(url, begun.metadata, state.metadata);
+  }
+
+  #checkAge(): void {
+    const { jobId } = this.#intent;
+    const age = Date.now() - startOfJob(jobId);
+    if (age > MAX_JOB_AGE)
+      throw new StaleJob(
+        `Job ${jobId} began more than 6 days ago, so vacuum may have deleted its files in ${this.root.url}.`,
+      );
+  }
+
+  /** A key's version is that of its commit. */
+  #txnActions(state: LogState | undefined, change: Change): Action[] {
+    const { offset } = change;
+    const version = BigInt((state?.version ?? -1) + 1);
+    const txns = keysUsedBy(this.#intent, change).map((digest) => ({ appId: KEY_PREFIX + digest, version }));
+    if (offset) txns.push({ appId: STREAM_PREFIX + offset.stream, version: offset.to });
+    return txns.map((txn) => ({ txn: { ...txn, lastUpdated: Date.now() } }));
+  }
+
+  /** Puts the files at their places, and gives the actions that add them. */
+  async #publish(state: LogState | undefined, { add, metadata }: Change): Promise<Action[]> {
+    const { root } = this;
+    // Data files in a folder with no `_delta_log` would be taken for a Hive dataset.
+    if (!state) {
+      await provePutIfAbsent(root);
+      await root.storage.makeFolder(inLog(root).path);
+    }
+    for (const slice of slices(add)) {
+      this.#intent.signal?.throwIfAborted();
+      await root.storage.publish(slice.map((file) => inStore(root, file))).catch((error: unknown) => {
+        throw hasCode(error, 'NOT_FOUND') ? tempFilesGone(root.url, this.#intent.jobId, error) : error;
+      });
+    }
+
+    const statsOf = statisticsWriter(state, metadata);
+    return add.map((file) => ({
+      add: {
+        path: pathToLog(file.path),
+        partitionValues: partitionToLog(metadata.partitions, file.partition),
+        size: file.size,
+        modificationTime: Date.now(),
+        dataChange: this.#changesData,
+        stats: statsOf(file),
+      },
+    }));
+  }
+
+  /** For a call that has certainly not committed. The files of a distributed job stay, since another call may commit them. */
+  async #unpublish({ add }: Change): Promise<void> {
+    const { root } = this;
+    const { dryRun, isDistributed } = this.#intent;
+    if (dryRun || isDistributed) return;
+    await bestEffort(
+      remove(
+        { root },
+        add.map((file) => inStore(root, file).target),
+      ),
+    );
+  }
+}
