@@ -15,7 +15,7 @@ import { type Compression, CSV_RULES, type CsvOptions, type FormatName } from '.
 import { checkUrl, identify, locate } from '../locate/locate.ts';
 import { STORE_RULES, type StoreOptions } from '../locate/options.ts';
 import type { BucketSpec } from '../partition/buckets.ts';
-import { declaredTypes } from '../scan/declared-types.ts';
+import { parseDeclared } from '../schema/declared.ts';
 import type { PartitionSpec } from '../table/metadata.ts';
 import type { TableRef } from '../table/open.ts';
 import type { TimePartition } from './time-partition.ts';
@@ -38,6 +38,8 @@ export interface DatasetOptions<Row = object> extends StoreOptions {
   bucketBy?: { count: number; columns: OneOrMore<ColumnName<Row>> };
   /** Types by column, such as `{ id: 'long', total: 'decimal(18,2)' }`. Columns left out are inferred. */
   schema?: { readonly [Name in ColumnName<Row>]?: string };
+  /** Columns of numbers to take as timestamps, with what each counts since 1970: `{ created: 'seconds' }`. */
+  unixTime?: { readonly [Name in ColumnName<Row>]?: 'seconds' | 'millis' | 'micros' };
   /** Default `'snappy'` for Parquet and `'none'` for text, which also takes `'gzip'`. */
   compression?: Compression;
   /** The dialect of CSV files. */
@@ -65,6 +67,7 @@ const RULES: Rules<DatasetOptions> = {
   ),
   bucketBy: OBJECT,
   schema: { ...OBJECT, expected: "an object such as { id: 'long' }" },
+  unixTime: { ...OBJECT, expected: "an object such as { created: 'seconds' }" },
   compression: oneOf('snappy', 'gzip', 'zstd', 'none'),
   csv: OBJECT,
   takeoverAfter: wholeNumber(1),
@@ -97,7 +100,7 @@ export function tableRef(url: string, options: DatasetOptions): TableRef {
       csv: Object.fromEntries(Object.entries(csv).filter(([, value]) => value !== undefined)),
       partitionBy: partitionBy === undefined ? undefined : partitionSpecs([partitionBy].flat()),
       bucketBy: bucketBy && bucketSpec(bucketBy),
-      types: declaredTypes(schema),
+      ...parseDeclared(schema, options.unixTime),
     },
   };
 }

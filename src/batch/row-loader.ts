@@ -1,6 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
 import { ByteBuffer } from '../core/byte-buffer.ts';
-import { quote } from '../core/error.ts';
 import { checkColumnCount } from '../schema/column-names.ts';
 import { isRecord, type Row } from '../schema/datum.ts';
 import { TypeInferrer, typeToHold } from '../schema/infer.ts';
@@ -18,14 +17,9 @@ import { fromInferredValue, fromValue, toValue } from '../schema/value.ts';
 import { BATCH_BYTES, type Batch, batchCapacity, itemBytesOf } from './batch.ts';
 import { Column } from './column.ts';
 import { isPlain, trySet } from './set-value.ts';
-import {
-  type Problem,
-  recordText,
-  rejectRow,
-  type ScanRequest,
-  typeMismatch,
-  unknownColumn,
-} from './source.ts';
+import { hasToJson, meaningOf } from '../schema/instances.ts';
+import { quoteValue, recordText } from '../schema/outline.ts';
+import { type Problem, rejectRow, type ScanRequest, typeMismatch, unknownColumn } from './source.ts';
 
 /** A placeholder for input that could not be made into a row, so that it reaches the dead letters in order. */
 export class UnusableRow {
@@ -104,7 +98,8 @@ export class RowLoader {
 
   /** Loads a value that is not a plain object. A class instance may have getters that are not among its keys. */
   #loadOther(row: unknown): Problem | undefined {
-    const entries = isRecord(row) ? entriesOf(row, this.#fields) : undefined;
+    const data = meaningOf(row, this.#fields);
+    const entries = isRecord(data) ? entriesOf(data, this.#fields) : undefined;
     return entries ? this.#load(Object.fromEntries(entries)) : notARow(row);
   }
 
@@ -196,7 +191,7 @@ function fieldFor(name: string, value: unknown): SampledField {
 
 function notARow(row: unknown): Problem {
   if (row instanceof UnusableRow) return { code: 'INVALID_DATA', reason: row.reason };
-  const reason = `${quote(row)} is not a row object. For tuples, pass createDataFrame(tuples, columnNames).`;
+  const reason = `${quoteValue(row)} is not a row object. For tuples, pass createDataFrame(tuples, columnNames).`;
   return { code: 'INVALID_DATA', reason };
 }
 
@@ -218,7 +213,8 @@ export class RowSample {
     this.#hints = typesByName(hints);
   }
 
-  observe(row: unknown): void {
+  observe(given: unknown): void {
+    const row = meaningOf(given);
     if (!isRecord(row)) return;
     for (const name in row) {
       let inferrer = this.#inferrers.get(name);

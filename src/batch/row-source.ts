@@ -1,11 +1,12 @@
 import { Readable } from 'node:stream';
 import { setImmediate } from 'node:timers/promises';
 import { ignore } from '../core/async.ts';
-import { type LakesinkError, quote } from '../core/error.ts';
+import type { LakesinkError } from '../core/error.ts';
 import { invalidOption, isObject } from '../core/options.ts';
 import { copyValue, rowType } from '../schema/copy-value.ts';
 import { INFERENCE_ROWS, MAX_RECORD_BYTES } from '../schema/limits.ts';
 import { sizeOfValue } from '../schema/nested.ts';
+import { quoteValue } from '../schema/outline.ts';
 import type { Schema } from '../schema/types.ts';
 import type { Batch } from './batch.ts';
 import { HeldRows } from './held-rows.ts';
@@ -158,7 +159,7 @@ function bytesError(): LakesinkError {
 export function checkRows(input: unknown): asserts input is Rows {
   if (input instanceof Uint8Array) throw bytesError();
   if (typeof input !== 'object' || !input || !(Symbol.iterator in input || Symbol.asyncIterator in input)) {
-    throw invalidOption(`The source is ${quote(input)}. ${adviceFor(input)}`);
+    throw invalidOption(`The source is ${quoteValue(input)}. ${adviceFor(input)}`);
   }
   // Until it is read, a stream's error has no listener and would end the process. Reading rethrows it.
   if (input instanceof Readable) input.on('error', ignore);

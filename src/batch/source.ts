@@ -1,6 +1,10 @@
-import { inspect } from 'node:util';
 import { type ErrorCode, type ErrorFacts, LakesinkError, quote, type Suggestion } from '../core/error.ts';
-import { type DataType, type Field, type Schema, typeName } from '../schema/types.ts';
+import { meaningOf, TypedText } from '../schema/instances.ts';
+import { whyNot } from '../schema/misfit.ts';
+import { quoteValue } from '../schema/outline.ts';
+import { fromText } from '../schema/text.ts';
+import { hasSubMicros } from '../schema/time.ts';
+import { type DataType, type Field, isTimestamp, type Schema, typeName } from '../schema/types.ts';
 import { type Batch, describePosition, type Position } from './batch.ts';
 
 /** What the consumer of a source wants and allows. */
@@ -79,7 +83,10 @@ export function rowError({ code, reason, column, suggestions }: Problem, positio
 /** Describes a value that does not fit its column. `better` is a type that would hold all values, if any does. */
 export function typeMismatch(request: ScanRequest, field: Field, value: unknown, better?: DataType): Problem {
   const column = field.name;
-  const what = `${quote(value)} does not fit column ${quote(column)}, which is ${typeName(field.type)}.`;
+  const why = whyNot(field.type, value);
+  const what = `${quoteValue(value)} does not fit column ${quote(column)}, which is ${typeName(field.type)}.${why ? ` ${why}` : ''}`;
+  const timeProblem = timeMismatch(request, field, meaningOf(value), what);
+  if (timeProblem) return timeProblem;
   if (better) {
     const { setting, suggestion } = declaration(column, better);
     const advice = request.stored?.has(column) ? `. ${rewriteAdvice(setting)}` : `, or declare ${setting}.`;
@@ -88,6 +95,42 @@ export function typeMismatch(request: ScanRequest, field: Field, value: unknown,
   if (request.reject) return mismatch(column, `${what} Correct the value.`);
   const reason = `${what} Correct the value, or set deadLetter to keep such rows aside.`;
   return mismatch(column, reason, { option: 'deadLetter' });
+}
+
+/** The mismatches of a time that an option settles. `what` is the start of the message. */
+function timeMismatch(
+  request: ScanRequest,
+  { name, type }: Field,
+  value: unknown,
+  what: string,
+): Problem | undefined {
+  const text = value instanceof TypedText ? value.text : typeof value === 'object' ? '' : String(value);
+  if (isTimestamp(type) && hasSubMicros(text) && fromText(type, text) !== undefined) {
+    const reason = `${what} Declare ${declaration(name, type).setting} to drop them, or 'string' to keep them.`;
+    return mismatch(name, reason, { option: 'schema', values: [type.kind, 'string'] });
+  }
+  const takesUnixTime = isTimestamp(type)
+    ? !type.unixUnit
+    : request.times?.has(name) && !request.types?.has(name);
+  if (!takesUnixTime || !/^-?\d{9,}(?:\.\d+)?$/.test(text)) return undefined;
+  return mismatch(name, `${what} ${unixTimeAdvice(name)}`, UNIX_TIME_SUGGESTION);
+}
+
+export const UNIX_TIME_SUGGESTION: Suggestion = {
+  option: 'unixTime',
+  values: ['seconds', 'millis', 'micros'],
+};
+
+export function unixTimeAdvice(column: string): string {
+  return `If it counts from 1970, set unixTime: ${quote({ [column]: 'seconds' })}, or 'millis' or 'micros'.`;
+}
+
+export function nullInRequired(request: ScanRequest, column: string): Problem {
+  const what = `column ${quote(column)} has no value, and is declared not null.`;
+  if (request.reject) return mismatch(column, `${what} Give it one.`);
+  return mismatch(column, `${what} Give it one, or set deadLetter to keep such rows aside.`, {
+    option: 'deadLetter',
+  });
 }
 
 export function unknownColumn(request: ScanRequest, name: string, type: DataType): Problem {
@@ -111,21 +154,6 @@ function declaration(column: string, type: DataType): { setting: string; suggest
     setting: `schema: ${quote({ [column]: name })}`,
     suggestion: { option: 'schema', values: [name] },
   };
-}
-
-/** Any value as text for a dead letter: JSON where it has a JSON form. */
-export function recordText(value: unknown): string {
-  try {
-    return JSON.stringify(value, keepWhatJsonDrops) ?? String(value);
-  } catch {
-    return inspect(value, { depth: 8 }).toWellFormed();
-  }
-}
-
-function keepWhatJsonDrops(_key: string, value: unknown): unknown {
-  if (value instanceof Map || value instanceof Set) return [...value];
-  const hasNoJsonForm = typeof value === 'bigint' || (typeof value === 'number' && !Number.isFinite(value));
-  return hasNoJsonForm ? String(value) : value;
 }
 
 /** Advice on changing a dataset's types or layout without losing rows. `setting` is the option to change. */

@@ -14,7 +14,7 @@ export interface JsonFlag {
 }
 
 /** The flags that `addReadingFlags` and `schemaFlag` give. */
-export type ReadingFlags = Pick<DatasetOptions, 'format' | 'schema'> & CsvOptions;
+export type ReadingFlags = Pick<DatasetOptions, 'format' | 'schema' | 'unixTime'> & CsvOptions;
 
 export function jsonFlag(): Option {
   return new Option('--json', 'print the result as JSON, for scripts');
@@ -23,6 +23,11 @@ export function jsonFlag(): Option {
 export function schemaFlag(): Option {
   const description = 'types for some or all columns: id:long,total:decimal(18,2)';
   return new Option('--schema <columns>', description).argParser(parseSchema);
+}
+
+export function unixTimeFlag(): Option {
+  const description = 'numbers that are times since 1970: created:seconds, or millis or micros';
+  return new Option('--unix-time <columns>', description).argParser(parseUnixTime);
 }
 
 export function bucketFlag(): Option {
@@ -82,7 +87,7 @@ export function csvOf(flags: object, prefix = ''): CsvOptions {
 }
 
 export function readingOptions(flags: ReadingFlags): DatasetOptions {
-  return { format: flags.format, schema: flags.schema, csv: csvOf(flags) };
+  return { format: flags.format, schema: flags.schema, unixTime: flags.unixTime, csv: csvOf(flags) };
 }
 
 export function examples(...lines: string[]): string {
@@ -169,9 +174,19 @@ function parseBucketBy(text: string): { count: number; columns: string[] } {
 
 function parseSchema(text: string, previous: Record<string, string> = {}): Record<string, string> {
   const entries = parseList(text).map((item) => {
-    const [, name, type] = /^(.+?):\s*(\w+(?:[(<].*)?)$/.exec(item) ?? [];
+    const [, name, type] = /^(.+?):\s*(\w+(?:[(<].*|\s+not\s+null)?)$/i.exec(item) ?? [];
     if (!name) throw new InvalidArgumentError('Give names and types, such as id:long,total:decimal(18,2).');
     return [name.trim(), type];
+  });
+  return { ...previous, ...Object.fromEntries(entries) };
+}
+
+function parseUnixTime(text: string, previous: Record<string, string> = {}): Record<string, string> {
+  const entries = parseList(text).map((item) => {
+    const [, name, unit] = /^(.+):\s*(seconds|millis|micros)$/.exec(item) ?? [];
+    if (!name)
+      throw new InvalidArgumentError('Give a name and seconds, millis or micros, such as created:seconds.');
+    return [name.trim(), unit];
   });
   return { ...previous, ...Object.fromEntries(entries) };
 }

@@ -23,7 +23,7 @@ export function flagHint(command: Command, { details, suggestions }: LakesinkErr
   return flags.size > 0 ? `On the command line, see ${[...flags].join(', ')}.` : undefined;
 }
 
-/** Values are shown for `schema` and the CSV options, whose syntax on the command line differs. */
+/** Values are shown for `schema`, `unixTime` and the CSV options, whose syntax on the command line differs. */
 function suggestedFlag(command: Command, suggestion: Suggestion, details: ErrorDetails): string | undefined {
   const { option, values = [] } = suggestion;
   const isCsv = option.startsWith('csv.');
@@ -31,7 +31,8 @@ function suggestedFlag(command: Command, suggestion: Suggestion, details: ErrorD
   const flag = flagOf(command, isCsv ? option.slice('csv.'.length) : option, isForInput);
   if (!flag || values.length === 0 || values[0] === true) return flag;
 
-  if (option === 'schema') return `${flag} ${shellWord(`${details.column}:${values[0]}`)}`;
+  if (option === 'schema' || option === 'unixTime')
+    return `${flag} ${shellWord(`${details.column}:${values[0]}`)}`;
   if (values[0] === false) return negated(flag);
   return isCsv ? `${flag} ${values.map((value) => shellWord(String(value))).join(' or ')}` : flag;
 }

@@ -21,6 +21,7 @@ import {
   type ReadingFlags,
   readingOptions,
   schemaFlag,
+  unixTimeFlag,
   whereFlag,
 } from './flags.ts';
 import { counted, print, printData, printJson, printTable, sizeText, tell } from './output.ts';
@@ -60,7 +61,12 @@ export function addReadCommand(program: Command): void {
     .addHelpText('after', EXAMPLES)
     .action(read);
 
-  addReadingFlags(command.optionsGroup('For files that no journal describes:').addOption(schemaFlag()));
+  addReadingFlags(
+    command
+      .optionsGroup('For files that no journal describes:')
+      .addOption(schemaFlag())
+      .addOption(unixTimeFlag()),
+  );
 }
 
 async function read(url: string, { escapeFormulas, ...flags }: ReadFlags): Promise<void> {

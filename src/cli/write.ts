@@ -27,6 +27,7 @@ import {
   parseWhere,
   schemaFlag,
   takeoverFlag,
+  unixTimeFlag,
 } from './flags.ts';
 import { shellWord } from './hints.ts';
 import { interruptibly } from './interrupt.ts';
@@ -68,6 +69,7 @@ export function addWriteCommand(program: Command): void {
     )
     .addOption(bucketFlag())
     .addOption(schemaFlag())
+    .addOption(unixTimeFlag())
     .option('--compression <codec>', 'snappy (default for Parquet), gzip, zstd or none');
   addDialectFlags(command).option('--escape-formulas', 'keep CSV text from running in a spreadsheet');
 
@@ -93,9 +95,18 @@ export function addWriteCommand(program: Command): void {
 }
 
 async function write(input: string, url: string, flags: WriteFlags): Promise<void> {
-  const { format, partitionBy, bucketBy, schema, compression, takeoverAfter } = flags;
+  const { format, partitionBy, bucketBy, schema, unixTime, compression, takeoverAfter } = flags;
   const csv = csvOf(flags);
-  const output = dataset(url, { format, partitionBy, bucketBy, schema, compression, takeoverAfter, csv });
+  const output = dataset(url, {
+    format,
+    partitionBy,
+    bucketBy,
+    schema,
+    unixTime,
+    compression,
+    takeoverAfter,
+    csv,
+  });
 
   const bar = process.stderr.isTTY ? new (await import('./progress.ts')).ProgressBar() : undefined;
   const options: WriteOptions = { ...writeOptions(flags), onProgress: (progress) => bar?.update(progress) };

@@ -74,7 +74,7 @@ function keyOf(datum: Datum): unknown {
 /** What a condition on a date or timestamp column implies for the periods that a time rule makes of it. */
 export function periodCondition(source: Condition, rule: TimeRule, type: DataType): Condition {
   const isDate = source.type.kind === 'date';
-  const wall = wallClock(isDate ? 'UTC' : rule.timeZone);
+  const wall = wallClock(source.type.kind === 'timestamp' ? rule.timeZone : 'UTC');
 
   /** The instant `ticks` days or microseconds after a value. */
   function instant(value: Datum, ticks = 0): number {

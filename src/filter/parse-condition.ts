@@ -1,8 +1,12 @@
 import { type LakesinkError, quote, type Suggestion } from '../core/error.ts';
 import { invalidOption } from '../core/options.ts';
 import { type Datum, formatDecimal, isRecord, parseUnscaled } from '../schema/datum.ts';
+import { meaningOf, TypedText } from '../schema/instances.ts';
+import { whyNot } from '../schema/misfit.ts';
+import { quoteValue } from '../schema/outline.ts';
 import { fromText } from '../schema/text.ts';
-import { type DataType, isInteger, isNested, typeName } from '../schema/types.ts';
+import { hasSubMicros } from '../schema/time.ts';
+import { type DataType, isInteger, isNested, isTimestamp, typeName } from '../schema/types.ts';
 import { fromValue } from '../schema/value.ts';
 import type { Bound, Condition } from './condition.ts';
 
@@ -22,7 +26,8 @@ const OPERATORS = ['gt', 'gte', 'lt', 'lte', 'ne'];
 const BOUND_DIGITS = 400;
 
 /** Converts one entry of a `where` to its column's type, exactly or not at all. */
-export function parseCondition(subject: Subject, given: unknown): Condition {
+export function parseCondition(subject: Subject, entry: unknown): Condition {
+  const given = meaningOf(entry);
   if (isRecord(given)) return parseComparisons(subject, given);
 
   const values = Array.from(Array.isArray(given) ? given : [given], (value) => parseValue(subject, value));
@@ -33,7 +38,10 @@ export function parseCondition(subject: Subject, given: unknown): Condition {
 function parseComparisons(subject: Subject, given: Record<string, unknown>): Condition {
   const operators = Object.keys(given);
   if (operators.length === 0 || !operators.every((operator) => OPERATORS.includes(operator))) {
-    throw refusal(subject, `${quote(given)} is no condition. Use one or more of ${OPERATORS.join(', ')}`);
+    throw refusal(
+      subject,
+      `${quoteValue(given)} is no condition. Use one or more of ${OPERATORS.join(', ')}`,
+    );
   }
 
   const bounds = (side: string): Bound[] =>
@@ -56,7 +64,8 @@ function parseBound(subject: Subject, operator: string, given: unknown): Bound {
   const exact = convert(subject, given);
   if (exact !== undefined) return { value: exact, inclusive: operator.endsWith('e') };
 
-  const below = roundDown(subject.type, given);
+  const meaning = meaningOf(given);
+  const below = roundDown(subject.type, meaning instanceof TypedText ? meaning.text : meaning);
   if (below === undefined) throw typeMismatch(subject, given);
   const inclusive = below.isExact ? operator.endsWith('e') : operator.startsWith('lt');
   return { value: below.value, inclusive };
@@ -91,19 +100,32 @@ function convert(subject: Subject, given: unknown): NonNullable<Datum> | undefin
   if (given === undefined) {
     throw refusal(subject, 'a value is undefined. Use null to match nulls, or leave the condition out');
   }
-  if (isNested(type)) {
+  if (isNested(type) || type.kind === 'json') {
     throw refusal(subject, `${typeName(type)} is compared only with null. Use filter() on the rows`);
   }
-  return (typeof given === 'string' ? fromText(type, given) : fromValue(type, given)) ?? undefined;
+
+  const value = meaningOf(given);
+  if (isRecord(value) || Array.isArray(value)) return undefined;
+  const text = value instanceof TypedText ? value.text : value;
+  if (typeof text !== 'string') return fromValue(type, value) ?? undefined;
+  // Dropping digits would move a bound.
+  return isTimestamp(type) && hasSubMicros(text) ? undefined : (fromText(type, text) ?? undefined);
 }
 
 function typeMismatch(subject: Subject, given: unknown): LakesinkError {
   const wayOut = subject.type.kind === 'string' ? 'Give it as text' : 'Give a value of that type';
   // On the command line, null is written as an empty value.
-  const suggestions = /^null$/i.test(String(given)) ? [{ option: 'where', values: [''] }] : [];
+  const suggestions =
+    typeof given === 'string' && /^null$/i.test(given) ? [{ option: 'where', values: [''] }] : [];
   return refusal(
     subject,
-    `${quote(given)} does not fit its type, ${typeName(subject.type)}. ${wayOut}`,
+    [
+      `${quoteValue(given)} does not fit its type, ${typeName(subject.type)}.`,
+      whyNot(subject.type, given),
+      wayOut,
+    ]
+      .filter(Boolean)
+      .join(' '),
     suggestions,
   );
 }

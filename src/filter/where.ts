@@ -1,15 +1,24 @@
 import { type Batch, columnOf, takeRows } from '../batch/batch.ts';
-import { quote } from '../core/error.ts';
 import { invalidOption } from '../core/options.ts';
 import { type PartitionColumn, type PartitionFilter, partitionDatum } from '../partition/values.ts';
 import { findColumn } from '../schema/column-names.ts';
 import { isRecord } from '../schema/datum.ts';
+import { quoteValue } from '../schema/outline.ts';
 import type { Schema } from '../schema/types.ts';
+import { isTimestamp } from '../schema/types.ts';
 import { type ColumnBounds, type Condition, matcherOf, mayHoldMatch, periodCondition } from './condition.ts';
 import { parseCondition } from './parse-condition.ts';
 
-/** A value to compare a column with. Text such as `'2012'` is converted to the column's type. */
-export type WhereValue = string | number | bigint | boolean | Date | Uint8Array;
+/** A value to compare a column with. Text such as `'2012'` is converted to the column's type, and so is an id, a decimal or a date of a library. */
+export type WhereValue =
+  | string
+  | number
+  | bigint
+  | boolean
+  | Date
+  | Uint8Array
+  | { toJSON(): unknown }
+  | { readonly _bsontype: string };
 
 /** Comparisons that must all hold. As in SQL, a null passes none of them. */
 export interface Comparisons {
@@ -31,7 +40,10 @@ export interface Comparisons {
  * @example { Country: ['China', 'Russia'], Year: { gte: 2004 }, Sport: { ne: null } }
  */
 export type Where = Readonly<
-  Record<string, WhereValue | null | readonly (WhereValue | null)[] | Comparisons>
+  Record<
+    string,
+    WhereValue | null | readonly (WhereValue | null)[] | ReadonlySet<WhereValue | null> | Comparisons
+  >
 >;
 
 /** A `where`, split into what partition values, statistics and rows can each answer. */
@@ -47,7 +59,9 @@ export interface Filter {
 
 export function whereEntries(where: unknown, option: string): [string, unknown][] {
   if (isRecord(where)) return Object.entries(where);
-  throw invalidOption(`${option} must be an object such as { Year: 2012 }, not ${quote(where)}.`, { option });
+  throw invalidOption(`${option} must be an object such as { Year: 2012 }, not ${quoteValue(where)}.`, {
+    option,
+  });
 }
 
 /** With no `columns`, only partition columns may be named. */
@@ -72,8 +86,8 @@ export function compileWhere(
 
   for (const { name, type, rule } of partitions) {
     const source = rule && onRows.get(rule.source);
-    const isTime = source?.type.kind === 'date' || source?.type.kind === 'timestamp';
-    if (rule && source && isTime) onPartitions.push([name, periodCondition(source, rule, type)]);
+    const isTime = source && (source.type.kind === 'date' || isTimestamp(source.type));
+    if (rule && isTime) onPartitions.push([name, periodCondition(source, rule, type)]);
   }
 
   const partitionTests = onPartitions.map(([name, condition]) => partitionTest(name, condition));

@@ -7,6 +7,8 @@ import { checkOptions, invalidOption, isObject, type Rules, required, wholeNumbe
 import { compileWhere, type Where } from '../filter/where.ts';
 import type { PartitionColumn } from '../partition/values.ts';
 import { isRecord } from '../schema/datum.ts';
+import { rowRulesOf } from '../schema/declared.ts';
+import { meaningOf } from '../schema/instances.ts';
 import { toText } from '../schema/text.ts';
 import type { DataType } from '../schema/types.ts';
 import { fromValue } from '../schema/value.ts';
@@ -112,7 +114,8 @@ export async function writeTask(
     if (!current) return result;
 
     return await job.run(async () => {
-      const evolution = { url: job.transaction.root.url, current, spec: EMPTY_SPEC, policy: 'keep' } as const;
+      const spec = { ...EMPTY_SPEC, ...rowRulesOf(ref.spec) };
+      const evolution = { url: job.transaction.root.url, current, spec, policy: 'keep' } as const;
       const task = await loadTask(job, evolution, source, options, progressReporter(options), index);
       await task.finish();
       // An attempt that ends after the commit would otherwise leave its files until a sweep.
@@ -209,7 +212,8 @@ function whereAsText(where: Where, partitions: readonly PartitionColumn[]): Wher
   return asJson;
 }
 
-function asText(type: DataType, condition: unknown): unknown {
+function asText(type: DataType, given: unknown): unknown {
+  const condition = meaningOf(given);
   if (Array.isArray(condition)) return condition.map((item) => asText(type, item));
   if (isRecord(condition)) {
     return Object.fromEntries(

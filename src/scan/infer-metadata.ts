@@ -2,11 +2,11 @@
 
 import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
-import { recordText } from '../batch/source.ts';
 import { toRows } from '../batch/to-rows.ts';
 import { hasCode, LakesinkError, quote } from '../core/error.ts';
 import type { Location } from '../core/location.ts';
 import { formatByName } from '../formats/extensions.ts';
+import { recordText } from '../schema/outline.ts';
 import type { Field } from '../schema/types.ts';
 import type { TableMetadata, TableSpec } from '../table/metadata.ts';
 import type { Snapshot } from '../table/table.ts';

@@ -1,6 +1,7 @@
 import { types } from 'node:util';
 import { ignore } from '../core/async.ts';
 import { isRecord, type Row } from './datum.ts';
+import { hasClass, hasToJson, isLeftOut, meaningOf } from './instances.ts';
 import { MAX_NESTING } from './limits.ts';
 import { dateOfMicros, hasExactTime, microsOfDate } from './time.ts';
 import { type DataType, typesByName } from './types.ts';
@@ -39,23 +40,29 @@ class DeepCopy {
   }
 
   #object(value: object, expected: ExpectedType, depth: number): unknown {
-    if (Object.getPrototypeOf(value) === Object.prototype) return this.#plain(value as Row, expected, depth);
-    if (Array.isArray(value)) return value.map((item) => this.of(item, childType(expected), depth));
+    if (Object.getPrototypeOf(value) === Object.prototype && !hasToJson(value))
+      return this.#plain(value as Row, expected, depth);
+    if (Array.isArray(value)) return Array.from(value, (item) => this.of(item, childType(expected), depth));
     if (Buffer.isBuffer(value)) return Buffer.from(value);
     if (types.isUint8Array(value)) return new Uint8Array(value);
     if (types.isTypedArray(value)) return value.slice();
     if (types.isDate(value)) return copyDate(value);
-    if (value instanceof Set) return new Set(Array.from(value, (item) => this.of(item, undefined, depth)));
     if (value instanceof Map) {
       return new Map(
-        Array.from(value, ([key, item]) => [key, this.of(item, childType(expected, key), depth)]),
+        Array.from(value, ([key, item]) => [
+          this.of(key, undefined, depth),
+          this.of(item, childType(expected, key), depth),
+        ]),
       );
     }
-    if (!isRecord(value)) return value;
 
-    const prototype: unknown = Object.getPrototypeOf(value);
-    const hasClass = prototype !== null && Object.getPrototypeOf(prototype) !== null;
-    return hasClass ? this.#instance(value, expected, depth) : this.#plain(value, expected, depth);
+    const data = meaningOf(value);
+    if (data !== value) {
+      const copy = this.of(data, expected, depth - 1);
+      return isRecord(copy) ? serializedCopy(value as Row, copy, expected) : copy;
+    }
+    if (!isRecord(value)) return value;
+    return hasClass(value) ? this.#instance(value, expected, depth) : this.#plain(value, expected, depth);
   }
 
   #plain(record: Row, expected: ExpectedType, depth: number): Row {
@@ -82,16 +89,15 @@ class DeepCopy {
     for (const name of gettersToRead(record, expected)) {
       if (!Object.hasOwn(copy, name)) Object.defineProperty(copy, name, { get: readNow(() => copyOf(name)) });
     }
-    if (Object.getOwnPropertyNames(copy).length === 0) return record;
-
-    // Keep the result of `toJSON`, because a dead letter's record is made from it.
-    const { toJSON } = record;
-    if (typeof toJSON === 'function' && !Object.hasOwn(copy, 'toJSON')) {
-      const value = readNow(() => this.of(toJSON.call(record), undefined, depth));
-      Object.defineProperty(copy, 'toJSON', { value });
-    }
-    return copy;
+    return Object.getOwnPropertyNames(copy).length === 0 ? record : copy;
   }
+}
+
+/** The copy of an instance with `toJSON`. Of the properties that this leaves out, only the names are kept. */
+function serializedCopy(instance: Row, shown: Row, expected: ExpectedType): Row {
+  const leftOut = gettersToRead(instance, expected).filter((name) => isLeftOut(instance, shown, name));
+  if (leftOut.length === 0) return shown;
+  return { ...Object.fromEntries(leftOut.map((name) => [name, true])), toJSON: () => shown };
 }
 
 function copyDate(date: Date): Date {

@@ -72,6 +72,21 @@ export function parseUnscaled(text: string, precision: number, scale: number): b
   return BigInt(sign + digits.slice(0, length).padEnd(length, '0'));
 }
 
+/** How many digits a number needs before and after its point, if the text is a number. */
+export function digitsOf(text: string): { whole: number; fraction: number } | undefined {
+  const match = NUMBER.exec(text);
+  if (!match) return undefined;
+  const [, , whole, fraction = '', exponent = '0'] = match;
+  const digits = whole + fraction;
+  const first = digits.search(/[1-9]/);
+  if (first < 0) return { whole: 0, fraction: 0 };
+
+  let end = digits.length;
+  while (digits[end - 1] === '0') end--;
+  const point = whole.length + Number(exponent);
+  return { whole: Math.max(point - first, 0), fraction: Math.max(end - point, 0) };
+}
+
 export function formatDecimal(unscaled: bigint, scale: number): string {
   if (scale === 0) return String(unscaled);
   const sign = unscaled < 0n ? '-' : '';

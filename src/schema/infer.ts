@@ -1,14 +1,22 @@
 import { types } from 'node:util';
 import { hasCode, LakesinkError, quote, type Suggestion } from '../core/error.ts';
-import { isRecord } from './datum.ts';
+import { digitsOf, isRecord } from './datum.ts';
+import { INTERVAL_UNITS, meaningOf, TypedText } from './instances.ts';
 import { MAX_COLUMNS, MAX_DECIMAL_PRECISION, MAX_NESTING } from './limits.ts';
 import { DAY_MILLIS, isLocalMidnight } from './time.ts';
+import type { NestedType } from './types.ts';
 import {
+  BYTE,
   type DataType,
   DOUBLE,
   type Field,
+  FLOAT,
+  INT,
+  isNested,
+  JSON_TYPE,
   LONG,
   type Schema,
+  SHORT,
   STRING,
   sameType,
   TIMESTAMP,
@@ -19,7 +27,39 @@ import { fromValue } from './value.ts';
 const MANY_KEYS = 200;
 const SPARSE_SHARE = 0.1;
 
-type ValueKind = 'string' | 'boolean' | 'number' | 'timestamp' | 'binary' | 'array' | 'map' | 'struct';
+/** Spark's scale for a decimal whose type is not declared. */
+const DECIMAL_SCALE = 18;
+
+const HUGE_INTEGER: DataType = { kind: 'decimal', precision: MAX_DECIMAL_PRECISION, scale: 0 };
+
+const INTERVAL: DataType = {
+  kind: 'struct',
+  fields: INTERVAL_UNITS.map((name) => ({ name, type: name === 'milliseconds' ? DOUBLE : LONG })),
+};
+
+/** The element type of each typed array. A `Uint8Array` is binary, and a `BigUint64Array` depends on its values. */
+const ELEMENT_TYPES: Readonly<Record<string, DataType | undefined>> = {
+  Int8Array: BYTE,
+  Uint8ClampedArray: SHORT,
+  Int16Array: SHORT,
+  Uint16Array: INT,
+  Int32Array: INT,
+  Uint32Array: LONG,
+  BigInt64Array: LONG,
+  Float32Array: FLOAT,
+  Float64Array: DOUBLE,
+};
+
+type ValueKind =
+  | 'string'
+  | 'boolean'
+  | 'number'
+  | 'date'
+  | 'timestamp'
+  | 'timestamp_ntz'
+  | 'interval'
+  | 'binary'
+  | NestedType['kind'];
 
 function kindOf(value: unknown): ValueKind | undefined {
   const type = typeof value;
@@ -29,6 +69,11 @@ function kindOf(value: unknown): ValueKind | undefined {
   if (Array.isArray(value)) return 'array';
   if (types.isDate(value)) return 'timestamp';
   if (types.isUint8Array(value)) return 'binary';
+  if (types.isTypedArray(value)) return 'array';
+  if (value instanceof TypedText) {
+    const { kind } = value;
+    return kind === 'decimal' || kind === 'long' || kind === 'double' ? 'number' : kind;
+  }
   return value instanceof Map ? 'map' : undefined;
 }
 
@@ -43,7 +88,11 @@ export class TypeInferrer {
   readonly #fields = new Map<string, TypeInferrer>();
   #keysSeen = 0;
   #items: TypeInferrer | undefined;
-  #numberType: DataType = LONG;
+  #keys: TypeInferrer | undefined;
+  /** Undefined until there is a number. */
+  #numberType: DataType | undefined;
+  /** The most digits before and after the point of any decimal. */
+  #decimalDigits: { whole: number; fraction: number } | undefined;
   #onlyLocalMidnights = true;
   #onlyUtcMidnights = true;
 
@@ -56,24 +105,52 @@ export class TypeInferrer {
     return this.#counts.size === 0;
   }
 
-  observe(value: unknown): void {
+  observe(given: unknown): void {
+    const value = meaningOf(given);
     const kind = kindOf(value);
     if (kind === undefined) return;
-    this.#counts.set(kind, (this.#counts.get(kind) ?? 0) + 1);
+    this.#count(kind);
 
-    if (kind === 'number') this.#observeNumber(value as number | bigint);
+    if (value instanceof TypedText) this.#observeText(value);
+    else if (kind === 'number') this.#observeNumber(value as number | bigint);
     else if (kind === 'timestamp') this.#observeDate(value as Date);
     else if (kind === 'struct') this.#observeFields(value as object);
-    else if (kind === 'array' || kind === 'map')
-      this.#observeItems(value as unknown[] | Map<string, unknown>);
+    else if (kind === 'array') this.#observeItems(value as Iterable<unknown>);
+    else if (kind === 'map') this.#observeEntries(value as Map<unknown, unknown>);
+  }
+
+  #observeText({ kind, text }: TypedText): void {
+    if (kind === 'long') this.#observeNumber(BigInt(text));
+    else if (kind === 'double') this.#widenNumbers(DOUBLE);
+    else if (kind === 'timestamp') this.#onlyLocalMidnights = false;
+    else if (kind === 'decimal') this.#observeDecimal(text);
+  }
+
+  #observeDecimal(text: string): void {
+    const most = this.#decimalDigits ?? { whole: 0, fraction: 0 };
+    const { whole, fraction } = digitsOf(text) ?? most;
+    const wider = { whole: Math.max(most.whole, whole), fraction: Math.max(most.fraction, fraction) };
+    // A value that no decimal could hold beside the others is the one to be rejected.
+    this.#decimalDigits = wider.whole + wider.fraction <= MAX_DECIMAL_PRECISION ? wider : most;
   }
 
   #observeNumber(value: number | bigint): void {
-    if (typeof value === 'number') {
-      if (!Number.isSafeInteger(value)) this.#numberType = DOUBLE;
-    } else if (this.#numberType === LONG && BigInt.asIntN(64, value) !== value) {
-      this.#numberType = { kind: 'decimal', precision: MAX_DECIMAL_PRECISION, scale: 0 };
-    }
+    if (typeof value === 'number') this.#widenNumbers(Number.isSafeInteger(value) ? LONG : DOUBLE);
+    else this.#widenNumbers(BigInt.asIntN(64, value) === value ? LONG : HUGE_INTEGER);
+  }
+
+  #widenNumbers(type: DataType): void {
+    const known = this.#numberType ?? type;
+    if (known === type) this.#numberType = type;
+    else if ([known, type].some((either) => either === DOUBLE || either === FLOAT)) this.#numberType = DOUBLE;
+    else this.#numberType = known === HUGE_INTEGER || type === HUGE_INTEGER ? HUGE_INTEGER : LONG;
+  }
+
+  #typeOfNumbers(): DataType {
+    if (!this.#decimalDigits) return this.#numberType ?? LONG;
+    const { whole, fraction } = this.#decimalDigits;
+    const scale = Math.min(Math.max(fraction, DECIMAL_SCALE), MAX_DECIMAL_PRECISION - whole);
+    return { kind: 'decimal', precision: MAX_DECIMAL_PRECISION, scale };
   }
 
   #observeDate(date: Date): void {
@@ -81,9 +158,25 @@ export class TypeInferrer {
     this.#onlyUtcMidnights &&= date.getTime() % DAY_MILLIS === 0;
   }
 
-  #observeItems(items: unknown[] | Map<string, unknown>): void {
+  #observeItems(items: Iterable<unknown>): void {
     this.#items ??= this.#child();
-    for (const item of items.values()) this.#items.observe(item);
+    const element = types.isTypedArray(items) ? ELEMENT_TYPES[items[Symbol.toStringTag]] : undefined;
+    if (element) {
+      this.#items.#count('number');
+      this.#items.#widenNumbers(element);
+    } else {
+      for (const item of items) this.#items.observe(item);
+    }
+  }
+
+  #observeEntries(map: Map<unknown, unknown>): void {
+    this.#keys ??= this.#child();
+    for (const key of map.keys()) this.#keys.observe(key);
+    this.#observeItems(map.values());
+  }
+
+  #count(kind: ValueKind): void {
+    this.#counts.set(kind, (this.#counts.get(kind) ?? 0) + 1);
   }
 
   #observeFields(record: object): void {
@@ -130,11 +223,15 @@ export class TypeInferrer {
     const [kind] = [...this.#counts].sort(([, a], [, b]) => b - a)[0] ?? ['string'];
     switch (kind) {
       case 'number':
-        return this.#numberType;
+        return this.#typeOfNumbers();
+      case 'interval':
+        return INTERVAL;
       case 'array':
         return { kind: 'array', element: this.#items?.type() ?? STRING };
-      case 'map':
-        return { kind: 'map', key: STRING, value: this.#items?.type() ?? STRING };
+      case 'map': {
+        const key = this.#keys?.type() ?? STRING;
+        return { kind: 'map', key: isNested(key) ? STRING : key, value: this.#items?.type() ?? STRING };
+      }
       case 'struct':
         return this.#typeOfObjects();
       default:
@@ -177,6 +274,8 @@ export function typeToHold({ name, type }: Field, value: unknown): DataType | un
     // No type can be inferred for a value that exceeds the limits. That rejects its row, and must not fail the job.
     if (!hasCode(error, 'LIMIT_EXCEEDED')) throw error;
   }
+  // Objects of mixed shape, as in a jsonb column, have no other type in common.
+  if (isNested(type)) candidates.push(JSON_TYPE);
   return candidates.find((candidate) => fromValue(candidate, value) !== undefined);
 }
 
@@ -189,6 +288,9 @@ function widerThan(type: DataType): DataType[] {
     }));
 
   switch (type.kind) {
+    case 'byte':
+    case 'short':
+      return [INT, ...widerThan(INT)];
     case 'int':
     case 'long':
       return [LONG, DOUBLE, ...decimals(0)];
@@ -198,6 +300,7 @@ function widerThan(type: DataType): DataType[] {
     case 'decimal':
       return decimals(type.scale);
     case 'date':
+    case 'timestamp_ntz':
       return [TIMESTAMP];
     default:
       return [];
@@ -211,7 +314,7 @@ function mergeTypes(type: DataType, other: DataType): DataType {
   if (type.kind === 'struct' && other.kind === 'struct') {
     return { kind: 'struct', fields: mergeFields(type.fields, other.fields) };
   }
-  return type.kind === 'long' && other.kind === 'double' ? other : type;
+  return (type.kind === 'long' || type.kind === 'float') && other.kind === 'double' ? other : type;
 }
 
 function mergeFields(fields: Schema, others: Schema): Schema {

@@ -1,9 +1,14 @@
+import { types } from 'node:util';
 import type { DatumMap } from './datum.ts';
 import { type Datum, isRecord, type Row } from './datum.ts';
+import { hasClass, INTERVAL_UNITS, meaningOf, TypedText } from './instances.ts';
 import { MAX_NESTING, MAX_RECORD_BYTES } from './limits.ts';
 import { type DataType, isNested, type NestedType, type ScalarType, type Schema } from './types.ts';
 
-type ScalarConversion = (type: ScalarType, value: unknown) => Datum | undefined;
+/** `isKey` marks a map's key, which an object can hold only as text. */
+type ScalarConversion = (type: ScalarType, value: unknown, isKey?: boolean) => Datum | undefined;
+
+type Entry = [unknown, unknown];
 
 /** Converts arrays and objects to any depth, with `convertScalar` at the leaves. */
 export function convertTree(
@@ -15,35 +20,58 @@ export function convertTree(
   return isNested(type) ? convertNested(type, value, convertScalar) : convertScalar(type, value);
 }
 
-function convertNested(type: NestedType, value: unknown, convertScalar: ScalarConversion): Datum | undefined {
-  if (type.kind === 'array') {
-    if (!Array.isArray(value)) return undefined;
-    return allFit(Array.from(value, (item) => convertTree(type.element, item, convertScalar)));
-  }
+function convertNested(type: NestedType, given: unknown, convertScalar: ScalarConversion): Datum | undefined {
+  const value = meaningOf(given, type.kind === 'struct' ? type.fields : undefined);
+  if (value === null || value === undefined) return null;
 
+  if (type.kind === 'array') {
+    const items = itemsOf(value);
+    return items && allFit(Array.from(items, (item) => convertTree(type.element, item, convertScalar)));
+  }
   const entries = entriesOf(value, type.kind === 'struct' ? type.fields : []);
   if (!entries) return undefined;
+  return type.kind === 'map'
+    ? convertMap(type.key, type.value, entries, convertScalar)
+    : convertStruct(type.fields, entries, convertScalar);
+}
 
-  if (type.kind === 'map') {
-    const map: DatumMap = new Map();
-    for (const [key, item] of entries) {
-      const keyDatum = convertTree(type.key, key, convertScalar);
-      const datum = convertTree(type.value, item, convertScalar);
-      if (keyDatum === undefined || keyDatum === null || datum === undefined || map.has(keyDatum))
-        return undefined;
-      map.set(keyDatum, datum);
-    }
-    return map;
+function convertMap(
+  keyType: ScalarType,
+  valueType: DataType,
+  entries: readonly Entry[],
+  convertScalar: ScalarConversion,
+): Datum | undefined {
+  const map: DatumMap = new Map();
+  for (const [key, item] of entries) {
+    const keyDatum = convertScalar(keyType, key, true);
+    const datum = convertTree(valueType, item, convertScalar);
+    if (keyDatum === undefined || keyDatum === null || datum === undefined) return undefined;
+    map.set(keyDatum, datum);
   }
+  // Keys that differed, such as 1 and '1', may be equal once converted.
+  const keys =
+    keyType.kind === 'binary' ? new Set(Array.from(map.keys(), (key) => (key as Uint8Array).join())) : map;
+  return keys.size === entries.length ? map : undefined;
+}
 
+function convertStruct(
+  fields: Schema,
+  entries: readonly Entry[],
+  convertScalar: ScalarConversion,
+): Datum | undefined {
   const unused = new Map(entries);
-  const items = type.fields.map((field) => {
-    const item = unused.get(field.name);
-    unused.delete(field.name);
-    return convertTree(field.type, item, convertScalar);
+  const items = fields.map(({ name, type, notNull }) => {
+    const datum = convertTree(type, unused.get(name), convertScalar);
+    unused.delete(name);
+    return datum === null && notNull ? undefined : datum;
   });
   const wouldDropData = [...unused.values()].some((item) => item !== null && item !== undefined);
   return wouldDropData ? undefined : allFit(items);
+}
+
+/** The items of an array or a typed array. */
+export function itemsOf(value: unknown): ArrayLike<unknown> | undefined {
+  return Array.isArray(value) || types.isTypedArray(value) ? value : undefined;
 }
 
 function allFit(items: (Datum | undefined)[]): Datum[] | undefined {
@@ -54,13 +82,16 @@ function allFit(items: (Datum | undefined)[]): Datum[] | undefined {
  * The entries of a `Map` or an object, including those of `fields` that a class instance has as getters. Returns
  * `undefined` for an instance with nothing visible, such as an id in a private field: `{}` would lose its data.
  */
-export function entriesOf(value: unknown, fields: Schema = []): [unknown, unknown][] | undefined {
+export function entriesOf(value: unknown, fields: Schema = []): Entry[] | undefined {
   if (value instanceof Map) return [...value];
+  if (value instanceof TypedText && value.units) {
+    const zeros = fields.filter(({ name }) => INTERVAL_UNITS.includes(name)).map(({ name }) => [name, 0]);
+    return Object.entries({ ...Object.fromEntries(zeros), ...value.units });
+  }
   if (!isRecord(value)) return undefined;
 
   const entries = Object.entries(value);
-  const prototype: unknown = Object.getPrototypeOf(value);
-  if (prototype === null || Object.getPrototypeOf(prototype) === null) return entries;
+  if (!hasClass(value)) return entries;
 
   const inherited = new Set(fields.map(({ name }) => name));
   for (const name in value) inherited.add(name);
@@ -93,6 +124,10 @@ export function sizeOfValue(value: unknown, depth = 0): number {
     }
     return size;
   }
+
+  // The properties of an ORM's row lead to its whole model, which is not written.
+  const data = meaningOf(value);
+  if (data !== value) return sizeOfValue(data, depth + 1);
 
   for (const item of value instanceof Map ? value : Object.values(value)) {
     size += sizeOfValue(item, depth + 1);

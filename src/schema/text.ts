@@ -1,7 +1,7 @@
 import type { DatumMap } from './datum.ts';
 import { type Datum, parseDecimal, parseUnscaled } from './datum.ts';
 import { convertTree } from './nested.ts';
-import { formatDate, formatTimestamp, parseDate, parseTimestamp, parseWallClock } from './time.ts';
+import { formatDate, formatTimestamp, parseDate, parseTime } from './time.ts';
 import type { IntegerKind } from './types.ts';
 import { type DataType, INTEGER_BITS, isNested, type NestedType, type ScalarType } from './types.ts';
 
@@ -39,9 +39,8 @@ function scalarFromText(type: ScalarType, text: string): Datum | undefined {
     case 'date':
       return parseDate(text);
     case 'timestamp':
-      return parseTimestamp(text);
     case 'timestamp_ntz':
-      return parseWallClock(text);
+      return parseTime(type, text);
   }
 }
 

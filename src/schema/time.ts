@@ -1,3 +1,6 @@
+import { parseUnscaled } from './datum.ts';
+import type { TimestampType, UnixUnit } from './types.ts';
+
 export const DAY_MILLIS = 86_400_000;
 
 // Years 0000 to 9999, which ISO text and every engine can hold.
@@ -32,7 +35,7 @@ export function formatDate(days: number): string {
   return new Date(days * DAY_MILLIS).toISOString().slice(0, -'T00:00:00.000Z'.length);
 }
 
-/** Reads ISO text, as UTC if it has no zone. */
+/** Reads ISO text exactly, as UTC if it has no zone. */
 export function parseTimestamp(text: string): bigint | undefined {
   const match = ISO_TIMESTAMP.exec(text);
   if (!match) return undefined;
@@ -52,9 +55,37 @@ export function namesZone(text: string): boolean {
   return ZONE.test(text);
 }
 
-/** Reads ISO text that has no zone. */
-export function parseWallClock(text: string): bigint | undefined {
-  return namesZone(text) ? undefined : parseTimestamp(text);
+const SUB_MICROS = /(?<=:\d\d[.,]\d{6})\d+/;
+
+/** Whether a time's text has digits below the microsecond that are not all zero, as .NET's seven often are. */
+export function hasSubMicros(text: string): boolean {
+  return /[1-9]/.test(SUB_MICROS.exec(text)?.[0] ?? '');
+}
+
+export function withoutSubMicros(text: string): string {
+  return text.replace(SUB_MICROS, '');
+}
+
+/** Reads text as a value of this type. Digits below the microsecond are dropped. */
+export function parseTime({ kind, unixUnit }: TimestampType, text: string): bigint | undefined {
+  if (kind === 'timestamp_ntz' && namesZone(text)) return undefined;
+  return (
+    (unixUnit && parseUnixTime(text, unixUnit)) ??
+    parseTimestamp(text) ??
+    parseTimestamp(withoutSubMicros(text))
+  );
+}
+
+const MICRO_DIGITS: Record<UnixUnit, number> = { seconds: 6, millis: 3, micros: 0 };
+/** More digits than a double prints after its point. */
+const FINE_DIGITS = 24;
+const FINE_STEP = 10n ** BigInt(FINE_DIGITS);
+
+function parseUnixTime(text: string, unit: UnixUnit): bigint | undefined {
+  const fine = parseUnscaled(text, 19 + FINE_DIGITS, MICRO_DIGITS[unit] + FINE_DIGITS);
+  if (fine === undefined) return undefined;
+  const micros = fine / FINE_STEP - (fine % FINE_STEP < 0n ? 1n : 0n);
+  return isInRange(millisOf(micros)) ? micros : undefined;
 }
 
 /** ISO text in UTC, with three digits of fraction, or six if it needs them. */

@@ -6,8 +6,16 @@ export type IntegerKind = 'byte' | 'short' | 'int' | 'long';
 
 export type TimestampKind = 'timestamp' | 'timestamp_ntz';
 
-export type ScalarKind =
-  'string' | 'boolean' | 'binary' | IntegerKind | 'float' | 'double' | 'date' | TimestampKind | 'json';
+export type ScalarKind = 'string' | 'boolean' | 'binary' | IntegerKind | 'float' | 'double' | 'date' | 'json';
+
+/** What a number counts since 1970. */
+export type UnixUnit = 'seconds' | 'millis' | 'micros';
+
+export interface TimestampType {
+  readonly kind: TimestampKind;
+  /** From the `unixTime` option: numbers convert to this type too. It is no part of the type's name, and is not stored. */
+  readonly unixUnit?: UnixUnit;
+}
 
 export interface DecimalType {
   readonly kind: 'decimal';
@@ -20,7 +28,7 @@ export type NestedType =
   | { readonly kind: 'map'; readonly key: ScalarType; readonly value: DataType }
   | { readonly kind: 'struct'; readonly fields: Schema };
 
-export type ScalarType = { readonly kind: ScalarKind } | DecimalType;
+export type ScalarType = { readonly kind: ScalarKind } | TimestampType | DecimalType;
 
 export type DataType = ScalarType | NestedType;
 
@@ -63,7 +71,7 @@ export function isInteger(type: DataType): type is { readonly kind: IntegerKind 
   return type.kind === 'long' || type.kind === 'int' || type.kind === 'short' || type.kind === 'byte';
 }
 
-export function isTimestamp(type: DataType): type is { readonly kind: TimestampKind } {
+export function isTimestamp(type: DataType): type is TimestampType {
   return type.kind === 'timestamp' || type.kind === 'timestamp_ntz';
 }
 

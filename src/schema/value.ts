@@ -1,10 +1,13 @@
 import { types } from 'node:util';
 import type { DatumMap } from './datum.ts';
 import { type Datum, parseDecimal } from './datum.ts';
+import { meaningOf, TypedText } from './instances.ts';
+import { jsonOfValue, valueOfJson } from './json.ts';
 import { convertTree } from './nested.ts';
 import { fitFloat, fitInteger, fromText, toText } from './text.ts';
-import { dateOfMicros, daysOfDate, formatDate, microsOfDate } from './time.ts';
+import { dateOfMicros, daysOfDate, formatDate, hasSubMicros, microsOfDate, parseTime } from './time.ts';
 import type { DataType, ScalarType } from './types.ts';
+import { isTimestamp } from './types.ts';
 
 /** The types that a JavaScript string may be written to. */
 const ACCEPTS_STRING = new Set([
@@ -27,18 +30,49 @@ export function fromValue(type: DataType, value: unknown): Datum | undefined {
   return convertTree(type, value, scalarFromValue);
 }
 
-/** Like `fromValue`, for an inferred type. Strings are not parsed as numbers or times: '007' may not mean 7. */
+/**
+ * Like `fromValue`, for an inferred type, which the user has not agreed to. Strings are not parsed as numbers or times,
+ * since '007' may not mean 7. No digit is dropped, and no object becomes text.
+ */
 export function fromInferredValue(type: DataType, value: unknown): Datum | undefined {
-  return convertTree(type, value, (scalar, leaf) =>
-    typeof leaf === 'string' && !READ_AS_STRING.has(scalar.kind) ? undefined : scalarFromValue(scalar, leaf),
-  );
+  return convertTree(type, value, (scalar, given, isKey) => {
+    const leaf = meaningOf(given);
+    return isKey || isOfKind(scalar, leaf) ? scalarFromValue(scalar, leaf, isKey) : undefined;
+  });
 }
 
-function scalarFromValue(type: ScalarType, value: unknown): Datum | undefined {
-  if (typeof value === 'string') return ACCEPTS_STRING.has(type.kind) ? fromText(type, value) : undefined;
+function isOfKind(type: ScalarType, value: unknown): boolean {
+  if (type.kind === 'json' || value === null || value === undefined) return true;
+  if (typeof value === 'string') return READ_AS_STRING.has(type.kind);
+  if (type.kind === 'float') return typeof value !== 'number' || Object.is(Math.fround(value), value);
+  if (value instanceof TypedText && isTimestamp(type))
+    return value.kind === type.kind && !hasSubMicros(value.text);
+  if (value instanceof TypedText && type.kind === 'double') return value.kind !== 'decimal';
+  return type.kind !== 'string';
+}
+
+/** Converts a value of one column type to another. */
+export function convertDatum(from: DataType, to: DataType, datum: Datum): Datum | undefined {
+  // Other engines hold a `json` column as a string of its text.
+  const isText = (type: DataType): boolean => type.kind === 'string' || type.kind === 'json';
+  if (datum !== null && isText(from) && isText(to)) return fromText(to, datum as string);
+  return fromValue(to, toValue(from, datum));
+}
+
+function scalarFromValue(type: ScalarType, given: unknown, isKey = false): Datum | undefined {
+  const value = meaningOf(given);
+  if (value === null || value === undefined) return null;
+  if (type.kind === 'json') return jsonOfValue(value);
+  if (typeof value === 'string')
+    return isKey || ACCEPTS_STRING.has(type.kind) ? fromText(type, value) : undefined;
   if (typeof value === 'number' || typeof value === 'bigint') return fromNumber(type, value);
+  if (value instanceof TypedText) return type.kind === 'binary' ? undefined : fromText(type, value.text);
 
   switch (type.kind) {
+    case 'string':
+      return typeof value !== 'object' || types.isDate(value) || types.isUint8Array(value)
+        ? undefined
+        : jsonOfValue(value);
     case 'boolean':
       return typeof value === 'boolean' ? value : undefined;
     case 'binary':
@@ -67,6 +101,9 @@ function fromNumber(type: ScalarType, value: number | bigint): Datum | undefined
       return typeof value === 'number' ? fitFloat(type.kind, value) : fromText(type, String(value));
     case 'decimal':
       return parseDecimal(String(value), type);
+    case 'timestamp':
+    case 'timestamp_ntz':
+      return type.unixUnit && parseTime(type, String(value));
     default:
       return undefined;
   }
@@ -83,7 +120,7 @@ export function toValue(type: DataType, datum: Datum, bigint = false): unknown {
     case 'date':
       return formatDate(datum as number);
     case 'json':
-      return JSON.parse(datum as string);
+      return valueOfJson(datum as string);
     case 'timestamp':
     case 'timestamp_ntz':
       return dateOfMicros(datum as bigint);

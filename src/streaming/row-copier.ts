@@ -1,7 +1,9 @@
 import { ignore } from '../core/async.ts';
-import { LakesinkError, quote } from '../core/error.ts';
+import { LakesinkError } from '../core/error.ts';
+import { isObject } from '../core/options.ts';
 import type { OffsetOptions } from '../operations/options.ts';
 import { copyValue, type ExpectedType } from '../schema/copy-value.ts';
+import { quoteValue } from '../schema/outline.ts';
 
 /** On a copy, what `offsets.of` gave for the original, whose methods and identity the copy lacks. */
 const OFFSET = Symbol('offset');
@@ -25,7 +27,8 @@ export class RowCopier {
   #copyRow(row: unknown): unknown {
     try {
       const copy = copyValue(row, this.rowType);
-      if (this.#offsets && !Object.is(copy, row)) (copy as Copy)[OFFSET] = askOffset(this.#offsets, row);
+      if (this.#offsets && isObject(copy) && copy !== row)
+        (copy as Copy)[OFFSET] = askOffset(this.#offsets, row);
       return copy;
     } catch (error) {
       return throwingRow(error);
@@ -59,7 +62,7 @@ export function offsetOf(offsets: OffsetOptions, row: unknown, number: number): 
   const problem =
     offset instanceof Promise
       ? 'a promise. It cannot be async: put the offset in the row before you write it'
-      : `${quote(offset)}. It must give a whole number, and past 2^53 a bigint`;
+      : `${quoteValue(offset)}. It must give a whole number, and past 2^53 a bigint`;
   throw new LakesinkError('INVALID_DATA', `In row ${number}: offsets.of gave ${problem}.`, {
     position: number,
     option: 'offsets',

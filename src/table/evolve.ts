@@ -1,7 +1,7 @@
 // How a job changes a table's metadata. `evolveMetadata` is the one place where schemas are merged. A job calls it
 // when it begins, when its source shows its columns, and through `metadataAfterCommit` when it commits.
 
-import { rewriteAdvice } from '../batch/source.ts';
+import { rewriteAdvice, UNIX_TIME_SUGGESTION, unixTimeAdvice } from '../batch/source.ts';
 import { LakesinkError, quote, quoteAll } from '../core/error.ts';
 import { invalidOption } from '../core/options.ts';
 import { typeOfUnit } from '../partition/time-rule.ts';
@@ -10,7 +10,9 @@ import { checkColumnCount, checkColumnNames } from '../schema/column-names.ts';
 import {
   type DataType,
   type Field,
+  isInteger,
   isNested,
+  isTimestamp,
   type Schema,
   STRING,
   sameType,
@@ -55,6 +57,8 @@ export interface ColumnRules {
   readonly stored: Schema;
   /** The stored and the declared types. */
   readonly types: ReadonlyMap<string, DataType>;
+  /** The columns in which this job's rows must have a value. */
+  readonly notNull: ReadonlySet<string>;
   /** Whether any other column is refused. */
   readonly closed: boolean;
 }
@@ -67,7 +71,11 @@ export function policyOf({ mode, mergeSchema }: Pick<Intent, 'mode' | 'mergeSche
 export function columnRules({ current, spec, policy }: Evolution): ColumnRules {
   const stored = current?.columns.length && policy !== 'replace' ? allColumns(current) : [];
   const types = new Map([...typesByName(stored), ...spec.types]);
-  return { stored, types, closed: stored.length > 0 && policy === 'keep' };
+  const notNull = new Set([
+    ...stored.filter((field) => field.notNull).map(({ name }) => name),
+    ...(spec.notNull ?? []),
+  ]);
+  return { stored, types, notNull, closed: stored.length > 0 && policy === 'keep' };
 }
 
 /**
@@ -108,14 +116,21 @@ export function evolveMetadata(
 
   // A stored column also says how its files encode it, and holds the ids and physical names of nested fields.
   const stored = new Map(rules.stored.map((field) => [field.name, field]));
-  const columns = inFiles.map(([name, type]) => ({ name, type, ...stored.get(name) }));
+  const columnOf = (name: string, type: DataType): Field =>
+    // Rows that are there already may lack a value, so only the job that sets the schema can store `not null`.
+    stored.get(name) ?? {
+      name,
+      type,
+      ...(stored.size === 0 && rules.notNull.has(name) && { notNull: true }),
+    };
+  const columns = inFiles.map(([name, type]) => columnOf(name, type));
   const metadata = {
     ...layout,
     columns,
-    partitions: layout.partitions.map((spec) => ({
-      ...stored.get(spec.name),
-      ...partitionColumn(spec, types),
-    })),
+    partitions: layout.partitions.map((spec) => {
+      const column = partitionColumn(spec, types, rules);
+      return { ...columnOf(column.name, column.type), ...column };
+    }),
   };
   checkColumns(metadata);
   return evolution.adapt?.(metadata, current) ?? metadata;
@@ -141,6 +156,7 @@ export function metadataAfterCommit(
   const spec = { ...EMPTY_SPEC, types: typesByName(allColumns(own)) };
   const merged = evolveMetadata({ url, current, spec, policy });
   checkSameEncoding(own, merged, url);
+  checkSameNullability(own, merged, url);
   return merged;
 }
 
@@ -194,25 +210,32 @@ function checkRoutingColumns(layout: FileLayout, source: Schema): void {
 function partitionColumn(
   { name, rule }: PartitionSpec,
   types: ReadonlyMap<string, DataType>,
+  rules: ColumnRules,
 ): PartitionColumn {
   const source = rule?.source ?? name;
   const type = types.get(source) ?? STRING;
   if (!rule) {
-    if (!isNested(type) && type.kind !== 'binary') return { name, type };
+    if (!isNested(type) && type.kind !== 'binary' && type.kind !== 'json') return { name, type };
     throw invalidOption(
       `Column ${quote(name)} is ${typeName(type)}, which cannot name a folder. Partition by another.`,
       { column: name, option: 'partitionBy' },
     );
   }
 
-  if (type.kind !== 'timestamp' && (type.kind !== 'date' || rule.unit === 'hour')) {
-    throw invalidOption(
-      `${rule.unit}(${quote(source)}) needs a ${rule.unit === 'hour' ? '' : 'date or '}timestamp, and the column ` +
-        `is ${typeName(type)}. Give it Dates or ISO text, or declare its type in schema.`,
-      { column: source, option: 'schema' },
-    );
+  // Text is the only type that keeps digits below the microsecond.
+  const isDeclaredText = type.kind === 'string' && rules.types.has(source);
+  if (isTimestamp(type) || isDeclaredText || (type.kind === 'date' && rule.unit !== 'hour')) {
+    return { name, type: typeOfUnit(rule.unit), rule };
   }
-  return { name, type: typeOfUnit(rule.unit), rule };
+
+  const isNumber = isInteger(type) || type.kind === 'double' || type.kind === 'decimal';
+  throw invalidOption(
+    `${rule.unit}(${quote(source)}) needs a ${rule.unit === 'hour' ? '' : 'date or '}timestamp, and the column ` +
+      `is ${typeName(type)}. ${isNumber ? unixTimeAdvice(source) : 'Give it Dates or ISO text, or declare its type in schema.'}`,
+    isNumber
+      ? { column: source, option: 'unixTime', suggestions: [UNIX_TIME_SUGGESTION] }
+      : { column: source, option: 'schema' },
+  );
 }
 
 function checkColumns(metadata: TableMetadata): void {
@@ -253,5 +276,18 @@ function checkSameEncoding(own: TableMetadata, table: TableMetadata, url: string
     `While this job ran, another changed the place or the encoding of column ${quote(changed.name)} in the files ` +
       `of ${url}. Nothing was written. Write the rows again, and they follow the dataset.`,
     { retryable: true, column: changed.name },
+  );
+}
+
+/** A job's rows were checked for nulls only in the columns that were `not null` when it began. */
+function checkSameNullability(own: TableMetadata, table: TableMetadata, url: string): void {
+  const checked = new Set(allColumns(own).flatMap(({ name, notNull }) => (notNull ? [name] : [])));
+  const unchecked = allColumns(table).find(({ name, notNull }) => notNull && !checked.has(name));
+  if (!unchecked) return;
+  throw new LakesinkError(
+    'CONFLICT',
+    `While this job ran, another declared column ${quote(unchecked.name)} of ${url} not null. ` +
+      'Nothing was written. Write the rows again, and they are checked.',
+    { retryable: true, column: unchecked.name },
   );
 }

@@ -1,7 +1,8 @@
 import type { Compression, CsvOptions, FileFormat, FormatName } from '../formats/options.ts';
 import type { BucketSpec } from '../partition/buckets.ts';
 import type { PartitionColumn } from '../partition/values.ts';
-import { type DataType, type Field, parseType, type Schema, typeName } from '../schema/types.ts';
+import type { Declared } from '../schema/declared.ts';
+import { type DataType, type Field, parseType, type Schema, sameType, typeName } from '../schema/types.ts';
 
 /** All that a table's files have in common. It is stored with each commit. */
 export interface TableMetadata {
@@ -21,7 +22,7 @@ export interface TableMetadata {
 export type PartitionSpec = Omit<PartitionColumn, 'type'>;
 
 /** The options that the user gave for a table's files. Those left out follow the table. */
-export interface TableSpec {
+export interface TableSpec extends Declared {
   /** Set by `format: 'delta'`, which also makes `format` Parquet. */
   readonly protocol?: 'delta';
   readonly format?: FormatName;
@@ -29,14 +30,14 @@ export interface TableSpec {
   readonly csv: CsvOptions;
   readonly partitionBy?: readonly PartitionSpec[];
   readonly bucketBy?: BucketSpec;
-  /** The declared types, by column. */
-  readonly types: ReadonlyMap<string, DataType>;
 }
 
 export const EMPTY_SPEC: TableSpec = { csv: {}, types: new Map() };
 
 interface JsonColumn extends Omit<PartitionColumn, 'type'> {
   readonly type: string;
+  /** The type in full, if fields inside it have ids or physical names, which its name leaves out. */
+  readonly mappedType?: DataType;
 }
 
 /** Metadata as a journal record or a job handle holds it, with types as users write them. */
@@ -46,12 +47,28 @@ export interface MetadataJson extends Omit<TableMetadata, 'columns' | 'partition
 }
 
 export function metadataToJson({ format, columns, partitions, buckets }: TableMetadata): MetadataJson {
-  const toJson = (column: PartitionColumn): JsonColumn => ({ ...column, type: typeName(column.type) });
+  const toJson = (column: PartitionColumn): JsonColumn => ({
+    ...column,
+    type: typeName(column.type),
+    ...(hasMappedFields(column.type) && { mappedType: column.type }),
+  });
   return { format, columns: columns.map(toJson), partitions: partitions.map(toJson), buckets };
 }
 
+function hasMappedFields(type: DataType): boolean {
+  if (type.kind === 'array') return hasMappedFields(type.element);
+  if (type.kind === 'map') return hasMappedFields(type.value);
+  if (type.kind !== 'struct') return false;
+  return type.fields.some(
+    (field) => (field.fieldId ?? field.physicalName) !== undefined || hasMappedFields(field.type),
+  );
+}
+
 export function metadataFromJson(json: MetadataJson | undefined): TableMetadata | undefined {
-  const parse = (column: JsonColumn): PartitionColumn => ({ ...column, type: parseType(column.type) });
+  const parse = ({ mappedType, ...column }: JsonColumn): PartitionColumn => ({
+    ...column,
+    type: mappedType ?? parseType(column.type),
+  });
   return json && { ...json, columns: json.columns.map(parse), partitions: json.partitions.map(parse) };
 }
 
@@ -78,7 +95,9 @@ export function withDeclaredTypes(
   if (!metadata || metadata.columns.length === 0) return undefined;
 
   function declare<Column extends Field>(column: Column): Column {
-    return { ...column, type: declared.get(column.name) ?? column.type };
+    const type = declared.get(column.name) ?? column.type;
+    // The stored type has the ids and physical names of its fields.
+    return sameType(type, column.type) ? column : { ...column, type };
   }
   return {
     ...metadata,

@@ -12,7 +12,7 @@ import {
   type PartitionValues,
   partitionText,
 } from '../partition/values.ts';
-import { DAY_MILLIS, millisOf, parseDate } from '../schema/time.ts';
+import { DAY_MILLIS, millisOf, parseDate, parseTimestamp, withoutSubMicros } from '../schema/time.ts';
 import type { TableMetadata } from '../table/metadata.ts';
 import type { Staging } from '../table/table.ts';
 import { NO_OUTPUT } from './encoding-queue.ts';
@@ -142,6 +142,8 @@ export class Router {
 /** Stands for null in a key. No length is negative, and other values are marked as present. */
 const NULL_WORD = -1;
 const PRESENT_WORD = 0;
+/** Marks text that a time rule cannot read. */
+const NO_TIME_WORD = 1;
 
 /** One partition column, for the rows of one batch. */
 interface Level {
@@ -205,17 +207,29 @@ class TimeLevel implements Level {
     if (this.#source.nulls[row] === 1) {
       keys.addWord(NULL_WORD);
     } else {
-      keys.addWord(PRESENT_WORD);
-      keys.addWord(Math.floor(this.#wallMillis(row) / this.#step));
+      const millis = this.#wallMillis(row);
+      keys.addWord(Number.isNaN(millis) ? NO_TIME_WORD : PRESENT_WORD);
+      keys.addWord(Math.floor(millis / this.#step) | 0);
     }
   }
 
   text(row: number): string | null {
-    return this.#source.nulls[row] === 1 ? null : periodText(this.#rule.unit, this.#wallMillis(row));
+    const millis = this.#source.nulls[row] === 1 ? Number.NaN : this.#wallMillis(row);
+    return Number.isNaN(millis) ? null : periodText(this.#rule.unit, millis);
   }
 
   check(row: number): Problem | undefined {
     const text = this.text(row);
+    if (text === null && this.#source.nulls[row] === 0) {
+      const { unit, source } = this.#rule;
+      return {
+        code: 'SCHEMA_MISMATCH',
+        reason:
+          `${quote(this.#source.text(row))} in column ${quote(source)} is not an ISO date or time, which ${unit}() needs. ` +
+          'Correct the value, or make it null.',
+        column: source,
+      };
+    }
     // A time zone can move the first or last hours of the range to a day that no reader takes for a date.
     if (this.#rule.unit === 'day' && text !== null && parseDate(text) === undefined) {
       return {
@@ -238,12 +252,25 @@ class TimeLevel implements Level {
     };
   }
 
-  /** A date is the same day in every zone. */
+  /** A date, or a time with no zone, is the same in every zone. Gives NaN for text that is no time. */
   #wallMillis(row: number): number {
     const source = this.#source;
-    return source.slotKind === 'number'
-      ? source.numbers[row] * DAY_MILLIS
-      : this.#toWallClock(millisAt(source, row));
+    switch (source.type.kind) {
+      case 'timestamp':
+        return this.#toWallClock(millisAt(source, row));
+      case 'timestamp_ntz':
+        return millisAt(source, row);
+      case 'date':
+        return source.numbers[row] * DAY_MILLIS;
+      default:
+        return this.#wallMillisOfText(source.text(row));
+    }
+  }
+
+  #wallMillisOfText(text: string): number {
+    const micros = parseTimestamp(withoutSubMicros(text));
+    if (micros === undefined) return Number.NaN;
+    return parseDate(text) === undefined ? this.#toWallClock(millisOf(micros)) : millisOf(micros);
   }
 }
 

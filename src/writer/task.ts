@@ -1,9 +1,10 @@
 import { setImmediate } from 'node:timers/promises';
 import { type Batch, columnOf, conform, takeRows } from '../batch/batch.ts';
+import type { Column } from '../batch/column.ts';
 import {
   type BatchSource,
+  nullInRequired,
   type Problem,
-  recordText,
   rejectRow,
   type ScanRequest,
   typeMismatch,
@@ -13,8 +14,18 @@ import { toRows } from '../batch/to-rows.ts';
 import { untilAborted } from '../core/async.ts';
 import { quoteAll } from '../core/error.ts';
 import { typeToHold } from '../schema/infer.ts';
-import { parseDate, parseTimestamp } from '../schema/time.ts';
-import { DATE, type DataType, type Field, type Schema, TIMESTAMP, typesByName } from '../schema/types.ts';
+import { recordText } from '../schema/outline.ts';
+import { fromText } from '../schema/text.ts';
+import { hasSubMicros, parseDate } from '../schema/time.ts';
+import {
+  DATE,
+  type DataType,
+  type Field,
+  isTimestamp,
+  type Schema,
+  TIMESTAMP,
+  typesByName,
+} from '../schema/types.ts';
 import { type ColumnRules, columnRules, type Evolution, evolveMetadata } from '../table/evolve.ts';
 import { allColumns, type FileLayout, routingColumns, type TableMetadata } from '../table/metadata.ts';
 import type { StagedDataFile } from '../table/table.ts';
@@ -25,6 +36,8 @@ import { Router, type RouterOptions } from './router.ts';
 
 /** A task yields to the event loop this often. A source that never waits would otherwise block uploads and timers. */
 const ROWS_BETWEEN_YIELDS = 1000;
+
+const MICROS_TEXT_LENGTH = '2024-03-01T00:00:00.000000'.length;
 
 export interface TaskSettings extends WriteLimits, Omit<RouterOptions, 'addOutput'> {
   readonly evolution: Evolution;
@@ -154,7 +167,7 @@ export class Task {
       this.#encoding = {
         ...(await loadFileEncoding(metadata)),
         source: batch.schema,
-        columns: allColumns(metadata),
+        columns: allColumns(metadata).map((field) => this.#withUnixUnit(field)),
       };
     }
     const { metadata, columns } = this.#encoding;
@@ -176,6 +189,20 @@ export class Task {
     const whole = conform(batch, columns, (row, field, value) =>
       reject(row, typeMismatch(this.#request, field, value, typeToHold(field, value))),
     );
+    for (const [name, type] of this.#timeTypes ?? []) {
+      rejectSubMicros(columnOf(batch, name), batch.length, (row, text) =>
+        reject(row, typeMismatch(this.#request, { name, type }, text)),
+      );
+    }
+    for (const name of this.#rules.notNull) {
+      const partition = metadata.partitions.find((column) => column.name === name);
+      rejectNulls(
+        columnOf(whole, partition?.rule?.source ?? name),
+        batch.length,
+        partition !== undefined,
+        (row) => reject(row, nullInRequired(this.#request, name)),
+      );
+    }
     this.#router.route(whole, outputs, reject);
 
     const inFiles = {
@@ -186,8 +213,15 @@ export class Task {
     await this.#files.add(this.#encoding, inFiles, outputs, (row) => reject(row, TOO_LARGE));
   }
 
+  /** A stored type does not say how this job's numbers convert to it. */
+  #withUnixUnit(field: Field): Field {
+    const type = this.#rules.types.get(field.name);
+    return type && isTimestamp(type) ? { ...field, type } : field;
+  }
+
   #metadataFor(batch: Batch): TableMetadata {
-    this.#timeTypes ??= timeTypes(batch, this.#request.times ?? []);
+    const undeclared = [...(this.#request.times ?? [])].filter((name) => !this.#rules.types.has(name));
+    this.#timeTypes ??= timeTypes(batch, undeclared);
     const schema = batch.schema.map(({ name, type }) => ({ name, type: this.#timeTypes?.get(name) ?? type }));
     return evolveMetadata(this.#settings.evolution, { schema, hasRows: true });
   }
@@ -212,11 +246,33 @@ function timeTypes(batch: Batch, sources: Iterable<string>): Map<string, DataTyp
     const column = columnOf(batch, name);
     // Text that is no time at all will be a bad row, so it does not count.
     const texts = Array.from({ length: batch.length }, (_, row) => String(column.get(row)));
-    const times = texts.filter((text) => parseTimestamp(text) !== undefined);
+    const times = texts.filter((text) => fromText(TIMESTAMP, text) !== undefined);
     const areDates = times.length > 0 && times.every((text) => parseDate(text) !== undefined);
     types.set(name, areDates ? DATE : TIMESTAMP);
   }
   return types;
+}
+
+/** Only a declared or stored timestamp may drop digits. */
+function rejectSubMicros(texts: Column, length: number, reject: (row: number, text: string) => void): void {
+  if (texts.type.kind !== 'string') return;
+  for (let row = 0; row < length; row++) {
+    const mayHaveThem = texts.nulls[row] === 0 && texts.end(row) - texts.start(row) > MICROS_TEXT_LENGTH;
+    if (mayHaveThem && hasSubMicros(texts.text(row))) reject(row, texts.text(row));
+  }
+}
+
+/** In a folder's name the empty string is null too. */
+function rejectNulls(
+  column: Column,
+  length: number,
+  isPartition: boolean,
+  reject: (row: number) => void,
+): void {
+  const isEmptyNull = isPartition && column.type.kind === 'string';
+  for (let row = 0; row < length; row++) {
+    if (column.nulls[row] === 1 || (isEmptyNull && column.start(row) === column.end(row))) reject(row);
+  }
 }
 
 /** Rejects with the signal's reason as soon as it fires, even while the source is waiting for something. */

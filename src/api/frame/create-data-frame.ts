@@ -1,20 +1,26 @@
-import { takeColumns } from '../../batch/batch.ts';
+import { columnOf, takeColumns, takeRows } from '../../batch/batch.ts';
+import type { Column } from '../../batch/column.ts';
 import { UnusableRow } from '../../batch/row-loader.ts';
 import { checkRows, markUsed, RowCursor, rowSource } from '../../batch/row-source.ts';
-import type { BatchSource, Scan } from '../../batch/source.ts';
+import type { BatchSource, Scan, ScanRequest } from '../../batch/source.ts';
+import { nullInRequired, rejectRow } from '../../batch/source.ts';
+import { toRows } from '../../batch/to-rows.ts';
 import { quote } from '../../core/error.ts';
 import { checkOptions, invalidOption, OBJECT, oneOf, type Rules, required } from '../../core/options.ts';
 import { CSV_RULES, type CsvOptions, type FormatName } from '../../formats/options.ts';
 import { openSavedText } from '../../ingest/index.ts';
-import { declaredTypes, withDeclared } from '../../scan/declared-types.ts';
+import { withDeclared } from '../../scan/declared-types.ts';
+import { scanStandaloneFile } from '../../scan/single-file.ts';
 import { type Row as AnyRow, isRecord } from '../../schema/datum.ts';
+import { parseDeclared } from '../../schema/declared.ts';
+import { meaningOf } from '../../schema/instances.ts';
 import { sizeOfValue } from '../../schema/nested.ts';
+import { quoteValue, recordText } from '../../schema/outline.ts';
 import { type Schema, STRING } from '../../schema/types.ts';
 import { fileInMemory } from '../../table/open-file.ts';
 import { DataFrame } from './data-frame.ts';
 import { derivePlan, type FramePlan, mapBatches } from './plan.ts';
 import { PARTITION_COUNT, partitionByIndex } from './transform.ts';
-import { scanStandaloneFile } from '../../scan/single-file.ts';
 
 /** Options for a frame of objects or tuples. */
 export interface FrameOptions {
@@ -85,8 +91,34 @@ function planOf(
   checkOptions('csv', csv, CSV_RULES);
 
   const plan = format ? bytesPlan(input, format, csv) : rowsPlan(input, names, parallelism);
-  const types = declaredTypes(schema);
-  return derivePlan(plan, (source, request) => source.scan(withDeclared(request, { types, csv })));
+  const { types, notNull } = parseDeclared(schema);
+  return derivePlan(plan, async (source, request) => {
+    const scan = await source.scan(withDeclared(request, { types, csv }));
+    return notNull?.size ? withoutNulls(scan, [...notNull], request) : scan;
+  });
+}
+
+/** Rejects the rows that have no value in one of these columns. */
+function withoutNulls(scan: Scan, names: readonly string[], request: ScanRequest): Scan {
+  return mapBatches(scan, (batch) => {
+    const columns: (Column | undefined)[] = names.map((name) => columnOf(batch, name));
+    const kept: number[] = [];
+    for (let row = 0; row < batch.length; row++) {
+      let index = 0;
+      while (columns[index]?.nulls[row] === 0) index++;
+      if (index === names.length) {
+        kept.push(row);
+      } else {
+        const record = recordText(toRows(takeRows(batch, [row]), false)[0]);
+        rejectRow(request, {
+          ...nullInRequired(request, names[index]),
+          position: batch.positionOf(row),
+          record,
+        });
+      }
+    }
+    return takeRows(batch, kept);
+  });
 }
 
 /** The plan for row objects, or for tuples if `names` is given. */
@@ -126,14 +158,15 @@ function checkNames(names: readonly unknown[]): void {
 }
 
 /** Makes a row from a tuple. From an object, it picks the properties with these names. */
-function tupleToRow(names: readonly string[], item: unknown): unknown {
+function tupleToRow(names: readonly string[], given: unknown): unknown {
+  const item = meaningOf(given);
   if (isRecord(item)) {
     return Object.fromEntries(names.map((name) => [name, Object.hasOwn(item, name) ? item[name] : null]));
   }
   if (Array.isArray(item) && item.length === names.length) {
     return Object.fromEntries(names.map((name, index) => [name, item[index]]));
   }
-  const reason = `${quote(item)} is not a tuple of ${names.length} values, one for each column.`;
+  const reason = `${quoteValue(item)} is not a tuple of ${names.length} values, one for each column.`;
   return new UnusableRow(reason, item);
 }
 

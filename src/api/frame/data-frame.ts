@@ -3,7 +3,7 @@ import { toRows } from '../../batch/to-rows.ts';
 import { quote } from '../../core/error.ts';
 import { invalidOption } from '../../core/options.ts';
 import type { Row as AnyRow } from '../../schema/datum.ts';
-import { typeName } from '../../schema/types.ts';
+import { fieldTypeName } from '../../schema/types.ts';
 import { ANY_WIDENING, type FramePlan, withScan } from './plan.ts';
 import { formatSchema, type ShowOptions, showText } from './show.ts';
 import { filterPlan, mapPlan, repartitionPlan } from './transform.ts';
@@ -84,7 +84,7 @@ export class DataFrame<Row = AnyRow> implements AsyncIterable<Row> {
   /** The columns, in order. */
   schema(): Promise<ColumnInfo[]> {
     return withScan(this.#plan, async ({ schema }) =>
-      schema.map(({ name, type }) => ({ name, type: typeName(type) })),
+      schema.map((field) => ({ name: field.name, type: fieldTypeName(field) })),
     );
   }
 

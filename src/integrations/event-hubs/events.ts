@@ -1,9 +1,9 @@
 import { isUtf8 } from 'node:buffer';
 import { UnusableRow } from '../../batch/row-loader.ts';
-import { recordText } from '../../batch/source.ts';
 import { messageOf, quote, quoteAll } from '../../core/error.ts';
 import { invalidOption, isObject } from '../../core/options.ts';
 import { isRecord, type Row } from '../../schema/datum.ts';
+import { recordText } from '../../schema/outline.ts';
 import { fromText, JSON_STRING_OR_NUMBER } from '../../schema/text.ts';
 import type { DataType, Schema } from '../../schema/types.ts';
 

@@ -1,0 +1,51 @@
+import { quote } from '../core/error.ts';
+import { invalidOption } from '../core/options.ts';
+import { type DataType, isTimestamp, parseFieldType, TIMESTAMP, typeName, type UnixUnit } from './types.ts';
+
+/** What the options `schema` and `unixTime` say of the columns. */
+export interface Declared {
+  /** The declared types, by column. */
+  readonly types: ReadonlyMap<string, DataType>;
+  /** The columns that are declared `not null`. */
+  readonly notNull?: ReadonlySet<string>;
+}
+
+const UNIX_UNITS: readonly unknown[] = ['seconds', 'millis', 'micros'] satisfies UnixUnit[];
+
+export function parseDeclared(
+  schema: Readonly<Record<string, unknown>>,
+  unixTime: Readonly<Record<string, unknown>> = {},
+): Declared {
+  const types = new Map<string, DataType>();
+  const notNull = new Set<string>();
+  for (const [name, text] of Object.entries(schema)) {
+    if (text === undefined) continue;
+    const field = parseFieldType(String(text), `In schema, column ${quote(name)}`);
+    types.set(name, field.type);
+    if (field.notNull) notNull.add(name);
+  }
+  for (const [name, unit] of Object.entries(unixTime)) {
+    if (unit !== undefined) types.set(name, unixType(name, types.get(name) ?? TIMESTAMP, unit));
+  }
+  return { types, notNull };
+}
+
+function unixType(column: string, type: DataType, unit: unknown): DataType {
+  const facts = { option: 'unixTime', column };
+  if (!UNIX_UNITS.includes(unit)) {
+    throw invalidOption(
+      `In unixTime, column ${quote(column)} must be 'seconds', 'millis' or 'micros', not ${quote(unit)}.`,
+      facts,
+    );
+  }
+  if (isTimestamp(type)) return { kind: type.kind, unixUnit: unit as UnixUnit };
+  throw invalidOption(
+    `unixTime makes column ${quote(column)} a timestamp, and schema declares it ${typeName(type)}. Remove one.`,
+    facts,
+  );
+}
+
+/** The part of the options that still applies once the table's types are settled: how this job's rows are checked. */
+export function rowRulesOf({ types, notNull }: Declared): Declared {
+  return { types: new Map([...types].filter(([, type]) => isTimestamp(type) && type.unixUnit)), notNull };
+}

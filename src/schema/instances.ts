@@ -1,0 +1,215 @@
+// What an instance of a class means as data. Libraries are recognised by the marks that they put on their objects, so
+// none is imported, and any version or copy of one works.
+
+import { isDeepStrictEqual, types } from 'node:util';
+import { ignore } from '../core/async.ts';
+import { LakesinkError, quote } from '../core/error.ts';
+import { isRecord, type Row } from './datum.ts';
+import { MAX_NESTING } from './limits.ts';
+import type { Schema } from './types.ts';
+
+export type TypedKind = 'decimal' | 'long' | 'double' | 'date' | 'timestamp' | 'timestamp_ntz' | 'interval';
+
+/** A library's value that no JavaScript value holds exactly, as its text. It is immutable. */
+export class TypedText {
+  readonly [Symbol.toStringTag] = 'TypedText';
+  readonly kind: TypedKind;
+  readonly text: string;
+  /** The units of an interval that are not zero. */
+  readonly units: Row | undefined;
+
+  constructor(kind: TypedKind, text: string, units?: Row) {
+    this.kind = kind;
+    this.text = text;
+    this.units = units;
+  }
+}
+
+export const INTERVAL_UNITS = ['years', 'months', 'days', 'hours', 'minutes', 'seconds', 'milliseconds'];
+
+/** An object of a library whose types we do not import. */
+// biome-ignore lint/suspicious/noExplicitAny: each use follows a check of the library's own mark.
+type Foreign = any;
+
+/**
+ * The data that a value stands for, one level deep: a primitive, a `TypedText`, a `Date`, an array, a typed array, a
+ * `Map` or a record. Any other object is returned as it is. If `toJSON` leaves out one of `fields`, this throws.
+ */
+export function meaningOf(value: unknown, fields?: Schema): unknown {
+  if (typeof value !== 'object' || value === null) return value;
+  if (Object.getPrototypeOf(value) !== Object.prototype) {
+    const known = knownMeaning(value);
+    if (known !== undefined) return known;
+  }
+  if (!hasToJson(value)) return value;
+
+  const shown = callToJson(value);
+  if (fields && isRecord(shown)) checkNoneLeftOut(value as Row, shown, fields);
+  return shown;
+}
+
+export function hasToJson(value: object): value is { toJSON(key: string): unknown } {
+  return typeof (value as Row).toJSON === 'function';
+}
+
+function knownMeaning(value: Foreign): unknown {
+  if (Array.isArray(value) || value instanceof TypedText || value instanceof Map) return value;
+  if (types.isDate(value) || ArrayBuffer.isView(value)) return value;
+  if (value instanceof Set) return [...value];
+  if (value instanceof ArrayBuffer) return new Uint8Array(value);
+  // A mark on a record with no class is a key of the user's data.
+  if (!hasClass(value)) return undefined;
+
+  if (typeof value._bsontype === 'string') return bsonMeaning(value);
+  if (value.__isLong__ === true) return new TypedText('long', value.toString());
+  if (value.isLuxonDateTime === true) return value.toJSDate();
+  if (value._isAMomentObject === true || types.isDate(value.$d)) return value.toDate();
+  if (isDecimal(value)) return new TypedText('decimal', value.toString());
+  if (typeof value.toPostgres === 'function' && typeof value.toISO === 'function') return intervalOf(value);
+  return temporalMeaning(value);
+}
+
+export function hasClass(value: object): boolean {
+  const prototype: unknown = Object.getPrototypeOf(value);
+  return prototype !== null && Object.getPrototypeOf(prototype) !== null;
+}
+
+/** decimal.js, which Prisma uses, big.js and bignumber.js all keep a sign, an exponent and digits. */
+function isDecimal(value: Foreign): boolean {
+  return (
+    typeof value.toFixed === 'function' && 's' in value && 'e' in value && ('d' in value || 'c' in value)
+  );
+}
+
+const BSON_UUID_SUBTYPE = 4;
+
+function bsonMeaning(value: Foreign): unknown {
+  switch (value._bsontype) {
+    case 'ObjectId':
+    case 'ObjectID':
+      return value.toHexString();
+    case 'Long':
+    case 'Timestamp':
+      return new TypedText('long', value.toString());
+    case 'Decimal128':
+      return new TypedText('decimal', value.toString());
+    case 'Double':
+      return new TypedText('double', Object.is(value.value, -0) ? '-0' : String(value.value));
+    case 'Int32':
+    case 'BSONSymbol':
+      return value.value;
+    case 'Binary':
+      return value.sub_type === BSON_UUID_SUBTYPE && value.position === 16
+        ? value.toUUID().toHexString()
+        : value.buffer.subarray(0, value.position);
+    case 'BSONRegExp':
+      return `/${value.pattern}/${value.options}`;
+    case 'MinKey':
+      return { $minKey: 1 };
+    case 'MaxKey':
+      return { $maxKey: 1 };
+    default:
+      return undefined;
+  }
+}
+
+function temporalMeaning(value: Foreign): TypedText | undefined {
+  switch (value[Symbol.toStringTag]) {
+    case 'Temporal.Instant':
+      return new TypedText('timestamp', value.toString());
+    case 'Temporal.ZonedDateTime':
+      return new TypedText('timestamp', value.toInstant().toString());
+    case 'Temporal.PlainDateTime':
+      return new TypedText('timestamp_ntz', value.toString({ calendarName: 'never' }));
+    case 'Temporal.PlainDate':
+      return new TypedText('date', value.toString({ calendarName: 'never' }));
+    default:
+      return undefined;
+  }
+}
+
+/** Some versions of pg's interval have a property only for the units that are not zero. */
+function intervalOf(value: Foreign): TypedText {
+  const units = INTERVAL_UNITS.filter((unit) => value[unit]).map((unit) => [unit, value[unit]]);
+  return new TypedText('interval', value.toISO(), Object.fromEntries(units));
+}
+
+/** As in `JSON.stringify`, `toJSON` is called once, and functions in its result are left out. */
+function callToJson(instance: { toJSON(key: string): unknown }): unknown {
+  const json = instance.toJSON('');
+  if (typeof json !== 'object' || json === null) return json;
+
+  const shown =
+    knownMeaning(json) ??
+    Object.fromEntries(Object.entries(json).filter(([, item]) => typeof item !== 'function'));
+  return restoreKnown(shown, instance, new Set(), 0);
+}
+
+/** Puts back each date, buffer and so on that `toJSON` only spelled as JSON. What it masked or changed stays so. */
+function restoreKnown(json: unknown, original: unknown, seen: Set<unknown>, depth: number): unknown {
+  if (json === original || typeof original !== 'object' || original === null) return json;
+  const known = knownMeaning(original);
+  const isScalar = types.isDate(known) || types.isUint8Array(known) || known instanceof TypedText;
+  if (isScalar) return isSpellingOf(json, original, known) ? known : json;
+
+  if (typeof json !== 'object' || json === null || depth > MAX_NESTING || seen.has(json)) return json;
+  seen.add(json);
+
+  function restore(item: unknown, key: string | number): unknown {
+    if (typeof item !== 'string' && (typeof item !== 'object' || item === null)) return item;
+    const source = known instanceof Map ? known.get(key) : peek(known ?? original, key);
+    return restoreKnown(item, source, seen, depth + 1);
+  }
+
+  if (Array.isArray(json)) return Array.from(json, restore);
+  if (hasClass(json)) return json;
+  return Object.fromEntries(Object.entries(json).map(([key, item]) => [key, restore(item, key)]));
+}
+
+function isSpellingOf(json: unknown, original: object, known: unknown): boolean {
+  if (typeof json === 'string') {
+    if (known instanceof TypedText && json === known.text) return true;
+    if (types.isDate(known) && json === known.toJSON()) return true;
+    if (types.isUint8Array(known)) {
+      const bytes = Buffer.from(known.buffer, known.byteOffset, known.length);
+      return json === bytes.toString('base64') || json === bytes.toString('hex');
+    }
+  }
+  return hasToJson(original) && isDeepStrictEqual(json, original.toJSON(''));
+}
+
+/** Reads a property that the user did not ask for, so a getter's error, such as "not loaded", means no value. */
+function peek(instance: unknown, key: string | number): unknown {
+  try {
+    const value = (instance as Row)[key];
+    if (value instanceof Promise) value.catch(ignore);
+    return value;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Whether the instance has a value under this name that its JSON form lacks. */
+export function isLeftOut(instance: Row, shown: Row, name: string): boolean {
+  const isShown = Object.hasOwn(shown, name) && shown[name] !== undefined;
+  return !isShown && !(name in Object.prototype) && holdsData(peek(instance, name), 0);
+}
+
+/** Mongoose gives an object for a nested path that has no values, and leaves it out of its JSON. */
+function holdsData(value: unknown, depth: number): boolean {
+  if (value === null || value === undefined || typeof value === 'function') return false;
+  if (!isRecord(value) || hasClass(value) || depth > MAX_NESTING) return true;
+  return Object.keys(value).some((name) => holdsData(peek(value, name), depth + 1));
+}
+
+/** Writing null would lose the value in silence, and writing the value could publish a secret. */
+function checkNoneLeftOut(instance: Row, shown: Row, fields: Schema): void {
+  const column = fields.find(({ name }) => isLeftOut(instance, shown, name))?.name;
+  if (column === undefined) return;
+  throw new LakesinkError(
+    'SCHEMA_MISMATCH',
+    `The schema has ${quote(column)}, and so has an object whose toJSON() leaves it out. ` +
+      `Pass plain objects, with the value if it is to be written, or take ${quote(column)} out of the schema.`,
+    { column, suggestions: [{ option: 'schema' }] },
+  );
+}

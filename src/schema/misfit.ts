@@ -1,0 +1,165 @@
+// Says why a value does not fit a type. It runs only for a value that a conversion has refused.
+
+import { types } from 'node:util';
+import { quote } from '../core/error.ts';
+import { type Datum, digitsOf } from './datum.ts';
+import { meaningOf, TypedText } from './instances.ts';
+import { valueOfJson } from './json.ts';
+import { entriesOf, itemsOf } from './nested.ts';
+import { quoteValue } from './outline.ts';
+import { fromText, toText } from './text.ts';
+import { hasSubMicros, namesZone, parseTimestamp, withoutSubMicros } from './time.ts';
+import {
+  type DataType,
+  INTEGER_BITS,
+  isInteger,
+  isNested,
+  isTimestamp,
+  type NestedType,
+  type ScalarType,
+  typeName,
+} from './types.ts';
+import { fromInferredValue, fromValue } from './value.ts';
+
+type Conversion = (type: DataType, value: unknown) => Datum | undefined;
+
+/** One sentence on why the value does not fit, or `undefined` if it is plainly of another kind. */
+export function whyNot(type: DataType, given: unknown): string | undefined {
+  const value = meaningOf(given);
+  if (!isNested(type)) {
+    const reason = scalarReason(type, value);
+    return reason && `It ${reason}.`;
+  }
+  if (typeof value !== 'string') {
+    const convert = fromValue(type, value) === undefined ? fromValue : fromInferredValue;
+    return nestedReason(type, value, '', convert);
+  }
+  try {
+    return nestedReason(type, valueOfJson(value), '', fromFileValue);
+  } catch {
+    return undefined;
+  }
+}
+
+/** In a file, any scalar may be spelled as text. */
+function fromFileValue(type: DataType, value: unknown): Datum | undefined {
+  return typeof value === 'object' ? fromValue(type, value) : fromText(type, String(value));
+}
+
+function nestedReason(
+  type: NestedType,
+  value: unknown,
+  path: string,
+  convert: Conversion,
+): string | undefined {
+  function reasonAt(place: string, inner: DataType, given: unknown): string | undefined {
+    const item = meaningOf(given);
+    if (item === null || item === undefined) return undefined;
+    if (isNested(inner) && hasShape(inner, item)) return nestedReason(inner, item, place, convert);
+    if (convert(inner, item) !== undefined) return undefined;
+    const reason = (!isNested(inner) && scalarReason(inner, item)) || `is not ${typeName(inner)}`;
+    return `At ${quote(place)}, ${quoteValue(item)} ${reason}.`;
+  }
+
+  if (!hasShape(type, value)) return undefined;
+  if (type.kind === 'array') {
+    const items = Array.from(itemsOf(value) ?? []);
+    return firstOf(items.entries(), ([index, item]) => reasonAt(`${path}[${index}]`, type.element, item));
+  }
+
+  const pathTo = (key: unknown): string => (path === '' ? String(key) : `${path}.${String(key)}`);
+  if (type.kind === 'map') {
+    return firstOf(entriesOf(value) ?? [], ([key, item]) => {
+      const datum = typeof key === 'string' ? fromText(type.key, key) : convert(type.key, key);
+      if (datum === undefined || datum === null)
+        return `Its key ${quoteValue(key)} is not ${typeName(type.key)}.`;
+      return reasonAt(pathTo(toText(type.key, datum)), type.value, item);
+    });
+  }
+
+  const entries = new Map(entriesOf(value, type.fields));
+  const inField = firstOf(type.fields, ({ name, type: inner, notNull }) => {
+    const item = entries.get(name) ?? null;
+    entries.delete(name);
+    if (item === null && notNull) return `Its field ${quote(pathTo(name))} must not be null.`;
+    return reasonAt(pathTo(name), inner, item);
+  });
+  const [extra] = [...entries].find(([, item]) => item !== null && item !== undefined) ?? [];
+  return inField ?? (extra === undefined ? undefined : `The type has no field ${quote(pathTo(extra))}.`);
+}
+
+function hasShape(type: NestedType, value: unknown): boolean {
+  return (
+    (type.kind === 'array' ? itemsOf(value) : entriesOf(value, type.kind === 'struct' ? type.fields : [])) !==
+    undefined
+  );
+}
+
+function firstOf<Item>(
+  items: Iterable<Item>,
+  reasonFor: (item: Item) => string | undefined,
+): string | undefined {
+  for (const item of items) {
+    const reason = reasonFor(item);
+    if (reason) return reason;
+  }
+  return undefined;
+}
+
+/** The reason as the predicate of a sentence. */
+function scalarReason(type: ScalarType, value: unknown): string | undefined {
+  if (type.kind === 'json') {
+    return typeof value === 'string'
+      ? 'is not JSON text'
+      : 'holds itself, or something that JSON lacks, such as NaN or a function';
+  }
+  if (types.isDate(value))
+    return type.kind === 'date' || isTimestamp(type) ? dateReason(type, value) : undefined;
+
+  const isText = typeof value === 'string' || typeof value === 'number' || typeof value === 'bigint';
+  const text = isText ? String(value) : value instanceof TypedText ? value.text : undefined;
+  if (text === undefined) return undefined;
+  if (!text.isWellFormed()) {
+    return 'has half of an emoji or another surrogate pair, as slice() can leave, which UTF-8 cannot hold';
+  }
+  return type.kind === 'date' || isTimestamp(type) ? timeReason(type, text) : numberReason(type, text);
+}
+
+const OUTSIDE_YEARS = 'is outside the years 0000 to 9999';
+
+function dateReason(type: ScalarType, date: Date): string {
+  if (Number.isNaN(date.getTime())) return 'is not a valid time';
+  const year = date.getUTCFullYear();
+  return type.kind === 'date' && year >= 0 && year <= 9999 ? 'has a time of day' : OUTSIDE_YEARS;
+}
+
+function timeReason(type: ScalarType, text: string): string | undefined {
+  if (isTimestamp(type) && type.unixUnit && digitsOf(text))
+    return `${OUTSIDE_YEARS} as ${type.unixUnit} since 1970`;
+  if (parseTimestamp(withoutSubMicros(text)) === undefined) {
+    return /^\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?Z?)?$/.test(text)
+      ? 'names no real day or time'
+      : undefined;
+  }
+  if (type.kind === 'date') return 'has a time of day';
+  if (type.kind === 'timestamp_ntz' && namesZone(text)) return 'names a time zone';
+  return hasSubMicros(text) ? 'has digits below the microsecond' : undefined;
+}
+
+function numberReason(type: ScalarType, text: string): string | undefined {
+  const digits = digitsOf(text);
+  if (!digits || fromText(type, text) !== undefined) return undefined;
+
+  if (isInteger(type)) {
+    const limit = 2n ** BigInt(INTEGER_BITS[type.kind] - 1);
+    return digits.fraction > 0 ? 'is not a whole number' : `is outside the range ${-limit} to ${limit - 1n}`;
+  }
+  if (type.kind === 'decimal') {
+    return digits.fraction > type.scale
+      ? `has too many digits after the point: ${digits.fraction}, where ${type.scale} fit`
+      : `has too many digits before the point: ${digits.whole}, where ${type.precision - type.scale} fit`;
+  }
+  if (type.kind !== 'float' && type.kind !== 'double') return undefined;
+  const rounded = type.kind === 'float' ? Math.fround(Number(text)) : Number(text);
+  return Number.isFinite(rounded) ? 'has too many digits to be held exactly' : 'is out of range';
+}
