@@ -1,6 +1,6 @@
 import type { DataType } from '../schema/types.ts';
 import { type Field, type Schema, sameType } from '../schema/types.ts';
-import { fromValue, toValue } from '../schema/value.ts';
+import { convertDatum, toValue } from '../schema/value.ts';
 import { Column, SLOT_BYTES, slotsOf } from './column.ts';
 import { indexOfField } from './set-value.ts';
 
@@ -99,9 +99,8 @@ export function conform(batch: Batch, schema: Schema, onMismatch: OnMismatch): B
 
     const converted = new Column(field.type, batch.length);
     for (let row = 0; column && row < batch.length; row++) {
-      const value = toValue(column.type, column.get(row));
-      const datum = fromValue(field.type, value);
-      if (datum === undefined) onMismatch(row, field, value);
+      const datum = convertDatum(column.type, field.type, column.get(row));
+      if (datum === undefined) onMismatch(row, field, toValue(column.type, column.get(row)));
       else converted.set(row, datum);
     }
     return converted;

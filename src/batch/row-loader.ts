@@ -3,7 +3,9 @@ import { ByteBuffer } from '../core/byte-buffer.ts';
 import { checkColumnCount } from '../schema/column-names.ts';
 import { isRecord, type Row } from '../schema/datum.ts';
 import { TypeInferrer, typeToHold } from '../schema/infer.ts';
+import { meaningOf } from '../schema/instances.ts';
 import { entriesOf } from '../schema/nested.ts';
+import { quoteValue, recordText } from '../schema/outline.ts';
 import {
   type DataType,
   DOUBLE,
@@ -17,8 +19,6 @@ import { fromInferredValue, fromValue, toValue } from '../schema/value.ts';
 import { BATCH_BYTES, type Batch, batchCapacity, itemBytesOf } from './batch.ts';
 import { Column } from './column.ts';
 import { isPlain, trySet } from './set-value.ts';
-import { hasToJson, meaningOf } from '../schema/instances.ts';
-import { quoteValue, recordText } from '../schema/outline.ts';
 import { type Problem, rejectRow, type ScanRequest, typeMismatch, unknownColumn } from './source.ts';
 
 /** A placeholder for input that could not be made into a row, so that it reaches the dead letters in order. */

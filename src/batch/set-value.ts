@@ -3,6 +3,7 @@
 
 import { types } from 'node:util';
 import type { Row } from '../schema/datum.ts';
+import { hasToJson } from '../schema/instances.ts';
 import { MAX_RECORD_BYTES } from '../schema/limits.ts';
 import { hasExactTime } from '../schema/time.ts';
 import type { Schema } from '../schema/types.ts';
@@ -13,7 +14,7 @@ import type { Column } from './column.ts';
 const MAX_FAST_MILLIS = 9e12;
 
 export function isPlain(value: unknown): value is Row {
-  return typeof value === 'object' && value !== null && value.constructor === Object;
+  return typeof value === 'object' && value !== null && value.constructor === Object && !hasToJson(value);
 }
 
 /**

@@ -2,7 +2,7 @@ import type { Problem } from '../../batch/source.ts';
 import { quote } from '../../core/error.ts';
 import type { Datum } from '../../schema/datum.ts';
 import { fromText } from '../../schema/text.ts';
-import { DAY_MILLIS, parseTimestamp } from '../../schema/time.ts';
+import { DAY_MILLIS, parseTime, parseTimestamp } from '../../schema/time.ts';
 import type { DataType } from '../../schema/types.ts';
 import { isInteger, isTimestamp } from '../../schema/types.ts';
 import type { CsvOptions } from '../options.ts';
@@ -45,10 +45,7 @@ export function parseValue(
   if (type.kind === 'string' || type.kind === 'binary') return fromText(type, text);
   if (text === '') return null;
 
-  if (isTemporal(type)) {
-    const iso = (datePattern && isoDate(text, [datePattern])) ?? text;
-    return type.kind === 'timestamp_ntz' ? fromText(type, iso) : timeDatum(type, parseTimestamp(iso));
-  }
+  if (isTemporal(type)) return timeDatum(type, (datePattern && isoDate(text, [datePattern])) ?? text);
   if (!isNumeric(type) || !mark || isNumberWord(text)) return fromText(type, text);
   const plain = text.length > MAX_SCALAR_LENGTH ? undefined : plainNumber(withLeadingMinus(text), mark);
   return plain === undefined ? undefined : fromText(type, plain);
@@ -59,10 +56,11 @@ export function isJsonString(type: DataType, kind: number, { quotesJson }: Value
   return type.kind === 'json' && kind === Cell.String && !quotesJson;
 }
 
-/** An instant as a value of a date or timestamp column. Only midnight fits a date. */
-export function timeDatum(type: DataType, micros: bigint | undefined): Datum | undefined {
-  if (micros === undefined || isTimestamp(type)) return micros;
-  return micros % DAY_MICROS === 0n ? Number(micros / DAY_MICROS) : undefined;
+/** ISO text as a value of a date or timestamp column. Only midnight fits a date. */
+export function timeDatum(type: DataType, iso: string): Datum | undefined {
+  if (isTimestamp(type)) return parseTime(type, iso);
+  const micros = parseTimestamp(iso);
+  return micros !== undefined && micros % DAY_MICROS === 0n ? Number(micros / DAY_MICROS) : undefined;
 }
 
 export function isNumeric(type: DataType): boolean {

@@ -14,7 +14,6 @@ import {
 } from '../../formats/text/value-format.ts';
 import type { Datum } from '../../schema/datum.ts';
 import { fromText } from '../../schema/text.ts';
-import { parseTimestamp, parseWallClock } from '../../schema/time.ts';
 import type { DataType } from '../../schema/types.ts';
 
 /** How a file, or one column of it, writes its values. */
@@ -83,10 +82,9 @@ function readNumber(type: DataType, cell: string, valueFormat: ValueFormat): Dat
 
 function readTime(type: DataType, text: string, valueFormat: ValueFormat): Datum | undefined {
   const orders: DateOrder[] = valueFormat.order ? [valueFormat.order] : ['day', 'month'];
-  const parse = type.kind === 'timestamp_ntz' ? parseWallClock : parseTimestamp;
-  const [first, second] = orders.map((order) => parse(isoText(text, valueFormat, order)));
-  const micros = first ?? second;
-  return micros === (second ?? first) ? timeDatum(type, micros) : undefined;
+  const [first, second] = orders.map((order) => timeDatum(type, isoText(text, valueFormat, order)));
+  const datum = first ?? second;
+  return datum === (second ?? first) ? datum : undefined;
 }
 
 /** Rewrites a date or time in ISO form, if it is in a form that this format allows. Other text stays as it is. */

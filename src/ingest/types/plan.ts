@@ -11,6 +11,8 @@ export interface ColumnPlan {
   readonly valueFormat: ValueFormat;
   /** `sampled` types come from part of the file, and `blank` columns had no value there. Later values are checked. */
   readonly basis: 'known' | 'sampled' | 'blank';
+  /** Whether the type was declared or stored, so that it may drop digits below the microsecond. */
+  readonly isDeclared?: boolean;
   /** More values could change how the ones so far are read. */
   readonly needsMoreValues?: boolean;
 }
@@ -74,7 +76,13 @@ export function planColumn(
 
   const isAmbiguous = hasTwoMeanings(profile, valueFormat, conventions);
   if (declared)
-    return { field: { name, type: declared }, valueFormat, basis: 'known', needsMoreValues: isAmbiguous };
+    return {
+      field: { name, type: declared },
+      valueFormat,
+      basis: 'known',
+      isDeclared: true,
+      needsMoreValues: isAmbiguous,
+    };
 
   // In a comma-separated file, `"1,2"` is as likely a list as a number.
   const mayBeLists = file.delimiter === ',' && file.mark === undefined && shownMark(profile) === ',';

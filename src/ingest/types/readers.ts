@@ -4,7 +4,8 @@ import { Cell, type Records } from '../../formats/text/records.ts';
 import { type Refusal, RowReader, type RowRequest } from '../../formats/text/row-reader.ts';
 import { type Advice, isNumeric, isTemporal } from '../../formats/text/value-format.ts';
 import type { Datum } from '../../schema/datum.ts';
-import { type DataType, DOUBLE, STRING, TIMESTAMP } from '../../schema/types.ts';
+import { hasSubMicros } from '../../schema/time.ts';
+import { type DataType, DOUBLE, isTimestamp, STRING, TIMESTAMP } from '../../schema/types.ts';
 import { Candidate } from './candidates.ts';
 import {
   isNullWord,
@@ -61,6 +62,7 @@ class InferredColumnReader extends ColumnReader<ValueFormat> {
 
   protected override convertText(text: string, kind: number): Datum | undefined {
     if (this.#takesNullWords && kind === Cell.Bare && isNullWord(text.trim())) return null;
+    if (!this.plan.isDeclared && isTimestamp(this.field.type) && hasSubMicros(text)) return undefined;
 
     const datum = super.convertText(text, kind);
     const currency = datum !== undefined && isNumeric(this.field.type) && moneyOf(text.trim())?.currency;
