@@ -197,9 +197,10 @@ export function isLeftOut(instance: Row, shown: Row, name: string): boolean {
 
 /** Mongoose gives an object for a nested path that has no values, and leaves it out of its JSON. */
 function holdsData(value: unknown, depth: number): boolean {
-  if (value === null || value === undefined || typeof value === 'function') return false;
-  if (!isRecord(value) || hasClass(value) || depth > MAX_NESTING) return true;
-  return Object.keys(value).some((name) => holdsData(peek(value, name), depth + 1));
+  const data = meaningOf(value);
+  if (data === null || data === undefined || typeof data === 'function') return false;
+  if (!isRecord(data) || hasClass(data) || depth > MAX_NESTING) return true;
+  return Object.keys(data).some((name) => holdsData(peek(data, name), depth + 1));
 }
 
 /** Writing null would lose the value in silence, and writing the value could publish a secret. */

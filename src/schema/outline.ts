@@ -45,7 +45,10 @@ function outline(given: unknown, depth: number, copies: Map<unknown, unknown>): 
   }
   if (value instanceof TypedText) return label(value.text);
   if (typeof value !== 'object' || value === null) return value;
-  if (types.isDate(value) || types.isRegExp(value) || ArrayBuffer.isView(value)) return value;
+  // These copies have no properties. A Mongoose buffer has one that leads to its whole document.
+  if (types.isDate(value) || types.isRegExp(value)) return structuredClone(value);
+  if (Buffer.isBuffer(value)) return Buffer.from(value);
+  if (types.isTypedArray(value)) return value.subarray();
   if (depth < 0) return classOf(value);
 
   const inner = (item: unknown): unknown => outline(item, depth - 1, copies);

@@ -55,7 +55,10 @@ describe.each(Object.entries(SOURCES))('from %s', (_, sourceOf) => {
     });
 
     test('are kept by a declared string, which a time rule reads', async () => {
-      const data = fresh({ schema: { ts: 'string' }, partitionBy: day('ts', { timeZone: 'America/New_York' }) });
+      const data = fresh({
+        schema: { ts: 'string' },
+        partitionBy: day('ts', { timeZone: 'America/New_York' }),
+      });
       await data.write(sourceOf(TICKS));
       expect(await data.read().collect()).toEqual([{ id: 1, ts: TICKS, ts_day: '2024-02-29' }]);
       await expectFailure(data.write(sourceOf('soon'), APPEND), 'SCHEMA_MISMATCH', "'soon'", 'ISO');
@@ -68,12 +71,19 @@ describe.each(Object.entries(SOURCES))('from %s', (_, sourceOf) => {
   });
 
   test('a time with no zone stays on its wall clock, and one with a zone does not fit', async () => {
-    const data = fresh({ schema: { ts: 'timestamp_ntz' }, partitionBy: hour('ts', { timeZone: 'Asia/Tokyo' }) });
+    const data = fresh({
+      schema: { ts: 'timestamp_ntz' },
+      partitionBy: hour('ts', { timeZone: 'Asia/Tokyo' }),
+    });
     await data.write(sourceOf('2024-03-01 23:30:00'));
     expect(await data.read({ where: { ts: { gte: '2024-03-01 23:00' } } }).collect()).toEqual([
       { id: 1, ts: new Date('2024-03-01T23:30Z'), ts_hour: '2024-03-01-23' },
     ]);
-    await expectFailure(data.write(sourceOf('2024-03-01T23:30:00+01:00'), APPEND), 'SCHEMA_MISMATCH', 'time zone');
+    await expectFailure(
+      data.write(sourceOf('2024-03-01T23:30:00+01:00'), APPEND),
+      'SCHEMA_MISMATCH',
+      'time zone',
+    );
   });
 });
 
@@ -85,12 +95,23 @@ test('an instant with nanoseconds needs a declared type', async () => {
   ]);
 });
 
-test.each(['csv', 'json', 'parquet'])('unixTime reads the numbers that a %s dataset holds', async (format) => {
-  const data = fresh({ format });
-  await data.write([{ ts: -1 }]);
-  const times = dataset(data.url, { unixTime: { ts: 'seconds' } });
-  expect(await times.read().collect()).toEqual([{ ts: new Date(-1000) }]);
-});
+test.each(['csv', 'json', 'parquet'])(
+  'unixTime reads the numbers in a dataset or a file of %s',
+  async (format) => {
+    const data = fresh({ format });
+    await data.write([{ ts: -1 }]);
+    const times = dataset(data.url, { unixTime: { ts: 'seconds' } });
+    expect(await times.read().collect()).toEqual([{ ts: new Date(-1000) }]);
+
+    const file = join(tempFolder(), `theirs.${format}`);
+    await duckdb(`COPY (SELECT 5::BIGINT AS ts) TO '${file}'`);
+    expect(
+      await dataset(file, { unixTime: { ts: 'millis' } })
+        .read()
+        .collect(),
+    ).toEqual([{ ts: new Date(5) }]);
+  },
+);
 
 test('unixTime refuses an unknown unit, and a column of another declared type', () => {
   expect(() => fresh({ unixTime: { ts: 'ms' } })).toThrow("'millis'");
@@ -109,10 +130,21 @@ describe('not null', () => {
       { name: 'k', type: 'string not null' },
     ]);
 
-    const rows = [{ id: null, k: 'a' }, { k: 'a' }, { id: 2, k: '' }, { id: 3, k: 'a', point: {} }, { id: 4, k: 'a' }];
+    const rows = [
+      { id: null, k: 'a' },
+      { k: 'a' },
+      { id: 2, k: '' },
+      { id: 3, k: 'a', point: {} },
+      { id: 4, k: 'a' },
+    ];
     const result = await dataset(data.url).write(rows, { ...APPEND, deadLetter: { to: fresh() } });
     expect(result).toMatchObject({ rows: 1, rejected: 4 });
-    await expectFailure(dataset(data.url).write(parsed('k\na\n'), APPEND), 'SCHEMA_MISMATCH', "'id'", 'not null');
+    await expectFailure(
+      dataset(data.url).write(parsed('k\na\n'), APPEND),
+      'SCHEMA_MISMATCH',
+      "'id'",
+      'not null',
+    );
   });
 
   test('on a dataset with rows binds the job, and is not stored', async () => {
@@ -181,7 +213,11 @@ test("an append keeps the narrow and zoneless types of another tool's files", as
   await dataset(folder).write([{ b: -128, s: 300, ts: '2024-03-02 11:00', m: new Map([[2, 'b']]) }], APPEND);
 
   const types = "concat_ws(' ', typeof(b), typeof(s), typeof(ts), typeof(m), ts) AS found";
-  expect(await duckdb(`SELECT ${types} FROM read_parquet('${folder}/*.parquet', union_by_name = true) ORDER BY ts`)).toEqual(
+  expect(
+    await duckdb(
+      `SELECT ${types} FROM read_parquet('${folder}/*.parquet', union_by_name = true) ORDER BY ts`,
+    ),
+  ).toEqual(
     ['2024-03-01 10:00:00', '2024-03-02 11:00:00'].map((ts) => ({
       found: `TINYINT SMALLINT TIMESTAMP MAP(INTEGER, VARCHAR) ${ts}`,
     })),

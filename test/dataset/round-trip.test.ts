@@ -17,6 +17,10 @@ const date = instant.map((value) => value.toISOString().slice(0, 10));
 const nullable = (values) => fc.option(values, { freq: 6 });
 const plain = { noNullPrototype: true };
 
+const keyed = (keys, values) => fc.dictionary(keys, nullable(values), { maxKeys: 2, ...plain });
+// JSON has no negative zero.
+const json = fc.oneof(text, fc.jsonValue({ maxDepth: 2 })).map((value) => JSON.parse(JSON.stringify(value)));
+
 function decimal(precision, scale) {
   const most = 10n ** BigInt(precision) - 1n;
   return fc.bigInt({ min: -most, max: most }).map((unscaled) => {
@@ -29,6 +33,8 @@ const COLUMNS = {
   text: ['string', text],
   flag: ['boolean', fc.boolean()],
   bytes: ['binary', fc.uint8Array({ maxLength: 6 })],
+  tiny: ['byte', fc.integer({ min: -128, max: 127 })],
+  narrow: ['short', fc.integer({ min: -32_768, max: 32_767 })],
   small: ['int', fc.integer()],
   big: ['long', long],
   single: ['float', fc.float()],
@@ -37,6 +43,13 @@ const COLUMNS = {
   total: ['decimal(38,10)', decimal(38, 10)],
   due: ['date', date],
   at: ['timestamp', instant],
+  local: ['timestamp_ntz', instant],
+  doc: ['json', json],
+  docs: ['array<json>', fc.array(json, { maxLength: 2 })],
+  byNumber: ['map<long,short>', keyed(long.map(String), fc.integer({ min: -9, max: 9 }))],
+  byDay: ['map<date,timestamp_ntz>', keyed(date, instant)],
+  byFlag: ['map<boolean,json>', keyed(fc.constantFrom('true', 'false'), json)],
+  required: ['struct<n:byte not null>', fc.record({ n: fc.nat(9) }, plain)],
   tags: ['array<string>', fc.array(nullable(text), { maxLength: 3 })],
   point: [
     'struct<n:long,at:timestamp,xs:array<double>>',
@@ -55,7 +68,7 @@ const COLUMNS = {
 
 const mapColumns = (pick) =>
   Object.fromEntries(Object.entries(COLUMNS).map(([name, spec]) => [name, pick(spec)]));
-const schema = { id: 'int', ...mapColumns(([type]) => type) };
+const schema = { id: 'int not null', ...mapColumns(([type]) => type) };
 const rowsOfEveryType = fc
   .array(
     fc.record(
@@ -93,6 +106,8 @@ describe.each(FORMATS)('%j', (options) => {
       ['ratio', 'flag'],
       ['at'],
       ['price'],
+      ['tiny', 'narrow'],
+      ['local'],
     );
 
     const property = fc.asyncProperty(
@@ -148,6 +163,7 @@ describe.each(FORMATS)('%j', (options) => {
 
 test.each(['csv', 'json', 'parquet'])('DuckDB reads the same values from %s', async (format) => {
   const scalars = ['text', 'flag', 'small', 'big', 'ratio', 'price', 'total', 'due', 'at', 'key', 'shard'];
+  const others = ['tiny', 'narrow', 'local', 'doc', 'docs', 'byNumber', 'byDay', 'byFlag', 'required'];
   const rows = fc
     .sample(rowsOfEveryType, { seed: 3, numRuns: 4 })
     .flat()
@@ -158,7 +174,10 @@ test.each(['csv', 'json', 'parquet'])('DuckDB reads the same values from %s', as
   const source = (await data.sql('duckdb')).replace(/;\s*$/, '');
   const found = await duckdb(
     `SELECT text, flag, small, big::VARCHAR AS big, ratio::VARCHAR AS ratio, price::VARCHAR AS price,
-       total::VARCHAR AS total, due::VARCHAR AS due, epoch_ms("at") AS "at", key, shard
+       total::VARCHAR AS total, due::VARCHAR AS due, epoch_ms("at") AS "at", key, shard,
+       tiny, narrow, epoch_ms(local) AS local, doc, to_json(docs) AS docs, to_json(byNumber) AS byNumber,
+       to_json(map(map_keys(byDay), [epoch_ms(t) FOR t IN map_values(byDay)])) AS byDay,
+       to_json(byFlag) AS byFlag, to_json(required) AS required
      FROM (${source}) ORDER BY id`,
   );
 
@@ -168,11 +187,22 @@ test.each(['csv', 'json', 'parquet'])('DuckDB reads the same values from %s', as
     inf: Number.POSITIVE_INFINITY,
     '-inf': Number.NEGATIVE_INFINITY,
   };
+  const parseMap = (text, parse) =>
+    JSON.parse(text, (key, value) => (key === '' || value === null ? value : parse(value)));
   const parsed = found.map((row) => ({
     ...row,
     big: row.big && BigInt(row.big),
     ratio: row.ratio && (spelled[row.ratio] ?? Number(row.ratio)),
     at: row.at && new Date(Number(row.at)),
+    local: row.local && new Date(Number(row.local)),
+    doc: JSON.parse(row.doc),
+    docs: JSON.parse(row.docs)?.map((doc) => JSON.parse(doc)) ?? null,
+    byNumber: JSON.parse(row.byNumber),
+    byDay: parseMap(row.byDay, (millis) => new Date(millis)),
+    byFlag: parseMap(row.byFlag, JSON.parse),
+    required: JSON.parse(row.required),
   }));
-  expect(parsed).toEqual(rows.map((row) => Object.fromEntries(scalars.map((name) => [name, row[name]]))));
+  expect(parsed).toEqual(
+    rows.map((row) => Object.fromEntries([...scalars, ...others].map((name) => [name, row[name]]))),
+  );
 });

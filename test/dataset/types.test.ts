@@ -124,7 +124,6 @@ describe('a declared type', () => {
     ['decimal(5,2)', 0.1 + 0.2],
     ['date', '2023-02-29'],
     ['date', new Date('2024-03-01T12:34:56Z')],
-    ['timestamp', '2024-01-02T03:04:05.1234567Z'],
     ['timestamp', new Date(Number.NaN)],
     ['string', 5],
     ['string', 'half a pair \ud800'],

@@ -18,6 +18,7 @@ function isNumeric(type: ScalarType): boolean {
 /** Whether values of type `from` can be read as `to`, as long as each is exact in it. */
 export function canConvert(from: ScalarType, to: ScalarType): boolean {
   if (decodesAs(from, to) || from.kind === 'string' || to.kind === 'string') return true;
+  if (isNumeric(from) && isTimestamp(to)) return to.unixUnit !== undefined;
   return (isNumeric(from) && isNumeric(to)) || (from.kind === 'date' && isTimestamp(to));
 }
 
