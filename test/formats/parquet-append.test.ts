@@ -26,9 +26,6 @@ async function folderOf(...values) {
 
 describe('a column whose type cannot be written is refused by name', () => {
   test.each([
-    ["TIMESTAMP '2024-01-01'", 'timestamps with no time zone'],
-    ['1::TINYINT', '8-bit integers'],
-    ['1::SMALLINT', '16-bit integers'],
     ['1::UTINYINT', 'unsigned 8-bit integers'],
     ['1::USMALLINT', 'unsigned 16-bit integers'],
     ['1::UINTEGER', 'unsigned 32-bit integers'],
@@ -38,10 +35,10 @@ describe('a column whose type cannot be written is refused by name', () => {
     ["TIME '10:00'", 'TIME'],
     ['INTERVAL 1 DAY', 'INTERVAL'],
     ['1::VARIANT', 'VARIANT'],
-    ["MAP {1: 'a'}", 'a map whose keys are not strings'],
+    ["MAP {'k'::BLOB: 'a'}", 'a map whose keys are binary'],
     ["MAP {uuid(): 'a'}", 'UUID'],
     ["MAP {[1]: 'a'}", 'a map with nested keys'],
-    ["{a: 1, b: [MAP {'k': TIMESTAMP '2024-01-01'}]}", 'timestamps with no time zone'],
+    ["{a: 1, b: [MAP {'k': TIMESTAMP_MS '2024-01-01'}]}", 'timestamps in milliseconds'],
   ])('%s', async (value, type) => {
     const url = await folderOf(value);
     await expect(dataset(url).write([ROW], APPEND)).rejects.toMatchObject(
@@ -62,8 +59,13 @@ describe('a column whose type cannot be written is refused by name', () => {
   });
 
   test('also if only one file has that type', async () => {
-    const url = await folderOf('1', '1::TINYINT', '1::BIGINT');
+    const url = await folderOf('1', '1::UTINYINT', '1::BIGINT');
     await expect(dataset(url).write([ROW], APPEND)).rejects.toThrow('8-bit integers');
+  });
+
+  test('also if only some files have a time zone', async () => {
+    const url = await folderOf("TIMESTAMP '2024-01-01'", "TIMESTAMPTZ '2024-01-01'");
+    await expect(dataset(url).write([ROW], APPEND)).rejects.toThrow('with and without a time zone');
   });
 
   describe.each([{}, { v: 'timestamp' }])('with the schema %j', (schema) => {
@@ -77,7 +79,7 @@ describe('a column whose type cannot be written is refused by name', () => {
         compact: (data) => data.compact(),
       }),
     )('by %s, which leaves the folder as it was', async (_, change) => {
-      const url = await folderOf("TIMESTAMP '2024-01-01'", "TIMESTAMP '2024-01-02'");
+      const url = await folderOf("TIMESTAMP_NS '2024-01-01'", "TIMESTAMP_NS '2024-01-02'");
       const before = filesBelow(url);
       await expect(change(dataset(url, { schema }))).rejects.toMatchObject(
         failure('SCHEMA_MISMATCH', "Column 'v'"),
@@ -86,9 +88,9 @@ describe('a column whose type cannot be written is refused by name', () => {
     });
   });
 
-  test.skipIf(sharedIsMissing).each(['zoneless', 'ns-unit'])('in %s, and the advice works', async (name) => {
+  test.skipIf(sharedIsMissing)('in nanoseconds, and the advice works', async () => {
     const url = tempFolder();
-    cpSync(sharedFile(`inputs/${name}`), url, { recursive: true });
+    cpSync(sharedFile('inputs/ns-unit'), url, { recursive: true });
     const row = { id: 99, ts: new Date('2024-01-01T12:00:00Z'), k: 'a' };
     await expect(dataset(url).write([row], APPEND)).rejects.toThrow(/'ts'.*read\(\) gives to a new dataset/);
 
@@ -116,6 +118,10 @@ test.each([
 
 test.each([
   "TIMESTAMPTZ '2024-01-01 12:00:00+00'",
+  "TIMESTAMP '2024-01-01 12:00:00.000001'",
+  '(-128)::TINYINT',
+  '32767::SMALLINT',
+  "MAP {1: [TIMESTAMP '2024-01-01']}",
   "DATE '2024-01-01'",
   '1.5::DECIMAL(4,1)',
   '1.5::DECIMAL(20,2)',
@@ -127,6 +133,18 @@ test.each([
   await dataset(url).write(await dataset(url).read().collect(), APPEND);
   expect(await read()).toEqual([before, before]);
 });
+
+test.skipIf(sharedIsMissing)(
+  "an append to pyarrow's timestamps with no zone shifts none of them",
+  async () => {
+    const url = tempFolder();
+    cpSync(sharedFile('inputs/zoneless'), url, { recursive: true });
+    const read = () => inNewYork(`SELECT ts::VARCHAR AS ts FROM ${filesOf(url)} ORDER BY id`);
+    const before = await read();
+    await dataset(url).write([{ id: 99, ts: new Date('2024-01-01T12:00:00Z'), k: 'a' }], APPEND);
+    expect(await read()).toEqual([...before, { ts: '2024-01-01 12:00:00' }]);
+  },
+);
 
 test('an overwrite may change the type', async () => {
   const url = await folderOf('1::TINYINT');

@@ -144,5 +144,7 @@ test.each([
 test('arrays and maps have no statistics', async () => {
   const int = { kind: 'int' };
   expect(await statisticsOf({ type: { kind: 'array', element: int } }, [[1]])).toEqual([]);
-  expect(await statisticsOf({ type: { kind: 'map', value: int } }, [new Map([['k', 1]])])).toEqual([]);
+  expect(
+    await statisticsOf({ type: { kind: 'map', key: { kind: 'string' }, value: int } }, [new Map([['k', 1]])]),
+  ).toEqual([]);
 });

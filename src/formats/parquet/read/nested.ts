@@ -85,18 +85,21 @@ function markLists({ nulls, words }: Column, block: Block, list: Levels, depth: 
   const { definition, repetition } = list;
   let row = -1;
   let items = 0;
+  let isEmpty = true;
   for (let entry = 0; entry < definitions.length; entry++) {
     const level = repetitions[entry];
     if (level > repetition) continue;
+    const isItem = definitions[entry] > definition;
     if (level <= depth) {
       row++;
       nulls[row] = definitions[entry] < definition ? 1 : 0;
       words[2 * row] = items;
-      words[2 * row + 1] = definitions[entry] > definition ? items + 1 : items;
-    } else if (definitions[entry] <= definition || words[2 * row + 1]++ !== items) {
+      isEmpty = !isItem;
+    } else if (isEmpty || !isItem) {
       throw damaged('an empty list has more items');
     }
     items++;
+    words[2 * row + 1] = isEmpty ? items - 1 : items;
   }
   return items;
 }

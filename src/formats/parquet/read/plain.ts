@@ -57,6 +57,10 @@ export function smallInts(bits: number): DecodePlain {
 
 export function decodeFloats(input: Cursor, { nulls, numbers }: Column, count: number): void {
   const { view } = input.buffer;
+  if (!nulls.includes(1)) {
+    for (let row = 0, at = input.take(4 * count); row < count; row++, at += 4) numbers[row] = view.getFloat32(at, true);
+    return;
+  }
   for (let row = 0; row < count; row++) {
     if (nulls[row] === 0) numbers[row] = view.getFloat32(input.take(4), true);
   }

@@ -221,6 +221,8 @@ function annotationOf(element: ThriftStruct): Annotation {
   }
 
   const logical = union.variant;
+  // The id of a type that is newer than this code may be above those that `ThriftStruct` keeps.
+  if (!union.has(logical)) return { logical };
   const details = union.struct(logical);
   switch (logical) {
     case Logical.DECIMAL:
@@ -263,5 +265,5 @@ function foreignTypeOf(physical: number, annotation: Annotation): string | undef
 }
 
 export function logicalName(logical: number): string {
-  return Object.entries(Logical).find(([, number]) => number === logical)?.[0] ?? `logical type ${logical}`;
+  return Object.entries(Logical).find(([, number]) => number === logical)?.[0] ?? 'an unknown logical type';
 }

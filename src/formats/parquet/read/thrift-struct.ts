@@ -26,7 +26,7 @@ export class ThriftStruct {
     return this.#fields[id] !== undefined;
   }
 
-  /** For a union, the id of the one field that is set. */
+  /** For a union, the id of the one field that is set, or -1 if that is above `MAX_ID`. */
   get variant(): number {
     return this.#fields.length - 1;
   }

@@ -130,6 +130,14 @@ function endOfPage(leaf: Leaf, values: LeafValues, from: Position, isIndexed: bo
   if (!isSizeBound && entryCount - from.entry <= PAGE_ENTRIES)
     return { entry: entryCount, value: values.count };
 
+  // With no nulls, entries and values are the same. A page of fixed-width values reaches the entry limit first.
+  if (values.count === entryCount && (leaf.width > 0 || !isSizeBound)) {
+    const last = Math.min(entryCount, from.entry + LIST_OVERRUN_FACTOR * PAGE_ENTRIES);
+    let end = Math.min(last, from.entry + PAGE_ENTRIES);
+    while (leaf.maxRepetition > 0 && end < last && repetitions[end] > 0) end++;
+    return { entry: end, value: end };
+  }
+
   let { entry, value } = from;
   let size = 0;
   for (; entry < entryCount; entry++) {
