@@ -1,9 +1,10 @@
 // The files of one version that a query may need.
 
+import { LakesinkError, quote } from '../../core/error.ts';
 import type { Location } from '../../core/location.ts';
 import { compileWhere, type Filter } from '../../filter/where.ts';
 import type { PartitionValues } from '../../partition/values.ts';
-import { type Field, type Schema, sameType, typesByName } from '../../schema/types.ts';
+import { type Field, isNested, type Schema, sameType, typeName, typesByName } from '../../schema/types.ts';
 import { type TableSpec, withDeclaredTypes } from '../metadata.ts';
 import type { DataFile, Snapshot, SnapshotQuery } from '../table.ts';
 import type { Add } from './actions.ts';
@@ -22,6 +23,7 @@ export async function takeSnapshot(
   { where = {}, signal }: SnapshotQuery,
 ): Promise<Snapshot> {
   const { version, metadata } = state;
+  checkDeclaredTypes(root, metadata.columns, spec.types);
   const declared = withDeclaredTypes(metadata, spec.types) ?? metadata;
   // Other writers do not know our time rules, so a partition's value says nothing about the rule's source column.
   const partitions = declared.partitions.map(({ rule: _rule, ...column }) => column);
@@ -65,6 +67,21 @@ export function dataFile(
     deletionVector,
     isLogged: true,
   };
+}
+
+/** A declared struct has no physical names, so under column mapping its fields would all be read as null. */
+function checkDeclaredTypes({ url }: Location, columns: Schema, declared: TableSpec['types']): void {
+  const changed = columns.find(
+    ({ name, type, physicalName }) =>
+      physicalName !== undefined && isNested(type) && !sameType(type, declared.get(name) ?? type),
+  );
+  if (!changed) return;
+  throw new LakesinkError(
+    'SCHEMA_MISMATCH',
+    `Column ${quote(changed.name)} of ${url} is ${typeName(changed.type)}, and under column mapping it cannot be ` +
+      'read as another type. Take it out of schema.',
+    { column: changed.name, option: 'schema' },
+  );
 }
 
 /** Gives a file's partition values if the filter accepts them. Files of one partition share the work and the result. */
