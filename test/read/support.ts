@@ -27,6 +27,7 @@ export function folderWith(files, folder = tempFolder()) {
 export function watch(storage, root) {
   const below = (spy) =>
     spy.mock.calls
+      .filter(([path]) => !path.endsWith('_delta_log'))
       .map(([path]) => path.slice(root.length + 1))
       .filter((path) => !path.includes('_lakesink'))
       .sort();
