@@ -15,7 +15,7 @@ import {
   sameType,
   typesByName,
 } from '../schema/types.ts';
-import { fromInferredValue, fromValue, toValue } from '../schema/value.ts';
+import { fromDeclaredValue, fromInferredValue, fromValue, toValue } from '../schema/value.ts';
 import { BATCH_BYTES, type Batch, batchCapacity, itemBytesOf } from './batch.ts';
 import { Column } from './column.ts';
 import { isPlain, trySet } from './set-value.ts';
@@ -40,6 +40,7 @@ export class RowLoader {
   readonly #rowNumbers: Float64Array;
   readonly #heap = new ByteBuffer();
   readonly #fields: SampledField[] = [];
+  readonly #declared: Schema;
   readonly #columns: Column[] = [];
   #nestedColumns: Column[] = [];
   readonly #indexes = new Map<string, number>();
@@ -55,6 +56,7 @@ export class RowLoader {
     this.#request = request;
     this.#capacity = batchCapacity(fields);
     this.#rowNumbers = new Float64Array(this.#capacity);
+    this.#declared = fields.filter(({ typeOrigin }) => typeOrigin === 'declared');
     for (const field of fields) this.#define(field);
   }
 
@@ -98,7 +100,7 @@ export class RowLoader {
 
   /** Loads a value that is not a plain object. A class instance may have getters that are not among its keys. */
   #loadOther(row: unknown): Problem | undefined {
-    const data = meaningOf(row, this.#fields);
+    const data = meaningOf(row, this.#declared);
     const entries = isRecord(data) ? entriesOf(data, this.#fields) : undefined;
     return entries ? this.#load(Object.fromEntries(entries)) : notARow(row);
   }
@@ -130,7 +132,10 @@ export class RowLoader {
     const field = this.#fields[index];
     if (field.typeOrigin === 'unknown') return this.#setFirstValue(field, value);
 
-    const datum = (field.typeOrigin === 'inferred' ? fromInferredValue : fromValue)(field.type, value);
+    const datum = (field.typeOrigin === 'inferred' ? fromInferredValue : fromDeclaredValue)(
+      field.type,
+      value,
+    );
     if (datum !== undefined) {
       if (typeof datum === 'bigint' && !Number.isSafeInteger(Number(datum)))
         this.#hasUnsafeLong.add(field.name);

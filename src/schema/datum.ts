@@ -16,7 +16,7 @@ import type { DataType, DecimalType } from './types.ts';
  * | array, struct | an array; a struct's in the order of its fields |
  * | map | a `Map`, keyed by the datums of its keys |
  *
- * A conversion gives `undefined` for a value that does not fit. It never rounds or truncates.
+ * A conversion gives `undefined` for a value that does not fit.
  */
 export type Datum = null | string | boolean | number | bigint | Uint8Array | Datum[] | DatumMap;
 

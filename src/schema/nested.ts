@@ -5,46 +5,49 @@ import { hasClass, INTERVAL_UNITS, meaningOf, TypedText } from './instances.ts';
 import { MAX_NESTING, MAX_RECORD_BYTES } from './limits.ts';
 import { type DataType, isNested, type NestedType, type ScalarType, type Schema } from './types.ts';
 
-/** `isKey` marks a map's key, which an object can hold only as text. */
-type ScalarConversion = (type: ScalarType, value: unknown, isKey?: boolean) => Datum | undefined;
+export interface Conversion {
+  /** Converts a leaf. `isKey` marks a map's key, which an object can hold only as text. */
+  scalar(type: ScalarType, value: unknown, isKey?: boolean): Datum | undefined;
+  /** Whether it is an error that an object's `toJSON` leaves out a field of its struct. */
+  readonly needsAllFields?: boolean;
+}
 
 type Entry = [unknown, unknown];
 
-/** Converts arrays and objects to any depth, with `convertScalar` at the leaves. */
-export function convertTree(
-  type: DataType,
-  value: unknown,
-  convertScalar: ScalarConversion,
-): Datum | undefined {
+/** Converts arrays and objects to any depth. */
+export function convertTree(type: DataType, value: unknown, conversion: Conversion): Datum | undefined {
   if (value === null || value === undefined) return null;
-  return isNested(type) ? convertNested(type, value, convertScalar) : convertScalar(type, value);
+  return isNested(type) ? convertNested(type, value, conversion) : conversion.scalar(type, value);
 }
 
-function convertNested(type: NestedType, given: unknown, convertScalar: ScalarConversion): Datum | undefined {
-  const value = meaningOf(given, type.kind === 'struct' ? type.fields : undefined);
+function convertNested(type: NestedType, given: unknown, conversion: Conversion): Datum | undefined {
+  const value = meaningOf(
+    given,
+    type.kind === 'struct' && conversion.needsAllFields ? type.fields : undefined,
+  );
   if (value === null || value === undefined) return null;
 
   if (type.kind === 'array') {
     const items = itemsOf(value);
-    return items && allFit(Array.from(items, (item) => convertTree(type.element, item, convertScalar)));
+    return items && allFit(Array.from(items, (item) => convertTree(type.element, item, conversion)));
   }
   const entries = entriesOf(value, type.kind === 'struct' ? type.fields : []);
   if (!entries) return undefined;
   return type.kind === 'map'
-    ? convertMap(type.key, type.value, entries, convertScalar)
-    : convertStruct(type.fields, entries, convertScalar);
+    ? convertMap(type.key, type.value, entries, conversion)
+    : convertStruct(type.fields, entries, conversion);
 }
 
 function convertMap(
   keyType: ScalarType,
   valueType: DataType,
   entries: readonly Entry[],
-  convertScalar: ScalarConversion,
+  conversion: Conversion,
 ): Datum | undefined {
   const map: DatumMap = new Map();
   for (const [key, item] of entries) {
-    const keyDatum = convertScalar(keyType, key, true);
-    const datum = convertTree(valueType, item, convertScalar);
+    const keyDatum = conversion.scalar(keyType, key, true);
+    const datum = convertTree(valueType, item, conversion);
     if (keyDatum === undefined || keyDatum === null || datum === undefined) return undefined;
     map.set(keyDatum, datum);
   }
@@ -54,14 +57,10 @@ function convertMap(
   return keys.size === entries.length ? map : undefined;
 }
 
-function convertStruct(
-  fields: Schema,
-  entries: readonly Entry[],
-  convertScalar: ScalarConversion,
-): Datum | undefined {
+function convertStruct(fields: Schema, entries: readonly Entry[], conversion: Conversion): Datum | undefined {
   const unused = new Map(entries);
   const items = fields.map(({ name, type, notNull }) => {
-    const datum = convertTree(type, unused.get(name), convertScalar);
+    const datum = convertTree(type, unused.get(name), conversion);
     unused.delete(name);
     return datum === null && notNull ? undefined : datum;
   });

@@ -85,9 +85,9 @@ function nestedFromJson(type: NestedType, json: string): Datum | undefined {
   } catch {
     return undefined;
   }
-  return convertTree(type, tree, (scalar, leaf) =>
-    typeof leaf === 'object' ? undefined : scalarFromText(scalar, String(leaf)),
-  );
+  return convertTree(type, tree, {
+    scalar: (scalar, leaf) => (typeof leaf === 'object' ? undefined : scalarFromText(scalar, String(leaf))),
+  });
 }
 
 /** Formats a value for CSV: dates in ISO form, binary in Base64, nested values as JSON. */

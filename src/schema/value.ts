@@ -25,9 +25,14 @@ const ACCEPTS_STRING = new Set([
 /** The types whose values `toValue` returns as strings. */
 const READ_AS_STRING = new Set(['string', 'decimal', 'date']);
 
-/** Converts a value from a user's row. */
+/** Converts a user's value. */
 export function fromValue(type: DataType, value: unknown): Datum | undefined {
-  return convertTree(type, value, scalarFromValue);
+  return convertTree(type, value, { scalar: scalarFromValue });
+}
+
+/** Like `fromValue`, for a declared or stored type. It throws if an object's `toJSON` leaves out one of its fields. */
+export function fromDeclaredValue(type: DataType, value: unknown): Datum | undefined {
+  return convertTree(type, value, { scalar: scalarFromValue, needsAllFields: true });
 }
 
 /**
@@ -35,10 +40,12 @@ export function fromValue(type: DataType, value: unknown): Datum | undefined {
  * since '007' may not mean 7. No digit is dropped, and no object becomes text.
  */
 export function fromInferredValue(type: DataType, value: unknown): Datum | undefined {
-  return convertTree(type, value, (scalar, given, isKey) => {
-    const leaf = meaningOf(given);
-    return isKey || isOfKind(scalar, leaf) ? scalarFromValue(scalar, leaf, isKey) : undefined;
-  });
+  return convertTree(type, value, { scalar: scalarOfSameKind });
+}
+
+function scalarOfSameKind(type: ScalarType, given: unknown, isKey = false): Datum | undefined {
+  const value = meaningOf(given);
+  return isKey || isOfKind(type, value) ? scalarFromValue(type, value, isKey) : undefined;
 }
 
 function isOfKind(type: ScalarType, value: unknown): boolean {

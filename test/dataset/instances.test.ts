@@ -24,7 +24,8 @@ const GUID = '123e4567-e89b-42d3-a456-426614174000';
 const SECRET = 'hash-of-the-password';
 const BYTES = new Uint8Array([1, 2, 255]);
 
-const INTERVAL = 'struct<years:long,months:long,days:long,hours:long,minutes:long,seconds:long,milliseconds:double>';
+const INTERVAL =
+  'struct<years:long,months:long,days:long,hours:long,minutes:long,seconds:long,milliseconds:double>';
 const NO_TIME = { years: 0, months: 0, days: 0, hours: 0, minutes: 0, seconds: 0, milliseconds: 0 };
 const pgInterval = pg.types.getTypeParser(pg.types.builtins.INTERVAL);
 
@@ -57,7 +58,8 @@ const INFERRED = {
   zero: [pgInterval('00:00:00'), INTERVAL, NO_TIME],
   interval: [interval('1 day 00:00:00.0005'), INTERVAL, { ...NO_TIME, days: 1, milliseconds: 0.5 }],
 };
-const pick = (index) => Object.fromEntries(Object.entries(INFERRED).map(([name, spec]) => [name, spec[index]]));
+const pick = (index) =>
+  Object.fromEntries(Object.entries(INFERRED).map(([name, spec]) => [name, spec[index]]));
 
 class User {
   id = 1;
@@ -97,7 +99,14 @@ const Member = mongoose.model(
   ),
 );
 const member = () =>
-  new Member({ _id: HEX, at: AT, avatar: Buffer.from(BYTES), credit: '1.50', passwordHash: SECRET, visits: [{ at: AT }] });
+  new Member({
+    _id: HEX,
+    at: AT,
+    avatar: Buffer.from(BYTES),
+    credit: '1.50',
+    passwordHash: SECRET,
+    visits: [{ at: AT }],
+  });
 
 const WAYS = {
   'an array': (data, rows, options) => data.write(rows, options),
@@ -139,17 +148,33 @@ describe.each(Object.entries(WAYS))('through %s', (_, write) => {
       tags: { by: [new ObjectId(HEX), AT] },
       wait: pgInterval('2 days'),
     };
-    const schema = { total: 'decimal(22,2)', id: 'string', tags: 'string', wait: 'struct<days:int,hours:int>' };
+    const schema = {
+      total: 'decimal(22,2)',
+      id: 'string',
+      tags: 'string',
+      wait: 'struct<days:int,hours:int>',
+    };
     expect(await roundTrip([row], schema)).toEqual([
-      { total: '12345678901234567890.12', id: '9007199254740993', tags: `{"by":["${HEX}","${ISO}"]}`, wait: { days: 2, hours: 0 } },
+      {
+        total: '12345678901234567890.12',
+        id: '9007199254740993',
+        tags: `{"by":["${HEX}","${ISO}"]}`,
+        wait: { days: 2, hours: 0 },
+      },
     ]);
-    await expectFailure(roundTrip([{ total: new Decimal('0.001') }], schema), 'SCHEMA_MISMATCH', 'too many digits');
+    await expectFailure(
+      roundTrip([{ total: new Decimal('0.001') }], schema),
+      'SCHEMA_MISMATCH',
+      'too many digits',
+    );
   });
 
   test('toJSON decides what is written, and known types keep their type', async () => {
     const literal = { id: 1, passwordHash: SECRET, toJSON: () => ({ id: 1 }) };
     expect(await roundTrip([new User()])).toEqual([USER]);
-    expect(await roundTrip([{ users: [new User()], literal }])).toEqual([{ users: [USER], literal: { id: 1 } }]);
+    expect(await roundTrip([{ users: [new User()], literal }])).toEqual([
+      { users: [USER], literal: { id: 1 } },
+    ]);
     expect(await roundTrip([literal])).toEqual([{ id: 1 }]);
     expect(await roundTrip([{ literal }], { literal: 'map<string,long>' })).toEqual([{ literal: { id: 1 } }]);
     expect(await roundTrip([{ user: new User() }], { user: 'json' })).toEqual([
@@ -158,7 +183,9 @@ describe.each(Object.entries(WAYS))('through %s', (_, write) => {
   });
 
   test('rows of Sequelize and Mongoose are their attributes', async () => {
-    expect(await roundTrip([Account.build({ id: 1, at: AT, passwordHash: SECRET })])).toEqual([{ id: 1, at: AT }]);
+    expect(await roundTrip([Account.build({ id: 1, at: AT, passwordHash: SECRET })])).toEqual([
+      { id: 1, at: AT },
+    ]);
     expect(await roundTrip([member()], { credit: 'decimal(9,2)', address: 'struct<city:string>' })).toEqual([
       { _id: HEX, at: AT, avatar: BYTES, credit: '1.50', visits: [{ at: AT }], address: null },
     ]);
@@ -194,16 +221,26 @@ describe.each(Object.entries(WAYS))('through %s', (_, write) => {
   });
 
   test('values of mixed shape are json, as the error says', async () => {
-    const rows = [{ a: 1 }, { a: 'x', b: [null] }, [1, 'two'], '123', 5, 2n ** 60n, false, null].map((doc) => ({ doc }));
+    const rows = [{ a: 1 }, { a: 'x', b: [null] }, [1, 'two'], '123', 5, 2n ** 60n, false, null].map(
+      (doc) => ({ doc }),
+    );
     await expectFailure(roundTrip(rows.slice(0, 3)), 'SCHEMA_MISMATCH', "{ doc: 'json' }");
     expect(await roundTrip(rows, { doc: 'json' })).toEqual(rows);
   });
 });
 
 test('one row passed in place of a list does not show what its toJSON hides', async () => {
-  const error = await fresh().write(new User()).catch((error) => error);
+  const error = await fresh()
+    .write(new User())
+    .catch((error) => error);
   expect(error.message).toContain('The source is');
   expect(error.message).not.toContain(SECRET);
+});
+
+test('map may hide a field that its input has', async () => {
+  const frame = createDataFrame([{ user: { id: 1, passwordHash: SECRET } }]);
+  const rows = await frame.map(() => ({ user: new User() })).collect();
+  expect(rows).toEqual([{ user: USER }]);
 });
 
 test('a Float32Array beside other numbers does not round them', async () => {

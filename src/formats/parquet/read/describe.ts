@@ -3,7 +3,7 @@ import { mapInParallel } from '../../../core/async.ts';
 import { LakesinkError, quote } from '../../../core/error.ts';
 import { checkColumnCount } from '../../../schema/column-names.ts';
 import type { DataType, ScalarType } from '../../../schema/types.ts';
-import { type Field, isInteger, type Schema, typeName } from '../../../schema/types.ts';
+import { type Field, isInteger, isTimestamp, type Schema, typeName } from '../../../schema/types.ts';
 import type { InputFile } from '../../format.ts';
 import { Physical } from '../spec.ts';
 import { canConvert } from './convert.ts';
@@ -61,6 +61,7 @@ const DIGITS = { byte: 3, short: 5, int: 10, long: 19 };
 
 /** Whether `to` is a type to take for `from` even if all files agree. If not, the consumer converts row by row. */
 function holdsAll(from: ScalarType, to: ScalarType): boolean {
+  if (isTimestamp(to) && to.unixUnit) return canConvert(from, to);
   if (isInteger(from) && to.kind === 'decimal') return to.precision - to.scale >= DIGITS[from.kind];
   if (from.kind === 'string') return to.kind === 'string' || to.kind === 'json';
   return decodesAs(from, to) || (from.kind === 'date' && to.kind === 'timestamp_ntz');
