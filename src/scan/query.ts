@@ -17,7 +17,12 @@ export interface Query {
 /** The columns that a query returns or filters by, or `undefined` if it returns them all. */
 export function namesIn({ where = {}, columns, countOnly }: Query): Set<string> | undefined {
   const returned = countOnly ? [] : columns;
-  return returned && new Set([...returned, ...Object.keys(where)]);
+  return returned && new Set([...returned.flatMap(columnsNamedBy), ...Object.keys(where)]);
+}
+
+/** `a.b.c` may name a field of column `a`, a field of column `a.b`, or a column of its own. */
+function columnsNamedBy(path: string): string[] {
+  return path.split('.').map((_, index, parts) => parts.slice(0, index + 1).join('.'));
 }
 
 /** A query, worked out against a schema. */
