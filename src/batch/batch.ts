@@ -26,10 +26,13 @@ export interface Batch {
 /** A producer ends a batch once its values take this many bytes, which bounds the memory for wide rows. */
 export const BATCH_BYTES = 1024 * 1024;
 
+/** Each batch costs some work for every column, which would dominate if thousands of columns had only a few rows. */
+const MIN_BATCH_ROWS = 128;
+
 /** How many rows to make room for, so that a batch stays in the processor's cache. */
 export function batchCapacity(schema: Schema): number {
   const slots = schema.reduce((sum, { type }) => sum + slotsOf(type), 0);
-  return Math.max(16, Math.min(2048, Math.floor(BATCH_BYTES / SLOT_BYTES / slots)));
+  return Math.max(MIN_BATCH_ROWS, Math.min(2048, Math.floor(BATCH_BYTES / SLOT_BYTES / slots)));
 }
 
 /** The bytes of the list items that were added to these columns. */

@@ -3,6 +3,7 @@ import { ignore } from '../core/async.ts';
 import { isRecord, type Row } from './datum.ts';
 import { hasClass, hasToJson, isLeftOut, meaningOf } from './instances.ts';
 import { MAX_NESTING } from './limits.ts';
+import { isNumberArray } from './nested.ts';
 import { dateOfMicros, hasExactTime, microsOfDate } from './time.ts';
 import { type DataType, typesByName } from './types.ts';
 
@@ -42,6 +43,7 @@ class DeepCopy {
   #object(value: object, expected: ExpectedType, depth: number): unknown {
     if (Object.getPrototypeOf(value) === Object.prototype && !hasToJson(value))
       return this.#plain(value as Row, expected, depth);
+    if (isNumberArray(value)) return value.slice();
     if (Array.isArray(value)) return Array.from(value, (item) => this.of(item, childType(expected), depth));
     if (Buffer.isBuffer(value)) return Buffer.from(value);
     if (types.isUint8Array(value)) return new Uint8Array(value);

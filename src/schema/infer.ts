@@ -3,6 +3,7 @@ import { hasCode, LakesinkError, quote, type Suggestion } from '../core/error.ts
 import { digitsOf, isRecord } from './datum.ts';
 import { INTERVAL_UNITS, meaningOf, TypedText } from './instances.ts';
 import { MAX_COLUMNS, MAX_DECIMAL_PRECISION, MAX_NESTING } from './limits.ts';
+import { isNumberArray } from './nested.ts';
 import { DAY_MILLIS, isLocalMidnight } from './time.ts';
 import type { NestedType } from './types.ts';
 import {
@@ -164,6 +165,9 @@ export class TypeInferrer {
     if (element) {
       this.#items.#count('number');
       this.#items.#widenNumbers(element);
+    } else if (isNumberArray(items) && items.length > 0) {
+      this.#items.#count('number', items.length);
+      this.#items.#widenNumbers(items.every(Number.isSafeInteger) ? LONG : DOUBLE);
     } else {
       for (const item of items) this.#items.observe(item);
     }
@@ -175,8 +179,8 @@ export class TypeInferrer {
     this.#observeItems(map.values());
   }
 
-  #count(kind: ValueKind): void {
-    this.#counts.set(kind, (this.#counts.get(kind) ?? 0) + 1);
+  #count(kind: ValueKind, times = 1): void {
+    this.#counts.set(kind, (this.#counts.get(kind) ?? 0) + times);
   }
 
   #observeFields(record: object): void {

@@ -73,6 +73,13 @@ export function itemsOf(value: unknown): ArrayLike<unknown> | undefined {
   return Array.isArray(value) || types.isTypedArray(value) ? value : undefined;
 }
 
+/** Whether a value is an array of only numbers, such as an embedding, which need not be handled item by item. */
+export function isNumberArray(value: unknown): value is number[] {
+  if (!Array.isArray(value) || value.constructor !== Array) return false;
+  for (let index = 0; index < value.length; index++) if (typeof value[index] !== 'number') return false;
+  return true;
+}
+
 function allFit(items: (Datum | undefined)[]): Datum[] | undefined {
   return items.includes(undefined) ? undefined : (items as Datum[]);
 }
@@ -111,6 +118,7 @@ export function sizeOfValue(value: unknown, depth = 0): number {
   if (typeof value === 'string') return value.length + 1;
   if (typeof value !== 'object' || value === null || value instanceof Date) return 8;
   if (ArrayBuffer.isView(value)) return value.byteLength + 1;
+  if (isNumberArray(value)) return 8 + 8 * value.length;
   // A `Map` takes two levels here: its entries, and their keys and values.
   if (depth > 2 * MAX_NESTING + 1) return MAX_RECORD_BYTES;
 
