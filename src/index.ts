@@ -34,4 +34,13 @@ export type { Partition } from './scan/partitions.ts';
 export type { CommitEvery, Sink, SinkOptions } from './streaming/sink.ts';
 export type { Writer } from './streaming/writer.ts';
 export type { HistoryEntry, RepairOptions, RepairReport } from './table/table.ts';
+export type {
+  ConvertOptions,
+  ConvertResult,
+  MovedStream,
+  RestoreOptions,
+  RestoreResult,
+  VacuumOptions,
+  VacuumResult,
+} from './table/upkeep.ts';
 export type { DeadLetter } from './writer/dead-letters.ts';

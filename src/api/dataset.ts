@@ -1,6 +1,15 @@
 import { types } from 'node:util';
 import { type Rows, rowSource } from '../batch/row-source.ts';
-import { BOOLEAN, checkOptions, OBJECT, type Rules, SIGNAL, wholeNumber } from '../core/options.ts';
+import { quote } from '../core/error.ts';
+import {
+  BOOLEAN,
+  checkOptions,
+  invalidOption,
+  OBJECT,
+  type Rules,
+  SIGNAL,
+  wholeNumber,
+} from '../core/options.ts';
 import type { Where } from '../filter/where.ts';
 import { type CompactOptions, compact } from '../operations/compact.ts';
 import {
@@ -24,6 +33,14 @@ import { write } from '../streaming/write.ts';
 import { Writer } from '../streaming/writer.ts';
 import { openTable, type TableRef } from '../table/open.ts';
 import type { HistoryEntry, RepairOptions, RepairReport } from '../table/table.ts';
+import type {
+  ConvertOptions,
+  ConvertResult,
+  RestoreOptions,
+  RestoreResult,
+  VacuumOptions,
+  VacuumResult,
+} from '../table/upkeep.ts';
 import { type DatasetOptions, tableRef } from './dataset-options.ts';
 import { DataFrame, frameOf, sourceOf } from './frame/data-frame.ts';
 import { type SqlEngine, sqlFor } from './sql/index.ts';
@@ -48,15 +65,17 @@ export interface ReadOptions {
 /** A dataset's own row type, so that a misspelt column does not compile; or if it names none, the source's. */
 type Written<Row, Given> = [keyof Row] extends [never] ? Given : Row;
 
+const VERSION_OR_TIME = {
+  expected: "a version's number or a Date",
+  accepts: (value: unknown): boolean =>
+    types.isDate(value) ? !Number.isNaN(value.getTime()) : wholeNumber(0).accepts(value),
+};
+
 const READ_RULES: Rules<ReadOptions> = {
   where: OBJECT,
   columns: { expected: 'a list of column names', accepts: Array.isArray },
   limit: wholeNumber(0),
-  asOf: {
-    expected: "a version's number or a Date",
-    accepts: (value) =>
-      types.isDate(value) ? !Number.isNaN(value.getTime()) : wholeNumber(0).accepts(value),
-  },
+  asOf: VERSION_OR_TIME,
   bigint: BOOLEAN,
 };
 
@@ -65,6 +84,10 @@ const REPAIR_RULES: Rules<RepairOptions> = {
   forgetKeysOlderThan: wholeNumber(0),
   signal: SIGNAL,
 };
+
+const DRY_RUN_RULES: Rules<RestoreOptions & ConvertOptions> = { dryRun: BOOLEAN, signal: SIGNAL };
+
+const VACUUM_RULES: Rules<VacuumOptions> = { olderThan: wholeNumber(0), force: BOOLEAN, ...DRY_RUN_RULES };
 
 /** A folder of data files, or one file to read. `Row` types what is written. */
 export class Dataset<Row extends object = object> {
@@ -138,6 +161,33 @@ export class Dataset<Row extends object = object> {
   async repair(options: RepairOptions = {}): Promise<RepairReport> {
     checkOptions('repair()', options, REPAIR_RULES);
     return (await openTable(this.#ref)).repair(options);
+  }
+
+  /** For a Delta table: deletes the files and log entries that have passed their retention, for good. */
+  async vacuum(options: VacuumOptions = {}): Promise<VacuumResult> {
+    checkOptions('vacuum()', options, VACUUM_RULES);
+    return (await openTable(this.#ref)).vacuum(options);
+  }
+
+  /**
+   * For a Delta table: a new commit that brings back the rows, schema, offsets and idempotency keys of an earlier
+   * version. A `Date` stands for the version that was then the newest.
+   */
+  async restore(version: number | Date, options: RestoreOptions = {}): Promise<RestoreResult> {
+    if (!VERSION_OR_TIME.accepts(version))
+      throw invalidOption(`restore() takes ${VERSION_OR_TIME.expected}, and was given ${quote(version)}.`);
+    checkOptions('restore()', options, DRY_RUN_RULES);
+    return (await openTable(this.#ref)).restore(version, options);
+  }
+
+  /**
+   * Makes a Delta table of a Hive folder of Parquet files, in place, with its offsets and idempotency keys. It copies
+   * no data, and cannot be undone. If it is interrupted, call it again.
+   */
+  async convertToDelta(options: ConvertOptions = {}): Promise<ConvertResult> {
+    checkOptions('convertToDelta()', options, DRY_RUN_RULES);
+    const { convertToDelta } = await import('../operations/convert.ts');
+    return convertToDelta(this.#ref, options);
   }
 
   /** The statement that reads this dataset right in another engine, with its types and CSV options. */

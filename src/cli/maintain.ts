@@ -1,22 +1,25 @@
 import type { Command } from 'commander';
 import { dataset } from '../api/dataset.ts';
 import type { DatasetOptions } from '../api/dataset-options.ts';
+import { quote } from '../core/error.ts';
 import type { CompactOptions } from '../operations/compact.ts';
 import type { WriteResult } from '../operations/job.ts';
 import type { RepairOptions } from '../table/table.ts';
+import type { ConvertOptions, RestoreOptions, VacuumOptions } from '../table/upkeep.ts';
 import {
   addSizeFlags,
   bucketFlag,
   examples,
   type JsonFlag,
   jsonFlag,
+  parseAsOf,
   parseDuration,
   schemaFlag,
   takeoverFlag,
   whereFlag,
 } from './flags.ts';
 import { interruptibly } from './interrupt.ts';
-import { counted, printJson, sizeText, summarise, tell } from './output.ts';
+import { counted, printJson, printTable, sizeText, summarise, tell } from './output.ts';
 
 interface CommonFlags extends JsonFlag {
   readonly takeoverAfter?: number;
@@ -24,7 +27,7 @@ interface CommonFlags extends JsonFlag {
 
 interface CompactFlags extends CommonFlags, CompactOptions, Pick<DatasetOptions, 'schema' | 'bucketBy'> {}
 
-/** Adds `compact` and `repair`. Both are safe to run at the same time as writers and readers. */
+/** Adds the commands that maintain a dataset. All are safe to run at the same time as writers and readers. */
 export function addMaintainCommands(program: Command): void {
   addSizeFlags(program.command('compact <url>'))
     .description('merge the small files of each partition')
@@ -54,6 +57,39 @@ export function addMaintainCommands(program: Command): void {
     .addOption(takeoverFlag())
     .addOption(jsonFlag())
     .action(repair);
+
+  program
+    .command('vacuum <url>')
+    .description("delete a Delta table's old files and log entries, for good")
+    .option(
+      '--older-than <time>',
+      "delete files removed this long ago (default the table's, or 7d)",
+      parseDuration,
+    )
+    .option('--force', "allow an --older-than below the table's retention")
+    .option('--dry-run', 'list what would be deleted')
+    .addOption(jsonFlag())
+    .action(vacuum);
+
+  program
+    .command('restore')
+    .description('bring back the rows of an earlier version of a Delta table')
+    .argument('<url>')
+    .argument('<version|time>', 'a version by number, or an ISO time', parseAsOf)
+    .option('--dry-run', 'report what would change')
+    .addOption(jsonFlag())
+    .addHelpText('after', examples('lakesink restore s3://lake/orders 12'))
+    .action(restore);
+
+  program
+    .command('convert <url>')
+    .description('make a Delta table of a Hive folder of Parquet files, in place')
+    .option('--dry-run', 'make every check, and change nothing')
+    .addOption(takeoverFlag())
+    .addOption(jsonFlag())
+    .optionsGroup('For a folder that another tool wrote:')
+    .addOption(schemaFlag())
+    .action(convert);
 }
 
 async function compact(
@@ -88,4 +124,60 @@ async function repair(
   if (sweptJobs.length > 0) lines.push(`Swept the temp files of ${counted(sweptJobs.length, 'job')}.`);
   if (expiredKeys > 0) lines.push(`Forgot ${counted(expiredKeys, 'idempotency key')}.`);
   for (const line of lines.length > 0 ? lines : ['Nothing needed repair.']) tell(line);
+}
+
+async function vacuum(url: string, { json, ...options }: JsonFlag & VacuumOptions): Promise<void> {
+  const result = await dataset(url).vacuum(options);
+  if (json) return printJson(result);
+
+  const { status, files, bytes, logFiles } = result;
+  const paths = [...files.map(({ path }) => path), ...logFiles];
+  if (paths.length === 0) return tell('Nothing is old enough to delete.');
+  if (status === 'dry-run')
+    await printTable(
+      ['file'],
+      paths.map((path) => [path]),
+    );
+
+  const verb = status === 'dry-run' ? 'Dry run. Would delete' : 'Deleted';
+  tell(
+    `${verb} ${counted(files.length, 'file')}, ${sizeText(bytes)}, and ${counted(logFiles.length, 'log file')}.`,
+  );
+}
+
+async function restore(
+  url: string,
+  asOf: number | Date,
+  { json, dryRun }: JsonFlag & RestoreOptions,
+): Promise<void> {
+  const result = await interruptibly((signal) => dataset(url).restore(asOf, { dryRun, signal }));
+  if (json) return printJson(result);
+
+  const { status, version, restoredVersion, addedFiles, removedFiles, streams, warnings } = result;
+  if (status === 'skipped')
+    return tell(`Nothing to restore: the table is as it was at version ${restoredVersion}.`);
+
+  const files = `${counted(addedFiles, 'file')} back, ${counted(removedFiles, 'file')} out`;
+  tell(
+    status === 'dry-run'
+      ? `Dry run. Would restore version ${restoredVersion}: ${files}.`
+      : `Restored version ${restoredVersion} as version ${version}: ${files}.`,
+  );
+  for (const { stream, from = 'none', to = 'none' } of streams)
+    tell(`Stream ${quote(stream)}: offset ${from} to ${to}.`);
+  for (const warning of warnings) tell(`Warning: ${warning}`);
+}
+
+async function convert(
+  url: string,
+  { json, dryRun, ...options }: CommonFlags & ConvertOptions & Pick<DatasetOptions, 'schema'>,
+): Promise<void> {
+  const result = await interruptibly((signal) => dataset(url, options).convertToDelta({ dryRun, signal }));
+  if (json) return printJson(result);
+
+  const { status, files, rows, warnings } = result;
+  if (status === 'skipped') return tell('Nothing to convert: it is a Delta table already.');
+  const verb = status === 'dry-run' ? 'Dry run. Would convert' : 'Converted';
+  tell(`${verb} ${counted(rows, 'row')} in ${counted(files, 'file')} to a Delta table.`);
+  for (const warning of warnings) tell(`Warning: ${warning}`);
 }

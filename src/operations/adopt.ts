@@ -3,9 +3,12 @@
 import { LakesinkError, quote } from '../core/error.ts';
 import { invalidOption } from '../core/options.ts';
 import { typeOfUnit } from '../partition/time-rule.ts';
+import type { PartitionColumn } from '../partition/values.ts';
 import { describeInputs, inferDecoding, isSavedCsv } from '../scan/infer-files.ts';
 import { inferMetadata, readOnlyFolderError } from '../scan/infer-metadata.ts';
-import { type DataType, type Field, type Schema, sameType, typeName, typesByName } from '../schema/types.ts';
+import { keepsType } from '../schema/keeps-type.ts';
+import { type Field, type Schema, typeName } from '../schema/types.ts';
+import type { TableSpec } from '../table/metadata.ts';
 import { EMPTY_SPEC, type TableMetadata } from '../table/metadata.ts';
 import { openTable } from '../table/open.ts';
 import { openDataFiles } from '../table/open-file.ts';
@@ -61,14 +64,18 @@ async function inferMetadataForAppend({
     );
   }
 
-  const partitions = inferred.partitions.map((column) => {
-    const rule = spec.partitionBy?.find(({ name }) => name === column.name)?.rule;
-    return rule ? { name: column.name, type: typeOfUnit(rule.unit), rule } : column;
-  });
+  const partitions = withTimeRules(spec, inferred.partitions);
   return { format: inferred.format, columns, partitions, buckets: isBucketed ? spec.bucketBy : undefined };
 }
 
-function refuseNumberedColumns({ root, undescribed }: Snapshot): void {
+export function withTimeRules(spec: TableSpec, inferred: readonly PartitionColumn[]): PartitionColumn[] {
+  return inferred.map((column) => {
+    const rule = spec.partitionBy?.find(({ name }) => name === column.name)?.rule;
+    return rule ? { name: column.name, type: typeOfUnit(rule.unit), rule } : column;
+  });
+}
+
+export function refuseNumberedColumns({ root, undescribed }: Snapshot): void {
   const column = undescribed?.numberedColumns[0];
   if (column === undefined) return;
   throw readOnlyFolderError(
@@ -114,16 +121,4 @@ function checkWritable(url: string, found: Field, wanted: Field): void {
       'type in all files, so nothing was written. Take the column out of schema, or write what read() gives to a new dataset.',
     { column: found.name, option: 'schema' },
   );
-}
-
-/** A declared type may add fields to a struct, and give a type to what is always null. */
-function keepsType(found: DataType, declared: DataType): boolean {
-  if (found.kind === 'array' && declared.kind === 'array') return keepsType(found.element, declared.element);
-  if (found.kind === 'map' && declared.kind === 'map') {
- return keepsType(found.key, declared.key) && keepsType(found.value, declared.value);}
-  if (found.kind === 'struct' && declared.kind === 'struct') {
-    const types = typesByName(declared.fields);
-    return found.fields.every(({ name, type }) => keepsType(type, types.get(name) ?? type));
-  }
-  return 'isAlwaysNull' in found || sameType(found, declared);
 }

@@ -5,6 +5,9 @@ import type { FileFormat } from '../formats/options.ts';
 /** The folder inside a table that holds our own files, such as temp files and the journal. */
 export const OWN_FOLDER = '_lakesink';
 
+/** The one file in a job's folder that is not a temp file. */
+export const PLAN_NAME = '_plan';
+
 export interface PartName {
   readonly task: number;
   readonly job: string;

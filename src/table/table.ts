@@ -7,6 +7,7 @@ import type { ColumnStats, FileWriter } from '../formats/format.ts';
 import type { PartitionColumn, PartitionValues } from '../partition/values.ts';
 import type { DataType } from '../schema/types.ts';
 import type { TableMetadata } from './metadata.ts';
+import type { RestoreOptions, RestoreResult, VacuumOptions, VacuumResult } from './upkeep.ts';
 
 /** One data file of a table. It is plain JSON, so it can go to another thread or machine. */
 export interface DataFile {
@@ -280,4 +281,7 @@ export interface Table {
   /** Newest first. */
   history(): Promise<HistoryEntry[]>;
   repair(options: RepairOptions): Promise<RepairReport>;
+  vacuum(options: VacuumOptions): Promise<VacuumResult>;
+  /** `asOf` is a version, or the time at which it was the newest. */
+  restore(asOf: number | Date, options: RestoreOptions): Promise<RestoreResult>;
 }

@@ -3,10 +3,13 @@
 import { keyDigest } from '../rules.ts';
 import type { LogState } from './log.ts';
 
-export const STREAM_PREFIX = 'lakesink:stream:';
+/** `restore` takes back every `txn` action whose `appId` starts with this. */
+export const OWN_PREFIX = 'lakesink:';
+
+export const STREAM_PREFIX = `${OWN_PREFIX}stream:`;
 
 /** It is followed by the key's digest. The version is that of the commit which used the key. */
-export const KEY_PREFIX = 'lakesink:key:';
+export const KEY_PREFIX = `${OWN_PREFIX}key:`;
 
 /** A `txn` action cannot be removed, so one with this version stands for none. */
 export const ABSENT = -(2n ** 63n);

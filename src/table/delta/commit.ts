@@ -9,6 +9,7 @@ import type { DeltaLog, LogState } from './log.ts';
 import { provePutIfAbsent, putCommit } from './put-commit.ts';
 import { tracksRows, withRowIds } from './row-tracking.ts';
 import { checkKnownFeatures } from './writable.ts';
+import { checkpointIfDue } from './write-checkpoint.ts';
 
 /** What a commit holds. The loop adds `commitInfo`, and row ids for the adds that have none. */
 export interface Draft {
@@ -38,6 +39,7 @@ export interface CommitResult {
   readonly isCommitted: boolean;
   /** The version that was committed, or else the one for which `draft` gave nothing. */
   readonly version: number;
+  readonly warnings: string[];
 }
 
 /** After a first lost race, a writer pauses for up to this many times as long as its put took. */
@@ -54,7 +56,7 @@ export async function commitToLog(log: DeltaLog, request: CommitRequest): Promis
     const version = (state?.version ?? -1) + 1;
     if (state) checkKnownFeatures(root.url, state);
     const draft = await request.draft(state);
-    if (!draft) return { isCommitted: false, version: version - 1 };
+    if (!draft) return { isCommitted: false, version: version - 1, warnings: [] };
 
     await provePutIfAbsent(root);
     const actions = [
@@ -66,7 +68,8 @@ export async function commitToLog(log: DeltaLog, request: CommitRequest): Promis
     signal?.throwIfAborted();
     const startedAt = Date.now();
     if (await putCommit(root, { txnId, version, bytes, previous: state?.commits.at(-1) })) {
-      return { isCommitted: true, version };
+      const metaData = draft.actions.find((action) => action.metaData)?.metaData ?? state?.metaData;
+      return { isCommitted: true, version, warnings: await checkpointIfDue(log, version, metaData) };
     }
     await sleep(pauseAfter(losses, Date.now() - startedAt), signal);
   }

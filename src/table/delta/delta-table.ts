@@ -1,12 +1,13 @@
-import type { LakesinkError } from '../../core/error.ts';
 import type { Location } from '../../core/location.ts';
 import { invalidOption } from '../../core/options.ts';
+import { refuseClosedJournal } from '../hive/journal.ts';
 import type { TableSpec } from '../metadata.ts';
 import { notFound, restartIfChanged } from '../rules.ts';
 import type {
   BeginResult,
   HistoryEntry,
   Intent,
+  RepairOptions,
   RepairReport,
   Snapshot,
   SnapshotQuery,
@@ -14,11 +15,15 @@ import type {
   TableState,
   Transaction,
 } from '../table.ts';
+import type { RestoreOptions, RestoreResult, VacuumOptions, VacuumResult } from '../upkeep.ts';
 import { readHistory, versionAt } from './history.ts';
 import { DeltaLog, type LogCache, type LogState } from './log.ts';
+import { repair } from './repair.ts';
+import { restore } from './restore.ts';
 import { takeSnapshot } from './snapshot.ts';
 import { NO_TABLE, tableState } from './table-state.ts';
 import { DeltaTransaction } from './transaction.ts';
+import { vacuum } from './vacuum.ts';
 
 /** A folder whose `_delta_log` says which files are its rows. */
 export class DeltaTable implements Table {
@@ -42,6 +47,7 @@ export class DeltaTable implements Table {
     return restartIfChanged(query.signal, async () => {
       const state = await this.#stateAsOf(query);
       if (state) return takeSnapshot(root, state, this.#spec, query);
+      await refuseClosedJournal(root);
       return {
         version: NO_TABLE.version,
         root,
@@ -75,8 +81,16 @@ export class DeltaTable implements Table {
     return DeltaTransaction.resume(this.#log, intent);
   }
 
-  async repair(): Promise<RepairReport> {
-    throw this.#readOnly();
+  repair(options: RepairOptions): Promise<RepairReport> {
+    return repair(this.#log, options);
+  }
+
+  vacuum(options: VacuumOptions): Promise<VacuumResult> {
+    return vacuum(this.#log, options);
+  }
+
+  restore(asOf: number | Date, options: RestoreOptions): Promise<RestoreResult> {
+    return restore(this.#log, asOf, options);
   }
 
   async #stateAsOf({ asOf, signal }: SnapshotQuery): Promise<LogState | undefined> {
@@ -86,11 +100,5 @@ export class DeltaTable implements Table {
     if (!latest || asOf === undefined) return latest;
     const version = await versionAt(this.location, latest, asOf, signal);
     return version === latest.version ? latest : this.#log.at(version, signal);
-  }
-
-  #readOnly(): LakesinkError {
-    return invalidOption(
-      `${this.location.url} is a Delta table, with a _delta_log, and lakesink cannot write to those. Write to another folder.`,
-    );
   }
 }

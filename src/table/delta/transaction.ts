@@ -1,11 +1,14 @@
 import { hasCode } from '../../core/error.ts';
 import type { Location } from '../../core/location.ts';
 import { joinPath } from '../../core/path.ts';
+import { DAY } from '../clock.ts';
 import { OWN_FOLDER, startOfJob } from '../file-names.ts';
-import { discardTemps, remove, removeJobFolder } from '../hive/cleanup.ts';
-import { bestEffort, DAY, retryStep, slices } from '../hive/requests.ts';
+import { discardTemps, removeJobFolder } from '../hive/cleanup.ts';
+import { refuseClosedJournal } from '../hive/journal.ts';
+import { bestEffort, retryStep } from '../hive/requests.ts';
 import { refuseNesting } from '../hive/root.ts';
 import type { TableMetadata } from '../metadata.ts';
+import { remove, slices } from '../remove-files.ts';
 import {
   alreadyExists,
   checkNotEmptying,
@@ -77,7 +80,8 @@ export class DeltaTransaction implements Transaction {
     return restartIfChanged(signal, async () => {
       const state = await log.latest(signal);
       if (state) checkWritable(root.url, state, intent);
-      else if (mode !== 'compact') await refuseNesting(root, signal);
+      else await refuseClosedJournal(root);
+      if (!state && mode !== 'compact') await refuseNesting(root, signal);
 
       const transaction = new DeltaTransaction(log, intent, state);
       const skipped = await transaction.#findSkipReason(state);
@@ -87,7 +91,9 @@ export class DeltaTransaction implements Transaction {
 
   static async resume(log: DeltaLog, intent: Intent): Promise<DeltaTransaction> {
     checkNotManaged(log.root);
-    return new DeltaTransaction(log, intent, await log.latest(intent.signal));
+    const state = await log.latest(intent.signal);
+    if (!state) await refuseClosedJournal(log.root);
+    return new DeltaTransaction(log, intent, state);
   }
 
   adapt(metadata: TableMetadata, current: TableMetadata | undefined): TableMetadata {
@@ -122,9 +128,10 @@ export class DeltaTransaction implements Transaction {
     };
 
     let version: number;
+    let warnings: string[];
     try {
       const readVersion = base?.version ?? this.#begun?.version ?? -1;
-      ({ version } = await commitToLog(this.#log, { txnId: jobId, readVersion, signal, draft }));
+      ({ version, warnings } = await commitToLog(this.#log, { txnId: jobId, readVersion, signal, draft }));
     } catch (error) {
       if (!hasCode(error, 'COMMIT_UNKNOWN')) await this.#unpublish(change);
       throw error;
@@ -140,7 +147,7 @@ export class DeltaTransaction implements Transaction {
       await bestEffort(removeJobFolder({ root: this.root }, jobId, temps));
     }
     const replaced = removed.map(({ path, size }) => ({ path: pathKey(this.root, path), bytes: size }));
-    return { status: dryRun ? 'dry-run' : 'committed', version, replaced, warnings: [] };
+    return { status: dryRun ? 'dry-run' : 'committed', version, replaced, warnings };
   }
 
   /** A commit leaves nothing unfinished. */

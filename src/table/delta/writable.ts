@@ -114,13 +114,18 @@ export function checkKnownFeatures(url: string, { protocol }: Definition): void 
   }
 }
 
-/** Throws unless this job may write data files to the table. */
-export function checkWritable(url: string, state: LogState, { mode, idempotencyKey }: Intent): void {
-  checkKnownFeatures(url, state);
-  for (const feature of writerFeatures(state.protocol)) {
-    const use = UNSUPPORTED.get(feature)?.(state);
+/** Throws if the table uses a feature that we cannot honour in adding rows. */
+export function checkFeaturesInUse(url: string, definition: Definition): void {
+  checkKnownFeatures(url, definition);
+  for (const feature of writerFeatures(definition.protocol)) {
+    const use = UNSUPPORTED.get(feature)?.(definition);
     if (use) throw cannotWrite(url, `uses the feature ${quote(feature)} ${use}`);
   }
+}
+
+/** Throws unless this job may write data files to the table. */
+export function checkWritable(url: string, state: LogState, { mode, idempotencyKey }: Intent): void {
+  checkFeaturesInUse(url, state);
 
   const foreign = allColumns(state.metadata).find(({ foreignType }) => foreignType);
   if (foreign) throw cannotWrite(url, `has the type ${quote(foreign.foreignType)} ${inColumn(foreign.name)}`);

@@ -31,7 +31,7 @@ type Tree = Map<string, Tree | string>;
 export function statisticsWriter(
   state: LogState | undefined,
   { columns }: TableMetadata,
-): (file: StagedDataFile) => string {
+): (file: Pick<StagedDataFile, 'rows' | 'stats'>) => string {
   const leaves = indexedLeaves(state, leavesOf(columns));
   const types = new Map(leaves.map(({ physicalPath, type }) => [JSON.stringify(physicalPath), type]));
 

@@ -5,11 +5,12 @@ import { type Location, listAll } from '../../core/location.ts';
 import { parentOf } from '../../core/path.ts';
 import { parseFolders, valuesOfFolders } from '../../partition/hive-names.ts';
 import type { PartitionFilter } from '../../partition/values.ts';
+import { DAY } from '../clock.ts';
+import { remove } from '../remove-files.ts';
 import type { JobMode } from '../table.ts';
-import { remove } from './cleanup.ts';
 import { changesFolder, changesPath } from './paths.ts';
 import type { Plan } from './plan.ts';
-import { DAY, jsonBytes, readJson } from './requests.ts';
+import { jsonBytes, readJson } from './requests.ts';
 
 /**
  * - `appended`: a plain append added rows;

@@ -16,7 +16,7 @@ import {
 } from '../rules.ts';
 import type { Change, SkipReason } from '../table.ts';
 import { findChange, selectedBy } from './changes.ts';
-import { type Head, Journal } from './journal.ts';
+import { type Head, Journal, refuseIfClosed } from './journal.ts';
 import { keyPath } from './paths.ts';
 import type { Plan } from './plan.ts';
 import { draftPlan, type HiveJob, listReplaced } from './replace.ts';
@@ -34,6 +34,7 @@ export async function checkChange(
 ): Promise<TableMetadata | ReasonNotToPublish> {
   const { url } = job.root;
   if (await isCommitted(job, head)) return 'committed';
+  refuseIfClosed(job.root, head);
   const skipped = await findSkipReason(job, head);
   if (skipped) return skipped;
 

@@ -4,13 +4,15 @@
 //                   └───────▶ aborted ────▶ idle
 
 import { hasCode, LakesinkError, messageOf } from '../../core/error.ts';
+import { DAY } from '../clock.ts';
 import { metadataToJson, type TableMetadata } from '../metadata.ts';
+import { DEFAULT_OLDER_THAN, removeDataFiles, slices } from '../remove-files.ts';
 import { keysUsedBy, restartIfChanged, tempFilesGone } from '../rules.ts';
 import { inStore } from '../staging.ts';
 import type { Change, Outcome } from '../table.ts';
 import { archiveIfLong, type ChangeLog, logChanges, sweepChanges } from './changes.ts';
 import { checkChange, previewPlan, type ReasonNotToPublish, rolledBack } from './checks.ts';
-import { discardTemps, removeDataFiles } from './cleanup.ts';
+import { discardTemps } from './cleanup.ts';
 import { finishOrRollBack, type Published } from './finish.ts';
 import { FolderDeleted, type Head, Journal } from './journal.ts';
 import type { Lease } from './lease.ts';
@@ -18,10 +20,10 @@ import { LeaseWaiter } from './lease-waiter.ts';
 import { markerPath } from './paths.ts';
 import { type Plan, storePlan } from './plan.ts';
 import { draftPlan, type HiveJob, listReplaced } from './replace.ts';
-import { bestEffort, DAY, slices, together } from './requests.ts';
+import { bestEffort, together } from './requests.ts';
 import { refuseNesting } from './root.ts';
 import { aborted, committed, outcomeOf, type PendingJob, versionOf } from './state.ts';
-import { DEFAULT_OLDER_THAN, sweepJobs } from './sweep.ts';
+import { sweepJobs } from './sweep.ts';
 import { VersionView } from './view.ts';
 
 /** Makes a job's staged files part of the table, all of them or none. If they are not needed, it calls `discard`. */

@@ -16,6 +16,7 @@ import type {
   TableState,
   Transaction,
 } from '../table.ts';
+import type { RestoreResult, VacuumResult } from '../upkeep.ts';
 import { PartitionInference } from './inference.ts';
 import { type Head, Journal } from './journal.ts';
 import { type BranchFilter, checkFolders } from './listing.ts';
@@ -70,6 +71,19 @@ export class HiveTable implements Table {
 
   repair(options: RepairOptions): Promise<RepairReport> {
     return repair(this.location, this.#takeoverAfter, options);
+  }
+
+  vacuum(): Promise<VacuumResult> {
+    return this.#refuse('vacuum');
+  }
+
+  restore(): Promise<RestoreResult> {
+    return this.#refuse('restore');
+  }
+
+  async #refuse(call: string): Promise<never> {
+    await requireFolder(this.location);
+    throw needsDelta(this.location.url, call);
   }
 
   async #head(): Promise<Head> {

@@ -12,6 +12,9 @@ const FORMAT_VERSION = 2;
 const KEPT_RECORDS = 100;
 const TRIM_AT_ONCE = 20;
 
+/** The last record of a folder that becomes a Delta table requires this. No record may follow it. */
+const CLOSED = 'delta';
+
 interface JournalRecord extends State {
   readonly formatVersion: number;
   /** The table's id: random, and the same in all of a journal's records. */
@@ -19,7 +22,7 @@ interface JournalRecord extends State {
   /** Random for each record, so that a writer can recognise its own. */
   readonly nonce: string;
   /**
-   * Names of later additions that a program must know in order to use the dataset. This version knows none.
+   * Names of later additions that a program must know in order to use the dataset. This version knows `delta`.
    * An addition that is safe to ignore needs no name, since unknown fields are copied from record to record.
    */
   readonly requires?: readonly string[];
@@ -53,6 +56,30 @@ export class FolderDeleted extends LakesinkError {
   }
 }
 
+export function isClosed({ requires }: Head): boolean {
+  return requires?.includes(CLOSED) ?? false;
+}
+
+/** The state after an idle head that ends the journal. It has no pending job, so there is nothing to roll back. */
+export function closed(head: Head, definition: State['definition']): Head {
+  return { ...head, definition, requires: [CLOSED] };
+}
+
+export function refuseIfClosed({ url }: Location, head: Head): void {
+  if (!isClosed(head)) return;
+  throw new LakesinkError(
+    'CONFLICT',
+    `convertToDelta has closed ${url} as a Hive folder, so this call changed nothing. Run it again. If the ` +
+      'conversion was interrupted, first call convertToDelta, which finishes it.',
+    { retryable: true },
+  );
+}
+
+/** For a `_delta_log` with no commit, which on a disk may be that of a conversion that was killed. */
+export async function refuseClosedJournal(root: Location): Promise<void> {
+  refuseIfClosed(root, await new Journal(root).head());
+}
+
 /** A compare-and-swap register, made of numbered records that are put if absent. */
 export class Journal {
   readonly root: Location;
@@ -79,6 +106,7 @@ export class Journal {
    * If this rejects, the record may still be written later.
    */
   async advance(from: Head, state: State): Promise<Head> {
+    refuseIfClosed(this.root, from);
     const number = from.number + 1;
     const record = recordAfter(from, state);
     const [put] = await Promise.allSettled([this.#put(number, record)]);
@@ -147,7 +175,8 @@ export class Journal {
     if (!record) return undefined;
 
     if (record.formatVersion > FORMAT_VERSION) throw this.#tooNew(`of format ${record.formatVersion}`);
-    if (record.requires?.length) throw this.#tooNew(`that requires ${quoteAll(record.requires)}`);
+    const unknown = record.requires?.filter((name) => name !== CLOSED) ?? [];
+    if (unknown.length > 0) throw this.#tooNew(`that requires ${quoteAll(unknown)}`);
     return record.formatVersion === 1 ? fromFormat1(record) : record;
   }
 

@@ -1,8 +1,9 @@
 import { jittered, sleep } from '../../core/async.ts';
 import { LakesinkError, messageOf } from '../../core/error.ts';
+import { MINUTE, storeTime } from '../clock.ts';
 import { finishOrRollBack } from './finish.ts';
 import type { Lease } from './lease.ts';
-import { MINUTE, retryStep, storeTime, timeBetween } from './requests.ts';
+import { retryStep, timeBetween } from './requests.ts';
 import { type PendingJob, takenOver } from './state.ts';
 
 const MAX_WAIT = 10 * MINUTE;

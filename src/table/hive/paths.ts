@@ -1,6 +1,6 @@
 import type { Location } from '../../core/location.ts';
 import { joinPath } from '../../core/path.ts';
-import { OWN_FOLDER } from '../file-names.ts';
+import { OWN_FOLDER, PLAN_NAME } from '../file-names.ts';
 import { jobFolder } from '../staging.ts';
 
 // Our files' names start with `_`, hold no `=` and have no data extension, so that no engine takes them for rows.
@@ -12,10 +12,6 @@ export function markerPath(root: Location): string {
 
 export function ownFolder(root: Location): string {
   return joinPath(root.path, OWN_FOLDER);
-}
-
-export function clockPath(root: Location): string {
-  return joinPath(ownFolder(root), '_clock');
 }
 
 export function journalFolder(root: Location): string {
@@ -49,5 +45,5 @@ export function changesPath(root: Location, job: string): string {
 }
 
 export function planPath(root: Location, job: string): string {
-  return joinPath(jobFolder(root, job), '_plan');
+  return joinPath(jobFolder(root, job), PLAN_NAME);
 }

@@ -1,15 +1,17 @@
 import type { Location } from '../../core/location.ts';
+import { storeTime } from '../clock.ts';
+import { DEFAULT_OLDER_THAN } from '../remove-files.ts';
 import type { RepairOptions, RepairReport } from '../table.ts';
 import { sweepChanges } from './changes.ts';
 import { rollBack } from './cleanup.ts';
 import { canBeSweptAgain, finishOrRollBack } from './finish.ts';
+import { refuseIfClosed } from './journal.ts';
 import { Lease } from './lease.ts';
 import { LeaseWaiter } from './lease-waiter.ts';
 import { markerPath, ownFolder } from './paths.ts';
-import { storeTime } from './requests.ts';
 import { findRoot, isFolder, requireFolder } from './root.ts';
 import type { PendingJob } from './state.ts';
-import { DEFAULT_OLDER_THAN, sweepJobs, sweepKeys } from './sweep.ts';
+import { sweepJobs, sweepKeys } from './sweep.ts';
 
 /** Finishes or rolls back a dead job, and sweeps leftovers. It waits for a live job, and is safe beside writers and readers. */
 export async function repair(
@@ -29,6 +31,7 @@ export async function repair(
   return Lease.run({ root, takeoverAfter }, async (lease) => {
     const waiter = new LeaseWaiter(lease, signal);
     await waiter.untilJobEnds();
+    refuseIfClosed(root, lease.head);
 
     // A file whose rename took effect after its job was rolled back is hidden from our reader, but not from others.
     for (const { job } of lease.head.aborted) await rollBack(lease, job);

@@ -1,12 +1,10 @@
 import { ignore, jittered, mapInParallel, sleep } from '../../core/async.ts';
 import { hasCode, LakesinkError } from '../../core/error.ts';
-import { concatenate, type Location } from '../../core/location.ts';
+import { concatenate } from '../../core/location.ts';
 import type { Storage } from '../../core/storage.ts';
-import { clockPath } from './paths.ts';
 
 export const NO_BYTES = new Uint8Array();
 
-const FILES_PER_CALL = 200;
 const RETRY_DELAYS = [25, 100, 400, 1600];
 
 /**
@@ -34,12 +32,6 @@ export async function bestEffort(cleanUp: Promise<unknown>): Promise<void> {
 /** Runs steps in parallel. Unlike `Promise.all`, it leaves no request under way when it rejects. */
 export async function together(...steps: (() => Promise<unknown>)[]): Promise<void> {
   await mapInParallel(steps, steps.length, (step) => step());
-}
-
-/** Splits a long list, so that between calls to the store a job can renew its lease and notice a cancellation. */
-export function* slices<Item>(items: readonly Item[]): Generator<Item[]> {
-  for (let start = 0; start < items.length; start += FILES_PER_CALL)
-    yield items.slice(start, start + FILES_PER_CALL);
 }
 
 export function jsonBytes(value: unknown): Uint8Array {
@@ -73,24 +65,6 @@ export async function readJson<Value>(
       'folder: that keeps the rows, but deletes the stored schema, offsets and idempotency keys.',
     { cause, file: storage.url(path) },
   );
-}
-
-export const MINUTE = 60_000;
-export const HOUR = 60 * MINUTE;
-export const DAY = 24 * HOUR;
-
-/** The time by the store's own clock. Machines' clocks differ, so ages are never judged by ours. */
-export async function storeTime(root: Location): Promise<number> {
-  const path = clockPath(root);
-  for (;;) {
-    await root.storage.put(path, NO_BYTES);
-    const written = await root.storage.stat(path);
-    // Otherwise another caller has just removed it.
-    if (written) {
-      await root.storage.remove([path]);
-      return written.modifiedAt;
-    }
-  }
 }
 
 /** The least time that can have passed between two of a store's timestamps, which may be in whole seconds. */

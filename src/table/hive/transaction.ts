@@ -15,7 +15,7 @@ import type {
 import { findSkipReason, isKeyUsed } from './checks.ts';
 import { discardTemps } from './cleanup.ts';
 import { commitChange, dryRunChange } from './commit.ts';
-import { type Head, Journal } from './journal.ts';
+import { type Head, Journal, refuseClosedJournal, refuseIfClosed } from './journal.ts';
 import { Lease } from './lease.ts';
 import { LeaseWaiter } from './lease-waiter.ts';
 import { listDataFiles, listedFile } from './listing.ts';
@@ -46,7 +46,12 @@ export class HiveTransaction implements Transaction {
     const { root, signal, mode } = this.#job;
     signal?.throwIfAborted();
     // A compaction only reads here. Its snapshot refuses another kind of table, and its commit checks the nesting.
-    if (mode !== 'compact') await refuseTableLog(root, 'UNSAFE_OVERWRITE');
+    if (mode !== 'compact') {
+      await refuseTableLog(root, 'UNSAFE_OVERWRITE').catch(async (error: unknown) => {
+        await refuseClosedJournal(root);
+        throw error;
+      });
+    }
     return restartIfChanged(signal, () => this.#inspect());
   }
 
@@ -101,6 +106,7 @@ export class HiveTransaction implements Transaction {
     const { root, signal, mode } = this.#job;
     const journal = new Journal(root);
     const head = await journal.head();
+    refuseIfClosed(root, head);
     const state = tableState(head);
     this.#knownHead = head;
     if (mode === 'compact')

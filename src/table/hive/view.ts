@@ -3,6 +3,7 @@ import { LakesinkError } from '../../core/error.ts';
 import type { Location } from '../../core/location.ts';
 import { nameOf, relativeTo } from '../../core/path.ts';
 import { parseFolders } from '../../partition/hive-names.ts';
+import { HOUR } from '../clock.ts';
 import { parsePartName } from '../file-names.ts';
 import { metadataFromJson, type TableMetadata } from '../metadata.ts';
 import { restartIfChanged } from '../rules.ts';
@@ -11,7 +12,6 @@ import { type ChangeKind, type ChangeQuery, findChange } from './changes.ts';
 import { type Head, Journal } from './journal.ts';
 import { type BranchFilter, findDataFile, type ListedFile, listDataFiles } from './listing.ts';
 import { readPlan } from './plan.ts';
-import { HOUR } from './requests.ts';
 import { findRoot, isFolder, refuseTableLogAbove } from './root.ts';
 
 const CATCH_UP_EVERY = 1000;

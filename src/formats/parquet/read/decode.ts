@@ -216,7 +216,7 @@ const ALL_NULL: ColumnBounds = { mayHaveNulls: true, mayHaveValues: false };
  * What a flat column's statistics say, as values of `type`. The deprecated `min` and `max` are not used, since
  * their writers compared bytes and unsigned numbers as signed.
  */
-function boundsOf(chunk: Chunk, scalar: Scalar, type: DataType, hasTypeOrder: boolean): ColumnBounds {
+export function boundsOf(chunk: Chunk, scalar: Scalar, type: DataType, hasTypeOrder: boolean): ColumnBounds {
   const { statistics, entryCount } = chunk;
   const nullCount = statistics?.optionalInteger(3);
   const counts = { mayHaveNulls: nullCount !== 0, mayHaveValues: nullCount !== entryCount };

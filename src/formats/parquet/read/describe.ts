@@ -128,7 +128,7 @@ function disagreement(first: FileField, second: FileField): LakesinkError {
 
 // Each field also records how the file stores it, if that differs from how we would write its type.
 
-function fieldOf(name: string, shape: Shape): Field {
+export function fieldOf(name: string, shape: Shape): Field {
   const times = leavesOf(shape).filter(({ scalar }) => scalar.type.kind === 'timestamp');
   const int96s = times.filter(({ scalar }) => scalar.physical === Physical.INT96);
   const mixture = int96s.length > 0 && int96s.length < times.length;

@@ -1,0 +1,100 @@
+// Finds the files in `_delta_log` that no version within the log's retention needs.
+
+import { type Location, listAll } from '../../core/location.ts';
+import { nameOf } from '../../core/path.ts';
+import type { Entry } from '../../core/storage.ts';
+import { DAY } from '../clock.ts';
+import { ACTION_TYPES, type ActionKind } from './checkpoint-schema.ts';
+import { writerFeatures } from './features.ts';
+import { type Checkpoint, commitsBetween, inLog, type LogListing, listLog } from './listing.ts';
+import type { LogState } from './log.ts';
+import { readCheckpoint, sidecarLocation } from './read-checkpoint.ts';
+import { logRetention } from './retention.ts';
+import type { CheckpointSummary } from './write-checkpoint.ts';
+
+/** A commit, a checkpoint or part of one, a checksum, or a compacted range of commits, with its first version. */
+const LOG_ENTRY = /^(\d{20})\.(?:json|crc|checkpoint\.(?:.+\.)?(?:parquet|json)|\d{20}\.compacted\.json)$/;
+
+export interface ExpiredLog {
+  /** The checkpoint with which the log will begin. */
+  readonly start: CheckpointSummary;
+  /** Oldest first, and sidecars last. */
+  readonly files: readonly Entry[];
+}
+
+export async function findExpiredLog(
+  root: Location,
+  state: LogState,
+  now: number,
+  signal?: AbortSignal,
+): Promise<ExpiredLog | undefined> {
+  const { protocol, metaData } = state;
+  const isOff = metaData.configuration['delta.enableExpiredLogCleanup']?.toLowerCase() === 'false';
+  if (isOff || writerFeatures(protocol).has('checkpointProtection')) return undefined;
+  if (await isLink(inLog(root))) return undefined;
+
+  const listing = await listLog(root, 0, signal);
+  const first = cutOffCheckpoint(listing, now - logRetention(root.url, metaData));
+  if (!first || !commitsBetween(listing.commits, first.version, state.version)) return undefined;
+
+  const entries = (await filesIn(inLog(root))).filter(({ path }) => {
+    const version = Number(LOG_ENTRY.exec(nameOf(path))?.[1]);
+    return version < first.version || (version === first.version && path.endsWith('.compacted.json'));
+  });
+  const kept = listing.checkpoints.filter(({ version }) => version >= first.version);
+  const files = [...entries, ...(await unusedSidecars(root, kept, now, signal))];
+  return files.length === 0 ? undefined : { start: await readWhole(root, first, signal), files };
+}
+
+/** The newest checkpoint from which the version that was current at the cut-off can be read. */
+function cutOffCheckpoint({ commits, checkpoints }: LogListing, cutOff: number): Checkpoint | undefined {
+  const firstRecent = commits.findIndex(({ modifiedAt }) => modifiedAt > cutOff || modifiedAt === 0);
+  const current = firstRecent < 0 ? commits.at(-1) : commits[firstRecent - 1];
+  return current && checkpoints.findLast(({ version }) => version <= current.version);
+}
+
+/** Fails if the checkpoint is damaged, while the commits that could stand in for it are still there. */
+async function readWhole(
+  root: Location,
+  checkpoint: Checkpoint,
+  signal?: AbortSignal,
+): Promise<CheckpointSummary> {
+  const kinds = Object.keys(ACTION_TYPES) as ActionKind[];
+  let size = 0;
+  for await (const actions of readCheckpoint(root, checkpoint, kinds, signal)) size += actions.length;
+
+  const { version, parts } = checkpoint;
+  return { version, size, parts: parts.length > 1 ? parts.length : undefined };
+}
+
+/** A sidecar under a day old may belong to a checkpoint that is being written. */
+async function unusedSidecars(
+  root: Location,
+  checkpoints: readonly Checkpoint[],
+  now: number,
+  signal?: AbortSignal,
+): Promise<Entry[]> {
+  const folder = inLog(root, '_sidecars');
+  const sidecars = (await isLink(folder)) ? [] : await filesIn(folder);
+  const old = sidecars.filter(({ modifiedAt }) => modifiedAt > 0 && modifiedAt <= now - DAY);
+  if (old.length === 0) return [];
+
+  const used = new Set<string>();
+  for (const checkpoint of checkpoints) {
+    for await (const actions of readCheckpoint(root, checkpoint, ['sidecar'], signal)) {
+      for (const { sidecar } of actions) if (sidecar) used.add(sidecarLocation(root, sidecar).path);
+    }
+  }
+  return old.filter(({ path }) => !used.has(path));
+}
+
+/** The files behind a link may belong to another table as well. */
+async function isLink({ storage, path }: Location): Promise<boolean> {
+  return (await storage.stat(path))?.isLink ?? false;
+}
+
+/** Sorted by name. */
+async function filesIn(folder: Location): Promise<Entry[]> {
+  const entries = await listAll(folder);
+  return entries.filter(({ isFolder }) => !isFolder).sort((a, b) => (a.path < b.path ? -1 : 1));
+}

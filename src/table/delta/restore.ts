@@ -1,0 +1,264 @@
+// A commit that makes a table's files, schema and our `txn` actions those of an earlier version.
+
+import { isDeepStrictEqual } from 'node:util';
+import { mapInParallel } from '../../core/async.ts';
+import { LakesinkError, quote } from '../../core/error.ts';
+import type { Location } from '../../core/location.ts';
+import { invalidOption } from '../../core/options.ts';
+import { LONG } from '../../schema/types.ts';
+import { toValue } from '../../schema/value.ts';
+import { newJobId } from '../file-names.ts';
+import { locateFile } from '../open-file.ts';
+import { checkSameTable, historyIsGone, notFound, restartIfChanged, StaleJob } from '../rules.ts';
+import type { MovedStream, RestoreOptions, RestoreResult } from '../upkeep.ts';
+import type { Action, Add, MetaData, Txn } from './actions.ts';
+import { ABSENT, OWN_PREFIX, STREAM_PREFIX } from './app-ids.ts';
+import { commitToLog, type Draft } from './commit.ts';
+import { checkProtocolAllows } from './definition.ts';
+import { isEnabled, readerFeatures } from './features.ts';
+import { versionAt } from './history.ts';
+import type { DeltaLog, LogState } from './log.ts';
+import { fileKey, pathKey } from './paths.ts';
+import { tombstoneOf } from './removal.ts';
+import { replayFiles } from './replay.ts';
+import { TIME_RULES } from './schema.ts';
+import { parseStats } from './statistics.ts';
+import { tableState } from './table-state.ts';
+import { pathsOf } from './unneeded-files.ts';
+import { withUpkeepLock } from './upkeep-lock.ts';
+import { checkFeaturesInUse, checkMayRemoveRows, checkNotManaged } from './writable.ts';
+
+/** The properties that describe the columns go back with them. All others, `maxColumnId` too, stay as they are. */
+const SCHEMA_PROPERTIES = [TIME_RULES, 'delta.columnMapping.mode', 'delta.dataSkippingStatsColumns'];
+
+const FILES_AT_ONCE = 32;
+
+/** What must change for one version to become like another. */
+interface Difference {
+  readonly metaData: MetaData | undefined;
+  readonly txns: readonly Txn[];
+  readonly adds: readonly Add[];
+  readonly removes: readonly Add[];
+}
+
+export async function restore(
+  log: DeltaLog,
+  asOf: number | Date,
+  { dryRun, signal }: RestoreOptions,
+): Promise<RestoreResult> {
+  const { root } = log;
+  checkNotManaged(root);
+  const base = await log.latest(signal);
+  if (!base) throw notFound(root);
+  const restoredVersion = typeof asOf === 'number' ? asOf : await versionAt(root, base, asOf, signal);
+
+  let seen = base;
+  let difference = await compare(log, base, restoredVersion, signal);
+
+  const draft = async (state: LogState | undefined): Promise<Draft | undefined> => {
+    checkSameTable(root.url, tableState(seen), tableState(state));
+    const current = state as LogState;
+    if (await needsNewComparison(log, seen, current, signal)) {
+      difference = await compare(log, current, restoredVersion, signal);
+    }
+    seen = current;
+
+    await checkFilesExist(root, difference.adds, restoredVersion, signal);
+    return dryRun || isEmpty(difference) ? undefined : draftOf(difference, asOf, restoredVersion);
+  };
+
+  const request = { txnId: newJobId(), readVersion: base.version, signal, draft };
+  const commit = (): ReturnType<typeof commitToLog> => commitToLog(log, request);
+  const { version, warnings } = await (dryRun ? commit() : withUpkeepLock(root, signal, commit));
+
+  const status = dryRun ? 'dry-run' : 'committed';
+  return {
+    status: isEmpty(difference) ? 'skipped' : status,
+    version,
+    restoredVersion,
+    addedFiles: difference.adds.length,
+    removedFiles: difference.removes.length,
+    streams: movedStreams(base, difference.txns),
+    warnings,
+  };
+}
+
+function isEmpty({ metaData, txns, adds, removes }: Difference): boolean {
+  return !metaData && txns.length + adds.length + removes.length === 0;
+}
+
+/** Throws if the table's features forbid the change. */
+function compare(
+  log: DeltaLog,
+  current: LogState,
+  version: number,
+  signal?: AbortSignal,
+): Promise<Difference> {
+  return restartIfChanged(signal, async () => {
+    const target = await log.at(version, signal);
+    const difference = {
+      metaData: restoredMetaData(current.metaData, target.metaData),
+      txns: restoredTxns(current, target),
+      ...(await compareFiles(log.root, current, target, signal)),
+    };
+    if (!isEmpty(difference)) checkAllowed(log.root, current, target, difference);
+    return difference;
+  });
+}
+
+/** Gives nothing if the schema is the same. */
+function restoredMetaData(current: MetaData, target: MetaData): MetaData | undefined {
+  const configuration = { ...current.configuration };
+  for (const property of SCHEMA_PROPERTIES) {
+    if (property in target.configuration) configuration[property] = target.configuration[property];
+    else delete configuration[property];
+  }
+  const { schemaString, partitionColumns } = target;
+  const restored = { ...current, schemaString, partitionColumns, configuration };
+  return isDeepStrictEqual(restored, current) ? undefined : restored;
+}
+
+function restoredTxns(current: LogState, target: LogState): Txn[] {
+  const versionIn = ({ txns }: LogState, appId: string): bigint => txns.get(appId)?.version ?? ABSENT;
+  return [...new Set([...current.txns.keys(), ...target.txns.keys()])]
+    .filter((appId) => appId.startsWith(OWN_PREFIX) && versionIn(current, appId) !== versionIn(target, appId))
+    .map((appId) => ({ appId, version: versionIn(target, appId), lastUpdated: Date.now() }));
+}
+
+async function compareFiles(
+  root: Location,
+  current: LogState,
+  target: LogState,
+  signal?: AbortSignal,
+): Promise<Pick<Difference, 'adds' | 'removes'>> {
+  // A tombstone needs no statistics, which are most of an add's size.
+  const unwanted = new Map<string, Add>();
+  for await (const { adds } of replayFiles(root, current, { signal })) {
+    for (const add of adds) unwanted.set(fileKey(root, add), { ...add, stats: undefined });
+  }
+
+  const missing: Add[] = [];
+  for await (const { adds } of replayFiles(root, target, { signal })) {
+    for (const add of adds) if (!unwanted.delete(fileKey(root, add))) missing.push(add);
+  }
+  return { adds: missing, removes: [...unwanted.values()] };
+}
+
+function checkAllowed(root: Location, current: LogState, target: LogState, difference: Difference): void {
+  const { url } = root;
+  const { metaData, adds, removes } = difference;
+  function refuse(reason: string): never {
+    throw invalidOption(
+      `Version ${target.version} of ${url} ${reason}. Nothing was changed. Restore it with another engine.`,
+    );
+  }
+
+  checkFeaturesInUse(url, current);
+  checkMayRemoveRows(url, current);
+  if (metaData) {
+    checkFeaturesInUse(url, { protocol: current.protocol, metaData });
+    checkProtocolAllows(url, current, target.metadata);
+  }
+
+  const supported = readerFeatures(current.protocol);
+  const dropped = [...readerFeatures(target.protocol)].find((feature) => !supported.has(feature));
+  if (dropped) refuse(`has the feature ${quote(dropped)}, which the table has dropped since`);
+
+  const removed = new Set(removes.map(({ path }) => pathKey(root, path)));
+  const changesPartOfFile = adds.some(({ path }) => removed.has(pathKey(root, path)));
+  if (changesPartOfFile && isEnabled(current.metaData, 'delta.enableChangeDataFeed'))
+    refuse("differs in part of a file, for which the feature 'changeDataFeed' needs change data files");
+
+  const lacksRowIds = adds.some(
+    (add) => add.baseRowId === undefined && parseStats(add).numRecords === undefined,
+  );
+  if (lacksRowIds && isEnabled(current.metaData, 'delta.enableRowTracking'))
+    refuse("has files with no row ids or row counts, which the feature 'rowTracking' needs");
+}
+
+/** Like an overwrite, a restore never undoes a commit made after it began. A compaction only changes what it removes. */
+async function needsNewComparison(
+  log: DeltaLog,
+  seen: LogState,
+  current: LogState,
+  signal?: AbortSignal,
+): Promise<boolean> {
+  const { url } = log.root;
+  const commits = await log.commitsAfter(seen.version, current, signal);
+  if (!commits) throw historyIsGone(url, tableState(seen));
+
+  let isAffected = false;
+  for (const commit of commits) {
+    for await (const actions of commit.actions) {
+      if (actions.some(wouldBeUndone)) {
+        throw new StaleJob(
+          `Another job committed version ${commit.version} of ${url} after the restore began, which would undo it.`,
+        );
+      }
+      isAffected ||= actions.some(({ add, remove, protocol }) => add ?? remove ?? protocol);
+    }
+  }
+  return isAffected;
+}
+
+function wouldBeUndone({ add, remove, metaData, txn }: Action): boolean {
+  const file = add ?? remove;
+  if (file) return file.dataChange !== false;
+  return metaData !== undefined || txn?.appId.startsWith(OWN_PREFIX) === true;
+}
+
+async function checkFilesExist(
+  root: Location,
+  adds: readonly Add[],
+  version: number,
+  signal?: AbortSignal,
+): Promise<void> {
+  await mapInParallel(new Set(adds.flatMap((add) => pathsOf(root, add))), FILES_AT_ONCE, async (file) => {
+    signal?.throwIfAborted();
+    const { storage, path, url } = locateFile(root, file);
+    if (await storage.stat(path)) return;
+    throw new LakesinkError(
+      'NOT_FOUND',
+      `Version ${version} of ${root.url} needs ${url}, which is gone, perhaps by a vacuum. Nothing was changed. ` +
+        'Restore a later version, or put the file back from a copy.',
+      { file: url },
+    );
+  });
+}
+
+function draftOf({ metaData, txns, adds, removes }: Difference, asOf: number | Date, version: number): Draft {
+  const sizeOf = (files: readonly Add[]): number => files.reduce((bytes, { size }) => bytes + size, 0);
+  return {
+    operation: 'RESTORE',
+    parameters: {
+      version: String(version),
+      ...(typeof asOf !== 'number' && { timestamp: asOf.toISOString() }),
+    },
+    metrics: {
+      numRestoredFiles: adds.length,
+      restoredFilesSize: sizeOf(adds),
+      numRemovedFiles: removes.length,
+      removedFilesSize: sizeOf(removes),
+    },
+    actions: [
+      ...(metaData ? [{ metaData }] : []),
+      ...txns.map((txn) => ({ txn })),
+      ...removes.map((add) => ({ remove: tombstoneOf(add, true) })),
+      ...adds.map((add) => ({ add: { ...add, dataChange: true } })),
+    ],
+  };
+}
+
+function movedStreams(base: LogState, txns: readonly Txn[]): MovedStream[] {
+  const offsetOf = (version = ABSENT): MovedStream['to'] =>
+    version === ABSENT ? undefined : (toValue(LONG, version) as number | bigint);
+
+  return txns
+    .filter(({ appId }) => appId.startsWith(STREAM_PREFIX))
+    .map(({ appId, version }) => ({
+      stream: appId.slice(STREAM_PREFIX.length),
+      from: offsetOf(base.txns.get(appId)?.version),
+      to: offsetOf(version),
+    }))
+    .sort((a, b) => (a.stream < b.stream ? -1 : 1));
+}

@@ -1,0 +1,84 @@
+// The options and results of `vacuum`, `restore` and `convertToDelta`.
+
+/** The options of `vacuum`. */
+export interface VacuumOptions {
+  /**
+   * Delete the files that left the table this many milliseconds ago or earlier. The default is the table's
+   * `delta.deletedFileRetentionDuration`, or 7 days.
+   */
+  olderThan?: number;
+  /** Allow an `olderThan` below that default. Files that the log never named still stay for 7 days. */
+  force?: boolean;
+  /** Report what would be deleted, and delete nothing. */
+  dryRun?: boolean;
+  /** Stops the vacuum. What it has deleted stays deleted. */
+  signal?: AbortSignal;
+}
+
+/** What `vacuum` deleted, or would delete. Paths are relative to the table. */
+export interface VacuumResult {
+  /** Whether the files were deleted. */
+  readonly status: 'vacuumed' | 'dry-run';
+  /** The data files and deletion vectors. */
+  readonly files: { path: string; bytes: number }[];
+  /** Their total size. */
+  readonly bytes: number;
+  /** The files in `_delta_log` that had passed `delta.logRetentionDuration`. */
+  readonly logFiles: string[];
+}
+
+/** The options of `restore`. */
+export interface RestoreOptions {
+  /** Make every check and report what would change, but commit nothing. */
+  dryRun?: boolean;
+  /** Cancels the restore, unless it has committed. */
+  signal?: AbortSignal;
+}
+
+/** A stream whose offset `restore` changed. An offset is a `number`, or past 2^53 a `bigint`. */
+export interface MovedStream {
+  /** Its name. */
+  readonly stream: string;
+  /** Its offset before the restore, if it had one. */
+  readonly from?: number | bigint;
+  /** Its offset now, if it has one. */
+  readonly to?: number | bigint;
+}
+
+/** What `restore` did, or would do. */
+export interface RestoreResult {
+  /** It is `'skipped'` if the table already is as it was at that version. */
+  readonly status: 'committed' | 'skipped' | 'dry-run';
+  /** The version that it committed, or else the one that it found. */
+  readonly version: number;
+  /** The version whose rows the table has again. */
+  readonly restoredVersion: number;
+  /** How many files came back. */
+  readonly addedFiles: number;
+  /** How many files left the table. They stay in the store until a vacuum. */
+  readonly removedFiles: number;
+  /** The streams whose offsets changed. Their sources must deliver again from there. */
+  readonly streams: MovedStream[];
+  /** What went wrong without failing the restore. */
+  readonly warnings: string[];
+}
+
+/** The options of `convertToDelta`. */
+export interface ConvertOptions {
+  /** Make every check and report what would be converted, but change nothing. */
+  dryRun?: boolean;
+  /** Cancels the conversion, unless it has closed the folder to writers. */
+  signal?: AbortSignal;
+}
+
+/** What `convertToDelta` did, or would do. */
+export interface ConvertResult {
+  /** It is `'skipped'` if the folder already is a Delta table. */
+  readonly status: 'committed' | 'skipped' | 'dry-run';
+  /** How many data files version 0 has. It is 0 if the call was skipped, and so is `rows`. */
+  readonly files: number;
+  /** How many rows they hold. */
+  readonly rows: number;
+  /** What differs from now on for those who read the table. */
+  readonly warnings: string[];
+}
