@@ -130,8 +130,7 @@ function mortal(storage, diesAt, when = 'before') {
   async function request(method, path, effect) {
     const isLast = life.isDead || diesAt(method, path, life.requests++);
     if (isLast && (life.isDead || when === 'before')) die();
-    const result = await effect();
-    return isLast ? die() : result;
+    return effect().finally(() => isLast && die());
   }
 
   const get = (target, name) => {
@@ -222,12 +221,13 @@ describe('beside a Hive writer', () => {
 
       // The writer stalls for so long that its lease has lapsed.
       let count = 0;
-      let result;
+      let isConverted = false;
       const stalling = justBefore(
         store,
         () => count++ === index,
         async () => {
-          result = await open(store).convertToDelta();
+          await open(store).convertToDelta();
+          isConverted = true;
         },
       );
       const writer = open(stalling, { takeoverAfter: 1 });
@@ -235,7 +235,7 @@ describe('beside a Hive writer', () => {
 
       if (reason) expect(reason, reason.stack).toMatchObject({ code: 'CONFLICT' });
       expect(await idsOf(open(store)), `request ${index}`).toEqual(reason ? [1, 2] : [3, 4]);
-      fates.add(result ? status : 'before it');
+      fates.add(isConverted ? status : 'before it');
     }
     expect(fates).toEqual(new Set(['rejected', 'fulfilled', 'before it']));
   });

@@ -167,7 +167,7 @@ describe('beside a rival', () => {
   });
 
   test('a vacuum that begins after its check of the files waits, and spares them', async () => {
-    let vacuuming;
+    let vacuuming = Promise.resolve({ files: [] });
     const { table, restorer } = await racing((other) => {
       vacuuming = other.vacuum({ olderThan: 0, force: true });
       return Promise.race([vacuuming, sleep(300)]);
