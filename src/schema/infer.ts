@@ -283,7 +283,8 @@ export function typeToHold({ name, type }: Field, value: unknown): DataType | un
   return candidates.find((candidate) => fromValue(candidate, value) !== undefined);
 }
 
-function widerThan(type: DataType): DataType[] {
+/** The types that hold more values of the same kind, narrowest first. */
+export function widerThan(type: DataType): DataType[] {
   const decimals = (minScale: number): DataType[] =>
     [0, 4, 10, 18].map((more) => ({
       kind: 'decimal',

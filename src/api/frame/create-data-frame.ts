@@ -1,10 +1,11 @@
-import { columnOf, takeColumns, takeRows } from '../../batch/batch.ts';
+import { columnOf, conform, takeColumns, takeRows } from '../../batch/batch.ts';
 import type { Column } from '../../batch/column.ts';
 import { UnusableRow } from '../../batch/row-loader.ts';
 import { checkRows, markUsed, RowCursor, rowSource } from '../../batch/row-source.ts';
 import type { BatchSource, Scan, ScanRequest } from '../../batch/source.ts';
 import { nullInRequired, rejectRow } from '../../batch/source.ts';
 import { toRows } from '../../batch/to-rows.ts';
+import { ignore } from '../../core/async.ts';
 import { quote } from '../../core/error.ts';
 import { checkOptions, invalidOption, OBJECT, oneOf, type Rules, required } from '../../core/options.ts';
 import { CSV_RULES, type CsvOptions, type FormatName } from '../../formats/options.ts';
@@ -181,7 +182,7 @@ function orderColumns(names: readonly string[], scan: Scan): Scan {
   let ordered = order(given);
   return mapBatches({ ...scan, schema: ordered }, (batch) => {
     if (batch.schema !== given) [given, ordered] = [batch.schema, order(batch.schema)];
-    return takeColumns(batch, ordered);
+    return batch.length > 0 ? takeColumns(batch, ordered) : conform(batch, ordered, ignore);
   });
 }
 

@@ -8,7 +8,8 @@ const UNUSED_NULL = '\0';
 
 export function sparkStatement(table: SqlTable): string {
   const { url, format, columns, partitions } = table;
-  const inFiles = format.name === 'csv' ? columns.map(asCsvField) : columns;
+  const inFiles =
+    format.name === 'parquet' ? columns : columns.map(format.name === 'csv' ? asCsvField : asJsonField);
   const options = {
     path: url.replace(/^s3:/, 's3a:').replace(/[\\*?[\]{}]/g, '\\$&'),
     timeZone: 'UTC',
@@ -33,6 +34,17 @@ function viewName(url: string): string {
 /** Spark's CSV reader knows neither JSON nor Base64, so such columns stay text. */
 function asCsvField(field: Field): Field {
   return isNested(field.type) || field.type.kind === 'binary' ? { name: field.name, type: STRING } : field;
+}
+
+/** Spark's JSON reader fails on a map whose keys are not strings, so they stay text. */
+function asJsonField({ name, type }: Field): Field {
+  return { name, type: withTextKeys(type) };
+}
+
+function withTextKeys(type: DataType): DataType {
+  if (type.kind === 'array') return { ...type, element: withTextKeys(type.element) };
+  if (type.kind === 'map') return { ...type, key: STRING, value: withTextKeys(type.value) };
+  return type.kind === 'struct' ? { ...type, fields: type.fields.map(asJsonField) } : type;
 }
 
 function csvOptions({ format, hasLfLines }: SqlTable): Record<string, string> {

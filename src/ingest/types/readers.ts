@@ -1,9 +1,10 @@
 import { unknownColumn, WrongGuess } from '../../batch/source.ts';
 import { ColumnReader } from '../../formats/text/column-reader.ts';
-import { Cell, type Records } from '../../formats/text/records.ts';
+import { Cell, cellText, type Records } from '../../formats/text/records.ts';
 import { type Refusal, RowReader, type RowRequest } from '../../formats/text/row-reader.ts';
 import { type Advice, isNumeric, isTemporal } from '../../formats/text/value-format.ts';
 import type { Datum } from '../../schema/datum.ts';
+import { widerThan } from '../../schema/infer.ts';
 import { hasSubMicros } from '../../schema/time.ts';
 import { type DataType, DOUBLE, isTimestamp, STRING, TIMESTAMP } from '../../schema/types.ts';
 import { Candidate } from './candidates.ts';
@@ -95,7 +96,10 @@ export class InferredRowReader extends RowReader<InferredColumnReader> {
 
   protected override readSlow(reader: InferredColumnReader, index: number): Refusal | undefined {
     const { plan } = reader;
-    if (plan.basis === 'known') return super.readSlow(reader, index);
+    if (plan.basis === 'known') {
+      if (reader.read(this.length, index)) return undefined;
+      return this.typeMismatch(reader, index, this.#widerNumber(reader, index));
+    }
 
     const profile = this.#profileOf(index, plan.valueFormat);
     if (plan.basis === 'blank' && !profile.has(Candidate.Blank))
@@ -119,6 +123,15 @@ export class InferredRowReader extends RowReader<InferredColumnReader> {
     const found = planFromOneValue(name, PLAIN, this.#profileOf(index, PLAIN));
     if (!request.closed && request.mayWiden?.(undefined, found.field)) return this.#revised(found);
     return unknownColumn(request, name, found.field.type);
+  }
+
+  /** A type to advise for a number that is too large or too fine for its column. */
+  #widerNumber(reader: InferredColumnReader, index: number): DataType | undefined {
+    const { type } = reader.field;
+    const text = cellText(this.records, index);
+    const fits = (candidate: DataType): boolean =>
+      reader.parse(candidate, text, reader.options) !== undefined;
+    return isNumeric(type) && !fits(type) ? widerThan(type).find(fits) : undefined;
   }
 
   /** The plan for a column that was blank in the sample, now that it has a value. */
