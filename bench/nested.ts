@@ -27,7 +27,7 @@ function checking(expression: string, rows: number, sum: () => number): Case['ch
 }
 
 const checkEmbeddings = checking(
-  'list_sum(list_transform(vector, x -> floor(x::DOUBLE * 65536)))',
+  'list_sum(list_transform(vector, lambda x: floor(x::DOUBLE * 65536)))',
   EMBEDDINGS,
   () => {
     let sum = 0;
