@@ -11,11 +11,11 @@ import {
   TEXT,
   wholeNumber,
 } from '../core/options.ts';
+import { checkCombination } from '../operations/options.ts';
 import type { Schema } from '../schema/types.ts';
+import { allColumns, metadataFromJson } from '../table/metadata.ts';
 import { type EventInfo, type EventMap, mapEvent, readDelivery } from './event-hubs/events.ts';
 import { land, refuseRecreatedHub } from './event-hubs/land.ts';
-import { checkCombination } from '../operations/options.ts';
-import { allColumns, metadataFromJson } from '../table/metadata.ts';
 
 export type { EventInfo };
 
@@ -90,6 +90,7 @@ export function eventHubTrigger<Row extends object = object, Body = unknown>(
 ): EventHubRegistration {
   checkTrigger(dataset, options);
   const { connection, eventHubName, consumerGroup, deadLetter, map, epoch = 0 } = options;
+  const landed = new Map<string, bigint>();
   let schema: Promise<Schema> | undefined;
 
   async function append(messages: unknown, context: HostContext): Promise<void> {
@@ -100,7 +101,13 @@ export function eventHubTrigger<Row extends object = object, Body = unknown>(
     const mapped = [];
     for (const event of events) mapped.push(await mapEvent(event, columns, map as EventMap | undefined));
 
-    const destination = { dataset, deadLetters: deadLetter.to, partition, stream: `${partition}@${epoch}` };
+    const destination = {
+      dataset,
+      deadLetters: deadLetter.to,
+      partition,
+      stream: `${partition}@${epoch}`,
+      landed,
+    };
     await refuseRecreatedHub(destination, events);
     const { rows, rejected, duplicates, warnings } = await land(destination, mapped);
 

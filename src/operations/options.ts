@@ -39,6 +39,14 @@ export interface OffsetOptions<Row = object> {
   of(row: Row): number | bigint;
 }
 
+/** A key that is not public. A sink or trigger sets it in `offsets`, to the offset that its last job left. */
+export const REACHED = Symbol('reached');
+
+/** A job with these fails if its stream has gone back since. */
+export interface ContinuedOffsets extends OffsetOptions {
+  readonly [REACHED]?: bigint;
+}
+
 /** Where rows go that do not fit. */
 export interface DeadLetterOptions {
   /** Another dataset. It gets a `DeadLetter` for each, before the job itself commits. */

@@ -3,18 +3,23 @@
 import type { BatchSource } from '../batch/source.ts';
 import { quote, quoteAll } from '../core/error.ts';
 import { invalidOption } from '../core/options.ts';
+import { sameType, typeName, typesByName } from '../schema/types.ts';
 import { type Evolution, evolveMetadata, policyOf } from '../table/evolve.ts';
 import type { TableMetadata } from '../table/metadata.ts';
+import { allColumns } from '../table/metadata.ts';
 import type { TableRef } from '../table/open.ts';
+import { checkNotRewound } from '../table/rules.ts';
 import type { Change, OffsetMove, TableState } from '../table/table.ts';
 import { DeadLetters } from '../writer/dead-letters.ts';
 import { Task } from '../writer/task.ts';
 import { adoptFolder } from './adopt.ts';
 import { Job, type JobRequest, type WriteResult } from './job.ts';
+import type { ContinuedOffsets } from './options.ts';
 import {
   type JobOptions,
   limitsOf,
   type Progress,
+  REACHED,
   replacesData,
   type TaskOptions,
   type WriteOptions,
@@ -75,6 +80,10 @@ export async function prepareWrite(
   const metadata = earlier?.metadata?.columns.length ? earlier.metadata : state.metadata;
   const evolution = await planEvolution(job, metadata, hasUndescribedFiles, options);
   const offsets = laterOffsets(state.offsets, earlier?.offsets ?? []);
+  if (options.offsets) {
+    const { stream, [REACHED]: reached }: ContinuedOffsets = options.offsets;
+    checkNotRewound(evolution.url, stream, reached, offsets.get(stream));
+  }
   source.startFrom(offsets);
 
   const report = progressReporter(options);
@@ -89,7 +98,8 @@ export async function prepareWrite(
       });
       const change = changeFor(job, task.metadata, task.files, options);
       const leavesKeyUnused = task.rows === 0 && (task.rejected > 0 || task.sourceIsEmptyFile);
-      const { rejected, warnings } = task;
+      const { rejected } = task;
+      const warnings = [...task.warnings, ...typeChanges(evolution, task.metadata)];
       return job.commit(
         { ...change, offset, leavesKeyUnused },
         { duplicates: source.duplicates, rejected, warnings },
@@ -101,6 +111,17 @@ export async function prepareWrite(
       offsets: laterOffsets(offsets, offset ? [[offset.stream, offset.to]] : []),
     };
     return { expected, commit, abort };
+  });
+}
+
+/** An overwrite that infers its types afresh may change one by accident, and other engines' queries with it. */
+function typeChanges({ current, spec, policy }: Evolution, written: TableMetadata): string[] {
+  if (policy !== 'replace' || !current?.columns.length || written.columns.length === 0) return [];
+  const before = typesByName(allColumns(current));
+  return allColumns(written).flatMap(({ name, type }) => {
+    const old = before.get(name);
+    if (!old || spec.types.has(name) || sameType(old, type)) return [];
+    return `Column ${quote(name)} was ${typeName(old)} and is now ${typeName(type)}. To keep its type, declare it in schema.`;
   });
 }
 

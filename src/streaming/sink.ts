@@ -6,6 +6,7 @@ import {
   LIMIT_RULES,
   type LimitOptions,
   limitsOf,
+  REACHED,
   TASK_RULES,
   type TaskOptions,
   WRITE_RULES,
@@ -83,6 +84,8 @@ export class Sink extends Writable {
   #bytes = 0;
   /** The table as the jobs that have yet to commit will leave it. */
   #expected: ExpectedState | undefined;
+  /** The stream's offset after the last job. */
+  #reached: bigint | undefined;
   /** The one job that may be committing while the next takes rows. */
   #committing: Promise<void> = Promise.resolve();
 
@@ -181,10 +184,10 @@ export class Sink extends Writable {
 
   #begin(): OpenJob {
     const channel = new RowChannel(this.#copier);
-    const source = new OffsetFilter(channel.open, this.#options.offsets, this.#redelivery);
-    const loaded = prepareWrite(this.#ref, source, this.#options, this.#expected).finally(() =>
-      source.close(),
-    );
+    const { offsets } = this.#options;
+    const options = { ...this.#options, offsets: offsets && { ...offsets, [REACHED]: this.#reached } };
+    const source = new OffsetFilter(channel.open, offsets, this.#redelivery);
+    const loaded = prepareWrite(this.#ref, source, options, this.#expected).finally(() => source.close());
     loaded.catch((error) => this.destroy(error));
 
     const timer = setTimeout(() => {
@@ -204,6 +207,7 @@ export class Sink extends Writable {
     const job = await loaded;
     const { expected } = job;
     this.#expected = expected;
+    this.#reached = this.#options.offsets && expected.offsets.get(this.#options.offsets.stream);
     this.#open = undefined;
     this.#rows = 0;
     this.#bytes = 0;

@@ -3,7 +3,8 @@ import type { Rejection } from '../../batch/source.ts';
 import { type ErrorCode, LakesinkError } from '../../core/error.ts';
 import { invalidOption } from '../../core/options.ts';
 import type { WriteResult } from '../../operations/job.ts';
-import type { DeadLetterOptions } from '../../operations/options.ts';
+import type { ContinuedOffsets, DeadLetterOptions } from '../../operations/options.ts';
+import { REACHED } from '../../operations/options.ts';
 import { MAX_RECORD_BYTES } from '../../schema/limits.ts';
 import type { DeadLetter } from '../../writer/dead-letters.ts';
 import { asDeadLetter, type EventInfo, type HubEvent, type MappedEvent } from './events.ts';
@@ -13,6 +14,8 @@ export interface Destination {
   readonly deadLetters: Dataset;
   readonly partition: string;
   readonly stream: string;
+  /** The last event that this trigger has landed, by stream. */
+  readonly landed: Map<string, bigint>;
 }
 
 type LandResult = Pick<WriteResult, 'rows' | 'rejected' | 'duplicates' | 'warnings'>;
@@ -63,11 +66,17 @@ async function append(destination: Destination, events: readonly MappedEvent[]):
   }
   if (origins.size === 0) return { rows: 0, rejected: 0, duplicates: 0, warnings: [] };
 
-  return destination.dataset.write([...origins.keys()], {
+  const { dataset, stream, landed } = destination;
+  const rows = [...origins.keys()];
+  const of = (row: object): number => (origins.get(row) as Origin).event.sequenceNumber;
+  const offsets: ContinuedOffsets = { stream, of, [REACHED]: landed.get(stream) };
+  const result = await dataset.write(rows, {
     mode: 'append',
-    offsets: { stream: destination.stream, of: (row) => (origins.get(row) as Origin).event.sequenceNumber },
+    offsets,
     deadLetter: { to: deadLettersByEvent(destination, [...origins.values()]) },
   });
+  landed.set(stream, BigInt(of(rows[rows.length - 1])));
+  return result;
 }
 
 /** Wraps the dead-letter dataset so that each letter names its event instead of its row in the batch. */

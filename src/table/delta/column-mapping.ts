@@ -5,6 +5,7 @@ import { type DataType, type Field, isNested, type Schema, typeName } from '../.
 import { allColumns, type TableMetadata } from '../metadata.ts';
 import { columnMapping } from './features.ts';
 import type { LogState } from './log.ts';
+import { innermostType } from './schema.ts';
 
 export const MAX_COLUMN_ID = 'delta.columnMapping.maxColumnId';
 
@@ -26,12 +27,6 @@ export function fieldsByPath(metadata: TableMetadata | undefined): Map<string, F
   }
   visit(metadata ? allColumns(metadata) : [], []);
   return found;
-}
-
-/** The type inside any arrays and maps. */
-function innermostType(type: DataType): DataType {
-  if (type.kind === 'array') return innermostType(type.element);
-  return type.kind === 'map' ? innermostType(type.value) : type;
 }
 
 /** A type's name without the fields of its structs. */

@@ -5,6 +5,7 @@ import { LakesinkError, quote } from '../../core/error.ts';
 import { invalidOption } from '../../core/options.ts';
 import type { Field } from '../../schema/types.ts';
 import { metadataAfterCommit } from '../evolve.ts';
+import { hasSameLayout } from '../file-layout.ts';
 import type { TableMetadata } from '../metadata.ts';
 import { StaleJob } from '../rules.ts';
 import type { Intent } from '../table.ts';
@@ -148,7 +149,7 @@ function checkClustering(url: string, state: LogState, { columns, partitions }: 
 
 /** A job's files may lack what was added since it began. After a rename, a drop or a change of type they do not fit. */
 export function checkOnlyGrown(url: string, begun: TableMetadata, current: TableMetadata): void {
-  if (begun === current || begun.columns.length === 0) return;
+  if (begun === current || begun.columns.length === 0 || current.columns.length === 0) return;
   const fields = fieldsByPath(current);
   for (const [path, before] of fieldsByPath(begun)) {
     const now = fields.get(path);
@@ -165,7 +166,14 @@ export function mergedMetadata(
   own: TableMetadata,
 ): TableMetadata {
   const merged = metadataAfterCommit(url, state?.metadata, intent, own);
-  if (!state || isUnbound(state) || own.columns.length === 0) return merged;
+  if (!state || isUnbound(state)) return merged;
+  if (own.columns.length === 0) {
+    if (hasSameLayout(merged, state.metadata)) return state.metadata;
+    throw invalidOption(
+      `This job has no rows, so it needs a full schema to change the layout of ${url}. Declare every column in schema.`,
+      { option: 'schema' },
+    );
+  }
 
   const mode = columnMapping(state);
   const [stored, written] = [fieldsByPath(state.metadata), fieldsByPath(own)];

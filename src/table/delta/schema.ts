@@ -6,7 +6,7 @@ import type { TimeRule } from '../../partition/time-rule.ts';
 import { checkColumnCount } from '../../schema/column-names.ts';
 import { MAX_NESTING } from '../../schema/limits.ts';
 import type { DataType, Field, Schema } from '../../schema/types.ts';
-import { BINARY, isNested, parseType, STRING, typeName } from '../../schema/types.ts';
+import { BINARY, isNested, JSON_TYPE, parseType, STRING, typeName } from '../../schema/types.ts';
 import { allColumns, type TableMetadata } from '../metadata.ts';
 import type { MetaData } from './actions.ts';
 import { damaged } from './errors.ts';
@@ -40,6 +40,9 @@ export const TIME_RULES = 'lakesink.timeRules';
 
 const FIELD_ID = 'delta.columnMapping.id';
 const PHYSICAL_NAME = 'delta.columnMapping.physicalName';
+
+/** Marks a field whose strings, also inside arrays and as the values of maps, are JSON text. */
+const IS_JSON = 'lakesink.json';
 
 const PRIMITIVE =
   /^(?:string|boolean|binary|byte|short|integer|long|float|double|date|timestamp|timestamp_ntz|decimal\(.*\))$/;
@@ -108,6 +111,7 @@ function fieldOf(
 
   function typeOf(json: TypeJson, depth: number): DataType {
     if (depth > MAX_NESTING) throw new Error(`its types nest more than ${MAX_NESTING} deep`);
+    if (json === 'string' && metadata?.[IS_JSON] === true) return JSON_TYPE;
     if (typeof json === 'string' && PRIMITIVE.test(json)) return parseType(json);
 
     if (typeof json === 'object' && json.type === 'struct') {
@@ -125,7 +129,7 @@ function fieldOf(
   }
 
   function mapOf(key: DataType, value: DataType): DataType {
-    if (!isNested(key)) return { kind: 'map', key, value };
+    if (!isNested(key)) return { kind: 'map', key: key.kind === 'json' ? STRING : key, value };
     foreign.push(NESTED_KEYS);
     const fields = Object.entries({ key, value }).map(([name, type]) => ({ name, type }));
     return { kind: 'array', element: { kind: 'struct', fields } };
@@ -179,9 +183,16 @@ function fieldJson(field: Field, previous: FieldJson | undefined): FieldJson {
     nullable: !notNull,
     metadata: {
       ...previous?.metadata,
+      [IS_JSON]: innermostType(type).kind === 'json' || undefined,
       ...(fieldId !== undefined && { [FIELD_ID]: fieldId, [PHYSICAL_NAME]: physicalName }),
     },
   };
+}
+
+/** The type inside any arrays and maps. */
+export function innermostType(type: DataType): DataType {
+  if (type.kind === 'array') return innermostType(type.element);
+  return type.kind === 'map' ? innermostType(type.value) : type;
 }
 
 function typeJson(type: DataType, previous: TypeJson | undefined): TypeJson {

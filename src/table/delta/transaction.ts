@@ -47,6 +47,7 @@ import { DeltaStaging } from './staging.ts';
 import { tableState } from './table-state.ts';
 import { checkNotManaged, checkRewritable, checkWritable } from './writable.ts';
 import { statisticsWriter } from './write-statistics.ts';
+import { policyOf } from '../evolve.ts';
 
 /** `vacuum` deletes a file that the log does not name once it is 7 days old. */
 const MAX_JOB_AGE = 6 * DAY;
@@ -219,7 +220,11 @@ export class DeltaTransaction implements Transaction {
 
     checkWritable(url, state, this.#intent);
     if (this.#rewritten.size > 0) checkRewritable(url, state, this.#intent);
-    if (begun && metadata.columns.length > 0) checkOnlyGrown(url, begun.metadata, state.metadata);
+    // A distributed job was resumed long after it began. Unless it may change the columns, its own are those of then.
+    const { isDistributed, base } = this.#intent;
+    const hasOldColumns = isDistributed && base?.tableId && policyOf(this.#intent) === 'keep';
+    const before = hasOldColumns ? metadata : begun?.metadata;
+    if (before && metadata.columns.length > 0) checkOnlyGrown(url, before, state.metadata);
   }
 
   #checkAge(): void {
