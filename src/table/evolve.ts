@@ -55,7 +55,9 @@ export interface SourceColumns {
 export interface ColumnRules {
   /** The table's columns that the job must keep, in their order. */
   readonly stored: Schema;
-  /** The stored and the declared types. */
+  /** The table's columns that an overwrite need not have, but that keep their types if it does. */
+  readonly inherited: Schema;
+  /** The stored, the inherited and the declared types. */
   readonly types: ReadonlyMap<string, DataType>;
   /** The columns in which this job's rows must have a value. */
   readonly notNull: ReadonlySet<string>;
@@ -68,14 +70,20 @@ export function policyOf({ mode, mergeSchema }: Pick<Intent, 'mode' | 'mergeSche
   return mergeSchema ? 'merge' : 'keep';
 }
 
-export function columnRules({ current, spec, policy }: Evolution): ColumnRules {
-  const stored = current?.columns.length && policy !== 'replace' ? allColumns(current) : [];
-  const types = new Map([...typesByName(stored), ...spec.types]);
+export function columnRules({ current, spec, policy, keepsTypes }: Evolution): ColumnRules {
+  const existing = current?.columns.length ? allColumns(current) : [];
+  const stored = policy === 'replace' ? [] : existing;
+  const inherited =
+    policy === 'replace' && keepsTypes
+      ? existing.filter(({ name, type }) => sameType(type, spec.types.get(name) ?? type))
+      : [];
+  const kept = [...stored, ...inherited];
+  const types = new Map([...typesByName(kept), ...spec.types]);
   const notNull = new Set([
-    ...stored.filter((field) => field.notNull).map(({ name }) => name),
+    ...kept.filter((field) => field.notNull).map(({ name }) => name),
     ...(spec.notNull ?? []),
   ]);
-  return { stored, types, notNull, closed: stored.length > 0 && policy === 'keep' };
+  return { stored, inherited, types, notNull, closed: stored.length > 0 && policy === 'keep' };
 }
 
 /**
@@ -101,6 +109,10 @@ export function evolveMetadata(
     rules,
     source.schema.filter((field) => !isUndecided(field)),
   );
+  const written = new Set([...source.schema, ...layout.partitions].map(({ name }) => name));
+  for (const { name, notNull } of rules.inherited) {
+    if (!written.has(name) && !spec.types.has(name) && !(notNull && source.hasRows)) types.delete(name);
+  }
   const inFiles = [...types].filter(([name]) => !layout.partitions.some((column) => column.name === name));
 
   if (source.hasRows) {

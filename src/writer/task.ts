@@ -114,7 +114,7 @@ export class Task {
     if (this.rows === 0) return firstReason ? [`Every row was rejected. ${firstReason}`] : [];
 
     const known = typesByName([...this.#sourceSchema, ...this.#rules.stored]);
-    const lacking = [...this.#rules.types.keys()].filter((name) => !known.has(name));
+    const lacking = [...this.#settings.evolution.spec.types.keys()].filter((name) => !known.has(name));
     if (lacking.length === 0) return [...this.#sourceWarnings];
     return [
       ...this.#sourceWarnings,

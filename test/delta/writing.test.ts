@@ -168,7 +168,7 @@ describe('the actions', () => {
     const data = newTable({
       schema: { amount: 'decimal(38,2)', ratio: 'float', day: 'date', at: 'timestamp' },
     });
-    const long = '\u{1F600}'.repeat(40);
+    const long = `${'\u{1F600}'.repeat(16)}${'z'.repeat(40)}`;
     await data.write([
       {
         id: 2n ** 63n - 1n,
@@ -197,8 +197,8 @@ describe('the actions', () => {
       at: '2024-01-01T00:00:55.298Z',
       s: { n: 1 },
     };
-    expect(minValues).toEqual({ ...both, id: -1, text: long.slice(0, 64) });
-    expect(maxValues).toEqual({ ...both, id: 2 ** 63, text: `${long.slice(0, 64)}\u{10FFFF}` });
+    expect(minValues).toEqual({ ...both, id: -1, text: long.slice(0, 48) });
+    expect(maxValues).toEqual({ ...both, id: 2 ** 63, text: `${long.slice(0, 48)}\u{10FFFF}` });
     expect([numRecords, nullCount]).toMatchObject([2, { id: 0, nan: 0, ok: 1, s: { n: 1 } }]);
   });
 

@@ -43,7 +43,7 @@ export interface CommitResult {
 }
 
 /** After a first lost race, a writer pauses for up to this many times as long as its put took. */
-const LONGEST_PAUSE = 24;
+const LONGEST_PAUSE = 12;
 const MAX_PAUSE_MS = 2000;
 
 /** If it rejects, nothing was committed, unless the code is `COMMIT_UNKNOWN`. */

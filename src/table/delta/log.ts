@@ -101,10 +101,14 @@ export class DeltaLog {
   async #readNewest(known: LogCache['newest'], signal?: AbortSignal): Promise<LogCache['newest']> {
     // The listing starts at the remembered checkpoint, and not at the last commit, to notice a clean-up.
     const from = known ? known.state.checkpoint?.version : await lastCheckpointHint(this.root);
-    const { listing, segment } = await this.#listNewest(from, signal);
+    // These two run together, since the time from here to a commit's put limits the rate of commits.
+    const [{ listing, segment }, hasSameStart] = await Promise.all([
+      this.#listNewest(from, signal),
+      known && this.#hasSameStart(known),
+    ]);
     if (!segment) return undefined;
 
-    const base = known && (await this.#isUnchanged(known, listing)) ? known.state : undefined;
+    const base = known && hasSameStart && isListed(known.commit, listing) ? known.state : undefined;
     const state = await this.#replay(segment, listing, base, signal);
     if (known && base?.version === state.version) return { ...known, state };
 
@@ -134,13 +138,11 @@ export class DeltaLog {
   }
 
   /** A store's clock may tick in seconds, so size and time alone would miss a table that was quickly made anew. */
-  async #isUnchanged(
-    { commit, start }: NonNullable<LogCache['newest']>,
-    { commits }: LogListing,
-  ): Promise<boolean> {
-    const listed = commits.find(({ name }) => name === commit.name);
-    if (listed?.size !== commit.size || listed.modifiedAt !== commit.modifiedAt) return false;
-    return start.equals(await this.#startOf(listed));
+  #hasSameStart({ commit, start }: NonNullable<LogCache['newest']>): Promise<boolean> {
+    return this.#startOf({ ...commit, bytes: undefined }).then(
+      (found) => found.equals(start),
+      () => false,
+    );
   }
 
   #startOf(file: CommitFile): Promise<Buffer> {
@@ -198,6 +200,12 @@ export class DeltaLog {
       return { ...commit, bytes };
     });
   }
+}
+
+function isListed({ name, size, modifiedAt }: LogFile, { commits }: LogListing): boolean {
+  return commits.some(
+    (listed) => listed.name === name && listed.size === size && listed.modifiedAt === modifiedAt,
+  );
 }
 
 /** The protocol's rules for all actions but those on files: the latest of each wins. */
