@@ -41,7 +41,7 @@ export interface Evolution {
   readonly current: TableMetadata | undefined;
   readonly spec: TableSpec;
   readonly policy: SchemaPolicy;
-  /** Whether a column that the policy `replace` writes again keeps its stored type, unless another is declared. */
+  /** Whether the policy `replace` keeps the table's columns, each with its type unless another is declared. */
   readonly keepsTypes?: boolean;
   readonly adapt?: Transaction['adapt'];
 }
@@ -55,9 +55,7 @@ export interface SourceColumns {
 export interface ColumnRules {
   /** The table's columns that the job must keep, in their order. */
   readonly stored: Schema;
-  /** The table's columns that an overwrite need not have, but that keep their types if it does. */
-  readonly inherited: Schema;
-  /** The stored, the inherited and the declared types. */
+  /** The types that the table keeps, and the declared ones. */
   readonly types: ReadonlyMap<string, DataType>;
   /** The columns in which this job's rows must have a value. */
   readonly notNull: ReadonlySet<string>;
@@ -71,19 +69,18 @@ export function policyOf({ mode, mergeSchema }: Pick<Intent, 'mode' | 'mergeSche
 }
 
 export function columnRules({ current, spec, policy, keepsTypes }: Evolution): ColumnRules {
-  const existing = current?.columns.length ? allColumns(current) : [];
+  const existing: readonly PartitionColumn[] = current?.columns.length ? allColumns(current) : [];
   const stored = policy === 'replace' ? [] : existing;
-  const inherited =
-    policy === 'replace' && keepsTypes
-      ? existing.filter(({ name, type }) => sameType(type, spec.types.get(name) ?? type))
-      : [];
-  const kept = [...stored, ...inherited];
+  // A time rule's column lasts only as long as its rule.
+  const isInherited = ({ name, type, rule }: PartitionColumn): boolean =>
+    !rule && sameType(type, spec.types.get(name) ?? type);
+  const kept = policy === 'replace' && keepsTypes ? existing.filter(isInherited) : stored;
   const types = new Map([...typesByName(kept), ...spec.types]);
   const notNull = new Set([
     ...kept.filter((field) => field.notNull).map(({ name }) => name),
     ...(spec.notNull ?? []),
   ]);
-  return { stored, inherited, types, notNull, closed: stored.length > 0 && policy === 'keep' };
+  return { stored, types, notNull, closed: stored.length > 0 && policy === 'keep' };
 }
 
 /**
@@ -109,10 +106,6 @@ export function evolveMetadata(
     rules,
     source.schema.filter((field) => !isUndecided(field)),
   );
-  const written = new Set([...source.schema, ...layout.partitions].map(({ name }) => name));
-  for (const { name, notNull } of rules.inherited) {
-    if (!written.has(name) && !spec.types.has(name) && !(notNull && source.hasRows)) types.delete(name);
-  }
   const inFiles = [...types].filter(([name]) => !layout.partitions.some((column) => column.name === name));
 
   if (source.hasRows) {

@@ -196,7 +196,7 @@ test(
     async function append() {
       const appender = machine({ latency: 10 });
       const data = appender.dataset(DELTA);
-      while (world.now - start < Number(process.env.SECS ?? 4) * SECOND) {
+      while (world.now - start < 4 * SECOND) {
         const before = world.now;
         await data.write(rows('a/1'), APPEND);
         waits.push(world.now - before);
@@ -204,7 +204,6 @@ test(
     }
     await Promise.all(Array.from({ length: 32 }, append));
 
-    console.log('RATE', waits.length, (waits.length * SECOND) / (world.now - start), Math.max(...waits));
     expect((waits.length * SECOND) / (world.now - start)).toBeGreaterThan(15);
     expect(Math.max(...waits)).toBeLessThan(10 * SECOND);
     expectFiles(store, waits.length + 1);

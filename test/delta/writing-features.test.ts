@@ -128,7 +128,7 @@ test('in-commit timestamps rise, also after a writer whose clock was ahead', asy
   ]);
 });
 
-test('a clustered table gets statistics for its clustering columns, keeps them, and takes no partitions', async () => {
+test('a clustered table gets statistics for its clustering columns, and takes no partitions', async () => {
   const data = tableWith({
     features: ['clustering', 'domainMetadata'],
     configuration: { 'delta.dataSkippingNumIndexedCols': '1' },
@@ -146,11 +146,6 @@ test('a clustered table gets statistics for its clustering columns, keeps them, 
   const rows = [{ id: 1, a: 2, b: 3 }];
   await data.write(rows, APPEND);
   expect(JSON.parse(last(data, 'add')[0].stats).minValues).toEqual({ id: 1, b: 3 });
-  await expectFailure(
-    data.write(ids(1), { mode: 'overwrite' }),
-    'SCHEMA_MISMATCH',
-    "clustered by column 'b'",
-  );
   await expectFailure(
     dataset(data.url, { partitionBy: 'a' }).write(rows, { mode: 'overwrite' }),
     'INVALID_OPTION',

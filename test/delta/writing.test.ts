@@ -114,7 +114,7 @@ describe('the schema', () => {
     expect(filesBelow(data.url).filter((path) => !path.startsWith('_delta_log'))).toHaveLength(2);
   });
 
-  test('an overwrite keeps properties, and types unless others are declared', async () => {
+  test('an overwrite keeps properties and columns, and types unless others are declared', async () => {
     const { url } = newTable();
     await dataset(url, {
       format: 'delta',
@@ -126,7 +126,7 @@ describe('the schema', () => {
     expect(await data.write([{ id: 1, price: 2, note: 'x' }], { mode: 'overwrite' })).toMatchObject({
       warnings: [],
     });
-    expect(typesOf(data)).toEqual({ id: 'integer', price: 'decimal(9,2)', note: 'string' });
+    expect(typesOf(data)).toEqual({ id: 'integer', price: 'decimal(9,2)', old: 'date', note: 'string' });
     expect(fieldsOf(data)[0].nullable).toBe(false);
     await expectFailure(
       data.write([{ id: null, price: 2 }], { mode: 'overwrite' }),
@@ -135,7 +135,7 @@ describe('the schema', () => {
     );
 
     await dataset(url, { schema: { price: 'double' } }).write([{ id: 1, price: 2 }], { mode: 'overwrite' });
-    expect(typesOf(data)).toEqual({ id: 'integer', price: 'double' });
+    expect(typesOf(data)).toEqual({ id: 'integer', price: 'double', old: 'date', note: 'string' });
     expect(all(data, 'metaData').at(-1).configuration).toEqual({ owner: 'sales' });
   });
 
