@@ -191,6 +191,11 @@ test(
   '32 appenders at 20 ms a request make 15 commits a simulated second, and none waits 10 s',
   scripted(async ({ world, store, machine, healthy }) => {
     await write(healthy, 'a/0');
+    // A checkpoint is Parquet too.
+    store.put(
+      inLog(0),
+      store.files.get(inLog(0)).replace('"configuration":{', '$&"delta.checkpointInterval":"10000"'),
+    );
     const start = world.now;
     const waits = [];
     async function append() {

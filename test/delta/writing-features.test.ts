@@ -191,3 +191,12 @@ describe.skipIf(sharedIsMissing)("a copy of another engine's table", () => {
     expect(asText(await dataset(data.url).read().collect())).toEqual(asText([...rows, ...rows]));
   });
 });
+
+test('a distributed job cannot commit once the table may have forgotten that it did', async () => {
+  const data = tableWith({
+    configuration: { 'delta.setTransactionRetentionDuration': 'interval 1 microsecond' },
+  });
+  const job = await data.beginJob({ ...APPEND, tasks: 1 });
+  const result = await data.writeTask(job, 0, ids(1));
+  await expectFailure(data.commitJob(job, [result]), 'CONFLICT', 'RetentionDuration');
+});

@@ -76,8 +76,10 @@ async function checkIsInLog(root: Location, { version, previous }: Attempt): Pro
   const isConnected = commitsBetween(commits, version - 1, checkpoint?.version ?? version) !== undefined;
   if (followsOn && isConnected && !isLate) return;
 
-  const isAlone = !followsOn && commits.length === 1 && checkpoints.length === 0;
-  if (isLate || isAlone) await bestEffort(root.storage.remove([inLog(root, commitName(version)).path]));
+  // A file that is certainly no part of the log would only mislead its readers.
+  const isAlone = commits.length === 1 && checkpoints.length === 0;
+  if ((isLate && !before) || (isAlone && !followsOn))
+    await bestEffort(root.storage.remove([inLog(root, commitName(version)).path]));
   throw new Error(`the log was cleaned or deleted while version ${version} was being written`);
 }
 

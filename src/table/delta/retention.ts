@@ -3,6 +3,7 @@
 import { LakesinkError, quote } from '../../core/error.ts';
 import { DAY, HOUR, MINUTE } from '../clock.ts';
 import type { MetaData } from './actions.ts';
+import { TXN_RETENTION } from './writable.ts';
 
 export const DEFAULT_FILE_RETENTION = 7 * DAY;
 const DEFAULT_LOG_RETENTION = 30 * DAY;
@@ -29,6 +30,11 @@ export function fileRetention(url: string, metaData: MetaData): number {
 /** For how many milliseconds a version stays in the log. */
 export function logRetention(url: string, metaData: MetaData): number {
   return intervalOf(url, metaData, 'delta.logRetentionDuration') ?? DEFAULT_LOG_RETENTION;
+}
+
+/** For how many milliseconds other engines keep a `txn` action. */
+export function txnRetention(url: string, metaData: MetaData): number {
+  return intervalOf(url, metaData, TXN_RETENTION) ?? Number.POSITIVE_INFINITY;
 }
 
 /** Text that is no interval is an error, since the default might be shorter than what was meant. */

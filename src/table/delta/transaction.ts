@@ -1,7 +1,8 @@
-import { hasCode } from '../../core/error.ts';
+import { hasCode, quote } from '../../core/error.ts';
 import type { Location } from '../../core/location.ts';
 import { joinPath } from '../../core/path.ts';
 import { DAY } from '../clock.ts';
+import { policyOf } from '../evolve.ts';
 import { OWN_FOLDER, startOfJob } from '../file-names.ts';
 import { discardTemps, removeJobFolder } from '../hive/cleanup.ts';
 import { refuseClosedJournal } from '../hive/journal.ts';
@@ -43,11 +44,11 @@ import { pathKey, pathToLog } from './paths.ts';
 import { provePutIfAbsent } from './put-commit.ts';
 import { RemovedFiles, tombstoneOf } from './removal.ts';
 import { replayFiles } from './replay.ts';
+import { txnRetention } from './retention.ts';
 import { DeltaStaging } from './staging.ts';
 import { tableState } from './table-state.ts';
-import { checkNotManaged, checkRewritable, checkWritable } from './writable.ts';
+import { checkNotManaged, checkRewritable, checkWritable, TXN_RETENTION } from './writable.ts';
 import { statisticsWriter } from './write-statistics.ts';
-import { policyOf } from '../evolve.ts';
 
 /** `vacuum` deletes a file that the log does not name once it is 7 days old. */
 const MAX_JOB_AGE = 6 * DAY;
@@ -122,7 +123,7 @@ export class DeltaTransaction implements Transaction {
       if (dryRun) return undefined;
 
       adds ??= await this.#publish(state, change);
-      this.#checkAge();
+      this.#checkAge(state);
       const removes = removed.map((add) => ({ remove: tombstoneOf(add, this.#changesData) }));
       const actions = [...definition, ...this.#txnActions(state, change), ...removes, ...adds];
       return { ...describeOperation(this.#intent, change, removed), actions };
@@ -215,7 +216,7 @@ export class DeltaTransaction implements Transaction {
     const current = tableState(state);
     if (begun) checkSameTable(url, { version: begun.version, tableId: begun.metaData.id }, current);
     checkOffset(url, offset, current.offsets);
-    this.#checkAge();
+    this.#checkAge(state);
     if (!state) return;
 
     checkWritable(url, state, this.#intent);
@@ -227,13 +228,21 @@ export class DeltaTransaction implements Transaction {
     if (before && metadata.columns.length > 0) checkOnlyGrown(url, before, state.metadata);
   }
 
-  #checkAge(): void {
-    const { jobId } = this.#intent;
+  /** A distributed job must also commit before the table could forget that it has, or its rows might go in twice. */
+  #checkAge(state: LogState | undefined): void {
+    const { url } = this.root;
+    const { jobId, isDistributed } = this.#intent;
     const age = Date.now() - startOfJob(jobId);
-    if (age > MAX_JOB_AGE)
+    if (age > MAX_JOB_AGE) {
       throw new StaleJob(
-        `Job ${jobId} began more than 6 days ago, so vacuum may have deleted its files in ${this.root.url}.`,
+        `Job ${jobId} began more than 6 days ago, so vacuum may have deleted its files in ${url}.`,
       );
+    }
+    if (isDistributed && state && age > txnRetention(url, state.metaData)) {
+      throw new StaleJob(
+        `Job ${jobId} is older than ${quote(TXN_RETENTION)} of ${url}. Check in history that it has not committed.`,
+      );
+    }
   }
 
   /** A key's version is that of its commit. */
