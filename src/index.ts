@@ -17,7 +17,7 @@ export {
 } from './api/time-partition.ts';
 export { type ErrorCode, type ErrorDetails, LakesinkError } from './core/error.ts';
 export type { Comparisons, Where, WhereValue } from './filter/where.ts';
-export type { Compression, CsvOptions, FormatName } from './formats/options.ts';
+export type { Compression, CsvOptions, FormatName, JsonOptions } from './formats/options.ts';
 export type { StoreOptions } from './locate/options.ts';
 export type { CompactOptions } from './operations/compact.ts';
 export type { BeginJobOptions, JobTicket, TaskResult } from './operations/distributed.ts';

@@ -11,7 +11,14 @@ import {
   TEXT,
   wholeNumber,
 } from '../core/options.ts';
-import { type Compression, CSV_RULES, type CsvOptions, type FormatName } from '../formats/options.ts';
+import type { JsonOptions } from '../formats/options.ts';
+import {
+  type Compression,
+  CSV_RULES,
+  type CsvOptions,
+  type FormatName,
+  JSON_RULES,
+} from '../formats/options.ts';
 import { checkUrl, identify, locate } from '../locate/locate.ts';
 import { STORE_RULES, type StoreOptions } from '../locate/options.ts';
 import type { BucketSpec } from '../partition/buckets.ts';
@@ -44,6 +51,8 @@ export interface DatasetOptions<Row = object> extends StoreOptions {
   compression?: Compression;
   /** The dialect of CSV files. */
   csv?: CsvOptions;
+  /** For reading: where the rows are inside JSON documents. */
+  json?: JsonOptions;
   /** Milliseconds after which others may roll back a commit of ours that shows no progress. Default 30,000. */
   takeoverAfter?: number;
 }
@@ -70,6 +79,7 @@ const RULES: Rules<DatasetOptions> = {
   unixTime: { ...OBJECT, expected: "an object such as { created: 'seconds' }" },
   compression: oneOf('snappy', 'gzip', 'zstd', 'none'),
   csv: OBJECT,
+  json: OBJECT,
   takeoverAfter: wholeNumber(1),
   ...STORE_RULES,
 };
@@ -86,6 +96,7 @@ export function tableRef(url: string, options: DatasetOptions): TableRef {
   checkOptions('dataset()', options, RULES);
   const { format, compression, partitionBy, bucketBy, schema = {}, csv = {}, s3, adls, storage } = options;
   checkOptions('csv', csv, CSV_RULES);
+  checkOptions('json', options.json ?? {}, JSON_RULES);
 
   const store = { s3, adls, storage };
   return {
@@ -98,6 +109,7 @@ export function tableRef(url: string, options: DatasetOptions): TableRef {
       ...(format === 'delta' ? { protocol: format, format: 'parquet' } : { format }),
       compression,
       csv: Object.fromEntries(Object.entries(csv).filter(([, value]) => value !== undefined)),
+      json: { ...options.json },
       partitionBy: partitionBy === undefined ? undefined : partitionSpecs([partitionBy].flat()),
       bucketBy: bucketBy && bucketSpec(bucketBy),
       ...parseDeclared(schema, options.unixTime),

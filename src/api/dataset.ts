@@ -1,5 +1,6 @@
 import { types } from 'node:util';
 import { type Rows, rowSource } from '../batch/row-source.ts';
+import { validatorOf } from '../batch/validate.ts';
 import { quote } from '../core/error.ts';
 import {
   BOOLEAN,
@@ -207,7 +208,13 @@ export class Dataset<Row extends object = object> {
     source: Source<Row>,
     options: TaskOptions = {},
   ): Promise<TaskResult> {
-    return writeTask(this.#ref, job, index, rowsOf(source)(), options);
+    return writeTask(
+      this.#ref,
+      job,
+      index,
+      rowsOf(source)(undefined, options?.validate && validatorOf(options.validate)),
+      options,
+    );
   }
 
   /** Publishes exactly one result for each task. A second call reports the first one's outcome. */
@@ -223,9 +230,9 @@ export class Dataset<Row extends object = object> {
 
 /** An array is copied, since its owner may empty it before the job reads it. */
 function rowsOf(source: Source): OpenRows {
-  return (keep) => {
-    if (source instanceof DataFrame) return sourceOf(keep ? source.filter(keep) : source);
-    return rowSource(Array.isArray(source) ? source.slice() : source, { keep });
+  return (keep, validate) => {
+    if (source instanceof DataFrame) return sourceOf(keep ? source.filter(keep) : source, validate);
+    return rowSource(Array.isArray(source) ? source.slice() : source, { keep, validate });
   };
 }
 

@@ -21,6 +21,8 @@ export interface Batch {
   /** The DataFrame partition of each row. If it is left out, all rows are in partition 0. */
   readonly tasks?: Int32Array;
   positionOf(row: number): Position;
+  /** A row as its text file has it. */
+  readonly recordOf?: (row: number) => string | undefined;
 }
 
 /** A producer ends a batch once its values take this many bytes, which bounds the memory for wide rows. */
@@ -54,13 +56,14 @@ export function describePosition({ unit, number, url }: Position): string {
 /** Selects the rows at these ascending indexes. The result shares memory with the batch. */
 export function takeRows(batch: Batch, rows: readonly number[]): Batch {
   if (rows.length === batch.length) return batch;
-  const { schema, columns, tasks } = batch;
+  const { schema, columns, tasks, recordOf } = batch;
   return {
     schema,
     columns: columns.map((column) => column.take(rows)),
     length: rows.length,
     tasks: tasks && Int32Array.from(rows, (row) => tasks[row]),
     positionOf: (row) => batch.positionOf(rows[row]),
+    recordOf: recordOf && ((row) => recordOf(rows[row])),
   };
 }
 
@@ -87,8 +90,8 @@ function takeFields(column: Column, type: DataType): Column {
 
 /** A batch like this one, with some of its parts replaced. */
 export function reshape(batch: Batch, changes: Partial<Batch>): Batch {
-  const { schema, columns, length, tasks } = batch;
-  return { schema, columns, length, tasks, positionOf: (row) => batch.positionOf(row), ...changes };
+  const { schema, columns, length, tasks, recordOf } = batch;
+  return { schema, columns, length, tasks, positionOf: (row) => batch.positionOf(row), recordOf, ...changes };
 }
 
 type OnMismatch = (row: number, field: Field, value: unknown) => void;

@@ -19,6 +19,7 @@ import { fromDeclaredValue, fromInferredValue, fromValue, toValue } from '../sch
 import { BATCH_BYTES, type Batch, batchCapacity, itemBytesOf } from './batch.ts';
 import { Column } from './column.ts';
 import { isPlain, trySet } from './set-value.ts';
+import type { Rejection } from './source.ts';
 import { type Problem, rejectRow, type ScanRequest, typeMismatch, unknownColumn } from './source.ts';
 
 /** A placeholder for input that could not be made into a row, so that it reaches the dead letters in order. */
@@ -26,16 +27,22 @@ export class UnusableRow {
   readonly [Symbol.toStringTag] = 'UnusableRow';
   readonly reason: string;
   readonly record: unknown;
+  readonly facts: Partial<Pick<Problem, 'code' | 'column'>>;
 
-  constructor(reason: string, record: unknown) {
+  constructor(reason: string, record: unknown, facts: UnusableRow['facts'] = {}) {
+    this.facts = facts;
     this.reason = reason;
     this.record = record;
   }
 }
 
+/** Gives a rejection the position and record that its row had before it became an object. */
+export type Trace = (rejection: Rejection) => Rejection;
+
 /** Copies row objects into a batch. Nothing of a row is kept, so its source may reuse it. */
 export class RowLoader {
   readonly #request: ScanRequest;
+  readonly #trace: Trace;
   readonly #capacity: number;
   readonly #rowNumbers: Float64Array;
   readonly #heap = new ByteBuffer();
@@ -52,8 +59,13 @@ export class RowLoader {
   #rowsSeen = 0;
   #rejectedBytes = 0;
 
-  constructor(fields: readonly SampledField[], request: ScanRequest) {
+  constructor(
+    fields: readonly SampledField[],
+    request: ScanRequest,
+    trace: Trace = (rejection) => rejection,
+  ) {
     this.#request = request;
+    this.#trace = trace;
     this.#capacity = batchCapacity(fields);
     this.#rowNumbers = new Float64Array(this.#capacity);
     this.#declared = fields.filter(({ typeOrigin }) => typeOrigin === 'declared');
@@ -72,7 +84,7 @@ export class RowLoader {
       for (const column of this.#columns) column.nulls[this.#length] = 1;
       const record = recordText(row instanceof UnusableRow ? row.record : row);
       this.#rejectedBytes += record.length;
-      rejectRow(this.#request, { ...problem, position: { unit: 'row', number }, record });
+      rejectRow(this.#request, this.#trace({ ...problem, position: { unit: 'row', number }, record }));
     } else {
       this.#rowNumbers[this.#length++] = number;
     }
@@ -195,7 +207,7 @@ function fieldFor(name: string, value: unknown): SampledField {
 }
 
 function notARow(row: unknown): Problem {
-  if (row instanceof UnusableRow) return { code: 'INVALID_DATA', reason: row.reason };
+  if (row instanceof UnusableRow) return { code: 'INVALID_DATA', ...row.facts, reason: row.reason };
   const reason = `${quoteValue(row)} is not a row object. For tuples, pass createDataFrame(tuples, columnNames).`;
   return { code: 'INVALID_DATA', reason };
 }

@@ -10,6 +10,7 @@ import { quoteValue } from '../schema/outline.ts';
 import type { Schema } from '../schema/types.ts';
 import type { Batch } from './batch.ts';
 import { HeldRows } from './held-rows.ts';
+import type { Trace } from './row-loader.ts';
 import { RowLoader, RowSample } from './row-loader.ts';
 import type { BatchSource, Scan, ScanRequest } from './source.ts';
 
@@ -25,6 +26,9 @@ export interface RowSourceOptions {
   readonly toRow?: (item: unknown) => unknown;
   /** A filter, called once for each row in order. Dropped rows still count in the row numbers of errors. */
   readonly keep?: (row: unknown) => boolean;
+  /** Called once for each row that is kept, in order. What it gives, or resolves to, takes the row's place. */
+  readonly validate?: (row: unknown) => unknown;
+  readonly trace?: Trace;
 }
 
 type Feed = (take: (row: unknown, number: number) => boolean) => Promise<void>;
@@ -41,17 +45,31 @@ export function rowSource(input: Rows, options: RowSourceOptions = {}): BatchSou
 
     let count = 0;
     const feed: Feed = async (take) => {
+      const { keep, validate } = options;
       let skipped = 0;
-      const offer = (row: unknown): boolean => {
-        count++;
-        return options.keep?.(row) === false ? ++skipped < DROPPED_ROWS_PER_PAUSE : take(row, count);
-      };
+      let pending: Promise<unknown> | undefined;
 
-      await cursor.feed(offer);
-      while (skipped === DROPPED_ROWS_PER_PAUSE) {
-        skipped = 0;
-        await yieldToEventLoop(request.signal);
+      function offer(row: unknown): boolean {
+        count++;
+        if (keep?.(row) === false) return ++skipped < DROPPED_ROWS_PER_PAUSE;
+        if (!validate) return take(row, count);
+        const output = validate(row);
+        if (!(output instanceof Promise)) return take(output, count);
+        pending = output;
+        return false;
+      }
+
+      for (;;) {
         await cursor.feed(offer);
+        if (pending) {
+          if (!take(await pending, count)) return;
+          pending = undefined;
+        } else if (skipped === DROPPED_ROWS_PER_PAUSE) {
+          skipped = 0;
+          await yieldToEventLoop(request.signal);
+        } else {
+          return;
+        }
       }
     };
 
@@ -74,18 +92,19 @@ export function rowSource(input: Rows, options: RowSourceOptions = {}): BatchSou
 
     try {
       const sample = new RowSample(request.types ?? new Map(), request.closed ? [] : (options.hints ?? []));
+      // A row is validated only once, so the outputs for an array are held, as far as their size allows.
+      const canReread = Array.isArray(input) && !options.validate;
+      const maxRows = Array.isArray(input) ? Number.POSITIVE_INFINITY : INFERENCE_ROWS;
       const held =
-        request.closed || Array.isArray(input)
-          ? new HeldRows()
-          : await sampleFirstRows(feed, sample, request);
-      if (Array.isArray(input) && !request.closed) {
+        request.closed || canReread ? new HeldRows() : await sampleFirstRows(feed, sample, request, maxRows);
+      if (canReread && !request.closed) {
         await new RowCursor(input, options.toRow).feed((row) => {
           sample.observe(row);
           return true;
         });
       }
 
-      const loader = new RowLoader(sample.fields(), request);
+      const loader = new RowLoader(sample.fields(), request, options.trace);
       return { schema: loader.schema, batches: batches(loader, held) };
     } catch (error) {
       await release();
@@ -107,13 +126,18 @@ export async function yieldToEventLoop(signal: AbortSignal | undefined): Promise
   signal?.throwIfAborted();
 }
 
-async function sampleFirstRows(feed: Feed, sample: RowSample, { types }: ScanRequest): Promise<HeldRows> {
+async function sampleFirstRows(
+  feed: Feed,
+  sample: RowSample,
+  { types }: ScanRequest,
+  maxRows: number,
+): Promise<HeldRows> {
   const declared = rowType(types);
   const held = new HeldRows();
   let bytes = 0;
   await feed((row, number) => {
     bytes += sizeOfValue(row);
-    const wantsMore = held.length + 1 < INFERENCE_ROWS && bytes + held.keyBytes < MAX_SAMPLE_BYTES;
+    const wantsMore = held.length + 1 < maxRows && bytes + held.keyBytes < MAX_SAMPLE_BYTES;
     // The last sampled row needs no copy, as it is loaded before the source continues. It may be too large to copy.
     const copy = wantsMore ? copyValue(row, declared) : row;
     sample.observe(copy);

@@ -1,4 +1,5 @@
 import { type ErrorCode, type ErrorFacts, LakesinkError, quote, type Suggestion } from '../core/error.ts';
+import { innerRowsAdvice } from '../schema/column-names.ts';
 import { meaningOf, TypedText } from '../schema/instances.ts';
 import { whyNot } from '../schema/misfit.ts';
 import { quoteValue } from '../schema/outline.ts';
@@ -135,8 +136,9 @@ export function nullInRequired(request: ScanRequest, column: string): Problem {
 
 export function unknownColumn(request: ScanRequest, name: string, type: DataType): Problem {
   if (request.closed) {
-    const reason = `column ${quote(name)} is not in the dataset's schema. Remove it, or set mergeSchema to add it.`;
-    return mismatch(name, reason, { option: 'mergeSchema' });
+    const { text, suggestions } = innerRowsAdvice([{ name, type }], [...(request.types?.keys() ?? [])]);
+    const reason = `column ${quote(name)} is not in the dataset's schema. Remove it, or set mergeSchema to add it.${text}`;
+    return mismatch(name, reason, { option: 'mergeSchema' }, ...suggestions);
   }
   const { setting, suggestion } = declaration(name, type);
   const reason = `column ${quote(name)} first appears after the types were inferred. Declare ${setting}.`;

@@ -14,7 +14,8 @@ export interface JsonFlag {
 }
 
 /** The flags that `addReadingFlags` and `schemaFlag` give. */
-export type ReadingFlags = Pick<DatasetOptions, 'format' | 'schema' | 'unixTime'> & CsvOptions;
+export type ReadingFlags = Pick<DatasetOptions, 'format' | 'schema' | 'unixTime'> &
+  CsvOptions & { readonly jsonRows?: string };
 
 export function jsonFlag(): Option {
   return new Option('--json', 'print the result as JSON, for scripts');
@@ -71,6 +72,9 @@ export function addReadingFlags(command: Command, prefix = ''): Command {
     new Option(`--${prefix}format <format>`, 'if the extension does not say').choices(FORMATS),
   );
   return addDialectFlags(command, prefix)
+    .option(`--${prefix}json-rows <path>`, 'the array of rows inside JSON, such as Records or data.items')
+    .option(`--${prefix}quote`, 'CSV fields may be quoted (default)')
+    .option(`--no-${prefix}quote`, 'quotes in CSV are plain text')
     .option(`--${prefix}encoding <name>`, 'such as windows-1252')
     .option(`--${prefix}decimal-separator <mark>`, '"." or ","')
     .option(`--${prefix}date-format <pattern>`, 'such as dd/MM/yyyy')
@@ -87,7 +91,13 @@ export function csvOf(flags: object, prefix = ''): CsvOptions {
 }
 
 export function readingOptions(flags: ReadingFlags): DatasetOptions {
-  return { format: flags.format, schema: flags.schema, unixTime: flags.unixTime, csv: csvOf(flags) };
+  return {
+    format: flags.format,
+    schema: flags.schema,
+    unixTime: flags.unixTime,
+    csv: csvOf(flags),
+    json: { rows: flags.jsonRows },
+  };
 }
 
 export function examples(...lines: string[]): string {

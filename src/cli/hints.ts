@@ -23,7 +23,7 @@ export function flagHint(command: Command, { details, suggestions }: LakesinkErr
   return flags.size > 0 ? `On the command line, see ${[...flags].join(', ')}.` : undefined;
 }
 
-/** Values are shown for `schema`, `unixTime` and the CSV options, whose syntax on the command line differs. */
+/** Values are shown for `schema`, `unixTime`, `json.rows` and the CSV options, whose syntax on the command line differs. */
 function suggestedFlag(command: Command, suggestion: Suggestion, details: ErrorDetails): string | undefined {
   const { option, values = [] } = suggestion;
   const isCsv = option.startsWith('csv.');
@@ -34,7 +34,9 @@ function suggestedFlag(command: Command, suggestion: Suggestion, details: ErrorD
   if (option === 'schema' || option === 'unixTime')
     return `${flag} ${shellWord(`${details.column}:${values[0]}`)}`;
   if (values[0] === false) return negated(flag);
-  return isCsv ? `${flag} ${values.map((value) => shellWord(String(value))).join(' or ')}` : flag;
+  return isCsv || option === 'json.rows'
+    ? `${flag} ${values.map((value) => shellWord(String(value))).join(' or ')}`
+    : flag;
 }
 
 /** Says what a call that Commander refused with this error code probably meant. */

@@ -34,8 +34,9 @@ import { interruptibly } from './interrupt.ts';
 import { counted, sizeText, summarise, tell } from './output.ts';
 import type { ProgressBar } from './progress.ts';
 
-interface WriteFlags extends DatasetOptions, JobOptions, JsonFlag {
+interface WriteFlags extends Omit<DatasetOptions, 'json'>, JobOptions, JsonFlag {
   readonly inputFormat?: FormatName | 'delta';
+  readonly inputJsonRows?: string;
   readonly deadLetter?: string;
   readonly deadLetterMaxRows?: number;
   readonly dryRun?: boolean;
@@ -154,15 +155,17 @@ function writeOptions(flags: WriteFlags): WriteOptions {
 
 function inputFrame(input: string, flags: WriteFlags, bar: ProgressBar | undefined): DataFrame {
   const csv = csvOf(flags, 'input');
+  const json = { rows: flags.inputJsonRows };
   const pipe = input === '-' ? process.stdin : openIfPipe(input);
   const { inputFormat: format } = flags;
   if (pipe && format === 'delta')
     throw invalidOption(
       'A Delta table is a folder, and cannot come through a pipe. Give its URL as the input.',
     );
-  if (pipe && format !== 'delta') return createDataFrame(pipe, { format: format ?? 'csv', csv });
+  if (pipe && format !== 'delta')
+    return createDataFrame(pipe, { format: format ?? (json.rows ? 'json' : 'csv'), csv, json });
 
-  const ref = tableRef(input, { format, csv });
+  const ref = tableRef(input, { format, csv, json });
   const locate = bar ? async () => bar.watch(await ref.locate()) : ref.locate;
   return frameOf(tableSource({ ...ref, locate }));
 }

@@ -79,7 +79,8 @@ export function compileWhere(
     const partition = partitions.find((field) => field.name === name);
     const field = partition ?? findColumn([...columns, ...partitions], name, option, kind);
 
-    const condition = parseCondition({ name, type: field.type, isPartition: !!partition, option }, given);
+    const type = partition?.comparedAs ?? field.type;
+    const condition = parseCondition({ name, type, isPartition: !!partition, option }, given);
     if (partition) onPartitions.push([name, condition]);
     else onRows.set(name, condition);
   }

@@ -18,6 +18,8 @@ export interface CsvOptions {
   nullValue?: string;
   /** Put `'` before text that a spreadsheet would run as a formula. */
   escapeFormulas?: boolean;
+  /** For reading: `false` if a quote is plain text wherever it stands, as in many tab-separated files. */
+  quote?: boolean;
   /** For reading: a WHATWG label such as `'windows-1252'`. */
   encoding?: string;
   /** For reading: what stands before a number's fraction. The other of the two groups thousands. */
@@ -31,6 +33,14 @@ export interface CsvOptions {
   /** For reading: how many lines at the end, such as a total, are no data. Blank lines do not count. */
   skipFooter?: number;
 }
+
+/** How JSON is read. */
+export interface JsonOptions {
+  /** The array that holds the rows inside each document, such as `'Records'` or `'data.items'`. */
+  rows?: string;
+}
+
+export const JSON_RULES: Rules<JsonOptions> = { rows: TEXT };
 
 export interface FileFormat {
   readonly name: FormatName;
@@ -51,6 +61,7 @@ export const CSV_RULES: Rules<CsvOptions> = {
     accepts: (value) => typeof value === 'string' && !/["\n\r]/.test(value),
   },
   escapeFormulas: BOOLEAN,
+  quote: BOOLEAN,
   encoding: TEXT,
   decimalSeparator: oneOf('.', ','),
   dateFormat: TEXT,
@@ -60,6 +71,7 @@ export const CSV_RULES: Rules<CsvOptions> = {
 };
 
 const FOR_READING = [
+  'quote',
   'encoding',
   'decimalSeparator',
   'dateFormat',

@@ -3,9 +3,11 @@ import type { ScanRequest } from '../batch/source.ts';
 import { CsvRecords, columnNames, csvLayout } from '../formats/csv/records.ts';
 import type { DecodeRequest, FileDescription, InputFile } from '../formats/format.ts';
 import { openJson } from '../formats/json/records.ts';
-import type { CsvOptions } from '../formats/options.ts';
+import type { CsvOptions, JsonOptions } from '../formats/options.ts';
+import type { Input } from '../formats/text/input.ts';
 import { withInput } from '../formats/text/input.ts';
-import { readBatches } from '../formats/text/row-reader.ts';
+import type { Records } from '../formats/text/records.ts';
+import { decodeText, readBatches } from '../formats/text/row-reader.ts';
 import { checkHeader, differentFirstLines, type FirstLine, positionalNames } from './csv/header.ts';
 import { openSavedCsv } from './csv/saved-file.ts';
 import { otherDialect, type Sample, takeSample } from './csv/sniffer.ts';
@@ -87,12 +89,17 @@ async function inferFromFiles(
 export async function describeJson(
   files: readonly InputFile[],
   { types, signal }: ScanRequest,
+  json: JsonOptions,
 ): Promise<FileDescription> {
+  const open = (input: Input): Promise<Records> => openJson(input, json);
   const inference = new SchemaInference(PLAIN, { types });
   for (const file of files) {
-    await withInput(file, { signal }, async (input) => inference.takeRest(await openJson(input)));
+    await withInput(file, { signal }, async (input) => inference.takeRest(await open(input)));
   }
-  return { schema: inference.plans(true).map((plan) => plan.field), csv: {} };
+
+  const schema = inference.plans(true).map((plan) => plan.field);
+  if (json.rows === undefined) return { schema, csv: {} };
+  return { schema, csv: {}, decode: (file, request) => decodeText(file, request, {}, open) };
 }
 
 /** Describes CSV files that people saved, as one table. Each has its own layout, and all values decide the types. */

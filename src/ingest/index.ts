@@ -3,7 +3,7 @@
 import type { BatchSource, ScanRequest } from '../batch/source.ts';
 import type { FileDescription, InputFile } from '../formats/format.ts';
 import { loadFormat } from '../formats/index.ts';
-import type { CsvOptions, FormatName } from '../formats/options.ts';
+import type { CsvOptions, FormatName, JsonOptions } from '../formats/options.ts';
 import type { Field } from '../schema/types.ts';
 import type { ByteStream, TextFormat } from './source.ts';
 
@@ -13,11 +13,12 @@ export async function describeFiles(
   name: FormatName,
   csv: CsvOptions,
   request: ScanRequest,
+  json: JsonOptions = {},
 ): Promise<FileDescription> {
   const format = await loadFormat(name);
   if (format.describe) return format.describe(files, csv, request);
   const { describeCsv, describeJson } = await import('./describe.ts');
-  return name === 'csv' ? describeCsv(files, csv, request) : describeJson(files, request);
+  return name === 'csv' ? describeCsv(files, csv, request) : describeJson(files, request, json);
 }
 
 /** The same for CSV files that people saved, each with its own layout. */

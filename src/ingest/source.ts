@@ -6,7 +6,8 @@ import { quote } from '../core/error.ts';
 import { invalidOption } from '../core/options.ts';
 import type { InputFile } from '../formats/format.ts';
 import { openJson } from '../formats/json/records.ts';
-import type { CsvOptions } from '../formats/options.ts';
+import type { CsvOptions, JsonOptions } from '../formats/options.ts';
+import type { Input } from '../formats/text/input.ts';
 import { type Rereadable, withInput } from '../formats/text/input.ts';
 import type { Records } from '../formats/text/records.ts';
 import { readBatches } from '../formats/text/row-reader.ts';
@@ -18,6 +19,7 @@ import { InferredRowReader, type ReadPlan } from './types/readers.ts';
 export interface TextFormat {
   readonly name: 'csv' | 'json';
   readonly csv: CsvOptions;
+  readonly json?: JsonOptions;
 }
 
 /** The rows of one CSV or JSON file as people save it, which no dataset describes. */
@@ -37,7 +39,7 @@ export function textSource(input: InputFile | ByteStream, format: TextFormat): B
 /** Reads the file once for its types, as far as they need, and again for its rows. */
 async function scan(
   file: InputFile | ReplayableStream,
-  { name, csv }: TextFormat,
+  { name, csv, json }: TextFormat,
   request: ScanRequest,
 ): Promise<Scan> {
   const skipFooter = name === 'csv' ? csv.skipFooter : undefined;
@@ -47,7 +49,11 @@ async function scan(
     const { records, valueFormat, reopen } =
       name === 'csv'
         ? await openSavedCsv(input, csv, request)
-        : { records: await openJson(input), valueFormat: PLAIN, reopen: openJson };
+        : {
+            records: await openJson(input, json),
+            valueFormat: PLAIN,
+            reopen: (again: Input) => openJson(again, json),
+          };
     return {
       ...(await planReading(records, valueFormat, request, file instanceof ReplayableStream)),
       reopen,

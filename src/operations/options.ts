@@ -1,3 +1,5 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { STANDARD_SCHEMA } from '../batch/validate.ts';
 import {
   BOOLEAN,
   checkOptions,
@@ -52,7 +54,12 @@ export interface DeadLetterOptions {
   /** Another dataset. It gets a `DeadLetter` for each, before the job itself commits. */
   to: {
     readonly url: string;
-    writer(options: { mode: 'append'; dryRun?: boolean; signal?: AbortSignal }): DeadLetterWriter;
+    writer(options: {
+      mode: 'append';
+      mergeSchema: true;
+      dryRun?: boolean;
+      signal?: AbortSignal;
+    }): DeadLetterWriter;
   };
   /** Past this many, the job fails. Required where the job replaces data. */
   maxRows?: number;
@@ -99,6 +106,8 @@ export interface JobOptions extends LimitOptions {
 export interface TaskOptions {
   /** Without it, the first row that does not fit fails the job. */
   deadLetter?: DeadLetterOptions;
+  /** A schema of zod, valibot, ArkType or the like. Its output is the row, and a row that it refuses does not fit. */
+  validate?: StandardSchemaV1;
   /** Cancels the job. Unless it has passed its commit point, nothing changes and the call rejects with the reason. */
   signal?: AbortSignal;
   /** Called after each batch of rows and each file. */
@@ -137,6 +146,7 @@ export const JOB_RULES: Rules<JobOptions> = {
 
 export const TASK_RULES: Rules<TaskOptions> = {
   deadLetter: secret(OBJECT),
+  validate: STANDARD_SCHEMA,
   signal: SIGNAL,
   onProgress: FUNCTION,
 };

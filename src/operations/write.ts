@@ -10,7 +10,12 @@ import { allColumns } from '../table/metadata.ts';
 import type { TableRef } from '../table/open.ts';
 import { checkNotRewound } from '../table/rules.ts';
 import type { Change, OffsetMove, TableState } from '../table/table.ts';
-import { DeadLetters } from '../writer/dead-letters.ts';
+import {
+  checkHoldsDeadLetters,
+  DEAD_LETTER_JOB,
+  DeadLetters,
+  WRITES_DEAD_LETTERS,
+} from '../writer/dead-letters.ts';
 import { Task } from '../writer/task.ts';
 import { adoptFolder } from './adopt.ts';
 import { Job, type JobRequest, type WriteResult } from './job.ts';
@@ -79,6 +84,7 @@ export async function prepareWrite(
 
   const metadata = earlier?.metadata?.columns.length ? earlier.metadata : state.metadata;
   const evolution = await planEvolution(job, metadata, hasUndescribedFiles, options);
+  if (WRITES_DEAD_LETTERS in options) checkHoldsDeadLetters(evolution);
   const offsets = laterOffsets(state.offsets, earlier?.offsets ?? []);
   if (options.offsets) {
     const { stream, [REACHED]: reached }: ContinuedOffsets = options.offsets;
@@ -197,7 +203,8 @@ export async function loadTask(
     (() =>
       new DeadLetters(
         evolution.url,
-        deadLetter.to.writer({ mode: 'append', dryRun, signal }),
+        job.intent.jobId,
+        deadLetter.to.writer({ ...DEAD_LETTER_JOB, dryRun, signal }),
         deadLetter.maxRows,
       ));
 

@@ -6,6 +6,8 @@ import type { TimeRule } from './time-rule.ts';
 
 /** A column whose value is the same for all the rows of a file. With a `rule`, it is derived from a time column. */
 export interface PartitionColumn extends Field {
+  /** The type in which a `where` compares the folders' values, if it is not the column's own. */
+  readonly comparedAs?: DataType;
   readonly rule?: TimeRule;
 }
 

@@ -5,7 +5,7 @@ import { LakesinkError, quote } from '../core/error.ts';
 import { childOf } from '../core/location.ts';
 import { compressionByName, formatByName, unknownFormat } from '../formats/extensions.ts';
 import type { InputFile } from '../formats/format.ts';
-import type { CsvOptions, FormatName } from '../formats/options.ts';
+import type { CsvOptions, FormatName, JsonOptions } from '../formats/options.ts';
 import { describeFiles, describeSavedCsv } from '../ingest/index.ts';
 import type { Schema } from '../schema/types.ts';
 import type { TableSpec } from '../table/metadata.ts';
@@ -18,9 +18,14 @@ export async function describeInputs(
   name: FormatName,
   given: CsvOptions,
   request: ScanRequest,
+  json?: JsonOptions,
 ): Promise<FileDecoding> {
-  const { schema, csv } = await describeFiles(inputs, name, given, request);
-  return { format: { name, compression: compressionByName(name, inputs[0].url), csv }, columns: schema };
+  const { schema, csv, decode } = await describeFiles(inputs, name, given, request, json);
+  return {
+    format: { name, compression: compressionByName(name, inputs[0].url), csv },
+    columns: schema,
+    decode,
+  };
 }
 
 /** Whether the files are CSV that a person may have saved. An engine's CSV is read strictly, and theirs is not. */
@@ -46,7 +51,7 @@ export async function inferDecoding(
 
   let decoding: FileDecoding;
   if (strictly || !isSavedCsv(spec, snapshot)) {
-    decoding = await describeInputs(inputs, format, spec.csv, { types, wanted, signal });
+    decoding = await describeInputs(inputs, format, spec.csv, { types, wanted, signal }, spec.json);
   } else {
     const { schema, csv, decode, warnings } = await describeSavedCsv(inputs, spec.csv, {
       types,

@@ -20,6 +20,7 @@ export async function inferMetadata(
   signal?: AbortSignal,
 ): Promise<TableMetadata> {
   const { root, partitions, files } = snapshot;
+  if (spec.json?.rows !== undefined) throw readOnlyFolderError(root, 'its rows are inside JSON documents');
   const { format, columns } = await inferStrictDecoding(spec, snapshot, signal);
   if (!formatByName(files[0].path))
     throw readOnlyFolderError(root, `the names of its files do not end in .${format.name}`);

@@ -2,7 +2,7 @@ import type { Scan, ScanRequest } from '../batch/source.ts';
 import type { Location } from '../core/location.ts';
 import { formatByName, unknownFormat } from '../formats/extensions.ts';
 import type { InputFile } from '../formats/format.ts';
-import type { CsvOptions, FormatName } from '../formats/options.ts';
+import type { CsvOptions, FormatName, JsonOptions } from '../formats/options.ts';
 import { openSavedText } from '../ingest/index.ts';
 import { type TableSpec, withDeclaredTypes } from '../table/metadata.ts';
 import { originOfFile } from '../table/open.ts';
@@ -27,8 +27,13 @@ export async function scanFileUrl(
   const file = openFile(location, size, writer);
   const stored = withDeclaredTypes(metadata, spec.types);
   if (stored && stored.format.name === named) return scanWithDecoding(file, stored, query, request);
-  if (!writer) return scanStandaloneFile(file, name, spec.csv, query, request);
-  return scanWithDecoding(file, await describeInputs([file], name, spec.csv, request), query, request);
+  if (!writer) return scanStandaloneFile(file, name, spec.csv, query, request, spec.json);
+  return scanWithDecoding(
+    file,
+    await describeInputs([file], name, spec.csv, request, spec.json),
+    query,
+    request,
+  );
 }
 
 export async function scanStandaloneFile(
@@ -37,11 +42,12 @@ export async function scanStandaloneFile(
   csv: CsvOptions,
   query: Query,
   request: ScanRequest,
+  json?: JsonOptions,
 ): Promise<Scan> {
   if (name === 'parquet')
     return scanWithDecoding(file, await describeInputs([file], name, csv, request), query, request);
 
-  const source = await openSavedText(file, { name, csv });
+  const source = await openSavedText(file, { name, csv, json });
   const { where, columns, limit } = query;
   if (where === undefined && columns === undefined && limit === undefined) return source.scan(request);
 

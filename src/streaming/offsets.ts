@@ -1,13 +1,18 @@
 import type { BatchSource, Scan, ScanRequest } from '../batch/source.ts';
+import type { Validator } from '../batch/validate.ts';
+import { validatorOf } from '../batch/validate.ts';
 import { LakesinkError, quote } from '../core/error.ts';
-import type { OffsetOptions } from '../operations/options.ts';
+import type { OffsetOptions, WriteOptions } from '../operations/options.ts';
 import type { StreamSource } from '../operations/write.ts';
 import type { OffsetMove, TableState } from '../table/table.ts';
 import type { Redelivery } from './redelivery.ts';
 import { offsetOf } from './row-copier.ts';
 
-/** Opens a job's rows. `keep`, if given, is asked once for each row, in order, and drops those that it refuses. */
-export type OpenRows = (keep?: (row: unknown) => boolean) => BatchSource;
+/**
+ * Opens a job's rows. `keep`, if given, is asked once for each row, in order, and drops those that it refuses.
+ * `validate` gets the rest.
+ */
+export type OpenRows = (keep?: (row: unknown) => boolean, validate?: Validator) => BatchSource;
 
 /** A job's source, without the rows that its stream has committed before. */
 export class OffsetFilter implements StreamSource {
@@ -19,11 +24,11 @@ export class OffsetFilter implements StreamSource {
   #last: bigint | undefined;
   #rows = 0;
 
-  constructor(open: OpenRows, offsets?: OffsetOptions, redelivery?: Redelivery) {
+  constructor(open: OpenRows, { offsets, validate }: WriteOptions, redelivery?: Redelivery) {
     const keep = offsets && ((row: unknown): boolean => this.#isNew(offsets, row));
     this.#offsets = offsets;
     this.#redelivery = redelivery;
-    this.#source = open(keep);
+    this.#source = open(keep, validate && validatorOf(validate));
   }
 
   startFrom(offsets: TableState['offsets']): void {

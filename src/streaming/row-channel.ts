@@ -27,8 +27,8 @@ export class RowChannel implements AsyncIterableIterator<unknown> {
   }
 
   /** The job's side. The copier is told the job's types, since they decide what it must copy of a row. */
-  readonly open: OpenRows = (keep) => {
-    const source = rowSource(this, { keep });
+  readonly open: OpenRows = (keep, validate) => {
+    const source = rowSource(this, { keep, validate });
     return {
       scan: (request) => {
         this.#copier.rowType = rowType(request.types);

@@ -186,7 +186,7 @@ export class Sink extends Writable {
     const channel = new RowChannel(this.#copier);
     const { offsets } = this.#options;
     const options = { ...this.#options, offsets: offsets && { ...offsets, [REACHED]: this.#reached } };
-    const source = new OffsetFilter(channel.open, offsets, this.#redelivery);
+    const source = new OffsetFilter(channel.open, options, this.#redelivery);
     const loaded = prepareWrite(this.#ref, source, options, this.#expected).finally(() => source.close());
     loaded.catch((error) => this.destroy(error));
 

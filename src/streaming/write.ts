@@ -21,7 +21,7 @@ export async function write(
   options: WriteOptions,
   canRepeat = false,
 ): Promise<WriteResult> {
-  const source = new OffsetFilter(open, options?.offsets);
+  const source = new OffsetFilter(open, options ?? {});
 
   async function attempt(number = 1): Promise<WriteResult> {
     try {

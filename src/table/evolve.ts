@@ -6,7 +6,7 @@ import { LakesinkError, quote, quoteAll } from '../core/error.ts';
 import { invalidOption } from '../core/options.ts';
 import { typeOfUnit } from '../partition/time-rule.ts';
 import type { PartitionColumn } from '../partition/values.ts';
-import { checkColumnCount, checkColumnNames } from '../schema/column-names.ts';
+import { checkColumnCount, checkColumnNames, innerRowsAdvice } from '../schema/column-names.ts';
 import {
   type DataType,
   type Field,
@@ -188,16 +188,25 @@ function checkDeclaredTypes(
 function mergeColumns({ stored, types, closed }: ColumnRules, source: Schema): Map<string, DataType> {
   const unknown = source.find(({ name }) => !types.has(name));
   if (unknown && closed) {
-    throw notInSchema(unknown.name, `the dataset's schema, which has ${quoteAll([...types.keys()])}`);
+    const names = [...types.keys()];
+    throw notInSchema(
+      unknown.name,
+      `the dataset's schema, which has ${quoteAll(names)}`,
+      innerRowsAdvice(source, names),
+    );
   }
   return new Map([...typesByName(unknown ? [...stored, ...source] : stored), ...types]);
 }
 
-function notInSchema(column: string, schema: string): LakesinkError {
+function notInSchema(
+  column: string,
+  schema: string,
+  inner?: ReturnType<typeof innerRowsAdvice>,
+): LakesinkError {
   return new LakesinkError(
     'SCHEMA_MISMATCH',
-    `Column ${quote(column)} is not in ${schema}. Remove it, or set mergeSchema to add it.`,
-    { column, option: 'mergeSchema' },
+    `Column ${quote(column)} is not in ${schema}. Remove it, or set mergeSchema to add it.${inner?.text ?? ''}`,
+    { column, option: 'mergeSchema', suggestions: inner?.suggestions },
   );
 }
 
@@ -205,10 +214,11 @@ function checkRoutingColumns(layout: FileLayout, source: Schema): void {
   const names = source.map(({ name }) => name);
   const column = routingColumns(layout).find((name) => !names.includes(name));
   if (column === undefined) return;
+  const { text, suggestions } = innerRowsAdvice(source, [column]);
   throw invalidOption(
     `The dataset is partitioned or bucketed by ${quote(column)}, and the rows have no such column. ` +
-      `They have ${quoteAll(names)}.`,
-    { column },
+      `They have ${quoteAll(names)}.${text}`,
+    { column, suggestions },
   );
 }
 

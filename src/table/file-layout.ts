@@ -27,6 +27,12 @@ function chooseFormat(spec: TableSpec, previous: FileFormat | undefined): FileFo
       { option: 'compression' },
     );
   }
+  if (spec.json?.rows !== undefined) {
+    throw invalidOption(
+      'json.rows is for reading: JSON is written as one object a line. Give it to the dataset that you read from.',
+      { option: 'json.rows' },
+    );
+  }
   if (name === 'csv') return { name, compression, csv: chooseCsv(spec.csv, inherited?.csv ?? {}) };
   if (Object.keys(spec.csv).length > 0) {
     throw invalidOption(

@@ -1,4 +1,4 @@
-import type { Compression, CsvOptions, FileFormat, FormatName } from '../formats/options.ts';
+import type { Compression, CsvOptions, FileFormat, FormatName, JsonOptions } from '../formats/options.ts';
 import type { BucketSpec } from '../partition/buckets.ts';
 import type { PartitionColumn } from '../partition/values.ts';
 import type { Declared } from '../schema/declared.ts';
@@ -28,6 +28,7 @@ export interface TableSpec extends Declared {
   readonly format?: FormatName;
   readonly compression?: Compression;
   readonly csv: CsvOptions;
+  readonly json?: JsonOptions;
   readonly partitionBy?: readonly PartitionSpec[];
   readonly bucketBy?: BucketSpec;
 }

@@ -1,6 +1,10 @@
 import { describeRejection, type Rejection } from '../batch/source.ts';
-import { LakesinkError } from '../core/error.ts';
+import type { ErrorCode } from '../core/error.ts';
+import { LakesinkError, quote } from '../core/error.ts';
 import { MAX_RECORD_BYTES } from '../schema/limits.ts';
+import { typesByName } from '../schema/types.ts';
+import type { Evolution } from '../table/evolve.ts';
+import { allColumns } from '../table/metadata.ts';
 
 /** A row of a dead-letter dataset. */
 export interface DeadLetter {
@@ -14,6 +18,34 @@ export interface DeadLetter {
   reason: string;
   /** The row as it came: the input's own text, or JSON. */
   record: string;
+  /** The id of the job that rejected it. */
+  job: string;
+  /** The URL of the file that it came from, if any. */
+  file: string | null;
+  /** The column at fault, if one is. */
+  column: string | null;
+  /** The code of the error with which it would have failed the job. */
+  code: ErrorCode;
+}
+
+/** A key that is not public. It marks the options of a job that writes dead letters. */
+export const WRITES_DEAD_LETTERS = Symbol('writesDeadLetters');
+
+/** The job merges schemas, because a dead-letter dataset may have only the first five columns. */
+export const DEAD_LETTER_JOB = { mode: 'append', mergeSchema: true, [WRITES_DEAD_LETTERS]: true } as const;
+
+const REQUIRED_COLUMNS = ['at', 'dataset', 'position', 'reason', 'record'];
+
+/** Keeps dead letters and their columns out of a dataset that holds something else. */
+export function checkHoldsDeadLetters({ url, current }: Evolution): void {
+  const stored = current?.columns.length ? typesByName(allColumns(current)) : undefined;
+  const column = stored && REQUIRED_COLUMNS.find((name) => !stored.has(name));
+  if (column === undefined) return;
+  throw new LakesinkError(
+    'SCHEMA_MISMATCH',
+    `${url} holds other data: it has no column ${quote(column)}. Give deadLetter a dataset of its own.`,
+    { column, option: 'deadLetter' },
+  );
 }
 
 export interface DeadLetterWriter {
@@ -28,12 +60,14 @@ export class DeadLetters {
   count = 0;
   firstReason: string | undefined;
   readonly #url: string;
+  readonly #job: string;
   readonly #writer: DeadLetterWriter;
   readonly #maxRows: number;
   readonly #waiting: Rejection[] = [];
 
-  constructor(url: string, writer: DeadLetterWriter, maxRows = Number.POSITIVE_INFINITY) {
+  constructor(url: string, job: string, writer: DeadLetterWriter, maxRows = Number.POSITIVE_INFINITY) {
     this.#url = url;
+    this.#job = job;
     this.#writer = writer;
     this.#maxRows = maxRows;
   }
@@ -63,6 +97,10 @@ export class DeadLetters {
       position: rejection.position.number,
       reason: describeRejection(rejection),
       record: rejection.record,
+      job: this.#job,
+      file: rejection.position.url ?? null,
+      column: rejection.column?.toWellFormed() ?? null,
+      code: rejection.code,
     }));
     if (letters.length > 0) await this.#writer.write(letters, rejections).catch(this.#explain);
   }

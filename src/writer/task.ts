@@ -13,6 +13,7 @@ import {
 import { toRows } from '../batch/to-rows.ts';
 import { untilAborted } from '../core/async.ts';
 import { quoteAll } from '../core/error.ts';
+import { innerRowsAdvice } from '../schema/column-names.ts';
 import { typeToHold } from '../schema/infer.ts';
 import { recordText } from '../schema/outline.ts';
 import { fromText } from '../schema/text.ts';
@@ -118,7 +119,7 @@ export class Task {
     if (lacking.length === 0) return [...this.#sourceWarnings];
     return [
       ...this.#sourceWarnings,
-      `The source has no column ${quoteAll(lacking)}, which schema declares, so it is null. Check the spelling.`,
+      `The source has no column ${quoteAll(lacking)}, which schema declares, so it is null. Check the spelling.${innerRowsAdvice(this.#sourceSchema, lacking).text}`,
     ];
   }
 
@@ -181,7 +182,7 @@ export class Task {
       if (outputs[row] === NO_OUTPUT) return;
       outputs[row] = NO_OUTPUT;
       this.rows--;
-      const record = recordText(toRows(takeRows(batch, [row]), false)[0]);
+      const record = batch.recordOf?.(row) ?? recordText(toRows(takeRows(batch, [row]), false)[0]);
       rejectRow(this.#request, { ...problem, position: batch.positionOf(row), record });
     };
 

@@ -1,4 +1,4 @@
-import { writeFileSync } from 'node:fs';
+import { cpSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { dataset } from '../../src/index.ts';
@@ -33,6 +33,10 @@ test('rows that do not fit are kept whole, with their place and reason', async (
     position,
     reason: expect.stringContaining(reason),
     record,
+    job: expect.any(String),
+    file: null,
+    column: position === 3 ? null : expect.any(String),
+    code: expect.any(String),
   });
   expect(await to.read().collect()).toEqual([
     letter(2, "column 'n'", '{"id":2,"k":"a","n":"1099511627776"}'),
@@ -132,3 +136,40 @@ test('a job whose every row is rejected says so, and why', async () => {
     expect.stringMatching(/^Every row was rejected\. In row 1: 'a' .* Correct the value\.$/),
   ]);
 });
+
+async function rejectFromFile(to) {
+  const file = join(tempFolder(), 'in.csv');
+  writeFileSync(file, 'n\n1\nx\n');
+  const { jobId } = await pair({ schema: { n: 'int' } }).data.write(dataset(file).read(), {
+    deadLetter: { to },
+  });
+  return {
+    job: jobId,
+    file: expect.stringContaining(file),
+    column: 'n',
+    code: 'SCHEMA_MISMATCH',
+    record: 'x',
+  };
+}
+
+test.each(['parquet', 'csv', 'json'])('%s dead letters of 0.1.0 take the new columns', async (format) => {
+  const folder = tempFolder();
+  cpSync(join(import.meta.dirname, '../fixtures/dead-letters-v1', format), folder, { recursive: true });
+  const letter = await rejectFromFile(dataset(folder));
+  const letters = await dataset(folder).read().collect();
+  expect(letters.sort((a, b) => Number(a.position) - Number(b.position))).toMatchObject([
+    { record: '{"n":"x"}', job: null, file: null, column: null, code: null },
+    letter,
+  ]);
+});
+
+test.each(['parquet', 'csv', 'json', 'delta'] as const)(
+  '%s letters with no file or column may come first',
+  async (format) => {
+    const to = dataset(tempFolder(), { format });
+    await pair().data.write([{ n: 1 }, 'text'] as object[], { deadLetter: { to } });
+    const letter = await rejectFromFile(to);
+    expect(await to.read({ where: { column: 'n' } }).collect()).toMatchObject([letter]);
+    expect(await to.read({ where: { column: null, file: null } }).count()).toBe(1);
+  },
+);

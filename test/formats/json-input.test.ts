@@ -90,7 +90,7 @@ test.each([
   ['[\n{"a":1},\n{"a":\n oops}]', /line 4 .*'oops}]' where a value must come/],
   ['[{"a":1},{"a":2}', /no closing \]/],
   ['[{"a":1}{"a":2}]', /comma/],
-  ['[{"a":1}]\n[{"a":2}]', /line 2 .*text follows the array/],
+  ['[{"a":1}]\n{"a":2}', /line 2 .*text follows the array/],
 ])('a broken array fails, since no line shows where its next row starts: %j', async (text, message) => {
   await expect(copyOf(jsonFrame(text))).rejects.toThrow(message);
 });

@@ -8,8 +8,10 @@ import { toRows } from '../../batch/to-rows.ts';
 import { ignore } from '../../core/async.ts';
 import { quote } from '../../core/error.ts';
 import { checkOptions, invalidOption, OBJECT, oneOf, type Rules, required } from '../../core/options.ts';
-import { CSV_RULES, type CsvOptions, type FormatName } from '../../formats/options.ts';
+import type { JsonOptions } from '../../formats/options.ts';
+import { CSV_RULES, type CsvOptions, type FormatName, JSON_RULES } from '../../formats/options.ts';
 import { openSavedText } from '../../ingest/index.ts';
+import type { TextFormat } from '../../ingest/source.ts';
 import { withDeclared } from '../../scan/declared-types.ts';
 import { scanStandaloneFile } from '../../scan/single-file.ts';
 import { type Row as AnyRow, isRecord } from '../../schema/datum.ts';
@@ -37,6 +39,8 @@ export interface ParseOptions extends Pick<FrameOptions, 'schema'> {
   format: FormatName;
   /** How to read CSV. Settings that are left out are detected from the text. */
   csv?: CsvOptions;
+  /** Where the rows are inside JSON documents. */
+  json?: JsonOptions;
 }
 
 const FRAME_RULES: Rules<FrameOptions> = { parallelism: PARTITION_COUNT, schema: OBJECT };
@@ -44,6 +48,7 @@ const FRAME_RULES: Rules<FrameOptions> = { parallelism: PARTITION_COUNT, schema:
 const PARSE_RULES: Rules<ParseOptions> = {
   format: required(oneOf('csv', 'json', 'parquet')),
   csv: OBJECT,
+  json: OBJECT,
   schema: OBJECT,
 };
 
@@ -88,10 +93,11 @@ function planOf(
 ): FramePlan {
   const parses = !names && (options?.format !== undefined || input instanceof Uint8Array);
   checkOptions('createDataFrame()', options, parses ? PARSE_RULES : FRAME_RULES);
-  const { format, csv = {}, parallelism, schema = {} } = options;
+  const { format, csv = {}, json = {}, parallelism, schema = {} } = options;
   checkOptions('csv', csv, CSV_RULES);
+  checkOptions('json', json, JSON_RULES);
 
-  const plan = format ? bytesPlan(input, format, csv) : rowsPlan(input, names, parallelism);
+  const plan = format ? bytesPlan(input, format, csv, json) : rowsPlan(input, names, parallelism);
   const { types, notNull } = parseDeclared(schema);
   return derivePlan(plan, async (source, request) => {
     const scan = await source.scan(withDeclared(request, { types, csv }));
@@ -189,12 +195,12 @@ function orderColumns(names: readonly string[], scan: Scan): Scan {
 /** What messages call the bytes, in place of a URL. */
 const INPUT_NAME = 'the input';
 
-function bytesPlan(input: unknown, name: FormatName, csv: CsvOptions): FramePlan {
+function bytesPlan(input: unknown, name: FormatName, csv: CsvOptions, json: JsonOptions): FramePlan {
   const partitionCount = async (): Promise<number> => 1;
   if (input instanceof Uint8Array) {
     const file = fileInMemory(INPUT_NAME, input);
     const source: BatchSource = {
-      scan: (request) => scanStandaloneFile(file, name, csv, {}, request),
+      scan: (request) => scanStandaloneFile(file, name, csv, {}, request, json),
       close: async () => {},
     };
     return { open: () => source, partitionCount, size: async () => file.size };
@@ -211,15 +217,15 @@ function bytesPlan(input: unknown, name: FormatName, csv: CsvOptions): FramePlan
     );
   }
   checkRows(input);
-  return { open: () => streamSource(input, name, csv), partitionCount, size: async () => 0 };
+  return { open: () => streamSource(input, { name, csv, json }), partitionCount, size: async () => 0 };
 }
 
-function streamSource(chunks: AsyncIterable<Uint8Array>, name: 'csv' | 'json', csv: CsvOptions): BatchSource {
+function streamSource(chunks: AsyncIterable<Uint8Array>, format: TextFormat): BatchSource {
   let source: BatchSource | undefined;
   return {
     async scan(request) {
       markUsed(chunks, 'bytes');
-      source = await openSavedText({ url: INPUT_NAME, chunks }, { name, csv });
+      source = await openSavedText({ url: INPUT_NAME, chunks }, format);
       return source.scan(request);
     },
     close: async () => (source ? source.close() : RowCursor.discard(chunks)),

@@ -1,5 +1,7 @@
 import type { BatchSource } from '../../batch/source.ts';
 import { toRows } from '../../batch/to-rows.ts';
+import type { Validator } from '../../batch/validate.ts';
+import { validatedSource } from '../../batch/validate.ts';
 import { quote } from '../../core/error.ts';
 import { invalidOption } from '../../core/options.ts';
 import type { Row as AnyRow } from '../../schema/datum.ts';
@@ -18,8 +20,9 @@ export interface ColumnInfo {
 type SharedSource = BatchSource & Pick<FramePlan, 'count' | 'size'>;
 
 /** Opens a frame's rows for one use. The caller closes the source. */
-export function sourceOf(frame: DataFrame<unknown>): BatchSource {
-  return DataFrame.planOf(frame).open();
+export function sourceOf(frame: DataFrame<unknown>, validate?: Validator): BatchSource {
+  const source = DataFrame.planOf(frame).open();
+  return validate ? validatedSource(source, validate, DataFrame.readsBigints(frame)) : source;
 }
 
 export function frameOf<Row = AnyRow>(
@@ -42,6 +45,11 @@ export class DataFrame<Row = AnyRow> implements AsyncIterable<Row> {
   constructor(plan: FramePlan, bigint = false) {
     this.#plan = plan;
     this.#bigint = bigint;
+  }
+
+  /** @internal */
+  static readsBigints(frame: DataFrame<unknown>): boolean {
+    return frame.#bigint;
   }
 
   /** @internal */

@@ -22,24 +22,31 @@ export interface Syntax {
   readonly dialect: Dialect;
   /** Whether spaces may stand between a delimiter and a quote, which RFC 4180 does not allow. */
   readonly allowsPadding?: boolean;
+  /** `false` if no field is quoted. */
+  readonly quote?: boolean;
 }
 
 const MALFORMED = -2;
 const PAST_LINE_ENDS = fourOf(CR + 1);
 
+const NO_QUOTING = 'If quotes are plain text in this file, set csv: { quote: false }.';
+
 const UNCLOSED_QUOTE = invalidData(
-  'a quote opens a field and is never closed. Close it, or see if the file was cut short.',
+  `a quote opens a field and is never closed. Close it, or see if the file was cut short. ${NO_QUOTING}`,
+  suggest('quote', false),
 );
 const STRAY_QUOTE: Record<Dialect, Problem> = {
   rfc4180: invalidData(
     'text follows a closing quote. Double each quote inside a field, or set ' +
-      "csv: { dialect: 'spark' } if the file puts a backslash before it.",
+      `csv: { dialect: 'spark' } if the file puts a backslash before it. ${NO_QUOTING}`,
     suggest('dialect', 'spark'),
+    suggest('quote', false),
   ),
   spark: invalidData(
     'text follows a closing quote. Put a backslash before each quote inside a field, or set ' +
-      "csv: { dialect: 'rfc4180' } if the file doubles it.",
+      `csv: { dialect: 'rfc4180' } if the file doubles it. ${NO_QUOTING}`,
     suggest('dialect', 'rfc4180'),
+    suggest('quote', false),
   ),
 };
 
@@ -57,15 +64,17 @@ export class CsvScanner {
   readonly #dialect: Dialect;
   readonly #delimiter: number;
   readonly #escape: number;
+  readonly #hasQuotes: boolean;
   readonly #allowsPadding: boolean;
   readonly #quotedStops: Uint8Array;
   #spansLines = false;
 
-  constructor(input: Input, { delimiter, dialect, allowsPadding = false }: Syntax) {
+  constructor(input: Input, { delimiter, dialect, allowsPadding = false, quote = true }: Syntax) {
     this.input = input;
     this.#dialect = dialect;
     this.#delimiter = delimiter.charCodeAt(0);
     this.#escape = dialect === 'spark' ? BACKSLASH : QUOTE;
+    this.#hasQuotes = quote;
     this.#allowsPadding = allowsPadding && delimiter !== ' ';
     this.#quotedStops = byteSet([QUOTE, this.#escape, LF, CR]);
   }
@@ -107,7 +116,7 @@ export class CsvScanner {
       const first = bytes[at] === SPACE ? this.#afterPadding(at) : at;
       cells.reserve(index + 1);
 
-      if (bytes[first] === QUOTE) {
+      if (bytes[first] === QUOTE && this.#hasQuotes) {
         at = this.#scanQuoted(index, first + 1);
         // A malformed record ends with the line on which its field began, so that later lines are still read.
         if (at < 0) return at === MALFORMED ? this.input.endOfLine(start) : NEED_MORE;

@@ -1,45 +1,39 @@
 import type { Problem } from '../../batch/source.ts';
-import { quote } from '../../core/error.ts';
+import { hasCode } from '../../core/error.ts';
 import { checkColumnCount } from '../../schema/column-names.ts';
-import { CLOSE_BRACE, CLOSE_BRACKET, COMMA, CR, LF, OPEN_BRACE, SPACE, TAB } from '../text/ascii.ts';
+import type { JsonOptions } from '../options.ts';
+import { byteSet, CLOSE_BRACE, CLOSE_BRACKET, CR, LF, OPEN_BRACE, SPACE, TAB } from '../text/ascii.ts';
 import { type Input, NEED_MORE } from '../text/input.ts';
 import { JsonParser, Unexpected } from '../text/json-parser.ts';
 import { Cell, Cells, invalidData, NOT_UTF8, type Records } from '../text/records.ts';
+import type { Advice } from '../text/value-format.ts';
+import { DocumentWalker, skipSpaces, syntaxProblem } from './walker.ts';
 
-/** One object a line, the objects of one array, or indented objects one after another, as `jq` prints them. */
+/** Objects that each start a line or follow another, the items of an array, or indented objects as `jq` prints them. */
 type Form = 'lines' | 'array' | 'indented';
 
-const END = -2;
 const NOT_AN_OBJECT = 'a row must be a JSON object, such as {"id": 1}.';
 
+const TOO_LONG: Advice = {
+  reason:
+    "If the rows are in an array inside it, name that array, as in json: { rows: 'Records' }. " +
+    'Otherwise split the record.',
+  suggestions: [{ option: 'json.rows' }],
+};
+
+/** The bytes with which the later lines of an indented record start. */
+const CONTINUES_RECORD = byteSet([SPACE, TAB, CLOSE_BRACE, CLOSE_BRACKET]);
+
 /** The rows of a JSON file in any of its forms. */
-export async function openJson(input: Input): Promise<Records> {
+export async function openJson(input: Input, { rows }: JsonOptions = {}): Promise<Records> {
+  input.tooLongAdvice = TOO_LONG;
+  if (rows !== undefined) return new JsonRecords(input, 'array', rows);
+
   while (skipSpaces(input) === NEED_MORE) await input.refill();
   if (input.limit - input.position < 8) await input.refill(8);
-
   const start = input.text(input.position, Math.min(input.position + 8, input.limit));
-  if (!start.startsWith('[')) return new JsonRecords(input, /^\{ *[\r\n]/.test(start) ? 'indented' : 'lines');
-  input.position++;
-  return new JsonRecords(input, 'array');
-}
-
-/** Moves the input past spaces and blank lines, and gives the next byte. */
-function skipSpaces(input: Input): number {
-  const { bytes } = input.heap;
-  while (input.position < input.limit) {
-    const byte = bytes[input.position];
-    if (byte === SPACE || byte === TAB) {
-      input.position++;
-    } else if (byte === LF || byte === CR) {
-      const next = input.afterLineEnd(input.position);
-      if (next === NEED_MORE) return NEED_MORE;
-      input.position = next;
-      input.line++;
-    } else {
-      return byte;
-    }
-  }
-  return input.ended ? END : NEED_MORE;
+  if (start.startsWith('[')) return new JsonRecords(input, 'array');
+  return new JsonRecords(input, /^\{ *[\r\n]/.test(start) ? 'indented' : 'lines');
 }
 
 class JsonRecords implements Records {
@@ -48,70 +42,55 @@ class JsonRecords implements Records {
   readonly hasAllNames = false;
   readonly cells = new Cells();
   line = 0;
+  start = 0;
+  end = 0;
   problem: Problem | undefined;
 
   readonly #form: Form;
+  readonly #walker: DocumentWalker | undefined;
   readonly #parser: JsonParser;
   readonly #keys: Keys;
-  #start = 0;
-  #end = 0;
-  #arrayNeeds: 'item' | 'comma' | 'nothing' = 'item';
+  #spansLines = false;
 
-  constructor(input: Input, form: Form) {
+  constructor(input: Input, form: Form, path = '') {
     this.input = input;
     this.#form = form;
+    this.#walker = form === 'array' ? new DocumentWalker(input, path) : undefined;
     this.#parser = new JsonParser(input, form !== 'lines');
     this.#keys = new Keys(input, this.cells, this.#parser);
     this.names = this.#keys.names;
   }
 
   text(): string {
-    return this.input.text(this.#start, this.#end);
+    return this.input.text(this.start, this.end);
   }
 
   next(): boolean {
     const { input } = this;
-    if ((this.#form === 'array' ? this.#skipToItem() : skipSpaces(input)) < 0) return false;
+    if (this.#walker ? !this.#walker.skipToRow() : skipSpaces(input) < 0) return false;
 
-    const end = this.#readRecord();
+    this.#spansLines = this.#form !== 'lines';
+    const expected = this.#parse();
+    const end = expected === undefined ? this.#endOfRecord() : this.#recover(expected);
     if (end === NEED_MORE) {
       this.#keys.forgetRecord();
       return false;
     }
 
-    this.#start = input.position;
-    this.#end = end;
+    this.start = input.position;
+    this.end = end;
     this.line = input.line;
-    if (!input.isUtf8(this.#start, end)) this.problem = NOT_UTF8;
+    if (!input.isUtf8(this.start, end)) this.problem = NOT_UTF8;
     if (this.problem !== undefined) this.#keys.forgetRecord();
 
-    if (this.#form !== 'lines') input.line += input.countLineEnds(this.#start, end);
+    if (this.#spansLines) input.line += input.countLineEnds(this.start, end);
     input.position = end;
-    this.#arrayNeeds = 'comma';
+    this.#walker?.endRow();
     return true;
   }
 
-  #skipToItem(): number {
-    const { input } = this;
-    for (; ; input.position++) {
-      const byte = skipSpaces(input);
-      const needs = this.#arrayNeeds;
-      if (byte === NEED_MORE || (byte === END && needs === 'nothing')) return byte;
-      if (byte === END)
-        throw input.error(invalidData('the array has no closing ]. See if the file was cut short.'));
-      if (needs === 'nothing')
-        throw input.error(invalidData(`text follows the array. Remove it; ${NOT_AN_OBJECT}`));
-
-      if (byte === CLOSE_BRACKET) this.#arrayNeeds = 'nothing';
-      else if (needs === 'item') return byte;
-      else if (byte === COMMA) this.#arrayNeeds = 'item';
-      else
-        throw input.error(invalidData('this is not valid JSON. Put a comma between the items of the array.'));
-    }
-  }
-
-  /** Reads one record and returns its end, or `NEED_MORE`. */
-  #readRecord(): number {
+  /** Parses one record into the cells. After a syntax error, it returns what was expected at the parser's position. */
+  #parse(): string | undefined {
     const parser = this.#parser;
     parser.moveTo(this.input.position, this.input.limit);
     this.#keys.startRecord();
@@ -119,15 +98,15 @@ class JsonRecords implements Records {
     try {
       if (parser.accept(OPEN_BRACE)) this.#readMembers();
       else this.#readOtherValue();
-      if (this.#form === 'lines' && parser.peek() !== LF && parser.peek() !== CR)
-        throw new Unexpected("the line's end");
     } catch (error) {
-      if (error instanceof Unexpected) return this.#recover(error.message);
+      if (error instanceof Unexpected) return error.message;
       throw error;
     }
 
-    this.problem = parser.flaw === undefined ? undefined : invalidData(parser.flaw);
-    return parser.at === this.input.limit && !this.input.ended ? NEED_MORE : parser.at;
+    if (this.#spansLines) return undefined;
+    const next = parser.peek();
+    const mayFollow = next === LF || next === CR || (next === OPEN_BRACE && parser.flaw !== NOT_AN_OBJECT);
+    return mayFollow ? undefined : "the line's end or another object";
   }
 
   #readMembers(): void {
@@ -144,23 +123,64 @@ class JsonRecords implements Records {
     this.#parser.flaw = NOT_AN_OBJECT;
   }
 
-  /** Returns the end of a malformed record. Only in JSON Lines is that known, so the other forms fail the file. */
+  /** The end of the record that was parsed, or `NEED_MORE`. */
+  #endOfRecord(): number {
+    const { at, flaw } = this.#parser;
+    this.problem = flaw === undefined ? undefined : invalidData(flaw);
+    return at === this.input.limit && !this.input.ended ? NEED_MORE : at;
+  }
+
+  /** Returns the end of a record that did not parse. Only lines show that, so the other forms fail the file. */
   #recover(expected: string): number {
     const { input } = this;
     const { at } = this.#parser;
-    const end = input.endOfLine(at);
-    const isCutOff = (this.#form === 'lines' ? end : at) === input.limit;
-    if (isCutOff && !input.ended) return NEED_MORE;
+    if (at === input.limit && !input.ended) return NEED_MORE;
 
-    const found =
-      at === end
-        ? 'it ends'
-        : `it has ${quote(input.heap.bytes.toString('utf8', at, Math.min(end, at + 24)))}`;
-    this.problem = invalidData(
-      `this is not valid JSON: ${found} where ${expected} must come. Correct or remove it.`,
-    );
-    if (this.#form === 'lines') return end;
-    throw input.error(this.problem, input.line + input.countLineEnds(input.position, at));
+    const problem = syntaxProblem(input, at, expected);
+    if (this.#form !== 'lines')
+      throw input.error(problem, input.line + input.countLineEnds(input.position, at));
+
+    const end = input.endOfLine(at);
+    if (end === input.limit && !input.ended) return NEED_MORE;
+    this.problem = problem;
+    return at === end ? this.#readAcrossLines(end) : end;
+  }
+
+  /**
+   * Parses a record again whose first line ends too soon. If the lines below do not complete it, it is malformed, and
+   * takes in those of them that are indented, so that an object inside it is not read as a row.
+   */
+  #readAcrossLines(endOfFirstLine: number): number {
+    const { input } = this;
+    const parser = this.#parser;
+    const end = endOfIndentedLines(input, endOfFirstLine);
+
+    this.#keys.forgetRecord();
+    this.#spansLines = true;
+    parser.setSpansLines(true);
+    try {
+      const expected = this.#parse();
+      if (expected === undefined) return this.#endOfRecord();
+      if (end === NEED_MORE || (parser.at === input.limit && !input.ended)) return NEED_MORE;
+      if (parser.at < end) this.problem = syntaxProblem(input, parser.at, expected);
+    } catch (error) {
+      // Many lines in a row that were each cut short after a key look like one deep value.
+      if (end > endOfFirstLine || !hasCode(error, 'LIMIT_EXCEEDED')) throw error;
+    } finally {
+      parser.setSpansLines(false);
+    }
+    return end;
+  }
+}
+
+/** Where the run of indented lines below a line's end stops, or `NEED_MORE`. */
+function endOfIndentedLines(input: Input, endOfLine: number): number {
+  const { bytes } = input.heap;
+  for (let end = endOfLine; ; ) {
+    const next = input.afterLineEnd(end);
+    if (next === NEED_MORE || (next === input.limit && !input.ended)) return NEED_MORE;
+    if (CONTINUES_RECORD[bytes[next]] === 0) return end;
+    end = input.endOfLine(next);
   }
 }
 

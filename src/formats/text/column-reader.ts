@@ -2,6 +2,7 @@ import { Column } from '../../batch/column.ts';
 import type { Datum } from '../../schema/datum.ts';
 import { type DataType, type Field, isNested } from '../../schema/types.ts';
 import { POINT } from './ascii.ts';
+import { mayBeWrapped, unwrap } from './extended-json.ts';
 import { NestedReader } from './nested-reader.ts';
 import { readCommaDouble, readCommon } from './read-value.ts';
 import { Cell, cellText, type Records } from './records.ts';
@@ -61,11 +62,12 @@ export class ColumnReader<Options extends ValueOptions = ValueOptions> {
       this.column.nulls[row] = 1;
       return true;
     }
-    if (this.#isVerbatim) {
+    if (this.#isVerbatim && !(kind === Cell.Nested && mayBeWrapped(bytes, start))) {
       this.column.setSlice(row, start, end);
       return true;
     }
     if (this.#nested) return kind === Cell.Nested && this.#nested.read(this.column, row, start, end, true);
+    if (kind === Cell.Nested) return false;
     if (this.#hasDecimalComma) return readCommaDouble(this.column, row, bytes, start, end);
     if (this.#hasDatePattern || (kind === Cell.String && !this.#isTemporal)) return false;
     return (this.#trustsPoint || bytes[end - 4] !== POINT) && readCommon(this.column, row, bytes, start, end);
@@ -99,6 +101,7 @@ export class ColumnReader<Options extends ValueOptions = ValueOptions> {
   protected convert(index: number): Datum | undefined {
     const text = cellText(this.records, index);
     const kind = this.records.cells.kinds[index];
+    if (kind === Cell.Nested && this.field.type.kind !== 'json') return this.convertText(unwrap(text), kind);
     return isJsonString(this.field.type, kind, this.options)
       ? JSON.stringify(text)
       : this.convertText(text, kind);

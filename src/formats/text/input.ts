@@ -22,11 +22,6 @@ export interface InputOptions {
 /** What a search gives when it reaches the end of the window and the text goes on. */
 export const NEED_MORE = -1;
 
-const RECORD_TOO_LONG: Problem = {
-  code: 'LIMIT_EXCEEDED',
-  reason: `the record is longer than ${MAX_RECORD_BYTES / 2 ** 20} MiB. Look for a quote that is never closed, or split the record.`,
-};
-
 /** Four bytes long, so that a 32-bit word can be read at any place in the window. */
 const SENTINEL = Uint8Array.of(LF, LF, LF, LF);
 
@@ -45,6 +40,12 @@ export class Input {
   ended = false;
   /** How many bytes came before the window. */
   passed = 0;
+  /** The way out for a record past the limit on size, which depends on the format. */
+  tooLongAdvice: Pick<Problem, 'reason' | 'suggestions'> = {
+    reason:
+      'Look for a quote that is never closed, or split the record. If quotes are plain text, set csv: { quote: false }.',
+    suggestions: [{ option: 'csv.quote', values: [false] }],
+  };
 
   readonly #pieces: AsyncGenerator<Uint8Array>;
   readonly #signal: AbortSignal | undefined;
@@ -63,7 +64,8 @@ export class Input {
     const { heap } = this;
     const unread = this.limit - this.position;
     if (unread > MAX_RECORD_BYTES) {
-      throw this.error(RECORD_TOO_LONG);
+      const reason = `the record is longer than ${MAX_RECORD_BYTES / 2 ** 20} MiB. ${this.tooLongAdvice.reason}`;
+      throw this.error({ ...this.tooLongAdvice, code: 'LIMIT_EXCEEDED', reason });
     }
 
     heap.bytes.copyWithin(0, this.position, this.limit);

@@ -21,6 +21,8 @@ import type { Input } from './input.ts';
 import { readShortFraction } from './read-value.ts';
 import { Cell, type Cells } from './records.ts';
 
+const SPACES = byteSet([SPACE, TAB]);
+const SPACES_AND_LINE_ENDS = byteSet([SPACE, TAB, LF, CR]);
 const WORD_BYTES = byteSet(Buffer.from('0123456789+-.abcdefghijklmnopqrstuvwxyzEIN'));
 const [NULL, TRUE, FALSE] = ['null', 'true', 'false'].map((word) => Buffer.from(word));
 
@@ -38,11 +40,16 @@ export class JsonParser {
 
   #end = 0;
   readonly #input: Input;
-  readonly #spaces: Uint8Array;
+  #spaces = SPACES;
 
   constructor(input: Input, spansLines: boolean) {
     this.#input = input;
-    this.#spaces = byteSet(spansLines ? [SPACE, TAB, LF, CR] : [SPACE, TAB]);
+    this.setSpansLines(spansLines);
+  }
+
+  /** Says whether a line's end counts as a space. */
+  setSpansLines(spansLines: boolean): void {
+    this.#spaces = spansLines ? SPACES_AND_LINE_ENDS : SPACES;
   }
 
   /** Starts on the text in this range of the input's heap. */
@@ -128,7 +135,7 @@ export class JsonParser {
   }
 
   #skipObject(depth: number): void {
-    this.#checkDepth(depth);
+    this.checkDepth(depth);
     this.at++;
     const keys = new Set<string>();
     for (let more = !this.accept(CLOSE_BRACE); more; more = this.hasMore(CLOSE_BRACE)) {
@@ -141,14 +148,14 @@ export class JsonParser {
   }
 
   #skipArray(depth: number): void {
-    this.#checkDepth(depth);
+    this.checkDepth(depth);
     this.at++;
     for (let more = !this.accept(CLOSE_BRACKET); more; more = this.hasMore(CLOSE_BRACKET)) {
       this.skipValue(depth + 1);
     }
   }
 
-  #checkDepth(depth: number): void {
+  checkDepth(depth: number): void {
     if (depth <= MAX_NESTING) return;
     const reason = `a value nests over ${MAX_NESTING} levels deep. Flatten it.`;
     throw this.#input.error({ code: 'LIMIT_EXCEEDED', reason });

@@ -4,6 +4,7 @@ import type { Datum } from '../../schema/datum.ts';
 import type { Schema } from '../../schema/types.ts';
 import { isNested } from '../../schema/types.ts';
 import { CLOSE_BRACE, CLOSE_BRACKET, OPEN_BRACE, OPEN_BRACKET } from './ascii.ts';
+import { unwrap } from './extended-json.ts';
 import type { Input } from './input.ts';
 import { JsonParser, Unexpected } from './json-parser.ts';
 import { readCommon } from './read-value.ts';
@@ -139,7 +140,8 @@ export class NestedReader {
     if ((kind !== Cell.String || isTemporal(type)) && readCommon(column, row, bytes, start, end)) return true;
     if (this.#isStrict) return false;
 
-    const text = bytes.toString('utf8', start, end);
+    const json = bytes.toString('utf8', start, end);
+    const text = kind === Cell.Nested && type.kind !== 'json' ? unwrap(json) : json;
     const datum = isJsonString(type, kind, this.#options) ? JSON.stringify(text) : parseValue(type, text);
     if (datum !== undefined) column.set(row, datum);
     return datum !== undefined;

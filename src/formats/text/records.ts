@@ -47,6 +47,9 @@ export interface Records {
   readonly cells: Cells;
   /** The line on which the record starts. */
   readonly line: number;
+  /** Where the record lies in the input's window. */
+  readonly start: number;
+  readonly end: number;
   /** Why the record is malformed, and the way out. Its cells then mean nothing. */
   readonly problem: Problem | undefined;
   /** Moves to the next record. False if the window holds no more, until the input is refilled. */

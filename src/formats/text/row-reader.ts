@@ -45,12 +45,16 @@ export class RowReader<Reader extends ColumnReader = ColumnReader> {
   readonly #byCell: (Reader | undefined)[] = [];
   readonly #nestedColumns: readonly Column[];
   readonly #lines: Float64Array;
+  readonly #starts: Int32Array;
+  readonly #ends: Int32Array;
 
   constructor(records: Records, wanted: RowRequest, readerAt: (index: number, capacity: number) => Reader) {
     this.records = records;
     this.wanted = wanted;
     this.capacity = batchCapacity(wanted.schema);
     this.#lines = new Float64Array(this.capacity);
+    this.#starts = new Int32Array(this.capacity);
+    this.#ends = new Int32Array(this.capacity);
     this.readers = new Map(wanted.schema.map(({ name }, index) => [name, readerAt(index, this.capacity)]));
     this.#nestedColumns = Array.from(this.readers.values(), ({ column }) => column).filter(({ type }) =>
       isNested(type),
@@ -77,6 +81,7 @@ export class RowReader<Reader extends ColumnReader = ColumnReader> {
       columns: Array.from(this.readers.values(), (reader) => reader.column),
       length,
       positionOf: (row) => this.records.input.positionOf(this.#lines[row]),
+      recordOf: (row) => this.records.input.text(this.#starts[row], this.#ends[row]),
     };
   }
 
@@ -96,6 +101,8 @@ export class RowReader<Reader extends ColumnReader = ColumnReader> {
       const refusal = reader ? this.readSlow(reader, index) : this.readUnknown(index);
       if (refusal) return refusal;
     }
+    this.#starts[row] = this.records.start;
+    this.#ends[row] = this.records.end;
     this.#lines[this.length++] = line;
     return undefined;
   }

@@ -22,6 +22,9 @@ const TOTAL_WORDS = String.raw`(?:(?:grand|sub)[ -]?)?(?:totals?|totale|totaal|s
 const ONLY_TOTAL = new RegExp(`^${TOTAL_WORDS} ?:?$`, 'iu');
 const STARTS_WITH_TOTAL = new RegExp(String.raw`^${TOTAL_WORDS}(?!\p{L})`, 'iu');
 
+/** The last line of what sqlcmd and psql print. */
+const ROW_COUNT = /^\(\d+ rows?(?: affected)?\)$/;
+
 /** The fewest rows from which a column's values alone can show that a row is not data. */
 const ROWS_FOR_A_PATTERN = 3;
 
@@ -38,8 +41,14 @@ function holdsValues(rows: readonly Fields[], index: number): boolean {
   return filled.length > 0 && filled.every(isValue);
 }
 
-/** Whether a row has no value of its own, and names units above the values of the rows below. */
+/** Whether a row is the dashes with which sqlcmd underlines its header. One dash may stand for no value. */
+function isUnderline(row: Fields): boolean {
+  return row.every((field) => /^-+$/.test(field.trim())) && row.some((field) => field.includes('--'));
+}
+
+/** Whether a row has no value of its own, and underlines the header or names units above the values below. */
 export function isUnitsRow(row: Fields, below: readonly Fields[]): boolean {
+  if (isUnderline(row)) return true;
   if (row.some(isValue)) return false;
 
   const filled = row.flatMap((field, index) => (isFilled(field) ? [{ text: field.trim(), index }] : []));
@@ -56,7 +65,7 @@ export function isUnitsRow(row: Fields, below: readonly Fields[]): boolean {
 
 export function unitsProblem({ fields }: SampleRow, linesToSkip: number): Problem {
   return invalidData(
-    `${quote(fields)} looks like a row of units. To leave it out, set csv: { skipRowsAfterHeader: ${linesToSkip} }. ` +
+    `${quote(fields)} looks like ${isUnderline(fields) ? 'a line under the header' : 'a row of units'}. To leave it out, set csv: { skipRowsAfterHeader: ${linesToSkip} }. ` +
       'If it is data, give that option as 0.',
     suggest('skipRowsAfterHeader', linesToSkip),
   );
@@ -84,6 +93,8 @@ export class FooterCheck {
   }
 
   #isFooter(row: Fields, line: number): boolean {
+    if (ROW_COUNT.test(row.join('').trim())) return true;
+
     const above = this.#sample.filter((other) => other.line < line).map(({ fields }) => fields);
     const labelAt = row.findIndex((field) => isFilled(field) && !isValue(field));
     if (labelAt < 0 || above.length === 0 || row.slice(0, labelAt).some(isFilled)) return false;

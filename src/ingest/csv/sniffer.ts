@@ -37,6 +37,7 @@ export async function takeSample(input: Input, given: CsvOptions, usual: SampleS
     ...usual,
     delimiter: given.delimiter ?? usual.delimiter,
     dialect: given.dialect ?? usual.dialect,
+    quote: given.quote,
   };
   await fillWindow(input, syntax);
 

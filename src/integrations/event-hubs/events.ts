@@ -137,8 +137,8 @@ export async function mapEvent(
 }
 
 /** Replaces an event's rows with one dead letter. */
-export function asDeadLetter(event: MappedEvent, reason: string): MappedEvent {
-  return { ...event, rows: [new UnusableRow(reason, null)] };
+export function asDeadLetter(event: MappedEvent, reason: string, facts?: UnusableRow['facts']): MappedEvent {
+  return { ...event, rows: [new UnusableRow(reason, null, facts)] };
 }
 
 /** The host gives bytes, unless the registration was changed; a user's test may give text or values. */

@@ -45,7 +45,10 @@ export async function land(destination: Destination, events: readonly MappedEven
     return await append(destination, events);
   } catch (error) {
     if (!(error instanceof LakesinkError && DATA_ERRORS.includes(error.code))) throw error;
-    if (events.length === 1) return append(destination, [asDeadLetter(events[0], error.message)]);
+    if (events.length === 1)
+      return append(destination, [
+        asDeadLetter(events[0], error.message, { code: error.code, column: error.details.column }),
+      ]);
   }
 
   const middle = events.length >> 1;
@@ -105,6 +108,7 @@ function deadLettersByEvent(
       position: event.sequenceNumber,
       reason: `In event ${event.sequenceNumber} of ${partition}${row}: ${problem}${note}`.toWellFormed(),
       record: record.toWellFormed(),
+      column: letter.column?.slice(0, MAX_REASON_LENGTH).toWellFormed() ?? null,
     };
   }
 

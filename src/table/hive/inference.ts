@@ -11,6 +11,7 @@ import type { FormatName } from '../../formats/options.ts';
 import { describeFiles, inferPartitionType } from '../../ingest/index.ts';
 import { type PartitionFolder, parseFolderName, valuesOfFolders } from '../../partition/hive-names.ts';
 import type { PartitionColumn, PartitionFilter } from '../../partition/values.ts';
+import { isRecord } from '../../schema/datum.ts';
 import { BOOLEAN, DATE, type DataType, DOUBLE, LONG, STRING, TIMESTAMP } from '../../schema/types.ts';
 import { isHidden, parsePartName, writerByName } from '../file-names.ts';
 import { metadataFromJson, type TableMetadata, type TableSpec } from '../metadata.ts';
@@ -68,7 +69,7 @@ export class PartitionInference {
 
     const columns = await this.#columnNames(root, found, names);
     const branches = [...this.#branches, ...found.map((file) => file.folders)];
-    const partitions = await Promise.all(
+    const typed = await Promise.all(
       columns.slice(partitionDepth).map((name, index) => {
         const folders = branches.map((branch) => branch.at(partitionDepth + index));
         return this.#inferColumn(
@@ -80,8 +81,13 @@ export class PartitionInference {
 
     const { where = {} } = this.#query;
     const onPartitions = Object.entries(where).filter(([name]) =>
-      partitions.some((column) => column.name === name),
+      typed.some((column) => column.name === name),
     );
+    const partitions = typed.map((column, index) => {
+      const values = branches.flatMap((branch) => branch.at(partitionDepth + index)?.value || []);
+      const isInferred = !(this.#query.inferenceTypes ?? this.#spec.types).has(column.name);
+      return isInferred && comparesAsNumber(column, values, where) ? { ...column, comparedAs: LONG } : column;
+    });
     const { matchesPartition } = compileWhere(Object.fromEntries(onPartitions), [], partitions, 'where');
 
     const all = found.map((file) => {
@@ -133,7 +139,9 @@ export class PartitionInference {
     const first = files.find(({ size }) => size > 0);
     const format = first && (this.#spec.format ?? formatByName(first.path));
     const csv = { header: true, ...this.#spec.csv };
-    const inFile = format ? (await describeFiles(openDataFiles(root, [first]), format, csv, {})).schema : [];
+    const inFile = format
+      ? (await describeFiles(openDataFiles(root, [first]), format, csv, {}, this.#spec.json)).schema
+      : [];
 
     const taken = new Set([...names, ...inFile.map(({ name }) => name)].map((name) => name.toLowerCase()));
     return names.map((name, depth) => {
@@ -152,6 +160,26 @@ export class PartitionInference {
     if (!isCsv || !(await areAllMarked(unknown))) return files;
     return files.map((file) => ({ ...file, writer: file.writer ?? 'engine' }));
   }
+}
+
+/**
+ * Zero-padded folders such as `m=06` are text, yet `where: { m: 6 }` means that one. Text in a condition, as the command
+ * gives it, counts as a number only if all the folders have one width, so that `'0501'` does not match `501`.
+ */
+function comparesAsNumber({ name, type }: PartitionColumn, values: readonly string[], where: Where): boolean {
+  if (type.kind !== 'string' || !Object.hasOwn(where, name)) return false;
+  if (!values.every((value) => /^\d{1,18}$/.test(value)) || filterAs(LONG, name, where[name]).length === 0)
+    return false;
+
+  const condition = where[name];
+  const operands: unknown[] =
+    condition instanceof Set
+      ? [...condition]
+      : isRecord(condition)
+        ? Object.values(condition)
+        : [condition].flat();
+  const hasText = operands.some((operand) => typeof operand === 'string');
+  return !hasText || values.every((value) => value.length === values[0].length);
 }
 
 function filterAs(type: DataType, name: string, condition: Where[string]): PartitionFilter[] {

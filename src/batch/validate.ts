@@ -1,0 +1,134 @@
+// The `validate` option: each row goes through a Standard Schema, whose output takes its place.
+
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { quote } from '../core/error.ts';
+import type { Rule } from '../core/options.ts';
+import { copyValue } from '../schema/copy-value.ts';
+import type { Row } from '../schema/datum.ts';
+import { type Batch, type Position, reshape } from './batch.ts';
+import { UnusableRow } from './row-loader.ts';
+import { rowSource, yieldToEventLoop } from './row-source.ts';
+import type { BatchSource, Rejection, Scan, ScanRequest } from './source.ts';
+import { toRows } from './to-rows.ts';
+
+/** Gives the row to write in place of this one, or an `UnusableRow`, or a promise of either. */
+export type Validator = (row: unknown) => unknown;
+
+/** An ArkType schema is a function, and the others are objects. */
+export const STANDARD_SCHEMA: Rule = {
+  expected: 'a Standard Schema, such as one of zod, valibot or ArkType',
+  accepts: (value) => typeof Object(value)['~standard']?.validate === 'function',
+};
+
+const ISSUES_IN_MESSAGE = 5;
+
+export function validatorOf(schema: StandardSchemaV1): Validator {
+  return (row) => {
+    if (row instanceof UnusableRow) return row;
+    const result = schema['~standard'].validate(row);
+    return result instanceof Promise
+      ? result.then((settled) => outputOf(row, settled))
+      : outputOf(row, result);
+  };
+}
+
+function outputOf(row: unknown, result: StandardSchemaV1.Result<unknown>): unknown {
+  if (!result.issues) return result.value;
+
+  const { issues } = result;
+  const shown = Array.from(issues, describeIssue).slice(0, ISSUES_IN_MESSAGE);
+  if (issues.length > shown.length) shown.push(`and ${issues.length - shown.length} more`);
+  const reason = `validate refused the row (${shown.join('; ')}). Correct the row.`;
+  // The row is copied, since it may wait in the sample while its source reuses the object.
+  return new UnusableRow(reason.toWellFormed(), copyValue(row, undefined), {
+    column: issues[0] && keysOf(issues[0])[0],
+  });
+}
+
+function describeIssue(issue: StandardSchemaV1.Issue): string {
+  const keys = keysOf(issue);
+  return keys.length === 0 ? issue.message : `${quote(keys.join('.'))}: ${issue.message}`;
+}
+
+function keysOf({ path = [] }: StandardSchemaV1.Issue): string[] {
+  return Array.from(path, (step) => String(typeof step === 'object' ? step.key : step));
+}
+
+/**
+ * Validates the rows of a source of batches. As with `map`, the source is not given the target's types, so the
+ * validator sees what `read()` gives, whatever has been stored.
+ */
+export function validatedSource(source: BatchSource, validate: Validator, bigint: boolean): BatchSource {
+  let outputs: BatchSource | undefined;
+
+  async function scan(request: ScanRequest): Promise<Scan> {
+    const { reject, signal } = request;
+    const input = await source.scan({ mayWiden: () => true, reject, signal });
+    const origins = new Origins();
+
+    async function* rows(): AsyncIterable<Row[]> {
+      for await (const batch of input.batches) {
+        if (batch.length === 0) await yieldToEventLoop(signal);
+        origins.remember(batch);
+        yield toRows(batch, bigint);
+      }
+    }
+
+    const trace = (rejection: Rejection): Rejection => origins.trace(rejection);
+    outputs = rowSource(rows(), { hints: input.schema, validate, trace });
+    const output = await outputs.scan(request);
+
+    async function* batches(): AsyncIterable<Batch> {
+      for await (const batch of output.batches) yield origins.label(batch);
+    }
+    return { ...input, schema: output.schema, batches: batches() };
+  }
+
+  async function close(): Promise<void> {
+    await outputs?.close();
+    await source.close();
+  }
+
+  return { ...source, scan, close };
+}
+
+interface Origin {
+  readonly position: Position;
+  readonly record: string | undefined;
+  readonly task: number | undefined;
+}
+
+/** Remembers where each row came from while it is an object outside any batch. Rows are known by their numbers. */
+class Origins {
+  readonly #waiting: Origin[] = [];
+  #firstNumber = 1;
+  #lastNumberUsed = 0;
+
+  remember(batch: Batch): void {
+    for (let row = 0; row < batch.length; row++) {
+      const record = batch.recordOf?.(row);
+      this.#waiting.push({ position: batch.positionOf(row), record, task: batch.tasks?.[row] });
+    }
+  }
+
+  trace(rejection: Rejection): Rejection {
+    const { position, record = rejection.record } = this.#of(rejection.position);
+    return { ...rejection, position, record };
+  }
+
+  /** Gives a batch's rows their origins, and forgets those and the ones of the rows rejected so far. */
+  label(batch: Batch): Batch {
+    const origins = Array.from({ length: batch.length }, (_, row) => this.#of(batch.positionOf(row)));
+    this.#firstNumber += this.#waiting.splice(0, this.#lastNumberUsed - this.#firstNumber + 1).length;
+    return reshape(batch, {
+      tasks: origins[0]?.task === undefined ? undefined : Int32Array.from(origins, ({ task = 0 }) => task),
+      positionOf: (row) => origins[row].position,
+      recordOf: (row) => origins[row].record,
+    });
+  }
+
+  #of({ number }: Position): Origin {
+    this.#lastNumberUsed = Math.max(this.#lastNumberUsed, number);
+    return this.#waiting[number - this.#firstNumber];
+  }
+}
