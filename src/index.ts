@@ -22,6 +22,7 @@ export type { StoreOptions } from './locate/options.ts';
 export type { CompactOptions } from './operations/compact.ts';
 export type { BeginJobOptions, JobTicket, TaskResult } from './operations/distributed.ts';
 export type { WriteResult } from './operations/job.ts';
+export type { NewFilesOptions } from './operations/new-files.ts';
 export type {
   DeadLetterOptions,
   OffsetOptions,

@@ -39,6 +39,8 @@ export interface DatasetOptions<Row = object> extends StoreOptions {
    * A folder with a `_delta_log` is `'delta'`.
    */
   format?: FormatName | 'delta';
+  /** A glob for the files to read below the URL, such as `'orders_*.csv'`. It makes the dataset read-only. */
+  files?: string;
   /** The columns that become folders, outermost first. An item may be `year()`, `month()`, `day()` or `hour()`. */
   partitionBy?: OneOrMore<ColumnName<Row> | TimePartition<ColumnName<Row>>>;
   /** Splits each folder's rows among `count` files by Spark's hash of `columns`. */
@@ -70,6 +72,11 @@ function isTimePartition(item: unknown): item is TimePartition {
 
 const RULES: Rules<DatasetOptions> = {
   format: oneOf('parquet', 'csv', 'json', 'delta'),
+  files: {
+    expected: "a pattern for files below the URL, such as '**/*.csv'",
+    accepts: (value) =>
+      typeof value === 'string' && value.split('/').every((part) => part !== '' && part !== '..'),
+  },
   partitionBy: oneOrMore(
     "a column's name or a rule such as day('ts')",
     (item) => TEXT.accepts(item) || isTimePartition(item),
@@ -105,6 +112,7 @@ export function tableRef(url: string, options: DatasetOptions): TableRef {
     identify: () => identify(url, store),
     takeoverAfter: options.takeoverAfter ?? DEFAULT_TAKEOVER_AFTER,
     cache: {},
+    files: options.files === undefined ? undefined : [{ path: '', pattern: options.files }],
     spec: {
       ...(format === 'delta' ? { protocol: format, format: 'parquet' } : { format }),
       compression,

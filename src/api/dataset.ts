@@ -9,6 +9,7 @@ import {
   OBJECT,
   type Rules,
   SIGNAL,
+  TEXT,
   wholeNumber,
 } from '../core/options.ts';
 import type { Where } from '../filter/where.ts';
@@ -23,6 +24,8 @@ import {
   writeTask,
 } from '../operations/distributed.ts';
 import type { WriteResult } from '../operations/job.ts';
+import type { NewFilesOptions } from '../operations/new-files.ts';
+import { loadNewFiles } from '../operations/new-files.ts';
 import type { TaskOptions, WriteOptions } from '../operations/options.ts';
 import { listPartitions, type Partition } from '../scan/partitions.ts';
 import { tableSource } from '../scan/scan-table.ts';
@@ -55,6 +58,8 @@ export interface ReadOptions {
   where?: Where;
   /** The columns to read, in this order. By default all, with partition columns last. */
   columns?: readonly string[];
+  /** Adds a column of this name, with each row's file relative to the URL. */
+  fileColumn?: string;
   /** Stop after this many rows. */
   limit?: number;
   /** For a Delta table: the version to read, or a time, which stands for the version that was then the newest. */
@@ -75,6 +80,7 @@ const VERSION_OR_TIME = {
 const READ_RULES: Rules<ReadOptions> = {
   where: OBJECT,
   columns: { expected: 'a list of column names', accepts: Array.isArray },
+  fileColumn: TEXT,
   limit: wholeNumber(0),
   asOf: VERSION_OR_TIME,
   bigint: BOOLEAN,
@@ -108,8 +114,14 @@ export class Dataset<Row extends object = object> {
    */
   write<Given extends object = Row>(
     source: Source<Written<Row, Given>>,
-    options: WriteOptions<Written<Row, Given>> = {},
+    options: WriteOptions<Written<Row, Given>> & NewFilesOptions = {},
   ): Promise<WriteResult> {
+    if (options?.newFilesOnly || options?.changedFiles !== undefined) {
+      const feed = source instanceof DataFrame ? DataFrame.feedOf(source) : undefined;
+      return loadNewFiles(this.#ref, feed, options as WriteOptions, (frame, watch, loading) =>
+        write(this.#ref, (...steps) => watch(rowsOf(frame)(...steps)), loading),
+      );
+    }
     return write(this.#ref, rowsOf(source), options as WriteOptions, Array.isArray(source));
   }
 
@@ -171,7 +183,7 @@ export class Dataset<Row extends object = object> {
   }
 
   /**
-   * For a Delta table: a new commit that brings back the rows, schema, offsets and idempotency keys of an earlier
+   * For a Delta table: a new commit that brings back the rows, schema, offsets, idempotency keys and loaded files of an earlier
    * version. A `Date` stands for the version that was then the newest.
    */
   async restore(version: number | Date, options: RestoreOptions = {}): Promise<RestoreResult> {
@@ -182,7 +194,7 @@ export class Dataset<Row extends object = object> {
   }
 
   /**
-   * Makes a Delta table of a Hive folder of Parquet files, in place, with its offsets and idempotency keys. It copies
+   * Makes a Delta table of a Hive folder of Parquet files, in place, with its offsets, idempotency keys and loaded files. It copies
    * no data, and cannot be undone. If it is interrupted, call it again.
    */
   async convertToDelta(options: ConvertOptions = {}): Promise<ConvertResult> {

@@ -10,6 +10,8 @@ export interface Position {
   /** Counts from 1. */
   readonly number: number;
   readonly url?: string;
+  /** For a row that `map` made, and that has no place in a file: the URL of the file that its input came from. */
+  readonly origin?: string;
 }
 
 /** Rows stored as columns. The producer may reuse the memory as soon as the next batch is requested. */

@@ -14,7 +14,7 @@ export interface JsonFlag {
 }
 
 /** The flags that `addReadingFlags` and `schemaFlag` give. */
-export type ReadingFlags = Pick<DatasetOptions, 'format' | 'schema' | 'unixTime'> &
+export type ReadingFlags = Pick<DatasetOptions, 'files' | 'format' | 'schema' | 'unixTime'> &
   CsvOptions & { readonly jsonRows?: string };
 
 export function jsonFlag(): Option {
@@ -92,6 +92,7 @@ export function csvOf(flags: object, prefix = ''): CsvOptions {
 
 export function readingOptions(flags: ReadingFlags): DatasetOptions {
   return {
+    files: flags.files,
     format: flags.format,
     schema: flags.schema,
     unixTime: flags.unixTime,

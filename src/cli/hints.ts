@@ -4,7 +4,6 @@ import type { ErrorDetails, LakesinkError, Suggestion } from '../core/error.ts';
 const INPUT = '--input-';
 
 const EXCESS_ARGUMENT_HINTS: Record<string, string | undefined> = {
-  write: 'Give one input. To write several files as one job, give their folder.',
   sql: 'Name the engine with a flag: --engine spark.',
 };
 
@@ -12,6 +11,9 @@ const EXCESS_ARGUMENT_HINTS: Record<string, string | undefined> = {
 export function flagHint(command: Command, { details, suggestions }: LakesinkError): string | undefined {
   if (suggestions.some(({ option, values }) => option === 'where' && values?.[0] === '')) {
     return 'For null, leave the value empty: --where column=';
+  }
+  if (command.name() === 'write' && suggestions.some(({ option }) => option === 'files')) {
+    return "On the command line, give a pattern in quotes as the input, such as 'in/**/*.csv'.";
   }
   if (details.option === 'csv' && suggestions[0]?.option === 'format') return misplacedCsvHint(command);
 

@@ -46,6 +46,8 @@ export function addReadCommand(program: Command): void {
     .description('print the rows of a dataset, a partition folder or a file')
     .addOption(whereFlag('keep rows by =, !=, <, <=, > or >='))
     .option('--columns <names>', 'only these, in this order', parseColumns)
+    .option('--files <pattern>', "only these files below the URL, such as '**/*.csv'")
+    .option('--file-column <name>', "add a column with each row's file")
     .option('--limit <n>', 'stop after this many rows', parseCount)
     .option('--as-of <version|time>', 'an earlier version of a Delta table, by number or ISO time', parseAsOf)
     .addOption(
@@ -70,8 +72,8 @@ export function addReadCommand(program: Command): void {
 }
 
 async function read(url: string, { escapeFormulas, ...flags }: ReadFlags): Promise<void> {
-  const { where, columns, limit, asOf, output, truncate, format } = flags;
-  const frame = dataset(url, readingOptions(flags)).read({ where, columns, limit, asOf });
+  const { where, columns, limit, asOf, fileColumn, output, truncate, format } = flags;
+  const frame = dataset(url, readingOptions(flags)).read({ where, columns, limit, asOf, fileColumn });
   if (output !== 'table')
     return printEveryRow(frame, { name: output, compression: 'none', csv: { escapeFormulas } });
 

@@ -2,7 +2,7 @@ import { createReadStream, existsSync, statSync } from 'node:fs';
 import type { Readable } from 'node:stream';
 import { type Command, Option } from 'commander';
 import { dataset } from '../api/dataset.ts';
-import { type DatasetOptions, tableRef } from '../api/dataset-options.ts';
+import type { DatasetOptions } from '../api/dataset-options.ts';
 import { createDataFrame } from '../api/frame/create-data-frame.ts';
 import { type DataFrame, frameOf } from '../api/frame/data-frame.ts';
 import { LakesinkError } from '../core/error.ts';
@@ -10,6 +10,7 @@ import { invalidOption } from '../core/options.ts';
 import { parentOf } from '../core/path.ts';
 import type { FormatName } from '../formats/options.ts';
 import type { WriteResult } from '../operations/job.ts';
+import type { NewFilesOptions } from '../operations/new-files.ts';
 import type { JobOptions, WriteOptions } from '../operations/options.ts';
 import { tableSource } from '../scan/scan-table.ts';
 import {
@@ -30,11 +31,13 @@ import {
   unixTimeFlag,
 } from './flags.ts';
 import { shellWord } from './hints.ts';
+import { inputRef } from './inputs.ts';
 import { interruptibly } from './interrupt.ts';
 import { counted, sizeText, summarise, tell } from './output.ts';
 import type { ProgressBar } from './progress.ts';
 
-interface WriteFlags extends Omit<DatasetOptions, 'json'>, JobOptions, JsonFlag {
+interface WriteFlags extends Omit<DatasetOptions, 'json'>, JobOptions, NewFilesOptions, JsonFlag {
+  readonly fileColumn?: string;
   readonly inputFormat?: FormatName | 'delta';
   readonly inputJsonRows?: string;
   readonly deadLetter?: string;
@@ -47,6 +50,7 @@ const MODES = ['error', 'append', 'overwrite', 'overwritePartitions', 'ignore'];
 const EXAMPLES = examples(
   'lakesink write athletes.csv out --partition-by Year,Country --format csv',
   "lakesink write events.jsonl.gz s3://lake/events --partition-by 'dt=day(ts)' --mode append",
+  "lakesink write 'in/orders_*.csv' s3://lake/orders --mode append --new-files-only",
   'lakesink write fixed.csv s3://lake/events --replace-where dt=2024-03-01',
   'curl -s "$EXPORT" | lakesink write - out --schema zip:string --dead-letter rejects',
 );
@@ -55,10 +59,16 @@ export function addWriteCommand(program: Command): void {
   const command = program
     .command('write')
     .description('write a file, a folder or standard input as a dataset, all of it or nothing')
-    .argument('<input>', 'a CSV, JSON or Parquet file, a dataset, or - for standard input')
-    .argument('<url>', 'the dataset to write')
+    .usage('[options] <input...> <url>')
+    .argument(
+      '<input>',
+      'a CSV, JSON or Parquet file, a pattern in quotes, a dataset, or - for standard input',
+    )
+    .argument('<url...>', 'any more inputs, and last the dataset to write')
     .addHelpText('after', EXAMPLES)
-    .action(write);
+    .action((first: string, rest: string[], flags: WriteFlags) =>
+      write([first, ...rest.slice(0, -1)], rest[rest.length - 1], flags),
+    );
 
   command
     .optionsGroup('Output (what is left out follows the dataset that is there):')
@@ -82,6 +92,14 @@ export function addWriteCommand(program: Command): void {
     .option('--if-unchanged-since <version>', 'fail if the rows to replace changed after it', parseCount)
     .option('--merge-schema', 'let the input add columns')
     .option('--idempotency-key <key>', 'skip if this key was committed')
+    .option('--new-files-only', 'load only the files that the dataset has never loaded')
+    .addOption(
+      new Option('--changed-files <action>', 'if a loaded file has changed (default error)').choices([
+        'error',
+        'skip',
+        'reload',
+      ]),
+    )
     .option('--dead-letter <url>', 'send rows that do not fit to this dataset, and go on')
     .option('--dead-letter-max-rows <n>', 'fail past this many; required when replacing data', parseCount)
     .option('--dry-run', 'report what would be written and replaced')
@@ -92,10 +110,13 @@ export function addWriteCommand(program: Command): void {
     .option('--max-records-per-file <n>', 'begin the next file after this many rows', parseCount)
     .option('--max-partitions <n>', 'fail past this many (default 10000)', parseCount);
 
-  addReadingFlags(command.optionsGroup('Input (what is left out is detected from the file):'), 'input-');
+  addReadingFlags(
+    command.optionsGroup('Input (what is left out is detected from the file):'),
+    'input-',
+  ).option('--file-column <name>', "add a column with each row's file");
 }
 
-async function write(input: string, url: string, flags: WriteFlags): Promise<void> {
+async function write(inputs: readonly string[], url: string, flags: WriteFlags): Promise<void> {
   const { format, partitionBy, bucketBy, schema, unixTime, compression, takeoverAfter } = flags;
   const csv = csvOf(flags);
   const output = dataset(url, {
@@ -111,10 +132,13 @@ async function write(input: string, url: string, flags: WriteFlags): Promise<voi
 
   const bar = process.stderr.isTTY ? new (await import('./progress.ts')).ProgressBar() : undefined;
   const options: WriteOptions = { ...writeOptions(flags), onProgress: (progress) => bar?.update(progress) };
-  const rows = inputFrame(input, flags, bar);
-  const result = await interruptibly((signal) => output.write(rows, { ...options, signal })).finally(() => {
+  const { newFilesOnly, changedFiles } = flags;
+  const rows = await inputFrame(inputs, flags, bar);
+  const result = await interruptibly((signal) =>
+    output.write(rows, { ...options, newFilesOnly, changedFiles, signal }),
+  ).finally(() => {
     bar?.stop();
-    if (input === '-') process.stdin.destroy();
+    if (inputs[0] === '-') process.stdin.destroy();
   });
 
   await summarise(result, headline(result, output.url), flags.json);
@@ -153,7 +177,19 @@ function writeOptions(flags: WriteFlags): WriteOptions {
   };
 }
 
-function inputFrame(input: string, flags: WriteFlags, bar: ProgressBar | undefined): DataFrame {
+async function inputFrame(
+  inputs: readonly string[],
+  flags: WriteFlags,
+  bar: ProgressBar | undefined,
+): Promise<DataFrame> {
+  const { fileColumn } = flags;
+  const [input] = inputs;
+  const needsFiles = inputs.length > 1 || fileColumn !== undefined || flags.newFilesOnly;
+  if (needsFiles && inputs.some((name) => name === '-' || isPipe(name))) {
+    throw invalidOption(
+      'A pipe must be the only input, and has no file for --file-column or --new-files-only. Save it to a file first.',
+    );
+  }
   const csv = csvOf(flags, 'input');
   const json = { rows: flags.inputJsonRows };
   const pipe = input === '-' ? process.stdin : openIfPipe(input);
@@ -165,21 +201,27 @@ function inputFrame(input: string, flags: WriteFlags, bar: ProgressBar | undefin
   if (pipe && format !== 'delta')
     return createDataFrame(pipe, { format: format ?? (json.rows ? 'json' : 'csv'), csv, json });
 
-  const ref = tableRef(input, { format, csv, json });
+  const ref = await inputRef(inputs, { format, csv, json });
   const locate = bar ? async () => bar.watch(await ref.locate()) : ref.locate;
-  return frameOf(tableSource({ ...ref, locate }));
+  return frameOf(tableSource({ ...ref, locate }, { fileColumn }));
 }
 
 /** A shell's `<(command)` is a path that can be read only once. */
-function openIfPipe(path: string): Readable | undefined {
-  return existsSync(path) && statSync(path).isFIFO() ? createReadStream(path) : undefined;
+function isPipe(path: string): boolean {
+  return existsSync(path) && statSync(path).isFIFO();
 }
 
-function headline({ status, skipped, rows, files, bytes }: WriteResult, url: string): string {
+function openIfPipe(path: string): Readable | undefined {
+  return isPipe(path) ? createReadStream(path) : undefined;
+}
+
+function headline({ status, skipped, rows, files, bytes, loaded }: WriteResult, url: string): string {
+  if (skipped === 'nothing-to-do' && loaded) return `Skipped: there is no new file for ${url}.`;
   if (skipped) return `Skipped: ${url} has ${skipped === 'key' ? 'committed this key' : 'data already'}.`;
 
   const folders = new Set(files.map((file) => parentOf(file.path))).size;
-  const what = `${counted(rows, 'row')} to ${url}: ${counted(files.length, 'file')} in ${counted(folders, 'folder')}`;
+  const from = loaded ? ` from ${counted(loaded.length, 'new file')}` : '';
+  const what = `${counted(rows, 'row')}${from} to ${url}: ${counted(files.length, 'file')} in ${counted(folders, 'folder')}`;
   if (status === 'dry-run') return `Dry run. Would write ${what}, ${sizeText(bytes)}.`;
   return `Wrote ${what}, ${sizeText(bytes)}, in ${process.uptime().toFixed(1)} s.`;
 }

@@ -10,7 +10,7 @@ import type { BeginResult, Change, Intent, Outcome, SkipReason, Table, Transacti
 export interface WriteResult {
   /** Whether the job changed the dataset. */
   status: 'committed' | 'skipped' | 'dry-run';
-  /** Why a skipped job was: its `idempotencyKey`, the mode `'ignore'`, or nothing to compact. */
+  /** Why a skipped job was: its `idempotencyKey`, the mode `'ignore'`, or nothing to compact or load. */
   skipped?: SkipReason;
   /** The job's id, as `history` and the names of its files show it. */
   jobId: string;
@@ -24,6 +24,8 @@ export interface WriteResult {
   bytes: number;
   /** The files written, with paths relative to the dataset. */
   files: { path: string; rows: number; bytes: number }[];
+  /** With `newFilesOnly`: the URLs of the files that were loaded, without those whose every row was rejected. */
+  loaded?: string[];
   /** The files deleted. */
   replaced: { path: string; bytes: number }[];
   /** The rows dropped because `offsets` had committed them before. */

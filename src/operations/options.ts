@@ -16,6 +16,7 @@ import {
   wholeNumber,
 } from '../core/options.ts';
 import type { Where } from '../filter/where.ts';
+import type { FileLoad } from '../table/file-marks.ts';
 import type { DeadLetterWriter } from '../writer/dead-letters.ts';
 
 /** What a job does about the data that is there. */
@@ -122,6 +123,13 @@ export interface WriteOptions<Row = object> extends JobOptions, TaskOptions {
   dryRun?: boolean;
 }
 
+/** A key that is not public. `newFilesOnly` sets it to the files that the job reads. */
+export const LOAD = Symbol('load');
+
+export interface LoadingOptions extends WriteOptions {
+  readonly [LOAD]?: FileLoad;
+}
+
 const MIB = 1024 * 1024;
 
 export const LIMIT_RULES: Rules<LimitOptions> = {
@@ -178,8 +186,8 @@ export function limitsOf(options: LimitOptions): Required<LimitOptions> {
   };
 }
 
-export function checkWriteOptions(place: string, url: string, options: WriteOptions): void {
-  checkOptions(place, options, WRITE_RULES);
+export function checkWriteOptions(place: string, url: string, options: WriteOptions, moreRules = {}): void {
+  checkOptions(place, options, { ...WRITE_RULES, ...moreRules });
   checkCombination(url, options);
 }
 

@@ -19,9 +19,10 @@ import {
 import { Task } from '../writer/task.ts';
 import { adoptFolder } from './adopt.ts';
 import { Job, type JobRequest, type WriteResult } from './job.ts';
-import type { ContinuedOffsets } from './options.ts';
+import type { ContinuedOffsets, LoadingOptions } from './options.ts';
 import {
   type JobOptions,
+  LOAD,
   limitsOf,
   type Progress,
   REACHED,
@@ -49,7 +50,7 @@ export interface PreparedWrite {
   abort(): Promise<void>;
 }
 
-export function jobRequest(options: WriteOptions): JobRequest {
+export function jobRequest(options: LoadingOptions): JobRequest {
   const {
     mode = 'error',
     replaceWhere,
@@ -66,6 +67,7 @@ export function jobRequest(options: WriteOptions): JobRequest {
     mergeSchema,
     allowEmpty,
     idempotencyKey,
+    load: options[LOAD],
     dryRun,
     signal,
   };

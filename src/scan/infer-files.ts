@@ -2,6 +2,7 @@
 
 import type { ScanRequest } from '../batch/source.ts';
 import { LakesinkError, quote } from '../core/error.ts';
+import type { Location } from '../core/location.ts';
 import { childOf } from '../core/location.ts';
 import { compressionByName, formatByName, unknownFormat } from '../formats/extensions.ts';
 import type { InputFile } from '../formats/format.ts';
@@ -12,6 +13,8 @@ import type { TableSpec } from '../table/metadata.ts';
 import { checkFormat, openDataFiles, readingAhead } from '../table/open-file.ts';
 import type { DataFile, Snapshot } from '../table/table.ts';
 import type { FileDecoding } from './scan-files.ts';
+
+type Undescribed = Pick<Snapshot, 'root' | 'partitions' | 'undescribed'>;
 
 export async function describeInputs(
   inputs: readonly InputFile[],
@@ -29,18 +32,21 @@ export async function describeInputs(
 }
 
 /** Whether the files are CSV that a person may have saved. An engine's CSV is read strictly, and theirs is not. */
-export function isSavedCsv(spec: TableSpec, snapshot: Snapshot): boolean {
-  return commonFormat(spec, snapshot) === 'csv' && samplesOf(snapshot).some(({ writer }) => !writer);
+export function isSavedCsv(spec: TableSpec, snapshot: Undescribed): boolean {
+  return (
+    commonFormat(spec, snapshot.root, samplesOf(snapshot)) === 'csv' &&
+    samplesOf(snapshot).some(({ writer }) => !writer)
+  );
 }
 
 /** Works out what the files of an undescribed snapshot have in common. With `strictly`, no CSV counts as saved. */
 export async function inferDecoding(
   spec: TableSpec,
-  snapshot: Snapshot,
+  snapshot: Undescribed,
   { types: allTypes, times, wanted, signal }: ScanRequest,
   { strictly = false } = {},
 ): Promise<FileDecoding> {
-  const format = commonFormat(spec, snapshot);
+  const format = commonFormat(spec, snapshot.root, samplesOf(snapshot));
   const files = openDataFiles(snapshot.root, samplesOf(snapshot));
   // Of Parquet only the footers are read, and those in parallel.
   const inputs = format === 'parquet' ? files : readingAhead(files);
@@ -69,23 +75,26 @@ export async function inferDecoding(
   return decoding;
 }
 
-function samplesOf({ undescribed }: Snapshot): readonly DataFile[] {
+function samplesOf({ undescribed }: Undescribed): readonly DataFile[] {
   return undescribed?.samples ?? [];
 }
 
 /** The one format of the files. Where no name tells it, the user must give it. */
-function commonFormat({ format: given }: TableSpec, snapshot: Snapshot): FormatName {
-  const files = samplesOf(snapshot);
+export function commonFormat(
+  { format: given }: TableSpec,
+  root: Location,
+  files: readonly DataFile[],
+): FormatName {
   const named = files.map(({ path }) => formatByName(path)).find((format) => format !== undefined);
-  if (named) checkFormat(snapshot.root, files, given ?? named);
+  if (named) checkFormat(root, files, given ?? named);
 
   const format = given ?? named;
   if (format) return format;
-  throw unknownFormat(childOf(snapshot.root, files[0].path).url);
+  throw unknownFormat(childOf(root, files[0].path).url);
 }
 
 /** A partition column such as `m_2` would hide a column of that name which only later files have. */
-function checkNumberedColumns({ root, undescribed }: Snapshot, inFiles: Schema): void {
+function checkNumberedColumns({ root, undescribed }: Undescribed, inFiles: Schema): void {
   const clash = inFiles.find(({ name }) => undescribed?.numberedColumns.includes(name));
   if (!clash) return;
   throw new LakesinkError(

@@ -10,6 +10,8 @@ export interface Query {
   readonly asOf?: number | Date;
   readonly columns?: readonly string[];
   readonly limit?: number;
+  /** The name of a column to add, with each row's file. */
+  readonly fileColumn?: string;
   /** Gives batches with no columns. */
   readonly countOnly?: boolean;
 }

@@ -46,9 +46,7 @@ export async function* scanFiles(
   const schema = [...projection.columns, ...partitions];
   const inputs = readingAhead(openDataFiles(root, files));
   for (const [index, file] of files.entries()) {
-    const values = partitionDatums(root, file, partitions);
-    let constants: Column[] = [];
-    let capacity = -1;
+    const constantsFor = constantColumns(root, file, partitions);
     const dropDeleted = await deletionsOf(root, file);
     // Such a file may hold columns that were dropped from its table, or that an engine keeps for itself.
     const wanted = file.isLogged ? { ...projection, mayDrop: undefined } : projection;
@@ -56,11 +54,7 @@ export async function* scanFiles(
     for await (const decoded of decodeFile(inputs[index], decoding, wanted)) {
       const batch = dropDeleted?.(decoded) ?? decoded;
       if (dropDeleted && batch.length === 0) continue;
-      if (batch.length > capacity) {
-        capacity = batch.length;
-        constants = partitions.map(({ type }, depth) => constantColumn(type, values[depth], batch.length));
-      }
-      yield reshape(batch, { schema, columns: [...batch.columns, ...constants] });
+      yield reshape(batch, { schema, columns: [...batch.columns, ...constantsFor(batch.length)] });
     }
   }
 }
@@ -93,6 +87,24 @@ export function partitionDatums(
       { file: url, column: name, suggestions: [{ option: 'schema', values: ['string'] }] },
     );
   });
+}
+
+/** Gives a file's partition values as columns with at least this many rows. */
+export function constantColumns(
+  root: Location,
+  file: DataFile,
+  partitions: readonly PartitionColumn[],
+): (rows: number) => readonly Column[] {
+  const values = partitionDatums(root, file, partitions);
+  let constants: Column[] = [];
+  let capacity = -1;
+  return (rows) => {
+    if (rows > capacity) {
+      capacity = rows;
+      constants = partitions.map(({ type }, depth) => constantColumn(type, values[depth], rows));
+    }
+    return constants;
+  };
 }
 
 function constantColumn(type: DataType, datum: Datum, length: number): Column {

@@ -1,7 +1,9 @@
 import type { Batch } from '../batch/batch.ts';
 import type { BatchSource, Scan, ScanRequest } from '../batch/source.ts';
+import { LakesinkError, quoteAll } from '../core/error.ts';
 import type { Location } from '../core/location.ts';
 import { invalidOption } from '../core/options.ts';
+import { joinPath } from '../core/path.ts';
 import { refuseInsideDelta } from '../table/detect.ts';
 import { type TableSpec, withDeclaredTypes } from '../table/metadata.ts';
 import { openTable, type TableRef } from '../table/open.ts';
@@ -9,6 +11,9 @@ import { notFound } from '../table/rules.ts';
 import type { DataFile, Snapshot } from '../table/table.ts';
 import { withDeclared } from './declared-types.ts';
 import { inferDecoding } from './infer-files.ts';
+import type { LooseFile } from './loose-files.ts';
+import { LooseFiles } from './loose-files.ts';
+import { checkFileColumn, scanWithFileColumn, splitWhere, withFileColumn } from './path-columns.ts';
 import { bindQuery, namesIn, type Query } from './query.ts';
 import { type FileDecoding, scanFiles } from './scan-files.ts';
 import { scanFileUrl } from './single-file.ts';
@@ -18,12 +23,23 @@ export interface TableSource extends BatchSource {
   count(): Promise<number>;
   /** The bytes of the files that a scan would read. */
   size(): Promise<number>;
+  /** Nothing if the files have been chosen already. */
+  readonly feed?: FileFeed<TableSource>;
 }
+
+/** Lists the files behind some rows, for a job that wants the rows of only some of them. */
+export type FileFeed<Rows> = (signal?: AbortSignal) => Promise<{
+  readonly files: readonly LooseFile[];
+  readonly warnings: readonly string[];
+  rowsOf(files: readonly LooseFile[]): Rows;
+}>;
 
 const NO_COLUMNS: FileDecoding = { format: { name: 'parquet', compression: 'none', csv: {} }, columns: [] };
 
 /** The rows of a table, or of one file. Each scan takes a new snapshot, and holds nothing open between batches. */
 export function tableSource(ref: TableRef, query: Query = {}): TableSource {
+  if (ref.files) return { ...patternSource(ref, query), feed: fileFeed(ref, query) };
+
   /** The file that the URL names, if it names one. */
   async function findFile(): Promise<{ location: Location; size: number } | undefined> {
     const location = await ref.locate();
@@ -39,27 +55,22 @@ export function tableSource(ref: TableRef, query: Query = {}): TableSource {
   async function takeSnapshot({ types, signal }: ScanRequest): Promise<Snapshot> {
     const table = await openTable(ref);
     const snapshot = await table.snapshot({
-      where: query.where,
+      where: query.where && splitWhere(query).others,
       asOf: query.asOf,
       inferenceTypes: types,
       signal,
     });
     if (!snapshot.exists) throw notFound(table.location, 'dataset or file');
     if (snapshot.undescribed) await refuseInsideDelta(table.location);
-    return snapshot;
+    return withFileColumn(snapshot, table.location, query);
   }
 
   async function scan(asked: Query, consumer: ScanRequest): Promise<Scan> {
     const request = withDeclared(withoutTypesOf(asked, consumer), ref.spec);
     const file = await findFile();
+    if (file && asked.fileColumn !== undefined) return scanWithFileColumn(ref.spec, file, asked, request);
     if (file) return scanFileUrl(ref.spec, file.location, file.size, asked, request);
     return scanSnapshot(ref.spec, await takeSnapshot(request), asked, request);
-  }
-
-  async function count(): Promise<number> {
-    let rows = 0;
-    for await (const batch of (await scan({ ...query, countOnly: true }, {})).batches) rows += batch.length;
-    return rows;
   }
 
   async function size(): Promise<number> {
@@ -67,7 +78,58 @@ export function tableSource(ref: TableRef, query: Query = {}): TableSource {
     return file?.size ?? (await takeSnapshot({})).files.reduce((bytes, { size }) => bytes + size, 0);
   }
 
+  return { ...sourceOf(query, scan, size), feed: fileFeed(ref, query) };
+}
+
+function sourceOf(
+  query: Query,
+  scan: (asked: Query, consumer: ScanRequest) => Promise<Scan>,
+  size: TableSource['size'],
+): TableSource {
+  async function count(): Promise<number> {
+    let rows = 0;
+    for await (const batch of (await scan({ ...query, countOnly: true }, {})).batches) rows += batch.length;
+    return rows;
+  }
   return { scan: (request) => scan(query, request), count, size, close: async () => {} };
+}
+
+/** The rows of the files that `choose` gives. By default, of all that match now. */
+function patternSource(
+  ref: TableRef,
+  query: Query,
+  choose = async (signal?: AbortSignal): Promise<[LooseFiles, readonly LooseFile[]]> => {
+    const listing = await LooseFiles.list(ref, query, signal);
+    if (listing.all.length === 0) throw new LakesinkError('NOT_FOUND', noMatch(ref), { option: 'files' });
+    return [listing, await listing.wanted()];
+  },
+): TableSource {
+  async function scan(asked: Query, consumer: ScanRequest): Promise<Scan> {
+    const [listing, files] = await choose(consumer.signal);
+    return listing.scan(files, asked, withDeclared(withoutTypesOf(asked, consumer), ref.spec));
+  }
+  return sourceOf(query, scan, async () => (await choose())[1].reduce((bytes, { size }) => bytes + size, 0));
+}
+
+function fileFeed(ref: TableRef, query: Query): FileFeed<TableSource> {
+  return async (signal) => {
+    if (query.limit !== undefined) {
+      const message =
+        'With limit, newFilesOnly would mark files whose rows were not all read. Leave limit out.';
+      throw invalidOption(message, { option: 'limit' });
+    }
+    const listing = await LooseFiles.list(ref, query, signal);
+    return {
+      files: await listing.wanted(),
+      warnings: listing.all.length === 0 ? [noMatch(ref)] : [],
+      rowsOf: (files) => patternSource(ref, query, async () => [listing, files]),
+    };
+  };
+}
+
+function noMatch({ url, files = [] }: TableRef): string {
+  const patterns = files.map(({ path, pattern = '**' }) => joinPath(path, pattern));
+  return `No file below ${url} matches ${quoteAll(patterns.length > 0 ? patterns : ['**'])}. Check the path and the pattern.`;
 }
 
 /**
@@ -95,6 +157,7 @@ async function scanSnapshot(
     ? await inferDecoding(spec, snapshot, { ...request, wanted: namesIn(query) })
     : (withDeclaredTypes(snapshot.metadata, spec.types) ?? NO_COLUMNS);
 
+  checkFileColumn(query.fileColumn, decoding.columns);
   const { schema, needed, mayMatch, run } = bindQuery(query, decoding.columns, partitions);
   const scan = (files: readonly DataFile[]): AsyncIterable<Batch> =>
     scanFiles(root, decoding, partitions, files, { columns: needed, mayMatch, reject, signal });

@@ -1,6 +1,7 @@
 import { ignore } from '../core/async.ts';
 import { LakesinkError, messageOf, quote } from '../core/error.ts';
 import type { WriteResult } from '../operations/job.ts';
+import { NEW_FILES_RULES } from '../operations/new-files.ts';
 import { checkWriteOptions, type WriteOptions } from '../operations/options.ts';
 import { prepareWrite } from '../operations/write.ts';
 import { inCallOrder } from '../table/call-order.ts';
@@ -34,7 +35,7 @@ export async function write(
   }
 
   try {
-    checkWriteOptions('write()', ref.url, options);
+    checkWriteOptions('write()', ref.url, options, NEW_FILES_RULES);
     const { offsets, signal } = options;
     if (!offsets) return await attempt();
 

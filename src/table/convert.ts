@@ -19,12 +19,14 @@ import { takeSnapshot } from './hive/hive-table.ts';
 import { closed, type Head, isClosed, Journal } from './hive/journal.ts';
 import { Lease } from './hive/lease.ts';
 import { LeaseWaiter } from './hive/lease-waiter.ts';
+import { readSegments } from './hive/loaded-files.ts';
 import { keysFolder } from './hive/paths.ts';
 import { bestEffort } from './hive/requests.ts';
 import { findRoot, refuseNesting, requireFolder } from './hive/root.ts';
 import { offsetsOf } from './hive/state.ts';
 import { metadataFromJson, metadataToJson, type TableMetadata } from './metadata.ts';
 import type { TableRef } from './open.ts';
+import { refuseIfPattern } from './open.ts';
 import { notFound, restartIfChanged } from './rules.ts';
 import type { Snapshot } from './table.ts';
 import type { ConvertOptions, ConvertResult } from './upkeep.ts';
@@ -45,6 +47,7 @@ export async function convertFolder(
   options: ConvertOptions,
   describe: Describe,
 ): Promise<ConvertResult> {
+  refuseIfPattern(ref);
   const root = await ref.locate();
   const skipped: ConvertResult = { status: 'skipped', files: 0, rows: 0, warnings: [] };
   options.signal?.throwIfAborted();
@@ -153,7 +156,9 @@ class Conversion {
       const survey = await this.#survey(undefined, checked);
       const markers = await listAll({ ...root, path: keysFolder(root) });
       const keys = new Map(markers.map(({ path, modifiedAt }) => [nameOf(path).slice(1), modifiedAt]));
-      if (!(await commitFirstVersion(root, { ...survey, offsets: offsetsOf(head), keys }))) return undefined;
+      const marks = await readSegments(root, head.loaded);
+      if (!(await commitFirstVersion(root, { ...survey, offsets: offsetsOf(head), keys, marks })))
+        return undefined;
 
       // No later Hive job will delete these a second time. What this misses, `vacuum` deletes.
       for (const { job } of head.aborted)

@@ -113,7 +113,8 @@ export function checkFormat(root: Location, files: readonly DataFile[], format: 
   throw new LakesinkError(
     'INVALID_DATA',
     `${root.url} is read as ${format}, but ${childOf(root, stray.path).url} is not named as a ${format} file. ` +
-      "Correct the format option, move the file away, or start its name with '_' to hide it.",
-    { file: childOf(root, stray.path).url },
+      "Correct the format option, move the file away, or start its name with '_' to hide it. " +
+      `To read only some plain files, set files to a pattern, such as '**/*.${format}'.`,
+    { file: childOf(root, stray.path).url, suggestions: [{ option: 'files' }] },
   );
 }

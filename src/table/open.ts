@@ -1,6 +1,7 @@
 import type { Batch } from '../batch/batch.ts';
 import { ignore, untilAborted } from '../core/async.ts';
 import type { Location } from '../core/location.ts';
+import { invalidOption } from '../core/options.ts';
 import type { Identity } from '../locate/locate.ts';
 import { inCallOrder, untilLaneIsEmpty } from './call-order.ts';
 import type { LogCache } from './delta/log.ts';
@@ -11,11 +12,19 @@ import type { DataFile, Table, TableVersion } from './table.ts';
 
 export { originOfFile } from './hive/inference.ts';
 
+/** A file or a folder, or with `pattern` some of the files below a folder. `path` is literal, and relative to a URL. */
+export interface FileSelection {
+  readonly path: string;
+  readonly pattern?: string;
+}
+
 /** A table as the user named it. Making one does no I/O. */
 export interface TableRef {
   /** As messages show it, with no secret. */
   readonly url: string;
   readonly spec: TableSpec;
+  /** If this is set, the URL is no table, and these files below it can only be read. */
+  readonly files?: readonly FileSelection[];
   /** Milliseconds after which others may roll back a commit of ours that shows no progress. */
   readonly takeoverAfter: number;
   /** What has been read of the table's log, if it is a Delta table. */
@@ -26,8 +35,17 @@ export interface TableRef {
 
 const VERSION_LANE = 'version';
 
+export function refuseIfPattern({ url, files }: TableRef): void {
+  if (!files) return;
+  throw invalidOption(
+    `${url} was opened with files, which makes it read-only: only read() works. Leave files out for anything else.`,
+    { option: 'files' },
+  );
+}
+
 /** This is where a protocol is chosen. */
 async function chooseProtocol(ref: TableRef): Promise<Table> {
+  refuseIfPattern(ref);
   const { spec, cache } = ref;
   const location = await ref.locate();
   const hasLog = await hasDeltaLog(location, cache.newest?.commit.name);

@@ -163,7 +163,15 @@ export function needsDelta(url: string, what: string, option?: string): Lakesink
 }
 
 export function notFound({ url }: Location, what = 'dataset'): LakesinkError {
-  return new LakesinkError('NOT_FOUND', `There is no ${what} at ${url}. Check the path.`);
+  const message = `There is no ${what} at ${url}. Check the path.`;
+  if (!/[*?[{]/.test(url)) return new LakesinkError('NOT_FOUND', message);
+  return new LakesinkError(
+    'NOT_FOUND',
+    `${message} A URL is literal: give the folder as the URL, and a pattern as files.`,
+    {
+      suggestions: [{ option: 'files' }],
+    },
+  );
 }
 
 /** Runs `attempt` again, a few times, while it fails with `DATASET_CHANGED`. */

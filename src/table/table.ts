@@ -6,6 +6,7 @@ import type { Where } from '../filter/where.ts';
 import type { ColumnStats, FileWriter } from '../formats/format.ts';
 import type { PartitionColumn, PartitionValues } from '../partition/values.ts';
 import type { DataType } from '../schema/types.ts';
+import type { FileLoad, MarkedFiles } from './file-marks.ts';
 import type { TableMetadata } from './metadata.ts';
 import type { RestoreOptions, RestoreResult, VacuumOptions, VacuumResult } from './upkeep.ts';
 
@@ -108,6 +109,8 @@ export interface Intent {
   readonly mergeSchema?: boolean;
   readonly allowEmpty?: boolean;
   readonly idempotencyKey?: string;
+  /** Set for `newFilesOnly`. The marks commit with the change. */
+  readonly load?: FileLoad;
   /** Many machines write it. Its id is then also a key, so that a second commit reports the first one's outcome. */
   readonly isDistributed?: boolean;
   /** Make every check, and report what would be replaced, but store nothing. */
@@ -272,6 +275,8 @@ export interface Table {
   /** The folder that was opened. */
   readonly location: Location;
   state(): Promise<TableState>;
+  /** The files that `newFilesOnly` has loaded or rejected. */
+  markedFiles(signal?: AbortSignal): Promise<MarkedFiles>;
   /** It writes nothing, and waits for no writer. */
   snapshot(query?: SnapshotQuery): Promise<Snapshot>;
   /** Makes the checks that need no rows, so that a job that will fail or be skipped does not read its source. */

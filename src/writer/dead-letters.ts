@@ -1,3 +1,4 @@
+import { fileOf } from '../batch/origins.ts';
 import { describeRejection, type Rejection } from '../batch/source.ts';
 import type { ErrorCode } from '../core/error.ts';
 import { LakesinkError, quote } from '../core/error.ts';
@@ -98,7 +99,7 @@ export class DeadLetters {
       reason: describeRejection(rejection),
       record: rejection.record,
       job: this.#job,
-      file: rejection.position.url ?? null,
+      file: fileOf(rejection.position) ?? null,
       column: rejection.column?.toWellFormed() ?? null,
       code: rejection.code,
     }));

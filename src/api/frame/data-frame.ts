@@ -4,9 +4,10 @@ import type { Validator } from '../../batch/validate.ts';
 import { validatedSource } from '../../batch/validate.ts';
 import { quote } from '../../core/error.ts';
 import { invalidOption } from '../../core/options.ts';
+import type { FileFeed, TableSource } from '../../scan/scan-table.ts';
 import type { Row as AnyRow } from '../../schema/datum.ts';
 import { fieldTypeName } from '../../schema/types.ts';
-import { ANY_WIDENING, type FramePlan, withScan } from './plan.ts';
+import { ANY_WIDENING, type FramePlan, mapFeed, withScan } from './plan.ts';
 import { formatSchema, type ShowOptions, showText } from './show.ts';
 import { filterPlan, mapPlan, repartitionPlan } from './transform.ts';
 
@@ -16,9 +17,6 @@ export interface ColumnInfo {
   type: string;
 }
 
-/** A source that can be scanned any number of times, also at once. */
-type SharedSource = BatchSource & Pick<FramePlan, 'count' | 'size'>;
-
 /** Opens a frame's rows for one use. The caller closes the source. */
 export function sourceOf(frame: DataFrame<unknown>, validate?: Validator): BatchSource {
   const source = DataFrame.planOf(frame).open();
@@ -26,11 +24,16 @@ export function sourceOf(frame: DataFrame<unknown>, validate?: Validator): Batch
 }
 
 export function frameOf<Row = AnyRow>(
-  source: SharedSource,
+  source: TableSource,
   { bigint = false }: { bigint?: boolean } = {},
 ): DataFrame<Row> {
-  const { count, size } = source;
-  return new DataFrame({ open: () => source, partitionCount: async () => 1, size, count }, bigint);
+  return new DataFrame(tablePlan(source), bigint);
+}
+
+/** A table's source can be scanned any number of times, also at once. */
+function tablePlan(source: TableSource): FramePlan {
+  const { count, size, feed } = source;
+  return { open: () => source, partitionCount: async () => 1, size, count, feed: mapFeed(feed, tablePlan) };
 }
 
 /**
@@ -55,6 +58,18 @@ export class DataFrame<Row = AnyRow> implements AsyncIterable<Row> {
   /** @internal */
   static planOf(frame: DataFrame<unknown>): FramePlan {
     return frame.#plan;
+  }
+
+  /** @internal The frame for any choice of this frame's files. Nothing if its rows are not read from files. */
+  static feedOf(frame: DataFrame<unknown>): FileFeed<DataFrame> | undefined {
+    return mapFeed(frame.#plan.feed, (plan) => new DataFrame(plan, frame.#bigint));
+  }
+
+  #derive<Out>(transform: (input: FramePlan) => FramePlan): DataFrame<Out> {
+    return new DataFrame(
+      { ...transform(this.#plan), feed: mapFeed(this.#plan.feed, transform) },
+      this.#bigint,
+    );
   }
 
   /** The rows one at a time, in bounded memory. */
@@ -108,12 +123,12 @@ export class DataFrame<Row = AnyRow> implements AsyncIterable<Row> {
 
   /** A frame of what `change` returns for each row. A column keeps its type as long as its values fit it. */
   map<Out extends object>(change: (row: Row) => Out | Promise<Out>): DataFrame<Out> {
-    return new DataFrame(mapPlan(this.#plan, rowFunction(change, 'map'), this.#bigint), this.#bigint);
+    return this.#derive((input) => mapPlan(input, rowFunction(change, 'map'), this.#bigint));
   }
 
   /** A frame of the rows that `keep` accepts, with the same types. */
   filter(keep: (row: Row) => unknown): DataFrame<Row> {
-    return new DataFrame(filterPlan(this.#plan, rowFunction(keep, 'filter'), this.#bigint), this.#bigint);
+    return this.#derive((input) => filterPlan(input, rowFunction(keep, 'filter'), this.#bigint));
   }
 
   /**
@@ -124,7 +139,7 @@ export class DataFrame<Row = AnyRow> implements AsyncIterable<Row> {
   /** Splits the rows by Spark's hash of `columns`, into one partition for each 64 MiB of input. */
   repartition(...columns: [keyof Row & string, ...(keyof Row & string)[]]): DataFrame<Row>;
   repartition(first: number | string, ...rest: string[]): DataFrame<Row> {
-    return new DataFrame(repartitionPlan(this.#plan, first, rest), this.#bigint);
+    return this.#derive((input) => repartitionPlan(input, first, rest));
   }
 
   /** The number of partitions: 1, unless `parallelism` or `repartition` set it. */

@@ -1,5 +1,6 @@
 import type { Batch } from '../../batch/batch.ts';
 import type { BatchSource, Scan, ScanRequest } from '../../batch/source.ts';
+import type { FileFeed } from '../../scan/scan-table.ts';
 
 /** Describes how a DataFrame gets its rows. Nothing is read until a source is scanned. */
 export interface FramePlan {
@@ -10,6 +11,8 @@ export interface FramePlan {
   size(): Promise<number>;
   /** Counts the rows, where that is cheaper than a scan. */
   count?(): Promise<number>;
+  /** Set if the rows come from files, among which `newFilesOnly` can choose. */
+  readonly feed?: FileFeed<FramePlan>;
 }
 
 /** The request of a scan that writes no files, so a column's type may widen whenever its values need it. */
@@ -38,6 +41,18 @@ export function derivePlan(
     return { scan: (request) => scan(source, request), close: () => source.close() };
   }
   return { open, partitionCount: input.partitionCount, size: input.size };
+}
+
+/** The same files, with `change` applied to their rows. */
+export function mapFeed<From, To>(
+  feed: FileFeed<From> | undefined,
+  change: (rows: From) => To,
+): FileFeed<To> | undefined {
+  if (!feed) return undefined;
+  return async (signal) => {
+    const listing = await feed(signal);
+    return { ...listing, rowsOf: (files) => change(listing.rowsOf(files)) };
+  };
 }
 
 export function mapBatches(scan: Scan, change: (batch: Batch) => Batch | Promise<Batch>): Scan {

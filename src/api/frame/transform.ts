@@ -1,5 +1,6 @@
 import { type Batch, columnOf, reshape, takeRows } from '../../batch/batch.ts';
 import { Column } from '../../batch/column.ts';
+import { FileOrigins } from '../../batch/origins.ts';
 import { LazyRows, rowSource, yieldToEventLoop } from '../../batch/row-source.ts';
 import type { BatchSource, Scan, ScanRequest } from '../../batch/source.ts';
 import { toRows } from '../../batch/to-rows.ts';
@@ -40,8 +41,11 @@ export function mapPlan(input: FramePlan, change: RowFunction, bigint: boolean):
       async scan(request) {
         const scan = await source.scan({ ...ANY_WIDENING, reject: request.reject, signal: request.signal });
         const tasks = new PartitionQueue();
-        results = rowSource(mapRows(scan, tasks, request.signal), { hints: scan.schema });
-        const mapped = mapBatches(await results.scan(request), (batch) => tasks.label(batch));
+        const origins = new FileOrigins();
+        results = rowSource(mapRows(scan, tasks, origins, request.signal), { hints: scan.schema });
+        const mapped = mapBatches(await results.scan(origins.labelRejections(request)), (batch) =>
+          origins.label(tasks.label(batch)),
+        );
         return { ...scan, schema: mapped.schema, batches: mapped.batches };
       },
       async close() {
@@ -52,7 +56,12 @@ export function mapPlan(input: FramePlan, change: RowFunction, bigint: boolean):
   }
 
   /** Each result is loaded before `change` is called again, because it may return the same object every time. */
-  async function* mapRows(scan: Scan, tasks: PartitionQueue, signal?: AbortSignal): AsyncIterable<unknown> {
+  async function* mapRows(
+    scan: Scan,
+    tasks: PartitionQueue,
+    origins: FileOrigins,
+    signal?: AbortSignal,
+  ): AsyncIterable<unknown> {
     let rows: Row[] = [];
     let index = 0;
     let pending: PromiseLike<unknown> | undefined;
@@ -68,6 +77,7 @@ export function mapPlan(input: FramePlan, change: RowFunction, bigint: boolean):
     for await (const batch of scan.batches) {
       if (batch.length === 0) await yieldToEventLoop(signal);
       tasks.remember(batch);
+      origins.remember(batch);
       rows = toRows(batch, bigint);
       index = 0;
       pending = undefined;

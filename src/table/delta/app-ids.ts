@@ -11,6 +11,9 @@ export const STREAM_PREFIX = `${OWN_PREFIX}stream:`;
 /** It is followed by the key's digest. The version is that of the commit which used the key. */
 export const KEY_PREFIX = `${OWN_PREFIX}key:`;
 
+/** It is followed by a loaded file's id. The version is the file's mark. */
+export const FILE_PREFIX = `${OWN_PREFIX}file:`;
+
 /** A `txn` action cannot be removed, so one with this version stands for none. */
 export const ABSENT = -(2n ** 63n);
 

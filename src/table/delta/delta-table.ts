@@ -1,5 +1,6 @@
 import type { Location } from '../../core/location.ts';
 import { invalidOption } from '../../core/options.ts';
+import type { MarkedFiles } from '../file-marks.ts';
 import { refuseClosedJournal } from '../hive/journal.ts';
 import type { TableSpec } from '../metadata.ts';
 import { notFound, restartIfChanged } from '../rules.ts';
@@ -17,6 +18,7 @@ import type {
 } from '../table.ts';
 import type { RestoreOptions, RestoreResult, VacuumOptions, VacuumResult } from '../upkeep.ts';
 import { readHistory, versionAt } from './history.ts';
+import { markedFiles } from './loaded-files.ts';
 import { DeltaLog, type LogCache, type LogState } from './log.ts';
 import { repair } from './repair.ts';
 import { restore } from './restore.ts';
@@ -40,6 +42,10 @@ export class DeltaTable implements Table {
 
   async state(): Promise<TableState> {
     return tableState(await this.#log.latest());
+  }
+
+  async markedFiles(signal?: AbortSignal): Promise<MarkedFiles> {
+    return markedFiles(await this.#log.latest(signal));
   }
 
   snapshot(query: SnapshotQuery = {}): Promise<Snapshot> {

@@ -3,6 +3,7 @@
 import type { Location } from '../../core/location.ts';
 import { listAll } from '../../core/location.ts';
 import { nameOf } from '../../core/path.ts';
+import type { FileMark } from '../file-marks.ts';
 import { newJobId } from '../file-names.ts';
 import type { TableMetadata } from '../metadata.ts';
 import type { DataFile } from '../table.ts';
@@ -12,6 +13,7 @@ import { fieldNeedingMapping, withMappings } from './column-mapping.ts';
 import { commitToLog } from './commit.ts';
 import { definitionActions } from './definition.ts';
 import { inLog } from './listing.ts';
+import { markActions } from './loaded-files.ts';
 import { DeltaLog } from './log.ts';
 import { partitionToLog } from './partition-values.ts';
 import { pathToLog } from './paths.ts';
@@ -25,6 +27,7 @@ export interface ExistingTable {
   readonly offsets: ReadonlyMap<string, bigint>;
   /** When each idempotency key was used, by its digest. */
   readonly keys: ReadonlyMap<string, number>;
+  readonly marks: ReadonlyMap<string, FileMark>;
 }
 
 /** Gives `false` if the log has a first version already. */
@@ -42,6 +45,7 @@ export async function commitFirstVersion(root: Location, table: ExistingTable): 
     ...Array.from(table.keys, ([digest, usedAt]) => ({
       txn: { appId: KEY_PREFIX + digest, version: 0n, lastUpdated: Math.ceil(usedAt) || now },
     })),
+    ...markActions(table.marks),
     ...table.files.map((file) => ({
       add: {
         path: pathToLog(file.path),

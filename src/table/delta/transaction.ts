@@ -37,6 +37,7 @@ import { ColumnMapper } from './column-mapping.ts';
 import { commitToLog, type Draft } from './commit.ts';
 import { checkOnlyGrown, checkProtocolAllows, definitionActions, mergedMetadata } from './definition.ts';
 import { inLog } from './listing.ts';
+import { loadActions } from './loaded-files.ts';
 import type { DeltaLog, LogState } from './log.ts';
 import { describeOperation } from './operation.ts';
 import { partitionToLog } from './partition-values.ts';
@@ -116,6 +117,7 @@ export class DeltaTransaction implements Transaction {
       if (withoutCommit) return undefined;
 
       this.#checkState(state, change);
+      const marks = loadActions(this.root.url, state, this.#intent.load, change.metadata);
       const metadata = mergedMetadata(this.root.url, state, this.#intent, change.metadata);
       const definition = definitionActions(this.root.url, state, metadata);
       removed = await removal.at(state);
@@ -125,7 +127,7 @@ export class DeltaTransaction implements Transaction {
       adds ??= await this.#publish(state, change);
       this.#checkAge(state);
       const removes = removed.map((add) => ({ remove: tombstoneOf(add, this.#changesData) }));
-      const actions = [...definition, ...this.#txnActions(state, change), ...removes, ...adds];
+      const actions = [...definition, ...this.#txnActions(state, change), ...marks, ...removes, ...adds];
       return { ...describeOperation(this.#intent, change, removed), actions };
     };
 

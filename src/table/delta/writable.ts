@@ -124,7 +124,7 @@ export function checkFeaturesInUse(url: string, definition: Definition): void {
 }
 
 /** Throws unless this job may write data files to the table. */
-export function checkWritable(url: string, state: LogState, { mode, idempotencyKey }: Intent): void {
+export function checkWritable(url: string, state: LogState, { mode, idempotencyKey, load }: Intent): void {
   checkFeaturesInUse(url, state);
 
   const foreign = allColumns(state.metadata).find(({ foreignType }) => foreignType);
@@ -135,6 +135,7 @@ export function checkWritable(url: string, state: LogState, { mode, idempotencyK
 
   if (!['error', 'ignore', 'append', 'compact'].includes(mode)) checkMayRemoveRows(url, state);
   if (idempotencyKey !== undefined) checkTxnsLast(url, state, 'idempotencyKey');
+  if (load) checkTxnsLast(url, state, 'newFilesOnly');
 }
 
 export function checkMayRemoveRows(url: string, { metaData }: Definition): void {

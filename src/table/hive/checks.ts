@@ -17,6 +17,7 @@ import {
 import type { Change, SkipReason } from '../table.ts';
 import { findChange, selectedBy } from './changes.ts';
 import { type Head, Journal, refuseIfClosed } from './journal.ts';
+import { checkLoad } from './loaded-files.ts';
 import { keyPath } from './paths.ts';
 import type { Plan } from './plan.ts';
 import { draftPlan, type HiveJob, listReplaced } from './replace.ts';
@@ -40,6 +41,7 @@ export async function checkChange(
 
   const state = tableState(head);
   checkOffset(url, change.offset, state.offsets);
+  await checkLoad(job, change, head);
   await checkUnchanged(job, change, head);
   return metadataAfterCommit(url, state.metadata, job, change.metadata);
 }

@@ -10,18 +10,20 @@ import { DEFAULT_OLDER_THAN, removeDataFiles, slices } from '../remove-files.ts'
 import { keysUsedBy, restartIfChanged, tempFilesGone } from '../rules.ts';
 import { inStore } from '../staging.ts';
 import type { Change, Outcome } from '../table.ts';
-import { archiveIfLong, type ChangeLog, logChanges, sweepChanges } from './changes.ts';
+import { archiveIfLong, logChanges, sweepChanges } from './changes.ts';
 import { checkChange, previewPlan, type ReasonNotToPublish, rolledBack } from './checks.ts';
 import { discardTemps } from './cleanup.ts';
 import { finishOrRollBack, type Published } from './finish.ts';
 import { FolderDeleted, type Head, Journal } from './journal.ts';
 import type { Lease } from './lease.ts';
 import { LeaseWaiter } from './lease-waiter.ts';
+import { storeMarks, sweepSegments } from './loaded-files.ts';
 import { markerPath } from './paths.ts';
 import { type Plan, storePlan } from './plan.ts';
 import { draftPlan, type HiveJob, listReplaced } from './replace.ts';
 import { bestEffort, together } from './requests.ts';
 import { refuseNesting } from './root.ts';
+import type { State } from './state.ts';
 import { aborted, committed, outcomeOf, type PendingJob, versionOf } from './state.ts';
 import { sweepJobs } from './sweep.ts';
 import { VersionView } from './view.ts';
@@ -48,7 +50,7 @@ export async function commitChange(
   try {
     const published = await publish(lease, job, change);
     plan = published.plan;
-    await passCommitPoint(lease, job, plan, published.changes);
+    await passCommitPoint(lease, job, published);
   } catch (error) {
     if (!hasCode(error, 'COMMIT_UNKNOWN')) await abort(lease, job, change);
     throw error;
@@ -57,6 +59,7 @@ export async function commitChange(
   const version = versionOf(lease.head, job.jobId);
   const temps = change.add.map((file) => inStore(job.root, file).temp);
   const warnings = await finishCommitted(lease, job, { plan, temps });
+  if (job.load) await bestEffort(sweepSegments(job.root, lease.head));
   await bestEffort(sweepOnceADay(lease, lastWrite));
   return { status: 'committed', version, replaced: plan.removes, warnings };
 }
@@ -145,12 +148,13 @@ async function pendingJob(
   };
 }
 
-/** Stores the plan, removes `_SUCCESS`, and renames the job's files into place. */
-async function publish(
-  lease: Lease,
-  job: HiveJob,
-  change: Change,
-): Promise<{ plan: Plan; changes: ChangeLog }> {
+/** What the record that commits a job is made from. */
+interface Publication extends Pick<State, 'changes' | 'loaded'> {
+  readonly plan: Plan;
+}
+
+/** Stores the plan and any marks, removes `_SUCCESS`, and renames the job's files into place. */
+async function publish(lease: Lease, job: HiveJob, change: Change): Promise<Publication> {
   const { root, jobId } = job;
 
   function checkStillPublishing(): void {
@@ -172,14 +176,18 @@ async function publish(
   }
 
   checkStillPublishing();
-  const version = lease.head.version + 1;
-  let { changes } = lease.head;
+  const { head } = lease;
+  const version = head.version + 1;
+  let { changes, loaded } = head;
   await together(
     async () => {
       plan = await storePlan(root, jobId, plan);
       changes = await archiveIfLong(root, jobId, version, logChanges(changes, version, job.mode, plan));
     },
     () => root.storage.remove([markerPath(root)]),
+    async () => {
+      if (job.load) loaded = await storeMarks(job, job.load.marks(change.metadata), head);
+    },
   );
 
   for (const slice of slices(change.add)) {
@@ -189,13 +197,17 @@ async function publish(
     });
   }
   checkStillPublishing();
-  return { plan, changes };
+  return { plan, changes, loaded };
 }
 
-async function passCommitPoint(lease: Lease, job: HiveJob, plan: Plan, changes: ChangeLog): Promise<void> {
+async function passCommitPoint(
+  lease: Lease,
+  job: HiveJob,
+  { plan, changes, loaded }: Publication,
+): Promise<void> {
   try {
     await lease.advanceFrom('publishing', (head, owned) =>
-      committed(head, owned, plan.removes.length > 0, changes),
+      committed({ ...head, loaded }, owned, plan.removes.length > 0, changes),
     );
   } catch (error) {
     throw error instanceof FolderDeleted ? error : outcomeUnknown(job, error);

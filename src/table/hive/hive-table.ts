@@ -1,6 +1,7 @@
 import type { Location } from '../../core/location.ts';
 import { compileWhere, type Where, whereEntries } from '../../filter/where.ts';
 import { valuesOfFolders } from '../../partition/hive-names.ts';
+import type { MarkedFiles } from '../file-marks.ts';
 import { type TableMetadata, type TableSpec, withDeclaredTypes } from '../metadata.ts';
 import { checkFormat } from '../open-file.ts';
 import { needsDelta } from '../rules.ts';
@@ -20,6 +21,7 @@ import type { RestoreResult, VacuumResult } from '../upkeep.ts';
 import { PartitionInference } from './inference.ts';
 import { type Head, Journal } from './journal.ts';
 import { type BranchFilter, checkFolders } from './listing.ts';
+import { readMarkedFiles } from './loaded-files.ts';
 import { repair } from './repair.ts';
 import { findRoot, requireFolder } from './root.ts';
 import { decidedJobs, RECENT_JOBS, tableState } from './state.ts';
@@ -41,6 +43,10 @@ export class HiveTable implements Table {
 
   async state(): Promise<TableState> {
     return tableState(await this.#head());
+  }
+
+  markedFiles(signal?: AbortSignal): Promise<MarkedFiles> {
+    return readMarkedFiles(this.location, signal);
   }
 
   async snapshot(query: SnapshotQuery = {}): Promise<Snapshot> {

@@ -231,9 +231,13 @@ function continues(head: Head, from: Head, records: Records): boolean {
 /** Job ids and key digests become paths, so a record that holds anything else in them counts as damaged. */
 function isValid(record: JournalRecord): boolean {
   if (record.formatVersion > FORMAT_VERSION) return true;
-  const { formatVersion, recent, aborted, pending } = record;
-  const jobs = [...recent, ...aborted, ...(pending ? [pending] : [])].map(({ job }) => job);
+  const { formatVersion, recent, aborted, pending, loaded = [] } = record;
+  const jobs = [...recent, ...aborted, ...loaded, ...(pending ? [pending] : [])].map(({ job }) => job);
   const names = [...jobs, ...(pending?.keys ?? [])];
   const isKnown = formatVersion === 1 || (formatVersion === FORMAT_VERSION && isChangeLog(record.changes));
-  return isKnown && names.every((name) => /^[\w-]+$/.test(name));
+  return (
+    isKnown &&
+    loaded.every(({ version }) => Number.isInteger(version)) &&
+    names.every((name) => /^[\w-]+$/.test(name))
+  );
 }

@@ -162,8 +162,9 @@ export function checkFolders(root: Location, files: readonly ListedFile[], names
   throw new LakesinkError(
     'INVALID_DATA',
     `${root.url} ${layout}, and ${childOf(root, stray.path).url} does not follow that layout. ` +
-      "Read a folder further down, move the file away, or start its name with '_' to hide it.",
-    { file: childOf(root, stray.path).url },
+      "Read a folder further down, move the file away, or start its name with '_' to hide it. " +
+      "To read plain files in any folders, set files to a pattern, such as '**/*.json'.",
+    { file: childOf(root, stray.path).url, suggestions: [{ option: 'files' }] },
   );
 }
 

@@ -47,6 +47,15 @@ export interface RolledBackJob {
   readonly at: number;
 }
 
+/** A file that holds the marks of loaded files. */
+export interface Segment {
+  /** The commit that wrote it. */
+  readonly version: number;
+  readonly job: string;
+  /** How many marks it holds. */
+  readonly files: number;
+}
+
 /** Each record of the journal holds the whole state. The names of the fields are part of the stored format. */
 export interface State {
   /** Rises by one with each commit. */
@@ -56,6 +65,8 @@ export interface State {
   readonly definition?: MetadataJson;
   /** Decimal text, by stream. */
   readonly offsets: Readonly<Record<string, string>>;
+  /** Oldest first. */
+  readonly loaded?: readonly Segment[];
   /** The job that committed last. */
   readonly lastCommit?: string;
   /** How many jobs have ended. */

@@ -1,0 +1,190 @@
+// A write with `newFilesOnly`: it reads the files that the table has not loaded, and commits their marks with their rows.
+
+import type { BatchSource } from '../batch/source.ts';
+import { LakesinkError, quote } from '../core/error.ts';
+import { BOOLEAN, invalidOption, oneOf, type Rules } from '../core/options.ts';
+import type { LooseFile } from '../scan/loose-files.ts';
+import type { FileFeed } from '../scan/scan-table.ts';
+import type { Schema } from '../schema/types.ts';
+import {
+  FileConflict,
+  type FileLoad,
+  fileId,
+  isRejected,
+  isSameMark,
+  loadedMark,
+  type MarkedFiles,
+  rejectedMark,
+} from '../table/file-marks.ts';
+import { allColumns, type TableMetadata } from '../table/metadata.ts';
+import { openTable, type TableRef } from '../table/open.ts';
+import { FileTally } from './file-tally.ts';
+import { Job, type WriteResult } from './job.ts';
+import { checkWriteOptions, LOAD, type LoadingOptions, type WriteOptions } from './options.ts';
+import { jobRequest } from './write.ts';
+
+/** The options of `write` for a source that is the `read()` of files. */
+export interface NewFilesOptions {
+  /** Load only the files that this dataset has never loaded. For the modes `'append'` and `'upsert'`. */
+  newFilesOnly?: boolean;
+  /** What to do about a loaded file whose size or time has changed. Default `'error'`. `'reload'` is for an upsert. */
+  changedFiles?: 'error' | 'skip' | 'reload';
+}
+
+/** Writes as one job these rows. It passes each source that it opens through `watch`. */
+export type WriteRows<Rows> = (
+  rows: Rows,
+  watch: (source: BatchSource) => BatchSource,
+  options: WriteOptions,
+) => Promise<WriteResult>;
+
+export const NEW_FILES_RULES: Rules<NewFilesOptions> = {
+  newFilesOnly: BOOLEAN,
+  changedFiles: oneOf('error', 'skip', 'reload'),
+};
+
+/** Each attempt after the first means that another loader has committed. */
+const ATTEMPTS = 20;
+
+/** `feed` is missing if the source is not read from files. */
+export async function loadNewFiles<Rows>(
+  ref: TableRef,
+  feed: FileFeed<Rows> | undefined,
+  options: WriteOptions & NewFilesOptions,
+  writeRows: WriteRows<Rows>,
+): Promise<WriteResult> {
+  checkWriteOptions('write()', ref.url, options, NEW_FILES_RULES);
+  checkNewFilesOptions(options, options.mode);
+  if (!feed) {
+    throw invalidOption(
+      'newFilesOnly needs to know the files, so the source must be their read(), or a map or filter of it. ' +
+        'For other rows, use idempotencyKey or offsets.',
+      { option: 'newFilesOnly', suggestions: [{ option: 'idempotencyKey' }] },
+    );
+  }
+
+  const startedAt = performance.now();
+  for (let attempt = 1; ; attempt++) {
+    try {
+      const result = await loadOnce(ref, feed, options, writeRows);
+      return { ...result, durationMs: Math.round(performance.now() - startedAt) };
+    } catch (error) {
+      if (!(error instanceof FileConflict) || attempt === ATTEMPTS) throw error;
+    }
+  }
+}
+
+function checkNewFilesOptions(options: NewFilesOptions, mode: string | undefined): void {
+  if (!options.newFilesOnly) {
+    throw invalidOption('changedFiles is for a job with newFilesOnly. Set that, or leave changedFiles out.', {
+      option: 'changedFiles',
+      suggestions: [{ option: 'newFilesOnly' }],
+    });
+  }
+  if (mode !== 'append' && mode !== 'upsert') {
+    throw invalidOption("newFilesOnly adds to the rows of earlier files. Set mode to 'append' or 'upsert'.", {
+      option: 'mode',
+      suggestions: [{ option: 'mode', values: ['append', 'upsert'] }],
+    });
+  }
+  if (options.changedFiles === 'reload' && mode !== 'upsert') {
+    throw invalidOption(
+      "changedFiles: 'reload' would append a file's rows a second time. Use the mode 'upsert', or 'skip'.",
+      { option: 'changedFiles' },
+    );
+  }
+}
+
+async function loadOnce<Rows>(
+  ref: TableRef,
+  feed: FileFeed<Rows>,
+  options: WriteOptions & NewFilesOptions,
+  writeRows: WriteRows<Rows>,
+): Promise<WriteResult> {
+  const seen = await (await openTable(ref)).markedFiles(options.signal);
+  const listing = await feed(options.signal);
+  const files = chooseFiles(ref, listing.files, seen, options);
+
+  const tally = new FileTally();
+  const load: FileLoad = {
+    seen,
+    marks(metadata) {
+      const schema = schemaOf(ref, metadata);
+      const markOf = (file: LooseFile): bigint =>
+        tally.isAllRejected(file.url) ? rejectedMark(file, schema) : loadedMark(file);
+      return new Map(files.map((file) => [fileId(file.fullUrl), markOf(file)]));
+    },
+  };
+  const deadLetter = options.deadLetter && tally.watchDeadLetters(options.deadLetter);
+  const loading: LoadingOptions = { ...options, deadLetter, [LOAD]: load };
+  if (files.length === 0) return skip(ref, loading, listing.warnings);
+
+  const watch = (source: BatchSource): BatchSource => (deadLetter ? tally.watchSource(source) : source);
+  const result = await writeRows(listing.rowsOf(files), watch, loading);
+  const urls = result.skipped ? [] : files.map(({ url }) => url);
+  const rejected = urls.filter((url) => tally.isAllRejected(url));
+  return {
+    ...result,
+    loaded: urls.filter((url) => !tally.isAllRejected(url)),
+    warnings: [...result.warnings, ...rejectedWarnings(rejected)],
+  };
+}
+
+function chooseFiles(
+  ref: TableRef,
+  files: readonly LooseFile[],
+  { state, marks }: MarkedFiles,
+  { changedFiles = 'error', mergeSchema }: WriteOptions & NewFilesOptions,
+): LooseFile[] {
+  const schema = schemaOf(ref, state.metadata);
+  const changed: LooseFile[] = [];
+  const chosen = files.filter((file) => {
+    const mark = marks.get(fileId(file.fullUrl));
+    if (mark === undefined) return true;
+    if (isRejected(mark)) return mergeSchema || !isSameMark(mark, rejectedMark(file, schema));
+    if (isSameMark(mark, loadedMark(file))) return false;
+    changed.push(file);
+    return changedFiles === 'reload';
+  });
+  if (changed.length > 0 && changedFiles === 'error') throw changedFilesError(ref, changed);
+  return chosen.filter(({ size }) => size > 0);
+}
+
+/** The columns that decide whether a row fits. Until the table has any, they are the declared ones. */
+function schemaOf({ spec }: TableRef, metadata: TableMetadata | undefined): Schema {
+  if (metadata?.columns.length) return allColumns(metadata);
+  return Array.from(spec.types, ([name, type]) => ({ name, type }));
+}
+
+/** It commits nothing, but makes a job's first checks, and finishes a run that died after its commit point. */
+async function skip(ref: TableRef, options: WriteOptions, warnings: readonly string[]): Promise<WriteResult> {
+  const { job, state, skipped = 'nothing-to-do' } = await Job.begin(ref, jobRequest(options));
+  await job.transaction.finishPendingJob();
+  return { ...job.skipped(skipped, state.version, { warnings: [...warnings] }), loaded: [] };
+}
+
+function andOthers(urls: readonly string[]): string {
+  return urls.length === 1 ? urls[0] : `${urls[0]} (and ${urls.length - 1} more)`;
+}
+
+function rejectedWarnings(urls: readonly string[]): string[] {
+  if (urls.length === 0) return [];
+  return [
+    `Every row of ${andOthers(urls)} was rejected. Such a file is tried again when it or the dataset's schema ` +
+      'changes, or under mergeSchema.',
+  ];
+}
+
+function changedFilesError({ url }: TableRef, files: readonly LooseFile[]): LakesinkError {
+  return new LakesinkError(
+    'INVALID_DATA',
+    `The size or time of ${andOthers(files.map((file) => file.url))} has changed since it was loaded into ${url}. ` +
+      `Nothing was written. Set changedFiles to ${quote('skip')} to leave such files out, or for an upsert to ` +
+      `${quote('reload')}.`,
+    {
+      file: files[0].url,
+      option: 'changedFiles',
+      suggestions: [{ option: 'changedFiles', values: ['skip', 'reload'] }],
+    },
+  );
+}
