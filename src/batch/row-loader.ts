@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from 'node:util';
 import { ByteBuffer } from '../core/byte-buffer.ts';
 import { checkColumnCount } from '../schema/column-names.ts';
 import { isRecord, type Row } from '../schema/datum.ts';
@@ -6,21 +5,25 @@ import { TypeInferrer, typeToHold } from '../schema/infer.ts';
 import { meaningOf } from '../schema/instances.ts';
 import { entriesOf } from '../schema/nested.ts';
 import { quoteValue, recordText } from '../schema/outline.ts';
+import { BATCH_BYTES, type Batch, batchCapacity, itemBytesOf } from './batch.ts';
+import { Column } from './column.ts';
+import { isPlain, trySet } from './set-value.ts';
+import type { Rejection } from './source.ts';
+import { type Problem, rejectRow, type ScanRequest, typeMismatch, unknownColumn } from './source.ts';
+import { hasCode } from '../core/error.ts';
+import type { Datum } from '../schema/datum.ts';
+import { canGainFields, FieldInferrer, withFieldsOf } from '../schema/merge.ts';
 import {
   type DataType,
   DOUBLE,
   type Field,
   isNested,
   type Schema,
+  STRING,
   sameType,
-  typesByName,
 } from '../schema/types.ts';
-import { fromDeclaredValue, fromInferredValue, fromValue, toValue } from '../schema/value.ts';
-import { BATCH_BYTES, type Batch, batchCapacity, itemBytesOf } from './batch.ts';
-import { Column } from './column.ts';
-import { isPlain, trySet } from './set-value.ts';
-import type { Rejection } from './source.ts';
-import { type Problem, rejectRow, type ScanRequest, typeMismatch, unknownColumn } from './source.ts';
+import { fromDeclaredValue, fromInferredValue } from '../schema/value.ts';
+import type { RowSample, SampledField } from './row-sample.ts';
 
 /** A placeholder for input that could not be made into a row, so that it reaches the dead letters in order. */
 export class UnusableRow {
@@ -39,8 +42,15 @@ export class UnusableRow {
 /** Gives a rejection the position and record that its row had before it became an object. */
 export type Trace = (rejection: Rejection) => Rejection;
 
+/** In place of a problem: the row has a new column or field, whose type needs a sample of the rows from here on. */
+const NEEDS_SAMPLE: Problem = { code: 'SCHEMA_MISMATCH', reason: '' };
+
 /** Copies row objects into a batch. Nothing of a row is kept, so its source may reuse it. */
 export class RowLoader {
+  /** The row that ended the batch by having a new column or field. It is to be added again, under a `sample`. */
+  waiting: { readonly row: unknown; readonly number: number } | undefined;
+  /** Set while the rows that are added are those of a sample, which then gives the types of new columns and fields. */
+  sample: RowSample | undefined;
   readonly #request: ScanRequest;
   readonly #trace: Trace;
   readonly #capacity: number;
@@ -73,8 +83,15 @@ export class RowLoader {
   }
 
   get schema(): Schema {
-    this.#schema ??= this.#fields.map(({ name, type }) => ({ name, type }));
+    this.#schema ??= this.#fields.map(({ name, type, typeOrigin }) =>
+      typeOrigin === 'unknown' ? { name, type, isAllNull: true } : { name, type },
+    );
     return this.#schema;
+  }
+
+  /** Whether rows were added or rejected since the last `clear`. */
+  get hasRows(): boolean {
+    return this.#rowsSeen > 0;
   }
 
   /** Adds or rejects a row, and returns whether the batch has room for another. */
@@ -82,6 +99,10 @@ export class RowLoader {
     const problem = isPlain(row) ? this.#load(row) : this.#loadOther(row);
     if (problem) {
       for (const column of this.#columns) column.nulls[this.#length] = 1;
+      if (problem === NEEDS_SAMPLE) {
+        this.waiting = { row, number };
+        return false;
+      }
       const record = recordText(row instanceof UnusableRow ? row.record : row);
       this.#rejectedBytes += record.length;
       rejectRow(this.#request, this.#trace({ ...problem, position: { unit: 'row', number }, record }));
@@ -156,7 +177,29 @@ export class RowLoader {
     }
 
     if (typeof value === 'number' && this.#widenToDouble(index)) return this.#set(index, value);
+    if (this.#mayGainFields(field, value)) return this.#addFields(index, value);
     return typeMismatch(this.#request, field, value, typeToHold(field, value));
+  }
+
+  #mayGainFields(field: SampledField, value: unknown): boolean {
+    const { mergeSchema, mayWiden } = this.#request;
+    if (!canGainFields(field.type) || (field.typeOrigin === 'declared' && !mergeSchema)) return false;
+    const type = withFieldsOfValue(field, value);
+    return type !== field.type && mayWiden?.(field, { ...field, type }) === true;
+  }
+
+  #addFields(index: number, value: unknown): Problem | undefined {
+    if (!this.sample) return NEEDS_SAMPLE;
+    const field = this.#fields[index];
+    const sampled = { ...field, type: withFieldsOf(field.type, this.sample.field(field.name).type) };
+    const type = withFieldsOfValue(sampled, value);
+
+    const earlier = this.#columns[index];
+    this.#define({ ...field, type });
+    for (let row = 0; row < this.#length; row++) {
+      this.#columns[index].set(row, withNullFields(field.type, type, earlier.get(row)));
+    }
+    return this.#set(index, value);
   }
 
   #widenToDouble(index: number): boolean {
@@ -173,19 +216,32 @@ export class RowLoader {
   }
 
   #setFirstValue(field: SampledField, value: unknown): Problem | undefined {
-    const typed = fieldFor(field.name, value);
+    const typed = this.#newField(field.name, value);
     if (!sameType(field.type, typed.type) && !this.#request.mayWiden?.(field, typed)) {
       return typeMismatch(this.#request, field, value, typed.type);
     }
-    return this.#set(this.#define(typed), value);
+    return this.sample ? this.#set(this.#define(typed), value) : NEEDS_SAMPLE;
   }
 
   #addColumn(name: string, value: unknown): Problem | undefined {
     const { closed, mayWiden } = this.#request;
-    const field = fieldFor(name, closed ? undefined : value);
+    const field = closed
+      ? { name, type: STRING, typeOrigin: 'unknown' as const }
+      : this.#newField(name, value);
     if (closed || !mayWiden?.(undefined, field)) return unknownColumn(this.#request, name, field.type);
     checkColumnCount(this.#fields.length + 1, 'The source');
-    return this.#set(this.#define(field), value);
+    return this.sample ? this.#set(this.#define(field), value) : NEEDS_SAMPLE;
+  }
+
+  #newField(name: string, value: unknown): SampledField {
+    const sampled = this.sample?.field(name);
+    if (sampled && sampled.typeOrigin !== 'unknown') return sampled;
+
+    const inferrer = new TypeInferrer(name);
+    inferrer.observe(value);
+    // With no sample, the type serves only to ask whether the column may be added.
+    if (this.sample) inferrer.checkDates();
+    return { name, type: inferrer.type(), typeOrigin: 'inferred' };
   }
 
   /** Adds a column, or replaces the one with that name, and returns its index. Its values start as null. */
@@ -200,75 +256,31 @@ export class RowLoader {
   }
 }
 
-function fieldFor(name: string, value: unknown): SampledField {
-  const inferrer = new TypeInferrer(name);
-  inferrer.observe(value);
-  return { ...inferredField(name, inferrer), typeOrigin: 'inferred' };
+function withFieldsOfValue({ name, type }: Field, value: unknown): DataType {
+  try {
+    const inferrer = new FieldInferrer(name, type);
+    inferrer.observe(value);
+    return inferrer.type();
+  } catch (error) {
+    // No type can be inferred for a value that exceeds the limits. That rejects its row, and must not fail the job.
+    if (hasCode(error, 'LIMIT_EXCEEDED')) return type;
+    throw error;
+  }
+}
+
+/** A value of type `from` as one of `to`, whose structs have more fields at their ends. */
+function withNullFields(from: DataType, to: DataType, datum: Datum): Datum {
+  if (from === to || !Array.isArray(datum)) return datum;
+  if (from.kind === 'array' && to.kind === 'array')
+    return datum.map((item) => withNullFields(from.element, to.element, item));
+  if (from.kind !== 'struct' || to.kind !== 'struct') return datum;
+  return to.fields.map(({ type }, at) =>
+    at < from.fields.length ? withNullFields(from.fields[at].type, type, datum[at]) : null,
+  );
 }
 
 function notARow(row: unknown): Problem {
   if (row instanceof UnusableRow) return { code: 'INVALID_DATA', ...row.facts, reason: row.reason };
   const reason = `${quoteValue(row)} is not a row object. For tuples, pass createDataFrame(tuples, columnNames).`;
   return { code: 'INVALID_DATA', reason };
-}
-
-/** A column, and where its type came from. */
-interface SampledField extends Field {
-  /** `unknown` means that the column has held only nulls, so its type is a placeholder. */
-  readonly typeOrigin: 'declared' | 'inferred' | 'unknown';
-}
-
-/** Infers the columns of row objects, in order of first appearance. */
-export class RowSample {
-  readonly #declared: ReadonlyMap<string, DataType>;
-  readonly #hints: Map<string, DataType>;
-  readonly #inferrers = new Map<string, TypeInferrer>();
-
-  /** `hints` are types to keep as long as every value reads back unchanged, such as `date` for a string. */
-  constructor(declared: ReadonlyMap<string, DataType>, hints: readonly Field[]) {
-    this.#declared = declared;
-    this.#hints = typesByName(hints);
-  }
-
-  observe(given: unknown): void {
-    const row = meaningOf(given);
-    if (!isRecord(row)) return;
-    for (const name in row) {
-      let inferrer = this.#inferrers.get(name);
-      if (!inferrer) {
-        inferrer = new TypeInferrer(name);
-        checkColumnCount(this.#inferrers.set(name, inferrer).size, 'The source');
-      }
-      if (this.#declared.has(name)) continue;
-      inferrer.observe(row[name]);
-      if (this.#hints.size > 0) this.#testHint(name, row[name]);
-    }
-  }
-
-  #testHint(name: string, value: unknown): void {
-    const type = this.#hints.get(name);
-    if (!type || value === undefined) return;
-    const datum = fromValue(type, value);
-    const readsBackUnchanged =
-      datum !== undefined && isDeepStrictEqual(toValue(type, datum, typeof value === 'bigint'), value);
-    if (!readsBackUnchanged) this.#hints.delete(name);
-  }
-
-  fields(): SampledField[] {
-    const seen = this.#inferrers.size > 0 ? this.#inferrers.keys() : this.#hints.keys();
-    return Array.from(new Set([...seen, ...this.#declared.keys()]), (name) => this.#field(name));
-  }
-
-  #field(name: string): SampledField {
-    const declared = this.#declared.get(name);
-    if (declared) return { name, type: declared, typeOrigin: 'declared' };
-    const hint = this.#hints.get(name);
-    if (hint) return { name, type: hint, typeOrigin: 'inferred' };
-    return inferredField(name, this.#inferrers.get(name) ?? new TypeInferrer(name));
-  }
-}
-
-function inferredField(name: string, inferrer: TypeInferrer): SampledField {
-  inferrer.checkDates();
-  return { name, type: inferrer.type(), typeOrigin: inferrer.isAllNull ? 'unknown' : 'inferred' };
 }

@@ -11,8 +11,9 @@ import type { Schema } from '../schema/types.ts';
 import type { Batch } from './batch.ts';
 import { HeldRows } from './held-rows.ts';
 import type { Trace } from './row-loader.ts';
-import { RowLoader, RowSample } from './row-loader.ts';
 import type { BatchSource, Scan, ScanRequest } from './source.ts';
+import { RowLoader } from './row-loader.ts';
+import { RowSample } from './row-sample.ts';
 
 /** Very wide rows end a stream's sample early, so that holding it cannot exhaust memory. */
 const MAX_SAMPLE_BYTES = MAX_RECORD_BYTES;
@@ -73,25 +74,36 @@ export function rowSource(input: Rows, options: RowSourceOptions = {}): BatchSou
       }
     };
 
-    async function* batches(loader: RowLoader, held: HeldRows): AsyncGenerator<Batch> {
+    async function* batches(loader: RowLoader, held: HeldRows, sample: RowSample): AsyncGenerator<Batch> {
       try {
-        for (const { row, number } of held.drain()) {
-          if (loader.add(row, number)) continue;
-          yield loader.batch();
-          loader.clear();
-        }
+        yield* loadSample(loader, held, sample);
         do {
           await feed((row, number) => loader.add(row, number));
+          // The source may reuse the waiting row, so it is copied before anything else can run.
+          const { waiting } = loader;
+          const late = waiting && { ...waiting, row: copyValue(waiting.row, rowType(request.types)) };
           yield loader.batch();
           loader.clear();
-        } while (!cursor.hasEnded);
+          if (late) yield* loadFromNewColumn(loader, late.row, late.number);
+        } while (!cursor.hasEnded || loader.hasRows);
       } finally {
         await release();
       }
     }
 
+    /** A column or field that shows late is inferred as any other is: from the rows that begin with its first. */
+    async function* loadFromNewColumn(
+      loader: RowLoader,
+      row: unknown,
+      number: number,
+    ): AsyncGenerator<Batch> {
+      const sample = new RowSample(request);
+      const feedFromRow: Feed = async (take) => (take(row, number) ? feed(take) : undefined);
+      yield* loadSample(loader, await sampleFirstRows(feedFromRow, sample, request, INFERENCE_ROWS), sample);
+    }
+
     try {
-      const sample = new RowSample(request.types ?? new Map(), request.closed ? [] : (options.hints ?? []));
+      const sample = new RowSample(request, request.closed ? [] : (options.hints ?? []));
       // A row is validated only once, so the outputs for an array are held, as far as their size allows.
       const canReread = Array.isArray(input) && !options.validate;
       const maxRows = Array.isArray(input) ? Number.POSITIVE_INFINITY : INFERENCE_ROWS;
@@ -105,7 +117,7 @@ export function rowSource(input: Rows, options: RowSourceOptions = {}): BatchSou
       }
 
       const loader = new RowLoader(sample.fields(), request, options.trace);
-      return { schema: loader.schema, batches: batches(loader, held) };
+      return { schema: loader.schema, batches: batches(loader, held, sample) };
     } catch (error) {
       await release();
       throw error;
@@ -118,6 +130,17 @@ export function rowSource(input: Rows, options: RowSourceOptions = {}): BatchSou
   }
 
   return { scan, close };
+}
+
+function* loadSample(loader: RowLoader, held: HeldRows, sample: RowSample): Generator<Batch> {
+  loader.waiting = undefined;
+  loader.sample = sample;
+  for (const { row, number } of held.drain()) {
+    if (loader.add(row, number)) continue;
+    yield loader.batch();
+    loader.clear();
+  }
+  loader.sample = undefined;
 }
 
 /** Yields to the event loop during work that produces no batch, and throws if the signal was aborted. */

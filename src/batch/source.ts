@@ -14,6 +14,8 @@ export interface ScanRequest {
   readonly types?: ReadonlyMap<string, DataType>;
   /** Whether `types` is a stored schema that allows no other column. A row with another column is rejected. */
   readonly closed?: boolean;
+  /** Whether the structs of `types` gain the fields that only the source has. */
+  readonly mergeSchema?: boolean;
   /** The columns whose type the dataset has stored. Errors do not advise declaring another type for them. */
   readonly stored?: ReadonlySet<string>;
   /** The columns that time partitions are derived from. Text in them must be a date or a timestamp. */
@@ -24,7 +26,8 @@ export interface ScanRequest {
   readonly mayGuess?: boolean;
   /**
    * Whether an inferred column may change type during the scan, or be added (`from` is undefined). A source asks only
-   * when every earlier value fits the new type: `long` to `double`, or a column that was all null.
+   * when every earlier value fits the new type: `long` to `double`, a column that was all null, or a struct with more
+   * fields.
    */
   readonly mayWiden?: (from: Field | undefined, to: Field) => boolean;
   /** Takes each row that does not fit or is malformed. Without it, the first one ends the scan. */

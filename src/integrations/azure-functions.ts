@@ -1,5 +1,6 @@
 import type { Dataset } from '../api/dataset.ts';
 import {
+  BOOLEAN,
   checkOptions,
   FUNCTION,
   invalidOption,
@@ -34,6 +35,8 @@ export interface EventHubTriggerOptions<Row = object, Body = unknown> {
    * `bigint`. If it throws, the event is a dead letter. By default the JSON is the row.
    */
   map?: EventMap<Row, Body>;
+  /** Add an event's new columns and fields to the dataset. Without it, such an event is a dead letter. */
+  mergeSchema?: boolean;
   /** Raise it when the hub is recreated, since sequence numbers then start again. Default 0. */
   epoch?: number;
 }
@@ -74,6 +77,7 @@ const RULES: Rules<EventHubTriggerOptions> = {
   consumerGroup: TEXT,
   deadLetter: required(secret({ ...OBJECT, expected: '{ to: dataset(…) }' })),
   map: FUNCTION,
+  mergeSchema: BOOLEAN,
   epoch: wholeNumber(0),
 };
 
@@ -89,13 +93,13 @@ export function eventHubTrigger<Row extends object = object, Body = unknown>(
   options: EventHubTriggerOptions<NoInfer<Row>, Body>,
 ): EventHubRegistration {
   checkTrigger(dataset, options);
-  const { connection, eventHubName, consumerGroup, deadLetter, map, epoch = 0 } = options;
+  const { connection, eventHubName, consumerGroup, deadLetter, map, mergeSchema, epoch = 0 } = options;
   const landed = new Map<string, bigint>();
   let schema: Promise<Schema> | undefined;
 
   async function append(messages: unknown, context: HostContext): Promise<void> {
     const { partition, events } = readDelivery(messages, context.triggerMetadata ?? {}, eventHubName);
-    schema ??= storeSchema(dataset);
+    schema ??= storeSchema(dataset, mergeSchema);
     const columns = await schema;
 
     const mapped = [];
@@ -107,6 +111,7 @@ export function eventHubTrigger<Row extends object = object, Body = unknown>(
       partition,
       stream: `${partition}@${epoch}`,
       landed,
+      mergeSchema,
     };
     await refuseRecreatedHub(destination, events);
     const { rows, rejected, duplicates, warnings } = await land(destination, mapped);
@@ -161,9 +166,9 @@ function checkTrigger(dataset: unknown, options: Pick<EventHubTriggerOptions, 'd
 }
 
 /** Stores a new dataset's schema first, so that an unexpected key in the first batch cannot become a column. */
-async function storeSchema(dataset: Dataset): Promise<Schema> {
-  const ticket = await dataset.beginJob({ tasks: 1, mode: 'append' });
-  await dataset.write([], { mode: 'ignore' });
+async function storeSchema(dataset: Dataset, mergeSchema: boolean | undefined): Promise<Schema> {
+  const ticket = await dataset.beginJob({ tasks: 1, mode: 'append', mergeSchema });
+  await dataset.write([], { mode: 'ignore', mergeSchema });
 
   const metadata = metadataFromJson(ticket.definition);
   return metadata ? allColumns(metadata) : [];

@@ -4,6 +4,7 @@ import type { BatchSource } from '../batch/source.ts';
 import { ignore } from '../core/async.ts';
 import { quote } from '../core/error.ts';
 import { checkOptions, invalidOption, isObject, type Rules, required, wholeNumber } from '../core/options.ts';
+import { wherePartitions } from '../filter/replace-where.ts';
 import { compileWhere, type Where } from '../filter/where.ts';
 import type { PartitionColumn } from '../partition/values.ts';
 import { isRecord } from '../schema/datum.ts';
@@ -84,7 +85,8 @@ export async function beginJob(ref: TableRef, given: BeginJobOptions): Promise<J
     );
   }
 
-  const replaceWhere = options.replaceWhere && whereAsText(options.replaceWhere, metadata.partitions);
+  const replaceWhere =
+    options.replaceWhere && whereAsText(wherePartitions(options.replaceWhere, metadata), metadata.partitions);
   return {
     ...handle,
     options: { ...options, ...(replaceWhere && { replaceWhere }) },

@@ -88,7 +88,10 @@ export interface JobOptions extends LimitOptions {
    * - `'ignore'`: skip the job if there is data.
    */
   mode?: WriteMode;
-  /** In place of `mode`: replace exactly the partitions that match. A row outside them fails the job. */
+  /**
+   * In place of `mode`: replace exactly the partitions that match. A row outside them fails the job.
+   * On a Hive folder it may hold a range of a time rule's source column that covers whole partitions.
+   */
   replaceWhere?: Where;
   /** Let a job with no rows delete data. */
   allowEmpty?: boolean;
@@ -99,7 +102,7 @@ export interface JobOptions extends LimitOptions {
   ifUnchangedSince?: number;
   /** Skip the job if one with this key was committed. The key stays unused if every row is rejected. */
   idempotencyKey?: string;
-  /** Let the job add columns to the dataset. */
+  /** Let the job add columns to the dataset, and fields to its structs. */
   mergeSchema?: boolean;
 }
 

@@ -1,8 +1,9 @@
 // The steps of writing a source's rows, which `write`, a sink and a distributed job put together in their own ways.
 
 import type { BatchSource } from '../batch/source.ts';
-import { quote, quoteAll } from '../core/error.ts';
+import { quote } from '../core/error.ts';
 import { invalidOption } from '../core/options.ts';
+import { refuseTimeRanges, wherePartitions } from '../filter/replace-where.ts';
 import { sameType, typeName, typesByName } from '../schema/types.ts';
 import { type Evolution, evolveMetadata, policyOf } from '../table/evolve.ts';
 import type { TableMetadata } from '../table/metadata.ts';
@@ -160,8 +161,8 @@ export async function planEvolution(
     adapt: job.transaction.adapt?.bind(job.transaction),
   };
 
-  const names = evolveMetadata(evolution).partitions.map(({ name }) => name);
-  if (names.length === 0 && (replaceWhere || mode === 'overwritePartitions')) {
+  const metadata = evolveMetadata(evolution);
+  if (metadata.partitions.length === 0 && (replaceWhere || mode === 'overwritePartitions')) {
     const what = replaceWhere ? 'replaceWhere' : "The mode 'overwritePartitions'";
     throw invalidOption(
       `${what} needs a partitioned dataset. Set partitionBy, or use the mode 'overwrite', which deletes all the old rows.`,
@@ -169,11 +170,8 @@ export async function planEvolution(
     );
   }
 
-  const column = Object.keys(replaceWhere ?? {}).find((name) => !names.includes(name));
-  if (column !== undefined) {
-    const message = `replaceWhere: there is no partition column ${quote(column)}. Use one of ${quoteAll(names)}.`;
-    throw invalidOption(message, { option: 'replaceWhere', column });
-  }
+  if (replaceWhere && job.table.protocol === 'delta') refuseTimeRanges(replaceWhere, metadata);
+  else if (replaceWhere) wherePartitions(replaceWhere, metadata);
   return evolution;
 }
 
@@ -224,7 +222,7 @@ export function changeFor(
 ): Change {
   const { mode } = job.intent;
   if (mode === 'overwrite') return { add, metadata, remove: { all: true } };
-  if (replaceWhere) return { add, metadata, remove: { where: replaceWhere } };
+  if (replaceWhere) return { add, metadata, remove: { where: wherePartitions(replaceWhere, metadata) } };
   if (mode !== 'overwritePartitions' || add.length === 0) return { add, metadata };
   return { add, metadata, remove: { partitions: add.map(({ partition }) => partition) } };
 }

@@ -184,12 +184,14 @@ export class TypeInferrer {
   }
 
   #observeFields(record: object): void {
-    for (const [name, value] of Object.entries(record)) {
-      const inferrer = this.#fields.get(name) ?? this.#child();
-      this.#fields.set(name, inferrer);
-      this.#keysSeen++;
-      inferrer.observe(value);
-    }
+    for (const [name, value] of Object.entries(record)) this.observeField(name, value);
+  }
+
+  observeField(name: string, value: unknown): void {
+    const inferrer = this.#fields.get(name) ?? this.#child();
+    this.#fields.set(name, inferrer);
+    this.#keysSeen++;
+    inferrer.observe(value);
     if (this.#fields.size > MAX_COLUMNS) {
       throw this.#limitError(
         `has over ${MAX_COLUMNS} different keys. Declare it as a map<string,T> in schema`,
@@ -223,7 +225,8 @@ export class TypeInferrer {
     );
   }
 
-  type(): DataType {
+  /** With `omitNulls`, a struct lacks its fields of only nulls, unless it has no others. */
+  type(omitNulls = false): DataType {
     const [kind] = [...this.#counts].sort(([, a], [, b]) => b - a)[0] ?? ['string'];
     switch (kind) {
       case 'number':
@@ -231,21 +234,28 @@ export class TypeInferrer {
       case 'interval':
         return INTERVAL;
       case 'array':
-        return { kind: 'array', element: this.#items?.type() ?? STRING };
+        return { kind: 'array', element: this.#items?.type(omitNulls) ?? STRING };
       case 'map': {
         const key = this.#keys?.type() ?? STRING;
         return { kind: 'map', key: isNested(key) ? STRING : key, value: this.#items?.type() ?? STRING };
       }
       case 'struct':
-        return this.#typeOfObjects();
+        return this.#typeOfObjects(omitNulls);
       default:
         return { kind };
     }
   }
 
+  /** The fields of the objects that were observed. */
+  fields(omitNulls: boolean): Schema {
+    return [...this.#fields]
+      .filter(([, inferrer]) => !(omitNulls && inferrer.isAllNull))
+      .map(([name, inferrer]) => ({ name, type: inferrer.type(omitNulls) }));
+  }
+
   /** Objects are a struct, unless they have no keys (no engine reads an empty struct) or their keys are data. */
-  #typeOfObjects(): DataType {
-    const fields = Array.from(this.#fields, ([name, inferrer]) => ({ name, type: inferrer.type() }));
+  #typeOfObjects(omitNulls: boolean): DataType {
+    const fields = this.fields(omitNulls && [...this.#fields.values()].some((field) => !field.isAllNull));
     if (fields.length === 0) return { kind: 'map', key: STRING, value: STRING };
 
     const keysPerObject = this.#keysSeen / (this.#counts.get('struct') ?? 1);

@@ -43,6 +43,8 @@ export interface Field {
   readonly physicalName?: string;
   /** A `long` inferred from text whose values all fit 32 bits: shown as Spark's `integer`, stored as `long`. */
   readonly fitsInt?: boolean;
+  /** An inferred column that has held only nulls so far, so that its type is a placeholder. */
+  readonly isAllNull?: boolean;
   /** A Parquet type in the column, such as `UUID`, that is read as our closest type and cannot be written. */
   readonly foreignType?: string;
   /** Whether Parquet files hold the column's timestamps, at any depth, as INT96, which Spark writes by default. */

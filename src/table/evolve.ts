@@ -30,6 +30,7 @@ import {
   type TableSpec,
 } from './metadata.ts';
 import type { Intent, Transaction } from './table.ts';
+import { agreeOnFields, canGainFields, hasGrownFrom, withFieldsOf } from '../schema/merge.ts';
 
 /** What a job may do to the stored columns: add none, add some, or put its own in their place. */
 export type SchemaPolicy = 'keep' | 'merge' | 'replace';
@@ -76,6 +77,9 @@ export function columnRules({ current, spec, policy, keepsTypes }: Evolution): C
     !rule && sameType(type, spec.types.get(name) ?? type);
   const kept = policy === 'replace' && keepsTypes ? existing.filter(isInherited) : stored;
   const types = new Map([...typesByName(kept), ...spec.types]);
+  for (const { name, type } of stored) {
+    if (canGainFields(type)) types.set(name, withFieldsOf(type, types.get(name)));
+  }
   const notNull = new Set([
     ...kept.filter((field) => field.notNull).map(({ name }) => name),
     ...(spec.notNull ?? []),
@@ -105,6 +109,7 @@ export function evolveMetadata(
   const types = mergeColumns(
     rules,
     source.schema.filter((field) => !isUndecided(field)),
+    evolution.policy,
   );
   const inFiles = [...types].filter(([name]) => !layout.partitions.some((column) => column.name === name));
 
@@ -121,13 +126,12 @@ export function evolveMetadata(
 
   // A stored column also says how its files encode it, and holds the ids and physical names of nested fields.
   const stored = new Map(rules.stored.map((field) => [field.name, field]));
-  const columnOf = (name: string, type: DataType): Field =>
+  function columnOf(name: string, type: DataType): Field {
+    const column = stored.get(name);
+    if (column) return { ...column, type: withFieldsOf(column.type, type) };
     // Rows that are there already may lack a value, so only the job that sets the schema can store `not null`.
-    stored.get(name) ?? {
-      name,
-      type,
-      ...(stored.size === 0 && rules.notNull.has(name) && { notNull: true }),
-    };
+    return { name, type, ...(stored.size === 0 && rules.notNull.has(name) && { notNull: true }) };
+  }
   const columns = inFiles.map(([name, type]) => columnOf(name, type));
   const metadata = {
     ...layout,
@@ -174,7 +178,16 @@ function checkDeclaredTypes(
   for (const [column, type] of declared) {
     const storedType = storedTypes.get(column);
     if (!storedType && closed) throw notInSchema(column, `the schema of ${url}`);
-    if (!storedType || sameType(storedType, type)) continue;
+    if (!storedType || hasGrownFrom(storedType, type)) continue;
+    if (agreeOnFields(storedType, type)) {
+      if (!closed) continue;
+      throw new LakesinkError(
+        'SCHEMA_MISMATCH',
+        `Column ${quote(column)} has fields in this job that it lacks in ${url}, where it is ` +
+          `${typeName(storedType)}. Remove them, or set mergeSchema to add them.`,
+        { column, option: 'mergeSchema' },
+      );
+    }
     throw new LakesinkError(
       'SCHEMA_MISMATCH',
       `Column ${quote(column)} is ${typeName(storedType)} in ${url}, and ${typeName(type)} in this job. ` +
@@ -185,7 +198,11 @@ function checkDeclaredTypes(
 }
 
 /** Stored columns keep their order, and so does a schema that declares them all. Others follow the source. */
-function mergeColumns({ stored, types, closed }: ColumnRules, source: Schema): Map<string, DataType> {
+function mergeColumns(
+  { stored, types, closed }: ColumnRules,
+  source: Schema,
+  policy: SchemaPolicy,
+): Map<string, DataType> {
   const unknown = source.find(({ name }) => !types.has(name));
   if (unknown && closed) {
     const names = [...types.keys()];
@@ -195,7 +212,11 @@ function mergeColumns({ stored, types, closed }: ColumnRules, source: Schema): M
       innerRowsAdvice(source, names),
     );
   }
-  return new Map([...typesByName(unknown ? [...stored, ...source] : stored), ...types]);
+  const merged = new Map([...typesByName(unknown ? [...stored, ...source] : stored), ...types]);
+  for (const { name, type } of policy === 'merge' ? source : []) {
+    merged.set(name, withFieldsOf(merged.get(name) ?? type, type));
+  }
+  return merged;
 }
 
 function notInSchema(

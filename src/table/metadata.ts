@@ -2,7 +2,8 @@ import type { Compression, CsvOptions, FileFormat, FormatName, JsonOptions } fro
 import type { BucketSpec } from '../partition/buckets.ts';
 import type { PartitionColumn } from '../partition/values.ts';
 import type { Declared } from '../schema/declared.ts';
-import { type DataType, type Field, parseType, type Schema, sameType, typeName } from '../schema/types.ts';
+import { hasGrownFrom } from '../schema/merge.ts';
+import { type DataType, type Field, parseType, type Schema, typeName } from '../schema/types.ts';
 
 /** All that a table's files have in common. It is stored with each commit. */
 export interface TableMetadata {
@@ -97,8 +98,8 @@ export function withDeclaredTypes(
 
   function declare<Column extends Field>(column: Column): Column {
     const type = declared.get(column.name) ?? column.type;
-    // The stored type has the ids and physical names of its fields.
-    return sameType(type, column.type) ? column : { ...column, type };
+    // The stored type has the ids and physical names of its fields, and any fields that jobs have added since.
+    return hasGrownFrom(column.type, type) ? column : { ...column, type };
   }
   return {
     ...metadata,

@@ -51,7 +51,7 @@ export class FileSet {
   readonly #buffer = new PartitionBuffer();
   readonly #encodingQueue = new EncodingQueue(this.#buffer);
   readonly #outputs: Output[] = [];
-  /** That of the latest batch. A text format's columns may widen from batch to batch. */
+  /** That of the latest batch. Without a `flush` in between, it may change only in ways that suit the open files. */
   #encoding: FileEncoding | undefined;
   /** A file's bytes for each byte of encoded rows, as last measured. */
   #ratio = 1;

@@ -2,6 +2,7 @@ import { type Batch, columnOf, describePosition, type Position } from '../batch/
 import type { Column } from '../batch/column.ts';
 import { type Problem, rowError } from '../batch/source.ts';
 import { LakesinkError, quote } from '../core/error.ts';
+import { wherePartitions } from '../filter/replace-where.ts';
 import { compileWhere, type Where } from '../filter/where.ts';
 import { placeRows } from '../partition/buckets.ts';
 import { folderName, foldersOfValues } from '../partition/hive-names.ts';
@@ -47,7 +48,12 @@ export class Router {
     this.#options = options;
     this.#levels = metadata.partitions.map(levelOf);
     const { replaceWhere = {} } = options;
-    this.#isAllowed = compileWhere(replaceWhere, [], metadata.partitions, 'replaceWhere').matchesPartition;
+    this.#isAllowed = compileWhere(
+      wherePartitions(replaceWhere, metadata),
+      [],
+      metadata.partitions,
+      'replaceWhere',
+    ).matchesPartition;
   }
 
   /** Fills `outputs`, skipping the rows that are `NO_OUTPUT` already. The batch has all the table's columns. */

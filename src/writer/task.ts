@@ -28,11 +28,12 @@ import {
   typesByName,
 } from '../schema/types.ts';
 import { type ColumnRules, columnRules, type Evolution, evolveMetadata } from '../table/evolve.ts';
-import { allColumns, type FileLayout, routingColumns, type TableMetadata } from '../table/metadata.ts';
+import { allColumns, type TableMetadata } from '../table/metadata.ts';
 import type { StagedDataFile } from '../table/table.ts';
 import type { DeadLetters } from './dead-letters.ts';
 import { NO_OUTPUT, TOO_LARGE } from './encoding-queue.ts';
 import { type FileEncoding, FileSet, loadFileEncoding, type WriteLimits } from './file-set.ts';
+import { GrowingColumns, needsNewFiles } from './growing-columns.ts';
 import { Router, type RouterOptions } from './router.ts';
 
 /** A task yields to the event loop this often. A source that never waits would otherwise block uploads and timers. */
@@ -55,6 +56,7 @@ export class Task {
   sourceIsEmptyFile = false;
   readonly #settings: TaskSettings;
   readonly #rules: ColumnRules;
+  readonly #columns: GrowingColumns;
   readonly #request: ScanRequest;
   readonly #files: FileSet;
   readonly #deadLetters: DeadLetters | undefined;
@@ -85,6 +87,7 @@ export class Task {
     const deadLetters = settings.openDeadLetters?.();
     this.#settings = settings;
     this.#rules = columnRules(evolution);
+    this.#columns = new GrowingColumns(layout, this.#rules.types, evolution.policy === 'merge');
     this.#deadLetters = deadLetters;
     this.#files = new FileSet(staging, settings, signal);
     this.#request = {
@@ -93,7 +96,8 @@ export class Task {
       stored: new Set(this.#rules.stored.map(({ name }) => name)),
       times: new Set(layout.partitions.flatMap(({ rule }) => rule?.source ?? [])),
       mayGuess,
-      mayWiden: (from) => canChangeInMidFile(layout, from),
+      mergeSchema: evolution.policy === 'merge',
+      mayWiden: (from, to) => this.#columns.mayWiden(from, to),
       reject: deadLetters && ((rejection) => deadLetters.add(rejection)),
       signal,
     };
@@ -102,7 +106,10 @@ export class Task {
   /** The format, schema and partitioning of its files. */
   get metadata(): TableMetadata {
     if (this.#encoding && this.rows > 0) return this.#encoding.metadata;
-    return evolveMetadata(this.#settings.evolution, { schema: this.#sourceSchema, hasRows: false });
+    return evolveMetadata(this.#settings.evolution, {
+      schema: this.#columns.written(this.#sourceSchema),
+      hasRows: false,
+    });
   }
 
   get rejected(): number {
@@ -163,8 +170,9 @@ export class Task {
   }
 
   async #add(batch: Batch): Promise<void> {
-    if (batch.schema !== this.#encoding?.source) {
-      const metadata = this.#metadataFor(batch);
+    if (this.#columns.findFirstValues(batch) || batch.schema !== this.#encoding?.source) {
+      const metadata = this.#columns.inStableOrder(this.#metadataFor(batch));
+      if (this.#encoding && needsNewFiles(this.#encoding.metadata, metadata)) await this.#files.flush();
       this.#encoding = {
         ...(await loadFileEncoding(metadata)),
         source: batch.schema,
@@ -223,20 +231,11 @@ export class Task {
   #metadataFor(batch: Batch): TableMetadata {
     const undeclared = [...(this.#request.times ?? [])].filter((name) => !this.#rules.types.has(name));
     this.#timeTypes ??= timeTypes(batch, undeclared);
-    const schema = batch.schema.map(({ name, type }) => ({ name, type: this.#timeTypes?.get(name) ?? type }));
+    const schema = this.#columns
+      .written(batch.schema)
+      .map(({ name, type }) => ({ name, type: this.#timeTypes?.get(name) ?? type }));
     return evolveMetadata(this.#settings.evolution, { schema, hasRows: true });
   }
-}
-
-/**
- * Whether a column may change its type, or with no `column` be added, after rows have been encoded. A text format does
- * not store types, and JSON also names the columns in each row. A column that routes rows must keep its type.
- */
-function canChangeInMidFile(layout: FileLayout, column: Field | undefined): boolean {
-  const format = layout.format.name;
-  return column
-    ? (format === 'csv' || format === 'json') && !routingColumns(layout).includes(column.name)
-    : format === 'json';
 }
 
 /** A time rule says that its source is a time, so there, and only there, JavaScript strings are read as ISO text. */

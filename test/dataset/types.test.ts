@@ -56,7 +56,7 @@ describe('inference', () => {
 
   test.each([
     ['csv', { n: 1.5 }],
-    ['csv', { empty: 7 }],
+    ['csv', { empty: 7, extra: true }],
     ['json', { n: 1.5, empty: [1], extra: true }],
     ['parquet', { empty: 'text' }],
   ])("in %s a stream's columns widen for a late %j", async (format, last) => {
@@ -70,7 +70,6 @@ describe('inference', () => {
   test.each([
     ['parquet', { n: 1.5 }, "schema: { n: 'double' }"],
     ['parquet', { empty: 7 }, "schema: { empty: 'long' }"],
-    ['csv', { extra: true }, "schema: { extra: 'boolean' }"],
     ['csv', { n: '007' }, "schema: { n: 'long' }"],
   ])('in %s a late %j fails, naming the row and the fix', async (format, last, fix) => {
     await expectFailure(fresh({ format }).write(lateChange(last)), 'SCHEMA_MISMATCH', 'row 10002', fix);

@@ -312,6 +312,20 @@ describe('the schema', () => {
     await expect(dead.read().count()).rejects.toMatchObject({ code: 'NOT_FOUND' });
   });
 
+  test('grows with mergeSchema, and still sends a value of the wrong type to the dead letters', async () => {
+    const layout = { schema: { id: 'long', user: 'struct<name:string>' } };
+    const { deliver, events, letters } = setUp({ layout, mergeSchema: true });
+    await deliver(0, [{ id: 1, user: { name: 'a' }, unit: null }]);
+    await deliver(1, [{ id: 2, user: { name: 'b', vip: true }, unit: 5 }]);
+    await deliver(2, [{ id: 3, unit: 'm' }]);
+
+    expect(await events.read().collect()).toEqual([
+      { id: 1, user: { name: 'a', vip: null }, unit: null },
+      { id: 2, user: { name: 'b', vip: true }, unit: 5 },
+    ]);
+    expect(await letters()).toMatchObject([{ position: 2 }]);
+  });
+
   test("that no longer agrees with the dataset's holds the partition, and blames no event", async () => {
     const { deliver, events, dead } = setUp();
     await deliver(0, withIds(1));

@@ -10,6 +10,8 @@ import { fieldTypeName } from '../../schema/types.ts';
 import { ANY_WIDENING, type FramePlan, mapFeed, withScan } from './plan.ts';
 import { formatSchema, type ShowOptions, showText } from './show.ts';
 import { filterPlan, mapPlan, repartitionPlan } from './transform.ts';
+import { dropPlan, renamePlan, selectPlan } from './columns.ts';
+import { unionPlan } from './union.ts';
 
 /** A column's name, and its type as the `schema` option spells it. */
 export interface ColumnInfo {
@@ -129,6 +131,38 @@ export class DataFrame<Row = AnyRow> implements AsyncIterable<Row> {
   /** A frame of the rows that `keep` accepts, with the same types. */
   filter(keep: (row: Row) => unknown): DataFrame<Row> {
     return this.#derive((input) => filterPlan(input, rowFunction(keep, 'filter'), this.#bigint));
+  }
+
+  /** A frame of only these columns, in this order. */
+  select<Name extends keyof Row & string>(...columns: [Name, ...Name[]]): DataFrame<Pick<Row, Name>> {
+    return new DataFrame(selectPlan(this.#plan, columns), this.#bigint);
+  }
+
+  /** A frame without these columns. Each must exist, so that a misspelt name cannot let a column through. */
+  drop<Name extends keyof Row & string>(...columns: [Name, ...Name[]]): DataFrame<Omit<Row, Name>> {
+    return new DataFrame(dropPlan(this.#plan, columns), this.#bigint);
+  }
+
+  /**
+   * A frame in which columns have new names, and keep their places and types.
+   *
+   * @example orders.rename({ qty: 'quantity' })
+   */
+  rename<const Names extends { readonly [Name in keyof Row & string]?: string }>(
+    names: Names & Record<Exclude<keyof Names, keyof Row>, never>,
+  ): DataFrame<{ [Name in keyof Row as Name extends keyof Names ? Names[Name] & string : Name]: Row[Name] }> {
+    return new DataFrame(renamePlan(this.#plan, names), this.#bigint);
+  }
+
+  /** These rows and then those of `other`, with columns matched by name. A column that one frame lacks is null there. */
+  union<Other>(other: DataFrame<Other>): DataFrame<{
+    [Name in keyof Row | keyof Other]:
+      | (Name extends keyof Row ? Row[Name] : null)
+      | (Name extends keyof Other ? Other[Name] : null);
+  }> {
+    if (!(other instanceof DataFrame))
+      throw invalidOption('union takes a DataFrame, such as dataset(url).read() or createDataFrame(rows).');
+    return new DataFrame(unionPlan(this.#plan, other.#plan), this.#bigint);
   }
 
   /**

@@ -53,11 +53,12 @@ function addressOf(url: string): string {
   return url.replace(/^abfss:\/\/([^@/]+)@([^/]+)/, 'abfss://$2/$1');
 }
 
-function reader({ format, columns, hasLfLines }: SqlTable, files: readonly string[]): string {
+function reader({ format, columns, addedColumns, hasLfLines }: SqlTable, files: readonly string[]): string {
   const call = (name: string, ...parameters: string[]): string =>
     `${name}(\n  ${[...files, ...parameters].join(',\n  ')}\n)`;
 
-  if (format.name === 'parquet') return call('read_parquet', 'union_by_name = true');
+  if (format.name === 'parquet')
+    return withColumns(call('read_parquet', 'union_by_name = true'), addedColumns);
   if (format.name === 'csv') {
     const types = typeList(columns, (type) => (isNested(type) ? 'VARCHAR' : typeSql(type)));
     return call('read_csv', ...csvParameters(format.csv, hasLfLines), `columns = ${types}`);
@@ -66,6 +67,15 @@ function reader({ format, columns, hasLfLines }: SqlTable, files: readonly strin
   const row: DataType = { kind: 'struct', fields: columns };
   if (!losesDigitsInJson(row)) return call('read_ndjson', `columns = ${typeList(columns, typeSql)}`);
   return `(SELECT unnest(${fromJson('json', row)}), * FROM ${call('read_ndjson_objects')})`;
+}
+
+/** DuckDB knows only the columns and fields that some Parquet file has. A union with no rows adds the others. */
+function withColumns(relation: string, columns: Schema): string {
+  if (columns.length === 0) return relation;
+  const nulls = columns.map(
+    ({ name, type }) => `CAST(NULL AS ${typeSql(type, 'BLOB')}) AS ${identifier(name)}`,
+  );
+  return `(SELECT ${nulls.join(', ')} WHERE false UNION ALL BY NAME SELECT * FROM ${relation})`;
 }
 
 function csvParameters(csv: CsvOptions, hasLfLines: boolean): string[] {
@@ -164,16 +174,18 @@ function literal(text: string): string {
   return `'${text.replaceAll("'", "''")}'`;
 }
 
-function typeSql(type: DataType): string {
+function typeSql(type: DataType, binary = SCALARS.binary): string {
   switch (type.kind) {
     case 'decimal':
       return `DECIMAL(${type.precision},${type.scale})`;
     case 'array':
-      return `${typeSql(type.element)}[]`;
+      return `${typeSql(type.element, binary)}[]`;
     case 'map':
-      return `MAP(${typeSql(type.key)}, ${typeSql(type.value)})`;
+      return `MAP(${typeSql(type.key, binary)}, ${typeSql(type.value, binary)})`;
     case 'struct':
-      return `STRUCT(${type.fields.map((field) => `${identifier(field.name)} ${typeSql(field.type)}`).join(', ')})`;
+      return `STRUCT(${type.fields.map((field) => `${identifier(field.name)} ${typeSql(field.type, binary)}`).join(', ')})`;
+    case 'binary':
+      return binary;
     default:
       return SCALARS[type.kind];
   }

@@ -8,11 +8,14 @@ import { readingOption } from '../../formats/options.ts';
 import { describeInputs } from '../../scan/infer-files.ts';
 import { inferMetadata } from '../../scan/infer-metadata.ts';
 import { tableSource } from '../../scan/scan-table.ts';
+import { withFieldsOf } from '../../schema/merge.ts';
+import type { Schema } from '../../schema/types.ts';
 import { typesByName } from '../../schema/types.ts';
 import { isHidden, writerByName } from '../../table/file-names.ts';
+import type { TableMetadata } from '../../table/metadata.ts';
 import { allColumns } from '../../table/metadata.ts';
 import { openTable, type TableRef } from '../../table/open.ts';
-import { openFile } from '../../table/open-file.ts';
+import { openDataFiles, openFile } from '../../table/open-file.ts';
 import { notFound } from '../../table/rules.ts';
 import type { DataFile, Snapshot, Table } from '../../table/table.ts';
 import { duckdbDeltaStatement, duckdbStatement } from './duckdb.ts';
@@ -52,6 +55,7 @@ export async function sqlFor(engine: SqlEngine, ref: TableRef): Promise<string> 
     extensions: [...new Set(names.map(extensionIn))],
     hasLfLines: foreign.every(({ writer }) => writer === 'spark'),
     hasForeignFiles: foreign.length > 0,
+    addedColumns: engine === 'duckdb' ? await addedColumns(metadata, snapshot) : [],
     repeatsFolderNames: Boolean(undescribed?.numberedColumns.length),
   };
   checkCsvOptions(table);
@@ -64,6 +68,17 @@ export async function sqlFor(engine: SqlEngine, ref: TableRef): Promise<string> 
   }
   if (table.hasForeignFiles) await checkNoUnfinishedJob(folder, snapshot);
   return duckdbStatement(table);
+}
+
+/** One file is enough to ask: it does no harm to name a column that other files have. */
+async function addedColumns({ format, columns }: TableMetadata, { root, files }: Snapshot): Promise<Schema> {
+  if (format.name !== 'parquet' || files.length === 0) return [];
+  const described = await describeInputs(openDataFiles(root, files.slice(-1)), 'parquet', {}, {});
+  const inFile = typesByName(described.columns);
+  return columns.filter(({ name, type }) => {
+    const found = inFile.get(name);
+    return !found || withFieldsOf(found, type) !== found;
+  });
 }
 
 /** Both engines take all that they need from the log. */

@@ -1,3 +1,4 @@
+import type { Schema } from '../../schema/types.ts';
 import type { TableMetadata } from '../../table/metadata.ts';
 
 /** What another engine must be told about a folder. `partitions` are those below it. */
@@ -9,6 +10,8 @@ export interface SqlTable extends TableMetadata {
   readonly hasLfLines: boolean;
   /** Whether another engine wrote here. Its jobs may leave hidden files that have the data's extension. */
   readonly hasForeignFiles: boolean;
+  /** The columns that Parquet files may all lack, or lack fields of, because they were added later. */
+  readonly addedColumns: Schema;
   /** Whether a path has one folder name twice, so that only its depth tells a partition column. */
   readonly repeatsFolderNames: boolean;
 }

@@ -5,6 +5,7 @@ import { Cell, cellText, type Records } from '../../formats/text/records.ts';
 import { isNumeric, isTemporal, MAX_SCALAR_LENGTH } from '../../formats/text/value-format.ts';
 import { checkColumnCount } from '../../schema/column-names.ts';
 import { INFERENCE_ROWS, MAX_RECORD_BYTES } from '../../schema/limits.ts';
+import { canGainFields } from '../../schema/merge.ts';
 import { Candidate, candidatesOf, candidatesOfCell } from './candidates.ts';
 import { moneyOf, type ValueFormat } from './local-values.ts';
 import { type ColumnPlan, conventionsOf, type Evidence, planColumn } from './plan.ts';
@@ -64,7 +65,15 @@ export class SchemaInference {
     if (!this.#columns.has(name)) {
       const outliers =
         this.#valueFormat.allowsLocalForms && !declared && !isTime ? new OutlierCounter() : undefined;
-      this.#columns.set(name, { name, profile: new Profile(name), declared, isTime, outliers });
+      const mayGainFields = declared && this.#request.mergeSchema && canGainFields(declared);
+      this.#columns.set(name, {
+        name,
+        profile: new Profile(name),
+        declared,
+        mayGainFields,
+        isTime,
+        outliers,
+      });
     }
     checkColumnCount(this.#columns.size, input.url);
     return this.#columns.get(name);
@@ -86,7 +95,8 @@ export class SchemaInference {
 
       if (column.profile.isText) continue;
       if (column.isTime) column.profile.candidates &= this.#timeCandidates(records, index);
-      else if (column.declared === undefined) column.profile.addCell(records, index, this.#valueFormat);
+      else if (column.declared === undefined || column.mayGainFields)
+        column.profile.addCell(records, index, this.#valueFormat);
       else if (this.#valueFormat.allowsLocalForms) this.#observeFormat(records, index, column);
     }
   }

@@ -1,5 +1,6 @@
 import { Cell } from '../../formats/text/records.ts';
 import type { DecimalMark } from '../../formats/text/value-format.ts';
+import { withFieldsOf } from '../../schema/merge.ts';
 import { DATE, type DataType, type Field, STRING, TIMESTAMP } from '../../schema/types.ts';
 import { Candidate, candidatesOf } from './candidates.ts';
 import { type DateOrder, PLAIN, trustsPoint, type ValueFormat } from './local-values.ts';
@@ -21,6 +22,8 @@ export interface Evidence {
   readonly name: string;
   readonly profile: Profile;
   readonly declared: DataType | undefined;
+  /** The declared type gains the fields that the values have. */
+  readonly mayGainFields?: boolean;
   /** The column has no declared type, but must be a date or a timestamp. */
   readonly isTime?: boolean;
 }
@@ -65,7 +68,7 @@ export function planColumn(
   conventions: Conventions,
   isWhole: boolean,
 ): ColumnPlan {
-  const { name, profile, declared, isTime } = evidence;
+  const { name, profile, declared, mayGainFields, isTime } = evidence;
   const valueFormat: ValueFormat = file.allowsLocalForms
     ? {
         ...file,
@@ -77,11 +80,11 @@ export function planColumn(
   const isAmbiguous = hasTwoMeanings(profile, valueFormat, conventions);
   if (declared)
     return {
-      field: { name, type: declared },
+      field: { name, type: mayGainFields ? withFieldsOf(declared, profile.type()) : declared },
       valueFormat,
       basis: 'known',
       isDeclared: true,
-      needsMoreValues: isAmbiguous,
+      needsMoreValues: isAmbiguous || mayGainFields,
     };
 
   // In a comma-separated file, `"1,2"` is as likely a list as a number.
@@ -95,6 +98,8 @@ export function planColumn(
   const fitsInt = isWhole && type.kind === 'long' && profile.has(Candidate.Int);
   const field = fitsInt ? { name, type, fitsInt } : { name, type };
 
+  if (isWhole && profile.has(Candidate.Blank))
+    return { field: { ...field, isAllNull: true }, valueFormat, basis: 'known' };
   if (isWhole) return { field, valueFormat, basis: 'known' };
   if (profile.has(Candidate.Blank)) return { field, valueFormat, basis: 'blank' };
   const basis = type.kind === 'string' ? 'known' : 'sampled';

@@ -16,6 +16,7 @@ export interface Destination {
   readonly stream: string;
   /** The last event that this trigger has landed, by stream. */
   readonly landed: Map<string, bigint>;
+  readonly mergeSchema?: boolean;
 }
 
 type LandResult = Pick<WriteResult, 'rows' | 'rejected' | 'duplicates' | 'warnings'>;
@@ -69,13 +70,14 @@ async function append(destination: Destination, events: readonly MappedEvent[]):
   }
   if (origins.size === 0) return { rows: 0, rejected: 0, duplicates: 0, warnings: [] };
 
-  const { dataset, stream, landed } = destination;
+  const { dataset, stream, landed, mergeSchema } = destination;
   const rows = [...origins.keys()];
   const of = (row: object): number => (origins.get(row) as Origin).event.sequenceNumber;
   const offsets: ContinuedOffsets = { stream, of, [REACHED]: landed.get(stream) };
   const result = await dataset.write(rows, {
     mode: 'append',
     offsets,
+    mergeSchema,
     deadLetter: { to: deadLettersByEvent(destination, [...origins.values()]) },
   });
   landed.set(stream, BigInt(of(rows[rows.length - 1])));
@@ -169,12 +171,12 @@ export async function refuseRecreatedHub(
 
 /** Records the time of event 0 as an idempotency key. With `dryRun`, it only checks for that key. */
 function recordStartTime(
-  { dataset, stream }: Destination,
+  { dataset, stream, mergeSchema }: Destination,
   time: number,
   dryRun: boolean,
 ): Promise<WriteResult> {
   const idempotencyKey = `${stream} began in minute ${Math.floor(time / MINUTE)}`;
-  return dataset.write([], { mode: 'append', idempotencyKey, dryRun });
+  return dataset.write([], { mode: 'append', idempotencyKey, mergeSchema, dryRun });
 }
 
 async function isKnownStart(destination: Destination, time: number): Promise<boolean> {

@@ -1,0 +1,122 @@
+// `select`, `drop` and `rename`, which pass on the input's own columns, so that no value is converted or copied.
+
+import { reshape } from '../../batch/batch.ts';
+import type { ScanRequest } from '../../batch/source.ts';
+import { quote } from '../../core/error.ts';
+import { invalidOption } from '../../core/options.ts';
+import { findColumn } from '../../schema/column-names.ts';
+import { isRecord } from '../../schema/datum.ts';
+import type { Field, Schema } from '../../schema/types.ts';
+import { derivePlan, type FramePlan, mapBatches } from './plan.ts';
+
+interface ColumnMap {
+  readonly method: 'select' | 'drop' | 'rename';
+  /** The input's columns that the user named. Each must exist. */
+  readonly named: readonly string[];
+  /** An input column's name in the result, or `undefined` if it is left out. */
+  toOutput(name: string): string | undefined;
+  /** The input column that gives a column of the result, if one can. */
+  toInput(name: string): string | undefined;
+}
+
+export function selectPlan(input: FramePlan, named: readonly string[]): FramePlan {
+  const names = checkNames('select', named);
+  const keep = (name: string): string | undefined => (names.has(name) ? name : undefined);
+  return mapColumns(input, { method: 'select', named, toOutput: keep, toInput: keep });
+}
+
+export function dropPlan(input: FramePlan, named: readonly string[]): FramePlan {
+  const names = checkNames('drop', named);
+  const keep = (name: string): string | undefined => (names.has(name) ? undefined : name);
+  return mapColumns(input, { method: 'drop', named, toOutput: keep, toInput: keep });
+}
+
+export function renamePlan(input: FramePlan, names: Readonly<Record<string, string | undefined>>): FramePlan {
+  if (!isRecord(names))
+    throw invalidOption(`rename takes an object such as { qty: 'quantity' }, not ${quote(names)}.`);
+  const newNames = new Map(Object.entries(names));
+  const oldNames = new Map(Array.from(newNames, ([from, to]) => [to, from]));
+  checkNames('rename', [...newNames.values()]);
+
+  return mapColumns(input, {
+    method: 'rename',
+    named: [...newNames.keys()],
+    toOutput: (name) => newNames.get(name) ?? name,
+    toInput: (name) => oldNames.get(name) ?? (newNames.has(name) ? undefined : name),
+  });
+}
+
+function checkNames(method: string, names: readonly unknown[]): Set<unknown> {
+  const distinct = new Set(names);
+  const areNames = names.every((name) => typeof name === 'string' && name !== '');
+  if (areNames && names.length > 0 && distinct.size === names.length) return distinct;
+  throw invalidOption(`${method} takes one or more different column names, not ${quote(names)}.`);
+}
+
+function mapColumns(input: FramePlan, map: ColumnMap): FramePlan {
+  const plan = derivePlan(input, async (source, request) => {
+    const inner = inputRequest(request, map);
+    const scan = await source.scan(inner);
+    // A source with no rows has only the columns that were asked of it, and so proves no name wrong.
+    if (scan.schema.some(({ name }) => !inner.types?.has(name))) checkNamed(scan.schema, map);
+
+    let given = scan.schema;
+    let output = outputOf(given, map);
+    return mapBatches({ ...scan, schema: output.schema }, (batch) => {
+      if (batch.length > 0) checkNamed(batch.schema, map);
+      if (batch.schema !== given) [given, output] = [batch.schema, outputOf(batch.schema, map)];
+      return reshape(batch, { schema: output.schema, columns: output.places.map((at) => batch.columns[at]) });
+    });
+  });
+  return { ...plan, count: input.count };
+}
+
+/** The consumer's request, in the input's names. The input may have other columns, whose types are free to change. */
+function inputRequest(request: ScanRequest, { toInput, toOutput }: ColumnMap): ScanRequest {
+  const { types = [], stored = [], times = [], closed, mayWiden } = request;
+  const inInput = (names: Iterable<string>): Set<string> =>
+    new Set([...names].flatMap((name) => toInput(name) ?? []));
+
+  function mayWidenInput(from: Field | undefined, to: Field): boolean {
+    const name = toOutput(to.name);
+    return name === undefined || (!closed && mayWiden?.(from && { ...from, name }, { ...to, name }) === true);
+  }
+
+  const inputTypes = [...types].flatMap(([output, type]) => {
+    const name = toInput(output);
+    return name === undefined ? [] : [[name, type] as const];
+  });
+  return {
+    ...request,
+    types: new Map(inputTypes),
+    stored: inInput(stored),
+    times: inInput(times),
+    wanted: undefined,
+    closed: false,
+    mayWiden: mayWidenInput,
+  };
+}
+
+function checkNamed(schema: Schema, { named, method }: ColumnMap): void {
+  for (const name of named) findColumn(schema, name, method);
+}
+
+/** The result's columns, and the place of each in the input. */
+function outputOf(
+  input: Schema,
+  { method, named, toOutput }: ColumnMap,
+): { schema: Schema; places: number[] } {
+  const places = [...input.keys()].filter((at) => toOutput(input[at].name) !== undefined);
+  if (method === 'select') places.sort((a, b) => named.indexOf(input[a].name) - named.indexOf(input[b].name));
+  const schema = places.map((at) => ({ ...input[at], name: toOutput(input[at].name) as string }));
+
+  const seen = new Set<string>();
+  for (const { name } of schema) {
+    if (seen.has(name)) {
+      const message = `rename would give two columns named ${quote(name)}. Drop or rename the other one too.`;
+      throw invalidOption(message, { column: name });
+    }
+    seen.add(name);
+  }
+  return { schema, places };
+}

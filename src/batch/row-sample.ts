@@ -1,0 +1,78 @@
+import { isDeepStrictEqual } from 'node:util';
+import { checkColumnCount } from '../schema/column-names.ts';
+import { isRecord } from '../schema/datum.ts';
+import { TypeInferrer } from '../schema/infer.ts';
+import { meaningOf } from '../schema/instances.ts';
+import { canGainFields, FieldInferrer } from '../schema/merge.ts';
+import type { DataType, Field } from '../schema/types.ts';
+import { typesByName } from '../schema/types.ts';
+import { fromValue, toValue } from '../schema/value.ts';
+import type { ScanRequest } from './source.ts';
+
+/** A column, and where its type came from. */
+export interface SampledField extends Field {
+  /** `unknown` means that the column has held only nulls, so its type is a placeholder. */
+  readonly typeOrigin: 'declared' | 'inferred' | 'unknown';
+}
+
+/** Infers the columns of row objects, in order of first appearance. */
+export class RowSample {
+  readonly #declared: ReadonlyMap<string, DataType>;
+  readonly #hints: Map<string, DataType>;
+  readonly #mergeSchema: boolean;
+  readonly #inferrers = new Map<string, TypeInferrer>();
+  /** For the columns whose type is settled, and whose structs may gain fields. */
+  readonly #growing = new Map<string, FieldInferrer>();
+
+  /** `hints` are types to keep as long as every value reads back unchanged, such as `date` for a string. */
+  constructor({ types = new Map(), mergeSchema = false }: ScanRequest, hints: readonly Field[] = []) {
+    this.#declared = types;
+    this.#hints = typesByName(hints);
+    this.#mergeSchema = mergeSchema;
+    for (const [name, type] of mergeSchema ? types : []) {
+      if (canGainFields(type)) this.#growing.set(name, new FieldInferrer(name, type));
+    }
+  }
+
+  observe(given: unknown): void {
+    const row = meaningOf(given);
+    if (!isRecord(row)) return;
+    for (const name in row) {
+      let inferrer = this.#inferrers.get(name);
+      if (!inferrer) {
+        inferrer = new TypeInferrer(name);
+        checkColumnCount(this.#inferrers.set(name, inferrer).size, 'The source');
+      }
+      this.#growing.get(name)?.observe(row[name]);
+      if (this.#declared.has(name)) continue;
+      inferrer.observe(row[name]);
+      if (this.#hints.size > 0) this.#testHint(name, row[name]);
+    }
+  }
+
+  #testHint(name: string, value: unknown): void {
+    const type = this.#hints.get(name);
+    if (!type || value === undefined) return;
+    const datum = fromValue(type, value);
+    const readsBackUnchanged =
+      datum !== undefined && isDeepStrictEqual(toValue(type, datum, typeof value === 'bigint'), value);
+    if (!readsBackUnchanged) this.#hints.delete(name);
+  }
+
+  fields(): SampledField[] {
+    const seen = this.#inferrers.size > 0 ? this.#inferrers.keys() : this.#hints.keys();
+    return Array.from(new Set([...seen, ...this.#declared.keys()]), (name) => this.field(name));
+  }
+
+  field(name: string): SampledField {
+    const declared = this.#growing.get(name)?.type() ?? this.#declared.get(name);
+    if (declared) return { name, type: declared, typeOrigin: 'declared' };
+    const hint = this.#hints.get(name);
+    if (hint) return { name, type: hint, typeOrigin: 'inferred' };
+
+    const inferrer = this.#inferrers.get(name) ?? new TypeInferrer(name);
+    inferrer.checkDates();
+    const type = inferrer.type(this.#mergeSchema);
+    return { name, type, typeOrigin: inferrer.isAllNull ? 'unknown' : 'inferred' };
+  }
+}
