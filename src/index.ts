@@ -20,6 +20,7 @@ export type { Comparisons, Where, WhereValue } from './filter/where.ts';
 export type { Compression, CsvOptions, FormatName, JsonOptions } from './formats/options.ts';
 export type { StoreOptions } from './locate/options.ts';
 export type { CompactOptions } from './operations/compact.ts';
+export type { DeleteOptions } from './operations/delete.ts';
 export type { BeginJobOptions, JobTicket, TaskResult } from './operations/distributed.ts';
 export type { WriteResult } from './operations/job.ts';
 export type { NewFilesOptions } from './operations/new-files.ts';
@@ -28,6 +29,7 @@ export type {
   OffsetOptions,
   Progress,
   TaskOptions,
+  UpsertOptions,
   WriteMode,
   WriteOptions,
 } from './operations/options.ts';

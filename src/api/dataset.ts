@@ -14,6 +14,8 @@ import {
 } from '../core/options.ts';
 import type { Where } from '../filter/where.ts';
 import { type CompactOptions, compact } from '../operations/compact.ts';
+import type { DeleteOptions } from '../operations/delete.ts';
+import { deleteRows } from '../operations/delete.ts';
 import {
   abortJob,
   type BeginJobOptions,
@@ -130,7 +132,7 @@ export class Dataset<Row extends object = object> {
     return new Writer(this.#ref, options as WriteOptions);
   }
 
-  /** A `Writable` for endless input, which appends by rows, size or time. */
+  /** A `Writable` for endless input, which appends or upserts, and commits by rows, size or time. */
   sink(options: SinkOptions<Row> = {}): Sink {
     return new Sink(this.#ref, options as SinkOptions);
   }
@@ -163,6 +165,11 @@ export class Dataset<Row extends object = object> {
     return Object.fromEntries(
       Array.from(offsets, ([stream, offset]) => [stream, toValue(LONG, offset) as number | bigint]),
     );
+  }
+
+  /** Removes the rows that `read({ where })` would give, in one atomic job. It is safe beside writers and readers. */
+  delete(where: Where, options: DeleteOptions = {}): Promise<WriteResult> {
+    return deleteRows(this.#ref, where, options);
   }
 
   /** Merges the small files of each partition, in one atomic job. It is safe beside writers and readers. */

@@ -80,6 +80,7 @@ export class RowLoader {
     this.#rowNumbers = new Float64Array(this.#capacity);
     this.#declared = fields.filter(({ typeOrigin }) => typeOrigin === 'declared');
     for (const field of fields) this.#define(field);
+    for (const { name } of this.#declared) request.unseen?.add(name);
   }
 
   get schema(): Schema {
@@ -140,6 +141,9 @@ export class RowLoader {
 
   #load(row: Row): Problem | undefined {
     const fields = this.#fields;
+    const { unseen } = this.#request;
+    if (unseen?.size) for (const name in row) unseen.delete(name);
+
     let index = -1;
     for (const name in row) {
       // Rows nearly always have their keys in the schema's order, which saves the look-up.

@@ -30,6 +30,11 @@ export interface ScanRequest {
    * fields.
    */
   readonly mayWiden?: (from: Field | undefined, to: Field) => boolean;
+  /**
+   * A source whose schema has a column only because `types` names it adds the name here, and deletes it when a row
+   * has that column, if only as null.
+   */
+  readonly unseen?: Set<string>;
   /** Takes each row that does not fit or is malformed. Without it, the first one ends the scan. */
   readonly reject?: (rejection: Rejection) => void;
   readonly signal?: AbortSignal;

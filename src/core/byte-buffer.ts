@@ -105,6 +105,16 @@ export class ByteBuffer {
     return true;
   }
 
+  /** Orders this buffer's bytes from `start` to `end` against a range of `other`, as `Buffer.compare` would. */
+  compareSlice(start: number, end: number, other: ByteBuffer, otherStart: number, otherEnd: number): number {
+    const count = Math.min(end - start, otherEnd - otherStart);
+    for (let index = 0; index < count; index++) {
+      const order = this.bytes[start + index] - other.bytes[otherStart + index];
+      if (order !== 0) return order;
+    }
+    return end - start - (otherEnd - otherStart);
+  }
+
   /** A view of the bytes written so far, not a copy. */
   contents(): Buffer {
     return this.bytes.subarray(0, this.length);

@@ -63,7 +63,7 @@ function passesUpper({ type, upper }: Condition, datum: Datum): boolean {
   return upper.every(({ value, inclusive }) => isPast(compareDatums(type, value, datum), inclusive));
 }
 
-function isPast(order: number, inclusive: boolean): boolean {
+export function isPast(order: number, inclusive: boolean): boolean {
   return inclusive ? order >= 0 : order > 0;
 }
 

@@ -8,6 +8,7 @@ import type { Schema } from '../schema/types.ts';
 import { isTimestamp } from '../schema/types.ts';
 import { type ColumnBounds, type Condition, matcherOf, mayHoldMatch, periodCondition } from './condition.ts';
 import { parseCondition } from './parse-condition.ts';
+import { rowMatcherOf } from './row-matcher.ts';
 
 /** A value to compare a column with. Text such as `'2012'` is converted to the column's type, and so is an id, a decimal or a date of a library. */
 export type WhereValue =
@@ -54,6 +55,8 @@ export interface Filter {
   readonly rowColumns: readonly string[];
   /** Whether a file or row group with these statistics may hold a row that matches. */
   mayMatch(boundsOf: (column: string) => ColumnBounds | undefined): boolean;
+  /** The indexes of the rows that pass the conditions on `rowColumns`, in ascending order. */
+  matchingRows(batch: Batch): number[];
   selectRows(batch: Batch): Batch;
 }
 
@@ -92,6 +95,7 @@ export function compileWhere(
   }
 
   const partitionTests = onPartitions.map(([name, condition]) => partitionTest(name, condition));
+  const matchingRows = rowFinder(onRows);
   return {
     matchesPartition: (values) => partitionTests.every((passes) => passes(values)),
     rowColumns: [...onRows.keys()],
@@ -100,7 +104,8 @@ export function compileWhere(
         const bounds = boundsOf(name);
         return !bounds || mayHoldMatch(condition, bounds);
       }),
-    selectRows: rowSelector(onRows),
+    matchingRows,
+    selectRows: (batch) => (onRows.size === 0 ? batch : takeRows(batch, matchingRows(batch))),
   };
 }
 
@@ -113,16 +118,16 @@ function partitionTest(name: string, condition: Condition): PartitionFilter {
   };
 }
 
-function rowSelector(conditions: ReadonlyMap<string, Condition>): (batch: Batch) => Batch {
-  if (conditions.size === 0) return (batch) => batch;
-
-  const tests = Array.from(conditions, ([name, condition]) => ({ name, matches: matcherOf(condition) }));
+function rowFinder(conditions: ReadonlyMap<string, Condition>): Filter['matchingRows'] {
+  const tests = Array.from(conditions, ([name, condition]) => ({ name, matches: rowMatcherOf(condition) }));
   return (batch) => {
-    let rows = Array.from({ length: batch.length }, (_, row) => row);
-    for (const { name, matches } of tests) {
-      const column = columnOf(batch, name);
-      rows = rows.filter((row) => matches(column.get(row)));
+    const columns = tests.map(({ name }) => columnOf(batch, name));
+    const rows: number[] = [];
+    for (let row = 0; row < batch.length; row++) {
+      let passed = 0;
+      while (passed < tests.length && tests[passed].matches(columns[passed], row)) passed++;
+      if (passed === tests.length) rows.push(row);
     }
-    return takeRows(batch, rows);
+    return rows;
   };
 }

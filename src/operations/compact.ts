@@ -1,7 +1,6 @@
 import { quote } from '../core/error.ts';
 import { BOOLEAN, checkOptions, OBJECT, type Rules, SIGNAL } from '../core/options.ts';
 import { compileWhere, type Where } from '../filter/where.ts';
-import { partitionKey } from '../partition/values.ts';
 import type { TableMetadata, TableSpec } from '../table/metadata.ts';
 import type { TableRef } from '../table/open.ts';
 import { notFound } from '../table/rules.ts';
@@ -9,7 +8,7 @@ import type { DataFile } from '../table/table.ts';
 import { adoptFolder } from './adopt.ts';
 import { Job, type WriteResult } from './job.ts';
 import { LIMIT_RULES, type LimitOptions, limitsOf, type WriteOptions } from './options.ts';
-import { rewriteFiles } from './rewrite.ts';
+import { columnAtRisk, groupByOutput, rewriteFiles } from './rewrite.ts';
 
 /** The options of `compact`. */
 export interface CompactOptions
@@ -68,32 +67,20 @@ export async function compact(ref: TableRef, options: CompactOptions): Promise<W
 
 /** The sets of files to merge, each of one partition and bucket. */
 function chooseGroups(
-  { types }: TableSpec,
+  spec: TableSpec,
   metadata: TableMetadata,
   files: readonly DataFile[],
 ): { groups: DataFile[][]; warnings: string[] } {
-  const groups = groupByOutput(metadata, files);
+  const groupsOf = (some: readonly DataFile[]): DataFile[][] =>
+    groupByOutput(metadata, some).filter((group) => group.length > 1);
+  const isSafe = (file: DataFile): boolean => columnAtRisk(spec, metadata, file) === undefined;
 
-  // CSV is copied as text. Other formats are written anew in our types, which may not be what their writer meant.
-  // A log states the types of its files, whoever wrote them.
-  const undeclared = metadata.columns.find(({ name }) => !types.has(name));
-  const isOurs = ({ writer, isLogged }: DataFile): boolean => isLogged || writer === 'lakesink';
-  const theirs = groups.flat().find((file) => !isOurs(file));
-  if (!theirs || !undeclared || metadata.format.name === 'csv') return { groups, warnings: [] };
+  const groups = groupsOf(files);
+  const theirs = groups.flat().find((file) => !isSafe(file));
+  if (!theirs) return { groups, warnings: [] };
 
   const warning =
-    `Files that another tool wrote, such as ${quote(theirs.path)}, stay as they are, since merging could change ` +
-    `their types. To merge them, declare every column in schema, such as ${quote(undeclared.name)}.`;
-  return { groups: groupByOutput(metadata, files.filter(isOurs)), warnings: [warning] };
-}
-
-function groupByOutput({ partitions }: TableMetadata, files: readonly DataFile[]): DataFile[][] {
-  const groups = new Map<string, DataFile[]>();
-  for (const file of files) {
-    const key = `${file.bucket} ${partitionKey(partitions, file.partition)}`;
-    const group = groups.get(key) ?? [];
-    group.push(file);
-    groups.set(key, group);
-  }
-  return [...groups.values()].filter((group) => group.length > 1);
+    `Files that another tool wrote, such as ${quote(theirs.path)}, stay as they are, since merging could change their ` +
+    `types. To merge them, declare every column in schema, such as ${quote(columnAtRisk(spec, metadata, theirs))}.`;
+  return { groups: groupsOf(files.filter(isSafe)), warnings: [warning] };
 }

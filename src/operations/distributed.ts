@@ -67,6 +67,13 @@ export interface TaskResult {
 const BEGIN_RULES: Rules<BeginJobOptions> = { tasks: required(wholeNumber(1, MAX_TASKS)), ...JOB_RULES };
 
 export async function beginJob(ref: TableRef, given: BeginJobOptions): Promise<JobTicket> {
+  if (given?.mode === 'upsert') {
+    throw invalidOption(
+      'A job that many machines write cannot upsert, since one process must see all rows of a key. Write the changes ' +
+        'to a dataset of their own, and upsert its read() with write().',
+      { option: 'mode' },
+    );
+  }
   checkOptions('beginJob()', given, BEGIN_RULES);
   const { tasks, ...options } = given;
   checkCombination(ref.url, options);

@@ -4,13 +4,22 @@ import { inCallOrder } from '../table/call-order.ts';
 import { newJobId } from '../table/file-names.ts';
 import { openTable, readBaseVersion, type TableRef } from '../table/open.ts';
 import { StaleJob } from '../table/rules.ts';
-import type { BeginResult, Change, Intent, Outcome, SkipReason, Table, Transaction } from '../table/table.ts';
+import type {
+  BeginResult,
+  Change,
+  Intent,
+  Outcome,
+  RowCounts,
+  SkipReason,
+  Table,
+  Transaction,
+} from '../table/table.ts';
 
 /** What a job did. Every row of its source is counted in one of `rows`, `duplicates` and `rejected`. */
-export interface WriteResult {
+export interface WriteResult extends Partial<RowCounts> {
   /** Whether the job changed the dataset. */
   status: 'committed' | 'skipped' | 'dry-run';
-  /** Why a skipped job was: its `idempotencyKey`, the mode `'ignore'`, or nothing to compact or load. */
+  /** Why a skipped job was: its `idempotencyKey`, the mode `'ignore'`, or nothing to compact, delete or load. */
   skipped?: SkipReason;
   /** The job's id, as `history` and the names of its files show it. */
   jobId: string;
@@ -18,7 +27,7 @@ export interface WriteResult {
   version: number;
   /** How long the call took, in milliseconds. */
   durationMs: number;
-  /** The rows written. */
+  /** The rows written. For an upsert, the rows taken from the source. */
   rows: number;
   /** The size of the files written. */
   bytes: number;
@@ -98,10 +107,23 @@ export class Job {
     return new Job(ref, table, intent, await table.resume(intent), startedAt);
   }
 
+  /** Begins a new job with the same intent, after this one has failed. Its duration includes this one's. */
+  async beginAgain(): Promise<BeginResult & { job: Job }> {
+    const intent = { ...this.intent, jobId: newJobId() };
+    const table = await openTable(this.ref);
+    const begun = await table.begin(intent);
+    return { ...begun, job: new Job(this.ref, table, intent, begun.transaction, this.#startedAt) };
+  }
+
   /** Has `abort` discard this writer's files. */
   track<Writer extends Abortable>(writer: Writer): Writer {
     this.#writers.push(writer);
     return writer;
+  }
+
+  /** Makes `abort` leave this writer alone again. */
+  release(writer: Abortable): void {
+    this.#writers.splice(this.#writers.indexOf(writer), 1);
   }
 
   /** Runs a step that comes before the commit, and aborts the job if it fails. */

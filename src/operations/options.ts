@@ -20,7 +20,7 @@ import type { FileLoad } from '../table/file-marks.ts';
 import type { DeadLetterWriter } from '../writer/dead-letters.ts';
 
 /** What a job does about the data that is there. */
-export type WriteMode = 'error' | 'append' | 'overwrite' | 'overwritePartitions' | 'ignore';
+export type WriteMode = 'error' | 'append' | 'overwrite' | 'overwritePartitions' | 'ignore' | 'upsert';
 
 /** How far a job has come. */
 export interface Progress {
@@ -85,7 +85,8 @@ export interface JobOptions extends LimitOptions {
    * - `'append'`;
    * - `'overwrite'`: replace the whole dataset;
    * - `'overwritePartitions'`: replace only the partitions that get rows;
-   * - `'ignore'`: skip the job if there is data.
+   * - `'ignore'`: skip the job if there is data;
+   * - `'upsert'`: give each `key` of the source one row, in place of any that it had.
    */
   mode?: WriteMode;
   /**
@@ -118,9 +119,21 @@ export interface TaskOptions {
   onProgress?(progress: Progress): void;
 }
 
+/** The options of the mode `'upsert'`. */
+export interface UpsertOptions {
+  /** The column, or the columns, that identify a row. A null in one makes a bad row. */
+  key?: string | readonly string[];
+  /** Among the rows of one key, the stored one included, the greatest in this column wins. By default, the last. */
+  latestBy?: string;
+  /** If a key's winning row matches, the key's row is removed. Such a row needs only its key and `latestBy`. */
+  deleteWhen?: Where;
+  /** Promises that every stored row of the source's keys matches, so that the rest of the dataset is not searched. */
+  within?: Where;
+}
+
 /** The options of `write` and `writer`. */
-export interface WriteOptions<Row = object> extends JobOptions, TaskOptions {
-  /** For appends only. */
+export interface WriteOptions<Row = object> extends JobOptions, TaskOptions, UpsertOptions {
+  /** For appends and upserts. */
   offsets?: OffsetOptions<Row>;
   /** Read the source and report what would be written and replaced, but store nothing. */
   dryRun?: boolean;
@@ -143,10 +156,10 @@ export const LIMIT_RULES: Rules<LimitOptions> = {
 };
 
 export const JOB_RULES: Rules<JobOptions> = {
-  mode: oneOf('error', 'append', 'overwrite', 'overwritePartitions', 'ignore'),
+  mode: oneOf('error', 'append', 'overwrite', 'overwritePartitions', 'ignore', 'upsert'),
   replaceWhere: {
     expected: 'conditions on partition columns, such as { Year: 2012 }',
-    accepts: (value) => isObject(value) && Object.keys(value).length > 0,
+    accepts: hasConditions,
   },
   allowEmpty: BOOLEAN,
   ifUnchangedSince: wholeNumber(0),
@@ -162,9 +175,20 @@ export const TASK_RULES: Rules<TaskOptions> = {
   onProgress: FUNCTION,
 };
 
+export const UPSERT_RULES: Rules<UpsertOptions> = {
+  key: {
+    expected: "a column's name, or a list of names",
+    accepts: (value) => [value].flat().length > 0 && [value].flat().every(TEXT.accepts),
+  },
+  latestBy: TEXT,
+  deleteWhen: { expected: "conditions such as { op: 'd' }", accepts: hasConditions },
+  within: { expected: "conditions such as { dt: { gte: '2024-03-01' } }", accepts: hasConditions },
+};
+
 export const WRITE_RULES: Rules<WriteOptions> = {
   ...JOB_RULES,
   ...TASK_RULES,
+  ...UPSERT_RULES,
   offsets: OBJECT,
   dryRun: BOOLEAN,
 };
@@ -175,6 +199,10 @@ const DEAD_LETTER_RULES: Rules<DeadLetterOptions> = {
   to: required(secret({ expected: 'a dataset()', accepts: (value) => isObject(value) && 'writer' in value })),
   maxRows: wholeNumber(0),
 };
+
+export function hasConditions(where: unknown): boolean {
+  return isObject(where) && Object.keys(where).length > 0;
+}
 
 export function replacesData({ mode, replaceWhere }: JobOptions): boolean {
   return replaceWhere !== undefined || mode === 'overwrite' || mode === 'overwritePartitions';
@@ -209,9 +237,12 @@ export function checkCombination(url: string, options: WriteOptions): void {
 
   if (offsets) {
     checkOptions('offsets', offsets, OFFSET_RULES);
-    if (mode !== 'append')
-      throw invalidOption("offsets is for appends. Set mode to 'append'.", { option: 'mode' });
+    if (mode !== 'append' && mode !== 'upsert')
+      throw invalidOption("offsets is for appends and upserts. Set mode to 'append' or 'upsert'.", {
+        option: 'mode',
+      });
   }
+  checkUpsert(options);
 
   if (!deadLetter) return;
   checkOptions('deadLetter', deadLetter, DEAD_LETTER_RULES);
@@ -227,4 +258,20 @@ export function checkCombination(url: string, options: WriteOptions): void {
       { option: 'deadLetter.maxRows' },
     );
   }
+}
+
+function checkUpsert(options: WriteOptions): void {
+  if (options.mode === 'upsert') {
+    if (options.key !== undefined) return;
+    throw invalidOption("The mode 'upsert' needs key: the column, or the columns, that identify a row.", {
+      suggestions: [{ option: 'key' }],
+    });
+  }
+
+  const option = Object.keys(UPSERT_RULES).find((name) => Reflect.get(options, name) !== undefined);
+  if (option === undefined) return;
+  throw invalidOption(`${option} is for upserts. Set mode to 'upsert', or leave ${option} out.`, {
+    option,
+    suggestions: [{ option: 'mode', values: ['upsert'] }],
+  });
 }

@@ -1,11 +1,33 @@
+import type { Batch } from '../batch/batch.ts';
 import { rowError } from '../batch/source.ts';
+import { LakesinkError, quote } from '../core/error.ts';
+import { partitionKey } from '../partition/values.ts';
+import type { FileBatch } from '../scan/scan-files.ts';
 import { scanFiles } from '../scan/scan-files.ts';
 import { STRING } from '../schema/types.ts';
-import type { TableMetadata } from '../table/metadata.ts';
+import type { TableMetadata, TableSpec } from '../table/metadata.ts';
+import type { TableRef } from '../table/open.ts';
 import type { DataFile, StagedDataFile } from '../table/table.ts';
-import { TOO_LARGE } from '../writer/encoding-queue.ts';
+import { NO_OUTPUT, TOO_LARGE } from '../writer/encoding-queue.ts';
+import type { Destination, FileEncoding } from '../writer/file-set.ts';
 import { FileSet, loadFileEncoding, type WriteLimits } from '../writer/file-set.ts';
+import type { RoutedBatch } from '../writer/saved-batches.ts';
 import type { Job } from './job.ts';
+
+/** Rows that a rewrite adds. They have the columns of the metadata, and their outputs are indexes in `destinations`. */
+export interface NewRows {
+  readonly destinations: readonly Destination[];
+  readonly batches: AsyncIterable<RoutedBatch>;
+}
+
+export interface RewriteOptions {
+  /** The metadata by which the old files are read, if it differs from that of the new ones. */
+  readonly from?: TableMetadata;
+  /** Makes the rows to write of each batch, which come in order. Their columns are those of `asCopied(metadata)`. */
+  readonly transform?: (batch: FileBatch) => Batch;
+  /** As far as memory allows, they share a file with the copied rows of their partition. */
+  readonly newRows?: NewRows;
+}
 
 /** Stages the rows of each group of files as new files. The files of a group share a partition and a bucket. */
 export function rewriteFiles(
@@ -13,43 +35,127 @@ export function rewriteFiles(
   metadata: TableMetadata,
   groups: readonly (readonly DataFile[])[],
   limits: WriteLimits,
+  { from = metadata, transform, newRows }: RewriteOptions = {},
 ): Promise<readonly StagedDataFile[]> {
   const { root, staging } = job.transaction;
   const { signal } = job.intent;
   const files = job.track(new FileSet(staging, limits, signal));
+  const outputs = new Map<string, number>();
+
+  function outputFor(
+    { partition, bucket }: Pick<DataFile, 'partition' | 'bucket'>,
+    sameFolderAs?: DataFile,
+  ): number {
+    const key = outputKey(metadata, { partition, bucket });
+    const output = outputs.get(key) ?? files.addOutput({ partition, bucket, task: 0, sameFolderAs });
+    outputs.set(key, output);
+    return output;
+  }
+
+  function add(encoding: FileEncoding, batch: Batch, rowOutputs: Int32Array): Promise<void> {
+    return files.add(encoding, batch, rowOutputs, (row) => {
+      throw rowError(TOO_LARGE, batch.positionOf(row));
+    });
+  }
+
+  async function addNewRows({ destinations, batches }: NewRows): Promise<void> {
+    const numbers = destinations.map((destination) => outputFor(destination));
+    let encoding: FileEncoding | undefined;
+    for await (const batch of batches) {
+      encoding ??= await loadFileEncoding(metadata);
+      await add(
+        encoding,
+        batch,
+        batch.outputs.map((output) => (output < 0 ? NO_OUTPUT : numbers[output])),
+      );
+    }
+  }
+
+  async function copyGroups(groupOutputs: readonly number[]): Promise<void> {
+    const source = asCopied(from);
+    const encoding = await loadFileEncoding(asCopied(metadata));
+    // Some engines repeat the partition columns in their files. Any other unknown column fails the job.
+    const projection = { columns: source.columns, mayDrop: source.partitions, signal };
+
+    const outputOf = new Map(
+      groups.flatMap((group, index) => group.map((file) => [file, groupOutputs[index]])),
+    );
+    let previous: number | undefined;
+    for await (const read of scanFiles(root, source, [], groups.flat(), projection)) {
+      const output = outputOf.get(read.file) as number;
+      if (output !== previous && files.hasOverflowed) await files.flush();
+      previous = output;
+
+      const batch = transform?.(read) ?? read;
+      if (batch.length > 0) await add(encoding, batch, new Int32Array(batch.length).fill(output));
+    }
+  }
 
   return job.run(async () => {
-    job.transaction.checkRewrite(groups.flat());
-    const copied = asCopied(metadata);
-    const encoding = await loadFileEncoding(copied);
-    // Some engines repeat the partition columns in their files. Any other unknown column fails the job.
-    const projection = { columns: copied.columns, mayDrop: copied.partitions, signal };
-
-    for (const group of groups) {
-      const [first] = group;
-      const output = files.addOutput({
-        partition: first.partition,
-        bucket: first.bucket,
-        task: 0,
-        sameFolderAs: first,
-      });
-      for await (const batch of scanFiles(root, copied, [], group, projection)) {
-        await files.add(encoding, batch, new Int32Array(batch.length).fill(output), (row) => {
-          throw rowError(TOO_LARGE, batch.positionOf(row));
-        });
-      }
-      if (files.hasOverflowed) await files.flush();
-    }
+    if (groups.length > 0) job.transaction.checkRewrite(groups.flat());
+    const groupOutputs = groups.map(([first]) => outputFor(first, first));
+    if (newRows) await addNewRows(newRows);
+    if (groups.length > 0) await copyGroups(groupOutputs);
     await files.flush();
     return files.staged;
   });
+}
+
+/** The files of each partition and bucket. */
+export function groupByOutput(metadata: TableMetadata, files: readonly DataFile[]): DataFile[][] {
+  const groups = new Map<string, DataFile[]>();
+  for (const file of files) {
+    const key = outputKey(metadata, file);
+    const group = groups.get(key) ?? [];
+    group.push(file);
+    groups.set(key, group);
+  }
+  return [...groups.values()];
+}
+
+function outputKey(
+  { partitions }: TableMetadata,
+  { partition, bucket }: Pick<DataFile, 'partition' | 'bucket'>,
+): string {
+  return `${bucket} ${partitionKey(partitions, partition)}`;
+}
+
+/**
+ * A column whose type a rewrite of this file could change, if it has one. CSV is copied as text, and a log states the
+ * types of its files. Other files are written anew in our types, which may not be what their writer meant.
+ */
+export function columnAtRisk(
+  { types }: TableSpec,
+  metadata: TableMetadata,
+  file: DataFile,
+): string | undefined {
+  if (file.isLogged || file.writer === 'lakesink' || metadata.format.name === 'csv') return undefined;
+  return metadata.columns.find(({ name }) => !types.has(name))?.name;
+}
+
+/** For a job that cannot leave a file as it is, as a compaction can. */
+export function checkMayRewrite(
+  { url, spec }: TableRef,
+  metadata: TableMetadata,
+  files: readonly DataFile[],
+): void {
+  for (const file of files) {
+    const column = columnAtRisk(spec, metadata, file);
+    if (column === undefined) continue;
+    throw new LakesinkError(
+      'SCHEMA_MISMATCH',
+      `Another tool wrote ${quote(file.path)} in ${url}, and rewriting it could change its types. Nothing was ` +
+        `changed. Declare every column in schema, such as ${quote(column)}.`,
+      { file: `${url}/${file.path}`, column, option: 'schema' },
+    );
+  }
 }
 
 /**
  * CSV fields are copied as text, so that another tool's `1.10` stays `1.10`. That cannot be done with `escapeFormulas`,
  * under which the text `-1` would get an apostrophe.
  */
-function asCopied(metadata: TableMetadata): TableMetadata {
+export function asCopied(metadata: TableMetadata): TableMetadata {
   const { format, columns } = metadata;
   if (format.name !== 'csv' || format.csv.escapeFormulas) return metadata;
   return { ...metadata, columns: columns.map(({ name }) => ({ name, type: STRING })) };

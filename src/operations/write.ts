@@ -31,6 +31,8 @@ import {
   type TaskOptions,
   type WriteOptions,
 } from './options.ts';
+import { ChangeSet } from './upsert/change-set.ts';
+import { commitUpsert } from './upsert/upsert.ts';
 
 /** A source that drops the rows which its stream has committed before. */
 export interface StreamSource extends BatchSource {
@@ -66,7 +68,7 @@ export function jobRequest(options: LoadingOptions): JobRequest {
     mode: replaceWhere ? 'replaceWhere' : mode,
     replaces: replacesData(options) ? { ifUnchangedSince } : undefined,
     mergeSchema,
-    allowEmpty,
+    allowEmpty: allowEmpty || mode === 'upsert',
     idempotencyKey,
     load: options[LOAD],
     dryRun,
@@ -94,10 +96,13 @@ export async function prepareWrite(
     checkNotRewound(evolution.url, stream, reached, offsets.get(stream));
   }
   source.startFrom(offsets);
+  const changes =
+    options.mode === 'upsert' ? job.track(new ChangeSet(source, evolution, options)) : undefined;
 
   const report = progressReporter(options);
   return job.run(async () => {
-    const task = await loadTask(job, evolution, source, options, report);
+    const task = await loadTask(job, evolution, changes ?? source, options, report);
+    changes?.checkHasAllColumns();
     const { offsetMove: offset } = source;
 
     async function commit(): Promise<WriteResult> {
@@ -105,18 +110,17 @@ export async function prepareWrite(
         await task.finish();
         report('committing', task);
       });
-      const change = changeFor(job, task.metadata, task.files, options);
+      const change = changeFor(job, changes?.metadata ?? task.metadata, task.files, options);
       const leavesKeyUnused = task.rows === 0 && (task.rejected > 0 || task.sourceIsEmptyFile);
       const { rejected } = task;
       const warnings = [...task.warnings, ...typeChanges(evolution, task.metadata)];
-      return job.commit(
-        { ...change, offset, leavesKeyUnused },
-        { duplicates: source.duplicates, rejected, warnings },
-      );
+      const whole = { ...change, offset, leavesKeyUnused };
+      const jobReport = { duplicates: source.duplicates, rejected, warnings };
+      return changes ? commitUpsert(job, changes, whole, jobReport) : job.commit(whole, jobReport);
     }
 
     const expected = {
-      metadata: task.metadata,
+      metadata: changes?.metadata ?? task.metadata,
       offsets: laterOffsets(offsets, offset ? [[offset.stream, offset.to]] : []),
     };
     return { expected, commit, abort };
@@ -210,7 +214,8 @@ export async function loadTask(
 
   const { staging } = job.transaction;
   const settings = { ...limitsOf(options), evolution, staging, replaceWhere, task: index, signal };
-  return job.track(await Task.load(source, { ...settings, openDeadLetters, onProgress }));
+  const holder = source instanceof ChangeSet ? source : undefined;
+  return job.track(await Task.load(source, { ...settings, holder, openDeadLetters, onProgress }));
 }
 
 /** The change that adds these files, and removes what the job's mode replaces. */

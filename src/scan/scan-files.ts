@@ -34,6 +34,11 @@ export async function* decodeFile(
   }
 }
 
+/** A batch, and the data file that it was read from. */
+export interface FileBatch extends Batch {
+  readonly file: DataFile;
+}
+
 /** The rows of these files that are not deleted, with the given partition columns last. */
 export async function* scanFiles(
   root: Location,
@@ -41,7 +46,7 @@ export async function* scanFiles(
   partitions: readonly PartitionColumn[],
   files: readonly DataFile[],
   projection: Projection,
-): AsyncIterable<Batch> {
+): AsyncIterable<FileBatch> {
   checkReadable(root, decoding, projection.columns);
   const schema = [...projection.columns, ...partitions];
   const inputs = readingAhead(openDataFiles(root, files));
@@ -54,7 +59,7 @@ export async function* scanFiles(
     for await (const decoded of decodeFile(inputs[index], decoding, wanted)) {
       const batch = dropDeleted?.(decoded) ?? decoded;
       if (dropDeleted && batch.length === 0) continue;
-      yield reshape(batch, { schema, columns: [...batch.columns, ...constantsFor(batch.length)] });
+      yield { ...reshape(batch, { schema, columns: [...batch.columns, ...constantsFor(batch.length)] }), file };
     }
   }
 }

@@ -1,6 +1,7 @@
 import { Writable, type WritableOptions } from 'node:stream';
 import pLimit from 'p-limit';
 import { checkOptions, OBJECT, oneOf, type Rules, wholeNumber } from '../core/options.ts';
+import type { UpsertOptions } from '../operations/options.ts';
 import {
   checkCombination,
   LIMIT_RULES,
@@ -9,6 +10,7 @@ import {
   REACHED,
   TASK_RULES,
   type TaskOptions,
+  UPSERT_RULES,
   WRITE_RULES,
   type WriteOptions,
 } from '../operations/options.ts';
@@ -34,20 +36,22 @@ export interface CommitEvery {
 export interface SinkOptions<Row = object>
   extends LimitOptions,
     TaskOptions,
+    UpsertOptions,
     Pick<WriteOptions<Row>, 'offsets' | 'mergeSchema'> {
   /** When to commit. */
   commitEvery?: CommitEvery;
-  /** A sink always appends. */
-  mode?: 'append';
+  /** Default `'append'`. */
+  mode?: 'append' | 'upsert';
 }
 
 const RULES: Rules<SinkOptions> = {
   commitEvery: OBJECT,
-  mode: oneOf('append'),
+  mode: oneOf('append', 'upsert'),
   offsets: WRITE_RULES.offsets,
   mergeSchema: WRITE_RULES.mergeSchema,
   ...LIMIT_RULES,
   ...TASK_RULES,
+  ...UPSERT_RULES,
 };
 
 /** Timers take no longer delay. */
@@ -67,7 +71,7 @@ interface OpenJob {
 }
 
 /**
- * Appends endless input as a series of jobs. It takes rows and arrays of rows. They are durable only at the
+ * Appends or upserts endless input as a series of jobs. It takes rows and arrays of rows. They are durable only at the
  * `'commit'` event, which carries a `WriteResult`, or at `'finish'`.
  */
 export class Sink extends Writable {
@@ -92,9 +96,9 @@ export class Sink extends Writable {
   /** @internal */
   constructor(ref: TableRef, options: SinkOptions) {
     checkOptions('sink()', options, RULES);
-    const { commitEvery = {}, signal, ...jobOptions } = options;
+    const { commitEvery = {}, mode = 'append', signal, ...jobOptions } = options;
     checkOptions('commitEvery', commitEvery, EVERY_RULES);
-    checkCombination(ref.url, { ...jobOptions, mode: 'append' });
+    checkCombination(ref.url, { ...jobOptions, mode });
     // An async listener that rejects destroys the sink, as one that throws does. Node's types lack the option.
     super({ objectMode: true, captureRejections: true } as WritableOptions);
 
@@ -102,7 +106,7 @@ export class Sink extends Writable {
     const maxMemory = Math.ceil(limitsOf(options).maxMemory / 2);
     this.#ref = ref;
     this.#every = { rows, bytes, ms };
-    this.#options = { ...jobOptions, mode: 'append', maxMemory, signal: this.#aborter.signal };
+    this.#options = { ...jobOptions, mode, maxMemory, signal: this.#aborter.signal };
     this.#copier = new RowCopier(options.offsets);
     this.#redelivery = options.offsets && new Redelivery(options.offsets.stream);
 

@@ -28,6 +28,17 @@ export class StaleJob extends LakesinkError {
   }
 }
 
+/** A commit may have changed what a job found in its `Search`. The job can search again, from the newest version. */
+export class Clash extends LakesinkError {
+  constructor(url: string, { version }: TableVersion) {
+    super(
+      'CONFLICT',
+      `Another job changed ${url} after this one searched it at version ${version}. Nothing was changed. Try again.`,
+      { retryable: true },
+    );
+  }
+}
+
 /** Tables store the SHA-256 of an idempotency key, since the key itself may be long or private. */
 export function keyDigest(key: string): string {
   return createHash('sha256').update(key).digest('hex');

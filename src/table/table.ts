@@ -4,7 +4,7 @@ import type { Problem } from '../batch/source.ts';
 import type { Location } from '../core/location.ts';
 import type { Where } from '../filter/where.ts';
 import type { ColumnStats, FileWriter } from '../formats/format.ts';
-import type { PartitionColumn, PartitionValues } from '../partition/values.ts';
+import type { PartitionColumn, PartitionFilter, PartitionValues } from '../partition/values.ts';
 import type { DataType } from '../schema/types.ts';
 import type { FileLoad, MarkedFiles } from './file-marks.ts';
 import type { TableMetadata } from './metadata.ts';
@@ -72,8 +72,7 @@ export interface SnapshotQuery {
 }
 
 /** The files of exactly one committed version. */
-export interface Snapshot {
-  readonly version: number;
+export interface Snapshot extends TableVersion {
   /** The table's folder. It lies above the URL that was opened if that names one partition folder. */
   readonly root: Location;
   /** False for a missing folder, a lone file, and a folder whose only jobs never committed. */
@@ -94,7 +93,15 @@ export interface Snapshot {
 }
 
 export type JobMode =
-  'error' | 'ignore' | 'append' | 'overwrite' | 'overwritePartitions' | 'replaceWhere' | 'compact';
+  | 'error'
+  | 'ignore'
+  | 'append'
+  | 'overwrite'
+  | 'overwritePartitions'
+  | 'replaceWhere'
+  | 'compact'
+  | 'upsert'
+  | 'delete';
 
 /** Why a job did nothing: its key was committed before, the mode is `ignore` and there is data, or no work was found. */
 export type SkipReason = 'key' | 'exists' | 'nothing-to-do';
@@ -144,12 +151,34 @@ export interface OffsetMove {
   readonly to: bigint;
 }
 
+/**
+ * Where a job looked for the rows that it changes, and at which version. A later commit that adds or removes a file
+ * there is a `Clash`, unless it is a plain append, which counts as coming after the job.
+ */
+export interface Search {
+  readonly base: TableVersion;
+  readonly partitions: PartitionFilter;
+}
+
+/** What an upsert or a delete did to a table's rows. */
+export interface RowCounts {
+  /** The keys that had no row, and now have one. */
+  readonly inserted: number;
+  /** The keys whose row was replaced. */
+  readonly updated: number;
+  /** The stored rows that were removed and not replaced. */
+  readonly deleted: number;
+}
+
 /** All that one commit does. */
 export interface Change {
   readonly add: readonly StagedDataFile[];
   readonly remove?: Removal;
   /** The format, schema and partitioning of the added files. The table merges this with its metadata as that is at the commit. */
   readonly metadata: TableMetadata;
+  readonly searched?: Search;
+  /** For the history of an upsert or a delete. `predicate` says which rows it looked for, and is only for display. */
+  readonly summary?: RowCounts & { readonly predicate: string; readonly sourceRows?: number };
   readonly offset?: OffsetMove;
   /** Leaves the idempotency key unused, so that a corrected input can land under it. */
   readonly leavesKeyUnused?: boolean;
@@ -231,7 +260,7 @@ export interface HistoryEntry {
   readonly version?: number;
   /** When it began to publish, by its writer's clock. */
   readonly time: Date;
-  /** Its write mode, or `'replaceWhere'` or `'compact'`; `'other'` for any other operation of another engine. */
+  /** Its write mode, or `'replaceWhere'`, `'delete'` or `'compact'`; `'other'` for any other operation of another engine. */
   readonly mode: JobMode | 'other';
   /** In a Delta table, the operation as the log names it, such as `MERGE`. */
   readonly operation?: string;

@@ -8,6 +8,9 @@ import type { PartitionBuffer } from './partition-buffer.ts';
 /** In place of an output's number, for a row that goes to none. */
 export const NO_OUTPUT = -1;
 
+/** In place of an output's number, for a row that deletes its key. It need not be a whole row. */
+export const DELETION = -2;
+
 export const TOO_LARGE: Problem = {
   code: 'LIMIT_EXCEEDED',
   reason: `the row takes more than ${MAX_RECORD_BYTES / 2 ** 20} MiB. Split it, or keep large values in files of their own.`,

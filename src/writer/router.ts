@@ -16,12 +16,11 @@ import {
 import { DAY_MILLIS, millisOf, parseDate, parseTimestamp, withoutSubMicros } from '../schema/time.ts';
 import type { TableMetadata } from '../table/metadata.ts';
 import type { Staging } from '../table/table.ts';
-import { NO_OUTPUT } from './encoding-queue.ts';
 import type { Destination } from './file-set.ts';
 import { KeyTable } from './key-table.ts';
 
 export interface RouterOptions {
-  readonly staging: Staging;
+  readonly staging: Pick<Staging, 'checkPartition'>;
   readonly maxPartitions: number;
   /** The only partitions that may get rows. */
   readonly replaceWhere?: Where;
@@ -56,7 +55,7 @@ export class Router {
     ).matchesPartition;
   }
 
-  /** Fills `outputs`, skipping the rows that are `NO_OUTPUT` already. The batch has all the table's columns. */
+  /** Fills `outputs`, skipping the rows that are `NO_OUTPUT` or `DELETION`. The batch has all the table's columns. */
   route(batch: Batch, outputs: Int32Array, reject: (row: number, problem: Problem) => void): void {
     const keys = this.#keys;
     const levels = this.#levels.map((level) => level(batch));
@@ -64,7 +63,7 @@ export class Router {
     const buckets = this.#bucketsOf(batch);
 
     for (let row = 0; row < batch.length; row++) {
-      if (outputs[row] === NO_OUTPUT) continue;
+      if (outputs[row] < 0) continue;
       for (let depth = 0; depth < levels.length; depth++) levels[depth].addToKey(keys, row);
       if (tasks) keys.addWord(tasks[row]);
       if (buckets) keys.addWord(buckets[row]);

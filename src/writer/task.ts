@@ -29,21 +29,38 @@ import {
 } from '../schema/types.ts';
 import { type ColumnRules, columnRules, type Evolution, evolveMetadata } from '../table/evolve.ts';
 import { allColumns, type TableMetadata } from '../table/metadata.ts';
-import type { StagedDataFile } from '../table/table.ts';
 import type { DeadLetters } from './dead-letters.ts';
-import { NO_OUTPUT, TOO_LARGE } from './encoding-queue.ts';
 import { type FileEncoding, FileSet, loadFileEncoding, type WriteLimits } from './file-set.ts';
 import { GrowingColumns, needsNewFiles } from './growing-columns.ts';
 import { Router, type RouterOptions } from './router.ts';
+import type { StagedDataFile, Staging } from '../table/table.ts';
+import { DELETION, NO_OUTPUT, TOO_LARGE } from './encoding-queue.ts';
+import type { Destination } from './file-set.ts';
 
 /** A task yields to the event loop this often. A source that never waits would otherwise block uploads and timers. */
 const ROWS_BETWEEN_YIELDS = 1000;
 
 const MICROS_TEXT_LENGTH = '2024-03-01T00:00:00.000000'.length;
 
+/** Takes a task's checked and routed rows in place of its files, for a job that learns only later which to write. */
+export interface RowHolder {
+  addOutput(destination: Destination): number;
+  /** For the batch that the source has just given: `DELETION` for each row that is one, and 0 for the others. */
+  readonly outputs: Int32Array;
+  /** The batch has all of the metadata's columns. */
+  hold(
+    metadata: TableMetadata,
+    batch: Batch,
+    outputs: Int32Array,
+    reject: (row: number, problem: Problem) => void,
+  ): Promise<void>;
+}
+
 export interface TaskSettings extends WriteLimits, Omit<RouterOptions, 'addOutput'> {
   readonly evolution: Evolution;
+  readonly staging: Staging;
   readonly signal?: AbortSignal;
+  readonly holder?: RowHolder;
   readonly openDeadLetters?: () => DeadLetters;
   readonly onProgress?: (phase: 'reading' | 'writing', task: Task) => void;
 }
@@ -180,12 +197,13 @@ export class Task {
       };
     }
     const { metadata, columns } = this.#encoding;
+    const { holder } = this.#settings;
     this.#router ??= new Router(metadata, {
       ...this.#settings,
-      addOutput: (destination) => this.#files.addOutput(destination),
+      addOutput: (destination) => (holder ?? this.#files).addOutput(destination),
     });
 
-    const outputs = new Int32Array(batch.length);
+    const outputs = holder?.outputs ?? new Int32Array(batch.length);
     const reject = (row: number, problem: Problem): void => {
       if (outputs[row] === NO_OUTPUT) return;
       outputs[row] = NO_OUTPUT;
@@ -209,10 +227,11 @@ export class Task {
         columnOf(whole, partition?.rule?.source ?? name),
         batch.length,
         partition !== undefined,
-        (row) => reject(row, nullInRequired(this.#request, name)),
+        (row) => outputs[row] !== DELETION && reject(row, nullInRequired(this.#request, name)),
       );
     }
     this.#router.route(whole, outputs, reject);
+    if (holder) return holder.hold(metadata, whole, outputs, reject);
 
     const inFiles = {
       ...whole,
@@ -263,7 +282,7 @@ function rejectSubMicros(texts: Column, length: number, reject: (row: number, te
 }
 
 /** In a folder's name the empty string is null too. */
-function rejectNulls(
+export function rejectNulls(
   column: Column,
   length: number,
   isPartition: boolean,

@@ -56,6 +56,7 @@ export class DeltaTable implements Table {
       await refuseClosedJournal(root);
       return {
         version: NO_TABLE.version,
+        tableId: NO_TABLE.tableId,
         root,
         exists: false,
         metadata: undefined,

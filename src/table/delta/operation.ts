@@ -13,9 +13,11 @@ const SAVE_MODES: Partial<Record<JobMode, string>> = {
 
 export function describeOperation(
   { mode }: Intent,
-  { add, remove, metadata }: Change,
+  { add, remove, metadata, summary }: Change,
   removed: readonly Add[],
 ): Omit<Draft, 'actions'> {
+  if (summary) return (mode === 'upsert' ? describeMerge : describeDelete)(summary, add, removed);
+
   const removal = { numRemovedFiles: removed.length, numRemovedBytes: totalSize(removed) };
   if (mode === 'compact') {
     const metrics = { numAddedFiles: add.length, numAddedBytes: totalSize(add), ...removal };
@@ -35,12 +37,60 @@ export function describeOperation(
     },
     metrics: {
       numFiles: add.length,
-      numOutputRows: add.reduce((sum, { rows }) => sum + rows, 0),
+      numOutputRows: totalRows(add),
       numOutputBytes: totalSize(add),
       ...(remove && removal),
     },
     isBlindAppend: mode === 'append' && !remove,
   };
+}
+
+type Summary = NonNullable<Change['summary']>;
+
+function describeMerge(
+  { predicate, sourceRows = 0, inserted, updated, deleted }: Summary,
+  add: Change['add'],
+  removed: readonly Add[],
+): Omit<Draft, 'actions'> {
+  return {
+    operation: 'MERGE',
+    parameters: { predicate: JSON.stringify([predicate]) },
+    metrics: {
+      numSourceRows: sourceRows,
+      numTargetRowsInserted: inserted,
+      numTargetRowsUpdated: updated,
+      numTargetRowsDeleted: deleted,
+      numTargetRowsCopied: totalRows(add) - inserted - updated,
+      numOutputRows: totalRows(add),
+      numTargetFilesAdded: add.length,
+      numTargetFilesRemoved: removed.length,
+      numTargetBytesAdded: totalSize(add),
+      numTargetBytesRemoved: totalSize(removed),
+    },
+  };
+}
+
+function describeDelete(
+  { predicate, deleted }: Summary,
+  add: Change['add'],
+  removed: readonly Add[],
+): Omit<Draft, 'actions'> {
+  return {
+    operation: 'DELETE',
+    parameters: { predicate: JSON.stringify([predicate]) },
+    metrics: {
+      numDeletedRows: deleted,
+      numCopiedRows: totalRows(add),
+      numAddedFiles: add.length,
+      numRemovedFiles: removed.length,
+      numAddedBytes: totalSize(add),
+      numRemovedBytes: totalSize(removed),
+    },
+  };
+}
+
+function totalRows(files: Change['add']): number {
+  return files.reduce((sum, { rows }) => sum + rows, 0);
 }
 
 function totalSize(files: readonly { size: number }[]): number {

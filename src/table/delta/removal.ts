@@ -137,7 +137,7 @@ export class RemovedFiles {
   }
 }
 
-function hasPartitionValues({ metadata }: LogState, { partitionValues = {} }: FileAction): boolean {
+export function hasPartitionValues({ metadata }: LogState, { partitionValues = {} }: FileAction): boolean {
   return metadata.partitions.every(({ name, physicalName = name }) =>
     Object.hasOwn(partitionValues, physicalName),
   );

@@ -48,7 +48,7 @@ export async function takeSnapshot(
   }
 
   files.sort((a, b) => (a.path < b.path ? -1 : 1));
-  return { version, root, exists: true, metadata, partitions, files };
+  return { version, tableId: state.metaData.id, root, exists: true, metadata, partitions, files };
 }
 
 export function dataFile(

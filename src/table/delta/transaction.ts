@@ -50,6 +50,7 @@ import { DeltaStaging } from './staging.ts';
 import { tableState } from './table-state.ts';
 import { checkNotManaged, checkRewritable, checkWritable, TXN_RETENTION } from './writable.ts';
 import { statisticsWriter } from './write-statistics.ts';
+import { SearchCheck } from './search.ts';
 
 /** `vacuum` deletes a file that the log does not name once it is 7 days old. */
 const MAX_JOB_AGE = 6 * DAY;
@@ -108,6 +109,7 @@ export class DeltaTransaction implements Transaction {
   async commit(change: Change): Promise<Outcome> {
     const { jobId, base, dryRun, isDistributed, signal } = this.#intent;
     const removal = new RemovedFiles(this.#log, this.#intent, change, this.#rewritten);
+    const search = change.searched && new SearchCheck(this.#log, change.searched, signal);
     let adds: Action[] | undefined;
     let removed: readonly Add[] = [];
     let withoutCommit: Outcome | undefined;
@@ -118,6 +120,7 @@ export class DeltaTransaction implements Transaction {
 
       this.#checkState(state, change);
       const marks = loadActions(this.root.url, state, this.#intent.load, change.metadata);
+      await search?.at(state);
       const metadata = mergedMetadata(this.root.url, state, this.#intent, change.metadata);
       const definition = definitionActions(this.root.url, state, metadata);
       removed = await removal.at(state);
@@ -134,7 +137,7 @@ export class DeltaTransaction implements Transaction {
     let version: number;
     let warnings: string[];
     try {
-      const readVersion = base?.version ?? this.#begun?.version ?? -1;
+      const readVersion = (change.searched?.base ?? base)?.version ?? this.#begun?.version ?? -1;
       ({ version, warnings } = await commitToLog(this.#log, { txnId: jobId, readVersion, signal, draft }));
     } catch (error) {
       if (!hasCode(error, 'COMMIT_UNKNOWN')) await this.#unpublish(change);

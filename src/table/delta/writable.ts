@@ -134,6 +134,7 @@ export function checkWritable(url: string, state: LogState, { mode, idempotencyK
   if (strict) throw cannotWrite(url, `has NOT NULL on the elements of an array or map ${strict}`);
 
   if (!['error', 'ignore', 'append', 'compact'].includes(mode)) checkMayRemoveRows(url, state);
+  if (mode === 'upsert') checkNoChangeFeed(url, state);
   if (idempotencyKey !== undefined) checkTxnsLast(url, state, 'idempotencyKey');
   if (load) checkTxnsLast(url, state, 'newFilesOnly');
 }
@@ -157,9 +158,13 @@ export function checkTxnsLast(url: string, { metaData }: Definition, option: str
 }
 
 /** Throws unless rows may be copied from the table's files to new ones. */
-export function checkRewritable(url: string, { metaData }: Definition, { mode }: Intent): void {
-  if (isEnabled(metaData, 'delta.enableRowTracking'))
+export function checkRewritable(url: string, definition: Definition, { mode }: Intent): void {
+  if (isEnabled(definition.metaData, 'delta.enableRowTracking'))
     throw cannotWrite(url, "uses the feature 'rowTracking', so rewritten files need the ids of their rows");
-  if (mode !== 'compact' && isEnabled(metaData, 'delta.enableChangeDataFeed'))
+  if (mode !== 'compact') checkNoChangeFeed(url, definition);
+}
+
+function checkNoChangeFeed(url: string, { metaData }: Definition): void {
+  if (isEnabled(metaData, 'delta.enableChangeDataFeed'))
     throw cannotWrite(url, "uses the feature 'changeDataFeed', so changed rows need change data files");
 }

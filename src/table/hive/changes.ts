@@ -1,5 +1,5 @@
 // Which partitions each version changed. An overwrite asks this to learn whether it would undo a later commit,
-// and a reader to learn whether its files were replaced.
+// an upsert or a delete whether its search still holds, and a reader to learn whether its files were replaced.
 
 import { type Location, listAll } from '../../core/location.ts';
 import { parentOf } from '../../core/path.ts';
@@ -54,8 +54,8 @@ export function logChanges(log: ChangeLog, version: number, mode: JobMode, plan:
   }
 
   stamp(removed, 'removed');
-  if (mode === 'overwritePartitions' || mode === 'replaceWhere') stamp([...added, ...removed], 'changed');
-  else if (mode !== 'compact') stamp(added, 'appended');
+  if (mode === 'append') stamp(added, 'appended');
+  else if (mode !== 'compact') stamp([...added, ...removed], 'changed');
   return { ...log, partitions };
 }
 

@@ -7,6 +7,7 @@ import { metadataAfterCommit } from '../evolve.ts';
 import type { TableMetadata } from '../metadata.ts';
 import {
   alreadyExists,
+  Clash,
   checkOffset,
   checkSameTable,
   historyIsGone,
@@ -43,6 +44,7 @@ export async function checkChange(
   checkOffset(url, change.offset, state.offsets);
   await checkLoad(job, change, head);
   await checkUnchanged(job, change, head);
+  await checkSearch(job, change, head);
   return metadataAfterCommit(url, state.metadata, job, change.metadata);
 }
 
@@ -94,6 +96,19 @@ async function checkUnchanged({ root, base }: HiveJob, change: Change, head: Hea
   });
   if (found === 'unknown') throw historyIsGone(root.url, base);
   if (found) throw wouldUndo(childOf(root, found.folder).url, base);
+}
+
+async function checkSearch({ root }: HiveJob, { searched }: Change, head: Head): Promise<void> {
+  if (!searched) return;
+  const { base, partitions } = searched;
+  checkSameTable(root.url, base, { version: head.version, tableId: head.dataset });
+
+  const found = await findChange(root, head.changes, {
+    after: base.version,
+    kinds: ['changed', 'removed'],
+    selects: selectedBy(partitions),
+  });
+  if (found) throw new Clash(found === 'unknown' ? root.url : childOf(root, found.folder).url, base);
 }
 
 /** The plan that the change would have after `head`, found without the lease. Throws if that plan would be refused. */

@@ -113,7 +113,7 @@ async function listExactly(root: Location, paths: readonly string[], onPage?: ()
     if (size !== undefined) return listedFile(path, size);
     throw new LakesinkError(
       'CONFLICT',
-      `Another job replaced ${childOf(root, path).url} while it was being compacted. Nothing was changed. Try again.`,
+      `Another job replaced ${childOf(root, path).url} while it was being rewritten. Nothing was changed. Try again.`,
       { retryable: true },
     );
   });

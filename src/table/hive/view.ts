@@ -129,7 +129,8 @@ function datasetChanged(url: string): LakesinkError {
 }
 
 /** The files of one committed version, before their paths are checked against the partition columns. */
-export interface ListedVersion extends Pick<Snapshot, 'version' | 'root' | 'exists' | 'metadata'> {
+export interface ListedVersion
+  extends Pick<Snapshot, 'version' | 'tableId' | 'root' | 'exists' | 'metadata'> {
   /** How many partition folders lie between the root and the folder that was listed. */
   readonly partitionDepth: number;
   readonly files: ListedFile[];
@@ -165,6 +166,7 @@ export function listVersion(
     const exists = files.length > 0 || (await existsWithoutFiles(folder, journal, head));
     return {
       version: head.version,
+      tableId: head.dataset,
       root,
       partitionDepth: parseFolders(from).length,
       metadata,

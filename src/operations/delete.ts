@@ -1,0 +1,96 @@
+import { BOOLEAN, checkOptions, invalidOption, type Rules, SIGNAL } from '../core/options.ts';
+import { compileWhere, type Filter, type Where, whereEntries } from '../filter/where.ts';
+import { type TableMetadata, withDeclaredTypes } from '../table/metadata.ts';
+import type { TableRef } from '../table/open.ts';
+import { notFound } from '../table/rules.ts';
+import type { Change, DataFile } from '../table/table.ts';
+import { adoptFolder } from './adopt.ts';
+import { Job, type WriteResult } from './job.ts';
+import { LIMIT_RULES, type LimitOptions, limitsOf, type WriteOptions } from './options.ts';
+import { restartOnClash, StoredRows } from './search.ts';
+
+/** The options of `delete`. */
+export interface DeleteOptions
+  extends Pick<LimitOptions, 'maxFileSize' | 'maxMemory'>,
+    Pick<WriteOptions, 'dryRun' | 'signal'> {}
+
+const RULES: Rules<DeleteOptions> = {
+  maxFileSize: LIMIT_RULES.maxFileSize,
+  maxMemory: LIMIT_RULES.maxMemory,
+  dryRun: BOOLEAN,
+  signal: SIGNAL,
+};
+
+type Deletion = Pick<Change, 'add' | 'remove'> & { readonly deleted: number };
+
+export async function deleteRows(ref: TableRef, where: Where, options: DeleteOptions): Promise<WriteResult> {
+  checkOptions('delete()', options, RULES);
+  if (whereEntries(where, 'where').length === 0) {
+    throw invalidOption(
+      'delete needs a condition, such as { customerId: 42 }. To delete every row, write no rows with the mode ' +
+        "'overwrite' and allowEmpty.",
+      { option: 'where' },
+    );
+  }
+
+  const { dryRun, signal } = options;
+  let job: Job | undefined;
+  return restartOnClash(ref, signal, async () => {
+    ({ job } = await (job?.beginAgain() ??
+      Job.begin(ref, { mode: 'delete', allowEmpty: true, dryRun, signal })));
+    return attempt(job, where, options);
+  });
+}
+
+async function attempt(job: Job, where: Where, options: DeleteOptions): Promise<WriteResult> {
+  const snapshot = await job.table.snapshot({ where, signal: options.signal });
+  if (!snapshot.exists) throw notFound(job.table.location);
+  const { version, tableId, files } = snapshot;
+
+  async function nothingToDo(): Promise<WriteResult> {
+    await job.transaction.finishPendingJob();
+    return { ...job.skipped('nothing-to-do', version), inserted: 0, updated: 0, deleted: 0 };
+  }
+
+  // Rows are found by the types that `read` would give them, and copied in the types that they have.
+  const metadata = snapshot.undescribed ? await adoptFolder(job) : snapshot.metadata;
+  const asRead = withDeclaredTypes(metadata, job.ref.spec.types);
+  if (!metadata || !asRead) return nothingToDo();
+  const filter = compileWhere(where, asRead.columns, snapshot.partitions, 'where');
+
+  const stored = new StoredRows(job, snapshot, asRead, limitsOf(options).maxMemory);
+  const { deleted, ...staged } = await job
+    .run(() =>
+      filter.rowColumns.length === 0 ? dropFiles(stored, files) : dropRows(stored, filter, metadata, options),
+    )
+    .finally(() => stored.marks.clear());
+  if (!staged.remove) return nothingToDo();
+
+  const counts = { inserted: 0, updated: 0, deleted };
+  // The values may be what the user wants erased, so the history names only the columns.
+  const summary = { ...counts, predicate: `conditions on ${Object.keys(where).join(', ')}` };
+  const searched = { base: { version, tableId }, partitions: filter.matchesPartition };
+  return { ...(await job.commit({ ...staged, metadata, searched, summary })), ...counts };
+}
+
+/** For files whose partition values alone prove that every row matches. */
+async function dropFiles(stored: StoredRows, files: readonly DataFile[]): Promise<Deletion> {
+  const deleted = [...(await stored.countRows(files)).values()].reduce((sum, rows) => sum + rows, 0);
+  return {
+    add: [],
+    remove: files.length > 0 ? { paths: files.map(({ path }) => path) } : undefined,
+    deleted,
+  };
+}
+
+async function dropRows(
+  stored: StoredRows,
+  filter: Filter,
+  metadata: TableMetadata,
+  options: DeleteOptions,
+): Promise<Deletion> {
+  for await (const batch of stored.scan(filter.rowColumns, filter.mayMatch)) {
+    for (const row of filter.matchingRows(batch)) stored.marks.mark(batch.place, batch.numberOf(row));
+  }
+  return { ...(await stored.removeMarked(metadata, limitsOf(options))), deleted: stored.marks.total };
+}

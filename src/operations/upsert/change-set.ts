@@ -1,0 +1,290 @@
+import { type Batch, columnOf, reshape, takeRows } from '../../batch/batch.ts';
+import { Column, SLOT_BYTES } from '../../batch/column.ts';
+import {
+  type BatchSource,
+  type Problem,
+  rejectRow,
+  rowError,
+  type Scan,
+  type ScanRequest,
+  unknownColumn,
+} from '../../batch/source.ts';
+import { toRows } from '../../batch/to-rows.ts';
+import { LakesinkError, quote, quoteAll } from '../../core/error.ts';
+import { compileWhere } from '../../filter/where.ts';
+import { MAX_RECORD_BYTES } from '../../schema/limits.ts';
+import { quoteValue, recordText } from '../../schema/outline.ts';
+import { type Field, type Schema, STRING, TIMESTAMP } from '../../schema/types.ts';
+import { toValue } from '../../schema/value.ts';
+import { type ColumnRules, columnRules, type Evolution, evolveMetadata } from '../../table/evolve.ts';
+import { allColumns, routingColumns, type TableMetadata } from '../../table/metadata.ts';
+import { DELETION, NO_OUTPUT, TOO_LARGE } from '../../writer/encoding-queue.ts';
+import type { Destination } from '../../writer/file-set.ts';
+import { SavedBatches } from '../../writer/saved-batches.ts';
+import { type RowHolder, rejectNulls } from '../../writer/task.ts';
+import { limitsOf, type WriteOptions } from '../options.ts';
+import { ColumnTest, checkComparable, derivedColumn, matcherFor } from './columns.ts';
+
+type Reject = (row: number, problem: Problem) => void;
+
+/**
+ * An upsert's source, checked and saved. It stands on both sides of a `Task`: as its source it finds the deletions, and
+ * as its holder it saves the rows that passed every check. So a bad row never displaces a stored one.
+ */
+export class ChangeSet implements BatchSource, RowHolder {
+  readonly evolution: Evolution;
+  readonly options: WriteOptions;
+  readonly key: readonly string[];
+  /** The key's columns, and `latestBy`. */
+  readonly compared: readonly string[];
+  readonly deleteWhen: readonly ColumnTest[];
+  readonly batches: SavedBatches;
+  /** What each number in the saved outputs stands for. */
+  readonly destinations: Destination[] = [];
+  /** The saved rows, with the deletions. */
+  rows = 0;
+  /** The size of their values in the compared columns. */
+  comparedBytes = 0;
+  outputs = new Int32Array();
+  readonly #source: BatchSource;
+  readonly #rules: ColumnRules;
+  readonly #layout: TableMetadata;
+  readonly #within: readonly ColumnTest[];
+  /** The columns that only `deleteWhen` uses, which are not stored. */
+  readonly #markers: ReadonlySet<string>;
+  readonly #unseen = new Set<string>();
+  #sourceSchema: Schema = [];
+  #latestMetadata: TableMetadata | undefined;
+  #hasWholeRow = false;
+
+  constructor(source: BatchSource, evolution: Evolution, options: WriteOptions) {
+    const { key = [], latestBy = [], deleteWhen, within = {} } = options;
+    this.evolution = evolution;
+    this.options = options;
+    this.key = [...new Set([key].flat())];
+    this.compared = [...new Set(this.key.concat(latestBy))];
+    this.deleteWhen = ColumnTest.allOf(deleteWhen, 'deleteWhen');
+    this.batches = new SavedBatches(limitsOf(options).maxMemory / 8);
+    this.#source = source;
+    this.#rules = columnRules(evolution);
+    this.#layout = evolveMetadata(evolution);
+    this.#within = ColumnTest.allOf(within, 'within');
+
+    const { types, stored, closed } = this.#rules;
+    const used = [...types.keys(), ...this.compared, ...Object.keys(within), ...routingColumns(this.#layout)];
+    this.#markers = new Set(this.deleteWhen.map(({ name }) => name).filter((name) => !used.includes(name)));
+    if (stored.length > 0) this.#checkOptions(stored, closed);
+  }
+
+  /** That of the rows to write. Deletions alone say nothing about a new table's columns. */
+  get metadata(): TableMetadata {
+    return (this.#hasWholeRow && this.#latestMetadata) || this.#layout;
+  }
+
+  /** That of the saved batches. */
+  get savedMetadata(): TableMetadata {
+    return this.#latestMetadata ?? this.#layout;
+  }
+
+  get warnings(): string[] {
+    const declared = this.#lackingColumns();
+    const warnings = declared.length > 0 ? [lackingColumnsWarning(declared)] : [];
+    // If the schema is closed, the column that was meant is refused as unknown.
+    const misspelt = [...this.#markers].filter((name) => !this.#hasColumn(name));
+    if (this.#rules.closed || this.rows === 0 || misspelt.length === 0) return warnings;
+    return [
+      ...warnings,
+      `The source has no column ${quoteAll(misspelt)}, which deleteWhen names. Check the spelling.`,
+    ];
+  }
+
+  /** A row replaces the whole stored row, so a column that was left out by mistake would be erased. */
+  checkHasAllColumns(): void {
+    const lacking = this.#lackingColumns().filter((name) => !this.evolution.spec.types.has(name));
+    if (lacking.length === 0) return;
+    throw new LakesinkError(
+      'SCHEMA_MISMATCH',
+      `The source has no column ${quoteAll(lacking)}, and an upsert replaces whole rows of ${this.evolution.url}. ` +
+        'Nothing was changed. Add it to the source. If you declare it in schema instead, the stored values of the ' +
+        'changed rows become null.',
+      { column: lacking[0] },
+    );
+  }
+
+  async scan(request: ScanRequest): Promise<Scan> {
+    await this.abort();
+    const routing = routingColumns(this.#layout);
+    const scan = await this.#source.scan({
+      ...request,
+      unseen: this.#unseen,
+      // A closed source would reject the rows that have a marker.
+      closed: request.closed && this.#markers.size === 0,
+      // No row is encoded before the source has ended.
+      mayWiden: (from) => !from || !routing.includes(from.name),
+    });
+    this.#sourceSchema = scan.schema;
+    return { ...scan, schema: this.#storedPart(scan.schema), batches: this.#forTask(scan.batches, request) };
+  }
+
+  close(): Promise<void> {
+    return this.#source.close();
+  }
+
+  /** Discards the saved rows. */
+  abort(): Promise<void> {
+    this.rows = 0;
+    this.comparedBytes = 0;
+    this.destinations.length = 0;
+    this.#hasWholeRow = false;
+    return this.batches.clear();
+  }
+
+  addOutput(destination: Destination): number {
+    return this.destinations.push(destination) - 1;
+  }
+
+  async hold(metadata: TableMetadata, given: Batch, outputs: Int32Array, reject: Reject): Promise<void> {
+    if (metadata !== this.#latestMetadata) this.#checkOptions(allColumns(metadata), true);
+    this.#latestMetadata = metadata;
+
+    const batch = this.#withDerivedColumns(metadata, given);
+    for (const name of this.compared) {
+      const isPartition = metadata.partitions.some((column) => column.name === name);
+      const problem = nullInCompared(name, this.key.includes(name) ? 'key' : 'latestBy');
+      rejectNulls(columnOf(batch, name), batch.length, isPartition, (row) => reject(row, problem));
+    }
+    rejectTooLarge(batch, reject);
+    for (const test of this.#within) checkWithin(test, batch, outputs);
+
+    const rows: number[] = [];
+    for (let row = 0; row < batch.length; row++) {
+      if (outputs[row] !== NO_OUTPUT) rows.push(row);
+      this.#hasWholeRow ||= outputs[row] >= 0;
+    }
+    if (rows.length === 0) return;
+    this.rows += rows.length;
+    for (const name of this.compared)
+      this.comparedBytes += batch.length * SLOT_BYTES + columnOf(batch, name).byteSize(0, batch.length);
+    await this.batches.add(batch, outputs, rows);
+  }
+
+  /** Unless `isComplete`, the source may yet add the column of `latestBy`. */
+  #checkOptions(columns: Schema, isComplete: boolean): void {
+    const { latestBy, within = {} } = this.options;
+    for (const name of this.key) checkComparable(columns, name, 'key');
+    if (latestBy !== undefined && isComplete) checkComparable(columns, latestBy, 'latestBy');
+    if (this.#hasWholeRow || this.#rules.stored.length > 0) compileWhere(within, columns, [], 'within');
+  }
+
+  #hasColumn(name: string): boolean {
+    return !this.#unseen.has(name) && this.#sourceSchema.some((field) => field.name === name);
+  }
+
+  #lackingColumns(): string[] {
+    const derived = this.#layout.partitions.filter(({ rule }) => rule).map(({ name }) => name);
+    const names = this.#hasWholeRow ? this.#rules.stored.map(({ name }) => name) : [];
+    return names.filter((name) => !derived.includes(name) && !this.#hasColumn(name));
+  }
+
+  #storedPart(schema: Schema): Schema {
+    const { closed, types } = this.#rules;
+    if (this.#markers.size === 0) return schema;
+    return schema.filter(({ name }) => (closed ? types.has(name) : !this.#markers.has(name)));
+  }
+
+  /** Sets `outputs` for each batch, and gives it without the markers. */
+  async *#forTask(batches: AsyncIterable<Batch>, request: ScanRequest): AsyncIterable<Batch> {
+    let shape: { readonly source: Schema; readonly kept: Schema; readonly padded: Schema } | undefined;
+    for await (const whole of batches) {
+      this.#sourceSchema = whole.schema;
+      if (shape?.source !== whole.schema) {
+        const kept = this.#storedPart(whole.schema);
+        shape = { source: whole.schema, kept, padded: [...kept, ...this.#routingColumnsNotIn(kept)] };
+      }
+      const { kept, padded } = shape;
+      const unknown = whole.schema.filter((field) => !kept.includes(field) && !this.#markers.has(field.name));
+      const batch = unknown.reduce((rest, field) => rejectValuesIn(field, rest, request), whole);
+
+      const isDeletion = matcherFor(this.deleteWhen, batch);
+      this.outputs = new Int32Array(batch.length).map((_, row) => (isDeletion(row) ? DELETION : 0));
+      const schema = padded.length > kept.length && !this.outputs.includes(0) ? padded : kept;
+      const columns = schema.map(({ name, type }) => columnOf(batch, name) ?? new Column(type, batch.length));
+      yield reshape(batch, { schema, columns });
+    }
+  }
+
+  /** A task needs these columns, and a source that holds only deletions need not have them. */
+  #routingColumnsNotIn(schema: Schema): Field[] {
+    const isTime = (name: string): boolean =>
+      this.#layout.partitions.some(({ rule }) => rule?.source === name);
+    return [...new Set(routingColumns(this.#layout))]
+      .filter((name) => !schema.some((field) => field.name === name))
+      .map((name) => ({ name, type: this.#rules.types.get(name) ?? (isTime(name) ? TIMESTAMP : STRING) }));
+  }
+
+  /** Fills in the columns of time rules, where an option names them. */
+  #withDerivedColumns(metadata: TableMetadata, batch: Batch): Batch {
+    const named = [...this.compared, ...this.#within.map(({ name }) => name)];
+    const columns = batch.schema.map(({ name }, index) => {
+      const partition = metadata.partitions.find((column) => column.rule && column.name === name);
+      return partition && named.includes(name)
+        ? derivedColumn(metadata, partition, batch)
+        : batch.columns[index];
+    });
+    return reshape(batch, { columns });
+  }
+}
+
+function lackingColumnsWarning(names: readonly string[]): string {
+  return `The source has no column ${quoteAll(names)}, which schema declares, so it is null. Check the spelling.`;
+}
+
+function nullInCompared(column: string, option: string): Problem {
+  return {
+    code: 'INVALID_DATA',
+    reason: `column ${quote(column)} has no value, and ${option} needs one. Give it one, or set deadLetter to keep such rows aside.`,
+    column,
+    suggestions: [{ option: 'deadLetter' }],
+  };
+}
+
+/** Rejects the rows that have a value in a column which the table lacks, and gives the others. */
+function rejectValuesIn({ name, type }: Field, batch: Batch, request: ScanRequest): Batch {
+  const { nulls } = columnOf(batch, name);
+  const others: number[] = [];
+  for (let row = 0; row < batch.length; row++) {
+    if (nulls[row] === 1) {
+      others.push(row);
+      continue;
+    }
+    const record = recordText(toRows(takeRows(batch, [row]), false)[0]);
+    rejectRow(request, { ...unknownColumn(request, name, type), position: batch.positionOf(row), record });
+  }
+  return takeRows(batch, others);
+}
+
+function rejectTooLarge({ columns, length }: Batch, reject: Reject): void {
+  const isTooLarge = (start: number, end: number): boolean =>
+    columns.reduce((sum, column) => sum + column.byteSize(start, end), 0) > MAX_RECORD_BYTES;
+  if (!isTooLarge(0, length)) return;
+  for (let row = 0; row < length; row++) if (isTooLarge(row, row + 1)) reject(row, TOO_LARGE);
+}
+
+/** A deletion is judged only by the values that it has. */
+function checkWithin(test: ColumnTest, batch: Batch, outputs: Int32Array): void {
+  const column: Column | undefined = columnOf(batch, test.name);
+  for (let row = 0; row < batch.length; row++) {
+    const isExempt = outputs[row] === NO_OUTPUT || (outputs[row] === DELETION && column?.nulls[row] !== 0);
+    if (isExempt || test.passes(column, row)) continue;
+
+    const value = column ? quoteValue(toValue(column.type, column.get(row))) : 'no value';
+    const reason = `column ${quote(test.name)} has ${value}, which is outside within. Leave the row out, or widen within.`;
+    const problem: Problem = {
+      code: 'INVALID_DATA',
+      reason,
+      column: test.name,
+      suggestions: [{ option: 'within' }],
+    };
+    throw rowError(problem, batch.positionOf(row));
+  }
+}

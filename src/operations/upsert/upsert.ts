@@ -1,0 +1,205 @@
+import { setImmediate } from 'node:timers/promises';
+import { type Batch, columnOf, conform } from '../../batch/batch.ts';
+import { quote } from '../../core/error.ts';
+import { compileWhere, type Where } from '../../filter/where.ts';
+import { isNested, type Schema, sameType, typesByName } from '../../schema/types.ts';
+import { evolveMetadata, metadataAfterCommit } from '../../table/evolve.ts';
+import { allColumns, type TableMetadata } from '../../table/metadata.ts';
+import { StaleJob } from '../../table/rules.ts';
+import type { Change, RowCounts, Snapshot } from '../../table/table.ts';
+import { DELETION, NO_OUTPUT } from '../../writer/encoding-queue.ts';
+import { RowMarks } from '../../writer/row-marks.ts';
+import type { RoutedBatch } from '../../writer/saved-batches.ts';
+import { adoptFolder } from '../adopt.ts';
+import type { Job, JobReport, WriteResult } from '../job.ts';
+import { limitsOf } from '../options.ts';
+import { restartOnClash, StoredRows } from '../search.ts';
+import type { ChangeSet } from './change-set.ts';
+import { matcherFor } from './columns.ts';
+import { type KeyedRows, KeyJoin } from './key-join.ts';
+import { KeyRange } from './key-range.ts';
+
+const NO_ROWS: RowCounts = { inserted: 0, updated: 0, deleted: 0 };
+
+/**
+ * Applies a saved source to the newest version. `change` has no files yet. An attempt after a clash is a job of its
+ * own, which checks the key again, and shares no file name with one whose deletes may still take effect.
+ */
+export async function commitUpsert(
+  first: Job,
+  changes: ChangeSet,
+  change: Change,
+  { warnings = [], ...counts }: JobReport,
+): Promise<WriteResult> {
+  const { ref, intent } = first;
+  const report = { ...counts, warnings: [...warnings, ...changes.warnings] };
+
+  async function attempt(isFirst: boolean): Promise<WriteResult> {
+    const begun = isFirst ? undefined : await first.beginAgain();
+    if (begun?.skipped) return { ...begun.job.skipped(begun.skipped, begun.state.version), ...NO_ROWS };
+
+    const job = begun?.job ?? first;
+    const { rows = NO_ROWS, ...staged } = changes.rows > 0 ? await job.run(() => stage(job, changes)) : {};
+    const predicate = changes.key.map((name) => `target.${name} = source.${name}`).join(' AND ');
+    const summary = { ...rows, predicate, sourceRows: changes.rows };
+    const result = await job.commit({ ...change, ...staged, summary }, report);
+    return result.skipped ? { ...result, ...NO_ROWS } : { ...result, ...rows, rows: changes.rows };
+  }
+
+  // The saved source must outlive an attempt that is aborted.
+  first.release(changes);
+  try {
+    return await restartOnClash(ref, intent.signal, attempt);
+  } finally {
+    await changes.abort();
+  }
+}
+
+/** Searches the table for the source's keys, and stages the files that it then needs. */
+async function stage(job: Job, changes: ChangeSet): Promise<Partial<Change> & { rows: RowCounts }> {
+  const { signal } = job.intent;
+  const limits = limitsOf(changes.options);
+  const { maxMemory } = limits;
+
+  // Every source row is inside `within`, so where both name a column, the key's condition is at least as good.
+  const where = { ...changes.options.within, ...(await keyConditions(changes, signal)) };
+  const snapshot = await job.table.snapshot({ where, signal });
+  const metadata = await metadataAt(job, snapshot, changes);
+  const searchedBy = metadata.columns.length > 0 ? metadata : changes.savedMetadata;
+  const partitions = snapshot.metadata?.columns.length ? snapshot.partitions : undefined;
+  const filter = compileWhere(
+    snapshot.files.length > 0 || partitions ? where : {},
+    searchedBy.columns,
+    partitions ?? searchedBy.partitions,
+    'within',
+  );
+
+  const stored = new StoredRows(job, snapshot, searchedBy, maxMemory);
+  const superseded = new RowMarks(changes.batches.count, maxMemory / 16);
+  const join = new KeyJoin(changes.rows, changes.comparedBytes, maxMemory);
+  try {
+    const columns = allColumns(searchedBy);
+    await addSourceKeys(join, changes, columns, signal);
+
+    // A stored row that wins is judged by `deleteWhen` too, if the table has its columns.
+    const isStored = changes.deleteWhen.every(({ name }) => columns.some((column) => column.name === name));
+    const deleteWhen = isStored ? changes.deleteWhen : [];
+    const names = [...changes.compared, ...deleteWhen.map(({ name }) => name)];
+    for await (const batch of stored.scan(names, filter.mayMatch)) {
+      const { place, numberOf } = batch;
+      const isDeletion = matcherFor(deleteWhen, batch);
+      await join.add('stored', { ...comparedIn(batch, changes), place, numberOf, isDeletion });
+    }
+    const rows = await join.settle({ source: superseded, stored: stored.marks }, signal);
+    await join.clear();
+
+    const newRows = {
+      destinations: changes.destinations,
+      batches: winners(job, changes, metadata, superseded),
+    };
+    const writeLimits = { ...limits, maxMemory: Math.ceil(maxMemory * 0.75) };
+    const files = await stored.removeMarked(metadata, writeLimits, newRows);
+    const { version, tableId } = snapshot;
+    return {
+      ...files,
+      metadata,
+      rows,
+      searched: { base: { version, tableId }, partitions: filter.matchesPartition },
+    };
+  } finally {
+    await Promise.all([join.clear(), superseded.clear(), stored.marks.clear()]);
+  }
+}
+
+async function keyConditions(changes: ChangeSet, signal: AbortSignal | undefined): Promise<Where> {
+  const key = allColumns(changes.savedMetadata).filter(({ name }) => changes.key.includes(name));
+  const ranges = key.map(() => new KeyRange());
+  for await (const { columns, length } of savedAs(key, changes, signal)) {
+    for (const [index, range] of ranges.entries()) range.add(columns[index], length);
+  }
+  return Object.fromEntries(key.map(({ name }, index) => [name, ranges[index].condition]));
+}
+
+/** The metadata for this attempt's files. Other jobs may have added columns, which the copied rows must keep. */
+async function metadataAt(job: Job, snapshot: Snapshot, changes: ChangeSet): Promise<TableMetadata> {
+  const { evolution, metadata: own } = changes;
+  const { url, current: before } = evolution;
+  const adopted = snapshot.undescribed && (before?.columns.length ? before : await adoptFolder(job));
+  const current = adopted ?? snapshot.metadata;
+
+  const types = typesByName(current ? allColumns(current) : []);
+  for (const { name, type } of before?.columns.length ? allColumns(before) : []) {
+    const now = types.get(name);
+    if (now && (isNested(now) || sameType(now, type))) continue;
+    throw new StaleJob(
+      `While this job ran, another removed column ${quote(name)} of ${url} or changed its type.`,
+    );
+  }
+  // This throws if the saved rows no longer suit the table.
+  metadataAfterCommit(url, current, job.intent, own);
+
+  const adapt = job.transaction.adapt?.bind(job.transaction);
+  const hasRows = own.columns.length > 0;
+  return evolveMetadata(
+    { ...evolution, current, adapt },
+    { schema: hasRows ? allColumns(own) : [], hasRows },
+  );
+}
+
+async function addSourceKeys(
+  join: KeyJoin,
+  changes: ChangeSet,
+  columns: Schema,
+  signal: AbortSignal | undefined,
+): Promise<void> {
+  const compared = columns.filter(({ name }) => changes.compared.includes(name));
+  let place = 0;
+  for await (const batch of savedAs(compared, changes, signal)) {
+    const isDeletion = (row: number): boolean => batch.outputs[row] === DELETION;
+    await join.add('source', {
+      ...comparedIn(batch, changes),
+      place: place++,
+      numberOf: (row) => row,
+      isDeletion,
+    });
+  }
+}
+
+function comparedIn(batch: Batch, { key, options }: ChangeSet): Pick<KeyedRows, 'length' | 'key' | 'latest'> {
+  return {
+    length: batch.length,
+    key: key.map((name) => columnOf(batch, name)),
+    latest: options.latestBy === undefined ? undefined : columnOf(batch, options.latestBy),
+  };
+}
+
+/** The saved batches, in which only the rows that are to be written have an output. */
+async function* winners(
+  { intent }: Job,
+  changes: ChangeSet,
+  { columns }: TableMetadata,
+  superseded: RowMarks,
+): AsyncIterable<RoutedBatch> {
+  let place = 0;
+  for await (const batch of savedAs(columns, changes, intent.signal)) {
+    const isSuperseded = superseded.testFor(place++);
+    const outputs = batch.outputs.map((output, row) => (isSuperseded(row) ? NO_OUTPUT : output));
+    if (outputs.some((output) => output !== NO_OUTPUT)) yield { ...batch, outputs };
+  }
+}
+
+/** These columns of the saved batches. An early batch may lack a column, or have it in a narrower type. */
+async function* savedAs(
+  schema: Schema,
+  changes: ChangeSet,
+  signal: AbortSignal | undefined,
+): AsyncIterable<RoutedBatch> {
+  for (const batch of changes.batches.read(schema.map(({ name }) => name))) {
+    const conformed = conform(batch, schema, (_row, { name }) => {
+      throw new StaleJob(`While this job ran, another changed the type of column ${quote(name)}.`);
+    });
+    yield { ...conformed, outputs: batch.outputs };
+    await setImmediate();
+    signal?.throwIfAborted();
+  }
+}

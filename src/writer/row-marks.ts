@@ -1,0 +1,50 @@
+import { SpillLists } from './spill-lists.ts';
+
+/** Marked rows in numbered places, such as files. Marks come in any order, and a row gets at most one. */
+export class RowMarks {
+  total = 0;
+  readonly #lists: SpillLists;
+  readonly #counts: Float64Array;
+
+  constructor(places: number, maxMemory: number) {
+    this.#lists = new SpillLists(maxMemory);
+    this.#counts = new Float64Array(places);
+  }
+
+  mark(place: number, row: number): void {
+    const list = this.#lists.extend(place, 4);
+    list.view.setUint32(list.length, row, true);
+    list.length += 4;
+    this.#counts[place]++;
+    this.total++;
+  }
+
+  countIn(place: number): number {
+    return this.#counts[place];
+  }
+
+  /** Tells whether a row of this place is marked. It holds one bit for each row. */
+  testFor(place: number): (row: number) => boolean {
+    let bits = new Uint8Array(256);
+    for (const { view, length } of this.#lists.read(place)) {
+      for (let at = 0; at < length; at += 4) {
+        const row = view.getUint32(at, true);
+        if (row >>> 3 >= bits.length) {
+          const grown = new Uint8Array(2 * (row >>> 3));
+          grown.set(bits);
+          bits = grown;
+        }
+        bits[row >>> 3] |= 1 << (row & 7);
+      }
+    }
+    return (row) => row >>> 3 < bits.length && (bits[row >>> 3] & (1 << (row & 7))) !== 0;
+  }
+
+  spillIfFull(): Promise<void> {
+    return this.#lists.spillIfFull();
+  }
+
+  clear(): Promise<void> {
+    return this.#lists.clear();
+  }
+}
