@@ -27,6 +27,7 @@ import {
   reading,
   writing,
 } from './throughput.ts';
+import { upserting } from './upsert.ts';
 import { measureWorkers } from './workers.ts';
 
 // The AWS SDK's notice about Node 20 would land in the middle of the table.
@@ -50,6 +51,15 @@ const CASES: Record<string, Case> = {
   read: reading('Parquet back to objects', STANDARD, scratch),
   large: {
     ...writing('20,000,000 objects to Parquet', 'parquet', { ...STANDARD, rows: 20_000_000 }),
+    engines: ['lakesink'],
+  },
+  upsert: upserting('20,000 changed rows in 240 files', { ...STANDARD, every: 100 }, scratch),
+  'upsert-day': {
+    ...upserting("Changed rows in one day's 8 files", { ...STANDARD, every: 10, day: '2025-01-15' }, scratch),
+    engines: ['lakesink'],
+  },
+  'upsert-large': {
+    ...upserting('5,000,000 changed rows in 20,000,000', { rows: 20_000_000, every: 4 }, scratch),
     engines: ['lakesink'],
   },
   'nested-copy': copyingEmbeddings(scratch),

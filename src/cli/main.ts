@@ -3,6 +3,7 @@ import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
 import { ignore } from '../core/async.ts';
 import { hasCode, LakesinkError, messageOf } from '../core/error.ts';
+import { addDeleteCommand } from './delete.ts';
 import { flagHint, usageHint } from './hints.ts';
 import { addMaintainCommands } from './maintain.ts';
 import { tell } from './output.ts';
@@ -29,6 +30,7 @@ function createProgram(): Command {
     .exitOverride();
 
   addWriteCommand(program);
+  addDeleteCommand(program);
   addReadCommand(program);
   addInspectCommands(program);
   addMaintainCommands(program);

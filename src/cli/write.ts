@@ -11,8 +11,13 @@ import { parentOf } from '../core/path.ts';
 import type { FormatName } from '../formats/options.ts';
 import type { WriteResult } from '../operations/job.ts';
 import type { NewFilesOptions } from '../operations/new-files.ts';
-import type { JobOptions, WriteOptions } from '../operations/options.ts';
 import { tableSource } from '../scan/scan-table.ts';
+import { shellWord } from './hints.ts';
+import { inputRef } from './inputs.ts';
+import { interruptibly } from './interrupt.ts';
+import { counted, sizeText, summarise, tell } from './output.ts';
+import type { ProgressBar } from './progress.ts';
+import type { JobOptions, UpsertOptions, WriteOptions } from '../operations/options.ts';
 import {
   addDialectFlags,
   addReadingFlags,
@@ -23,6 +28,7 @@ import {
   FORMATS,
   type JsonFlag,
   jsonFlag,
+  parseColumns,
   parseCount,
   parsePartitionBy,
   parseWhere,
@@ -30,13 +36,8 @@ import {
   takeoverFlag,
   unixTimeFlag,
 } from './flags.ts';
-import { shellWord } from './hints.ts';
-import { inputRef } from './inputs.ts';
-import { interruptibly } from './interrupt.ts';
-import { counted, sizeText, summarise, tell } from './output.ts';
-import type { ProgressBar } from './progress.ts';
 
-interface WriteFlags extends Omit<DatasetOptions, 'json'>, JobOptions, NewFilesOptions, JsonFlag {
+interface WriteFlags extends Omit<DatasetOptions, 'json'>, JobOptions, NewFilesOptions, UpsertOptions, JsonFlag {
   readonly fileColumn?: string;
   readonly inputFormat?: FormatName | 'delta';
   readonly inputJsonRows?: string;
@@ -45,13 +46,14 @@ interface WriteFlags extends Omit<DatasetOptions, 'json'>, JobOptions, NewFilesO
   readonly dryRun?: boolean;
 }
 
-const MODES = ['error', 'append', 'overwrite', 'overwritePartitions', 'ignore'];
+const MODES = ['error', 'append', 'overwrite', 'overwritePartitions', 'ignore', 'upsert'];
 
 const EXAMPLES = examples(
   'lakesink write athletes.csv out --partition-by Year,Country --format csv',
   "lakesink write events.jsonl.gz s3://lake/events --partition-by 'dt=day(ts)' --mode append",
   "lakesink write 'in/orders_*.csv' s3://lake/orders --mode append --new-files-only",
   'lakesink write fixed.csv s3://lake/events --replace-where dt=2024-03-01',
+  'lakesink write changes.csv s3://lake/orders --mode upsert --key id --delete-when op=d',
   'curl -s "$EXPORT" | lakesink write - out --schema zip:string --dead-letter rejects',
 );
 
@@ -105,6 +107,13 @@ export function addWriteCommand(program: Command): void {
     .option('--dry-run', 'report what would be written and replaced')
     .addOption(takeoverFlag())
     .addOption(jsonFlag());
+
+  command
+    .optionsGroup('With --mode upsert:')
+    .option('--key <columns>', 'the columns that identify a row', parseColumns)
+    .option('--latest-by <column>', 'among the rows of a key, the greatest wins (default: the last)')
+    .option('--delete-when <condition>', 'a row that matches removes its key; repeat it for more', parseWhere)
+    .option('--within <condition>', 'search only here for stored rows; repeat it for more', parseWhere);
 
   addSizeFlags(command.optionsGroup('Limits:'))
     .option('--max-records-per-file <n>', 'begin the next file after this many rows', parseCount)
@@ -166,11 +175,13 @@ function warnOfMisleadingName(url: string, { files }: WriteResult): void {
 function writeOptions(flags: WriteFlags): WriteOptions {
   const { mode, replaceWhere, allowEmpty, ifUnchangedSince, mergeSchema, idempotencyKey, dryRun } = flags;
   const { maxRecordsPerFile, maxFileSize, maxMemory, maxPartitions, deadLetter, deadLetterMaxRows } = flags;
+  const { key, latestBy, deleteWhen, within } = flags;
   if (deadLetter === undefined && deadLetterMaxRows !== undefined) {
     throw invalidOption('--dead-letter-max-rows needs --dead-letter, to say where the rows go.');
   }
   return {
     ...{ mode, replaceWhere, allowEmpty, ifUnchangedSince, mergeSchema, idempotencyKey, dryRun },
+    ...{ key, latestBy, deleteWhen, within },
     ...{ maxRecordsPerFile, maxFileSize, maxMemory, maxPartitions },
     deadLetter:
       deadLetter === undefined ? undefined : { to: dataset(deadLetter), maxRows: deadLetterMaxRows },
@@ -215,9 +226,18 @@ function openIfPipe(path: string): Readable | undefined {
   return isPipe(path) ? createReadStream(path) : undefined;
 }
 
-function headline({ status, skipped, rows, files, bytes, loaded }: WriteResult, url: string): string {
+function headline(result: WriteResult, url: string): string {
+  const { status, skipped, rows, files, bytes, loaded, inserted, updated = 0, deleted = 0 } = result;
   if (skipped === 'nothing-to-do' && loaded) return `Skipped: there is no new file for ${url}.`;
   if (skipped) return `Skipped: ${url} has ${skipped === 'key' ? 'committed this key' : 'data already'}.`;
+
+  if (inserted !== undefined) {
+    const [added, changed, removed] = [inserted, updated, deleted].map((count) =>
+      count.toLocaleString('en-US'),
+    );
+    const what = `${counted(rows, 'row')} into ${url}: ${added} inserted, ${changed} updated, ${removed} deleted.`;
+    return `${status === 'dry-run' ? 'Dry run. Would upsert' : 'Upserted'} ${what}`;
+  }
 
   const folders = new Set(files.map((file) => parentOf(file.path))).size;
   const from = loaded ? ` from ${counted(loaded.length, 'new file')}` : '';

@@ -85,6 +85,8 @@ async function planReading(
   }
   if (!isWhole && !records.hasAllNames && (isStream || request.closed)) inference.expectDeclared(records);
 
+  for (const name of request.types?.keys() ?? []) request.unseen?.add(name);
+
   const plans = inference.plans(isWhole);
   const isGuess = !isWhole && !isStream && request.mayGuess;
   const reading = { plans, schema: plans.map((plan) => plan.field), request, isGuess };

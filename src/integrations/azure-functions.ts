@@ -12,16 +12,32 @@ import {
   TEXT,
   wholeNumber,
 } from '../core/options.ts';
-import { checkCombination } from '../operations/options.ts';
 import type { Schema } from '../schema/types.ts';
 import { allColumns, metadataFromJson } from '../table/metadata.ts';
 import { type EventInfo, type EventMap, mapEvent, readDelivery } from './event-hubs/events.ts';
 import { land, refuseRecreatedHub } from './event-hubs/land.ts';
+import {
+  checkOptions,
+  FUNCTION,
+  invalidOption,
+  isObject,
+  OBJECT,
+  oneOf,
+  type Rules,
+  required,
+  secret,
+  TEXT,
+  wholeNumber,
+} from '../core/options.ts';
+import type { UpsertOptions } from '../operations/options.ts';
+import { checkCombination, UPSERT_RULES } from '../operations/options.ts';
 
 export type { EventInfo };
 
 /** The options of `eventHubTrigger`. */
-export interface EventHubTriggerOptions<Row = object, Body = unknown> {
+export interface EventHubTriggerOptions<Row = object, Body = unknown> extends UpsertOptions {
+  /** Default `'append'`. */
+  mode?: 'append' | 'upsert';
   /** The name of the app setting, or the prefix of the settings, that says how to reach the namespace. */
   connection: string;
   /** The hub's name, or `'%SETTING%'`. */
@@ -79,10 +95,12 @@ const RULES: Rules<EventHubTriggerOptions> = {
   map: FUNCTION,
   mergeSchema: BOOLEAN,
   epoch: wholeNumber(0),
+  mode: oneOf('append', 'upsert'),
+  ...UPSERT_RULES,
 };
 
 /**
- * An Event Hubs function that appends each event to a dataset exactly once. A bad event goes to the dead letters,
+ * An Event Hubs function that appends or upserts each event exactly once. A bad event goes to the dead letters,
  * and during an outage the batch is retried until it succeeds. The dataset needs a declared or stored schema.
  *
  * @example
@@ -93,7 +111,7 @@ export function eventHubTrigger<Row extends object = object, Body = unknown>(
   options: EventHubTriggerOptions<NoInfer<Row>, Body>,
 ): EventHubRegistration {
   checkTrigger(dataset, options);
-  const { connection, eventHubName, consumerGroup, deadLetter, map, mergeSchema, epoch = 0 } = options;
+  const { connection, eventHubName, consumerGroup, deadLetter, map, epoch = 0, mode = 'append', ...writeOptions } = options;
   const landed = new Map<string, bigint>();
   let schema: Promise<Schema> | undefined;
 
@@ -107,11 +125,11 @@ export function eventHubTrigger<Row extends object = object, Body = unknown>(
 
     const destination = {
       dataset,
+      options: { ...writeOptions, mode },
       deadLetters: deadLetter.to,
       partition,
       stream: `${partition}@${epoch}`,
       landed,
-      mergeSchema,
     };
     await refuseRecreatedHub(destination, events);
     const { rows, rejected, duplicates, warnings } = await land(destination, mapped);
@@ -146,7 +164,7 @@ export function eventHubTrigger<Row extends object = object, Body = unknown>(
   };
 }
 
-function checkTrigger(dataset: unknown, options: Pick<EventHubTriggerOptions, 'deadLetter'>): void {
+function checkTrigger(dataset: unknown, options: Omit<EventHubTriggerOptions, 'map'>): void {
   if (!isObject(dataset) || !('beginJob' in dataset))
     throw invalidOption('eventHubTrigger() takes a dataset() first.');
   checkOptions('eventHubTrigger()', options, RULES);
@@ -162,7 +180,7 @@ function checkTrigger(dataset: unknown, options: Pick<EventHubTriggerOptions, 'd
       { option: 'deadLetter.maxRows' },
     );
   }
-  checkCombination((dataset as Dataset).url, { deadLetter });
+  checkCombination((dataset as Dataset).url, options);
 }
 
 /** Stores a new dataset's schema first, so that an unexpected key in the first batch cannot become a column. */

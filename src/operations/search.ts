@@ -16,7 +16,7 @@ import type { Job, WriteResult } from './job.ts';
 import { checkMayRewrite, groupByOutput, type NewRows, rewriteFiles } from './rewrite.ts';
 
 /** The pauses in milliseconds before each further attempt. */
-const RESTART_DELAYS = [0, 10, 20, 40, 80, 160, 320, 640, 1280, 2560, 2560];
+const RESTART_DELAYS = [0, 10, 20, 40, 80, 160, 320, 640, 640, 640, 640];
 
 /**
  * Runs `attempt` again while it clashes, or finds that a file has gone. The jobs of one process take turns, so that

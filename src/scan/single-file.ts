@@ -53,8 +53,8 @@ export async function scanStandaloneFile(
 
   // A query may name columns that the consumer does not take, and is bound to the first schema. So the consumer's
   // limits on the columns, and its permission to guess or widen types, are not passed on.
-  const { types, reject, signal } = request;
-  const scan = await source.scan({ types, reject, signal });
+  const { types, unseen, reject, signal } = request;
+  const scan = await source.scan({ types, unseen, reject, signal });
   try {
     const { schema, run } = bindQuery(query, scan.schema, []);
     return { ...scan, schema, batches: run(scan.batches) };

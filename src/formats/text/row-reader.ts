@@ -76,6 +76,8 @@ export class RowReader<Reader extends ColumnReader = ColumnReader> {
   takeBatch(): Batch {
     const { length } = this;
     this.length = 0;
+    const { unseen } = this.wanted.request;
+    if (unseen?.size) for (const name of this.records.names) unseen.delete(name);
     return {
       schema: this.wanted.schema,
       columns: Array.from(this.readers.values(), (reader) => reader.column),

@@ -3,7 +3,7 @@ import type { Rejection } from '../../batch/source.ts';
 import { type ErrorCode, LakesinkError } from '../../core/error.ts';
 import { invalidOption } from '../../core/options.ts';
 import type { WriteResult } from '../../operations/job.ts';
-import type { ContinuedOffsets, DeadLetterOptions } from '../../operations/options.ts';
+import type { ContinuedOffsets, DeadLetterOptions, WriteOptions } from '../../operations/options.ts';
 import { REACHED } from '../../operations/options.ts';
 import { MAX_RECORD_BYTES } from '../../schema/limits.ts';
 import type { DeadLetter } from '../../writer/dead-letters.ts';
@@ -14,9 +14,10 @@ export interface Destination {
   readonly deadLetters: Dataset;
   readonly partition: string;
   readonly stream: string;
+  /** The mode, and the options that go with it. */
+  readonly options: WriteOptions;
   /** The last event that this trigger has landed, by stream. */
   readonly landed: Map<string, bigint>;
-  readonly mergeSchema?: boolean;
 }
 
 type LandResult = Pick<WriteResult, 'rows' | 'rejected' | 'duplicates' | 'warnings'>;
@@ -75,7 +76,7 @@ async function append(destination: Destination, events: readonly MappedEvent[]):
   const of = (row: object): number => (origins.get(row) as Origin).event.sequenceNumber;
   const offsets: ContinuedOffsets = { stream, of, [REACHED]: landed.get(stream) };
   const result = await dataset.write(rows, {
-    mode: 'append',
+    ...destination.options,
     offsets,
     mergeSchema,
     deadLetter: { to: deadLettersByEvent(destination, [...origins.values()]) },
@@ -193,7 +194,7 @@ async function isKnownStart(destination: Destination, time: number): Promise<boo
  */
 async function isAfterLastAppend({ dataset }: Destination, { enqueuedTime }: EventInfo): Promise<boolean> {
   const appends = (await dataset.history()).filter(
-    (job) => job.mode === 'append' && job.outcome === 'committed',
+    (job) => (job.mode === 'append' || job.mode === 'upsert') && job.outcome === 'committed',
   );
   const earliest = Number(enqueuedTime) - CLOCK_SKEW;
   return appends.length > 0 && appends.every(({ time }) => time.getTime() < earliest);

@@ -61,18 +61,11 @@ async function stage(job: Job, changes: ChangeSet): Promise<Partial<Change> & { 
   const limits = limitsOf(changes.options);
   const { maxMemory } = limits;
 
-  // Every source row is inside `within`, so where both name a column, the key's condition is at least as good.
-  const where = { ...changes.options.within, ...(await keyConditions(changes, signal)) };
+  const where = await searchConditions(changes, signal);
   const snapshot = await job.table.snapshot({ where, signal });
   const metadata = await metadataAt(job, snapshot, changes);
   const searchedBy = metadata.columns.length > 0 ? metadata : changes.savedMetadata;
-  const partitions = snapshot.metadata?.columns.length ? snapshot.partitions : undefined;
-  const filter = compileWhere(
-    snapshot.files.length > 0 || partitions ? where : {},
-    searchedBy.columns,
-    partitions ?? searchedBy.partitions,
-    'within',
-  );
+  const filter = compileWhere(where, searchedBy.columns, snapshot.partitions, 'within');
 
   const stored = new StoredRows(job, snapshot, searchedBy, maxMemory);
   const superseded = new RowMarks(changes.batches.count, maxMemory / 16);
@@ -111,13 +104,18 @@ async function stage(job: Job, changes: ChangeSet): Promise<Partial<Change> & { 
   }
 }
 
-async function keyConditions(changes: ChangeSet, signal: AbortSignal | undefined): Promise<Where> {
+/** What a stored row of one of the source's keys must match. A table that had no columns is searched whole. */
+async function searchConditions(changes: ChangeSet, signal: AbortSignal | undefined): Promise<Where> {
+  if (!changes.evolution.current?.columns.length) return {};
+
   const key = allColumns(changes.savedMetadata).filter(({ name }) => changes.key.includes(name));
   const ranges = key.map(() => new KeyRange());
   for await (const { columns, length } of savedAs(key, changes, signal)) {
     for (const [index, range] of ranges.entries()) range.add(columns[index], length);
   }
-  return Object.fromEntries(key.map(({ name }, index) => [name, ranges[index].condition]));
+  // Every source row is inside `within`, so where both name a column, the key's condition is enough.
+  const conditions = key.map(({ name }, index) => [name, ranges[index].condition]);
+  return { ...changes.options.within, ...Object.fromEntries(conditions) };
 }
 
 /** The metadata for this attempt's files. Other jobs may have added columns, which the copied rows must keep. */

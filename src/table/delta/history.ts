@@ -67,10 +67,12 @@ function textOf(value: unknown): string | undefined {
   return typeof value === 'string' ? value : undefined;
 }
 
-function modeOf({ operation, operationParameters }: CommitInfo): HistoryEntry['mode'] {
+function modeOf({ operation, operationParameters, engineInfo }: CommitInfo): HistoryEntry['mode'] {
   const { mode, outputMode, predicate, partitionOverwriteMode } = (operationParameters ?? {}) as CommitInfo;
   const name = textOf(operation) ?? '';
   if (name === 'OPTIMIZE') return 'compact';
+  if (engineInfo === 'lakesink' && name === 'MERGE') return 'upsert';
+  if (engineInfo === 'lakesink' && name === 'DELETE') return 'delete';
   if (name.startsWith('CREATE TABLE')) return 'error';
   if (name.includes('REPLACE TABLE')) return 'overwrite';
 
