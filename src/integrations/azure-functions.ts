@@ -6,22 +6,6 @@ import {
   invalidOption,
   isObject,
   OBJECT,
-  type Rules,
-  required,
-  secret,
-  TEXT,
-  wholeNumber,
-} from '../core/options.ts';
-import type { Schema } from '../schema/types.ts';
-import { allColumns, metadataFromJson } from '../table/metadata.ts';
-import { type EventInfo, type EventMap, mapEvent, readDelivery } from './event-hubs/events.ts';
-import { land, refuseRecreatedHub } from './event-hubs/land.ts';
-import {
-  checkOptions,
-  FUNCTION,
-  invalidOption,
-  isObject,
-  OBJECT,
   oneOf,
   type Rules,
   required,
@@ -31,6 +15,10 @@ import {
 } from '../core/options.ts';
 import type { UpsertOptions } from '../operations/options.ts';
 import { checkCombination, UPSERT_RULES } from '../operations/options.ts';
+import type { Schema } from '../schema/types.ts';
+import { allColumns, metadataFromJson } from '../table/metadata.ts';
+import { type EventInfo, type EventMap, mapEvent, readDelivery } from './event-hubs/events.ts';
+import { land, refuseRecreatedHub } from './event-hubs/land.ts';
 
 export type { EventInfo };
 
@@ -111,13 +99,22 @@ export function eventHubTrigger<Row extends object = object, Body = unknown>(
   options: EventHubTriggerOptions<NoInfer<Row>, Body>,
 ): EventHubRegistration {
   checkTrigger(dataset, options);
-  const { connection, eventHubName, consumerGroup, deadLetter, map, epoch = 0, mode = 'append', ...writeOptions } = options;
+  const {
+    connection,
+    eventHubName,
+    consumerGroup,
+    deadLetter,
+    map,
+    epoch = 0,
+    mode = 'append',
+    ...writeOptions
+  } = options;
   const landed = new Map<string, bigint>();
   let schema: Promise<Schema> | undefined;
 
   async function append(messages: unknown, context: HostContext): Promise<void> {
     const { partition, events } = readDelivery(messages, context.triggerMetadata ?? {}, eventHubName);
-    schema ??= storeSchema(dataset, mergeSchema);
+    schema ??= storeSchema(dataset, options.mergeSchema);
     const columns = await schema;
 
     const mapped = [];

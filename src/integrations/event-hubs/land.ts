@@ -71,14 +71,13 @@ async function append(destination: Destination, events: readonly MappedEvent[]):
   }
   if (origins.size === 0) return { rows: 0, rejected: 0, duplicates: 0, warnings: [] };
 
-  const { dataset, stream, landed, mergeSchema } = destination;
+  const { dataset, stream, landed, options } = destination;
   const rows = [...origins.keys()];
   const of = (row: object): number => (origins.get(row) as Origin).event.sequenceNumber;
   const offsets: ContinuedOffsets = { stream, of, [REACHED]: landed.get(stream) };
   const result = await dataset.write(rows, {
-    ...destination.options,
+    ...options,
     offsets,
-    mergeSchema,
     deadLetter: { to: deadLettersByEvent(destination, [...origins.values()]) },
   });
   landed.set(stream, BigInt(of(rows[rows.length - 1])));
@@ -172,7 +171,7 @@ export async function refuseRecreatedHub(
 
 /** Records the time of event 0 as an idempotency key. With `dryRun`, it only checks for that key. */
 function recordStartTime(
-  { dataset, stream, mergeSchema }: Destination,
+  { dataset, stream, options: { mergeSchema } }: Destination,
   time: number,
   dryRun: boolean,
 ): Promise<WriteResult> {
