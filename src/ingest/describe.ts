@@ -122,7 +122,7 @@ export async function describeSavedFiles(
       if (csv.header === undefined && start.line !== first.line) throw differentFirstLines(first, start);
 
       delimiters.add(valueFormat.delimiter);
-      await inference.takeRest(records);
+      await inference.takeFile(records, valueFormat.delimiter);
     });
   }
 

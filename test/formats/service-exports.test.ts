@@ -178,3 +178,15 @@ test('a number matches a zero-padded folder', async () => {
   expect(await matching(months, { gte: 6 })).toEqual(['06', '11']);
   expect(await matching(folders('0501', '501'), '0501')).toEqual(['0501']);
 });
+
+test('a decimal comma in a file with semicolons does not make thousands of 1.234 in a file with commas', async () => {
+  const folder = folderWith({ 'a.csv': 'id,a\n1,1.234\n', 'b.csv': 'id;a\n2;1,5\n' });
+  expect(await valuesOf(dataset(folder).read())).toEqual(['1.234', '1,5']);
+  await expectFailure(
+    dataset(folder, { schema: { a: 'double' } })
+      .read()
+      .collect(),
+    'SCHEMA_MISMATCH',
+    'decimalSeparator',
+  );
+});

@@ -6,7 +6,7 @@ import { isNumeric, isTemporal, MAX_SCALAR_LENGTH } from '../../formats/text/val
 import { checkColumnCount } from '../../schema/column-names.ts';
 import { INFERENCE_ROWS, MAX_RECORD_BYTES } from '../../schema/limits.ts';
 import { canGainFields } from '../../schema/merge.ts';
-import { Candidate, candidatesOf, candidatesOfCell } from './candidates.ts';
+import { ALL_CANDIDATES, Candidate, candidatesOf, candidatesOfCell } from './candidates.ts';
 import { moneyOf, type ValueFormat } from './local-values.ts';
 import { type ColumnPlan, conventionsOf, type Evidence, planColumn } from './plan.ts';
 import { ANY_NUMBER, Profile } from './profile.ts';
@@ -41,6 +41,24 @@ export class SchemaInference {
 
   takeRest(records: Records): Promise<boolean> {
     return this.#take(records, () => false);
+  }
+
+  /** Reads a whole file of several. Unless it has semicolons or shows a decimal comma, the others cannot give it one. */
+  async takeFile(records: Records, delimiter: string | undefined): Promise<void> {
+    const earlier = new Map<InferredColumn, number>();
+    for (const column of this.#columns.values()) {
+      earlier.set(column, column.profile.candidates);
+      if (!column.profile.isText) column.profile.candidates = ALL_CANDIDATES;
+    }
+    await this.takeRest(records);
+
+    const columns = [...this.#columns.values()];
+    const mayUseComma =
+      delimiter === ';' || conventionsOf(columns.map(({ profile }) => profile)).marks.has(',');
+    for (const column of columns) {
+      column.doubtsComma ||= !mayUseComma && !column.profile.has(Candidate.Unambiguous);
+      column.profile.candidates &= earlier.get(column) ?? ALL_CANDIDATES;
+    }
   }
 
   async #take(records: Records, isEnough: (count: number) => boolean): Promise<boolean> {

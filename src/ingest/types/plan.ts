@@ -26,6 +26,8 @@ export interface Evidence {
   readonly mayGainFields?: boolean;
   /** The column has no declared type, but must be a date or a timestamp. */
   readonly isTime?: boolean;
+  /** It has a value such as `1.234` in a file that uses no decimal comma, whatever the other files use. */
+  doubtsComma?: boolean;
 }
 
 /** The decimal marks and date orders in a file. They decide for a column whose own values are ambiguous. */
@@ -69,10 +71,11 @@ export function planColumn(
   isWhole: boolean,
 ): ColumnPlan {
   const { name, profile, declared, mayGainFields, isTime } = evidence;
+  const inferredMark = shownMark(profile) ?? usualMark(conventions, file);
   const valueFormat: ValueFormat = file.allowsLocalForms
     ? {
         ...file,
-        mark: file.mark ?? shownMark(profile) ?? usualMark(conventions, file),
+        mark: file.mark ?? (inferredMark === ',' && evidence.doubtsComma ? undefined : inferredMark),
         order: shownOrder(profile) ?? usualOrder(conventions),
       }
     : file;
