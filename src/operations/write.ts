@@ -12,10 +12,10 @@ import type { TableRef } from '../table/open.ts';
 import { checkNotRewound } from '../table/rules.ts';
 import type { Change, OffsetMove, TableState } from '../table/table.ts';
 import {
-  checkHoldsDeadLetters,
   DEAD_LETTER_JOB,
   DeadLetters,
   WRITES_DEAD_LETTERS,
+  withDeadLetterColumns,
 } from '../writer/dead-letters.ts';
 import { Task } from '../writer/task.ts';
 import { adoptFolder } from './adopt.ts';
@@ -88,8 +88,8 @@ export async function prepareWrite(
   if (skipped) return { expected: state, commit: async () => job.skipped(skipped, state.version), abort };
 
   const metadata = earlier?.metadata?.columns.length ? earlier.metadata : state.metadata;
-  const evolution = await planEvolution(job, metadata, hasUndescribedFiles, options);
-  if (WRITES_DEAD_LETTERS in options) checkHoldsDeadLetters(evolution);
+  const planned = await planEvolution(job, metadata, hasUndescribedFiles, options);
+  const evolution = WRITES_DEAD_LETTERS in options ? withDeadLetterColumns(planned) : planned;
   const offsets = laterOffsets(state.offsets, earlier?.offsets ?? []);
   if (options.offsets) {
     const { stream, [REACHED]: reached }: ContinuedOffsets = options.offsets;

@@ -3,7 +3,7 @@ import { describeRejection, type Rejection } from '../batch/source.ts';
 import type { ErrorCode } from '../core/error.ts';
 import { LakesinkError, quote } from '../core/error.ts';
 import { MAX_RECORD_BYTES } from '../schema/limits.ts';
-import { typesByName } from '../schema/types.ts';
+import { STRING, typesByName } from '../schema/types.ts';
 import type { Evolution } from '../table/evolve.ts';
 import { allColumns } from '../table/metadata.ts';
 
@@ -37,16 +37,24 @@ export const DEAD_LETTER_JOB = { mode: 'append', mergeSchema: true, [WRITES_DEAD
 
 const REQUIRED_COLUMNS = ['at', 'dataset', 'position', 'reason', 'record'];
 
-/** Keeps dead letters and their columns out of a dataset that holds something else. */
-export function checkHoldsDeadLetters({ url, current }: Evolution): void {
-  const stored = current?.columns.length ? typesByName(allColumns(current)) : undefined;
-  const column = stored && REQUIRED_COLUMNS.find((name) => !stored.has(name));
-  if (column === undefined) return;
-  throw new LakesinkError(
-    'SCHEMA_MISMATCH',
-    `${url} holds other data: it has no column ${quote(column)}. Give deadLetter a dataset of its own.`,
-    { column, option: 'deadLetter' },
-  );
+/** These are declared, since the first letters may have only nulls in them. */
+const ADDED_COLUMNS = ['job', 'file', 'column', 'code'];
+
+/** Declares the columns that a dead-letter dataset may lack, and refuses a dataset that holds something else. */
+export function withDeadLetterColumns(evolution: Evolution): Evolution {
+  const { url, current, spec } = evolution;
+  const stored = typesByName(current?.columns.length ? allColumns(current) : []);
+  const column = REQUIRED_COLUMNS.find((name) => !stored.has(name));
+  if (stored.size > 0 && column !== undefined) {
+    throw new LakesinkError(
+      'SCHEMA_MISMATCH',
+      `${url} holds other data: it has no column ${quote(column)}. Give deadLetter a dataset of its own.`,
+      { column, option: 'deadLetter' },
+    );
+  }
+
+  const added = ADDED_COLUMNS.filter((name) => !stored.has(name)).map((name) => [name, STRING] as const);
+  return { ...evolution, spec: { ...spec, types: new Map([...added, ...spec.types]) } };
 }
 
 export interface DeadLetterWriter {

@@ -104,3 +104,33 @@ test('anything but a Standard Schema is refused', async () => {
     'Standard Schema',
   );
 });
+
+test('validated files are loaded once, and one whose rows were all refused is kept aside once', async () => {
+  const folder = folderWith({
+    'a.json': '{"Records":[{"id":1,"name":" a "},{"id":-2,"name":"b"}]}',
+    'b.json': '{"Records":[{"id":-3,"name":"c"}]}',
+  });
+  const inbox = dataset(folder, { files: '*.json', json: { rows: 'Records' } });
+  const [data, to] = [inMemory(), inMemory()];
+  const options = { mode: 'append', newFilesOnly: true, validate: SCHEMAS.zod, deadLetter: { to } } as const;
+  expect(await data.write(inbox.read(), options)).toMatchObject({
+    rows: 1,
+    rejected: 2,
+    loaded: [expect.stringContaining('a.json')],
+  });
+  expect(await data.write(inbox.read(), options)).toMatchObject({ rows: 0, rejected: 0 });
+  expect(await data.read().collect()).toEqual([{ id: 1, name: 'a' }]);
+});
+
+test("an upsert takes its keys from the validator's output", async () => {
+  const [data, to] = [inMemory(), inMemory()];
+  await data.write([{ id: 1, name: 'old' }]);
+  const validate = z.object({ id: z.coerce.number(), name: z.string() });
+  const changes = [
+    { id: '1', name: 'new' },
+    { id: 'x', name: 'bad' },
+  ];
+  await data.write(changes, { mode: 'upsert', key: 'id', validate, deadLetter: { to } });
+  expect(await data.read().collect()).toEqual([{ id: 1, name: 'new' }]);
+  expect(await to.read().collect()).toMatchObject([{ position: 2, column: 'id' }]);
+});
