@@ -19,6 +19,7 @@ export { type ErrorCode, type ErrorDetails, LakesinkError } from './core/error.t
 export type { Comparisons, Where, WhereValue } from './filter/where.ts';
 export type { Compression, CsvOptions, FormatName, JsonOptions } from './formats/options.ts';
 export type { StoreOptions } from './locate/options.ts';
+export type { AlterOptions } from './operations/alter.ts';
 export type { CompactOptions } from './operations/compact.ts';
 export type { DeleteOptions } from './operations/delete.ts';
 export type { BeginJobOptions, JobTicket, TaskResult } from './operations/distributed.ts';
@@ -36,6 +37,7 @@ export type {
 export type { Partition } from './scan/partitions.ts';
 export type { CommitEvery, Sink, SinkOptions } from './streaming/sink.ts';
 export type { Writer } from './streaming/writer.ts';
+export type { SchemaChanges } from './table/alteration.ts';
 export type { HistoryEntry, RepairOptions, RepairReport } from './table/table.ts';
 export type {
   ConvertOptions,

@@ -13,6 +13,7 @@ import {
   wholeNumber,
 } from '../core/options.ts';
 import type { Where } from '../filter/where.ts';
+import { type AlterOptions, alter } from '../operations/alter.ts';
 import { type CompactOptions, compact } from '../operations/compact.ts';
 import type { DeleteOptions } from '../operations/delete.ts';
 import { deleteRows } from '../operations/delete.ts';
@@ -37,6 +38,7 @@ import type { OpenRows } from '../streaming/offsets.ts';
 import { Sink, type SinkOptions } from '../streaming/sink.ts';
 import { write } from '../streaming/write.ts';
 import { Writer } from '../streaming/writer.ts';
+import type { SchemaChanges } from '../table/alteration.ts';
 import { openTable, type TableRef } from '../table/open.ts';
 import type { HistoryEntry, RepairOptions, RepairReport } from '../table/table.ts';
 import type {
@@ -170,6 +172,16 @@ export class Dataset<Row extends object = object> {
   /** Removes the rows that `read({ where })` would give, in one atomic job. It is safe beside writers and readers. */
   delete(where: Where, options: DeleteOptions = {}): Promise<WriteResult> {
     return deleteRows(this.#ref, where, options);
+  }
+
+  /**
+   * Adds, renames and drops columns, and changes their types, in one atomic job. Every value converts exactly, or
+   * nothing changes.
+   *
+   * @example await orders.alter({ rename: { qty: 'quantity' }, types: { price: 'decimal(18,2)' } });
+   */
+  alter(changes: SchemaChanges, options: AlterOptions = {}): Promise<WriteResult> {
+    return alter(this.#ref, changes, options);
   }
 
   /** Merges the small files of each partition, in one atomic job. It is safe beside writers and readers. */

@@ -1,6 +1,7 @@
 import { type ErrorCode, type ErrorFacts, LakesinkError, quote, type Suggestion } from '../core/error.ts';
 import { innerRowsAdvice } from '../schema/column-names.ts';
 import { meaningOf, TypedText } from '../schema/instances.ts';
+import { hasGrownFrom } from '../schema/merge.ts';
 import { whyNot } from '../schema/misfit.ts';
 import { quoteValue } from '../schema/outline.ts';
 import { fromText } from '../schema/text.ts';
@@ -96,10 +97,16 @@ export function typeMismatch(request: ScanRequest, field: Field, value: unknown,
   const what = `${quoteValue(value)} does not fit column ${quote(column)}, which is ${typeName(field.type)}.${why ? ` ${why}` : ''}`;
   const timeProblem = timeMismatch(request, field, meaningOf(value), what);
   if (timeProblem) return timeProblem;
+  if (better && request.stored?.has(column)) {
+    const suggestion = { option: 'types', values: [typeName(better)] };
+    const mayMerge = !request.mergeSchema && hasGrownFrom(better, field.type);
+    return mayMerge
+      ? mismatch(column, `${what} Remove the field, or set mergeSchema to add it.`, { option: 'mergeSchema' })
+      : mismatch(column, `${what} Correct the value. ${alterAdvice(column, better)}`, suggestion);
+  }
   if (better) {
     const { setting, suggestion } = declaration(column, better);
-    const advice = request.stored?.has(column) ? `. ${rewriteAdvice(setting)}` : `, or declare ${setting}.`;
-    return mismatch(column, `${what} Correct the value${advice}`, suggestion);
+    return mismatch(column, `${what} Correct the value, or declare ${setting}.`, suggestion);
   }
   if (request.reject) return mismatch(column, `${what} Correct the value.`);
   const reason = `${what} Correct the value, or set deadLetter to keep such rows aside.`;
@@ -166,7 +173,11 @@ function declaration(column: string, type: DataType): { setting: string; suggest
   };
 }
 
-/** Advice on changing a dataset's types or layout without losing rows. `setting` is the option to change. */
+export function alterAdvice(column: string, type: DataType): string {
+  return `To change the column's type and keep its rows, call alter({ types: ${quote({ [column]: typeName(type) })} }).`;
+}
+
+/** Advice on changing a dataset's layout without losing rows. `setting` is the option to change. */
 export function rewriteAdvice(setting: string): string {
   return (
     `To change the dataset and keep its rows, write its own read() back to it once, with ${setting} and mode ` +

@@ -146,7 +146,7 @@ function parseDelimiter(text: string): string {
 }
 
 /** Splits at commas outside brackets, so that `decimal(10,2)` stays one item. */
-function parseList(text: string): string[] {
+export function parseList(text: string): string[] {
   const items = [''];
   let depth = 0;
   for (const character of text) {
@@ -183,7 +183,7 @@ function parseBucketBy(text: string): { count: number; columns: string[] } {
   return { count: Number(count), columns: parseList(columns) };
 }
 
-function parseSchema(text: string, previous: Record<string, string> = {}): Record<string, string> {
+export function parseSchema(text: string, previous: Record<string, string> = {}): Record<string, string> {
   const entries = parseList(text).map((item) => {
     const [, name, type] = /^(.+?):\s*(\w+(?:[(<].*|\s+not\s+null)?)$/i.exec(item) ?? [];
     if (!name) throw new InvalidArgumentError('Give names and types, such as id:long,total:decimal(18,2).');

@@ -15,6 +15,9 @@ export function flagHint(command: Command, { details, suggestions }: LakesinkErr
   if (command.name() === 'write' && suggestions.some(({ option }) => option === 'files')) {
     return "On the command line, give a pattern in quotes as the input, such as 'in/**/*.csv'.";
   }
+  const newType = suggestions.find(({ option }) => option === 'types')?.values?.[0];
+  if (newType)
+    return `On the command line, see lakesink alter --types ${shellWord(`${details.column}:${newType}`)}.`;
   if (details.option === 'csv' && suggestions[0]?.option === 'format') return misplacedCsvHint(command);
 
   // The option at fault needs a hint only if its flag is spelled differently, as with `maxPartitions`.

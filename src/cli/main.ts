@@ -3,6 +3,7 @@ import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
 import { ignore } from '../core/async.ts';
 import { hasCode, LakesinkError, messageOf } from '../core/error.ts';
+import { addAlterCommand } from './alter.ts';
 import { addDeleteCommand } from './delete.ts';
 import { flagHint, usageHint } from './hints.ts';
 import { addMaintainCommands } from './maintain.ts';
@@ -31,6 +32,7 @@ function createProgram(): Command {
 
   addWriteCommand(program);
   addDeleteCommand(program);
+  addAlterCommand(program);
   addReadCommand(program);
   addInspectCommands(program);
   addMaintainCommands(program);

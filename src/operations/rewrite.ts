@@ -27,6 +27,8 @@ export interface RewriteOptions {
   readonly transform?: (batch: FileBatch) => Batch;
   /** As far as memory allows, they share a file with the copied rows of their partition. */
   readonly newRows?: NewRows;
+  /** The number in the new files' names. Each call of one job needs its own. */
+  readonly task?: number;
 }
 
 /** Stages the rows of each group of files as new files. The files of a group share a partition and a bucket. */
@@ -35,7 +37,7 @@ export function rewriteFiles(
   metadata: TableMetadata,
   groups: readonly (readonly DataFile[])[],
   limits: WriteLimits,
-  { from = metadata, transform, newRows }: RewriteOptions = {},
+  { from = metadata, transform, newRows, task = 0 }: RewriteOptions = {},
 ): Promise<readonly StagedDataFile[]> {
   const { root, staging } = job.transaction;
   const { signal } = job.intent;
@@ -47,7 +49,7 @@ export function rewriteFiles(
     sameFolderAs?: DataFile,
   ): number {
     const key = outputKey(metadata, { partition, bucket });
-    const output = outputs.get(key) ?? files.addOutput({ partition, bucket, task: 0, sameFolderAs });
+    const output = outputs.get(key) ?? files.addOutput({ partition, bucket, task, sameFolderAs });
     outputs.set(key, output);
     return output;
   }

@@ -1,12 +1,13 @@
 // How a job changes a table's metadata. `evolveMetadata` is the one place where schemas are merged. A job calls it
 // when it begins, when its source shows its columns, and through `metadataAfterCommit` when it commits.
 
-import { rewriteAdvice, UNIX_TIME_SUGGESTION, unixTimeAdvice } from '../batch/source.ts';
+import { alterAdvice, UNIX_TIME_SUGGESTION, unixTimeAdvice } from '../batch/source.ts';
 import { LakesinkError, quote, quoteAll } from '../core/error.ts';
 import { invalidOption } from '../core/options.ts';
 import { typeOfUnit } from '../partition/time-rule.ts';
 import type { PartitionColumn } from '../partition/values.ts';
 import { checkColumnCount, checkColumnNames, innerRowsAdvice } from '../schema/column-names.ts';
+import { agreeOnFields, canGainFields, hasGrownFrom, withFieldsOf } from '../schema/merge.ts';
 import {
   type DataType,
   type Field,
@@ -29,8 +30,8 @@ import {
   type TableMetadata,
   type TableSpec,
 } from './metadata.ts';
+import { StaleJob } from './rules.ts';
 import type { Intent, Transaction } from './table.ts';
-import { agreeOnFields, canGainFields, hasGrownFrom, withFieldsOf } from '../schema/merge.ts';
 
 /** What a job may do to the stored columns: add none, add some, or put its own in their place. */
 export type SchemaPolicy = 'keep' | 'merge' | 'replace';
@@ -97,7 +98,10 @@ export function evolveMetadata(
 ): TableMetadata {
   const { url, current, spec } = evolution;
   const rules = columnRules(evolution);
-  const layout = chooseLayout(spec, current);
+  const layout = {
+    ...chooseLayout(spec, current),
+    ...(current?.alterations && { alterations: current.alterations }),
+  };
   if (current && rules.stored.length > 0) {
     checkSameLayout(layout, current, url);
     checkDeclaredTypes(spec.types, rules, url);
@@ -155,8 +159,11 @@ export function metadataAfterCommit(
   const policy = policyOf(intent);
   if (!current) return own;
 
-  // Emptying a table says nothing new about its columns, so they stay unless its layout changes.
   const hasNoColumns = own.columns.length === 0;
+  if (own.alterations !== current.alterations)
+    throw new StaleJob(`While this job ran, another renamed, dropped or converted a column of ${url}.`);
+
+  // Emptying a table says nothing new about its columns, so they stay unless its layout changes.
   if (policy === 'replace') return hasNoColumns && hasSameLayout(own, current) ? current : own;
   if (current.columns.length === 0) return own;
   if (hasNoColumns || intent.mode === 'compact') return current;
@@ -191,8 +198,8 @@ function checkDeclaredTypes(
     throw new LakesinkError(
       'SCHEMA_MISMATCH',
       `Column ${quote(column)} is ${typeName(storedType)} in ${url}, and ${typeName(type)} in this job. ` +
-        `Write it as ${typeName(storedType)}. ${rewriteAdvice(`schema: ${quote({ [column]: typeName(type) })}`)}`,
-      { column },
+        `Write it as ${typeName(storedType)}. ${alterAdvice(column, type)}`,
+      { column, suggestions: [{ option: 'types', values: [typeName(type)] }] },
     );
   }
 }

@@ -13,6 +13,8 @@ export interface TableMetadata {
   /** The partition columns, outermost first. */
   readonly partitions: readonly PartitionColumn[];
   readonly buckets?: BucketSpec;
+  /** How many jobs have renamed, dropped or converted columns. Files that were staged under another count do not fit. */
+  readonly alterations?: number;
   /** Whether a column is found in a file by its `fieldId`, and not by its name. */
   readonly matchFieldIds?: boolean;
   /** The columns whose `foreignType` we cannot read. A scan that needs one is refused. */
@@ -48,13 +50,19 @@ export interface MetadataJson extends Omit<TableMetadata, 'columns' | 'partition
   readonly partitions: readonly JsonColumn[];
 }
 
-export function metadataToJson({ format, columns, partitions, buckets }: TableMetadata): MetadataJson {
+export function metadataToJson({
+  format,
+  columns,
+  partitions,
+  buckets,
+  alterations,
+}: TableMetadata): MetadataJson {
   const toJson = (column: PartitionColumn): JsonColumn => ({
     ...column,
     type: typeName(column.type),
     ...(hasMappedFields(column.type) && { mappedType: column.type }),
   });
-  return { format, columns: columns.map(toJson), partitions: partitions.map(toJson), buckets };
+  return { format, columns: columns.map(toJson), partitions: partitions.map(toJson), buckets, alterations };
 }
 
 function hasMappedFields(type: DataType): boolean {

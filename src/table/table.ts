@@ -101,7 +101,8 @@ export type JobMode =
   | 'replaceWhere'
   | 'compact'
   | 'upsert'
-  | 'delete';
+  | 'delete'
+  | 'alter';
 
 /** Why a job did nothing: its key was committed before, the mode is `ignore` and there is data, or no work was found. */
 export type SkipReason = 'key' | 'exists' | 'nothing-to-do';
@@ -158,6 +159,17 @@ export interface OffsetMove {
 export interface Search {
   readonly base: TableVersion;
   readonly partitions: PartitionFilter;
+  /** Set by a job that must have seen every file, for which a plain append is a `Clash` too. */
+  readonly clashesWithAppends?: boolean;
+}
+
+/** How an `alter` came by its metadata. */
+export interface Alteration {
+  /** The metadata that it changes. If the table's is another by the commit, that is a `Clash`. */
+  readonly from: TableMetadata;
+  /** New names, by the old. */
+  readonly renamed: ReadonlyMap<string, string>;
+  readonly dropped: ReadonlySet<string>;
 }
 
 /** What an upsert or a delete did to a table's rows. */
@@ -177,6 +189,8 @@ export interface Change {
   /** The format, schema and partitioning of the added files. The table merges this with its metadata as that is at the commit. */
   readonly metadata: TableMetadata;
   readonly searched?: Search;
+  /** If this is set, `metadata` is not merged with the table's, and takes its place. */
+  readonly alters?: Alteration;
   /** For the history of an upsert or a delete. `predicate` says which rows it looked for, and is only for display. */
   readonly summary?: RowCounts & { readonly predicate: string; readonly sourceRows?: number };
   readonly offset?: OffsetMove;
@@ -260,7 +274,7 @@ export interface HistoryEntry {
   readonly version?: number;
   /** When it began to publish, by its writer's clock. */
   readonly time: Date;
-  /** Its write mode, or `'replaceWhere'`, `'delete'` or `'compact'`; `'other'` for any other operation of another engine. */
+  /** Its write mode, or `'replaceWhere'`, `'delete'`, `'alter'` or `'compact'`; `'other'` for any other operation of another engine. */
   readonly mode: JobMode | 'other';
   /** In a Delta table, the operation as the log names it, such as `MERGE`. */
   readonly operation?: string;

@@ -20,11 +20,13 @@ function csv(text, options = {}) {
   return dataset(file, options).read();
 }
 
-/** The `schema` or `csv` option that a message spells out. */
+/** The option that a message spells out. */
 function optionIn({ message }, option) {
   const [, name, value] = new RegExp(`${option}: \\{ (\\w+): '([^']*)' \\}`).exec(message);
   return { [option]: { [name]: value } };
 }
+
+const alterAsAdvised = (url, error) => dataset(url).alter(optionIn(error, 'types'));
 
 const rewrite = (url, options) => {
   const data = dataset(url, options);
@@ -38,11 +40,11 @@ describe.each([APPEND, { ...APPEND, mergeSchema: true }])(
       ['a number', () => [{ id: 2, qty: 1.5, k: 'a' }]],
       ['text', () => [{ id: 2, qty: '1.500', k: 'a' }]],
       ['a CSV cell', () => csv('id,qty,k\n2,1.500,a\n', { csv: { decimalSeparator: '.' } })],
-    ])('lands after the rewrite that is advised: %s', async (_, source) => {
+    ])('lands after the alter that is advised: %s', async (_, source) => {
       const url = await history();
-      const error = await expectFailure(dataset(url).write(source(), options), 'SCHEMA_MISMATCH', ...REWRITE);
+      const error = await expectFailure(dataset(url).write(source(), options), 'SCHEMA_MISMATCH', 'alter(');
 
-      await rewrite(url, optionIn(error, 'schema'));
+      await alterAsAdvised(url, error);
       await dataset(url).write(source(), options);
       expect((await rowsById(dataset(url))).map(({ qty }) => Number(qty))).toEqual([2, 1.5]);
     });
@@ -50,7 +52,6 @@ describe.each([APPEND, { ...APPEND, mergeSchema: true }])(
 );
 
 test.each([
-  { schema: { qty: 'double' } },
   { format: 'csv' },
   { compression: 'zstd' },
   { partitionBy: 'k' },
@@ -65,13 +66,16 @@ test.each([
   expect(await idsOf(dataset(url))).toEqual([1, 2]);
 });
 
-test('a fraction for an inferred whole number lands after the rewrite that is advised', async () => {
-  const url = await history({ schema: {} });
-  const append = () => dataset(url).write([{ id: 2, qty: 1.5, k: 'a' }], APPEND);
-  await rewrite(url, optionIn(await expectFailure(append(), 'SCHEMA_MISMATCH', ...REWRITE), 'schema'));
-  await append();
-  expect((await rowsById(dataset(url))).map(({ qty }) => qty)).toEqual([2, 1.5]);
-});
+test.each([{}, { qty: 'double' }])(
+  'a fraction for a stored whole number, under the schema %o, lands after the alter that is advised',
+  async (schema) => {
+    const url = await history({ schema: {} });
+    const append = () => dataset(url, { schema }).write([{ id: 2, qty: 1.5, k: 'a' }], APPEND);
+    await alterAsAdvised(url, await expectFailure(append(), 'SCHEMA_MISMATCH', 'alter('));
+    await append();
+    expect((await rowsById(dataset(url))).map(({ qty }) => qty)).toEqual([2, 1.5]);
+  },
+);
 
 test('a value too wide for a declared type lands with the type that is advised', async () => {
   const url = `${tempFolder()}/data`;

@@ -21,6 +21,7 @@ describe.each(FORMATS)('%s', (format) => {
     const data = fresh(format, { schema: { user: 'struct<name:string>' } });
     await data.write([OLD]);
     await expectFailure(data.write(source(), APPEND), 'SCHEMA_MISMATCH');
+    await expectFailure(data.write([NEW], APPEND), 'SCHEMA_MISMATCH', 'set mergeSchema');
     await data.write(source(), MERGE);
 
     expect(await rowsById(data)).toEqual(BOTH);
@@ -68,6 +69,20 @@ describe.each(FORMATS)('%s', (format) => {
       expect(rows).toHaveLength(LATE + 1);
       expect(rows.slice(-2)).toMatchObject(expected);
     }
+  });
+
+  test('an upsert takes a column and a field that show late', async () => {
+    const data = fresh(format);
+    await data.write([-1, 0].map((id) => ({ id, s: { a: 'old' } })));
+    const rowAt = (id) => (id < LATE ? { id, s: { a: 'x' }, n: null } : { id, s: { a: 'y', b: 2 }, n: 3 });
+    await data.write(generate(LATE + 1, rowAt), { mode: 'upsert', key: 'id', mergeSchema: true });
+
+    const rows = await rowsById(data);
+    expect([rows[0], rows[1], rows.at(-1)]).toEqual([
+      { id: -1, s: { a: 'old', b: null }, n: null },
+      { id: 0, s: { a: 'x', b: null }, n: null },
+      rowAt(LATE),
+    ]);
   });
 
   test.each([0, LATE])('a sink gives the same types to what first shows at row %i', async (first) => {

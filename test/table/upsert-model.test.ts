@@ -53,7 +53,20 @@ async function deleteSome({ data, model, random }) {
   expect((await data.delete({ [column]: value })).deleted).toBe(matching.length);
 }
 
-const STEPS = [upsert, upsert, upsert, append, deleteSome, ({ data }) => data.compact()];
+/** Passes `at` and `v` through other names and types, and ends with the schema that the other steps write. */
+async function alter({ data, model, random }) {
+  const type = ['string', 'double', 'decimal(5,1)', 'int'][random(4)];
+  const dropsValues = random(3) === 0;
+  await data.alter({ rename: { at: 'v', v: 'at' }, types: { at: type } });
+  await data.alter({ rename: { v: 'at', at: 'old' }, types: { v: 'int' } });
+  await data.alter({
+    types: { at: 'long' },
+    ...(dropsValues ? { drop: ['old'], add: { v: 'string' } } : { rename: { old: 'v' } }),
+  });
+  if (dropsValues) for (const row of model.values()) row.v = null;
+}
+
+const STEPS = [upsert, upsert, upsert, append, deleteSome, alter, ({ data }) => data.compact()];
 
 describe.each(inEachFormat)('in $name', (table) => {
   test.each([1, 2, 3])('random jobs with seed %i leave the rows of the model', async (seed) => {

@@ -8,8 +8,9 @@ import { metadataAfterCommit } from '../evolve.ts';
 import { hasSameLayout } from '../file-layout.ts';
 import type { TableMetadata } from '../metadata.ts';
 import { StaleJob } from '../rules.ts';
-import type { Intent } from '../table.ts';
+import type { Alteration, Intent } from '../table.ts';
 import type { Action, MetaData, Protocol } from './actions.ts';
+import { withAlteredNames } from './alter.ts';
 import {
   fieldNeedingMapping,
   fieldsByPath,
@@ -21,7 +22,7 @@ import {
 } from './column-mapping.ts';
 import { columnMapping, writerFeatures } from './features.ts';
 import type { LogState } from './log.ts';
-import { schemaString, TIME_RULES } from './schema.ts';
+import { ALTERATIONS, schemaString, TIME_RULES } from './schema.ts';
 
 const CODEC = 'delta.parquet.compression.codec';
 
@@ -30,12 +31,13 @@ export function definitionActions(
   url: string,
   state: LogState | undefined,
   metadata: TableMetadata,
+  alters?: Alteration,
 ): Action[] {
   checkProtocolAllows(url, state, metadata);
   const protocol = state && !isUnbound(state) ? state.protocol : lowestProtocol(metadata);
   const isNewProtocol = !state || protocol.minReaderVersion > state.protocol.minReaderVersion;
 
-  const metaData = metaDataFor(state, metadata);
+  const metaData = metaDataFor(state, metadata, alters);
   // Another writer may spell the same schema differently, so the old one is put in our spelling first.
   const isSame = state && isDeepStrictEqual(metaData, metaDataFor(state, state.metadata));
   return [...(isNewProtocol ? [{ protocol }] : []), ...(isSame ? [] : [{ metaData }])];
@@ -61,14 +63,16 @@ function lowestProtocol(metadata: TableMetadata): Protocol {
     : { minReaderVersion: 1, minWriterVersion: 2 };
 }
 
-function metaDataFor(state: LogState | undefined, metadata: TableMetadata): MetaData {
-  const previous = state?.metaData;
+function metaDataFor(state: LogState | undefined, metadata: TableMetadata, alters?: Alteration): MetaData {
+  const previous = state && alters ? withAlteredNames(state.metaData, alters) : state?.metaData;
   const { partitions, format } = metadata;
   const configuration = { ...previous?.configuration };
 
   const rules = partitions.flatMap(({ name, rule }) => (rule ? [[name, rule]] : []));
   if (rules.length > 0) configuration[TIME_RULES] = JSON.stringify(Object.fromEntries(rules));
   else delete configuration[TIME_RULES];
+
+  if (metadata.alterations) configuration[ALTERATIONS] = String(metadata.alterations);
 
   if (format.compression !== (state?.metadata.format.compression ?? 'snappy'))
     configuration[CODEC] = format.compression === 'none' ? 'uncompressed' : format.compression;

@@ -73,6 +73,7 @@ function modeOf({ operation, operationParameters, engineInfo }: CommitInfo): His
   if (name === 'OPTIMIZE') return 'compact';
   if (engineInfo === 'lakesink' && name === 'MERGE') return 'upsert';
   if (engineInfo === 'lakesink' && name === 'DELETE') return 'delete';
+  if (engineInfo === 'lakesink' && name === 'REPLACE COLUMNS') return 'alter';
   if (name.startsWith('CREATE TABLE')) return 'error';
   if (name.includes('REPLACE TABLE')) return 'overwrite';
 

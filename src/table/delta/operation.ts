@@ -1,6 +1,7 @@
 // How a job appears in `commitInfo`, in the words that Spark uses for the same job.
 
 import { inspect } from 'node:util';
+import { allColumns } from '../metadata.ts';
 import type { Change, Intent, JobMode } from '../table.ts';
 import type { Add } from './actions.ts';
 import type { Draft } from './commit.ts';
@@ -22,6 +23,12 @@ export function describeOperation(
   if (mode === 'compact') {
     const metrics = { numAddedFiles: add.length, numAddedBytes: totalSize(add), ...removal };
     return { operation: 'OPTIMIZE', parameters: { predicate: '[]', zOrderBy: '[]' }, metrics };
+  }
+
+  if (mode === 'alter') {
+    const columns = JSON.stringify(allColumns(metadata).map(({ name }) => name));
+    const metrics = { numAddedFiles: add.length, numOutputRows: totalRows(add), ...removal };
+    return { operation: 'REPLACE COLUMNS', parameters: { columns }, metrics };
   }
 
   return {

@@ -38,6 +38,9 @@ export interface FieldJson {
 /** The table property that holds the time rule of each partition column that has one, as JSON. */
 export const TIME_RULES = 'lakesink.timeRules';
 
+/** The table property that holds `TableMetadata.alterations`. */
+export const ALTERATIONS = 'lakesink.alterations';
+
 const FIELD_ID = 'delta.columnMapping.id';
 const PHYSICAL_NAME = 'delta.columnMapping.physicalName';
 
@@ -92,6 +95,7 @@ function metadataOf(url: string, definition: Definition): TableMetadata {
     partitions: partitions.map((field) =>
       rules.has(field.name) ? { ...field, rule: rules.get(field.name) } : field,
     ),
+    alterations: Number(configuration[ALTERATIONS]) || undefined,
     matchFieldIds: mapping === 'id',
     unreadable: fields.filter(({ foreignType }) => !isReadable(foreignType)).map(({ name }) => name),
   };

@@ -47,7 +47,7 @@ export class SearchCheck {
     }
     const isSerializable =
       state.metaData.configuration['delta.isolationLevel']?.toLowerCase() === 'serializable';
-    return addsThere && (isSerializable || !isBlindAppend);
+    return addsThere && (isSerializable || this.#search.clashesWithAppends || !isBlindAppend);
   }
 
   #wasSearched(state: LogState, file: FileAction): boolean {

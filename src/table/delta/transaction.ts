@@ -1,6 +1,7 @@
 import { hasCode, quote } from '../../core/error.ts';
 import type { Location } from '../../core/location.ts';
 import { joinPath } from '../../core/path.ts';
+import { metadataAfterAlter } from '../alteration.ts';
 import { DAY } from '../clock.ts';
 import { policyOf } from '../evolve.ts';
 import { OWN_FOLDER, startOfJob } from '../file-names.ts';
@@ -32,6 +33,7 @@ import type {
   Transaction,
 } from '../table.ts';
 import type { Action, Add } from './actions.ts';
+import { checkAlterable } from './alter.ts';
 import { KEY_PREFIX, STREAM_PREFIX, versionOfKey } from './app-ids.ts';
 import { ColumnMapper } from './column-mapping.ts';
 import { commitToLog, type Draft } from './commit.ts';
@@ -46,11 +48,11 @@ import { provePutIfAbsent } from './put-commit.ts';
 import { RemovedFiles, tombstoneOf } from './removal.ts';
 import { replayFiles } from './replay.ts';
 import { txnRetention } from './retention.ts';
+import { SearchCheck } from './search.ts';
 import { DeltaStaging } from './staging.ts';
 import { tableState } from './table-state.ts';
 import { checkNotManaged, checkRewritable, checkWritable, TXN_RETENTION } from './writable.ts';
 import { statisticsWriter } from './write-statistics.ts';
-import { SearchCheck } from './search.ts';
 
 /** `vacuum` deletes a file that the log does not name once it is 7 days old. */
 const MAX_JOB_AGE = 6 * DAY;
@@ -121,8 +123,10 @@ export class DeltaTransaction implements Transaction {
       this.#checkState(state, change);
       const marks = loadActions(this.root.url, state, this.#intent.load, change.metadata);
       await search?.at(state);
-      const metadata = mergedMetadata(this.root.url, state, this.#intent, change.metadata);
-      const definition = definitionActions(this.root.url, state, metadata);
+      const metadata = change.alters
+        ? metadataAfterAlter(this.root.url, tableState(state), change)
+        : mergedMetadata(this.root.url, state, this.#intent, change.metadata);
+      const definition = definitionActions(this.root.url, state, metadata, change.alters);
       removed = await removal.at(state);
       checkNotEmptying(this.root.url, this.#intent, change, removed);
       if (dryRun) return undefined;
@@ -215,7 +219,7 @@ export class DeltaTransaction implements Transaction {
   }
 
   /** Throws if a commit since the job began has made its change wrong. */
-  #checkState(state: LogState | undefined, { offset, metadata }: Change): void {
+  #checkState(state: LogState | undefined, { offset, metadata, alters }: Change): void {
     const { url } = this.root;
     const begun = this.#begun;
     const current = tableState(state);
@@ -226,6 +230,7 @@ export class DeltaTransaction implements Transaction {
 
     checkWritable(url, state, this.#intent);
     if (this.#rewritten.size > 0) checkRewritable(url, state, this.#intent);
+    if (alters) checkAlterable(url, state, alters);
     // A distributed job was resumed long after it began. Unless it may change the columns, its own are those of then.
     const { isDistributed, base } = this.#intent;
     const hasOldColumns = isDistributed && base?.tableId && policyOf(this.#intent) === 'keep';

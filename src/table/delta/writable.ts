@@ -133,7 +133,7 @@ export function checkWritable(url: string, state: LogState, { mode, idempotencyK
   const strict = mode !== 'compact' && findField(state, ({ type }) => forbidsNullElements(type));
   if (strict) throw cannotWrite(url, `has NOT NULL on the elements of an array or map ${strict}`);
 
-  if (!['error', 'ignore', 'append', 'compact'].includes(mode)) checkMayRemoveRows(url, state);
+  if (!['error', 'ignore', 'append', 'compact', 'alter'].includes(mode)) checkMayRemoveRows(url, state);
   if (mode === 'upsert') checkNoChangeFeed(url, state);
   if (idempotencyKey !== undefined) checkTxnsLast(url, state, 'idempotencyKey');
   if (load) checkTxnsLast(url, state, 'newFilesOnly');
@@ -161,7 +161,9 @@ export function checkTxnsLast(url: string, { metaData }: Definition, option: str
 export function checkRewritable(url: string, definition: Definition, { mode }: Intent): void {
   if (isEnabled(definition.metaData, 'delta.enableRowTracking'))
     throw cannotWrite(url, "uses the feature 'rowTracking', so rewritten files need the ids of their rows");
-  if (mode !== 'compact') checkNoChangeFeed(url, definition);
+  if (mode === 'compact') return;
+  checkMayRemoveRows(url, definition);
+  checkNoChangeFeed(url, definition);
 }
 
 function checkNoChangeFeed(url: string, { metaData }: Definition): void {

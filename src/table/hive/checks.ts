@@ -3,6 +3,7 @@
 
 import { LakesinkError } from '../../core/error.ts';
 import { childOf, type Location } from '../../core/location.ts';
+import { metadataAfterAlter } from '../alteration.ts';
 import { metadataAfterCommit } from '../evolve.ts';
 import type { TableMetadata } from '../metadata.ts';
 import {
@@ -45,6 +46,7 @@ export async function checkChange(
   await checkLoad(job, change, head);
   await checkUnchanged(job, change, head);
   await checkSearch(job, change, head);
+  if (change.alters) return metadataAfterAlter(url, state, change);
   return metadataAfterCommit(url, state.metadata, job, change.metadata);
 }
 
@@ -100,12 +102,12 @@ async function checkUnchanged({ root, base }: HiveJob, change: Change, head: Hea
 
 async function checkSearch({ root }: HiveJob, { searched }: Change, head: Head): Promise<void> {
   if (!searched) return;
-  const { base, partitions } = searched;
+  const { base, partitions, clashesWithAppends } = searched;
   checkSameTable(root.url, base, { version: head.version, tableId: head.dataset });
 
   const found = await findChange(root, head.changes, {
     after: base.version,
-    kinds: ['changed', 'removed'],
+    kinds: clashesWithAppends ? ['appended', 'changed', 'removed'] : ['changed', 'removed'],
     selects: selectedBy(partitions),
   });
   if (found) throw new Clash(found === 'unknown' ? root.url : childOf(root, found.folder).url, base);
