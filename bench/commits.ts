@@ -50,13 +50,13 @@ function connectTo(store: Storage): Storage {
 }
 
 /** Runs independent appenders, each committing one row after another, and checks that every row is in once. */
-export async function measureCommits(): Promise<CommitFigures> {
+export async function measureCommits(format: 'json' | 'delta'): Promise<CommitFigures> {
   const store = new MemoryStorage();
   const waits: number[] = [];
   const start = performance.now();
 
   async function keepAppending(appender: number): Promise<void> {
-    const events = dataset('events', { storage: connectTo(store), format: 'json' });
+    const events = dataset('events', { storage: connectTo(store), format });
     for (let n = 0; performance.now() - start < RUN_MS; n++) {
       const calledAt = performance.now();
       await events.write([{ id: `${appender}-${n}` }], { mode: 'append' });

@@ -8,6 +8,7 @@ import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { drawChart } from './chart.ts';
 import { measureCommits } from './commits.ts';
+import { measureDeltaWriting, measureLargeTable } from './delta.ts';
 import { measure, median } from './measure.ts';
 import { writingToMinio } from './minio.ts';
 import {
@@ -88,11 +89,28 @@ const OTHERS: Record<string, () => Promise<string>> = {
     return `One job: ${times}, a speed-up of ${(oneWorkerMs / twoWorkersMs).toFixed(2)}`;
   },
 
-  async commits() {
-    const { commitsPerSecond, worstWaitMs } = await measureCommits();
-    return `32 appenders at 20 ms a request: ${commitsPerSecond.toFixed(1)} commits a second, worst wait ${seconds(worstWaitMs / 1000)}`;
+  commits: () => reportCommits('a Hive folder', 'json'),
+
+  async delta() {
+    const { delta, hive } = await measureDeltaWriting(STANDARD, repeats, scratch);
+    return `Objects to Delta: ${seconds(delta)}, ${(delta / hive).toFixed(2)} times the ${seconds(hive)} of Hive Parquet`;
+  },
+
+  'delta-commits': () => reportCommits('a Delta table', 'delta'),
+
+  async 'delta-large'() {
+    const { appendCpuSeconds, checkpointCpuSeconds, readPeakBytes } = await measureLargeTable(scratch);
+    return (
+      `A Delta table of 100,000 files and 10,000 versions: a cold append takes ${appendCpuSeconds.toFixed(2)} s of CPU, ` +
+      `or ${seconds(checkpointCpuSeconds)} with a checkpoint, and a pruned read ${Math.round(readPeakBytes / 1e6)} MB`
+    );
   },
 };
+
+async function reportCommits(target: string, format: 'json' | 'delta'): Promise<string> {
+  const { commitsPerSecond, worstWaitMs } = await measureCommits(format);
+  return `32 appenders to ${target} at 20 ms a request: ${commitsPerSecond.toFixed(1)} commits a second, worst wait ${seconds(worstWaitMs / 1000)}`;
+}
 
 function seconds(value: number): string {
   return `${value.toFixed(1)} s`;

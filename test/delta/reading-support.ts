@@ -1,6 +1,7 @@
 // Delta tables for the reading tests: those of other engines in ../shared, and logs that the tests write by hand.
 import { cpSync, existsSync, mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { microsOfDate } from '../../src/schema/time.ts';
 import { duckdb } from '../support/duckdb.ts';
 import { sharedFile } from '../support/shared.ts';
 import { tempFolder } from '../support/temp.ts';
@@ -10,6 +11,31 @@ export const sharedTable = (name) => sharedFile(`delta/tables/${name}`);
 export const sharedTables = existsSync(sharedTable('index.json'))
   ? JSON.parse(readFileSync(sharedTable('index.json'), 'utf8')).tables
   : [];
+
+export function expectedRows(rowsFile) {
+  const lines = readFileSync(sharedTable(rowsFile), 'utf8').trim().split('\n');
+  return lines.map((line) => JSON.parse(line));
+}
+
+const TIME = /^(\d{4}-.*T.*\.\d{3})(\d{3})Z?$/;
+const isPair = (item) => Array.isArray(item) && item.length === 2;
+const byKey = (entries) => entries.sort(([a], [b]) => (a < b ? -1 : 1));
+
+/** One spelling for a value as we read it and as the rows files have it. `type` is from the log's schema. */
+export function spelt(value, type) {
+  if (value === null) return null;
+  if (type.type === 'struct') return type.fields.map((field) => spelt(value[field.name], field.type));
+  if (type.type === 'array') return value.map((item) => spelt(item, type.elementType));
+  if (type.type === 'map') {
+    const entries = Array.isArray(value) && value.every(isPair) ? value : Object.entries(value);
+    return byKey(entries.map(([key, item]) => [String(key), spelt(item, type.valueType)]));
+  }
+  if (value instanceof Date) return String(microsOfDate(value));
+  if (value instanceof Uint8Array) return Buffer.from(value).toString('base64');
+  if (!type.startsWith('timestamp')) return String(value);
+  const [, millis, micros] = TIME.exec(value);
+  return String(BigInt(Date.parse(`${millis}Z`)) * 1000n + BigInt(micros));
+}
 
 export function copyOf(name) {
   const folder = join(tempFolder(), 'table');

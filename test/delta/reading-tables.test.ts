@@ -4,7 +4,6 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { dataset } from '../../src/index.ts';
 import { locate } from '../../src/locate/locate.ts';
-import { microsOfDate } from '../../src/schema/time.ts';
 import { DeltaLog } from '../../src/table/delta/log.ts';
 import { replayFiles } from '../../src/table/delta/replay.ts';
 import { schemaString } from '../../src/table/delta/schema.ts';
@@ -12,27 +11,7 @@ import { cli } from '../support/cli.ts';
 import { sharedIsMissing } from '../support/shared.ts';
 import { stores } from '../support/stores.ts';
 import { filesBelow } from '../support/temp.ts';
-import { copyOf, sharedTable, sharedTables } from './reading-support.ts';
-
-const TIME = /^(\d{4}-.*T.*\.\d{3})(\d{3})Z?$/;
-const isPair = (item) => Array.isArray(item) && item.length === 2;
-const byKey = (entries) => entries.sort(([a], [b]) => (a < b ? -1 : 1));
-
-/** One spelling for a value as we read it and as the rows files have it. `type` is from the log's schema. */
-function spelt(value, type) {
-  if (value === null) return null;
-  if (type.type === 'struct') return type.fields.map((field) => spelt(value[field.name], field.type));
-  if (type.type === 'array') return value.map((item) => spelt(item, type.elementType));
-  if (type.type === 'map') {
-    const entries = Array.isArray(value) && value.every(isPair) ? value : Object.entries(value);
-    return byKey(entries.map(([key, item]) => [String(key), spelt(item, type.valueType)]));
-  }
-  if (value instanceof Date) return String(microsOfDate(value));
-  if (value instanceof Uint8Array) return Buffer.from(value).toString('base64');
-  if (!type.startsWith('timestamp')) return String(value);
-  const [, millis, micros] = TIME.exec(value);
-  return String(BigInt(Date.parse(`${millis}Z`)) * 1000n + BigInt(micros));
-}
+import { copyOf, expectedRows, sharedTable, sharedTables, spelt } from './reading-support.ts';
 
 const stateOf = async (folder) => new DeltaLog(await locate(folder, {})).latest();
 
@@ -40,11 +19,6 @@ async function expectRows(found, name, rowsFile) {
   const schema = JSON.parse((await stateOf(sharedTable(name))).metaData.schemaString);
   const lines = (rows) => rows.map((row) => JSON.stringify(spelt(row, schema))).sort();
   expect(lines(found)).toEqual(lines(expectedRows(rowsFile)));
-}
-
-function expectedRows(rowsFile) {
-  const lines = readFileSync(sharedTable(rowsFile), 'utf8').trim().split('\n');
-  return lines.map((line) => JSON.parse(line));
 }
 
 async function liveFiles(folder, options) {

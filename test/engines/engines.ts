@@ -1,11 +1,6 @@
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
-import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join, resolve } from 'node:path';
-import { createInterface } from 'node:readline';
-import { fileURLToPath } from 'node:url';
+import { resolve } from 'node:path';
 import { afterAll } from 'vitest';
+import { startServer } from './python.ts';
 
 const HOW_TO_GET_ONE = `Set LAKESINK_PYTHON to a Python that has pyspark and pyarrow, with Java 17 or later on PATH:
   micromamba create -y -p /tmp/spark -c conda-forge pyspark pyarrow openjdk=17
@@ -38,35 +33,9 @@ function startPython() {
   const python = process.env.LAKESINK_PYTHON;
   if (!python) throw new Error(HOW_TO_GET_ONE);
 
-  const folder = mkdtempSync(join(tmpdir(), 'lakesink-engines-'));
   const command = python.includes('/') ? resolve(python) : python;
-  const child = spawn(command, [fileURLToPath(new URL('serve.py', import.meta.url))], {
-    cwd: folder,
-    env: { ...process.env, PYSPARK_PYTHON: command, SPARK_LOCAL_IP: '127.0.0.1', LANG: 'C.UTF-8', TZ: 'UTC' },
+  return startServer(command, new URL('serve.py', import.meta.url), {
+    env: { PYSPARK_PYTHON: command, SPARK_LOCAL_IP: '127.0.0.1' },
+    advice: HOW_TO_GET_ONE,
   });
-
-  let log = '';
-  const note = (text) => {
-    log += text;
-  };
-  child.stderr.on('data', note);
-  child.stdin.on('error', note);
-  const closed = once(child, 'close').catch(note);
-  const replies = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
-
-  return {
-    async ask(request) {
-      child.stdin.write(`${JSON.stringify(request)}\n`);
-      const line = await Promise.race([replies.next(), closed]);
-      if (!line?.value) throw new Error(`${python} stopped.\n${log.slice(-2000)}\n${HOW_TO_GET_ONE}`);
-      const { rows, error } = JSON.parse(line.value);
-      if (error) throw new Error(error);
-      return rows;
-    },
-    async stop() {
-      child.stdin.end();
-      await closed;
-      rmSync(folder, { recursive: true, force: true });
-    },
-  };
 }

@@ -1,0 +1,228 @@
+// delta-rs and Trino, which share no code, judge the Delta tables that we write.
+import { rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { dataset } from '../../src/index.ts';
+import { locate } from '../../src/locate/locate.ts';
+import { DeltaLog } from '../../src/table/delta/log.ts';
+import { copyOf, expectedRows, logFile, sharedTable, sharedTables, spelt } from '../delta/reading-support.ts';
+import { APPEND, dataFiles, logNames, setProperties } from '../delta/upkeep-support.ts';
+import { newTable } from '../delta/writing-support.ts';
+import { cli } from '../support/cli.ts';
+import { sharedFile, sharedIsMissing } from '../support/shared.ts';
+import { tempFolder } from '../support/temp.ts';
+import { useDeltaRs } from './delta/delta-rs.ts';
+import { ODD_TEXT, OTHERS, SCALARS, tableOf, ZONELESS } from './delta/samples.ts';
+import { useTrino } from './delta/trino.ts';
+
+const deltaRs = useDeltaRs();
+const trino = useTrino();
+const JUDGES = [deltaRs, trino];
+
+const idsOf = (rows) => rows.map(({ id }) => Number(id)).sort((a, b) => a - b);
+
+/** Trino holds a timestamp that has a zone in milliseconds. */
+function inMillis(value) {
+  if (typeof value === 'string') return value.replace(/(:\d\d\.\d{3})\d{3}Z$/, '$1000Z');
+  if (Array.isArray(value)) return value.map(inMillis);
+  if (value?.constructor !== Object) return value;
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, inMillis(item)]));
+}
+
+async function expectRows(judge, folder, rows) {
+  const { metaData } = await new DeltaLog(await locate(folder, {})).latest();
+  const schema = JSON.parse(metaData.schemaString);
+  const lines = (rows) => rows.map((row) => JSON.stringify(spelt(row, schema))).sort();
+
+  const found = await judge.query(folder);
+  if (judge === deltaRs) return expect(lines(found), judge.name).toEqual(lines(rows));
+
+  const names = new Map(schema.fields.map(({ name }) => [name.toLowerCase(), name]));
+  const renamed = (row) => Object.fromEntries(Object.entries(row).map(([key, value]) => [names.get(key), value]));
+  expect(lines(found.map(renamed)), judge.name).toEqual(lines(rows.map(inMillis)));
+}
+
+/** Has our next commit write a checkpoint, and then leaves the log nothing else to say. */
+async function leaveOnlyCheckpoint(table, lastRows) {
+  setProperties(table.url, { 'delta.checkpointInterval': '1' });
+  const { version } = await table.write(lastRows, APPEND);
+  for (let old = 0; old < version; old++) rmSync(logFile(table.url, old));
+  writeFileSync(logFile(table.url, version), `${JSON.stringify({ commitInfo: { timestamp: Date.now() } })}\n`);
+}
+
+function literal(type, value) {
+  const sqlType = { byte: 'tinyint', short: 'smallint', long: 'bigint', float: 'real', string: 'varchar' }[type];
+  if (type.startsWith('timestamp')) return `TIMESTAMP '${value.replace('T', ' ').replace('Z', '')}'`;
+  return `CAST('${String(value).replaceAll("'", "''")}' AS ${sqlType ?? type})`;
+}
+
+/** Each row has a file to itself, so a bound or a partition value that a judge misreads loses that row. */
+async function expectFilters(judge, folder, columns) {
+  for (const [name, [type, ...all]] of Object.entries(columns)) {
+    const values = (judge === trino ? all.map(inMillis) : all).filter((value) => !Number.isNaN(value));
+    const condition = values.map((value) => `"${name}" = ${literal(type, value)}`).join(' OR ');
+    const found = await judge.query(folder, `SELECT id FROM t WHERE ${condition}`);
+    expect.soft(idsOf(found), `${judge.name}: ${condition}`).toEqual([...values.keys()]);
+  }
+}
+
+describe.each(JUDGES)('$name reads', (judge) => {
+  test('every type at protocol 1/2, also under filters and from our checkpoint alone', async () => {
+    const { schema, rows } = tableOf({ ...SCALARS, ...OTHERS });
+    const table = newTable({ schema });
+    await table.write(rows.slice(0, -1), { maxRecordsPerFile: 1 });
+    await expectRows(judge, table.url, rows.slice(0, -1));
+    await expectFilters(judge, table.url, SCALARS);
+
+    await leaveOnlyCheckpoint(table, rows.slice(-1));
+    await expectRows(judge, table.url, rows);
+    await expectFilters(judge, table.url, SCALARS);
+    const allNull = Object.keys(SCALARS).map((name) => `"${name}" IS NULL`);
+    expect(idsOf(await judge.query(table.url, `SELECT id FROM t WHERE ${allNull.join(' AND ')}`))).toEqual([4]);
+  });
+
+  test('zoneless times, json and mapped names, also from our checkpoint alone', async () => {
+    const filtered = { ...ZONELESS, 'a b': SCALARS.big, 'k=(v)': ['string', 'a b', '50%'] };
+    const { schema, rows } = tableOf({ ...filtered, ...OTHERS, doc: ['json', { a: [1, 'é'] }, 'text'] });
+    const table = newTable({ schema, partitionBy: 'k=(v)' });
+    await table.write(rows.slice(0, -1), { maxRecordsPerFile: 1 });
+    await leaveOnlyCheckpoint(table, rows.slice(-1));
+
+    const seen = rows.map((row) => ({ ...row, doc: row.doc && JSON.stringify(row.doc) }));
+    await expectRows(judge, table.url, seen);
+    await expectFilters(judge, table.url, filtered);
+  });
+
+  const { tiny, small, whole, big, cents, money, flag, day, moment } = SCALARS;
+  test.each([
+    ['odd text', ODD_TEXT],
+    ['whole numbers and booleans', { tiny, small, whole, big, flag }],
+    ['fractions', { cents, money, single: ['float', 0.5, -3], twice: ['double', 0.1, -1e300, 1e-7] }],
+    ['times', { day, moment, ...ZONELESS }],
+  ])('partitions by %s, also from our checkpoint alone', async (_name, columns) => {
+    const { schema, rows } = tableOf(columns);
+    const table = newTable({ schema, partitionBy: Object.keys(columns) });
+    await table.write(rows);
+    await expectRows(judge, table.url, rows);
+
+    await leaveOnlyCheckpoint(table, rows.slice(-1));
+    await expectRows(judge, table.url, [...rows, rows.at(-1)]);
+    await expectFilters(judge, table.url, columns);
+  });
+
+  test('our statistics, and so does not open a file that they rule out', async () => {
+    const table = newTable();
+    const { files } = await table.write([{ id: 1 }]);
+    await leaveOnlyCheckpoint(table, [{ id: 2 }]);
+    rmSync(join(table.url, files[0].path));
+
+    expect(idsOf(await judge.query(table.url, 'SELECT id FROM t WHERE id > 1'))).toEqual([2]);
+    await expect(judge.query(table.url)).rejects.toThrow();
+  });
+
+  test.each(['k', 'the key'])('a converted folder with the column %j, as we change and restore it', async (key) => {
+    const rowsOf = (...ids) => ids.map((id) => ({ id, [key]: id % 2 === 0 ? 'a b' : '100%' }));
+    const table = dataset(`${tempFolder()}/t`, { partitionBy: key });
+    await table.write(rowsOf(1, 2));
+    await table.convertToDelta();
+    await table.write(rowsOf(4), { replaceWhere: { [key]: 'a b' } });
+    await table.write([{ ...rowsOf(5)[0], more: 'x' }], { ...APPEND, mergeSchema: true });
+    const wider = rowsOf(1, 4, 5).map((row) => ({ ...row, more: row.id === 5 ? 'x' : null }));
+    await expectRows(judge, table.url, wider);
+
+    await table.write(rowsOf(6), { mode: 'overwrite' });
+    await table.restore(0);
+    await table.vacuum({ olderThan: 0, force: true });
+    await expectRows(judge, table.url, rowsOf(1, 2));
+  });
+});
+
+test('we and delta-rs take turns on one table', async () => {
+  const rowsOf = (...ids) => ids.map((id) => ({ id, k: id % 2 === 0 ? 'a b' : '100%' }));
+  const withOffsets = { ...APPEND, offsets: { stream: 'orders', of: ({ id }) => id } };
+  const table = newTable({ partitionBy: 'k' });
+  const theirs = (action, ...args) => deltaRs.run(action, table.url, ...args);
+  async function expectInBoth(...ids) {
+    expect((await table.read().collect()).sort((a, b) => a.id - b.id)).toEqual(rowsOf(...ids));
+    await expectRows(deltaRs, table.url, rowsOf(...ids));
+  }
+
+  await table.write(rowsOf(1, 2), { ...withOffsets, idempotencyKey: 'first' });
+  await theirs('append', rowsOf(3, 4));
+  await table.write(rowsOf(5, 6), withOffsets);
+  await theirs('optimize');
+  await theirs('checkpoint');
+  expect(await theirs('vacuum')).toHaveLength(6);
+  for (const version of [0, 1, 2]) rmSync(logFile(table.url, version));
+  await expectInBoth(1, 2, 3, 4, 5, 6);
+
+  // Our offset and key are now only in their checkpoint.
+  const fresh = dataset(table.url);
+  expect(await fresh.write(rowsOf(9), { ...APPEND, idempotencyKey: 'first' })).toMatchObject({ skipped: 'key' });
+  expect(await fresh.write(rowsOf(6, 7, 8), withOffsets)).toMatchObject({ rows: 2, duplicates: 1 });
+  await theirs('delete', 'id = 3');
+  await theirs('append', rowsOf(9, 10));
+  await table.compact();
+  await table.vacuum({ olderThan: 0, force: true });
+  expect(dataFiles(table.url)).toHaveLength(2);
+  await expectInBoth(1, 2, 4, 5, 6, 7, 8, 9, 10);
+
+  await theirs('append', rowsOf(12));
+  setProperties(table.url, { 'delta.checkpointInterval': '1' });
+  const { version } = await table.write(rowsOf(14), { mode: 'overwritePartitions' });
+  expect(logNames(table.url)).toContain(`${version}.checkpoint.parquet`);
+  expect(idsOf(await deltaRs.query(table.url, undefined, version - 1))).toEqual([1, 2, 4, 5, 6, 7, 8, 9, 10, 12]);
+  expect(await theirs('vacuum')).toHaveLength(2);
+  await expectInBoth(1, 5, 7, 9, 14);
+
+  expect(await theirs('txnVersion', 'lakesink:stream:orders')).toBe(8);
+  expect(await theirs('history')).toContainEqual(
+    expect.objectContaining({ engineInfo: 'lakesink', operation: 'OPTIMIZE' }),
+  );
+});
+
+describe.skipIf(sharedIsMissing)('with the files in ../shared', () => {
+  const REFUSED = ['dbr-v2-checkpoint-identity', 'dbr-liquid-row-tracking', 'spark-void-column'];
+  const writable = sharedTables.filter(({ name, rowsFile }) => rowsFile && !REFUSED.includes(name));
+
+  test.each(writable)('$name is read after our appends and compaction', async (about) => {
+    const table = dataset(copyOf(about.name));
+    const original = dataset(sharedTable(about.name));
+    await table.write(original.read(), APPEND);
+    expect(await table.compact()).toMatchObject({ status: 'committed' });
+    await table.write(original.read(), APPEND);
+
+    const rows = expectedRows(about.rowsFile);
+    await expectRows(about.deltaRs === 'reads' ? deltaRs : trino, table.url, [...rows, ...rows, ...rows]);
+  });
+
+  test("delta-rs finds the known figures in the command's table of bird strikes", async () => {
+    const out = `${tempFolder()}/out`;
+    const flags = ['--format', 'delta', '--partition-by', 'Origin State'];
+    expect(await cli(['write', sharedFile('data/birdstrikes.csv'), out, ...flags])).toMatchObject({ status: 0 });
+
+    const rows = await deltaRs.query(
+      out,
+      `SELECT "Origin State" AS state, "Flight Date" AS day, "Airport Name" AS airport, "Cost Total $" AS cost,
+        "Speed IAS in knots" AS speed FROM t`,
+    );
+    const distinct = (of) => new Set(rows.map(of)).size;
+    expect({
+      rows: rows.length,
+      states: distinct(({ state }) => state),
+      stateYears: distinct(({ state, day }) => state + day.slice(0, 4)),
+      airports: distinct(({ airport }) => airport),
+      texas: rows.filter(({ state }) => state === 'Texas').length,
+      cost: rows.reduce((sum, { cost }) => sum + cost, 0),
+      noSpeed: rows.filter(({ speed }) => speed === null).length,
+    }).toEqual({
+      rows: 10_000,
+      states: 29,
+      stateYears: 371,
+      airports: 50,
+      texas: 1495,
+      cost: 40_545_276,
+      noSpeed: 2836,
+    });
+  });
+});
