@@ -166,13 +166,14 @@ describe('the schema', () => {
 describe('the actions', () => {
   test('statistics are true bounds or absent', async () => {
     const data = newTable({
-      schema: { amount: 'decimal(38,2)', ratio: 'float', day: 'date', at: 'timestamp' },
+      schema: { amount: 'decimal(38,18)', wide: 'decimal(18,2)', ratio: 'float', day: 'date', at: 'timestamp' },
     });
     const long = `${'\u{1F600}'.repeat(16)}${'z'.repeat(40)}`;
     await data.write([
       {
         id: 2n ** 63n - 1n,
-        amount: '123456789012345678901234.50',
+        amount: '-1234567890123.45',
+        wide: '99999999999999.99',
         ratio: 0.1,
         nan: 1,
         inf: 1.5,
@@ -188,7 +189,7 @@ describe('the actions', () => {
 
     const [{ stats }] = all(data, 'add');
     expect(stats).toContain('"id":9223372036854775807');
-    expect(stats).toContain('"amount":123456789012345678901234.50');
+    expect(stats).toContain('"amount":-1234567890123.450000000000000000');
     const { numRecords, minValues, maxValues, nullCount } = JSON.parse(stats);
     const both = {
       amount: expect.any(Number),

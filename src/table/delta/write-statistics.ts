@@ -11,6 +11,7 @@ import type { LogState } from './log.ts';
 
 const DEFAULT_INDEXED_COLUMNS = 32;
 const STRING_PREFIX_LENGTH = 32;
+const DIGITS_OF_DOUBLE = 15;
 const HIGHEST_CHARACTER = '\u{10FFFF}';
 
 /** Other readers parse only the years 1 to 9999. */
@@ -87,8 +88,9 @@ function boundJson(type: DataType, stats: ColumnStats, side: 'min' | 'max'): str
     case 'short':
     case 'int':
     case 'long':
-    case 'decimal':
       return toJson(type, datum);
+    case 'decimal':
+      return survivesDouble(text) ? toJson(type, datum) : undefined;
     case 'float':
     case 'double':
       // A float is written with all the digits of its value, so that it stays a bound if the column is widened.
@@ -104,6 +106,13 @@ function boundJson(type: DataType, stats: ColumnStats, side: 'min' | 'max'): str
     default:
       return undefined;
   }
+}
+
+/** Trino parses a decimal bound as a double, and would skip a file whose bound that rounds inward. */
+function survivesDouble(decimal: string): boolean {
+  const [whole, fraction = ''] = decimal.replace('-', '').split('.');
+  const digits = (whole + fraction.replace(/0+$/, '')).replace(/^0+/, '');
+  return digits.length <= DIGITS_OF_DOUBLE;
 }
 
 function shortBound(text: string, side: 'min' | 'max'): string {
