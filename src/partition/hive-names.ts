@@ -19,7 +19,7 @@ const UNSAFE = /[\x00-\x1f\x7f"#%'*/:=?\\{[\]^<>|]/g;
 // Azure and Windows drop a final dot or space.
 const UNSAFE_AT_END = /[. ]$/;
 
-function percent(character: string): string {
+export function percent(character: string): string {
   return `%${character.charCodeAt(0).toString(16).toUpperCase().padStart(2, '0')}`;
 }
 

@@ -7,6 +7,7 @@ import {
   folderName,
   foldersOfValues,
   MAX_FOLDER_BYTES,
+  type PartitionFolder,
   parseFolders,
   valuesOfFolders,
 } from '../partition/hive-names.ts';
@@ -50,7 +51,7 @@ export class FolderStaging implements Staging {
   checkPartition({ partitions }: TableMetadata, partition: PartitionValues): Problem | undefined {
     let path = this.#root.path;
     for (const folder of foldersOfValues(partitions, partition)) {
-      const name = folderName(folder);
+      const name = this.folderName(folder);
       const what = `${quote(folder.value)} in column ${quote(folder.name)}`;
       if (Buffer.byteLength(name) > MAX_FOLDER_BYTES) {
         const reason = `${what} makes a folder name of more than ${MAX_FOLDER_BYTES} bytes. Shorten it, or partition by another column.`;
@@ -73,7 +74,7 @@ export class FolderStaging implements Staging {
     const { partition, bucket, sameFolderAs } = slot;
     const folders = sameFolderAs
       ? [parentOf(sameFolderAs.path)]
-      : foldersOfValues(partitions, partition).map(folderName);
+      : foldersOfValues(partitions, partition).map((folder) => this.folderName(folder));
     const path = joinPath(...folders, this.fileName(partName({ ...slot, job: jobId }, format)));
     const temp = joinPath(jobFolder(root, jobId), `_${this.#attempt}-${this.#fileCount++}.tmp`);
     const file = dryRun ? countingFile() : root.storage.stage(temp, joinPath(root.path, path));
@@ -86,6 +87,10 @@ export class FolderStaging implements Staging {
         return { path, size, partition, bucket, ...contents, temp: relativeTo(root.path, temp), ticket };
       },
     };
+  }
+
+  protected folderName(folder: PartitionFolder): string {
+    return folderName(folder);
   }
 
   protected fileName(name: string): string {

@@ -166,7 +166,13 @@ describe('the schema', () => {
 describe('the actions', () => {
   test('statistics are true bounds or absent', async () => {
     const data = newTable({
-      schema: { amount: 'decimal(38,18)', wide: 'decimal(18,2)', ratio: 'float', day: 'date', at: 'timestamp' },
+      schema: {
+        amount: 'decimal(38,18)',
+        wide: 'decimal(18,2)',
+        ratio: 'float',
+        day: 'date',
+        at: 'timestamp',
+      },
     });
     const long = `${'\u{1F600}'.repeat(16)}${'z'.repeat(40)}`;
     await data.write([
@@ -214,10 +220,19 @@ describe('the actions', () => {
         .map(({ path }) => path)
         .sort();
     expect(paths(1, 'remove')).toEqual(paths(0, 'add'));
-    expect(paths(0, 'add')[0]).toMatch(/^k=%C3%A9%2B\//);
+    expect(paths(0, 'add')[0]).toMatch(/^k=%C3%A9%252B\//);
     expect(
       (await judgeDelta(data.url)).map(({ id, k }) => ({ id: Number(id), k })).sort((a, b) => a.id - b.id),
     ).toEqual(rows(5));
+  });
+
+  test('a path has one spelling in every engine, so that their removes cancel our adds', async () => {
+    const data = newTable({ partitionBy: 'the key' });
+    const rows = [{ id: 1, 'the key': 'a $&+,;@b' }];
+    await data.write(rows);
+
+    expect(all(data, 'add')[0].path).toMatch(/^the%2520key=a%2520%2524%2526%252B%252C%253B%2540b\//);
+    expect(await data.read().collect()).toEqual(rows);
   });
 
   test('commitInfo comes first and says what Spark would, and a compaction changes no data', async () => {

@@ -18,6 +18,7 @@ import { useTrino } from './delta/trino.ts';
 const deltaRs = useDeltaRs();
 const trino = useTrino();
 const JUDGES = [deltaRs, trino];
+const UPSERT = { mode: 'upsert', key: 'id' };
 
 const idsOf = (rows) => rows.map(({ id }) => Number(id)).sort((a, b) => a - b);
 
@@ -38,7 +39,8 @@ async function expectRows(judge, folder, rows) {
   if (judge === deltaRs) return expect(lines(found), judge.name).toEqual(lines(rows));
 
   const names = new Map(schema.fields.map(({ name }) => [name.toLowerCase(), name]));
-  const renamed = (row) => Object.fromEntries(Object.entries(row).map(([key, value]) => [names.get(key), value]));
+  const renamed = (row) =>
+    Object.fromEntries(Object.entries(row).map(([key, value]) => [names.get(key), value]));
   expect(lines(found.map(renamed)), judge.name).toEqual(lines(rows.map(inMillis)));
 }
 
@@ -47,11 +49,16 @@ async function leaveOnlyCheckpoint(table, lastRows) {
   setProperties(table.url, { 'delta.checkpointInterval': '1' });
   const { version } = await table.write(lastRows, APPEND);
   for (let old = 0; old < version; old++) rmSync(logFile(table.url, old));
-  writeFileSync(logFile(table.url, version), `${JSON.stringify({ commitInfo: { timestamp: Date.now() } })}\n`);
+  writeFileSync(
+    logFile(table.url, version),
+    `${JSON.stringify({ commitInfo: { timestamp: Date.now() } })}\n`,
+  );
 }
 
 function literal(type, value) {
-  const sqlType = { byte: 'tinyint', short: 'smallint', long: 'bigint', float: 'real', string: 'varchar' }[type];
+  const sqlType = { byte: 'tinyint', short: 'smallint', long: 'bigint', float: 'real', string: 'varchar' }[
+    type
+  ];
   if (type.startsWith('timestamp')) return `TIMESTAMP '${value.replace('T', ' ').replace('Z', '')}'`;
   return `CAST('${String(value).replaceAll("'", "''")}' AS ${sqlType ?? type})`;
 }
@@ -78,7 +85,9 @@ describe.each(JUDGES)('$name reads', (judge) => {
     await expectRows(judge, table.url, rows);
     await expectFilters(judge, table.url, SCALARS);
     const allNull = Object.keys(SCALARS).map((name) => `"${name}" IS NULL`);
-    expect(idsOf(await judge.query(table.url, `SELECT id FROM t WHERE ${allNull.join(' AND ')}`))).toEqual([4]);
+    expect(idsOf(await judge.query(table.url, `SELECT id FROM t WHERE ${allNull.join(' AND ')}`))).toEqual([
+      4,
+    ]);
   });
 
   test('zoneless times, json and mapped names, also from our checkpoint alone', async () => {
@@ -120,20 +129,39 @@ describe.each(JUDGES)('$name reads', (judge) => {
     await expect(judge.query(table.url)).rejects.toThrow();
   });
 
-  test.each(['k', 'the key'])('a converted folder with the column %j, as we change and restore it', async (key) => {
-    const rowsOf = (...ids) => ids.map((id) => ({ id, [key]: id % 2 === 0 ? 'a b' : '100%' }));
-    const table = dataset(`${tempFolder()}/t`, { partitionBy: key });
-    await table.write(rowsOf(1, 2));
-    await table.convertToDelta();
-    await table.write(rowsOf(4), { replaceWhere: { [key]: 'a b' } });
-    await table.write([{ ...rowsOf(5)[0], more: 'x' }], { ...APPEND, mergeSchema: true });
-    const wider = rowsOf(1, 4, 5).map((row) => ({ ...row, more: row.id === 5 ? 'x' : null }));
-    await expectRows(judge, table.url, wider);
+  test.each(['k', 'the key'])(
+    'a converted folder with the column %j, as we change and restore it',
+    async (key) => {
+      const rowsOf = (...ids) => ids.map((id) => ({ id, [key]: id % 2 === 0 ? 'a b' : '100%' }));
+      const table = dataset(`${tempFolder()}/t`, { partitionBy: key });
+      await table.write(rowsOf(1, 2));
+      await table.convertToDelta();
+      await table.write(rowsOf(4), { replaceWhere: { [key]: 'a b' } });
+      await table.write([{ ...rowsOf(5)[0], more: 'x' }], { ...APPEND, mergeSchema: true });
+      const wider = rowsOf(1, 4, 5).map((row) => ({ ...row, more: row.id === 5 ? 'x' : null }));
+      await expectRows(judge, table.url, wider);
 
-    await table.write(rowsOf(6), { mode: 'overwrite' });
-    await table.restore(0);
-    await table.vacuum({ olderThan: 0, force: true });
-    await expectRows(judge, table.url, rowsOf(1, 2));
+      await table.write(rowsOf(6), { mode: 'overwrite' });
+      await table.restore(0);
+      await table.vacuum({ olderThan: 0, force: true });
+      await expectRows(judge, table.url, rowsOf(1, 2));
+    },
+  );
+
+  test.each(['k', 'the key'])('upserts and deletes in a table with the column %j', async (key) => {
+    const row = (id, partition, v) => ({ id, [key]: partition, v });
+    const table = newTable({ partitionBy: key });
+    await table.write([
+      row(1, 'a b', 'old'),
+      row(2, 'a b', 'old'),
+      row(3, 'a b', 'old'),
+      row(4, null, 'old'),
+    ]);
+    await table.write([row(1, 'a b', 'new'), row(2, '50%', 'moved'), row(5, null, 'new')], UPSERT);
+    await table.delete({ id: 4 });
+
+    const rows = [row(1, 'a b', 'new'), row(2, '50%', 'moved'), row(3, 'a b', 'old'), row(5, null, 'new')];
+    await expectRows(judge, table.url, rows);
   });
 });
 
@@ -152,13 +180,16 @@ test('we and delta-rs take turns on one table', async () => {
   await table.write(rowsOf(5, 6), withOffsets);
   await theirs('optimize');
   await theirs('checkpoint');
-  expect(await theirs('vacuum')).toHaveLength(6);
+  await theirs('vacuum');
+  expect(dataFiles(table.url)).toHaveLength(2);
   for (const version of [0, 1, 2]) rmSync(logFile(table.url, version));
   await expectInBoth(1, 2, 3, 4, 5, 6);
 
   // Our offset and key are now only in their checkpoint.
   const fresh = dataset(table.url);
-  expect(await fresh.write(rowsOf(9), { ...APPEND, idempotencyKey: 'first' })).toMatchObject({ skipped: 'key' });
+  expect(await fresh.write(rowsOf(9), { ...APPEND, idempotencyKey: 'first' })).toMatchObject({
+    skipped: 'key',
+  });
   expect(await fresh.write(rowsOf(6, 7, 8), withOffsets)).toMatchObject({ rows: 2, duplicates: 1 });
   await theirs('delete', 'id = 3');
   await theirs('append', rowsOf(9, 10));
@@ -168,17 +199,33 @@ test('we and delta-rs take turns on one table', async () => {
   await expectInBoth(1, 2, 4, 5, 6, 7, 8, 9, 10);
 
   await theirs('append', rowsOf(12));
-  setProperties(table.url, { 'delta.checkpointInterval': '1' });
+  await theirs('setProperties', { 'delta.checkpointInterval': '1' });
   const { version } = await table.write(rowsOf(14), { mode: 'overwritePartitions' });
   expect(logNames(table.url)).toContain(`${version}.checkpoint.parquet`);
-  expect(idsOf(await deltaRs.query(table.url, undefined, version - 1))).toEqual([1, 2, 4, 5, 6, 7, 8, 9, 10, 12]);
-  expect(await theirs('vacuum')).toHaveLength(2);
+  expect(idsOf(await deltaRs.query(table.url, undefined, version - 1))).toEqual([
+    1, 2, 4, 5, 6, 7, 8, 9, 10, 12,
+  ]);
+  await theirs('vacuum');
+  expect(dataFiles(table.url)).toHaveLength(2);
   await expectInBoth(1, 5, 7, 9, 14);
 
   expect(await theirs('txnVersion', 'lakesink:stream:orders')).toBe(8);
   expect(await theirs('history')).toContainEqual(
     expect.objectContaining({ engineInfo: 'lakesink', operation: 'OPTIMIZE' }),
   );
+});
+
+test('an optimize by delta-rs doubles no row of our oddly named partitions', async () => {
+  // delta-rs fails to optimize the null partition.
+  const rows = tableOf(ODD_TEXT).rows.filter(({ k }) => k !== null);
+  const table = newTable({ partitionBy: 'k' });
+  await table.write([...rows, ...rows], { maxRecordsPerFile: 1 });
+  await deltaRs.run('optimize', table.url);
+  await deltaRs.run('vacuum', table.url);
+
+  await expectRows(deltaRs, table.url, [...rows, ...rows]);
+  expect(dataFiles(table.url)).toHaveLength(rows.length);
+  expect(idsOf(await table.read().collect())).toEqual(idsOf([...rows, ...rows]));
 });
 
 describe.skipIf(sharedIsMissing)('with the files in ../shared', () => {
@@ -196,26 +243,36 @@ describe.skipIf(sharedIsMissing)('with the files in ../shared', () => {
     await expectRows(about.deltaRs === 'reads' ? deltaRs : trino, table.url, [...rows, ...rows, ...rows]);
   });
 
+  test.each([
+    ['dbr-dv-checkpoints', deltaRs],
+    ['spark-dv-partitioned-checkpoint', deltaRs],
+    ['spark-timestamp-ntz-id-mapping', trino],
+  ])('%s is read after we rewrite its files for a delete', async (name, judge) => {
+    const table = dataset(copyOf(name));
+    const rows = expectedRows(`${name}.rows.jsonl`);
+    const column = 'id' in rows[0] ? 'id' : 'col1';
+    await table.delete({ [column]: rows[0][column] });
+
+    const kept = rows.filter((row) => row[column] !== rows[0][column]);
+    await expectRows(judge, table.url, kept);
+  });
+
   test("delta-rs finds the known figures in the command's table of bird strikes", async () => {
     const out = `${tempFolder()}/out`;
     const flags = ['--format', 'delta', '--partition-by', 'Origin State'];
-    expect(await cli(['write', sharedFile('data/birdstrikes.csv'), out, ...flags])).toMatchObject({ status: 0 });
+    expect(await cli(['write', sharedFile('data/birdstrikes.csv'), out, ...flags])).toMatchObject({
+      status: 0,
+    });
 
-    const rows = await deltaRs.query(
+    const [figures] = await deltaRs.query(
       out,
-      `SELECT "Origin State" AS state, "Flight Date" AS day, "Airport Name" AS airport, "Cost Total $" AS cost,
-        "Speed IAS in knots" AS speed FROM t`,
+      `SELECT count("Flight Date") AS rows, count(DISTINCT "Origin State") AS states,
+        count(DISTINCT concat("Origin State", date_part('year', "Flight Date"))) AS "stateYears",
+        count(DISTINCT "Airport Name") AS airports, sum(("Origin State" = 'Texas')::int) AS texas,
+        sum("Cost Total $") AS cost, sum(("Speed IAS in knots" IS NULL)::int) AS "noSpeed" FROM t`,
     );
-    const distinct = (of) => new Set(rows.map(of)).size;
-    expect({
-      rows: rows.length,
-      states: distinct(({ state }) => state),
-      stateYears: distinct(({ state, day }) => state + day.slice(0, 4)),
-      airports: distinct(({ airport }) => airport),
-      texas: rows.filter(({ state }) => state === 'Texas').length,
-      cost: rows.reduce((sum, { cost }) => sum + cost, 0),
-      noSpeed: rows.filter(({ speed }) => speed === null).length,
-    }).toEqual({
+    expect(await deltaRs.query(out, 'SELECT "Cost Other" FROM t')).toHaveLength(10_000);
+    expect(figures).toEqual({
       rows: 10_000,
       states: 29,
       stateYears: 371,

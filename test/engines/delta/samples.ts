@@ -12,7 +12,12 @@ export const SCALARS = {
   cents: ['decimal(9,2)', '-9999999.99', '0.10', '0.00'],
   money: ['decimal(18,8)', '9999999999.99999999', '0.00000001', '-1.50000000'],
   wide: ['decimal(38,2)', '123456789012345678901234567890123456.78', '-9007199254740993.01', '0.01'],
-  fine: ['decimal(38,18)', '1234567890123.450000000000000000', '-0.100000000000000000', '0.000000000000000001'],
+  fine: [
+    'decimal(38,18)',
+    '1234567890123.450000000000000000',
+    '-0.100000000000000000',
+    '0.000000000000000001',
+  ],
   flag: ['boolean', true, false],
   text: ['string', `${LONG_TEXT}😀`, '😀'.repeat(40), `\uFFFD"\\'\n`, ' '],
   day: ['date', '0001-01-01', '9999-12-31', '1969-12-31', '2024-02-29'],
@@ -26,7 +31,12 @@ export const SCALARS = {
 };
 
 export const ZONELESS = {
-  wall: ['timestamp_ntz', '2024-03-10T02:30:00.298677', '1969-12-31T23:59:59.999999', '2024-01-01T00:00:00.000000'],
+  wall: [
+    'timestamp_ntz',
+    '2024-03-10T02:30:00.298677',
+    '1969-12-31T23:59:59.999999',
+    '2024-01-01T00:00:00.000000',
+  ],
 };
 
 export const OTHERS = {
@@ -44,8 +54,24 @@ export const OTHERS = {
 export const ODD_TEXT = {
   k: [
     'string',
-    ...['a b', '50%', '%20', 'a+b', 'x/y', 'k=v', 'é😀', 'a:b', '#?&', `"'\\`, '..', 'end.', ' a ', 'a\nb', 'A B'],
-    ...['[*]{}', '<|>', 'null', '007'],
+    ...[
+      'a b',
+      '50%',
+      '%20',
+      'a+b',
+      'x/y',
+      'k=v',
+      'é😀',
+      'a:b',
+      '#?&',
+      `"'\\`,
+      '..',
+      'end.',
+      ' a ',
+      'a\nb',
+      'A B',
+    ],
+    ...['[*]{}', '<|>', 'null', '007', '!$&(),;@~`'],
   ],
 };
 
@@ -53,7 +79,8 @@ export const ODD_TEXT = {
 export function tableOf(columns) {
   const entries = Object.entries(columns);
   const length = Math.max(...entries.map(([, typeAndValues]) => typeAndValues.length));
-  const rowAt = (id) => Object.fromEntries(entries.map(([name, [, ...values]]) => [name, values[id] ?? null]));
+  const rowAt = (id) =>
+    Object.fromEntries(entries.map(([name, [, ...values]]) => [name, values[id] ?? null]));
 
   return {
     schema: { id: 'int not null', ...Object.fromEntries(entries.map(([name, [type]]) => [name, type])) },

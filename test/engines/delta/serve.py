@@ -55,6 +55,7 @@ ACTIONS = {
     "query": query,
     "append": append,
     "delete": lambda table, condition: table.delete(condition),
+    "setProperties": lambda table, properties: table.alter.set_table_properties(properties),
     "optimize": lambda table: table.optimize.compact(),
     "checkpoint": lambda table: table.create_checkpoint(),
     "vacuum": lambda table: table.vacuum(0, dry_run=False, enforce_retention_duration=False, full=True),
