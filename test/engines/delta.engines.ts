@@ -228,6 +228,27 @@ test('an optimize by delta-rs doubles no row of our oddly named partitions', asy
   expect(idsOf(await table.read().collect())).toEqual(idsOf([...rows, ...rows]));
 });
 
+test('delta-rs can optimize a converted folder with a space, once it is overwritten with its own rows', async () => {
+  const rows = [1, 2].map((id) => ({ id, k: 'a b' }));
+  const table = dataset(`${tempFolder()}/t`, { partitionBy: 'k' });
+  await table.write(rows);
+  await table.convertToDelta();
+  await table.write(table.read(), { mode: 'overwrite', maxRecordsPerFile: 1 });
+
+  expect(await deltaRs.run('optimize', table.url)).toMatchObject({ numFilesRemoved: 2 });
+  await expectRows(deltaRs, table.url, rows);
+});
+
+test.each(['k', 'the key'])('delta-rs reads altered columns beside the column %j', async (key) => {
+  const table = newTable({ partitionBy: key });
+  await table.write([{ id: 1, [key]: 'a b', qty: 2, ssn: 'secret', price: 1.5 }]);
+  await table.alter({ rename: { qty: 'quantity' }, drop: ['ssn'], types: { price: 'decimal(9,2)' } });
+  await table.alter({ add: { ssn: 'string' } });
+
+  await expectRows(deltaRs, table.url, [{ id: 1, [key]: 'a b', quantity: 2, ssn: null, price: '1.50' }]);
+  expect(await deltaRs.query(table.url, 'SELECT quantity FROM t WHERE price > 1')).toEqual([{ quantity: 2 }]);
+});
+
 describe.skipIf(sharedIsMissing)('with the files in ../shared', () => {
   const REFUSED = ['dbr-v2-checkpoint-identity', 'dbr-liquid-row-tracking', 'spark-void-column'];
   const writable = sharedTables.filter(({ name, rowsFile }) => rowsFile && !REFUSED.includes(name));
