@@ -52,7 +52,12 @@ function load() {
 async function changes() {
   const { orders: loaded = 0 } = await orders.offsets();
   // The lock waits for open transactions, which could otherwise commit a lower change_id after this job.
-  const [, { rows: [{ newest }] }] = await client.query(
+  const [
+    ,
+    {
+      rows: [{ newest }],
+    },
+  ] = await client.query(
     'LOCK order_changes IN SHARE MODE; SELECT max(change_id) AS newest FROM order_changes',
   );
   const sql = `

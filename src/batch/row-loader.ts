@@ -1,18 +1,13 @@
 import { ByteBuffer } from '../core/byte-buffer.ts';
+import { hasCode } from '../core/error.ts';
 import { checkColumnCount } from '../schema/column-names.ts';
+import type { Datum } from '../schema/datum.ts';
 import { isRecord, type Row } from '../schema/datum.ts';
 import { TypeInferrer, typeToHold } from '../schema/infer.ts';
 import { meaningOf } from '../schema/instances.ts';
+import { canGainFields, FieldInferrer, withFieldsOf } from '../schema/merge.ts';
 import { entriesOf } from '../schema/nested.ts';
 import { quoteValue, recordText } from '../schema/outline.ts';
-import { BATCH_BYTES, type Batch, batchCapacity, itemBytesOf } from './batch.ts';
-import { Column } from './column.ts';
-import { isPlain, trySet } from './set-value.ts';
-import type { Rejection } from './source.ts';
-import { type Problem, rejectRow, type ScanRequest, typeMismatch, unknownColumn } from './source.ts';
-import { hasCode } from '../core/error.ts';
-import type { Datum } from '../schema/datum.ts';
-import { canGainFields, FieldInferrer, withFieldsOf } from '../schema/merge.ts';
 import {
   type DataType,
   DOUBLE,
@@ -23,7 +18,12 @@ import {
   sameType,
 } from '../schema/types.ts';
 import { fromDeclaredValue, fromInferredValue } from '../schema/value.ts';
+import { BATCH_BYTES, type Batch, batchCapacity, itemBytesOf } from './batch.ts';
+import { Column } from './column.ts';
 import type { RowSample, SampledField } from './row-sample.ts';
+import { isPlain, trySet } from './set-value.ts';
+import type { Rejection } from './source.ts';
+import { type Problem, rejectRow, type ScanRequest, typeMismatch, unknownColumn } from './source.ts';
 
 /** A placeholder for input that could not be made into a row, so that it reaches the dead letters in order. */
 export class UnusableRow {

@@ -11,9 +11,9 @@ import type { Schema } from '../schema/types.ts';
 import type { Batch } from './batch.ts';
 import { HeldRows } from './held-rows.ts';
 import type { Trace } from './row-loader.ts';
-import type { BatchSource, Scan, ScanRequest } from './source.ts';
 import { RowLoader } from './row-loader.ts';
 import { RowSample } from './row-sample.ts';
+import type { BatchSource, Scan, ScanRequest } from './source.ts';
 
 /** Very wide rows end a stream's sample early, so that holding it cannot exhaust memory. */
 const MAX_SAMPLE_BYTES = MAX_RECORD_BYTES;

@@ -1,5 +1,6 @@
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
+import { LocalStorage } from '../../adapters/local/storage.ts';
 import { dataset, day } from '../../src/index.ts';
 import { duckdb } from '../support/duckdb.ts';
 import { expectFailure, idsOf, rowsById } from '../support/rows.ts';
@@ -93,6 +94,21 @@ describe.each(FORMATS)('%s', (format) => {
     await slow.data.alter({ rename: { qty: 'n' } });
 
     expect(slow.attempts()).toBe(1);
+    expect((await judged(data, format)).map(({ n }) => n)).toEqual(['1', '2', '3']);
+  });
+
+  test('an append that wins the race to commit is covered too', async () => {
+    const data = await orders(format);
+    const storage = new LocalStorage();
+    const put = storage.put.bind(storage);
+    let rival;
+    storage.put = async (path, ...rest) => {
+      if (/journal|_delta_log/.test(path)) rival ??= await data.write([row(3)], APPEND);
+      return put(path, ...rest);
+    };
+
+    const { version } = await dataset(data.url.slice(1), { storage }).alter({ rename: { qty: 'n' } });
+    expect(version).toBe(rival.version + 1);
     expect((await judged(data, format)).map(({ n }) => n)).toEqual(['1', '2', '3']);
   });
 

@@ -7,10 +7,10 @@ import { invalidOption } from '../../core/options.ts';
 import type { FileFeed, TableSource } from '../../scan/scan-table.ts';
 import type { Row as AnyRow } from '../../schema/datum.ts';
 import { fieldTypeName } from '../../schema/types.ts';
+import { dropPlan, renamePlan, selectPlan } from './columns.ts';
 import { ANY_WIDENING, type FramePlan, mapFeed, withScan } from './plan.ts';
 import { formatSchema, type ShowOptions, showText } from './show.ts';
 import { filterPlan, mapPlan, repartitionPlan } from './transform.ts';
-import { dropPlan, renamePlan, selectPlan } from './columns.ts';
 import { unionPlan } from './union.ts';
 
 /** A column's name, and its type as the `schema` option spells it. */
