@@ -2,11 +2,11 @@
 
 import { type DatasetOptions, tableRef } from '../api/dataset-options.ts';
 import { mapInParallel } from '../core/async.ts';
+import { hasCode } from '../core/error.ts';
 import { folderOf, type Location } from '../core/location.ts';
 import { invalidOption } from '../core/options.ts';
 import { joinPath, relativeTo } from '../core/path.ts';
 import { locate } from '../locate/locate.ts';
-import { unlessDenied } from '../table/hive/requests.ts';
 import type { TableRef } from '../table/open.ts';
 
 const INPUTS_AT_ONCE = 32;
@@ -48,7 +48,11 @@ async function exists(url: string): Promise<boolean> {
   // In a URL, `?` would start a query, so no name can be spelt with it.
   if (url.includes('://') && url.includes('?')) return false;
   const { storage, path } = await locate(url);
-  return (await unlessDenied(storage.stat(path))) !== undefined;
+  // S3 denies the look-up of a missing name to credentials that may list only some prefixes.
+  const entry = await storage.stat(path).catch((error: unknown) => {
+    if (!hasCode(error, 'ACCESS_DENIED')) throw error;
+  });
+  return entry !== undefined;
 }
 
 async function findInput(input: string): Promise<Input> {

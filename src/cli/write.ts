@@ -11,13 +11,8 @@ import { parentOf } from '../core/path.ts';
 import type { FormatName } from '../formats/options.ts';
 import type { WriteResult } from '../operations/job.ts';
 import type { NewFilesOptions } from '../operations/new-files.ts';
-import { tableSource } from '../scan/scan-table.ts';
-import { shellWord } from './hints.ts';
-import { inputRef } from './inputs.ts';
-import { interruptibly } from './interrupt.ts';
-import { counted, sizeText, summarise, tell } from './output.ts';
-import type { ProgressBar } from './progress.ts';
 import type { JobOptions, UpsertOptions, WriteOptions } from '../operations/options.ts';
+import { tableSource } from '../scan/scan-table.ts';
 import {
   addDialectFlags,
   addReadingFlags,
@@ -36,8 +31,18 @@ import {
   takeoverFlag,
   unixTimeFlag,
 } from './flags.ts';
+import { shellWord } from './hints.ts';
+import { inputRef } from './inputs.ts';
+import { interruptibly } from './interrupt.ts';
+import { counted, sizeText, summarise, tell } from './output.ts';
+import type { ProgressBar } from './progress.ts';
 
-interface WriteFlags extends Omit<DatasetOptions, 'json'>, JobOptions, NewFilesOptions, UpsertOptions, JsonFlag {
+interface WriteFlags
+  extends Omit<DatasetOptions, 'json'>,
+    JobOptions,
+    NewFilesOptions,
+    UpsertOptions,
+    JsonFlag {
   readonly fileColumn?: string;
   readonly inputFormat?: FormatName | 'delta';
   readonly inputJsonRows?: string;

@@ -54,7 +54,7 @@ export async function loadNewFiles<Rows>(
   writeRows: WriteRows<Rows>,
 ): Promise<WriteResult> {
   checkWriteOptions('write()', ref.url, options, NEW_FILES_RULES);
-  checkNewFilesOptions(options, options.mode);
+  checkNewFilesOptions(options);
   if (!feed) {
     throw invalidOption(
       'newFilesOnly needs to know the files, so the source must be their read(), or a map or filter of it. ' +
@@ -74,7 +74,8 @@ export async function loadNewFiles<Rows>(
   }
 }
 
-function checkNewFilesOptions(options: NewFilesOptions, mode: string | undefined): void {
+function checkNewFilesOptions(options: WriteOptions & NewFilesOptions): void {
+  const { mode } = options;
   if (!options.newFilesOnly) {
     throw invalidOption('changedFiles is for a job with newFilesOnly. Set that, or leave changedFiles out.', {
       option: 'changedFiles',

@@ -61,7 +61,7 @@ export class LooseFiles {
     const place = await ref.locate();
     const isFile = !ref.files && (await place.storage.stat(place.path))?.isFolder === false;
     const root = isFile ? folderOf(place) : place;
-    const { findFiles } = await import('./find-files.ts');
+    const { findFiles } = await import('../table/find-files.ts');
     const entries = await findFiles(root, ref.files ?? [{ path: isFile ? nameOf(place.path) : '' }], signal);
 
     const { storage, name } = ref.identify();

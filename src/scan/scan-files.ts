@@ -59,7 +59,10 @@ export async function* scanFiles(
     for await (const decoded of decodeFile(inputs[index], decoding, wanted)) {
       const batch = dropDeleted?.(decoded) ?? decoded;
       if (dropDeleted && batch.length === 0) continue;
-      yield { ...reshape(batch, { schema, columns: [...batch.columns, ...constantsFor(batch.length)] }), file };
+      yield {
+        ...reshape(batch, { schema, columns: [...batch.columns, ...constantsFor(batch.length)] }),
+        file,
+      };
     }
   }
 }

@@ -5,14 +5,17 @@ import { LakesinkError } from '../core/error.ts';
 import type { Entry } from '../core/storage.ts';
 import { fieldTypeName, type Schema } from '../schema/types.ts';
 import type { TableMetadata } from './metadata.ts';
-import type { TableState } from './table.ts';
 
 /** A number that fits the version of a Delta `txn` action. It is positive if the file was loaded, and negative if rejected. */
 export type FileMark = bigint;
 
 /** The marks of one version of a table, by `fileId`. */
 export interface MarkedFiles {
-  readonly state: TableState;
+  readonly state: {
+    readonly version: number;
+    readonly tableId: string;
+    readonly metadata: TableMetadata | undefined;
+  };
   readonly marks: ReadonlyMap<string, FileMark>;
 }
 

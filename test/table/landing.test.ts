@@ -92,6 +92,9 @@ describe.each(onDisk)('newFilesOnly into $name', (place) => {
       .read()
       .filter(({ id }) => id < 3)
       .map(({ id }) => ({ id: id * 10 }))
+      .rename({ id: 'key' })
+      .rename({ key: 'id' })
+      .select('id')
       .repartition(2);
     expect(namesOf(await table.write(rows, NEW))).toEqual(['a.csv', 'b.csv', 'header.csv']);
     inbox.drop('c.csv', csv(4));
@@ -199,6 +202,41 @@ describe.each(onDisk)('newFilesOnly into $name', (place) => {
     });
     expect(namesOf(await table.write(inbox.read(), { ...NEW, changedFiles: 'skip' }))).toEqual(['b.csv']);
     expect(await idsOf(table)).toEqual([1, 2]);
+  });
+
+  test('an upsert loads each file once, and reloads one that has changed', async () => {
+    const inbox = landing({ 'a.csv': csv(1, 2) });
+    const table = await place.fresh();
+    const load = (more) => table.write(inbox.read(), { ...NEW, mode: 'upsert', key: 'id', ...more });
+    const notes = async () => (await table.read().collect()).map(({ note }) => note).sort();
+    await load();
+    inbox.drop('b.csv', 'id,note\n2,second\n');
+    expect(await load()).toMatchObject({ updated: 1, loaded: [`${inbox.url}/b.csv`] });
+    expect(await load()).toMatchObject({ skipped: 'nothing-to-do' });
+
+    inbox.drop('a.csv', 'id,note\n1,mended\n');
+    await expect(load()).rejects.toThrow(/a\.csv has changed/);
+    expect(namesOf(await load({ changedFiles: 'reload' }))).toEqual(['a.csv']);
+    expect(await load()).toMatchObject({ skipped: 'nothing-to-do' });
+
+    inbox.drop('c.csv', csv(3));
+    inbox.drop('d.csv', 'id\n1\n');
+    await expect(load()).rejects.toThrow(/note/);
+    expect(await notes()).toEqual(['mended', 'second']);
+  });
+
+  test('an upsert that loses its file to another does not undo a later file', async () => {
+    const inbox = landing({ 'a.csv': csv(1) });
+    const table = await place.fresh();
+    const options = { ...NEW, mode: 'upsert', key: 'id' };
+    const slow = inbox.read().map(async (row) => {
+      await table.write(inbox.read(), options);
+      inbox.drop('b.csv', 'id,note\n1,later\n');
+      await table.write(inbox.read(), options);
+      return row;
+    });
+    expect(await table.write(slow, options)).toMatchObject({ skipped: 'nothing-to-do' });
+    expect(await table.read().collect()).toEqual([{ id: 1, note: 'later' }]);
   });
 
   test('a file that cannot be read fails the job by name, and nothing is marked', async () => {

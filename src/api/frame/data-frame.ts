@@ -135,12 +135,12 @@ export class DataFrame<Row = AnyRow> implements AsyncIterable<Row> {
 
   /** A frame of only these columns, in this order. */
   select<Name extends keyof Row & string>(...columns: [Name, ...Name[]]): DataFrame<Pick<Row, Name>> {
-    return new DataFrame(selectPlan(this.#plan, columns), this.#bigint);
+    return this.#derive((input) => selectPlan(input, columns));
   }
 
   /** A frame without these columns. Each must exist, so that a misspelt name cannot let a column through. */
   drop<Name extends keyof Row & string>(...columns: [Name, ...Name[]]): DataFrame<Omit<Row, Name>> {
-    return new DataFrame(dropPlan(this.#plan, columns), this.#bigint);
+    return this.#derive((input) => dropPlan(input, columns));
   }
 
   /**
@@ -151,7 +151,7 @@ export class DataFrame<Row = AnyRow> implements AsyncIterable<Row> {
   rename<const Names extends { readonly [Name in keyof Row & string]?: string }>(
     names: Names & Record<Exclude<keyof Names, keyof Row>, never>,
   ): DataFrame<{ [Name in keyof Row as Name extends keyof Names ? Names[Name] & string : Name]: Row[Name] }> {
-    return new DataFrame(renamePlan(this.#plan, names), this.#bigint);
+    return this.#derive((input) => renamePlan(input, names));
   }
 
   /** These rows and then those of `other`, with columns matched by name. A column that one frame lacks is null there. */

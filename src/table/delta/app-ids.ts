@@ -31,3 +31,8 @@ export function versionOfKey(state: LogState | undefined, key: string): number |
   const version = state?.txns.get(KEY_PREFIX + keyDigest(key))?.version ?? ABSENT;
   return version === ABSENT ? undefined : Number(version);
 }
+
+export function hasLoadedFiles({ txns }: LogState): boolean {
+  for (const appId of txns.keys()) if (appId.startsWith(FILE_PREFIX)) return true;
+  return false;
+}

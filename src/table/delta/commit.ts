@@ -2,6 +2,7 @@
 
 import { sleep } from '../../core/async.ts';
 import { type Action, actionLine, type CommitInfo } from './actions.ts';
+import { hasLoadedFiles } from './app-ids.ts';
 import { isEnabled, writerFeatures } from './features.ts';
 import { inCommitTimestamp } from './history.ts';
 import { listLog } from './listing.ts';
@@ -69,7 +70,8 @@ export async function commitToLog(log: DeltaLog, request: CommitRequest): Promis
     const startedAt = Date.now();
     if (await putCommit(root, { txnId, version, bytes, previous: state?.commits.at(-1) })) {
       const metaData = draft.actions.find((action) => action.metaData)?.metaData ?? state?.metaData;
-      return { isCommitted: true, version, warnings: await checkpointIfDue(log, version, metaData) };
+      const warnings = await checkpointIfDue(log, version, metaData, state && hasLoadedFiles(state));
+      return { isCommitted: true, version, warnings };
     }
     await sleep(pauseAfter(losses, Date.now() - startedAt), signal);
   }

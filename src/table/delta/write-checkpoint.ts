@@ -22,6 +22,9 @@ import { checkKnownFeatures } from './writable.ts';
 
 const DEFAULT_INTERVAL = 100;
 
+/** A table that has loaded files is opened afresh by each run of a cron job, at one request for each commit. */
+const LOADING_INTERVAL = 25;
+
 /** A row group ends at this many bytes of encoded rows, which bounds the memory. */
 const ROW_GROUP_BYTES = 4 * 1024 * 1024;
 
@@ -40,10 +43,12 @@ export async function checkpointIfDue(
   log: DeltaLog,
   version: number,
   metaData?: MetaData,
+  hasLoadedFiles = false,
 ): Promise<string[]> {
   const interval = Number(metaData?.configuration['delta.checkpointInterval']);
   const isValid = Number.isSafeInteger(interval) && interval > 0;
-  if (version === 0 || version % (isValid ? interval : DEFAULT_INTERVAL) !== 0) return [];
+  const usual = hasLoadedFiles ? LOADING_INTERVAL : DEFAULT_INTERVAL;
+  if (version === 0 || version % (isValid ? interval : usual) !== 0) return [];
 
   try {
     const latest = await log.latest();

@@ -6,19 +6,13 @@ import { invalidOption } from '../core/options.ts';
 import { joinPath, nameOf, parentOf, relativeTo } from '../core/path.ts';
 import type { Entry } from '../core/storage.ts';
 import { parseFolderName } from '../partition/hive-names.ts';
-import { isHidden, OWN_FOLDER } from '../table/file-names.ts';
-import { Journal } from '../table/hive/journal.ts';
-import {
-  FOLDERS_AT_ONCE,
-  isUncommitted,
-  replacedFiles,
-  TABLE_LOGS,
-  tableLogError,
-} from '../table/hive/listing.ts';
-import { unlessDenied } from '../table/hive/requests.ts';
-import type { FileSelection } from '../table/open.ts';
-import { notFound } from '../table/rules.ts';
+import { isHidden, OWN_FOLDER } from './file-names.ts';
 import { compileGlob, type Glob } from './glob.ts';
+import { Journal } from './hive/journal.ts';
+import { FOLDERS_AT_ONCE, isUncommitted, replacedFiles, TABLE_LOGS, tableLogError } from './hive/listing.ts';
+import { unlessDenied } from './hive/requests.ts';
+import type { FileSelection } from './open.ts';
+import { notFound } from './rules.ts';
 
 /** Past this many subfolders, one recursive listing is likely to take fewer requests than one listing for each. */
 const MANY_FOLDERS = 8;
