@@ -8,6 +8,7 @@ import { DAY, HOUR } from './world.ts';
 export const SCHEMA = { id: 'string', by: 'string', seq: 'long', k: 'string' };
 
 const CANCELLED = new Error('cancelled');
+const MISHAPS = ['STORAGE', 'CONFLICT', 'COMMIT_UNKNOWN'];
 
 function rowsFor({ world }, name) {
   return Array.from({ length: 1 + world.below(3) }, (_, seq) => {
@@ -15,24 +16,25 @@ function rowsFor({ world }, name) {
   });
 }
 
-/** Gives `{ value }` or `{ code }`. In calm weather only the `expected` codes may occur. */
-async function outcomeOf({ oracle, isCalm, isForeign }, name, promise, expected = []) {
+/**
+ * Gives `{ value }` or `{ code }`. The `expected` codes may always occur, and others only if the weather excuses them,
+ * or what has become of version `since`.
+ */
+export async function outcomeOf(scene, name, promise, expected = [], since = scene.oracle.now) {
+  const { oracle, protocol, isCalm } = scene;
   try {
     return { value: await promise };
   } catch (error) {
     if (error === CANCELLED) return { code: 'CANCELLED' };
-    const allowed = [...expected, ...(isCalm ? [] : ['STORAGE', 'CONFLICT', 'COMMIT_UNKNOWN'])];
-    // With no journal, a write learns the schema from files that an overwrite may delete.
-    if (isForeign) allowed.push('DATASET_CHANGED');
-    oracle.check(
-      error instanceof LakesinkError && allowed.includes(error.code),
-      `${name} threw ${error.stack}`,
-    );
-    return { code: error.code };
+    const { code } = error;
+    const isExcused = [...protocol.excuses(since), ...(isCalm ? [] : MISHAPS)].includes(code);
+    if (!(error instanceof LakesinkError && (isExcused || expected.includes(code))))
+      oracle.check(false, `${name} threw ${code} ${error.stack}`);
+    return { code, isExcused };
   }
 }
 
-function checkWrite({ oracle }, write, { value, code }) {
+export function checkWrite({ oracle }, write, { value, code }) {
   const { name, isCommitted } = write;
   if (code === 'COMMIT_UNKNOWN') return;
 
@@ -41,8 +43,8 @@ function checkWrite({ oracle }, write, { value, code }) {
   write.isRejected = !isCommitted;
 
   if (value?.status === 'skipped' || code === 'ALREADY_EXISTS') {
-    const hadData = write.needsEmpty && oracle.versions.some((rows) => rows.length > 0);
-    oracle.check(hadData || oracle.hasKey(write.key), `${name} was skipped or refused for no reason`);
+    const isReason = ({ rows, keys }) => (write.needsEmpty && rows.length > 0) || keys.has(write.key);
+    oracle.check(oracle.versions.some(isReason), `${name} was skipped or refused for no reason`);
   }
 }
 
@@ -95,8 +97,8 @@ export async function writer(scene, name, open) {
 const refusalsOf = (write) => (write.needsEmpty ? ['ALREADY_EXISTS'] : []);
 
 /** In calm weather the only cause of a conflict is a later commit in the part that the job replaces. */
-function checkConflict({ oracle, isCalm }, { name, replaces }, calledAt, { code }) {
-  if (!isCalm || code !== 'CONFLICT') return;
+function checkConflict({ oracle }, { name, replaces }, calledAt, { code, isExcused }) {
+  if (isExcused || code !== 'CONFLICT') return;
   oracle.check(oracle.hasCommit(calledAt, 'concerned', replaces), `${name} had a conflict for no reason`);
 }
 
@@ -110,7 +112,7 @@ export async function partitionRewriter(scene, name, open) {
 
   async function read() {
     const rows = await open().read({ where: { k } }).collect();
-    write.rows = [...rows, { id: name, seq: 0, k }].map((row) => ({ ...row, by: name }));
+    write.rows = [...rows, { id: `${name}.0`, seq: 0, k }].map((row) => ({ ...row, by: name }));
     write.keepsRows = true;
     return write.rows;
   }
@@ -132,15 +134,14 @@ export async function partitionRewriter(scene, name, open) {
   checkConflict(scene, write, calledAt, outcome);
 }
 
-/** Commits often enough to trim the journal, and to outrun its memory of recent jobs. */
+export async function append(scene, name, open) {
+  const write = scene.oracle.expect({ name, rows: rowsFor(scene, name).slice(0, 1) });
+  checkWrite(scene, write, await outcomeOf(scene, name, open().write(write.rows, { mode: 'append' })));
+}
+
+/** Commits often enough to trim the journal, to outrun its memory of recent jobs, and to reach a default checkpoint. */
 export async function busyAppender(scene, name, open) {
-  for (let left = scene.world.pick([45, 110]); left > 0; left--) {
-    const write = scene.oracle.expect({
-      name: `${name}-${left}`,
-      rows: rowsFor(scene, `${name}-${left}`).slice(0, 1),
-    });
-    checkWrite(scene, write, await outcomeOf(scene, name, open().write(write.rows, { mode: 'append' })));
-  }
+  for (let left = scene.world.pick([45, 110]); left > 0; left--) await append(scene, `${name}-${left}`, open);
 }
 
 /** Overwrites the dataset with its own rows, which must change nothing. */
@@ -167,14 +168,18 @@ export async function consumer(scene, name, open) {
       return { id: `${stream}.${seq}`, by, seq, k: PARTITIONS[seq % 3] };
     });
     const write = oracle.expect({ name: by, rows, stream });
+    const calledAt = oracle.now;
 
     const writing = open().write(rows, { mode: 'append', offsets: { stream, of: (row) => row.seq } });
-    const outcome = await outcomeOf(scene, by, writing);
+    const outcome = await outcomeOf(scene, by, writing, ['CONFLICT']);
+    if (outcome.code === 'CONFLICT' && !outcome.isExcused)
+      oracle.check(oracle.wasRestored(calledAt), `${by} had a conflict for no reason`);
     if (outcome.value?.rows !== 0) checkWrite(scene, write, outcome);
     if (!outcome.value) continue;
 
     const last = rows.at(-1).seq;
-    oracle.check(oracle.offsets.get(stream) >= last, `${by} was acknowledged, and not committed`);
+    const wasIn = oracle.versions.slice(calledAt).some(({ offsets }) => offsets.get(stream) >= last);
+    oracle.check(wasIn, `${by} was acknowledged, and not committed`);
     oracle.check(outcome.value.rows + outcome.value.duplicates === rows.length, `${by} miscounted its rows`);
     acknowledged.set(stream, Math.max(last, acknowledged.get(stream) ?? 0));
   }
@@ -208,14 +213,14 @@ export async function fleet(scene, name, open) {
     const wasCommitted = write.isCommitted;
     const expected = [...refusals, ...(isAborted || write.replaces ? ['CONFLICT'] : [])];
     const outcome = await elsewhere((open) =>
-      outcomeOf(scene, name, open().commitJob(job, results), expected),
+      outcomeOf(scene, name, open().commitJob(job, results), expected, calledAt),
     );
     if (!outcome || ['STORAGE', 'COMMIT_UNKNOWN'].includes(outcome.code)) return;
 
     if (!isAborted) checkConflict(scene, write, calledAt, outcome);
 
     // Only a call that gave up waiting may fail while another commits.
-    if (outcome.code !== 'CONFLICT' || scene.isCalm || wasCommitted) checkWrite(scene, write, outcome);
+    if (outcome.code !== 'CONFLICT' || !outcome.isExcused || wasCommitted) checkWrite(scene, write, outcome);
     oracle.check(
       !wasCommitted || outcome.value?.status === 'committed',
       `${name} forgot that it had committed`,
@@ -231,22 +236,24 @@ export async function reader(scene, name, open) {
   const { world, oracle } = scene;
   const k = world.pick(PARTITIONS);
   const inPartition = (row) => row.k === k;
+  const readFolder = () => open({ partitionBy: undefined, schema: undefined }, `${ROOT}/k=${k}`).read();
   const [read, wanted] = world.pick([
     [() => open().read(), () => true],
     [() => open().read(), () => true],
     [() => open().read({ where: { k: ['a', 'b'] } }), (row) => row.k !== 'c'],
-    [() => open({ partitionBy: undefined, schema: undefined }, `${ROOT}/k=${k}`).read(), inPartition],
+    [scene.protocol.readsPartitionFolders ? readFolder : () => open().read({ where: { k } }), inPartition],
   ]);
 
-  const oldest = oracle.versions.length - 1;
-  const { value, code } = await outcomeOf(scene, name, read().collect(), ['DATASET_CHANGED', 'NOT_FOUND']);
-  const versions = oracle.versions.slice(oldest).map((rows) => idsOf(rows.filter(wanted)));
+  const oldest = oracle.now;
+  const { value, code, isExcused } = await outcomeOf(scene, name, read().collect(), ['DATASET_CHANGED', 'NOT_FOUND']);
+  const versions = oracle.versions.slice(oldest).map(({ rows }) => idsOf(rows.filter(wanted)));
 
   if (value) {
     const seen = idsOf(value.map((row) => ({ k, ...row })));
     oracle.check(versions.includes(seen), `${name} saw no committed version: ${seen}`);
   }
-  if (code === 'DATASET_CHANGED' && scene.isCalm && !scene.isForeign) {
+  if (isExcused) return;
+  if (code === 'DATASET_CHANGED' && scene.isCalm) {
     // The commit before the read may still have been deleting its files.
     oracle.check(oracle.hasCommit(oldest - 1, 'removed', wanted), `${name} failed although its files stayed`);
   }

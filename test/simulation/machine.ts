@@ -6,6 +6,8 @@ const NEVER = new Promise(() => {});
 
 export const OPTIONS = { format: 'json', partitionBy: 'k' };
 
+export const isRead = ({ method }) => method === 'list' || method === 'stat' || method === 'read';
+
 /**
  * One process's connection to the shared store. Every call becomes single requests, and `fate(request)` says
  * what befalls each:
@@ -18,6 +20,8 @@ export class Machine {
   uploadBuffer = 0;
   isDead = false;
   requests = [];
+  /** The write that every commit of this machine belongs to, if it runs only one. Otherwise the staged rows tell. */
+  job = undefined;
   fate = (_request) => ({});
 
   #onDeath;
@@ -55,7 +59,7 @@ export class Machine {
   }
 
   put(path, bytes, options) {
-    const text = Buffer.from(bytes).toString();
+    const text = Buffer.from(bytes).toString('latin1');
     return this.#request('put', path, () => this.store.put(path, text, { ...options, machine: this }), text);
   }
 
@@ -65,7 +69,7 @@ export class Machine {
       write: async (chunk) => void chunks.push(chunk),
       close: async () => {
         const bytes = Buffer.concat(chunks);
-        await this.#request('stage', temp, () => this.store.put(temp, bytes.toString()));
+        await this.#request('stage', temp, () => this.store.put(temp, bytes.toString('latin1')));
         return { temp, target, size: bytes.length };
       },
       abort: () => this.discard([temp]),
@@ -88,7 +92,7 @@ export class Machine {
   }
 
   remove(paths) {
-    return each(paths, (path) => this.#request('remove', path, () => this.store.remove(path)));
+    return each(paths, (path) => this.#request('remove', path, () => this.store.remove(path, this)));
   }
 
   makeFolder(path) {

@@ -1,6 +1,6 @@
-// npm run simulate                             a million schedules, on every core
+// npm run simulate                                  a million schedules on each protocol, on every core
 // npm run simulate -- --from 5000 --count 100
-// npm run simulate -- --seed 4711              replays one schedule, and prints each request
+// npm run simulate -- --protocol delta --seed 4711  replays one schedule, and prints each request
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { availableParallelism } from 'node:os';
@@ -9,12 +9,17 @@ import { bundle } from '../support/bundle.ts';
 
 const { values } = parseArgs({
   options: {
+    protocol: { type: 'string' },
     seed: { type: 'string' },
     from: { type: 'string', default: '1' },
     count: { type: 'string', default: '1000000' },
     processes: { type: 'string', default: String(availableParallelism()) },
   },
 });
+
+const PROTOCOLS = ['hive', 'delta'];
+const protocols = PROTOCOLS.filter((name) => name === (values.protocol ?? name));
+if (protocols.length === 0) throw new Error(`--protocol must be ${PROTOCOLS.join(' or ')}.`);
 
 function shares(from, count, processes) {
   const each = Math.ceil(count / processes);
@@ -27,14 +32,12 @@ const runs = values.seed
   : shares(Number(values.from), Number(values.count), Number(values.processes));
 
 const player = await bundle(new URL('./play.ts', import.meta.url));
-const children = runs.map((args) =>
-  spawn(process.execPath, ['--enable-source-maps', player.file, ...args], { stdio: 'inherit' }),
-);
 
-await Promise.all(
-  children.map(async (child) => {
-    const [code] = await once(child, 'exit');
-    if (code !== 0) process.exitCode = 1;
-  }),
-);
+async function play(...args) {
+  const child = spawn(process.execPath, ['--enable-source-maps', player.file, ...args], { stdio: 'inherit' });
+  const [code] = await once(child, 'exit');
+  if (code !== 0) process.exitCode = 1;
+}
+
+for (const protocol of protocols) await Promise.all(runs.map((args) => play(protocol, ...args)));
 player.remove();

@@ -1,8 +1,9 @@
 import { createHash } from 'node:crypto';
 import * as actors from './actors.ts';
-import { Machine } from './machine.ts';
-import { idsOf, Oracle, rowsInFolder } from './oracle.ts';
-import { ROOT, Store } from './store.ts';
+import { isRead, Machine } from './machine.ts';
+import { idsOf, Oracle } from './oracle.ts';
+import { PROTOCOLS } from './protocols.ts';
+import { Store } from './store.ts';
 import { DAY, HOUR, MINUTE, SECOND, simulate } from './world.ts';
 
 const { writer, rewriter, partitionRewriter, consumer, fleet, reader, compactor, repairer, busyAppender } =
@@ -20,16 +21,17 @@ const CAST = [
   compactor,
   repairer,
 ];
-const READS = new Set(['list', 'stat', 'read']);
+const OLD_ROWS = ['a', 'a', 'b'].map((k, seq) => ({ id: `old.${seq}`, by: 'old', seq, k }));
 
 /** Plays the schedule of one seed. Gives the promises that were broken, and a digest of all that happened. */
-export function runSchedule(seed, log = undefined) {
+export function runSchedule(protocolName, seed, log = undefined) {
   return simulate(seed, async (world) => {
-    const scene = await setScene(world, log);
-    const { oracle, elsewhere, isBusy } = scene;
+    const scene = await setScene(world, PROTOCOLS[protocolName], log);
+    const { oracle, protocol, elsewhere, isBusy } = scene;
+    const start = oracle.now;
 
     const cast = [
-      ...Array.from({ length: 2 + world.below(4) }, () => world.pick(CAST)),
+      ...Array.from({ length: 2 + world.below(4) }, () => world.pick([...CAST, ...protocol.cast])),
       ...Array.from({ length: 1 + world.below(3) }, () => reader),
       ...(isBusy ? [busyAppender] : []),
     ];
@@ -45,8 +47,7 @@ export function runSchedule(seed, log = undefined) {
     await checkTheEnd(scene).catch((error) => oracle.check(false, `the end threw ${error.stack}`));
     return {
       problems: oracle.problems,
-      commits: oracle.versions.length - 1,
-      takeovers: oracle.takeovers,
+      counts: { commits: oracle.now - start, ...protocol.counts },
       digest: createHash('sha256')
         .update(JSON.stringify([world.now, world.random(), [...scene.store.files]]))
         .digest('hex'),
@@ -54,14 +55,13 @@ export function runSchedule(seed, log = undefined) {
   });
 }
 
-async function setScene(world, log) {
+async function setScene(world, Protocol, log) {
   const isBusy = world.chance(0.01);
   const store = new Store({
     kind: world.pick(['disk', 's3', 'blob']),
     pageSize: world.pick(isBusy ? [70, 1000] : [3, 10, 1000, 1000]),
     clockTick: world.pick([1, SECOND]),
   });
-  await fill(world, store);
 
   const rate = (most) => world.pick([0, most / 4, most]);
   const weather = world.chance(0.15)
@@ -71,19 +71,22 @@ async function setScene(world, log) {
     world,
     store,
     isBusy,
-    isForeign: store.isMarked && !store.head.dataset,
     weather,
     isCalm: !Object.values(weather).some(Boolean),
     takeoverAfter: world.pick([3 * SECOND, 3 * SECOND, 30 * SECOND]),
-    oracle: new Oracle(world, store),
+    oracle: new Oracle(),
     acknowledged: new Map(),
+    hasLateRequest: false,
   };
+  scene.options = { ...Protocol.options, schema: actors.SCHEMA, takeoverAfter: scene.takeoverAfter };
+  scene.protocol = new Protocol(scene);
+  await scene.protocol.setUp(OLD_ROWS);
 
   let previous = null;
   let count = 0;
   /** Runs `work` in a process that may die. Now and then that is one in which other work runs too. */
   scene.elsewhere = (work, role = {}) => {
-    const isOrdinary = !role.isReader && !role.isSpared;
+    const isOrdinary = !role.isReader && !role.isSpared && !role.isAlone;
     const isShared = isOrdinary && previous && world.chance(0.2);
     const machine = isShared
       ? previous
@@ -91,29 +94,15 @@ async function setScene(world, log) {
     machine.id ??= count++;
     if (isOrdinary) previous = machine;
 
-    const defaults = { schema: actors.SCHEMA, takeoverAfter: scene.takeoverAfter };
-    const open = (options, path) => machine.dataset({ ...defaults, ...options }, path);
-    return Promise.race([work(open), machine.death]);
+    // A process keeps its `Dataset`, and with it what that remembers of a log.
+    machine.lake ??= machine.dataset(scene.options);
+    const open = (options, path) => (options ? machine.dataset({ ...scene.options, ...options }, path) : machine.lake);
+    return Promise.race([work(open, machine), machine.death]);
   };
   return scene;
 }
 
-/** The folder starts missing, as another engine left it, or as we did. */
-async function fill(world, store) {
-  const rows = ['a', 'a', 'b'].map((k, seq) => ({ id: `old.${seq}`, by: 'old', seq, k }));
-  const start = world.pick(['missing', 'foreign', 'ours', 'ours']);
-
-  if (start === 'ours') {
-    await new Machine(world, store).dataset({ schema: actors.SCHEMA }).write(rows, { maxRecordsPerFile: 1 });
-  } else if (start === 'foreign') {
-    for (const { k, ...row } of rows) {
-      store.put(`${ROOT}/k=${k}/part-0000${row.seq}-${world.uuid()}.c000.json`, `${JSON.stringify(row)}\n`);
-    }
-    store.put(`${ROOT}/_SUCCESS`, '');
-  }
-}
-
-function startMachine(scene, { isReader, isSpared }, log) {
+function startMachine(scene, { isReader, isSpared, isPunctual }, log) {
   const { world, store, oracle, weather, takeoverAfter } = scene;
   const machine = new Machine(world, store, { skew: world.pick([0, 0, -HOUR, HOUR]) });
   const latency = world.pick([2, 10, 10, 40]);
@@ -121,6 +110,7 @@ function startMachine(scene, { isReader, isSpared }, log) {
 
   function delay(method) {
     if (isSpared || !world.chance(weather.stalls ?? 0)) return world.below(latency);
+    if (isPunctual) return world.below(10 * SECOND);
     // A copy that lands over an hour late is outside the guarantees.
     const longest = method === 'publish' && store.kind === 'blob' ? 10 * MINUTE : 3 * HOUR;
     return world.below(world.pick([500, 500, 2 * takeoverAfter, 5 * takeoverAfter, longest]));
@@ -131,8 +121,8 @@ function startMachine(scene, { isReader, isSpared }, log) {
     if (world.now < outageEnds) return { fail: 'before' };
     if (!isReader && world.chance(weather.deaths ?? 0)) return { die: world.pick(['before', 'after']) };
 
-    if (world.chance(weather.late ?? 0)) {
-      oracle.isMarkerInDoubt ||= !isReader;
+    if (!isPunctual && world.chance(weather.late ?? 0)) {
+      scene.hasLateRequest ||= !isReader;
       return { fail: 'before', landsAfter: world.below(world.pick([100, 3 * takeoverAfter, 10 * MINUTE])) };
     }
     if (!world.chance(weather.faults ?? 0)) return {};
@@ -141,19 +131,20 @@ function startMachine(scene, { isReader, isSpared }, log) {
   }
 
   machine.fate = ({ method, path, text }) => {
-    oracle.check(!isReader || READS.has(method), `a reader sent ${method} ${path}`);
+    if (isReader && !isRead({ method })) oracle.check(false, `a reader sent ${method} ${path}`);
     const fate = { before: delay(method), after: delay(method), ...mishap() };
-    const phase = /"phase":"(\w+)"/.exec(text)?.[1] ?? '';
     log?.(
-      `${new Date(world.now).toISOString().slice(11)} ${method} ${path} ${phase} ${JSON.stringify(fate)}`,
+      `${new Date(world.now).toISOString().slice(5)} ${method} ${path} ${stepIn(text)} ${JSON.stringify(fate)}`,
     );
     return fate;
   };
   return machine;
 }
 
-async function checkTheEnd({ world, store, oracle, isCalm }) {
-  const lake = new Machine(world, store).dataset();
+const stepIn = (text) => /"(?:phase|operation)":"(\w+)"/.exec(text)?.[1] ?? '';
+
+async function checkTheEnd({ world, store, oracle, protocol, options, isCalm }) {
+  const lake = new Machine(world, store).dataset({ ...options, schema: undefined });
   const leftovers = (pattern) => store.paths((path) => pattern.test(path));
 
   async function checkRead(when) {
@@ -161,10 +152,7 @@ async function checkTheEnd({ world, store, oracle, isCalm }) {
     oracle.check(idsOf(rows) === idsOf(oracle.rows), `${when}, a reader did not see the last version`);
   }
 
-  if (isCalm) {
-    oracle.check(oracle.takeovers === 0, 'a job was taken over in calm weather');
-    oracle.check(leftovers(/\.tmp$/).length === 0, 'temp files were left in calm weather');
-  }
+  if (isCalm) oracle.check(leftovers(/\.tmp$/).length === 0, 'temp files were left in calm weather');
 
   // By then every request that lands late has landed.
   await world.sleep(4 * HOUR);
@@ -172,19 +160,16 @@ async function checkTheEnd({ world, store, oracle, isCalm }) {
 
   await lake.repair().catch(unlessMissing());
   await checkRead('after repair');
-  oracle.check(
-    idsOf(rowsInFolder(store)) === idsOf(oracle.rows),
-    'after repair, the folder is not the last version',
-  );
-  oracle.check(store.isMarked || oracle.versions.length === 1, 'after repair, _SUCCESS is missing');
+  protocol.checkRepaired();
 
   const offsets = JSON.stringify([...oracle.offsets].sort());
-  const stored = Object.entries(store.head.offsets ?? {}).map(([stream, offset]) => [stream, Number(offset)]);
+  const stored = Object.entries(await lake.offsets());
   oracle.check(JSON.stringify(stored.sort()) === offsets, 'the stored offsets are not the committed ones');
 
   await world.sleep(8 * DAY);
   await lake.repair().catch(unlessMissing());
   oracle.check(leftovers(/\/jobs\//).length === 0, 'a week on, repair left files of jobs');
+  await protocol.checkWeekLater(lake);
 }
 
 const unlessMissing = (fallback) => (error) => {

@@ -1,5 +1,6 @@
+import { rowsInFolder } from './hive.ts';
 import { Machine } from './machine.ts';
-import { idsOf, rowsInFolder } from './oracle.ts';
+import { idsOf } from './oracle.ts';
 import { isRecord, Store } from './store.ts';
 import { simulate } from './world.ts';
 

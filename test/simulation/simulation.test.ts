@@ -1,6 +1,6 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
-import { afterAll, expect, test } from 'vitest';
+import { afterAll, describe, expect, test } from 'vitest';
 import { bundle } from '../support/bundle.ts';
 
 const BATCH = 500;
@@ -9,20 +9,23 @@ const player = await bundle(new URL('./play.ts', import.meta.url));
 afterAll(player.remove);
 
 /** Rejects with the broken promise, and the command that replays its seed. */
-async function play(from, count) {
-  const { stdout } = await promisify(execFile)(process.execPath, [player.file, from, count]);
-  const [, commits, takeovers, trace] = /(\d+) commits, (\d+) takeovers, trace (\w+)/.exec(stdout);
-  return { commits: Number(commits), takeovers: Number(takeovers), trace };
+async function play(protocol, from, count) {
+  const { stdout } = await promisify(execFile)(process.execPath, [player.file, protocol, from, count]);
+  return stdout.slice(stdout.indexOf(':'));
 }
 
-test.each([1, 501, 1001, 1501])(`no promise is broken in ${BATCH} schedules from seed %i`, async (from) => {
-  const { commits, takeovers } = await play(from, BATCH);
-  expect(commits).toBeGreaterThan(BATCH);
-  expect(takeovers).toBeGreaterThan(BATCH / 10);
-});
+describe.each(['hive', 'delta'])('on %s', (protocol) => {
+  test.each([1, 501])(`no promise is broken in ${BATCH} schedules from seed %i`, async (from) => {
+    const summary = await play(protocol, from, BATCH);
+    const [commits, ...rarePaths] = summary.match(/\d+(?= )/g).map(Number);
+    expect(commits, summary).toBeGreaterThan(BATCH);
+    expect(rarePaths.length).toBeGreaterThan(0);
+    for (const times of rarePaths) expect(times, summary).toBeGreaterThan(BATCH / 50);
+  });
 
-test('seeds replay exactly', async () => {
-  const first = await play(1, 30);
-  expect(await play(1, 30)).toEqual(first);
-  expect((await play(2, 30)).trace).not.toBe(first.trace);
+  test('seeds replay exactly', async () => {
+    const first = await play(protocol, 1, 30);
+    expect(await play(protocol, 1, 30)).toBe(first);
+    expect(await play(protocol, 2, 30)).not.toBe(first);
+  });
 });

@@ -6,6 +6,8 @@ export const ROOT = 'lake';
 
 export const isData = (path) => !/(^|\/)[_.]/.test(path);
 export const isRecord = (path) => path.endsWith('.state');
+export const jobOf = (path) => /[0-9a-f]{8}-[0-9a-f-]{27}/.exec(path)[0];
+export const partitionOf = (path) => /k=(\w+)/.exec(path)[1];
 
 /**
  * The store that all machines share: the memory adapter, with each change told to `onChange`.
@@ -16,7 +18,7 @@ export const isRecord = (path) => path.endsWith('.state');
  */
 export class Store {
   memory = new MemoryStorage('simulated');
-  /** The text of every file. */
+  /** Every file, as text with one character for each byte, so that Parquet survives too. */
   files = new Map();
   onChange = (_change) => {};
 
@@ -40,15 +42,15 @@ export class Store {
   put(path, text, { ifAbsent = false, machine = undefined } = {}) {
     if (ifAbsent && this.files.has(path)) return false;
     this.files.set(path, text);
-    this.memory.put(path, Buffer.from(text));
+    this.memory.put(path, Buffer.from(text, 'latin1'));
     this.onChange({ path, text, machine });
     return true;
   }
 
-  remove(path) {
+  remove(path, machine = undefined) {
     if (!this.files.delete(path)) return;
     this.memory.remove([path]);
-    this.onChange({ path });
+    this.onChange({ path, machine });
   }
 
   /** The text to publish, or nothing if that is done already. */

@@ -1,5 +1,6 @@
 import { setImmediate as nextTick } from 'node:timers/promises';
-import { loadFormat } from '../../src/formats/index.ts';
+import { MemoryStorage } from '../../adapters/memory/storage.ts';
+import { dataset } from '../../src/index.ts';
 
 export const SECOND = 1000;
 export const MINUTE = 60 * SECOND;
@@ -78,10 +79,21 @@ export class World {
   }
 }
 
+let loading;
+
+/** Loading a module takes real time, which no seed governs. So this uses each format and protocol before any run. */
+async function loadModules() {
+  for (const format of ['json', 'delta'] as const) {
+    const lake = dataset('lake', { format, storage: new MemoryStorage() });
+    await lake.write([{ id: 1 }]);
+    await lake.read().collect();
+  }
+}
+
 /** Runs `main` with the process's timers, clock and sources of chance replaced by those of a new world. */
 export async function simulate(seed, main) {
-  // Loading a module takes real time, which no seed governs.
-  await loadFormat('json');
+  loading ??= loadModules();
+  await loading;
 
   const world = new World(seed);
   const replaced = [

@@ -2,10 +2,10 @@
 import { dataset } from '../../src/index.ts';
 import { locate } from '../../src/locate/locate.ts';
 
-const { url, options, rows, write, takeoverAfter, dieAt } = JSON.parse(process.argv[2]);
+const { url, options, format, rows, write, takeoverAfter, dieAt } = JSON.parse(process.argv[2]);
 const { storage, path } = await locate(url, options);
 
-/** Kills this process with the first chosen call still under way, once `dieAt.done` of its items are done. */
+/** Kills this process with the first chosen call still under way, once `dieAt.done` of its items are done, or all. */
 function mortal(store) {
   return new Proxy(store, {
     get(target, method) {
@@ -17,7 +17,8 @@ function mortal(store) {
           return member.call(target, first, ...rest);
         }
         return (async () => {
-          if (dieAt.done) await member.call(target, first.slice(0, dieAt.done));
+          if (dieAt.done === 'all') await member.call(target, first, ...rest);
+          else if (dieAt.done) await member.call(target, first.slice(0, dieAt.done));
           process.kill(process.pid, 'SIGKILL');
         })();
       };
@@ -27,7 +28,7 @@ function mortal(store) {
 
 const lake = dataset(path, {
   storage: dieAt ? mortal(storage) : storage,
-  format: 'json',
+  format,
   partitionBy: 'k',
   takeoverAfter,
 });

@@ -3,7 +3,7 @@
 import { keyDigest } from '../rules.ts';
 import type { LogState } from './log.ts';
 
-/** `restore` takes back every `txn` action whose `appId` starts with this. */
+/** `restore` takes back every `txn` action whose `appId` starts with this, except those of distributed jobs. */
 export const OWN_PREFIX = 'lakesink:';
 
 export const STREAM_PREFIX = `${OWN_PREFIX}stream:`;
@@ -13,6 +13,12 @@ export const KEY_PREFIX = `${OWN_PREFIX}key:`;
 
 /** It is followed by a loaded file's id. The version is the file's mark. */
 export const FILE_PREFIX = `${OWN_PREFIX}file:`;
+
+/**
+ * It is followed by a distributed job's id. `repair` forgets these as it does keys. `restore` leaves them, or a
+ * `commitJob` that is delivered again would bring back the very rows that the restore took out.
+ */
+export const JOB_PREFIX = `${KEY_PREFIX}job:`;
 
 /** A `txn` action cannot be removed, so one with this version stands for none. */
 export const ABSENT = -(2n ** 63n);
@@ -26,9 +32,18 @@ export function versionsUnder({ txns }: LogState, prefix: string): Map<string, b
   return versions;
 }
 
-/** The version that committed under an idempotency key, or a distributed job's id, if one did. */
+/** The version that committed under an idempotency key, if one did. */
 export function versionOfKey(state: LogState | undefined, key: string): number | undefined {
-  const version = state?.txns.get(KEY_PREFIX + keyDigest(key))?.version ?? ABSENT;
+  return versionOf(state, KEY_PREFIX + keyDigest(key));
+}
+
+/** The version that committed a distributed job, if one did. A converted folder has its earlier jobs among its keys. */
+export function versionOfJob(state: LogState | undefined, jobId: string): number | undefined {
+  return versionOf(state, JOB_PREFIX + jobId) ?? versionOfKey(state, jobId);
+}
+
+function versionOf(state: LogState | undefined, appId: string): number | undefined {
+  const version = state?.txns.get(appId)?.version ?? ABSENT;
   return version === ABSENT ? undefined : Number(version);
 }
 

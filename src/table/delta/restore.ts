@@ -12,7 +12,7 @@ import { locateFile } from '../open-file.ts';
 import { checkSameTable, historyIsGone, notFound, restartIfChanged, StaleJob } from '../rules.ts';
 import type { MovedStream, RestoreOptions, RestoreResult } from '../upkeep.ts';
 import type { Action, Add, MetaData, Txn } from './actions.ts';
-import { ABSENT, OWN_PREFIX, STREAM_PREFIX } from './app-ids.ts';
+import { ABSENT, JOB_PREFIX, OWN_PREFIX, STREAM_PREFIX } from './app-ids.ts';
 import { commitToLog, type Draft } from './commit.ts';
 import { checkProtocolAllows } from './definition.ts';
 import { isEnabled, readerFeatures } from './features.ts';
@@ -121,7 +121,8 @@ function restoredMetaData(current: MetaData, target: MetaData): MetaData | undef
 function restoredTxns(current: LogState, target: LogState): Txn[] {
   const versionIn = ({ txns }: LogState, appId: string): bigint => txns.get(appId)?.version ?? ABSENT;
   return [...new Set([...current.txns.keys(), ...target.txns.keys()])]
-    .filter((appId) => appId.startsWith(OWN_PREFIX) && versionIn(current, appId) !== versionIn(target, appId))
+    .filter((appId) => appId.startsWith(OWN_PREFIX) && !appId.startsWith(JOB_PREFIX))
+    .filter((appId) => versionIn(current, appId) !== versionIn(target, appId))
     .map((appId) => ({ appId, version: versionIn(target, appId), lastUpdated: Date.now() }));
 }
 

@@ -34,7 +34,6 @@ import type {
 } from '../table.ts';
 import type { Action, Add } from './actions.ts';
 import { checkAlterable } from './alter.ts';
-import { KEY_PREFIX, STREAM_PREFIX, versionOfKey } from './app-ids.ts';
 import { ColumnMapper } from './column-mapping.ts';
 import { commitToLog, type Draft } from './commit.ts';
 import { checkOnlyGrown, checkProtocolAllows, definitionActions, mergedMetadata } from './definition.ts';
@@ -53,6 +52,7 @@ import { DeltaStaging } from './staging.ts';
 import { tableState } from './table-state.ts';
 import { checkNotManaged, checkRewritable, checkWritable, TXN_RETENTION } from './writable.ts';
 import { statisticsWriter } from './write-statistics.ts';
+import { JOB_PREFIX, KEY_PREFIX, STREAM_PREFIX, versionOfJob, versionOfKey } from './app-ids.ts';
 
 /** `vacuum` deletes a file that the log does not name once it is 7 days old. */
 const MAX_JOB_AGE = 6 * DAY;
@@ -178,7 +178,7 @@ export class DeltaTransaction implements Transaction {
   }
 
   async hasEnded(): Promise<boolean> {
-    return versionOfKey(await this.#log.latest(), this.#intent.jobId) !== undefined;
+    return versionOfJob(await this.#log.latest(), this.#intent.jobId) !== undefined;
   }
 
   checkRewrite(files: readonly DataFile[]): void {
@@ -211,7 +211,7 @@ export class DeltaTransaction implements Transaction {
   /** The outcome if another call has committed this very job, or if it is to be skipped. */
   async #outcomeWithoutCommit(state: LogState | undefined): Promise<Outcome | undefined> {
     const nothing = { replaced: [], warnings: [] };
-    const version = this.#intent.isDistributed ? versionOfKey(state, this.#intent.jobId) : undefined;
+    const version = this.#intent.isDistributed ? versionOfJob(state, this.#intent.jobId) : undefined;
     if (version !== undefined) return { status: 'committed', version, ...nothing };
 
     const skipped = await this.#findSkipReason(state);
@@ -259,7 +259,9 @@ export class DeltaTransaction implements Transaction {
   #txnActions(state: LogState | undefined, change: Change): Action[] {
     const { offset } = change;
     const version = BigInt((state?.version ?? -1) + 1);
-    const txns = keysUsedBy(this.#intent, change).map((digest) => ({ appId: KEY_PREFIX + digest, version }));
+    const keys = keysUsedBy({ ...this.#intent, isDistributed: false }, change);
+    const txns = keys.map((digest) => ({ appId: KEY_PREFIX + digest, version }));
+    if (this.#intent.isDistributed) txns.push({ appId: JOB_PREFIX + this.#intent.jobId, version });
     if (offset) txns.push({ appId: STREAM_PREFIX + offset.stream, version: offset.to });
     return txns.map((txn) => ({ txn: { ...txn, lastUpdated: Date.now() } }));
   }

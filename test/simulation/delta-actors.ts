@@ -1,0 +1,90 @@
+// The actors that only a Delta table has.
+import { append, checkWrite, outcomeOf, writer } from './actors.ts';
+import { versionOf } from './delta-log.ts';
+import { idsOf } from './oracle.ts';
+import { SECOND } from './world.ts';
+
+/** See "Limits" in docs/internals.md: the upkeep lock holds only while its owner's requests take effect within a minute. */
+const HOLDS_LOCK = { isAlone: true, isPunctual: true };
+
+export async function restorer(scene, name) {
+  const { world, oracle, protocol } = scene;
+  if (protocol.log.length === 0) return;
+  const version = world.below(protocol.log.length);
+  const write = oracle.expect({ name, restores: version + 1, replaces: () => true });
+  const calledAt = oracle.now;
+
+  await scene.elsewhere(async (open, machine) => {
+    machine.job = write;
+    const outcome = await outcomeOf(scene, name, open().restore(version), ['CONFLICT'], write.restores);
+    if (outcome.value?.status === 'skipped') {
+      const wanted = idsOf(oracle.versions[write.restores].rows);
+      const wasSo = oracle.versions.slice(calledAt).some(({ rows }) => idsOf(rows) === wanted);
+      oracle.check(wasSo && !write.isCommitted, `${name} was skipped for no reason`);
+      return;
+    }
+    checkWrite(scene, write, outcome);
+    if (outcome.code === 'CONFLICT' && !outcome.isExcused)
+      oracle.check(oracle.now > calledAt, `${name} had a conflict for no reason`);
+  }, HOLDS_LOCK);
+}
+
+export async function vacuumer(scene, name) {
+  const options = scene.world.pick([{}, {}, { olderThan: 0, force: true }]);
+  const expected = scene.protocol.log.length === 0 ? ['NOT_FOUND'] : [];
+
+  await scene.elsewhere((open, machine) => {
+    machine.olderThan = options.olderThan;
+    return outcomeOf(scene, name, open().vacuum(options), expected);
+  }, HOLDS_LOCK);
+}
+
+/** Reads an earlier version, by its number or by its time. */
+export async function timeTraveller(scene, name, open) {
+  const { world, store, oracle, protocol } = scene;
+  const { log } = protocol;
+  if (log.length === 0) return;
+
+  const version = world.below(log.length);
+  const time = log[version].at;
+  const asOf = world.pick([version, version, new Date(time)]);
+  const { value } = await outcomeOf(scene, name, open().read({ asOf }).collect(), [], version + 1);
+  if (!value) return;
+
+  // A time stands for any version that the store's clock does not tell from it.
+  const isMeant = ({ at }, other) =>
+    other === version || (asOf !== version && other > version && at - time < store.clockTick);
+  const versions = oracle.versions.slice(1).filter((_, other) => isMeant(log[other], other));
+  const seen = idsOf(value);
+  oracle.check(
+    versions.some(({ rows }) => idsOf(rows) === seen),
+    `${name} did not see version ${version}: ${seen}`,
+  );
+}
+
+/** A writer whose put of a commit is held up until others have taken that version, and a vacuum has cleaned it up. */
+export async function stalledWriter(scene, name) {
+  const { world, protocol, elsewhere } = scene;
+
+  async function overtake() {
+    for (let count = 0; count < 3; count++) {
+      await elsewhere((open) => append(scene, `${name}-${count}`, open));
+      if (protocol.log.length > 0) protocol.setProperties();
+    }
+    await world.sleep(protocol.retention.log + 2 * SECOND);
+    await vacuumer(scene, `${name}-vacuum`);
+  }
+
+  async function stall(open, machine) {
+    const usual = machine.fate;
+    machine.fate = (request) => {
+      if (request.method !== 'put' || !(versionOf(request.path) >= 0)) return usual(request);
+      machine.fate = usual;
+      return { ...usual(request), before: overtake() };
+    };
+    await writer(scene, name, open);
+    await timeTraveller(scene, `${name}-reader`, open);
+  }
+
+  await elsewhere(stall, { isAlone: true });
+}

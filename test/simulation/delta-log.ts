@@ -1,0 +1,30 @@
+// A reader of Delta's files that shares no code with the product.
+import { partitionOf, ROOT } from './store.ts';
+
+export const commitPath = (version) => `${ROOT}/_delta_log/${String(version).padStart(20, '0')}.json`;
+
+/** The version of a commit's file, or `NaN` for any other path. */
+export const versionOf = (path) => Number(/_delta_log\/(\d{20})\.json$/.exec(path)?.[1]);
+
+export const actionsOf = (text) =>
+  text
+    .trim()
+    .split('\n')
+    .map((line) => JSON.parse(line));
+
+/** The paths of the live files after a commit, from those before it. */
+export function liveAfter(before, actions) {
+  const live = new Set(before);
+  for (const { remove } of actions) if (remove) live.delete(`${ROOT}/${remove.path}`);
+  for (const { add } of actions) if (add) live.add(`${ROOT}/${add.path}`);
+  return live;
+}
+
+/** The strings in a Parquet file with no compression. Each follows its length, in four bytes. */
+export const stringsIn = (text) => Array.from(text.matchAll(/\0\0\0([\w.-]+)/g), (match) => match[1]);
+
+/** The rows of a data file. Only ids have a dot before a number. */
+export const rowsIn = (path, text) =>
+  stringsIn(text)
+    .filter((string) => /\w\.\d+$/.test(string))
+    .map((id) => ({ id, k: partitionOf(path) }));
