@@ -43,7 +43,13 @@ describe.each(['local', 'minio', 'azurite'].map(storeNamed))('on $name', (store)
     const lake = dataset(folder.url, { ...folder.options, format: 'json', partitionBy: 'k' });
     await lake.write(rows('a/1 b/2'));
 
-    const job = { format: 'json', rows: rows('a/3 b/4 c/5 d/6'), write: OVERWRITE, takeoverAfter: 300, dieAt };
+    const job = {
+      format: 'json',
+      rows: rows('a/3 b/4 c/5 d/6'),
+      write: OVERWRITE,
+      takeoverAfter: 300,
+      dieAt,
+    };
     expect(await runWriters(folder, [job])).toEqual(['SIGKILL']);
     expect(await namesIn(folder)).not.toContain('_SUCCESS');
     expect(idsOf(await lake.read().collect())).toBe(version);
@@ -77,7 +83,8 @@ describe.each(['local', 'minio', 'azurite'].map(storeNamed))('on $name', (store)
   });
 });
 
-const readJsonFolder = (url) => duckdb(`SELECT id, k FROM read_json('${url}/**/*.json', hive_partitioning = true)`);
+const readJsonFolder = (url) =>
+  duckdb(`SELECT id, k FROM read_json('${url}/**/*.json', hive_partitioning = true)`);
 
 /** Appends remove no file, so the table is every file that its log adds. */
 async function readDeltaTable(url) {

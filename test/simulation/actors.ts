@@ -245,7 +245,10 @@ export async function reader(scene, name, open) {
   ]);
 
   const oldest = oracle.now;
-  const { value, code, isExcused } = await outcomeOf(scene, name, read().collect(), ['DATASET_CHANGED', 'NOT_FOUND']);
+  const { value, code, isExcused } = await outcomeOf(scene, name, read().collect(), [
+    'DATASET_CHANGED',
+    'NOT_FOUND',
+  ]);
   const versions = oracle.versions.slice(oldest).map(({ rows }) => idsOf(rows.filter(wanted)));
 
   if (value) {

@@ -4,7 +4,7 @@ import { versionOf } from './delta-log.ts';
 import { idsOf } from './oracle.ts';
 import { SECOND } from './world.ts';
 
-/** See "Limits" in docs/internals.md: the upkeep lock holds only while its owner's requests take effect within a minute. */
+/** The upkeep lock holds only while its owner's requests take effect within a minute. */
 const HOLDS_LOCK = { isAlone: true, isPunctual: true };
 
 export async function restorer(scene, name) {

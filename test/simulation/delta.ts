@@ -59,7 +59,10 @@ export class Delta {
     const { world, store } = this.#scene;
     if (this.#metaData.configuration['delta.checkpointInterval']) return;
 
-    const short = [{ files: 5 * SECOND, log: 5 * SECOND }, { files: 5 * SECOND, log: MINUTE }];
+    const short = [
+      { files: 5 * SECOND, log: 5 * SECOND },
+      { files: 5 * SECOND, log: MINUTE },
+    ];
     this.retention = world.pick([...short, DEFAULT_RETENTION]);
     const configuration = {
       ...this.#metaData.configuration,
@@ -67,7 +70,10 @@ export class Delta {
       'delta.deletedFileRetentionDuration': `interval ${this.retention.files / SECOND} seconds`,
       'delta.logRetentionDuration': `interval ${this.retention.log / SECOND} seconds`,
     };
-    store.put(commitPath(this.log.length), JSON.stringify({ metaData: { ...this.#metaData, configuration } }));
+    store.put(
+      commitPath(this.log.length),
+      JSON.stringify({ metaData: { ...this.#metaData, configuration } }),
+    );
   }
 
   /** The codes with which a call may fail that needs the oracle's version `since`, or a later one. */
@@ -97,7 +103,10 @@ export class Delta {
     } else if (path.includes('/claims/')) {
       if (machine.job) machine.job.hadBegunAt ??= oracle.now;
     } else if (path.endsWith('.tmp') && !path.endsWith('_checkpoint.tmp')) {
-      this.#writeOfJob.set(jobOf(path), oracle.writes.get(stringsIn(text).find((by) => oracle.writes.has(by))));
+      this.#writeOfJob.set(
+        jobOf(path),
+        oracle.writes.get(stringsIn(text).find((by) => oracle.writes.has(by))),
+      );
     }
   }
 
@@ -117,7 +126,10 @@ export class Delta {
     const missing = [...live].find((path) => !store.files.has(path));
     if (missing) return oracle.check(false, `version ${version} names ${missing}, which is not there`);
     const held = idsOf([...live].flatMap((path) => rowsIn(path, store.files.get(path))));
-    oracle.check(held === idsOf(oracle.rows), `version ${version} holds ${held}, and not ${idsOf(oracle.rows)}`);
+    oracle.check(
+      held === idsOf(oracle.rows),
+      `version ${version} holds ${held}, and not ${idsOf(oracle.rows)}`,
+    );
   }
 
   /** Whether a version was replaced at least this long ago, as closely as the store's clock tells. */
@@ -153,7 +165,10 @@ export class Delta {
 
     await lake.vacuum();
     const live = [...this.log[this.log.length - 1].live].sort();
-    oracle.check(store.paths(isData).join() === live.join(), 'a week on, vacuum left files that no version needs');
+    oracle.check(
+      store.paths(isData).join() === live.join(),
+      'a week on, vacuum left files that no version needs',
+    );
     const rows = await new Machine(this.#scene.world, store).dataset(Delta.options).read().collect();
     oracle.check(idsOf(rows) === idsOf(oracle.rows), 'after vacuum, a reader did not see the last version');
   }

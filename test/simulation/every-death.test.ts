@@ -27,14 +27,22 @@ const JOBS = {
     after: 'a/r.1 a/r.2 a/r.4 b/r.3 c/r.5',
     twice: 'a/r.1 a/r.2 a/r.4 a/r.4 b/r.3 c/r.5 c/r.5',
   },
-  idempotencyKey: { run: write('a/r.4 c/r.5', { ...APPEND, idempotencyKey: 'x' }), after: 'a/r.1 a/r.2 a/r.4 b/r.3 c/r.5' },
+  idempotencyKey: {
+    run: write('a/r.4 c/r.5', { ...APPEND, idempotencyKey: 'x' }),
+    after: 'a/r.1 a/r.2 a/r.4 b/r.3 c/r.5',
+  },
   offsets: {
     run: write('a/r.4 c/r.5', { ...APPEND, offsets: { stream: 's', of: ({ id }) => Number(id.slice(2)) } }),
     after: 'a/r.1 a/r.2 a/r.4 b/r.3 c/r.5',
   },
   overwrite: { run: write('a/r.4 c/r.5', OVERWRITE), after: 'a/r.4 c/r.5' },
-  overwritePartitions: { run: write('a/r.4 c/r.5', { mode: 'overwritePartitions' }), after: 'a/r.4 b/r.3 c/r.5' },
+  overwritePartitions: {
+    run: write('a/r.4 c/r.5', { mode: 'overwritePartitions' }),
+    after: 'a/r.4 b/r.3 c/r.5',
+  },
   replaceWhere: { run: write('c/r.5', { replaceWhere: { k: ['b', 'c'] } }), after: 'a/r.1 a/r.2 c/r.5' },
+  upsert: { run: write('a/r.4 c/r.1', { mode: 'upsert', key: 'id' }), after: 'a/r.2 a/r.4 b/r.3 c/r.1' },
+  delete: { run: (lake) => lake.delete({ id: ['r.1', 'r.3'] }), after: 'a/r.2' },
   compact: { run: (lake) => lake.compact(), after: OLD },
   'many machines': { run: writeOnManyMachines, after: 'a/r.4 c/r.5' },
 };
@@ -136,13 +144,16 @@ function dieAt(protocol, kind, job, index, when) {
 
 describe.each([HIVE, DELTA])('on $name', (protocol) => {
   describe.each(protocol.kinds)('and a store like %s', (kind) => {
-    test.each(Object.keys(protocol.jobs))('%s survives a death before and after every change', async (name) => {
-      const job = protocol.jobs[name];
-      const fates = [];
-      for (let index = 0; !fates.includes(undefined); index++) {
-        for (const when of ['before', 'after']) fates.push(await dieAt(protocol, kind, job, index, when));
-      }
-      expect(new Set(fates)).toEqual(new Set([false, !job.cleansLog, undefined]));
-    });
+    test.each(Object.keys(protocol.jobs))(
+      '%s survives a death before and after every change',
+      async (name) => {
+        const job = protocol.jobs[name];
+        const fates = [];
+        for (let index = 0; !fates.includes(undefined); index++) {
+          for (const when of ['before', 'after']) fates.push(await dieAt(protocol, kind, job, index, when));
+        }
+        expect(new Set(fates)).toEqual(new Set([false, !job.cleansLog, undefined]));
+      },
+    );
   });
 });

@@ -46,7 +46,7 @@ export class Hive {
       await new Machine(world, store).dataset({ schema: SCHEMA }).write(rows, { maxRecordsPerFile: 1 });
     } else if (start === 'foreign') {
       for (const { k, ...row } of rows) {
-        store.put(`${ROOT}/k=${k}/part-0000${row.seq}-${world.uuid()}.c000.json`, `${JSON.stringify(row)}\n`);
+        store.put(`${ROOT}/k=${k}/part-00000-${world.uuid()}.c000.json`, `${JSON.stringify(row)}\n`);
       }
       store.put(`${ROOT}/_SUCCESS`, '');
     }

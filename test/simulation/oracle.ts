@@ -12,7 +12,8 @@ function describeCommit(before, after, mode) {
   const changed = [...added, ...gone];
 
   // These may change the layout, or replace files whose rows stay, so they concern every partition.
-  if (mode === 'overwrite' || mode === 'restore') return { changed, concerned: PARTITIONS, removed: PARTITIONS };
+  if (mode === 'overwrite' || mode === 'restore')
+    return { changed, concerned: PARTITIONS, removed: PARTITIONS };
   return { changed, concerned: changed, removed: mode === 'compact' ? PARTITIONS : gone };
 }
 
@@ -92,6 +93,7 @@ export class Oracle {
     write.isCommitted = true;
     if (restores !== undefined) return this.versions[restores];
 
+    write.replaced = replaces ? before.rows.filter(replaces).length : 0;
     let { rows } = write;
     const offsets = new Map(before.offsets);
     if (stream) {

@@ -14,11 +14,14 @@ const totals = new Map();
 for (let seed = from; seed < from + count; seed++) {
   const result = await runSchedule(protocol, seed, log).catch((error) => ({ problems: [error.stack] }));
   if (result.problems.length > 0) {
-    console.error(`Seed ${seed}: ${result.problems[0]}\nReplay it: npm run simulate -- --protocol ${protocol} --seed ${seed}`);
+    console.error(
+      `Seed ${seed}: ${result.problems[0]}\nReplay it: npm run simulate -- --protocol ${protocol} --seed ${seed}`,
+    );
     failed.push(seed);
     process.exitCode = 1;
   } else {
-    for (const [what, times] of Object.entries(result.counts)) totals.set(what, (totals.get(what) ?? 0) + times);
+    for (const [what, times] of Object.entries(result.counts))
+      totals.set(what, (totals.get(what) ?? 0) + times);
     digest.update(result.digest);
   }
 
@@ -26,8 +29,6 @@ for (let seed = from; seed < from + count; seed++) {
     const trace = digest.copy().digest('hex').slice(0, 12);
     const verdict = failed.length === 0 ? 'kept every promise' : `failed at ${failed.join(', ')}`;
     const counts = Array.from(totals, ([what, times]) => `${times} ${what}`).join(', ');
-    console.log(
-      `On ${protocol}, seeds ${from} to ${seed} ${verdict}: ${counts}, trace ${trace}`,
-    );
+    console.log(`On ${protocol}, seeds ${from} to ${seed} ${verdict}: ${counts}, trace ${trace}`);
   }
 }

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import * as actors from './actors.ts';
+import { deleter, KEYED_ROW, upserter } from './changing-actors.ts';
 import { isRead, Machine } from './machine.ts';
 import { idsOf, Oracle } from './oracle.ts';
 import { PROTOCOLS } from './protocols.ts';
@@ -20,8 +21,12 @@ const CAST = [
   fleet,
   compactor,
   repairer,
+  upserter,
+  upserter,
+  upserter,
+  deleter,
 ];
-const OLD_ROWS = ['a', 'a', 'b'].map((k, seq) => ({ id: `old.${seq}`, by: 'old', seq, k }));
+const OLD_ROWS = [KEYED_ROW, ...['a', 'b'].map((k, seq) => ({ id: `old.${seq}`, by: 'old', seq, k }))];
 
 /** Plays the schedule of one seed. Gives the promises that were broken, and a digest of all that happened. */
 export function runSchedule(protocolName, seed, log = undefined) {
@@ -43,6 +48,8 @@ export function runSchedule(protocolName, seed, log = undefined) {
         await elsewhere(play, { isReader: actor === reader, isSpared: actor === busyAppender });
       }),
     );
+    // Work that an actor started elsewhere outlives the death of that actor's own process.
+    for (const work of scene.running) await work;
 
     await checkTheEnd(scene).catch((error) => oracle.check(false, `the end threw ${error.stack}`));
     return {
@@ -77,6 +84,7 @@ async function setScene(world, Protocol, log) {
     oracle: new Oracle(),
     acknowledged: new Map(),
     hasLateRequest: false,
+    running: [],
   };
   scene.options = { ...Protocol.options, schema: actors.SCHEMA, takeoverAfter: scene.takeoverAfter };
   scene.protocol = new Protocol(scene);
@@ -96,8 +104,11 @@ async function setScene(world, Protocol, log) {
 
     // A process keeps its `Dataset`, and with it what that remembers of a log.
     machine.lake ??= machine.dataset(scene.options);
-    const open = (options, path) => (options ? machine.dataset({ ...scene.options, ...options }, path) : machine.lake);
-    return Promise.race([work(open, machine), machine.death]);
+    const open = (options, path) =>
+      options ? machine.dataset({ ...scene.options, ...options }, path) : machine.lake;
+    const ended = Promise.race([work(open, machine), machine.death]);
+    scene.running.push(ended);
+    return ended;
   };
   return scene;
 }

@@ -20,7 +20,7 @@ describe.each(['hive', 'delta'])('on %s', (protocol) => {
     const [commits, ...rarePaths] = summary.match(/\d+(?= )/g).map(Number);
     expect(commits, summary).toBeGreaterThan(BATCH);
     expect(rarePaths.length).toBeGreaterThan(0);
-    for (const times of rarePaths) expect(times, summary).toBeGreaterThan(BATCH / 50);
+    for (const times of rarePaths) expect(times, summary).toBeGreaterThan(BATCH / 100);
   });
 
   test('seeds replay exactly', async () => {

@@ -65,7 +65,9 @@ export class World {
 
     const deadline = this.now + 400 * DAY;
     for (let idle = 0, steps = 0; ; steps++) {
-      await nextTick();
+      // Code that only yields to the event loop takes no simulated time.
+      do await nextTick();
+      while (process.getActiveResourcesInfo().includes('Immediate'));
       if (settled) return result;
       if (idle > 100_000 || steps > 2_000_000 || this.now > deadline) throw new Error('No progress.');
 
@@ -79,7 +81,7 @@ export class World {
   }
 }
 
-let loading;
+let loading: Promise<void> | undefined;
 
 /** Loading a module takes real time, which no seed governs. So this uses each format and protocol before any run. */
 async function loadModules() {

@@ -6,14 +6,16 @@ import { invalidOption } from '../../core/options.ts';
 import { relativeTo } from '../../core/path.ts';
 import type { Entry } from '../../core/storage.ts';
 import { HOUR, storeTime } from '../clock.ts';
+import { newJobId } from '../file-names.ts';
 import { removeDataFiles, slices } from '../remove-files.ts';
 import { notFound, restartIfChanged } from '../rules.ts';
 import type { VacuumOptions, VacuumResult } from '../upkeep.ts';
 import { type ExpiredLog, findExpiredLog } from './clean-log.ts';
-import { lastCheckpointHint } from './listing.ts';
+import { commitToLog, type Draft } from './commit.ts';
+import { lastCheckpointHint, listLog } from './listing.ts';
 import type { DeltaLog, LogState } from './log.ts';
 import { DEFAULT_FILE_RETENTION, fileRetention } from './retention.ts';
-import { findUnneededFiles, pathsOf } from './unneeded-files.ts';
+import { findUnneededFiles, pathsOf, type UnneededFile } from './unneeded-files.ts';
 import { withUpkeepLock } from './upkeep-lock.ts';
 import { checkKnownFeatures, checkNotManaged } from './writable.ts';
 import { pointToCheckpoint } from './write-checkpoint.ts';
@@ -24,6 +26,7 @@ export async function vacuum(log: DeltaLog, options: VacuumOptions): Promise<Vac
   checkNotManaged(root);
   const { state, unneeded, expiredLog } = await restartIfChanged(signal, () => planVacuum(log, options));
 
+  if (!dryRun) await fenceStalledJobs(log, state, unneeded, signal);
   const deleted = dryRun ? unneeded : await deleteFiles(log, state, unneeded, signal);
   if (expiredLog && !dryRun) await deleteLogEntries(root, expiredLog, signal);
 
@@ -38,7 +41,7 @@ export async function vacuum(log: DeltaLog, options: VacuumOptions): Promise<Vac
 async function planVacuum(
   log: DeltaLog,
   { olderThan, force, signal }: VacuumOptions,
-): Promise<{ state: LogState; unneeded: Entry[]; expiredLog: ExpiredLog | undefined }> {
+): Promise<{ state: LogState; unneeded: UnneededFile[]; expiredLog: ExpiredLog | undefined }> {
   const { root } = log;
   const state = await log.latest(signal);
   if (!state) throw notFound(root);
@@ -65,6 +68,27 @@ function belowRetention({ url }: Location, retention: number): LakesinkError {
       'reads that are under way.',
     { option: 'olderThan', suggestions: [{ option: 'force' }] },
   );
+}
+
+/**
+ * A job may have stalled for days in the put of the next version, which would then name files that are gone. An empty
+ * commit takes that version first. It is needless if the log has moved on since the job became too old to commit.
+ */
+async function fenceStalledJobs(
+  log: DeltaLog,
+  planned: LogState,
+  files: readonly UnneededFile[],
+  signal?: AbortSignal,
+): Promise<void> {
+  const unnamed = files.filter(({ isUnnamed }) => isUnnamed);
+  if (unnamed.length === 0) return;
+  const last = planned.commits.at(-1) ?? (await listLog(log.root, planned.version, signal)).commits.at(0);
+  const lastCommitAt = last?.modifiedAt ?? 0;
+  if (unnamed.every(({ modifiedAt }) => modifiedAt + DEFAULT_FILE_RETENTION <= lastCommitAt)) return;
+
+  const draft = async (state: LogState | undefined): Promise<Draft | undefined> =>
+    state?.version === planned.version ? { operation: 'VACUUM START', actions: [] } : undefined;
+  await commitToLog(log, { txnId: newJobId(), signal, draft });
 }
 
 /** Spares the files that commits since `planned` have named, as a restore does. Gives those that it deleted. */
