@@ -82,11 +82,15 @@ export function rewriteFiles(
     const outputOf = new Map(
       groups.flatMap((group, index) => group.map((file) => [file, groupOutputs[index]])),
     );
-    let previous: number | undefined;
+    const unwritten: number[] = [];
     for await (const read of scanFiles(root, source, [], groups.flat(), projection)) {
       const output = outputOf.get(read.file) as number;
-      if (output !== previous && files.hasOverflowed) await files.flush();
-      previous = output;
+      if (output !== unwritten.at(-1)) {
+        // A whole flush frees the spill file, but parts the new rows of later groups from their copied ones.
+        if (files.hasOverflowed) await files.flush();
+        if (await files.finishIfHalfFull(unwritten)) unwritten.length = 0;
+        unwritten.push(output);
+      }
 
       const batch = transform?.(read) ?? read;
       if (batch.length > 0) await add(encoding, batch, new Int32Array(batch.length).fill(output));

@@ -92,18 +92,30 @@ export class FileSet {
 
   /** Writes every waiting row and closes every file. */
   async flush(onOutput?: () => void): Promise<void> {
+    await this.#finish(this.#outputs, onOutput);
+    await this.#buffer.close();
+    this.hasOverflowed = false;
+  }
+
+  /** Makes room, if memory is half full, by writing these outputs, which get no more rows. Says whether it did. */
+  async finishIfHalfFull(outputs: readonly number[]): Promise<boolean> {
+    if (2 * this.#buffer.size < this.#budget.runBytes) return false;
+    await this.#finish(outputs.map((output) => this.#outputs[output]));
+    await this.#buffer.spill();
+    return true;
+  }
+
+  async #finish(outputs: readonly Output[], onOutput?: () => void): Promise<void> {
     await this.#encodingQueue.receive();
     await this.#draining;
     this.#buffer.sort();
-    const unfinished = this.#outputs.filter((output) => output.queue.rows > 0 || output.file);
+    const unfinished = outputs.filter((output) => output.queue.rows > 0 || output.file);
     this.#draining = this.#inParallel(unfinished, async (output) => {
       while (output.queue.rows > 0) await this.#writeBlock(output);
       await this.#closeFile(output);
       onOutput?.();
     });
     await this.#draining;
-    await this.#buffer.close();
-    this.hasOverflowed = false;
   }
 
   /** Discards every temp file. If the store fails, the transaction's `abort` tries again. */

@@ -1,9 +1,10 @@
 // What an upsert and a delete owe to a Delta table's features, and to other engines.
+import { rmSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { dataset } from '../../src/index.ts';
 import { copyOf } from '../delta/reading-support.ts';
 import { APPEND, commitAsOther, newTable, tableWith } from '../delta/writing-support.ts';
-import { actionsOf, commitsOf } from '../support/delta-judge.ts';
+import { actionsOf, commitsOf, judgeDelta } from '../support/delta-judge.ts';
 import { expectFailure, idsOf } from '../support/rows.ts';
 import { sharedIsMissing } from '../support/shared.ts';
 import { filesBelow } from '../support/temp.ts';
@@ -96,6 +97,24 @@ test.each([
   await data.write(ids(3), UPSERT);
   expect(attempts()).toBe(expected);
   expect(await idsOf(other)).toEqual(expected === 1 ? [1, 2, 3, 3, 4] : [1, 2, 3, 4]);
+});
+
+test("a file that the log's statistics rule out is not opened", async () => {
+  const data = await twoFiles({});
+  rmSync(`${data.url}/${last(data, 'add')[0].path}`);
+  expect(await data.write(ids(1, 9), UPSERT)).toMatchObject({ inserted: 1, updated: 1 });
+  expect((await data.delete({ id: 2 })).deleted).toBe(1);
+});
+
+test('under column mapping, copied and new rows keep their columns', async () => {
+  const data = newTable({ partitionBy: 'the part' });
+  const row = (id, value) => ({ id, 'the value': value, 'the part': 'a b' });
+  await data.write([row(1, 'old'), row(2, 'old')]);
+  await data.write([{ ...row(2, 'new'), 'one more': true }], { ...UPSERT, mergeSchema: true });
+  expect((await judgeDelta(data.url)).sort((a, b) => a.id - b.id)).toEqual([
+    { ...row('1', 'old'), 'one more': null },
+    { ...row('2', 'new'), 'one more': true },
+  ]);
 });
 
 test('a compaction fails if an upsert has replaced one of its files', async () => {

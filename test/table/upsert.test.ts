@@ -226,6 +226,35 @@ describe.each(onDisk)('on $name', (table) => {
     expect(await idsOf(data)).toEqual([...generate(20_000, (id) => id)]);
   });
 
+  test('new rows share a file with the copied rows of their partition', async () => {
+    const data = await table.fresh({ partitionBy: 'k' });
+    const at = (id, v) => row(id, `p${id % 12}`, 1, v);
+    await data.write(generate(6000, (id) => at(id, 'old')));
+    const { files } = await data.write(
+      generate(12, (id) => at(id, 'new')),
+      { ...UPSERT, maxMemory: 800_000 },
+    );
+    expect(files.map(({ rows }) => rows)).toEqual(Array(12).fill(500));
+    expect(await idsOf(data, { where: { v: 'new' } })).toEqual([...generate(12, (id) => id)]);
+  });
+
+  test('newFilesOnly upserts each file once, and a changed one again with reload', async () => {
+    const data = await filled(table);
+    const inbox = tempFolder();
+    const load = () =>
+      data.write(dataset(inbox, { files: '*.csv' }).read(), {
+        ...CDC,
+        newFilesOnly: true,
+        changedFiles: 'reload',
+      });
+    writeFileSync(`${inbox}/a.csv`, 'id,at,v,k,op\n1,2,new,a,u\n2,2,,,d\n');
+    expect(counts(await load())).toEqual([0, 1, 1]);
+    expect((await load()).skipped).toBe('nothing-to-do');
+    writeFileSync(`${inbox}/a.csv`, 'id,at,v,k,op\n1,3,newer,a,u\n');
+    await load();
+    expect(await rowsById(data)).toEqual([row(1, 'a', 3, 'newer'), row(3, 'b'), row(4, 'c')]);
+  });
+
   test('bad input changes nothing', async () => {
     const data = await filled(table);
     const before = filesBelow(data.url);

@@ -20,6 +20,8 @@ export interface Draft {
   readonly metrics?: Readonly<Record<string, number>>;
   /** It only adds rows, and no row of the table decided which. */
   readonly isBlindAppend?: boolean;
+  /** Set if blind appends since the job's search were taken to come after it. */
+  readonly isolationLevel?: 'WriteSerializable';
   readonly actions: readonly Action[];
 }
 
@@ -88,7 +90,7 @@ async function commitInfo(
   log: DeltaLog,
   state: LogState | undefined,
   { txnId, readVersion = state?.version ?? -1 }: CommitRequest,
-  { operation, parameters = {}, metrics = {}, isBlindAppend = false, actions }: Draft,
+  { operation, parameters = {}, metrics = {}, isBlindAppend = false, isolationLevel, actions }: Draft,
 ): Promise<CommitInfo> {
   const previous = state && (await previousTimestamp(log, state));
   const timestamp = Math.max(Date.now(), (previous ?? 0) + 1);
@@ -100,7 +102,7 @@ async function commitInfo(
     operation,
     operationParameters: parameters,
     ...(readVersion >= 0 && { readVersion }),
-    isolationLevel: changesData ? 'Serializable' : 'SnapshotIsolation',
+    isolationLevel: isolationLevel ?? (changesData ? 'Serializable' : 'SnapshotIsolation'),
     isBlindAppend,
     operationMetrics: Object.fromEntries(Object.entries(metrics).map(([name, count]) => [name, `${count}`])),
     // Rows are never copied in a table that has row tracking enabled, so every row keeps its id.

@@ -8,6 +8,11 @@ import { partitionFromLog } from './partition-values.ts';
 import { hasPartitionValues } from './removal.ts';
 import { tableState } from './table-state.ts';
 
+/** In such a table even a blind append is a clash. */
+export function isSerializable({ metaData }: LogState): boolean {
+  return metaData.configuration['delta.isolationLevel']?.toLowerCase() === 'serializable';
+}
+
 /** Follows the log from one attempt at a commit to the next, and reads each new commit once. */
 export class SearchCheck {
   readonly #log: DeltaLog;
@@ -45,9 +50,7 @@ export class SearchCheck {
         isBlindAppend ||= commitInfo?.isBlindAppend === true;
       }
     }
-    const isSerializable =
-      state.metaData.configuration['delta.isolationLevel']?.toLowerCase() === 'serializable';
-    return addsThere && (isSerializable || this.#search.clashesWithAppends || !isBlindAppend);
+    return addsThere && (isSerializable(state) || this.#search.clashesWithAppends || !isBlindAppend);
   }
 
   #wasSearched(state: LogState, file: FileAction): boolean {
