@@ -101,7 +101,7 @@ describe.each(FORMATS)('%s', (format) => {
     const data = await orders(format);
     const storage = new LocalStorage();
     const put = storage.put.bind(storage);
-    let rival;
+    let rival = null;
     storage.put = async (path, ...rest) => {
       if (/journal|_delta_log/.test(path)) rival ??= await data.write([row(3)], APPEND);
       return put(path, ...rest);
