@@ -89,6 +89,11 @@ test('a value too wide for a declared type lands with the type that is advised',
   expect(await rowsById(dataset(url))).toEqual(rows);
 });
 
+test('a cell that could be 1.5 or 1500 is advised both separators', async () => {
+  const append = dataset(await history()).write(csv('id;qty;k\n2;1.500;a\n'), APPEND);
+  await expectFailure(append, 'SCHEMA_MISMATCH', "decimalSeparator: '.' } or ','");
+});
+
 test('a cell in a local spelling lands with the CSV option that is advised', async () => {
   const url = await history();
   const text = 'id,qty,k\n2,-,a\n';

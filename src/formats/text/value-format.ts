@@ -4,7 +4,7 @@ import type { Datum } from '../../schema/datum.ts';
 import { fromText } from '../../schema/text.ts';
 import { DAY_MILLIS, parseTime, parseTimestamp } from '../../schema/time.ts';
 import type { DataType } from '../../schema/types.ts';
-import { isInteger, isTimestamp } from '../../schema/types.ts';
+import { DOUBLE, isInteger, isTimestamp } from '../../schema/types.ts';
 import type { CsvOptions } from '../options.ts';
 import { datePattern, isoDate } from './date-pattern.ts';
 import { Cell, suggest } from './records.ts';
@@ -140,10 +140,16 @@ export function adviceFor(type: DataType, cell: string, parser: ValueParser): Ad
   }
   // If the user has said which mark it is, the other would read the cell as another number.
   if (options.isMarkGiven) return undefined;
-  const marks = (['.', ','] as const).filter(
-    (mark) => parser.parse(type, text, { ...options, mark }) !== undefined,
+  const marksFor = (as: DataType): DecimalMark[] =>
+    (['.', ','] as const).filter((mark) => parser.parse(as, text, { ...options, mark }) !== undefined);
+
+  // `1.500` fits a whole number only as 1500, but it may mean 1.5, so both marks are offered.
+  const marks = marksFor(type).length > 0 ? marksFor(DOUBLE) : [];
+  return advise(
+    'Say what stands before a fraction, with',
+    'decimalSeparator',
+    marks.length > 0 ? marks : marksFor(type),
   );
-  return advise('Say what stands before a fraction, with', 'decimalSeparator', marks);
 }
 
 function dateAdvice(text: string, { options, knowsDateOrder }: ValueParser): Advice | undefined {
