@@ -45,7 +45,7 @@ test.each([
   [['1-Mar-24'], 'date', {}, "dateFormat: 'dd-MMM-yy' }."],
   [['20240301'], 'date', {}, "dateFormat: 'yyyyMMdd' }."],
   [['25/02/2024', '30/02/2024'], 'date', {}, 'Correct the value'],
-  [['$1,234'], 'long', {}, "decimalSeparator: '.' }."],
+  [['$1,234'], 'long', {}, "decimalSeparator: '.' } or ','."],
   [['1', '#N/A'], 'long', {}, "nullValue: '#N/A' }."],
   [['5%'], 'double', {}, 'as 5 or as 0.05'],
 ])('%j as a %s, with %j, is refused with its cause', async (cells, type, csv, advice) => {
