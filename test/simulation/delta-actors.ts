@@ -69,6 +69,8 @@ export async function stalledWriter(scene, name) {
   async function overtake() {
     for (let count = 0; count < 3; count++) {
       await elsewhere((open) => append(scene, `${name}-${count}`, open));
+      // The store stamps that commit by its own clock, which has no skew.
+      await world.sleep(0, 0);
       if (protocol.log.length > 0) protocol.setProperties();
     }
     await world.sleep(protocol.retention.log + 2 * SECOND);
