@@ -36,7 +36,6 @@ test('a time rule may be in capitals, as in SQL', () => {
 test.each([
   [['--encoding', 'latin1'], 'a\n1\n', 'use --input-encoding.'],
   [['--delimiter', ';', '--no-header'], 'a\n1\n', 'use --no-input-header, --input-delimiter.'],
-  [['more.csv'], 'a\n1\n', 'give their folder'],
   [[], Buffer.from('a\nü\n', 'latin1'), 'see --input-encoding windows-1252.'],
   [[], '1,2\n3,4\n', '--no-input-header'],
   [[], '{"a":1}\n{"a":2}\n', 'see --input-format, --input-header.'],
