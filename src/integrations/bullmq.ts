@@ -7,11 +7,10 @@ import {
   Worker,
   type WorkerOptions,
 } from 'bullmq';
+import type { Dataset, Source } from '../api/dataset.ts';
 import { ignore } from '../core/async.ts';
 import { type ErrorCode, LakesinkError } from '../core/error.ts';
 import { checkOptions, FUNCTION, OBJECT, type Rules, required, secret, TEXT } from '../core/options.ts';
-import { isRecord } from '../schema/datum.ts';
-import type { Dataset, Source } from '../api/dataset.ts';
 import type { JobTicket, TaskResult } from '../operations/distributed.ts';
 import type { WriteResult } from '../operations/job.ts';
 import {
@@ -21,6 +20,7 @@ import {
   type JobOptions,
   TASK_RULES,
 } from '../operations/options.ts';
+import { isRecord } from '../schema/datum.ts';
 import { StaleJob } from '../table/rules.ts';
 
 /** The options of `jobFlow`: those of `beginJob`, and where and how its BullMQ jobs run. */
@@ -178,7 +178,9 @@ function isJson(value: unknown): boolean {
 }
 
 function isPermanent(error: unknown): error is LakesinkError {
-  return error instanceof StaleJob || (error instanceof LakesinkError && PERMANENT_ERRORS.includes(error.code));
+  return (
+    error instanceof StaleJob || (error instanceof LakesinkError && PERMANENT_ERRORS.includes(error.code))
+  );
 }
 
 function rethrowForBullmq(error: unknown): never {

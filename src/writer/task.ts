@@ -29,13 +29,13 @@ import {
 } from '../schema/types.ts';
 import { type ColumnRules, columnRules, type Evolution, evolveMetadata } from '../table/evolve.ts';
 import { allColumns, type TableMetadata } from '../table/metadata.ts';
+import type { StagedDataFile, Staging } from '../table/table.ts';
 import type { DeadLetters } from './dead-letters.ts';
+import { DELETION, NO_OUTPUT, TOO_LARGE } from './encoding-queue.ts';
+import type { Destination } from './file-set.ts';
 import { type FileEncoding, FileSet, loadFileEncoding, type WriteLimits } from './file-set.ts';
 import { GrowingColumns, needsNewFiles } from './growing-columns.ts';
 import { Router, type RouterOptions } from './router.ts';
-import type { StagedDataFile, Staging } from '../table/table.ts';
-import { DELETION, NO_OUTPUT, TOO_LARGE } from './encoding-queue.ts';
-import type { Destination } from './file-set.ts';
 
 /** A task yields to the event loop this often. A source that never waits would otherwise block uploads and timers. */
 const ROWS_BETWEEN_YIELDS = 1000;

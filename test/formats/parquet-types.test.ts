@@ -154,7 +154,10 @@ test.each([
   ["'{'", 'json'],
   ['true', 'int'],
 ])('%s does not read as %s', async (value, type) => {
-  await expect(decodeValue(value, type)).rejects.toMatchObject({ code: 'SCHEMA_MISMATCH', details: { column: 'v' } });
+  await expect(decodeValue(value, type)).rejects.toMatchObject({
+    code: 'SCHEMA_MISMATCH',
+    details: { column: 'v' },
+  });
 });
 
 describe('a column whose files disagree', () => {

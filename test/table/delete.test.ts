@@ -123,7 +123,9 @@ describe('in a folder that another tool wrote', () => {
 
   test('Parquet is rewritten only once every column is declared, and is dropped whole without that', async () => {
     const folder = `${tempFolder()}/t`;
-    await duckdb(`COPY (SELECT range AS id, range % 2 AS k FROM range(6)) TO '${folder}' (FORMAT parquet, PARTITION_BY k)`);
+    await duckdb(
+      `COPY (SELECT range AS id, range % 2 AS k FROM range(6)) TO '${folder}' (FORMAT parquet, PARTITION_BY k)`,
+    );
     const before = filesBelow(folder);
     await expectFailure(dataset(folder).delete({ id: 0 }), 'SCHEMA_MISMATCH', 'Another tool', "'id'");
     await expectFailure(

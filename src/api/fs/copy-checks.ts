@@ -7,8 +7,8 @@ import { childOf, folderOf, type Location, listAll } from '../../core/location.t
 import { invalidOption } from '../../core/options.ts';
 import { joinPath, nameOf, relativeTo } from '../../core/path.ts';
 import type { Entry } from '../../core/storage.ts';
-import { alreadyExists, isTempFile, listTree, treeKey } from './tree.ts';
 import { OWN_FOLDER } from '../../table/file-names.ts';
+import { alreadyExists, isTempFile, listTree, treeKey } from './tree.ts';
 
 type Tree = ReadonlyMap<string, Entry>;
 

@@ -34,6 +34,7 @@ import type {
 } from '../table.ts';
 import type { Action, Add } from './actions.ts';
 import { checkAlterable } from './alter.ts';
+import { JOB_PREFIX, KEY_PREFIX, STREAM_PREFIX, versionOfJob, versionOfKey } from './app-ids.ts';
 import { ColumnMapper } from './column-mapping.ts';
 import { commitToLog, type Draft } from './commit.ts';
 import { checkOnlyGrown, checkProtocolAllows, definitionActions, mergedMetadata } from './definition.ts';
@@ -47,12 +48,11 @@ import { provePutIfAbsent } from './put-commit.ts';
 import { RemovedFiles, tombstoneOf } from './removal.ts';
 import { replayFiles } from './replay.ts';
 import { txnRetention } from './retention.ts';
+import { isSerializable, SearchCheck } from './search.ts';
 import { DeltaStaging } from './staging.ts';
 import { tableState } from './table-state.ts';
 import { checkNotManaged, checkRewritable, checkWritable, TXN_RETENTION } from './writable.ts';
 import { statisticsWriter } from './write-statistics.ts';
-import { JOB_PREFIX, KEY_PREFIX, STREAM_PREFIX, versionOfJob, versionOfKey } from './app-ids.ts';
-import { isSerializable, SearchCheck } from './search.ts';
 
 /** `vacuum` deletes a file that the log does not name once it is 7 days old. */
 const MAX_JOB_AGE = 6 * DAY;
@@ -135,7 +135,8 @@ export class DeltaTransaction implements Transaction {
       this.#checkAge(state);
       const removes = removed.map((add) => ({ remove: tombstoneOf(add, this.#changesData) }));
       const actions = [...definition, ...this.#txnActions(state, change), ...marks, ...removes, ...adds];
-      const letsAppendsPass = search && !change.searched?.clashesWithAppends && state && !isSerializable(state);
+      const letsAppendsPass =
+        search && !change.searched?.clashesWithAppends && state && !isSerializable(state);
       const isolationLevel = letsAppendsPass ? 'WriteSerializable' : undefined;
       return { ...describeOperation(this.#intent, change, removed), isolationLevel, actions };
     };

@@ -46,5 +46,10 @@ export function inFile(url: string, error: unknown): unknown {
   if (!(error instanceof DecodeError)) return error;
   const { code, message, column, row, suggestions } = error;
   const place = column === undefined ? url : `column ${quote(column)} of ${url}`;
-  return new LakesinkError(code, `In ${place}: ${message}`, { file: url, position: row, column, suggestions });
+  return new LakesinkError(code, `In ${place}: ${message}`, {
+    file: url,
+    position: row,
+    column,
+    suggestions,
+  });
 }

@@ -58,7 +58,8 @@ export function smallInts(bits: number): DecodePlain {
 export function decodeFloats(input: Cursor, { nulls, numbers }: Column, count: number): void {
   const { view } = input.buffer;
   if (!nulls.includes(1)) {
-    for (let row = 0, at = input.take(4 * count); row < count; row++, at += 4) numbers[row] = view.getFloat32(at, true);
+    for (let row = 0, at = input.take(4 * count); row < count; row++, at += 4)
+      numbers[row] = view.getFloat32(at, true);
     return;
   }
   for (let row = 0; row < count; row++) {

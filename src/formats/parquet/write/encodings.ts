@@ -95,7 +95,13 @@ export function appendHybrid(
 }
 
 /** Pads the last group with zeros. */
-function appendPacked(out: ByteBuffer, numbers: Uint8Array | Int32Array, from: number, to: number, bits: number): void {
+function appendPacked(
+  out: ByteBuffer,
+  numbers: Uint8Array | Int32Array,
+  from: number,
+  to: number,
+  bits: number,
+): void {
   if (from === to) return;
   const groups = Math.ceil((to - from) / GROUP);
   appendVarint(out, 2 * groups + 1);
