@@ -9,6 +9,7 @@ import { parseArgs } from 'node:util';
 import { drawChart } from './chart.ts';
 import { measureCommits } from './commits.ts';
 import { measureDeltaWriting, measureLargeTable } from './delta.ts';
+import { measureDistantCompaction, measureDistantReads, writingAtOnce } from './in-flight.ts';
 import { measure, median } from './measure.ts';
 import { writingToMinio } from './minio.ts';
 import {
@@ -69,10 +70,14 @@ const CASES: Record<string, Case> = {
   'long-line': convertingLongLine(scratch),
   wide: writingWideRows(),
   sparse: writingSparseRows(),
+  'at-once': writingAtOnce(),
   minio: writingToMinio('Objects to Parquet on MinIO', STANDARD),
 };
 
 const OTHERS: Record<string, () => Promise<string>> = {
+  'distant-reads': measureDistantReads,
+  'distant-compaction': measureDistantCompaction,
+
   async start() {
     const extra: number[] = [];
     for (let run = 0; run < STARTS; run++) {

@@ -18,6 +18,7 @@ export class AdlsTempFile implements TempFile {
   readonly #blockIds: string[] = [];
   readonly #parts = new Parts((part, index) => this.#sendBlock(part, index));
   #mayExist = false;
+  #begun: Promise<void> | undefined;
 
   constructor(container: Container, temp: string, target: string, step: Step) {
     this.#container = container;
@@ -31,13 +32,10 @@ export class AdlsTempFile implements TempFile {
   }
 
   async close(): Promise<StagedFile> {
-    const { part, index, size } = await this.#parts.end();
     const metadata = { [UPLOAD_ID_KEY]: this.#uploadId };
+    const size = await this.#parts.end((whole) => this.#create(whole, { metadata }));
 
-    if (index === 0) {
-      await this.#create(part, { metadata });
-    } else {
-      await this.#sendBlock(part, index);
+    if (this.#blockIds.length > 0) {
       const blob = this.#container.blob(this.#temp);
       await this.#step(() =>
         this.#container.send((options) => blob.commitBlockList(this.#blockIds, { ...options, metadata })),
@@ -54,11 +52,12 @@ export class AdlsTempFile implements TempFile {
   async #sendBlock(part: Buffer, index: number): Promise<void> {
     // Azure does not list uncommitted blocks, so an empty blob makes the temp file visible. The write is conditional
     // because a Put Blob that arrived late would drop the blocks, or empty the finished file.
-    if (index === 0) await this.#create(new Uint8Array(), { ifAbsent: true });
+    this.#begun ??= this.#create(new Uint8Array(), { ifAbsent: true });
+    await this.#begun;
 
     // A blob's block ids must all have one length.
     const id = Buffer.from(`${this.#uploadId}-${String(index).padStart(5, '0')}`).toString('base64');
-    this.#blockIds.push(id);
+    this.#blockIds[index] = id;
     const blob = this.#container.blob(this.#temp);
     await this.#step(() =>
       this.#container.send((options) => blob.stageBlock(id, part, part.length, options), part.length),

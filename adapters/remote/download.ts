@@ -1,8 +1,10 @@
+import { ignore } from '../../src/core/async.ts';
 import { LakesinkError } from '../../src/core/error.ts';
 import type { ByteRange } from '../../src/core/storage.ts';
 import type { Attempt } from './requests.ts';
 
-const PIECE_SIZE = 4 * 2 ** 20;
+export const PIECE_SIZE = 4 * 2 ** 20;
+const MAX_PIECES_AHEAD = 4;
 
 /** The response to one ranged request. */
 export interface Piece {
@@ -13,8 +15,9 @@ export interface Piece {
 }
 
 /**
- * Reads a file as a series of ranged requests, prefetching one. Each is retried separately, and a caller that pauses
- * holds no socket. `fetchPiece` returns `undefined` for a range that starts past the end (HTTP 416).
+ * Reads a file as a series of ranged requests, with more in flight the further the caller reads. Each is retried
+ * separately, and a caller that pauses holds no socket.
+ * `fetchPiece` returns `undefined` for a range that starts past the end (HTTP 416).
  */
 export async function* download(
   url: string,
@@ -31,22 +34,27 @@ export async function* download(
 
   const { etag } = piece;
   const end = Math.min(wantedEnd, piece.fileSize);
-  for (let position = start + PIECE_SIZE; position < end; position += PIECE_SIZE) {
-    const next = fetchFrom(position);
-    const ended = Promise.allSettled([next]);
-    try {
+  const ahead: Promise<Piece | undefined>[] = [];
+  let position = start + PIECE_SIZE;
+  try {
+    for (let count = 1; ; count++) {
+      for (; position < end && ahead.length < Math.min(count, MAX_PIECES_AHEAD); position += PIECE_SIZE) {
+        const request = fetchFrom(position);
+        request.catch(ignore);
+        ahead.push(request);
+      }
       yield* piece.chunks;
-    } finally {
-      await ended;
-    }
+      if (ahead.length === 0) return;
 
-    piece = await next;
-    if (piece === undefined || piece.etag !== etag) {
-      const message = `${url} was replaced while it was being read. Read it again.`;
-      throw new LakesinkError('STORAGE', message, { file: url, retryable: true });
+      piece = await ahead.shift();
+      if (piece === undefined || piece.etag !== etag) {
+        const message = `${url} was replaced while it was being read. Read it again.`;
+        throw new LakesinkError('STORAGE', message, { file: url, retryable: true });
+      }
     }
+  } finally {
+    await Promise.allSettled(ahead);
   }
-  yield* piece.chunks;
 }
 
 /** Reads a response's body as part of its attempt, so that a body which stalls or breaks off is retried. */

@@ -3,18 +3,21 @@ import { ignore } from '../../src/core/async.ts';
 /** S3 needs at least 5 MiB in every part but the last. */
 export const PART_SIZE = 8 * 2 ** 20;
 
-/** One part fills while the one before it is sent. */
+/** Two parts are in flight, or one fills while the other is sent. */
 export const uploadBuffer = 2 * PART_SIZE;
 
-/** Splits a stream of chunks into parts of `PART_SIZE`, and sends them in order, one at a time. */
+type SendPart = (part: Buffer, index: number) => Promise<unknown>;
+
+/** Splits a stream of chunks into parts of `PART_SIZE`, and sends them. They may arrive in any order. */
 export class Parts {
-  readonly #send: (part: Buffer, index: number) => Promise<unknown>;
+  readonly #send: SendPart;
   #chunks: Uint8Array[] = [];
   #held = 0;
   #count = 0;
-  #sending: Promise<unknown> = Promise.resolve();
+  /** The requests for the last two parts. All earlier ones have succeeded. */
+  #sending: Promise<unknown>[] = [];
 
-  constructor(send: (part: Buffer, index: number) => Promise<unknown>) {
+  constructor(send: SendPart) {
     this.#send = send;
   }
 
@@ -25,29 +28,33 @@ export class Parts {
       const room = PART_SIZE - this.#held;
       this.#hold(rest.subarray(0, room));
       rest = rest.subarray(room);
-
-      await this.#sending;
-      this.#sending = this.#send(this.#take(), this.#count++);
-      // The failure is reported by the next `write` or `end`.
-      this.#sending.catch(ignore);
+      await this.#sendHeld(this.#send);
     }
     this.#hold(rest);
   }
 
-  /**
-   * Waits for the part in flight, and returns the last part for the caller to send, with the file's `size`. If
-   * `index` is 0, that part is the whole file. Only then can it be empty.
-   */
-  async end(): Promise<{ part: Buffer; index: number; size: number }> {
-    await this.#sending;
+  /** Sends the last part, waits for all, and returns the file's size. A file of one part, even empty, goes to `sendWhole`. */
+  async end(sendWhole = this.#send): Promise<number> {
     const size = this.#count * PART_SIZE + this.#held;
-    return { part: this.#take(), index: this.#count, size };
+    await this.#sendHeld(this.#count === 0 ? sendWhole : this.#send);
+    await this.#sending.at(-1);
+    return size;
   }
 
-  /** Drops the buffered bytes, and waits for the part in flight to succeed or fail. */
+  /** Drops the buffered bytes, and waits for the parts in flight to succeed or fail. */
   async abandon(): Promise<void> {
     this.#chunks = [];
-    await Promise.allSettled([this.#sending]);
+    await Promise.allSettled(this.#sending);
+  }
+
+  /** Starts a request, and then waits for the one before it, whose memory the next part needs. */
+  async #sendHeld(send: SendPart): Promise<void> {
+    const previous = this.#sending.slice(-1);
+    const request = send(this.#take(), this.#count++);
+    // Its failure is reported by the next `write` or `end`.
+    request.catch(ignore);
+    this.#sending = [...previous, request];
+    await Promise.all(previous);
   }
 
   #hold(chunk: Uint8Array): void {

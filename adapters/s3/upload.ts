@@ -38,6 +38,7 @@ export class S3TempFile implements TempFile {
   readonly #etags: string[] = [];
   readonly #parts = new Parts((part, index) => this.#send(part, index));
   #upload: Upload | undefined;
+  #begun: Promise<Upload> | undefined;
 
   constructor(bucket: Bucket, temp: string, target: string) {
     this.#bucket = bucket;
@@ -50,8 +51,8 @@ export class S3TempFile implements TempFile {
   }
 
   async close(): Promise<StagedFile> {
-    const { part, index, size } = await this.#parts.end();
-    const { id, mark } = await this.#send(part, index);
+    const size = await this.#parts.end();
+    const { id, mark } = this.#upload as Upload;
     const ticket: UploadState = { id, mark, etags: this.#etags };
     return { temp: this.#temp, target: this.#target, size, ticket: JSON.stringify(ticket) };
   }
@@ -63,14 +64,16 @@ export class S3TempFile implements TempFile {
     await deleteObjects(this.#bucket, [this.#temp]);
   }
 
-  /** Writes the receipt before the first part, so that every stored part can be found and removed after a crash. */
-  async #send(part: Buffer, index: number): Promise<Upload> {
-    if (this.#upload === undefined) {
-      this.#upload = await createUpload(this.#bucket, this.#target);
-      const receipt: Receipt = { ...this.#upload, temp: this.#temp };
-      await putObject(this.#bucket, this.#temp, Buffer.from(JSON.stringify(receipt)));
-    }
-    this.#etags[index] = await uploadPart(this.#bucket, this.#upload, part, index);
+  async #send(part: Buffer, index: number): Promise<void> {
+    this.#begun ??= this.#begin();
+    this.#etags[index] = await uploadPart(this.#bucket, await this.#begun, part, index);
+  }
+
+  /** Writes the receipt before any part, so that every stored part can be found and removed after a crash. */
+  async #begin(): Promise<Upload> {
+    this.#upload = await createUpload(this.#bucket, this.#target);
+    const receipt: Receipt = { ...this.#upload, temp: this.#temp };
+    await putObject(this.#bucket, this.#temp, Buffer.from(JSON.stringify(receipt)));
     return this.#upload;
   }
 }

@@ -95,10 +95,20 @@ export interface FileDescription {
   readonly warnings?: readonly string[];
 }
 
+/** Fetches what decoding a file will ask for first, while earlier files are decoded. */
+export interface Prefetcher {
+  /** The most bytes that `fetch` holds for this file. */
+  bytesFor(file: InputFile, maxBytes: number): number;
+  /** Gives the file, reading from memory what was fetched. It settles only when its requests have ended. */
+  fetch(file: InputFile, maxBytes: number, signal: AbortSignal): Promise<InputFile>;
+}
+
 /** One file format, for the files of a dataset. */
 export interface Format {
   encoder(schema: Schema, format: FileFormat): Encoder;
   /** Only for a format whose files state their schema. That of CSV and JSON is inferred, in `src/ingest`. */
   describe?(files: readonly InputFile[], csv: CsvOptions, request: ScanRequest): Promise<FileDescription>;
   decode(file: InputFile, request: DecodeRequest): AsyncIterable<Batch>;
+  /** Only for a format that reads parts of a file. Files of the others are fetched whole. */
+  prefetcher?(request: DecodeRequest): Promise<Prefetcher>;
 }

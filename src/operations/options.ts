@@ -18,6 +18,8 @@ import {
 import type { Where } from '../filter/where.ts';
 import type { FileLoad } from '../table/file-marks.ts';
 import type { DeadLetterWriter } from '../writer/dead-letters.ts';
+import type { MemoryLimit } from '../writer/memory-share.ts';
+import { DEFAULT_MAX_MEMORY } from '../writer/memory-share.ts';
 
 /** What a job does about the data that is there. */
 export type WriteMode = 'error' | 'append' | 'overwrite' | 'overwritePartitions' | 'ignore' | 'upsert';
@@ -72,7 +74,10 @@ export interface LimitOptions {
   maxRecordsPerFile?: number;
   /** Begin the next file at about this many bytes. Default 256 MiB. */
   maxFileSize?: number;
-  /** Bytes for all of the job's buffers, uploads included. The rest spills to a temp file. Default 128 MiB. */
+  /**
+   * Bytes for all of the job's buffers, uploads included. The rest spills to a temp file. By default the job takes
+   * 16 to 128 MiB of a budget that it shares with the other jobs of the process.
+   */
   maxMemory?: number;
   /** Fail on meeting more partitions than this. Default 10,000. */
   maxPartitions?: number;
@@ -208,11 +213,19 @@ export function replacesData({ mode, replaceWhere }: JobOptions): boolean {
   return replaceWhere !== undefined || mode === 'overwrite' || mode === 'overwritePartitions';
 }
 
-export function limitsOf(options: LimitOptions): Required<LimitOptions> {
+/** A key that is not public. A sink sets it if the `maxMemory` that it gives its jobs is not the user's. */
+export const SHARES_MEMORY = Symbol('sharesMemory');
+
+export interface SharingOptions extends LimitOptions {
+  readonly [SHARES_MEMORY]?: boolean;
+}
+
+export function limitsOf(options: SharingOptions): Required<LimitOptions & MemoryLimit> {
   return {
     maxRecordsPerFile: options.maxRecordsPerFile ?? Number.MAX_SAFE_INTEGER,
     maxFileSize: options.maxFileSize ?? 256 * MIB,
-    maxMemory: options.maxMemory ?? 128 * MIB,
+    maxMemory: options.maxMemory ?? DEFAULT_MAX_MEMORY,
+    sharesMemory: options[SHARES_MEMORY] ?? options.maxMemory === undefined,
     maxPartitions: options.maxPartitions ?? 10_000,
   };
 }

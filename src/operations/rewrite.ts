@@ -13,6 +13,7 @@ import type { Destination, FileEncoding } from '../writer/file-set.ts';
 import { FileSet, loadFileEncoding, type WriteLimits } from '../writer/file-set.ts';
 import type { RoutedBatch } from '../writer/saved-batches.ts';
 import type { Job } from './job.ts';
+import { MAX_BYTES_AHEAD } from '../table/read-ahead.ts';
 
 /** Rows that a rewrite adds. They have the columns of the metadata, and their outputs are indexes in `destinations`. */
 export interface NewRows {
@@ -83,7 +84,8 @@ export function rewriteFiles(
       groups.flatMap((group, index) => group.map((file) => [file, groupOutputs[index]])),
     );
     const unwritten: number[] = [];
-    for await (const read of scanFiles(root, source, [], groups.flat(), projection)) {
+    const bytesAhead = Math.min(MAX_BYTES_AHEAD, limits.maxMemory / 6);
+    for await (const read of scanFiles(root, source, [], groups.flat(), projection, bytesAhead)) {
       const output = outputOf.get(read.file) as number;
       if (output !== unwritten.at(-1)) {
         // A whole flush frees the spill file, but parts the new rows of later groups from their copied ones.
@@ -102,7 +104,7 @@ export function rewriteFiles(
     const groupOutputs = groups.map(([first]) => outputFor(first, first));
     if (newRows) await addNewRows(newRows);
     if (groups.length > 0) await copyGroups(groupOutputs);
-    await files.flush();
+    await files.close();
     return files.staged;
   });
 }

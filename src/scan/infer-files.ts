@@ -10,7 +10,8 @@ import type { CsvOptions, FormatName, JsonOptions } from '../formats/options.ts'
 import { describeFiles, describeSavedCsv } from '../ingest/index.ts';
 import type { Schema } from '../schema/types.ts';
 import type { TableSpec } from '../table/metadata.ts';
-import { checkFormat, openDataFiles, readingAhead } from '../table/open-file.ts';
+import { checkFormat, openDataFiles } from '../table/open-file.ts';
+import { ReadAhead } from '../table/read-ahead.ts';
 import type { DataFile, Snapshot } from '../table/table.ts';
 import type { FileDecoding } from './scan-files.ts';
 
@@ -49,27 +50,32 @@ export async function inferDecoding(
   const format = commonFormat(spec, snapshot.root, samplesOf(snapshot));
   const files = openDataFiles(snapshot.root, samplesOf(snapshot));
   // Of Parquet only the footers are read, and those in parallel.
-  const inputs = format === 'parquet' ? files : readingAhead(files);
+  const ahead = new ReadAhead(files);
+  const inputs = format === 'parquet' ? files : ahead.inputs;
 
   // Without the partition columns, the declared names can stand in for a header.
   const types = new Map(allTypes);
   for (const { name } of snapshot.partitions) types.delete(name);
 
   let decoding: FileDecoding;
-  if (strictly || !isSavedCsv(spec, snapshot)) {
-    decoding = await describeInputs(inputs, format, spec.csv, { types, wanted, signal }, spec.json);
-  } else {
-    const { schema, csv, decode, warnings } = await describeSavedCsv(inputs, spec.csv, {
-      types,
-      times,
-      signal,
-    });
-    decoding = {
-      format: { name: format, compression: compressionByName(format, inputs[0].url), csv },
-      columns: schema,
-      decode,
-      warnings,
-    };
+  try {
+    if (strictly || !isSavedCsv(spec, snapshot)) {
+      decoding = await describeInputs(inputs, format, spec.csv, { types, wanted, signal }, spec.json);
+    } else {
+      const { schema, csv, decode, warnings } = await describeSavedCsv(inputs, spec.csv, {
+        types,
+        times,
+        signal,
+      });
+      decoding = {
+        format: { name: format, compression: compressionByName(format, inputs[0].url), csv },
+        columns: schema,
+        decode,
+        warnings,
+      };
+    }
+  } finally {
+    await ahead.close();
   }
   checkNumberedColumns(snapshot, decoding.columns);
   return decoding;

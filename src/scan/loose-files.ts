@@ -15,7 +15,8 @@ import type { Schema } from '../schema/types.ts';
 import { writerByName } from '../table/file-names.ts';
 import type { TableSpec } from '../table/metadata.ts';
 import type { TableRef } from '../table/open.ts';
-import { openDataFiles, readingAhead } from '../table/open-file.ts';
+import { openDataFiles } from '../table/open-file.ts';
+import { ReadAhead } from '../table/read-ahead.ts';
 import type { DataFile } from '../table/table.ts';
 import { commonFormat, inferDecoding } from './infer-files.ts';
 import { checkFileColumn, fileField, folderColumns, folderValues, withPathColumns } from './path-columns.ts';
@@ -126,7 +127,7 @@ export class LooseFiles {
     const { root } = this;
     const spec = this.#spec;
     const { fileColumn } = this.#query;
-    const inputs = readingAhead(openDataFiles(root, files));
+    const ahead = new ReadAhead(openDataFiles(root, files));
     const formats = files.map(
       ({ path }) => spec.format ?? formatByName(path) ?? commonFormat(spec, root, files),
     );
@@ -142,7 +143,14 @@ export class LooseFiles {
 
       // With no header the types name the columns. Otherwise a file may repeat the column of one of its folders.
       const own = spec.csv.header === false ? { ...request, types } : request;
-      const scan = await scanStandaloneFile(inputs[index], formats[index], spec.csv, {}, own, spec.json);
+      const scan = await scanStandaloneFile(
+        ahead.inputs[index],
+        formats[index],
+        spec.csv,
+        {},
+        own,
+        spec.json,
+      );
       checkNumbered(file, scan.schema);
       if (warnings.length < MAX_WARNINGS) warnings.push(...(scan.warnings ?? []));
       return withPathColumns(scan, root, this.#withValues(file, added), added, fileColumn);
@@ -150,18 +158,25 @@ export class LooseFiles {
 
     async function* batches(): AsyncIterable<Batch> {
       let { schema } = first;
-      for (const index of files.keys()) {
-        let given: Schema | undefined;
-        for await (const batch of (index === 0 ? first : await scanOne(index)).batches) {
-          // A consumer takes a new schema object for a change of columns.
-          if (batch.schema !== given && !isDeepStrictEqual(batch.schema, schema)) schema = batch.schema;
-          given = batch.schema;
-          yield reshape(batch, { schema });
+      try {
+        for (const index of files.keys()) {
+          let given: Schema | undefined;
+          for await (const batch of (index === 0 ? first : await scanOne(index)).batches) {
+            // A consumer takes a new schema object for a change of columns.
+            if (batch.schema !== given && !isDeepStrictEqual(batch.schema, schema)) schema = batch.schema;
+            given = batch.schema;
+            yield reshape(batch, { schema });
+          }
         }
+      } finally {
+        await ahead.close();
       }
     }
 
-    const first = await scanOne(0);
+    const first = await scanOne(0).catch(async (error) => {
+      await ahead.close();
+      throw error;
+    });
     return { schema: first.schema, batches: batches(), warnings };
   }
 

@@ -32,7 +32,8 @@ export interface BoundQuery {
   readonly schema: Schema;
   /** The columns inside the files that the result or the filter needs. A struct may have only some fields. */
   readonly needed: Schema;
-  readonly mayMatch: Filter['mayMatch'];
+  /** Absent if no condition is on a column inside the files. */
+  readonly mayMatch?: Filter['mayMatch'];
   /** Filters, limits and projects batches that hold the needed and the partition columns. */
   run(batches: AsyncIterable<Batch>): AsyncIterable<Batch>;
 }
@@ -64,5 +65,5 @@ export function bindQuery(query: Query, inFiles: Schema, partitions: readonly Pa
   const needed = own.flatMap((field) =>
     filter.rowColumns.includes(field.name) ? field : (selected.get(field.name) ?? []),
   );
-  return { schema, needed, mayMatch: filter.mayMatch, run };
+  return { schema, needed, mayMatch: filter.rowColumns.length > 0 ? filter.mayMatch : undefined, run };
 }

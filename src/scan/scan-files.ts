@@ -3,7 +3,6 @@ import { Column } from '../batch/column.ts';
 import { LakesinkError, quote } from '../core/error.ts';
 import { childOf, type Location } from '../core/location.ts';
 import { parentOf } from '../core/path.ts';
-import type { DecodeRequest, FileDescription, InputFile } from '../formats/format.ts';
 import { loadFormat } from '../formats/index.ts';
 import { type PartitionColumn, partitionDatum } from '../partition/values.ts';
 import type { Datum } from '../schema/datum.ts';
@@ -11,8 +10,10 @@ import type { Schema } from '../schema/types.ts';
 import { type DataType, typeName } from '../schema/types.ts';
 import type { TableMetadata } from '../table/metadata.ts';
 import { deletionsOf } from '../table/open.ts';
-import { openDataFiles, readingAhead } from '../table/open-file.ts';
 import type { DataFile } from '../table/table.ts';
+import type { DecodeRequest, FileDescription, Format, InputFile } from '../formats/format.ts';
+import { openDataFiles } from '../table/open-file.ts';
+import { ReadAhead } from '../table/read-ahead.ts';
 
 /** How to decode a set of files: from their table's metadata, or from inference. */
 export type FileDecoding = Pick<TableMetadata, 'format' | 'columns' | 'matchFieldIds' | 'unreadable'> &
@@ -23,15 +24,22 @@ export type Projection = Omit<DecodeRequest, 'csv' | 'schema'>;
 
 export async function* decodeFile(
   file: InputFile,
-  { format, columns, matchFieldIds, decode }: FileDecoding,
+  decoding: FileDecoding,
   projection: Projection,
 ): AsyncIterable<Batch> {
-  const decoder = decode ? { decode } : await loadFormat(format.name);
-  const request = { ...projection, csv: format.csv, schema: columns, matchFieldIds };
-  for await (const batch of decoder.decode(file, request)) {
+  const decoder = await decoderOf(decoding);
+  for await (const batch of decoder.decode(file, requestFor(decoding, projection))) {
     projection.signal?.throwIfAborted();
     yield batch;
   }
+}
+
+async function decoderOf({ format, decode }: FileDecoding): Promise<Pick<Format, 'decode' | 'prefetcher'>> {
+  return decode ? { decode } : loadFormat(format.name);
+}
+
+function requestFor({ format, columns, matchFieldIds }: FileDecoding, projection: Projection): DecodeRequest {
+  return { ...projection, csv: format.csv, schema: columns, matchFieldIds };
 }
 
 /** A batch, and the data file that it was read from. */
@@ -46,24 +54,31 @@ export async function* scanFiles(
   partitions: readonly PartitionColumn[],
   files: readonly DataFile[],
   projection: Projection,
+  bytesAhead?: number,
 ): AsyncIterable<FileBatch> {
   checkReadable(root, decoding, projection.columns);
   const schema = [...projection.columns, ...partitions];
-  const inputs = readingAhead(openDataFiles(root, files));
-  for (const [index, file] of files.entries()) {
-    const constantsFor = constantColumns(root, file, partitions);
-    const dropDeleted = await deletionsOf(root, file);
-    // Such a file may hold columns that were dropped from its table, or that an engine keeps for itself.
-    const wanted = file.isLogged ? { ...projection, mayDrop: undefined } : projection;
+  if (files.length === 0) return;
+  const prefetcher = await (await decoderOf(decoding)).prefetcher?.(requestFor(decoding, projection));
+  const ahead = new ReadAhead(openDataFiles(root, files), prefetcher, bytesAhead);
+  try {
+    for (const [index, file] of files.entries()) {
+      const constantsFor = constantColumns(root, file, partitions);
+      const dropDeleted = await deletionsOf(root, file);
+      // Such a file may hold columns that were dropped from its table, or that an engine keeps for itself.
+      const wanted = file.isLogged ? { ...projection, mayDrop: undefined } : projection;
 
-    for await (const decoded of decodeFile(inputs[index], decoding, wanted)) {
-      const batch = dropDeleted?.(decoded) ?? decoded;
-      if (dropDeleted && batch.length === 0) continue;
-      yield {
-        ...reshape(batch, { schema, columns: [...batch.columns, ...constantsFor(batch.length)] }),
-        file,
-      };
+      for await (const decoded of decodeFile(ahead.inputs[index], decoding, wanted)) {
+        const batch = dropDeleted?.(decoded) ?? decoded;
+        if (dropDeleted && batch.length === 0) continue;
+        yield {
+          ...reshape(batch, { schema, columns: [...batch.columns, ...constantsFor(batch.length)] }),
+          file,
+        };
+      }
     }
+  } finally {
+    await ahead.close();
   }
 }
 

@@ -8,6 +8,7 @@ import {
   type LimitOptions,
   limitsOf,
   REACHED,
+  SHARES_MEMORY,
   TASK_RULES,
   type TaskOptions,
   UPSERT_RULES,
@@ -103,10 +104,11 @@ export class Sink extends Writable {
     super({ objectMode: true, captureRejections: true } as WritableOptions);
 
     const { rows = Number.POSITIVE_INFINITY, bytes = 128 * 1024 * 1024, ms = 60_000 } = commitEvery;
-    const maxMemory = Math.ceil(limitsOf(options).maxMemory / 2);
+    const { maxMemory, sharesMemory } = limitsOf(options);
+    const memory = { maxMemory: Math.ceil(maxMemory / 2), [SHARES_MEMORY]: sharesMemory };
     this.#ref = ref;
     this.#every = { rows, bytes, ms };
-    this.#options = { ...jobOptions, mode, maxMemory, signal: this.#aborter.signal };
+    this.#options = { ...jobOptions, ...memory, mode, signal: this.#aborter.signal };
     this.#copier = new RowCopier(options.offsets);
     this.#redelivery = options.offsets && new Redelivery(options.offsets.stream);
 

@@ -1,15 +1,10 @@
-import { ignore } from '../core/async.ts';
 import { hasCode, LakesinkError } from '../core/error.ts';
-import { childOf, concatenate, type Location } from '../core/location.ts';
+import { childOf, type Location } from '../core/location.ts';
 import type { ByteRange } from '../core/storage.ts';
 import { formatByName } from '../formats/extensions.ts';
 import type { FileWriter, InputFile } from '../formats/format.ts';
 import type { FormatName } from '../formats/options.ts';
 import type { DataFile } from './table.ts';
-
-// A small file takes longer to wait for than to read, so several are fetched ahead. These two bound the memory for that.
-const SMALL_FILE_BYTES = 1024 * 1024;
-const FILES_AHEAD = 12;
 
 export function fileInMemory(url: string, bytes: Uint8Array): InputFile {
   async function* read(range?: ByteRange): AsyncIterable<Uint8Array> {
@@ -79,31 +74,6 @@ function changed(url: string, how: string, cause?: unknown): LakesinkError {
     `${url} was ${how} after the read began. Drop any rows read so far, and read again.`,
     { retryable: true, cause, file: url },
   );
-}
-
-/** For files that are read one after another: while one is read, the next few small ones are on their way. */
-export function readingAhead(files: readonly InputFile[]): InputFile[] {
-  let window = new Map<InputFile, Promise<InputFile>>();
-
-  function moveTo(index: number): Promise<InputFile> {
-    // A reader that wants only the first rows should not pay for many files.
-    const wanted = files.slice(index, index + 1 + Math.min(FILES_AHEAD, 2 * (index + 1)));
-    const fetches = wanted.map((file) => window.get(file) ?? fetchIfSmall(file));
-    for (const fetch of fetches) fetch.catch(ignore);
-    window = new Map(wanted.map((file, place) => [file, fetches[place]]));
-    return fetches[0];
-  }
-
-  return files.map((file, index) => ({
-    ...file,
-    async *read(range) {
-      yield* (await moveTo(index)).read(range);
-    },
-  }));
-}
-
-async function fetchIfSmall(file: InputFile): Promise<InputFile> {
-  return file.size > SMALL_FILE_BYTES ? file : fileInMemory(file.url, await concatenate(file.read()));
 }
 
 /** Refuses a file of another format: skipping it could lose rows, and reading it could invent them. */

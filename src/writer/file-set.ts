@@ -5,13 +5,13 @@ import type { TableMetadata } from '../table/metadata.ts';
 import type { FilePlacement, StagedDataFile, Staging } from '../table/table.ts';
 import { loadEncoder } from '../workers/encoder.ts';
 import { EncodingQueue } from './encoding-queue.ts';
-import { BlockPool, MemoryBudget } from './memory.ts';
+import { BlockPool, MemoryBudget, PARTS_PER_RUN } from './memory.ts';
+import type { MemoryLimit } from './memory-share.ts';
+import { MemoryShare } from './memory-share.ts';
 import { type FileLimits, PartFile } from './part-file.ts';
 import { PartitionBuffer, type Queue } from './partition-buffer.ts';
 
-export interface WriteLimits extends FileLimits {
-  readonly maxMemory: number;
-}
+export interface WriteLimits extends FileLimits, MemoryLimit {}
 
 /** The rows that share a file, until it is full. */
 export type Destination = Omit<FilePlacement, 'sequence'>;
@@ -46,8 +46,9 @@ export class FileSet {
   readonly #staging: Staging;
   readonly #signal: AbortSignal | undefined;
   readonly #limits: WriteLimits;
-  readonly #budget: MemoryBudget;
-  readonly #blocks: BlockPool;
+  readonly #share: MemoryShare;
+  #budget: MemoryBudget;
+  readonly #blocks = new BlockPool(() => this.#budget.allBlocksBytes);
   readonly #buffer = new PartitionBuffer();
   readonly #encodingQueue = new EncodingQueue(this.#buffer);
   readonly #outputs: Output[] = [];
@@ -63,8 +64,8 @@ export class FileSet {
     this.#staging = staging;
     this.#signal = signal;
     this.#limits = limits;
-    this.#budget = new MemoryBudget(limits.maxMemory, staging.uploadBuffer);
-    this.#blocks = new BlockPool(this.#budget.allBlocksBytes);
+    this.#share = new MemoryShare(limits);
+    this.#budget = this.#claimMemory();
   }
 
   /** Returns the output's number, for `add`. */
@@ -81,6 +82,7 @@ export class FileSet {
   ): Promise<void> {
     this.#encoding = encoding;
     await this.#encodingQueue.add(encoding.encoder, batch, outputs, tooLarge);
+    this.#budget = this.#claimMemory();
     if (this.#buffer.size < this.#budget.runBytes) return;
 
     await this.#draining;
@@ -108,6 +110,7 @@ export class FileSet {
   async #finish(outputs: readonly Output[], onOutput?: () => void): Promise<void> {
     await this.#encodingQueue.receive();
     await this.#draining;
+    this.#budget = this.#claimMemory();
     this.#buffer.sort();
     const unfinished = outputs.filter((output) => output.queue.rows > 0 || output.file);
     this.#draining = this.#inParallel(unfinished, async (output) => {
@@ -118,12 +121,25 @@ export class FileSet {
     await this.#draining;
   }
 
+  /** The last `flush`, after which the job's memory is free for others. */
+  async close(onOutput?: () => void): Promise<void> {
+    await this.flush(onOutput);
+    this.#share.release();
+  }
+
   /** Discards every temp file. If the store fails, the transaction's `abort` tries again. */
   async abort(): Promise<void> {
     this.#isAborted = true;
     await this.#draining.catch(ignore);
     await Promise.allSettled([this.#buffer.close(), ...this.#outputs.map((output) => output.file?.abort())]);
+    this.#share.release();
     await this.#staging.discard(this.staged).catch(ignore);
+  }
+
+  /** Claims the budget that the waiting rows call for. Once rows have had to leave memory, that is all it can get. */
+  #claimMemory(): MemoryBudget {
+    const wanted = this.hasOverflowed ? Number.POSITIVE_INFINITY : this.#buffer.size * PARTS_PER_RUN;
+    return new MemoryBudget(this.#share.claim(wanted), this.#staging.uploadBuffer);
   }
 
   /** Writes full blocks of the few files that stay open, and any output that fills a whole file. Spills the rest. */

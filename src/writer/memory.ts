@@ -8,6 +8,9 @@ const MAX_BLOCK_BYTES = 64 * MIB;
 const MAX_OPEN_FILES = 8;
 const MAX_PARALLEL_FILES = 24;
 
+/** Each of the two buffers in `PartitionBuffer` gets one part in this many of the budget. */
+export const PARTS_PER_RUN = 6;
+
 /** How a job's `maxMemory` is divided among its buffers. */
 export class MemoryBudget {
   /** The size of each of the two buffers in `PartitionBuffer`. */
@@ -22,11 +25,12 @@ export class MemoryBudget {
   readonly #drainBytes: number;
 
   constructor(maxMemory: number, uploadBuffer: number) {
-    this.runBytes = Math.min(Math.ceil(maxMemory / 6), MAX_RUN_BYTES);
+    this.runBytes = Math.min(Math.ceil(maxMemory / PARTS_PER_RUN), MAX_RUN_BYTES);
     this.blockBytes = Math.min(Math.ceil(maxMemory / 8), MAX_BLOCK_BYTES);
     this.openFiles = clamp(maxMemory / 4 / Math.max(uploadBuffer, MIB), 1, MAX_OPEN_FILES);
     this.#uploadBuffer = uploadBuffer;
-    this.#drainBytes = maxMemory - 2 * this.runBytes - this.openFiles * uploadBuffer;
+    // One upload buffer may exceed a small budget. Small files must still be written several at a time.
+    this.#drainBytes = Math.max(maxMemory - 2 * this.runBytes - this.openFiles * uploadBuffer, maxMemory / 3);
     this.allBlocksBytes = this.#drainBytes / 2;
   }
 
@@ -50,13 +54,13 @@ const HEADROOM = 1.125;
  * after use, which doubles a job's memory. They are shared memory, so that another thread can encode them with no copy.
  */
 export class BlockPool {
-  readonly #maxBytes: number;
+  readonly #maxBytes: () => number;
   /** Smallest first. */
   readonly #spare: ByteBuffer[] = [];
 
   /** Between uses it keeps the buffers for `maxBytes` of blocks. */
-  constructor(maxBytes: number) {
-    this.#maxBytes = maxBytes * HEADROOM;
+  constructor(maxBytes: () => number) {
+    this.#maxBytes = maxBytes;
   }
 
   async use<Result>(size: number, work: (buffer: ByteBuffer) => Promise<Result>): Promise<Result> {
@@ -70,9 +74,10 @@ export class BlockPool {
 
   #keep(buffer: ByteBuffer): void {
     const spare = this.#spare;
+    const maxBytes = this.#maxBytes() * HEADROOM;
     spare.push(buffer);
     spare.sort((a, b) => a.bytes.length - b.bytes.length);
-    while (spare.length > 1 && spare.reduce((sum, { bytes }) => sum + bytes.length, 0) > this.#maxBytes)
+    while (spare.length > 1 && spare.reduce((sum, { bytes }) => sum + bytes.length, 0) > maxBytes)
       spare.shift();
   }
 }

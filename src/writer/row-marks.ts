@@ -7,7 +7,7 @@ export class RowMarks {
   readonly #counts: Float64Array;
 
   constructor(places: number, maxMemory: number) {
-    this.#lists = new SpillLists(maxMemory);
+    this.#lists = new SpillLists({ maxMemory });
     this.#counts = new Float64Array(places);
   }
 

@@ -4,6 +4,7 @@ import type { Batch } from '../batch/batch.ts';
 import { Column, childTypesOf, slotKindOf } from '../batch/column.ts';
 import { ByteBuffer } from '../core/byte-buffer.ts';
 import type { DataType, Schema } from '../schema/types.ts';
+import type { MemoryLimit } from './memory-share.ts';
 import { SpillLists } from './spill-lists.ts';
 
 /** A batch, and the number of each row's output. */
@@ -21,8 +22,8 @@ export class SavedBatches {
   readonly #schemas: Schema[] = [];
   readonly #record = new ByteBuffer();
 
-  constructor(maxMemory: number) {
-    this.#records = new SpillLists(maxMemory);
+  constructor(limit: MemoryLimit) {
+    this.#records = new SpillLists(limit);
   }
 
   /** Saves the rows at these indexes as one batch. */

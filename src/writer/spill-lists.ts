@@ -1,4 +1,6 @@
 import { ByteBuffer } from '../core/byte-buffer.ts';
+import type { MemoryLimit } from './memory-share.ts';
+import { MemoryShare } from './memory-share.ts';
 import { SpillFile } from './spill-file.ts';
 
 /** A smaller limit would make very many small writes. */
@@ -12,14 +14,13 @@ interface List {
 
 /** Numbered lists of records, which stay in memory up to a limit and otherwise go to a spill file. */
 export class SpillLists {
-  readonly #maxBytes: number;
+  readonly #share: MemoryShare;
   readonly #file = new SpillFile();
   readonly #lists = new Map<number, List>();
   #bytesInMemory = 0;
 
-  /** A buffer that grows by doubling may be half empty, so the records get half of `maxMemory`. */
-  constructor(maxMemory: number) {
-    this.#maxBytes = Math.max(maxMemory / 2, LEAST_BYTES);
+  constructor(limit: MemoryLimit) {
+    this.#share = new MemoryShare(limit);
   }
 
   /** Gives the buffer to which the caller must append a record of `size` bytes. It has the room. */
@@ -36,7 +37,9 @@ export class SpillLists {
   }
 
   async spillIfFull(): Promise<void> {
-    if (this.#bytesInMemory < this.#maxBytes) return;
+    // A buffer that grows by doubling may be half empty, so the records get half of the memory.
+    const maxBytes = this.#share.claim(2 * this.#bytesInMemory) / 2;
+    if (this.#bytesInMemory < Math.max(maxBytes, LEAST_BYTES)) return;
     for (const list of this.#lists.values()) {
       const { tail } = list;
       // A list that is still growing keeps its buffer.
@@ -67,6 +70,7 @@ export class SpillLists {
   /** Empties every list. */
   clear(): Promise<void> {
     this.#lists.clear();
+    this.#share.release();
     this.#bytesInMemory = 0;
     return this.#file.clear();
   }

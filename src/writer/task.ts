@@ -157,7 +157,7 @@ export class Task {
 
   /** Stages the rows that still wait, and commits the dead letters, so that a committed job never lacks them. */
   async finish(): Promise<void> {
-    await this.#files.flush(() => this.#settings.onProgress?.('writing', this));
+    await this.#files.close(() => this.#settings.onProgress?.('writing', this));
     await this.#deadLetters?.commit();
   }
 

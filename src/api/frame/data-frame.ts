@@ -4,6 +4,7 @@ import type { Validator } from '../../batch/validate.ts';
 import { validatedSource } from '../../batch/validate.ts';
 import { quote } from '../../core/error.ts';
 import { invalidOption } from '../../core/options.ts';
+import { forOneUse } from '../../scan/one-use.ts';
 import type { FileFeed, TableSource } from '../../scan/scan-table.ts';
 import type { Row as AnyRow } from '../../schema/datum.ts';
 import { fieldTypeName } from '../../schema/types.ts';
@@ -35,7 +36,13 @@ export function frameOf<Row = AnyRow>(
 /** A table's source can be scanned any number of times, also at once. */
 function tablePlan(source: TableSource): FramePlan {
   const { count, size, feed } = source;
-  return { open: () => source, partitionCount: async () => 1, size, count, feed: mapFeed(feed, tablePlan) };
+  return {
+    open: () => forOneUse(source),
+    partitionCount: async () => 1,
+    size,
+    count,
+    feed: mapFeed(feed, tablePlan),
+  };
 }
 
 /**

@@ -10,6 +10,11 @@ export const parquet: Format = {
     return { schema: await commonSchema(files, request), csv: {} };
   },
 
+  async prefetcher(request) {
+    const { parquetPrefetcher } = await import('./read/prefetch.ts');
+    return parquetPrefetcher(request);
+  },
+
   async *decode(file, request) {
     const { decodeFile } = await import('./read/decode.ts');
     yield* decodeFile(file, request);

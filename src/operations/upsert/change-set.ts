@@ -64,7 +64,8 @@ export class ChangeSet implements BatchSource, RowHolder {
     this.key = [...new Set([key].flat())];
     this.compared = [...new Set(this.key.concat(latestBy))];
     this.deleteWhen = ColumnTest.allOf(deleteWhen, 'deleteWhen');
-    this.batches = new SavedBatches(limitsOf(options).maxMemory / 8);
+    const { maxMemory, sharesMemory } = limitsOf(options);
+    this.batches = new SavedBatches({ maxMemory: maxMemory / 8, sharesMemory });
     this.#source = source;
     this.#rules = columnRules(evolution);
     this.#layout = evolveMetadata(evolution);

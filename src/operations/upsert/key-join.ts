@@ -42,7 +42,7 @@ export class KeyJoin {
     const bytes = valueBytes + sourceRows * BYTES_PER_KEY;
     this.#shards = Math.ceil(bytes / Math.min(Math.max(maxMemory / 4, LEAST_SHARD_BYTES), MOST_SHARD_BYTES));
     this.#shardBytes = Math.ceil(bytes / this.#shards);
-    this.#entries = new SpillLists(maxMemory / 8);
+    this.#entries = new SpillLists({ maxMemory: maxMemory / 8 });
     const filterBytes = Math.min(sourceRows * FILTER_BYTES_PER_KEY, maxMemory / 16, MOST_SHARD_BYTES);
     this.#filter = new Uint8Array(2 ** Math.max(10, Math.floor(Math.log2(filterBytes))));
   }

@@ -8,6 +8,7 @@ import { allColumns, type TableMetadata } from '../../table/metadata.ts';
 import { StaleJob } from '../../table/rules.ts';
 import type { Change, RowCounts, Snapshot } from '../../table/table.ts';
 import { DELETION, NO_OUTPUT } from '../../writer/encoding-queue.ts';
+import { MemoryShare } from '../../writer/memory-share.ts';
 import { RowMarks } from '../../writer/row-marks.ts';
 import type { RoutedBatch } from '../../writer/saved-batches.ts';
 import { adoptFolder } from '../adopt.ts';
@@ -59,7 +60,6 @@ export async function commitUpsert(
 async function stage(job: Job, changes: ChangeSet): Promise<Partial<Change> & { rows: RowCounts }> {
   const { signal } = job.intent;
   const limits = limitsOf(changes.options);
-  const { maxMemory } = limits;
 
   const where = await searchConditions(changes, signal);
   const snapshot = await job.table.snapshot({ where, signal });
@@ -67,6 +67,8 @@ async function stage(job: Job, changes: ChangeSet): Promise<Partial<Change> & { 
   const searchedBy = metadata.columns.length > 0 ? metadata : changes.savedMetadata;
   const filter = compileWhere(where, searchedBy.columns, snapshot.partitions, 'within');
 
+  const share = new MemoryShare(limits);
+  const maxMemory = share.claim(limits.maxMemory);
   const stored = new StoredRows(job, snapshot, searchedBy, maxMemory);
   const superseded = new RowMarks(changes.batches.count, maxMemory / 16);
   const join = new KeyJoin(changes.rows, changes.comparedBytes, maxMemory);
@@ -85,12 +87,15 @@ async function stage(job: Job, changes: ChangeSet): Promise<Partial<Change> & { 
     }
     const rows = await join.settle({ source: superseded, stored: stored.marks }, signal);
     await join.clear();
+    // Only the marks stay in memory while the files are written.
+    share.release();
+    share.claim(maxMemory / 8);
 
     const newRows = {
       destinations: changes.destinations,
       batches: winners(job, changes, metadata, superseded),
     };
-    const writeLimits = { ...limits, maxMemory: Math.ceil(maxMemory * 0.75) };
+    const writeLimits = { ...limits, maxMemory: Math.ceil(limits.maxMemory * 0.75) };
     const files = await stored.removeMarked(metadata, writeLimits, newRows);
     const { version, tableId } = snapshot;
     return {
@@ -100,6 +105,7 @@ async function stage(job: Job, changes: ChangeSet): Promise<Partial<Change> & { 
       searched: { base: { version, tableId }, partitions: filter.matchesPartition },
     };
   } finally {
+    share.release();
     await Promise.all([join.clear(), superseded.clear(), stored.marks.clear()]);
   }
 }

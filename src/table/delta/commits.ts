@@ -4,7 +4,8 @@ import { StringDecoder } from 'node:string_decoder';
 import { messageOf } from '../../core/error.ts';
 import type { Location } from '../../core/location.ts';
 import type { InputFile } from '../../formats/format.ts';
-import { fileInMemory, openFile, readingAhead } from '../open-file.ts';
+import { fileInMemory, openFile } from '../open-file.ts';
+import { ReadAhead } from '../read-ahead.ts';
 import { type Action, parseAction } from './actions.ts';
 import { damaged } from './errors.ts';
 import { inLog, type LogFile } from './listing.ts';
@@ -27,7 +28,7 @@ export function openLogFile(root: Location, { name, size, bytes }: CommitFile): 
 
 /** Fetches nothing until actions are read. If the commits are read in the order given, the next few are fetched ahead. */
 export function openCommits(root: Location, files: readonly CommitFile[], signal?: AbortSignal): Commit[] {
-  const inputs = readingAhead(files.map((file) => openLogFile(root, file)));
+  const { inputs } = new ReadAhead(files.map((file) => openLogFile(root, file)));
   return files.map((file, index) => ({ ...file, actions: readActions(inputs[index], signal) }));
 }
 

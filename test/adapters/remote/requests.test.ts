@@ -4,6 +4,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { MAX_REQUESTS, Requests } from '../../../adapters/remote/requests.ts';
 import { StoreCache } from '../../../adapters/remote/store-cache.ts';
+import { download, PIECE_SIZE } from '../../../adapters/remote/download.ts';
 import { PART_SIZE, Parts, uploadBuffer } from '../../../adapters/remote/upload.ts';
 
 const requests = (options) => new Requests(options, ({ status }) => ({ status }));
@@ -67,11 +68,11 @@ test('any chunks are cut into whole parts in order, within the upload buffer', a
       written += chunk.length;
       expect(written - sent.length * PART_SIZE).toBeLessThanOrEqual(uploadBuffer);
     }
-    const { part, index, size } = await parts.end();
+    const size = await parts.end();
 
-    expect([index, size, part.length === 0]).toEqual([sent.length, written, written === 0]);
-    expect(sent.every(({ length }) => length === PART_SIZE)).toBe(true);
-    expect(Buffer.concat([...sent, part]).equals(Buffer.concat(chunks))).toBe(true);
+    expect([size, sent.at(-1).length === 0]).toEqual([written, written === 0]);
+    expect(sent.slice(0, -1).every(({ length }) => length === PART_SIZE)).toBe(true);
+    expect(Buffer.concat(sent).equals(Buffer.concat(chunks))).toBe(true);
   });
   await fc.assert(property, { seed: 1, numRuns: 20 });
 });
@@ -86,4 +87,42 @@ test('the cache keeps a store that is in use, and forgets idle ones and failures
   expect(await get('busy')).toBe(busy);
   expect(await get('idle')).not.toBe(idle);
   expect(await get('broken')).toEqual({});
+});
+
+test('two parts are in flight at once, and abandoning waits for both after one fails', async () => {
+  const ends = [];
+  const parts = new Parts(() => new Promise((resolve, reject) => ends.push({ resolve, reject })));
+  const writing = parts.write(Buffer.alloc(3 * PART_SIZE + 1));
+  await tick();
+  expect(ends).toHaveLength(2);
+
+  ends[0].reject(new Error('refused'));
+  await expect(writing).rejects.toThrow('refused');
+  const abandoning = parts.abandon().then(() => 'ended');
+  expect(await Promise.race([abandoning, tick('waiting')])).toBe('waiting');
+  ends[1].resolve();
+  await abandoning;
+  expect(ends).toHaveLength(2);
+});
+
+test.each([
+  { wanted: 1, fetched: 2, most: 1 },
+  { wanted: 8, fetched: 12, most: 4 },
+])('a download of $wanted pieces has up to $most in flight, and none once it is left', async (expected) => {
+  const seen = { wanted: 0, fetched: 0, most: 0 };
+  let running = 0;
+  async function fetchPiece({ start }) {
+    const index = seen.fetched++;
+    seen.most = Math.max(seen.most, ++running);
+    // Later pieces are slower, so that they are still in flight when the caller leaves.
+    for (let turn = 0; turn < 2 ** index; turn++) await tick();
+    running--;
+    return { chunks: [Uint8Array.of(start / PIECE_SIZE)], fileSize: 20 * PIECE_SIZE, etag: 'a' };
+  }
+
+  for await (const [index] of download('file', undefined, fetchPiece)) {
+    expect(index).toBe(seen.wanted);
+    if (++seen.wanted === expected.wanted) break;
+  }
+  expect([seen, running]).toEqual([expected, 0]);
 });

@@ -41,19 +41,11 @@ export async function* decodeFile(file: InputFile, request: DecodeRequest): Asyn
 async function* readBatches(file: InputFile, request: DecodeRequest): AsyncGenerator<Batch> {
   const { columns: schema, signal } = request;
   const bytes = new FileBytes(file, signal);
-  const isReadWhole = file.size <= SMALL_FILE_BYTES && schema.length > 0;
-  const footer = await readFooter(bytes, isReadWhole ? file.size : TAIL_BYTES);
+  const footer = await readFooter(bytes, tailBytesFor(file, request));
 
   checkNothingDropped(footer, request);
-  const find = fieldFinder(footer.columns, request.matchFieldIds);
-  const projections = schema.map((field) => {
-    try {
-      return project(find(field), field.type, request.matchFieldIds);
-    } catch (error) {
-      throw inColumn(field.name, error);
-    }
-  });
-  const leaves = projections.flatMap((projection) => projection?.leaves.map(({ leaf }) => leaf) ?? []);
+  const projections = projectColumns(footer, request);
+  const leaves = leavesIn(projections);
   const share = Math.ceil(MAX_HELD_ENTRIES / leaves.length);
   const capacity = Math.min(batchCapacity(schema), share);
   const sizes = { rows: capacity, listEntries: Math.min(LIST_BLOCK_ENTRIES, share) };
@@ -78,6 +70,30 @@ async function* readBatches(file: InputFile, request: DecodeRequest): AsyncGener
       }
     }
   }
+}
+
+/** How much of the file's end the first request asks for. */
+export function tailBytesFor({ size }: InputFile, { columns }: DecodeRequest): number {
+  return size <= SMALL_FILE_BYTES && columns.length > 0 ? size : TAIL_BYTES;
+}
+
+/** Where each wanted column is in the file, if it is there. */
+export function projectColumns(
+  footer: Footer,
+  { columns, matchFieldIds }: DecodeRequest,
+): (Projection | undefined)[] {
+  const find = fieldFinder(footer.columns, matchFieldIds);
+  return columns.map((field) => {
+    try {
+      return project(find(field), field.type, matchFieldIds);
+    } catch (error) {
+      throw inColumn(field.name, error);
+    }
+  });
+}
+
+export function leavesIn(projections: readonly (Projection | undefined)[]): Leaf[] {
+  return projections.flatMap((projection) => projection?.leaves.map(({ leaf }) => leaf) ?? []);
 }
 
 function checkNothingDropped({ columns }: Footer, { schema, mayDrop, matchFieldIds }: DecodeRequest): void {
@@ -145,7 +161,11 @@ interface Fetch {
 }
 
 /** Plans the fetches that read these leaves from the row groups that may match the filter. */
-function* planFetches(footer: Footer, leaves: readonly Leaf[], request: DecodeRequest): Generator<Fetch> {
+export function* planFetches(
+  footer: Footer,
+  leaves: readonly Leaf[],
+  request: DecodeRequest,
+): Generator<Fetch> {
   let fetch: Fetch = { ranges: [], groups: [] };
   let size = 0;
 
@@ -190,7 +210,7 @@ function* planGroups(footer: Footer, leaves: readonly Leaf[], request: DecodeReq
   }
 }
 
-function sizeOf(ranges: Iterable<ByteRange>): number {
+export function sizeOf(ranges: Iterable<ByteRange>): number {
   let size = 0;
   for (const { start, end } of ranges) size += end - start;
   return size;

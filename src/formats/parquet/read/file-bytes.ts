@@ -11,6 +11,9 @@ const MAX_GAP = 16 * 1024;
 
 const CONCURRENCY = 8;
 
+/** A longer range is fetched by several requests at once. */
+const REQUEST_BYTES = 4 * 1024 * 1024;
+
 interface Piece extends ByteRange {
   readonly bytes: Buffer;
 }
@@ -33,7 +36,8 @@ export class FileBytes {
 
   /** Fetches up to `length` bytes from the end of the file, and keeps them for all later reads. */
   async prefetchTail(length: number): Promise<Buffer> {
-    this.#tail = await this.#fetch({ start: Math.max(0, this.size - length), end: this.size });
+    const range = { start: Math.max(0, this.size - length), end: this.size };
+    this.#tail = this.#held(range) ?? (await this.#fetch(range));
     return this.#tail.bytes;
   }
 
@@ -42,6 +46,20 @@ export class FileBytes {
     this.#pieces = [];
     const missing = ranges.filter((range) => !this.#held(range));
     this.#pieces = await mapInParallel(mergeRanges(missing), CONCURRENCY, (range) => this.#fetch(range));
+  }
+
+  /** The file, reading from memory what is prefetched now. */
+  asInputFile(): InputFile {
+    const file = this.#file;
+    const held = (range: ByteRange): Piece | undefined => this.#held(range);
+    return {
+      ...file,
+      async *read(range = { start: 0, end: file.size }) {
+        const piece = held(range);
+        if (piece) yield piece.bytes.subarray(range.start - piece.start, range.end - piece.start);
+        else yield* file.read(range);
+      },
+    };
   }
 
   async read(range: ByteRange): Promise<Buffer> {
@@ -55,10 +73,19 @@ export class FileBytes {
   }
 
   async #fetch({ start, end }: ByteRange): Promise<Piece> {
-    this.#signal?.throwIfAborted();
     const bytes = Buffer.allocUnsafeSlow(end - start);
+    const count = Math.ceil(bytes.length / REQUEST_BYTES);
+    const offsets = Array.from({ length: count }, (_, index) => index * REQUEST_BYTES);
+    await mapInParallel(offsets, FETCH_BYTES / REQUEST_BYTES, (offset) =>
+      this.#fill(bytes.subarray(offset, offset + REQUEST_BYTES), start + offset),
+    );
+    return { start, end, bytes };
+  }
+
+  async #fill(bytes: Buffer, start: number): Promise<void> {
+    this.#signal?.throwIfAborted();
     let length = 0;
-    for await (const chunk of this.#file.read({ start, end })) {
+    for await (const chunk of this.#file.read({ start, end: start + bytes.length })) {
       this.#signal?.throwIfAborted();
       bytes.set(chunk, length);
       length += chunk.length;
@@ -67,11 +94,10 @@ export class FileBytes {
       const message = `${this.#file.url} became shorter while it was read. Read it again.`;
       throw new LakesinkError('DATASET_CHANGED', message, { retryable: true, file: this.#file.url });
     }
-    return { start, end, bytes };
   }
 }
 
-function mergeRanges(ranges: readonly ByteRange[]): ByteRange[] {
+export function mergeRanges(ranges: readonly ByteRange[]): ByteRange[] {
   const maxGap = Math.min(MAX_GAP, FETCH_BYTES / ranges.length);
   const merged: { start: number; end: number }[] = [];
   for (const { start, end } of ranges.toSorted((a, b) => a.start - b.start)) {

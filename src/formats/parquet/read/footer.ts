@@ -54,6 +54,11 @@ export async function readFooter(file: FileBytes, tailBytes: number): Promise<Fo
   };
 }
 
+/** How many bytes at the end of the file its footer takes, by its last bytes. `readFooter` checks the answer. */
+export function footerBytes(tail: Buffer): number {
+  return tail.length < TRAILER_BYTES ? 0 : tail.readUInt32LE(tail.length - TRAILER_BYTES) + TRAILER_BYTES;
+}
+
 function checkMagic(magic: Buffer, size: number): void {
   if (magic.equals(MAGIC)) return;
   if (magic.toString() === 'PARE') throw unsupported('it is encrypted', 'Decrypt it first');

@@ -1,0 +1,87 @@
+// Cases in which much is going on at once: requests to a distant store, and jobs in one process.
+import assert from 'node:assert/strict';
+import { join } from 'node:path';
+import { MemoryStorage } from '../adapters/memory/storage.ts';
+import { type Dataset, dataset } from '../src/index.ts';
+import { slowStore } from '../test/support/slow-store.ts';
+import { checkOutput } from './check.ts';
+import { besideBench, measure } from './measure.ts';
+import type { Case } from './throughput.ts';
+
+const REQUEST_MS = 30;
+const FILES = 100;
+/** This many rows make a Parquet file of 1.2 MB. */
+const ROWS_IN_FILE = 29_000;
+const PARTITIONS = 200;
+const ROWS_IN_PARTITION = 100;
+const WRITES = 12;
+
+function* randomRows(count: number, partitions = 1): Generator<object> {
+  for (let id = 0; id < count; id++) yield { id, part: id % partitions, token: crypto.randomUUID() };
+}
+
+async function atADistance(store: MemoryStorage, work: (events: Dataset) => Promise<void>): Promise<string> {
+  const { storage, traffic } = slowStore(store, REQUEST_MS);
+  const start = performance.now();
+  await work(dataset('events', { storage }));
+  const seconds = (performance.now() - start) / 1000;
+  return `${traffic.rounds} requests in a row, ${seconds.toFixed(1)} s`;
+}
+
+export async function measureDistantReads(): Promise<string> {
+  const storage = new MemoryStorage();
+  const rows = FILES * ROWS_IN_FILE;
+  const { files, bytes } = await dataset('events', { storage }).write(randomRows(rows), {
+    maxRecordsPerFile: ROWS_IN_FILE,
+  });
+
+  const counting = await atADistance(storage, async (events) =>
+    assert.equal(await events.read().count(), rows),
+  );
+  const reading = await atADistance(storage, async (events) => {
+    let sum = 0;
+    for await (const { id } of events.read()) sum += Number(id);
+    assert.equal(sum, (rows * (rows - 1)) / 2);
+  });
+  const input = `${files.length} files of ${(bytes / files.length / 1e6).toFixed(1)} MB`;
+  return `At ${REQUEST_MS} ms a request, ${input}: count() waits for ${counting}; a full read for ${reading}`;
+}
+
+export async function measureDistantCompaction(): Promise<string> {
+  const storage = new MemoryStorage();
+  const near = dataset('events', { storage, partitionBy: ['part'] });
+  const rows = PARTITIONS * ROWS_IN_PARTITION;
+  await near.write(randomRows(rows, PARTITIONS));
+  await near.write(randomRows(rows, PARTITIONS), { mode: 'append' });
+
+  const compacting = await atADistance(storage, async (events) => {
+    assert.equal((await events.compact()).files.length, PARTITIONS);
+  });
+  assert.equal(await near.read().count(), 2 * rows);
+  return `At ${REQUEST_MS} ms a request, compacting ${PARTITIONS} partitions of two files waits for ${compacting}`;
+}
+
+export function writingAtOnce(): Case {
+  const workload = { rows: 400_000, days: 30 };
+  const foldersIn = (folder: string): string[] =>
+    Array.from({ length: WRITES }, (_, index) => join(folder, String(index)));
+
+  return {
+    title: 'Twelve writes of 400,000 rows at once',
+    engines: ['lakesink'],
+    run: (_engine, folder) =>
+      measure([
+        besideBench('programs/at-once.mjs'),
+        JSON.stringify({ urls: foldersIn(folder), ...workload }),
+      ]),
+    async check(folder) {
+      const total = { files: 0, bytes: 0 };
+      for (const each of foldersIn(folder)) {
+        const { files, bytes } = await checkOutput(each, 'parquet', workload);
+        total.files += files;
+        total.bytes += bytes;
+      }
+      return total;
+    },
+  };
+}

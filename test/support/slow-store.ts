@@ -1,0 +1,76 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { ByteRange, Storage } from '../../src/core/storage.ts';
+
+export interface Traffic {
+  /** How many requests were waited for in a row. */
+  rounds: number;
+  /** The requests that have begun and not ended. */
+  running: number;
+  /** The paths that were read, and how many bytes of each. */
+  readonly reads: { path: string; bytes: number }[];
+  mostBytesInFlight: number;
+}
+
+/**
+ * Answers requests in rounds: all that begin within `roundMs` of the first are answered together. So the number of
+ * rounds is that of the requests in a row, whatever the speed of the machine. A call on several files is one round.
+ */
+export function slowStore(store: Storage, roundMs: number): { storage: Storage; traffic: Traffic } {
+  const traffic: Traffic = { rounds: 0, running: 0, reads: [], mostBytesInFlight: 0 };
+  let round: Promise<void> | undefined;
+  let bytesInFlight = 0;
+
+  async function request<Result>(effect: () => Promise<Result>): Promise<Result> {
+    traffic.running++;
+    round ??= sleep(roundMs).then(() => {
+      traffic.rounds++;
+      round = undefined;
+      bytesInFlight = 0;
+    });
+    const answered = round;
+    try {
+      return await effect();
+    } finally {
+      await answered;
+      traffic.running--;
+    }
+  }
+
+  async function* read(path: string, range?: ByteRange): AsyncGenerator<Uint8Array> {
+    yield* await request(async () => {
+      const chunks = await collect(store.read(path, range));
+      const bytes = chunks.reduce((sum, { length }) => sum + length, 0);
+      traffic.reads.push({ path, bytes });
+      bytesInFlight += bytes;
+      traffic.mostBytesInFlight = Math.max(traffic.mostBytesInFlight, bytesInFlight);
+      return chunks;
+    });
+  }
+
+  const storage: Storage = {
+    uploadBuffer: store.uploadBuffer,
+    url: (path) => store.url(path),
+    async *list(folder, options) {
+      yield* await request(() => collect(store.list(folder, options)));
+    },
+    read,
+    stat: (path) => request(() => store.stat(path)),
+    put: (path, bytes, options) => request(() => store.put(path, bytes, options)),
+    publish: (files) => request(() => store.publish(files)),
+    discard: (temps) => request(() => store.discard(temps)),
+    remove: (paths) => request(() => store.remove(paths)),
+    makeFolder: (path) => request(() => store.makeFolder(path)),
+    removeFolder: (path) => request(() => store.removeFolder(path)),
+    stage(temp, target) {
+      const file = store.stage(temp, target);
+      return { ...file, close: () => request(() => file.close()) };
+    },
+  };
+  return { storage, traffic };
+}
+
+async function collect<Item>(items: AsyncIterable<Item>): Promise<Item[]> {
+  const all: Item[] = [];
+  for await (const item of items) all.push(item);
+  return all;
+}
