@@ -20,8 +20,7 @@ export class Writer<Row = object> implements AsyncDisposable {
   constructor(ref: TableRef, options: WriteOptions) {
     checkWriteOptions('writer()', ref.url, options);
     this.#channel = new RowChannel(new RowCopier(options.offsets));
-    const signal = AbortSignal.any([this.#aborter.signal, ...(options.signal ? [options.signal] : [])]);
-    this.#start = () => write(ref, this.#channel.open, { ...options, signal });
+    this.#start = () => this.#runJob(ref, options);
     // An overwrite begins here, so that it cannot undo what is committed before its first row comes.
     if (replacesData(options)) this.#run();
   }
@@ -55,6 +54,18 @@ export class Writer<Row = object> implements AsyncDisposable {
   /** Aborts, unless `commit` was called. */
   [Symbol.asyncDispose](): Promise<void> {
     return this.abort();
+  }
+
+  /** Node never collects a signal of `AbortSignal.any` that has a listener, so a dropped writer would keep its memory. */
+  async #runJob(ref: TableRef, { signal, ...options }: WriteOptions): Promise<WriteResult> {
+    const cancel = (): void => this.#aborter.abort(signal?.reason);
+    signal?.addEventListener('abort', cancel);
+    if (signal?.aborted) cancel();
+    try {
+      return await write(ref, this.#channel.open, { ...options, signal: this.#aborter.signal });
+    } finally {
+      signal?.removeEventListener('abort', cancel);
+    }
   }
 
   #run(): Promise<WriteResult> {

@@ -2,7 +2,11 @@ import { readSync } from 'node:fs';
 import { type FileHandle, open, unlink } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { ignore } from '../core/async.ts';
 import { LakesinkError, messageOf } from '../core/error.ts';
+
+/** Closes the file of a job that was dropped. Node warns, or throws, if it has to collect an open handle itself. */
+const abandoned = new FinalizationRegistry<FileHandle>((handle) => handle.close().catch(ignore));
 
 /** Scratch space on local disk. The file has no name once it is open, so not even `kill -9` leaves it behind. */
 export class SpillFile {
@@ -40,12 +44,14 @@ export class SpillFile {
     const handle = this.#handle;
     this.#handle = undefined;
     this.size = 0;
+    abandoned.unregister(this);
     await handle?.close();
   }
 
   async #open(): Promise<FileHandle> {
     const path = join(tmpdir(), `lakesink-${crypto.randomUUID()}.spill`);
     this.#handle = await open(path, 'wx+', 0o600);
+    abandoned.register(this, this.#handle, this);
     await unlink(path);
     return this.#handle;
   }

@@ -1,3 +1,6 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
 import { expect, test } from 'vitest';
 import { dataset } from '../../src/index.ts';
 import { duckdb } from '../support/duckdb.ts';
@@ -9,7 +12,7 @@ const rowsOf = (megabytes) => Array.from({ length: 10 * megabytes }, (_, id) => 
 
 /** A row group holds an eighth of the job's budget, so 12 MB make one with 128 MiB, and six with the minimum. */
 async function rowGroupsOfNewJob(options = {}) {
-  const folder = await tempFolder();
+  const folder = tempFolder();
   const { files } = await dataset(folder, { schema }).write(rowsOf(12), options);
   expect(files).toHaveLength(1);
   const [{ groups, rows }] = await duckdb(
@@ -23,7 +26,7 @@ async function rowGroupsOfNewJob(options = {}) {
 async function openWriters(megabytes, options = {}) {
   const writers = [];
   for (let count = 0; count < 2; count++) {
-    const writer = dataset(await tempFolder(), { schema }).writer(options);
+    const writer = dataset(tempFolder(), { schema }).writer(options);
     // A job sets its first 10,000 rows aside to decide their types.
     await writer.write(Array(10_000).fill({ id: 0, text: '' }));
     await writer.write(rowsOf(megabytes));
@@ -52,4 +55,23 @@ test.each([
   const writers = await openWriters(megabytes, options);
   expect(await rowGroupsOfNewJob()).toBe(1);
   await Promise.all(writers.map((writer) => writer.abort()));
+});
+
+test('jobs that are dropped return their share', async () => {
+  setFlagsFromString('--expose-gc');
+  const collectGarbage = runInNewContext('gc');
+  const writers = await openWriters(25);
+  expect(await rowGroupsOfNewJob()).toBe(6);
+
+  writers.length = 0;
+  await expect
+    .poll(
+      async () => {
+        collectGarbage();
+        await sleep(0);
+        return rowGroupsOfNewJob();
+      },
+      { timeout: 20_000 },
+    )
+    .toBe(1);
 });
