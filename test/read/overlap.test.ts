@@ -111,6 +111,23 @@ test('the ranges of one large Parquet file are fetched side by side', async () =
   expect(traffic.mostBytesInFlight).toBeGreaterThan(12 * MIB);
 });
 
+test('the columns of a large row group are fetched side by side, and a break leaves none running', async () => {
+  const names = [...'abcdefgh'];
+  const rows = Array.from({ length: 400 }, () =>
+    Object.fromEntries(names.map((name) => [name, randomBytes(5000).toString('hex')])),
+  );
+  await dataset('group', { storage: memory, compression: 'none' }).write(rows, { maxMemory: 512 * MIB });
+
+  const whole = distant('group');
+  expect(await whole.events.read().collect()).toEqual(rows);
+  expect(whole.traffic.rounds).toBeLessThan(whole.dataReads().length);
+  expect(whole.traffic.mostBytesInFlight).toBeLessThanOrEqual(16 * MIB);
+
+  const { events, traffic } = distant('group');
+  for await (const _ of events.read()) break;
+  await expectQuiet(traffic);
+});
+
 test('a compaction reads and writes many partitions at a time', async () => {
   const rows = Array.from({ length: 200 }, (_, part) => ({ part, id: part }));
   const near = dataset('parts', { storage: memory, partitionBy: ['part'] });

@@ -31,16 +31,22 @@ const MAX_HELD_ENTRIES = 1024 * 1024;
 const LIST_BLOCK_ENTRIES = 32 * 1024;
 
 export async function* decodeFile(file: InputFile, request: DecodeRequest): AsyncGenerator<Batch> {
+  const bytes = new FileBytes(file, request.signal);
   try {
-    yield* readBatches(file, request);
+    yield* readBatches(file, bytes, request);
   } catch (error) {
     throw inFile(file.url, error);
+  } finally {
+    await bytes.close();
   }
 }
 
-async function* readBatches(file: InputFile, request: DecodeRequest): AsyncGenerator<Batch> {
+async function* readBatches(
+  file: InputFile,
+  bytes: FileBytes,
+  request: DecodeRequest,
+): AsyncGenerator<Batch> {
   const { columns: schema, signal } = request;
-  const bytes = new FileBytes(file, signal);
   const footer = await readFooter(bytes, tailBytesFor(file, request));
 
   checkNothingDropped(footer, request);
@@ -198,7 +204,8 @@ function* planGroups(footer: Footer, leaves: readonly Leaf[], request: DecodeReq
       if (leaves.length === 0 && footer.leaves.length > 0) group.chunkOf(footer.leaves[0]);
 
       const chunks = new Map(leaves.map((leaf) => [leaf, group.chunkOf(leaf)]));
-      const share = Math.max(MIN_WINDOW, Math.floor(FETCH_BYTES / chunks.size));
+      // Each column holds two windows: the one that it reads, and the next.
+      const share = Math.max(MIN_WINDOW, Math.floor(FETCH_BYTES / chunks.size / 2));
       yield {
         rowsBefore,
         rowCount,

@@ -1,4 +1,4 @@
-import { mapInParallel } from '../../../core/async.ts';
+import { ignore, mapInParallel } from '../../../core/async.ts';
 import { LakesinkError } from '../../../core/error.ts';
 import type { ByteRange } from '../../../core/storage.ts';
 import type { InputFile } from '../../format.ts';
@@ -22,6 +22,7 @@ interface Piece extends ByteRange {
 export class FileBytes {
   readonly #file: InputFile;
   readonly #signal?: AbortSignal;
+  readonly #running = new Set<Promise<unknown>>();
   #tail?: Piece;
   #pieces: Piece[] = [];
 
@@ -65,6 +66,19 @@ export class FileBytes {
   async read(range: ByteRange): Promise<Buffer> {
     const { start, bytes } = this.#held(range) ?? (await this.#fetch(range));
     return bytes.subarray(range.start - start, range.end - start);
+  }
+
+  /** A read whose result may never be awaited. */
+  readAhead(range: ByteRange): Promise<Buffer> {
+    const bytes = this.read(range);
+    const ended = bytes.then(ignore, ignore).finally(() => this.#running.delete(ended));
+    this.#running.add(ended);
+    return bytes;
+  }
+
+  /** Waits for the requests of `readAhead`. */
+  async close(): Promise<void> {
+    await Promise.all(this.#running);
   }
 
   #held({ start, end }: ByteRange): Piece | undefined {

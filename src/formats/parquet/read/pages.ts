@@ -1,4 +1,5 @@
 import { crc32 } from 'node:zlib';
+import type { ByteRange } from '../../../core/storage.ts';
 import { Encoding, MAX_PAGE_BYTES, MAX_PAGE_HEADER_BYTES, PageType, Physical } from '../spec.ts';
 import { Cursor } from './cursor.ts';
 import { type Decompress, loadDecompressor } from './decompress.ts';
@@ -23,7 +24,7 @@ export interface Page {
   readonly values: Cursor;
 }
 
-/** Reads a column chunk page by page, fetching at least `window` bytes at a time. */
+/** Reads a column chunk page by page, fetching at least `window` bytes at a time, with the next window on its way. */
 export class PageReader {
   readonly #file: FileBytes;
   readonly #leaf: Leaf;
@@ -33,6 +34,8 @@ export class PageReader {
   /** The bytes that are fetched but not yet read. They end at offset `#fetchedTo` of the file. */
   #ahead: Buffer = Buffer.alloc(0);
   #fetchedTo: number;
+  /** The window that starts at `#fetchedTo`. */
+  #next?: Promise<Buffer>;
 
   constructor(file: FileBytes, leaf: Leaf, chunk: Chunk, window: number) {
     this.#file = file;
@@ -85,6 +88,7 @@ export class PageReader {
     if (end > this.#chunk.end) throw damaged('a column ends early');
     this.#ahead = Buffer.alloc(0);
     this.#fetchedTo = end;
+    this.#next = undefined;
 
     const stored = { start, end, size: header.size(2), codec: this.#chunk.codec, decompress };
     const input = new LongPage(this.#file, stored, this.#window);
@@ -108,10 +112,20 @@ export class PageReader {
   }
 
   async #fetch(atLeast: number): Promise<void> {
+    const end = this.#fetchedTo + atLeast;
+    if (end > this.#chunk.end) throw damaged('a column ends early');
+    if (this.#next) this.#append(await this.#next);
+    if (this.#fetchedTo < end) this.#append(await this.#file.read(this.#nextRange(end - this.#fetchedTo)));
+    this.#next = this.#fetchedTo < this.#chunk.end ? this.#file.readAhead(this.#nextRange(0)) : undefined;
+  }
+
+  #nextRange(atLeast: number): ByteRange {
     const start = this.#fetchedTo;
-    if (start + atLeast > this.#chunk.end) throw damaged('a column ends early');
-    this.#fetchedTo = Math.min(this.#chunk.end, start + Math.max(atLeast, this.#window));
-    const bytes = await this.#file.read({ start, end: this.#fetchedTo });
+    return { start, end: Math.min(this.#chunk.end, start + Math.max(atLeast, this.#window)) };
+  }
+
+  #append(bytes: Buffer): void {
+    this.#fetchedTo += bytes.length;
     this.#ahead = this.#ahead.length === 0 ? bytes : Buffer.concat([this.#ahead, bytes]);
   }
 }
