@@ -79,11 +79,14 @@ export interface DecodeRequest extends Pick<ScanRequest, 'reject' | 'signal'> {
   readonly columns: Schema;
   /** If set, a file's column that is in neither this nor `schema` fails the read, as a rewrite would lose it. */
   readonly mayDrop?: Schema;
-  /** In Parquet, finds each field that has a `fieldId` by that id, and not by its name. */
-  readonly matchFieldIds?: boolean;
+  /** In Parquet, how a field is found in the file. By default it is by its exact name. */
+  readonly matchFields?: FieldMatch;
   /** Whether a part of the file with these statistics may hold a wanted row. */
   readonly mayMatch?: (boundsOf: (column: string) => ColumnBounds | undefined) => boolean;
 }
+
+/** By its `fieldId` if it has one, or by its name in any letter case, as Spark does. */
+export type FieldMatch = 'byId' | 'inAnyCase';
 
 /** The schema and options that were worked out for files that have no table metadata. */
 export interface FileDescription {

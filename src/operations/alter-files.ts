@@ -15,6 +15,7 @@ import { fromText, toText } from '../schema/text.ts';
 import { type DataType, type Field, isInteger, STRING, sameType, typeName } from '../schema/types.ts';
 import { toValue } from '../schema/value.ts';
 import type { AlterPlan } from '../table/alteration.ts';
+import type { TableMetadata } from '../table/metadata.ts';
 import { openDataFiles } from '../table/open-file.ts';
 import type { DataFile, StagedDataFile } from '../table/table.ts';
 import type { WriteLimits } from '../writer/file-set.ts';
@@ -48,7 +49,7 @@ export async function alterFiles(
     return { staged: [], replaced: [] };
   }
 
-  const replaced = from.format.name === 'parquet' ? await filesWith(job, outdated, files) : files;
+  const replaced = from.format.name === 'parquet' ? await filesWith(job, from, outdated, files) : files;
   checkMayRewrite(job.ref, from, replaced);
   const options = { from, transform: transformOf(plan), task };
   return {
@@ -95,9 +96,15 @@ function keepsText(
 /** A Parquet file from before a column was added needs no change. */
 async function filesWith(
   job: Job,
+  { matchFields }: TableMetadata,
   names: readonly string[],
   files: readonly DataFile[],
-): Promise<DataFile[]> {
+): Promise<readonly DataFile[]> {
+  // Where columns are found by id, a file may have one under any name.
+  if (matchFields === 'byId') return files;
+
+  const asMatched = (name: string): string => (matchFields === 'inAnyCase' ? name.toLowerCase() : name);
+  const wanted = new Set(names.map(asMatched));
   const { root } = job.transaction;
   const hasName = await mapInParallel(files, FOOTERS_AT_ONCE, async (file) => {
     const { columns } = await describeInputs(
@@ -106,7 +113,7 @@ async function filesWith(
       {},
       { signal: job.intent.signal },
     );
-    return columns.some(({ name }) => names.includes(name));
+    return columns.some(({ name }) => wanted.has(asMatched(name)));
   });
   return files.filter((_, at) => hasName[at]);
 }

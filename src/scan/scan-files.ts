@@ -3,6 +3,7 @@ import { Column } from '../batch/column.ts';
 import { LakesinkError, quote } from '../core/error.ts';
 import { childOf, type Location } from '../core/location.ts';
 import { parentOf } from '../core/path.ts';
+import type { DecodeRequest, FileDescription, Format, InputFile } from '../formats/format.ts';
 import { loadFormat } from '../formats/index.ts';
 import { type PartitionColumn, partitionDatum } from '../partition/values.ts';
 import type { Datum } from '../schema/datum.ts';
@@ -10,13 +11,12 @@ import type { Schema } from '../schema/types.ts';
 import { type DataType, typeName } from '../schema/types.ts';
 import type { TableMetadata } from '../table/metadata.ts';
 import { deletionsOf } from '../table/open.ts';
-import type { DataFile } from '../table/table.ts';
-import type { DecodeRequest, FileDescription, Format, InputFile } from '../formats/format.ts';
 import { openDataFiles } from '../table/open-file.ts';
 import { ReadAhead } from '../table/read-ahead.ts';
+import type { DataFile } from '../table/table.ts';
 
 /** How to decode a set of files: from their table's metadata, or from inference. */
-export type FileDecoding = Pick<TableMetadata, 'format' | 'columns' | 'matchFieldIds' | 'unreadable'> &
+export type FileDecoding = Pick<TableMetadata, 'format' | 'columns' | 'matchFields' | 'unreadable'> &
   Pick<FileDescription, 'decode' | 'warnings'>;
 
 /** Which columns to decode, and which rows may be skipped. */
@@ -38,8 +38,8 @@ async function decoderOf({ format, decode }: FileDecoding): Promise<Pick<Format,
   return decode ? { decode } : loadFormat(format.name);
 }
 
-function requestFor({ format, columns, matchFieldIds }: FileDecoding, projection: Projection): DecodeRequest {
-  return { ...projection, csv: format.csv, schema: columns, matchFieldIds };
+function requestFor({ format, columns, matchFields }: FileDecoding, projection: Projection): DecodeRequest {
+  return { ...projection, csv: format.csv, schema: columns, matchFields };
 }
 
 /** A batch, and the data file that it was read from. */

@@ -1,3 +1,4 @@
+import type { FieldMatch } from '../formats/format.ts';
 import type { Compression, CsvOptions, FileFormat, FormatName, JsonOptions } from '../formats/options.ts';
 import type { BucketSpec } from '../partition/buckets.ts';
 import type { PartitionColumn } from '../partition/values.ts';
@@ -15,8 +16,8 @@ export interface TableMetadata {
   readonly buckets?: BucketSpec;
   /** How many jobs have renamed, dropped or converted columns. Files that were staged under another count do not fit. */
   readonly alterations?: number;
-  /** Whether a column is found in a file by its `fieldId`, and not by its name. */
-  readonly matchFieldIds?: boolean;
+  /** How a column is found in a file, if not by its exact name. */
+  readonly matchFields?: FieldMatch;
   /** The columns whose `foreignType` we cannot read. A scan that needs one is refused. */
   readonly unreadable?: readonly string[];
 }

@@ -86,14 +86,14 @@ describe('physical names and field ids', () => {
     const swapped = [
       struct('c1', [field('c4', 'int', { fieldId: 3 }), field('c3', 'int', { fieldId: 9 })], { fieldId: 2 }),
     ];
-    expect(await decode((await written()).path, swapped, { matchFieldIds: true })).toEqual([
+    expect(await decode((await written()).path, swapped, { matchFields: 'byId' })).toEqual([
       { c1: { c4: 7, c3: null } },
     ]);
   });
 
   test('a file with no ids is refused, and not read as nulls', async () => {
     const path = `${await folderOf('SELECT 1.5 AS c1')}/part-0.parquet`;
-    await expect(decode(path, [id], { matchFieldIds: true })).rejects.toThrow('have no ids');
+    await expect(decode(path, [id], { matchFields: 'byId' })).rejects.toThrow('have no ids');
   });
 });
 

@@ -4,9 +4,10 @@ import { isDeepStrictEqual } from 'node:util';
 import { LakesinkError, quote } from '../../core/error.ts';
 import { invalidOption } from '../../core/options.ts';
 import type { Field } from '../../schema/types.ts';
-import { metadataAfterCommit } from '../evolve.ts';
+import { metadataAfterCommit, policyOf } from '../evolve.ts';
 import { hasSameLayout } from '../file-layout.ts';
 import type { TableMetadata } from '../metadata.ts';
+import { allColumns } from '../metadata.ts';
 import { StaleJob } from '../rules.ts';
 import type { Alteration, Intent } from '../table.ts';
 import type { Action, MetaData, Protocol } from './actions.ts';
@@ -20,11 +21,14 @@ import {
   outlineOf,
   withMappings,
 } from './column-mapping.ts';
-import { columnMapping, writerFeatures } from './features.ts';
+import { columnMapping, isEnabled, writerFeatures } from './features.ts';
 import type { LogState } from './log.ts';
 import { ALTERATIONS, schemaString, TIME_RULES } from './schema.ts';
 
 const CODEC = 'delta.parquet.compression.codec';
+
+/** A change feed adds these columns to each row, and the table's data files may hold the first. */
+const CHANGE_FEED_COLUMNS = ['_change_type', '_commit_version', '_commit_timestamp'];
 
 /** The actions that make `metadata` the table's. There are none if it is so already. */
 export function definitionActions(
@@ -119,6 +123,18 @@ export function checkProtocolAllows(url: string, state: LogState | undefined, me
   }
 
   if (features.has('clustering')) checkClustering(url, state, metadata);
+  if (isEnabled(state.metaData, 'delta.enableChangeDataFeed')) checkChangeFeedNames(url, metadata);
+}
+
+function checkChangeFeedNames(url: string, metadata: TableMetadata): void {
+  const reserved = allColumns(metadata).find(({ name }) => CHANGE_FEED_COLUMNS.includes(name.toLowerCase()));
+  if (!reserved) return;
+  throw new LakesinkError(
+    'SCHEMA_MISMATCH',
+    `The Delta table ${url} uses the feature 'changeDataFeed', which reserves the name ${quote(reserved.name)}. ` +
+      'Rename that column, or leave it out.',
+    { column: reserved.name },
+  );
 }
 
 /** The physical names of the top-level columns that a table is clustered by, or by a field of. */
@@ -183,7 +199,8 @@ export function mergedMetadata(
   const [stored, written] = [fieldsByPath(state.metadata), fieldsByPath(own)];
   const lastId = maxColumnId(state);
 
-  return withMappings(merged, (path, field) => {
+  const kept = policyOf(intent) === 'replace' ? withAddedColumns(merged, state.metadata) : merged;
+  return withMappings(kept, (path, field) => {
     const [inTable, inFiles] = [stored.get(path), written.get(path)];
     if (!inFiles) return inTable ?? field;
 
@@ -200,6 +217,13 @@ export function mergedMetadata(
     if (!fits) throw columnChanged(url, field);
     return inTable ?? inFiles;
   });
+}
+
+/** An overwrite keeps every column, so one that it lacks was added while it ran. Its files hold no value for it. */
+function withAddedColumns(own: TableMetadata, table: TableMetadata): TableMetadata {
+  const names = new Set(allColumns(own).map(({ name }) => name.toLowerCase()));
+  const added = table.columns.filter(({ name, notNull }) => !notNull && !names.has(name.toLowerCase()));
+  return { ...own, columns: [...own.columns, ...added] };
 }
 
 function columnChanged(url: string, { name }: Field): StaleJob {

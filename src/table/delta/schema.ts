@@ -1,5 +1,6 @@
 // A table's schema, between the JSON in its `metaData` and our `TableMetadata`.
 
+import { isDeepStrictEqual } from 'node:util';
 import { LakesinkError, messageOf, quote } from '../../core/error.ts';
 import type { Compression } from '../../formats/options.ts';
 import type { TimeRule } from '../../partition/time-rule.ts';
@@ -46,6 +47,9 @@ const PHYSICAL_NAME = 'delta.columnMapping.physicalName';
 
 /** Marks a field whose strings, also inside arrays and as the values of maps, are JSON text. */
 const IS_JSON = 'lakesink.json';
+
+/** Field metadata that describes the field's type. Spark takes the first for the type itself, such as `varchar(8)`. */
+const ABOUT_THE_TYPE = ['__CHAR_VARCHAR_TYPE_STRING', 'delta.typeChanges'];
 
 const PRIMITIVE =
   /^(?:string|boolean|binary|byte|short|integer|long|float|double|date|timestamp|timestamp_ntz|decimal\(.*\))$/;
@@ -96,7 +100,7 @@ function metadataOf(url: string, definition: Definition): TableMetadata {
       rules.has(field.name) ? { ...field, rule: rules.get(field.name) } : field,
     ),
     alterations: Number(configuration[ALTERATIONS]) || undefined,
-    matchFieldIds: mapping === 'id',
+    matchFields: mapping === 'id' ? 'byId' : 'inAnyCase',
     unreadable: fields.filter(({ foreignType }) => !isReadable(foreignType)).map(({ name }) => name),
   };
 }
@@ -181,16 +185,28 @@ function structJson(schema: Schema, previous: StructJson | undefined): StructJso
 function fieldJson(field: Field, previous: FieldJson | undefined): FieldJson {
   const { name, type, notNull, fieldId, physicalName = name, foreignType } = field;
   const keepsType = previous && foreignType !== undefined && type.kind !== 'struct';
+  const json = keepsType ? previous.type : typeJson(type, previous?.type);
+  const isRetyped = previous !== undefined && !isDeepStrictEqual(bareType(json), bareType(previous.type));
+  const kept = Object.entries(previous?.metadata ?? {}).filter(
+    ([key]) => !(isRetyped && ABOUT_THE_TYPE.includes(key)),
+  );
   return {
     name,
-    type: keepsType ? previous.type : typeJson(type, previous?.type),
+    type: json,
     nullable: !notNull,
     metadata: {
-      ...previous?.metadata,
+      ...Object.fromEntries(kept),
       [IS_JSON]: innermostType(type).kind === 'json' || undefined,
       ...(fieldId !== undefined && { [FIELD_ID]: fieldId, [PHYSICAL_NAME]: physicalName }),
     },
   };
+}
+
+/** A type without the fields of its structs, which have metadata of their own. */
+function bareType(json: TypeJson): unknown {
+  if (typeof json === 'string') return json.replaceAll(' ', '');
+  if (json.type === 'array') return [bareType(json.elementType)];
+  return json.type === 'map' ? [bareType(json.keyType), bareType(json.valueType)] : json.type;
 }
 
 /** The type inside any arrays and maps. */

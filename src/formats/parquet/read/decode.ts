@@ -86,12 +86,12 @@ export function tailBytesFor({ size }: InputFile, { columns }: DecodeRequest): n
 /** Where each wanted column is in the file, if it is there. */
 export function projectColumns(
   footer: Footer,
-  { columns, matchFieldIds }: DecodeRequest,
+  { columns, matchFields }: DecodeRequest,
 ): (Projection | undefined)[] {
-  const find = fieldFinder(footer.columns, matchFieldIds);
+  const find = fieldFinder(footer.columns, matchFields);
   return columns.map((field) => {
     try {
-      return project(find(field), field.type, matchFieldIds);
+      return project(find(field), field.type, matchFields);
     } catch (error) {
       throw inColumn(field.name, error);
     }
@@ -102,8 +102,8 @@ export function leavesIn(projections: readonly (Projection | undefined)[]): Leaf
   return projections.flatMap((projection) => projection?.leaves.map(({ leaf }) => leaf) ?? []);
 }
 
-function checkNothingDropped({ columns }: Footer, { schema, mayDrop, matchFieldIds }: DecodeRequest): void {
-  const path = mayDrop && findUnknownField(columns, [...mayDrop, ...schema], matchFieldIds);
+function checkNothingDropped({ columns }: Footer, { schema, mayDrop, matchFields }: DecodeRequest): void {
+  const path = mayDrop && findUnknownField(columns, [...mayDrop, ...schema], matchFields);
   if (!path) return;
   const [column, ...fields] = path;
   const what = fields.length === 0 ? 'it' : `its field ${quote(fields.join('.'))}`;
@@ -194,7 +194,7 @@ export function* planFetches(
 function* planGroups(footer: Footer, leaves: readonly Leaf[], request: DecodeRequest): Generator<GroupPlan> {
   const { mayMatch = () => true } = request;
   const fields = new Map(request.schema.map((field) => [field.name, field]));
-  const find = fieldFinder(footer.columns, request.matchFieldIds);
+  const find = fieldFinder(footer.columns, request.matchFields);
   let rowsBefore = 0;
 
   for (const group of footer.rowGroups()) {

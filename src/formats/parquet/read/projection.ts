@@ -2,6 +2,7 @@
 
 import type { DataType, Field, ScalarType, Schema } from '../../../schema/types.ts';
 import { isNested, typeName } from '../../../schema/types.ts';
+import type { FieldMatch } from '../../format.ts';
 import { canConvert } from './convert.ts';
 import { DecodeError } from './errors.ts';
 import { type Leaf, leavesOf, type Shape, typeOf } from './shape.ts';
@@ -24,31 +25,41 @@ export interface LeafProjection {
 
 export type FindField = (field: Field) => Shape | undefined;
 
-/** Looks fields up by their physical names or, with `byId`, by the ids of those that have one. */
-export function fieldFinder(shapes: ReadonlyMap<string, Shape>, byId = false): FindField {
-  const ids = new Map(byId ? Array.from(shapes.values(), (shape) => [shape.fieldId, shape]) : []);
-  if (ids.size === 1 && ids.has(undefined)) {
-    return ({ name, physicalName, fieldId }) => {
-      if (fieldId === undefined) return shapes.get(physicalName ?? name);
-      throw new DecodeError(
-        'SCHEMA_MISMATCH',
-        'its fields have no ids, and the table finds its columns by id. Write the file again through the table.',
-      );
-    };
+/** Looks fields up by their physical names, unless `match` says otherwise. An exact name comes before any other. */
+export function fieldFinder(shapes: ReadonlyMap<string, Shape>, match?: FieldMatch): FindField {
+  const byName: FindField = ({ name, physicalName = name }) => shapes.get(physicalName);
+  if (match === undefined) return byName;
+
+  if (match === 'inAnyCase') {
+    const inLowerCase = new Map(Array.from(shapes, ([name, shape]) => [name.toLowerCase(), shape]));
+    return (field) => byName(field) ?? inLowerCase.get((field.physicalName ?? field.name).toLowerCase());
   }
-  return ({ name, physicalName, fieldId }) =>
-    byId && fieldId !== undefined ? ids.get(fieldId) : shapes.get(physicalName ?? name);
+
+  const ids = new Map(Array.from(shapes.values(), (shape) => [shape.fieldId, shape]));
+  const hasNoIds = ids.size === 1 && ids.has(undefined);
+  return (field) => {
+    if (field.fieldId === undefined) return byName(field);
+    if (!hasNoIds) return ids.get(field.fieldId);
+    throw new DecodeError(
+      'SCHEMA_MISMATCH',
+      'its fields have no ids, and the table finds its columns by id. Write the file again through the table.',
+    );
+  };
 }
 
 /** Returns `undefined` if the file has no values for the field. Throws if they cannot be read as `type`. */
-export function project(shape: Shape | undefined, type: DataType, byId = false): Projection | undefined {
+export function project(
+  shape: Shape | undefined,
+  type: DataType,
+  match?: FieldMatch,
+): Projection | undefined {
   if (!shape) return undefined;
   if (shape.kind === 'leaf' && !isNested(type) && canConvert(shape.scalar.type, type)) {
     return { type, shape, children: [], leaves: [{ leaf: shape, type }] };
   }
   if (typeOf(shape) === ALWAYS_NULL) return undefined;
 
-  const children = partsOf(shape, type, byId).map(([part, partType]) => project(part, partType, byId));
+  const children = partsOf(shape, type, match).map(([part, partType]) => project(part, partType, match));
   const leaves = children.flatMap((child) => child?.leaves ?? []);
   if (leaves.length > 0) return { type, shape, children, leaves };
 
@@ -56,7 +67,7 @@ export function project(shape: Shape | undefined, type: DataType, byId = false):
   return { type, shape, children, leaves: [{ leaf, type: leaf.scalar.type }] };
 }
 
-function partsOf(shape: Shape, type: DataType, byId: boolean): [Shape | undefined, DataType][] {
+function partsOf(shape: Shape, type: DataType, match?: FieldMatch): [Shape | undefined, DataType][] {
   if (shape.kind === 'array' && type.kind === 'array') return [[shape.element, type.element]];
   if (shape.kind === 'map' && type.kind === 'map') {
     return [
@@ -65,7 +76,7 @@ function partsOf(shape: Shape, type: DataType, byId: boolean): [Shape | undefine
     ];
   }
   if (shape.kind === 'struct' && type.kind === 'struct') {
-    const find = fieldFinder(shape.fields, byId);
+    const find = fieldFinder(shape.fields, match);
     return type.fields.map((field) => [find(field), field.type]);
   }
   const message =
@@ -78,22 +89,22 @@ function partsOf(shape: Shape, type: DataType, byId: boolean): [Shape | undefine
 export function findUnknownField(
   shapes: ReadonlyMap<string, Shape>,
   fields: Schema,
-  byId = false,
+  match?: FieldMatch,
 ): string[] | undefined {
-  const find = fieldFinder(shapes, byId);
+  const find = fieldFinder(shapes, match);
   const types = new Map(fields.map((field) => [find(field), field.type]));
   for (const [name, shape] of shapes) {
     const type = types.get(shape);
-    const path = type ? unknownFieldIn(shape, type, byId) : [];
+    const path = type ? unknownFieldIn(shape, type, match) : [];
     if (path) return [name, ...path];
   }
   return undefined;
 }
 
-function unknownFieldIn(shape: Shape, type: DataType, byId: boolean): string[] | undefined {
+function unknownFieldIn(shape: Shape, type: DataType, match?: FieldMatch): string[] | undefined {
   if (shape.kind === 'array' && type.kind === 'array')
-    return unknownFieldIn(shape.element, type.element, byId);
-  if (shape.kind === 'map' && type.kind === 'map') return unknownFieldIn(shape.value, type.value, byId);
+    return unknownFieldIn(shape.element, type.element, match);
+  if (shape.kind === 'map' && type.kind === 'map') return unknownFieldIn(shape.value, type.value, match);
   const isStruct = shape.kind === 'struct' && type.kind === 'struct';
-  return isStruct ? findUnknownField(shape.fields, type.fields, byId) : undefined;
+  return isStruct ? findUnknownField(shape.fields, type.fields, match) : undefined;
 }
