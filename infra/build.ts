@@ -18,7 +18,7 @@ await build({
     'azure-functions': 'src/integrations/azure-functions.ts',
     bullmq: 'src/integrations/bullmq.ts',
     cli: 'src/cli/main.ts',
-    'second-core-worker': 'src/workers/worker.ts',
+    'lakesink-worker': 'src/workers/worker.ts',
   },
   outdir: 'dist',
   bundle: true,

@@ -43,7 +43,8 @@ export class ByteBuffer {
 
   append(bytes: Uint8Array): void {
     this.reserve(bytes.length);
-    this.bytes.set(bytes, this.length);
+    // `set` would copy shared memory a byte at a time.
+    Buffer.prototype.copy.call(bytes, this.bytes, this.length);
     this.length += bytes.length;
   }
 

@@ -68,6 +68,13 @@ export interface InputFile {
   read(range?: ByteRange): AsyncIterable<Uint8Array>;
 }
 
+export function fileInMemory(url: string, bytes: Uint8Array): InputFile {
+  async function* read(range?: ByteRange): AsyncIterable<Uint8Array> {
+    yield bytes.subarray(range?.start, range?.end);
+  }
+  return { url, size: bytes.length, read };
+}
+
 export interface DecodeRequest extends Pick<ScanRequest, 'reject' | 'signal'> {
   readonly csv: CsvOptions;
   /** The columns of the dataset's files, in order. An older file may lack some, which are then null. */

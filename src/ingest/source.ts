@@ -5,13 +5,17 @@ import { ignore } from '../core/async.ts';
 import { quote } from '../core/error.ts';
 import { invalidOption } from '../core/options.ts';
 import type { InputFile } from '../formats/format.ts';
-import { openJson } from '../formats/json/records.ts';
+import { isJsonLines, openJson } from '../formats/json/records.ts';
 import type { CsvOptions, JsonOptions } from '../formats/options.ts';
 import type { Input } from '../formats/text/input.ts';
 import { type Rereadable, withInput } from '../formats/text/input.ts';
 import type { Records } from '../formats/text/records.ts';
 import { readBatches } from '../formats/text/row-reader.ts';
+import type { SavedCsv } from './csv/saved-file.ts';
 import { openSavedCsv } from './csv/saved-file.ts';
+import { divideText } from './divide-text.ts';
+import type { Divide, RecordsPlan } from './parts.ts';
+import { divisible } from './parts.ts';
 import { SchemaInference } from './types/inference.ts';
 import { PLAIN, type ValueFormat } from './types/local-values.ts';
 import { InferredRowReader, type ReadPlan } from './types/readers.ts';
@@ -44,28 +48,41 @@ async function scan(
 ): Promise<Scan> {
   const skipFooter = name === 'csv' ? csv.skipFooter : undefined;
   const options = { encoding: csv.encoding, skipFooter, signal: request.signal };
+  const isStream = file instanceof ReplayableStream;
 
-  const { reading, warnings, reopen } = await withInput(file, options, async (input) => {
-    const { records, valueFormat, reopen } =
-      name === 'csv'
-        ? await openSavedCsv(input, csv, request)
-        : {
-            records: await openJson(input, json),
-            valueFormat: PLAIN,
-            reopen: (again: Input) => openJson(again, json),
-          };
-    return {
-      ...(await planReading(records, valueFormat, request, file instanceof ReplayableStream)),
-      reopen,
-    };
+  const { reading, warnings, reopen, syntax } = await withInput(file, options, async (input) => {
+    const text = name === 'csv' ? await openCsvText(input, csv, request) : await openJsonText(input, json);
+    return { ...text, ...(await planReading(text.records, text.valueFormat, request, isStream)) };
   });
 
-  return {
-    schema: reading.schema,
-    batches: readBatches(file, options, async (input) => new InferredRowReader(await reopen(input), reading)),
-    isEmptyFile: file.size === 0,
-    warnings,
+  const open = async (input: Input): Promise<InferredRowReader> =>
+    new InferredRowReader(await reopen(input), reading);
+  const batches = readBatches(file, options, open);
+  const scanned = { schema: reading.schema, batches, isEmptyFile: file.size === 0, warnings };
+  // Reading ahead in a stream would hold back its rows while it waits for more.
+  if (isStream || !syntax) return scanned;
+
+  const divide: Divide = (threads) => {
+    threads.expect(file.size);
+    return divideText(file, options, syntax, open, threads);
   };
+  return { ...scanned, batches: divisible(batches, divide) };
+}
+
+interface OpenText extends Omit<SavedCsv, 'bodyLayout'> {
+  /** Only for a text that can be read from the start of any record. */
+  readonly syntax?: RecordsPlan['syntax'];
+}
+
+async function openCsvText(input: Input, csv: CsvOptions, request: ScanRequest): Promise<OpenText> {
+  const saved = await openSavedCsv(input, csv, request);
+  return { ...saved, syntax: { csv: saved.bodyLayout } };
+}
+
+async function openJsonText(input: Input, json: JsonOptions | undefined): Promise<OpenText> {
+  const records = await openJson(input, json);
+  const syntax = isJsonLines(records) ? 'json' : undefined;
+  return { records, valueFormat: PLAIN, reopen: (again) => openJson(again, json), syntax };
 }
 
 async function planReading(

@@ -1,6 +1,7 @@
 // The columns that a file's path gives to its rows: its `name=value` folders, and `fileColumn`.
 
 import { type Batch, reshape } from '../batch/batch.ts';
+import { constantColumns } from '../batch/constant-columns.ts';
 import type { Scan, ScanRequest } from '../batch/source.ts';
 import { quote } from '../core/error.ts';
 import type { Location } from '../core/location.ts';
@@ -17,7 +18,7 @@ import type { TableSpec } from '../table/metadata.ts';
 import type { DataFile, Snapshot } from '../table/table.ts';
 import type { Query } from './query.ts';
 import { bindQuery } from './query.ts';
-import { constantColumns } from './scan-files.ts';
+import { partitionDatums } from './scan-files.ts';
 import { scanFileUrl } from './single-file.ts';
 
 /** The values of a file's `name=value` folders. A name that comes again gets `_2`, then `_3`. */
@@ -76,7 +77,7 @@ export function withPathColumns(
   fileColumn: string | undefined,
 ): Scan {
   if (added.length === 0) return scan;
-  const constantsFor = constantColumns(root, file, added);
+  const constantsFor = constantColumns(added, partitionDatums(root, file, added));
   const isKept = ({ name }: Schema[number]): boolean => !added.some((column) => column.name === name);
 
   function extend(own: Schema): Schema {

@@ -1,5 +1,4 @@
 import { type Batch, reshape } from '../batch/batch.ts';
-import { Column } from '../batch/column.ts';
 import { LakesinkError, quote } from '../core/error.ts';
 import { childOf, type Location } from '../core/location.ts';
 import { parentOf } from '../core/path.ts';
@@ -8,12 +7,13 @@ import { loadFormat } from '../formats/index.ts';
 import { type PartitionColumn, partitionDatum } from '../partition/values.ts';
 import type { Datum } from '../schema/datum.ts';
 import type { Schema } from '../schema/types.ts';
-import { type DataType, typeName } from '../schema/types.ts';
 import type { TableMetadata } from '../table/metadata.ts';
 import { deletionsOf } from '../table/open.ts';
 import { openDataFiles } from '../table/open-file.ts';
 import { ReadAhead } from '../table/read-ahead.ts';
 import type { DataFile } from '../table/table.ts';
+import { constantColumns } from '../batch/constant-columns.ts';
+import { typeName } from '../schema/types.ts';
 
 /** How to decode a set of files: from their table's metadata, or from inference. */
 export type FileDecoding = Pick<TableMetadata, 'format' | 'columns' | 'matchFields' | 'unreadable'> &
@@ -63,7 +63,7 @@ export async function* scanFiles(
   const ahead = new ReadAhead(openDataFiles(root, files), prefetcher, bytesAhead);
   try {
     for (const [index, file] of files.entries()) {
-      const constantsFor = constantColumns(root, file, partitions);
+      const constantsFor = constantColumns(partitions, partitionDatums(root, file, partitions));
       const dropDeleted = await deletionsOf(root, file);
       // Such a file may hold columns that were dropped from its table, or that an engine keeps for itself.
       const wanted = file.isLogged ? { ...projection, mayDrop: undefined } : projection;
@@ -110,30 +110,4 @@ export function partitionDatums(
       { file: url, column: name, suggestions: [{ option: 'schema', values: ['string'] }] },
     );
   });
-}
-
-/** Gives a file's partition values as columns with at least this many rows. */
-export function constantColumns(
-  root: Location,
-  file: DataFile,
-  partitions: readonly PartitionColumn[],
-): (rows: number) => readonly Column[] {
-  const values = partitionDatums(root, file, partitions);
-  let constants: Column[] = [];
-  let capacity = -1;
-  return (rows) => {
-    if (rows > capacity) {
-      capacity = rows;
-      constants = partitions.map(({ type }, depth) => constantColumn(type, values[depth], rows));
-    }
-    return constants;
-  };
-}
-
-function constantColumn(type: DataType, datum: Datum, length: number): Column {
-  const column = new Column(type, Math.max(1, length));
-  column.set(0, datum);
-  column.nulls.fill(column.nulls[0]);
-  column.longs.fill(column.longs[0]);
-  return column;
 }

@@ -6,7 +6,7 @@ import type { EncodedRows, Encoder, FileSpec } from '../formats/format.ts';
 import { loadFormat } from '../formats/index.ts';
 import type { ScheduleRowGroup } from '../formats/parquet/write/encoder.ts';
 import { copiedBytes, toCopy } from './column-copy.ts';
-import { WorkerPool } from './pool.ts';
+import { pool } from './pool.ts';
 
 /** Below this many bytes of encoded rows, starting a thread costs a job more than it saves. */
 const MIN_JOB_BYTES = 16 * 1024 * 1024;
@@ -14,8 +14,8 @@ const MIN_JOB_BYTES = 16 * 1024 * 1024;
 /** A larger batch is not worth copying. This also keeps every row that is sent far below the limit on its size. */
 const MAX_SENT_BYTES = 3 * 1024 * 1024;
 
-/** All jobs share one pool, so that the number of threads does not grow with the number of jobs. */
-const pool = new WorkerPool();
+/** The main thread cannot make rows fast enough to keep more threads busy with their encoding. */
+const MAX_THREADS = 2;
 
 /** Returns an encoder for one job's files, which starts to use the worker pool once the job is large. */
 export async function loadEncoder(spec: FileSpec): Promise<Encoder> {
@@ -36,7 +36,7 @@ export async function loadEncoder(spec: FileSpec): Promise<Encoder> {
 
     encodeOnWorker(batch) {
       if (encodedBytes <= MIN_JOB_BYTES) return undefined;
-      pool.start();
+      pool.grow(MAX_THREADS);
       // Packing a Parquet row costs no more than sending it, so Parquet sends only row groups.
       return pool.hasCapacity && !isParquet ? sendBatch(spec, batch) : undefined;
     },
@@ -47,7 +47,7 @@ export async function loadEncoder(spec: FileSpec): Promise<Encoder> {
 function rowGroupScheduler(spec: FileSpec): ScheduleRowGroup {
   const oneAtATime = pLimit(1);
   return async (group, encodeHere) => {
-    if (!pool.isStarted) return encodeHere();
+    if (pool.size === 0) return encodeHere();
 
     // The result is wrapped so that the next row group is scheduled without waiting for the worker.
     const { result } = await oneAtATime(async () => {

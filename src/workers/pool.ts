@@ -1,54 +1,43 @@
 import { availableParallelism } from 'node:os';
-import { Worker } from 'node:worker_threads';
-import { ignore } from '../core/async.ts';
-import type { Reply, Tasks } from './worker.ts';
-
-/** The queue is long enough to keep the worker busy while the main thread does other work. */
-const MAX_QUEUED_TASKS = 6;
-const MAX_QUEUED_BYTES = 8 * 1024 * 1024;
-
-const IDLE_MILLIS = 5000;
+import { Thread } from './thread.ts';
+import type { Tasks } from './worker.ts';
 
 type TaskResult<Name extends keyof Tasks> = Awaited<ReturnType<Tasks[Name]>>;
 
-interface QueuedTask {
-  readonly size: number;
-  resolve(result?: unknown): void;
-}
-
 /**
- * Runs the named tasks of worker.ts on a worker thread. Callers do the work themselves unless `hasCapacity`,
- * so a bundled app, in which the worker's file is missing, still works.
+ * Runs the named tasks of worker.ts on worker threads. Callers do the work themselves unless `hasCapacity`,
+ * so a bundled app, in which the worker's file may be missing, still works.
  */
-export class WorkerPool {
-  #canStart = availableParallelism() > 1;
-  #worker?: Worker;
-  #idleTimer?: NodeJS.Timeout;
-  #isReady = false;
-  readonly #queue: QueuedTask[] = [];
+class WorkerPool {
+  /** The main thread works too, and takes one core. */
+  #maxThreads = availableParallelism() - 1;
+  readonly #threads = new Set<Thread>();
 
-  get isStarted(): boolean {
-    return this.#worker !== undefined;
+  get size(): number {
+    return this.#threads.size;
   }
 
-  /** Whether the worker has loaded and its queue has room, so that `run` may be called. */
+  /** Whether a thread has loaded and its queue has room, so that `run` may be called. */
   get hasCapacity(): boolean {
-    const bytes = this.#queue.reduce((sum, { size }) => sum + size, 0);
-    return this.#isReady && this.#queue.length < MAX_QUEUED_TASKS && bytes < MAX_QUEUED_BYTES;
+    return this.#leastBusy() !== undefined;
   }
 
-  /** Starts the worker, or keeps it running. It stops after `IDLE_MILLIS` without a task or a call of this. */
-  start(): void {
+  /** Keeps the threads running. If all are busy, it starts as many again, up to `limit` in all. */
+  grow(limit: number): void {
+    const threads = [...this.#threads];
+    for (const thread of threads) thread.keepAlive();
+    if (threads.some((thread) => thread.hasCapacity || !thread.isLoaded)) return;
+
+    const wanted = Math.min(Math.max(1, 2 * threads.length), limit, this.#maxThreads);
     try {
-      if (this.#canStart) this.#worker ??= this.#spawn();
+      while (this.#threads.size < wanted) this.#startThread();
     } catch {
-      this.#canStart = false;
+      this.#maxThreads = 0;
     }
-    this.#idleTimer?.refresh();
   }
 
   /**
-   * Resolves to `undefined` if the worker dies first. Input in shared memory is lent, and the rest is copied
+   * Resolves to `undefined` if the thread dies first. Input in shared memory is lent, and the rest is copied
    * at once. Nothing is transferred, because V8 slows all code on typed arrays once any buffer is detached.
    */
   run<Name extends keyof Tasks>(
@@ -56,43 +45,26 @@ export class WorkerPool {
     input: Parameters<Tasks[Name]>[0],
     size: number,
   ): Promise<TaskResult<Name> | undefined> {
-    const worker = this.#worker as Worker;
-    worker.postMessage({ name, input });
-    worker.ref();
-    return new Promise((resolve) => this.#queue.push({ size, resolve: resolve as QueuedTask['resolve'] }));
+    return (this.#leastBusy() as Thread).run(name, input, size) as Promise<TaskResult<Name> | undefined>;
   }
 
-  #spawn(): Worker {
-    // The worker's garbage is a few small objects that hold large buffers, so it should collect often.
-    const worker = new Worker(new URL('./second-core-worker.js', import.meta.url), {
-      execArgv: [],
-      resourceLimits: { maxYoungGenerationSizeMb: 2 },
-    });
-    worker.on('message', (reply?: Reply) => {
-      if (worker !== this.#worker || reply?.from !== 'lakesink') return;
-      // The first reply belongs to no task: it says that the worker has loaded.
-      this.#isReady = true;
-      this.#queue.shift()?.resolve(reply.result);
-      this.#idleTimer?.refresh();
-      if (this.#queue.length === 0) worker.unref();
-    });
-    worker.on('error', ignore);
-    worker.on('exit', () => {
-      if (worker !== this.#worker) return;
-      // A worker that died would probably die again, so no other is started.
-      this.#canStart = false;
-      this.#stop();
-    });
-    worker.unref();
-    this.#idleTimer = setTimeout(() => this.#queue.length === 0 && this.#stop(), IDLE_MILLIS).unref();
-    return worker;
+  #leastBusy(): Thread | undefined {
+    let best: Thread | undefined;
+    for (const thread of this.#threads) {
+      if (thread.hasCapacity && (!best || thread.queued < best.queued)) best = thread;
+    }
+    return best;
   }
 
-  #stop(): void {
-    clearTimeout(this.#idleTimer);
-    void this.#worker?.terminate();
-    this.#worker = undefined;
-    this.#isReady = false;
-    for (const { resolve } of this.#queue.splice(0)) resolve();
+  #startThread(): void {
+    const thread = new Thread((hasDied) => {
+      this.#threads.delete(thread);
+      // After one thread has died another probably would too, so no more are started.
+      if (hasDied) this.#maxThreads = 0;
+    });
+    this.#threads.add(thread);
   }
 }
+
+/** All jobs share one pool, so that the number of threads does not grow with the number of jobs. */
+export const pool = new WorkerPool();

@@ -7,6 +7,7 @@ import { loadFormat } from '../formats/index.ts';
 import { type EncodedGroup, type PackedGroup, RowGroupEncoder } from '../formats/parquet/write/encoder.ts';
 import type { ColumnCopy } from './column-copy.ts';
 import { fromCopy } from './column-copy.ts';
+import type { EncodedPart, PartTask } from './encode-part.ts';
 
 /** A batch as plain data, which can be sent to a thread. */
 export interface BatchCopy {
@@ -31,6 +32,11 @@ const encoderFor = memoizeLast(async ({ schema, format }: FileSpec) =>
 const encoded = new ByteBuffer();
 
 const tasks = {
+  async encodePart(task: PartTask): Promise<EncodedPart | undefined> {
+    const { encodePart } = await import('./encode-part.ts');
+    return encodePart(task, await encoderFor(task.job.spec));
+  },
+
   encodeRowGroup({ spec, group }: { spec: FileSpec; group: PackedGroup }): Promise<EncodedGroup> {
     return groupEncoderFor(spec).encodeRowGroup(group);
   },

@@ -55,17 +55,25 @@ export class EncodingQueue {
     }
   }
 
+  async addEncoded(rows: EncodedRows, outputs: Int32Array): Promise<void> {
+    await this.receive();
+    this.#append(rows, outputs);
+  }
+
   /** Awaits worker results until at most `maxInFlight` remain. */
   async receive(maxInFlight = 0): Promise<void> {
     for (const { rows, outputs } of this.#inFlight.splice(0, this.#inFlight.length - maxInFlight)) {
-      const { bytes, ends } = await rows;
-      const { incoming } = this.#buffer;
-      const start = incoming.length;
-      incoming.append(bytes);
+      this.#append(await rows, outputs);
+    }
+  }
 
-      for (let row = 0, from = 0; row < ends.length; from = ends[row++]) {
-        if (outputs[row] !== NO_OUTPUT) this.#buffer.assign(outputs[row], start + from, start + ends[row]);
-      }
+  #append({ bytes, ends }: EncodedRows, outputs: Int32Array): void {
+    const { incoming } = this.#buffer;
+    const start = incoming.length;
+    incoming.append(bytes);
+
+    for (let row = 0, from = 0; row < ends.length; from = ends[row++]) {
+      if (outputs[row] !== NO_OUTPUT) this.#buffer.assign(outputs[row], start + from, start + ends[row]);
     }
   }
 }

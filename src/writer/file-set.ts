@@ -1,6 +1,5 @@
 import type { Batch } from '../batch/batch.ts';
 import { ignore, mapInParallel } from '../core/async.ts';
-import type { Encoder } from '../formats/format.ts';
 import type { TableMetadata } from '../table/metadata.ts';
 import type { FilePlacement, StagedDataFile, Staging } from '../table/table.ts';
 import { loadEncoder } from '../workers/encoder.ts';
@@ -10,6 +9,7 @@ import type { MemoryLimit } from './memory-share.ts';
 import { MemoryShare } from './memory-share.ts';
 import { type FileLimits, PartFile } from './part-file.ts';
 import { PartitionBuffer, type Queue } from './partition-buffer.ts';
+import type { EncodedRows, Encoder } from '../formats/format.ts';
 
 export interface WriteLimits extends FileLimits, MemoryLimit {}
 
@@ -82,6 +82,16 @@ export class FileSet {
   ): Promise<void> {
     this.#encoding = encoding;
     await this.#encodingQueue.add(encoding.encoder, batch, outputs, tooLarge);
+    await this.#drainIfFull();
+  }
+
+  /** The same for rows that were encoded elsewhere, in the encoding of the latest batch. */
+  async addEncoded(rows: EncodedRows, outputs: Int32Array): Promise<void> {
+    await this.#encodingQueue.addEncoded(rows, outputs);
+    await this.#drainIfFull();
+  }
+
+  async #drainIfFull(): Promise<void> {
     this.#budget = this.#claimMemory();
     if (this.#buffer.size < this.#budget.runBytes) return;
 

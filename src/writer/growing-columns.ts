@@ -47,6 +47,10 @@ export class GrowingColumns {
     return settled.length > 0;
   }
 
+  isWaitingForAny(schema: Schema): boolean {
+    return schema.some((field) => this.#isWaiting(field));
+  }
+
   /** The source's columns that go into the table. */
   written(schema: Schema): Schema {
     return schema.filter((field) => !this.#isWaiting(field));

@@ -1,6 +1,4 @@
 import { setImmediate } from 'node:timers/promises';
-import { type Batch, columnOf, conform, takeRows } from '../batch/batch.ts';
-import type { Column } from '../batch/column.ts';
 import {
   type BatchSource,
   nullInRequired,
@@ -14,10 +12,8 @@ import { toRows } from '../batch/to-rows.ts';
 import { untilAborted } from '../core/async.ts';
 import { quoteAll } from '../core/error.ts';
 import { innerRowsAdvice } from '../schema/column-names.ts';
-import { typeToHold } from '../schema/infer.ts';
 import { recordText } from '../schema/outline.ts';
 import { fromText } from '../schema/text.ts';
-import { hasSubMicros, parseDate } from '../schema/time.ts';
 import {
   DATE,
   type DataType,
@@ -28,7 +24,6 @@ import {
   typesByName,
 } from '../schema/types.ts';
 import { type ColumnRules, columnRules, type Evolution, evolveMetadata } from '../table/evolve.ts';
-import { allColumns, type TableMetadata } from '../table/metadata.ts';
 import type { StagedDataFile, Staging } from '../table/table.ts';
 import type { DeadLetters } from './dead-letters.ts';
 import { DELETION, NO_OUTPUT, TOO_LARGE } from './encoding-queue.ts';
@@ -36,11 +31,17 @@ import type { Destination } from './file-set.ts';
 import { type FileEncoding, FileSet, loadFileEncoding, type WriteLimits } from './file-set.ts';
 import { GrowingColumns, needsNewFiles } from './growing-columns.ts';
 import { Router, type RouterOptions } from './router.ts';
+import { type Batch, columnOf, takeRows } from '../batch/batch.ts';
+import { applyChecks } from '../batch/check-rows.ts';
+import { isDivisible } from '../ingest/parts.ts';
+import { parseDate } from '../schema/time.ts';
+import { allColumns, routingColumns, type TableMetadata } from '../table/metadata.ts';
+import type { PartJob } from '../workers/encode-part.ts';
+import type { PartConsumer, RoutedPart } from './part-threads.ts';
+import { PartThreads } from './part-threads.ts';
 
 /** A task yields to the event loop this often. A source that never waits would otherwise block uploads and timers. */
 const ROWS_BETWEEN_YIELDS = 1000;
-
-const MICROS_TEXT_LENGTH = '2024-03-01T00:00:00.000000'.length;
 
 /** Takes a task's checked and routed rows in place of its files, for a job that learns only later which to write. */
 export interface RowHolder {
@@ -80,8 +81,8 @@ export class Task {
   #sourceSchema: Schema = [];
   #sourceWarnings: readonly string[] = [];
   #timeTypes: Map<string, DataType> | undefined;
-  /** For batches of the schema `source`. `columns` are those in the files, and then the partition columns. */
-  #encoding: (FileEncoding & { readonly source: Schema; readonly columns: Schema }) | undefined;
+  /** For batches of the schema `source`. */
+  #encoding: (FileEncoding & { readonly source: Schema; readonly job: PartJob }) | undefined;
   #router: Router | undefined;
 
   /** Reads the whole source, and again if types guessed from a sample prove wrong. If that fails, nothing stays staged. */
@@ -173,17 +174,43 @@ export class Task {
     this.sourceIsEmptyFile = scan.isEmptyFile ?? false;
 
     let rowsSinceYield = 0;
-    for await (const batch of interruptible(scan.batches, signal)) {
-      this.#sourceSchema = batch.schema;
-      if (batch.length > 0) await this.#add(batch);
+    for await (const batch of interruptible(this.#divide(scan.batches), signal)) {
+      const rowsGiven = 'outputs' in batch ? await this.#addPart(batch) : await this.#addBatch(batch);
       await this.#deadLetters?.drain();
       onProgress?.('reading', this);
 
-      rowsSinceYield += Math.max(batch.length, 100);
+      rowsSinceYield += Math.max(rowsGiven, 100);
       if (rowsSinceYield < ROWS_BETWEEN_YIELDS) continue;
       rowsSinceYield = 0;
       await setImmediate();
     }
+  }
+
+  /** Lets other threads read parts of a source that allows it. A holder needs the rows as batches. */
+  #divide(batches: AsyncIterable<Batch>): AsyncIterable<Batch | RoutedPart> {
+    const { holder, maxMemory } = this.#settings;
+    if (holder || !isDivisible(batches)) return batches;
+
+    const consumer: PartConsumer = {
+      jobFor: (schema) =>
+        schema === this.#encoding?.source && !this.#columns.isWaitingForAny(schema)
+          ? this.#encoding.job
+          : undefined,
+      route: (keys) => this.#router?.tryRoute(keys),
+    };
+    return batches.divide(new PartThreads(consumer, maxMemory));
+  }
+
+  async #addPart(part: RoutedPart): Promise<number> {
+    this.rows += part.outputs.length;
+    await this.#files.addEncoded(part, part.outputs);
+    return part.outputs.length;
+  }
+
+  async #addBatch(batch: Batch): Promise<number> {
+    this.#sourceSchema = batch.schema;
+    if (batch.length > 0) await this.#add(batch);
+    return batch.length;
   }
 
   async #add(batch: Batch): Promise<void> {
@@ -193,10 +220,10 @@ export class Task {
       this.#encoding = {
         ...(await loadFileEncoding(metadata)),
         source: batch.schema,
-        columns: allColumns(metadata).map((field) => this.#withUnixUnit(field)),
+        job: this.#jobFor(metadata),
       };
     }
-    const { metadata, columns } = this.#encoding;
+    const { metadata, job } = this.#encoding;
     const { holder } = this.#settings;
     this.#router ??= new Router(metadata, {
       ...this.#settings,
@@ -213,23 +240,11 @@ export class Task {
     };
 
     this.rows += batch.length;
-    const whole = conform(batch, columns, (row, field, value) =>
-      reject(row, typeMismatch(this.#request, field, value, typeToHold(field, value))),
-    );
-    for (const [name, type] of this.#timeTypes ?? []) {
-      rejectSubMicros(columnOf(batch, name), batch.length, (row, text) =>
-        reject(row, typeMismatch(this.#request, { name, type }, text)),
-      );
-    }
-    for (const name of this.#rules.notNull) {
-      const partition = metadata.partitions.find((column) => column.name === name);
-      rejectNulls(
-        columnOf(whole, partition?.rule?.source ?? name),
-        batch.length,
-        partition !== undefined,
-        (row) => outputs[row] !== DELETION && reject(row, nullInRequired(this.#request, name)),
-      );
-    }
+    const whole = applyChecks(batch, job.checks, {
+      onMismatch: (row, field, value, better) =>
+        reject(row, typeMismatch(this.#request, field, value, better)),
+      onNull: (row, name) => outputs[row] !== DELETION && reject(row, nullInRequired(this.#request, name)),
+    });
     this.#router.route(whole, outputs, reject);
     if (holder) return holder.hold(metadata, whole, outputs, reject);
 
@@ -239,6 +254,22 @@ export class Task {
       columns: whole.columns.slice(0, metadata.columns.length),
     };
     await this.#files.add(this.#encoding, inFiles, outputs, (row) => reject(row, TOO_LARGE));
+  }
+
+  #jobFor(metadata: TableMetadata): PartJob {
+    const { partitions, buckets, format } = metadata;
+    const columns = allColumns(metadata).map((field) => this.#withUnixUnit(field));
+    const required = Array.from(this.#rules.notNull, (name) => {
+      const partition = partitions.find((column) => column.name === name);
+      return { name, source: partition?.rule?.source ?? name, isPartition: partition !== undefined };
+    });
+    const routing = new Set([...partitions.map(({ name }) => name), ...routingColumns(metadata)]);
+    return {
+      spec: { schema: metadata.columns, format },
+      checks: { columns, times: this.#timeTypes ?? new Map(), required },
+      layout: { partitions, buckets },
+      routing: columns.filter(({ name }) => routing.has(name)),
+    };
   }
 
   /** A stored type does not say how this job's numbers convert to it. */
@@ -272,30 +303,11 @@ function timeTypes(batch: Batch, sources: Iterable<string>): Map<string, DataTyp
   return types;
 }
 
-/** Only a declared or stored timestamp may drop digits. */
-function rejectSubMicros(texts: Column, length: number, reject: (row: number, text: string) => void): void {
-  if (texts.type.kind !== 'string') return;
-  for (let row = 0; row < length; row++) {
-    const mayHaveThem = texts.nulls[row] === 0 && texts.end(row) - texts.start(row) > MICROS_TEXT_LENGTH;
-    if (mayHaveThem && hasSubMicros(texts.text(row))) reject(row, texts.text(row));
-  }
-}
-
-/** In a folder's name the empty string is null too. */
-export function rejectNulls(
-  column: Column,
-  length: number,
-  isPartition: boolean,
-  reject: (row: number) => void,
-): void {
-  const isEmptyNull = isPartition && column.type.kind === 'string';
-  for (let row = 0; row < length; row++) {
-    if (column.nulls[row] === 1 || (isEmptyNull && column.start(row) === column.end(row))) reject(row);
-  }
-}
-
 /** Rejects with the signal's reason as soon as it fires, even while the source is waiting for something. */
-function interruptible(batches: AsyncIterable<Batch>, signal: AbortSignal | undefined): AsyncIterable<Batch> {
+function interruptible<Item>(
+  batches: AsyncIterable<Item>,
+  signal: AbortSignal | undefined,
+): AsyncIterable<Item> {
   const iterator = batches[Symbol.asyncIterator]();
   return {
     [Symbol.asyncIterator]: () => ({

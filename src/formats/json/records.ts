@@ -36,6 +36,15 @@ export async function openJson(input: Input, { rows }: JsonOptions = {}): Promis
   return new JsonRecords(input, /^\{ *[\r\n]/.test(start) ? 'indented' : 'lines');
 }
 
+/** The rows from the start of a line in a JSON Lines file. */
+export function jsonLines(input: Input): Records {
+  return new JsonRecords(input, 'lines');
+}
+
+export function isJsonLines(records: Records): boolean {
+  return records instanceof JsonRecords && records.form === 'lines';
+}
+
 class JsonRecords implements Records {
   readonly input: Input;
   readonly names: readonly string[];
@@ -45,8 +54,8 @@ class JsonRecords implements Records {
   start = 0;
   end = 0;
   problem: Problem | undefined;
+  readonly form: Form;
 
-  readonly #form: Form;
   readonly #walker: DocumentWalker | undefined;
   readonly #parser: JsonParser;
   readonly #keys: Keys;
@@ -54,7 +63,7 @@ class JsonRecords implements Records {
 
   constructor(input: Input, form: Form, path = '') {
     this.input = input;
-    this.#form = form;
+    this.form = form;
     this.#walker = form === 'array' ? new DocumentWalker(input, path) : undefined;
     this.#parser = new JsonParser(input, form !== 'lines');
     this.#keys = new Keys(input, this.cells, this.#parser);
@@ -69,7 +78,7 @@ class JsonRecords implements Records {
     const { input } = this;
     if (this.#walker ? !this.#walker.skipToRow() : skipSpaces(input) < 0) return false;
 
-    this.#spansLines = this.#form !== 'lines';
+    this.#spansLines = this.form !== 'lines';
     const expected = this.#parse();
     const end = expected === undefined ? this.#endOfRecord() : this.#recover(expected);
     if (end === NEED_MORE) {
@@ -137,7 +146,7 @@ class JsonRecords implements Records {
     if (at === input.limit && !input.ended) return NEED_MORE;
 
     const problem = syntaxProblem(input, at, expected);
-    if (this.#form !== 'lines')
+    if (this.form !== 'lines')
       throw input.error(problem, input.line + input.countLineEnds(input.position, at));
 
     const end = input.endOfLine(at);

@@ -31,7 +31,7 @@ const SENTINEL = Uint8Array.of(LF, LF, LF, LF);
  */
 export class Input {
   readonly url: string;
-  readonly heap = ByteBuffer.over(SENTINEL.slice());
+  heap = ByteBuffer.over(SENTINEL.slice());
   /** Where the unread text starts, and on which line. */
   position = 0;
   line = 1;
@@ -51,11 +51,18 @@ export class Input {
   readonly #signal: AbortSignal | undefined;
   #isAllUtf8 = true;
 
-  constructor(file: Rereadable, options: InputOptions) {
+  constructor(file: Rereadable, options: InputOptions, pieces = textPieces(file, options)) {
     this.url = file.url;
-    const pieces = utf8Pieces(file.url, file.read(), options.encoding);
-    this.#pieces = options.skipFooter ? withoutFooter(file.url, pieces, options.skipFooter) : pieces;
+    this.#pieces = pieces;
     this.#signal = options.signal;
+  }
+
+  /** A window on some lines from the middle of a text, which cannot be refilled. It takes `text` as its heap. */
+  static over(text: ByteBuffer): Input {
+    const input = new Input({ url: '', async *read() {} }, {});
+    input.heap = text;
+    input.#closeWindow();
+    return input;
   }
 
   /** Drops the text that has been read, and loads more. Returns false if the input had already ended. */
@@ -75,10 +82,14 @@ export class Input {
 
     // A record that is cut off gets scanned again, so the window doubles to keep that linear.
     await this.#fill(Math.min(Math.max(2 * unread, unread + atLeast), MAX_RECORD_BYTES + 1));
-    this.limit = heap.length;
-    heap.append(SENTINEL);
-    this.#checkUtf8();
+    this.#closeWindow();
     return true;
+  }
+
+  #closeWindow(): void {
+    this.limit = this.heap.length;
+    this.heap.append(SENTINEL);
+    this.#checkUtf8();
   }
 
   async #fill(wanted: number): Promise<void> {
@@ -164,6 +175,15 @@ export class Input {
   async close(): Promise<void> {
     await this.#pieces.return(undefined);
   }
+}
+
+/** A file's text as UTF-8, without its footer. */
+export function textPieces(
+  file: Rereadable,
+  { encoding, skipFooter }: InputOptions,
+): AsyncGenerator<Uint8Array> {
+  const pieces = utf8Pieces(file.url, file.read(), encoding);
+  return skipFooter ? withoutFooter(file.url, pieces, skipFooter) : pieces;
 }
 
 export async function withInput<T>(

@@ -178,13 +178,19 @@ export async function* decodeText(
   for await (const batch of batches) yield takeColumns(batch, columns);
 }
 
-class Batcher {
-  #rows: RowReader;
+/** Makes batches of the records in the input's window. */
+export class Batcher<Reader extends RowReader> {
+  #rows: Reader;
   /** The current record made a new reader take over, which has still to read it. */
   #hasRecord = false;
 
-  constructor(rows: RowReader) {
+  constructor(rows: Reader) {
     this.#rows = rows;
+  }
+
+  /** The reader of the next record. */
+  get reader(): Reader {
+    return this.#rows;
   }
 
   /** The window's next batch. Rejected rows count towards it, as the consumer stores them between batches. */
@@ -208,7 +214,7 @@ class Batcher {
     const refusal = records.problem ?? this.#rows.read();
     this.#hasRecord = false;
     if (refusal instanceof RowReader) {
-      this.#rows = refusal;
+      this.#rows = refusal as Reader;
       this.#hasRecord = true;
     } else if (refusal) {
       const position = records.input.positionOf(records.line);

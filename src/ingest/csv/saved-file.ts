@@ -15,6 +15,8 @@ import { type Sample, type SampleRow, takeSample } from './sniffer.ts';
 export interface SavedCsv {
   readonly records: Records;
   readonly valueFormat: ValueFormat;
+  /** For reading the rows between the header and the last one. It is plain data. */
+  readonly bodyLayout: SavedLayout;
   /** Opens the same file again, with the layout that was detected the first time. */
   reopen(input: Input): Promise<Records>;
 }
@@ -68,7 +70,8 @@ export async function openSavedCsv(input: Input, csv: CsvOptions, request: ScanR
   if (csv.header === undefined && csv.skipRows === undefined)
     refuseWideTitle(sample.rows.slice(titles), input);
   if (header && skipRowsAfterHeader === undefined) refuseUnits(body, records);
-  return { records, valueFormat: valueFormatOf({ ...csv, delimiter: layout.delimiter }, true), reopen };
+  const valueFormat = valueFormatOf({ ...csv, delimiter: layout.delimiter }, true);
+  return { records, valueFormat, bodyLayout: { ...layout, footer: undefined }, reopen };
 }
 
 function refuseUnits([first, ...rest]: readonly SampleRow[], { input, lineAfterHeader }: CsvRecords): void {
@@ -162,7 +165,7 @@ function refuseWideTitle([first, second, ...rest]: readonly SampleRow[], input: 
   );
 }
 
-interface SavedLayout extends CsvLayout {
+export interface SavedLayout extends CsvLayout {
   /** Spaces follow each delimiter, and so are no part of the values. */
   readonly isPadded: boolean;
   /** Refuses a last row that is a total or a note. */
@@ -170,11 +173,12 @@ interface SavedLayout extends CsvLayout {
 }
 
 /** The rows of a CSV file that a person saved. It may have blank rows, blank fields at the end of a row, and padding. */
-class SavedCsvRecords extends CsvRecords {
+export class SavedCsvRecords extends CsvRecords {
   readonly #layout: SavedLayout;
 
-  constructor(input: Input, layout: SavedLayout) {
+  constructor(input: Input, layout: SavedLayout, names: readonly string[] = []) {
     super(input, layout);
+    this.names = names;
     this.#layout = layout;
     this.rewritesCells ||= layout.isPadded;
   }

@@ -26,16 +26,24 @@ export interface ReadPlan extends RowRequest {
   readonly isGuess?: boolean;
 }
 
+/** All that a reader knows, as plain data, from which another thread can read later records of the file. */
+export interface ReaderState {
+  readonly plans: readonly ColumnPlan[];
+  readonly isGuess: boolean | undefined;
+  /** What the values so far have shown, in the order of the plans. */
+  readonly columns: readonly Pick<InferredColumnReader, 'blocksWidening' | 'currency'>[];
+}
+
 /** Reads a column with local value formats, words for null and amounts of money. */
 class InferredColumnReader extends ColumnReader<ValueFormat> {
   readonly plan: ColumnPlan;
   readonly knowsDateOrder: boolean;
   /** Whether a value has been read that would be lost if the column were widened. */
   blocksWidening = false;
+  /** The currency of the first amount. Amounts in another do not fit, since only the number is kept. */
+  currency: string | undefined;
 
   readonly #takesNullWords: boolean;
-  /** The currency of the first amount. Amounts in another do not fit, since only the number is kept. */
-  #currency: string | undefined;
 
   constructor(plan: ColumnPlan, records: Records, capacity: number) {
     const { field, valueFormat, basis } = plan;
@@ -68,15 +76,15 @@ class InferredColumnReader extends ColumnReader<ValueFormat> {
     const datum = super.convertText(text, kind);
     const currency = datum !== undefined && isNumeric(this.field.type) && moneyOf(text.trim())?.currency;
     if (!currency) return datum;
-    this.#currency ??= currency;
-    return currency === this.#currency ? datum : undefined;
+    this.currency ??= currency;
+    return currency === this.currency ? datum : undefined;
   }
 
   override advice(type: DataType, text: string): Advice | undefined {
     const currency = moneyOf(text.trim())?.currency;
-    if (!currency || !this.#currency || currency === this.#currency) return super.advice(type, text);
+    if (!currency || !this.currency || currency === this.currency) return super.advice(type, text);
     return {
-      reason: `Earlier amounts are in ${this.#currency}. Give the currency a column of its own, or keep this one as a string.`,
+      reason: `Earlier amounts are in ${this.currency}. Give the currency a column of its own, or keep this one as a string.`,
     };
   }
 }
@@ -92,6 +100,24 @@ export class InferredRowReader extends RowReader<InferredColumnReader> {
       return old?.plan === plan ? old : new InferredColumnReader(plan, records, capacity);
     });
     this.#reading = reading;
+  }
+
+  /** A reader that fails at the first bad row. */
+  static resume(records: Records, { plans, isGuess, columns }: ReaderState): InferredRowReader {
+    const schema = plans.map(({ field }) => field);
+    const resumed = new InferredRowReader(records, { plans, schema, isGuess, request: {} });
+    for (const [index, reader] of [...resumed.readers.values()].entries())
+      Object.assign(reader, columns[index]);
+    return resumed;
+  }
+
+  get state(): ReaderState {
+    const { plans, isGuess } = this.#reading;
+    const columns = Array.from(this.readers.values(), ({ blocksWidening, currency }) => ({
+      blocksWidening,
+      currency,
+    }));
+    return { plans, isGuess, columns };
   }
 
   protected override readSlow(reader: InferredColumnReader, index: number): Refusal | undefined {

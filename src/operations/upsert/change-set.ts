@@ -1,4 +1,5 @@
 import { type Batch, columnOf, reshape, takeRows } from '../../batch/batch.ts';
+import { rejectNulls } from '../../batch/check-rows.ts';
 import { Column, SLOT_BYTES } from '../../batch/column.ts';
 import {
   type BatchSource,
@@ -21,7 +22,7 @@ import { allColumns, routingColumns, type TableMetadata } from '../../table/meta
 import { DELETION, NO_OUTPUT, TOO_LARGE } from '../../writer/encoding-queue.ts';
 import type { Destination } from '../../writer/file-set.ts';
 import { SavedBatches } from '../../writer/saved-batches.ts';
-import { type RowHolder, rejectNulls } from '../../writer/task.ts';
+import type { RowHolder } from '../../writer/task.ts';
 import { limitsOf, type WriteOptions } from '../options.ts';
 import { ColumnTest, checkComparable, derivedColumn, matcherFor } from './columns.ts';
 

@@ -9,6 +9,8 @@ import { ReadAhead } from '../read-ahead.ts';
 import { type Action, parseAction } from './actions.ts';
 import { damaged } from './errors.ts';
 import { inLog, type LogFile } from './listing.ts';
+import { fileInMemory } from '../../formats/format.ts';
+import { openFile, readingAhead } from '../open-file.ts';
 
 /** A commit's file, with its contents if they are remembered. */
 export interface CommitFile extends LogFile {

@@ -1,0 +1,62 @@
+import { typeToHold } from '../schema/infer.ts';
+import { hasSubMicros } from '../schema/time.ts';
+import type { DataType, Field, Schema } from '../schema/types.ts';
+import type { Batch } from './batch.ts';
+import { columnOf, conform } from './batch.ts';
+import type { Column } from './column.ts';
+
+const MICROS_TEXT_LENGTH = '2024-03-01T00:00:00.000000'.length;
+
+/** What a table asks of each row. It is plain data, so that any thread can check rows. */
+export interface RowChecks {
+  /** The columns in the files, and then the partition columns. */
+  readonly columns: Schema;
+  /** The types of the columns that are read as times only because a partition rule needs one. */
+  readonly times: ReadonlyMap<string, DataType>;
+  /** The columns that may not be null. A partition column's values may come from another column. */
+  readonly required: readonly { name: string; source: string; isPartition: boolean }[];
+}
+
+interface Faults {
+  /** `better` is a type that would hold the value. */
+  onMismatch(row: number, field: Field, value: unknown, better?: DataType): void;
+  onNull(row: number, column: string): void;
+}
+
+/** Returns the batch with the table's columns, and reports each value that fails a check. */
+export function applyChecks(batch: Batch, checks: RowChecks, { onMismatch, onNull }: Faults): Batch {
+  const whole = conform(batch, checks.columns, (row, field, value) =>
+    onMismatch(row, field, value, typeToHold(field, value)),
+  );
+  for (const [name, type] of checks.times) {
+    rejectSubMicros(columnOf(batch, name), batch.length, (row, text) =>
+      onMismatch(row, { name, type }, text),
+    );
+  }
+  for (const { name, source, isPartition } of checks.required) {
+    rejectNulls(columnOf(whole, source), batch.length, isPartition, (row) => onNull(row, name));
+  }
+  return whole;
+}
+
+/** Only a declared or stored timestamp may drop digits. */
+function rejectSubMicros(texts: Column, length: number, reject: (row: number, text: string) => void): void {
+  if (texts.type.kind !== 'string') return;
+  for (let row = 0; row < length; row++) {
+    const mayHaveThem = texts.nulls[row] === 0 && texts.end(row) - texts.start(row) > MICROS_TEXT_LENGTH;
+    if (mayHaveThem && hasSubMicros(texts.text(row))) reject(row, texts.text(row));
+  }
+}
+
+/** In a folder's name the empty string is null too. */
+export function rejectNulls(
+  column: Column,
+  length: number,
+  isPartition: boolean,
+  reject: (row: number) => void,
+): void {
+  const isEmptyNull = isPartition && column.type.kind === 'string';
+  for (let row = 0; row < length; row++) {
+    if (column.nulls[row] === 1 || (isEmptyNull && column.start(row) === column.end(row))) reject(row);
+  }
+}

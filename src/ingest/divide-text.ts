@@ -1,0 +1,189 @@
+// Cuts a CSV or JSON Lines file into parts for other threads.
+//
+// Each cut is a guess at a record's end. A thread's rows count only if the records before its part ended exactly at
+// the cut, so a wrong guess, such as a line break in quotes, costs time and nothing else.
+
+import type { Batch } from '../batch/batch.ts';
+import { CR, LF, QUOTE } from '../formats/text/ascii.ts';
+import { BLANK_BYTES } from '../formats/text/chunks.ts';
+import { Input, type InputOptions, type Rereadable, textPieces } from '../formats/text/input.ts';
+import { Batcher, type RowReader } from '../formats/text/row-reader.ts';
+import type { FinishedPart, Offer, RecordsPlan, Threads } from './parts.ts';
+import type { InferredRowReader } from './types/readers.ts';
+
+const PART_BYTES = 256 * 1024;
+
+/** After this many lines that seem to end inside quotes, the last line is as good a guess as any. */
+const MAX_CUT_TRIES = 100;
+
+interface TextPart<Finished> {
+  readonly chunks: Uint8Array[];
+  readonly size: number;
+  /** Whether it starts and ends at a cut. More text then follows, so it does not hold the file's footer. */
+  readonly isBetweenCuts: boolean;
+  offered?: { readonly offer: Offer<Finished>; readonly reader: RowReader };
+}
+
+/** Like `readBatches`, but yields the parts that other threads have read in place of their batches. */
+export async function* divideText<Finished extends FinishedPart>(
+  file: Rereadable,
+  options: InputOptions,
+  syntax: RecordsPlan['syntax'],
+  open: (input: Input) => Promise<InferredRowReader>,
+  threads: Threads<Finished>,
+): AsyncGenerator<Batch | Finished> {
+  const queue = new PartQueue<Finished>(cutIntoParts(textPieces(file, options), syntax));
+  const input = new Input(file, options, queue.pieces());
+
+  function offerTo(reader: InferredRowReader, part: TextPart<Finished>): void {
+    if (!part.isBetweenCuts) return;
+    const plan = { kind: 'records', syntax, names: reader.records.names, state: reader.state } as const;
+    const offer = threads.offer({ plan, chunks: part.chunks, schema: reader.wanted.schema });
+    part.offered = offer && { offer, reader };
+  }
+
+  try {
+    const batcher = new Batcher(await open(input));
+    for (;;) {
+      for (let batch = batcher.next(); batch; batch = batcher.next()) yield batch;
+
+      const { reader } = batcher;
+      await queue.fill(threads.lookahead, (part) => offerTo(reader, part));
+      const { next } = queue;
+      const isUsable = next?.offered?.reader === reader && input.position === input.limit;
+      const finished = isUsable && (await queue.claimNext());
+      if (finished) {
+        input.line += finished.lines;
+        yield finished;
+      } else if (!(await input.refill(next?.size))) {
+        return;
+      }
+    }
+  } finally {
+    await queue.close();
+  }
+}
+
+/** The parts that have been read from the file, and not yet parsed. */
+class PartQueue<Finished> {
+  readonly #source: AsyncGenerator<TextPart<Finished>>;
+  readonly #parts: TextPart<Finished>[] = [];
+  /** The chunks left of a part that this thread has begun. */
+  #begun: Uint8Array[] = [];
+  #size = 0;
+  /** A failure to read ahead waits for its turn, since an earlier row may fail first. */
+  #failure: { readonly error: unknown } | undefined;
+
+  constructor(source: AsyncGenerator<TextPart<Finished>>) {
+    this.#source = source;
+  }
+
+  /** The part that the unparsed text starts with, unless that is the middle of one. */
+  get next(): TextPart<Finished> | undefined {
+    return this.#begun.length > 0 ? undefined : this.#parts[0];
+  }
+
+  /** Reads until it holds more than `size` bytes. */
+  async fill(size: number, onPart?: (part: TextPart<Finished>) => void): Promise<void> {
+    while (this.#size <= size && !this.#failure) {
+      const next = await this.#source.next().catch((error) => {
+        this.#failure = { error };
+      });
+      if (!next || next.done) return;
+      this.#parts.push(next.value);
+      this.#size += next.value.size;
+      onPart?.(next.value);
+    }
+  }
+
+  /** Removes the next part if its thread has read it. */
+  async claimNext(): Promise<Finished | undefined> {
+    const [part] = this.#parts;
+    const { offered } = part;
+    part.offered = undefined;
+    const finished = await offered?.offer.claim();
+    if (finished) this.#shift();
+    return finished;
+  }
+
+  /** The text of the parts that are not claimed, for this thread to parse. */
+  async *pieces(): AsyncGenerator<Uint8Array> {
+    for (;;) {
+      await this.fill(0);
+      const part = this.#shift();
+      if (!part) break;
+      part.offered?.offer.cancel();
+      this.#begun = part.chunks;
+      for (let chunk = this.#begun.shift(); chunk; chunk = this.#begun.shift()) yield chunk;
+    }
+    if (this.#failure) throw this.#failure.error;
+  }
+
+  async close(): Promise<void> {
+    await this.#source.return(undefined);
+  }
+
+  #shift(): TextPart<Finished> | undefined {
+    const part = this.#parts.shift();
+    this.#size -= part?.size ?? 0;
+    return part;
+  }
+}
+
+/** The cuts do not depend on the threads, so neither do the batches that this thread makes. */
+async function* cutIntoParts(
+  pieces: AsyncIterable<Uint8Array>,
+  syntax: RecordsPlan['syntax'],
+): AsyncGenerator<TextPart<never>> {
+  const hasQuotes = syntax !== 'json' && syntax.csv.quote !== false;
+  const delimiter = hasQuotes ? syntax.csv.delimiter.charCodeAt(0) : undefined;
+  let chunks: Uint8Array[] = [];
+  let size = 0;
+  let startsAtCut = false;
+
+  try {
+    for await (const piece of pieces) {
+      if (piece.length === 0) continue;
+      if (size + piece.length < PART_BYTES) {
+        chunks.push(piece);
+        size += piece.length;
+        continue;
+      }
+
+      const cut = lastCut(Buffer.from(piece.buffer, piece.byteOffset, piece.length), delimiter);
+      const end = cut || piece.length;
+      chunks.push(piece.subarray(0, end));
+      const part = { chunks, size: size + end, isBetweenCuts: startsAtCut && cut > 0 };
+      startsAtCut = cut > 0;
+      chunks = startsAtCut ? [piece.subarray(end)] : [];
+      size = piece.length - end;
+      yield part;
+    }
+  } catch (error) {
+    if (size > 0) yield { chunks, size, isBetweenCuts: false };
+    throw error;
+  }
+  if (size > 0) yield { chunks, size, isBetweenCuts: false };
+}
+
+/** The start of the last line that has text and seems to start a record, or 0. Only quoted CSV has a `delimiter`. */
+function lastCut(text: Buffer, delimiter: number | undefined): number {
+  const lastText = text.findLastIndex((byte) => BLANK_BYTES[byte] === 0);
+  const lastLineEnd = lastText < 0 ? -1 : text.lastIndexOf(LF, lastText);
+
+  let lineEnd = delimiter === undefined ? -1 : lastLineEnd;
+  for (let tries = 0; tries < MAX_CUT_TRIES && lineEnd >= 0; tries++) {
+    const quote = text.lastIndexOf(QUOTE, lineEnd);
+    if (quote < 0 || closesField(text, quote, delimiter)) return lineEnd + 1;
+    lineEnd = text.lastIndexOf(LF, quote);
+  }
+  return lastLineEnd + 1;
+}
+
+/** Whether the quote at this place seems to end a field. Doubled quotes are text, unless they are the whole field. */
+function closesField(text: Buffer, quote: number, delimiter: number | undefined): boolean {
+  const isEdge = (at: number): boolean => text[at] === delimiter || text[at] === LF || text[at] === CR;
+  let count = 1;
+  while (text[quote - count] === QUOTE) count++;
+  return isEdge(quote + 1) && isEdge(quote - count) === (count % 2 === 0);
+}

@@ -1,0 +1,84 @@
+// How a source lets other threads read parts of it.
+//
+// A thread's work is speculative. It gives a part up at anything but plain, good rows, and the source then reads that
+// part itself, in its turn. So errors, dead letters and changes of type all come from one thread, in order.
+
+import type { Batch } from '../batch/batch.ts';
+import type { DecodeRequest } from '../formats/format.ts';
+import type { FormatName } from '../formats/options.ts';
+import type { Datum } from '../schema/datum.ts';
+import type { Schema } from '../schema/types.ts';
+import type { SavedLayout } from './csv/saved-file.ts';
+import type { ReaderState } from './types/readers.ts';
+
+/**
+ * A thread gives up a part whose rows take more. This bounds the memory for a part that compresses very well,
+ * and keeps each row below the limit on its size.
+ */
+export const MAX_ENCODED_BYTES = 16 * 1024 * 1024;
+
+/** How to read a run of records from the middle of a text file. Like every plan, it is plain data. */
+export interface RecordsPlan {
+  readonly kind: 'records';
+  readonly syntax: { readonly csv: SavedLayout } | 'json';
+  /** The file's column names or keys so far. */
+  readonly names: readonly string[];
+  readonly state: ReaderState;
+}
+
+/** How to read a whole data file. */
+export interface FilePlan {
+  readonly kind: 'file';
+  readonly format: FormatName;
+  readonly request: Omit<DecodeRequest, 'reject' | 'signal' | 'mayMatch'>;
+  /** The columns that follow the file's own, and the one value of each. */
+  readonly partitions: Schema;
+  readonly values: readonly Datum[];
+}
+
+export interface Part {
+  readonly plan: RecordsPlan | FilePlan;
+  readonly chunks: readonly Uint8Array[];
+  /** The `schema` of the batches that the source would make of it. */
+  readonly schema: Schema;
+}
+
+/** A part that another thread has read. The rest of its contents is the consumer's business. */
+export interface FinishedPart {
+  /** The line ends in a part of a text file. */
+  readonly lines: number;
+}
+
+/** A part that another thread is reading. */
+export interface Offer<Finished> {
+  /** Call it when all earlier rows have been yielded. With no result, the source must read the part itself. */
+  claim(): Promise<Finished | undefined>;
+  cancel(): void;
+}
+
+/** The consumer's threads. */
+export interface Threads<Finished> {
+  /** How many bytes of input to hold ahead of the rows that have been yielded. It is 0 while no thread runs. */
+  readonly lookahead: number;
+  /** Tells the size of the whole input, so that threads start only for a large one. */
+  expect(bytes: number): void;
+  /** Returns nothing if no thread is free. */
+  offer(part: Part): Offer<Finished> | undefined;
+}
+
+export type Divide = <Finished extends FinishedPart>(
+  threads: Threads<Finished>,
+) => AsyncIterable<Batch | Finished>;
+
+/** Batches that can be read by `divide` instead. A step that wraps them, such as a filter, hides that method. */
+export interface Divisible extends AsyncIterable<Batch> {
+  readonly divide: Divide;
+}
+
+export function divisible(batches: AsyncIterable<Batch>, divide: Divide): Divisible {
+  return { [Symbol.asyncIterator]: () => batches[Symbol.asyncIterator](), divide };
+}
+
+export function isDivisible(batches: AsyncIterable<Batch>): batches is Divisible {
+  return 'divide' in batches;
+}

@@ -1,0 +1,126 @@
+import type { Batch } from '../batch/batch.ts';
+import { ByteBuffer } from '../core/byte-buffer.ts';
+import type { EncodedRows } from '../formats/format.ts';
+import type { FinishedPart, Offer, Part, Threads } from '../ingest/parts.ts';
+import { MAX_ENCODED_BYTES } from '../ingest/parts.ts';
+import type { Schema } from '../schema/types.ts';
+import { fromCopy } from '../workers/column-copy.ts';
+import type { EncodedPart, PartJob } from '../workers/encode-part.ts';
+import { pool } from '../workers/pool.ts';
+
+const MIB = 1024 * 1024;
+
+/** Below this many bytes of input, starting a thread costs a job more than it saves. */
+const MIN_INPUT_BYTES = 8 * MIB;
+
+/** A job may start one thread for each this much of its budget. */
+const BUDGET_PER_THREAD = 16 * MIB;
+
+/** This is over twice a thread's queue of parts, so that the main thread has parts of its own while it waits. */
+const LOOKAHEAD_PER_THREAD = 3.5 * MIB;
+
+/** The encoded rows of a part, and the output of each. They last until the source is asked for more. */
+export interface RoutedPart extends EncodedRows, FinishedPart {
+  readonly outputs: Int32Array;
+}
+
+/** The side of a task that other threads' work depends on. */
+export interface PartConsumer {
+  /** The job for batches of this schema, if other threads can do it. It is a new object after any change. */
+  jobFor(schema: Schema): PartJob | undefined;
+  /** The output of each row, or nothing if one of them has none. */
+  route(keys: Batch): Int32Array | undefined;
+}
+
+/** The shared memory that carries one part to a thread, and its rows back. */
+interface Slot {
+  input: Uint8Array;
+  output: Uint8Array;
+}
+
+/** Has the pool's threads read and encode parts of one task's source. */
+export class PartThreads implements Threads<RoutedPart> {
+  readonly #consumer: PartConsumer;
+  readonly #maxMemory: number;
+  readonly #maxThreads: number;
+  readonly #spare: Slot[] = [];
+  /** The slot of the part that was claimed last, whose rows may still be in use. */
+  #claimed: Slot | undefined;
+  #isLarge = false;
+  /** Encoded bytes for each byte of input, as last measured. */
+  #expansion = 1;
+
+  constructor(consumer: PartConsumer, maxMemory: number) {
+    this.#consumer = consumer;
+    this.#maxMemory = maxMemory;
+    this.#maxThreads = Math.max(1, Math.floor(maxMemory / BUDGET_PER_THREAD));
+  }
+
+  get lookahead(): number {
+    const wanted = Math.min(pool.size, this.#maxThreads) * LOOKAHEAD_PER_THREAD;
+    // A part is held as it was read, as it was sent, and as rows.
+    return Math.min(wanted, this.#maxMemory / 2 / (2 + this.#expansion));
+  }
+
+  expect(bytes: number): void {
+    this.#isLarge = bytes >= MIN_INPUT_BYTES;
+    if (this.#isLarge) pool.grow(this.#maxThreads);
+  }
+
+  offer({ plan, chunks, schema }: Part): Offer<RoutedPart> | undefined {
+    const job = this.#consumer.jobFor(schema);
+    if (!job) return undefined;
+    if (this.#isLarge) pool.grow(this.#maxThreads);
+    if (!pool.hasCapacity) return undefined;
+
+    const size = chunks.reduce((sum, { length }) => sum + length, 0);
+    const slot = this.#slotFor(size);
+    const input = ByteBuffer.over(slot.input);
+    input.length = 0;
+    for (const chunk of chunks) input.append(chunk);
+    const reply = pool.run('encodePart', { job, plan, size, ...slot }, size);
+
+    return {
+      cancel: () => void reply.then(() => this.#spare.push(slot)),
+      claim: async () => {
+        const part = await reply;
+        if (this.#claimed) this.#spare.push(this.#claimed);
+        this.#claimed = slot;
+        if (!part || this.#consumer.jobFor(schema) !== job) return undefined;
+        this.#expansion = part.bytes.length / size;
+        return this.#route(job, part);
+      },
+    };
+  }
+
+  #slotFor(size: number): Slot {
+    const spare = this.#spare.pop();
+    // Text that has to be unescaped is copied to the room after the input.
+    return {
+      input: withRoom(spare?.input, size * 1.25),
+      output: withRoom(spare?.output, Math.min(size * this.#expansion * 1.125, MAX_ENCODED_BYTES)),
+    };
+  }
+
+  #route({ routing }: PartJob, part: EncodedPart): RoutedPart | undefined {
+    const { lines, bytes, ends, keys, keyCount, keyColumns } = part;
+    const outputByKey = this.#consumer.route({
+      schema: routing,
+      columns: keyColumns.map(fromCopy),
+      length: keyCount,
+      positionOf: (row) => ({ unit: 'row', number: row + 1 }),
+    });
+    if (!outputByKey) return undefined;
+
+    const outputs = keys;
+    for (let row = 0; row < keys.length; row++) outputs[row] = outputByKey[keys[row]];
+    return { lines, bytes, ends, outputs };
+  }
+}
+
+/** A new buffer is made somewhat larger than it must be, so that it serves the next parts too. */
+function withRoom(buffer: Uint8Array | undefined, size: number): Uint8Array {
+  return buffer && buffer.length >= size
+    ? buffer
+    : new Uint8Array(new SharedArrayBuffer(Math.ceil(size * 1.25)));
+}
