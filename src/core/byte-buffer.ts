@@ -2,6 +2,14 @@
 const SHORT_COPY = 192;
 const SHORT_TEXT = 48;
 
+const LONG_COPY = 4096;
+
+/** V8 copies shared memory a byte at a time, whereas `fill` costs more to call, and then uses `memcpy`. */
+function copyBytes(source: Uint8Array, target: Buffer, offset: number): void {
+  if (source.length > LONG_COPY) target.fill(source, offset, offset + source.length);
+  else target.set(source, offset);
+}
+
 /**
  * A growable byte array. A hot loop may call `reserve`, write to `bytes` or `view`, and then advance `length` itself.
  * Growing replaces `bytes` and `view`, but offsets stay valid.
@@ -43,8 +51,7 @@ export class ByteBuffer {
 
   append(bytes: Uint8Array): void {
     this.reserve(bytes.length);
-    // `set` would copy shared memory a byte at a time.
-    Buffer.prototype.copy.call(bytes, this.bytes, this.length);
+    copyBytes(bytes, this.bytes, this.length);
     this.length += bytes.length;
   }
 
@@ -59,7 +66,9 @@ export class ByteBuffer {
     const input = source.view;
     const output = this.view;
     const count = end - start;
-    if (count > SHORT_COPY) {
+    if (count > LONG_COPY) {
+      copyBytes(source.bytes.subarray(start, end), this.bytes, offset);
+    } else if (count > SHORT_COPY) {
       source.bytes.copy(this.bytes, offset, start, end);
     } else if (count < 4) {
       for (let index = 0; index < count; index++)

@@ -8,6 +8,7 @@ import { CR, LF, QUOTE } from '../formats/text/ascii.ts';
 import { BLANK_BYTES } from '../formats/text/chunks.ts';
 import { Input, type InputOptions, type Rereadable, textPieces } from '../formats/text/input.ts';
 import { Batcher, type RowReader } from '../formats/text/row-reader.ts';
+import { Lookahead } from './lookahead.ts';
 import type { FinishedPart, Offer, RecordsPlan, Threads } from './parts.ts';
 import type { InferredRowReader } from './types/readers.ts';
 
@@ -32,8 +33,17 @@ export async function* divideText<Finished extends FinishedPart>(
   open: (input: Input) => Promise<InferredRowReader>,
   threads: Threads<Finished>,
 ): AsyncGenerator<Batch | Finished> {
-  const queue = new PartQueue<Finished>(cutIntoParts(textPieces(file, options), syntax));
-  const input = new Input(file, options, queue.pieces());
+  const parts = new Lookahead<TextPart<Finished>>(cutIntoParts(textPieces(file, options), syntax));
+  /** The chunks left of a part that this thread has begun. */
+  let begun: Uint8Array[] = [];
+
+  async function* unclaimedText(): AsyncGenerator<Uint8Array> {
+    for (let part = await parts.take(); part; part = await parts.take()) {
+      part.offered?.offer.cancel();
+      begun = part.chunks;
+      for (let chunk = begun.shift(); chunk; chunk = begun.shift()) yield chunk;
+    }
+  }
 
   function offerTo(reader: InferredRowReader, part: TextPart<Finished>): void {
     if (!part.isBetweenCuts) return;
@@ -42,16 +52,25 @@ export async function* divideText<Finished extends FinishedPart>(
     part.offered = offer && { offer, reader };
   }
 
+  async function claim(part: TextPart<Finished>): Promise<Finished | undefined> {
+    const { offered } = part;
+    part.offered = undefined;
+    const finished = await offered?.offer.claim();
+    if (finished) await parts.take();
+    return finished;
+  }
+
   try {
+    const input = new Input(file, options, unclaimedText());
     const batcher = new Batcher(await open(input));
     for (;;) {
       for (let batch = batcher.next(); batch; batch = batcher.next()) yield batch;
 
       const { reader } = batcher;
-      await queue.fill(threads.lookahead, (part) => offerTo(reader, part));
-      const { next } = queue;
+      await parts.fill(threads.lookahead, (part) => offerTo(reader, part));
+      const next = begun.length === 0 ? parts.first : undefined;
       const isUsable = next?.offered?.reader === reader && input.position === input.limit;
-      const finished = isUsable && (await queue.claimNext());
+      const finished = isUsable && (await claim(next));
       if (finished) {
         input.line += finished.lines;
         yield finished;
@@ -60,73 +79,7 @@ export async function* divideText<Finished extends FinishedPart>(
       }
     }
   } finally {
-    await queue.close();
-  }
-}
-
-/** The parts that have been read from the file, and not yet parsed. */
-class PartQueue<Finished> {
-  readonly #source: AsyncGenerator<TextPart<Finished>>;
-  readonly #parts: TextPart<Finished>[] = [];
-  /** The chunks left of a part that this thread has begun. */
-  #begun: Uint8Array[] = [];
-  #size = 0;
-  /** A failure to read ahead waits for its turn, since an earlier row may fail first. */
-  #failure: { readonly error: unknown } | undefined;
-
-  constructor(source: AsyncGenerator<TextPart<Finished>>) {
-    this.#source = source;
-  }
-
-  /** The part that the unparsed text starts with, unless that is the middle of one. */
-  get next(): TextPart<Finished> | undefined {
-    return this.#begun.length > 0 ? undefined : this.#parts[0];
-  }
-
-  /** Reads until it holds more than `size` bytes. */
-  async fill(size: number, onPart?: (part: TextPart<Finished>) => void): Promise<void> {
-    while (this.#size <= size && !this.#failure) {
-      const next = await this.#source.next().catch((error) => {
-        this.#failure = { error };
-      });
-      if (!next || next.done) return;
-      this.#parts.push(next.value);
-      this.#size += next.value.size;
-      onPart?.(next.value);
-    }
-  }
-
-  /** Removes the next part if its thread has read it. */
-  async claimNext(): Promise<Finished | undefined> {
-    const [part] = this.#parts;
-    const { offered } = part;
-    part.offered = undefined;
-    const finished = await offered?.offer.claim();
-    if (finished) this.#shift();
-    return finished;
-  }
-
-  /** The text of the parts that are not claimed, for this thread to parse. */
-  async *pieces(): AsyncGenerator<Uint8Array> {
-    for (;;) {
-      await this.fill(0);
-      const part = this.#shift();
-      if (!part) break;
-      part.offered?.offer.cancel();
-      this.#begun = part.chunks;
-      for (let chunk = this.#begun.shift(); chunk; chunk = this.#begun.shift()) yield chunk;
-    }
-    if (this.#failure) throw this.#failure.error;
-  }
-
-  async close(): Promise<void> {
-    await this.#source.return(undefined);
-  }
-
-  #shift(): TextPart<Finished> | undefined {
-    const part = this.#parts.shift();
-    this.#size -= part?.size ?? 0;
-    return part;
+    await parts.close();
   }
 }
 

@@ -18,10 +18,11 @@ import type { TableRef } from '../table/open.ts';
 import { openDataFiles } from '../table/open-file.ts';
 import { ReadAhead } from '../table/read-ahead.ts';
 import type { DataFile } from '../table/table.ts';
+import { shareIfWhole } from './divide-files.ts';
 import { commonFormat, inferDecoding } from './infer-files.ts';
 import { checkFileColumn, fileField, folderColumns, folderValues, withPathColumns } from './path-columns.ts';
 import { bindQuery, namesIn, type Query } from './query.ts';
-import { scanFiles } from './scan-files.ts';
+import { FileScan, scanFiles } from './scan-files.ts';
 import { scanStandaloneFile } from './single-file.ts';
 
 /** Thousands of files from one sender would all give the same warning. */
@@ -202,13 +203,15 @@ export class LooseFiles {
     const { schema, needed, mayMatch, run } = bindQuery(query, decoding.columns, partitions);
     const { reject, signal } = request;
     const withValues = files.map((file) => this.#withValues(file, partitions));
-    const batches = scanFiles(root, decoding, partitions, withValues, {
-      columns: needed,
-      mayMatch,
-      reject,
-      signal,
-    });
-    return { schema, batches: run(batches), warnings: decoding.warnings };
+    const projection = { columns: needed, mayMatch, reject, signal };
+    const batches = run(scanFiles(root, decoding, partitions, withValues, projection));
+    const shared = shareIfWhole(
+      query,
+      batches,
+      withValues,
+      () => new FileScan(root, decoding, partitions, projection),
+    );
+    return { schema, batches: shared, warnings: decoding.warnings };
   }
 }
 

@@ -14,6 +14,7 @@ import { ReadAhead } from '../table/read-ahead.ts';
 import type { DataFile } from '../table/table.ts';
 import { constantColumns } from '../batch/constant-columns.ts';
 import { typeName } from '../schema/types.ts';
+import type { FilePlan } from '../ingest/parts.ts';
 
 /** How to decode a set of files: from their table's metadata, or from inference. */
 export type FileDecoding = Pick<TableMetadata, 'format' | 'columns' | 'matchFields' | 'unreadable'> &
@@ -56,29 +57,75 @@ export async function* scanFiles(
   projection: Projection,
   bytesAhead?: number,
 ): AsyncIterable<FileBatch> {
-  checkReadable(root, decoding, projection.columns);
-  const schema = [...projection.columns, ...partitions];
-  if (files.length === 0) return;
-  const prefetcher = await (await decoderOf(decoding)).prefetcher?.(requestFor(decoding, projection));
-  const ahead = new ReadAhead(openDataFiles(root, files), prefetcher, bytesAhead);
-  try {
-    for (const [index, file] of files.entries()) {
-      const constantsFor = constantColumns(partitions, partitionDatums(root, file, partitions));
-      const dropDeleted = await deletionsOf(root, file);
-      // Such a file may hold columns that were dropped from its table, or that an engine keeps for itself.
-      const wanted = file.isLogged ? { ...projection, mayDrop: undefined } : projection;
+  yield* new FileScan(root, decoding, partitions, projection).read(files, bytesAhead);
+}
 
-      for await (const decoded of decodeFile(ahead.inputs[index], decoding, wanted)) {
-        const batch = dropDeleted?.(decoded) ?? decoded;
-        if (dropDeleted && batch.length === 0) continue;
-        yield {
-          ...reshape(batch, { schema, columns: [...batch.columns, ...constantsFor(batch.length)] }),
-          file,
-        };
-      }
+/** Reads data files as batches of one schema. */
+export class FileScan {
+  readonly root: Location;
+  readonly schema: Schema;
+  readonly #decoding: FileDecoding;
+  readonly #partitions: readonly PartitionColumn[];
+  readonly #projection: Projection;
+
+  constructor(
+    root: Location,
+    decoding: FileDecoding,
+    partitions: readonly PartitionColumn[],
+    projection: Projection,
+  ) {
+    checkReadable(root, decoding, projection.columns);
+    this.root = root;
+    this.schema = [...projection.columns, ...partitions];
+    this.#decoding = decoding;
+    this.#partitions = partitions;
+    this.#projection = projection;
+  }
+
+  async *read(files: readonly DataFile[], bytesAhead?: number): AsyncIterable<FileBatch> {
+    if (files.length === 0) return;
+    const decoding = this.#decoding;
+    const prefetcher = await (await decoderOf(decoding)).prefetcher?.(requestFor(decoding, this.#projection));
+    const ahead = new ReadAhead(openDataFiles(this.root, files), prefetcher, bytesAhead);
+    try {
+      for (const [index, file] of files.entries()) yield* this.readFile(file, ahead.inputs[index]);
+    } finally {
+      await ahead.close();
     }
-  } finally {
-    await ahead.close();
+  }
+
+  async *readFile(file: DataFile, input: InputFile): AsyncIterable<FileBatch> {
+    const { root, schema } = this;
+    const constantsFor = constantColumns(this.#partitions, partitionDatums(root, file, this.#partitions));
+    const dropDeleted = await deletionsOf(root, file);
+
+    for await (const decoded of decodeFile(input, this.#decoding, this.#projectionFor(file))) {
+      const batch = dropDeleted?.(decoded) ?? decoded;
+      if (dropDeleted && batch.length === 0) continue;
+      const columns = [...batch.columns, ...constantsFor(batch.length)];
+      yield { ...reshape(batch, { schema, columns }), file };
+    }
+  }
+
+  /** Whether another thread could read the file from its bytes and `planFor` alone. */
+  canShare(file: DataFile): boolean {
+    return !file.deletionVector && !this.#decoding.decode;
+  }
+
+  planFor(file: DataFile): FilePlan {
+    const { columns, mayDrop } = this.#projectionFor(file);
+    return {
+      kind: 'file',
+      format: this.#decoding.format.name,
+      request: requestFor(this.#decoding, { columns, mayDrop }),
+      partitions: this.#partitions,
+      values: partitionDatums(this.root, file, this.#partitions),
+    };
+  }
+
+  /** A file of a log may hold columns that were dropped from its table, or that an engine keeps for itself. */
+  #projectionFor({ isLogged }: DataFile): Projection {
+    return isLogged ? { ...this.#projection, mayDrop: undefined } : this.#projection;
   }
 }
 

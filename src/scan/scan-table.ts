@@ -10,12 +10,13 @@ import { openTable, type TableRef } from '../table/open.ts';
 import { notFound } from '../table/rules.ts';
 import type { DataFile, Snapshot } from '../table/table.ts';
 import { withDeclared } from './declared-types.ts';
+import { shareIfWhole } from './divide-files.ts';
 import { inferDecoding } from './infer-files.ts';
 import type { LooseFile } from './loose-files.ts';
 import { LooseFiles } from './loose-files.ts';
 import { checkFileColumn, scanWithFileColumn, splitWhere, withFileColumn } from './path-columns.ts';
 import { bindQuery, namesIn, type Query } from './query.ts';
-import { type FileDecoding, scanFiles } from './scan-files.ts';
+import { type FileDecoding, FileScan, scanFiles } from './scan-files.ts';
 import { scanFileUrl } from './single-file.ts';
 
 export interface TableSource extends BatchSource {
@@ -159,11 +160,18 @@ async function scanSnapshot(
 
   checkFileColumn(query.fileColumn, decoding.columns);
   const { schema, needed, mayMatch, run } = bindQuery(query, decoding.columns, partitions);
+  const projection = { columns: needed, mayMatch, reject, signal };
   const scan = (files: readonly DataFile[]): AsyncIterable<Batch> =>
-    scanFiles(root, decoding, partitions, files, { columns: needed, mayMatch, reject, signal });
+    scanFiles(root, decoding, partitions, files, projection);
   const batches = query.countOnly && needed.length === 0 ? countRows(files, scan) : scan(files);
   const isEmptyFile = files.length > 0 && files.every(({ size }) => size === 0);
-  return { schema, batches: run(batches), isEmptyFile, warnings: decoding.warnings };
+  const shared = shareIfWhole(
+    query,
+    run(batches),
+    files,
+    () => new FileScan(root, decoding, partitions, projection),
+  );
+  return { schema, batches: shared, isEmptyFile, warnings: decoding.warnings };
 }
 
 /** Batches with no columns. Only the files whose row count is unknown are scanned. */

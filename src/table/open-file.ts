@@ -5,8 +5,6 @@ import { formatByName } from '../formats/extensions.ts';
 import type { FileWriter, InputFile } from '../formats/format.ts';
 import type { FormatName } from '../formats/options.ts';
 import type { DataFile } from './table.ts';
-import { fileInMemory } from '../formats/format.ts';
-
 
 /** A file that was listed with this size. If it has gone or changed since, reading is `DATASET_CHANGED`. */
 export function openFile(file: Location, size: number, writer?: FileWriter): InputFile {

@@ -48,7 +48,8 @@ export async function readFile(
 ): Promise<void> {
   const schema = [...request.columns, ...partitions];
   const constantsFor = constantColumns(partitions, values);
-  for await (const batch of (await loadFormat(format)).decode(fileInMemory('', bytes), request)) {
+  const file = fileInMemory('', bytes);
+  for await (const batch of (await loadFormat(format)).decode(file, request)) {
     onBatch(reshape(batch, { schema, columns: [...batch.columns, ...constantsFor(batch.length)] }));
   }
 }

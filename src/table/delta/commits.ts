@@ -4,13 +4,12 @@ import { StringDecoder } from 'node:string_decoder';
 import { messageOf } from '../../core/error.ts';
 import type { Location } from '../../core/location.ts';
 import type { InputFile } from '../../formats/format.ts';
-import { fileInMemory, openFile } from '../open-file.ts';
+import { fileInMemory } from '../../formats/format.ts';
+import { openFile } from '../open-file.ts';
 import { ReadAhead } from '../read-ahead.ts';
 import { type Action, parseAction } from './actions.ts';
 import { damaged } from './errors.ts';
 import { inLog, type LogFile } from './listing.ts';
-import { fileInMemory } from '../../formats/format.ts';
-import { openFile, readingAhead } from '../open-file.ts';
 
 /** A commit's file, with its contents if they are remembered. */
 export interface CommitFile extends LogFile {
