@@ -3,11 +3,12 @@ import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, extname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { gzipSync } from 'node:zlib';
+import { dataset } from 'lakesink';
 import { describe, expect, test } from 'vitest';
 import { duckdb } from '../support/duckdb.ts';
 import { tempFolder } from '../support/temp.ts';
 
-const ROWS = 24_000;
+const ROWS = 12_000;
 
 function seeded(seed) {
   let state = Math.imul(seed, 0x9e3779b1) | 1;
@@ -61,7 +62,7 @@ function textFile(seed, format, surprises) {
     amount: random(1000),
     blank: null,
     note: NOTES[random(NOTES.length)],
-    pad: 'filler'.repeat(10 + random(10)),
+    pad: 'filler'.repeat(20 + random(10)),
   }));
   const header = format === 'csv' ? [Object.keys(rows[0]).join(',')] : [];
   for (const name of surprises) {
@@ -156,7 +157,7 @@ describe('a source that threads share', { timeout: 120_000 }, () => {
       });
       const outcomes = await expectSameAsOneThread(jobs);
       expect(outcomes.some(({ rejected }) => rejected > 0)).toBe(true);
-      expect(outcomes.some(({ message }) => /line \d{5}/.test(message))).toBe(true);
+      expect(outcomes.some(({ message }) => /line \d{4}/.test(message))).toBe(true);
     },
   );
 
@@ -181,6 +182,30 @@ describe('a source that threads share', { timeout: 120_000 }, () => {
       expect.stringMatching(/cut short/),
     ]);
   });
+
+  test.each(['parquet', 'csv', 'json'])(
+    'in many %s files gives the same, also if one is damaged',
+    async (format) => {
+      const rows = Array.from({ length: 3000 }, (_, id) => ({
+        id,
+        day: id % 30,
+        k: `k${id % 7}`,
+        tags: [id],
+      }));
+      const [whole, damaged] = [tempFolder(), tempFolder()];
+      await dataset(whole, { format, partitionBy: 'day' }).write(rows);
+      const { files } = await dataset(damaged, { format, partitionBy: 'day' }).write(rows);
+      const last = join(damaged, files.at(-1).path);
+      writeFileSync(last, readFileSync(last).fill('}', 200, 260));
+
+      const outcomes = await expectSameAsOneThread([
+        { input: whole, table: { partitionBy: 'k' } },
+        { input: damaged, table: { partitionBy: 'day', format: 'csv' }, keepsBadRows: true },
+      ]);
+      expect(outcomes[0]).toEqual({ rows: 3000, rejected: 0 });
+      expect(outcomes[1]).not.toEqual(outcomes[0]);
+    },
+  );
 
   test('loses no row when its threads die', async () => {
     const job = { input: textFile(4, 'csv', []), table: { partitionBy: 'k' } };

@@ -27,6 +27,7 @@ export interface Syntax {
 }
 
 const MALFORMED = -2;
+const NO_QUOTE = -1;
 const PAST_LINE_ENDS = fourOf(CR + 1);
 
 const NO_QUOTING = 'If quotes are plain text in this file, set csv: { quote: false }.';
@@ -109,20 +110,28 @@ export class CsvScanner {
     const { cells } = this;
     const { bytes, view } = this.input.heap;
     const delimiter = this.#delimiter;
+    const delimiters = fourOf(delimiter);
+    let { kinds, starts, ends } = cells;
 
     for (let at = from, count = 0; ; at++) {
-      const index = Math.min(count++, MAX_COLUMNS);
-      const start = at;
-      const first = bytes[at] === SPACE ? this.#afterPadding(at) : at;
-      cells.reserve(index + 1);
+      const index = count < MAX_COLUMNS ? count : MAX_COLUMNS;
+      count++;
+      if (index === kinds.length) {
+        cells.reserve(index + 1);
+        ({ kinds, starts, ends } = cells);
+      }
 
-      if (bytes[first] === QUOTE && this.#hasQuotes) {
-        at = this.#scanQuoted(index, first + 1);
+      const start = at;
+      const opening = bytes[at] > QUOTE ? NO_QUOTE : this.#openingQuote(at);
+      if (opening === NO_QUOTE) {
+        at = endOfBareField(view, at, delimiter, delimiters);
+        kinds[index] = at === start ? Cell.Null : Cell.Bare;
+        starts[index] = start;
+        ends[index] = at;
+      } else {
+        at = this.#scanQuoted(index, opening + 1);
         // A malformed record ends with the line on which its field began, so that later lines are still read.
         if (at < 0) return at === MALFORMED ? this.input.endOfLine(start) : NEED_MORE;
-      } else {
-        at = endOfBareField(view, at, delimiter);
-        cells.set(index, at === start ? Cell.Null : Cell.Bare, start, at);
       }
 
       if (bytes[at] !== delimiter) {
@@ -130,6 +139,12 @@ export class CsvScanner {
         return at;
       }
     }
+  }
+
+  /** Where the quote is that opens the field at `start`, or `NO_QUOTE`. */
+  #openingQuote(start: number): number {
+    const at = this.#afterPadding(start);
+    return this.#hasQuotes && this.input.heap.bytes[at] === QUOTE ? at : NO_QUOTE;
   }
 
   #afterPadding(from: number): number {
@@ -194,8 +209,7 @@ function endsField(byte: number, delimiter: number): boolean {
   return byte === delimiter || byte === LF || byte === CR;
 }
 
-function endOfBareField(view: DataView, start: number, delimiter: number): number {
-  const delimiters = fourOf(delimiter);
+function endOfBareField(view: DataView, start: number, delimiter: number, delimiters: number): number {
   for (let at = start; ; ) {
     const word = view.getInt32(at, true);
     const marks = bytesEqual(word, delimiters) | bytesBelow(word, PAST_LINE_ENDS);
