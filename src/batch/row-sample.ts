@@ -17,9 +17,14 @@ export interface SampledField extends Field {
 
 /** Infers the columns of row objects, in order of first appearance. */
 export class RowSample {
+  /** The rows observed. Under `mergeSchema` it starts again with the first value of each new column or field. */
+  rows = 0;
   readonly #declared: ReadonlyMap<string, DataType>;
   readonly #hints: Map<string, DataType>;
   readonly #mergeSchema: boolean;
+  readonly #onFirstValue = (): void => {
+    if (this.#mergeSchema) this.rows = 1;
+  };
   readonly #inferrers = new Map<string, TypeInferrer>();
   /** For the columns whose type is settled, and whose structs may gain fields. */
   readonly #growing = new Map<string, FieldInferrer>();
@@ -30,17 +35,18 @@ export class RowSample {
     this.#hints = typesByName(hints);
     this.#mergeSchema = mergeSchema;
     for (const [name, type] of mergeSchema ? types : []) {
-      if (canGainFields(type)) this.#growing.set(name, new FieldInferrer(name, type));
+      if (canGainFields(type)) this.#growing.set(name, new FieldInferrer(name, type, this.#onFirstValue));
     }
   }
 
   observe(given: unknown): void {
+    this.rows++;
     const row = meaningOf(given);
     if (!isRecord(row)) return;
     for (const name in row) {
       let inferrer = this.#inferrers.get(name);
       if (!inferrer) {
-        inferrer = new TypeInferrer(name);
+        inferrer = new TypeInferrer(name, this.#onFirstValue);
         checkColumnCount(this.#inferrers.set(name, inferrer).size, 'The source');
       }
       this.#growing.get(name)?.observe(row[name]);

@@ -160,12 +160,12 @@ async function sampleFirstRows(
   let bytes = 0;
   await feed((row, number) => {
     bytes += sizeOfValue(row);
-    const wantsMore = held.length + 1 < maxRows && bytes + held.keyBytes < MAX_SAMPLE_BYTES;
-    // The last sampled row needs no copy, as it is loaded before the source continues. It may be too large to copy.
-    const copy = wantsMore ? copyValue(row, declared) : row;
+    const hasRoom = bytes + held.keyBytes < MAX_SAMPLE_BYTES;
+    // A row that fills the sample may be too large to copy. It needs no copy, as it is loaded before the source continues.
+    const copy = hasRoom ? copyValue(row, declared) : row;
     sample.observe(copy);
     held.add(copy, number);
-    return wantsMore;
+    return hasRoom && sample.rows < maxRows;
   });
   return held;
 }

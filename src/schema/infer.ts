@@ -84,6 +84,7 @@ function kindOf(value: unknown): ValueKind | undefined {
  */
 export class TypeInferrer {
   readonly #column: string;
+  readonly #onFirstValue: (() => void) | undefined;
   readonly #depth: number;
   readonly #counts = new Map<ValueKind, number>();
   readonly #fields = new Map<string, TypeInferrer>();
@@ -97,8 +98,10 @@ export class TypeInferrer {
   #onlyLocalMidnights = true;
   #onlyUtcMidnights = true;
 
-  constructor(column: string, depth = 0) {
+  /** `onFirstValue` is called when the column, or a field inside it, has its first value. */
+  constructor(column: string, onFirstValue?: () => void, depth = 0) {
     this.#column = column;
+    this.#onFirstValue = onFirstValue;
     this.#depth = depth;
   }
 
@@ -180,6 +183,7 @@ export class TypeInferrer {
   }
 
   #count(kind: ValueKind, times = 1): void {
+    if (this.isAllNull) this.#onFirstValue?.();
     this.#counts.set(kind, (this.#counts.get(kind) ?? 0) + times);
   }
 
@@ -201,7 +205,9 @@ export class TypeInferrer {
   }
 
   #child(): TypeInferrer {
-    if (this.#depth < MAX_NESTING) return new TypeInferrer(this.#column, this.#depth + 1);
+    // Past this many, keys are likely to be data, of which there are always new ones.
+    const onFirstValue = this.#fields.size < MANY_KEYS ? this.#onFirstValue : undefined;
+    if (this.#depth < MAX_NESTING) return new TypeInferrer(this.#column, onFirstValue, this.#depth + 1);
     throw this.#limitError(
       `nests over ${MAX_NESTING} levels deep, or holds itself. Flatten it, or write it as text`,
     );

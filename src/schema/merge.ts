@@ -53,11 +53,11 @@ export class FieldInferrer {
   readonly #known = new Map<unknown, FieldInferrer | undefined>();
   readonly #added: TypeInferrer;
 
-  constructor(column: string, type: DataType) {
+  constructor(column: string, type: DataType, onFirstValue?: () => void) {
     const inferrerFor = (inner: DataType): FieldInferrer | undefined =>
-      canGainFields(inner) ? new FieldInferrer(column, inner) : undefined;
+      canGainFields(inner) ? new FieldInferrer(column, inner, onFirstValue) : undefined;
     this.#type = type;
-    this.#added = new TypeInferrer(column);
+    this.#added = new TypeInferrer(column, onFirstValue);
     if (type.kind === 'array') this.#element = inferrerFor(type.element);
     if (type.kind === 'struct')
       for (const field of type.fields) this.#known.set(field.name, inferrerFor(field.type));

@@ -120,3 +120,22 @@ test('a Delta table with column mapping gains fields, early and late', async () 
     [null, null, 3],
   ]);
 });
+
+test.each([9_999, 10_001])(
+  'a new column or field is inferred from the rows after row %i, its first',
+  async (first) => {
+    const data = fresh('parquet');
+    await data.write([{ id: 0, user: { name: 'a' } }]);
+    const late = { [first]: 1, [first + 5]: 1.5 };
+    const rows = Array.from({ length: 10_020 }, (_, id) => ({
+      id,
+      price: late[id],
+      user: { score: late[id - 9] },
+    }));
+    await pipeline(rows, data.sink({ mergeSchema: true }));
+
+    const written = await data.read().collect();
+    expect(written.flatMap(({ price }) => price ?? []).sort()).toEqual([1, 1.5]);
+    expect(written.flatMap(({ user }) => user.score ?? []).sort()).toEqual([1, 1.5]);
+  },
+);
