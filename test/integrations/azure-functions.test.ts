@@ -219,7 +219,7 @@ describe('map', () => {
   test.each([
     ['throws', () => JSON.parse('{'), 'no row could be made'],
     ['rejects', () => Promise.reject(new Error('half \ud800')), 'half \ufffd'],
-    ['throws what cannot be printed', () => Promise.reject(Object.create(null)), 'null prototype'],
+    ['throws what cannot be printed', () => Promise.reject(Object.create(null)), 'made of it: {}'],
     ['throws a huge message', () => Promise.reject(new Error('x'.repeat(40e6))), 'xxx'],
     ['returns nothing', () => undefined, 'map gave undefined'],
     ['returns tuples', () => [[1, 'a']], 'map gave [ 1,'],
@@ -393,4 +393,33 @@ describe.skipIf(storeNamed('azurite').skip)('when storage', () => {
     expect(await ids()).toEqual([0, 1, 3]);
     expect(await dead.read().collect()).toMatchObject([{ position: 2 }]);
   });
+});
+
+test('a dead letter has its job, column and code, and no file', async () => {
+  const { deliver, letters } = setUp();
+  await deliver(1, [{ id: 1 }, { id: 'x' }, '?']);
+
+  const [misfit, malformed] = await letters();
+  expect(misfit).toMatchObject({
+    job: expect.stringMatching(/./),
+    file: null,
+    column: 'id',
+    code: 'SCHEMA_MISMATCH',
+  });
+  expect(malformed).toMatchObject({ job: misfit.job, file: null, column: null, code: 'INVALID_DATA' });
+});
+
+test('a dead letter shows a thrown value as its toJSON does', async () => {
+  class Session {
+    token = 'hush';
+    toJSON() {
+      return { user: 'ann' };
+    }
+  }
+  const { deliver, letters } = setUp({ map: () => Promise.reject(new Session()) });
+  await deliver(1, withIds(1));
+
+  const [{ reason }] = await letters();
+  expect(reason).toContain('ann');
+  expect(reason).not.toContain('hush');
 });

@@ -1,9 +1,9 @@
 import { isUtf8 } from 'node:buffer';
 import { UnusableRow } from '../../batch/row-loader.ts';
-import { messageOf, quote, quoteAll } from '../../core/error.ts';
+import { messageOf, quoteAll } from '../../core/error.ts';
 import { invalidOption, isObject } from '../../core/options.ts';
 import { isRecord, type Row } from '../../schema/datum.ts';
-import { recordText } from '../../schema/outline.ts';
+import { quoteValue, recordText } from '../../schema/outline.ts';
 import { fromText, JSON_STRING_OR_NUMBER } from '../../schema/text.ts';
 import type { DataType, Schema } from '../../schema/types.ts';
 
@@ -72,7 +72,7 @@ function toSequenceNumber(value: unknown): number {
   const isLong = isObject(value) && 'low' in value && 'high' in value;
   const digits = String(isLong ? Number(value.high) * 2 ** 32 + (Number(value.low) >>> 0) : value);
   if (/^\d+$/.test(digits) && Number.isSafeInteger(Number(digits))) return Number(digits);
-  throw metadataError(`whole numbers below 2^53 in sequenceNumberArray, not ${quote(value)}`);
+  throw metadataError(`whole numbers below 2^53 in sequenceNumberArray, not ${quoteValue(value)}`);
 }
 
 /** The host sends UTC times without a zone, which `Date` would read as local time. */
@@ -131,7 +131,7 @@ export async function mapEvent(
     const rows = items.map((item) => (isRecord(item) ? json.restore(item, schema) : notARow(item, map)));
     return { ...event, rows };
   } catch (error) {
-    const cause = error instanceof Error ? error.message : quote(error);
+    const cause = error instanceof Error ? error.message : quoteValue(error);
     return asDeadLetter(event, `no row could be made of it: ${cause}`);
   }
 }
@@ -158,8 +158,8 @@ function itemsOf(result: unknown): readonly unknown[] {
 
 function notARow(item: unknown, map: EventMap | undefined): UnusableRow {
   const reason = map
-    ? `map gave ${quote(item)}. It must give a row object, a list of them, or null for none.`
-    : `the body is ${quote(item)}, not an object. Send an object, or set map to make rows of it.`;
+    ? `map gave ${quoteValue(item)}. It must give a row object, a list of them, or null for none.`
+    : `the body is ${quoteValue(item)}, not an object. Send an object, or set map to make rows of it.`;
   return new UnusableRow(reason, null);
 }
 
