@@ -112,7 +112,7 @@ async function loadOnce<Rows>(
     marks(metadata) {
       const schema = schemaOf(ref, metadata);
       const markOf = (file: LooseFile): bigint =>
-        tally.isAllRejected(file.url) ? rejectedMark(file, schema) : loadedMark(file);
+        tally.isAllRejected(file.url) ? rejectedMark(file, schema, options.mergeSchema) : loadedMark(file);
       return new Map(files.map((file) => [fileId(file.fullUrl), markOf(file)]));
     },
   };
@@ -142,7 +142,11 @@ function chooseFiles(
   const chosen = files.filter((file) => {
     const mark = marks.get(fileId(file.fullUrl));
     if (mark === undefined) return true;
-    if (isRejected(mark)) return mergeSchema || !isSameMark(mark, rejectedMark(file, schema));
+    if (isRejected(mark)) {
+      // What was rejected under `mergeSchema` would be rejected without it too.
+      const wasTried = (merging?: boolean): boolean => isSameMark(mark, rejectedMark(file, schema, merging));
+      return !wasTried(true) && !wasTried(mergeSchema);
+    }
     if (isSameMark(mark, loadedMark(file))) return false;
     changed.push(file);
     return changedFiles === 'reload';
@@ -172,7 +176,7 @@ function rejectedWarnings(urls: readonly string[]): string[] {
   if (urls.length === 0) return [];
   return [
     `Every row of ${andOthers(urls)} was rejected. Such a file is tried again when it or the dataset's schema ` +
-      'changes, or under mergeSchema.',
+      'changes, or once under mergeSchema.',
   ];
 }
 

@@ -50,10 +50,10 @@ export function loadedMark(file: FileStamp): FileMark {
   return fingerprint(file, '');
 }
 
-/** The mark of a file whose every row was rejected. It differs once the file or the schema does. */
-export function rejectedMark(file: FileStamp, schema: Schema): FileMark {
+/** The mark of a file whose every row was rejected. It differs once the file, the schema or `mergeSchema` does. */
+export function rejectedMark(file: FileStamp, schema: Schema, mergeSchema = false): FileMark {
   const columns = schema.map((field) => JSON.stringify([field.name, fieldTypeName(field)]));
-  return -fingerprint(file, columns.sort().join());
+  return -fingerprint(file, columns.sort().join() + (mergeSchema ? ' mergeSchema' : ''));
 }
 
 export function isRejected(mark: FileMark): boolean {

@@ -167,6 +167,7 @@ describe.each(onDisk)('newFilesOnly into $name', (place) => {
     inbox.drop('b.csv', csv(2));
     expect(await load()).toMatchObject({ rows: 1, rejected: 0 });
     expect(await load({ mergeSchema: true })).toMatchObject({ status: 'committed' });
+    expect(await load({ mergeSchema: true })).toMatchObject({ skipped: 'nothing-to-do' });
     expect(await load()).toMatchObject({ skipped: 'nothing-to-do' });
 
     await table.write([{ id: 9, extra: true }], { mode: 'append', mergeSchema: true });
