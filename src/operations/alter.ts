@@ -51,11 +51,13 @@ export async function alter(
 
   const { dryRun, signal } = options;
   let job: Job | undefined;
-  return restartOnClash(ref, signal, async () => {
+  async function beginAndAttempt(): Promise<WriteResult> {
     ({ job } = await (job?.beginAgain() ??
       Job.begin(ref, { mode: 'alter', allowEmpty: true, dryRun, signal })));
     return attempt(job, changes, options);
-  });
+  }
+  const advice = 'This alter must cover appended files too. Stop the sinks and other writers, and try again.';
+  return restartOnClash(ref, signal, beginAndAttempt, advice);
 }
 
 async function attempt(job: Job, changes: SchemaChanges, options: AlterOptions): Promise<WriteResult> {

@@ -20,12 +20,13 @@ const RESTART_DELAYS = [0, 10, 20, 40, 80, 160, 320, 640, 640, 640, 640];
 
 /**
  * Runs `attempt` again while it clashes, or finds that a file has gone. The jobs of one process take turns, so that
- * they do not clash with each other.
+ * they do not clash with each other. `advice` ends the error for when every attempt has clashed.
  */
 export function restartOnClash(
   ref: TableRef,
   signal: AbortSignal | undefined,
   attempt: (isFirst: boolean) => Promise<WriteResult>,
+  advice = 'Try again when fewer upserts, deletes and compactions run, or confine each to its own partitions.',
 ): Promise<WriteResult> {
   return inCallOrder(ref.identify(), 'search', signal, async () => {
     for (let restarts = 0; ; restarts++) {
@@ -33,18 +34,18 @@ export function restartOnClash(
         return await attempt(restarts === 0);
       } catch (error) {
         if (!(error instanceof Clash || hasCode(error, 'DATASET_CHANGED'))) throw error;
-        if (restarts === RESTART_DELAYS.length) throw keptClashing(ref.url, error);
+        if (restarts === RESTART_DELAYS.length) throw keptClashing(ref.url, advice, error);
         await sleep(jittered(RESTART_DELAYS[restarts]), signal);
       }
     }
   });
 }
 
-function keptClashing(url: string, cause: unknown): LakesinkError {
+function keptClashing(url: string, advice: string, cause: unknown): LakesinkError {
   return new LakesinkError(
     'CONFLICT',
     `Other jobs changed ${url} where this one searched, in each of its ${RESTART_DELAYS.length + 1} attempts. Nothing ` +
-      'was changed. Try again when fewer upserts, deletes and compactions run, or confine each to its own partitions.',
+      `was changed. ${advice}`,
     { retryable: true, cause },
   );
 }
