@@ -239,13 +239,7 @@ export class Dataset<Row extends object = object> {
     source: Source<Row>,
     options: TaskOptions = {},
   ): Promise<TaskResult> {
-    return writeTask(
-      this.#ref,
-      job,
-      index,
-      rowsOf(source)(undefined, options?.validate && validatorOf(options.validate)),
-      options,
-    );
+    return writeTask(this.#ref, job, index, rowsOf(source)(undefined, validatorOf(options ?? {})), options);
   }
 
   /** Publishes exactly one result for each task. A second call reports the first one's outcome. */

@@ -3,6 +3,7 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { quote } from '../core/error.ts';
 import type { Rule } from '../core/options.ts';
+import { invalidOption } from '../core/options.ts';
 import { copyValue } from '../schema/copy-value.ts';
 import type { Row } from '../schema/datum.ts';
 import { type Batch, type Position, reshape } from './batch.ts';
@@ -22,18 +23,33 @@ export const STANDARD_SCHEMA: Rule = {
 
 const ISSUES_IN_MESSAGE = 5;
 
-export function validatorOf(schema: StandardSchemaV1): Validator {
+/** The options of a write that concern its validator. */
+interface ValidateOptions {
+  readonly validate?: StandardSchemaV1;
+  readonly deleteWhen?: object;
+}
+
+export function validatorOf({ validate: schema, deleteWhen }: ValidateOptions): Validator | undefined {
+  if (!schema) return undefined;
+  const markers = Object.keys(deleteWhen ?? {});
   return (row) => {
     if (row instanceof UnusableRow) return row;
     const result = schema['~standard'].validate(row);
     return result instanceof Promise
-      ? result.then((settled) => outputOf(row, settled))
-      : outputOf(row, result);
+      ? result.then((settled) => outputOf(row, settled, markers))
+      : outputOf(row, result, markers);
   };
 }
 
-function outputOf(row: unknown, result: StandardSchemaV1.Result<unknown>): unknown {
-  if (!result.issues) return result.value;
+function outputOf(
+  row: unknown,
+  result: StandardSchemaV1.Result<unknown>,
+  markers: readonly string[],
+): unknown {
+  if (!result.issues) {
+    checkKeepsMarkers(row, result.value, markers);
+    return result.value;
+  }
 
   const { issues } = result;
   const shown = Array.from(issues, describeIssue).slice(0, ISSUES_IN_MESSAGE);
@@ -43,6 +59,17 @@ function outputOf(row: unknown, result: StandardSchemaV1.Result<unknown>): unkno
   return new UnusableRow(reason.toWellFormed(), copyValue(row, undefined), {
     column: issues[0] && keysOf(issues[0])[0],
   });
+}
+
+/** zod and valibot drop the keys that a schema does not name. A deletion without its marker would be stored as a row. */
+function checkKeepsMarkers(input: unknown, output: unknown, markers: readonly string[]): void {
+  for (const column of markers) {
+    if ((Object(input)[column] ?? null) === null || column in Object(output)) continue;
+    throw invalidOption(
+      `validate drops column ${quote(column)}, which deleteWhen needs. Add the column to the validator's schema.`,
+      { option: 'validate', column },
+    );
+  }
 }
 
 function describeIssue(issue: StandardSchemaV1.Issue): string {

@@ -99,7 +99,9 @@ export class LooseFiles {
     const { where, columns, limit, countOnly } = query;
     const isWhole = !where && !columns && limit === undefined && !countOnly;
     const pathColumns = await this.#pathColumns(request.types);
-    if (request.closed && isWhole && !samples.some(({ writer }) => writer))
+    // An upsert must know which columns each file lacks, and one schema for all would hide that.
+    const checksEachFile = request.unseen && request.stored?.size && !request.mergeSchema;
+    if ((request.closed || checksEachFile) && isWhole && !samples.some(({ writer }) => writer))
       return this.#scanEach(files, pathColumns, request);
     return this.#scanTogether(files, samples, pathColumns, query, request);
   }

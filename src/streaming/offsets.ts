@@ -24,11 +24,12 @@ export class OffsetFilter implements StreamSource {
   #last: bigint | undefined;
   #rows = 0;
 
-  constructor(open: OpenRows, { offsets, validate }: WriteOptions, redelivery?: Redelivery) {
+  constructor(open: OpenRows, options: WriteOptions, redelivery?: Redelivery) {
+    const { offsets } = options;
     const keep = offsets && ((row: unknown): boolean => this.#isNew(offsets, row));
     this.#offsets = offsets;
     this.#redelivery = redelivery;
-    this.#source = open(keep, validate && validatorOf(validate));
+    this.#source = open(keep, validatorOf(options));
   }
 
   startFrom(offsets: TableState['offsets']): void {

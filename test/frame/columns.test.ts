@@ -89,3 +89,18 @@ test('a column that shows late in a stream passes through', async () => {
     { n: -1, late: null },
   ]);
 });
+
+test.each([
+  ['select', (frame) => frame.select('id', 'extra')],
+  ['drop', (frame) => frame.drop('x')],
+  ['rename', (frame) => frame.drop('x').rename({ id: 'id' })],
+])('after %s, a value in a column that the dataset lacks makes a bad row', async (_, change) => {
+  const [data, to] = [dataset(tempFolder()), dataset(tempFolder())];
+  await data.write([{ id: 0 }]);
+  const source = () => change(csv('id,extra,x\n1,,a\n2,new,b\n'));
+  await expectFailure(data.write(source(), { mode: 'append' }), 'SCHEMA_MISMATCH', 'set mergeSchema');
+  await data.write(source(), { mode: 'append', deadLetter: { to } });
+
+  expect((await data.read().collect()).map(({ id }) => id).sort()).toEqual([0, 1]);
+  expect(await to.read().collect()).toMatchObject([{ column: 'extra', position: 3, record: '2,new,b' }]);
+});

@@ -1,7 +1,8 @@
 // `select`, `drop` and `rename`, which pass on the input's own columns, so that no value is converted or copied.
 
-import { reshape } from '../../batch/batch.ts';
+import { reshape, takeColumns } from '../../batch/batch.ts';
 import type { ScanRequest } from '../../batch/source.ts';
+import { rejectUnknownColumns } from '../../batch/unknown-columns.ts';
 import { quote } from '../../core/error.ts';
 import { invalidOption } from '../../core/options.ts';
 import { findColumn } from '../../schema/column-names.ts';
@@ -61,11 +62,16 @@ function mapColumns(input: FramePlan, map: ColumnMap): FramePlan {
     if (scan.schema.some(({ name }) => !inner.types?.has(name))) checkNamed(scan.schema, map);
 
     let given = scan.schema;
-    let output = outputOf(given, map);
-    return mapBatches({ ...scan, schema: output.schema }, (batch) => {
+    let output = outputOf(given, map, request);
+    passOnUnseen(inner, request, map);
+    return mapBatches({ ...scan, schema: output.known }, (batch) => {
       if (batch.length > 0) checkNamed(batch.schema, map);
-      if (batch.schema !== given) [given, output] = [batch.schema, outputOf(batch.schema, map)];
-      return reshape(batch, { schema: output.schema, columns: output.places.map((at) => batch.columns[at]) });
+      if (batch.schema !== given) [given, output] = [batch.schema, outputOf(batch.schema, map, request)];
+      passOnUnseen(inner, request, map);
+
+      const { schema, places, known, unknown } = output;
+      const whole = reshape(batch, { schema, columns: places.map((at) => batch.columns[at]) });
+      return unknown.length === 0 ? whole : takeColumns(rejectUnknownColumns(whole, unknown, request), known);
     });
   });
   return { ...plan, count: input.count };
@@ -79,7 +85,8 @@ function inputRequest(request: ScanRequest, { toInput, toOutput }: ColumnMap): S
 
   function mayWidenInput(from: Field | undefined, to: Field): boolean {
     const name = toOutput(to.name);
-    return name === undefined || (!closed && mayWiden?.(from && { ...from, name }, { ...to, name }) === true);
+    if (name === undefined || isUnknown(name, request)) return true;
+    return !closed && mayWiden?.(from && { ...from, name }, { ...to, name }) === true;
   }
 
   const inputTypes = [...types].flatMap(([output, type]) => {
@@ -92,20 +99,38 @@ function inputRequest(request: ScanRequest, { toInput, toOutput }: ColumnMap): S
     stored: inInput(stored),
     times: inInput(times),
     wanted: undefined,
+    unseen: request.unseen && new Set(),
     closed: false,
     mayWiden: mayWidenInput,
   };
+}
+
+/** Tells the consumer, in the result's names, which of its columns no row of the input has had. */
+function passOnUnseen(inner: ScanRequest, { unseen }: ScanRequest, { toOutput }: ColumnMap): void {
+  unseen?.clear();
+  for (const input of inner.unseen ?? []) unseen?.add(toOutput(input) ?? input);
+}
+
+function isUnknown(name: string, { closed, types }: ScanRequest): boolean {
+  return closed === true && !types?.has(name);
 }
 
 function checkNamed(schema: Schema, { named, method }: ColumnMap): void {
   for (const name of named) findColumn(schema, name, method);
 }
 
-/** The result's columns, and the place of each in the input. */
-function outputOf(
-  input: Schema,
-  { method, named, toOutput }: ColumnMap,
-): { schema: Schema; places: number[] } {
+/** The result's columns. */
+interface Output {
+  readonly schema: Schema;
+  /** The place of each in the input. */
+  readonly places: readonly number[];
+  /** Those that the consumer takes. */
+  readonly known: Schema;
+  /** The others. A value in one of them makes a bad row. */
+  readonly unknown: Schema;
+}
+
+function outputOf(input: Schema, { method, named, toOutput }: ColumnMap, request: ScanRequest): Output {
   const places = [...input.keys()].filter((at) => toOutput(input[at].name) !== undefined);
   if (method === 'select') places.sort((a, b) => named.indexOf(input[a].name) - named.indexOf(input[b].name));
   const schema = places.map((at) => ({ ...input[at], name: toOutput(input[at].name) as string }));
@@ -118,5 +143,7 @@ function outputOf(
     }
     seen.add(name);
   }
-  return { schema, places };
+  const unknown = schema.filter(({ name }) => isUnknown(name, request));
+  const known = schema.filter(({ name }) => !isUnknown(name, request));
+  return { schema, places, known, unknown };
 }

@@ -1,20 +1,7 @@
-import { type Batch, columnOf, reshape, takeRows } from '../../batch/batch.ts';
 import { rejectNulls } from '../../batch/check-rows.ts';
 import { Column, SLOT_BYTES } from '../../batch/column.ts';
-import {
-  type BatchSource,
-  type Problem,
-  rejectRow,
-  rowError,
-  type Scan,
-  type ScanRequest,
-  unknownColumn,
-} from '../../batch/source.ts';
-import { toRows } from '../../batch/to-rows.ts';
-import { LakesinkError, quote, quoteAll } from '../../core/error.ts';
 import { compileWhere } from '../../filter/where.ts';
 import { MAX_RECORD_BYTES } from '../../schema/limits.ts';
-import { quoteValue, recordText } from '../../schema/outline.ts';
 import { type Field, type Schema, STRING, TIMESTAMP } from '../../schema/types.ts';
 import { toValue } from '../../schema/value.ts';
 import { type ColumnRules, columnRules, type Evolution, evolveMetadata } from '../../table/evolve.ts';
@@ -25,6 +12,12 @@ import { SavedBatches } from '../../writer/saved-batches.ts';
 import type { RowHolder } from '../../writer/task.ts';
 import { limitsOf, type WriteOptions } from '../options.ts';
 import { ColumnTest, checkComparable, derivedColumn, matcherFor } from './columns.ts';
+import { type Batch, columnOf, reshape } from '../../batch/batch.ts';
+import { type BatchSource, type Problem, rowError, type Scan, type ScanRequest } from '../../batch/source.ts';
+import { rejectUnknownColumns } from '../../batch/unknown-columns.ts';
+import { quote, quoteAll } from '../../core/error.ts';
+import { quoteValue } from '../../schema/outline.ts';
+import { LackingColumns } from './lacking-columns.ts';
 
 type Reject = (row: number, problem: Problem) => void;
 
@@ -53,8 +46,8 @@ export class ChangeSet implements BatchSource, RowHolder {
   readonly #within: readonly ColumnTest[];
   /** The columns that only `deleteWhen` uses, which are not stored. */
   readonly #markers: ReadonlySet<string>;
-  readonly #unseen = new Set<string>();
-  #sourceSchema: Schema = [];
+  readonly #seenMarkers = new Set<string>();
+  readonly #lacking: LackingColumns;
   #latestMetadata: TableMetadata | undefined;
   #hasWholeRow = false;
 
@@ -70,6 +63,7 @@ export class ChangeSet implements BatchSource, RowHolder {
     this.#source = source;
     this.#rules = columnRules(evolution);
     this.#layout = evolveMetadata(evolution);
+    this.#lacking = new LackingColumns(evolution);
     this.#within = ColumnTest.allOf(within, 'within');
 
     const { types, stored, closed } = this.#rules;
@@ -89,10 +83,9 @@ export class ChangeSet implements BatchSource, RowHolder {
   }
 
   get warnings(): string[] {
-    const declared = this.#lackingColumns();
-    const warnings = declared.length > 0 ? [lackingColumnsWarning(declared)] : [];
+    const warnings = this.#lacking.warnings();
     // If the schema is closed, the column that was meant is refused as unknown.
-    const misspelt = [...this.#markers].filter((name) => !this.#hasColumn(name));
+    const misspelt = [...this.#markers].filter((name) => !this.#seenMarkers.has(name));
     if (this.#rules.closed || this.rows === 0 || misspelt.length === 0) return warnings;
     return [
       ...warnings,
@@ -100,17 +93,8 @@ export class ChangeSet implements BatchSource, RowHolder {
     ];
   }
 
-  /** A row replaces the whole stored row, so a column that was left out by mistake would be erased. */
   checkHasAllColumns(): void {
-    const lacking = this.#lackingColumns().filter((name) => !this.evolution.spec.types.has(name));
-    if (lacking.length === 0) return;
-    throw new LakesinkError(
-      'SCHEMA_MISMATCH',
-      `The source has no column ${quoteAll(lacking)}, and an upsert replaces whole rows of ${this.evolution.url}. ` +
-        'Nothing was changed. Add it to the source. If you declare it in schema instead, the stored values of the ' +
-        'changed rows become null.',
-      { column: lacking[0] },
-    );
+    this.#lacking.check();
   }
 
   async scan(request: ScanRequest): Promise<Scan> {
@@ -118,13 +102,12 @@ export class ChangeSet implements BatchSource, RowHolder {
     const routing = routingColumns(this.#layout);
     const scan = await this.#source.scan({
       ...request,
-      unseen: this.#unseen,
+      unseen: this.#lacking.unseen,
       // A closed source would reject the rows that have a marker.
       closed: request.closed && this.#markers.size === 0,
       // No row is encoded before the source has ended.
       mayWiden: (from) => !from || !routing.includes(from.name),
     });
-    this.#sourceSchema = scan.schema;
     return { ...scan, schema: this.#storedPart(scan.schema), batches: this.#forTask(scan.batches, request) };
   }
 
@@ -138,6 +121,7 @@ export class ChangeSet implements BatchSource, RowHolder {
     this.comparedBytes = 0;
     this.destinations.length = 0;
     this.#hasWholeRow = false;
+    this.#lacking.clear();
     return this.batches.clear();
   }
 
@@ -159,9 +143,10 @@ export class ChangeSet implements BatchSource, RowHolder {
     for (const test of this.#within) checkWithin(test, batch, outputs);
 
     const rows: number[] = [];
-    for (let row = 0; row < batch.length; row++) {
-      if (outputs[row] !== NO_OUTPUT) rows.push(row);
-      this.#hasWholeRow ||= outputs[row] >= 0;
+    for (let row = 0; row < batch.length; row++) if (outputs[row] !== NO_OUTPUT) rows.push(row);
+    if (rows.some((row) => outputs[row] !== DELETION)) {
+      this.#hasWholeRow = true;
+      this.#lacking.noteWholeRow();
     }
     if (rows.length === 0) return;
     this.rows += rows.length;
@@ -178,16 +163,6 @@ export class ChangeSet implements BatchSource, RowHolder {
     if (this.#hasWholeRow || this.#rules.stored.length > 0) compileWhere(within, columns, [], 'within');
   }
 
-  #hasColumn(name: string): boolean {
-    return !this.#unseen.has(name) && this.#sourceSchema.some((field) => field.name === name);
-  }
-
-  #lackingColumns(): string[] {
-    const derived = this.#layout.partitions.filter(({ rule }) => rule).map(({ name }) => name);
-    const names = this.#hasWholeRow ? this.#rules.stored.map(({ name }) => name) : [];
-    return names.filter((name) => !derived.includes(name) && !this.#hasColumn(name));
-  }
-
   #storedPart(schema: Schema): Schema {
     const { closed, types } = this.#rules;
     if (this.#markers.size === 0) return schema;
@@ -198,17 +173,18 @@ export class ChangeSet implements BatchSource, RowHolder {
   async *#forTask(batches: AsyncIterable<Batch>, request: ScanRequest): AsyncIterable<Batch> {
     let shape: { readonly source: Schema; readonly kept: Schema; readonly padded: Schema } | undefined;
     for await (const whole of batches) {
-      this.#sourceSchema = whole.schema;
       if (shape?.source !== whole.schema) {
+        for (const { name } of whole.schema) if (this.#markers.has(name)) this.#seenMarkers.add(name);
         const kept = this.#storedPart(whole.schema);
         shape = { source: whole.schema, kept, padded: [...kept, ...this.#routingColumnsNotIn(kept)] };
       }
       const { kept, padded } = shape;
       const unknown = whole.schema.filter((field) => !kept.includes(field) && !this.#markers.has(field.name));
-      const batch = unknown.reduce((rest, field) => rejectValuesIn(field, rest, request), whole);
+      const batch = rejectUnknownColumns(whole, unknown, request);
 
       const isDeletion = matcherFor(this.deleteWhen, batch);
       this.outputs = new Int32Array(batch.length).map((_, row) => (isDeletion(row) ? DELETION : 0));
+      this.#lacking.observe(batch);
       const schema = padded.length > kept.length && !this.outputs.includes(0) ? padded : kept;
       const columns = schema.map(({ name, type }) => columnOf(batch, name) ?? new Column(type, batch.length));
       yield reshape(batch, { schema, columns });
@@ -237,10 +213,6 @@ export class ChangeSet implements BatchSource, RowHolder {
   }
 }
 
-function lackingColumnsWarning(names: readonly string[]): string {
-  return `The source has no column ${quoteAll(names)}, which schema declares, so it is null. Check the spelling.`;
-}
-
 function nullInCompared(column: string, option: string): Problem {
   return {
     code: 'INVALID_DATA',
@@ -248,21 +220,6 @@ function nullInCompared(column: string, option: string): Problem {
     column,
     suggestions: [{ option: 'deadLetter' }],
   };
-}
-
-/** Rejects the rows that have a value in a column which the table lacks, and gives the others. */
-function rejectValuesIn({ name, type }: Field, batch: Batch, request: ScanRequest): Batch {
-  const { nulls } = columnOf(batch, name);
-  const others: number[] = [];
-  for (let row = 0; row < batch.length; row++) {
-    if (nulls[row] === 1) {
-      others.push(row);
-      continue;
-    }
-    const record = recordText(toRows(takeRows(batch, [row]), false)[0]);
-    rejectRow(request, { ...unknownColumn(request, name, type), position: batch.positionOf(row), record });
-  }
-  return takeRows(batch, others);
 }
 
 function rejectTooLarge({ columns, length }: Batch, reject: Reject): void {
