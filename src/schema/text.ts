@@ -75,13 +75,17 @@ function parseDouble(text: string): number | undefined {
   return isUnsafeInteger && BigInt(value) !== BigInt(text) ? undefined : value;
 }
 
-/** Quotes the numbers before parsing, because `JSON.parse` would round a long or a decimal. */
+/** Parses JSON and gives each number as its text, because `JSON.parse` would round a long or a decimal. */
+export function parseWithNumbersAsText(json: string): unknown {
+  return JSON.parse(
+    json.replace(JSON_STRING_OR_NUMBER, (token) => (token[0] === '"' ? token : `"${token}"`)),
+  );
+}
+
 function nestedFromJson(type: NestedType, json: string): Datum | undefined {
   let tree: unknown;
   try {
-    tree = JSON.parse(
-      json.replace(JSON_STRING_OR_NUMBER, (token) => (token[0] === '"' ? token : `"${token}"`)),
-    );
+    tree = parseWithNumbersAsText(json);
   } catch {
     return undefined;
   }

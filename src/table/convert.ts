@@ -10,8 +10,9 @@ import { type Location, listAll } from '../core/location.ts';
 import { invalidOption } from '../core/options.ts';
 import { nameOf } from '../core/path.ts';
 import { checkIsParquet, checkMetadata, conversionWarnings, inspectFiles } from './convertible.ts';
-import { type CountedFile, commitFirstVersion, removeUnfinishedLog } from './delta/first-version.ts';
+import { commitFirstVersion, removeUnfinishedLog } from './delta/first-version.ts';
 import { lastCheckpointHint, listLog, newestVersion } from './delta/listing.ts';
+import type { CountedFile } from './delta/new-files.ts';
 import { checkNotManaged } from './delta/writable.ts';
 import { refuseInsideDelta } from './detect.ts';
 import { removeJobFolder, rollBack } from './hive/cleanup.ts';
@@ -160,7 +161,8 @@ class Conversion {
       if (!(await commitFirstVersion(root, { ...survey, offsets: offsetsOf(head), keys, marks })))
         return undefined;
 
-      // No later Hive job will delete these a second time. What this misses, `vacuum` deletes.
+      // A stalled job may have published files after its rollback, and no Hive job will come to remove them.
+      // `vacuum` deletes any that this misses.
       for (const { job } of head.aborted)
         await bestEffort(rollBack({ root }, job).then(() => removeJobFolder({ root }, job)));
       return resultOf('committed', survey);

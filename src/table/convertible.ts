@@ -11,7 +11,7 @@ import { checkColumnNames } from '../schema/column-names.ts';
 import { keepsType } from '../schema/keeps-type.ts';
 import { type Field, isNested, typeName, typesByName } from '../schema/types.ts';
 import { fieldNeedingMapping } from './delta/column-mapping.ts';
-import type { CountedFile } from './delta/first-version.ts';
+import type { CountedFile } from './delta/new-files.ts';
 import { allColumns, type TableMetadata } from './metadata.ts';
 import { openDataFiles } from './open-file.ts';
 import type { DataFile, Snapshot } from './table.ts';

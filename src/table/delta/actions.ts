@@ -2,7 +2,7 @@
 // A field that is null in the log is absent here. Fields that we do not know are kept.
 
 import { isObject } from '../../core/options.ts';
-import { JSON_STRING_OR_NUMBER } from '../../schema/text.ts';
+import { parseWithNumbersAsText } from '../../schema/text.ts';
 import type { DeletionVector } from '../table.ts';
 
 export type TextMap = Readonly<Record<string, string | null>>;
@@ -104,9 +104,9 @@ export function parseAction(line: string): Action {
   if (!isObject(action)) throw new Error('it is no action');
 
   if ('txn' in action && isObject(action.txn)) {
-    // `JSON.parse` rounds a version past 2^53, so the line is parsed again with its numbers quoted.
-    const quoted = line.replace(JSON_STRING_OR_NUMBER, (token) => (token[0] === '"' ? token : `"${token}"`));
-    Object.assign(action.txn, { version: JSON.parse(quoted).txn.version });
+    // `JSON.parse` rounds a version past 2^53.
+    const exact = parseWithNumbersAsText(line) as { txn: Fields };
+    Object.assign(action.txn, { version: exact.txn.version });
   }
   return checkedAction(action as Fields);
 }

@@ -5,21 +5,16 @@ import { invalidOption } from '../../core/options.ts';
 import type { Alteration } from '../table.ts';
 import type { MetaData } from './actions.ts';
 import type { LogState } from './log.ts';
-import { schemaJson } from './schema.ts';
+import { STATS_COLUMNS, schemaJson, statsColumns } from './schema.ts';
 import { checkMayRemoveRows } from './writable.ts';
-
-const STATS_COLUMNS = 'delta.dataSkippingStatsColumns';
 
 export function checkAlterable(url: string, state: LogState, { renamed, dropped }: Alteration): void {
   if (dropped.size > 0) checkMayRemoveRows(url, state);
 
   // Spark refuses to write a table in which this property names a missing column.
-  const paths = (state.metaData.configuration[STATS_COLUMNS] ?? '')
-    .toLowerCase()
-    .replaceAll('`', '')
-    .split(',');
+  const paths = statsColumns(state.metaData) ?? [];
   const column = [...renamed.keys(), ...dropped].find((name) =>
-    paths.some((path) => `${path.trim()}.`.startsWith(`${name.toLowerCase()}.`)),
+    paths.some((path) => `${path}.`.startsWith(`${name.toLowerCase()}.`)),
   );
   if (column === undefined) return;
   throw invalidOption(

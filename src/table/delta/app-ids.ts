@@ -43,8 +43,14 @@ export function versionOfJob(state: LogState | undefined, jobId: string): number
 }
 
 function versionOf(state: LogState | undefined, appId: string): number | undefined {
-  const version = state?.txns.get(appId)?.version ?? ABSENT;
-  return version === ABSENT ? undefined : Number(version);
+  const version = txnVersion(state, appId);
+  return version === undefined ? undefined : Number(version);
+}
+
+/** Gives nothing if there is no such action, or its version is `ABSENT`. */
+export function txnVersion(state: LogState | undefined, appId: string): bigint | undefined {
+  const version = state?.txns.get(appId)?.version;
+  return version === ABSENT ? undefined : version;
 }
 
 export function hasLoadedFiles({ txns }: LogState): boolean {

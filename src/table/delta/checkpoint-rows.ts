@@ -3,7 +3,7 @@
 import { isObject } from '../../core/options.ts';
 import { partitionDatum } from '../../partition/values.ts';
 import type { Datum } from '../../schema/datum.ts';
-import { fromText, JSON_STRING_OR_NUMBER } from '../../schema/text.ts';
+import { fromText, parseWithNumbersAsText } from '../../schema/text.ts';
 import {
   BOOLEAN,
   type DataType,
@@ -18,7 +18,7 @@ import { fromValue } from '../../schema/value.ts';
 import type { Action, Add } from './actions.ts';
 import { ACTION_TYPES } from './checkpoint-schema.ts';
 import { damaged } from './errors.ts';
-import { isEnabled } from './features.ts';
+import { isDisabled, isEnabled } from './features.ts';
 import type { LogState } from './log.ts';
 import { partitionFromLog } from './partition-values.ts';
 
@@ -68,7 +68,7 @@ function struct(fields: Schema): DataType {
 }
 
 function addType({ metaData, metadata: { columns, partitions } }: LogState): DataType {
-  const hasJson = metaData.configuration['delta.checkpoint.writeStatsAsJson']?.toLowerCase() !== 'false';
+  const hasJson = !isDisabled(metaData, 'delta.checkpoint.writeStatsAsJson');
   const fields = ACTION_TYPES.add.fields.filter(({ name }) => hasJson || name !== 'stats');
   if (!isEnabled(metaData, 'delta.checkpoint.writeStatsAsStruct')) return struct(fields);
 
@@ -104,13 +104,11 @@ function leavesAs(fields: Schema, typeOf: (leaf: Field) => DataType | undefined)
   });
 }
 
-/** Numbers are given as text, since `JSON.parse` rounds longs and decimals. Statistics that do not parse are none. */
+/** Statistics that cannot be parsed count as none. */
 function exactStats(json: unknown): unknown {
   if (typeof json !== 'string') return undefined;
   try {
-    return JSON.parse(
-      json.replace(JSON_STRING_OR_NUMBER, (token) => (token[0] === '"' ? token : `"${token}"`)),
-    );
+    return parseWithNumbersAsText(json);
   } catch {
     return undefined;
   }

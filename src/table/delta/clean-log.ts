@@ -5,7 +5,7 @@ import { nameOf } from '../../core/path.ts';
 import type { Entry } from '../../core/storage.ts';
 import { DAY } from '../clock.ts';
 import { ACTION_TYPES, type ActionKind } from './checkpoint-schema.ts';
-import { writerFeatures } from './features.ts';
+import { isDisabled, writerFeatures } from './features.ts';
 import { type Checkpoint, commitsBetween, inLog, type LogListing, listLog } from './listing.ts';
 import type { LogState } from './log.ts';
 import { readCheckpoint, sidecarLocation } from './read-checkpoint.ts';
@@ -29,7 +29,7 @@ export async function findExpiredLog(
   signal?: AbortSignal,
 ): Promise<ExpiredLog | undefined> {
   const { protocol, metaData } = state;
-  const isOff = metaData.configuration['delta.enableExpiredLogCleanup']?.toLowerCase() === 'false';
+  const isOff = isDisabled(metaData, 'delta.enableExpiredLogCleanup');
   if (isOff || writerFeatures(protocol).has('checkpointProtection')) return undefined;
   if (await isLink(inLog(root))) return undefined;
 

@@ -3,7 +3,7 @@
 import { sleep } from '../../core/async.ts';
 import { type Action, actionLine, type CommitInfo } from './actions.ts';
 import { hasLoadedFiles } from './app-ids.ts';
-import { isEnabled, writerFeatures } from './features.ts';
+import { hasInCommitTimestamps, isEnabled } from './features.ts';
 import { inCommitTimestamp } from './history.ts';
 import { listLog } from './listing.ts';
 import type { DeltaLog, LogState } from './log.ts';
@@ -117,8 +117,7 @@ async function commitInfo(
 
 /** The in-commit timestamp of the state's version, if the table has those. */
 async function previousTimestamp({ root }: DeltaLog, state: LogState): Promise<number | undefined> {
-  const isSupported = writerFeatures(state.protocol).has('inCommitTimestamp');
-  if (!isSupported || !isEnabled(state.metaData, 'delta.enableInCommitTimestamps')) return undefined;
+  if (!hasInCommitTimestamps(state)) return undefined;
 
   const last = state.commits.at(-1) ?? (await listLog(root, state.version)).commits[0];
   return last ? inCommitTimestamp(root, last) : state.checkpoint?.parts[0].modifiedAt;

@@ -23,9 +23,7 @@ import {
 } from './column-mapping.ts';
 import { columnMapping, isEnabled, writerFeatures } from './features.ts';
 import type { LogState } from './log.ts';
-import { ALTERATIONS, schemaString, TIME_RULES } from './schema.ts';
-
-const CODEC = 'delta.parquet.compression.codec';
+import { ALTERATIONS, CODEC, schemaString, TIME_RULES } from './schema.ts';
 
 /** A change feed adds these columns to each row, and the table's data files may hold the first. */
 const CHANGE_FEED_COLUMNS = ['_change_type', '_commit_version', '_commit_timestamp'];

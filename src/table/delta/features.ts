@@ -65,6 +65,17 @@ export function isEnabled({ configuration }: MetaData, property: string): boolea
   return configuration[property]?.toLowerCase() === 'true';
 }
 
+/** For a property that is on by default. */
+export function isDisabled({ configuration }: MetaData, property: string): boolean {
+  return configuration[property]?.toLowerCase() === 'false';
+}
+
+export function hasInCommitTimestamps({ protocol, metaData }: Definition): boolean {
+  return (
+    writerFeatures(protocol).has('inCommitTimestamp') && isEnabled(metaData, 'delta.enableInCommitTimestamps')
+  );
+}
+
 export function columnMapping({ protocol, metaData }: Definition): ColumnMapping {
   const mode = metaData.configuration['delta.columnMapping.mode']?.toLowerCase();
   const isSupported = readerFeatures(protocol).has('columnMapping');

@@ -6,7 +6,6 @@ import { nameOf } from '../../core/path.ts';
 import type { FileMark } from '../file-marks.ts';
 import { newJobId } from '../file-names.ts';
 import type { TableMetadata } from '../metadata.ts';
-import type { DataFile } from '../table.ts';
 import type { Action } from './actions.ts';
 import { KEY_PREFIX, STREAM_PREFIX } from './app-ids.ts';
 import { fieldNeedingMapping, withMappings } from './column-mapping.ts';
@@ -15,11 +14,8 @@ import { definitionActions } from './definition.ts';
 import { inLog } from './listing.ts';
 import { markActions } from './loaded-files.ts';
 import { DeltaLog } from './log.ts';
-import { partitionToLog } from './partition-values.ts';
-import { pathToLog } from './paths.ts';
-import { statisticsWriter } from './write-statistics.ts';
-
-export type CountedFile = DataFile & { readonly rows: number };
+import type { CountedFile } from './new-files.ts';
+import { addActions } from './new-files.ts';
 
 export interface ExistingTable {
   readonly metadata: TableMetadata;
@@ -34,7 +30,6 @@ export interface ExistingTable {
 export async function commitFirstVersion(root: Location, table: ExistingTable): Promise<boolean> {
   const metadata = mappedInPlace(table.metadata);
   const { partitions } = metadata;
-  const statsOf = statisticsWriter(undefined, metadata);
   const now = Date.now();
 
   const actions: Action[] = [
@@ -46,16 +41,7 @@ export async function commitFirstVersion(root: Location, table: ExistingTable): 
       txn: { appId: KEY_PREFIX + digest, version: 0n, lastUpdated: Math.ceil(usedAt) || now },
     })),
     ...markActions(table.marks),
-    ...table.files.map((file) => ({
-      add: {
-        path: pathToLog(file.path),
-        partitionValues: partitionToLog(partitions, file.partition),
-        size: file.size,
-        modificationTime: now,
-        dataChange: true,
-        stats: statsOf(file),
-      },
-    })),
+    ...addActions(undefined, metadata, table.files, { dataChange: true }),
   ];
 
   const draft = {

@@ -7,7 +7,7 @@ import type { HistoryEntry, JobMode } from '../table.ts';
 import type { CommitInfo } from './actions.ts';
 import { type Commit, openCommits } from './commits.ts';
 import { damaged } from './errors.ts';
-import { isEnabled, writerFeatures } from './features.ts';
+import { hasInCommitTimestamps } from './features.ts';
 import { inLog, type LogFile, listLog, oldestVersion } from './listing.ts';
 import type { LogState } from './log.ts';
 import { parseStats } from './statistics.ts';
@@ -110,12 +110,9 @@ export async function versionAt(
   );
 }
 
-function firstStampedVersion({ protocol, metaData }: LogState): number {
-  const isOn =
-    writerFeatures(protocol).has('inCommitTimestamp') &&
-    isEnabled(metaData, 'delta.enableInCommitTimestamps');
-  return isOn
-    ? Number(metaData.configuration['delta.inCommitTimestampEnablementVersion'] ?? 0)
+function firstStampedVersion(state: LogState): number {
+  return hasInCommitTimestamps(state)
+    ? Number(state.metaData.configuration['delta.inCommitTimestampEnablementVersion'] ?? 0)
     : Number.POSITIVE_INFINITY;
 }
 

@@ -3,7 +3,7 @@
 import { checkMarksUnchanged, type FileLoad, type FileMark, type MarkedFiles } from '../file-marks.ts';
 import type { TableMetadata } from '../metadata.ts';
 import type { Action } from './actions.ts';
-import { ABSENT, FILE_PREFIX, versionsUnder } from './app-ids.ts';
+import { FILE_PREFIX, txnVersion, versionsUnder } from './app-ids.ts';
 import type { LogState } from './log.ts';
 import { tableState } from './table-state.ts';
 
@@ -25,9 +25,6 @@ export function loadActions(
 ): Action[] {
   if (!load) return [];
   const marks = load.marks(metadata);
-  checkMarksUnchanged(url, load, marks.keys(), (id) => {
-    const version = state?.txns.get(FILE_PREFIX + id)?.version;
-    return version === ABSENT ? undefined : version;
-  });
+  checkMarksUnchanged(url, load, marks.keys(), (id) => txnVersion(state, FILE_PREFIX + id));
   return markActions(marks);
 }

@@ -100,6 +100,6 @@ function totalRows(files: Change['add']): number {
   return files.reduce((sum, { rows }) => sum + rows, 0);
 }
 
-function totalSize(files: readonly { size: number }[]): number {
+export function totalSize(files: readonly { size: number }[]): number {
   return files.reduce((sum, { size }) => sum + size, 0);
 }

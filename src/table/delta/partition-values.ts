@@ -1,10 +1,16 @@
 // A file's partition values, between the log's form (by physical name) and ours (by column name).
 
 import { quote } from '../../core/error.ts';
+import type { PartitionColumn } from '../../partition/values.ts';
 import { type PartitionValues, partitionDatum } from '../../partition/values.ts';
 import { type Schema, typeName } from '../../schema/types.ts';
 import type { FileAction, TextMap } from './actions.ts';
 import { damaged } from './errors.ts';
+
+/** Other writers do not know our time rules, so a partition's value says nothing about the rule's source column. */
+export function withoutTimeRules(partitions: readonly PartitionColumn[]): PartitionColumn[] {
+  return partitions.map(({ rule: _rule, ...column }) => column);
+}
 
 /** A timestamp with no zone is taken as UTC, since the log does not record its writer's zone. */
 export function partitionFromLog(
@@ -29,7 +35,7 @@ export function partitionFromLog(
   return Object.fromEntries(entries);
 }
 
-/** The log holds a binary value as text, so the caller must have checked that its bytes are UTF-8. */
+/** The log holds a binary value as text. We write one only in a rewrite, so it was read from such text. */
 export function partitionToLog(columns: Schema, values: PartitionValues): TextMap {
   const entries = columns.map(({ name, type, physicalName = name }) => {
     const text = values[name];

@@ -33,7 +33,7 @@ export async function provePutIfAbsent({ storage, path, url }: Location): Promis
   }
 }
 
-/** Whether the version is ours. If not, it is another writer's, and no late request of this attempt can take effect. */
+/** Whether this attempt committed. If it did not, another writer has the version, so a delayed put cannot succeed. */
 export async function putCommit(root: Location, attempt: Attempt): Promise<boolean> {
   const { storage } = root;
   const { version, bytes } = attempt;
@@ -72,13 +72,13 @@ async function checkIsInLog(root: Location, { version, previous }: Attempt): Pro
 
   // A clean-up deletes only what lies before a checkpoint, and a checkpoint is written after the commits that it holds.
   const checkpoint = checkpoints.find((found) => found.version >= version);
-  const isLate = own && checkpoint?.parts.every(({ modifiedAt }) => modifiedAt < own.modifiedAt);
+  const isAfterCheckpoint = own && checkpoint?.parts.every(({ modifiedAt }) => modifiedAt < own.modifiedAt);
   const isConnected = commitsBetween(commits, version - 1, checkpoint?.version ?? version) !== undefined;
-  if (followsOn && isConnected && !isLate) return;
+  if (followsOn && isConnected && !isAfterCheckpoint) return;
 
   // A file that is certainly no part of the log would only mislead its readers.
   const isAlone = commits.length === 1 && checkpoints.length === 0;
-  if ((isLate && !before) || (isAlone && !followsOn))
+  if ((isAfterCheckpoint && !before) || (isAlone && !followsOn))
     await bestEffort(root.storage.remove([inLog(root, commitName(version)).path]));
   throw new Error(`the log was cleaned or deleted while version ${version} was being written`);
 }

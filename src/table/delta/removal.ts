@@ -9,7 +9,7 @@ import { checkSameTable, historyIsGone, replacedPartitions, wouldUndo } from '..
 import type { Change, DataFile, Intent, TableVersion } from '../table.ts';
 import type { Add, FileAction, Remove } from './actions.ts';
 import type { DeltaLog, LogState } from './log.ts';
-import { partitionFromLog } from './partition-values.ts';
+import { partitionFromLog, withoutTimeRules } from './partition-values.ts';
 import { pathKey } from './paths.ts';
 import { replayFiles } from './replay.ts';
 
@@ -46,8 +46,7 @@ export class RemovedFiles {
 
   constructor(log: DeltaLog, intent: Intent, change: Change, rewritten: ReadonlyMap<string, DataFile>) {
     const { remove, metadata } = change;
-    // Other writers do not know our time rules, so a partition's value says nothing about the rule's source column.
-    const partitions = metadata.partitions.map(({ rule: _rule, ...column }) => column);
+    const partitions = withoutTimeRules(metadata.partitions);
     this.#log = log;
     this.#intent = intent;
     this.#change = change;

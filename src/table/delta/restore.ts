@@ -18,10 +18,11 @@ import { checkProtocolAllows } from './definition.ts';
 import { isEnabled, readerFeatures } from './features.ts';
 import { versionAt } from './history.ts';
 import type { DeltaLog, LogState } from './log.ts';
+import { totalSize } from './operation.ts';
 import { fileKey, pathKey } from './paths.ts';
 import { tombstoneOf } from './removal.ts';
 import { replayFiles } from './replay.ts';
-import { TIME_RULES } from './schema.ts';
+import { STATS_COLUMNS, TIME_RULES } from './schema.ts';
 import { parseStats } from './statistics.ts';
 import { tableState } from './table-state.ts';
 import { pathsOf } from './unneeded-files.ts';
@@ -29,7 +30,7 @@ import { withUpkeepLock } from './upkeep-lock.ts';
 import { checkFeaturesInUse, checkMayRemoveRows, checkNotManaged } from './writable.ts';
 
 /** The properties that describe the columns go back with them. All others, `maxColumnId` too, stay as they are. */
-const SCHEMA_PROPERTIES = [TIME_RULES, 'delta.columnMapping.mode', 'delta.dataSkippingStatsColumns'];
+const SCHEMA_PROPERTIES = [TIME_RULES, 'delta.columnMapping.mode', STATS_COLUMNS];
 
 const FILES_AT_ONCE = 32;
 
@@ -228,7 +229,6 @@ async function checkFilesExist(
 }
 
 function draftOf({ metaData, txns, adds, removes }: Difference, asOf: number | Date, version: number): Draft {
-  const sizeOf = (files: readonly Add[]): number => files.reduce((bytes, { size }) => bytes + size, 0);
   return {
     operation: 'RESTORE',
     parameters: {
@@ -237,9 +237,9 @@ function draftOf({ metaData, txns, adds, removes }: Difference, asOf: number | D
     },
     metrics: {
       numRestoredFiles: adds.length,
-      restoredFilesSize: sizeOf(adds),
+      restoredFilesSize: totalSize(adds),
       numRemovedFiles: removes.length,
-      removedFilesSize: sizeOf(removes),
+      removedFilesSize: totalSize(removes),
     },
     actions: [
       ...(metaData ? [{ metaData }] : []),

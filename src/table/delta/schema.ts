@@ -42,6 +42,9 @@ export const TIME_RULES = 'lakesink.timeRules';
 /** The table property that holds `TableMetadata.alterations`. */
 export const ALTERATIONS = 'lakesink.alterations';
 
+export const CODEC = 'delta.parquet.compression.codec';
+export const STATS_COLUMNS = 'delta.dataSkippingStatsColumns';
+
 const FIELD_ID = 'delta.columnMapping.id';
 const PHYSICAL_NAME = 'delta.columnMapping.physicalName';
 
@@ -69,6 +72,13 @@ export function schemaJson({ schemaString }: MetaData): StructJson {
   return JSON.parse(schemaString);
 }
 
+/** The paths that the table chooses for statistics, if it names any, each in lower case and joined by dots. */
+export function statsColumns({ configuration }: MetaData): string[] | undefined {
+  return configuration[STATS_COLUMNS]
+    ?.match(/(?:`[^`]*`|[^,])+/g)
+    ?.map((name) => name.trim().replaceAll('`', '').toLowerCase());
+}
+
 /** The partition columns come last, wherever the table's schema has them. */
 export function tableMetadata(url: string, definition: Definition): TableMetadata {
   try {
@@ -91,7 +101,7 @@ function metadataOf(url: string, definition: Definition): TableMetadata {
     return field;
   });
   const rules = new Map<string, TimeRule>(Object.entries(JSON.parse(configuration[TIME_RULES] ?? '{}')));
-  const compression = CODECS.get(configuration['delta.parquet.compression.codec']?.toLowerCase()) ?? 'snappy';
+  const compression = CODECS.get(configuration[CODEC]?.toLowerCase()) ?? 'snappy';
 
   return {
     format: { name: 'parquet', compression, csv: {} },

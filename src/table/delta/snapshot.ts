@@ -9,7 +9,7 @@ import { type TableSpec, withDeclaredTypes } from '../metadata.ts';
 import type { DataFile, Snapshot, SnapshotQuery } from '../table.ts';
 import type { Add } from './actions.ts';
 import type { LogState } from './log.ts';
-import { partitionFromLog } from './partition-values.ts';
+import { partitionFromLog, withoutTimeRules } from './partition-values.ts';
 import { storedPath } from './paths.ts';
 import { replayFiles } from './replay.ts';
 import { schemaJson } from './schema.ts';
@@ -25,8 +25,7 @@ export async function takeSnapshot(
   const { version, metadata } = state;
   checkDeclaredTypes(root, metadata.columns, spec.types);
   const declared = withDeclaredTypes(metadata, spec.types) ?? metadata;
-  // Other writers do not know our time rules, so a partition's value says nothing about the rule's source column.
-  const partitions = declared.partitions.map(({ rule: _rule, ...column }) => column);
+  const partitions = withoutTimeRules(declared.partitions);
 
   const filter = compileWhere(where, declared.columns, partitions, 'where');
   const selectPartition = partitionSelector(root, metadata.partitions, filter);

@@ -41,9 +41,9 @@ import { checkOnlyGrown, checkProtocolAllows, definitionActions, mergedMetadata 
 import { inLog } from './listing.ts';
 import { loadActions } from './loaded-files.ts';
 import type { DeltaLog, LogState } from './log.ts';
+import { addActions } from './new-files.ts';
 import { describeOperation } from './operation.ts';
-import { partitionToLog } from './partition-values.ts';
-import { pathKey, pathToLog } from './paths.ts';
+import { pathKey } from './paths.ts';
 import { provePutIfAbsent } from './put-commit.ts';
 import { RemovedFiles, tombstoneOf } from './removal.ts';
 import { replayFiles } from './replay.ts';
@@ -52,7 +52,6 @@ import { isSerializable, SearchCheck } from './search.ts';
 import { DeltaStaging } from './staging.ts';
 import { tableState } from './table-state.ts';
 import { checkNotManaged, checkRewritable, checkWritable, TXN_RETENTION } from './writable.ts';
-import { statisticsWriter } from './write-statistics.ts';
 
 /** `vacuum` deletes a file that the log does not name once it is 7 days old. */
 const MAX_JOB_AGE = 6 * DAY;
@@ -234,7 +233,8 @@ export class DeltaTransaction implements Transaction {
     checkWritable(url, state, this.#intent);
     if (this.#rewritten.size > 0) checkRewritable(url, state, this.#intent);
     if (alters) checkAlterable(url, state, alters);
-    // A distributed job was resumed long after it began. Unless it may change the columns, its own are those of then.
+    // For a distributed job, `begun` is only the state at `commitJob`. If the job may not change the columns, its
+    // own metadata is what the table had at `beginJob`.
     const { isDistributed, base } = this.#intent;
     const hasOldColumns = isDistributed && base?.tableId && policyOf(this.#intent) === 'keep';
     const before = hasOldColumns ? metadata : begun?.metadata;
@@ -284,17 +284,7 @@ export class DeltaTransaction implements Transaction {
       });
     }
 
-    const statsOf = statisticsWriter(state, metadata);
-    return add.map((file) => ({
-      add: {
-        path: pathToLog(file.path),
-        partitionValues: partitionToLog(metadata.partitions, file.partition),
-        size: file.size,
-        modificationTime: Date.now(),
-        dataChange: this.#changesData,
-        stats: statsOf(file),
-      },
-    }));
+    return addActions(state, metadata, add, { dataChange: this.#changesData });
   }
 
   /** For a call that has certainly not committed. The files of a distributed job stay, since another call may commit them. */

@@ -82,7 +82,8 @@ async function namedFiles(
     for (const path of pathsOf(root, file)) paths.add(path);
   };
 
-  // A tombstone has its writer's time, and may have expired from the checkpoint. Commits have the store's time.
+  // A tombstone alone is not trusted: its time is by its writer's clock, and a checkpoint may have dropped it. So a
+  // file is also needed if a commit removed it after the cut-off, by the store's clock.
   const { commits } = await listLog(root, 0, signal);
   const recent = commits.filter(({ modifiedAt }) => modifiedAt > cutOff);
   for (const commit of openCommits(root, recent, signal)) {

@@ -14,6 +14,7 @@ import { type ExpiredLog, findExpiredLog } from './clean-log.ts';
 import { commitToLog, type Draft } from './commit.ts';
 import { lastCheckpointHint, listLog } from './listing.ts';
 import type { DeltaLog, LogState } from './log.ts';
+import { totalSize } from './operation.ts';
 import { DEFAULT_FILE_RETENTION, fileRetention } from './retention.ts';
 import { findUnneededFiles, pathsOf, type UnneededFile } from './unneeded-files.ts';
 import { withUpkeepLock } from './upkeep-lock.ts';
@@ -33,7 +34,7 @@ export async function vacuum(log: DeltaLog, options: VacuumOptions): Promise<Vac
   return {
     status: dryRun ? 'dry-run' : 'vacuumed',
     files: deleted.map(({ path, size }) => ({ path, bytes: size })),
-    bytes: deleted.reduce((bytes, { size }) => bytes + size, 0),
+    bytes: totalSize(deleted),
     logFiles: expiredLog?.files.map(({ path }) => relativeTo(root.path, path)) ?? [],
   };
 }

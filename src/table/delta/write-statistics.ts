@@ -8,6 +8,7 @@ import type { TableMetadata } from '../metadata.ts';
 import type { StagedDataFile } from '../table.ts';
 import { clusteringColumns } from './definition.ts';
 import type { LogState } from './log.ts';
+import { statsColumns } from './schema.ts';
 
 const DEFAULT_INDEXED_COLUMNS = 32;
 const STRING_PREFIX_LENGTH = 32;
@@ -67,9 +68,7 @@ function leavesOf(fields: Schema, parent?: Leaf): Leaf[] {
 function indexedLeaves(state: LogState | undefined, leaves: readonly Leaf[]): Leaf[] {
   const properties = state?.metaData.configuration ?? {};
   const count = Number(properties['delta.dataSkippingNumIndexedCols'] ?? DEFAULT_INDEXED_COLUMNS);
-  const named = properties['delta.dataSkippingStatsColumns']
-    ?.match(/(?:`[^`]*`|[^,])+/g)
-    ?.map((name) => name.trim().replaceAll('`', '').toLowerCase());
+  const named = state && statsColumns(state.metaData);
   const clustered = state ? clusteringColumns(state) : [];
 
   return leaves.filter(({ name, physicalPath }, index) => {
