@@ -22,10 +22,8 @@ function* randomRows(count: number, partitions = 1): Generator<object> {
 
 async function atADistance(store: MemoryStorage, work: (events: Dataset) => Promise<void>): Promise<string> {
   const { storage, traffic } = slowStore(store, REQUEST_MS);
-  const start = performance.now();
   await work(dataset('events', { storage }));
-  const seconds = (performance.now() - start) / 1000;
-  return `${traffic.rounds} requests in a row, ${seconds.toFixed(1)} s`;
+  return `${traffic.rounds} requests in a row`;
 }
 
 export async function measureDistantReads(): Promise<string> {

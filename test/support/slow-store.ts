@@ -12,8 +12,8 @@ export interface Traffic {
 }
 
 /**
- * Answers requests in rounds: all that begin within `roundMs` of the first are answered together. So the number of
- * rounds is that of the requests in a row, whatever the speed of the machine. A call on several files is one round.
+ * Answers requests in rounds. A round lasts `roundMs`, and then until this thread has nothing left to do, so the rounds
+ * count the requests in a row and not the time spent computing. A call on several files is one request.
  */
 export function slowStore(store: Storage, roundMs: number): { storage: Storage; traffic: Traffic } {
   const traffic: Traffic = { rounds: 0, running: 0, reads: [], mostBytesInFlight: 0 };
@@ -22,11 +22,13 @@ export function slowStore(store: Storage, roundMs: number): { storage: Storage; 
 
   async function request<Result>(effect: () => Promise<Result>): Promise<Result> {
     traffic.running++;
-    round ??= sleep(roundMs).then(() => {
-      traffic.rounds++;
-      round = undefined;
-      bytesInFlight = 0;
-    });
+    round ??= sleep(roundMs)
+      .then(untilIdle)
+      .then(() => {
+        traffic.rounds++;
+        round = undefined;
+        bytesInFlight = 0;
+      });
     const answered = round;
     try {
       return await effect();
@@ -67,6 +69,14 @@ export function slowStore(store: Storage, roundMs: number): { storage: Storage; 
     },
   };
   return { storage, traffic };
+}
+
+async function untilIdle(): Promise<void> {
+  for (;;) {
+    const before = performance.eventLoopUtilization();
+    await sleep(2);
+    if (performance.eventLoopUtilization(before).utilization < 0.5) return;
+  }
 }
 
 async function collect<Item>(items: AsyncIterable<Item>): Promise<Item[]> {
