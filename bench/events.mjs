@@ -2,6 +2,7 @@
 // Partitioned by (day, country) they fall into 30 x 8 = 240 folders, in random order.
 //   import { events } from './events.mjs'      rows as plain objects
 //   node events.mjs 2000000 > events.csv       the same rows as CSV with a header
+//   node events.mjs 2000000 jsonl              the same rows as JSON Lines
 import { once } from 'node:events';
 import { pathToFileURL } from 'node:url';
 
@@ -53,9 +54,10 @@ if (import.meta.url === pathToFileURL(process.argv[1] ?? '').href) {
     const text = value instanceof Date ? value.toISOString() : String(value ?? '');
     return /[",]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
   };
-  let chunk = 'id,ts,day,country,user,kind,amount,mobile,url,note\n';
+  const isCsv = process.argv[3] !== 'jsonl';
+  let chunk = isCsv ? 'id,ts,day,country,user,kind,amount,mobile,url,note\n' : '';
   for (const row of events(Number(process.argv[2] ?? 2_000_000))) {
-    chunk += `${Object.values(row).map(cell).join(',')}\n`;
+    chunk += `${isCsv ? Object.values(row).map(cell).join(',') : JSON.stringify(row)}\n`;
     if (chunk.length < 1 << 20) continue;
     if (!process.stdout.write(chunk)) await once(process.stdout, 'drain');
     chunk = '';

@@ -49,7 +49,9 @@ const CASES: Record<string, Case> = {
   csv: writing('Objects to CSV, 240 folders', 'csv', STANDARD),
   parquet: writing('Objects to Parquet, 240 folders', 'parquet', STANDARD),
   folders: writing('Objects to Parquet, 8,000 folders', 'parquet', { ...STANDARD, days: 1000 }),
-  convert: converting('CSV file to Parquet, by command', STANDARD, scratch),
+  convert: converting('CSV file to Parquet, by command', 'csv', STANDARD, scratch),
+  'convert-json': converting('JSON Lines file to Parquet, by command', 'jsonl', STANDARD, scratch),
+  'convert-parquet': converting('Parquet folder to Parquet, by command', 'parquet', STANDARD, scratch),
   read: reading('Parquet back to objects', STANDARD, scratch),
   large: {
     ...writing('20,000,000 objects to Parquet', 'parquet', { ...STANDARD, rows: 20_000_000 }),

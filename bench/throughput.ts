@@ -40,21 +40,29 @@ export function writing(title: string, format: string, workload: Workload): Case
   };
 }
 
-export function converting(title: string, workload: Workload, scratch: string): Case {
-  const input = join(scratch, 'events.csv');
+/** From one CSV or JSON Lines file, or from a partitioned Parquet folder, to a partitioned Parquet folder. */
+export function converting(
+  title: string,
+  from: 'csv' | 'jsonl' | 'parquet',
+  workload: Workload,
+  scratch: string,
+): Case {
+  const input = join(scratch, from === 'parquet' ? 'events' : `events.${from}`);
   return {
     title,
     async prepare() {
+      if (from === 'parquet')
+        return program('lakesink', { action: 'write', url: input, format: from, ...workload });
       const file = openSync(input, 'w');
-      execFileSync(process.execPath, [besideBench('events.mjs'), String(workload.rows)], {
+      execFileSync(process.execPath, [besideBench('events.mjs'), String(workload.rows), from], {
         stdio: ['ignore', file],
       });
-      closeSync(file);
+      return closeSync(file);
     },
     run: (engine, url) =>
       engine === 'lakesink'
         ? measure([besideBench('../dist/cli.js'), 'write', input, url, '--partition-by', 'day,country'])
-        : program(engine, { action: 'convert', url, input, format: 'parquet' }),
+        : program(engine, { action: 'convert', url, input, from, format: 'parquet' }),
     check: (folder) => checkOutput(folder, 'parquet', workload),
   };
 }

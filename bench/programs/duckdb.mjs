@@ -2,7 +2,7 @@
 import { DuckDBInstance, DuckDBTimestampValue } from '@duckdb/node-api';
 import { events } from '../events.mjs';
 
-const { action, url, input, format, rows, days } = JSON.parse(process.argv[2]);
+const { action, url, input, from, format, rows, days } = JSON.parse(process.argv[2]);
 const connection = await (await DuckDBInstance.create(':memory:')).connect();
 const copy = (source) =>
   connection.run(`COPY ${source} TO '${url}' (FORMAT ${format}, PARTITION_BY (day, country))`);
@@ -32,7 +32,12 @@ if (action === 'write') {
   await appendEvents();
   await copy('events');
 } else if (action === 'convert') {
-  await copy(`(FROM read_csv('${input}'))`);
+  const readers = {
+    csv: `read_csv('${input}')`,
+    jsonl: `read_json('${input}')`,
+    parquet: `read_parquet('${input}/**/*.parquet', hive_partitioning = true)`,
+  };
+  await copy(`(FROM ${readers[from]})`);
 } else if (action === 'copy') {
   await connection.run(`COPY (FROM '${input}/*.parquet') TO '${url}' (FORMAT parquet, PER_THREAD_OUTPUT)`);
 } else {

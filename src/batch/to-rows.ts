@@ -153,21 +153,24 @@ function dateText(days: number): string {
 
 /** Decodes a column's short ASCII strings in one call and slices the result, which is faster than a call each. */
 function textReader(column: Column, length: number): ValueReader {
-  let first = column.heap.bytes.length;
+  const { nulls, words, heap } = column;
+  let first = heap.bytes.length;
   let last = 0;
   for (let row = 0; row < length; row++) {
-    if (column.nulls[row] === 1 || column.end(row) - column.start(row) > MAX_COPIED_SLICE) continue;
-    first = Math.min(first, column.start(row));
-    last = Math.max(last, column.end(row));
+    const start = words[2 * row];
+    const end = words[2 * row + 1];
+    if (nulls[row] === 1 || end - start > MAX_COPIED_SLICE) continue;
+    first = Math.min(first, start);
+    last = Math.max(last, end);
   }
 
-  const bytes = column.heap.bytes.subarray(first, last);
+  const bytes = heap.bytes.subarray(first, last);
   if (bytes.length > BATCH_BYTES || !isAscii(bytes)) return (row) => column.text(row);
 
   const text = bytes.toString('latin1');
   return (row) => {
-    const start = column.start(row);
-    const end = column.end(row);
+    const start = words[2 * row];
+    const end = words[2 * row + 1];
     return end - start > MAX_COPIED_SLICE ? column.text(row) : text.slice(start - first, end - first);
   };
 }

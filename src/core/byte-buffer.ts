@@ -115,6 +115,19 @@ export class ByteBuffer {
     return true;
   }
 
+  /** Whether the contents of `other` stand here at `offset`. The buffer must reach that far. */
+  hasAt(offset: number, other: ByteBuffer): boolean {
+    const { view, length } = other;
+    if (length < 4) return this.compareSlice(offset, offset + length, other, 0, length) === 0;
+
+    // The last four bytes may overlap the four before them.
+    const last = length - 4;
+    for (let index = 0; index < last; index += 4) {
+      if (this.view.getInt32(offset + index, true) !== view.getInt32(index, true)) return false;
+    }
+    return this.view.getInt32(offset + last, true) === view.getInt32(last, true);
+  }
+
   /** Orders this buffer's bytes from `start` to `end` against a range of `other`, as `Buffer.compare` would. */
   compareSlice(start: number, end: number, other: ByteBuffer, otherStart: number, otherEnd: number): number {
     const count = Math.min(end - start, otherEnd - otherStart);

@@ -17,12 +17,17 @@ export interface KeyLayout {
   readonly buckets?: { readonly columns: readonly string[]; readonly count: number };
 }
 
+const NO_KEY = -1;
+
 /** Numbers rows from 0 by their partition, bucket and task, in order of first appearance. */
 export class RowKeys {
   /** The current batch's partition columns, and the bucket of each of its rows. */
   levels: readonly Level[] = [];
   buckets: Int32Array | undefined;
   #tasks: Int32Array | undefined;
+  /** Whether all of the batch's rows have one key, as those of a partitioned file do. */
+  #isUniform = false;
+  #lastKey = NO_KEY;
   readonly #table = new KeyTable();
   readonly #levelMakers: readonly ((batch: Batch) => Level)[];
   readonly #bucketing: KeyLayout['buckets'];
@@ -37,9 +42,17 @@ export class RowKeys {
     this.levels = this.#levelMakers.map((make) => make(batch));
     this.buckets = this.#bucketsOf(batch);
     this.#tasks = tasks;
+    this.#isUniform =
+      !tasks && !this.buckets && this.levels.every((level) => level.isConstant?.(batch.length));
+    this.#lastKey = NO_KEY;
   }
 
   keyOf(row: number): number {
+    if (!this.#isUniform || this.#lastKey === NO_KEY) this.#lastKey = this.#lookUp(row);
+    return this.#lastKey;
+  }
+
+  #lookUp(row: number): number {
     const { levels, buckets } = this;
     const table = this.#table;
     for (let depth = 0; depth < levels.length; depth++) levels[depth].addToKey(table, row);
@@ -51,6 +64,7 @@ export class RowKeys {
   /** Takes back the new key that `keyOf` has just given. */
   forgetLast(): void {
     this.#table.forgetLast();
+    this.#lastKey = NO_KEY;
   }
 
   #bucketsOf(batch: Batch): Int32Array | undefined {
@@ -73,6 +87,8 @@ const NO_TIME_WORD = 1;
 export interface Level {
   /** Rows with equal keys must have equal partition values. Rows with different keys may too. */
   addToKey(keys: KeyTable, row: number): void;
+  /** True only if the first `count` rows have one key. */
+  isConstant?(count: number): boolean;
   text(row: number): string | null;
   check?(row: number): Problem | undefined;
 }
@@ -101,6 +117,15 @@ class ValueLevel implements Level {
       keys.addWord(column.words[2 * row]);
       keys.addWord(column.words[2 * row + 1]);
     }
+  }
+
+  isConstant(count: number): boolean {
+    const { nulls, words } = this.#column;
+    for (let row = 1; row < count; row++) {
+      if (nulls[row] !== nulls[0] || words[2 * row] !== words[0] || words[2 * row + 1] !== words[1])
+        return false;
+    }
+    return true;
   }
 
   text(row: number): string | null {

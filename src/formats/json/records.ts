@@ -1,4 +1,5 @@
 import type { Problem } from '../../batch/source.ts';
+import { ByteBuffer } from '../../core/byte-buffer.ts';
 import { hasCode } from '../../core/error.ts';
 import { checkColumnCount } from '../../schema/column-names.ts';
 import type { JsonOptions } from '../options.ts';
@@ -196,7 +197,7 @@ function endOfIndentedLines(input: Input, endOfLine: number): number {
 interface Key {
   readonly index: number;
   /** As the file spells it, with its quotes. */
-  readonly bytes: Buffer;
+  readonly bytes: ByteBuffer;
   /** The key that came next in the last record, which is tried first. */
   nextKey?: Key;
   /** The number of the last record that had this key, to detect a repeated key. */
@@ -256,7 +257,7 @@ export class Keys {
     const known = this.#byName.get(name);
     if (known) return known;
 
-    const bytes = Buffer.from(this.#input.heap.bytes.subarray(start, this.#parser.at));
+    const bytes = ByteBuffer.over(Buffer.from(this.#input.heap.bytes.subarray(start, this.#parser.at)));
     const key = { index: this.names.length, bytes, nextKey: undefined, record: 0 };
     checkColumnCount(this.names.push(name), this.#input.url);
     this.#cells.reserve(this.names.length);

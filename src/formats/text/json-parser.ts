@@ -1,13 +1,18 @@
+import type { ByteBuffer } from '../../core/byte-buffer.ts';
 import { quote } from '../../core/error.ts';
 import { MAX_NESTING } from '../../schema/limits.ts';
 import {
   BACKSLASH,
   byteSet,
+  bytesBelow,
+  bytesEqual,
   CLOSE_BRACE,
   CLOSE_BRACKET,
   COLON,
   COMMA,
   CR,
+  firstMarked,
+  fourOf,
   hasBytesAt,
   JSON_ESCAPED,
   LF,
@@ -25,6 +30,12 @@ const SPACES = byteSet([SPACE, TAB]);
 const SPACES_AND_LINE_ENDS = byteSet([SPACE, TAB, LF, CR]);
 const WORD_BYTES = byteSet(Buffer.from('0123456789+-.abcdefghijklmnopqrstuvwxyzEIN'));
 const [NULL, TRUE, FALSE] = ['null', 'true', 'false'].map((word) => Buffer.from(word));
+
+const [QUOTES, BACKSLASHES, PAST_CONTROLS] = [QUOTE, BACKSLASH, SPACE].map(fourOf);
+
+/** The byte that each escape of one letter stands for, and 0 for other letters. */
+const UNESCAPED = new Uint8Array(256);
+for (const letter of '"\\/bfnrt') UNESCAPED[letter.charCodeAt(0)] = JSON.parse(`"\\${letter}"`).charCodeAt(0);
 
 /** Python and DuckDB write NaN and the infinities bare. */
 const NUMBER = /^(?:NaN|-?Infinity|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?)$/;
@@ -62,6 +73,11 @@ export class JsonParser {
   /** Moves to the next byte that is not a space, and gives it. */
   peek(): number {
     const { bytes } = this.#input.heap;
+    const next = bytes[this.at];
+    return next > SPACE ? next : this.#skipSpaces(bytes);
+  }
+
+  #skipSpaces(bytes: Buffer): number {
     while (this.#spaces[bytes[this.at]] === 1 && this.at < this.#end) this.at++;
     return bytes[this.at];
   }
@@ -71,9 +87,9 @@ export class JsonParser {
     return this.at === this.#end;
   }
 
-  acceptBytes(expected: Buffer): boolean {
+  acceptBytes(expected: ByteBuffer): boolean {
     this.peek();
-    if (!hasBytesAt(this.#input.heap.bytes, this.at, expected)) return false;
+    if (this.at + expected.length > this.#end || !this.#input.heap.hasAt(this.at, expected)) return false;
     this.at += expected.length;
     return true;
   }
@@ -107,7 +123,7 @@ export class JsonParser {
     } else if (this.#skipString()) {
       const { heap } = this.#input;
       const from = heap.length;
-      heap.appendText(this.#unescape(start));
+      if (!appendUnescaped(heap, start + 1, this.at - 1)) heap.appendText(this.#unescape(start));
       cells.set(index, Cell.String, from, heap.length);
     } else {
       cells.set(index, Cell.String, start + 1, this.at - 1);
@@ -181,12 +197,12 @@ export class JsonParser {
 
   /** Skips a string, and returns whether it has escapes. */
   #skipString(): boolean {
-    const { bytes } = this.#input.heap;
+    const { bytes, view } = this.#input.heap;
     let hasEscapes = false;
     let at = this.at + 1;
 
     for (;;) {
-      while (JSON_ESCAPED[bytes[at]] === 0) at++;
+      at = endOfPlainText(view, at);
       if (bytes[at] !== BACKSLASH) break;
       hasEscapes = true;
       at += bytes[at + 1] < SPACE ? 1 : 2;
@@ -213,6 +229,37 @@ export class JsonParser {
   #text(start: number, end: number): string {
     return this.#input.heap.bytes.toString('utf8', start, end);
   }
+}
+
+/** The next quote, backslash or control character. The line feeds past the input's window end the search. */
+function endOfPlainText(view: DataView, start: number): number {
+  for (let at = start; ; at += 4) {
+    if (at + 4 > view.byteLength) return endOfLastBytes(view, at);
+    const word = view.getInt32(at, true);
+    const marks = bytesEqual(word, QUOTES) | bytesEqual(word, BACKSLASHES) | bytesBelow(word, PAST_CONTROLS);
+    if (marks !== 0) return at + firstMarked(marks);
+  }
+}
+
+/** Text that was unescaped may lie at the very end of the heap, where no whole word can be read. */
+function endOfLastBytes(view: DataView, start: number): number {
+  let at = start;
+  while (at < view.byteLength && JSON_ESCAPED[view.getUint8(at)] === 0) at++;
+  return at;
+}
+
+/** Appends a string of the heap whose escapes are all of one letter. For any other it does nothing and returns false. */
+function appendUnescaped(heap: ByteBuffer, start: number, end: number): boolean {
+  heap.reserve(end - start);
+  const { bytes } = heap;
+  let to = heap.length;
+  for (let at = start; at < end; at++) {
+    const byte = bytes[at] === BACKSLASH ? UNESCAPED[bytes[++at]] : bytes[at];
+    if (byte === 0) return false;
+    bytes[to++] = byte;
+  }
+  heap.length = to;
+  return true;
 }
 
 function isWord(word: Buffer, bytes: Buffer, start: number, end: number): boolean {

@@ -92,6 +92,8 @@ function levelReader(input: Cursor | undefined, max: number): (length: number) =
 
 /** Clears the null flag of each defined entry, and returns how many there are. */
 function markNulls(nulls: Uint8Array, definitions: Uint8Array, maxDefinition: number): number {
+  if (!hasLevelBelow(definitions, maxDefinition)) return nulls.fill(0).length;
+
   let valueCount = 0;
   for (let row = 0; row < nulls.length; row++) {
     if (definitions[row] < maxDefinition) continue;
@@ -99,6 +101,13 @@ function markNulls(nulls: Uint8Array, definitions: Uint8Array, maxDefinition: nu
     valueCount++;
   }
   return valueCount;
+}
+
+/** A Buffer searches with `memchr`, which is many times as fast as a loop. */
+function hasLevelBelow(levels: Uint8Array, max: number): boolean {
+  const bytes = Buffer.from(levels.buffer, levels.byteOffset, levels.length);
+  for (let level = 0; level < max; level++) if (bytes.includes(level)) return true;
+  return false;
 }
 
 function valueReader({ encoding, values, count }: Page, scalar: Scalar, dictionary?: Column): ReadValues {

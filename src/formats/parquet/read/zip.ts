@@ -46,6 +46,9 @@ async function nextPiece(source: Pieces): Promise<Column> {
 
 /** Splits `count` rows into batch lengths by size, since a dictionary of long strings can expand to gigabytes. */
 function splitByBytes(pieces: readonly Column[], offsets: readonly number[], count: number): number[] {
+  const total = pieces.reduce((sum, piece, index) => sum + bytesIn(piece, offsets[index], count), 0);
+  if (total < BATCH_BYTES) return [count];
+
   const sizes = new Float64Array(count);
   for (const [index, piece] of pieces.entries()) {
     if (piece.slotKind === 'bytes') addSizes(piece, offsets[index], sizes);
@@ -60,6 +63,15 @@ function splitByBytes(pieces: readonly Column[], offsets: readonly number[], cou
     size = 0;
   }
   return lengths;
+}
+
+function bytesIn({ slotKind, nulls, words }: Column, offset: number, count: number): number {
+  if (slotKind !== 'bytes') return 0;
+  let size = 0;
+  for (let row = offset; row < offset + count; row++) {
+    if (nulls[row] === 0) size += words[2 * row + 1] - words[2 * row];
+  }
+  return size;
 }
 
 function addSizes({ nulls, words }: Column, offset: number, sizes: Float64Array): void {
