@@ -4,6 +4,7 @@ import type { ByteBuffer } from '../core/byte-buffer.ts';
 import type { ByteRange } from '../core/storage.ts';
 import type { ColumnBounds } from '../filter/condition.ts';
 import type { Schema } from '../schema/types.ts';
+import type { Excerpt } from './excerpt.ts';
 import type { CsvOptions, FileFormat } from './options.ts';
 
 /** The schema and format of the files that an encoder writes. */
@@ -68,11 +69,17 @@ export interface InputFile {
   read(range?: ByteRange): AsyncIterable<Uint8Array>;
 }
 
-export function fileInMemory(url: string, bytes: Uint8Array): InputFile {
-  async function* read(range?: ByteRange): AsyncIterable<Uint8Array> {
-    yield bytes.subarray(range?.start, range?.end);
-  }
-  return { url, size: bytes.length, read };
+/** Neighbouring row groups, counted from 0, and the bytes that hold them. */
+export interface Section {
+  readonly start: number;
+  readonly end: number;
+  readonly rowGroups: { readonly first: number; readonly last: number };
+}
+
+export interface Sections {
+  /** The file's footer, which decoding any section needs. */
+  readonly tail: Excerpt;
+  readonly sections: readonly Section[];
 }
 
 export interface DecodeRequest extends Pick<ScanRequest, 'reject' | 'signal'> {
@@ -88,6 +95,8 @@ export interface DecodeRequest extends Pick<ScanRequest, 'reject' | 'signal'> {
   readonly mayDrop?: Schema;
   /** In Parquet, how a field is found in the file. By default it is by its exact name. */
   readonly matchFields?: FieldMatch;
+  /** In Parquet, decodes only these row groups. */
+  readonly rowGroups?: Section['rowGroups'];
   /** Whether a part of the file with these statistics may hold a wanted row. */
   readonly mayMatch?: (boundsOf: (column: string) => ColumnBounds | undefined) => boolean;
 }
@@ -119,6 +128,8 @@ export interface Format {
   /** Only for a format whose files state their schema. That of CSV and JSON is inferred, in `src/ingest`. */
   describe?(files: readonly InputFile[], csv: CsvOptions, request: ScanRequest): Promise<FileDescription>;
   decode(file: InputFile, request: DecodeRequest): AsyncIterable<Batch>;
+  /** Only for a format whose files can be decoded a section at a time. It gives nothing for a file that cannot. */
+  sections?(file: InputFile): Promise<Sections | undefined>;
   /** Only for a format that reads parts of a file. Files of the others are fetched whole. */
   prefetcher?(request: DecodeRequest): Promise<Prefetcher>;
 }

@@ -15,7 +15,7 @@ import type { ReaderState } from './types/readers.ts';
  * A thread gives up a part whose rows take more. This bounds the memory for a part that compresses very well,
  * and keeps each row below the limit on its size.
  */
-export const MAX_ENCODED_BYTES = 16 * 1024 * 1024;
+export const MAX_ENCODED_BYTES = 24 * 1024 * 1024;
 
 /** How to read a run of records from the middle of a text file. Like every plan, it is plain data. */
 export interface RecordsPlan {
@@ -26,11 +26,14 @@ export interface RecordsPlan {
   readonly state: ReaderState;
 }
 
-/** How to read a whole data file. */
+/** How to read a data file, or some of its row groups. */
 export interface FilePlan {
   readonly kind: 'file';
   readonly format: FormatName;
   readonly request: Omit<DecodeRequest, 'reject' | 'signal' | 'mayMatch'>;
+  /** The file's size, and where in the file each of the part's chunks is from. */
+  readonly size: number;
+  readonly ranges: readonly { readonly start: number; readonly length: number }[];
   /** The columns that follow the file's own, and the one value of each. */
   readonly partitions: Schema;
   readonly values: readonly Datum[];

@@ -1,74 +1,101 @@
-// Offers the small files of a scan to other threads, each file as one part. See ../ingest/parts.ts.
+// Offers the files of a scan to other threads: a small file as one part, and a large Parquet file by its row groups.
+// See ../ingest/parts.ts.
 
 import type { Batch } from '../batch/batch.ts';
+import { ignore } from '../core/async.ts';
 import { concatenate } from '../core/location.ts';
-import { fileInMemory } from '../formats/format.ts';
+import type { Excerpt } from '../formats/excerpt.ts';
+import { withExcerpts } from '../formats/excerpt.ts';
+import type { DecodeRequest, InputFile, Section } from '../formats/format.ts';
+import { loadFormat } from '../formats/index.ts';
 import { Lookahead } from '../ingest/lookahead.ts';
-import type { FilePlan, FinishedPart, Offer, Threads } from '../ingest/parts.ts';
+import type { Divide, FinishedPart, Offer, Part, Threads } from '../ingest/parts.ts';
 import { divisible } from '../ingest/parts.ts';
+import type { Schema } from '../schema/types.ts';
 import { openDataFiles } from '../table/open-file.ts';
 import { ReadAhead } from '../table/read-ahead.ts';
 import type { DataFile } from '../table/table.ts';
 import type { Query } from './query.ts';
-import type { FileScan } from './scan-files.ts';
+import type { FileReader, FileScan } from './scan-files.ts';
 
-/** The rows of a larger file would seldom fit in one part. */
-const MAX_PART_BYTES = 3 * 1024 * 1024;
+const MIB = 1024 * 1024;
+
+/** The rows of a larger file, or of a larger row group, would seldom fit in one part. */
+const MAX_FILE_BYTES = 3 * MIB;
+const MAX_SECTION_BYTES = 6 * MIB;
 
 /** A tiny file counts as this many bytes, which bounds the number of files that are held. */
 const MIN_PART_COST = 128 * 1024;
 
 interface FilePart<Finished> {
-  readonly file: DataFile;
-  readonly url: string;
-  readonly plan: FilePlan;
-  readonly bytes: Uint8Array;
   readonly size: number;
+  /** Nothing for a part that only this thread can read. */
+  readonly shared?: Omit<Part, 'schema'>;
+  read(): AsyncIterable<Batch>;
   offer?: Offer<Finished>;
 }
 
 /** The batches of a query, which other threads may share if it takes every row and column as it is. */
 export function shareIfWhole(
-  { where, columns, limit, countOnly }: Query,
+  query: Query,
   batches: AsyncIterable<Batch>,
-  files: readonly DataFile[],
-  openScan: () => FileScan,
+  divide: Divide,
 ): AsyncIterable<Batch> {
-  if (where || columns || limit !== undefined || countOnly) return batches;
-  return divisible(batches, (threads) => divideFiles(openScan(), files, threads));
+  const { where, columns, limit, countOnly } = query;
+  return where || columns || limit !== undefined || countOnly ? batches : divisible(batches, divide);
 }
 
-/** Like `scan.read`, but yields the files that other threads have read in place of their batches. */
-async function* divideFiles<Finished extends FinishedPart>(
+/** Like `scan.read`, but yields the parts that other threads have read in place of their batches. */
+export async function* divideFiles<Finished extends FinishedPart>(
   scan: FileScan,
   files: readonly DataFile[],
   threads: Threads<Finished>,
 ): AsyncGenerator<Batch | Finished> {
-  const isPart = (file: DataFile): boolean => file.size <= MAX_PART_BYTES && scan.canShare(file);
-  threads.expect(files.filter(isPart).reduce((sum, { size }) => sum + size, 0));
+  const isShared = (file: DataFile): boolean =>
+    scan.canShare(file) && (file.size <= MAX_FILE_BYTES || scan.format === 'parquet');
+  threads.expect(files.filter(isShared).reduce((sum, { size }) => sum + size, 0));
 
+  for (const run of runsOf(files, isShared)) {
+    if (isShared(run[0]) && threads.lookahead > 0)
+      yield* readParts(partsOfFiles(scan, run), scan.schema, threads);
+    else yield* scan.read(run);
+  }
+}
+
+/** The same for one file, whose batches have this schema. */
+export async function* divideFile<Finished extends FinishedPart>(
+  input: InputFile,
+  reader: FileReader,
+  schema: Schema,
+  threads: Threads<Finished>,
+): AsyncGenerator<Batch | Finished> {
+  threads.expect(input.size);
+  yield* threads.lookahead > 0 ? readParts(sectionsOf(input, reader), schema, threads) : reader.read(input);
+}
+
+/** Groups neighbouring files that agree on `test`. */
+function* runsOf(files: readonly DataFile[], test: (file: DataFile) => boolean): Generator<DataFile[]> {
   for (let start = 0, end = 0; start < files.length; start = end) {
-    while (end < files.length && isPart(files[end]) === isPart(files[start])) end++;
-    const run = files.slice(start, end);
-    yield* isPart(run[0]) && threads.lookahead > 0 ? readParts(scan, run, threads) : scan.read(run);
+    while (end < files.length && test(files[end]) === test(files[start])) end++;
+    yield files.slice(start, end);
   }
 }
 
 async function* readParts<Finished extends FinishedPart>(
-  scan: FileScan,
-  files: readonly DataFile[],
+  source: AsyncGenerator<FilePart<Finished>>,
+  schema: Schema,
   threads: Threads<Finished>,
 ): AsyncGenerator<Batch | Finished> {
-  const parts = new Lookahead(fetchParts<Finished>(scan, files));
+  const parts = new Lookahead(source);
   function offer(part: FilePart<Finished>): void {
-    part.offer = threads.offer({ plan: part.plan, chunks: [part.bytes], schema: scan.schema });
+    part.offer = part.shared && threads.offer({ ...part.shared, schema });
   }
 
   try {
     for (let part = await parts.take(); part; part = await parts.take()) {
       const finished = await part.offer?.claim();
       if (finished) yield finished;
-      else yield* scan.readFile(part.file, fileInMemory(part.url, part.bytes));
+      else yield* part.read();
       await parts.fill(threads.lookahead, offer);
     }
   } finally {
@@ -76,24 +103,61 @@ async function* readParts<Finished extends FinishedPart>(
   }
 }
 
-async function* fetchParts<Finished>(
-  scan: FileScan,
-  files: readonly DataFile[],
-): AsyncGenerator<FilePart<Finished>> {
-  const ahead = new ReadAhead(openDataFiles(scan.root, files));
+async function* partsOfFiles(scan: FileScan, files: readonly DataFile[]): AsyncGenerator<FilePart<never>> {
+  const isSmall = ({ size }: DataFile): boolean => size <= MAX_FILE_BYTES;
+  for (const run of runsOf(files, isSmall)) {
+    const inputs = openDataFiles(scan.root, run);
+    const ahead = new ReadAhead(inputs);
+    try {
+      for (const [index, file] of run.entries()) {
+        const reader = scan.readerOf(file);
+        if (isSmall(file)) yield partOf(inputs[index], reader, [await fetchRange(ahead.inputs[index])]);
+        else yield* sectionsOf(inputs[index], reader);
+      }
+    } finally {
+      await ahead.close();
+    }
+  }
+}
+
+/** The next section is fetched while the caller works on this one. */
+async function* sectionsOf(input: InputFile, reader: FileReader): AsyncGenerator<FilePart<never>> {
+  const { tail, sections = [] } = (await (await loadFormat(reader.plan.format)).sections?.(input)) ?? {};
+  const fits = ({ start, end }: Section): boolean => start < end && end - start <= MAX_SECTION_BYTES;
+  if (!tail || sections.length === 0 || !sections.every(fits)) {
+    yield { size: input.size, read: () => reader.read(input) };
+    return;
+  }
+
+  let next = fetchRange(input, sections[0]);
   try {
-    for (const [index, input] of ahead.inputs.entries()) {
-      const file = files[index];
-      const bytes = await concatenate(input.read());
-      yield {
-        file,
-        url: input.url,
-        plan: scan.planFor(file),
-        bytes,
-        size: Math.max(file.size, MIN_PART_COST),
-      };
+    for (const [index, { rowGroups }] of sections.entries()) {
+      const excerpt = await next;
+      if (index + 1 < sections.length) next = fetchRange(input, sections[index + 1]);
+      next.catch(ignore);
+      yield partOf(input, reader, [excerpt, tail], rowGroups);
     }
   } finally {
-    await ahead.close();
+    await next.catch(ignore);
   }
+}
+
+async function fetchRange(input: InputFile, section?: Section): Promise<Excerpt> {
+  const range = section && { start: section.start, end: section.end };
+  return { start: range?.start ?? 0, bytes: await concatenate(input.read(range)) };
+}
+
+function partOf(
+  input: InputFile,
+  { plan, read }: FileReader,
+  excerpts: readonly Excerpt[],
+  rowGroups?: DecodeRequest['rowGroups'],
+): FilePart<never> {
+  const chunks = excerpts.map(({ bytes }) => bytes);
+  const ranges = excerpts.map(({ start, bytes }) => ({ start, length: bytes.length }));
+  return {
+    size: Math.max(MIN_PART_COST, chunks[0].length),
+    shared: { plan: { ...plan, request: { ...plan.request, rowGroups }, size: input.size, ranges }, chunks },
+    read: () => read(withExcerpts(input, excerpts), rowGroups),
+  };
 }

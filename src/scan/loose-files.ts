@@ -18,7 +18,7 @@ import type { TableRef } from '../table/open.ts';
 import { openDataFiles } from '../table/open-file.ts';
 import { ReadAhead } from '../table/read-ahead.ts';
 import type { DataFile } from '../table/table.ts';
-import { shareIfWhole } from './divide-files.ts';
+import { divideFiles, shareIfWhole } from './divide-files.ts';
 import { commonFormat, inferDecoding } from './infer-files.ts';
 import { checkFileColumn, fileField, folderColumns, folderValues, withPathColumns } from './path-columns.ts';
 import { bindQuery, namesIn, type Query } from './query.ts';
@@ -207,11 +207,8 @@ export class LooseFiles {
     const withValues = files.map((file) => this.#withValues(file, partitions));
     const projection = { columns: needed, mayMatch, reject, signal };
     const batches = run(scanFiles(root, decoding, partitions, withValues, projection));
-    const shared = shareIfWhole(
-      query,
-      batches,
-      withValues,
-      () => new FileScan(root, decoding, partitions, projection),
+    const shared = shareIfWhole(query, batches, (threads) =>
+      divideFiles(new FileScan(root, decoding, partitions, projection), withValues, threads),
     );
     return { schema, batches: shared, warnings: decoding.warnings };
   }

@@ -1,20 +1,21 @@
 import { type Batch, reshape } from '../batch/batch.ts';
+import { constantColumns } from '../batch/constant-columns.ts';
 import { LakesinkError, quote } from '../core/error.ts';
 import { childOf, type Location } from '../core/location.ts';
 import { parentOf } from '../core/path.ts';
 import type { DecodeRequest, FileDescription, Format, InputFile } from '../formats/format.ts';
 import { loadFormat } from '../formats/index.ts';
+import type { FormatName } from '../formats/options.ts';
+import type { FilePlan } from '../ingest/parts.ts';
 import { type PartitionColumn, partitionDatum } from '../partition/values.ts';
 import type { Datum } from '../schema/datum.ts';
 import type { Schema } from '../schema/types.ts';
+import { typeName } from '../schema/types.ts';
 import type { TableMetadata } from '../table/metadata.ts';
 import { deletionsOf } from '../table/open.ts';
 import { openDataFiles } from '../table/open-file.ts';
 import { ReadAhead } from '../table/read-ahead.ts';
 import type { DataFile } from '../table/table.ts';
-import { constantColumns } from '../batch/constant-columns.ts';
-import { typeName } from '../schema/types.ts';
-import type { FilePlan } from '../ingest/parts.ts';
 
 /** How to decode a set of files: from their table's metadata, or from inference. */
 export type FileDecoding = Pick<TableMetadata, 'format' | 'columns' | 'matchFields' | 'unreadable'> &
@@ -60,6 +61,12 @@ export async function* scanFiles(
   yield* new FileScan(root, decoding, partitions, projection).read(files, bytesAhead);
 }
 
+/** How one file is read, on another thread and on this one. */
+export interface FileReader {
+  readonly plan: Omit<FilePlan, 'size' | 'ranges'>;
+  read(input: InputFile, rowGroups?: DecodeRequest['rowGroups']): AsyncIterable<Batch>;
+}
+
 /** Reads data files as batches of one schema. */
 export class FileScan {
   readonly root: Location;
@@ -82,24 +89,35 @@ export class FileScan {
     this.#projection = projection;
   }
 
+  get format(): FormatName {
+    return this.#decoding.format.name;
+  }
+
   async *read(files: readonly DataFile[], bytesAhead?: number): AsyncIterable<FileBatch> {
     if (files.length === 0) return;
     const decoding = this.#decoding;
     const prefetcher = await (await decoderOf(decoding)).prefetcher?.(requestFor(decoding, this.#projection));
     const ahead = new ReadAhead(openDataFiles(this.root, files), prefetcher, bytesAhead);
     try {
-      for (const [index, file] of files.entries()) yield* this.readFile(file, ahead.inputs[index]);
+      for (const [index, file] of files.entries()) yield* this.#readFile(file, ahead.inputs[index]);
     } finally {
       await ahead.close();
     }
   }
 
-  async *readFile(file: DataFile, input: InputFile): AsyncIterable<FileBatch> {
+  async *#readFile(
+    file: DataFile,
+    input: InputFile,
+    rowGroups?: Projection['rowGroups'],
+  ): AsyncIterable<FileBatch> {
     const { root, schema } = this;
     const constantsFor = constantColumns(this.#partitions, partitionDatums(root, file, this.#partitions));
     const dropDeleted = await deletionsOf(root, file);
 
-    for await (const decoded of decodeFile(input, this.#decoding, this.#projectionFor(file))) {
+    for await (const decoded of decodeFile(input, this.#decoding, {
+      ...this.#projectionFor(file),
+      rowGroups,
+    })) {
       const batch = dropDeleted?.(decoded) ?? decoded;
       if (dropDeleted && batch.length === 0) continue;
       const columns = [...batch.columns, ...constantsFor(batch.length)];
@@ -107,19 +125,16 @@ export class FileScan {
     }
   }
 
-  /** Whether another thread could read the file from its bytes and `planFor` alone. */
+  /** Whether another thread could read the file from its bytes and its plan alone. */
   canShare(file: DataFile): boolean {
     return !file.deletionVector && !this.#decoding.decode;
   }
 
-  planFor(file: DataFile): FilePlan {
-    const { columns, mayDrop } = this.#projectionFor(file);
+  readerOf(file: DataFile): FileReader {
+    const values = partitionDatums(this.root, file, this.#partitions);
     return {
-      kind: 'file',
-      format: this.#decoding.format.name,
-      request: requestFor(this.#decoding, { columns, mayDrop }),
-      partitions: this.#partitions,
-      values: partitionDatums(this.root, file, this.#partitions),
+      plan: filePlan(this.#decoding, this.#projectionFor(file), this.#partitions, values),
+      read: (input, rowGroups) => this.#readFile(file, input, rowGroups),
     };
   }
 
@@ -127,6 +142,16 @@ export class FileScan {
   #projectionFor({ isLogged }: DataFile): Projection {
     return isLogged ? { ...this.#projection, mayDrop: undefined } : this.#projection;
   }
+}
+
+export function filePlan(
+  decoding: FileDecoding,
+  { columns, mayDrop }: Projection,
+  partitions: Schema = [],
+  values: readonly Datum[] = [],
+): FileReader['plan'] {
+  const request = requestFor(decoding, { columns, mayDrop });
+  return { kind: 'file', format: decoding.format.name, request, partitions, values };
 }
 
 function checkReadable({ url }: Location, { unreadable = [] }: FileDecoding, columns: Schema): void {

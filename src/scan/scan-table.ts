@@ -10,7 +10,7 @@ import { openTable, type TableRef } from '../table/open.ts';
 import { notFound } from '../table/rules.ts';
 import type { DataFile, Snapshot } from '../table/table.ts';
 import { withDeclared } from './declared-types.ts';
-import { shareIfWhole } from './divide-files.ts';
+import { divideFiles, shareIfWhole } from './divide-files.ts';
 import { inferDecoding } from './infer-files.ts';
 import type { LooseFile } from './loose-files.ts';
 import { LooseFiles } from './loose-files.ts';
@@ -165,11 +165,8 @@ async function scanSnapshot(
     scanFiles(root, decoding, partitions, files, projection);
   const batches = query.countOnly && needed.length === 0 ? countRows(files, scan) : scan(files);
   const isEmptyFile = files.length > 0 && files.every(({ size }) => size === 0);
-  const shared = shareIfWhole(
-    query,
-    run(batches),
-    files,
-    () => new FileScan(root, decoding, partitions, projection),
+  const shared = shareIfWhole(query, run(batches), (threads) =>
+    divideFiles(new FileScan(root, decoding, partitions, projection), files, threads),
   );
   return { schema, batches: shared, isEmptyFile, warnings: decoding.warnings };
 }

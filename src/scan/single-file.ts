@@ -7,9 +7,11 @@ import { openSavedText } from '../ingest/index.ts';
 import { type TableSpec, withDeclaredTypes } from '../table/metadata.ts';
 import { originOfFile } from '../table/open.ts';
 import { openFile } from '../table/open-file.ts';
+import { divideFile, shareIfWhole } from './divide-files.ts';
 import { describeInputs } from './infer-files.ts';
 import { bindQuery, type Query } from './query.ts';
-import { decodeFile, type FileDecoding } from './scan-files.ts';
+import type { FileReader } from './scan-files.ts';
+import { decodeFile, type FileDecoding, filePlan } from './scan-files.ts';
 
 /** A file of a dataset or an engine is read as its folder would be. Any other is taken as people save them. */
 export async function scanFileUrl(
@@ -71,6 +73,15 @@ function scanWithDecoding(
   { reject, signal }: ScanRequest,
 ): Scan {
   const { schema, needed, mayMatch, run } = bindQuery(query, decoding.columns, []);
-  const batches = decodeFile(file, decoding, { columns: needed, mayMatch, reject, signal });
-  return { schema, batches: run(batches), isEmptyFile: file.size === 0 };
+  const projection = { columns: needed, mayMatch, reject, signal };
+  const reader: FileReader = {
+    plan: filePlan(decoding, projection),
+    read: (input, rowGroups) => decodeFile(input, decoding, { ...projection, rowGroups }),
+  };
+  const scan = { schema, batches: run(reader.read(file)), isEmptyFile: file.size === 0 };
+  if (decoding.format.name !== 'parquet') return scan;
+  return {
+    ...scan,
+    batches: shareIfWhole(query, scan.batches, (threads) => divideFile(file, reader, needed, threads)),
+  };
 }

@@ -6,6 +6,13 @@ import type { FileWriter, InputFile } from '../formats/format.ts';
 import type { FormatName } from '../formats/options.ts';
 import type { DataFile } from './table.ts';
 
+export function fileInMemory(url: string, bytes: Uint8Array): InputFile {
+  async function* read(range?: ByteRange): AsyncIterable<Uint8Array> {
+    yield bytes.subarray(range?.start, range?.end);
+  }
+  return { url, size: bytes.length, read };
+}
+
 /** A file that was listed with this size. If it has gone or changed since, reading is `DATASET_CHANGED`. */
 export function openFile(file: Location, size: number, writer?: FileWriter): InputFile {
   return { ...openChecked(file, size, (how, cause) => changed(file.url, how, cause)), writer };

@@ -1,6 +1,6 @@
 import { ignore } from '../core/async.ts';
 import type { InputFile, Prefetcher } from '../formats/format.ts';
-import { fileInMemory } from '../formats/format.ts';
+import { fileInMemory } from './open-file.ts';
 
 const MIB = 1024 * 1024;
 

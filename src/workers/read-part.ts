@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { type Batch, reshape } from '../batch/batch.ts';
 import { constantColumns } from '../batch/constant-columns.ts';
 import type { ByteBuffer } from '../core/byte-buffer.ts';
-import { fileInMemory } from '../formats/format.ts';
+import { withExcerpts } from '../formats/excerpt.ts';
 import { loadFormat } from '../formats/index.ts';
 import { jsonLines } from '../formats/json/records.ts';
 import { Input } from '../formats/text/input.ts';
@@ -42,13 +42,18 @@ export function readRecords(
 }
 
 export async function readFile(
-  { format, request, partitions, values }: FilePlan,
+  { format, request, size, ranges, partitions, values }: FilePlan,
   bytes: Uint8Array,
   onBatch: (batch: Batch) => void,
 ): Promise<void> {
   const schema = [...request.columns, ...partitions];
   const constantsFor = constantColumns(partitions, values);
-  const file = fileInMemory('', bytes);
+  let end = 0;
+  const excerpts = ranges.map(({ start, length }) => {
+    end += length;
+    return { start, bytes: bytes.subarray(end - length, end) };
+  });
+  const file = withExcerpts({ url: '', size, read: giveUp }, excerpts);
   for await (const batch of (await loadFormat(format)).decode(file, request)) {
     onBatch(reshape(batch, { schema, columns: [...batch.columns, ...constantsFor(batch.length)] }));
   }

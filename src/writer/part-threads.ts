@@ -18,6 +18,7 @@ const BUDGET_PER_THREAD = 16 * MIB;
 
 /** This is over twice a thread's queue of parts, so that the main thread has parts of its own while it waits. */
 const LOOKAHEAD_PER_THREAD = 3.5 * MIB;
+const MIN_PARTS_AHEAD = 4;
 
 /** The encoded rows of a part, and the output of each. They last until the source is asked for more. */
 export interface RoutedPart extends EncodedRows, FinishedPart {
@@ -47,6 +48,8 @@ export class PartThreads implements Threads<RoutedPart> {
   /** The slot of the part that was claimed last, whose rows may still be in use. */
   #claimed: Slot | undefined;
   #isLarge = false;
+  /** The size of the last part that was offered. */
+  #partBytes = 0;
   /** Encoded bytes for each byte of input, as last measured. */
   #expansion = 1;
 
@@ -57,7 +60,8 @@ export class PartThreads implements Threads<RoutedPart> {
   }
 
   get lookahead(): number {
-    const wanted = Math.min(pool.size, this.#maxThreads) * LOOKAHEAD_PER_THREAD;
+    const perThread = Math.max(LOOKAHEAD_PER_THREAD, MIN_PARTS_AHEAD * this.#partBytes);
+    const wanted = Math.min(pool.size, this.#maxThreads) * perThread;
     // A part is held as it was read, as it was sent, and as rows.
     return Math.min(wanted, this.#maxMemory / 2 / (2 + this.#expansion));
   }
@@ -74,6 +78,7 @@ export class PartThreads implements Threads<RoutedPart> {
     if (!pool.hasCapacity) return undefined;
 
     const size = chunks.reduce((sum, { length }) => sum + length, 0);
+    this.#partBytes = size;
     const slot = this.#slotFor(size);
     const input = ByteBuffer.over(slot.input);
     input.length = 0;

@@ -8,15 +8,12 @@ import { tempFolder } from '../support/temp.ts';
 
 const run = promisify(execFile);
 
-test('a bundle uses threads after the line in the docs', { timeout: 60_000 }, async () => {
+test('a bundle uses threads when it is built as in the docs', { timeout: 60_000 }, async () => {
   const folder = tempFolder();
-  const line = readFileSync('docs/bundling.md', 'utf8').match(/^esbuild (lakesink\/worker .*)$/m)[1];
-  const esbuild = (args) =>
-    run('node_modules/.bin/esbuild', args.replace('=dist/', `=${folder}/`).split(' '));
-  await esbuild(line);
-  await esbuild(
-    'test/workers/program.mjs --bundle --platform=node --format=esm --outfile=dist/app.mjs --external:@azure/* --external:@aws-sdk/*',
-  );
+  const docs = readFileSync('docs/bundling.md', 'utf8');
+  const commands = docs.match(/^esbuild (?:.*\\\n)*.*$/gm).join(' && ');
+  const script = commands.replace('app.ts', 'test/workers/program.mjs').replaceAll('=dist/', `=${folder}/`);
+  await run('sh', ['-c', script], { env: { PATH: `node_modules/.bin:${process.env.PATH}` } });
 
   const [input, url] = [join(folder, 'in.csv'), join(folder, 'out')];
   const lines = Array.from({ length: 20_000 }, (_, id) => `${id},${'text'.repeat(20)}\n`);

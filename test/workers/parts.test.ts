@@ -207,6 +207,21 @@ describe('a source that threads share', { timeout: 120_000 }, () => {
     },
   );
 
+  test('in row groups gives the same, from a file or a folder, and names the same bad row', async () => {
+    const folder = tempFolder();
+    const input = join(folder, 'groups.parquet');
+    await duckdb(`COPY (SELECT nullif(range, 50000) AS id, range % 3 AS k, md5(range::VARCHAR) || sha256(range::VARCHAR) AS text
+                  FROM range(60000)) TO '${input}' (ROW_GROUP_SIZE 4096, COMPRESSION uncompressed)`);
+
+    const outcomes = await expectSameAsOneThread([
+      { input, table: { partitionBy: 'k' } },
+      { input: folder },
+      { input, table: { schema: { id: 'long not null' } } },
+    ]);
+    expect(outcomes.map(({ rows }) => rows)).toEqual([60_000, 60_000, undefined]);
+    expect(outcomes[2].message).toMatch(/row 50001 of/);
+  });
+
   test('loses no row when its threads die', async () => {
     const job = { input: textFile(4, 'csv', []), table: { partitionBy: 'k' } };
     expect(await expectSameAsOneThread([job], 'die')).toEqual([{ rows: ROWS, rejected: 0 }]);

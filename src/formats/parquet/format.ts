@@ -15,6 +15,10 @@ export const parquet: Format = {
     return parquetPrefetcher(request);
   },
 
+  async sections(file) {
+    return (await import('./read/sections.ts')).sectionsOf(file);
+  },
+
   async *decode(file, request) {
     const { decodeFile } = await import('./read/decode.ts');
     yield* decodeFile(file, request);

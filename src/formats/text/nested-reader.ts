@@ -100,7 +100,7 @@ export class NestedReader {
     let index = -1;
     for (let more = !parser.accept(CLOSE_BRACE); more; more = parser.hasMore(CLOSE_BRACE)) {
       index++;
-      if (index === keys.length || !parser.acceptBytes(keys[index].bytes)) {
+      if (index === keys.length || !parser.acceptBytes(keys[index])) {
         index = indexOfField(fields, parser.readString());
         parser.expectColon();
       }

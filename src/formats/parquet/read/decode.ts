@@ -195,11 +195,18 @@ function* planGroups(footer: Footer, leaves: readonly Leaf[], request: DecodeReq
   const { mayMatch = () => true } = request;
   const fields = new Map(request.schema.map((field) => [field.name, field]));
   const find = fieldFinder(footer.columns, request.matchFields);
+  const { first = 0, last = Number.POSITIVE_INFINITY } = request.rowGroups ?? {};
   let rowsBefore = 0;
+  let index = -1;
 
   for (const group of footer.rowGroups()) {
+    if (++index > last) return;
     const { rowCount } = group;
-    if (rowCount > 0 && mayMatch((name) => columnBounds(footer, group, find, fields.get(name)))) {
+    if (
+      index >= first &&
+      rowCount > 0 &&
+      mayMatch((name) => columnBounds(footer, group, find, fields.get(name)))
+    ) {
       // When rows are only counted, `chunkOf` checks the row count against the first column's metadata.
       if (leaves.length === 0 && footer.leaves.length > 0) group.chunkOf(footer.leaves[0]);
 
