@@ -1,11 +1,5 @@
 import type { ByteRange } from '../core/storage.ts';
-import type { InputFile } from './format.ts';
-
-/** Bytes of a file that are in memory. */
-export interface Excerpt {
-  readonly start: number;
-  readonly bytes: Uint8Array;
-}
+import type { Excerpt, InputFile } from './format.ts';
 
 /** A file that reads from memory any range that lies within one excerpt. */
 export function withExcerpts(file: InputFile, excerpts: readonly Excerpt[]): InputFile {

@@ -4,7 +4,6 @@ import type { ByteBuffer } from '../core/byte-buffer.ts';
 import type { ByteRange } from '../core/storage.ts';
 import type { ColumnBounds } from '../filter/condition.ts';
 import type { Schema } from '../schema/types.ts';
-import type { Excerpt } from './excerpt.ts';
 import type { CsvOptions, FileFormat } from './options.ts';
 
 /** The schema and format of the files that an encoder writes. */
@@ -67,6 +66,12 @@ export interface InputFile {
   readonly size: number;
   readonly writer?: FileWriter;
   read(range?: ByteRange): AsyncIterable<Uint8Array>;
+}
+
+/** Bytes of a file that are in memory. */
+export interface Excerpt {
+  readonly start: number;
+  readonly bytes: Uint8Array;
 }
 
 /** Neighbouring row groups, counted from 0, and the bytes that hold them. */

@@ -4,9 +4,8 @@
 import type { Batch } from '../batch/batch.ts';
 import { ignore } from '../core/async.ts';
 import { concatenate } from '../core/location.ts';
-import type { Excerpt } from '../formats/excerpt.ts';
 import { withExcerpts } from '../formats/excerpt.ts';
-import type { DecodeRequest, InputFile, Section } from '../formats/format.ts';
+import type { DecodeRequest, Excerpt, InputFile, Section } from '../formats/format.ts';
 import { loadFormat } from '../formats/index.ts';
 import { Lookahead } from '../ingest/lookahead.ts';
 import type { Divide, FinishedPart, Offer, Part, Threads } from '../ingest/parts.ts';
