@@ -12,7 +12,12 @@ export interface Position {
   readonly url?: string;
   /** For a row that `map` made, and that has no place in a file: the URL of the file that its input came from. */
   readonly origin?: string;
+  /** Set where files or frames with different columns are read under one schema. The rows of each share one. */
+  readonly lacks?: Lacks;
 }
+
+/** Whether a file or frame lacks this column, which was filled with nulls. JSON may yet show it in a later row. */
+export type Lacks = (column: string) => boolean;
 
 /** Rows stored as columns. The producer may reuse the memory as soon as the next batch is requested. */
 export interface Batch {

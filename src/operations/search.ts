@@ -80,22 +80,7 @@ export class StoredRows {
 
   /** Gives the columns that are named, with no more than the row groups that `mayMatch` allows. */
   async *scan(names: readonly string[], mayMatch: Projection['mayMatch']): AsyncIterable<StoredBatch> {
-    const { root, files } = this.#snapshot;
-    const metadata = this.#metadata;
-    const isNamed = ({ name }: { name: string }): boolean => names.includes(name);
-    const projection = {
-      columns: metadata.columns.filter(isNamed),
-      mayMatch,
-      signal: this.#job.intent.signal,
-    };
-
-    for await (const batch of scanFiles(
-      root,
-      metadata,
-      metadata.partitions.filter(isNamed),
-      files,
-      projection,
-    )) {
+    for await (const batch of this.#read(this.#snapshot.files, names, mayMatch)) {
       const place = this.#placeOf(batch.file);
       yield { ...batch, place, numberOf: this.#numbering(batch, this.#seen[place]) };
       this.#seen[place] += batch.length;
@@ -133,7 +118,7 @@ export class StoredRows {
     const copied = touched.filter((file) => markedIn(file) !== sizes.get(file));
     checkMayRewrite(this.#job.ref, metadata, copied);
 
-    const transform = this.#withoutMarked();
+    const transform = this.#selector(false);
     const add = await rewriteFiles(this.#job, metadata, groupByOutput(metadata, copied), limits, {
       transform,
       newRows,
@@ -141,7 +126,30 @@ export class StoredRows {
     return { add, remove: touched.length > 0 ? { paths: touched.map(({ path }) => path) } : undefined };
   }
 
-  #withoutMarked(): (batch: FileBatch) => Batch {
+  /** Gives these columns of the marked rows. It opens only the files that have one. */
+  async *scanMarked(names: readonly string[]): AsyncIterable<Batch> {
+    const files = this.#snapshot.files.filter((file) => this.marks.countIn(this.#placeOf(file)) > 0);
+    const select = this.#selector(true);
+    for await (const batch of this.#read(files, names)) yield select(batch);
+  }
+
+  #read(
+    files: readonly DataFile[],
+    names: readonly string[],
+    mayMatch?: Projection['mayMatch'],
+  ): AsyncIterable<FileBatch> {
+    const metadata = this.#metadata;
+    const isNamed = ({ name }: { name: string }): boolean => names.includes(name);
+    const projection = {
+      columns: metadata.columns.filter(isNamed),
+      mayMatch,
+      signal: this.#job.intent.signal,
+    };
+    return scanFiles(this.#snapshot.root, metadata, metadata.partitions.filter(isNamed), files, projection);
+  }
+
+  /** Takes the marked rows of each batch, or else the others. */
+  #selector(takesMarked: boolean): (batch: FileBatch) => Batch {
     let current: { file: DataFile; isMarked: (row: number) => boolean; rowsBefore: number } | undefined;
     return (batch) => {
       const { file, length } = batch;
@@ -151,7 +159,8 @@ export class StoredRows {
       current.rowsBefore += length;
 
       const kept: number[] = [];
-      for (let row = 0; row < length; row++) if (!current.isMarked(numberOf(row))) kept.push(row);
+      for (let row = 0; row < length; row++)
+        if (current.isMarked(numberOf(row)) === takesMarked) kept.push(row);
       return takeRows(batch, kept);
     };
   }

@@ -102,7 +102,7 @@ export async function prepareWrite(
   const report = progressReporter(options);
   return job.run(async () => {
     const task = await loadTask(job, evolution, changes ?? source, options, report);
-    changes?.checkHasAllColumns();
+    changes?.lacking.check();
     const { offsetMove: offset } = source;
 
     async function commit(): Promise<WriteResult> {

@@ -78,7 +78,7 @@ export async function inferDecoding(
     await ahead.close();
   }
   checkNumberedColumns(snapshot, decoding.columns);
-  return decoding;
+  return { ...decoding, standsAlone: ({ writer }) => !writer };
 }
 
 function samplesOf({ undescribed }: Undescribed): readonly DataFile[] {

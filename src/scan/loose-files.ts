@@ -99,7 +99,7 @@ export class LooseFiles {
     const { where, columns, limit, countOnly } = query;
     const isWhole = !where && !columns && limit === undefined && !countOnly;
     const pathColumns = await this.#pathColumns(request.types);
-    // An upsert must know which columns each file lacks, and one schema for all would hide that.
+    // An upsert leaves its request open for the columns of `deleteWhen`, but still takes the stored columns.
     const checksEachFile = request.unseen && request.stored?.size && !request.mergeSchema;
     if ((request.closed || checksEachFile) && isWhole && !samples.some(({ writer }) => writer))
       return this.#scanEach(files, pathColumns, request);
@@ -193,7 +193,8 @@ export class LooseFiles {
   ): Promise<Scan> {
     const { root } = this;
     const described = { root, partitions, undescribed: { samples, numberedColumns: [] } };
-    const decoding = await inferDecoding(this.#spec, described, { ...request, wanted: namesIn(query) });
+    const inferred = await inferDecoding(this.#spec, described, { ...request, wanted: namesIn(query) });
+    const decoding = { ...inferred, standsAlone: () => true };
 
     checkFileColumn(query.fileColumn, decoding.columns);
     const repeated = decoding.columns.filter(({ name }) => partitions.some((column) => column.name === name));

@@ -16,10 +16,15 @@ import { deletionsOf } from '../table/open.ts';
 import { openDataFiles } from '../table/open-file.ts';
 import { ReadAhead } from '../table/read-ahead.ts';
 import type { DataFile } from '../table/table.ts';
+import { lacksReplacer } from '../batch/origins.ts';
+import { parseFolders } from '../partition/hive-names.ts';
 
 /** How to decode a set of files: from their table's metadata, or from inference. */
 export type FileDecoding = Pick<TableMetadata, 'format' | 'columns' | 'matchFields' | 'unreadable'> &
-  Pick<FileDescription, 'decode' | 'warnings'>;
+  Pick<FileDescription, 'decode' | 'warnings'> & {
+    /** Whether a file is no part of a dataset, so that a column which it lacks says nothing of its rows' values. */
+    readonly standsAlone?: (file: DataFile) => boolean;
+  };
 
 /** Which columns to decode, and which rows may be skipped. */
 export type Projection = Omit<DecodeRequest, 'csv' | 'schema'>;
@@ -114,14 +119,15 @@ export class FileScan {
     const constantsFor = constantColumns(this.#partitions, partitionDatums(root, file, this.#partitions));
     const dropDeleted = await deletionsOf(root, file);
 
-    for await (const decoded of decodeFile(input, this.#decoding, {
-      ...this.#projectionFor(file),
-      rowGroups,
-    })) {
+    const unseen = this.#decoding.standsAlone?.(file) ? this.#namesNotInPath(file) : undefined;
+    const label = unseen && lacksReplacer(() => (column) => unseen.has(column));
+
+    const projection = { ...this.#projectionFor(file), rowGroups, unseen };
+    for await (const decoded of decodeFile(input, this.#decoding, projection)) {
       const batch = dropDeleted?.(decoded) ?? decoded;
       if (dropDeleted && batch.length === 0) continue;
       const columns = [...batch.columns, ...constantsFor(batch.length)];
-      yield { ...reshape(batch, { schema, columns }), file };
+      yield { ...reshape(label?.(batch) ?? batch, { schema, columns }), file };
     }
   }
 
@@ -136,6 +142,15 @@ export class FileScan {
       plan: filePlan(this.#decoding, this.#projectionFor(file), this.#partitions, values),
       read: (input, rowGroups) => this.#readFile(file, input, rowGroups),
     };
+  }
+
+  /** The columns for which a file's path gives no value, not even a null. */
+  #namesNotInPath({ path, partition }: DataFile): Set<string> {
+    const folders = parseFolders(parentOf(path)).map(({ name }) => name);
+    const noFolder = this.#partitions.filter(
+      ({ name }) => partition[name] === null && !folders.includes(name),
+    );
+    return new Set([...this.#projection.columns, ...noFolder].map(({ name }) => name));
   }
 
   /** A file of a log may hold columns that were dropped from its table, or that an engine keeps for itself. */

@@ -1,4 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
+import { type Batch, columnOf } from '../batch/batch.ts';
+import { applyChecks } from '../batch/check-rows.ts';
 import {
   type BatchSource,
   nullInRequired,
@@ -8,12 +10,13 @@ import {
   typeMismatch,
   WrongGuess,
 } from '../batch/source.ts';
-import { toRows } from '../batch/to-rows.ts';
+import { recordOf } from '../batch/unknown-columns.ts';
 import { untilAborted } from '../core/async.ts';
 import { quoteAll } from '../core/error.ts';
+import { isDivisible } from '../ingest/parts.ts';
 import { innerRowsAdvice } from '../schema/column-names.ts';
-import { recordText } from '../schema/outline.ts';
 import { fromText } from '../schema/text.ts';
+import { parseDate } from '../schema/time.ts';
 import {
   DATE,
   type DataType,
@@ -24,21 +27,17 @@ import {
   typesByName,
 } from '../schema/types.ts';
 import { type ColumnRules, columnRules, type Evolution, evolveMetadata } from '../table/evolve.ts';
+import { allColumns, routingColumns, type TableMetadata } from '../table/metadata.ts';
 import type { StagedDataFile, Staging } from '../table/table.ts';
+import type { PartJob } from '../workers/encode-part.ts';
 import type { DeadLetters } from './dead-letters.ts';
 import { DELETION, NO_OUTPUT, TOO_LARGE } from './encoding-queue.ts';
 import type { Destination } from './file-set.ts';
 import { type FileEncoding, FileSet, loadFileEncoding, type WriteLimits } from './file-set.ts';
 import { GrowingColumns, needsNewFiles } from './growing-columns.ts';
-import { Router, type RouterOptions } from './router.ts';
-import { type Batch, columnOf, takeRows } from '../batch/batch.ts';
-import { applyChecks } from '../batch/check-rows.ts';
-import { isDivisible } from '../ingest/parts.ts';
-import { parseDate } from '../schema/time.ts';
-import { allColumns, routingColumns, type TableMetadata } from '../table/metadata.ts';
-import type { PartJob } from '../workers/encode-part.ts';
 import type { PartConsumer, RoutedPart } from './part-threads.ts';
 import { PartThreads } from './part-threads.ts';
+import { Router, type RouterOptions } from './router.ts';
 
 /** A task yields to the event loop this often. A source that never waits would otherwise block uploads and timers. */
 const ROWS_BETWEEN_YIELDS = 1000;
@@ -235,8 +234,7 @@ export class Task {
       if (outputs[row] === NO_OUTPUT) return;
       outputs[row] = NO_OUTPUT;
       this.rows--;
-      const record = batch.recordOf?.(row) ?? recordText(toRows(takeRows(batch, [row]), false)[0]);
-      rejectRow(this.#request, { ...problem, position: batch.positionOf(row), record });
+      rejectRow(this.#request, { ...problem, position: batch.positionOf(row), record: recordOf(batch, row) });
     };
 
     this.rows += batch.length;

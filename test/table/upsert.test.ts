@@ -430,6 +430,12 @@ describe.each(onDisk)('on $name', (table) => {
       expect(attempts).toBe(2);
     });
 
+    test('the new attempt does not erase a value in a column that was added', async () => {
+      const filling = (other) =>
+        other.write([{ ...row(1), extra: 'kept' }], { ...UPSERT, mergeSchema: true });
+      await expect(race([row(1, 'a', 2)], UPSERT, filling)).rejects.toThrow("no column 'extra'");
+    });
+
     test('a commit outside the search is no clash', async () => {
       const { attempts } = await race([row(1)], { ...UPSERT, within: { k: 'a' } }, (other) =>
         other.delete({ id: 3 }),

@@ -1,6 +1,7 @@
 // `select`, `drop` and `rename`, which pass on the input's own columns, so that no value is converted or copied.
 
 import { reshape, takeColumns } from '../../batch/batch.ts';
+import { lacksReplacer } from '../../batch/origins.ts';
 import type { ScanRequest } from '../../batch/source.ts';
 import { rejectUnknownColumns } from '../../batch/unknown-columns.ts';
 import { quote } from '../../core/error.ts';
@@ -64,13 +65,14 @@ function mapColumns(input: FramePlan, map: ColumnMap): FramePlan {
     let given = scan.schema;
     let output = outputOf(given, map, request);
     passOnUnseen(inner, request, map);
+    const label = lacksReplacer((lacks) => lacks && ((name) => lacks(map.toInput(name) ?? name)));
     return mapBatches({ ...scan, schema: output.known }, (batch) => {
       if (batch.length > 0) checkNamed(batch.schema, map);
       if (batch.schema !== given) [given, output] = [batch.schema, outputOf(batch.schema, map, request)];
       passOnUnseen(inner, request, map);
 
       const { schema, places, known, unknown } = output;
-      const whole = reshape(batch, { schema, columns: places.map((at) => batch.columns[at]) });
+      const whole = reshape(label(batch), { schema, columns: places.map((at) => batch.columns[at]) });
       return unknown.length === 0 ? whole : takeColumns(rejectUnknownColumns(whole, unknown, request), known);
     });
   });

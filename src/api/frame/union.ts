@@ -1,4 +1,5 @@
 import { type Batch, conform, reshape } from '../../batch/batch.ts';
+import { lacksReplacer } from '../../batch/origins.ts';
 import { type BatchSource, rowError, type Scan, type ScanRequest } from '../../batch/source.ts';
 import { LakesinkError, quote } from '../../core/error.ts';
 import { MAX_DECIMAL_PRECISION } from '../../schema/limits.ts';
@@ -42,6 +43,7 @@ async function scanBoth(
 ): Promise<Scan> {
   const schemas: Schema[] = [[], []];
   const scans: Scan[] = [];
+  const unseen = sources.map(() => request.unseen && new Set<string>());
 
   for (const [side, source] of sources.entries()) {
     // A source answers only for its own values, so a column that the other has too may take no type but that one's.
@@ -51,7 +53,7 @@ async function scanBoth(
       return (!other || agreeOnFields(other.type, to.type)) && request.mayWiden?.(from, to) === true;
     }
     // A wrong guess restarts both scans, and the other source may be a stream.
-    scans[side] = await source.scan({ ...request, mayGuess: false, mayWiden });
+    scans[side] = await source.scan({ ...request, mayGuess: false, mayWiden, unseen: unseen[side] });
     schemas[side] = scans[side].schema;
   }
 
@@ -59,12 +61,19 @@ async function scanBoth(
 
   async function* batches(): AsyncIterable<Batch> {
     for (const [side, scan] of scans.entries()) {
+      const isMissing = (column: string): boolean => !schemas[side].some(({ name }) => name === column);
+      const label = lacksReplacer((lacks) => (column) => isMissing(column) || lacks?.(column) === true);
       for await (const batch of scan.batches) {
         if (batch.schema !== schemas[side]) {
           schemas[side] = batch.schema;
           schema = unionOf(schemas);
         }
-        const whole = conform(batch, schema, (row, field, value) => {
+        if (request.unseen) {
+          request.unseen.clear();
+          for (const { name } of schema)
+            if (isMissing(name) || unseen[side]?.has(name)) request.unseen.add(name);
+        }
+        const whole = conform(label(batch), schema, (row, field, value) => {
           const reason = `${quoteValue(value)} does not fit ${typeName(field.type)}. ${declareAdvice(field.name)}`;
           throw rowError({ code: 'SCHEMA_MISMATCH', column: field.name, reason }, batch.positionOf(row));
         });

@@ -160,7 +160,7 @@ export async function* readBatches(
 /** The wanted columns of a file whose options and schema are known. */
 export async function* decodeText(
   file: Rereadable,
-  { schema, columns, csv, mayDrop, reject, signal }: DecodeRequest,
+  { schema, columns, csv, mayDrop, unseen, reject, signal }: DecodeRequest,
   values: ValueOptions,
   open: (input: Input) => Promise<Records>,
 ): AsyncGenerator<Batch> {
@@ -170,7 +170,7 @@ export async function* decodeText(
   const whole = columns.map((field) =>
     field.type.kind === 'struct' ? { ...field, type: types.get(field.name) ?? field.type } : field,
   );
-  const wanted = { schema: whole, request: { reject, closed: true }, skips };
+  const wanted = { schema: whole, request: { reject, unseen, closed: true }, skips };
   const batches = readBatches(file, { ...csv, signal }, async (input) => {
     const records = await open(input);
     return new RowReader(records, wanted, (at, size) => new ColumnReader(whole[at], values, records, size));

@@ -1,7 +1,12 @@
+import { type Batch, columnOf, reshape } from '../../batch/batch.ts';
 import { rejectNulls } from '../../batch/check-rows.ts';
 import { Column, SLOT_BYTES } from '../../batch/column.ts';
+import { type BatchSource, type Problem, rowError, type Scan, type ScanRequest } from '../../batch/source.ts';
+import { rejectUnknownColumns } from '../../batch/unknown-columns.ts';
+import { quote, quoteAll } from '../../core/error.ts';
 import { compileWhere } from '../../filter/where.ts';
 import { MAX_RECORD_BYTES } from '../../schema/limits.ts';
+import { quoteValue } from '../../schema/outline.ts';
 import { type Field, type Schema, STRING, TIMESTAMP } from '../../schema/types.ts';
 import { toValue } from '../../schema/value.ts';
 import { type ColumnRules, columnRules, type Evolution, evolveMetadata } from '../../table/evolve.ts';
@@ -12,11 +17,6 @@ import { SavedBatches } from '../../writer/saved-batches.ts';
 import type { RowHolder } from '../../writer/task.ts';
 import { limitsOf, type WriteOptions } from '../options.ts';
 import { ColumnTest, checkComparable, derivedColumn, matcherFor } from './columns.ts';
-import { type Batch, columnOf, reshape } from '../../batch/batch.ts';
-import { type BatchSource, type Problem, rowError, type Scan, type ScanRequest } from '../../batch/source.ts';
-import { rejectUnknownColumns } from '../../batch/unknown-columns.ts';
-import { quote, quoteAll } from '../../core/error.ts';
-import { quoteValue } from '../../schema/outline.ts';
 import { LackingColumns } from './lacking-columns.ts';
 
 type Reject = (row: number, problem: Problem) => void;
@@ -33,6 +33,7 @@ export class ChangeSet implements BatchSource, RowHolder {
   readonly compared: readonly string[];
   readonly deleteWhen: readonly ColumnTest[];
   readonly batches: SavedBatches;
+  readonly lacking: LackingColumns;
   /** What each number in the saved outputs stands for. */
   readonly destinations: Destination[] = [];
   /** The saved rows, with the deletions. */
@@ -47,7 +48,6 @@ export class ChangeSet implements BatchSource, RowHolder {
   /** The columns that only `deleteWhen` uses, which are not stored. */
   readonly #markers: ReadonlySet<string>;
   readonly #seenMarkers = new Set<string>();
-  readonly #lacking: LackingColumns;
   #latestMetadata: TableMetadata | undefined;
   #hasWholeRow = false;
 
@@ -63,7 +63,7 @@ export class ChangeSet implements BatchSource, RowHolder {
     this.#source = source;
     this.#rules = columnRules(evolution);
     this.#layout = evolveMetadata(evolution);
-    this.#lacking = new LackingColumns(evolution);
+    this.lacking = new LackingColumns(evolution);
     this.#within = ColumnTest.allOf(within, 'within');
 
     const { types, stored, closed } = this.#rules;
@@ -83,7 +83,7 @@ export class ChangeSet implements BatchSource, RowHolder {
   }
 
   get warnings(): string[] {
-    const warnings = this.#lacking.warnings();
+    const warnings = this.lacking.warnings();
     // If the schema is closed, the column that was meant is refused as unknown.
     const misspelt = [...this.#markers].filter((name) => !this.#seenMarkers.has(name));
     if (this.#rules.closed || this.rows === 0 || misspelt.length === 0) return warnings;
@@ -93,16 +93,12 @@ export class ChangeSet implements BatchSource, RowHolder {
     ];
   }
 
-  checkHasAllColumns(): void {
-    this.#lacking.check();
-  }
-
   async scan(request: ScanRequest): Promise<Scan> {
     await this.abort();
     const routing = routingColumns(this.#layout);
     const scan = await this.#source.scan({
       ...request,
-      unseen: this.#lacking.unseen,
+      unseen: this.lacking.unseen,
       // A closed source would reject the rows that have a marker.
       closed: request.closed && this.#markers.size === 0,
       // No row is encoded before the source has ended.
@@ -121,7 +117,7 @@ export class ChangeSet implements BatchSource, RowHolder {
     this.comparedBytes = 0;
     this.destinations.length = 0;
     this.#hasWholeRow = false;
-    this.#lacking.clear();
+    this.lacking.clear();
     return this.batches.clear();
   }
 
@@ -144,10 +140,8 @@ export class ChangeSet implements BatchSource, RowHolder {
 
     const rows: number[] = [];
     for (let row = 0; row < batch.length; row++) if (outputs[row] !== NO_OUTPUT) rows.push(row);
-    if (rows.some((row) => outputs[row] !== DELETION)) {
-      this.#hasWholeRow = true;
-      this.#lacking.noteWholeRow();
-    }
+    this.#hasWholeRow ||= rows.some((row) => outputs[row] !== DELETION);
+    this.lacking.noteWholeRows((row) => outputs[row] !== NO_OUTPUT && outputs[row] !== DELETION);
     if (rows.length === 0) return;
     this.rows += rows.length;
     for (const name of this.compared)
@@ -184,7 +178,7 @@ export class ChangeSet implements BatchSource, RowHolder {
 
       const isDeletion = matcherFor(this.deleteWhen, batch);
       this.outputs = new Int32Array(batch.length).map((_, row) => (isDeletion(row) ? DELETION : 0));
-      this.#lacking.observe(batch);
+      this.lacking.observe(batch, kept);
       const schema = padded.length > kept.length && !this.outputs.includes(0) ? padded : kept;
       const columns = schema.map(({ name, type }) => columnOf(batch, name) ?? new Column(type, batch.length));
       yield reshape(batch, { schema, columns });

@@ -48,7 +48,7 @@ export class KeyJoin {
   }
 
   /** All of the source's rows must be added, in their order, before any stored row. */
-  add(side: keyof Losers, rows: KeyedRows): Promise<void> {
+  add(side: 'source' | 'stored', rows: KeyedRows): Promise<void> {
     const { length, key, latest, place } = rows;
     const builder = this.#builder;
     const filter = this.#filter;
@@ -84,6 +84,7 @@ export class KeyJoin {
           addEntries(winners, part, isStored);
           await losers.source.spillIfFull();
           await losers.stored.spillIfFull();
+          await losers.replaced?.spillIfFull();
         }
       }
       const counts = winners.settle();

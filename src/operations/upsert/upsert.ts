@@ -33,7 +33,6 @@ export async function commitUpsert(
   { warnings = [], ...counts }: JobReport,
 ): Promise<WriteResult> {
   const { ref, intent } = first;
-  const report = { ...counts, warnings: [...warnings, ...changes.warnings] };
 
   async function attempt(isFirst: boolean): Promise<WriteResult> {
     const begun = isFirst ? undefined : await first.beginAgain();
@@ -43,6 +42,7 @@ export async function commitUpsert(
     const { rows = NO_ROWS, ...staged } = changes.rows > 0 ? await job.run(() => stage(job, changes)) : {};
     const predicate = changes.key.map((name) => `target.${name} = source.${name}`).join(' AND ');
     const summary = { ...rows, predicate, sourceRows: changes.rows };
+    const report = { ...counts, warnings: [...warnings, ...changes.warnings] };
     const result = await job.commit({ ...change, ...staged, summary }, report);
     return result.skipped ? { ...result, ...NO_ROWS } : { ...result, ...rows, rows: changes.rows };
   }
@@ -63,13 +63,16 @@ async function stage(job: Job, changes: ChangeSet): Promise<Partial<Change> & { 
 
   const where = await searchConditions(changes, signal);
   const snapshot = await job.table.snapshot({ where, signal });
-  const metadata = await metadataAt(job, snapshot, changes);
+  const current = await currentMetadata(job, snapshot, changes);
+  const metadata = metadataFor(job, current, changes);
+  const lacking = changes.lacking.compareWith(current);
   const searchedBy = metadata.columns.length > 0 ? metadata : changes.savedMetadata;
   const filter = compileWhere(where, searchedBy.columns, snapshot.partitions, 'within');
 
   const share = new MemoryShare(limits);
   const maxMemory = share.claim(limits.maxMemory);
   const stored = new StoredRows(job, snapshot, searchedBy, maxMemory);
+  const replaced = lacking.length > 0 ? new StoredRows(job, snapshot, searchedBy, maxMemory) : undefined;
   const superseded = new RowMarks(changes.batches.count, maxMemory / 16);
   const join = new KeyJoin(changes.rows, changes.comparedBytes, maxMemory);
   try {
@@ -85,8 +88,12 @@ async function stage(job: Job, changes: ChangeSet): Promise<Partial<Change> & { 
       const isDeletion = matcherFor(deleteWhen, batch);
       await join.add('stored', { ...comparedIn(batch, changes), place, numberOf, isDeletion });
     }
-    const rows = await join.settle({ source: superseded, stored: stored.marks }, signal);
+    const rows = await join.settle(
+      { source: superseded, stored: stored.marks, replaced: replaced?.marks },
+      signal,
+    );
     await join.clear();
+    for await (const batch of replaced?.scanMarked(lacking) ?? []) changes.lacking.checkReplaced(batch);
     // Only the marks stay in memory while the files are written.
     share.release();
     share.claim(maxMemory / 8);
@@ -106,7 +113,7 @@ async function stage(job: Job, changes: ChangeSet): Promise<Partial<Change> & { 
     };
   } finally {
     share.release();
-    await Promise.all([join.clear(), superseded.clear(), stored.marks.clear()]);
+    await Promise.all([join.clear(), superseded.clear(), stored.marks.clear(), replaced?.marks.clear()]);
   }
 }
 
@@ -124,12 +131,21 @@ async function searchConditions(changes: ChangeSet, signal: AbortSignal | undefi
   return { ...changes.options.within, ...Object.fromEntries(conditions) };
 }
 
+/** The table's metadata as this attempt finds it. */
+async function currentMetadata(
+  job: Job,
+  snapshot: Snapshot,
+  { evolution }: ChangeSet,
+): Promise<TableMetadata | undefined> {
+  const { current: before } = evolution;
+  const adopted = snapshot.undescribed && (before?.columns.length ? before : await adoptFolder(job));
+  return adopted ?? snapshot.metadata;
+}
+
 /** The metadata for this attempt's files. Other jobs may have added columns, which the copied rows must keep. */
-async function metadataAt(job: Job, snapshot: Snapshot, changes: ChangeSet): Promise<TableMetadata> {
+function metadataFor(job: Job, current: TableMetadata | undefined, changes: ChangeSet): TableMetadata {
   const { evolution, metadata: own } = changes;
   const { url, current: before } = evolution;
-  const adopted = snapshot.undescribed && (before?.columns.length ? before : await adoptFolder(job));
-  const current = adopted ?? snapshot.metadata;
 
   const types = typesByName(current ? allColumns(current) : []);
   for (const { name, type } of before?.columns.length ? allColumns(before) : []) {

@@ -19,6 +19,8 @@ const STORED_WINS = 2;
 export interface Losers {
   readonly source: RowMarks;
   readonly stored: RowMarks;
+  /** If given, it gets those of `stored` that lose to a source row which is no deletion. */
+  readonly replaced?: RowMarks;
 }
 
 /** A hash table of the winning entry for each key. The source's entries come first, and then the table's. */
@@ -56,7 +58,7 @@ export class Winners {
     if (held === EMPTY) return;
 
     const entries = this.#entries;
-    const { source, stored } = this.#losers;
+    const { source, stored, replaced } = this.#losers;
     const isHeldStored = entries.bytes[held + STATE] === STORED_WINS;
     const order = compareLatest(input, at, entries, held);
     if (order > 0 || (order === 0 && isHeldStored)) {
@@ -64,7 +66,9 @@ export class Winners {
       this.#put(slot, input, at, STORED_WINS);
     } else {
       markLoser(stored, input, at);
-      if (!isHeldStored) entries.bytes[held + STATE] = SOURCE_WINS;
+      if (isHeldStored) return;
+      entries.bytes[held + STATE] = SOURCE_WINS;
+      if (replaced && !isDeletionAt(entries, held)) markLoser(replaced, input, at);
     }
   }
 

@@ -51,6 +51,7 @@ async function* readBatches(
 
   checkNothingDropped(footer, request);
   const projections = projectColumns(footer, request);
+  for (const [index, { name }] of schema.entries()) if (projections[index]) request.unseen?.delete(name);
   const leaves = leavesIn(projections);
   const share = Math.ceil(MAX_HELD_ENTRIES / leaves.length);
   const capacity = Math.min(batchCapacity(schema), share);
