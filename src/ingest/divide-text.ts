@@ -4,15 +4,19 @@
 // the cut, so a wrong guess, such as a line break in quotes, costs time and nothing else.
 
 import type { Batch } from '../batch/batch.ts';
+import type { InputFile } from '../formats/format.ts';
 import { CR, LF, QUOTE } from '../formats/text/ascii.ts';
 import { BLANK_BYTES } from '../formats/text/chunks.ts';
-import { Input, type InputOptions, type Rereadable, textPieces } from '../formats/text/input.ts';
+import { Input, type InputOptions, textPieces } from '../formats/text/input.ts';
 import { Batcher, type RowReader } from '../formats/text/row-reader.ts';
 import { Lookahead } from './lookahead.ts';
 import type { FinishedPart, Offer, RecordsPlan, Threads } from './parts.ts';
 import type { InferredRowReader } from './types/readers.ts';
 
-const PART_BYTES = 256 * 1024;
+/** Each part costs a message and a reader, so a large file has larger parts. A small one still has many. */
+const PARTS_PER_FILE = 256;
+const MIN_PART_BYTES = 256 * 1024;
+const MAX_PART_BYTES = 768 * 1024;
 
 /** After this many lines that seem to end inside quotes, the last line is as good a guess as any. */
 const MAX_CUT_TRIES = 100;
@@ -27,13 +31,14 @@ interface TextPart<Finished> {
 
 /** Like `readBatches`, but yields the parts that other threads have read in place of their batches. */
 export async function* divideText<Finished extends FinishedPart>(
-  file: Rereadable,
+  file: InputFile,
   options: InputOptions,
   syntax: RecordsPlan['syntax'],
   open: (input: Input) => Promise<InferredRowReader>,
   threads: Threads<Finished>,
 ): AsyncGenerator<Batch | Finished> {
-  const parts = new Lookahead<TextPart<Finished>>(cutIntoParts(textPieces(file, options), syntax));
+  const partBytes = Math.min(Math.max(file.size / PARTS_PER_FILE, MIN_PART_BYTES), MAX_PART_BYTES);
+  const parts = new Lookahead<TextPart<Finished>>(cutIntoParts(textPieces(file, options), syntax, partBytes));
   /** The chunks left of a part that this thread has begun. */
   let begun: Uint8Array[] = [];
 
@@ -87,6 +92,7 @@ export async function* divideText<Finished extends FinishedPart>(
 async function* cutIntoParts(
   pieces: AsyncIterable<Uint8Array>,
   syntax: RecordsPlan['syntax'],
+  partBytes: number,
 ): AsyncGenerator<TextPart<never>> {
   const hasQuotes = syntax !== 'json' && syntax.csv.quote !== false;
   const delimiter = hasQuotes ? syntax.csv.delimiter.charCodeAt(0) : undefined;
@@ -97,7 +103,7 @@ async function* cutIntoParts(
   try {
     for await (const piece of pieces) {
       if (piece.length === 0) continue;
-      if (size + piece.length < PART_BYTES) {
+      if (size + piece.length < partBytes) {
         chunks.push(piece);
         size += piece.length;
         continue;

@@ -17,8 +17,10 @@ const MIN_INPUT_BYTES = 8 * MIB;
 const BUDGET_PER_THREAD = 16 * MIB;
 
 /** This is over twice a thread's queue of parts, so that the main thread has parts of its own while it waits. */
-const LOOKAHEAD_PER_THREAD = 3.5 * MIB;
-const MIN_PARTS_AHEAD = 4;
+const PARTS_AHEAD_PER_THREAD = 14;
+
+/** Smaller parts count as this size. */
+const MIN_PART_BYTES = MIB / 4;
 
 /** The encoded rows of a part, and the output of each. They last until the source is asked for more. */
 export interface RoutedPart extends EncodedRows, FinishedPart {
@@ -49,7 +51,7 @@ export class PartThreads implements Threads<RoutedPart> {
   #claimed: Slot | undefined;
   #isLarge = false;
   /** The size of the last part that was offered. */
-  #partBytes = 0;
+  #partBytes = MIN_PART_BYTES;
   /** Encoded bytes for each byte of input, as last measured. */
   #expansion = 1;
 
@@ -60,8 +62,7 @@ export class PartThreads implements Threads<RoutedPart> {
   }
 
   get lookahead(): number {
-    const perThread = Math.max(LOOKAHEAD_PER_THREAD, MIN_PARTS_AHEAD * this.#partBytes);
-    const wanted = Math.min(pool.size, this.#maxThreads) * perThread;
+    const wanted = Math.min(pool.size, this.#maxThreads) * PARTS_AHEAD_PER_THREAD * this.#partBytes;
     // A part is held as it was read, as it was sent, and as rows.
     return Math.min(wanted, this.#maxMemory / 2 / (2 + this.#expansion));
   }
@@ -78,7 +79,7 @@ export class PartThreads implements Threads<RoutedPart> {
     if (!pool.hasCapacity) return undefined;
 
     const size = chunks.reduce((sum, { length }) => sum + length, 0);
-    this.#partBytes = size;
+    this.#partBytes = Math.max(size, MIN_PART_BYTES);
     const slot = this.#slotFor(size);
     const input = ByteBuffer.over(slot.input);
     input.length = 0;
