@@ -1,4 +1,5 @@
 import type { Batch } from '../batch/batch.ts';
+import { BATCH_BYTES } from '../batch/batch.ts';
 import type { Problem } from '../batch/source.ts';
 import { ignore } from '../core/async.ts';
 import type { EncodedRows, Encoder } from '../formats/format.ts';
@@ -75,5 +76,25 @@ export class EncodingQueue {
     for (let row = 0, from = 0; row < ends.length; from = ends[row++]) {
       if (outputs[row] !== NO_OUTPUT) this.#buffer.assign(outputs[row], start + from, start + ends[row]);
     }
+  }
+}
+
+/** Divides rows into slices of about a batch's size, so that a buffer can be emptied before it outgrows its budget. */
+export function* slicesOf(
+  { bytes, ends }: EncodedRows,
+  outputs: Int32Array,
+): Generator<EncodedRows & { readonly outputs: Int32Array }> {
+  for (let first = 0, end = 0; first < ends.length; first = end) {
+    const start = first === 0 ? 0 : ends[first - 1];
+    end++;
+    while (end < ends.length && ends[end] - start <= BATCH_BYTES) end++;
+
+    const sliceEnds = ends.slice(first, end);
+    for (let row = 0; row < sliceEnds.length; row++) sliceEnds[row] -= start;
+    yield {
+      bytes: bytes.subarray(start, ends[end - 1]),
+      ends: sliceEnds,
+      outputs: outputs.subarray(first, end),
+    };
   }
 }

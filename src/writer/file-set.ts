@@ -1,15 +1,15 @@
 import type { Batch } from '../batch/batch.ts';
 import { ignore, mapInParallel } from '../core/async.ts';
+import type { EncodedRows, Encoder } from '../formats/format.ts';
 import type { TableMetadata } from '../table/metadata.ts';
 import type { FilePlacement, StagedDataFile, Staging } from '../table/table.ts';
 import { loadEncoder } from '../workers/encoder.ts';
-import { EncodingQueue } from './encoding-queue.ts';
+import { EncodingQueue, slicesOf } from './encoding-queue.ts';
 import { BlockPool, MemoryBudget, PARTS_PER_RUN } from './memory.ts';
 import type { MemoryLimit } from './memory-share.ts';
 import { MemoryShare } from './memory-share.ts';
 import { type FileLimits, PartFile } from './part-file.ts';
 import { PartitionBuffer, type Queue } from './partition-buffer.ts';
-import type { EncodedRows, Encoder } from '../formats/format.ts';
 
 export interface WriteLimits extends FileLimits, MemoryLimit {}
 
@@ -87,8 +87,10 @@ export class FileSet {
 
   /** The same for rows that were encoded elsewhere, in the encoding of the latest batch. */
   async addEncoded(rows: EncodedRows, outputs: Int32Array): Promise<void> {
-    await this.#encodingQueue.addEncoded(rows, outputs);
-    await this.#drainIfFull();
+    for (const slice of slicesOf(rows, outputs)) {
+      await this.#encodingQueue.addEncoded(slice, slice.outputs);
+      await this.#drainIfFull();
+    }
   }
 
   async #drainIfFull(): Promise<void> {

@@ -52,8 +52,8 @@ export class PartThreads implements Threads<RoutedPart> {
   #isLarge = false;
   /** The size of the last part that was offered. */
   #partBytes = MIN_PART_BYTES;
-  /** Encoded bytes for each byte of input, as last measured. */
-  #expansion = 1;
+  /** Encoded bytes for each byte of input, as last measured. It starts at what is usual for Parquet. */
+  #expansion = 4;
 
   constructor(consumer: PartConsumer, maxMemory: number) {
     this.#consumer = consumer;
@@ -64,7 +64,7 @@ export class PartThreads implements Threads<RoutedPart> {
   get lookahead(): number {
     const wanted = Math.min(pool.size, this.#maxThreads) * PARTS_AHEAD_PER_THREAD * this.#partBytes;
     // A part is held as it was read, as it was sent, and as rows.
-    return Math.min(wanted, this.#maxMemory / 2 / (2 + this.#expansion));
+    return Math.min(wanted, this.#maxMemory / 3 / (2 + this.#expansion));
   }
 
   expect(bytes: number): void {
@@ -80,7 +80,7 @@ export class PartThreads implements Threads<RoutedPart> {
 
     const size = chunks.reduce((sum, { length }) => sum + length, 0);
     this.#partBytes = Math.max(size, MIN_PART_BYTES);
-    const slot = this.#slotFor(size);
+    const slot = this.#slotFor(size, plan);
     const input = ByteBuffer.over(slot.input);
     input.length = 0;
     for (const chunk of chunks) input.append(chunk);
@@ -99,12 +99,12 @@ export class PartThreads implements Threads<RoutedPart> {
     };
   }
 
-  #slotFor(size: number): Slot {
+  #slotFor(size: number, plan: Part['plan']): Slot {
     const spare = this.#spare.pop();
     // Text that has to be unescaped is copied to the room after the input.
     return {
-      input: withRoom(spare?.input, size * 1.25),
-      output: withRoom(spare?.output, Math.min(size * this.#expansion * 1.125, MAX_ENCODED_BYTES)),
+      input: withRoom(spare?.input, plan.kind === 'records' ? size * 1.25 : size),
+      output: withRoom(spare?.output, Math.min(size * this.#expansion, MAX_ENCODED_BYTES)),
     };
   }
 
