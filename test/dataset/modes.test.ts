@@ -128,7 +128,7 @@ describe('options that are left out', () => {
       dataset(url, options).write(rows, { mode: 'append' }),
       'SCHEMA_MISMATCH',
       part,
-      'overwrite',
+      options.schema ? 'alter' : 'overwrite',
     );
   });
 

@@ -99,7 +99,7 @@ describe.skipIf(sharedIsMissing)('the tables in ../shared/delta', () => {
       const sorted = (files) =>
         files
           .map(({ path, deletionVector, size }) =>
-            JSON.stringify([path, size, deletionVector && byKey(Object.entries(deletionVector))]),
+            JSON.stringify([path, size, deletionVector && Object.entries(deletionVector).sort()]),
           )
           .sort();
       return { adds: sorted(adds), removes: sorted(removes) };

@@ -199,13 +199,15 @@ describe('a stream', () => {
     );
   });
 
-  test('takes a late key if the files allow it or it is declared, and otherwise says so', async () => {
+  test('takes a late key, in every format', async () => {
     const text = jsonEndingIn('{"a":1}', '{"a":2,"b":3}');
     expect((await copyOf(stream(text, 'json'))).rows.at(-1)).toEqual({ a: 2, b: 3 });
     expect((await stream(text, 'json', { b: 'long' }).collect()).at(-1)).toEqual({ a: 2, b: 3 });
-    await expect(inMemory({ format: 'csv' }).write(stream(text, 'json'))).rejects.toThrow(
-      /schema: \{ b: 'long' \}/,
-    );
+    for (const format of ['csv', 'parquet']) {
+      const data = inMemory({ format });
+      await data.write(stream(text, 'json'));
+      expect(await data.read({ where: { a: 2 } }).collect()).toEqual([{ a: 2, b: 3 }]);
+    }
   });
 
   test('is read once', async () => {
