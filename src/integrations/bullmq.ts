@@ -7,10 +7,20 @@ import {
   Worker,
   type WorkerOptions,
 } from 'bullmq';
+import bullmqPackage from 'bullmq/package.json' with { type: 'json' };
 import type { Dataset, Source } from '../api/dataset.ts';
 import { ignore } from '../core/async.ts';
 import { type ErrorCode, LakesinkError } from '../core/error.ts';
-import { checkOptions, FUNCTION, OBJECT, type Rules, required, secret, TEXT } from '../core/options.ts';
+import {
+  checkOptions,
+  FUNCTION,
+  invalidOption,
+  OBJECT,
+  type Rules,
+  required,
+  secret,
+  TEXT,
+} from '../core/options.ts';
 import type { JobTicket, TaskResult } from '../operations/distributed.ts';
 import type { WriteResult } from '../operations/job.ts';
 import {
@@ -22,6 +32,14 @@ import {
 } from '../operations/options.ts';
 import { isRecord } from '../schema/datum.ts';
 import { StaleJob } from '../table/rules.ts';
+
+// The peer range in package.json is `*`, because npm enforces it even on projects that never import this module.
+if (Number.parseInt(bullmqPackage.version, 10) < 6) {
+  throw invalidOption(
+    `lakesink/bullmq needs BullMQ 6 or later, but ${bullmqPackage.version} is installed. Upgrade bullmq, ` +
+      'or call beginJob, writeTask and commitJob from your own workers.',
+  );
+}
 
 /** The options of `jobFlow`: those of `beginJob`, and where and how its BullMQ jobs run. */
 export interface FlowOptions<Input = unknown> extends JobOptions {
