@@ -1,6 +1,4 @@
 import type { TokenCredential } from '@azure/identity';
-import type { BlobServiceClient } from '@azure/storage-blob';
-import type { DataLakeServiceClient } from '@azure/storage-file-datalake';
 import { checkOptions, invalidOption, type Rules, secret } from '../../src/core/options.ts';
 import { REMOTE_RULES, type RemoteOptions } from '../remote/requests.ts';
 
@@ -25,8 +23,16 @@ export interface AdlsOptions extends RemoteOptions {
   /** A connection string for the URL's account, with a key or a SAS. */
   readonly connectionString?: string;
   /** Your own client for the URL's account. Its endpoint, credential, proxy and policies are all used. */
-  readonly client?: DataLakeServiceClient | BlobServiceClient;
+  readonly client?: ServiceClient;
 }
+
+/**
+ * A `DataLakeServiceClient` or a `BlobServiceClient`. It is typed by shape, because those classes have private
+ * fields, so TypeScript would refuse a client from another version of the SDK.
+ */
+type ServiceClient =
+  | { readonly url: string; getFileSystemClient(name: string): unknown }
+  | { readonly url: string; getContainerClient(name: string): unknown };
 
 const SIGN_IN_RULES: Rules<Omit<AdlsOptions, keyof RemoteOptions>> = {
   credential: secret({ expected: 'a TokenCredential, as from @azure/identity', accepts: has('getToken') }),
