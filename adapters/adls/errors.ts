@@ -1,6 +1,6 @@
 import type { RestError } from '@azure/storage-blob';
 import { quote } from '../../src/core/error.ts';
-import { type Diagnosis, type Failure, RequestError } from '../remote/errors.ts';
+import { type Diagnosis, type Failure, mentionsOutage, RequestError } from '../remote/errors.ts';
 import { accountOf } from './names.ts';
 import type { AdlsAddress } from './options.ts';
 
@@ -34,10 +34,13 @@ export function ignoreCodes(codes: readonly string[]): (error: unknown) => undef
 }
 
 /** Omits the SDK's message: Azure's messages quote the signed request, and a credential's may quote a secret. */
-export function describeFailure(error: unknown): Failure {
-  const { name, message, code, statusCode, response } = Object(error) as Partial<RestError>;
+export function describeFailure(error: unknown, hasSignedIn: boolean): Failure {
+  const { name, message = '', code, statusCode, response } = Object(error) as Partial<RestError>;
   if (/Credential|Authentication/.test(name ?? '')) {
-    return { code: 'NoToken', detail: message?.match(/AADSTS\d+/)?.[0] ?? name };
+    const refusal = message.match(/AADSTS\d+/)?.[0];
+    // A chain's error mentions a timeout on any machine outside Azure, where no managed identity answers.
+    const isOutage = name !== 'AggregateAuthenticationError' && mentionsOutage(message);
+    return { code: 'NoToken', detail: refusal ?? name, transient: !refusal && (hasSignedIn || isOutage) };
   }
 
   if (statusCode !== undefined && statusCode >= 300) {
@@ -71,6 +74,10 @@ export function diagnose(
   if (code === 'ENOTFOUND') {
     const advice = 'Check its name, and that DNS knows its blob and dfs hosts.';
     return ['STORAGE', `The storage account ${account} was not found. ${advice}`];
+  }
+  if (code === 'NoToken' && transient) {
+    const advice = 'Try again, and check that this machine can reach its identity service.';
+    return ['STORAGE', `No token could be fetched for the account ${account}. ${advice}`];
   }
   if (code === 'NoToken') {
     const advice =

@@ -27,7 +27,13 @@ const TRANSIENT_CODES = new Set([
   'EPIPE',
   'ERR_STREAM_PREMATURE_CLOSE',
   'ETIMEDOUT',
+  'TimeoutError',
 ]);
+
+/** Whether a credential provider could not reach its service. Both SDKs keep that cause only as text. */
+export function mentionsOutage(message: string): boolean {
+  return /time(d )?out|ETIMEDOUT|ECONNRESET|EAI_AGAIN|network_error/i.test(message);
+}
 
 /**
  * A failed request, safe to be a `cause`. An SDK's own error holds the whole request, with its signature, SAS

@@ -37,14 +37,18 @@ export interface Attempt {
   readonly progress: () => void;
 }
 
+/** Reads an SDK's error. `hasSignedIn` says whether the credentials could be loaded for an earlier request. */
+type DescribeFailure = (error: unknown, hasSignedIn: boolean) => Failure;
+
 /** Sends one store's requests, with a limit on concurrency, a timeout, and retries after transient failures. */
 export class Requests {
   readonly #limit = pLimit(MAX_REQUESTS);
   readonly #timeout: number;
   readonly #maxAttempts: number;
-  readonly #describe: (error: unknown) => Failure;
+  readonly #describe: DescribeFailure;
+  #hasSignedIn = false;
 
-  constructor(options: RemoteOptions, describe: (error: unknown) => Failure) {
+  constructor(options: RemoteOptions, describe: DescribeFailure) {
     this.#timeout = options.requestTimeout ?? 20_000;
     this.#maxAttempts = options.maxAttempts ?? 8;
     this.#describe = describe;
@@ -75,11 +79,15 @@ export class Requests {
     const timedOut = new Promise<never>((_, reject) => signal.addEventListener('abort', reject));
 
     try {
-      return await Promise.race([send({ signal, progress: () => timer.refresh() }), timedOut]);
+      const result = await Promise.race([send({ signal, progress: () => timer.refresh() }), timedOut]);
+      this.#hasSignedIn = true;
+      return result;
     } catch (error) {
       if (signal.aborted) throw new RequestError({ code: 'ETIMEDOUT', detail: `no answer in ${timeout} ms` });
       if (error instanceof LakesinkError || error instanceof RequestError) throw error;
-      throw new RequestError(this.#describe(error));
+      const failure = this.#describe(error, this.#hasSignedIn);
+      this.#hasSignedIn ||= failure.status !== undefined;
+      throw new RequestError(failure);
     } finally {
       clearTimeout(timer);
     }

@@ -1,5 +1,5 @@
 import { LakesinkError, quote } from '../../src/core/error.ts';
-import { type Diagnosis, type Failure, RequestError } from '../remote/errors.ts';
+import { type Diagnosis, type Failure, mentionsOutage, RequestError } from '../remote/errors.ts';
 
 /** The IAM permission that each action needs. The keys are the verbs of error messages. */
 const PERMISSIONS = {
@@ -40,10 +40,13 @@ const EXPIRY_CODES = ['ExpiredToken', 'TokenRefreshRequired'];
 const NAME_CODES = ['KeyTooLongError', 'XMinioInvalidObjectName'];
 
 /** Omits the message of a service or a credential provider, which may quote a key or a token. */
-export function describeFailure(thrown: unknown): Failure {
+export function describeFailure(thrown: unknown, hasSignedIn: boolean): Failure {
   const error: SdkError = thrown instanceof Error ? thrown : new Error('unknown failure');
   const { httpStatusCode: status, requestId, ...metadata } = error.$metadata ?? {};
-  if (error.name.endsWith('ProviderError')) return { code: 'NoCredentials' };
+  if (error.name.endsWith('ProviderError')) {
+    // The default chain reports a timeout as "no credentials", so any failure to refresh them is retried.
+    return { code: 'NoCredentials', transient: hasSignedIn || mentionsOutage(error.message) };
+  }
 
   // A connection that breaks during a response has both a system code and an HTTP status. The code is the cause.
   if (error.code !== undefined) return { code: error.code, detail: error.message.split('\n')[0] };
@@ -106,6 +109,12 @@ export function diagnose(
     return ['INVALID_OPTION', 'Shorten the path: S3 allows 1,024 bytes, and MinIO 255 between slashes.'];
   }
 
+  if (code === 'NoCredentials' && transient) {
+    return [
+      'STORAGE',
+      'The AWS credentials could not be fetched. Try again, and sign in anew if their session has ended.',
+    ];
+  }
   if (code === 'NoCredentials') {
     return [
       'ACCESS_DENIED',

@@ -1,0 +1,42 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { buffer } from 'node:stream/consumers';
+import { onTestFinished } from 'vitest';
+import { openS3 } from '../../adapters/index.ts';
+
+/**
+ * A bucket on 127.0.0.1 that stores nothing, and gives every request the least answer that the adapter accepts.
+ * `script(request, response)` may return `{ status, headers, body }` to answer otherwise, or write to `response`.
+ */
+export async function scriptedS3(settings = {}, script = (_request, _response) => undefined) {
+  const requests = [];
+  const server = createServer(async (incoming, response) => {
+    const { method, headers, url } = incoming;
+    const query = new URLSearchParams(url.split('?')[1]);
+    const request = { method, headers, query, body: await buffer(incoming) };
+    requests.push(request);
+
+    const answer = (await script(request, response)) ?? usualAnswer(request);
+    if (!response.headersSent) response.writeHead(answer.status ?? 200, answer.headers).end(answer.body);
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => {
+    server.close().closeAllConnections();
+  });
+
+  const storage = await openS3('lake', {
+    endpoint: `http://127.0.0.1:${server.address().port}`,
+    region: 'us-east-1',
+    credentials: { accessKeyId: 'id', secretAccessKey: 'secret' },
+    ...settings,
+  });
+  return { storage, requests };
+}
+
+function usualAnswer({ method, query }) {
+  if (query.has('uploads')) return { body: '<Result><UploadId>1</UploadId></Result>' };
+  if (query.has('list-type')) return { body: '<Result><IsTruncated>false</IsTruncated></Result>' };
+  if (method === 'POST') return { body: '<Result></Result>' };
+  if (method === 'GET') return { status: 206, headers: { 'content-range': 'bytes 0-1/2' }, body: '{}' };
+  return { headers: { etag: '"1"' } };
+}
