@@ -5,6 +5,7 @@ import {
   HeadObjectCommand,
   type HeadObjectOutput,
   PutObjectCommand,
+  type PutObjectRequest,
   type S3Client,
 } from '@aws-sdk/client-s3';
 import { mapInParallel } from '../../src/core/async.ts';
@@ -13,6 +14,7 @@ import { download, fileSizeIn, receive } from '../remote/download.ts';
 import { explain, RequestError } from '../remote/errors.ts';
 import { type Attempt, MAX_REQUESTS, type RemoteOptions, Requests } from '../remote/requests.ts';
 import { type Action, describeFailure, diagnose, ignoreFailures } from './errors.ts';
+import type { RequestSettings } from './options.ts';
 
 type Send<Result> = (
   client: S3Client,
@@ -24,13 +26,26 @@ type Send<Result> = (
 export class Bucket {
   readonly name: string;
   readonly pageSize: number | undefined;
+  /** The fields of every request. */
+  readonly address: Pick<PutObjectRequest, 'Bucket' | 'RequestPayer'>;
+  /** The fields of every request that creates an object. */
+  readonly protection: Pick<PutObjectRequest, 'ServerSideEncryption' | 'SSEKMSKeyId' | 'ACL'>;
+  /** For uploads only: colder classes bill a least size and age, and other objects are small and short-lived. */
+  readonly storageClass: RequestSettings['storageClass'];
   // Private, so that inspecting a dataset cannot reach the credentials.
   readonly #client: S3Client;
   readonly #requests: Requests;
 
-  constructor(name: string, client: S3Client, options: RemoteOptions) {
+  constructor(name: string, client: S3Client, options: RequestSettings & RemoteOptions) {
     this.name = name;
     this.pageSize = options.pageSize;
+    this.address = { Bucket: name, RequestPayer: options.requesterPays ? 'requester' : undefined };
+    this.protection = {
+      ServerSideEncryption: options.serverSideEncryption ?? (options.kmsKeyId ? 'aws:kms' : undefined),
+      SSEKMSKeyId: options.kmsKeyId,
+      ACL: options.acl,
+    };
+    this.storageClass = options.storageClass;
     this.#client = client;
     this.#requests = new Requests(options, describeFailure);
   }
@@ -57,7 +72,7 @@ const KEYS_PER_DELETE = 1000;
 
 /** Returns `undefined` if the object or the bucket is missing: a HEAD response has no body to say which. */
 export function headObject(bucket: Bucket, key: string): Promise<HeadObjectOutput | undefined> {
-  const input = { Bucket: bucket.name, Key: key };
+  const input = { ...bucket.address, Key: key };
   return bucket
     .request('read', key, (s3, options) => s3.send(new HeadObjectCommand(input), options))
     .catch(ignoreFailures(404));
@@ -65,7 +80,7 @@ export function headObject(bucket: Bucket, key: string): Promise<HeadObjectOutpu
 
 export function readObject(bucket: Bucket, key: string, range?: ByteRange): AsyncIterable<Uint8Array> {
   return download(bucket.url(key), range, ({ start, end }) => {
-    const input = { Bucket: bucket.name, Key: key, Range: `bytes=${start}-${end - 1}` };
+    const input = { ...bucket.address, Key: key, Range: `bytes=${start}-${end - 1}` };
     const piece = bucket.request('read', key, async (s3, options, attempt) => {
       const { Body, ContentRange, ETag } = await s3.send(new GetObjectCommand(input), options);
       const chunks = await receive(Body as AsyncIterable<Uint8Array>, attempt);
@@ -83,7 +98,13 @@ export async function putObject(
   bytes: Uint8Array,
   ifAbsent = false,
 ): Promise<boolean> {
-  const input = { Bucket: bucket.name, Key: key, Body: bytes, IfNoneMatch: ifAbsent ? '*' : undefined };
+  const input = {
+    ...bucket.address,
+    ...bucket.protection,
+    Key: key,
+    Body: bytes,
+    IfNoneMatch: ifAbsent ? '*' : undefined,
+  };
   const reply = await bucket
     .request('write', key, (s3, options) => s3.send(new PutObjectCommand(input), options), bytes.length)
     .catch(ifAbsent ? ignoreFailures(412) : undefined);
@@ -100,7 +121,7 @@ export async function deleteObjects(bucket: Bucket, keys: readonly string[]): Pr
 
   await mapInParallel(left.flat(), MAX_REQUESTS, (key) =>
     bucket.request('remove', key, (s3, options) =>
-      s3.send(new DeleteObjectCommand({ Bucket: bucket.name, Key: key }), options),
+      s3.send(new DeleteObjectCommand({ ...bucket.address, Key: key }), options),
     ),
   );
 }
@@ -110,7 +131,7 @@ async function deleteBatch(bucket: Bucket, keys: readonly string[]): Promise<rea
   const [first, second] = keys;
   if (second === undefined) return keys;
 
-  const input = { Bucket: bucket.name, Delete: { Objects: keys.map((Key) => ({ Key })), Quiet: true } };
+  const input = { ...bucket.address, Delete: { Objects: keys.map((Key) => ({ Key })), Quiet: true } };
   // Older S3-compatible stores require a Content-MD5 that the SDK no longer sends, and XML cannot carry some keys.
   const reply = await bucket
     .request('remove', first, (s3, options) => s3.send(new DeleteObjectsCommand(input), options))

@@ -32,6 +32,7 @@ const TRANSIENT_CODES = [
   'OperationAborted',
   'RequestTimeout',
   'IncompleteBody',
+  'KMS.ThrottlingException',
 ];
 
 const REGION_CODES = ['AuthorizationHeaderMalformed', 'IllegalLocationConstraintException', 'InvalidRegion'];
@@ -132,13 +133,41 @@ export function diagnose(
   if (EXPIRY_CODES.includes(code)) return ['ACCESS_DENIED', 'The credentials have expired. Renew them.'];
   if (code === 'RequestTimeTooSkewed') return ['STORAGE', "This machine's clock is wrong. Correct it."];
   if (code === 'InvalidObjectState') return ['STORAGE', 'The file is archived. Restore it first.'];
-  if (status === 401 || status === 403) {
-    return ['ACCESS_DENIED', `The credentials need ${PERMISSIONS[action]} on the bucket ${quote(bucket)}.`];
+  if (code === 'AccessControlListNotSupported') {
+    return ['INVALID_OPTION', 'The bucket has ACLs turned off. Remove s3.acl.', 's3.acl'];
   }
+  if (code === 'InvalidStorageClass') {
+    return [
+      'INVALID_OPTION',
+      'The store lacks this storage class. Change s3.storageClass.',
+      's3.storageClass',
+    ];
+  }
+  if (code.startsWith('KMS.') && !transient) {
+    const advice =
+      "Check that the KMS key, the bucket's or s3.kmsKeyId, is enabled and in the bucket's region.";
+    return ['ACCESS_DENIED', advice, 's3.kmsKeyId'];
+  }
+  if (status === 401 || status === 403) return diagnoseDenial(action, bucket);
 
   if (status === 501) return ['STORAGE', 'The store must support multipart uploads and conditional writes.'];
   if (transient) return ['STORAGE', 'Check the endpoint and the network, and try again.'];
   return ['STORAGE', 'Check the endpoint and the other S3 settings.'];
+}
+
+/** S3 gives the same code whether IAM, the bucket's policy, a KMS key or Requester Pays refused the request. */
+function diagnoseDenial(action: Action, bucket: string): Diagnosis {
+  const permission = `The credentials need ${PERMISSIONS[action]} on the bucket ${quote(bucket)}`;
+  const payer = 'A Requester Pays bucket needs s3.requesterPays.';
+
+  if (action === 'write' || action === 'publish') {
+    const advice =
+      `${permission}, and kms:GenerateDataKey and kms:Decrypt on its KMS key if it has one. ` +
+      `The bucket's policy may also demand s3.serverSideEncryption, s3.kmsKeyId or s3.acl. ${payer}`;
+    return ['ACCESS_DENIED', advice, 's3.serverSideEncryption', 's3.kmsKeyId', 's3.acl', 's3.requesterPays'];
+  }
+  const key = action === 'read' ? ', and kms:Decrypt on its KMS key if it has one' : '';
+  return ['ACCESS_DENIED', `${permission}${key}. ${payer}`, 's3.requesterPays'];
 }
 
 export function unexpectedReply(action: Action, file: string): LakesinkError {

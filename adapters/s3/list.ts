@@ -43,7 +43,7 @@ async function* pages(
   let token: string | undefined;
   do {
     const input = {
-      Bucket: bucket.name,
+      ...bucket.address,
       Prefix: prefixOf(folder),
       Delimiter: recursive ? undefined : '/',
       StartAfter: startAfter === undefined ? undefined : prefixOf(folder) + startAfter,

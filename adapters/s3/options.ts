@@ -33,8 +33,44 @@ export interface ClientSettings extends Pick<S3ClientConfig, PassedOn> {
   readonly credentials?: S3ClientConfig['credentials'];
 }
 
+const ENCRYPTIONS = ['AES256', 'aws:kms', 'aws:kms:dsse'] as const;
+const ACLS = [
+  'private',
+  'public-read',
+  'public-read-write',
+  'authenticated-read',
+  'aws-exec-read',
+  'bucket-owner-read',
+  'bucket-owner-full-control',
+] as const;
+
+/** The classes whose objects can be read without restoring them first. */
+const STORAGE_CLASSES = [
+  'STANDARD',
+  'INTELLIGENT_TIERING',
+  'STANDARD_IA',
+  'ONEZONE_IA',
+  'GLACIER_IR',
+  'REDUCED_REDUNDANCY',
+  'EXPRESS_ONEZONE',
+] as const;
+
+/** What a bucket's policy or owner may demand of requests. These also apply to a client of your own. */
+export interface RequestSettings {
+  /** How S3 encrypts new objects. By default `aws:kms` if there is a `kmsKeyId`, and otherwise as the bucket does. */
+  readonly serverSideEncryption?: (typeof ENCRYPTIONS)[number];
+  /** The id or ARN of the KMS key for new objects. */
+  readonly kmsKeyId?: string;
+  /** The storage class of data files. Commit records and markers stay in the default class. */
+  readonly storageClass?: (typeof STORAGE_CLASSES)[number];
+  /** The canned ACL of new objects. */
+  readonly acl?: (typeof ACLS)[number];
+  /** Accepts the charges of a Requester Pays bucket. */
+  readonly requesterPays?: boolean;
+}
+
 /** How to reach a bucket, with timeouts and retries. */
-export interface S3Settings extends ClientSettings, RemoteOptions {
+export interface S3Settings extends ClientSettings, RequestSettings, RemoteOptions {
   /** A client of your own, in place of the settings for one. */
   readonly client?: S3Client;
 }
@@ -64,6 +100,11 @@ const CLIENT_RULES: Rules<ClientSettings> = {
 const RULES: Rules<S3Settings> = {
   client: secret({ expected: 'an S3Client from @aws-sdk/client-s3', accepts: isClient }),
   ...CLIENT_RULES,
+  serverSideEncryption: oneOf(...ENCRYPTIONS),
+  kmsKeyId: TEXT,
+  storageClass: oneOf(...STORAGE_CLASSES),
+  acl: oneOf(...ACLS),
+  requesterPays: BOOLEAN,
   ...REMOTE_RULES,
 };
 
@@ -77,7 +118,17 @@ export function toSettings(options: S3Options): S3Settings {
       option: `s3.${ignored}`,
     });
   }
+  if (settings.kmsKeyId !== undefined && settings.serverSideEncryption === 'AES256') {
+    throw invalidOption("s3.kmsKeyId cannot go with s3.serverSideEncryption 'AES256'. Remove one of them.", {
+      option: 's3.kmsKeyId',
+    });
+  }
   return settings;
+}
+
+/** The settings that are the SDK's. */
+export function clientSettingsOf(settings: S3Settings): ClientSettings {
+  return Object.fromEntries(Object.entries(settings).filter(([name]) => name in CLIENT_RULES));
 }
 
 function isClient(value: unknown): value is S3Client {

@@ -13,12 +13,12 @@ import { Bucket, deleteObjects, headObject, putObject, readObject } from './clie
 import { createClient } from './connect.ts';
 import { causeOf } from './errors.ts';
 import { firstKeys, listFolder } from './list.ts';
-import type { S3Settings } from './options.ts';
+import { clientSettingsOf, type S3Settings } from './options.ts';
 import { discardFiles, publishFiles, S3TempFile } from './upload.ts';
 
 export async function createS3Storage(name: string, settings: S3Settings): Promise<Storage> {
-  const { client, requestTimeout, maxAttempts, pageSize, ...clientSettings } = settings;
-  return new S3Storage(new Bucket(name, client ?? (await createClient(clientSettings)), settings));
+  const client = settings.client ?? (await createClient(clientSettingsOf(settings)));
+  return new S3Storage(new Bucket(name, client, settings));
 }
 
 /** A bucket as a tree of files. A folder exists if any key starts with `folder/`, even just its empty marker. */

@@ -125,7 +125,13 @@ interface Upload {
 /** Sets no checksum algorithm, so that ETags are enough to complete the upload. S3 still checks each part's CRC-32. */
 async function createUpload(bucket: Bucket, target: string): Promise<Upload> {
   const mark = randomUUID();
-  const input = { Bucket: bucket.name, Key: target, Metadata: { [MARK_NAME]: mark } };
+  const input = {
+    ...bucket.address,
+    ...bucket.protection,
+    StorageClass: bucket.storageClass,
+    Key: target,
+    Metadata: { [MARK_NAME]: mark },
+  };
   const { UploadId } = await bucket.request('write', target, (s3, options) =>
     s3.send(new CreateMultipartUploadCommand(input), options),
   );
@@ -179,5 +185,5 @@ async function abortUpload(bucket: Bucket, upload: Upload): Promise<void> {
 }
 
 function addressOf(bucket: Bucket, { target, id }: Upload): AbortMultipartUploadRequest {
-  return { Bucket: bucket.name, Key: target, UploadId: id };
+  return { ...bucket.address, Key: target, UploadId: id };
 }

@@ -1,0 +1,73 @@
+import { describe, expect, test } from 'vitest';
+import { concatenate, listAll } from '../../../src/core/location.ts';
+import { refusal } from '../../support/fault-proxy.ts';
+import { scriptedS3 } from '../../support/scripted-s3.ts';
+
+const put = (storage) => storage.put('a', Buffer.from('a'));
+
+/** Sends each kind of request that the adapter has. */
+async function useFully(storage) {
+  await put(storage);
+  await storage.stat('a');
+  await listAll({ storage, path: 'a' });
+  await concatenate(storage.read('a'));
+  await storage.publish([await storage.stage('_a', 'a').close()]);
+  const abandoned = storage.stage('_b', 'b');
+  await abandoned.close();
+  await abandoned.abort();
+  await storage.remove(['a', 'b']);
+}
+
+describe('the settings that a bucket may demand', () => {
+  test('go with exactly the requests that take them', async () => {
+    const acl = 'bucket-owner-full-control';
+    const settings = { kmsKeyId: 'key', storageClass: 'STANDARD_IA', acl, requesterPays: true };
+    const { storage, requests } = await scriptedS3(settings);
+    await useFully(storage);
+
+    expect(requests).toHaveLength(14);
+    for (const { method, query, headers } of requests) {
+      const creates = query.has('uploads') || (method === 'PUT' && !query.has('partNumber'));
+      expect(headers['x-amz-request-payer']).toBe('requester');
+      expect(headers['x-amz-server-side-encryption']).toBe(creates ? 'aws:kms' : undefined);
+      expect(headers['x-amz-server-side-encryption-aws-kms-key-id']).toBe(creates ? 'key' : undefined);
+      expect(headers['x-amz-acl']).toBe(creates ? acl : undefined);
+      expect(headers['x-amz-storage-class']).toBe(query.has('uploads') ? 'STANDARD_IA' : undefined);
+    }
+  });
+
+  test('are not sent by default', async () => {
+    const { storage, requests } = await scriptedS3();
+    await useFully(storage);
+    const names = requests.flatMap(({ headers }) => Object.keys(headers));
+
+    expect(names.join()).not.toMatch(/payer|encryption|acl|storage-class/);
+  });
+
+  test('are named when a policy refuses a write, and then satisfy it', async () => {
+    const policy = ({ headers }) =>
+      headers['x-amz-server-side-encryption'] === 'AES256' ? undefined : refusal(403, 'AccessDenied');
+
+    await expect(put((await scriptedS3({}, policy)).storage)).rejects.toMatchObject({
+      code: 'ACCESS_DENIED',
+      message: expect.stringMatching(/kms:GenerateDataKey.*policy may also demand s3.serverSideEncryption/),
+    });
+    expect(await put((await scriptedS3({ serverSideEncryption: 'AES256' }, policy)).storage)).toBe(true);
+  });
+
+  test.each([
+    ['KMS.DisabledException', 's3.kmsKeyId'],
+    ['AccessControlListNotSupported', 's3.acl'],
+    ['InvalidStorageClass', 's3.storageClass'],
+  ])('%s names %s', async (code, option) => {
+    const { storage } = await scriptedS3({}, () => refusal(400, code));
+    await expect(put(storage)).rejects.toThrow(option);
+  });
+
+  test.each([{ storageClass: 'DEEP_ARCHIVE' }, { kmsKeyId: 'key', serverSideEncryption: 'AES256' }])(
+    '%o is refused',
+    async (settings) => {
+      await expect(scriptedS3(settings)).rejects.toMatchObject({ code: 'INVALID_OPTION' });
+    },
+  );
+});
