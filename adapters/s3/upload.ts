@@ -10,7 +10,8 @@ import { mapInParallel } from '../../src/core/async.ts';
 import { hasCode, LakesinkError } from '../../src/core/error.ts';
 import { concatenate } from '../../src/core/location.ts';
 import type { StagedFile, TempFile } from '../../src/core/storage.ts';
-import { MAX_REQUESTS } from '../remote/requests.ts';
+import { receive } from '../remote/download.ts';
+import { type Attempt, MAX_REQUESTS } from '../remote/requests.ts';
 import { Parts } from '../remote/upload.ts';
 import { type Bucket, deleteObjects, headObject, putObject, readObject } from './client.ts';
 import { causeOf, ignoreFailures, unexpectedReply } from './errors.ts';
@@ -163,8 +164,8 @@ async function completeUpload(bucket: Bucket, upload: Upload, etags: readonly st
   const Parts = etags.map((ETag, index) => ({ ETag, PartNumber: index + 1 }));
   const input = { ...addressOf(bucket, upload), MultipartUpload: { Parts } };
   try {
-    await bucket.request('publish', upload.target, (s3, options) =>
-      s3.send(new CompleteMultipartUploadCommand(input), options),
+    await bucket.request('publish', upload.target, (s3, options, attempt) =>
+      s3.send(reportingProgress(new CompleteMultipartUploadCommand(input), attempt), options),
     );
   } catch (error) {
     // MinIO gives the same answer for a completed upload as for an aborted one. The target tells them apart.
@@ -172,6 +173,24 @@ async function completeUpload(bucket: Bucket, upload: Upload, etags: readonly st
     const object = await headObject(bucket, upload.target);
     if (object?.Metadata?.[MARK_NAME] !== upload.mark) throw error;
   }
+}
+
+/** Completing can take minutes, during which S3 sends white space. Each chunk of it restarts the timeout. */
+function reportingProgress(
+  command: CompleteMultipartUploadCommand,
+  attempt: Attempt,
+): CompleteMultipartUploadCommand {
+  command.middlewareStack.add(
+    (next) => async (args) => {
+      const result = await next(args);
+      const response = result.response as { body: AsyncIterable<Uint8Array> | Uint8Array };
+      response.body = Buffer.concat(await receive(response.body as AsyncIterable<Uint8Array>, attempt));
+      return result;
+    },
+    // This puts it next to the HTTP handler, so that it sees the body before the SDK collects it.
+    { step: 'deserialize', priority: 'low' },
+  );
+  return command;
 }
 
 /** Does nothing to an upload that was completed or aborted. */

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { concatenate, listAll } from '../../../src/core/location.ts';
 import { refusal } from '../../support/fault-proxy.ts';
@@ -70,4 +71,32 @@ describe('the settings that a bucket may demand', () => {
       await expect(scriptedS3(settings)).rejects.toMatchObject({ code: 'INVALID_OPTION' });
     },
   );
+});
+
+describe('completing an upload', () => {
+  async function publishWith(complete) {
+    const { storage } = await scriptedS3({ requestTimeout: 1000, maxAttempts: 1 }, (_request, response) => {
+      response.writeHead(200).write('<?xml version="1.0" encoding="UTF-8"?>');
+      return complete(response);
+    });
+    const ticket = JSON.stringify({ id: '1', mark: 'mark', etags: ['"1"'] });
+    return storage.publish([{ temp: '_a', target: 'a', size: 1, ticket }]);
+  }
+
+  test('may outlast the timeout while white space comes', async () => {
+    const published = publishWith(async (response) => {
+      for (let count = 0; count < 30; count++) response.write(await sleep(50, ' '));
+      response.end('<Result></Result>');
+    });
+    await expect(published).resolves.toBeUndefined();
+  });
+
+  test('times out on silence', async () => {
+    await expect(publishWith(() => undefined)).rejects.toMatchObject({ cause: { code: 'ETIMEDOUT' } });
+  });
+
+  test('fails on an error that follows the white space', async () => {
+    const published = publishWith((response) => response.end('  <Error><Code>InternalError</Code></Error>'));
+    await expect(published).rejects.toMatchObject({ retryable: true, cause: { code: 'InternalError' } });
+  });
 });
