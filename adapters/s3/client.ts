@@ -119,11 +119,15 @@ export async function deleteObjects(bucket: Bucket, keys: readonly string[]): Pr
   // S3 throttles by keys deleted, about 3,500 a second.
   const left = await mapInParallel(batches, 3, (batch) => deleteBatch(bucket, batch));
 
-  await mapInParallel(left.flat(), MAX_REQUESTS, (key) =>
-    bucket.request('remove', key, (s3, options) =>
-      s3.send(new DeleteObjectCommand({ ...bucket.address, Key: key }), options),
-    ),
-  );
+  await mapInParallel(left.flat(), MAX_REQUESTS, (key) => deleteObject(bucket, key));
+}
+
+/** Some S3-compatible stores answer 404 for a missing key, where S3 reports success. */
+async function deleteObject(bucket: Bucket, key: string): Promise<void> {
+  const input = { ...bucket.address, Key: key };
+  await bucket
+    .request('remove', key, (s3, options) => s3.send(new DeleteObjectCommand(input), options))
+    .catch(ignoreFailures('NoSuchKey'));
 }
 
 /** Returns the keys that may not have been deleted. */
@@ -135,7 +139,7 @@ async function deleteBatch(bucket: Bucket, keys: readonly string[]): Promise<rea
   // Older S3-compatible stores require a Content-MD5 that the SDK no longer sends, and XML cannot carry some keys.
   const reply = await bucket
     .request('remove', first, (s3, options) => s3.send(new DeleteObjectsCommand(input), options))
-    .catch(ignoreFailures(400, 501));
+    .catch(ignoreFailures(400, 501, 'NoSuchKey'));
   if (reply === undefined) return keys;
 
   const failed = new Set(reply.Errors?.map(({ Key }) => Key));

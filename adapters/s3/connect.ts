@@ -16,6 +16,7 @@ export async function createClient(settings: ClientSettings): Promise<S3Client> 
 
   const client = new S3Client({
     ...settings,
+    ...(endpoint === undefined ? {} : compatibleChecksums(settings)),
     region: async () => region,
     endpoint,
     forcePathStyle: settings.forcePathStyle ?? endpoint !== undefined,
@@ -42,6 +43,20 @@ export async function createClient(settings: ClientSettings): Promise<S3Client> 
     { step: 'initialize' },
   );
   return client;
+}
+
+/**
+ * Some S3-compatible stores refuse CRC-32 headers, or answer a range with the whole object's checksum. An upload is
+ * still checked, by the SHA-256 in its signature. A setting that is left undefined is read from its AWS variable.
+ */
+function compatibleChecksums(settings: ClientSettings): ClientSettings {
+  const unlessSet = (variable: string) => (process.env[variable] ? undefined : 'WHEN_REQUIRED');
+  return {
+    requestChecksumCalculation:
+      settings.requestChecksumCalculation ?? unlessSet('AWS_REQUEST_CHECKSUM_CALCULATION'),
+    responseChecksumValidation:
+      settings.responseChecksumValidation ?? unlessSet('AWS_RESPONSE_CHECKSUM_VALIDATION'),
+  };
 }
 
 /**

@@ -123,7 +123,7 @@ interface Upload {
   readonly mark: string;
 }
 
-/** Sets no checksum algorithm, so that ETags are enough to complete the upload. S3 still checks each part's CRC-32. */
+/** Sets no checksum algorithm, so that ETags are enough to complete the upload. Each part is still checked as it arrives. */
 async function createUpload(bucket: Bucket, target: string): Promise<Upload> {
   const mark = randomUUID();
   const input = {

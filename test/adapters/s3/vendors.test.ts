@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { concatenate, listAll } from '../../../src/core/location.ts';
@@ -98,5 +99,32 @@ describe('completing an upload', () => {
   test('fails on an error that follows the white space', async () => {
     const published = publishWith((response) => response.end('  <Error><Code>InternalError</Code></Error>'));
     await expect(published).rejects.toMatchObject({ retryable: true, cause: { code: 'InternalError' } });
+  });
+});
+
+describe('an S3-compatible store', () => {
+  test('gets a signed SHA-256 and no CRC-32, unless that is asked for', async () => {
+    const plain = await scriptedS3();
+    const asked = await scriptedS3({ requestChecksumCalculation: 'WHEN_SUPPORTED' });
+    await Promise.all([put(plain.storage), put(asked.storage)]);
+
+    const [{ headers }] = plain.requests;
+    expect(headers['x-amz-content-sha256']).toBe(createHash('sha256').update('a').digest('hex'));
+    expect(headers).not.toHaveProperty('x-amz-checksum-crc32');
+    expect(asked.requests[0].headers).toHaveProperty('x-amz-checksum-crc32');
+  });
+
+  test("may answer a range with the whole object's checksum", async () => {
+    const headers = { 'content-range': 'bytes 0-1/3', 'x-amz-checksum-crc32': 'NSRBwg==' };
+    const { storage } = await scriptedS3({}, () => ({ status: 206, headers, body: 'ab' }));
+
+    expect(String(await concatenate(storage.read('abc', { start: 0, end: 2 })))).toBe('ab');
+  });
+
+  test('may answer 404 to deleting a missing key', async () => {
+    const { storage, requests } = await scriptedS3({}, () => refusal(404, 'NoSuchKey'));
+    await storage.remove(['a', 'b']);
+
+    expect(requests.map(({ method }) => method)).toEqual(['POST', 'DELETE', 'DELETE']);
   });
 });
