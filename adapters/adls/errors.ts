@@ -90,6 +90,12 @@ export function diagnose(
     const problem = 'A file stands where a folder should be, or the reverse.';
     return ['STORAGE', `${problem} Move it, or choose another path.`];
   }
+  if (code === 'SnapshotsPresent') {
+    const advice =
+      'The blob has snapshots, and lakesink does not delete them. Copy any that you need, then delete them ' +
+      '(`az storage blob delete --delete-snapshots only`), which loses those earlier contents, and try again.';
+    return ['STORAGE', advice];
+  }
   if (code === 'InvalidResourceName') {
     return ['STORAGE', `Azure does not allow this path, or the container name ${quote(container)}.`];
   }

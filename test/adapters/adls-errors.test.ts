@@ -85,6 +85,17 @@ describe('every method', () => {
   });
 });
 
+test('removing a blob that has snapshots names them and the way out', async () => {
+  const { storage, inject } = await dfsFixture();
+  inject(always, { status: 409, code: 'SnapshotsPresent' });
+
+  await expect(storage.remove(['_SUCCESS'])).rejects.toMatchObject({
+    code: 'STORAGE',
+    retryable: false,
+    message: expect.stringMatching(/_SUCCESS.*has snapshots.*--delete-snapshots only.*loses/),
+  });
+});
+
 describe('a SAS', () => {
   async function withSas(permissions) {
     const { server, address, inject } = await dfsFixture();
