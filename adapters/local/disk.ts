@@ -1,5 +1,6 @@
 import fs from 'node:fs';
 import { dirname } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import pLimit from 'p-limit';
 import { mapInParallel } from '../../src/core/async.ts';
@@ -90,6 +91,27 @@ export async function withParent<Result>(path: string, create: () => Promise<Res
     }
     await makeFolders(dirname(path));
   }
+}
+
+const LOCKED_ON_WINDOWS = ['EPERM', 'EACCES', 'EBUSY'];
+const LOCK_WAITS_MS = [10, 20, 50, 100, 200, 500, 1000, 1000, 2000];
+
+/** Runs a rename, link or unlink. On Windows a virus scanner may hold a file for a moment, so it is retried there. */
+export async function retryIfLocked(change: () => Promise<void>): Promise<void> {
+  for (const wait of process.platform === 'win32' ? LOCK_WAITS_MS : []) {
+    try {
+      return await change();
+    } catch (error) {
+      if (!hasErrno(error, LOCKED_ON_WINDOWS)) throw error;
+    }
+    await sleep(wait);
+  }
+  return change();
+}
+
+/** Does nothing if the file is missing. */
+export async function removeFile(file: string): Promise<void> {
+  await retryIfLocked(() => fs.promises.unlink(file)).catch(ignoreCodes(MISSING));
 }
 
 export const ALL_PERMISSIONS = 0o777;

@@ -3,7 +3,7 @@ import { basename, dirname, sep } from 'node:path';
 import { mapInParallel } from '../../src/core/async.ts';
 import { LakesinkError, quote } from '../../src/core/error.ts';
 import { type StagedFile, tempFileDiscarded } from '../../src/core/storage.ts';
-import { CONCURRENCY, syncFolders, withParent } from './disk.ts';
+import { CONCURRENCY, retryIfLocked, syncFolders, withParent } from './disk.ts';
 import { hasErrno, ignoreCodes, MISSING, rethrowAs } from './errors.ts';
 
 /** Makes every folder, then renames every file, then syncs each folder once. It takes operating system paths. */
@@ -25,7 +25,7 @@ export async function publishFiles(files: readonly StagedFile[]): Promise<void> 
 
 async function rename({ temp, target, size }: StagedFile): Promise<void> {
   try {
-    await fs.rename(temp, target);
+    await retryIfLocked(() => fs.rename(temp, target));
   } catch (error) {
     // ENOENT does not say whether it is the temp file or the target's folder that is missing.
     if (!hasErrno(error, ['ENOENT']) || (await fs.stat(temp).catch(ignoreCodes(MISSING)))) throw error;

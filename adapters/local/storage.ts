@@ -12,7 +12,7 @@ import type {
   Storage,
   TempFile,
 } from '../../src/core/storage.ts';
-import { accessFor, CONCURRENCY, makeFolders, syncFolders } from './disk.ts';
+import { accessFor, CONCURRENCY, makeFolders, removeFile, syncFolders } from './disk.ts';
 import { ignoreCodes, MISSING, rethrowAs } from './errors.ts';
 import { entryAt, listFolder } from './list.ts';
 import { publishFiles } from './publish.ts';
@@ -79,9 +79,7 @@ export class LocalStorage implements Storage {
 
   async remove(paths: readonly string[]): Promise<void> {
     const files = paths.map((path) => this.#file(path));
-    await mapInParallel(files, CONCURRENCY, (file) =>
-      fs.unlink(file).catch(ignoreCodes(MISSING)).catch(rethrowAs('remove', file)),
-    );
+    await mapInParallel(files, CONCURRENCY, (file) => removeFile(file).catch(rethrowAs('remove', file)));
     await syncFolders(files.map((file) => dirname(file)));
   }
 

@@ -3,7 +3,17 @@ import { constants, promises as fs } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { LakesinkError } from '../../src/core/error.ts';
 import type { StagedFile, TempFile } from '../../src/core/storage.ts';
-import { type Access, accessFor, fsync, syncFolders, withFile, withParent, writeAll } from './disk.ts';
+import {
+  type Access,
+  accessFor,
+  fsync,
+  removeFile,
+  retryIfLocked,
+  syncFolders,
+  withFile,
+  withParent,
+  writeAll,
+} from './disk.ts';
 import { hasErrno, ignoreCodes, MISSING, rethrowAs } from './errors.ts';
 
 /** Up to this size a file is written and synced with a single open. */
@@ -40,7 +50,7 @@ export class LocalTempFile implements TempFile {
 
   async abort(): Promise<void> {
     this.#chunks = [];
-    await fs.unlink(this.#file).catch(ignoreCodes(MISSING)).catch(rethrowAs('remove', this.#file));
+    await removeFile(this.#file).catch(rethrowAs('remove', this.#file));
   }
 
   async #flush({ sync }: { sync: boolean }): Promise<void> {
@@ -80,10 +90,10 @@ async function writeViaTempFile(file: string, bytes: Uint8Array, ifAbsent: boole
   try {
     await createFile(temp, bytes, ifAbsent ? undefined : await accessFor(file));
     if (ifAbsent) return await falseIfExists(link(temp, file));
-    await fs.rename(temp, file);
+    await retryIfLocked(() => fs.rename(temp, file));
     return true;
   } finally {
-    await fs.unlink(temp).catch(ignoreCodes(MISSING));
+    await removeFile(temp);
   }
 }
 
@@ -98,7 +108,7 @@ function createFile(file: string, bytes: Uint8Array, access?: Access): Promise<v
 /** Unlike a rename, a link fails when its name is taken. */
 async function link(existing: string, file: string): Promise<void> {
   try {
-    await fs.link(existing, file);
+    await retryIfLocked(() => fs.link(existing, file));
   } catch (error) {
     if (!hasErrno(error, ['EPERM', 'ENOTSUP', 'ENOSYS', 'EISDIR'])) throw error;
     throw new LakesinkError(

@@ -3,7 +3,7 @@ import nodeFs, { existsSync, mkdirSync, readdirSync, symlinkSync, writeFileSync 
 import { basename, dirname } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { buildSync } from 'esbuild';
-import { afterEach, describe, expect, test, vi } from 'vitest';
+import { afterEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { LocalStorage } from '../../adapters/index.ts';
 import { concatenate, listAll } from '../../src/core/location.ts';
 import { filesBelow, tempFolder } from '../support/temp.ts';
@@ -203,4 +203,40 @@ test('a listing follows links, and refuses a loop', async () => {
 
   symlinkSync(`${root}/data`, `${root}/real/up`);
   await expect(listed(storage, 'data')).rejects.toThrow(/leads back/);
+});
+
+describe.each(['EPERM', 'EACCES', 'EBUSY'])('a file that is locked for a moment, with %s', (code) => {
+  function lockOn(platform) {
+    const real = process.platform;
+    Object.defineProperty(process, 'platform', { value: platform });
+    onTestFinished(() => {
+      Object.defineProperty(process, 'platform', { value: real });
+    });
+    return (call) => vi.spyOn(nodeFs.promises, call).mockRejectedValueOnce(errno(code));
+  }
+
+  test('is waited for on Windows', async () => {
+    const { storage } = freshDisk();
+    const staged = await stage(storage, 'published');
+    await storage.put('removed', Buffer.from('a'));
+    const lock = lockOn('win32');
+
+    lock('rename');
+    await storage.publish([staged]);
+    lock('rename');
+    await storage.put('replaced', Buffer.from('a'));
+    lock('link');
+    await storage.put('created', Buffer.from('a'), { ifAbsent: true });
+    lock('unlink');
+    await storage.remove(['removed']);
+
+    expect(await listed(storage, '')).toEqual(expect.arrayContaining(['created', 'published', 'replaced']));
+    expect(await storage.stat('removed')).toBeUndefined();
+  });
+
+  test('fails at once elsewhere', async () => {
+    const { storage } = freshDisk();
+    lockOn('linux')('rename');
+    await expect(storage.put('a', Buffer.from('a'))).rejects.toMatchObject({ cause: { code } });
+  });
 });
