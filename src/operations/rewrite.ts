@@ -7,13 +7,13 @@ import { scanFiles } from '../scan/scan-files.ts';
 import { STRING } from '../schema/types.ts';
 import type { TableMetadata, TableSpec } from '../table/metadata.ts';
 import type { TableRef } from '../table/open.ts';
+import { MAX_BYTES_AHEAD } from '../table/read-ahead.ts';
 import type { DataFile, StagedDataFile } from '../table/table.ts';
 import { NO_OUTPUT, TOO_LARGE } from '../writer/encoding-queue.ts';
 import type { Destination, FileEncoding } from '../writer/file-set.ts';
 import { FileSet, loadFileEncoding, type WriteLimits } from '../writer/file-set.ts';
 import type { RoutedBatch } from '../writer/saved-batches.ts';
 import type { Job } from './job.ts';
-import { MAX_BYTES_AHEAD } from '../table/read-ahead.ts';
 
 /** Rows that a rewrite adds. They have the columns of the metadata, and their outputs are indexes in `destinations`. */
 export interface NewRows {

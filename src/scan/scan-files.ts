@@ -1,5 +1,6 @@
 import { type Batch, reshape } from '../batch/batch.ts';
 import { constantColumns } from '../batch/constant-columns.ts';
+import { lacksReplacer } from '../batch/origins.ts';
 import { LakesinkError, quote } from '../core/error.ts';
 import { childOf, type Location } from '../core/location.ts';
 import { parentOf } from '../core/path.ts';
@@ -7,6 +8,7 @@ import type { DecodeRequest, FileDescription, Format, InputFile } from '../forma
 import { loadFormat } from '../formats/index.ts';
 import type { FormatName } from '../formats/options.ts';
 import type { FilePlan } from '../ingest/parts.ts';
+import { parseFolders } from '../partition/hive-names.ts';
 import { type PartitionColumn, partitionDatum } from '../partition/values.ts';
 import type { Datum } from '../schema/datum.ts';
 import type { Schema } from '../schema/types.ts';
@@ -16,8 +18,6 @@ import { deletionsOf } from '../table/open.ts';
 import { openDataFiles } from '../table/open-file.ts';
 import { ReadAhead } from '../table/read-ahead.ts';
 import type { DataFile } from '../table/table.ts';
-import { lacksReplacer } from '../batch/origins.ts';
-import { parseFolders } from '../partition/hive-names.ts';
 
 /** How to decode a set of files: from their table's metadata, or from inference. */
 export type FileDecoding = Pick<TableMetadata, 'format' | 'columns' | 'matchFields' | 'unreadable'> &
