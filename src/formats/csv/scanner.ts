@@ -114,7 +114,7 @@ export class CsvScanner {
     let { kinds, starts, ends } = cells;
 
     for (let at = from, count = 0; ; at++) {
-      const index = count < MAX_COLUMNS ? count : MAX_COLUMNS;
+      const index = Math.min(count, MAX_COLUMNS);
       count++;
       if (index === kinds.length) {
         cells.reserve(index + 1);
