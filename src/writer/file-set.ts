@@ -5,7 +5,7 @@ import type { TableMetadata } from '../table/metadata.ts';
 import type { FilePlacement, StagedDataFile, Staging } from '../table/table.ts';
 import { loadEncoder } from '../workers/encoder.ts';
 import { EncodingQueue, slicesOf } from './encoding-queue.ts';
-import { BlockPool, MemoryBudget, PARTS_PER_RUN } from './memory.ts';
+import { BlockPool, MemoryBudget, PARTS_PER_LOOKAHEAD, PARTS_PER_RUN } from './memory.ts';
 import type { MemoryLimit } from './memory-share.ts';
 import { MemoryShare } from './memory-share.ts';
 import { type FileLimits, PartFile } from './part-file.ts';
@@ -48,6 +48,7 @@ export class FileSet {
   readonly #limits: WriteLimits;
   readonly #share: MemoryShare;
   #budget: MemoryBudget;
+  #wantedLookahead = 0;
   readonly #blocks = new BlockPool(() => this.#budget.allBlocksBytes);
   readonly #buffer = new PartitionBuffer();
   readonly #encodingQueue = new EncodingQueue(this.#buffer);
@@ -93,6 +94,13 @@ export class FileSet {
     }
   }
 
+  /** Sets aside up to `wanted` bytes of the budget for parts of the source, until `close`, and returns how many. */
+  reserveLookahead(wanted: number): number {
+    this.#wantedLookahead = wanted;
+    this.#budget = this.#claimMemory();
+    return this.#budget.lookaheadBytes;
+  }
+
   async #drainIfFull(): Promise<void> {
     this.#budget = this.#claimMemory();
     if (this.#buffer.size < this.#budget.runBytes) return;
@@ -135,6 +143,7 @@ export class FileSet {
 
   /** The last `flush`, after which the job's memory is free for others. */
   async close(onOutput?: () => void): Promise<void> {
+    this.#wantedLookahead = 0;
     await this.flush(onOutput);
     this.#share.release();
   }
@@ -150,8 +159,9 @@ export class FileSet {
 
   /** Claims the budget that the waiting rows call for. Once rows have had to leave memory, that is all it can get. */
   #claimMemory(): MemoryBudget {
-    const wanted = this.hasOverflowed ? Number.POSITIVE_INFINITY : this.#buffer.size * PARTS_PER_RUN;
-    return new MemoryBudget(this.#share.claim(wanted), this.#staging.uploadBuffer);
+    const forRows = this.hasOverflowed ? Number.POSITIVE_INFINITY : this.#buffer.size * PARTS_PER_RUN;
+    const allowed = this.#share.claim(Math.max(forRows, this.#wantedLookahead * PARTS_PER_LOOKAHEAD));
+    return new MemoryBudget(allowed, this.#staging.uploadBuffer, this.#wantedLookahead);
   }
 
   /** Writes full blocks of the few files that stay open, and any output that fills a whole file. Spills the rest. */

@@ -11,6 +11,9 @@ const MAX_PARALLEL_FILES = 24;
 /** Each of the two buffers in `PartitionBuffer` gets one part in this many of the budget. */
 export const PARTS_PER_RUN = 6;
 
+/** The parts of a source that are held for other threads may take one part in this many of the budget. */
+export const PARTS_PER_LOOKAHEAD = 4;
+
 /** How a job's `maxMemory` is divided among its buffers. */
 export class MemoryBudget {
   /** The size of each of the two buffers in `PartitionBuffer`. */
@@ -21,16 +24,20 @@ export class MemoryBudget {
   readonly openFiles: number;
   /** All blocks on their way to files at one time. */
   readonly allBlocksBytes: number;
+  /** The parts of the source that are held for other threads. Blocks get that much less. */
+  readonly lookaheadBytes: number;
   readonly #uploadBuffer: number;
   readonly #drainBytes: number;
 
-  constructor(maxMemory: number, uploadBuffer: number) {
+  constructor(maxMemory: number, uploadBuffer: number, wantedLookahead = 0) {
+    this.lookaheadBytes = Math.min(wantedLookahead, maxMemory / PARTS_PER_LOOKAHEAD);
     this.runBytes = Math.min(Math.ceil(maxMemory / PARTS_PER_RUN), MAX_RUN_BYTES);
     this.blockBytes = Math.min(Math.ceil(maxMemory / 8), MAX_BLOCK_BYTES);
     this.openFiles = clamp(maxMemory / 4 / Math.max(uploadBuffer, MIB), 1, MAX_OPEN_FILES);
     this.#uploadBuffer = uploadBuffer;
     // One upload buffer may exceed a small budget. Small files must still be written several at a time.
-    this.#drainBytes = Math.max(maxMemory - 2 * this.runBytes - this.openFiles * uploadBuffer, maxMemory / 3);
+    const rest = Math.max(maxMemory - 2 * this.runBytes - this.openFiles * uploadBuffer, maxMemory / 3);
+    this.#drainBytes = rest - this.lookaheadBytes;
     this.allBlocksBytes = this.#drainBytes / 2;
   }
 

@@ -33,6 +33,8 @@ export interface PartConsumer {
   jobFor(schema: Schema): PartJob | undefined;
   /** The output of each row, or nothing if one of them has none. */
   route(keys: Batch): Int32Array | undefined;
+  /** Sets aside up to this much of the job's memory for parts, and returns how much. */
+  reserve(bytes: number): number;
 }
 
 /** The shared memory that carries one part to a thread, and its rows back. */
@@ -41,14 +43,17 @@ interface Slot {
   output: Uint8Array;
 }
 
+const NO_SLOT: Slot = { input: new Uint8Array(0), output: new Uint8Array(0) };
+
 /** Has the pool's threads read and encode parts of one task's source. */
 export class PartThreads implements Threads<RoutedPart> {
   readonly #consumer: PartConsumer;
-  readonly #maxMemory: number;
   readonly #maxThreads: number;
   readonly #spare: Slot[] = [];
   /** The slot of the part that was claimed last, whose rows may still be in use. */
   #claimed: Slot | undefined;
+  /** The memory of all slots, whether lent or spare. */
+  #slotBytes = 0;
   #isLarge = false;
   /** The size of the last part that was offered. */
   #partBytes = MIN_PART_BYTES;
@@ -57,14 +62,19 @@ export class PartThreads implements Threads<RoutedPart> {
 
   constructor(consumer: PartConsumer, maxMemory: number) {
     this.#consumer = consumer;
-    this.#maxMemory = maxMemory;
     this.#maxThreads = Math.max(1, Math.floor(maxMemory / BUDGET_PER_THREAD));
   }
 
   get lookahead(): number {
-    const wanted = Math.min(pool.size, this.#maxThreads) * PARTS_AHEAD_PER_THREAD * this.#partBytes;
-    // A part is held as it was read, as it was sent, and as rows.
-    return Math.min(wanted, this.#maxMemory / 3 / (2 + this.#expansion));
+    return this.#reserve().asRead;
+  }
+
+  /** Divides the memory that the job can spare. A part is held as it was read, and in a slot as it was sent and as rows. */
+  #reserve(): { asRead: number; inSlots: number } {
+    const ahead = Math.min(pool.size, this.#maxThreads) * PARTS_AHEAD_PER_THREAD * this.#partBytes;
+    const copies = 2 + this.#expansion;
+    const bytes = this.#consumer.reserve(ahead * copies);
+    return { asRead: bytes / copies, inSlots: bytes - bytes / copies };
   }
 
   expect(bytes: number): void {
@@ -81,6 +91,8 @@ export class PartThreads implements Threads<RoutedPart> {
     const size = chunks.reduce((sum, { length }) => sum + length, 0);
     this.#partBytes = Math.max(size, MIN_PART_BYTES);
     const slot = this.#slotFor(size, plan);
+    if (!slot) return undefined;
+
     const input = ByteBuffer.over(slot.input);
     input.length = 0;
     for (const chunk of chunks) input.append(chunk);
@@ -90,7 +102,7 @@ export class PartThreads implements Threads<RoutedPart> {
       cancel: () => void reply.then(() => this.#spare.push(slot)),
       claim: async () => {
         const part = await reply;
-        if (this.#claimed) this.#spare.push(this.#claimed);
+        this.#freeClaimed();
         this.#claimed = slot;
         if (!part || this.#consumer.jobFor(schema) !== job) return undefined;
         this.#expansion = part.bytes.length / size;
@@ -99,13 +111,25 @@ export class PartThreads implements Threads<RoutedPart> {
     };
   }
 
-  #slotFor(size: number, plan: Part['plan']): Slot {
-    const spare = this.#spare.pop();
+  /** A source offers or claims a part only when it has been asked for more, so the rows of the last one are done with. */
+  #freeClaimed(): void {
+    if (this.#claimed) this.#spare.push(this.#claimed);
+    this.#claimed = undefined;
+  }
+
+  /** Returns nothing if the job cannot spare the memory. */
+  #slotFor(size: number, plan: Part['plan']): Slot | undefined {
+    this.#freeClaimed();
+    const { input, output } = this.#spare.at(-1) ?? NO_SLOT;
     // Text that has to be unescaped is copied to the room after the input.
-    return {
-      input: withRoom(spare?.input, plan.kind === 'records' ? size * 1.25 : size),
-      output: withRoom(spare?.output, Math.min(size * this.#expansion, MAX_ENCODED_BYTES)),
-    };
+    const inputBytes = capacityFor(input, plan.kind === 'records' ? size * 1.25 : size);
+    const outputBytes = capacityFor(output, Math.min(size * this.#expansion, MAX_ENCODED_BYTES));
+    const growth = inputBytes - input.length + outputBytes - output.length;
+    if (growth > 0 && this.#slotBytes + growth > this.#reserve().inSlots) return undefined;
+
+    this.#spare.pop();
+    this.#slotBytes += growth;
+    return { input: withCapacity(input, inputBytes), output: withCapacity(output, outputBytes) };
   }
 
   #route({ routing }: PartJob, part: EncodedPart): RoutedPart | undefined {
@@ -125,8 +149,10 @@ export class PartThreads implements Threads<RoutedPart> {
 }
 
 /** A new buffer is made somewhat larger than it must be, so that it serves the next parts too. */
-function withRoom(buffer: Uint8Array | undefined, size: number): Uint8Array {
-  return buffer && buffer.length >= size
-    ? buffer
-    : new Uint8Array(new SharedArrayBuffer(Math.ceil(size * 1.25)));
+function capacityFor(buffer: Uint8Array, size: number): number {
+  return buffer.length >= size ? buffer.length : Math.ceil(size * 1.25);
+}
+
+function withCapacity(buffer: Uint8Array, capacity: number): Uint8Array {
+  return buffer.length === capacity ? buffer : new Uint8Array(new SharedArrayBuffer(capacity));
 }

@@ -196,6 +196,7 @@ export class Task {
           ? this.#encoding.job
           : undefined,
       route: (keys) => this.#router?.tryRoute(keys),
+      reserve: (bytes) => this.#files.reserveLookahead(bytes),
     };
     return batches.divide(new PartThreads(consumer, maxMemory));
   }
