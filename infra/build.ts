@@ -2,10 +2,15 @@
 import { copyFile, rm } from 'node:fs/promises';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
+import { snappyMemory } from './snappy-memory.ts';
 
-// This one package is copied into dist/, so that lakesink has its own instance. See src/formats/parquet/zstd.ts.
+// This package is copied into dist/, so that lakesink has its own instance. See src/formats/parquet/zstd.ts.
 const ZSTD = '@hpcc-js/wasm-zstd';
 const zstdUrl = import.meta.resolve(ZSTD);
+
+// This one is copied so that its initial memory can be raised. See snappy-memory.ts.
+const SNAPPY = 'hysnappy';
+const snappyUrl = import.meta.resolve(SNAPPY);
 
 await rm('dist', { recursive: true, force: true });
 
@@ -24,11 +29,13 @@ await build({
   bundle: true,
   splitting: true,
   packages: 'external',
-  alias: { [ZSTD]: fileURLToPath(zstdUrl) },
+  alias: { [ZSTD]: fileURLToPath(zstdUrl), [SNAPPY]: fileURLToPath(snappyUrl) },
+  plugins: [snappyMemory],
   format: 'esm',
   platform: 'node',
   target: 'node20.19',
 });
 
 await copyFile(new URL('../LICENSE', zstdUrl), 'dist/wasm-zstd.LICENSE');
+await copyFile(new URL('../LICENSE', snappyUrl), 'dist/hysnappy.LICENSE');
 await copyFile('infra/zstd.LICENSE', 'dist/zstd.LICENSE');
