@@ -19,9 +19,8 @@ import type { FileReader, FileScan } from './scan-files.ts';
 
 const MIB = 1024 * 1024;
 
-/** The rows of a larger file, or of a larger row group, would seldom fit in one part. */
-const MAX_FILE_BYTES = 3 * MIB;
-const MAX_SECTION_BYTES = 6 * MIB;
+/** A thread would need too much memory to decode a larger file or row group, and to hold its rows. */
+const MAX_PART_BYTES = 3 * MIB;
 
 /** A tiny file counts as this many bytes, which bounds the number of files that are held. */
 const MIN_PART_COST = 128 * 1024;
@@ -51,7 +50,7 @@ export async function* divideFiles<Finished extends FinishedPart>(
   threads: Threads<Finished>,
 ): AsyncGenerator<Batch | Finished> {
   const isShared = (file: DataFile): boolean =>
-    scan.canShare(file) && (file.size <= MAX_FILE_BYTES || scan.format === 'parquet');
+    scan.canShare(file) && (file.size <= MAX_PART_BYTES || scan.format === 'parquet');
   threads.expect(files.filter(isShared).reduce((sum, { size }) => sum + size, 0));
 
   for (const run of runsOf(files, isShared)) {
@@ -103,7 +102,7 @@ async function* readParts<Finished extends FinishedPart>(
 }
 
 async function* partsOfFiles(scan: FileScan, files: readonly DataFile[]): AsyncGenerator<FilePart<never>> {
-  const isSmall = ({ size }: DataFile): boolean => size <= MAX_FILE_BYTES;
+  const isSmall = ({ size }: DataFile): boolean => size <= MAX_PART_BYTES;
   for (const run of runsOf(files, isSmall)) {
     const inputs = openDataFiles(scan.root, run);
     const ahead = new ReadAhead(inputs);
@@ -122,7 +121,7 @@ async function* partsOfFiles(scan: FileScan, files: readonly DataFile[]): AsyncG
 /** The next section is fetched while the caller works on this one. */
 async function* sectionsOf(input: InputFile, reader: FileReader): AsyncGenerator<FilePart<never>> {
   const { tail, sections = [] } = (await (await loadFormat(reader.plan.format)).sections?.(input)) ?? {};
-  const fits = ({ start, end }: Section): boolean => start < end && end - start <= MAX_SECTION_BYTES;
+  const fits = ({ start, end }: Section): boolean => start < end && end - start <= MAX_PART_BYTES;
   if (!tail || sections.length === 0 || !sections.every(fits)) {
     yield { size: input.size, read: () => reader.read(input) };
     return;
