@@ -113,8 +113,8 @@ export class Dataset<Row extends object = object> {
   }
 
   /**
-   * Writes a source as one atomic job. It is read once, with backpressure. If this resolves, every row is in,
-   * once. If it rejects, nothing changed, unless the code is `COMMIT_UNKNOWN`.
+   * Writes a source as one atomic job. It is read with backpressure, and only a file may be read twice. If this
+   * resolves, every row is in, once. If it rejects, nothing changed, unless the code is `COMMIT_UNKNOWN`.
    */
   write<Given extends object = Row>(
     source: Source<Written<Row, Given>>,

@@ -24,7 +24,7 @@ or 2 for a wrong call. Run "lakesink help <command>" for a command's flags and e
 function createProgram(): Command {
   const { version } = createRequire(import.meta.url)('lakesink/package.json');
   const program = new Command('lakesink')
-    .description('Write Hive-partitioned datasets atomically, list them and read them back.')
+    .description('Write, change and read Delta tables and Hive-partitioned folders, with atomic commits.')
     .version(version)
     .addHelpText('after', FOOTER)
     .configureOutput({ outputError: ignore })
