@@ -70,15 +70,20 @@ export function decodeFloats(input: Cursor, { nulls, numbers }: Column, count: n
 /** Strings and binary are not copied: their slots point into the page. */
 export function slices(width: number): DecodePlain {
   return (input, column, count) => {
-    const { nulls, words } = column;
     column.heap = input.buffer;
-    for (let row = 0; row < count; row++) {
-      if (nulls[row] === 1) continue;
-      words[2 * row] = input.take(width || input.int32());
-      words[2 * row + 1] = input.at;
-    }
+    findSlices(input, column, count, width);
     if (column.type.kind === 'string') checkUtf8(column, count, width === 0);
   };
+}
+
+// This function and the next end with their loops. V8 compiles a long loop during its first call, and code after
+// the loop, which has not run by then, can deoptimise on every later call.
+function findSlices(input: Cursor, { nulls, words }: Column, count: number, width: number): void {
+  for (let row = 0; row < count; row++) {
+    if (nulls[row] === 1) continue;
+    words[2 * row] = input.take(width || input.int32());
+    words[2 * row + 1] = input.at;
+  }
 }
 
 /** A length prefix below 128 is valid ASCII, so consecutive short values are validated in one call. */
@@ -86,14 +91,15 @@ function checkUtf8({ nulls, words, heap }: Column, count: number, hasLengths: bo
   let start = 0;
   let end = 0;
   for (let row = 0; row < count; row++) {
-    if (nulls[row] === 1) continue;
-    if (!hasLengths || end === 0 || words[2 * row + 1] - words[2 * row] >= 0x80) {
-      checkRun(heap, start, end);
-      start = words[2 * row];
+    if (nulls[row] === 0) {
+      if (!hasLengths || end === 0 || words[2 * row + 1] - words[2 * row] >= 0x80) {
+        checkRun(heap, start, end);
+        start = words[2 * row];
+      }
+      end = words[2 * row + 1];
     }
-    end = words[2 * row + 1];
+    if (row === count - 1) checkRun(heap, start, end);
   }
-  checkRun(heap, start, end);
 }
 
 function checkRun({ bytes }: ByteBuffer, start: number, end: number): void {
