@@ -227,7 +227,9 @@ export class Keys {
     this.#record++;
     this.#previous = this.#opening;
     this.#countBefore = this.names.length;
-    this.#cells.kinds.fill(Cell.Null);
+    // For so few cells, a loop is faster than `fill`, which calls into the runtime.
+    const { kinds } = this.#cells;
+    for (let index = 0; index < kinds.length; index++) kinds[index] = Cell.Null;
   }
 
   /** Removes the keys that this record added, since a malformed or incomplete record must add no column. */
