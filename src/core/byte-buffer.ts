@@ -74,9 +74,16 @@ export class ByteBuffer {
       for (let index = 0; index < count; index++)
         output.setUint8(offset + index, input.getUint8(start + index));
     } else {
-      // Copy four bytes at a time. The last four may overlap the four before them.
+      // A double carries eight bytes unchanged, unless they spell a NaN. It is several times faster than a bigint.
+      let index = 0;
+      for (; index + 8 <= count; index += 8) {
+        const eight = input.getFloat64(start + index, true);
+        if (Number.isNaN(eight)) break;
+        output.setFloat64(offset + index, eight, true);
+      }
+      // The rest goes four bytes at a time. The last four may overlap the four before them.
       const last = count - 4;
-      for (let index = 0; index < last; index += 4)
+      for (; index < last; index += 4)
         output.setInt32(offset + index, input.getInt32(start + index, true), true);
       output.setInt32(offset + last, input.getInt32(start + last, true), true);
     }

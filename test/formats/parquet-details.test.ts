@@ -22,3 +22,13 @@ test('a file of another format is named, and format is suggested', async () => {
     suggestions: [{ option: 'format' }],
   });
 });
+
+test('bytes that spell a NaN, a negative zero or a subnormal double are written unchanged', async () => {
+  const doubles = ['010000000000f07f', 'efbeadde0000f8ff', '0000000000000080', '0100000000000000'];
+  const values = doubles.map((hex) => `1122334455667788${hex.repeat(3)}99`);
+  const folder = tempFolder();
+  await dataset(folder).write(values.map((hex) => ({ bytes: Buffer.from(hex, 'hex') })));
+  expect(await duckdb(`SELECT lower(hex(bytes)) AS hex FROM '${folder}/*.parquet'`)).toEqual(
+    values.map((hex) => ({ hex })),
+  );
+});
