@@ -3,7 +3,6 @@
 
 import type { Batch } from '../batch/batch.ts';
 import { ignore } from '../core/async.ts';
-import { concatenate } from '../core/location.ts';
 import { withExcerpts } from '../formats/excerpt.ts';
 import type { DecodeRequest, Excerpt, InputFile, Section } from '../formats/format.ts';
 import { loadFormat } from '../formats/index.ts';
@@ -142,7 +141,9 @@ async function* sectionsOf(input: InputFile, reader: FileReader): AsyncGenerator
 
 async function fetchRange(input: InputFile, section?: Section): Promise<Excerpt> {
   const range = section && { start: section.start, end: section.end };
-  return { start: range?.start ?? 0, bytes: await concatenate(input.read(range)) };
+  const chunks: Uint8Array[] = [];
+  for await (const chunk of input.read(range)) chunks.push(chunk);
+  return { start: range?.start ?? 0, bytes: chunks.length === 1 ? chunks[0] : Buffer.concat(chunks) };
 }
 
 function partOf(

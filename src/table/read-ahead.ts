@@ -24,7 +24,7 @@ const WHOLE_FILES: Prefetcher = {
       signal.throwIfAborted();
       chunks.push(chunk);
     }
-    return fileInMemory(file.url, Buffer.concat(chunks));
+    return fileInMemory(file.url, chunks.length === 1 ? chunks[0] : Buffer.concat(chunks));
   },
 };
 
