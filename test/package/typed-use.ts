@@ -19,7 +19,7 @@ dataset<Order>('orders', { schema: { idd: 'long' } });
 // @ts-expect-error: a misspelt column in a row
 await orders.write([{ id: 1, at: new Date(), totl: 5 }]);
 // @ts-expect-error: a misspelt mode
-await orders.write([], { mode: 'upsert' });
+await orders.write([], { mode: 'apend' });
 
 await dataset('untyped', { partitionBy: ['any', day('name')] }).write([{ any: 1, seq: 2 }], {
   mode: 'append',
