@@ -53,6 +53,10 @@ export async function refuseNesting(folder: Location, signal: AbortSignal | unde
   const outer = visibleFrom(folder);
   await mapInParallel(outer, outer.length || 1, (above) => unlessDenied(refuseInside(folder, above)));
 
+  // With no visible subfolder there is nothing to find, and listing a job's thousands of temp files is spared.
+  const entries = await listAll(folder);
+  if (!entries.some(({ path, isFolder }) => isFolder && !isHidden(nameOf(path)))) return;
+
   for await (const page of folder.storage.list(folder.path, { recursive: true })) {
     signal?.throwIfAborted();
     const inner = page.map(({ path }) => datasetHolding(relativeTo(folder.path, path))).find(Boolean);
