@@ -1,5 +1,5 @@
 // Runs the benchmarks and prints their figures as Markdown.
-//   npm run bench                               all of them, about ten minutes
+//   npm run bench                               all of them, about 20 minutes
 //   npm run bench -- --repeats 1 csv parquet    some of them, once
 //   npm run bench -- --chart docs/benchmark.svg
 import { mkdtemp, rm, writeFile } from 'node:fs/promises';
