@@ -42,7 +42,7 @@ const EMBEDDINGS_TITLE = `${EMBEDDINGS.toLocaleString('en-US')} arrays of ${DIME
 export function copyingEmbeddings(scratch: string): Case {
   const input = join(scratch, 'embeddings');
   return {
-    title: `${EMBEDDINGS_TITLE}, Parquet to Parquet, by command`,
+    title: `Parquet copy, ${EMBEDDINGS_TITLE}`,
     prepare: () => program('lakesink', { action: 'typedEmbeddings', url: input, rows: EMBEDDINGS }),
     run: (engine, url) =>
       engine === 'lakesink' ? command(input, url) : program(engine, { action: 'copy', url, input }),
