@@ -167,7 +167,8 @@ export const JOB_RULES: Rules<JobOptions> = {
     accepts: hasConditions,
   },
   allowEmpty: BOOLEAN,
-  ifUnchangedSince: wholeNumber(0),
+  // A Delta table is at version -1 before its first commit.
+  ifUnchangedSince: wholeNumber(-1),
   idempotencyKey: TEXT,
   mergeSchema: BOOLEAN,
   ...LIMIT_RULES,

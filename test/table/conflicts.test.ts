@@ -166,6 +166,14 @@ describe.each(onDisk)('$name', (table) => {
     });
   });
 
+  test('ifUnchangedSince takes the version of a table that does not exist yet', async () => {
+    const data = await table.fresh();
+    const options = { mode: 'overwrite', ifUnchangedSince: await data.version() };
+    await data.write([a(1)], options);
+    await expectFailure(data.write([a(2)], options), 'CONFLICT');
+    expect(await idsOf(data)).toEqual([1]);
+  });
+
   test('a partition is rewritten beside a sink that feeds another', async () => {
     const data = await filled(table);
     const sink = data.sink({ commitEvery: { rows: 1 } });

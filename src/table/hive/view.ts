@@ -1,5 +1,5 @@
 import { ignore, sleep } from '../../core/async.ts';
-import { LakesinkError } from '../../core/error.ts';
+import { hasCode, LakesinkError } from '../../core/error.ts';
 import type { Location } from '../../core/location.ts';
 import { nameOf, relativeTo } from '../../core/path.ts';
 import { parseFolders } from '../../partition/hive-names.ts';
@@ -55,7 +55,11 @@ export class VersionView {
       list().finally(() => listed.abort()),
       this.#follow(listed.signal),
     ]);
-    if (listing.status === 'rejected') throw listing.reason;
+    if (listing.status === 'rejected') {
+      // A file may be missing because a later job replaced it. The caller must then start again from that job's head.
+      if (hasCode(listing.reason, 'CONFLICT')) await this.#catchUp();
+      throw listing.reason;
+    }
     if (following.status === 'rejected') throw following.reason;
 
     await this.#catchUp();
