@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MemoryStorage } from '../adapters/memory/storage.ts';
-import type { Storage } from '../src/core/storage.ts';
 import { dataset } from '../src/index.ts';
+import { interceptedStore } from '../test/support/intercepted-store.ts';
 
 const APPENDERS = 32;
 const REQUEST_MS = 20;
@@ -20,35 +20,6 @@ async function request<Result>(effect: () => Promise<Result>): Promise<Result> {
   return effect().finally(() => sleep(REQUEST_MS / 2));
 }
 
-async function* streamed<Item>(items: AsyncIterable<Item>): AsyncGenerator<Item> {
-  yield* await request(async () => {
-    const all: Item[] = [];
-    for await (const item of items) all.push(item);
-    return all;
-  });
-}
-
-/** Each appender has its own connection, so they meet only in the store, as separate machines do. */
-function connectTo(store: Storage): Storage {
-  return {
-    uploadBuffer: store.uploadBuffer,
-    url: (path) => store.url(path),
-    list: (folder, options) => streamed(store.list(folder, options)),
-    read: (path, range) => streamed(store.read(path, range)),
-    stat: (path) => request(() => store.stat(path)),
-    put: (path, bytes, options) => request(() => store.put(path, bytes, options)),
-    publish: (files) => request(() => store.publish(files)),
-    discard: (temps) => request(() => store.discard(temps)),
-    remove: (paths) => request(() => store.remove(paths)),
-    makeFolder: (path) => request(() => store.makeFolder(path)),
-    removeFolder: (path) => request(() => store.removeFolder(path)),
-    stage(temp, target) {
-      const file = store.stage(temp, target);
-      return { ...file, close: () => request(() => file.close()) };
-    },
-  };
-}
-
 /** Runs independent appenders, each committing one row after another, and checks that every row is in once. */
 export async function measureCommits(format: 'json' | 'delta'): Promise<CommitFigures> {
   const store = new MemoryStorage();
@@ -56,7 +27,8 @@ export async function measureCommits(format: 'json' | 'delta'): Promise<CommitFi
   const start = performance.now();
 
   async function keepAppending(appender: number): Promise<void> {
-    const events = dataset('events', { storage: connectTo(store), format });
+    // Each appender has its own connection, so they meet only in the store, as separate machines do.
+    const events = dataset('events', { storage: interceptedStore(store, request), format });
     for (let n = 0; performance.now() - start < RUN_MS; n++) {
       const calledAt = performance.now();
       await events.write([{ id: `${appender}-${n}` }], { mode: 'append' });

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ByteRange, Storage } from '../../src/core/storage.ts';
+import { collect, interceptedStore } from './intercepted-store.ts';
 
 export interface Traffic {
   /** How many requests were waited for in a row. */
@@ -49,26 +50,7 @@ export function slowStore(store: Storage, roundMs: number): { storage: Storage; 
     });
   }
 
-  const storage: Storage = {
-    uploadBuffer: store.uploadBuffer,
-    url: (path) => store.url(path),
-    async *list(folder, options) {
-      yield* await request(() => collect(store.list(folder, options)));
-    },
-    read,
-    stat: (path) => request(() => store.stat(path)),
-    put: (path, bytes, options) => request(() => store.put(path, bytes, options)),
-    publish: (files) => request(() => store.publish(files)),
-    discard: (temps) => request(() => store.discard(temps)),
-    remove: (paths) => request(() => store.remove(paths)),
-    makeFolder: (path) => request(() => store.makeFolder(path)),
-    removeFolder: (path) => request(() => store.removeFolder(path)),
-    stage(temp, target) {
-      const file = store.stage(temp, target);
-      return { ...file, close: () => request(() => file.close()) };
-    },
-  };
-  return { storage, traffic };
+  return { storage: { ...interceptedStore(store, request), read }, traffic };
 }
 
 async function untilIdle(): Promise<void> {
@@ -77,10 +59,4 @@ async function untilIdle(): Promise<void> {
     await sleep(2);
     if (performance.eventLoopUtilization(before).utilization < 0.5) return;
   }
-}
-
-async function collect<Item>(items: AsyncIterable<Item>): Promise<Item[]> {
-  const all: Item[] = [];
-  for await (const item of items) all.push(item);
-  return all;
 }
