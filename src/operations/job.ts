@@ -145,7 +145,7 @@ export class Job {
   /** The commits of one process queue in memory, which spares them from competing in the store. */
   async commit(change: Change, report: JobReport = {}): Promise<WriteResult> {
     const { dryRun, signal } = this.intent;
-    const commit = (): Promise<Outcome> => this.transaction.commit(change);
+    const commit = (): Promise<Outcome> => this.transaction.commit({ ...change, rejected: report.rejected });
     try {
       const outcome = await (dryRun ? commit() : inCallOrder(this.ref.identify(), 'commit', signal, commit));
       return outcome.skipped

@@ -193,6 +193,8 @@ export interface Change {
   readonly alters?: Alteration;
   /** For the history of an upsert or a delete. `predicate` says which rows it looked for, and is only for display. */
   readonly summary?: RowCounts & { readonly predicate: string; readonly sourceRows?: number };
+  /** For the history: the rows that the job sent to its dead letters. */
+  readonly rejected?: number;
   readonly offset?: OffsetMove;
   /** Leaves the idempotency key unused, so that a corrected input can land under it. */
   readonly leavesKeyUnused?: boolean;
