@@ -1,4 +1,5 @@
 import { Writable, type WritableOptions } from 'node:stream';
+import { finished } from 'node:stream/promises';
 import pLimit from 'p-limit';
 import { checkOptions, OBJECT, oneOf, type Rules, wholeNumber } from '../core/options.ts';
 import type { UpsertOptions } from '../operations/options.ts';
@@ -64,6 +65,9 @@ const EVERY_RULES: Rules<CommitEvery> = {
   ms: wholeNumber(1, MAX_DELAY),
 };
 
+/** `flush` writes this as a chunk, so that it waits in the stream's buffer behind the rows written before it. */
+const FLUSH = Symbol('flush');
+
 /** The job that is taking rows. */
 interface OpenJob {
   readonly channel: RowChannel;
@@ -73,7 +77,7 @@ interface OpenJob {
 
 /**
  * Appends or upserts endless input as a series of jobs. It takes rows and arrays of rows. They are durable only at the
- * `'commit'` event, which carries a `WriteResult`, or at `'finish'`.
+ * `'commit'` event, which carries a `WriteResult`, at `'finish'`, or when `flush` resolves.
  */
 export class Sink extends Writable {
   readonly #ref: TableRef;
@@ -93,6 +97,8 @@ export class Sink extends Writable {
   #reached: bigint | undefined;
   /** The one job that may be committing while the next takes rows. */
   #committing: Promise<void> = Promise.resolve();
+  /** Settles when the sink has finished or failed. It is shared, so that many flushes add one set of listeners. */
+  #outcome: Promise<void> | undefined;
 
   /** @internal */
   constructor(ref: TableRef, options: SinkOptions) {
@@ -116,6 +122,28 @@ export class Sink extends Writable {
     const cancel = (): void => void this.destroy(signal?.reason);
     signal?.addEventListener('abort', cancel, { signal: this.#aborter.signal });
     if (signal?.aborted) cancel();
+  }
+
+  /**
+   * Commits now. It resolves when every row written before the call is committed and its `'commit'` event has been
+   * emitted, and rejects with the sink's error if the sink fails or is destroyed first. With no rows waiting it
+   * commits nothing. Like `end`, it uncorks the sink.
+   */
+  async flush(): Promise<void> {
+    if (this.writable) {
+      const error = await new Promise((taken) => {
+        super.write(FLUSH, taken);
+        while (this.writableCorked > 0) this.uncork();
+      });
+      if (!error) return this.#committing.catch(() => this.#untilClosed());
+    }
+    return this.#untilClosed();
+  }
+
+  /** This listens for `'error'`, so a failure that `flush` reports does not also end the process. */
+  #untilClosed(): Promise<void> {
+    this.#outcome ??= finished(this);
+    return this.#outcome;
   }
 
   /** @internal Rows are copied here, since they wait in the stream's buffer while their owner goes on. */
@@ -153,6 +181,7 @@ export class Sink extends Writable {
   async #take(chunks: readonly unknown[]): Promise<void> {
     const rows: unknown[] = [];
     for (const chunk of chunks) {
+      if (chunk === FLUSH) continue;
       for (const [index, row] of (Array.isArray(chunk) ? chunk : [chunk]).entries()) {
         // A lower offset is a redelivery. It begins a new job, which drops the rows that are committed.
         const step = this.#stepTo(row, index === 0);
@@ -166,7 +195,7 @@ export class Sink extends Writable {
       }
     }
     await this.#put(rows);
-    if (this.#isFull) await this.#endJob();
+    if (this.#isFull || chunks.includes(FLUSH)) await this.#endJob();
   }
 
   get #isFull(): boolean {
