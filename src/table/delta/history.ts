@@ -94,7 +94,7 @@ export async function versionAt(
   signal?: AbortSignal,
 ): Promise<number> {
   const listing = await listLog(root, 0, signal);
-  const oldest = oldestVersion(listing) ?? 0;
+  const oldest = oldestVersion(listing);
   const commits = listing.commits.filter(({ version }) => version >= oldest && version <= latest.version);
   const firstStamped = firstStampedVersion(latest);
 

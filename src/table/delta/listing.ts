@@ -115,9 +115,14 @@ export function segmentOf(listing: LogListing, version: number): Segment | undef
   return commits && { version, checkpoint, commits };
 }
 
-/** The first version that can still be read. Those before it were removed by a clean-up of the log. */
-export function oldestVersion({ commits, checkpoints }: LogListing): number | undefined {
-  return commits[0]?.version === 0 ? 0 : checkpoints[0]?.version;
+/**
+ * The first version from which the log is unbroken up to its last checkpoint. Those before it count as removed, since
+ * a clean-up that is running or was interrupted has deleted only some of their files, in any order.
+ */
+export function oldestVersion({ commits, checkpoints }: LogListing): number {
+  const starts = [-1, ...checkpoints.map(({ version }) => version)];
+  const last = starts[starts.length - 1];
+  return Math.max(0, starts.find((start) => commitsBetween(commits, start, last)) ?? last);
 }
 
 /** The error for a version that `segmentOf` could not put together from a listing of the whole log. */

@@ -79,7 +79,7 @@ export class DeltaLog {
       const segment = segmentOf(listing, version);
       if (segment) return this.#replay(segment, listing, undefined, signal);
 
-      const [oldest = 0, newest] = [oldestVersion(listing), newestVersion(listing)];
+      const [oldest, newest] = [oldestVersion(listing), newestVersion(listing)];
       if (newest < 0) throw notFound(this.root);
       if (version >= oldest && version <= newest) throw gapInLog(this.root, listing, version);
       throw new LakesinkError(
