@@ -1,6 +1,5 @@
-import { existsSync } from 'node:fs';
+import { readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { dataset } from '../../src/index.ts';
 import { locate } from '../../src/locate/locate.ts';
@@ -73,7 +72,7 @@ test('it refuses a version whose files are gone, one that never was, and a Hive 
   await expectFailure(table.restore(5), 'NOT_FOUND', 'no version 5');
   for (const bad of [undefined, -1, '0', new Date(Number.NaN)])
     await expectFailure(table.restore(bad), 'INVALID_OPTION');
-  expect(await table.version()).toBe(1);
+  expect(await table.history()).not.toContainEqual(expect.objectContaining({ operation: 'RESTORE' }));
 
   const plain = dataset(join(tempFolder(), 'plain'));
   await plain.write(rows(1));
@@ -166,28 +165,51 @@ describe('beside a rival', () => {
     expect(await idsOf(table)).toEqual([1, 2]);
   });
 
-  test('a vacuum that begins after its check of the files waits, and spares them', async () => {
-    let vacuuming = Promise.resolve({ files: [] });
-    const { table, restorer } = await racing((other) => {
-      vacuuming = other.vacuum({ olderThan: 0, force: true });
-      return Promise.race([vacuuming, sleep(300)]);
-    });
+  const AT_ONCE = { olderThan: 0, force: true };
+
+  test('it fails if a whole vacuum runs between its check of the files and its commit', async () => {
+    const { table, restorer } = await racing((other) => other.vacuum(AT_ONCE));
     await table.write(rows(9), OVERWRITE);
-    await restorer.restore(0);
-    expect((await vacuuming).files).toHaveLength(2);
-    expect(await idsOf(table)).toEqual([1, 2]);
+    await expectFailure(restorer.restore(0), 'NOT_FOUND', 'is gone');
+    expect(await idsOf(table)).toEqual([9]);
   });
 
-  test('the claim of a dead process lapses', async () => {
+  /** A table whose version 0 has been overwritten, and a vacuum of it to which `mishap` happens at its first delete. */
+  async function vacuumWith(mishap) {
     const { folder, table } = await localTable();
-    await table.write(rows(3), APPEND);
-    upkeep.touch(folder, '_lakesink/claims/_dead');
-    await expect(table.restore(0, { signal: AbortSignal.timeout(100) })).rejects.toMatchObject({
-      name: 'TimeoutError',
-    });
-    upkeep.age(folder, 1);
+    await table.write(rows(9), OVERWRITE);
+    const { storage, path } = await locate(folder, {});
+    const isDelete = (method, paths) => method === 'remove' && paths[0].endsWith('.parquet');
+    const vacuumer = dataset(path, { storage: justBefore(storage, isDelete, () => mishap(table)) });
+    return { table, vacuuming: vacuumer.vacuum(AT_ONCE), lists: join(folder, '_lakesink/vacuums') };
+  }
+
+  test('it refuses the files that a stalled vacuum has yet to delete', async () => {
+    const { table, vacuuming, lists } = await vacuumWith((other) =>
+      expectFailure(other.restore(0), 'NOT_FOUND', 'a vacuum is deleting'),
+    );
+    expect((await vacuuming).files).not.toEqual([]);
+    expect([await idsOf(table), readdirSync(lists)]).toEqual([[9], []]);
+  });
+
+  test('the next vacuum removes the list of one that failed', async () => {
+    const { table, vacuuming, lists } = await vacuumWith(() => Promise.reject(new Error('unplugged')));
+    await expect(vacuuming).rejects.toThrow('unplugged');
+    await table.vacuum();
+    expect(readdirSync(lists)).toHaveLength(1);
+    await table.vacuum(AT_ONCE);
+    expect(readdirSync(lists)).toEqual([]);
+  });
+
+  test('it works again once the list of a failed vacuum is deleted, as its error says', async () => {
+    const { table, vacuuming, lists } = await vacuumWith(() => Promise.reject(new Error('unplugged')));
+    await expect(vacuuming).rejects.toThrow('unplugged');
+    const list = join(lists, readdirSync(lists)[0]);
+    await expectFailure(table.restore(0), 'NOT_FOUND', `delete ${list}`);
+
+    rmSync(list);
     await table.restore(0);
-    expect(existsSync(join(folder, '_lakesink/claims/_dead'))).toBe(false);
+    expect(await idsOf(table)).toEqual([1, 2]);
   });
 });
 

@@ -1,4 +1,4 @@
-import { existsSync, renameSync, symlinkSync, writeFileSync } from 'node:fs';
+import { existsSync, renameSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { dataset } from '../../src/index.ts';
@@ -131,8 +131,8 @@ test('a file that a restore has brought back meanwhile is spared', async () => {
   const { folder, table } = await localTable();
   await table.write(rows(3), OVERWRITE);
   const { storage, path } = await locate(folder, {});
-  const isClaim = (method, target) => method === 'put' && target.includes('/claims/');
-  const racing = upkeep.justBefore(storage, isClaim, () => table.restore(0));
+  const isAnnouncement = (method, target) => method === 'put' && target.includes('/vacuums/');
+  const racing = upkeep.justBefore(storage, isAnnouncement, () => table.restore(0));
 
   expect(pathsOf(await dataset(path, { storage: racing }).vacuum(AT_ONCE))).toEqual([]);
   expect(await idsOf(table)).toEqual([1, 2]);
@@ -180,6 +180,15 @@ describe('the log', () => {
     expect(logNames(folder).slice(0, 3)).toEqual(['3.checkpoint.parquet', '3.json', '4.json']);
     expect(await idsOf(table, { asOf: 3 })).toEqual([1, 2, 3, 4]);
     expect(await table.write(rows(9), APPEND)).toMatchObject({ version: 8 });
+  });
+
+  test('begins after the files that an interrupted clean-up has deleted', async () => {
+    const { folder, table } = await agedTable(1);
+    const timeOfVersion1 = new Date(Date.now() - 39 * DAY);
+    rmSync(logFile(folder, 1));
+
+    for (const asOf of [1, 2]) await expectFailure(idsOf(table, { asOf }), 'NOT_FOUND', 'versions 3 to 7');
+    await expectFailure(idsOf(table, { asOf: timeOfVersion1 }), 'NOT_FOUND', 'begins with version 3');
   });
 
   test.each([

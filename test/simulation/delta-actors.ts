@@ -4,8 +4,7 @@ import { versionOf } from './delta-log.ts';
 import { idsOf } from './oracle.ts';
 import { SECOND } from './world.ts';
 
-/** The upkeep lock holds only while its owner's requests take effect within a minute. */
-const HOLDS_LOCK = { isAlone: true, isPunctual: true };
+const ALONE = { isAlone: true };
 
 export async function restorer(scene, name) {
   const { world, oracle, protocol } = scene;
@@ -16,6 +15,11 @@ export async function restorer(scene, name) {
 
   await scene.elsewhere(async (open, machine) => {
     machine.job = write;
+    const usual = machine.fate;
+    machine.fate = (request) => {
+      if (request.path.includes('/vacuums')) write.hadBegunAt ??= oracle.now;
+      return usual(request);
+    };
     const outcome = await outcomeOf(scene, name, open().restore(version), ['CONFLICT'], write.restores);
     if (outcome.value?.status === 'skipped') {
       const wanted = idsOf(oracle.versions[write.restores].rows);
@@ -26,7 +30,7 @@ export async function restorer(scene, name) {
     checkWrite(scene, write, outcome);
     if (outcome.code === 'CONFLICT' && !outcome.isExcused)
       oracle.check(oracle.now > calledAt, `${name} had a conflict for no reason`);
-  }, HOLDS_LOCK);
+  }, ALONE);
 }
 
 export async function vacuumer(scene, name) {
@@ -36,7 +40,7 @@ export async function vacuumer(scene, name) {
   await scene.elsewhere((open, machine) => {
     machine.olderThan = options.olderThan;
     return outcomeOf(scene, name, open().vacuum(options), expected);
-  }, HOLDS_LOCK);
+  }, ALONE);
 }
 
 /** Reads an earlier version, by its number or by its time. */
@@ -88,5 +92,5 @@ export async function stalledWriter(scene, name) {
     await timeTraveller(scene, `${name}-reader`, open);
   }
 
-  await elsewhere(stall, { isAlone: true });
+  await elsewhere(stall, ALONE);
 }

@@ -3,7 +3,7 @@ import { restorer, stalledWriter, timeTraveller, vacuumer } from './delta-actors
 import { actionsOf, commitPath, liveAfter, rowsIn, stringsIn, versionOf } from './delta-log.ts';
 import { Machine } from './machine.ts';
 import { idsOf } from './oracle.ts';
-import { isData, jobOf } from './store.ts';
+import { isData, jobOf, ROOT } from './store.ts';
 import { DAY, MINUTE, SECOND } from './world.ts';
 
 const DEFAULT_RETENTION = { files: 7 * DAY, log: 30 * DAY };
@@ -27,7 +27,7 @@ export class Delta {
   #scene;
   #writeOfJob = new Map();
   #metaData;
-  /** The newest version that has lost a data file, and the newest that has lost its commit. */
+  /** The newest version that has lost a data file or is about to, and the newest that has lost its commit. */
   #vacuumed = -1;
   #cleaned = -1;
 
@@ -100,8 +100,8 @@ export class Delta {
       this.counts['stale commits']++;
     } else if (path.endsWith('.checkpoint.parquet')) {
       this.counts.checkpoints++;
-    } else if (path.includes('/claims/')) {
-      if (machine.job) machine.job.hadBegunAt ??= oracle.now;
+    } else if (path.includes('/vacuums/')) {
+      for (const file of JSON.parse(text)) this.#noteLoss(`${ROOT}/${file}`);
     } else if (path.endsWith('.tmp') && !path.endsWith('_checkpoint.tmp')) {
       this.#writeOfJob.set(
         jobOf(path),
@@ -139,12 +139,18 @@ export class Delta {
     return next !== undefined && world.now - next.at > retention - store.clockTick;
   }
 
-  #checkMayDelete(path, machine) {
+  /** Gives the last version that needs the file. */
+  #noteLoss(path) {
     const version = this.log.findLastIndex(({ live }) => live.has(path));
+    this.#vacuumed = Math.max(this.#vacuumed, version);
+    return version;
+  }
+
+  #checkMayDelete(path, machine) {
+    const version = this.#noteLoss(path);
     if (version < 0) return;
     const hasExpired = this.#hasExpired(version, machine.olderThan ?? this.retention.files);
     this.#scene.oracle.check(hasExpired, `${path} was deleted while version ${version} needed it`);
-    this.#vacuumed = Math.max(this.#vacuumed, version);
     this.counts['vacuumed files']++;
   }
 

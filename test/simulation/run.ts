@@ -33,8 +33,13 @@ const runs = values.seed
 
 const player = await bundle(new URL('./play.ts', import.meta.url));
 
+// Garbage collection takes a tenth of the time with the default heap, and source maps slow every error.
+const nodeFlags = values.seed
+  ? ['--enable-source-maps']
+  : ['--min-semi-space-size=64', '--max-semi-space-size=64'];
+
 async function play(...args) {
-  const child = spawn(process.execPath, ['--enable-source-maps', player.file, ...args], { stdio: 'inherit' });
+  const child = spawn(process.execPath, [...nodeFlags, player.file, ...args], { stdio: 'inherit' });
   const [code] = await once(child, 'exit');
   if (code !== 0) process.exitCode = 1;
 }

@@ -113,7 +113,7 @@ async function setScene(world, Protocol, log) {
   return scene;
 }
 
-function startMachine(scene, { isReader, isSpared, isPunctual }, log) {
+function startMachine(scene, { isReader, isSpared }, log) {
   const { world, store, oracle, weather, takeoverAfter } = scene;
   const machine = new Machine(world, store, { skew: world.pick([0, 0, -HOUR, HOUR]) });
   const latency = world.pick([2, 10, 10, 40]);
@@ -121,7 +121,6 @@ function startMachine(scene, { isReader, isSpared, isPunctual }, log) {
 
   function delay(method) {
     if (isSpared || !world.chance(weather.stalls ?? 0)) return world.below(latency);
-    if (isPunctual) return world.below(10 * SECOND);
     // A copy that lands over an hour late is outside the guarantees.
     const longest = method === 'publish' && store.kind === 'blob' ? 10 * MINUTE : 3 * HOUR;
     return world.below(world.pick([500, 500, 2 * takeoverAfter, 5 * takeoverAfter, longest]));
@@ -132,7 +131,7 @@ function startMachine(scene, { isReader, isSpared, isPunctual }, log) {
     if (world.now < outageEnds) return { fail: 'before' };
     if (!isReader && world.chance(weather.deaths ?? 0)) return { die: world.pick(['before', 'after']) };
 
-    if (!isPunctual && world.chance(weather.late ?? 0)) {
+    if (world.chance(weather.late ?? 0)) {
       scene.hasLateRequest ||= !isReader;
       return { fail: 'before', landsAfter: world.below(world.pick([100, 3 * takeoverAfter, 10 * MINUTE])) };
     }

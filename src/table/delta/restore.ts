@@ -20,13 +20,13 @@ import { versionAt } from './history.ts';
 import type { DeltaLog, LogState } from './log.ts';
 import { totalSize } from './operation.ts';
 import { fileKey, pathKey } from './paths.ts';
+import { pendingDeletes } from './pending-deletes.ts';
 import { tombstoneOf } from './removal.ts';
 import { replayFiles } from './replay.ts';
 import { STATS_COLUMNS, TIME_RULES } from './schema.ts';
 import { parseStats } from './statistics.ts';
 import { tableState } from './table-state.ts';
 import { pathsOf } from './unneeded-files.ts';
-import { withUpkeepLock } from './upkeep-lock.ts';
 import { checkFeaturesInUse, checkMayRemoveRows, checkNotManaged } from './writable.ts';
 
 /** The properties that describe the columns go back with them. All others, `maxColumnId` too, stay as they are. */
@@ -69,8 +69,7 @@ export async function restore(
   };
 
   const request = { txnId: newJobId(), readVersion: base.version, signal, draft };
-  const commit = (): ReturnType<typeof commitToLog> => commitToLog(log, request);
-  const { version, warnings } = await (dryRun ? commit() : withUpkeepLock(root, signal, commit));
+  const { version, warnings } = await commitToLog(log, request);
 
   const status = dryRun ? 'dry-run' : 'committed';
   return {
@@ -215,7 +214,22 @@ async function checkFilesExist(
   version: number,
   signal?: AbortSignal,
 ): Promise<void> {
-  await mapInParallel(new Set(adds.flatMap((add) => pathsOf(root, add))), FILES_AT_ONCE, async (file) => {
+  const needed = new Set(adds.flatMap((add) => pathsOf(root, add)));
+
+  // The lists come first, since a vacuum removes its list once the files are gone.
+  for await (const { list, paths } of pendingDeletes(root)) {
+    const file = paths.find((path) => needed.has(path));
+    if (file === undefined) continue;
+    const { url } = locateFile(root, file);
+    throw new LakesinkError(
+      'NOT_FOUND',
+      `Version ${version} of ${root.url} needs ${url}, which a vacuum is deleting. Nothing was changed. ` +
+        `Restore a later version. Or, if that vacuum has stopped for good, delete ${list.url} and try again.`,
+      { file: url },
+    );
+  }
+
+  await mapInParallel(needed, FILES_AT_ONCE, async (file) => {
     signal?.throwIfAborted();
     const { storage, path, url } = locateFile(root, file);
     if (await storage.stat(path)) return;

@@ -21,9 +21,6 @@ export interface CutOffs {
   readonly unnamed: number;
 }
 
-/** `isUnnamed` says that no commit has named the file. */
-export type UnneededFile = Entry & { readonly isUnnamed?: boolean };
-
 /** Of the files that the log does not name, only these can be a failed job's. Any other is someone else's. */
 const WRITTEN_BY_JOBS = /\.parquet$|^deletion_vector_.*\.bin$/;
 
@@ -45,7 +42,7 @@ export async function findUnneededFiles(
   state: LogState,
   cutOffs: CutOffs,
   signal?: AbortSignal,
-): Promise<UnneededFile[]> {
+): Promise<Entry[]> {
   const { needed, removed } = await namedFiles(root, state, cutOffs.removed, signal);
 
   // A link, an absolute path or a disk that ignores case can give a needed file a second path, but not another name.
@@ -53,7 +50,7 @@ export async function findUnneededFiles(
   const outsideNames = new Set([...needed].filter((path) => path.startsWith('/')).map(nameOf));
 
   const expired: Entry[] = [];
-  const unnamed: UnneededFile[] = [];
+  const unnamed: Entry[] = [];
   let needsLink = false;
   for await (const entry of walk(root, signal)) {
     const { path, modifiedAt, isLink } = entry;
@@ -63,7 +60,7 @@ export async function findUnneededFiles(
     } else if (removed.has(path)) {
       if (!outsideNames.has(name)) expired.push(entry);
     } else if (WRITTEN_BY_JOBS.test(name) && !neededNames.has(name)) {
-      if (modifiedAt > 0 && modifiedAt <= cutOffs.unnamed) unnamed.push({ ...entry, isUnnamed: true });
+      if (modifiedAt > 0 && modifiedAt <= cutOffs.unnamed) unnamed.push(entry);
     }
   }
   // A needed file that is a link may lead to any of those that the log does not name.

@@ -7,17 +7,18 @@ import { relativeTo } from '../../core/path.ts';
 import type { Entry } from '../../core/storage.ts';
 import { HOUR, storeTime } from '../clock.ts';
 import { newJobId } from '../file-names.ts';
+import { bestEffort } from '../hive/requests.ts';
 import { removeDataFiles, slices } from '../remove-files.ts';
 import { notFound, restartIfChanged } from '../rules.ts';
 import type { VacuumOptions, VacuumResult } from '../upkeep.ts';
 import { type ExpiredLog, findExpiredLog } from './clean-log.ts';
 import { commitToLog, type Draft } from './commit.ts';
-import { lastCheckpointHint, listLog } from './listing.ts';
+import { lastCheckpointHint } from './listing.ts';
 import type { DeltaLog, LogState } from './log.ts';
 import { totalSize } from './operation.ts';
+import { announceDeletes, sweepPendingDeletes } from './pending-deletes.ts';
 import { DEFAULT_FILE_RETENTION, fileRetention } from './retention.ts';
-import { findUnneededFiles, pathsOf, type UnneededFile } from './unneeded-files.ts';
-import { withUpkeepLock } from './upkeep-lock.ts';
+import { findUnneededFiles, pathsOf } from './unneeded-files.ts';
 import { checkKnownFeatures, checkNotManaged } from './writable.ts';
 import { pointToCheckpoint } from './write-checkpoint.ts';
 
@@ -27,8 +28,8 @@ export async function vacuum(log: DeltaLog, options: VacuumOptions): Promise<Vac
   checkNotManaged(root);
   const { state, unneeded, expiredLog } = await restartIfChanged(signal, () => planVacuum(log, options));
 
-  if (!dryRun) await fenceStalledJobs(log, state, unneeded, signal);
   const deleted = dryRun ? unneeded : await deleteFiles(log, state, unneeded, signal);
+  if (!dryRun) await sweepPendingDeletes(root);
   if (expiredLog && !dryRun) await deleteLogEntries(root, expiredLog, signal);
 
   return {
@@ -42,7 +43,7 @@ export async function vacuum(log: DeltaLog, options: VacuumOptions): Promise<Vac
 async function planVacuum(
   log: DeltaLog,
   { olderThan, force, signal }: VacuumOptions,
-): Promise<{ state: LogState; unneeded: UnneededFile[]; expiredLog: ExpiredLog | undefined }> {
+): Promise<{ state: LogState; unneeded: Entry[]; expiredLog: ExpiredLog | undefined }> {
   const { root } = log;
   const state = await log.latest(signal);
   if (!state) throw notFound(root);
@@ -71,27 +72,6 @@ function belowRetention({ url }: Location, retention: number): LakesinkError {
   );
 }
 
-/**
- * A job may have stalled for days in the put of the next version, which would then name files that are gone. An empty
- * commit takes that version first. It is needless if the log has moved on since the job became too old to commit.
- */
-async function fenceStalledJobs(
-  log: DeltaLog,
-  planned: LogState,
-  files: readonly UnneededFile[],
-  signal?: AbortSignal,
-): Promise<void> {
-  const unnamed = files.filter(({ isUnnamed }) => isUnnamed);
-  if (unnamed.length === 0) return;
-  const last = planned.commits.at(-1) ?? (await listLog(log.root, planned.version, signal)).commits.at(0);
-  const lastCommitAt = last?.modifiedAt ?? 0;
-  if (unnamed.every(({ modifiedAt }) => modifiedAt + DEFAULT_FILE_RETENTION <= lastCommitAt)) return;
-
-  const draft = async (state: LogState | undefined): Promise<Draft | undefined> =>
-    state?.version === planned.version ? { operation: 'VACUUM START', actions: [] } : undefined;
-  await commitToLog(log, { txnId: newJobId(), signal, draft });
-}
-
 /** Spares the files that commits since `planned` have named, as a restore does. Gives those that it deleted. */
 async function deleteFiles(
   log: DeltaLog,
@@ -99,13 +79,55 @@ async function deleteFiles(
   files: readonly Entry[],
   signal?: AbortSignal,
 ): Promise<Entry[]> {
+  if (files.length === 0) return [];
   const { root } = log;
+  const txnId = newJobId();
+  const namedSince = watchNamedFiles(log, planned, signal);
   const deleted: Entry[] = [];
+  let isDeleting = false;
+
+  const list = await announceDeletes(root, txnId, pathsIn(files));
+  try {
+    // A restore or a job may have stalled in the put of the next version, which would then name files that are gone.
+    // An empty commit takes that version first.
+    const fence: Draft = { operation: 'VACUUM START', actions: [] };
+    const draft = async (state: LogState | undefined): Promise<Draft> => {
+      await namedSince(state);
+      return fence;
+    };
+    await commitToLog(log, { txnId, signal, draft });
+
+    for (const slice of slices(files)) {
+      const named = await namedSince(await log.latest(signal));
+      const unneeded = slice.filter(({ path }) => !named.has(path));
+      signal?.throwIfAborted();
+      isDeleting = true;
+      await removeDataFiles({ root }, pathsIn(unneeded));
+      isDeleting = false;
+      deleted.push(...unneeded);
+    }
+    return deleted;
+  } finally {
+    // A delete that has failed may still take effect later, so its list must stay.
+    if (!isDeleting) await bestEffort(root.storage.remove([list.path]));
+  }
+}
+
+function pathsIn(files: readonly Entry[]): string[] {
+  return files.map(({ path }) => path);
+}
+
+/** The function that it gives takes ever newer states, and gives the files that commits since `planned` have added. */
+function watchNamedFiles(
+  log: DeltaLog,
+  planned: LogState,
+  signal?: AbortSignal,
+): (state: LogState | undefined) => Promise<ReadonlySet<string>> {
+  const { root } = log;
   const named = new Set<string>();
   let { version } = planned;
 
-  async function catchUp(): Promise<void> {
-    const state = await log.latest(signal);
+  return async (state) => {
     const isSameTable = state?.metaData.id === planned.metaData.id && state.version >= version;
     const commits = isSameTable && (await log.commitsAfter(version, state, signal));
     if (!commits) {
@@ -120,21 +142,8 @@ async function deleteFiles(
       }
     }
     version = state.version;
-  }
-
-  for (const slice of slices(files)) {
-    await withUpkeepLock(root, signal, async () => {
-      await catchUp();
-      signal?.throwIfAborted();
-      const unneeded = slice.filter(({ path }) => !named.has(path));
-      await removeDataFiles(
-        { root },
-        unneeded.map(({ path }) => path),
-      );
-      deleted.push(...unneeded);
-    });
-  }
-  return deleted;
+    return named;
+  };
 }
 
 async function deleteLogEntries(
@@ -147,6 +156,6 @@ async function deleteLogEntries(
 
   for (const slice of slices(files)) {
     signal?.throwIfAborted();
-    await root.storage.remove(slice.map(({ path }) => path));
+    await root.storage.remove(pathsIn(slice));
   }
 }
