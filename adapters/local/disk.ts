@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import pLimit from 'p-limit';
 import { mapInParallel } from '../../src/core/async.ts';
+import { countRetry } from '../../src/core/telemetry.ts';
 import { hasErrno, ignoreCodes, MISSING, rethrowAs } from './errors.ts';
 
 // Plain descriptors cost much less than the FileHandles of node:fs/promises, which counts with many small files.
@@ -88,6 +89,8 @@ export async function withParent<Result>(path: string, create: () => Promise<Res
       return await create();
     } catch (error) {
       if (!hasErrno(error, ['ENOENT']) || attempt === MAX_PARENT_ATTEMPTS) throw error;
+      // The first attempt fails for every new folder.
+      if (attempt > 1) countRetry('request', 'ENOENT');
     }
     await makeFolders(dirname(path));
   }
@@ -103,6 +106,7 @@ export async function retryIfLocked(change: () => Promise<void>): Promise<void> 
       return await change();
     } catch (error) {
       if (!hasErrno(error, LOCKED_ON_WINDOWS)) throw error;
+      countRetry('request', (error as NodeJS.ErrnoException).code);
     }
     await sleep(wait);
   }

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { LakesinkError } from '../../src/core/error.ts';
 import { type Rules, wholeNumber } from '../../src/core/options.ts';
+import { countRetry } from '../../src/core/telemetry.ts';
 import { type Failure, RequestError } from './errors.ts';
 
 /** What can be tuned on every cloud store. */
@@ -66,6 +67,7 @@ export class Requests {
       } catch (error) {
         const isTransient = error instanceof RequestError && error.transient;
         if (!isTransient || attempt >= this.#maxAttempts) throw error;
+        countRetry('request', error.status?.toString() ?? error.code);
       }
       await sleep(backoff(attempt));
     }

@@ -5,6 +5,7 @@ import { Column } from '../batch/column.ts';
 import { rowError } from '../batch/source.ts';
 import { mapInParallel } from '../core/async.ts';
 import { quote } from '../core/error.ts';
+import { phase } from '../core/telemetry.ts';
 import { describeInputs } from '../scan/infer-files.ts';
 import { scanFiles } from '../scan/scan-files.ts';
 import { type Cast, exactCast } from '../schema/cast.ts';
@@ -45,7 +46,7 @@ export async function alterFiles(
   const { from, metadata } = plan;
   const outdated = outdatedNames(plan);
   if (outdated.length === 0) {
-    await checkValues(job, plan, files);
+    await phase('search', () => checkValues(job, plan, files));
     return { staged: [], replaced: [] };
   }
 

@@ -61,7 +61,7 @@ export async function alter(
 }
 
 async function attempt(job: Job, changes: SchemaChanges, options: AlterOptions): Promise<WriteResult> {
-  const snapshot = await job.table.snapshot({ signal: options.signal });
+  const snapshot = await job.snapshot();
   const from = snapshot.undescribed ? await adoptFolder(job) : snapshot.metadata;
   if (!snapshot.exists || !from?.columns.length) throw notFound(job.table.location, 'dataset with columns');
 
@@ -101,7 +101,7 @@ async function coverFiles(
     add = add.concat(staged);
     paths = paths.concat(replaced.map(({ path }) => path));
     for (const { path } of pending) covered.add(path);
-    snapshot = await job.table.snapshot({ signal: options.signal });
+    snapshot = await job.snapshot();
   }
 
   const base = { version: snapshot.version, tableId: snapshot.tableId };

@@ -45,7 +45,7 @@ export async function compact(ref: TableRef, options: CompactOptions): Promise<W
   // This refuses a condition on any column but a partition column.
   if (known) compileWhere(where, [], known.partitions, 'where');
 
-  const snapshot = await job.table.snapshot({ where, signal });
+  const snapshot = await job.snapshot(where);
   if (!snapshot.exists) throw notFound(job.table.location);
 
   const metadata = snapshot.undescribed ? known : snapshot.metadata;

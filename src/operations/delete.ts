@@ -1,4 +1,5 @@
 import { BOOLEAN, checkOptions, invalidOption, type Rules, SIGNAL } from '../core/options.ts';
+import { phase } from '../core/telemetry.ts';
 import { compileWhere, type Filter, type Where, whereEntries } from '../filter/where.ts';
 import { type TableMetadata, withDeclaredTypes } from '../table/metadata.ts';
 import type { TableRef } from '../table/open.ts';
@@ -43,7 +44,7 @@ export async function deleteRows(ref: TableRef, where: Where, options: DeleteOpt
 }
 
 async function attempt(job: Job, where: Where, options: DeleteOptions): Promise<WriteResult> {
-  const snapshot = await job.table.snapshot({ where, signal: options.signal });
+  const snapshot = await job.snapshot(where);
   if (!snapshot.exists) throw notFound(job.table.location);
   const { version, tableId, files } = snapshot;
 
@@ -89,8 +90,10 @@ async function dropRows(
   metadata: TableMetadata,
   options: DeleteOptions,
 ): Promise<Deletion> {
-  for await (const batch of stored.scan(filter.rowColumns, filter.mayMatch)) {
-    for (const row of filter.matchingRows(batch)) stored.marks.mark(batch.place, batch.numberOf(row));
-  }
+  await phase('search', async () => {
+    for await (const batch of stored.scan(filter.rowColumns, filter.mayMatch)) {
+      for (const row of filter.matchingRows(batch)) stored.marks.mark(batch.place, batch.numberOf(row));
+    }
+  });
   return { ...(await stored.removeMarked(metadata, limitsOf(options))), deleted: stored.marks.total };
 }

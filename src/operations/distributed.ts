@@ -4,6 +4,7 @@ import type { BatchSource } from '../batch/source.ts';
 import { ignore } from '../core/async.ts';
 import { quote } from '../core/error.ts';
 import { checkOptions, invalidOption, isObject, type Rules, required, wholeNumber } from '../core/options.ts';
+import { traced } from '../core/telemetry.ts';
 import { wherePartitions } from '../filter/replace-where.ts';
 import { compileWhere, type Where } from '../filter/where.ts';
 import type { PartitionColumn } from '../partition/values.ts';
@@ -19,6 +20,7 @@ import type { TableRef } from '../table/open.ts';
 import type { SkipReason, StagedDataFile, TableVersion } from '../table/table.ts';
 import { Job, type WriteResult } from './job.ts';
 import { checkCombination, JOB_RULES, type JobOptions, TASK_RULES, type TaskOptions } from './options.ts';
+import { recordResult } from './trace-job.ts';
 import { changeFor, jobRequest, loadTask, planEvolution, progressReporter } from './write.ts';
 
 /** A task's number has five digits in a file's name. */
@@ -139,12 +141,23 @@ export async function writeTask(
   }
 }
 
-export async function commitJob(
+export function commitJob(
   ref: TableRef,
   handle: JobTicket,
   results: readonly TaskResult[],
 ): Promise<WriteResult> {
-  const job = await resume(ref, handle);
+  return traced('commit_job', ref.url, async (operation) => {
+    const job = await resume(ref, handle);
+    const isRepeat = await job.transaction.hasEnded();
+    return recordResult(operation, await commitResults(job, handle, results), isRepeat);
+  });
+}
+
+async function commitResults(
+  job: Job,
+  handle: JobTicket,
+  results: readonly TaskResult[],
+): Promise<WriteResult> {
   const metadata = metadataFromJson(handle.definition);
   if (!metadata) return job.skipped(handle.skipped ?? 'exists', job.intent.base?.version ?? 0);
 

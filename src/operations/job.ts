@@ -1,5 +1,7 @@
 import { ignore } from '../core/async.ts';
 import { hasCode, LakesinkError } from '../core/error.ts';
+import { identifyJob, phase } from '../core/telemetry.ts';
+import type { Where } from '../filter/where.ts';
 import { inCallOrder } from '../table/call-order.ts';
 import { newJobId } from '../table/file-names.ts';
 import { openTable, readBaseVersion, type TableRef } from '../table/open.ts';
@@ -11,6 +13,7 @@ import type {
   Outcome,
   RowCounts,
   SkipReason,
+  Snapshot,
   Table,
   Transaction,
 } from '../table/table.ts';
@@ -86,33 +89,42 @@ export class Job {
   }
 
   /** Call it before anything is awaited, since a job that replaces data begins at the version of this moment. */
-  static async begin(
-    ref: TableRef,
-    { replaces, ...request }: JobRequest,
-  ): Promise<BeginResult & { job: Job }> {
+  static begin(ref: TableRef, { replaces, ...request }: JobRequest): Promise<BeginResult & { job: Job }> {
     const startedAt = performance.now();
-    const now = replaces && (await readBaseVersion(ref, request.signal));
-    const base = now && { ...now, version: replaces.ifUnchangedSince ?? now.version };
+    return phase('begin', async () => {
+      const now = replaces && (await readBaseVersion(ref, request.signal));
+      const base = now && { ...now, version: replaces.ifUnchangedSince ?? now.version };
 
-    const intent = { ...request, jobId: newJobId(), base };
+      return Job.#open(ref, { ...request, jobId: newJobId(), base }, startedAt);
+    });
+  }
+
+  static async #open(ref: TableRef, intent: Intent, startedAt: number): Promise<BeginResult & { job: Job }> {
     const table = await openTable(ref);
+    identifyJob(intent.jobId, intent.mode, table.protocol);
     const begun = await table.begin(intent);
     return { ...begun, job: new Job(ref, table, intent, begun.transaction, startedAt) };
   }
 
   /** Joins a distributed job that was begun elsewhere. */
-  static async resume(ref: TableRef, intent: Intent): Promise<Job> {
+  static resume(ref: TableRef, intent: Intent): Promise<Job> {
     const startedAt = performance.now();
-    const table = await openTable(ref);
-    return new Job(ref, table, intent, await table.resume(intent), startedAt);
+    return phase('begin', async () => {
+      const table = await openTable(ref);
+      identifyJob(intent.jobId, intent.mode, table.protocol);
+      return new Job(ref, table, intent, await table.resume(intent), startedAt);
+    });
   }
 
   /** Begins a new job with the same intent, after this one has failed. Its duration includes this one's. */
-  async beginAgain(): Promise<BeginResult & { job: Job }> {
+  beginAgain(): Promise<BeginResult & { job: Job }> {
     const intent = { ...this.intent, jobId: newJobId() };
-    const table = await openTable(this.ref);
-    const begun = await table.begin(intent);
-    return { ...begun, job: new Job(this.ref, table, intent, begun.transaction, this.#startedAt) };
+    return phase('begin', () => Job.#open(this.ref, intent, this.#startedAt));
+  }
+
+  /** The files of the newest version that may match `where`. */
+  snapshot(where?: Where): Promise<Snapshot> {
+    return phase('plan', () => this.table.snapshot({ where, signal: this.intent.signal }));
   }
 
   /** Has `abort` discard this writer's files. */
@@ -145,7 +157,8 @@ export class Job {
   /** The commits of one process queue in memory, which spares them from competing in the store. */
   async commit(change: Change, report: JobReport = {}): Promise<WriteResult> {
     const { dryRun, signal } = this.intent;
-    const commit = (): Promise<Outcome> => this.transaction.commit({ ...change, rejected: report.rejected });
+    const commit = (): Promise<Outcome> =>
+      phase('commit', () => this.transaction.commit({ ...change, rejected: report.rejected }));
     try {
       const outcome = await (dryRun ? commit() : inCallOrder(this.ref.identify(), 'commit', signal, commit));
       return outcome.skipped

@@ -3,6 +3,7 @@
 import type { BatchSource } from '../batch/source.ts';
 import { LakesinkError, quote } from '../core/error.ts';
 import { BOOLEAN, invalidOption, oneOf, type Rules } from '../core/options.ts';
+import { countConflict, phase } from '../core/telemetry.ts';
 import type { LooseFile } from '../scan/loose-files.ts';
 import type { FileFeed } from '../scan/scan-table.ts';
 import type { Schema } from '../schema/types.ts';
@@ -70,6 +71,7 @@ export async function loadNewFiles<Rows>(
       return { ...result, durationMs: Math.round(performance.now() - startedAt) };
     } catch (error) {
       if (!(error instanceof FileConflict) || attempt === ATTEMPTS) throw error;
+      countConflict('restarted');
     }
   }
 }
@@ -102,8 +104,10 @@ async function loadOnce<Rows>(
   options: WriteOptions & NewFilesOptions,
   writeRows: WriteRows<Rows>,
 ): Promise<WriteResult> {
-  const seen = await (await openTable(ref)).markedFiles(options.signal);
-  const listing = await feed(options.signal);
+  const { seen, listing } = await phase('plan', async () => ({
+    seen: await (await openTable(ref)).markedFiles(options.signal),
+    listing: await feed(options.signal),
+  }));
   const files = chooseFiles(ref, listing.files, seen, options);
 
   const tally = new FileTally();

@@ -1,6 +1,7 @@
 import type { Batch } from '../batch/batch.ts';
 import { rowError } from '../batch/source.ts';
 import { LakesinkError, quote } from '../core/error.ts';
+import { phase } from '../core/telemetry.ts';
 import { partitionKey } from '../partition/values.ts';
 import type { FileBatch } from '../scan/scan-files.ts';
 import { scanFiles } from '../scan/scan-files.ts';
@@ -99,14 +100,16 @@ export function rewriteFiles(
     }
   }
 
-  return job.run(async () => {
+  async function rewrite(): Promise<readonly StagedDataFile[]> {
     if (groups.length > 0) job.transaction.checkRewrite(groups.flat());
     const groupOutputs = groups.map(([first]) => outputFor(first, first));
     if (newRows) await addNewRows(newRows);
     if (groups.length > 0) await copyGroups(groupOutputs);
     await files.close();
     return files.staged;
-  });
+  }
+
+  return job.run(() => phase('rewrite', rewrite));
 }
 
 /** The files of each partition and bucket. */

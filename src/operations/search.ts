@@ -3,6 +3,7 @@
 import { type Batch, takeRows } from '../batch/batch.ts';
 import { jittered, sleep } from '../core/async.ts';
 import { hasCode, LakesinkError } from '../core/error.ts';
+import { countConflict, waiting } from '../core/telemetry.ts';
 import type { FileBatch, Projection } from '../scan/scan-files.ts';
 import { scanFiles } from '../scan/scan-files.ts';
 import { inCallOrder } from '../table/call-order.ts';
@@ -35,7 +36,8 @@ export function restartOnClash(
       } catch (error) {
         if (!(error instanceof Clash || hasCode(error, 'DATASET_CHANGED'))) throw error;
         if (restarts === RESTART_DELAYS.length) throw keptClashing(ref.url, advice, error);
-        await sleep(jittered(RESTART_DELAYS[restarts]), signal);
+        countConflict('restarted');
+        await waiting('backoff', () => sleep(jittered(RESTART_DELAYS[restarts]), signal));
       }
     }
   });

@@ -1,8 +1,10 @@
 // The steps of writing a source's rows, which `write`, a sink and a distributed job put together in their own ways.
 
 import type { BatchSource } from '../batch/source.ts';
+import { ignore } from '../core/async.ts';
 import { quote } from '../core/error.ts';
 import { invalidOption } from '../core/options.ts';
+import { Operation, waiting } from '../core/telemetry.ts';
 import { refuseTimeRanges, wherePartitions } from '../filter/replace-where.ts';
 import { sameType, typeName, typesByName } from '../schema/types.ts';
 import { type Evolution, evolveMetadata, policyOf } from '../table/evolve.ts';
@@ -31,6 +33,7 @@ import {
   type TaskOptions,
   type WriteOptions,
 } from './options.ts';
+import { nameOfWrite, recordResult } from './trace-job.ts';
 import { ChangeSet } from './upsert/change-set.ts';
 import { commitUpsert } from './upsert/upsert.ts';
 
@@ -51,6 +54,11 @@ export interface PreparedWrite {
   readonly expected: ExpectedState;
   commit(): Promise<WriteResult>;
   abort(): Promise<void>;
+}
+
+export interface TracedWrite extends PreparedWrite {
+  /** Waits for the commit of the job before. It rejects if that does. */
+  waitFor(earlierCommit: Promise<void>): Promise<void>;
 }
 
 export function jobRequest(options: LoadingOptions): JobRequest {
@@ -125,6 +133,27 @@ export async function prepareWrite(
     };
     return { expected, commit, abort };
   });
+}
+
+/** `prepareWrite` as a job with a span of its own, which lasts until it is committed or aborted. */
+export async function prepareTracedWrite(
+  ref: TableRef,
+  source: StreamSource,
+  options: WriteOptions,
+  earlier?: ExpectedState,
+): Promise<TracedWrite> {
+  const operation = new Operation(nameOfWrite(options), ref.url);
+  const { expected, commit, abort } = await operation.run(() => prepareWrite(ref, source, options, earlier));
+  return {
+    expected,
+    async waitFor(earlierCommit) {
+      await operation.run(() => waiting('queue', () => earlierCommit.catch(ignore)));
+      return earlierCommit;
+    },
+    commit: () =>
+      operation.run(async () => recordResult(operation, await commit())).finally(() => operation.end()),
+    abort: () => operation.run(abort).finally(() => operation.abandon('aborted')),
+  };
 }
 
 /** An overwrite that infers its types afresh may change one by accident, and other engines' queries with it. */

@@ -1,35 +1,77 @@
+import type { Batch } from '../batch/batch.ts';
 import type { BatchSource } from '../batch/source.ts';
 import { ignore, untilAborted } from '../core/async.ts';
-import { divisible, isDivisible } from '../ingest/parts.ts';
+import { Operation } from '../core/telemetry.ts';
+import { divisible, type FinishedPart, isDivisible } from '../ingest/parts.ts';
+import type { RoutedPart } from '../writer/part-threads.ts';
+import type { TableSource } from './scan-table.ts';
 
 /** A store's request cannot be cancelled, and one that has stalled must not hold up an aborted job for long. */
 const MAX_CLOSE_MS = 2000;
 
 /**
  * One consumer's view of a source of files. Its `close` ends that consumer's scans and waits for their requests,
- * which matters when a job is aborted while it waits for a batch.
+ * which matters when a job is aborted while it waits for a batch. Each scan is a read with a span of its own.
  */
-export function forOneUse(source: BatchSource): BatchSource {
+export function forOneUse(source: TableSource): BatchSource {
   const iterators: AsyncIterator<unknown>[] = [];
+  const reads: Operation[] = [];
 
-  function tracked<Item>(items: AsyncIterable<Item>): AsyncIterable<Item> {
-    const iterator = items[Symbol.asyncIterator]();
+  function tracked<Item extends Batch | FinishedPart>(
+    read: Operation,
+    items: AsyncIterable<Item>,
+  ): AsyncIterable<Item> {
+    const iterator = measured(read, items[Symbol.asyncIterator]());
     iterators.push(iterator);
     return { [Symbol.asyncIterator]: () => iterator };
   }
 
   return {
     async scan(request) {
-      const scan = await source.scan(request);
+      const read = new Operation('read', source.url);
+      reads.push(read);
+      read.endWith(reads);
+
+      const scan = await read.run(() => source.scan(request));
       const { batches } = scan;
-      if (!isDivisible(batches)) return { ...scan, batches: tracked(batches) };
-      return { ...scan, batches: divisible(tracked(batches), (threads) => tracked(batches.divide(threads))) };
+      if (!isDivisible(batches)) return { ...scan, batches: tracked(read, batches) };
+      return {
+        ...scan,
+        batches: divisible(tracked(read, batches), (threads) => tracked(read, batches.divide(threads))),
+      };
     },
 
     async close() {
       const ended = Promise.allSettled(iterators.map((iterator) => iterator.return?.()));
       await untilAborted(ended, AbortSignal.timeout(MAX_CLOSE_MS)).catch(ignore);
+      for (const read of reads) read.end();
       await source.close();
     },
   };
+}
+
+/** Counts the rows, and ends the read when they run out, fail or are no longer wanted. */
+function measured<Item extends Batch | FinishedPart>(
+  read: Operation,
+  items: AsyncIterator<Item>,
+): AsyncIterator<Item> {
+  return {
+    async next() {
+      const next = await read.run(() => items.next());
+      if (next.done) read.end();
+      else read.count('lakesink.rows.read', rowsIn(next.value));
+      return next;
+    },
+
+    async return() {
+      await read.run(async () => items.return?.());
+      read.end();
+      return { done: true, value: undefined };
+    },
+  };
+}
+
+/** Only a task has other threads read parts, and it gives each row of a part an output. */
+function rowsIn(item: Batch | FinishedPart): number {
+  return 'length' in item ? item.length : (item as RoutedPart).outputs.length;
 }

@@ -4,6 +4,7 @@ import { LakesinkError, quoteAll } from '../core/error.ts';
 import type { Location } from '../core/location.ts';
 import { invalidOption } from '../core/options.ts';
 import { joinPath } from '../core/path.ts';
+import { phase, traced } from '../core/telemetry.ts';
 import { refuseInsideDelta } from '../table/detect.ts';
 import { type TableSpec, withDeclaredTypes } from '../table/metadata.ts';
 import { openTable, type TableRef } from '../table/open.ts';
@@ -20,6 +21,7 @@ import { type FileDecoding, FileScan, scanFiles } from './scan-files.ts';
 import { scanFileUrl } from './single-file.ts';
 
 export interface TableSource extends BatchSource {
+  readonly url: string;
   /** Decodes only the columns that the filter looks at. With none, it opens no file whose row count is known. */
   count(): Promise<number>;
   /** The bytes of the files that a scan would read. */
@@ -79,20 +81,28 @@ export function tableSource(ref: TableRef, query: Query = {}): TableSource {
     return file?.size ?? (await takeSnapshot({})).files.reduce((bytes, { size }) => bytes + size, 0);
   }
 
-  return { ...sourceOf(query, scan, size), feed: fileFeed(ref, query) };
+  return { ...sourceOf(ref, query, scan, size), feed: fileFeed(ref, query) };
 }
 
 function sourceOf(
+  { url }: TableRef,
   query: Query,
   scan: (asked: Query, consumer: ScanRequest) => Promise<Scan>,
   size: TableSource['size'],
 ): TableSource {
   async function count(): Promise<number> {
+    const { batches } = await phase('plan', () => scan({ ...query, countOnly: true }, {}));
     let rows = 0;
-    for await (const batch of (await scan({ ...query, countOnly: true }, {})).batches) rows += batch.length;
+    for await (const batch of batches) rows += batch.length;
     return rows;
   }
-  return { scan: (request) => scan(query, request), count, size, close: async () => {} };
+  return {
+    url,
+    scan: (request) => phase('plan', () => scan(query, request)),
+    count: () => traced('count', url, count),
+    size,
+    close: async () => {},
+  };
 }
 
 /** The rows of the files that `choose` gives. By default, of all that match now. */
@@ -109,7 +119,9 @@ function patternSource(
     const [listing, files] = await choose(consumer.signal);
     return listing.scan(files, asked, withDeclared(withoutTypesOf(asked, consumer), ref.spec));
   }
-  return sourceOf(query, scan, async () => (await choose())[1].reduce((bytes, { size }) => bytes + size, 0));
+  return sourceOf(ref, query, scan, async () =>
+    (await choose())[1].reduce((bytes, { size }) => bytes + size, 0),
+  );
 }
 
 function fileFeed(ref: TableRef, query: Query): FileFeed<TableSource> {

@@ -2,7 +2,11 @@
 // URLs, may name the same table. It has a lane for commits, one for each stream, and one for base versions.
 
 import { ignore, untilAborted } from '../core/async.ts';
+import { waiting } from '../core/telemetry.ts';
 import type { Identity } from '../locate/locate.ts';
+
+/** Its calls only make later ones wait: their callers do not wait in it. */
+export const VERSION_LANE = 'version';
 
 /** Stands for the store of every table that is named by its URL alone. */
 const BY_URL = {};
@@ -25,6 +29,7 @@ export async function inCallOrder<Result>(
 ): Promise<Result> {
   const lanes = lanesOf(table);
   const key = JSON.stringify([table.name, lane]);
+  const mustWait = lanes.has(key) && lane !== VERSION_LANE;
   const earlier = Promise.resolve(lanes.get(key)).then(
     () => undefined,
     (cause: unknown) => ({ cause }),
@@ -42,7 +47,8 @@ export async function inCallOrder<Result>(
   lanes.set(key, call);
 
   // A cancelled caller leaves at once. Its call keeps its place, or the next would overtake those before it.
-  await untilAborted(earlier, signal);
+  const untilTurn = (): Promise<unknown> => untilAborted(earlier, signal);
+  await (mustWait ? waiting('queue', untilTurn) : untilTurn());
   return call;
 }
 

@@ -3,7 +3,7 @@ import { ignore, untilAborted } from '../core/async.ts';
 import type { Location } from '../core/location.ts';
 import { invalidOption } from '../core/options.ts';
 import type { Identity } from '../locate/locate.ts';
-import { inCallOrder, untilLaneIsEmpty } from './call-order.ts';
+import { inCallOrder, untilLaneIsEmpty, VERSION_LANE } from './call-order.ts';
 import type { LogCache } from './delta/log.ts';
 import { checkMayBecomeDelta, hasDeltaLog, notThatFormat } from './detect.ts';
 import { HiveTable } from './hive/hive-table.ts';
@@ -32,8 +32,6 @@ export interface TableRef {
   locate(): Promise<Location>;
   identify(): Identity;
 }
-
-const VERSION_LANE = 'version';
 
 export function refuseIfPattern({ url, files }: TableRef): void {
   if (!files) return;

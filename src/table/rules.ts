@@ -4,6 +4,7 @@ import { createHash } from 'node:crypto';
 import { jittered, sleep } from '../core/async.ts';
 import { hasCode, LakesinkError, quote } from '../core/error.ts';
 import type { Location } from '../core/location.ts';
+import { countRetry } from '../core/telemetry.ts';
 import { compileWhere } from '../filter/where.ts';
 import { amongPartitions, type PartitionFilter } from '../partition/values.ts';
 import type { Change, DataFile, Intent, OffsetMove, TableState, TableVersion } from './table.ts';
@@ -196,6 +197,7 @@ export async function restartIfChanged<Result>(
       return await attempt();
     } catch (error) {
       if (!hasCode(error, 'DATASET_CHANGED')) throw error;
+      countRetry('read', error.code);
       await sleep(jittered(delay), signal);
       await beforeRestart?.();
     }

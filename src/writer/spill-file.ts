@@ -4,6 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { ignore } from '../core/async.ts';
 import { LakesinkError, messageOf } from '../core/error.ts';
+import { countSpill } from '../core/telemetry.ts';
 
 /** Closes the file of a job that was dropped. Node warns, or throws, if it has to collect an open handle itself. */
 const abandoned = new FinalizationRegistry<FileHandle>((handle) => handle.close().catch(ignore));
@@ -21,6 +22,7 @@ export class SpillFile {
         done += (await handle.write(bytes, done, bytes.length - done, this.size + done)).bytesWritten;
       }
       this.size += bytes.length;
+      countSpill(bytes.length);
     } catch (error) {
       throw spillFailure(error);
     }

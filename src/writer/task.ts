@@ -13,6 +13,7 @@ import {
 import { recordOf } from '../batch/unknown-columns.ts';
 import { untilAborted } from '../core/async.ts';
 import { quoteAll } from '../core/error.ts';
+import { countRetry, phase } from '../core/telemetry.ts';
 import { isDivisible } from '../ingest/parts.ts';
 import { innerRowsAdvice } from '../schema/column-names.ts';
 import { fromText } from '../schema/text.ts';
@@ -89,11 +90,12 @@ export class Task {
     for (let mayGuess = true; ; mayGuess = false) {
       const task = new Task(settings, mayGuess);
       try {
-        await task.#read(source);
+        await phase('stage', () => task.#read(source));
         return task;
       } catch (error) {
         await task.abort();
         if (!(mayGuess && error instanceof WrongGuess)) throw error;
+        countRetry('inference');
       }
     }
   }
@@ -156,9 +158,11 @@ export class Task {
   }
 
   /** Stages the rows that still wait, and commits the dead letters, so that a committed job never lacks them. */
-  async finish(): Promise<void> {
-    await this.#files.close(() => this.#settings.onProgress?.('writing', this));
-    await this.#deadLetters?.commit();
+  finish(): Promise<void> {
+    return phase('flush', async () => {
+      await this.#files.close(() => this.#settings.onProgress?.('writing', this));
+      await this.#deadLetters?.commit();
+    });
   }
 
   async abort(): Promise<void> {

@@ -1,6 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import { type Batch, columnOf, conform } from '../../batch/batch.ts';
 import { quote } from '../../core/error.ts';
+import { phase } from '../../core/telemetry.ts';
 import { compileWhere, type Where } from '../../filter/where.ts';
 import { isNested, type Schema, sameType, typesByName } from '../../schema/types.ts';
 import { evolveMetadata, metadataAfterCommit } from '../../table/evolve.ts';
@@ -62,7 +63,7 @@ async function stage(job: Job, changes: ChangeSet): Promise<Partial<Change> & { 
   const limits = limitsOf(changes.options);
 
   const where = await searchConditions(changes, signal);
-  const snapshot = await job.table.snapshot({ where, signal });
+  const snapshot = await job.snapshot(where);
   const current = await currentMetadata(job, snapshot, changes);
   const metadata = metadataFor(job, current, changes);
   const lacking = changes.lacking.compareWith(current);
@@ -75,7 +76,8 @@ async function stage(job: Job, changes: ChangeSet): Promise<Partial<Change> & { 
   const replaced = lacking.length > 0 ? new StoredRows(job, snapshot, searchedBy, maxMemory) : undefined;
   const superseded = new RowMarks(changes.batches.count, maxMemory / 16);
   const join = new KeyJoin(changes.rows, changes.comparedBytes, maxMemory);
-  try {
+
+  async function search(): Promise<RowCounts> {
     const columns = allColumns(searchedBy);
     await addSourceKeys(join, changes, columns, signal);
 
@@ -94,6 +96,11 @@ async function stage(job: Job, changes: ChangeSet): Promise<Partial<Change> & { 
     );
     await join.clear();
     for await (const batch of replaced?.scanMarked(lacking) ?? []) changes.lacking.checkReplaced(batch);
+    return rows;
+  }
+
+  try {
+    const rows = await phase('search', search);
     // Only the marks stay in memory while the files are written.
     share.release();
     share.claim(maxMemory / 8);

@@ -1,6 +1,7 @@
 // The commit loop. A commit is one put-if-absent of the next version's file, drafted afresh after each lost race.
 
 import { sleep } from '../../core/async.ts';
+import { countConflict, waiting } from '../../core/telemetry.ts';
 import { type Action, actionLine, type CommitInfo } from './actions.ts';
 import { hasLoadedFiles } from './app-ids.ts';
 import { hasInCommitTimestamps, isEnabled } from './features.ts';
@@ -75,7 +76,8 @@ export async function commitToLog(log: DeltaLog, request: CommitRequest): Promis
       const warnings = await checkpointIfDue(log, version, metaData, state && hasLoadedFiles(state));
       return { isCommitted: true, version, warnings };
     }
-    await sleep(pauseAfter(losses, Date.now() - startedAt), signal);
+    countConflict('retried');
+    await waiting('backoff', () => sleep(pauseAfter(losses, Date.now() - startedAt), signal));
   }
 }
 

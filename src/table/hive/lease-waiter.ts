@@ -1,5 +1,6 @@
 import { jittered, sleep } from '../../core/async.ts';
 import { LakesinkError, messageOf } from '../../core/error.ts';
+import { waiting } from '../../core/telemetry.ts';
 import { MINUTE, storeTime } from '../clock.ts';
 import { finishOrRollBack } from './finish.ts';
 import type { Lease } from './lease.ts';
@@ -37,6 +38,11 @@ export class LeaseWaiter {
 
   /** Resolves with a head that is idle, or whose pending job does not block this call. */
   async waitWhile(blocks: (pending: PendingJob) => boolean): Promise<void> {
+    const { pending } = this.#lease.head;
+    if (pending && blocks(pending)) await waiting('lease', () => this.#outlast(blocks));
+  }
+
+  async #outlast(blocks: (pending: PendingJob) => boolean): Promise<void> {
     const lease = this.#lease;
     for (let { pending } = lease.head; pending && blocks(pending); { pending } = lease.head) {
       if (lease.owned) await this.#finishOrRollBack(pending);

@@ -1,5 +1,6 @@
 import pLimit from 'p-limit';
 import type { Location } from '../../core/location.ts';
+import { countConflict } from '../../core/telemetry.ts';
 import { type Head, Journal } from './journal.ts';
 import { bestEffort, retryStep } from './requests.ts';
 import type { PendingJob, State } from './state.ts';
@@ -58,9 +59,10 @@ export class Lease {
   }
 
   /** Tries to write `state` as the next record. `head` afterwards says whether that worked. */
-  advance(state: State): Promise<void> {
+  async advance(state: State): Promise<void> {
     const from = this.#head;
-    return this.#inOrder(() => retryStep(() => this.#write(from, state)));
+    await this.#inOrder(() => retryStep(() => this.#write(from, state)));
+    if (state.pending?.owner === this.owner && !this.owned) countConflict('retried');
   }
 
   /** Moves our job out of `phase`, unless it is taken over. Retries if our own delayed heartbeat took the number. */

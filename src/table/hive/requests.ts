@@ -2,6 +2,7 @@ import { ignore, jittered, mapInParallel, sleep } from '../../core/async.ts';
 import { hasCode, LakesinkError } from '../../core/error.ts';
 import { concatenate } from '../../core/location.ts';
 import type { Storage } from '../../core/storage.ts';
+import { countRetry } from '../../core/telemetry.ts';
 
 export const NO_BYTES = new Uint8Array();
 
@@ -18,6 +19,7 @@ export async function retryStep<Result>(step: () => Promise<Result>): Promise<Re
       return await step();
     } catch (error) {
       if (!hasCode(error, 'STORAGE')) throw error;
+      countRetry('commit_step', error.code);
       await sleep(jittered(delay));
     }
   }

@@ -1,0 +1,62 @@
+// What a job's result adds to its span and to the counters.
+
+import { type Operation, traced } from '../core/telemetry.ts';
+import type { TableRef } from '../table/open.ts';
+import { WRITES_DEAD_LETTERS } from '../writer/dead-letters.ts';
+import type { WriteResult } from './job.ts';
+import type { WriteOptions } from './options.ts';
+
+const DEAD_LETTERS = 'write_dead_letters';
+
+/** The options may not have been checked yet. */
+export function nameOfWrite(options: WriteOptions | undefined): string {
+  if (options && WRITES_DEAD_LETTERS in Object(options)) return DEAD_LETTERS;
+  return options?.mode === 'upsert' ? 'upsert' : 'write';
+}
+
+/** Runs all of a job, with any restarts, under one span. */
+export function traceJob(
+  name: string,
+  { url }: TableRef,
+  job: () => Promise<WriteResult>,
+): Promise<WriteResult> {
+  return traced(name, url, async (operation) => recordResult(operation, await job()));
+}
+
+/** The same for a job that writes no rows, such as a vacuum. */
+export function traceUpkeep<Result extends { status: string }>(
+  name: string,
+  { url }: TableRef,
+  job: () => Promise<Result>,
+): Promise<Result> {
+  return traced(name, url, async (operation) => {
+    const result = await job();
+    operation.describe({ 'lakesink.status': result.status });
+    return result;
+  });
+}
+
+/** Only a commit counts, and only once: `isRepeat` says that an earlier call has reported this one. */
+export function recordResult(operation: Operation, result: WriteResult, isRepeat = false): WriteResult {
+  operation.describe({
+    'lakesink.status': result.status,
+    'lakesink.skip.reason': result.skipped,
+    'lakesink.dataset.version': result.version,
+  });
+  // Dead letters are counted by the job that rejected them.
+  if (result.status !== 'committed' || isRepeat || operation.name === DEAD_LETTERS) return result;
+
+  const attributes = { 'lakesink.operation': operation.name };
+  operation.count('lakesink.rows.written', result.rows, attributes);
+  operation.count('lakesink.rows.rejected', result.rejected, attributes);
+  operation.count('lakesink.rows.duplicate', result.duplicates, attributes);
+  operation.count('lakesink.files.written', result.files.length, attributes);
+  operation.count('lakesink.files.removed', result.replaced.length, attributes);
+  operation.count('lakesink.data.written', result.bytes, attributes);
+  operation.describe({
+    'lakesink.rows.inserted': result.inserted,
+    'lakesink.rows.updated': result.updated,
+    'lakesink.rows.deleted': result.deleted,
+  });
+  return result;
+}
