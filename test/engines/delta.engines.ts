@@ -107,7 +107,8 @@ describe.each(JUDGES)('$name reads', (judge) => {
     ['odd text', ODD_TEXT],
     ['whole numbers and booleans', { tiny, small, whole, big, flag }],
     ['fractions', { cents, money, single: ['float', 0.5, -3], twice: ['double', 0.1, -1e300, 1e-7] }],
-    ['times', { day, moment, ...ZONELESS }],
+    // Trino 434 cannot parse the protocol's UTC form of a timestamp partition value.
+    ['times', { day, ...(judge === deltaRs && { moment }), ...ZONELESS }],
   ])('partitions by %s, also from our checkpoint alone', async (_name, columns) => {
     const { schema, rows } = tableOf(columns);
     const table = newTable({ schema, partitionBy: Object.keys(columns) });

@@ -3,7 +3,8 @@
 import { quote } from '../../core/error.ts';
 import type { PartitionColumn } from '../../partition/values.ts';
 import { type PartitionValues, partitionDatum } from '../../partition/values.ts';
-import { type Schema, typeName } from '../../schema/types.ts';
+import { formatTimestamp } from '../../schema/time.ts';
+import { type DataType, type Schema, typeName } from '../../schema/types.ts';
 import type { FileAction, TextMap } from './actions.ts';
 import { damaged } from './errors.ts';
 
@@ -35,11 +36,18 @@ export function partitionFromLog(
   return Object.fromEntries(entries);
 }
 
-/** The log holds a binary value as text. We write one only in a rewrite, so it was read from such text. */
 export function partitionToLog(columns: Schema, values: PartitionValues): TextMap {
   const entries = columns.map(({ name, type, physicalName = name }) => {
     const text = values[name];
-    return [physicalName, text && type.kind === 'binary' ? Buffer.from(text, 'base64').toString() : text];
+    return [physicalName, text && textInLog(type, text)];
   });
   return Object.fromEntries(entries);
+}
+
+function textInLog(type: DataType, text: string): string {
+  // The log holds a binary value as text. We write one only in a rewrite, so it was read from such text.
+  if (type.kind === 'binary') return Buffer.from(text, 'base64').toString();
+  if (type.kind !== 'timestamp') return text;
+  // Spark reads a timestamp with no zone in its session's zone. The protocol's form for UTC has six digits of fraction.
+  return formatTimestamp(partitionDatum(type, text) as bigint).replace(/(?<=\.\d{3})Z/, '000Z');
 }
