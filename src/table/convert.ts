@@ -184,5 +184,5 @@ function storedForm(metadata: TableMetadata | undefined): unknown {
 
 function resultOf(status: ConvertResult['status'], { metadata, files }: Survey): ConvertResult {
   const rows = files.reduce((sum, file) => sum + file.rows, 0);
-  return { status, files: files.length, rows, warnings: conversionWarnings(metadata) };
+  return { status, files: files.length, rows, warnings: conversionWarnings(metadata, files) };
 }

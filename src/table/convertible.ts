@@ -12,6 +12,7 @@ import { keepsType } from '../schema/keeps-type.ts';
 import { type Field, isNested, typeName, typesByName } from '../schema/types.ts';
 import { fieldNeedingMapping } from './delta/column-mapping.ts';
 import type { CountedFile } from './delta/new-files.ts';
+import { deltaRsRespells } from './delta/paths.ts';
 import { allColumns, type TableMetadata } from './metadata.ts';
 import { openDataFiles } from './open-file.ts';
 import type { DataFile, Snapshot } from './table.ts';
@@ -40,12 +41,22 @@ export function checkMetadata(root: Location, metadata: TableMetadata): void {
   checkColumnNames(allColumns(metadata));
 }
 
-export function conversionWarnings(metadata: TableMetadata): string[] {
+export function conversionWarnings(metadata: TableMetadata, files: readonly DataFile[]): string[] {
+  const warnings: string[] = [];
   const field = fieldNeedingMapping(metadata);
-  if (!field) return [];
-  return [
-    `The name ${quote(field.name)} needs column mapping, which some engines cannot read, such as Fabric's pipelines.`,
-  ];
+  if (field) {
+    warnings.push(
+      `The name ${quote(field.name)} needs column mapping, which some engines cannot read, such as Fabric's pipelines.`,
+    );
+  }
+  const file = files.find(({ path }) => deltaRsRespells(path));
+  if (file) {
+    warnings.push(
+      `The path ${quote(file.path)} has a space or a colon, and delta-rs 1.5 doubles the rows of such a file when it ` +
+        "rewrites it. Before delta-rs changes the table, write the table's own read() back to it with mode 'overwrite'.",
+    );
+  }
+  return warnings;
 }
 
 /** Reads each file's footer, unless `known` has the file. Throws if one does not fit the metadata. */

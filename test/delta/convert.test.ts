@@ -27,7 +27,8 @@ describe.each(stores)('on $name', (store) => {
     await table.write(rows(1, 2), withOffsets('s'));
     await table.write(rows(3), KEYED);
 
-    const converted = { status: 'committed', files: 3, rows: 3, warnings: [] };
+    const warnings = [expect.stringContaining('has a space')];
+    const converted = { status: 'committed', files: 3, rows: 3, warnings };
     expect(await table.convertToDelta({ dryRun: true })).toEqual({ ...converted, status: 'dry-run' });
     expect(await table.version()).toBe(2);
     expect(await dataset(url, { ...options, format: 'delta' }).convertToDelta()).toEqual(converted);
@@ -63,7 +64,7 @@ test('a name that needs column mapping keeps its name in the files', async () =>
   const table = dataset(folder, { partitionBy: 'Origin State' });
   const row = (id) => ({ id, 'Cost $': { 'a b': id }, 'Origin State': 'New York' });
   await table.write([row(1)]);
-  expect((await table.convertToDelta()).warnings).toEqual([expect.stringContaining('column mapping')]);
+  expect((await table.convertToDelta()).warnings).toContainEqual(expect.stringContaining('column mapping'));
   await table.write([row(2)], APPEND);
 
   expect(firstActions(folder, 'protocol')).toEqual([{ minReaderVersion: 2, minWriterVersion: 5 }]);
@@ -303,4 +304,19 @@ test('of two conversions at once, one commits', async () => {
   const results = await Promise.all([open(store).convertToDelta(), open(store).convertToDelta()]);
   expect(results.map(({ status }) => status).sort()).toEqual(['committed', 'skipped']);
   expect(await idsOf(open(store))).toEqual([1, 2]);
+});
+
+test('a path whose rows delta-rs would double gets a warning, and other paths are spelt as it spells them', async () => {
+  async function converted(k) {
+    const table = dataset(tempFolder(), { partitionBy: 'k' });
+    await table.write([{ id: 1, k }]);
+    const { warnings } = await table.convertToDelta();
+    expect(await table.read().collect()).toEqual([{ id: 1, k }]);
+    return { warnings, folder: firstActions(table.url, 'add')[0].path.split('/')[0] };
+  }
+  expect(await converted('$&+,;@')).toEqual({ warnings: [], folder: 'k=$&+,;@' });
+  expect(await converted('a b')).toEqual({
+    warnings: [expect.stringMatching(/'k=a b.*delta-rs.*overwrite/)],
+    folder: 'k=a%20b',
+  });
 });

@@ -1,5 +1,5 @@
 // delta-rs and Trino, which share no code, judge the Delta tables that we write.
-import { rmSync, writeFileSync } from 'node:fs';
+import { renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { dataset } from '../../src/index.ts';
@@ -227,6 +227,20 @@ test('an optimize by delta-rs doubles no row of our oddly named partitions', asy
   await expectRows(deltaRs, table.url, [...rows, ...rows]);
   expect(dataFiles(table.url)).toHaveLength(rows.length);
   expect(idsOf(await table.read().collect())).toEqual(idsOf([...rows, ...rows]));
+});
+
+test('an optimize by delta-rs doubles no row of a converted folder that got no warning', async () => {
+  const rows = ['$&+,;@', "!'()*~`é", '#?[]'].flatMap((k) => [1, 2].map((id) => ({ id, k })));
+  const table = dataset(`${tempFolder()}/t`, { partitionBy: 'k' });
+  await table.write(rows, { maxRecordsPerFile: 1 });
+  // Other tools escape fewer characters than we do.
+  for (const { path, values } of await table.partitions())
+    renameSync(join(table.url, path), join(table.url, `k=${values.k}`));
+  expect((await table.convertToDelta()).warnings).toEqual([]);
+  await expectRows(trino, table.url, rows);
+
+  expect(await deltaRs.run('optimize', table.url)).toMatchObject({ numFilesRemoved: 6 });
+  await expectRows(deltaRs, table.url, rows);
 });
 
 test('delta-rs can optimize a converted folder with a space, once it is overwritten with its own rows', async () => {

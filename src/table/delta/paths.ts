@@ -3,14 +3,23 @@
 import { LakesinkError, quote } from '../../core/error.ts';
 import type { Location } from '../../core/location.ts';
 import { relativeTo } from '../../core/path.ts';
+import { percent } from '../../partition/hive-names.ts';
 import type { FileAction } from './actions.ts';
 import { damaged } from './errors.ts';
 
 const ABSOLUTE = /^(?:[a-z][a-z\d+.-]*:)?\//i;
 
-/** A path relative to the table's root, as the log spells it. */
+/**
+ * A path relative to the table's root, as the log spells it. delta-rs spells a path anew when it removes a file, and
+ * matches that to the `add` as text. So this escapes what delta-rs does, and besides only what a relative URI must.
+ */
 export function pathToLog(path: string): string {
-  return path.split('/').map(encodeURIComponent).join('/').replaceAll('%3D', '=');
+  return encodeURI(path).replace(/[#*:?]/g, percent);
+}
+
+/** Whether delta-rs spells this path otherwise than `pathToLog`, and so cannot remove its file. */
+export function deltaRsRespells(path: string): boolean {
+  return /[ :]/.test(path);
 }
 
 /** A path from the log in the form of `DataFile.path`. It refuses a file in another store. */
