@@ -36,6 +36,12 @@ export function applyChecks(batch: Batch, checks: RowChecks, { onMismatch, onNul
   for (const { name, source, isPartition } of checks.required) {
     rejectNulls(columnOf(whole, source), batch.length, isPartition, (row) => onNull(row, name));
   }
+  for (const [index, field] of checks.columns.entries()) {
+    if (field.maxLength === undefined) continue;
+    rejectLonger(whole.columns[index], batch.length, field.maxLength, (row, text) =>
+      onMismatch(row, field, text),
+    );
+  }
   return whole;
 }
 
@@ -46,6 +52,27 @@ function rejectSubMicros(texts: Column, length: number, reject: (row: number, te
     const mayHaveThem = texts.nulls[row] === 0 && texts.end(row) - texts.start(row) > MICROS_TEXT_LENGTH;
     if (mayHaveThem && hasSubMicros(texts.text(row))) reject(row, texts.text(row));
   }
+}
+
+/** Spark counts code points, and a text has no more of them than it has bytes. */
+function rejectLonger(
+  texts: Column,
+  length: number,
+  limit: number,
+  reject: (row: number, text: string) => void,
+): void {
+  for (let row = 0; row < length; row++) {
+    if (texts.nulls[row] === 1 || texts.end(row) - texts.start(row) <= limit) continue;
+    if (codePointsIn(texts, row) > limit) reject(row, texts.text(row));
+  }
+}
+
+/** In UTF-8, every byte of a code point but its first starts with the bits 10. */
+function codePointsIn(texts: Column, row: number): number {
+  const { bytes } = texts.heap;
+  let count = 0;
+  for (let at = texts.start(row); at < texts.end(row); at++) if (bytes[at] >> 6 !== 0b10) count++;
+  return count;
 }
 
 /** In a folder's name the empty string is null too. */

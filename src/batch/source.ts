@@ -94,7 +94,9 @@ export function rowError({ code, reason, column, suggestions }: Problem, positio
 export function typeMismatch(request: ScanRequest, field: Field, value: unknown, better?: DataType): Problem {
   const column = field.name;
   const why = whyNot(field.type, value);
-  const what = `${quoteValue(value)} does not fit column ${quote(column)}, which is ${typeName(field.type)}.${why ? ` ${why}` : ''}`;
+  const isLimited = field.maxLength !== undefined && typeof value === 'string';
+  const rule = isLimited ? `holds at most ${field.maxLength} characters` : `is ${typeName(field.type)}`;
+  const what = `${quoteValue(value)} does not fit column ${quote(column)}, which ${rule}.${why ? ` ${why}` : ''}`;
   const timeProblem = timeMismatch(request, field, meaningOf(value), what);
   if (timeProblem) return timeProblem;
   if (better && request.stored?.has(column)) {

@@ -37,6 +37,8 @@ export interface Field {
   readonly type: DataType;
   /** Whether a row with a null here is rejected. */
   readonly notNull?: boolean;
+  /** The most characters that a text may have, in a Delta column that was declared CHAR or VARCHAR. */
+  readonly maxLength?: number;
   /** Parquet's field id. */
   readonly fieldId?: number;
   /** The name inside Parquet files, if it is not `name`, as under Delta's column mapping. */
@@ -75,6 +77,10 @@ export function isInteger(type: DataType): type is { readonly kind: IntegerKind 
 
 export function isTimestamp(type: DataType): type is TimestampType {
   return type.kind === 'timestamp' || type.kind === 'timestamp_ntz';
+}
+
+export function isText({ kind }: DataType): boolean {
+  return kind === 'string' || kind === 'json';
 }
 
 export function isNested(type: DataType): type is NestedType {

@@ -13,6 +13,7 @@ import {
   type Field,
   isInteger,
   isNested,
+  isText,
   isTimestamp,
   type Schema,
   STRING,
@@ -132,11 +133,19 @@ export function evolveMetadata(
 
   // A stored column also says how its files encode it, and holds the ids and physical names of nested fields.
   const stored = new Map(rules.stored.map((field) => [field.name, field]));
+  const limited = current ? allColumns(current).filter(({ maxLength }) => maxLength !== undefined) : [];
   function columnOf(name: string, type: DataType): Field {
     const column = stored.get(name);
     if (column) return { ...column, type: withFieldsOf(column.type, type) };
-    // Rows that are there already may lack a value, so only the job that sets the schema can store `not null`.
-    return { name, type, ...(stored.size === 0 && rules.notNull.has(name) && { notNull: true }) };
+    // A VARCHAR column keeps its limit through an overwrite, as long as it holds text.
+    const limit = isText(type) && limited.find((field) => field.name === name);
+    return {
+      name,
+      type,
+      // Rows that are there already may lack a value, so only the job that sets the schema can store `not null`.
+      ...(stored.size === 0 && rules.notNull.has(name) && { notNull: true }),
+      ...(limit && { maxLength: limit.maxLength }),
+    };
   }
   const columns = inFiles.map(([name, type]) => columnOf(name, type));
   const metadata = {

@@ -172,7 +172,8 @@ export function checkOnlyGrown(url: string, begun: TableMetadata, current: Table
   for (const [path, before] of fieldsByPath(begun)) {
     const now = fields.get(path);
     const isSame = now && outlineOf(now.type) === outlineOf(before.type) && (before.notNull || !now.notNull);
-    if (!isSame) throw columnChanged(url, before);
+    const isShorter = now?.maxLength !== undefined && now.maxLength < (before.maxLength ?? Infinity);
+    if (!isSame || isShorter) throw columnChanged(url, before);
   }
 }
 

@@ -51,8 +51,11 @@ const PHYSICAL_NAME = 'delta.columnMapping.physicalName';
 /** Marks a field whose strings, also inside arrays and as the values of maps, are JSON text. */
 const IS_JSON = 'lakesink.json';
 
-/** Field metadata that describes the field's type. Spark takes the first for the type itself, such as `varchar(8)`. */
-const ABOUT_THE_TYPE = ['__CHAR_VARCHAR_TYPE_STRING', 'delta.typeChanges'];
+/** Field metadata that Spark takes for the field's type, such as `varchar(8)` or `array<char(2)>`. */
+export const CHAR_TYPE = '__CHAR_VARCHAR_TYPE_STRING';
+
+/** Field metadata that describes the field's type. */
+const ABOUT_THE_TYPE = [CHAR_TYPE, 'delta.typeChanges'];
 
 const PRIMITIVE =
   /^(?:string|boolean|binary|byte|short|integer|long|float|double|date|timestamp|timestamp_ntz|decimal\(.*\))$/;
@@ -154,10 +157,12 @@ function fieldOf(
   }
 
   const type = typeOf(json, depth);
+  const maxLength = /^(?:var)?char\((\d+)\)$/i.exec(String(metadata?.[CHAR_TYPE]))?.[1];
   return {
     name,
     type,
     ...(nullable === false && { notNull: true }),
+    ...(maxLength && { maxLength: Number(maxLength) }),
     ...(foreign.length > 0 && { foreignType: foreign.find((name) => !isReadable(name)) ?? foreign[0] }),
     ...(isMapped && mappingOf(name, metadata)),
   };

@@ -7,7 +7,7 @@ import { allColumns } from '../metadata.ts';
 import type { Intent } from '../table.ts';
 import { type Definition, isEnabled, writerFeatures } from './features.ts';
 import type { LogState } from './log.ts';
-import { type FieldJson, schemaJson, type TypeJson } from './schema.ts';
+import { CHAR_TYPE, type FieldJson, schemaJson, type TypeJson } from './schema.ts';
 
 export const TXN_RETENTION = 'delta.setTransactionRetentionDuration';
 
@@ -88,6 +88,14 @@ function forbidsNullElements(type: TypeJson): boolean {
   return type.type === 'map' && (type.valueContainsNull === false || forbidsNullElements(type.valueType));
 }
 
+/** Only the length of a whole column's text is checked. */
+function limitsNestedText(column: FieldJson): boolean {
+  const fields = [column, ...fieldsIn(column.type)];
+  return (
+    typeof column.type !== 'string' && fields.some(({ metadata }) => metadata?.[CHAR_TYPE] !== undefined)
+  );
+}
+
 function cannotWrite(url: string, reason: string): LakesinkError {
   return invalidOption(
     `The Delta table ${url} ${reason}, which lakesink cannot write. Nothing was changed. Use an engine that can.`,
@@ -132,6 +140,8 @@ export function checkWritable(url: string, state: LogState, { mode, idempotencyK
   // A compaction copies only values that the table has already.
   const strict = mode !== 'compact' && findField(state, ({ type }) => forbidsNullElements(type));
   if (strict) throw cannotWrite(url, `has NOT NULL on the elements of an array or map ${strict}`);
+  const limited = mode !== 'compact' && findField(state, limitsNestedText);
+  if (limited) throw cannotWrite(url, `has CHAR or VARCHAR inside an array, map or struct ${limited}`);
 
   if (!['error', 'ignore', 'append', 'compact', 'alter'].includes(mode)) checkMayRemoveRows(url, state);
   if (mode === 'upsert') checkNoChangeFeed(url, state);
