@@ -14,7 +14,15 @@ import {
 import type { PartitionValues } from '../partition/values.ts';
 import { OWN_FOLDER, parsePartName, partName } from './file-names.ts';
 import type { TableMetadata } from './metadata.ts';
-import type { FilePlacement, Intent, PendingFile, StagedDataFile, Staging } from './table.ts';
+import {
+  type FilePlacement,
+  type Intent,
+  JOB_MODES,
+  type JobMode,
+  type PendingFile,
+  type StagedDataFile,
+  type Staging,
+} from './table.ts';
 
 /** Stands for a data file's name. The longest, with a bucket and `.snappy.parquet`, has a few characters fewer. */
 const LONGEST_FILE_NAME = 'x'.repeat(80);
@@ -25,6 +33,11 @@ export function jobsFolder(root: Location): string {
 
 export function jobFolder(root: Location, job: string): string {
   return joinPath(jobsFolder(root), job);
+}
+
+/** A temp file's name begins with its job's mode, so that `history` can show that without a record of the job. */
+export function modeOfTemp(path: string): JobMode | undefined {
+  return JOB_MODES.find((mode) => nameOf(path).startsWith(`_${mode}-`));
 }
 
 /** A staged file as its store knows it. */
@@ -70,13 +83,13 @@ export class FolderStaging implements Staging {
 
   createFile({ format, partitions }: TableMetadata, slot: FilePlacement): PendingFile {
     const root = this.#root;
-    const { jobId, dryRun } = this.#intent;
+    const { jobId, mode, dryRun } = this.#intent;
     const { partition, bucket, sameFolderAs } = slot;
     const folders = sameFolderAs
       ? [parentOf(sameFolderAs.path)]
       : foldersOfValues(partitions, partition).map((folder) => this.folderName(folder));
     const path = joinPath(...folders, this.fileName(partName({ ...slot, job: jobId }, format)));
-    const temp = joinPath(jobFolder(root, jobId), `_${this.#attempt}-${this.#fileCount++}.tmp`);
+    const temp = joinPath(jobFolder(root, jobId), `_${mode}-${this.#attempt}-${this.#fileCount++}.tmp`);
     const file = dryRun ? countingFile() : root.storage.stage(temp, joinPath(root.path, path));
 
     return {

@@ -92,17 +92,20 @@ export interface Snapshot extends TableVersion {
   };
 }
 
-export type JobMode =
-  | 'error'
-  | 'ignore'
-  | 'append'
-  | 'overwrite'
-  | 'overwritePartitions'
-  | 'replaceWhere'
-  | 'compact'
-  | 'upsert'
-  | 'delete'
-  | 'alter';
+export const JOB_MODES = [
+  'error',
+  'ignore',
+  'append',
+  'overwrite',
+  'overwritePartitions',
+  'replaceWhere',
+  'compact',
+  'upsert',
+  'delete',
+  'alter',
+] as const;
+
+export type JobMode = (typeof JOB_MODES)[number];
 
 /** Why a job did nothing: its key was committed before, the mode is `ignore` and there is data, or no work was found. */
 export type SkipReason = 'key' | 'exists' | 'nothing-to-do';
@@ -266,28 +269,46 @@ export interface Transaction {
   acceptFile(file: StagedDataFile): StagedDataFile | undefined;
 }
 
-/** A job that committed or was rolled back. One that failed or skipped before it began to publish leaves none. */
+/**
+ * A job that committed, was rolled back, or is in progress. One that failed or skipped before it began to publish
+ * leaves none, and one that has stored no file yet has none.
+ */
 export interface HistoryEntry {
   /** The job's id, which is also in the name of each file that it wrote. For another engine, its `txnId` or `''`. */
   readonly job: string;
-  /** Whether its rows entered the dataset. */
-  readonly outcome: 'committed' | 'aborted';
-  /** The version that it committed. A job that was rolled back, or that lakesink 0.1 ran, has none. */
+  /** Whether its rows entered the dataset. A job whose process died stays `'running'` until `repair` clears it. */
+  readonly outcome: 'committed' | 'aborted' | 'running';
+  /** For a running job: whether it is writing temp files or, in a Hive folder, holds the commit lease. */
+  readonly phase?: 'staging' | 'publishing';
+  /** For a running job: when the store last showed a write of it. In a cloud, that is when a file began or ended. */
+  readonly lastActive?: Date;
+  /** The version that it committed. A job that did not commit, or that lakesink 0.1 ran, has none. */
   readonly version?: number;
-  /** When it began to publish, by its writer's clock. */
+  /** When it began to publish, by its writer's clock. For a job that is staging, when it began. */
   readonly time: Date;
-  /** Its write mode, or `'replaceWhere'`, `'delete'`, `'alter'` or `'compact'`; `'other'` for any other operation of another engine. */
+  /** Its write mode, or `'replaceWhere'`, `'delete'`, `'alter'` or `'compact'`; `'other'` for any other operation, or an unknown one. */
   readonly mode: JobMode | 'other';
   /** In a Delta table, the operation as the log names it, such as `MERGE`. */
   readonly operation?: string;
   /** In a Delta table, the program that committed, if the log says. */
   readonly engine?: string;
-  /** How many rows it wrote. */
+  /** How many rows it wrote, with those that it copied from the files that it rewrote. It is 0 while the job is staging. */
   readonly rows: number;
-  /** How many files it wrote. */
+  /** How many files it wrote, or has staged so far. */
   readonly files: number;
   /** Whether it replaced any files. */
   readonly removed: boolean;
+  /** How many rows it sent to its dead letters. Unknown while it is staging, and for lakesink 0.1 and other engines. */
+  readonly rejected?: number;
+  /** For an upsert or another engine's merge: how many rows it added under new keys. */
+  readonly inserted?: number;
+  /** For an upsert, or another engine's merge or update: how many rows it changed. */
+  readonly updated?: number;
+  /**
+   * How many rows it took out, if that is known. For an overwrite or a restore, these are all the rows of the files
+   * that it replaced. Rows that an upsert updated, or that a job only copied, do not count.
+   */
+  readonly deleted?: number;
 }
 
 /** The options of `repair`. */
@@ -328,7 +349,7 @@ export interface Table {
   begin(intent: Intent): Promise<BeginResult>;
   /** The transaction of a distributed job that `begin` has accepted, perhaps on another machine. */
   resume(intent: Intent): Promise<Transaction>;
-  /** Newest first. */
+  /** Newest first, with the jobs in progress. It writes nothing. */
   history(): Promise<HistoryEntry[]>;
   repair(options: RepairOptions): Promise<RepairReport>;
   vacuum(options: VacuumOptions): Promise<VacuumResult>;

@@ -3,7 +3,7 @@ import { invalidOption } from '../../core/options.ts';
 import type { MarkedFiles } from '../file-marks.ts';
 import { refuseClosedJournal } from '../hive/journal.ts';
 import type { TableSpec } from '../metadata.ts';
-import { notFound, restartIfChanged } from '../rules.ts';
+import { restartIfChanged } from '../rules.ts';
 import type {
   BeginResult,
   HistoryEntry,
@@ -67,11 +67,7 @@ export class DeltaTable implements Table {
   }
 
   history(): Promise<HistoryEntry[]> {
-    return restartIfChanged(undefined, async () => {
-      const state = await this.#log.latest();
-      if (!state) throw notFound(this.location);
-      return readHistory(this.location, state);
-    });
+    return restartIfChanged(undefined, () => readHistory(this.#log));
   }
 
   async begin(intent: Intent): Promise<BeginResult> {

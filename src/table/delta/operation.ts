@@ -5,6 +5,7 @@ import { allColumns } from '../metadata.ts';
 import type { Change, Intent, JobMode } from '../table.ts';
 import type { Add } from './actions.ts';
 import type { Draft } from './commit.ts';
+import { totalLiveRows } from './row-counts.ts';
 
 const SAVE_MODES: Partial<Record<JobMode, string>> = {
   error: 'ErrorIfExists',
@@ -13,6 +14,17 @@ const SAVE_MODES: Partial<Record<JobMode, string>> = {
 };
 
 export function describeOperation(
+  intent: Intent,
+  change: Change,
+  removed: readonly Add[],
+): Omit<Draft, 'actions'> {
+  const described = describeAsSpark(intent, change, removed);
+  // Spark has no dead letters, so this name is ours.
+  const numRejectedRows = change.rejected;
+  return numRejectedRows ? { ...described, metrics: { ...described.metrics, numRejectedRows } } : described;
+}
+
+function describeAsSpark(
   { mode }: Intent,
   { add, remove, metadata, summary }: Change,
   removed: readonly Add[],
@@ -31,6 +43,7 @@ export function describeOperation(
     return { operation: 'REPLACE COLUMNS', parameters: { columns }, metrics };
   }
 
+  const numDeletedRows = remove && totalLiveRows(removed);
   return {
     operation: 'WRITE',
     parameters: {
@@ -47,6 +60,7 @@ export function describeOperation(
       numOutputRows: totalRows(add),
       numOutputBytes: totalSize(add),
       ...(remove && removal),
+      ...(numDeletedRows !== undefined && { numDeletedRows }),
     },
     isBlindAppend: mode === 'append' && !remove,
   };

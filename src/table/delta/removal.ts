@@ -12,6 +12,7 @@ import type { DeltaLog, LogState } from './log.ts';
 import { partitionFromLog, withoutTimeRules } from './partition-values.ts';
 import { pathKey } from './paths.ts';
 import { replayFiles } from './replay.ts';
+import { withRowCountOnly } from './row-counts.ts';
 
 /** The tombstone of a live file. It repeats the path as the log spells it, the deletion vector and the row ids. */
 export function tombstoneOf(add: Add, dataChange: boolean): Remove {
@@ -98,8 +99,7 @@ export class RemovedFiles {
     const { root } = this.#log;
     const files: Add[] = [];
     for await (const { adds } of replayFiles(root, state, { signal: this.#intent.signal })) {
-      // A tombstone needs no statistics, which are most of an add's size.
-      for (const add of adds) if (this.#selects(state, add)) files.push({ ...add, stats: undefined });
+      for (const add of adds) if (this.#selects(state, add)) files.push(withRowCountOnly(add));
     }
 
     const live = new Map(this.#paths && files.map((add) => [pathKey(root, add.path), add]));

@@ -9,10 +9,11 @@ import { metadataToJson, type TableMetadata } from '../metadata.ts';
 import { DEFAULT_OLDER_THAN, removeDataFiles, slices } from '../remove-files.ts';
 import { keysUsedBy, restartIfChanged, tempFilesGone } from '../rules.ts';
 import { inStore } from '../staging.ts';
-import type { Change, Outcome } from '../table.ts';
+import type { Change, Outcome, RowCounts } from '../table.ts';
 import { archiveIfLong, logChanges, sweepChanges } from './changes.ts';
 import { checkChange, previewPlan, type ReasonNotToPublish, rolledBack } from './checks.ts';
 import { discardTemps } from './cleanup.ts';
+import { readFooters, rowCountsOf } from './deleted-rows.ts';
 import { finishOrRollBack, type Published } from './finish.ts';
 import { FolderDeleted, type Head, Journal } from './journal.ts';
 import type { Lease } from './lease.ts';
@@ -39,6 +40,7 @@ export async function commitChange(
   if (lease.head.number === 0) await refuseNesting(job.root, job.signal);
 
   const lastWrite = lease.head.writtenAt;
+  const footers = await readFooters(job, change, lease.head);
   const reason = await takeLease(lease, job, change);
   if (reason) {
     const warnings = reason === 'committed' ? await finishCommitted(lease, job) : [];
@@ -50,7 +52,7 @@ export async function commitChange(
   try {
     const published = await publish(lease, job, change);
     plan = published.plan;
-    await passCommitPoint(lease, job, published);
+    await passCommitPoint(lease, job, published, rowCountsOf(job, change, plan, lease.head, footers));
   } catch (error) {
     if (!hasCode(error, 'COMMIT_UNKNOWN')) await abort(lease, job, change);
     throw error;
@@ -140,6 +142,7 @@ async function pendingJob(
     rows: add.reduce((rows, file) => rows + file.rows, 0),
     files: add.length,
     removed: false,
+    rejected: change.rejected ?? 0,
     keys: keysUsedBy(job, change),
     // An idle folder that we have committed to should have `_SUCCESS`, so only other folders are checked for it.
     hadMarker: head.lastCommit !== undefined || (await root.storage.stat(markerPath(root))) !== undefined,
@@ -204,10 +207,11 @@ async function passCommitPoint(
   lease: Lease,
   job: HiveJob,
   { plan, changes, loaded }: Publication,
+  counts: Partial<RowCounts>,
 ): Promise<void> {
   try {
     await lease.advanceFrom('publishing', (head, owned) =>
-      committed({ ...head, loaded }, owned, plan.removes.length > 0, changes),
+      committed({ ...head, loaded }, { ...owned, ...counts }, plan.removes.length > 0, changes),
     );
   } catch (error) {
     throw error instanceof FolderDeleted ? error : outcomeUnknown(job, error);

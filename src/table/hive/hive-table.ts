@@ -18,13 +18,14 @@ import type {
   Transaction,
 } from '../table.ts';
 import type { RestoreResult, VacuumResult } from '../upkeep.ts';
+import { readHistory } from './history.ts';
 import { PartitionInference } from './inference.ts';
-import { type Head, Journal } from './journal.ts';
+import { Journal } from './journal.ts';
 import { type BranchFilter, checkFolders } from './listing.ts';
 import { readMarkedFiles } from './loaded-files.ts';
 import { repair } from './repair.ts';
 import { findRoot, requireFolder } from './root.ts';
-import { decidedJobs, RECENT_JOBS, tableState } from './state.ts';
+import { tableState } from './state.ts';
 import { HiveTransaction } from './transaction.ts';
 import { listVersion } from './view.ts';
 
@@ -42,7 +43,7 @@ export class HiveTable implements Table {
   }
 
   async state(): Promise<TableState> {
-    return tableState(await this.#head());
+    return tableState(await new Journal(await findRoot(this.location)).head());
   }
 
   markedFiles(signal?: AbortSignal): Promise<MarkedFiles> {
@@ -65,14 +66,8 @@ export class HiveTable implements Table {
     return new HiveTransaction({ ...intent, root: this.location, takeoverAfter: this.#takeoverAfter });
   }
 
-  async history(): Promise<HistoryEntry[]> {
-    const head = await this.#head();
-    if (head.number === 0) await requireFolder(this.location);
-
-    return decidedJobs(head)
-      .slice(-RECENT_JOBS)
-      .map((entry) => ({ ...entry, time: new Date(entry.time) }))
-      .reverse();
+  history(): Promise<HistoryEntry[]> {
+    return readHistory(this.location);
   }
 
   repair(options: RepairOptions): Promise<RepairReport> {
@@ -90,10 +85,6 @@ export class HiveTable implements Table {
   async #refuse(call: string): Promise<never> {
     await requireFolder(this.location);
     throw needsDelta(this.location.url, call);
-  }
-
-  async #head(): Promise<Head> {
-    return new Journal(await findRoot(this.location)).head();
   }
 }
 

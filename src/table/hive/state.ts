@@ -1,5 +1,5 @@
 import { type MetadataJson, metadataFromJson } from '../metadata.ts';
-import type { JobMode, TableState } from '../table.ts';
+import type { JobMode, RowCounts, TableState } from '../table.ts';
 import type { ChangeLog } from './changes.ts';
 
 /** How many ended jobs a state remembers. */
@@ -7,7 +7,8 @@ export const RECENT_JOBS = 100;
 
 export type JobOutcome = 'committed' | 'aborted';
 
-interface JobSummary {
+/** The row counts are set at the commit point, where they apply and are known. */
+interface JobSummary extends Partial<RowCounts> {
   readonly job: string;
   /** ISO text, by the writer's clock. Only people read it. */
   readonly time: string;
@@ -15,6 +16,8 @@ interface JobSummary {
   readonly files: number;
   /** Whether it committed, and its plan replaces files. */
   readonly removed: boolean;
+  /** Format 1 did not record it. */
+  readonly rejected?: number;
 }
 
 export interface EndedJob extends JobSummary {
@@ -128,8 +131,9 @@ export function idle(state: State, now: number, swept: readonly string[]): State
 /** The pending job as history shows it, once it has committed or aborted. */
 function decidedJob({ pending, version }: State): EndedJob | undefined {
   if (!pending || pending.phase === 'publishing' || pending.mode === 'repair') return undefined;
-  const { job, phase, time, mode, rows, files, removed } = pending;
-  return { job, outcome: phase, time, mode, rows, files, removed, ...(phase === 'committed' && { version }) };
+  const { job, phase, time, mode, rows, files, removed, rejected, inserted, updated, deleted } = pending;
+  const counts = { rows, files, removed, rejected, inserted, updated, deleted };
+  return { job, outcome: phase, time, mode, ...counts, ...(phase === 'committed' && { version }) };
 }
 
 /** The jobs whose outcome the state remembers, oldest first. */

@@ -1,0 +1,45 @@
+import { mapInParallel } from '../../core/async.ts';
+import type { Location } from '../../core/location.ts';
+import { listStagingJobs, withStagingJobs } from '../staging-jobs.ts';
+import type { HistoryEntry } from '../table.ts';
+import { isKeyUsed } from './checks.ts';
+import { type Head, Journal } from './journal.ts';
+import { findRoot, requireFolder } from './root.ts';
+import { decidedJobs, type EndedJob, outcomeOf, RECENT_JOBS } from './state.ts';
+
+const JOBS_AT_ONCE = 16;
+
+/** The jobs in progress and the last that ended, newest first. */
+export async function readHistory(folder: Location): Promise<HistoryEntry[]> {
+  const root = await findRoot(folder);
+  const listed = await listStagingJobs(root);
+  const head = await new Journal(root).head();
+  if (head.number === 0) await requireFolder(folder);
+
+  // The journal forgets a job after 100 others, but the id of a distributed job that committed stays as a key.
+  const isRecorded = await mapInParallel(
+    listed,
+    JOBS_AT_ONCE,
+    async ({ job }) =>
+      job === head.pending?.job || outcomeOf(head, job) !== undefined || isKeyUsed(root, head, job),
+  );
+  const ended = decidedJobs(head).slice(-RECENT_JOBS).map(endedEntry).reverse();
+  return withStagingJobs(
+    [...publishingEntry(head), ...ended],
+    listed.filter((_, index) => !isRecorded[index]),
+  );
+}
+
+function endedEntry(job: EndedJob): HistoryEntry {
+  const keptEveryRow = !job.removed || job.mode === 'compact' || job.mode === 'alter';
+  return { ...job, time: new Date(job.time), ...(keptEveryRow && { deleted: 0 }) };
+}
+
+/** The holder of the commit lease writes a record with each heartbeat, so the head's time is its last sign of life. */
+function publishingEntry({ pending, writtenAt }: Head): HistoryEntry[] {
+  if (pending?.phase !== 'publishing' || pending.mode === 'repair') return [];
+  const { job, phase, mode, rows, files, removed, rejected } = pending;
+  const time = new Date(pending.time);
+  const lastActive = new Date(writtenAt || time);
+  return [{ job, outcome: 'running', phase, time, lastActive, mode, rows, files, removed, rejected }];
+}
