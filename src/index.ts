@@ -6,6 +6,7 @@ export type { ColumnInfo, DataFrame } from './api/frame/data-frame.ts';
 export type { ShowOptions } from './api/frame/show.ts';
 export { fs, type HeadOptions, type MountInfo, type PutOptions, type RecurseOptions } from './api/fs/fs.ts';
 export type { FileInfo, ListOptions } from './api/fs/list.ts';
+export type { ReadRow } from './api/read-row.ts';
 export type { SqlEngine } from './api/sql/index.ts';
 export {
   day,

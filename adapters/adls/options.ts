@@ -1,4 +1,3 @@
-import type { TokenCredential } from '@azure/identity';
 import { checkOptions, invalidOption, type Rules, secret } from '../../src/core/options.ts';
 import { REMOTE_RULES, type RemoteOptions } from '../remote/requests.ts';
 
@@ -24,6 +23,14 @@ export interface AdlsOptions extends RemoteOptions {
   readonly connectionString?: string;
   /** Your own client for the URL's account. Its endpoint, credential, proxy and policies are all used. */
   readonly client?: ServiceClient;
+}
+
+/** The `TokenCredential` of `@azure/identity`. It is typed by shape, because that package's types need the DOM's. */
+interface TokenCredential {
+  getToken(
+    scopes: string | string[],
+    options?: object,
+  ): Promise<{ token: string; expiresOnTimestamp: number } | null>;
 }
 
 /**

@@ -11,6 +11,7 @@ import {
   TEXT,
   wholeNumber,
 } from '../core/options.ts';
+import type { ColumnName } from '../filter/column-types.ts';
 import type { JsonOptions } from '../formats/options.ts';
 import {
   type Compression,
@@ -27,13 +28,10 @@ import type { PartitionSpec } from '../table/metadata.ts';
 import type { TableRef } from '../table/open.ts';
 import type { TimePartition } from './time-partition.ts';
 
-/** A key of `Row`, or any string if `Row` names none. */
-export type ColumnName<Row> = [keyof Row] extends [never] ? string : keyof Row & string;
-
 type OneOrMore<Item> = Item | readonly Item[];
 
 /** What a dataset's files are like. An option that is left out is taken from the dataset that is there. */
-export interface DatasetOptions<Row = object> extends StoreOptions {
+export interface DatasetOptions<Row = object, TimeName extends string = string> extends StoreOptions {
   /**
    * Default `'parquet'` for a new dataset. When reading a file or another tool's folder, its extension.
    * A folder with a `_delta_log` is `'delta'`.
@@ -42,7 +40,7 @@ export interface DatasetOptions<Row = object> extends StoreOptions {
   /** A glob for the files to read below the URL, such as `'orders_*.csv'`. It makes the dataset read-only. */
   files?: string;
   /** The columns that become folders, outermost first. An item may be `year()`, `month()`, `day()` or `hour()`. */
-  partitionBy?: OneOrMore<ColumnName<Row> | TimePartition<ColumnName<Row>>>;
+  partitionBy?: OneOrMore<ColumnName<Row> | TimePartition<ColumnName<Row>, TimeName>>;
   /** Splits each folder's rows among `count` files by Spark's hash of `columns`. */
   bucketBy?: { count: number; columns: OneOrMore<ColumnName<Row>> };
   /** Types by column, such as `{ id: 'long', total: 'decimal(18,2)' }`. Columns left out are inferred. */

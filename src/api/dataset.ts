@@ -12,6 +12,7 @@ import {
   TEXT,
   wholeNumber,
 } from '../core/options.ts';
+import type { Checked, IfTyped, KnownColumn } from '../filter/column-types.ts';
 import type { Where } from '../filter/where.ts';
 import { type AlterOptions, alter } from '../operations/alter.ts';
 import { type CompactOptions, compact } from '../operations/compact.ts';
@@ -29,7 +30,7 @@ import {
 import type { WriteResult } from '../operations/job.ts';
 import type { NewFilesOptions } from '../operations/new-files.ts';
 import { loadNewFiles } from '../operations/new-files.ts';
-import type { TaskOptions, WriteOptions } from '../operations/options.ts';
+import type { JobOptions, TaskOptions, WriteOptions } from '../operations/options.ts';
 import { listPartitions, type Partition } from '../scan/partitions.ts';
 import { tableSource } from '../scan/scan-table.ts';
 import { LONG } from '../schema/types.ts';
@@ -51,29 +52,43 @@ import type {
 } from '../table/upkeep.ts';
 import { type DatasetOptions, tableRef } from './dataset-options.ts';
 import { DataFrame, frameOf, sourceOf } from './frame/data-frame.ts';
+import type { ColumnPath, QueriedRow, ReadRow } from './read-row.ts';
 import { type SqlEngine, sqlFor } from './sql/index.ts';
 
 /** What a job can write: an iterable, async iterable or stream of rows or of arrays of rows, or a `DataFrame`. */
 export type Source<Row = object> = Rows<Row> | DataFrame<Row>;
 
 /** The options of `read`. */
-export interface ReadOptions {
+export interface ReadOptions<
+  Row = object,
+  Path extends string = ColumnPath<Row>,
+  File extends string = string,
+  Big extends boolean = boolean,
+> {
   /** Conditions on partition columns choose the folders to list; others filter rows. */
-  where?: Where;
+  where?: Where<Row>;
   /** The columns to read, in this order. By default all, with partition columns last. */
-  columns?: readonly string[];
+  columns?: readonly Path[];
   /** Adds a column of this name, with each row's file relative to the URL. */
-  fileColumn?: string;
+  fileColumn?: File;
   /** Stop after this many rows. */
   limit?: number;
   /** For a Delta table: the version to read, or a time, which stands for the version that was then the newest. */
   asOf?: number | Date;
   /** Read every `long` as a `bigint`, and not only those past 2^53. */
-  bigint?: boolean;
+  bigint?: Big;
 }
 
 /** A dataset's own row type, so that a misspelt column does not compile; or if it names none, the source's. */
 type Written<Row, Given> = [keyof Row] extends [never] ? Given : Row;
+
+/** `ReadOptions` in which `where` and `columns` may also name the `fileColumn`. */
+type CheckedReadOptions<Row, Path extends string, File extends string, Big extends boolean> = ReadOptions<
+  Row | ([File] extends [never] ? never : Record<File, string>),
+  Checked<Path, ColumnPath<Row> | NoInfer<File>>,
+  File,
+  Big
+>;
 
 const VERSION_OR_TIME = {
   expected: "a version's number or a Date",
@@ -100,8 +115,8 @@ const DRY_RUN_RULES: Rules<RestoreOptions & ConvertOptions> = { dryRun: BOOLEAN,
 
 const VACUUM_RULES: Rules<VacuumOptions> = { olderThan: wholeNumber(0), force: BOOLEAN, ...DRY_RUN_RULES };
 
-/** A folder of data files, or one file to read. `Row` types what is written. */
-export class Dataset<Row extends object = object> {
+/** A folder of data files, or one file to read. `Row` and `AsRead` are as in `dataset`. */
+export class Dataset<Row extends object = object, AsRead extends object = never> {
   /** Where it is, with no secret and no final slash. */
   readonly url: string;
   readonly #ref: TableRef;
@@ -115,10 +130,16 @@ export class Dataset<Row extends object = object> {
   /**
    * Writes a source as one atomic job. It is read with backpressure, and only a file may be read twice. If this
    * resolves, every row is in, once. If it rejects, nothing changed, unless the code is `COMMIT_UNKNOWN`.
+   * A typed dataset also takes rows as its `read` gives them.
    */
-  write<Given extends object = Row>(
-    source: Source<Written<Row, Given>>,
-    options: WriteOptions<Written<Row, Given>> & NewFilesOptions = {},
+  write<
+    Given extends object = Row,
+    Key extends string = string,
+    Read extends object = IfTyped<Row, ReadRow<Row, AsRead>, never>,
+  >(
+    source: Source<Written<Row, Given> | NoInfer<Read>>,
+    options: WriteOptions<Written<Row, Given>, Row | AsRead, Checked<Key, KnownColumn<Row | AsRead>>> &
+      NewFilesOptions = {},
   ): Promise<WriteResult> {
     if (options?.newFilesOnly || options?.changedFiles !== undefined) {
       const feed = source instanceof DataFrame ? DataFrame.feedOf(source) : undefined;
@@ -130,25 +151,44 @@ export class Dataset<Row extends object = object> {
   }
 
   /** The same job as `write`, for rows that are pushed. */
-  writer(options: WriteOptions<Row> = {}): Writer<Row> {
+  writer<Key extends string = string>(
+    options: WriteOptions<Row, Row | AsRead, Checked<Key, KnownColumn<Row | AsRead>>> = {},
+  ): Writer<Row> {
     return new Writer(this.#ref, options as WriteOptions);
   }
 
   /** A `Writable` for endless input, which appends or upserts, and commits by rows, size or time. */
-  sink(options: SinkOptions<Row> = {}): Sink {
+  sink<Key extends string = string>(
+    options: SinkOptions<Row, Row | AsRead, Checked<Key, KnownColumn<Row | AsRead>>> = {},
+  ): Sink<Row> {
     return new Sink(this.#ref, options as SinkOptions);
   }
 
-  /** The rows of exactly one committed version, read lazily. `Out` types them. */
-  read<Out = Record<string, unknown>>(options: ReadOptions = {}): DataFrame<Out> {
+  /** The rows of exactly one committed version, read lazily. Their type follows from `Row` and from the options. */
+  read<
+    // No row type fits here, not even `any`, so `read<Out>()` takes the next overload. The compiler ignores what
+    // depends on it when it compares two datasets, so one with a row type can stand for one without, and the reverse.
+    None extends never = never,
+    Path extends string = never,
+    File extends string = never,
+    Big extends boolean = false,
+  >(
+    this: IfTyped<Row | None, unknown, never>,
+    options?: CheckedReadOptions<Row | AsRead, Path, File, Big>,
+  ): DataFrame<QueriedRow<ReadRow<Row | None, AsRead | None, Big>, Path, File>>;
+  /** The rows of exactly one committed version, read lazily. `Out` types them, and is not checked. */
+  read<Out = Record<string, unknown>, Path extends string = string>(
+    options?: ReadOptions<Row | AsRead, Checked<Path, ColumnPath<Row | AsRead>>>,
+  ): DataFrame<Out>;
+  read(options: ReadOptions = {}): DataFrame<unknown> {
     checkOptions('read()', options, READ_RULES);
     const { bigint, ...selection } = options;
     return frameOf(tableSource(this.#ref, selection), { bigint });
   }
 
   /** The values, files and bytes of each partition that matches. */
-  partitions(where?: Where): Promise<Partition[]> {
-    return listPartitions(this.#ref, where);
+  partitions(where?: Where<Row | AsRead>): Promise<Partition[]> {
+    return listPartitions(this.#ref, where as Where);
   }
 
   /** A number that rises with each commit, for `ifUnchangedSince`. Before the first it is 0, or in Delta -1. */
@@ -170,8 +210,8 @@ export class Dataset<Row extends object = object> {
   }
 
   /** Removes the rows that `read({ where })` would give, in one atomic job. It is safe beside writers and readers. */
-  delete(where: Where, options: DeleteOptions = {}): Promise<WriteResult> {
-    return deleteRows(this.#ref, where, options);
+  delete(where: Where<Row | AsRead>, options: DeleteOptions = {}): Promise<WriteResult> {
+    return deleteRows(this.#ref, where as Where, options);
   }
 
   /**
@@ -228,15 +268,17 @@ export class Dataset<Row extends object = object> {
   }
 
   /** Begins one commit that many machines write. It needs a full schema, declared or stored, and stores nothing. */
-  beginJob(options: BeginJobOptions): Promise<JobTicket> {
-    return beginJob(this.#ref, options);
+  beginJob(
+    options: Omit<BeginJobOptions, 'replaceWhere'> & Pick<JobOptions<Row | AsRead>, 'replaceWhere'>,
+  ): Promise<JobTicket> {
+    return beginJob(this.#ref, options as BeginJobOptions);
   }
 
   /** Stages one task's rows. A task may be run again: only the attempt whose result is committed counts. */
-  async writeTask(
+  async writeTask<Read extends object = ReadRow<Row, AsRead>>(
     job: JobTicket,
     index: number,
-    source: Source<Row>,
+    source: Source<Row | NoInfer<Read>>,
     options: TaskOptions = {},
   ): Promise<TaskResult> {
     return writeTask(this.#ref, job, index, rowsOf(source)(undefined, validatorOf(options ?? {})), options);
@@ -264,13 +306,25 @@ function rowsOf(source: Source): OpenRows {
 /**
  * Names a folder of data files, or one file to read. It does no I/O until it is used.
  *
+ * @typeParam Row What is written. It types the rows that are read, and the names of columns in options.
+ * @typeParam AsRead Columns as they are read, where `Row` cannot tell: that of a time rule, or one that `schema` or
+ *   `unixTime` gives another type, as in `dataset<Order, { dt: string; total: string }>`.
  * @param url A local path, `s3://`, `abfss://`, `memory://` or a mount.
  * @example
  * await dataset('s3://lake/sales', { partitionBy: day('soldAt') }).write(rows, { mode: 'append' });
  */
-export function dataset<Row extends object = object>(
+export function dataset<Row extends object = object, AsRead extends object = never>(
   url: string,
-  options: DatasetOptions<NoInfer<Row>> = {},
-): Dataset<Row> {
-  return new Dataset(tableRef(url, options as DatasetOptions));
+  options?: NoInfer<DatasetOptions<Row, KnownColumn<Row | AsRead>>>,
+): Dataset<Row, AsRead>;
+/**
+ * A dataset with a time rule whose name the compiler cannot know. Its options take any name for a column.
+ * To have them checked, add the rule's column: `dataset<Order, { shipDay: string }>`.
+ */
+export function dataset<Row extends object>(
+  url: string,
+  options?: DatasetOptions<NoInfer<Row>>,
+): Dataset<Row, Record<string, unknown>>;
+export function dataset(url: string, options: DatasetOptions = {}): Dataset {
+  return new Dataset(tableRef(url, options));
 }

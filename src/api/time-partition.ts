@@ -3,17 +3,17 @@ import { checkOptions, invalidOption, type Rules, TEXT } from '../core/options.t
 import type { TimeRule, TimeUnit } from '../partition/time-rule.ts';
 
 /** An item of `partitionBy` that makes folders from a date or timestamp column, which stays in the files. */
-export interface TimePartition<Column extends string = string> {
+export interface TimePartition<Column extends string = string, Name extends string = string> {
   /** The name in the folders. */
-  readonly name: string;
+  readonly name: Name;
   /** How the folder follows from the column. */
   readonly rule: TimeRule & { readonly source: Column };
 }
 
 /** The options of `year`, `month`, `day` and `hour`. */
-export interface TimePartitionOptions {
+export interface TimePartitionOptions<Name extends string = string> {
   /** The name in the folders. Default: the column's name and the unit, as in `ts_day`. */
-  as?: string;
+  as?: Name;
   /** An IANA name such as `'Europe/Berlin'`. Default `'UTC'`, whatever the machine's zone. */
   timeZone?: string;
 }
@@ -31,47 +31,47 @@ function isTimeZone(timeZone: unknown): boolean {
   }
 }
 
-function byTime<Column extends string>(
+function byTime<Column extends string, Name extends string>(
   unit: TimeUnit,
   source: Column,
-  options: TimePartitionOptions = {},
-): TimePartition<Column> {
+  options: TimePartitionOptions<Name> = {},
+): TimePartition<Column, Name> {
   if (!TEXT.accepts(source)) throw invalidOption(`${unit}() takes a column's name, not ${quote(source)}.`);
   checkOptions(`${unit}()`, options, RULES);
   return {
-    name: options.as ?? `${source}_${unit}`,
+    name: options.as ?? (`${source}_${unit}` as Name),
     rule: { unit, source, timeZone: options.timeZone ?? 'UTC' },
   };
 }
 
 /** Partitions by a column's year: `year('ts')` gives `ts_year=2024`. */
-export function year<Column extends string>(
+export function year<Column extends string, Name extends string = `${Column}_year`>(
   column: Column,
-  options?: TimePartitionOptions,
-): TimePartition<Column> {
+  options?: TimePartitionOptions<Name>,
+): TimePartition<Column, NoInfer<Name>> {
   return byTime('year', column, options);
 }
 
 /** Partitions by a column's month: `month('ts')` gives `ts_month=2024-03`. */
-export function month<Column extends string>(
+export function month<Column extends string, Name extends string = `${Column}_month`>(
   column: Column,
-  options?: TimePartitionOptions,
-): TimePartition<Column> {
+  options?: TimePartitionOptions<Name>,
+): TimePartition<Column, NoInfer<Name>> {
   return byTime('month', column, options);
 }
 
 /** Partitions by a column's day: `day('ts')` gives `ts_day=2024-03-01`. */
-export function day<Column extends string>(
+export function day<Column extends string, Name extends string = `${Column}_day`>(
   column: Column,
-  options?: TimePartitionOptions,
-): TimePartition<Column> {
+  options?: TimePartitionOptions<Name>,
+): TimePartition<Column, NoInfer<Name>> {
   return byTime('day', column, options);
 }
 
 /** Partitions by a column's hour: `hour('ts')` gives `ts_hour=2024-03-01-09`. */
-export function hour<Column extends string>(
+export function hour<Column extends string, Name extends string = `${Column}_hour`>(
   column: Column,
-  options?: TimePartitionOptions,
-): TimePartition<Column> {
+  options?: TimePartitionOptions<Name>,
+): TimePartition<Column, NoInfer<Name>> {
   return byTime('hour', column, options);
 }

@@ -6,6 +6,7 @@ import { isRecord } from '../schema/datum.ts';
 import { quoteValue } from '../schema/outline.ts';
 import type { Schema } from '../schema/types.ts';
 import { isTimestamp } from '../schema/types.ts';
+import type { IfTyped, KnownColumn } from './column-types.ts';
 import { type ColumnBounds, type Condition, matcherOf, mayHoldMatch, periodCondition } from './condition.ts';
 import { parseCondition } from './parse-condition.ts';
 import { rowMatcherOf } from './row-matcher.ts';
@@ -35,17 +36,17 @@ export interface Comparisons {
   ne?: WhereValue | null;
 }
 
+type ColumnCondition =
+  WhereValue | null | readonly (WhereValue | null)[] | ReadonlySet<WhereValue | null> | Comparisons;
+
 /**
  * Conditions by column, which must all hold: a value, `null`, a list of those, or comparisons.
  *
  * @example { Country: ['China', 'Russia'], Year: { gte: 2004 }, Sport: { ne: null } }
  */
-export type Where = Readonly<
-  Record<
-    string,
-    WhereValue | null | readonly (WhereValue | null)[] | ReadonlySet<WhereValue | null> | Comparisons
-  >
->;
+export type Where<Row = object> = IfTyped<Row, ConditionsOn<Row>, Readonly<Record<string, ColumnCondition>>>;
+
+type ConditionsOn<Row> = { readonly [Name in KnownColumn<Row>]?: ColumnCondition };
 
 /** A `where`, split into what partition values, statistics and rows can each answer. */
 export interface Filter {

@@ -15,6 +15,7 @@ import {
   TEXT,
   wholeNumber,
 } from '../core/options.ts';
+import type { KnownColumn } from '../filter/column-types.ts';
 import type { Where } from '../filter/where.ts';
 import type { FileLoad } from '../table/file-marks.ts';
 import type { DeadLetterWriter } from '../writer/dead-letters.ts';
@@ -84,7 +85,7 @@ export interface LimitOptions {
 }
 
 /** The options that hold for a whole job, however many tasks write it. */
-export interface JobOptions extends LimitOptions {
+export interface JobOptions<Row = object> extends LimitOptions {
   /**
    * - `'error'` (default): fail if there is data;
    * - `'append'`;
@@ -98,7 +99,7 @@ export interface JobOptions extends LimitOptions {
    * In place of `mode`: replace exactly the partitions that match. A row outside them fails the job.
    * On a Hive folder it may hold a range of a time rule's source column that covers whole partitions.
    */
-  replaceWhere?: Where;
+  replaceWhere?: Where<Row>;
   /** Let a job with no rows delete data. */
   allowEmpty?: boolean;
   /**
@@ -125,19 +126,25 @@ export interface TaskOptions {
 }
 
 /** The options of the mode `'upsert'`. */
-export interface UpsertOptions {
+export interface UpsertOptions<Row = object, Key extends string = KnownColumn<Row>> {
   /** The column, or the columns, that identify a row. A null in one makes a bad row. */
-  key?: string | readonly string[];
+  key?: Key | readonly Key[];
   /** Among the rows of one key, the stored one included, the greatest in this column wins. By default, the last. */
-  latestBy?: string;
-  /** If a key's winning row matches, the key's row is removed. Such a row needs only its key and `latestBy`. */
+  latestBy?: Key;
+  /**
+   * If a key's winning row matches, the key's row is removed. Such a row needs only its key and `latestBy`.
+   * It may name a column that only the source has.
+   */
   deleteWhen?: Where;
   /** Promises that every stored row of the source's keys matches, so that the rest of the dataset is not searched. */
-  within?: Where;
+  within?: Where<Row>;
 }
 
-/** The options of `write` and `writer`. */
-export interface WriteOptions<Row = object> extends JobOptions, TaskOptions, UpsertOptions {
+/** The options of `write` and `writer`. `Row` is what the source gives, and `Columns` what the dataset has. */
+export interface WriteOptions<Row = object, Columns = Row, Key extends string = KnownColumn<Columns>>
+  extends JobOptions<Columns>,
+    TaskOptions,
+    UpsertOptions<Columns, Key> {
   /** For appends and upserts. */
   offsets?: OffsetOptions<Row>;
   /** Read the source and report what would be written and replaced, but store nothing. */

@@ -2,6 +2,7 @@ import { Writable, type WritableOptions } from 'node:stream';
 import { finished } from 'node:stream/promises';
 import pLimit from 'p-limit';
 import { checkOptions, OBJECT, oneOf, type Rules, wholeNumber } from '../core/options.ts';
+import type { IfTyped, KnownColumn } from '../filter/column-types.ts';
 import type { UpsertOptions } from '../operations/options.ts';
 import {
   checkCombination,
@@ -34,11 +35,11 @@ export interface CommitEvery {
   ms?: number;
 }
 
-/** The options of `sink`. */
-export interface SinkOptions<Row = object>
+/** The options of `sink`. `Row` is what it takes, and `Columns` what the dataset has. */
+export interface SinkOptions<Row = object, Columns = Row, Key extends string = KnownColumn<Columns>>
   extends LimitOptions,
     TaskOptions,
-    UpsertOptions,
+    UpsertOptions<Columns, Key>,
     Pick<WriteOptions<Row>, 'offsets' | 'mergeSchema'> {
   /** When to commit. */
   commitEvery?: CommitEvery;
@@ -68,6 +69,11 @@ const EVERY_RULES: Rules<CommitEvery> = {
 /** `flush` writes this as a chunk, so that it waits in the stream's buffer behind the rows written before it. */
 const FLUSH = Symbol('flush');
 
+/** What a sink takes at a time. An untyped one takes what any `Writable` does. */
+type Chunk<Row> = IfTyped<Row, Row | readonly Row[], unknown>;
+
+type WriteCallback = (error: Error | null | undefined) => void;
+
 /** The job that is taking rows. */
 interface OpenJob {
   readonly channel: RowChannel;
@@ -79,7 +85,7 @@ interface OpenJob {
  * Appends or upserts endless input as a series of jobs. It takes rows and arrays of rows. They are durable only at the
  * `'commit'` event, which carries a `WriteResult`, at `'finish'`, or when `flush` resolves.
  */
-export class Sink extends Writable {
+export class Sink<Row = object> extends Writable {
   readonly #ref: TableRef;
   readonly #options: WriteOptions;
   readonly #every: Required<CommitEvery>;
@@ -146,13 +152,23 @@ export class Sink extends Writable {
     return this.#outcome;
   }
 
-  /** @internal Rows are copied here, since they wait in the stream's buffer while their owner goes on. */
+  /** `pipeline` and `pipe` ask for a stream that takes text. This overload satisfies them, and cannot be called. */
+  override write(chunk: never, encoding?: never, callback?: never): boolean;
+  override write(chunk: Chunk<Row>, encoding: BufferEncoding, callback?: WriteCallback): boolean;
+  /** Takes a row or an array of rows. They are copied, so the caller may reuse them at once. */
+  override write(chunk: Chunk<Row>, callback?: WriteCallback): boolean;
   override write(chunk: unknown, ...rest: unknown[]): boolean {
     return super.write(this.#copier.copy(chunk), ...(rest as []));
   }
 
-  /** @internal Node's `end` does not pass its chunk through `write`. */
+  /** This is for `pipeline` and `pipe` too. */
+  override end(chunk: never, encoding?: never, callback?: never): this;
+  override end(callback?: () => void): this;
+  override end(chunk: Chunk<Row>, encoding: BufferEncoding, callback?: () => void): this;
+  /** Takes the last rows, if any, and commits. */
+  override end(chunk: Chunk<Row>, callback?: () => void): this;
   override end(chunk?: unknown, ...rest: unknown[]): this {
+    // Node's `end` does not pass its chunk through `write`.
     return super.end(this.#copier.copy(chunk), ...(rest as []));
   }
 

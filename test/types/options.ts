@@ -1,0 +1,185 @@
+// This program is only compiled. It holds the calls that must compile, and those that must not.
+
+import type { Readable, Writable } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
+import {
+  type DataFrame,
+  type Dataset,
+  type DatasetOptions,
+  dataset,
+  day,
+  hour,
+  type ReadOptions,
+  type ReadRow,
+  type Sink,
+  type SinkOptions,
+  type Where,
+  type WriteOptions,
+} from 'lakesink';
+import { eventHubTrigger } from 'lakesink/azure-functions';
+
+interface Order {
+  id: number;
+  placedAt: Date;
+  country: string;
+  note?: string;
+  address?: { city: string };
+}
+
+declare const order: Order;
+declare const readable: Readable;
+declare const names: string[];
+declare const name: string;
+declare const where: Where;
+declare const readOptions: ReadOptions;
+declare const writeOptions: WriteOptions;
+declare const sinkOptions: SinkOptions;
+declare const datasetOptions: DatasetOptions<Order>;
+
+const orders = dataset<Order>('orders', { partitionBy: [day('placedAt', { as: 'dt' }), 'country'] });
+const untyped = dataset('untyped');
+
+// Misspelt columns.
+// @ts-expect-error
+orders.read({ where: { contry: 'NO' } });
+// @ts-expect-error
+orders.read({ where: { id: 1, contry: 'NO' }, columns: ['id'], fileColumn: 'file' });
+// @ts-expect-error
+orders.read({ where: { placed_day: '2024-03-01' } });
+// @ts-expect-error
+orders.read({ columns: ['id', 'contry'] });
+// @ts-expect-error
+orders.read({ columns: ['address.cty'] });
+// @ts-expect-error
+orders.read({ columns: ['placedAt.getTime'] });
+// @ts-expect-error
+orders.partitions({ contry: 'NO' });
+// @ts-expect-error
+orders.delete({ contry: 'NO' });
+// @ts-expect-error
+orders.write([order], { replaceWhere: { contry: 'NO' } });
+// @ts-expect-error
+orders.write([order], { mode: 'upsert', key: 'idd' });
+// @ts-expect-error
+orders.write([order], { mode: 'upsert', key: ['id', 'contry'] });
+// @ts-expect-error
+orders.write([order], { mode: 'upsert', key: 'id', latestBy: 'placed' });
+// @ts-expect-error
+orders.write([order], { mode: 'upsert', key: 'id', within: { contry: 'NO' } });
+// @ts-expect-error
+orders.writer({ mode: 'upsert', key: 'idd' });
+// @ts-expect-error
+orders.sink({ mode: 'upsert', key: 'idd' });
+// @ts-expect-error
+orders.beginJob({ tasks: 1, replaceWhere: { contry: 'NO' } });
+// @ts-expect-error
+orders.read().select('contry');
+// @ts-expect-error
+orders.read({ columns: ['id'] }).drop('country');
+// @ts-expect-error
+orders.read().rename({ contry: 'land' });
+// @ts-expect-error
+dataset<Order>('orders', { partitionBy: day('placed', { as: 'orderDay' }) });
+
+// Wrong rows.
+const sink = orders.sink({
+  mode: 'upsert',
+  key: ['id', 'dt'],
+  latestBy: 'placedAt',
+  deleteWhen: { op: 'd' },
+});
+// @ts-expect-error
+sink.write({ ...order, id: 'one' });
+// @ts-expect-error
+sink.write([{ ...order, contry: 'NO' }]);
+// @ts-expect-error
+sink.write('text');
+// @ts-expect-error
+sink.end({ id: 1 });
+// @ts-expect-error
+orders.writer().write({ id: 1 });
+// @ts-expect-error
+dataset<{ id?: number }>('optional').sink().write({ id: 'one' });
+// @ts-expect-error
+dataset<{ sku: string }>('products').write(orders.read());
+
+// A typed sink is a Writable.
+sink.write(order, (error) => error?.message);
+sink.end([order], () => {});
+sink.end();
+await pipeline(readable, sink);
+await pipeline([order], sink);
+readable.pipe(sink);
+export const streams: [Writable, NodeJS.WritableStream, Sink] = [sink, sink, sink];
+
+// Time rules.
+orders.read({ where: { dt: { gte: '2024-03-01' } } });
+orders.write([order], { replaceWhere: { dt: '2024-03-01' } });
+dataset<Order>('orders', { partitionBy: hour('placedAt') }).partitions({ placedAt_hour: '2024-03-01-09' });
+const partitionBy = day('placedAt', { as: 'orderDay' });
+const open = dataset<Order>('orders', { partitionBy });
+export const ids: { id: number }[] = await open.read({ where: { orderDay: '2024-03-01' } }).collect();
+const named = dataset<Order, { orderDay: string }>('orders', { partitionBy });
+named.delete({ orderDay: '2024-03-01' });
+// @ts-expect-error
+named.delete({ orderDy: '2024-03-01' });
+
+// Names and options that are only known at run time.
+untyped.read({ where, columns: names, fileColumn: name });
+untyped.write([{ a: 1 }], { mode: 'upsert', key: 'b', replaceWhere: { c: 1 } });
+untyped.sink({ mode: 'upsert', key: names }).write(JSON.parse('1') as unknown);
+export const loose: unknown = (await untyped.read({ columns: ['a'] }).collect())[0].b;
+export const some: { id?: number }[] = await orders.read({ where, columns: names }).collect();
+orders.read(readOptions);
+orders.delete(where);
+orders.write([order], writeOptions);
+orders.write([order], { ...writeOptions, key: names, latestBy: name });
+orders.writer(writeOptions);
+orders.sink(sinkOptions);
+dataset<Order>('orders', datasetOptions).write([order]);
+declare const typed: { read: ReadOptions<Order>; write: WriteOptions<Order>; where: Where<Order> };
+orders.read(typed.read);
+orders.write([order], typed.write);
+named.delete(typed.where);
+untyped.delete(typed.where);
+
+// A row type that the caller gives, or that follows from where an untyped frame goes.
+export const given: Order[] = await orders.read<Order>({ columns: ['id'], bigint: true }).collect();
+// biome-ignore lint/suspicious/noExplicitAny: programs use it.
+export const anything: number = (await orders.read<any>().collect())[0].total;
+export const frame: DataFrame<Order> = untyped.read({ where: { any: 1 }, columns: ['any'] });
+orders.write(untyped.read());
+orders.read<Order & { extra: number }>({ columns: ['extra'], where: { dt: '2024-03-01' } });
+
+// What was read can be written.
+export const rows: ReadRow<Order>[] = await orders.read().collect();
+orders.write(orders.read());
+orders.write(rows);
+untyped.write(orders.read(), { offsets: { stream: 's', of: (row) => row.id } });
+
+// A typed dataset goes where any dataset does.
+export const datasets: [Dataset[], Dataset<Order>[]] = [
+  [orders, open, named],
+  [open, named, untyped],
+];
+eventHubTrigger(named, { connection: 'HUB', eventHubName: 'orders', deadLetter: { to: orders } });
+
+export async function load<Row extends object>(data: Dataset<Row>, row: Row): Promise<Row[]> {
+  await data.writer({ mode: 'append' }).write(row);
+  await data.write([row], { mode: 'append' });
+  data.sink().write(row);
+  return data.read<Row>({ limit: 1 }).collect();
+}
+
+export function readAs<Out>(url: string): DataFrame<Out> {
+  return dataset(url).read<Out>({ where: { any: 1 } });
+}
+
+// A type that contains itself.
+type Json = string | number | null | Json[] | { [key: string]: Json };
+interface Tree {
+  value: Json;
+  left?: Tree;
+  children: Tree[];
+}
+dataset<Tree>('trees').read({ columns: ['left.left.left.left.left.value', 'children'] });
