@@ -12,6 +12,7 @@ import {
   TEXT,
   wholeNumber,
 } from '../core/options.ts';
+import { traced } from '../core/telemetry.ts';
 import type { Checked, IfTyped, KnownColumn } from '../filter/column-types.ts';
 import type { Where } from '../filter/where.ts';
 import { type AlterOptions, alter } from '../operations/alter.ts';
@@ -31,6 +32,7 @@ import type { WriteResult } from '../operations/job.ts';
 import type { NewFilesOptions } from '../operations/new-files.ts';
 import { loadNewFiles } from '../operations/new-files.ts';
 import type { JobOptions, TaskOptions, WriteOptions } from '../operations/options.ts';
+import { nameOfWrite, traceJob, traceUpkeep } from '../operations/trace-job.ts';
 import { listPartitions, type Partition } from '../scan/partitions.ts';
 import { tableSource } from '../scan/scan-table.ts';
 import { LONG } from '../schema/types.ts';
@@ -141,13 +143,15 @@ export class Dataset<Row extends object = object, AsRead extends object = never>
     options: WriteOptions<Written<Row, Given>, Row | AsRead, Checked<Key, KnownColumn<Row | AsRead>>> &
       NewFilesOptions = {},
   ): Promise<WriteResult> {
-    if (options?.newFilesOnly || options?.changedFiles !== undefined) {
-      const feed = source instanceof DataFrame ? DataFrame.feedOf(source) : undefined;
-      return loadNewFiles(this.#ref, feed, options as WriteOptions, (frame, watch, loading) =>
-        write(this.#ref, (...steps) => watch(rowsOf(frame)(...steps)), loading),
-      );
-    }
-    return write(this.#ref, rowsOf(source), options as WriteOptions, Array.isArray(source));
+    return traceJob(nameOfWrite(options as WriteOptions), this.#ref, () => {
+      if (options?.newFilesOnly || options?.changedFiles !== undefined) {
+        const feed = source instanceof DataFrame ? DataFrame.feedOf(source) : undefined;
+        return loadNewFiles(this.#ref, feed, options as WriteOptions, (frame, watch, loading) =>
+          write(this.#ref, (...steps) => watch(rowsOf(frame)(...steps)), loading),
+        );
+      }
+      return write(this.#ref, rowsOf(source), options as WriteOptions, Array.isArray(source));
+    });
   }
 
   /** The same job as `write`, for rows that are pushed. */
@@ -211,7 +215,7 @@ export class Dataset<Row extends object = object, AsRead extends object = never>
 
   /** Removes the rows that `read({ where })` would give, in one atomic job. It is safe beside writers and readers. */
   delete(where: Where<Row | AsRead>, options: DeleteOptions = {}): Promise<WriteResult> {
-    return deleteRows(this.#ref, where as Where, options);
+    return traceJob('delete', this.#ref, () => deleteRows(this.#ref, where as Where, options));
   }
 
   /**
@@ -221,24 +225,24 @@ export class Dataset<Row extends object = object, AsRead extends object = never>
    * @example await orders.alter({ rename: { qty: 'quantity' }, types: { price: 'decimal(18,2)' } });
    */
   alter(changes: SchemaChanges, options: AlterOptions = {}): Promise<WriteResult> {
-    return alter(this.#ref, changes, options);
+    return traceJob('alter', this.#ref, () => alter(this.#ref, changes, options));
   }
 
   /** Merges the small files of each partition, in one atomic job. It is safe beside writers and readers. */
   compact(options: CompactOptions = {}): Promise<WriteResult> {
-    return compact(this.#ref, options);
+    return traceJob('compact', this.#ref, () => compact(this.#ref, options));
   }
 
   /** Finishes or rolls back a job whose writer died, and sweeps leftovers. It is safe beside writers and readers. */
   async repair(options: RepairOptions = {}): Promise<RepairReport> {
     checkOptions('repair()', options, REPAIR_RULES);
-    return (await openTable(this.#ref)).repair(options);
+    return traced('repair', this.url, async () => (await openTable(this.#ref)).repair(options));
   }
 
   /** For a Delta table: deletes the files and log entries that have passed their retention, for good. */
   async vacuum(options: VacuumOptions = {}): Promise<VacuumResult> {
     checkOptions('vacuum()', options, VACUUM_RULES);
-    return (await openTable(this.#ref)).vacuum(options);
+    return traceUpkeep('vacuum', this.#ref, async () => (await openTable(this.#ref)).vacuum(options));
   }
 
   /**
@@ -249,7 +253,9 @@ export class Dataset<Row extends object = object, AsRead extends object = never>
     if (!VERSION_OR_TIME.accepts(version))
       throw invalidOption(`restore() takes ${VERSION_OR_TIME.expected}, and was given ${quote(version)}.`);
     checkOptions('restore()', options, DRY_RUN_RULES);
-    return (await openTable(this.#ref)).restore(version, options);
+    return traceUpkeep('restore', this.#ref, async () =>
+      (await openTable(this.#ref)).restore(version, options),
+    );
   }
 
   /**
@@ -259,7 +265,7 @@ export class Dataset<Row extends object = object, AsRead extends object = never>
   async convertToDelta(options: ConvertOptions = {}): Promise<ConvertResult> {
     checkOptions('convertToDelta()', options, DRY_RUN_RULES);
     const { convertToDelta } = await import('../operations/convert.ts');
-    return convertToDelta(this.#ref, options);
+    return traceUpkeep('convert_to_delta', this.#ref, () => convertToDelta(this.#ref, options));
   }
 
   /** The statement that reads this dataset right in another engine, with its types and CSV options. */
@@ -271,7 +277,7 @@ export class Dataset<Row extends object = object, AsRead extends object = never>
   beginJob(
     options: Omit<BeginJobOptions, 'replaceWhere'> & Pick<JobOptions<Row | AsRead>, 'replaceWhere'>,
   ): Promise<JobTicket> {
-    return beginJob(this.#ref, options as BeginJobOptions);
+    return traced('begin_job', this.url, () => beginJob(this.#ref, options as BeginJobOptions));
   }
 
   /** Stages one task's rows. A task may be run again: only the attempt whose result is committed counts. */
@@ -281,7 +287,9 @@ export class Dataset<Row extends object = object, AsRead extends object = never>
     source: Source<Row | NoInfer<Read>>,
     options: TaskOptions = {},
   ): Promise<TaskResult> {
-    return writeTask(this.#ref, job, index, rowsOf(source)(undefined, validatorOf(options ?? {})), options);
+    return traced('write_task', this.url, () =>
+      writeTask(this.#ref, job, index, rowsOf(source)(undefined, validatorOf(options ?? {})), options),
+    );
   }
 
   /** Publishes exactly one result for each task. A second call reports the first one's outcome. */
@@ -291,7 +299,7 @@ export class Dataset<Row extends object = object, AsRead extends object = never>
 
   /** Discards what the job's tasks staged. It never deletes published files. */
   abortJob(job: JobTicket): Promise<void> {
-    return abortJob(this.#ref, job);
+    return traced('abort_job', this.url, () => abortJob(this.#ref, job));
   }
 }
 

@@ -2,6 +2,7 @@ import { Writable, type WritableOptions } from 'node:stream';
 import { finished } from 'node:stream/promises';
 import pLimit from 'p-limit';
 import { checkOptions, OBJECT, oneOf, type Rules, wholeNumber } from '../core/options.ts';
+import { inCurrentContext } from '../core/telemetry.ts';
 import type { IfTyped, KnownColumn } from '../filter/column-types.ts';
 import type { UpsertOptions } from '../operations/options.ts';
 import {
@@ -17,7 +18,7 @@ import {
   WRITE_RULES,
   type WriteOptions,
 } from '../operations/options.ts';
-import { type ExpectedState, type PreparedWrite, prepareWrite } from '../operations/write.ts';
+import { type ExpectedState, prepareTracedWrite, type TracedWrite } from '../operations/write.ts';
 import { sizeOfValue } from '../schema/nested.ts';
 import type { TableRef } from '../table/open.ts';
 import { OffsetFilter } from './offsets.ts';
@@ -77,7 +78,7 @@ type WriteCallback = (error: Error | null | undefined) => void;
 /** The job that is taking rows. */
 interface OpenJob {
   readonly channel: RowChannel;
-  readonly loaded: Promise<PreparedWrite>;
+  readonly loaded: Promise<TracedWrite>;
   readonly timer: NodeJS.Timeout;
 }
 
@@ -94,6 +95,8 @@ export class Sink<Row = object> extends Writable {
   readonly #aborter = new AbortController();
   /** Rows, the timer and the stream's end can each end the open job, so they run one at a time. */
   readonly #oneAtATime = pLimit(1);
+  /** Every job's span is a child of the one that was active when the sink was made. */
+  readonly #asCreator = inCurrentContext();
   #open: OpenJob | undefined;
   #rows = 0;
   #bytes = 0;
@@ -238,7 +241,9 @@ export class Sink<Row = object> extends Writable {
     const { offsets } = this.#options;
     const options = { ...this.#options, offsets: offsets && { ...offsets, [REACHED]: this.#reached } };
     const source = new OffsetFilter(channel.open, options, this.#redelivery);
-    const loaded = prepareWrite(this.#ref, source, options, this.#expected).finally(() => source.close());
+    const loaded = this.#asCreator(() =>
+      prepareTracedWrite(this.#ref, source, options, this.#expected),
+    ).finally(() => source.close());
     loaded.catch((error) => this.destroy(error));
 
     const timer = setTimeout(() => {
@@ -257,6 +262,7 @@ export class Sink<Row = object> extends Writable {
     channel.end();
     const job = await loaded;
     const { expected } = job;
+    const isBehindCommit = this.#expected !== undefined;
     this.#expected = expected;
     this.#reached = this.#options.offsets && expected.offsets.get(this.#options.offsets.stream);
     this.#open = undefined;
@@ -264,7 +270,7 @@ export class Sink<Row = object> extends Writable {
     this.#bytes = 0;
 
     try {
-      await this.#committing;
+      await (isBehindCommit ? job.waitFor(this.#committing) : this.#committing);
     } catch (error) {
       await job.abort();
       throw error;

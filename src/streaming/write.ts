@@ -1,5 +1,6 @@
 import { ignore } from '../core/async.ts';
 import { LakesinkError, messageOf, quote } from '../core/error.ts';
+import { countConflict } from '../core/telemetry.ts';
 import type { WriteResult } from '../operations/job.ts';
 import { NEW_FILES_RULES } from '../operations/new-files.ts';
 import { checkWriteOptions, type WriteOptions } from '../operations/options.ts';
@@ -28,8 +29,10 @@ export async function write(
     try {
       return await (await prepareWrite(ref, source, options)).commit();
     } catch (error) {
-      if (error instanceof OffsetConflict && canRepeat && number < OFFSET_ATTEMPTS)
+      if (error instanceof OffsetConflict && canRepeat && number < OFFSET_ATTEMPTS) {
+        countConflict('restarted');
         return attempt(number + 1);
+      }
       throw error;
     }
   }

@@ -1,8 +1,10 @@
 import type { Rows } from '../batch/row-source.ts';
 import { ignore } from '../core/async.ts';
 import { invalidOption, isObject } from '../core/options.ts';
+import { inCurrentContext } from '../core/telemetry.ts';
 import type { WriteResult } from '../operations/job.ts';
 import { checkWriteOptions, replacesData, type WriteOptions } from '../operations/options.ts';
+import { nameOfWrite, traceJob } from '../operations/trace-job.ts';
 import type { TableRef } from '../table/open.ts';
 import { RowChannel } from './row-channel.ts';
 import { RowCopier } from './row-copier.ts';
@@ -20,7 +22,9 @@ export class Writer<Row = object> implements AsyncDisposable {
   constructor(ref: TableRef, options: WriteOptions) {
     checkWriteOptions('writer()', ref.url, options);
     this.#channel = new RowChannel(new RowCopier(options.offsets));
-    this.#start = () => this.#runJob(ref, options);
+    const asCreator = inCurrentContext();
+    this.#start = () =>
+      asCreator(() => traceJob(nameOfWrite(options), ref, () => this.#runJob(ref, options)));
     // An overwrite begins here, so that it cannot undo what is committed before its first row comes.
     if (replacesData(options)) this.#run();
   }
