@@ -1,28 +1,20 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { dataset } from '../api/dataset.ts';
-import type { DatasetOptions } from '../api/dataset-options.ts';
 import type { AlterOptions } from '../operations/alter.ts';
 import type { WriteResult } from '../operations/job.ts';
 import type { SchemaChanges } from '../table/alteration.ts';
 import {
+  addRewriteFlags,
   addSizeFlags,
-  bucketFlag,
   examples,
-  type JsonFlag,
-  jsonFlag,
   parseList,
   parseSchema,
-  schemaFlag,
-  takeoverFlag,
+  type RewriteFlags,
 } from './flags.ts';
 import { interruptibly } from './interrupt.ts';
 import { counted, summarise } from './output.ts';
 
-interface AlterFlags
-  extends JsonFlag,
-    SchemaChanges,
-    AlterOptions,
-    Pick<DatasetOptions, 'schema' | 'bucketBy' | 'takeoverAfter'> {}
+interface AlterFlags extends RewriteFlags, SchemaChanges, AlterOptions {}
 
 const EXAMPLES = examples(
   'lakesink alter s3://lake/orders --add unit:string --rename qty:quantity',
@@ -30,20 +22,16 @@ const EXAMPLES = examples(
 );
 
 export function addAlterCommand(program: Command): void {
-  addSizeFlags(program.command('alter <url>'))
+  const command = addSizeFlags(program.command('alter <url>'))
     .description('add, rename or drop columns, or change their types')
     .option('--add <columns>', 'new columns: unit:string,due:date', parseSchema)
     .option('--rename <columns>', 'old and new names: qty:quantity', parseRenames)
     .option('--drop <columns>', 'columns to delete, with their values: ssn,phone', parseNames)
     .option('--types <columns>', 'new types: price:decimal(18,2)', parseSchema)
     .option('--dry-run', 'check every value, and report what would be rewritten')
-    .addOption(takeoverFlag())
-    .addOption(jsonFlag())
     .addHelpText('after', EXAMPLES)
-    .optionsGroup('For a folder that another tool wrote:')
-    .addOption(schemaFlag())
-    .addOption(bucketFlag())
     .action(alter);
+  addRewriteFlags(command);
 }
 
 function parseNames(text: string, previous: readonly string[] = []): string[] {

@@ -1,26 +1,13 @@
 import type { Command } from 'commander';
 import { dataset } from '../api/dataset.ts';
-import type { DatasetOptions } from '../api/dataset-options.ts';
 import type { Where } from '../filter/where.ts';
 import type { DeleteOptions } from '../operations/delete.ts';
 import type { WriteResult } from '../operations/job.ts';
-import {
-  addSizeFlags,
-  bucketFlag,
-  examples,
-  type JsonFlag,
-  jsonFlag,
-  schemaFlag,
-  takeoverFlag,
-  whereFlag,
-} from './flags.ts';
+import { addRewriteFlags, addSizeFlags, examples, type RewriteFlags, whereFlag } from './flags.ts';
 import { interruptibly } from './interrupt.ts';
 import { counted, summarise } from './output.ts';
 
-interface DeleteFlags
-  extends JsonFlag,
-    DeleteOptions,
-    Pick<DatasetOptions, 'schema' | 'bucketBy' | 'takeoverAfter'> {
+interface DeleteFlags extends RewriteFlags, DeleteOptions {
   readonly where: Where;
 }
 
@@ -30,17 +17,13 @@ const EXAMPLES = examples(
 );
 
 export function addDeleteCommand(program: Command): void {
-  addSizeFlags(program.command('delete <url>'))
+  const command = addSizeFlags(program.command('delete <url>'))
     .description('delete the rows that match, all of them or none')
     .addOption(whereFlag('the rows to delete, as read would find them').makeOptionMandatory())
     .option('--dry-run', 'report what would be deleted')
-    .addOption(takeoverFlag())
-    .addOption(jsonFlag())
     .addHelpText('after', EXAMPLES)
-    .optionsGroup('For a folder that another tool wrote:')
-    .addOption(schemaFlag())
-    .addOption(bucketFlag())
     .action(deleteRows);
+  addRewriteFlags(command);
 }
 
 async function deleteRows(

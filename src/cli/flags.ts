@@ -17,8 +17,11 @@ export interface JsonFlag {
 export type ReadingFlags = Pick<DatasetOptions, 'files' | 'format' | 'schema' | 'unixTime'> &
   CsvOptions & { readonly jsonRows?: string };
 
+/** The flags that `addRewriteFlags` gives. */
+export type RewriteFlags = JsonFlag & Pick<DatasetOptions, 'schema' | 'bucketBy' | 'takeoverAfter'>;
+
 export function jsonFlag(): Option {
-  return new Option('--json', 'print the result as JSON, for scripts');
+  return new Option('--json', 'print the result, or a failure, as JSON');
 }
 
 export function schemaFlag(): Option {
@@ -53,6 +56,16 @@ export function addSizeFlags(command: Command): Command {
       'for all buffers; the rest spills to a temp file (default 128MB)',
       parseSize,
     );
+}
+
+/** Adds the flags of every command that rewrites stored files. Call it last, since it begins a group in the help. */
+export function addRewriteFlags(command: Command): Command {
+  return command
+    .addOption(takeoverFlag())
+    .addOption(jsonFlag())
+    .optionsGroup('For a folder that another tool wrote:')
+    .addOption(schemaFlag())
+    .addOption(bucketFlag());
 }
 
 export function addDialectFlags(command: Command, prefix = ''): Command {

@@ -7,13 +7,14 @@ import type { WriteResult } from '../operations/job.ts';
 import type { RepairOptions } from '../table/table.ts';
 import type { ConvertOptions, RestoreOptions, VacuumOptions } from '../table/upkeep.ts';
 import {
+  addRewriteFlags,
   addSizeFlags,
-  bucketFlag,
   examples,
   type JsonFlag,
   jsonFlag,
   parseAsOf,
   parseDuration,
+  type RewriteFlags,
   schemaFlag,
   takeoverFlag,
   whereFlag,
@@ -25,21 +26,17 @@ interface CommonFlags extends JsonFlag {
   readonly takeoverAfter?: number;
 }
 
-interface CompactFlags extends CommonFlags, CompactOptions, Pick<DatasetOptions, 'schema' | 'bucketBy'> {}
+interface CompactFlags extends RewriteFlags, CompactOptions {}
 
 /** Adds the commands that maintain a dataset. All are safe to run at the same time as writers and readers. */
 export function addMaintainCommands(program: Command): void {
-  addSizeFlags(program.command('compact <url>'))
+  const compactCommand = addSizeFlags(program.command('compact <url>'))
     .description('merge the small files of each partition')
     .addOption(whereFlag('only these partitions'))
     .option('--dry-run', 'report what would be merged')
-    .addOption(takeoverFlag())
-    .addOption(jsonFlag())
     .addHelpText('after', examples("lakesink compact s3://lake/events --where 'dt<2024-03-01'"))
-    .optionsGroup('For a folder that another tool wrote:')
-    .addOption(schemaFlag())
-    .addOption(bucketFlag())
     .action(compact);
+  addRewriteFlags(compactCommand);
 
   program
     .command('repair <url>')

@@ -17,10 +17,15 @@ export function tell(message: string): void {
   console.error(printable(message));
 }
 
-export function printJson(value: unknown): Promise<void> {
+/** One line with no control characters. */
+export function jsonText(value: unknown): string {
   const json = JSON.stringify(value, (_, item) => (typeof item === 'bigint' ? String(item) : item));
   // Control characters that JSON does not escape occur only in strings, where `\uXXXX` means the same.
-  return print(`${printable(json)}\n`);
+  return printable(json);
+}
+
+export function printJson(value: unknown): Promise<void> {
+  return print(`${jsonText(value)}\n`);
 }
 
 export function printTable(names: readonly string[], rows: readonly (readonly string[])[]): Promise<void> {

@@ -24,6 +24,7 @@ import {
   unixTimeFlag,
   whereFlag,
 } from './flags.ts';
+import { addHistoryCommand } from './history.ts';
 import { counted, print, printData, printJson, printTable, sizeText, tell } from './output.ts';
 
 interface ReadFlags extends ReadingFlags, ReadOptions {
@@ -56,7 +57,9 @@ export function addReadCommand(program: Command): void {
         .default('table'),
     )
     .addOption(
-      new Option('--json', 'the same as --output json, which is JSON Lines').implies({ output: 'json' }),
+      new Option('--json', '--output json, which is JSON Lines, and a failure as JSON').implies({
+        output: 'json',
+      }),
     )
     .option('--no-truncate', 'show long values whole in the table')
     .option('--escape-formulas', 'keep the text of --output csv from running in a spreadsheet')
@@ -129,11 +132,7 @@ export function addInspectCommands(program: Command): void {
     .addOption(jsonFlag())
     .action(partitions);
 
-  program
-    .command('history <url>')
-    .description('list the last 100 jobs, newest first')
-    .addOption(jsonFlag())
-    .action(history);
+  addHistoryCommand(program);
 
   addReadingFlags(program.command('sql <url>'))
     .description('print the statement that reads a dataset right in another engine')
@@ -171,24 +170,6 @@ async function partitions(url: string, { where, json }: JsonFlag & { where?: Whe
     found.map(({ path, files, bytes }) => [path, String(files), sizeText(bytes)]),
   );
   tell(counted(found.length, 'partition'));
-}
-
-async function history(url: string, { json }: JsonFlag): Promise<void> {
-  const jobs = await dataset(url).history();
-  if (json) return printJson(jobs);
-
-  if (jobs.some(({ operation }) => operation !== undefined)) {
-    const commits = jobs.map(({ version, time, operation = '', rows, files, engine = '' }) =>
-      [version, time.toISOString(), operation, rows, files, engine].map(String),
-    );
-    return printTable(['version', 'time', 'operation', 'rows', 'files', 'engine'], commits);
-  }
-
-  // Show the mode 'error' as 'create', because it would look like a failed job.
-  const rows = jobs.map(({ time, outcome, mode, rows, files, job }) =>
-    [time.toISOString(), outcome, mode === 'error' ? 'create' : mode, rows, files, job].map(String),
-  );
-  await printTable(['time', 'outcome', 'mode', 'rows', 'files', 'job'], rows);
 }
 
 async function sql(url: string, flags: ReadingFlags & JsonFlag & { engine: SqlEngine }): Promise<void> {

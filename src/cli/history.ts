@@ -1,0 +1,71 @@
+import type { Command } from 'commander';
+import ms from 'ms';
+import { dataset } from '../api/dataset.ts';
+import type { HistoryEntry } from '../table/table.ts';
+import { type JsonFlag, jsonFlag } from './flags.ts';
+import { printJson, printTable } from './output.ts';
+
+/** How each column is filled. What is not known stays blank. */
+const CELLS = {
+  version: (job) => job.version,
+  time: (job) => job.time.toISOString(),
+  outcome: (job) => job.outcome,
+  mode: modeName,
+  operation: (job) => (job.outcome === 'running' ? `running ${modeName(job)}` : job.operation),
+  rows: (job) => (job.phase === 'staging' ? undefined : job.rows),
+  files: (job) => job.files,
+  rejected: (job) => job.rejected,
+  inserted: (job) => job.inserted,
+  updated: (job) => job.updated,
+  deleted: (job) => job.deleted,
+  'last active': ({ lastActive, phase }) => lastActive && `${ago(lastActive)}, ${phase}`,
+  engine: (job) => job.engine,
+  job: (job) => job.job,
+} satisfies Record<string, (job: HistoryEntry) => string | number | undefined>;
+
+type Column = keyof typeof CELLS;
+
+export function addHistoryCommand(program: Command): void {
+  program
+    .command('history <url>')
+    .description('list the jobs in progress and the last 100, newest first')
+    .addOption(jsonFlag())
+    .action(history);
+}
+
+async function history(url: string, { json }: JsonFlag): Promise<void> {
+  const jobs = await dataset(url).history();
+  if (json) return printJson(jobs);
+
+  // A job that died days ago would be lost among the later ones.
+  const running = jobs.filter(({ outcome }) => outcome === 'running');
+  const ended = jobs.filter(({ outcome }) => outcome !== 'running');
+  const columns = columnsFor(jobs);
+  await printTable(
+    columns,
+    [...running, ...ended].map((job) => columns.map((name) => String(CELLS[name](job) ?? ''))),
+  );
+}
+
+function columnsFor(jobs: readonly HistoryEntry[]): Column[] {
+  const ifUsed = (...names: Column[]): Column[] =>
+    names.filter((name) => jobs.some((job) => CELLS[name](job) !== undefined));
+  const counts: Column[] = ['rows', 'files', 'rejected', ...ifUsed('inserted', 'updated'), 'deleted'];
+  const activity = ifUsed('last active');
+
+  const isDelta = jobs.some(({ operation }) => operation !== undefined);
+  if (!isDelta) return ['time', 'outcome', 'mode', ...counts, ...activity, 'job'];
+  const columns: Column[] = ['version', 'time', 'operation', ...counts, 'engine'];
+  return activity.length > 0 ? [...columns, ...activity, 'job'] : columns;
+}
+
+/** The mode 'error' would look like a failed job. */
+function modeName({ mode }: HistoryEntry): string {
+  return mode === 'error' ? 'create' : mode;
+}
+
+/** The store's clock may be ahead of ours. */
+function ago(time: Date): string {
+  const seconds = Math.max(1, Math.round((Date.now() - time.getTime()) / 1000));
+  return `${ms(seconds * 1000, { long: true })} ago`;
+}
