@@ -1,4 +1,5 @@
 import type { Dataset } from '../api/dataset.ts';
+import { messageOf } from '../core/error.ts';
 import {
   BOOLEAN,
   checkOptions,
@@ -13,11 +14,13 @@ import {
   TEXT,
   wholeNumber,
 } from '../core/options.ts';
+import type { WriteResult } from '../operations/job.ts';
 import type { UpsertOptions } from '../operations/options.ts';
 import { checkCombination, UPSERT_RULES } from '../operations/options.ts';
 import type { Schema } from '../schema/types.ts';
 import { allColumns, metadataFromJson } from '../table/metadata.ts';
 import { type EventInfo, type EventMap, mapEvent, readDelivery } from './event-hubs/events.ts';
+import { describeGaps, findGaps, type Gap } from './event-hubs/gaps.ts';
 import { land, refuseRecreatedHub } from './event-hubs/land.ts';
 
 export type { EventInfo };
@@ -43,10 +46,26 @@ export interface EventHubTriggerOptions<Row = object, Body = unknown> extends Up
   mergeSchema?: boolean;
   /** Raise it when the hub is recreated, since sequence numbers then start again. Default 0. */
   epoch?: number;
+  /**
+   * Called, and awaited, after each commit that holds new events. If it throws, that is logged as a warning and the
+   * batch still succeeds, since its rows are in. A crash just after a commit skips the call.
+   */
+  onCommit?: (result: WriteResult, source: CommitSource) => unknown;
+}
+
+/** Where the events of a commit came from. */
+export interface CommitSource {
+  /** The partition, such as `'0'`. */
+  readonly partitionId: string;
+  /** The name under which `offsets()` has the partition's last landed event. */
+  readonly stream: string;
+  /** The context that the host gave to the handler. */
+  readonly context: HostContext;
 }
 
 /** What the handler uses of the host's `InvocationContext`. */
 export interface HostContext {
+  readonly invocationId?: string;
   readonly triggerMetadata?: Readonly<Record<string, unknown>>;
   log(message: string): void;
   warn(message: string): void;
@@ -83,6 +102,7 @@ const RULES: Rules<EventHubTriggerOptions> = {
   map: FUNCTION,
   mergeSchema: BOOLEAN,
   epoch: wholeNumber(0),
+  onCommit: FUNCTION,
   mode: oneOf('append', 'upsert'),
   ...UPSERT_RULES,
 };
@@ -105,31 +125,57 @@ export function eventHubTrigger<Row extends object = object, Body = unknown>(
     consumerGroup,
     deadLetter,
     map,
+    onCommit,
     epoch = 0,
     mode = 'append',
     ...writeOptions
   } = options;
   const landed = new Map<string, bigint>();
+  const handled = new Map<string, number>();
   let schema: Promise<Schema> | undefined;
 
+  async function reportCommit(result: WriteResult, source: CommitSource): Promise<void> {
+    try {
+      await onCommit?.(result, source);
+    } catch (error) {
+      source.context.warn(
+        `Job ${result.jobId} committed to ${dataset.url}, but onCommit failed: ${messageOf(error)}`,
+      );
+    }
+  }
+
   async function append(messages: unknown, context: HostContext): Promise<void> {
-    const { partition, events } = readDelivery(messages, context.triggerMetadata ?? {}, eventHubName);
+    const { partition, partitionId, events } = readDelivery(
+      messages,
+      context.triggerMetadata ?? {},
+      eventHubName,
+    );
     schema ??= storeSchema(dataset, options.mergeSchema);
     const columns = await schema;
 
     const mapped = [];
     for (const event of events) mapped.push(await mapEvent(event, columns, map as EventMap | undefined));
 
+    const stream = `${partition}@${epoch}`;
     const destination = {
       dataset,
       options: { ...writeOptions, mode },
       deadLetters: deadLetter.to,
       partition,
-      stream: `${partition}@${epoch}`,
+      stream,
       landed,
+      onCommit: (result: WriteResult) => reportCommit(result, { partitionId, stream, context }),
     };
-    await refuseRecreatedHub(destination, events);
+    const offset = (await dataset.offsets())[stream];
+    const committed = offset === undefined ? undefined : Number(offset);
+    await refuseRecreatedHub(destination, events, committed);
+
+    // Once the batch has landed, its gaps can no longer be found. So they are reported first.
+    const position = { committed, handled: handled.get(stream), mayDropEvents: map !== undefined };
+    reportGaps(context, partition, findGaps(events, position));
     const { rows, rejected, duplicates, warnings } = await land(destination, mapped);
+    const last = events.at(-1)?.info.sequenceNumber;
+    if (last !== undefined) handled.set(stream, Math.max(last, handled.get(stream) ?? last));
 
     context.log(`${partition}: ${events.length} events gave ${rows} rows in ${dataset.url}.`);
     if (rejected > 0) context.warn(`${partition}: ${rejected} dead letters went to ${deadLetter.to.url}.`);
@@ -159,6 +205,23 @@ export function eventHubTrigger<Row extends object = object, Body = unknown>(
         throw error;
       }),
   };
+}
+
+function reportGaps(context: HostContext, partition: string, gaps: readonly Gap[]): void {
+  const certain = gaps.filter(({ isCertain }) => isCertain);
+  const possible = gaps.filter(({ isCertain }) => !isCertain);
+  if (certain.length > 0) {
+    context.warn(
+      `${partition}: there is a gap in the sequence numbers, at ${describeGaps(certain)}. The host did not deliver ` +
+        "those events. Check the hub's retention, and that no other function uses this consumer group.",
+    );
+  }
+  if (possible.length > 0) {
+    context.log(
+      `${partition}: no row has landed for sequence numbers ${describeGaps(possible)}. Either map made none of ` +
+        'those events before this instance took the partition, or the host did not deliver them.',
+    );
+  }
 }
 
 function checkTrigger(dataset: unknown, options: Omit<EventHubTriggerOptions, 'map'>): void {

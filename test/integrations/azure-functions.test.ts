@@ -39,6 +39,78 @@ test('the registration asks for batches of bytes and an unlimited retry', () => 
   });
 });
 
+describe('onCommit', () => {
+  test('gets each commit of new events, with its partition and invocation', async () => {
+    const onCommit = vi.fn();
+    const { registration, deliver, events } = setUp({ onCommit });
+    const [messages, context] = hubBatch(1, [{ id: 1 }, 'not JSON'], { partitionId: '3' });
+    await registration.handler(messages, context);
+    const [{ job, version }] = await events.history();
+    await deliver(1, [{ id: 1 }], { partitionId: '3' });
+
+    expect(onCommit).toHaveBeenCalledOnce();
+    const [result, source] = onCommit.mock.calls[0];
+    expect(result).toMatchObject({ status: 'committed', jobId: job, version, rows: 1, rejected: 1 });
+    expect(source.partitionId).toBe('3');
+    expect(source.context).toBe(context);
+    expect(await events.offsets()).toEqual({ [source.stream]: 2 });
+  });
+
+  test('that rejects is a warning, and neither loses nor doubles a row', async () => {
+    const onCommit = () => Promise.reject(new LakesinkError('INVALID_DATA', 'no metrics today'));
+    const { registration, ids, dead } = setUp({ onCommit });
+    const [messages, context] = hubBatch(1, withIds(1, 2));
+    await registration.handler(messages, context);
+
+    expect(context.logs).toContainEqual(
+      expect.stringMatching(/^warning: .*onCommit failed: no metrics today/),
+    );
+    expect(await ids()).toEqual([1, 2]);
+    expect(await dead.version()).toBe(0);
+  });
+});
+
+describe('a gap in sequence numbers', () => {
+  const map = (body) => (body.id < 0 ? null : body);
+
+  async function logsOf({ registration }, numbers, bodies = withIds(...numbers)) {
+    const [messages, context] = hubBatch(0, bodies);
+    context.triggerMetadata.sequenceNumberArray = numbers;
+    await registration.handler(messages, context);
+    return context.logs.filter((line) => line.includes('sequence numbers'));
+  }
+  const warning = (numbers) => [expect.stringMatching(new RegExp(`^warning: .*gap.* at ${numbers}\\. `))];
+
+  test('is a warning, before a batch and inside it, and the batch lands', async () => {
+    const url = `memory://${randomUUID()}`;
+    const trigger = setUp({ url });
+    expect(await logsOf(trigger, [5, 6])).toEqual([]);
+    expect(await logsOf(trigger, [8, 9, 13])).toEqual(warning('7, 10 to 12'));
+    expect(await logsOf(setUp({ url }), [8, 9, 13, 14])).toEqual([]);
+    expect(await logsOf(setUp({ url }), [20])).toEqual(warning('15 to 19'));
+    expect(await logsOf(trigger, [21])).toEqual([]);
+    expect(await trigger.ids()).toEqual([5, 6, 8, 9, 13, 14, 20, 21]);
+  });
+
+  test('is not what dead letters leave', async () => {
+    const url = `memory://${randomUUID()}`;
+    await logsOf(setUp({ url }), [1, 2], [{ id: 1 }, 'not JSON']);
+    expect(await logsOf(setUp({ url }), [3], [{ id: 'bad' }])).toEqual([]);
+    expect(await logsOf(setUp({ url }), [4])).toEqual([]);
+  });
+
+  test('is not what map drops', async () => {
+    const url = `memory://${randomUUID()}`;
+    const trigger = setUp({ url, map });
+    expect(await logsOf(trigger, [1, 2, 3, 4], withIds(1, -1, 3, -1))).toEqual([]);
+    expect(await logsOf(trigger, [5], withIds(-1))).toEqual([]);
+    expect(await logsOf(trigger, [7, 8], withIds(7, -1))).toEqual(warning('6'));
+
+    // Another instance cannot know that event 8 was dropped.
+    expect(await logsOf(setUp({ url, map }), [9])).toEqual([expect.stringMatching(/^information: .* 8\. /)]);
+  });
+});
+
 describe('exactly once', () => {
   test('events 1 to 3 and then 2 to 5 give five rows, also after compaction and on another instance', async () => {
     const url = `memory://${randomUUID()}`;

@@ -28,6 +28,7 @@ export interface HubEvent {
 interface Delivery {
   /** `namespace/hub/id`, which no other partition shares. */
   readonly partition: string;
+  readonly partitionId: string;
   readonly events: readonly HubEvent[];
 }
 
@@ -60,7 +61,7 @@ export function readDelivery(messages: unknown, metadata: Readonly<Row>, hubName
 
   // Azure ignores letter case in these names, so changing the case of a setting must not start a new stream.
   const names = [context.fullyQualifiedNamespace, context.eventHubName ?? hubName, partitionId];
-  return { partition: names.filter(Boolean).join('/').toLowerCase(), events };
+  return { partition: names.filter(Boolean).join('/').toLowerCase(), partitionId, events };
 }
 
 function listOf(value: unknown): readonly unknown[] {

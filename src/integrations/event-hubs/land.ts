@@ -18,6 +18,8 @@ export interface Destination {
   readonly options: WriteOptions;
   /** The last event that this trigger has landed, by stream. */
   readonly landed: Map<string, bigint>;
+  /** Gets each commit that holds a new event. It never rejects. */
+  onCommit(result: WriteResult): Promise<void>;
 }
 
 type LandResult = Pick<WriteResult, 'rows' | 'rejected' | 'duplicates' | 'warnings'>;
@@ -81,6 +83,7 @@ async function append(destination: Destination, events: readonly MappedEvent[]):
     deadLetter: { to: deadLettersByEvent(destination, [...origins.values()]) },
   });
   landed.set(stream, BigInt(of(rows[rows.length - 1])));
+  if (result.duplicates < rows.length) await destination.onCommit(result);
   return result;
 }
 
@@ -144,13 +147,13 @@ const CLOCK_SKEW = 5 * MINUTE;
 export async function refuseRecreatedHub(
   destination: Destination,
   delivered: readonly HubEvent[],
+  committed: number | undefined,
 ): Promise<void> {
-  const { dataset, stream, partition } = destination;
+  const { dataset, partition } = destination;
   const events = delivered.map(({ info }) => info);
   if (!events[0]?.enqueuedTime) return;
   const start = events[0].sequenceNumber === 0 ? events[0].enqueuedTime.getTime() : undefined;
 
-  const committed = (await dataset.offsets())[stream];
   if (committed === undefined) {
     if (start !== undefined) await recordStartTime(destination, start, false);
     return;
