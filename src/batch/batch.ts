@@ -16,8 +16,11 @@ export interface Position {
   readonly lacks?: Lacks;
 }
 
-/** Whether a file or frame lacks this column, which was filled with nulls. JSON may yet show it in a later row. */
-export type Lacks = (column: string) => boolean;
+/**
+ * Whether a file or frame lacks the column or field with this path, which was filled with nulls. JSON may yet show it
+ * in a later row.
+ */
+export type Lacks = (path: string) => boolean;
 
 /** Rows stored as columns. The producer may reuse the memory as soon as the next batch is requested. */
 export interface Batch {

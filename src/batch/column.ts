@@ -84,6 +84,8 @@ export class Column {
   readonly children: readonly Column[];
   /** How many rows of a list's children `addItems` has handed out. */
   itemCount = 0;
+  /** For a struct's field that is filled from objects or JSON: whether any row has had its name, if only for a null. */
+  isNamed = false;
 
   constructor(type: DataType, capacity: number, heap = new ByteBuffer(), children?: readonly Column[]) {
     this.type = type;

@@ -3,6 +3,7 @@ import { hasCode } from '../core/error.ts';
 import { checkColumnCount } from '../schema/column-names.ts';
 import type { Datum } from '../schema/datum.ts';
 import { isRecord, type Row } from '../schema/datum.ts';
+import { pathsOf } from '../schema/field-paths.ts';
 import { TypeInferrer, typeToHold } from '../schema/infer.ts';
 import { meaningOf } from '../schema/instances.ts';
 import { canGainFields, FieldInferrer, withFieldsOf } from '../schema/merge.ts';
@@ -20,6 +21,7 @@ import {
 import { fromDeclaredValue, fromInferredValue } from '../schema/value.ts';
 import { BATCH_BYTES, type Batch, batchCapacity, itemBytesOf } from './batch.ts';
 import { Column } from './column.ts';
+import { deleteNamed, markNamed } from './inner-columns.ts';
 import type { RowSample, SampledField } from './row-sample.ts';
 import { isPlain, trySet } from './set-value.ts';
 import type { Rejection } from './source.ts';
@@ -80,7 +82,7 @@ export class RowLoader {
     this.#rowNumbers = new Float64Array(this.#capacity);
     this.#declared = fields.filter(({ typeOrigin }) => typeOrigin === 'declared');
     for (const field of fields) this.#define(field);
-    for (const { name } of this.#declared) request.unseen?.add(name);
+    if (request.unseen) for (const path of pathsOf(this.#declared)) request.unseen.add(path);
   }
 
   get schema(): Schema {
@@ -115,6 +117,7 @@ export class RowLoader {
   }
 
   batch(): Batch {
+    this.#deleteNamed();
     return {
       schema: this.schema,
       columns: this.#columns,
@@ -130,6 +133,10 @@ export class RowLoader {
     this.#length = 0;
     this.#rowsSeen = 0;
     this.#rejectedBytes = 0;
+  }
+
+  #deleteNamed(): void {
+    deleteNamed(this.#request.unseen, { schema: this.schema, columns: this.#columns });
   }
 
   /** Loads a value that is not a plain object. A class instance may have getters that are not among its keys. */
@@ -177,6 +184,7 @@ export class RowLoader {
       if (typeof datum === 'bigint' && !Number.isSafeInteger(Number(datum)))
         this.#hasUnsafeLong.add(field.name);
       this.#columns[index].set(this.#length, datum);
+      if (this.#request.unseen?.size) markNamed(this.#columns[index], value);
       return undefined;
     }
 
@@ -199,6 +207,7 @@ export class RowLoader {
     const type = withFieldsOfValue(sampled, value);
 
     const earlier = this.#columns[index];
+    this.#deleteNamed();
     this.#define({ ...field, type });
     for (let row = 0; row < this.#length; row++) {
       this.#columns[index].set(row, withNullFields(field.type, type, earlier.get(row)));

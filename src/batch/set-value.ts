@@ -160,6 +160,7 @@ function trySetStruct(
     index++;
     if (index >= fields.length || fields[index].name !== name) index = indexOfField(fields, name);
     if (index < 0 || !trySetChild(children[index], row, record[name], isDeclared)) return false;
+    children[index].isNamed = true;
   }
   return hasRequiredFields(column, fields, row);
 }

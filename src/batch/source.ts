@@ -33,7 +33,7 @@ export interface ScanRequest {
   readonly mayWiden?: (from: Field | undefined, to: Field) => boolean;
   /**
    * A source whose schema has a column only because `types` names it adds the name here, and deletes it when a row
-   * has that column, if only as null.
+   * has that column, if only as null. It does the same with the path of a struct's field.
    */
   readonly unseen?: Set<string>;
   /** Takes each row that does not fit or is malformed. Without it, the first one ends the scan. */

@@ -11,6 +11,7 @@ import type { Input } from '../formats/text/input.ts';
 import { type Rereadable, withInput } from '../formats/text/input.ts';
 import type { Records } from '../formats/text/records.ts';
 import { readBatches } from '../formats/text/row-reader.ts';
+import { pathsOfTypes } from '../schema/field-paths.ts';
 import type { SavedCsv } from './csv/saved-file.ts';
 import { openSavedCsv } from './csv/saved-file.ts';
 import { divideText } from './divide-text.ts';
@@ -102,7 +103,7 @@ async function planReading(
   }
   if (!isWhole && !records.hasAllNames && (isStream || request.closed)) inference.expectDeclared(records);
 
-  for (const name of request.types?.keys() ?? []) request.unseen?.add(name);
+  if (request.unseen) for (const path of pathsOfTypes(request.types)) request.unseen.add(path);
 
   const plans = inference.plans(isWhole);
   const isGuess = !isWhole && !isStream && request.mayGuess;

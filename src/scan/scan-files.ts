@@ -11,6 +11,7 @@ import type { FilePlan } from '../ingest/parts.ts';
 import { parseFolders } from '../partition/hive-names.ts';
 import { type PartitionColumn, partitionDatum } from '../partition/values.ts';
 import type { Datum } from '../schema/datum.ts';
+import { pathsOf } from '../schema/field-paths.ts';
 import type { Schema } from '../schema/types.ts';
 import { typeName } from '../schema/types.ts';
 import type { TableMetadata } from '../table/metadata.ts';
@@ -119,8 +120,9 @@ export class FileScan {
     const constantsFor = constantColumns(this.#partitions, partitionDatums(root, file, this.#partitions));
     const dropDeleted = await deletionsOf(root, file);
 
-    const unseen = this.#decoding.standsAlone?.(file) ? this.#namesNotInPath(file) : undefined;
-    const label = unseen && lacksReplacer(() => (column) => unseen.has(column));
+    // The files of an engine's folder share one set, so they lack only what none of them has.
+    const unseen = this.#decoding.standsAlone?.(file) ? this.#namesNotInPath(file) : this.#projection.unseen;
+    const label = unseen && lacksReplacer(() => (path) => unseen.has(path));
 
     const projection = { ...this.#projectionFor(file), rowGroups, unseen };
     for await (const decoded of decodeFile(input, this.#decoding, projection)) {
@@ -144,13 +146,13 @@ export class FileScan {
     };
   }
 
-  /** The columns for which a file's path gives no value, not even a null. */
+  /** The columns, and their fields, for which a file's path gives no value, not even a null. */
   #namesNotInPath({ path, partition }: DataFile): Set<string> {
     const folders = parseFolders(parentOf(path)).map(({ name }) => name);
     const noFolder = this.#partitions.filter(
       ({ name }) => partition[name] === null && !folders.includes(name),
     );
-    return new Set([...this.#projection.columns, ...noFolder].map(({ name }) => name));
+    return new Set(pathsOf([...this.#projection.columns, ...noFolder]));
   }
 
   /** A file of a log may hold columns that were dropped from its table, or that an engine keeps for itself. */

@@ -5,6 +5,7 @@ import type { Location } from '../core/location.ts';
 import { invalidOption } from '../core/options.ts';
 import { joinPath } from '../core/path.ts';
 import { phase, traced } from '../core/telemetry.ts';
+import { fieldPathsOf } from '../schema/field-paths.ts';
 import { refuseInsideDelta } from '../table/detect.ts';
 import { type TableSpec, withDeclaredTypes } from '../table/metadata.ts';
 import { openTable, type TableRef } from '../table/open.ts';
@@ -172,7 +173,9 @@ async function scanSnapshot(
 
   checkFileColumn(query.fileColumn, decoding.columns);
   const { schema, needed, mayMatch, run } = bindQuery(query, decoding.columns, partitions);
-  const projection = { columns: needed, mayMatch, reject, signal };
+  // An inferred struct may have been given the consumer's type, with fields that no file has.
+  const unseen = snapshot.undescribed && request.unseen && new Set(fieldPathsOf(needed));
+  const projection = { columns: needed, mayMatch, unseen, reject, signal };
   const scan = (files: readonly DataFile[]): AsyncIterable<Batch> =>
     scanFiles(root, decoding, partitions, files, projection);
   const batches = query.countOnly && needed.length === 0 ? countRows(files, scan) : scan(files);

@@ -4,6 +4,7 @@ import { formatByName, unknownFormat } from '../formats/extensions.ts';
 import type { InputFile } from '../formats/format.ts';
 import type { CsvOptions, FormatName, JsonOptions } from '../formats/options.ts';
 import { openSavedText } from '../ingest/index.ts';
+import { fieldPathsOf } from '../schema/field-paths.ts';
 import { type TableSpec, withDeclaredTypes } from '../table/metadata.ts';
 import { originOfFile } from '../table/open.ts';
 import { openFile } from '../table/open-file.ts';
@@ -28,7 +29,8 @@ export async function scanFileUrl(
   const { writer, metadata } = await originOfFile(location, name);
   const file = openFile(location, size, writer);
   const stored = withDeclaredTypes(metadata, spec.types);
-  if (stored && stored.format.name === named) return scanWithDecoding(file, stored, query, request);
+  if (stored && stored.format.name === named)
+    return scanWithDecoding(file, stored, query, { ...request, unseen: undefined });
   if (!writer) return scanStandaloneFile(file, name, spec.csv, query, request, spec.json);
   return scanWithDecoding(
     file,
@@ -70,10 +72,12 @@ function scanWithDecoding(
   file: InputFile,
   decoding: FileDecoding,
   query: Query,
-  { reject, signal }: ScanRequest,
+  { unseen, reject, signal }: ScanRequest,
 ): Scan {
   const { schema, needed, mayMatch, run } = bindQuery(query, decoding.columns, []);
-  const projection = { columns: needed, mayMatch, reject, signal };
+  // A struct may have been given the consumer's type, with fields that the file lacks.
+  if (unseen) for (const path of fieldPathsOf(needed)) unseen.add(path);
+  const projection = { columns: needed, mayMatch, unseen, reject, signal };
   const reader: FileReader = {
     plan: filePlan(decoding, projection),
     read: (input, rowGroups) => decodeFile(input, decoding, { ...projection, rowGroups }),

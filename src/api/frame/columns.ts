@@ -8,6 +8,7 @@ import { quote } from '../../core/error.ts';
 import { invalidOption } from '../../core/options.ts';
 import { findColumn } from '../../schema/column-names.ts';
 import { isRecord } from '../../schema/datum.ts';
+import { renamePath } from '../../schema/field-paths.ts';
 import type { Field, Schema } from '../../schema/types.ts';
 import { derivePlan, type FramePlan, mapBatches } from './plan.ts';
 
@@ -65,7 +66,7 @@ function mapColumns(input: FramePlan, map: ColumnMap): FramePlan {
     let given = scan.schema;
     let output = outputOf(given, map, request);
     passOnUnseen(inner, request, map);
-    const label = lacksReplacer((lacks) => lacks && ((name) => lacks(map.toInput(name) ?? name)));
+    const label = lacksReplacer((lacks) => lacks && ((path) => lacks(renamePath(path, map.toInput))));
     return mapBatches({ ...scan, schema: output.known }, (batch) => {
       if (batch.length > 0) checkNamed(batch.schema, map);
       if (batch.schema !== given) [given, output] = [batch.schema, outputOf(batch.schema, map, request)];
@@ -110,7 +111,7 @@ function inputRequest(request: ScanRequest, { toInput, toOutput }: ColumnMap): S
 /** Tells the consumer, in the result's names, which of its columns no row of the input has had. */
 function passOnUnseen(inner: ScanRequest, { unseen }: ScanRequest, { toOutput }: ColumnMap): void {
   unseen?.clear();
-  for (const input of inner.unseen ?? []) unseen?.add(toOutput(input) ?? input);
+  for (const input of inner.unseen ?? []) unseen?.add(renamePath(input, toOutput));
 }
 
 function isUnknown(name: string, { closed, types }: ScanRequest): boolean {

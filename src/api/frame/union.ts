@@ -2,6 +2,7 @@ import { type Batch, conform, reshape } from '../../batch/batch.ts';
 import { lacksReplacer } from '../../batch/origins.ts';
 import { type BatchSource, rowError, type Scan, type ScanRequest } from '../../batch/source.ts';
 import { LakesinkError, quote } from '../../core/error.ts';
+import { pathsOf } from '../../schema/field-paths.ts';
 import { MAX_DECIMAL_PRECISION } from '../../schema/limits.ts';
 import { agreeOnFields, withFieldsOf } from '../../schema/merge.ts';
 import { quoteValue } from '../../schema/outline.ts';
@@ -61,17 +62,18 @@ async function scanBoth(
 
   async function* batches(): AsyncIterable<Batch> {
     for (const [side, scan] of scans.entries()) {
-      const isMissing = (column: string): boolean => !schemas[side].some(({ name }) => name === column);
-      const label = lacksReplacer((lacks) => (column) => isMissing(column) || lacks?.(column) === true);
+      let own = new Set(pathsOf(schemas[side]));
+      const label = lacksReplacer((lacks) => (path) => !own.has(path) || lacks?.(path) === true);
       for await (const batch of scan.batches) {
         if (batch.schema !== schemas[side]) {
           schemas[side] = batch.schema;
+          own = new Set(pathsOf(batch.schema));
           schema = unionOf(schemas);
         }
         if (request.unseen) {
           request.unseen.clear();
-          for (const { name } of schema)
-            if (isMissing(name) || unseen[side]?.has(name)) request.unseen.add(name);
+          for (const path of pathsOf(schema))
+            if (!own.has(path) || unseen[side]?.has(path)) request.unseen.add(path);
         }
         const whole = conform(label(batch), schema, (row, field, value) => {
           const reason = `${quoteValue(value)} does not fit ${typeName(field.type)}. ${declareAdvice(field.name)}`;

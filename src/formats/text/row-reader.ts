@@ -1,5 +1,6 @@
 import { BATCH_BYTES, type Batch, batchCapacity, itemBytesOf, takeColumns } from '../../batch/batch.ts';
 import type { Column } from '../../batch/column.ts';
+import { deleteNamed } from '../../batch/inner-columns.ts';
 import {
   type Problem,
   rejectRow,
@@ -78,9 +79,12 @@ export class RowReader<Reader extends ColumnReader = ColumnReader> {
     this.length = 0;
     const { unseen } = this.wanted.request;
     if (unseen?.size) for (const name of this.records.names) unseen.delete(name);
+    const { schema } = this.wanted;
+    const columns = Array.from(this.readers.values(), (reader) => reader.column);
+    deleteNamed(unseen, { schema, columns });
     return {
-      schema: this.wanted.schema,
-      columns: Array.from(this.readers.values(), (reader) => reader.column),
+      schema,
+      columns,
       length,
       positionOf: (row) => this.records.input.positionOf(this.#lines[row]),
       recordOf: (row) => this.records.input.text(this.#starts[row], this.#ends[row]),

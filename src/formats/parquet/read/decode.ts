@@ -4,6 +4,7 @@ import { quote } from '../../../core/error.ts';
 import type { ByteRange } from '../../../core/storage.ts';
 import type { ColumnBounds } from '../../../filter/condition.ts';
 import type { Datum } from '../../../schema/datum.ts';
+import { pathsOf } from '../../../schema/field-paths.ts';
 import type { DataType, Field } from '../../../schema/types.ts';
 import { isNested } from '../../../schema/types.ts';
 import type { DecodeRequest, InputFile } from '../../format.ts';
@@ -18,6 +19,7 @@ import type { FindField, Projection } from './projection.ts';
 import { fieldFinder, findUnknownField, project } from './projection.ts';
 import type { Scalar } from './scalar.ts';
 import type { Leaf } from './shape.ts';
+import { typeOf } from './shape.ts';
 import { decodesAs } from './widen.ts';
 import { type Pieces, zip } from './zip.ts';
 
@@ -51,7 +53,10 @@ async function* readBatches(
 
   checkNothingDropped(footer, request);
   const projections = projectColumns(footer, request);
-  for (const [index, { name }] of schema.entries()) if (projections[index]) request.unseen?.delete(name);
+  if (request.unseen) {
+    const fields = Array.from(footer.columns, ([name, shape]) => ({ name, type: typeOf(shape) }));
+    for (const path of pathsOf(fields)) request.unseen.delete(path);
+  }
   const leaves = leavesIn(projections);
   const share = Math.ceil(MAX_HELD_ENTRIES / leaves.length);
   const capacity = Math.min(batchCapacity(schema), share);
