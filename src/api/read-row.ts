@@ -103,7 +103,8 @@ type TextLike =
   | { toFixed: Method; s: unknown; e: unknown }
   | Temporal<'PlainDate'>;
 
-type BytesLike = Uint8Array | ArrayBuffer | { _bsontype: 'Binary' };
+/** In older versions of TypeScript every typed array passes for an `ArrayBuffer`, which has no `length`. */
+type BytesLike = Uint8Array | (ArrayBuffer & { length?: undefined }) | { _bsontype: 'Binary' };
 
 type NumberLike = { _bsontype: 'Double' | 'Int32' };
 

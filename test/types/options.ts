@@ -2,7 +2,9 @@
 
 import type { Readable, Writable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
+import type { DefaultAzureCredential, TokenCredential } from '@azure/identity';
 import {
+  createDataFrame,
   type DataFrame,
   type Dataset,
   type DatasetOptions,
@@ -17,6 +19,7 @@ import {
   type WriteOptions,
 } from 'lakesink';
 import { eventHubTrigger } from 'lakesink/azure-functions';
+import { jobWorker } from 'lakesink/bullmq';
 
 interface Order {
   id: number;
@@ -149,6 +152,7 @@ export const given: Order[] = await orders.read<Order>({ columns: ['id'], bigint
 export const anything: number = (await orders.read<any>().collect())[0].total;
 export const frame: DataFrame<Order> = untyped.read({ where: { any: 1 }, columns: ['any'] });
 orders.write(untyped.read());
+orders.write(createDataFrame(new Uint8Array(), { format: 'csv' }));
 orders.read<Order & { extra: number }>({ columns: ['extra'], where: { dt: '2024-03-01' } });
 
 // What was read can be written.
@@ -160,9 +164,10 @@ untyped.write(orders.read(), { offsets: { stream: 's', of: (row) => row.id } });
 // A typed dataset goes where any dataset does.
 export const datasets: [Dataset[], Dataset<Order>[]] = [
   [orders, open, named],
-  [open, named, untyped],
+  [open, named, untyped, dataset('inferred')],
 ];
 eventHubTrigger(named, { connection: 'HUB', eventHubName: 'orders', deadLetter: { to: orders } });
+jobWorker(named, { queueName: 'orders', rows: () => [order], workerOptions: { connection: {} } });
 
 export async function load<Row extends object>(data: Dataset<Row>, row: Row): Promise<Row[]> {
   await data.writer({ mode: 'append' }).write(row);
@@ -174,6 +179,10 @@ export async function load<Row extends object>(data: Dataset<Row>, row: Row): Pr
 export function readAs<Out>(url: string): DataFrame<Out> {
   return dataset(url).read<Out>({ where: { any: 1 } });
 }
+
+// The SDK's credentials fit the option, which is typed by shape.
+declare const credential: TokenCredential | DefaultAzureCredential;
+dataset('abfss://lake@account.dfs.core.windows.net/orders', { adls: { credential } });
 
 // A type that contains itself.
 type Json = string | number | null | Json[] | { [key: string]: Json };

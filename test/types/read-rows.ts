@@ -100,7 +100,7 @@ for (const format of ['parquet', 'delta', 'json'] as const) {
     longs: new BigInt64Array([1n]),
     map: new Map([[1, { at }]]),
     buffer: Buffer.from([1]),
-    bytes: new Uint8Array([1]).buffer,
+    bytes: new Uint8Array([1]).buffer as ArrayBuffer,
     lines: [{ tags: new Set([1n]) }, undefined],
   });
   await check<{
