@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { Readable } from 'node:stream';
 import {
   AbortMultipartUploadCommand,
   type AbortMultipartUploadRequest,
@@ -183,8 +184,9 @@ function reportingProgress(
   command.middlewareStack.add(
     (next) => async (args) => {
       const result = await next(args);
-      const response = result.response as { body: AsyncIterable<Uint8Array> | Uint8Array };
-      response.body = Buffer.concat(await receive(response.body as AsyncIterable<Uint8Array>, attempt));
+      const response = result.response as { body: AsyncIterable<Uint8Array> };
+      // The body must stay a stream: some versions of the SDK look for an error inside a 200 only in a stream.
+      response.body = Readable.from(await receive(response.body, attempt), { objectMode: false });
       return result;
     },
     // This puts it next to the HTTP handler, so that it sees the body before the SDK collects it.

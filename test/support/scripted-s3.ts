@@ -4,6 +4,9 @@ import { buffer } from 'node:stream/consumers';
 import { onTestFinished } from 'vitest';
 import { openS3 } from '../../adapters/index.ts';
 
+/** S3 always names its namespace, and older SDKs cannot parse an empty element without it. */
+export const EMPTY_RESULT = '<Result xmlns="http://s3.amazonaws.com/doc/2006-03-01/"></Result>';
+
 /**
  * A bucket on 127.0.0.1 that stores nothing, and gives every request the least answer that the adapter accepts.
  * `script(request, response)` may return `{ status, headers, body }` to answer otherwise, or write to `response`.
@@ -36,7 +39,7 @@ export async function scriptedS3(settings = {}, script = (_request, _response) =
 function usualAnswer({ method, query }) {
   if (query.has('uploads')) return { body: '<Result><UploadId>1</UploadId></Result>' };
   if (query.has('list-type')) return { body: '<Result><IsTruncated>false</IsTruncated></Result>' };
-  if (method === 'POST') return { body: '<Result></Result>' };
+  if (method === 'POST') return { body: EMPTY_RESULT };
   if (method === 'GET') return { status: 206, headers: { 'content-range': 'bytes 0-1/2' }, body: '{}' };
   return { headers: { etag: '"1"' } };
 }

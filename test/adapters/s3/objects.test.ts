@@ -3,6 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { concatenate, listAll } from '../../../src/core/location.ts';
 import { failFirst, refusal } from '../../support/fault-proxy.ts';
 import { freshBehindProxy } from '../../support/proxied.ts';
+import { EMPTY_RESULT } from '../../support/scripted-s3.ts';
 import { storeNamed } from '../../support/stores.ts';
 
 const minio = storeNamed('minio');
@@ -49,7 +50,7 @@ describe.skipIf(minio.skip)('put if absent on S3', () => {
 describe.skipIf(minio.skip)('deleting on S3', () => {
   test('2,001 keys go as 1,000, 1,000 and 1', async () => {
     const { storage, proxy, path } = await withFiles([]);
-    proxy.fault = () => ({ status: 200, body: '<DeleteResult></DeleteResult>' });
+    proxy.fault = () => ({ status: 200, body: EMPTY_RESULT });
     await storage.remove(Array.from({ length: 2001 }, (_, index) => `${path}/${index}`));
 
     const sizes = proxy.requests.filter(isBatchDelete).map(({ body }) => String(body).match(/<Key>/g).length);

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { concatenate, listAll } from '../../../src/core/location.ts';
 import { refusal } from '../../support/fault-proxy.ts';
-import { scriptedS3 } from '../../support/scripted-s3.ts';
+import { EMPTY_RESULT, scriptedS3 } from '../../support/scripted-s3.ts';
 
 const put = (storage) => storage.put('a', Buffer.from('a'));
 
@@ -87,7 +87,7 @@ describe('completing an upload', () => {
   test('may outlast the timeout while white space comes', async () => {
     const published = publishWith(async (response) => {
       for (let count = 0; count < 30; count++) response.write(await sleep(50, ' '));
-      response.end('<Result></Result>');
+      response.end(EMPTY_RESULT);
     });
     await expect(published).resolves.toBeUndefined();
   });
