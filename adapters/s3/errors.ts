@@ -26,8 +26,11 @@ interface SdkError extends Error {
   readonly $response?: { headers?: Record<string, string> };
 }
 
-/** S3 sends these with status 400 or 409, although a retry may succeed. */
+/** A retry may succeed, although these can come with status 400 or 409, or inside a 200. */
 const TRANSIENT_CODES = [
+  'InternalError',
+  'ServiceUnavailable',
+  'SlowDown',
   'ConditionalRequestConflict',
   'OperationAborted',
   'RequestTimeout',
@@ -51,7 +54,8 @@ export function describeFailure(thrown: unknown, hasSignedIn: boolean): Failure 
 
   // A connection that breaks during a response has both a system code and an HTTP status. The code is the cause.
   if (error.code !== undefined) return { code: error.code, detail: error.message.split('\n')[0] };
-  if (status === undefined) return { code: error.name, detail: error.message };
+  const isTransient = TRANSIENT_CODES.includes(error.name) || undefined;
+  if (status === undefined) return { code: error.name, detail: error.message, transient: isTransient };
 
   const region = regionIn(error);
   const isWrongRegion = region !== undefined && (status === 301 || REGION_CODES.includes(error.name));
@@ -61,7 +65,7 @@ export function describeFailure(thrown: unknown, hasSignedIn: boolean): Failure 
     code: error.name,
     requestId,
     detail: isWrongRegion ? `the bucket is in ${quote(region)}` : undefined,
-    transient: sdkHasCorrectedIt || TRANSIENT_CODES.includes(error.name) || undefined,
+    transient: sdkHasCorrectedIt || isTransient,
   };
 }
 
