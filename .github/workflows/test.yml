@@ -16,12 +16,15 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        node: [22, 24]
+        node: ["20.19", "22", "24"]
     env:
       # The public data sets are not in the repository.
       LAKESINK_NO_SHARED_DATA: "true"
     steps:
       - uses: actions/checkout@v4
+        with:
+          # Tests read the released commit from git.
+          fetch-depth: 0
       - uses: actions/setup-node@v4
         with:
           node-version: ${{ matrix.node }}
@@ -30,3 +33,5 @@ jobs:
       - run: npm run lint
       - run: npm run typecheck
       - run: npm run test:package
+        env:
+          LAKESINK_TEST_NODES: ${{ matrix.node }}

@@ -2,9 +2,15 @@ import { spawnSync } from 'node:child_process';
 import { copyFileSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import type { Command } from '../../infra/emulators/emulator.ts';
+import { nodeOfVersion } from '../../infra/node-version.ts';
 import { sharedFile, sharedIsMissing } from '../support/shared.ts';
+import { storeNamed } from '../support/stores.ts';
 import { filesBelow, tempFolder } from '../support/temp.ts';
+
+/** `LAKESINK_TEST_NODES=20.19,22` runs the one installed copy on each of these. By default, on the running Node. */
+const nodeVersions = (process.env.LAKESINK_TEST_NODES || process.versions.node).split(',');
 
 const app = mkdtempSync(join(tmpdir(), 'lakesink-user-'));
 const { version } = JSON.parse(readFileSync('package.json', 'utf8'));
@@ -17,15 +23,20 @@ function run(program, args, cwd = app) {
   return stdout;
 }
 
+const install = (...packages) =>
+  run('npm', ['install', '--engine-strict', '--prefer-offline', '--no-audit', ...packages]);
+
 function file(name, text) {
   writeFileSync(join(app, name), text);
-  return name;
+  return join(app, name);
 }
 
 beforeAll(() => {
   run('npm', ['pack', '--pack-destination', app], '.');
   file('package.json', '{ "private": true, "type": "module" }');
-  run('npm', ['install', '--prefer-offline', '--no-audit', tarball, '@types/node@20']);
+  // A project that has BullMQ 5 must be able to install the package, though lakesink/bullmq needs 6.
+  install(tarball, '@types/node@20', 'bullmq@5');
+  install('bullmq@6');
 });
 
 afterAll(() => rmSync(app, { recursive: true, force: true }));
@@ -35,34 +46,8 @@ test('publint and arethetypeswrong find nothing', () => {
   expect(run(tool('attw'), ['--profile', 'esm-only', tarball])).toContain('lakesink/storage');
 });
 
-test("the README's example prints the folders that the README shows", () => {
-  const [, code, listing] = /```ts\n(.*?)```.*?```text\n(.*?)```/s.exec(readFileSync('README.md', 'utf8'));
-  expect(run('node', [file('readme.mjs', code)])).toContain('Katie Ledecky');
-
-  const written = filesBelow(join(app, 'out/athletes')).filter((path) => !path.startsWith('_lakesink'));
-  expect(written.map((path) => `out/athletes/${path.replace(/[\da-f-]{36}(?=\.)/, '…')}\n`).join('')).toBe(
-    listing,
-  );
-});
-
-test('every entry point loads by require', () => {
-  run('npm', ['install', '--prefer-offline', '--no-audit', 'bullmq@6']);
-  const code = `const names = ['', '/storage', '/azure-functions', '/bullmq'].map((entry) => Object.keys(require('lakesink' + entry)));
-    console.log(names.flat().join(' '));`;
-  expect(run('node', [file('required.cjs', code)])).toMatch(/dataset.*MemoryStorage.*eventHubTrigger/);
-});
-
 test('npx finds the command', () => {
   expect(run('npx', ['--no', 'lakesink', '--', '--version']).trim()).toBe(version);
-});
-
-test.skipIf(sharedIsMissing)('the command writes and reads real input', () => {
-  const lakesink = (...args) => run('node_modules/.bin/lakesink', args);
-  const flags = ['--format', 'csv', '--partition-by', 'Origin State,year=year(Flight Date)', '--json'];
-  expect(
-    JSON.parse(lakesink('write', sharedFile('data/birdstrikes.csv'), 'strikes', ...flags)).files,
-  ).toHaveLength(371);
-  expect(lakesink('read', 'strikes', '--where', 'Origin State=Texas')).toMatch(/\n1,495 rows\n$/);
 });
 
 test.each([
@@ -82,21 +67,82 @@ test.each([
   expect(run(tool('tsc'), [])).toBe('');
 });
 
-test.each(['cjs', 'esm'])('an esbuild bundle in %s runs with no node_modules, in every codec', (format) => {
-  const code = `import { dataset } from 'lakesink';
+describe.each(nodeVersions)('on Node %s', (wanted) => {
+  let command: Command;
+  beforeAll(async () => {
+    command = await nodeOfVersion(wanted);
+  });
+
+  /** Every process prints its own version first, so no test can pass on another Node. */
+  function node(args, cwd = app) {
+    const preload = file(
+      'version.cjs',
+      "if (require('node:worker_threads').isMainThread) console.log(process.version);",
+    );
+    const [first, ...lines] = run(
+      command.program,
+      [...command.args, '--require', preload, ...args],
+      cwd,
+    ).split('\n');
+    expect(`${first}.`.slice(0, wanted.length + 2)).toBe(`v${wanted}.`);
+    return lines.join('\n');
+  }
+
+  test("the README's example prints the folders that the README shows", () => {
+    const [, code, listing] = /```ts\n(.*?)```.*?```text\n(.*?)```/s.exec(readFileSync('README.md', 'utf8'));
+    const folder = tempFolder();
+    expect(node([file('readme.mjs', code)], folder)).toContain('Katie Ledecky');
+
+    const written = filesBelow(join(folder, 'out/athletes')).filter((path) => !path.startsWith('_lakesink'));
+    expect(written.map((path) => `out/athletes/${path.replace(/[\da-f-]{36}(?=\.)/, '…')}\n`).join('')).toBe(
+      listing,
+    );
+  });
+
+  test('every entry point loads by require', () => {
+    const code = `const names = ['', '/storage', '/azure-functions', '/bullmq'].map((entry) => Object.keys(require('lakesink' + entry)));
+    console.log(names.flat().join(' '));`;
+    expect(node([file('required.cjs', code)])).toMatch(/dataset.*MemoryStorage.*eventHubTrigger/);
+  });
+
+  test.skipIf(sharedIsMissing)('the command writes and reads real input', () => {
+    const folder = tempFolder();
+    const lakesink = (...args) => node([join(app, 'node_modules/.bin/lakesink'), ...args], folder);
+    const flags = ['--format', 'csv', '--partition-by', 'Origin State,year=year(Flight Date)', '--json'];
+    expect(
+      JSON.parse(lakesink('write', sharedFile('data/birdstrikes.csv'), 'strikes', ...flags)).files,
+    ).toHaveLength(371);
+    expect(lakesink('read', 'strikes', '--where', 'Origin State=Texas')).toMatch(/\n1,495 rows\n$/);
+  });
+
+  // A fresh install has the newest SDKs that the ranges allow, which the lock file hides from the other tests.
+  for (const store of ['minio', 'azurite', 'dfs'].map(storeNamed)) {
+    test.skipIf(store.skip)(`the SDKs that npm chose write and read on ${store.name}`, async () => {
+      const { url, options } = await store.fresh();
+      const code = `import { dataset } from 'lakesink';
+      const data = dataset(${JSON.stringify(url)}, { ...${JSON.stringify(options)}, partitionBy: 'k' });
+      await data.write([{ id: 1, k: 'a:b' }]);
+      console.log(JSON.stringify(await data.read().collect()));`;
+      expect(JSON.parse(node([file('cloud.mjs', code)]))).toEqual([{ id: 1, k: 'a:b' }]);
+    });
+  }
+
+  test.each(['cjs', 'esm'])('an esbuild bundle in %s runs with no node_modules, in every codec', (format) => {
+    const code = `import { dataset } from 'lakesink';
     Promise.all(['snappy', 'zstd', 'gzip'].map(async (compression) => {
       const data = dataset(compression, { compression });
       // Enough to ask for the second thread, whose file is not in a bundle.
       await data.write(Array(20).fill({ compression, text: 'x'.repeat(1e6) }));
       return (await data.read().collect())[19].compression;
     })).then((found) => console.log(found.join()));`;
-  const bundle = join(tempFolder(), format === 'cjs' ? 'app.cjs' : 'app.mjs');
-  run(tool('esbuild'), [
-    file('app.mjs', code),
-    '--bundle',
-    '--platform=node',
-    `--format=${format}`,
-    `--outfile=${bundle}`,
-  ]);
-  expect(run('node', [bundle], join(bundle, '..'))).toBe('snappy,zstd,gzip\n');
+    const bundle = join(tempFolder(), format === 'cjs' ? 'app.cjs' : 'app.mjs');
+    run(tool('esbuild'), [
+      file('app.mjs', code),
+      '--bundle',
+      '--platform=node',
+      `--format=${format}`,
+      `--outfile=${bundle}`,
+    ]);
+    expect(node([bundle], join(bundle, '..'))).toBe('snappy,zstd,gzip\n');
+  });
 });

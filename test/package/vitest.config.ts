@@ -1,5 +1,6 @@
 import { defineConfig } from 'vitest/config';
+import main from '../../vitest.config.ts';
 
 export default defineConfig({
-  test: { include: ['test/package/*.package.ts'], testTimeout: 120_000, hookTimeout: 300_000 },
+  test: { ...main.test, include: ['test/package/*.package.ts'], hookTimeout: 300_000 },
 });
