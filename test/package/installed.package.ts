@@ -5,12 +5,13 @@ import { join, resolve } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import type { Command } from '../../infra/emulators/emulator.ts';
 import { nodeOfVersion } from '../../infra/node-version.ts';
+import { clouds } from '../support/proxied.ts';
 import { sharedFile, sharedIsMissing } from '../support/shared.ts';
-import { storeNamed } from '../support/stores.ts';
 import { filesBelow, tempFolder } from '../support/temp.ts';
 
 /** `LAKESINK_TEST_NODES=20.19,22` runs the one installed copy on each of these. By default, on the running Node. */
 const nodeVersions = (process.env.LAKESINK_TEST_NODES || process.versions.node).split(',');
+const usableClouds = clouds.filter(({ skip }) => !skip);
 
 const app = mkdtempSync(join(tmpdir(), 'lakesink-user-'));
 const { version } = JSON.parse(readFileSync('package.json', 'utf8'));
@@ -116,16 +117,16 @@ describe.each(nodeVersions)('on Node %s', (wanted) => {
   });
 
   // A fresh install has the newest SDKs that the ranges allow, which the lock file hides from the other tests.
-  for (const store of ['minio', 'azurite', 'dfs'].map(storeNamed)) {
-    test.skipIf(store.skip)(`the SDKs that npm chose write and read on ${store.name}`, async () => {
-      const { url, options } = await store.fresh();
-      const code = `import { dataset } from 'lakesink';
-      const data = dataset(${JSON.stringify(url)}, { ...${JSON.stringify(options)}, partitionBy: 'k' });
-      await data.write([{ id: 1, k: 'a:b' }]);
-      console.log(JSON.stringify(await data.read().collect()));`;
-      expect(JSON.parse(node([file('cloud.mjs', code)]))).toEqual([{ id: 1, k: 'a:b' }]);
-    });
-  }
+  test.skipIf(usableClouds.length === 0)('the SDKs that npm chose write and read on each cloud', async () => {
+    const folders = await Promise.all(usableClouds.map((store) => store.fresh()));
+    const code = `import { dataset } from 'lakesink';
+      for (const [url, options] of ${JSON.stringify(folders.map(({ url, options }) => [url, options]))}) {
+        const data = dataset(url, { ...options, partitionBy: 'k' });
+        await data.write([{ id: 1, k: 'a:b' }]);
+        console.log(JSON.stringify(await data.read().collect()));
+      }`;
+    expect(node([file('clouds.mjs', code)])).toBe('[{"id":1,"k":"a:b"}]\n'.repeat(folders.length));
+  });
 
   test.each(['cjs', 'esm'])('an esbuild bundle in %s runs with no node_modules, in every codec', (format) => {
     const code = `import { dataset } from 'lakesink';
