@@ -1,19 +1,22 @@
-import { spawnSync } from 'node:child_process';
+import { execFile, spawnSync } from 'node:child_process';
 import { copyFileSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
+import { promisify } from 'node:util';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import type { Command } from '../../infra/emulators/emulator.ts';
 import { nodeOfVersion } from '../../infra/node-version.ts';
 import { clouds } from '../support/proxied.ts';
 import { sharedFile, sharedIsMissing } from '../support/shared.ts';
-import { filesBelow, tempFolder } from '../support/temp.ts';
+import { filesBelow } from '../support/temp.ts';
 
 /** `LAKESINK_TEST_NODES=20.19,22` runs the one installed copy on each of these. By default, on the running Node. */
 const nodeVersions = (process.env.LAKESINK_TEST_NODES || process.versions.node).split(',');
 const usableClouds = clouds.filter(({ skip }) => !skip);
 
-const app = mkdtempSync(join(tmpdir(), 'lakesink-user-'));
+const root = mkdtempSync(join(tmpdir(), 'lakesink-user-'));
+const newFolder = () => mkdtempSync(join(root, 'folder-'));
+const app = newFolder();
 const { version } = JSON.parse(readFileSync('package.json', 'utf8'));
 const tarball = join(app, `lakesink-${version}.tgz`);
 const tool = (name) => resolve('node_modules/.bin', name);
@@ -35,12 +38,13 @@ function file(name, text) {
 beforeAll(() => {
   run('npm', ['pack', '--pack-destination', app], '.');
   file('package.json', '{ "private": true, "type": "module" }');
+  file('version.cjs', "if (require('node:worker_threads').isMainThread) console.log(process.version);");
   // A project that has BullMQ 5 must be able to install the package, though lakesink/bullmq needs 6.
   install(tarball, '@types/node@20', 'bullmq@5');
   install('bullmq@6');
 });
 
-afterAll(() => rmSync(app, { recursive: true, force: true }));
+afterAll(() => rmSync(root, { recursive: true, force: true }));
 
 test('publint and arethetypeswrong find nothing', () => {
   expect(run(tool('publint'), ['run', '--strict', tarball])).toContain('All good');
@@ -68,31 +72,28 @@ test.each([
   expect(run(tool('tsc'), [])).toBe('');
 });
 
-describe.each(nodeVersions)('on Node %s', (wanted) => {
+// These run side by side, since a Node that is emulated is slow.
+describe.concurrent.each(nodeVersions)('on Node %s', (wanted) => {
   let command: Command;
   beforeAll(async () => {
     command = await nodeOfVersion(wanted);
   });
 
   /** Every process prints its own version first, so no test can pass on another Node. */
-  function node(args, cwd = app) {
-    const preload = file(
-      'version.cjs',
-      "if (require('node:worker_threads').isMainThread) console.log(process.version);",
-    );
-    const [first, ...lines] = run(
-      command.program,
-      [...command.args, '--require', preload, ...args],
+  async function node(args, cwd = app) {
+    const preload = ['--require', join(app, 'version.cjs')];
+    const { stdout } = await promisify(execFile)(command.program, [...command.args, ...preload, ...args], {
       cwd,
-    ).split('\n');
+    });
+    const [first, ...lines] = stdout.split('\n');
     expect(`${first}.`.slice(0, wanted.length + 2)).toBe(`v${wanted}.`);
     return lines.join('\n');
   }
 
-  test("the README's example prints the folders that the README shows", () => {
+  test("the README's example prints the folders that the README shows", async () => {
     const [, code, listing] = /```ts\n(.*?)```.*?```text\n(.*?)```/s.exec(readFileSync('README.md', 'utf8'));
-    const folder = tempFolder();
-    expect(node([file('readme.mjs', code)], folder)).toContain('Katie Ledecky');
+    const folder = newFolder();
+    expect(await node([file(`readme-${wanted}.mjs`, code)], folder)).toContain('Katie Ledecky');
 
     const written = filesBelow(join(folder, 'out/athletes')).filter((path) => !path.startsWith('_lakesink'));
     expect(written.map((path) => `out/athletes/${path.replace(/[\da-f-]{36}(?=\.)/, '…')}\n`).join('')).toBe(
@@ -100,20 +101,22 @@ describe.each(nodeVersions)('on Node %s', (wanted) => {
     );
   });
 
-  test('every entry point loads by require', () => {
+  test('every entry point loads by require', async () => {
     const code = `const names = ['', '/storage', '/azure-functions', '/bullmq'].map((entry) => Object.keys(require('lakesink' + entry)));
     console.log(names.flat().join(' '));`;
-    expect(node([file('required.cjs', code)])).toMatch(/dataset.*MemoryStorage.*eventHubTrigger/);
+    expect(await node([file(`required-${wanted}.cjs`, code)])).toMatch(
+      /dataset.*MemoryStorage.*eventHubTrigger/,
+    );
   });
 
-  test.skipIf(sharedIsMissing)('the command writes and reads real input', () => {
-    const folder = tempFolder();
+  test.skipIf(sharedIsMissing)('the command writes and reads real input', async () => {
+    const folder = newFolder();
     const lakesink = (...args) => node([join(app, 'node_modules/.bin/lakesink'), ...args], folder);
     const flags = ['--format', 'csv', '--partition-by', 'Origin State,year=year(Flight Date)', '--json'];
     expect(
-      JSON.parse(lakesink('write', sharedFile('data/birdstrikes.csv'), 'strikes', ...flags)).files,
+      JSON.parse(await lakesink('write', sharedFile('data/birdstrikes.csv'), 'strikes', ...flags)).files,
     ).toHaveLength(371);
-    expect(lakesink('read', 'strikes', '--where', 'Origin State=Texas')).toMatch(/\n1,495 rows\n$/);
+    expect(await lakesink('read', 'strikes', '--where', 'Origin State=Texas')).toMatch(/\n1,495 rows\n$/);
   });
 
   // A fresh install has the newest SDKs that the ranges allow, which the lock file hides from the other tests.
@@ -125,25 +128,30 @@ describe.each(nodeVersions)('on Node %s', (wanted) => {
         await data.write([{ id: 1, k: 'a:b' }]);
         console.log(JSON.stringify(await data.read().collect()));
       }`;
-    expect(node([file('clouds.mjs', code)])).toBe('[{"id":1,"k":"a:b"}]\n'.repeat(folders.length));
+    expect(await node([file(`clouds-${wanted}.mjs`, code)])).toBe(
+      '[{"id":1,"k":"a:b"}]\n'.repeat(folders.length),
+    );
   });
 
-  test.each(['cjs', 'esm'])('an esbuild bundle in %s runs with no node_modules, in every codec', (format) => {
-    const code = `import { dataset } from 'lakesink';
+  test.each(['cjs', 'esm'])(
+    'an esbuild bundle in %s runs with no node_modules, in every codec',
+    async (format) => {
+      const code = `import { dataset } from 'lakesink';
     Promise.all(['snappy', 'zstd', 'gzip'].map(async (compression) => {
       const data = dataset(compression, { compression });
       // Enough to ask for the second thread, whose file is not in a bundle.
       await data.write(Array(20).fill({ compression, text: 'x'.repeat(1e6) }));
       return (await data.read().collect())[19].compression;
     })).then((found) => console.log(found.join()));`;
-    const bundle = join(tempFolder(), format === 'cjs' ? 'app.cjs' : 'app.mjs');
-    run(tool('esbuild'), [
-      file('app.mjs', code),
-      '--bundle',
-      '--platform=node',
-      `--format=${format}`,
-      `--outfile=${bundle}`,
-    ]);
-    expect(node([bundle], join(bundle, '..'))).toBe('snappy,zstd,gzip\n');
-  });
+      const bundle = join(newFolder(), format === 'cjs' ? 'app.cjs' : 'app.mjs');
+      run(tool('esbuild'), [
+        file('app.mjs', code),
+        '--bundle',
+        '--platform=node',
+        `--format=${format}`,
+        `--outfile=${bundle}`,
+      ]);
+      expect(await node([bundle], join(bundle, '..'))).toBe('snappy,zstd,gzip\n');
+    },
+  );
 });
