@@ -12,6 +12,11 @@ const zstdUrl = import.meta.resolve(ZSTD);
 const SNAPPY = 'hysnappy';
 const snappyUrl = import.meta.resolve(SNAPPY);
 
+// This one is copied because Node takes over 20 ms to load its many files. All copies share one global
+// registry, but a copy ignores an SDK that registered through an older minor version. So package.json holds it at 1.9.
+const OTEL = '@opentelemetry/api';
+const otelUrl = new URL('../esm/index.js', import.meta.resolve(OTEL));
+
 await rm('dist', { recursive: true, force: true });
 
 // Node takes about a millisecond for each module that it loads, so a few chunks start much faster than the
@@ -29,7 +34,11 @@ await build({
   bundle: true,
   splitting: true,
   packages: 'external',
-  alias: { [ZSTD]: fileURLToPath(zstdUrl), [SNAPPY]: fileURLToPath(snappyUrl) },
+  alias: {
+    [ZSTD]: fileURLToPath(zstdUrl),
+    [SNAPPY]: fileURLToPath(snappyUrl),
+    [OTEL]: fileURLToPath(otelUrl),
+  },
   plugins: [snappyMemory],
   format: 'esm',
   platform: 'node',
@@ -38,4 +47,5 @@ await build({
 
 await copyFile(new URL('../LICENSE', zstdUrl), 'dist/wasm-zstd.LICENSE');
 await copyFile(new URL('../LICENSE', snappyUrl), 'dist/hysnappy.LICENSE');
+await copyFile(new URL('../../LICENSE', otelUrl), 'dist/opentelemetry-api.LICENSE');
 await copyFile('infra/zstd.LICENSE', 'dist/zstd.LICENSE');
