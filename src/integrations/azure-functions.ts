@@ -26,7 +26,7 @@ import { land, refuseRecreatedHub } from './event-hubs/land.ts';
 export type { EventInfo };
 
 /** The options of `eventHubTrigger`. */
-export interface EventHubTriggerOptions<Row = object, Body = unknown> extends UpsertOptions {
+export interface EventHubTriggerOptions<Row = object, Body = unknown> extends UpsertOptions<Row> {
   /** Default `'append'`. */
   mode?: 'append' | 'upsert';
   /** The name of the app setting, or the prefix of the settings, that says how to reach the namespace. */
@@ -117,7 +117,8 @@ const RULES: Rules<EventHubTriggerOptions> = {
 export function eventHubTrigger<Row extends object = object, Body = unknown>(
   dataset: Dataset<Row>,
   options: EventHubTriggerOptions<NoInfer<Row>, Body>,
-): EventHubRegistration {
+): EventHubRegistration;
+export function eventHubTrigger(dataset: Dataset, options: EventHubTriggerOptions): EventHubRegistration {
   checkTrigger(dataset, options);
   const {
     connection,

@@ -166,7 +166,11 @@ export const datasets: [Dataset[], Dataset<Order>[]] = [
   [orders, open, named],
   [open, named, untyped, dataset('inferred')],
 ];
-eventHubTrigger(named, { connection: 'HUB', eventHubName: 'orders', deadLetter: { to: orders } });
+const hub = { connection: 'HUB', eventHubName: 'orders', deadLetter: { to: orders } };
+eventHubTrigger(named, hub);
+eventHubTrigger(orders, { ...hub, mode: 'upsert', key: 'id' });
+// @ts-expect-error
+eventHubTrigger(orders, { ...hub, mode: 'upsert', key: 'idd' });
 jobWorker(named, { queueName: 'orders', rows: () => [order], workerOptions: { connection: {} } });
 
 export async function load<Row extends object>(data: Dataset<Row>, row: Row): Promise<Row[]> {
