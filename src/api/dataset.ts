@@ -200,7 +200,7 @@ export class Dataset<Row extends object = object, AsRead extends object = never>
     return (await (await openTable(this.#ref)).state()).version;
   }
 
-  /** The last 100 jobs, newest first. In a Delta table, those of other engines too. */
+  /** The last 100 jobs and those in progress, newest first. In a Delta table, those of other engines too. */
   async history(): Promise<HistoryEntry[]> {
     return (await openTable(this.#ref)).history();
   }

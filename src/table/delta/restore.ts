@@ -23,6 +23,7 @@ import { fileKey, pathKey } from './paths.ts';
 import { pendingDeletes } from './pending-deletes.ts';
 import { tombstoneOf } from './removal.ts';
 import { replayFiles } from './replay.ts';
+import { totalLiveRows, withRowCountOnly } from './row-counts.ts';
 import { STATS_COLUMNS, TIME_RULES } from './schema.ts';
 import { parseStats } from './statistics.ts';
 import { tableState } from './table-state.ts';
@@ -132,10 +133,9 @@ async function compareFiles(
   target: LogState,
   signal?: AbortSignal,
 ): Promise<Pick<Difference, 'adds' | 'removes'>> {
-  // A tombstone needs no statistics, which are most of an add's size.
   const unwanted = new Map<string, Add>();
   for await (const { adds } of replayFiles(root, current, { signal })) {
-    for (const add of adds) unwanted.set(fileKey(root, add), { ...add, stats: undefined });
+    for (const add of adds) unwanted.set(fileKey(root, add), withRowCountOnly(add));
   }
 
   const missing: Add[] = [];
@@ -243,6 +243,7 @@ async function checkFilesExist(
 }
 
 function draftOf({ metaData, txns, adds, removes }: Difference, asOf: number | Date, version: number): Draft {
+  const numDeletedRows = totalLiveRows(removes);
   return {
     operation: 'RESTORE',
     parameters: {
@@ -254,6 +255,7 @@ function draftOf({ metaData, txns, adds, removes }: Difference, asOf: number | D
       restoredFilesSize: totalSize(adds),
       numRemovedFiles: removes.length,
       removedFilesSize: totalSize(removes),
+      ...(numDeletedRows !== undefined && { numDeletedRows }),
     },
     actions: [
       ...(metaData ? [{ metaData }] : []),
