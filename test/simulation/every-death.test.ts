@@ -152,7 +152,7 @@ describe.each([HIVE, DELTA])('on $name', (protocol) => {
         for (let index = 0; !fates.includes(undefined); index++) {
           for (const when of ['before', 'after']) fates.push(await dieAt(protocol, kind, job, index, when));
         }
-        expect(new Set(fates)).toEqual(new Set([false, !job.cleansLog, undefined]));
+        expect(new Set(fates)).toEqual(new Set([false, true, undefined]));
       },
     );
   });
