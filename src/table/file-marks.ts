@@ -1,4 +1,4 @@
-// How a table remembers the files that `newFilesOnly` has loaded into it. docs/internals.md has the stored form.
+// How a table remembers the files that `newFilesOnly` has loaded into it. README.md has the stored form.
 
 import { createHash } from 'node:crypto';
 import { LakesinkError } from '../core/error.ts';

@@ -90,15 +90,12 @@ describe.concurrent.each(nodeVersions)('on Node %s', (wanted) => {
     return lines.join('\n');
   }
 
-  test("the README's example prints the folders that the README shows", async () => {
-    const [, code, listing] = /```ts\n(.*?)```.*?```text\n(.*?)```/s.exec(readFileSync('README.md', 'utf8'));
+  test("the README's example upserts a row of a Delta table", async () => {
+    const [, code] = /```ts\n(.*?)```/s.exec(readFileSync('README.md', 'utf8'));
     const folder = newFolder();
-    expect(await node([file(`readme-${wanted}.mjs`, code)], folder)).toContain('Katie Ledecky');
-
-    const written = filesBelow(join(folder, 'out/athletes')).filter((path) => !path.startsWith('_lakesink'));
-    expect(written.map((path) => `out/athletes/${path.replace(/[\da-f-]{36}(?=\.)/, '…')}\n`).join('')).toBe(
-      listing,
-    );
+    const rows = (await node([file(`readme-${wanted}.mjs`, code)], folder)).match(/^\|.*/gm);
+    expect(rows.map((row) => row.replaceAll(' ', ''))).toEqual(['|id|paid|country|', '|1|true|DE|']);
+    expect(filesBelow(join(folder, 'out/orders'))).toContain('_delta_log/00000000000000000001.json');
   });
 
   test('every entry point loads by require', async () => {

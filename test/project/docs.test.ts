@@ -1,4 +1,4 @@
-import { spawnSync } from 'node:child_process';
+import { execFileSync, spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { expect, test } from 'vitest';
@@ -7,7 +7,7 @@ import { tempFolder } from '../support/temp.ts';
 const PAGES = [
   'README.md',
   'CONTRIBUTING.md',
-  ...readdirSync('docs')
+  ...readdirSync('docs', { recursive: true })
     .filter((name) => name.endsWith('.md'))
     .map((name) => `docs/${name}`),
 ];
@@ -45,14 +45,16 @@ test('every example compiles against the built package', () => {
   };
   writeFileSync(join(folder, 'tsconfig.json'), JSON.stringify({ compilerOptions, include: ['*.ts'] }));
 
-  expect(readdirSync(folder).length).toBeGreaterThan(PAGES.length);
+  expect(readdirSync(folder).length).toBeGreaterThan(10);
   expect(spawnSync('npx', ['tsc', '--project', folder], { encoding: 'utf8' })).toMatchObject({
     stdout: '',
     status: 0,
   });
 });
 
-test.each(PAGES)('the links in %s lead somewhere', (page) => {
+const ALL_MARKDOWN = execFileSync('git', ['ls-files', '*.md'], { encoding: 'utf8' }).trim().split('\n');
+
+test.each(ALL_MARKDOWN)('the links in %s lead somewhere', (page) => {
   const links = Array.from(read(page).matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]+))?\)/g));
   const broken = links.filter(([, path, anchor]) => {
     const target = path === '' ? page : join(dirname(page), path);

@@ -1,4 +1,4 @@
-// The steps of a commit. docs/internals.md gives the reason for each.
+// The steps of a commit. README.md gives the reason for each.
 //
 //     idle ──▶ publishing ──▶ committed ──▶ idle
 //                   └───────▶ aborted ────▶ idle
