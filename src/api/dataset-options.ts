@@ -45,7 +45,10 @@ export interface DatasetOptions<Row = object, TimeName extends string = string> 
   bucketBy?: { count: number; columns: OneOrMore<ColumnName<Row>> };
   /** Types by column, such as `{ id: 'long', total: 'decimal(18,2)' }`. Columns left out are inferred. */
   schema?: { readonly [Name in ColumnName<Row>]?: string };
-  /** Columns of numbers to take as timestamps, with what each counts since 1970: `{ created: 'seconds' }`. */
+  /**
+   * Columns of numbers to take as timestamps, with what each counts since 1970: `{ created: 'seconds' }`. It applies
+   * to writing and to reading, and is not stored.
+   */
   unixTime?: { readonly [Name in ColumnName<Row>]?: 'seconds' | 'millis' | 'micros' };
   /** Default `'snappy'` for Parquet and `'none'` for text, which also takes `'gzip'`. */
   compression?: Compression;

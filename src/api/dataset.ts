@@ -69,7 +69,10 @@ export interface ReadOptions<
 > {
   /** Conditions on partition columns choose the folders to list; others filter rows. */
   where?: Where<Row>;
-  /** The columns to read, in this order. By default all, with partition columns last. */
+  /**
+   * The columns to read, in this order. By default all, with partition columns last. `'address.city'` selects a field
+   * of a struct, unless a column has that very name. Arrays and maps are selected whole.
+   */
   columns?: readonly Path[];
   /** Adds a column of this name, with each row's file relative to the URL. */
   fileColumn?: File;
@@ -220,7 +223,8 @@ export class Dataset<Row extends object = object, AsRead extends object = never>
 
   /**
    * Adds, renames and drops columns, and changes their types, in one atomic job. Every value converts exactly, or
-   * nothing changes.
+   * nothing changes. Text is parsed, anything but `binary` can become text, and a timestamp becomes a `date` only at
+   * midnight UTC.
    *
    * @example await orders.alter({ rename: { qty: 'quantity' }, types: { price: 'decimal(18,2)' } });
    */
@@ -228,7 +232,10 @@ export class Dataset<Row extends object = object, AsRead extends object = never>
     return traceJob('alter', this.#ref, () => alter(this.#ref, changes, options));
   }
 
-  /** Merges the small files of each partition, in one atomic job. It is safe beside writers and readers. */
+  /**
+   * Merges the small files of each partition, in one atomic job. It is safe beside writers and readers. CSV fields are
+   * copied as text. It fails rather than drop a column that the stored schema lacks, or delete a file that no job wrote.
+   */
   compact(options: CompactOptions = {}): Promise<WriteResult> {
     return traceJob('compact', this.#ref, () => compact(this.#ref, options));
   }
@@ -268,7 +275,10 @@ export class Dataset<Row extends object = object, AsRead extends object = never>
     return traceUpkeep('convert_to_delta', this.#ref, () => convertToDelta(this.#ref, options));
   }
 
-  /** The statement that reads this dataset right in another engine, with its types and CSV options. */
+  /**
+   * The statement that reads this dataset right in another engine, with its types and CSV options. It names the real
+   * location, not a mount, and holds no credentials.
+   */
   sql(engine: SqlEngine): Promise<string> {
     return sqlFor(engine, this.#ref);
   }

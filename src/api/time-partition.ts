@@ -14,7 +14,10 @@ export interface TimePartition<Column extends string = string, Name extends stri
 export interface TimePartitionOptions<Name extends string = string> {
   /** The name in the folders. Default: the column's name and the unit, as in `ts_day`. */
   as?: Name;
-  /** An IANA name such as `'Europe/Berlin'`. Default `'UTC'`, whatever the machine's zone. */
+  /**
+   * An IANA name such as `'Europe/Berlin'`. Default `'UTC'`, whatever the machine's zone. It does not move a `date` or
+   * a `timestamp_ntz`.
+   */
   timeZone?: string;
 }
 

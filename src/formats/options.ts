@@ -14,9 +14,12 @@ export interface CsvOptions {
   delimiter?: string;
   /** `'rfc4180'` (default) doubles a quote; `'spark'` puts a backslash before it. */
   dialect?: 'rfc4180' | 'spark';
-  /** The text that stands for null. Default: an empty field, while an empty string is `""`. */
+  /**
+   * The text that stands for null. Default: an empty field, while an empty string is `""`. Once it is set, words such
+   * as `NA` are values.
+   */
   nullValue?: string;
-  /** Put `'` before text that a spreadsheet would run as a formula. */
+  /** Put `'` before names and text that start with `=`, `+`, `-`, `@`, a tab or a CR, which a spreadsheet would run. */
   escapeFormulas?: boolean;
   /** For reading: `false` if a quote is plain text wherever it stands, as in many tab-separated files. */
   quote?: boolean;
@@ -36,7 +39,10 @@ export interface CsvOptions {
 
 /** How JSON is read. */
 export interface JsonOptions {
-  /** The array that holds the rows inside each document, such as `'Records'` or `'data.items'`. */
+  /**
+   * The array that holds the rows inside each document, such as `'Records'` or `'data.items'`. The path may lead
+   * through arrays. A document that lacks it is an error, and `null` there is no rows.
+   */
   rows?: string;
 }
 

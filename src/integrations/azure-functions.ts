@@ -35,7 +35,10 @@ export interface EventHubTriggerOptions<Row = object, Body = unknown> extends Up
   eventHubName: string;
   /** Default `'$Default'`. */
   consumerGroup?: string;
-  /** Where bad events go. Each has its sequence number as `position` and its body as `record`. */
+  /**
+   * Where bad events go. Each has its sequence number as `position`, and its body as `record`, in Base64 if it is not
+   * UTF-8. Of an event's several rows, those that fit still land. There is no `maxRows`, which would stop a partition.
+   */
   deadLetter: { to: Dataset };
   /**
    * Makes a row, a list of rows, or `null` for none, of an event's JSON. A whole number past 2^53 comes as a

@@ -73,11 +73,12 @@ export interface DeadLetterOptions {
 export interface LimitOptions {
   /** Begin the next file after this many rows. */
   maxRecordsPerFile?: number;
-  /** Begin the next file at about this many bytes. Default 256 MiB. */
+  /** Begin the next file at about this many bytes. Default 256 MiB. Below some 50 KB, headers and footers can pass it. */
   maxFileSize?: number;
   /**
    * Bytes for all of the job's buffers, uploads included. The rest spills to a temp file. By default the job takes
-   * 16 to 128 MiB of a budget that it shares with the other jobs of the process.
+   * 16 to 128 MiB of a budget that it shares with the other jobs of the process. A Parquet row group holds up to an
+   * eighth of the budget, so set this if its size must not depend on other jobs.
    */
   maxMemory?: number;
   /** Fail on meeting more partitions than this. Default 10,000. */
@@ -107,7 +108,10 @@ export interface JobOptions<Row = object> extends LimitOptions {
    * if a later commit changed rows in the part that it replaces. By default it begins with the call.
    */
   ifUnchangedSince?: number;
-  /** Skip the job if one with this key was committed. The key stays unused if every row is rejected. */
+  /**
+   * Skip the job if one with this key was committed. The key stays unused if every row is rejected, or if the source
+   * is a file with no bytes. Any other job with no rows uses it up.
+   */
   idempotencyKey?: string;
   /** Let the job add columns to the dataset, and fields to its structs. */
   mergeSchema?: boolean;
@@ -117,7 +121,10 @@ export interface JobOptions<Row = object> extends LimitOptions {
 export interface TaskOptions {
   /** Without it, the first row that does not fit fails the job. */
   deadLetter?: DeadLetterOptions;
-  /** A schema of zod, valibot, ArkType or the like. Its output is the row, and a row that it refuses does not fit. */
+  /**
+   * A schema of zod, valibot, ArkType or the like, which may be async. Its output is the row, and a row that it refuses
+   * does not fit. `offsets.of` sees each row first, and a refused row still moves the offset.
+   */
   validate?: StandardSchemaV1;
   /** Cancels the job. Unless it has passed its commit point, nothing changes and the call rejects with the reason. */
   signal?: AbortSignal;
@@ -136,7 +143,10 @@ export interface UpsertOptions<Row = object, Key extends string = KnownColumn<Ro
    * It may name a column that only the source has.
    */
   deleteWhen?: Where;
-  /** Promises that every stored row of the source's keys matches, so that the rest of the dataset is not searched. */
+  /**
+   * Promises that every stored row of the source's keys matches, so that the rest of the dataset is not searched.
+   * A source row outside it fails the job. A stored row outside it may be missed, and its key then has two rows.
+   */
   within?: Where<Row>;
 }
 

@@ -120,7 +120,7 @@ export class DataFrame<Row = AnyRow> implements AsyncIterable<Row> {
     );
   }
 
-  /** Prints the columns as a tree, as Spark does. */
+  /** Prints the columns as a tree, as Spark does. A `long` inferred from text shows as `integer` if it fits 32 bits. */
   async printSchema(): Promise<void> {
     console.log(await withScan(this.#plan, async ({ schema }) => formatSchema(schema)));
   }
@@ -161,7 +161,10 @@ export class DataFrame<Row = AnyRow> implements AsyncIterable<Row> {
     return this.#derive((input) => renamePlan(input, names));
   }
 
-  /** These rows and then those of `other`, with columns matched by name. A column that one frame lacks is null there. */
+  /**
+   * These rows and then those of `other`, with columns matched by name. A column that one frame lacks is null there.
+   * Numbers take the wider type, and structs the fields of both. Other types must be the same.
+   */
   union<Other>(other: DataFrame<Other>): DataFrame<{
     [Name in keyof Row | keyof Other]:
       | (Name extends keyof Row ? Row[Name] : null)
@@ -177,7 +180,7 @@ export class DataFrame<Row = AnyRow> implements AsyncIterable<Row> {
    * Writing the frame gives up to one file for each partition in each folder.
    */
   repartition(count: number, ...columns: (keyof Row & string)[]): DataFrame<Row>;
-  /** Splits the rows by Spark's hash of `columns`, into one partition for each 64 MiB of input. */
+  /** Splits the rows by Spark's hash of `columns`, into one partition for each 64 MiB of input, up to 200. A stream gets one. */
   repartition(...columns: [keyof Row & string, ...(keyof Row & string)[]]): DataFrame<Row>;
   repartition(first: number | string, ...rest: string[]): DataFrame<Row> {
     return this.#derive((input) => repartitionPlan(input, first, rest));

@@ -95,7 +95,10 @@ export const fs = {
     return true;
   },
 
-  /** Copies a file, or with `recurse` a folder's contents, also between stores. Files at the target are replaced. */
+  /**
+   * Copies a file, or with `recurse` a folder's contents, also between stores. Files at the target are replaced.
+   * A file goes into the target if that is a folder or ends in `/`. A folder's contents merge into the target.
+   */
   async cp(
     from: string,
     to: string,
@@ -107,7 +110,10 @@ export const fs = {
     return true;
   },
 
-  /** Copies as `cp` does, and removes the source only when all of it is in place. */
+  /**
+   * Copies as `cp` does, and removes the source only when all of it is in place. If a source file is written meanwhile,
+   * it fails with `CONFLICT`: the copy is made, and the source stays.
+   */
   async mv(
     from: string,
     to: string,
