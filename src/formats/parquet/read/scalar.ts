@@ -57,7 +57,7 @@ export function scalarOf(element: ThriftStruct): Scalar {
 
   const annotation = annotationOf(element);
   const foreignType = foreignTypeOf(physical, annotation);
-  return { ...decodingOf(physical, width, annotation), physical, width, foreignType };
+  return { physical, width, foreignType, ...decodingOf(physical, width, annotation) };
 }
 
 function decodingOf(physical: number, width: number, annotation: Annotation): Decoding {

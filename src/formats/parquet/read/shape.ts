@@ -91,7 +91,7 @@ export function parseSchema(
       repetition,
       children,
     };
-    if (children.length > 0) return { ...node, ...groupAnnotationOf(element) };
+    if (children.length > 0) return Object.assign(node, groupAnnotationOf(element));
 
     const leaf: Leaf = {
       kind: 'leaf',
@@ -102,7 +102,7 @@ export function parseSchema(
       maxRepetition: repetition,
     };
     leaves.push(leaf);
-    return { ...node, leaf };
+    return { leaf, ...node };
   }
 
   return { columns: fieldsOf(childrenOf(next(), { definition: 0, repetition: 0 }, 0), 0), leaves };
@@ -132,7 +132,7 @@ function fieldsOf(nodes: readonly Node[], depth: number): Map<string, Shape> {
       );
     }
     const shape = fieldShape(node, depth);
-    fields.set(node.name, shape.kind === 'leaf' ? shape : { ...shape, fieldId: node.fieldId });
+    fields.set(node.name, shape.kind === 'leaf' ? shape : { fieldId: node.fieldId, ...shape });
   }
   return fields;
 }
