@@ -25,6 +25,10 @@ export function newJobId(): string {
   return `${time.slice(0, 8)}-${time.slice(8)}-7${crypto.randomUUID().slice(15)}`;
 }
 
+export function isJobId(text: string): boolean {
+  return /^[0-9a-f]{8}-[0-9a-f]{4}-7[0-9a-f-]{21}$/.test(text);
+}
+
 /** When the job with this id began, in epoch milliseconds. */
 export function startOfJob(jobId: string): number {
   return Number.parseInt(jobId.slice(0, 13).replace('-', ''), 16);

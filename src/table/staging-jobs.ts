@@ -3,12 +3,10 @@
 import { type Location, listAll } from '../core/location.ts';
 import { nameOf, parentOf } from '../core/path.ts';
 import type { Entry } from '../core/storage.ts';
-import { PLAN_NAME, startOfJob } from './file-names.ts';
+import { isJobId, PLAN_NAME, startOfJob } from './file-names.ts';
 import { unlessDenied } from './hive/requests.ts';
 import { jobsFolder, modeOfTemp } from './staging.ts';
 import type { HistoryEntry } from './table.ts';
-
-const JOB_ID = /^[0-9a-f]{8}-[0-9a-f]{4}-7[0-9a-f-]{21}$/;
 
 export interface StagingJob extends HistoryEntry {
   readonly lastActive: Date;
@@ -23,7 +21,7 @@ export async function listStagingJobs(root: Location): Promise<StagingJob[]> {
   const filesByJob = new Map<string, Entry[]>();
   for (const entry of entries ?? []) {
     const job = nameOf(parentOf(entry.path));
-    if (entry.isFolder || !JOB_ID.test(job)) continue;
+    if (entry.isFolder || !isJobId(job)) continue;
     const files = filesByJob.get(job) ?? [];
     files.push(entry);
     filesByJob.set(job, files);

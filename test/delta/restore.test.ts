@@ -201,6 +201,29 @@ describe('beside a rival', () => {
     expect(readdirSync(lists)).toEqual([]);
   });
 
+  test('a list that a dead vacuum left half written stops neither it nor a vacuum', async () => {
+    const { folder, table } = await localTable();
+    await table.write(rows(9), OVERWRITE);
+    upkeep.touch(folder, '_lakesink/vacuums/_aside-0123456789abcdef');
+    await table.restore(0);
+    await table.vacuum(AT_ONCE);
+    expect(await idsOf(table)).toEqual([1, 2]);
+  });
+
+  test('it works after a vacuum that stored its list but got no reply', async () => {
+    const { folder, table } = await localTable();
+    await table.write(rows(9), OVERWRITE);
+    const { storage, path } = await locate(folder, {});
+    const losingReply = upkeep.intercepted(storage, async (method, file) => {
+      if (method !== 'put' || !file.includes('_lakesink/vacuums/')) return;
+      await storage.put(file, Buffer.from(JSON.stringify(upkeep.dataFiles(folder))));
+      throw new Error('unplugged');
+    });
+    await expect(dataset(path, { storage: losingReply }).vacuum(AT_ONCE)).rejects.toThrow('unplugged');
+    await table.restore(0);
+    expect(await idsOf(table)).toEqual([1, 2]);
+  });
+
   test('it works again once the list of a failed vacuum is deleted, as its error says', async () => {
     const { table, vacuuming, lists } = await vacuumWith(() => Promise.reject(new Error('unplugged')));
     await expect(vacuuming).rejects.toThrow('unplugged');

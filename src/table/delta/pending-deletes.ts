@@ -6,8 +6,8 @@
 
 import { mapInParallel } from '../../core/async.ts';
 import { childOf, type Location, listAll } from '../../core/location.ts';
-import { joinPath } from '../../core/path.ts';
-import { OWN_FOLDER } from '../file-names.ts';
+import { joinPath, nameOf } from '../../core/path.ts';
+import { isJobId, OWN_FOLDER } from '../file-names.ts';
 import { jsonBytes, readJson } from '../hive/requests.ts';
 import { slices } from '../remove-files.ts';
 
@@ -21,19 +21,23 @@ export interface PendingDeletes {
 const FOLDER = joinPath(OWN_FOLDER, 'vacuums');
 const FILES_AT_ONCE = 32;
 
-export async function announceDeletes(
-  root: Location,
-  job: string,
-  paths: readonly string[],
-): Promise<Location> {
-  const list = childOf(root, joinPath(FOLDER, `_${job}`));
-  await root.storage.put(list.path, jsonBytes(paths));
-  return list;
+function listPath(root: Location, job: string): string {
+  return joinPath(root.path, FOLDER, `_${job}`);
+}
+
+export async function announceDeletes(root: Location, job: string, paths: readonly string[]): Promise<void> {
+  await root.storage.put(listPath(root, job), jsonBytes(paths));
+}
+
+export function withdrawDeletes(root: Location, job: string): Promise<void> {
+  return root.storage.remove([listPath(root, job)]);
 }
 
 export async function* pendingDeletes(root: Location): AsyncGenerator<PendingDeletes> {
   const { storage } = root;
   for (const { path } of await listAll(childOf(root, FOLDER))) {
+    // A store may keep a temp file here, half written, for a put that is under way or whose process died.
+    if (!isJobId(nameOf(path).slice(1))) continue;
     const paths = await readJson<string[]>(storage, path, Array.isArray);
     if (paths) yield { list: { storage, path, url: storage.url(path) }, paths };
   }

@@ -16,7 +16,7 @@ import { commitToLog, type Draft } from './commit.ts';
 import { lastCheckpointHint } from './listing.ts';
 import type { DeltaLog, LogState } from './log.ts';
 import { totalSize } from './operation.ts';
-import { announceDeletes, sweepPendingDeletes } from './pending-deletes.ts';
+import { announceDeletes, sweepPendingDeletes, withdrawDeletes } from './pending-deletes.ts';
 import { DEFAULT_FILE_RETENTION, fileRetention } from './retention.ts';
 import { findUnneededFiles, pathsOf } from './unneeded-files.ts';
 import { checkKnownFeatures, checkNotManaged } from './writable.ts';
@@ -86,8 +86,9 @@ async function deleteFiles(
   const deleted: Entry[] = [];
   let isDeleting = false;
 
-  const list = await announceDeletes(root, txnId, pathsIn(files));
   try {
+    await announceDeletes(root, txnId, pathsIn(files));
+
     // A restore or a job may have stalled in the put of the next version, which would then name files that are gone.
     // An empty commit takes that version first.
     const fence: Draft = { operation: 'VACUUM START', actions: [] };
@@ -109,7 +110,7 @@ async function deleteFiles(
     return deleted;
   } finally {
     // A delete that has failed may still take effect later, so its list must stay.
-    if (!isDeleting) await bestEffort(root.storage.remove([list.path]));
+    if (!isDeleting) await bestEffort(withdrawDeletes(root, txnId));
   }
 }
 
