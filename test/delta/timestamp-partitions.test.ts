@@ -36,8 +36,8 @@ test('so has the log of a converted folder, and of a rewrite', async () => {
 });
 
 describe.each(['2024-03-10 02:30:00', '2024-03-10T02:30:00Z'])('an instant that was logged as %s', (text) => {
-  async function appendAsOther(table, id) {
-    const { version } = await dataset(table.url).write(rowsOf(id), APPEND);
+  async function appendAsOther(table, ...ids) {
+    const { version } = await dataset(table.url).write(rowsOf(...ids), APPEND);
     const file = logFile(table.url, version);
     writeFileSync(file, readFileSync(file, 'utf8').replace(ISO, text));
     expect(loggedValues(table, version, 'add')).toEqual([{ at: text }]);
@@ -57,6 +57,19 @@ describe.each(['2024-03-10 02:30:00', '2024-03-10T02:30:00Z'])('an instant that 
     expect(loggedValues(table, 2, 'add')).toEqual([{ at: ISO }]);
     expect(loggedValues(table, 2, 'remove')).toEqual(expect.arrayContaining([{ at: ISO }, { at: text }]));
     expect(await rowsById(table)).toEqual(rowsOf(1, 2));
+  });
+
+  test.each([
+    ['compact', (table) => table.compact()],
+    ['delete', (table) => table.delete({ id: 1 })],
+    ['upsert', (table) => table.write(rowsOf(1), { mode: 'upsert', key: 'id' })],
+  ])('keeps that text through a %s', async (_, rewrite) => {
+    const table = newTable({ partitionBy: 'at', schema: { at: 'timestamp' } });
+    await table.write([{ id: 0, at: null }]);
+    await appendAsOther(table, 1, 2);
+    await appendAsOther(table, 3);
+    const { version } = await rewrite(dataset(table.url));
+    expect(loggedValues(table, version, 'add')).toEqual([{ at: text }]);
   });
 
   test.each([{ mode: 'overwritePartitions' }, { replaceWhere: { at: AT } }])(

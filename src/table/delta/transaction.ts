@@ -43,6 +43,7 @@ import { loadActions } from './loaded-files.ts';
 import type { DeltaLog, LogState } from './log.ts';
 import { addActions } from './new-files.ts';
 import { describeOperation } from './operation.ts';
+import { timestampsOf } from './partition-values.ts';
 import { pathKey } from './paths.ts';
 import { provePutIfAbsent } from './put-commit.ts';
 import { RemovedFiles, tombstoneOf } from './removal.ts';
@@ -130,7 +131,7 @@ export class DeltaTransaction implements Transaction {
       checkNotEmptying(this.root.url, this.#intent, change, removed);
       if (dryRun) return undefined;
 
-      adds ??= await this.#publish(state, change);
+      adds ??= await this.#publish(state, change, removed);
       this.#checkAge(state);
       const removes = removed.map((add) => ({ remove: tombstoneOf(add, this.#changesData) }));
       const actions = [...definition, ...this.#txnActions(state, change), ...marks, ...removes, ...adds];
@@ -270,8 +271,9 @@ export class DeltaTransaction implements Transaction {
   }
 
   /** Puts the files at their places, and gives the actions that add them. */
-  async #publish(state: LogState | undefined, { add, metadata }: Change): Promise<Action[]> {
+  async #publish(state: LogState | undefined, change: Change, removed: readonly Add[]): Promise<Action[]> {
     const { root } = this;
+    const { add, metadata } = change;
     // Data files in a folder with no `_delta_log` would be taken for a Hive dataset.
     if (!state) {
       await provePutIfAbsent(root);
@@ -284,7 +286,9 @@ export class DeltaTransaction implements Transaction {
       });
     }
 
-    return addActions(state, metadata, add, { dataChange: this.#changesData });
+    const rewritten = change.remove && 'paths' in change.remove ? removed : [];
+    const logged = state && timestampsOf(root.url, state.metadata.partitions, rewritten);
+    return addActions(state, metadata, add, { dataChange: this.#changesData, logged });
   }
 
   /** For a call that has certainly not committed. The files of a distributed job stay, since another call may commit them. */
