@@ -2,6 +2,7 @@ import { ignore } from '../core/async.ts';
 import { hasCode, LakesinkError } from '../core/error.ts';
 import { identifyJob, phase } from '../core/telemetry.ts';
 import type { Where } from '../filter/where.ts';
+import { ActivityMarker } from '../table/activity-marker.ts';
 import { inCallOrder } from '../table/call-order.ts';
 import { newJobId } from '../table/file-names.ts';
 import { openTable, readBaseVersion, type TableRef } from '../table/open.ts';
@@ -71,6 +72,7 @@ export class Job {
   readonly table: Table;
   readonly intent: Intent;
   readonly transaction: Transaction;
+  readonly #marker: ActivityMarker;
   readonly #startedAt: number;
   readonly #writers: Abortable[] = [];
 
@@ -85,6 +87,7 @@ export class Job {
     this.table = table;
     this.intent = intent;
     this.transaction = transaction;
+    this.#marker = new ActivityMarker(transaction.root, intent);
     this.#startedAt = startedAt;
   }
 
@@ -141,11 +144,16 @@ export class Job {
   /** Runs a step that comes before the commit, and aborts the job if it fails. */
   async run<Result>(step: () => Promise<Result>): Promise<Result> {
     try {
-      return await step();
+      return await this.#marker.during(step);
     } catch (error) {
       await this.abort();
       throw error;
     }
+  }
+
+  /** Tells `history` that the job is not stuck. It is cheap enough to call for each batch. */
+  noteProgress(): void {
+    this.#marker.noteProgress();
   }
 
   /** Of a distributed job it discards only what this call staged, since other tasks and attempts go on. */

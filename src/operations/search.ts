@@ -86,6 +86,7 @@ export class StoredRows {
       const place = this.#placeOf(batch.file);
       yield { ...batch, place, numberOf: this.#numbering(batch, this.#seen[place]) };
       this.#seen[place] += batch.length;
+      this.#job.noteProgress();
       await this.marks.spillIfFull();
     }
   }

@@ -227,7 +227,7 @@ export async function loadTask(
   evolution: Evolution,
   source: BatchSource,
   options: WriteOptions,
-  onProgress: Reporter,
+  report: Reporter,
   index?: number,
 ): Promise<Task> {
   const { deadLetter, replaceWhere, dryRun, signal } = options;
@@ -240,6 +240,11 @@ export async function loadTask(
         deadLetter.to.writer({ ...DEAD_LETTER_JOB, dryRun, signal }),
         deadLetter.maxRows,
       ));
+
+  const onProgress: Reporter = (...progress) => {
+    job.noteProgress();
+    report(...progress);
+  };
 
   const { staging } = job.transaction;
   const settings = { ...limitsOf(options), evolution, staging, replaceWhere, task: index, signal };

@@ -4,6 +4,7 @@ import { mapInParallel } from '../core/async.ts';
 import { type Location, listAll } from '../core/location.ts';
 import { joinPath, nameOf, parentOf, relativeTo } from '../core/path.ts';
 import type { Entry } from '../core/storage.ts';
+import { isMarker } from './activity-marker.ts';
 import { DAY } from './clock.ts';
 import { PLAN_NAME } from './file-names.ts';
 import { jobFolder, jobsFolder } from './staging.ts';
@@ -26,11 +27,14 @@ export function* slices<Item>(items: readonly Item[]): Generator<Item[]> {
     yield items.slice(start, start + FILES_PER_CALL);
 }
 
-export async function discard({ root, keepAlive }: Cleanup, temps: readonly string[]): Promise<void> {
-  for (const slice of slices(temps)) {
+/** Takes files of a job's folder. A marker among them is removed, since a store may discard only what it has staged. */
+export async function discard(cleanup: Cleanup, paths: readonly string[]): Promise<void> {
+  const { root, keepAlive } = cleanup;
+  for (const slice of slices(paths.filter((path) => !isMarker(path)))) {
     await root.storage.discard(slice);
     keepAlive?.();
   }
+  await remove(cleanup, paths.filter(isMarker));
 }
 
 export async function remove({ root, keepAlive }: Cleanup, paths: readonly string[]): Promise<void> {

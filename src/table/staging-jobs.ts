@@ -1,8 +1,9 @@
-// The jobs that are staging files. Nothing records such a job, so it is known only by its temp files.
+// The jobs that are staging files. Nothing records such a job, so it is known only by the files in its folder.
 
 import { type Location, listAll } from '../core/location.ts';
 import { nameOf, parentOf } from '../core/path.ts';
 import type { Entry } from '../core/storage.ts';
+import { isMarker } from './activity-marker.ts';
 import { isJobId, PLAN_NAME, startOfJob } from './file-names.ts';
 import { unlessDenied } from './hive/requests.ts';
 import { jobsFolder, modeOfTemp } from './staging.ts';
@@ -43,7 +44,7 @@ function stagingJob(job: string, temps: readonly Entry[]): StagingJob {
     lastActive: new Date(lastWrite || start),
     mode: modeOfTemp(temps[0].path) ?? 'other',
     rows: 0,
-    files: temps.length,
+    files: temps.filter(({ path }) => !isMarker(path)).length,
     removed: false,
   };
 }

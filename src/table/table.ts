@@ -271,7 +271,7 @@ export interface Transaction {
 
 /**
  * A job that committed, was rolled back, or is in progress. One that failed or skipped before it began to publish
- * leaves none, and one that has stored no file yet has none.
+ * leaves none, and one may take two seconds to show.
  */
 export interface HistoryEntry {
   /** The job's id, which is also in the name of each file that it wrote. For another engine, its `txnId` or `''`. */
@@ -280,7 +280,7 @@ export interface HistoryEntry {
   readonly outcome: 'committed' | 'aborted' | 'running';
   /** For a running job: whether it is writing temp files or, in a Hive folder, holds the commit lease. */
   readonly phase?: 'staging' | 'publishing';
-  /** For a running job: when the store last showed a write of it. In a cloud, that is when a file began or ended. */
+  /** For a running job: when the store last showed a write of it. A job that takes rows writes about every 30 seconds. */
   readonly lastActive?: Date;
   /** The version that it committed. A job that did not commit, or that lakesink 0.1 ran, has none. */
   readonly version?: number;

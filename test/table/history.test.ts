@@ -2,6 +2,7 @@ import { mkdirSync, readdirSync, utimesSync, writeFileSync } from 'node:fs';
 import { describe, expect, test, vi } from 'vitest';
 import { MemoryStorage } from '../../adapters/index.ts';
 import { dataset } from '../../src/index.ts';
+import { scripted } from '../simulation/script.ts';
 import { interceptedStore } from '../support/intercepted-store.ts';
 import { tempFolder } from '../support/temp.ts';
 import { everywhere, onDisk } from './protocols.ts';
@@ -37,6 +38,50 @@ describe.each(everywhere)('$name', (table) => {
     await data.abortJob(dropped.job);
     expect(await data.history()).toMatchObject([{ job: job.id, outcome: 'committed', rows: 2, rejected: 1 }]);
   });
+});
+
+describe.each(['json', 'delta'])('a job of %s that has staged no file', (format) => {
+  const ROW = { id: 1, k: 'a', n: 0 };
+
+  test(
+    'shows while it runs, and is active only while it takes rows',
+    scripted(async ({ world, healthy, jobFiles }) => {
+      const data = healthy.dataset({ ...LAYOUT, format, compression: 'none' });
+      await data.write([ROW]);
+      const writer = data.writer(APPEND);
+      const idleSeconds = async () => (world.now - (await last(data)).lastActive) / 1000;
+
+      await writer.write(ROW);
+      await world.sleep(100_000);
+      expect(await running(data)).toMatchObject([{ phase: 'staging', mode: 'append', files: 0 }]);
+      expect(await idleSeconds()).toBeGreaterThan(60);
+
+      await writer.write(Array(20_000).fill(ROW));
+      await world.sleep(35_000);
+      expect(await idleSeconds()).toBeLessThan(35);
+
+      await writer.commit();
+      await world.sleep(100_000);
+      expect([await running(data), jobFiles()]).toEqual([[], []]);
+    }),
+  );
+
+  test(
+    'leaves nothing when it is aborted, or once repair has cleared it',
+    scripted(async ({ world, store, healthy }) => {
+      const data = healthy.dataset({ ...LAYOUT, format, compression: 'none' });
+      const [aborted, stuck] = [data.writer(APPEND), data.writer(APPEND)];
+      await Promise.all([aborted.write(ROW), stuck.write(ROW), world.sleep(5000)]);
+      expect(store.paths()).toHaveLength(2);
+      await aborted.abort();
+      expect(store.paths()).toHaveLength(1);
+
+      await data.write([ROW]);
+      await data.repair({ olderThan: 0 });
+      expect(await running(data)).toEqual([]);
+      await stuck.abort();
+    }),
+  );
 });
 
 describe.each(onDisk)('$name', (table) => {
