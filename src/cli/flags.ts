@@ -53,7 +53,7 @@ export function addSizeFlags(command: Command): Command {
     .option('--max-file-size <size>', 'begin the next file at this size (default 256MB)', parseSize)
     .option(
       '--max-memory <size>',
-      'for all buffers; the rest spills to a temp file (default 128MB)',
+      'for all buffers; the rest spills to a temp file (default up to 128MB)',
       parseSize,
     );
 }
