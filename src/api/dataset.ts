@@ -224,7 +224,7 @@ export class Dataset<Row extends object = object, AsRead extends object = never>
   /**
    * Adds, renames and drops columns, and changes their types, in one atomic job. Every value converts exactly, or
    * nothing changes. Text is parsed, anything but `binary` can become text, and a timestamp becomes a `date` only at
-   * midnight UTC.
+   * midnight UTC. Names are checked only when it runs, since `Row` may be the shape before or after the change.
    *
    * @example await orders.alter({ rename: { qty: 'quantity' }, types: { price: 'decimal(18,2)' } });
    */
@@ -236,8 +236,13 @@ export class Dataset<Row extends object = object, AsRead extends object = never>
    * Merges the small files of each partition, in one atomic job. It is safe beside writers and readers. CSV fields are
    * copied as text. It fails rather than drop a column that the stored schema lacks, or delete a file that no job wrote.
    */
-  compact(options: CompactOptions = {}): Promise<WriteResult> {
-    return traceJob('compact', this.#ref, () => compact(this.#ref, options));
+  compact(
+    options: Omit<CompactOptions, 'where'> & {
+      /** Conditions on partition columns. By default, every partition. */
+      where?: Where<Row | AsRead>;
+    } = {},
+  ): Promise<WriteResult> {
+    return traceJob('compact', this.#ref, () => compact(this.#ref, options as CompactOptions));
   }
 
   /** Finishes or rolls back a job whose writer died, and sweeps leftovers. It is safe beside writers and readers. */

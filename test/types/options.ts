@@ -4,6 +4,7 @@ import type { Readable, Writable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import type { DefaultAzureCredential, TokenCredential } from '@azure/identity';
 import {
+  type CompactOptions,
   createDataFrame,
   type DataFrame,
   type Dataset,
@@ -34,6 +35,7 @@ declare const readable: Readable;
 declare const names: string[];
 declare const name: string;
 declare const where: Where;
+declare const compactOptions: CompactOptions;
 declare const readOptions: ReadOptions;
 declare const writeOptions: WriteOptions;
 declare const sinkOptions: SinkOptions;
@@ -59,6 +61,8 @@ orders.read({ columns: ['placedAt.getTime'] });
 orders.partitions({ contry: 'NO' });
 // @ts-expect-error
 orders.delete({ contry: 'NO' });
+// @ts-expect-error
+orders.compact({ where: { contry: 'NO' } });
 // @ts-expect-error
 orders.write([order], { replaceWhere: { contry: 'NO' } });
 // @ts-expect-error
@@ -126,6 +130,15 @@ const named = dataset<Order, { orderDay: string }>('orders', { partitionBy });
 named.delete({ orderDay: '2024-03-01' });
 // @ts-expect-error
 named.delete({ orderDy: '2024-03-01' });
+orders.compact({ where: { dt: { lt: '2024-03-01' }, country: 'NO' }, dryRun: true });
+named.compact({ where: { orderDay: '2024-03-01' } });
+// @ts-expect-error
+named.compact({ where: { orderDy: '2024-03-01' } });
+
+// The row type may be the table's shape before a migration or after it, so `alter` takes any name.
+orders.alter({ drop: ['note'], rename: { country: 'land' } });
+orders.alter({ drop: ['legacy'], types: { placed: 'timestamp' } });
+orders.alter({ rename: { placed: 'placedAt' } });
 
 // Names and options that are only known at run time.
 untyped.read({ where, columns: names, fileColumn: name });
@@ -135,6 +148,9 @@ export const loose: unknown = (await untyped.read({ columns: ['a'] }).collect())
 export const some: { id?: number }[] = await orders.read({ where, columns: names }).collect();
 orders.read(readOptions);
 orders.delete(where);
+orders.compact({ where });
+orders.compact(compactOptions);
+untyped.compact({ where: { any: 1 } });
 orders.write([order], writeOptions);
 orders.write([order], { ...writeOptions, key: names, latestBy: name });
 orders.writer(writeOptions);
