@@ -177,17 +177,16 @@ export function eventHubTrigger(dataset: Dataset, options: EventHubTriggerOption
     // Once the batch has landed, its gaps can no longer be found. So they are reported first.
     const position = { committed, handled: handled.get(stream), mayDropEvents: map !== undefined };
     reportGaps(context, partition, findGaps(events, position));
-    const { rows, rejected, duplicates, warnings } = await land(destination, mapped);
+    const { rows, rejected, dropped, warnings } = await land(destination, mapped);
     const last = events.at(-1)?.info.sequenceNumber;
     if (last !== undefined) handled.set(stream, Math.max(last, handled.get(stream) ?? last));
 
-    context.log(`${partition}: ${events.length} events gave ${rows} rows in ${dataset.url}.`);
-    if (rejected > 0) context.warn(`${partition}: ${rejected} dead letters went to ${deadLetter.to.url}.`);
-    if (duplicates > 0) {
-      context.warn(
-        `${partition}: ${duplicates} rows had landed before. If the hub was recreated, raise epoch.`,
-      );
-    }
+    context.log(
+      `${partition}: ${counted(events.length, 'event')} gave ${counted(rows, 'row')} in ${dataset.url}.`,
+    );
+    if (rejected > 0)
+      context.warn(`${partition}: ${counted(rejected, 'dead letter')} went to ${deadLetter.to.url}.`);
+    if (dropped.length > 0) context.warn(`${partition}: ${describeDropped(dropped)}`);
     for (const warning of warnings) context.warn(warning);
   }
 
@@ -226,6 +225,26 @@ function reportGaps(context: HostContext, partition: string, gaps: readonly Gap[
         'those events before this instance took the partition, or the host did not deliver them.',
     );
   }
+}
+
+/** Only the last committed number is stored, so a late event looks the same as a redelivered one. */
+function describeDropped(numbers: readonly number[]): string {
+  const sorted = numbers.toSorted((a, b) => a - b);
+  const [first, last] = [sorted[0], sorted.at(-1)];
+  const events =
+    first === last
+      ? `event ${first}, because its number is`
+      : `events ${first} to ${last}, because their numbers are`;
+  return (
+    `dropped ${counted(numbers.length, 'row')} of ${events} at or below the committed one. ` +
+    'This is normal when the host redelivers events, and needs no action. ' +
+    'But an event that comes late, from inside a gap, has not landed. ' +
+    'Change epoch only for a recreated hub: on the same hub, it makes redelivered events land twice.'
+  );
+}
+
+function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? '' : 's'}`;
 }
 
 function checkTrigger(dataset: unknown, options: Omit<EventHubTriggerOptions, 'map'>): void {

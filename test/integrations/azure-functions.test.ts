@@ -111,6 +111,39 @@ describe('a gap in sequence numbers', () => {
   });
 });
 
+describe('the log', () => {
+  async function logsOf({ registration }, first, bodies) {
+    const [messages, context] = hubBatch(first, bodies);
+    await registration.handler(messages, context);
+    return context.logs.join('\n');
+  }
+
+  test.each([{}, { mode: 'upsert', key: 'id' }])(
+    'names a bad event as its dead letter does, with %j',
+    async (options) => {
+      const trigger = setUp(options);
+      await trigger.deliver(22, withIds(22));
+      const log = await logsOf(trigger, 22, withIds(22, 'bad'));
+
+      const [{ reason }] = await trigger.letters();
+      expect(reason).toMatch(/^In event 23 /);
+      expect(log).toContain(`Every row was rejected. ${reason}`);
+      expect(log).toContain(': 1 dead letter went to');
+    },
+  );
+
+  test('does not say that a late event had landed', async () => {
+    const trigger = setUp();
+    expect(await logsOf(trigger, 1, withIds(1))).toContain(': 1 event gave 1 row in');
+    await trigger.deliver(3, withIds(3));
+
+    const log = await logsOf(trigger, 2, withIds(2));
+    expect(log).toContain('dropped 1 row of event 2, because its number is at or below the committed one.');
+    expect(log).not.toContain('landed before');
+    expect(await trigger.ids()).toEqual([1, 3]);
+  });
+});
+
 describe('exactly once', () => {
   test('events 1 to 3 and then 2 to 5 give five rows, also after compaction and on another instance', async () => {
     const url = `memory://${randomUUID()}`;
@@ -124,7 +157,11 @@ describe('exactly once', () => {
 
     expect(await first.ids()).toEqual([1, 2, 3, 4, 5]);
     expect(await first.events.offsets()).toEqual({ [STREAM]: 5 });
-    expect(context.logs).toContainEqual(expect.stringMatching(/^warning: .*2 rows had landed before.*epoch/));
+    expect(context.logs).toContainEqual(
+      expect.stringMatching(
+        /^warning: .*dropped 2 rows of events 2 to 3, because their numbers .* normal .*epoch only for a recreated hub/,
+      ),
+    );
   });
 
   test.each([0, 7])(

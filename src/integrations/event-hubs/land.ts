@@ -22,7 +22,10 @@ export interface Destination {
   onCommit(result: WriteResult): Promise<void>;
 }
 
-type LandResult = Pick<WriteResult, 'rows' | 'rejected' | 'duplicates' | 'warnings'>;
+interface LandResult extends Pick<WriteResult, 'rows' | 'rejected' | 'warnings'> {
+  /** The sequence number of each row that was dropped for being at or below the committed one. */
+  readonly dropped: readonly number[];
+}
 
 /** Where a row came from. */
 interface Origin {
@@ -61,7 +64,7 @@ export async function land(destination: Destination, events: readonly MappedEven
   return {
     rows: first.rows + second.rows,
     rejected: first.rejected + second.rejected,
-    duplicates: first.duplicates + second.duplicates,
+    dropped: [...first.dropped, ...second.dropped],
     warnings: [...first.warnings, ...second.warnings],
   };
 }
@@ -71,28 +74,37 @@ async function append(destination: Destination, events: readonly MappedEvent[]):
   for (const event of events) {
     for (const [index, row] of event.rows.entries()) origins.set(row, { event, index });
   }
-  if (origins.size === 0) return { rows: 0, rejected: 0, duplicates: 0, warnings: [] };
+  if (origins.size === 0) return { rows: 0, rejected: 0, dropped: [], warnings: [] };
 
   const { dataset, stream, landed, options } = destination;
   const rows = [...origins.keys()];
   const of = (row: object): number => (origins.get(row) as Origin).event.sequenceNumber;
   const offsets: ContinuedOffsets = { stream, of, [REACHED]: landed.get(stream) };
-  const result = await dataset.write(rows, {
-    ...options,
-    offsets,
-    deadLetter: { to: deadLettersByEvent(destination, [...origins.values()]) },
-  });
+  const letters = deadLettersByEvent(destination, [...origins.values()]);
+  const result = await dataset.write(rows, { ...options, offsets, deadLetter: { to: letters } });
   landed.set(stream, BigInt(of(rows[rows.length - 1])));
   if (result.duplicates < rows.length) await destination.onCommit(result);
-  return result;
+  return {
+    rows: result.rows,
+    rejected: result.rejected,
+    // The offsets of a job never fall, so the rows that it dropped are its first.
+    dropped: rows.slice(0, result.duplicates).map(of),
+    warnings: result.warnings.map(letters.withEventReason),
+  };
 }
+
+type EventLetters = DeadLetterOptions['to'] & {
+  /** A job's warning may quote the reason of its first dead letter. This puts in the reason that was stored. */
+  withEventReason(warning: string): string;
+};
 
 /** Wraps the dead-letter dataset so that each letter names its event instead of its row in the batch. */
 function deadLettersByEvent(
   { deadLetters, partition }: Destination,
   origins: readonly Origin[],
-): DeadLetterOptions['to'] {
+): EventLetters {
   const copiedLength = new Map<MappedEvent, number>();
+  let firstReason: { byRow: string; byEvent: string } | undefined;
 
   /** Copying a large event for each of many bad rows could take gigabytes, so past a limit only the row is kept. */
   function recordFor(event: MappedEvent, letter: DeadLetter): string {
@@ -121,13 +133,19 @@ function deadLettersByEvent(
     url: deadLetters.url,
     writer(options) {
       const writer = deadLetters.writer(options);
+      firstReason = undefined;
       return {
-        write: (letters, rejections) =>
-          writer.write(letters.map((letter, index) => withEventPosition(letter, rejections[index]))),
+        write(letters, rejections) {
+          const stored = letters.map((letter, index) => withEventPosition(letter, rejections[index]));
+          firstReason ??= { byRow: letters[0].reason, byEvent: stored[0].reason };
+          return writer.write(stored);
+        },
         commit: () => writer.commit(),
         abort: () => writer.abort(),
       };
     },
+    withEventReason: (warning) =>
+      firstReason ? warning.split(firstReason.byRow).join(firstReason.byEvent) : warning,
   };
 }
 
