@@ -50,8 +50,11 @@ export function usageHint(command: Command, code: string, args: readonly string[
   if (code !== 'commander.unknownOption') return undefined;
 
   const flags = args.filter((arg) => arg.startsWith('--')).map((arg) => arg.split('=')[0]);
-  const meant = flags.find((flag) => !hasFlag(command, flag))?.replace('--', INPUT);
-  return meant && hasFlag(command, meant) ? `To describe the input, use ${meant}.` : undefined;
+  const unknown = flags.find((flag) => !hasFlag(command, flag)) ?? '';
+  const forInput = unknown.replace(/^--(no-)?/, '--$1input-');
+  if (hasFlag(command, forInput)) return `To describe the input, use ${forInput}.`;
+  const plain = unknown.replace(/^--(no-)?input-/, '--$1');
+  return hasFlag(command, plain) ? `In ${command.name()}, the flag is ${plain}.` : undefined;
 }
 
 /** Quotes text as one word of a shell command, which a user may paste. */

@@ -1,9 +1,8 @@
 import type { Command } from 'commander';
-import ms from 'ms';
 import { dataset } from '../api/dataset.ts';
 import type { HistoryEntry } from '../table/table.ts';
 import { type JsonFlag, jsonFlag } from './flags.ts';
-import { printJson, printTable } from './output.ts';
+import { printJson, printTable, timeSince } from './output.ts';
 
 /** How each column is filled. What is not known stays blank. */
 const CELLS = {
@@ -11,14 +10,14 @@ const CELLS = {
   time: (job) => job.time.toISOString(),
   outcome: (job) => job.outcome,
   mode: modeName,
-  operation: (job) => (job.outcome === 'running' ? `running ${modeName(job)}` : job.operation),
+  operation: (job) => (job.outcome === 'running' ? 'running' : job.operation),
   rows: (job) => (job.phase === 'staging' ? undefined : job.rows),
   files: (job) => job.files,
   rejected: (job) => job.rejected,
   inserted: (job) => job.inserted,
   updated: (job) => job.updated,
   deleted: (job) => job.deleted,
-  'last active': ({ lastActive, phase }) => lastActive && `${ago(lastActive)}, ${phase}`,
+  'last active': ({ lastActive, phase }) => lastActive && `${timeSince(lastActive)} ago, ${phase}`,
   engine: (job) => job.engine,
   job: (job) => job.job,
 } satisfies Record<string, (job: HistoryEntry) => string | number | undefined>;
@@ -55,17 +54,10 @@ function columnsFor(jobs: readonly HistoryEntry[]): Column[] {
 
   const isDelta = jobs.some(({ operation }) => operation !== undefined);
   if (!isDelta) return ['time', 'outcome', 'mode', ...counts, ...activity, 'job'];
-  const columns: Column[] = ['version', 'time', 'operation', ...counts, 'engine'];
-  return activity.length > 0 ? [...columns, ...activity, 'job'] : columns;
+  return ['version', 'time', 'operation', 'mode', ...counts, 'engine', ...activity, 'job'];
 }
 
 /** The mode 'error' would look like a failed job. */
 function modeName({ mode }: HistoryEntry): string {
   return mode === 'error' ? 'create' : mode;
-}
-
-/** The store's clock may be ahead of ours. */
-function ago(time: Date): string {
-  const seconds = Math.max(1, Math.round((Date.now() - time.getTime()) / 1000));
-  return `${ms(seconds * 1000, { long: true })} ago`;
 }

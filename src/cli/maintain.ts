@@ -1,10 +1,10 @@
 import type { Command } from 'commander';
-import { dataset } from '../api/dataset.ts';
+import { type Dataset, dataset } from '../api/dataset.ts';
 import type { DatasetOptions } from '../api/dataset-options.ts';
-import { quote } from '../core/error.ts';
+import { hasCode, quote } from '../core/error.ts';
 import type { CompactOptions } from '../operations/compact.ts';
 import type { WriteResult } from '../operations/job.ts';
-import type { RepairOptions } from '../table/table.ts';
+import type { HistoryEntry, RepairOptions, RepairReport } from '../table/table.ts';
 import type { ConvertOptions, RestoreOptions, VacuumOptions } from '../table/upkeep.ts';
 import {
   addRewriteFlags,
@@ -20,7 +20,7 @@ import {
   whereFlag,
 } from './flags.ts';
 import { interruptibly } from './interrupt.ts';
-import { counted, printJson, printTable, sizeText, summarise, tell } from './output.ts';
+import { counted, printJson, printTable, sizeText, summarise, tell, timeSince } from './output.ts';
 
 interface CommonFlags extends JsonFlag {
   readonly takeoverAfter?: number;
@@ -110,17 +110,45 @@ async function repair(
   url: string,
   { json, takeoverAfter, ...options }: CommonFlags & RepairOptions,
 ): Promise<void> {
-  const report = await dataset(url, { takeoverAfter }).repair(options);
-  if (json) return printJson(report);
+  const data = dataset(url, { takeoverAfter });
+  const report = await data.repair(options);
+  const repairs = describeRepairs(report);
+  if (json) await printJson(report);
+  else for (const line of repairs) tell(line);
 
-  const { settled, restoredMarker, sweptJobs, expiredKeys } = report;
+  const staging = await stagingJobs(data);
+  if (staging.length > 0) tellOfStagingJobs(staging);
+  else if (!json && repairs.length === 0) tell('Nothing needed repair.');
+}
+
+function describeRepairs({ settled, restoredMarker, sweptJobs, expiredKeys }: RepairReport): string[] {
   const lines = settled.map(
     ({ job, outcome }) => `${outcome === 'committed' ? 'Finished' : 'Rolled back'} job ${job}.`,
   );
   if (restoredMarker) lines.push('Wrote the missing _SUCCESS.');
   if (sweptJobs.length > 0) lines.push(`Swept the temp files of ${counted(sweptJobs.length, 'job')}.`);
   if (expiredKeys > 0) lines.push(`Forgot ${counted(expiredKeys, 'idempotency key')}.`);
-  for (const line of lines.length > 0 ? lines : ['Nothing needed repair.']) tell(line);
+  return lines;
+}
+
+async function stagingJobs(data: Dataset): Promise<HistoryEntry[]> {
+  try {
+    return (await data.history()).filter(({ phase }) => phase === 'staging');
+  } catch (error) {
+    // If the first job died, sweeping its temp files may leave no dataset.
+    if (hasCode(error, 'NOT_FOUND')) return [];
+    throw error;
+  }
+}
+
+/** Nothing tells a job that was killed from one that is slow, so the user must decide. */
+function tellOfStagingJobs(jobs: readonly HistoryEntry[]): void {
+  tell(`Left ${counted(jobs.length, 'job')} that ${jobs.length === 1 ? 'is' : 'are'} still staging:`);
+  for (const { job, time, lastActive = time } of jobs) tell(`  ${job}, idle for ${timeSince(lastActive)}`);
+  tell(
+    'To discard the temp files of a job, give --older-than a time shorter than it has been idle. ' +
+      'A job that is really running then fails, and commits nothing.',
+  );
 }
 
 async function vacuum(url: string, { json, ...options }: JsonFlag & VacuumOptions): Promise<void> {

@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import bytes from 'bytes';
+import ms from 'ms';
 import { printable } from '../api/frame/printable.ts';
 import { formatTable } from '../api/frame/show.ts';
 import { parentOf } from '../core/path.ts';
@@ -38,6 +39,12 @@ export function counted(count: number, noun: string): string {
 
 export function sizeText(size: number): string {
   return bytes.format(size, { decimalPlaces: 1, unitSeparator: ' ' }) ?? '';
+}
+
+/** Such as `3 days`. It is at least a second, since the store's clock may be ahead of ours. */
+export function timeSince(time: Date): string {
+  const seconds = Math.max(1, Math.round((Date.now() - time.getTime()) / 1000));
+  return ms(seconds * 1000, { long: true });
 }
 
 /** Prints `headline`, then the job's replaced files, rejected rows and warnings. */

@@ -1,6 +1,7 @@
 import { Command } from 'commander';
 import { expect, test } from 'vitest';
-import { flagHint } from '../../src/cli/hints.ts';
+import { flagHint, usageHint } from '../../src/cli/hints.ts';
+import { addInspectCommands, addReadCommand } from '../../src/cli/read.ts';
 import { addWriteCommand } from '../../src/cli/write.ts';
 import { LakesinkError } from '../../src/index.ts';
 
@@ -30,4 +31,19 @@ test('a null in a condition is explained', () => {
 
 test('an option that only the message names gives no hint', () => {
   expect(hintFor({})).toBeUndefined();
+});
+
+test.each([
+  ['read', '--input-encoding=latin1', 'In read, the flag is --encoding.'],
+  ['read', '--no-input-header', 'In read, the flag is --no-header.'],
+  ['schema', '--input-format', 'In schema, the flag is --format.'],
+  ['write', '--skip-rows', 'To describe the input, use --input-skip-rows.'],
+  ['write', '--no-quote', 'To describe the input, use --no-input-quote.'],
+  ['read', '--input-colour', undefined],
+  ['ls', '--input-encoding', undefined],
+])('%s %s gives the hint: %s', (name, flag, hint) => {
+  const program = new Command();
+  for (const add of [addWriteCommand, addReadCommand, addInspectCommands]) add(program);
+  const command = program.commands.find((other) => other.name() === name);
+  expect(usageHint(command, 'commander.unknownOption', [name, '--json', flag])).toBe(hint);
 });
