@@ -4,13 +4,15 @@ import { CsvRecords, columnNames, csvLayout } from '../formats/csv/records.ts';
 import type { DecodeRequest, FileDescription, InputFile } from '../formats/format.ts';
 import { openJson } from '../formats/json/records.ts';
 import type { CsvOptions, JsonOptions } from '../formats/options.ts';
+import type { TextNotes } from '../formats/text/chunks.ts';
 import type { Input } from '../formats/text/input.ts';
 import { withInput } from '../formats/text/input.ts';
 import type { Records } from '../formats/text/records.ts';
 import { decodeText, readBatches } from '../formats/text/row-reader.ts';
-import { checkHeader, differentFirstLines, type FirstLine, positionalNames } from './csv/header.ts';
+import { checkHeader, FirstLines, positionalNames } from './csv/header.ts';
 import { openSavedCsv } from './csv/saved-file.ts';
 import { otherDialect, type Sample, takeSample } from './csv/sniffer.ts';
+import { MAX_WARNINGS } from './index.ts';
 import { SchemaInference } from './types/inference.ts';
 import { PLAIN, valueFormatOf } from './types/local-values.ts';
 import { InferredRowReader } from './types/readers.ts';
@@ -65,7 +67,7 @@ async function inferFromFiles(
   needsSameStart: boolean,
 ): Promise<SchemaInference> {
   const inference = new SchemaInference(valueFormatOf(csv, false), { types: request.types });
-  let first: FirstLine | undefined;
+  const firstLines = new FirstLines('engine');
 
   for (const file of files) {
     await withInput(file, { ...csv, signal: request.signal }, async (input) => {
@@ -73,9 +75,7 @@ async function inferFromFiles(
       const fields = await records.readFirstLine();
       if (fields.length === 0) return;
 
-      const start = { url: file.url, line: fields.join(csv.delimiter) };
-      first ??= start;
-      if (needsSameStart && start.line !== first.line) throw differentFirstLines(first, start);
+      if (needsSameStart) firstLines.add(file.url, fields, csv.delimiter);
 
       records.names = csv.header ? columnNames(fields) : positionalNames(fields.length, request);
       const isWhole = await inference.takeSample(records);
@@ -110,19 +110,20 @@ export async function describeSavedFiles(
 ): Promise<FileDescription> {
   const inference = new SchemaInference(valueFormatOf(csv, true), request);
   const delimiters = new Set<string | undefined>();
-  let first: FirstLine | undefined;
+  const firstLines = new FirstLines('person');
+  const warnings: string[] = [];
 
   for (const file of files) {
-    await withInput(file, { ...csv, signal: request.signal }, async (input) => {
-      const { records, valueFormat } = await openSavedCsv(input, csv, request);
+    const notes: TextNotes = {};
+    await withInput(file, { ...csv, notes, signal: request.signal }, async (input) => {
+      const { records, valueFormat, misreadings } = await openSavedCsv(input, csv, request);
       if (records.names.length === 0) return;
 
-      const start = { url: file.url, line: records.names.join(',') };
-      first ??= start;
-      if (csv.header === undefined && start.line !== first.line) throw differentFirstLines(first, start);
+      if (csv.header === undefined) firstLines.add(file.url, records.names);
 
       delimiters.add(valueFormat.delimiter);
       await inference.takeFile(records, valueFormat.delimiter);
+      if (warnings.length < MAX_WARNINGS) warnings.push(...misreadings(notes));
     });
   }
 
@@ -142,5 +143,10 @@ export async function describeSavedFiles(
     });
   }
 
-  return { schema: plans.map((plan) => plan.field), csv, decode, warnings: inference.warnings(plans) };
+  return {
+    schema: plans.map((plan) => plan.field),
+    csv,
+    decode,
+    warnings: [...warnings, ...inference.warnings(plans)],
+  };
 }

@@ -7,6 +7,7 @@ import { invalidOption } from '../core/options.ts';
 import type { InputFile } from '../formats/format.ts';
 import { isJsonLines, openJson } from '../formats/json/records.ts';
 import type { CsvOptions, JsonOptions } from '../formats/options.ts';
+import type { TextNotes } from '../formats/text/chunks.ts';
 import type { Input } from '../formats/text/input.ts';
 import { type Rereadable, withInput } from '../formats/text/input.ts';
 import type { Records } from '../formats/text/records.ts';
@@ -48,24 +49,35 @@ async function scan(
   request: ScanRequest,
 ): Promise<Scan> {
   const skipFooter = name === 'csv' ? csv.skipFooter : undefined;
-  const options = { encoding: csv.encoding, skipFooter, signal: request.signal };
+  const notes: TextNotes = {};
+  const options = { encoding: csv.encoding, skipFooter, notes, signal: request.signal };
   const isStream = file instanceof ReplayableStream;
 
-  const { reading, warnings, reopen, syntax } = await withInput(file, options, async (input) => {
+  const { reading, warnings, reopen, syntax, misreadings } = await withInput(file, options, async (input) => {
     const text = name === 'csv' ? await openCsvText(input, csv, request) : await openJsonText(input, json);
     return { ...text, ...(await planReading(text.records, text.valueFormat, request, isStream)) };
   });
 
+  // The first pass reaches the end of only a short file. For a longer one, the warnings grow when its rows end.
+  function addWarnings(): void {
+    warnings.push(...misreadings(notes).filter((warning) => !warnings.includes(warning)));
+  }
+  async function* thenWarn<T>(items: AsyncIterable<T>): AsyncGenerator<T> {
+    yield* items;
+    addWarnings();
+  }
+  addWarnings();
+
   const open = async (input: Input): Promise<InferredRowReader> =>
     new InferredRowReader(await reopen(input), reading);
-  const batches = readBatches(file, options, open);
+  const batches = thenWarn(readBatches(file, options, open));
   const scanned = { schema: reading.schema, batches, isEmptyFile: file.size === 0, warnings };
   // Reading ahead in a stream would hold back its rows while it waits for more.
   if (isStream || !syntax) return scanned;
 
   const divide: Divide = (threads) => {
     threads.expect(file.size);
-    return divideText(file, options, syntax, open, threads);
+    return thenWarn(divideText(file, options, syntax, open, threads));
   };
   return { ...scanned, batches: divisible(batches, divide) };
 }
@@ -83,7 +95,13 @@ async function openCsvText(input: Input, csv: CsvOptions, request: ScanRequest):
 async function openJsonText(input: Input, json: JsonOptions | undefined): Promise<OpenText> {
   const records = await openJson(input, json);
   const syntax = isJsonLines(records) ? 'json' : undefined;
-  return { records, valueFormat: PLAIN, reopen: (again) => openJson(again, json), syntax };
+  return {
+    records,
+    valueFormat: PLAIN,
+    reopen: (again) => openJson(again, json),
+    syntax,
+    misreadings: () => [],
+  };
 }
 
 async function planReading(

@@ -5,8 +5,8 @@ import { LakesinkError, quote } from '../core/error.ts';
 import { BOOLEAN, invalidOption, oneOf, type Rules } from '../core/options.ts';
 import { countConflict, phase } from '../core/telemetry.ts';
 import type { LooseFile } from '../scan/loose-files.ts';
-import type { FileFeed } from '../scan/scan-table.ts';
-import type { Schema } from '../schema/types.ts';
+import type { FileFeed, Reading } from '../scan/scan-table.ts';
+import { isTimestamp, type Schema, typeName } from '../schema/types.ts';
 import {
   FileConflict,
   type FileLoad,
@@ -46,6 +46,10 @@ export const NEW_FILES_RULES: Rules<NewFilesOptions> = {
 
 /** Each attempt after the first means that another loader has committed. */
 const ATTEMPTS = 20;
+
+const WHEN_TRIED_AGAIN =
+  "Such a file is tried again when it, the options by which it is read or the dataset's schema change, or once " +
+  'under mergeSchema.';
 
 /** `feed` is missing if the source is not read from files. */
 export async function loadNewFiles<Rows>(
@@ -108,7 +112,8 @@ async function loadOnce<Rows>(
     seen: await (await openTable(ref)).markedFiles(options.signal),
     listing: await feed(options.signal),
   }));
-  const files = chooseFiles(ref, listing.files, seen, options);
+  const reading = readingText(listing.reading, ref);
+  const { files, passedOver } = chooseFiles(ref, listing.files, seen, reading, options);
 
   const tally = new FileTally();
   const load: FileLoad = {
@@ -116,13 +121,15 @@ async function loadOnce<Rows>(
     marks(metadata) {
       const schema = schemaOf(ref, metadata);
       const markOf = (file: LooseFile): bigint =>
-        tally.isAllRejected(file.url) ? rejectedMark(file, schema, options.mergeSchema) : loadedMark(file);
+        tally.isAllRejected(file.url)
+          ? rejectedMark(file, schema, reading, options.mergeSchema)
+          : loadedMark(file);
       return new Map(files.map((file) => [fileId(file.fullUrl), markOf(file)]));
     },
   };
   const deadLetter = options.deadLetter && tally.watchDeadLetters(options.deadLetter);
   const loading: LoadingOptions = { ...options, deadLetter, [LOAD]: load };
-  if (files.length === 0) return skip(ref, loading, listing.warnings);
+  if (files.length === 0) return skip(ref, loading, [...listing.warnings, ...passedOverWarnings(passedOver)]);
 
   const watch = (source: BatchSource): BatchSource => (deadLetter ? tally.watchSource(source) : source);
   const result = await writeRows(listing.rowsOf(files), watch, loading);
@@ -131,32 +138,63 @@ async function loadOnce<Rows>(
   return {
     ...result,
     loaded: urls.filter((url) => !tally.isAllRejected(url)),
-    warnings: [...result.warnings, ...rejectedWarnings(rejected)],
+    warnings: [...result.warnings, ...rejectedWarnings(rejected), ...passedOverWarnings(passedOver)],
   };
 }
 
+/** Spells the options that decide whether a file's rows fit, whatever the order in which they were given. */
+function readingText(source: Reading, { spec }: TableRef): string {
+  const given = (options: object = {}): string[] =>
+    Object.entries(options)
+      .filter(([, value]) => value !== undefined)
+      .map((entry) => JSON.stringify(entry))
+      .sort();
+  const unixTimes = (types: typeof spec.types): string[] =>
+    given(
+      Object.fromEntries(
+        Array.from(types, ([name, type]) => [name, isTimestamp(type) ? type.unixUnit : undefined]),
+      ),
+    );
+  const types = Array.from(source.types, ([name, type]) => JSON.stringify([name, typeName(type)]));
+
+  return JSON.stringify([
+    given({ format: source.format, columns: source.columns, fileColumn: source.fileColumn }),
+    given(source.csv),
+    given(source.json),
+    // With no header, the order of the declared names says which column is which.
+    source.csv.header === false ? types : types.sort(),
+    ...[source, spec].map((side) => [unixTimes(side.types), [...(side.notNull ?? [])].sort()]),
+  ]);
+}
+
+/** `passedOver` has the URLs of the files that were wholly rejected, and would be again. */
 function chooseFiles(
   ref: TableRef,
   files: readonly LooseFile[],
   { state, marks }: MarkedFiles,
+  reading: string,
   { changedFiles = 'error', mergeSchema }: WriteOptions & NewFilesOptions,
-): LooseFile[] {
+): { files: LooseFile[]; passedOver: string[] } {
   const schema = schemaOf(ref, state.metadata);
   const changed: LooseFile[] = [];
+  const passedOver: string[] = [];
   const chosen = files.filter((file) => {
     const mark = marks.get(fileId(file.fullUrl));
     if (mark === undefined) return true;
     if (isRejected(mark)) {
       // What was rejected under `mergeSchema` would be rejected without it too.
-      const wasTried = (merging?: boolean): boolean => isSameMark(mark, rejectedMark(file, schema, merging));
-      return !wasTried(true) && !wasTried(mergeSchema);
+      const wasTried = (merging?: boolean): boolean =>
+        isSameMark(mark, rejectedMark(file, schema, reading, merging));
+      if (!wasTried(true) && !wasTried(mergeSchema)) return true;
+      passedOver.push(file.url);
+      return false;
     }
     if (isSameMark(mark, loadedMark(file))) return false;
     changed.push(file);
     return changedFiles === 'reload';
   });
   if (changed.length > 0 && changedFiles === 'error') throw changedFilesError(ref, changed);
-  return chosen.filter(({ size }) => size > 0);
+  return { files: chosen.filter(({ size }) => size > 0), passedOver };
 }
 
 /** The columns that decide whether a row fits. Until the table has any, they are the declared ones. */
@@ -178,9 +216,14 @@ function andOthers(urls: readonly string[]): string {
 
 function rejectedWarnings(urls: readonly string[]): string[] {
   if (urls.length === 0) return [];
+  return [`Every row of ${andOthers(urls)} was rejected. ${WHEN_TRIED_AGAIN}`];
+}
+
+function passedOverWarnings(urls: readonly string[]): string[] {
+  if (urls.length === 0) return [];
   return [
-    `Every row of ${andOthers(urls)} was rejected. Such a file is tried again when it or the dataset's schema ` +
-      'changes, or once under mergeSchema.',
+    `Left out ${andOthers(urls)}, of which an earlier run rejected every row. Its dead letters say why. ` +
+      `${WHEN_TRIED_AGAIN} To give it up, move it away.`,
   ];
 }
 

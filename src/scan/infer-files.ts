@@ -4,6 +4,7 @@ import type { ScanRequest } from '../batch/source.ts';
 import { LakesinkError, quote } from '../core/error.ts';
 import type { Location } from '../core/location.ts';
 import { childOf } from '../core/location.ts';
+import { invalidOption } from '../core/options.ts';
 import { compressionByName, formatByName, unknownFormat } from '../formats/extensions.ts';
 import type { InputFile } from '../formats/format.ts';
 import type { CsvOptions, FormatName, JsonOptions } from '../formats/options.ts';
@@ -96,7 +97,16 @@ export function commonFormat(
 
   const format = given ?? named;
   if (format) return format;
-  throw unknownFormat(childOf(root, files[0].path).url);
+  throw unreadableName(childOf(root, files[0].path).url);
+}
+
+/** The error for a file whose name tells no format that can be read. */
+export function unreadableName(url: string): LakesinkError {
+  if (!/\.(?:xls[xmb]?|ods|numbers)$/i.test(url)) return unknownFormat(url);
+  return invalidOption(
+    `${url} is a spreadsheet, which lakesink cannot read. Save the sheet as CSV (in Excel, "CSV UTF-8"), and read that.`,
+    { file: url },
+  );
 }
 
 /** A partition column such as `m_2` would hide a column of that name which only later files have. */

@@ -9,6 +9,7 @@ import { invalidOption } from '../core/options.ts';
 import { nameOf, parentOf } from '../core/path.ts';
 import { compileWhere } from '../filter/where.ts';
 import { formatByName } from '../formats/extensions.ts';
+import { MAX_WARNINGS } from '../ingest/index.ts';
 import { parseFolders } from '../partition/hive-names.ts';
 import type { PartitionColumn } from '../partition/values.ts';
 import type { Schema } from '../schema/types.ts';
@@ -24,9 +25,6 @@ import { checkFileColumn, fileField, folderColumns, folderValues, withPathColumn
 import { bindQuery, namesIn, type Query } from './query.ts';
 import { FileScan, scanFiles } from './scan-files.ts';
 import { scanStandaloneFile } from './single-file.ts';
-
-/** Thousands of files from one sender would all give the same warning. */
-const MAX_WARNINGS = 10;
 
 /** Its `partition` has the values of its own `name=value` folders. */
 export interface LooseFile extends DataFile {
@@ -155,7 +153,6 @@ export class LooseFiles {
         spec.json,
       );
       checkNumbered(file, scan.schema);
-      if (warnings.length < MAX_WARNINGS) warnings.push(...(scan.warnings ?? []));
       return withPathColumns(scan, root, this.#withValues(file, added), added, fileColumn);
     };
 
@@ -164,12 +161,14 @@ export class LooseFiles {
       try {
         for (const index of files.keys()) {
           let given: Schema | undefined;
-          for await (const batch of (index === 0 ? first : await scanOne(index)).batches) {
+          const scan = index === 0 ? first : await scanOne(index);
+          for await (const batch of scan.batches) {
             // A consumer takes a new schema object for a change of columns.
             if (batch.schema !== given && !isDeepStrictEqual(batch.schema, schema)) schema = batch.schema;
             given = batch.schema;
             yield reshape(batch, { schema });
           }
+          if (warnings.length < MAX_WARNINGS) warnings.push(...(scan.warnings ?? []));
         }
       } finally {
         await ahead.close();

@@ -31,10 +31,15 @@ export interface TableSource extends BatchSource {
   readonly feed?: FileFeed<TableSource>;
 }
 
+/** A source's options that decide how a file's bytes become rows. */
+export type Reading = Pick<TableSpec, 'format' | 'csv' | 'json' | 'types' | 'notNull'> &
+  Pick<Query, 'columns' | 'fileColumn'>;
+
 /** Lists the files behind some rows, for a job that wants the rows of only some of them. */
 export type FileFeed<Rows> = (signal?: AbortSignal) => Promise<{
   readonly files: readonly LooseFile[];
   readonly warnings: readonly string[];
+  readonly reading: Reading;
   rowsOf(files: readonly LooseFile[]): Rows;
 }>;
 
@@ -136,7 +141,15 @@ function fileFeed(ref: TableRef, query: Query): FileFeed<TableSource> {
     return {
       files: await listing.wanted(),
       warnings: listing.all.length === 0 ? [noMatch(ref)] : [],
-      rowsOf: (files) => patternSource(ref, query, async () => [listing, files]),
+      reading: { ...ref.spec, columns: query.columns, fileColumn: query.fileColumn },
+      rowsOf(files) {
+        const source = patternSource(ref, query, async () => [listing, files]);
+        async function scan(request: ScanRequest): Promise<Scan> {
+          const { scanInRightEncoding } = await import('./right-encoding.ts');
+          return scanInRightEncoding(source, listing.root, files, ref.spec, request);
+        }
+        return { ...source, scan };
+      },
     };
   };
 }

@@ -1,6 +1,6 @@
 import type { Scan, ScanRequest } from '../batch/source.ts';
 import type { Location } from '../core/location.ts';
-import { formatByName, unknownFormat } from '../formats/extensions.ts';
+import { formatByName } from '../formats/extensions.ts';
 import type { InputFile } from '../formats/format.ts';
 import type { CsvOptions, FormatName, JsonOptions } from '../formats/options.ts';
 import { openSavedText } from '../ingest/index.ts';
@@ -9,7 +9,7 @@ import { type TableSpec, withDeclaredTypes } from '../table/metadata.ts';
 import { originOfFile } from '../table/open.ts';
 import { openFile } from '../table/open-file.ts';
 import { divideFile, shareIfWhole } from './divide-files.ts';
-import { describeInputs } from './infer-files.ts';
+import { describeInputs, unreadableName } from './infer-files.ts';
 import { bindQuery, type Query } from './query.ts';
 import type { FileReader } from './scan-files.ts';
 import { decodeFile, type FileDecoding, filePlan } from './scan-files.ts';
@@ -24,7 +24,7 @@ export async function scanFileUrl(
 ): Promise<Scan> {
   const named = formatByName(location.path);
   const name = spec.format ?? named;
-  if (!name) throw unknownFormat(location.url);
+  if (!name) throw unreadableName(location.url);
 
   const { writer, metadata } = await originOfFile(location, name);
   const file = openFile(location, size, writer);

@@ -50,10 +50,18 @@ export function loadedMark(file: FileStamp): FileMark {
   return fingerprint(file, '');
 }
 
-/** The mark of a file whose every row was rejected. It differs once the file, the schema or `mergeSchema` does. */
-export function rejectedMark(file: FileStamp, schema: Schema, mergeSchema = false): FileMark {
+/**
+ * The mark of a file whose every row was rejected. It differs once the file, the schema or `mergeSchema` does, or
+ * `reading`, which spells the options by which the file is read.
+ */
+export function rejectedMark(
+  file: FileStamp,
+  schema: Schema,
+  reading: string,
+  mergeSchema = false,
+): FileMark {
   const columns = schema.map((field) => JSON.stringify([field.name, fieldTypeName(field)]));
-  return -fingerprint(file, columns.sort().join() + (mergeSchema ? ' mergeSchema' : ''));
+  return -fingerprint(file, `${columns.sort().join()} ${reading}${mergeSchema ? ' mergeSchema' : ''}`);
 }
 
 export function isRejected(mark: FileMark): boolean {

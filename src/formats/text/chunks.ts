@@ -6,6 +6,7 @@ import { LakesinkError, messageOf, quote } from '../../core/error.ts';
 import { invalidOption } from '../../core/options.ts';
 import { MAX_RECORD_BYTES } from '../../schema/limits.ts';
 import { byteSet, CR, hasBytesAt, LF } from './ascii.ts';
+import { isSingleByte, Utf8Check } from './utf8-check.ts';
 
 type Chunks = AsyncIterable<Uint8Array>;
 
@@ -13,12 +14,21 @@ const PIECE_BYTES = 256 * 1024;
 const GZIP_MAGIC = Uint8Array.of(0x1f, 0x8b);
 const UTF8_BOM_BYTES = 3;
 
-/**
- * A file's text as UTF-8, in pieces of bounded size. UTF-8 passes through unchecked, since its reader can
- * name the line of a bad byte.
- */
-export function utf8Pieces(url: string, chunks: Chunks, label = 'utf-8'): AsyncGenerator<Uint8Array> {
-  const unpacked = peekAndChoose(chunks, (start, all) => {
+/** What shows that the options may not suit a file. It is filled in when the file has been read to its end. */
+export interface TextNotes {
+  /** It was decoded by a single-byte encoding, though it is valid UTF-8 and not all ASCII. */
+  isMisreadUtf8?: boolean;
+  /** The lines that `skipFooter` left out. */
+  footer?: Uint8Array;
+}
+
+/** A file's bytes without gzip, in pieces of bounded size. The first holds the whole of any byte order mark. */
+export function unpacked(url: string, chunks: Chunks): AsyncGenerator<Uint8Array> {
+  return peekAndChoose(withoutGzip(url, chunks), (_, all) => all);
+}
+
+function withoutGzip(url: string, chunks: Chunks): Chunks {
+  return peekAndChoose(chunks, (start, all) => {
     if (hasBytesAt(start, 0, GZIP_MAGIC)) return gunzip(url, all);
     // Gzip of an empty text still has a header, so a file with less than that was cut short.
     if (/\.gz$/i.test(url) && start.length < GZIP_MAGIC.length) {
@@ -26,11 +36,22 @@ export function utf8Pieces(url: string, chunks: Chunks, label = 'utf-8'): AsyncG
     }
     return all;
   });
+}
 
-  return peekAndChoose(unpacked, (start, all) => {
+/**
+ * A file's text as UTF-8, in pieces of bounded size. UTF-8 passes through unchecked, since its reader can
+ * name the line of a bad byte.
+ */
+export function utf8Pieces(
+  url: string,
+  chunks: Chunks,
+  label = 'utf-8',
+  notes: TextNotes = {},
+): AsyncGenerator<Uint8Array> {
+  return peekAndChoose(withoutGzip(url, chunks), (start, all) => {
     const marked = getBOMEncoding(start);
     const encoding = marked ?? encodingOf(label);
-    if (encoding !== 'utf-8') return transcode(url, all, encoding);
+    if (encoding !== 'utf-8') return transcode(url, all, encoding, notes);
     return marked ? dropFirst(UTF8_BOM_BYTES, all) : all;
   });
 }
@@ -101,8 +122,9 @@ function damaged(url: string, detail: string, cause?: unknown): LakesinkError {
   );
 }
 
-async function* transcode(url: string, chunks: Chunks, encoding: string): Chunks {
+async function* transcode(url: string, chunks: Chunks, encoding: string, notes: TextNotes): Chunks {
   const decoder = new TextDecoder(encoding, { fatal: true });
+  const check = isSingleByte(encoding) ? new Utf8Check() : undefined;
 
   function decode(chunk?: Uint8Array): Uint8Array {
     try {
@@ -116,7 +138,11 @@ async function* transcode(url: string, chunks: Chunks, encoding: string): Chunks
     }
   }
 
-  for await (const chunk of chunks) yield decode(chunk);
+  for await (const chunk of chunks) {
+    check?.add(chunk);
+    yield decode(chunk);
+  }
+  notes.isMisreadUtf8 = check?.end();
   yield decode();
 }
 
@@ -128,6 +154,7 @@ export async function* withoutFooter(
   url: string,
   pieces: AsyncIterable<Uint8Array>,
   count: number,
+  notes: TextNotes = {},
 ): AsyncGenerator<Uint8Array> {
   let held: Uint8Array[] = [];
   let heldBytes = 0;
@@ -149,7 +176,9 @@ export async function* withoutFooter(
     if (heldBytes >= 2 * searchedBytes) yield release();
     if (searchedBytes > MAX_RECORD_BYTES) throw tooLong(url);
   }
-  yield release();
+  const last = release();
+  notes.footer = held[0];
+  yield last;
 }
 
 function startOfLastLines(text: Uint8Array, count: number): number {

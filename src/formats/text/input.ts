@@ -5,7 +5,7 @@ import { ByteBuffer } from '../../core/byte-buffer.ts';
 import type { LakesinkError } from '../../core/error.ts';
 import { MAX_RECORD_BYTES } from '../../schema/limits.ts';
 import { CR, LF } from './ascii.ts';
-import { utf8Pieces, withoutFooter } from './chunks.ts';
+import { type TextNotes, utf8Pieces, withoutFooter } from './chunks.ts';
 
 /** Bytes that can be read from their start more than once. */
 export interface Rereadable {
@@ -16,6 +16,7 @@ export interface Rereadable {
 export interface InputOptions {
   readonly encoding?: string;
   readonly skipFooter?: number;
+  readonly notes?: TextNotes;
   readonly signal?: AbortSignal;
 }
 
@@ -180,10 +181,10 @@ export class Input {
 /** A file's text as UTF-8, without its footer. */
 export function textPieces(
   file: Rereadable,
-  { encoding, skipFooter }: InputOptions,
+  { encoding, skipFooter, notes }: InputOptions,
 ): AsyncGenerator<Uint8Array> {
-  const pieces = utf8Pieces(file.url, file.read(), encoding);
-  return skipFooter ? withoutFooter(file.url, pieces, skipFooter) : pieces;
+  const pieces = utf8Pieces(file.url, file.read(), encoding, notes);
+  return skipFooter ? withoutFooter(file.url, pieces, skipFooter, notes) : pieces;
 }
 
 export async function withInput<T>(

@@ -6,9 +6,12 @@ import type { Input } from './input.ts';
 /** The kinds of cell. A `Quoted` CSV field may still be a number, whereas a JSON `String` never is. */
 export const Cell = { Null: 0, Bare: 1, Quoted: 2, String: 3, Nested: 4 } as const;
 
+/** Follows advice that would spoil the files that do not need it. */
+export const FOR_EVERY_FILE = 'The option applies to every file of a pattern or folder.';
+
 export const NOT_UTF8 = invalidData(
   "the text is not UTF-8. Name its encoding, such as csv: { encoding: 'windows-1252' } for a file that " +
-    'Excel saved in Western Europe or the Americas, or save it as UTF-8.',
+    `Excel saved in Western Europe or the Americas, or save it as UTF-8. ${FOR_EVERY_FILE}`,
   suggest('encoding', 'windows-1252'),
 );
 

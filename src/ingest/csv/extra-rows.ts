@@ -2,7 +2,7 @@
 
 import type { Problem } from '../../batch/source.ts';
 import { quote } from '../../core/error.ts';
-import { invalidData, suggest } from '../../formats/text/records.ts';
+import { FOR_EVERY_FILE, invalidData, suggest } from '../../formats/text/records.ts';
 import { DOUBLE } from '../../schema/types.ts';
 import { isNullWord, parseLocalValue } from '../types/local-values.ts';
 import { type Fields, isValue } from './header.ts';
@@ -66,9 +66,18 @@ export function isUnitsRow(row: Fields, below: readonly Fields[]): boolean {
 export function unitsProblem({ fields }: SampleRow, linesToSkip: number): Problem {
   return invalidData(
     `${quote(fields)} looks like ${isUnderline(fields) ? 'a line under the header' : 'a row of units'}. To leave it out, set csv: { skipRowsAfterHeader: ${linesToSkip} }. ` +
-      'If it is data, give that option as 0.',
+      `If it is data, give that option as 0. ${FOR_EVERY_FILE}`,
     suggest('skipRowsAfterHeader', linesToSkip),
   );
+}
+
+/** Whether nothing sets a row apart from those above it: no word for a total, no gap, and no text among values. */
+export function isOrdinaryRow(row: Fields, above: readonly Fields[]): boolean {
+  return row.every((field, index) => {
+    if (STARTS_WITH_TOTAL.test(field.trim()) || ROW_COUNT.test(field.trim())) return false;
+    if (!isFilled(field)) return above.some((fields) => !isFilled(fields[index]));
+    return isValue(field) || !holdsValues(above, index);
+  });
 }
 
 /** Tells whether a file's last row sums up the others, by how it differs from the first rows. */
@@ -87,7 +96,7 @@ export class FooterCheck {
     if (!this.#isFooter(row, line)) return undefined;
     return invalidData(
       `the last row, ${quote(row)}, looks like a total or a note. To leave it out, set ` +
-        `csv: { skipFooter: ${this.#skipped + lineCount} }.${this.#skipped > 0 ? '' : ' If it is data, give that option as 0.'}`,
+        `csv: { skipFooter: ${this.#skipped + lineCount} }.${this.#skipped > 0 ? '' : ' If it is data, give that option as 0.'} ${FOR_EVERY_FILE}`,
       suggest('skipFooter', this.#skipped + lineCount),
     );
   }

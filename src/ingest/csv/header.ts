@@ -49,18 +49,50 @@ export function checkHeader(url: string, [first, ...rest]: readonly Fields[]): v
   );
 }
 
-/** What a file's first line holds. */
-export interface FirstLine {
+interface FirstLine {
   readonly url: string;
-  readonly line: string;
+  readonly fields: Fields;
+  readonly text: string;
 }
 
-export function differentFirstLines(...files: FirstLine[]): LakesinkError {
-  const starts = files.map(({ url, line }) => `${url} starts with ${quote(line)}`).join(', but ');
-  return new LakesinkError(
-    'INVALID_DATA',
-    `${starts}. Set csv: { header: false } if the files have no header, as Spark writes them by default, ` +
-      'or header: true to match their columns by name.',
-    { file: files.at(-1)?.url, suggestions: [suggest('header', false)] },
-  );
+/** Checks that the first lines of some files are the headers of one table, where no option says so. */
+export class FirstLines {
+  readonly #writer: 'engine' | 'person';
+  #widest: FirstLine | undefined;
+
+  constructor(writer: 'engine' | 'person') {
+    this.#writer = writer;
+  }
+
+  add(url: string, fields: Fields, delimiter = ','): void {
+    const line = { url, fields, text: fields.join(delimiter) };
+    const widest = this.#widest ?? line;
+    const [narrow, wide] = fields.length > widest.fields.length ? [widest, line] : [line, widest];
+    if (line.text !== widest.text && !addsColumns(narrow.fields, wide.fields))
+      throw this.#differ(widest, line);
+    this.#widest = wide;
+  }
+
+  #differ(...lines: FirstLine[]): LakesinkError {
+    const starts = lines.map(({ url, text }) => `${url} starts with ${quote(text)}`).join(', but ');
+    const isSaved = this.#writer === 'person';
+    const advice = isSaved
+      ? 'Set csv: { header: true } to match their columns by name, or header: false if the files have no header.'
+      : 'Set csv: { header: false } if the files have no header, as Spark writes them by default, ' +
+        'or header: true to match their columns by name.';
+    return new LakesinkError('INVALID_DATA', `${starts}. ${advice}`, {
+      file: lines.at(-1)?.url,
+      suggestions: [suggest('header', isSaved)],
+    });
+  }
+}
+
+/**
+ * Whether `wide` has every name of `narrow`, and at most as many more. Rows of data would be equally wide, and a
+ * renamed column would leave a name out, so neither passes.
+ */
+function addsColumns(narrow: Fields, wide: Fields): boolean {
+  if (wide.length === narrow.length || wide.length > 2 * narrow.length) return false;
+  const names = new Set(wide);
+  return narrow.every((name) => names.has(name));
 }

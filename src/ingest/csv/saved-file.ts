@@ -1,14 +1,23 @@
 import type { Problem, ScanRequest } from '../../batch/source.ts';
+import { ByteBuffer } from '../../core/byte-buffer.ts';
 import { quote } from '../../core/error.ts';
 import { type CsvLayout, CsvRecords, columnNames } from '../../formats/csv/records.ts';
 import type { CsvOptions } from '../../formats/options.ts';
-import { SPACE, TAB } from '../../formats/text/ascii.ts';
-import { BLANK_BYTES } from '../../formats/text/chunks.ts';
-import type { Input } from '../../formats/text/input.ts';
-import { Cell, cellText, invalidData, type Records, suggest } from '../../formats/text/records.ts';
+import { LF, SPACE, TAB } from '../../formats/text/ascii.ts';
+import { BLANK_BYTES, type TextNotes } from '../../formats/text/chunks.ts';
+import { misreadUtf8 } from '../../formats/text/encodings.ts';
+import { Input } from '../../formats/text/input.ts';
+import {
+  Cell,
+  cellText,
+  FOR_EVERY_FILE,
+  invalidData,
+  type Records,
+  suggest,
+} from '../../formats/text/records.ts';
 import { MAX_COLUMNS } from '../../schema/limits.ts';
 import { type ValueFormat, valueFormatOf } from '../types/local-values.ts';
-import { FooterCheck, isUnitsRow, unitsProblem } from './extra-rows.ts';
+import { FooterCheck, isOrdinaryRow, isUnitsRow, unitsProblem } from './extra-rows.ts';
 import { checkHeader, couldBeNames, isHeaderOverValues, isValue, positionalNames } from './header.ts';
 import { type Sample, type SampleRow, takeSample } from './sniffer.ts';
 
@@ -19,6 +28,8 @@ export interface SavedCsv {
   readonly bodyLayout: SavedLayout;
   /** Opens the same file again, with the layout that was detected the first time. */
   reopen(input: Input): Promise<Records>;
+  /** Warns of options that seem to be meant for another file. */
+  misreadings(notes: TextNotes): string[];
 }
 
 const OTHER_FORMATS = [
@@ -71,7 +82,38 @@ export async function openSavedCsv(input: Input, csv: CsvOptions, request: ScanR
     refuseWideTitle(sample.rows.slice(titles), input);
   if (header && skipRowsAfterHeader === undefined) refuseUnits(body, records);
   const valueFormat = valueFormatOf({ ...csv, delimiter: layout.delimiter }, true);
-  return { records, valueFormat, bodyLayout: { ...layout, footer: undefined }, reopen };
+  const bodyLayout = { ...layout, footer: undefined };
+  const { url } = input;
+  const { names } = records;
+
+  function misreadings({ isMisreadUtf8, footer }: TextNotes): string[] {
+    const warnings = isMisreadUtf8 && csv.encoding ? [misreadUtf8(url, csv.encoding)] : [];
+    const skipped = footer && firstRowOf(footer, bodyLayout, names);
+    if (
+      !skipped ||
+      !isOrdinaryRow(
+        skipped,
+        body.map((row) => row.fields),
+      )
+    )
+      return warnings;
+    return [
+      ...warnings,
+      `In ${url}, csv.skipFooter left out ${quote(skipped)}, which looks like an ordinary row. ${FOR_EVERY_FILE} ` +
+        'Read files that have no footer with a pattern of their own.',
+    ];
+  }
+  return { records, valueFormat, bodyLayout, reopen, misreadings };
+}
+
+/** The fields of the first of some lines, if it is a well-formed row of the table. */
+function firstRowOf(lines: Uint8Array, layout: SavedLayout, names: readonly string[]): string[] | undefined {
+  const text = ByteBuffer.over(new Uint8Array(0));
+  text.append(lines);
+  text.append(Uint8Array.of(LF));
+  const records = new SavedCsvRecords(Input.over(text), layout, names);
+  if (!records.next() || records.problem !== undefined) return undefined;
+  return names.map((_, index) => cellText(records, index));
 }
 
 function refuseUnits([first, ...rest]: readonly SampleRow[], { input, lineAfterHeader }: CsvRecords): void {
@@ -142,7 +184,7 @@ function countTitles({ rows, width }: Sample, input: Input, csv: CsvOptions): nu
 
   const reason =
     `${quote(rows[0].fields[0])} could be a title or the name of the only column. For a title, set ` +
-    `csv: { skipRows: ${rows[count].line - 1} }; for one column, set csv.delimiter to a character that it lacks.`;
+    `csv: { skipRows: ${rows[count].line - 1} }; for one column, set csv.delimiter to a character that it lacks. ${FOR_EVERY_FILE}`;
   throw input.error(
     invalidData(reason, suggest('skipRows', rows[count].line - 1), suggest('delimiter')),
     rows[0].line,
@@ -158,7 +200,7 @@ function refuseWideTitle([first, second, ...rest]: readonly SampleRow[], input: 
 
   const reason =
     `${quote(first.fields)} could be a title or the header. For a title, set ` +
-    `csv: { skipRows: ${second.line - 1} }; for the header, set csv: { header: true }.`;
+    `csv: { skipRows: ${second.line - 1} }; for the header, set csv: { header: true }. ${FOR_EVERY_FILE}`;
   throw input.error(
     invalidData(reason, suggest('skipRows', second.line - 1), suggest('header', true)),
     first.line,

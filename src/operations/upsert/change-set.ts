@@ -85,11 +85,12 @@ export class ChangeSet implements BatchSource, RowHolder {
   get warnings(): string[] {
     const warnings = this.lacking.warnings();
     // If the schema is closed, the column that was meant is refused as unknown.
-    const misspelt = [...this.#markers].filter((name) => !this.#seenMarkers.has(name));
-    if (this.#rules.closed || this.rows === 0 || misspelt.length === 0) return warnings;
+    const unseen = [...this.#markers].filter((name) => !this.#seenMarkers.has(name));
+    if (this.#rules.closed || this.rows === 0 || unseen.length === 0) return warnings;
     return [
       ...warnings,
-      `The source has no column ${quoteAll(misspelt)}, which deleteWhen names. Check the spelling.`,
+      `The source has no column ${quoteAll(unseen)}, which deleteWhen names. That is as expected ` +
+        'if these changes hold no deletes. Otherwise check the spelling.',
     ];
   }
 
