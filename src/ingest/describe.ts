@@ -90,16 +90,21 @@ export async function describeJson(
   files: readonly InputFile[],
   { types, signal }: ScanRequest,
   json: JsonOptions,
+  encoding: string | undefined,
 ): Promise<FileDescription> {
   const open = (input: Input): Promise<Records> => openJson(input, json);
   const inference = new SchemaInference(PLAIN, { types });
   for (const file of files) {
-    await withInput(file, { signal }, async (input) => inference.takeRest(await open(input)));
+    await withInput(file, { encoding, signal }, async (input) => inference.takeRest(await open(input)));
   }
 
   const schema = inference.plans(true).map((plan) => plan.field);
-  if (json.rows === undefined) return { schema, csv: {} };
-  return { schema, csv: {}, decode: (file, request) => decodeText(file, request, {}, open) };
+  if (json.rows === undefined && encoding === undefined) return { schema, csv: {} };
+  return {
+    schema,
+    csv: {},
+    decode: (file, request) => decodeText(file, { ...request, csv: { encoding } }, {}, open),
+  };
 }
 
 /** Describes CSV files that people saved, as one table. Each has its own layout, and all values decide the types. */

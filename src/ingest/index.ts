@@ -21,7 +21,7 @@ export async function describeFiles(
   const format = await loadFormat(name);
   if (format.describe) return format.describe(files, csv, request);
   const { describeCsv, describeJson } = await import('./describe.ts');
-  return name === 'csv' ? describeCsv(files, csv, request) : describeJson(files, request, json);
+  return name === 'csv' ? describeCsv(files, csv, request) : describeJson(files, request, json, csv.encoding);
 }
 
 /** The same for CSV files that people saved, each with its own layout. */

@@ -24,7 +24,7 @@ export async function scanInRightEncoding(
 ): Promise<Scan> {
   const { reject, signal } = request;
   if (encoding !== undefined && isSingleByte(encoding)) {
-    const texts = files.filter(({ path }) => (format ?? formatByName(path) ?? 'csv') === 'csv');
+    const texts = files.filter(({ path }) => (format ?? formatByName(path)) !== 'parquet');
     await refuseUtf8(root, texts, encoding, signal);
   }
   if (encoding !== undefined || !reject) return source.scan(request);

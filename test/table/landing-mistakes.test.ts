@@ -87,6 +87,14 @@ describe('encodings under newFilesOnly', () => {
     expect(await column('name')).toEqual(['Crème', 'Jam', 'Müsli €', 'Tea']);
   });
 
+  test('the advised encoding also reads JSON files', async () => {
+    const { drop, load, column } = await landing();
+    drop('a.json', latin1('{"id":2,"name":"Jam"}\n{"id":3,"name":"M\xfcsli"}\n'));
+    await expect(load({ files: '*.json' }, { mergeSchema: true })).rejects.toThrow(/not UTF-8/);
+    await load({ files: '*.json', ...WESTERN }, { mergeSchema: true });
+    expect(await column('name')).toEqual(['Jam', 'Müsli', 'Tea']);
+  });
+
   test('other writes keep bad lines aside, and warn of garbled UTF-8', async () => {
     const { drop, load } = await landing();
     drop('a.csv', western);
