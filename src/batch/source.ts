@@ -48,7 +48,7 @@ export interface Scan {
   readonly batches: AsyncIterable<Batch>;
   /** The source is a file or byte stream with no bytes at all, or a folder that has only such files. */
   readonly isEmptyFile?: boolean;
-  /** Messages about input that is valid but probably a mistake. */
+  /** Messages about input that is valid but probably a mistake. The list may grow until `batches` ends. */
   readonly warnings?: readonly string[];
 }
 

@@ -138,7 +138,8 @@ export class Task {
   /** Warnings about likely mistakes. */
   get warnings(): string[] {
     const { firstReason } = this.#deadLetters ?? {};
-    if (this.rows === 0) return firstReason ? [`Every row was rejected. ${firstReason}`] : [];
+    if (this.rows === 0)
+      return [...this.#sourceWarnings, ...(firstReason ? [`Every row was rejected. ${firstReason}`] : [])];
 
     const known = typesByName([...this.#sourceSchema, ...this.#rules.stored]);
     const lacking = [...this.#settings.evolution.spec.types.keys()].filter((name) => !known.has(name));

@@ -59,6 +59,7 @@ async function scanBoth(
   }
 
   let schema = unionOf(schemas);
+  const warnings: string[] = [];
 
   async function* batches(): AsyncIterable<Batch> {
     for (const [side, scan] of scans.entries()) {
@@ -81,6 +82,7 @@ async function scanBoth(
         });
         yield side === 0 ? whole : inLaterPartitions(whole, firstPartitions);
       }
+      warnings.push(...(scan.warnings ?? []));
     }
   }
 
@@ -88,7 +90,7 @@ async function scanBoth(
     schema,
     batches: batches(),
     isEmptyFile: scans.every((scan) => scan.isEmptyFile),
-    warnings: scans.flatMap((scan) => scan.warnings ?? []),
+    warnings,
   };
 }
 
