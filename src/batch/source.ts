@@ -41,6 +41,9 @@ export interface ScanRequest {
   readonly signal?: AbortSignal;
 }
 
+/** A scan stops gathering warnings at this many, since thousands of files from one sender would all give the same. */
+export const MAX_WARNINGS = 10;
+
 /** One pass over a source. */
 export interface Scan {
   /** The columns, in the source's order. A column that the request names may be missing or have another type. */

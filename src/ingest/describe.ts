@@ -1,5 +1,5 @@
 import type { Batch } from '../batch/batch.ts';
-import type { ScanRequest } from '../batch/source.ts';
+import { MAX_WARNINGS, type ScanRequest } from '../batch/source.ts';
 import { CsvRecords, columnNames, csvLayout } from '../formats/csv/records.ts';
 import type { DecodeRequest, FileDescription, InputFile } from '../formats/format.ts';
 import { openJson } from '../formats/json/records.ts';
@@ -12,7 +12,6 @@ import { decodeText, readBatches } from '../formats/text/row-reader.ts';
 import { checkHeader, FirstLines, positionalNames } from './csv/header.ts';
 import { openSavedCsv } from './csv/saved-file.ts';
 import { otherDialect, type Sample, takeSample } from './csv/sniffer.ts';
-import { MAX_WARNINGS } from './index.ts';
 import { SchemaInference } from './types/inference.ts';
 import { PLAIN, valueFormatOf } from './types/local-values.ts';
 import { InferredRowReader } from './types/readers.ts';

@@ -7,9 +7,6 @@ import type { CsvOptions, FormatName, JsonOptions } from '../formats/options.ts'
 import type { Field } from '../schema/types.ts';
 import type { ByteStream, TextFormat } from './source.ts';
 
-/** Thousands of files from one sender would all give the same warning. */
-export const MAX_WARNINGS = 10;
-
 /** Works out the options and types of files that an engine wrote, and that no table describes. */
 export async function describeFiles(
   files: readonly InputFile[],

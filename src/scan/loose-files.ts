@@ -2,14 +2,13 @@
 
 import { isDeepStrictEqual } from 'node:util';
 import { type Batch, reshape } from '../batch/batch.ts';
-import type { Scan, ScanRequest } from '../batch/source.ts';
+import { MAX_WARNINGS, type Scan, type ScanRequest } from '../batch/source.ts';
 import { LakesinkError, quote } from '../core/error.ts';
 import { childOf, folderOf, type Location } from '../core/location.ts';
 import { invalidOption } from '../core/options.ts';
 import { nameOf, parentOf } from '../core/path.ts';
 import { compileWhere } from '../filter/where.ts';
 import { formatByName } from '../formats/extensions.ts';
-import { MAX_WARNINGS } from '../ingest/index.ts';
 import { parseFolders } from '../partition/hive-names.ts';
 import type { PartitionColumn } from '../partition/values.ts';
 import type { Schema } from '../schema/types.ts';
