@@ -33,10 +33,10 @@ const runs = values.seed
 
 const player = await bundle(new URL('./play.ts', import.meta.url));
 
-// Garbage collection takes a tenth of the time with the default heap, and source maps slow every error.
+// Every core has a player, so parallel garbage collection only costs time. Source maps slow every error.
 const nodeFlags = values.seed
   ? ['--enable-source-maps']
-  : ['--min-semi-space-size=64', '--max-semi-space-size=64'];
+  : ['--min-semi-space-size=16', '--single-threaded-gc'];
 
 async function play(...args) {
   const child = spawn(process.execPath, [...nodeFlags, player.file, ...args], { stdio: 'inherit' });
