@@ -182,7 +182,24 @@ describe('the log', () => {
     expect(await table.write(rows(9), APPEND)).toMatchObject({ version: 8 });
   });
 
-  test('begins after the files that an interrupted clean-up has deleted', async () => {
+  test('hides what an interrupted clean-up has left, where a stalled writer may put a version again', async () => {
+    const { folder, table } = await agedTable(5);
+    const { storage, path } = await locate(folder, {});
+    const isCleanUp = (method, paths) => method === 'remove' && paths[0].includes('_delta_log');
+    const failing = upkeep.justBefore(storage, isCleanUp, () => Promise.reject(new Error('unplugged')));
+    await expect(dataset(path, { storage: failing }).vacuum()).rejects.toThrow('unplugged');
+
+    await expectFailure(idsOf(table, { asOf: 2 }), 'NOT_FOUND', 'versions 3 to 7');
+    await expectFailure(table.restore(2), 'NOT_FOUND', 'versions 3 to 7');
+
+    age(folder, 40);
+    await table.vacuum();
+    expect(filesBelow(folder).filter((name) => name.includes('_lakesink_start'))).toEqual([
+      '_delta_log/_lakesink_start.00000000000000000006',
+    ]);
+  });
+
+  test("begins after the files that another engine's interrupted clean-up has deleted", async () => {
     const { folder, table } = await agedTable(1);
     const timeOfVersion1 = new Date(Date.now() - 39 * DAY);
     rmSync(logFile(folder, 1));

@@ -27,7 +27,7 @@ export class Delta {
   #scene;
   #writeOfJob = new Map();
   #metaData;
-  /** The newest version that has lost a data file or is about to, and the newest that has lost its commit. */
+  /** The newest version that has lost a data file or is about to, and the newest that has left the log. */
   #vacuumed = -1;
   #cleaned = -1;
 
@@ -100,6 +100,8 @@ export class Delta {
       this.counts['stale commits']++;
     } else if (path.endsWith('.checkpoint.parquet')) {
       this.counts.checkpoints++;
+    } else if (path.includes('/_lakesink_start.')) {
+      this.#noteCleaned(Number(path.slice(-20)) - 1);
     } else if (path.includes('/vacuums/')) {
       for (const file of JSON.parse(text)) this.#noteLoss(`${ROOT}/${file}`);
     } else if (path.endsWith('.tmp') && !path.endsWith('_checkpoint.tmp')) {
@@ -154,10 +156,15 @@ export class Delta {
     this.counts['vacuumed files']++;
   }
 
-  #checkMayClean(version) {
+  /** A clean-up gives up this version and all before it. */
+  #noteCleaned(version) {
     const hasExpired = this.#hasExpired(version, this.retention.log);
     this.#scene.oracle.check(hasExpired, `version ${version} left the log too soon`);
     this.#cleaned = Math.max(this.#cleaned, version);
+  }
+
+  #checkMayClean(version) {
+    this.#noteCleaned(version);
     this.counts['cleaned commits']++;
   }
 

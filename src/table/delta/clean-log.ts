@@ -6,7 +6,7 @@ import type { Entry } from '../../core/storage.ts';
 import { DAY } from '../clock.ts';
 import { ACTION_TYPES, type ActionKind } from './checkpoint-schema.ts';
 import { isDisabled, writerFeatures } from './features.ts';
-import { type Checkpoint, commitsBetween, inLog, type LogListing, listLog } from './listing.ts';
+import { type Checkpoint, commitsBetween, inLog, type LogListing, listLog, markedStart } from './listing.ts';
 import type { LogState } from './log.ts';
 import { readCheckpoint, sidecarLocation } from './read-checkpoint.ts';
 import { logRetention } from './retention.ts';
@@ -38,7 +38,8 @@ export async function findExpiredLog(
   if (!first || !commitsBetween(listing.commits, first.version, state.version)) return undefined;
 
   const entries = (await filesIn(inLog(root))).filter(({ path }) => {
-    const version = Number(LOG_ENTRY.exec(nameOf(path))?.[1]);
+    const name = nameOf(path);
+    const version = markedStart(name) ?? Number(LOG_ENTRY.exec(name)?.[1]);
     return version < first.version || (version === first.version && path.endsWith('.compacted.json'));
   });
   const kept = listing.checkpoints.filter(({ version }) => version >= first.version);

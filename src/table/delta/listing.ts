@@ -24,6 +24,8 @@ export interface Checkpoint {
 export interface LogListing {
   readonly commits: readonly LogFile[];
   readonly checkpoints: readonly Checkpoint[];
+  /** A clean-up of ours has begun to delete the versions before this one. It is 0 if none has. */
+  readonly start: number;
 }
 
 /** The files that make up a version: a checkpoint and every commit after it, or every commit from 0. */
@@ -36,6 +38,22 @@ export interface Segment {
 const COMMIT = /^\d{20}\.json$/;
 const CHECKPOINT =
   /^\d{20}\.checkpoint\.(?:parquet|\d{10}\.(\d{10})\.parquet|[\da-f-]{36}\.(?:json|parquet))$/i;
+
+const START_MARK = /^_lakesink_start\.(\d{20})$/;
+
+/**
+ * A clean-up puts an empty file of this name before it deletes. A stalled writer can put a deleted version again, and
+ * only the mark tells that from a real commit while the files around it are still there.
+ */
+export function startMarkName(version: number): string {
+  return `_lakesink_start.${versionPrefix(version)}`;
+}
+
+/** The version that a file of this name marks as the log's start, if it is such a mark. */
+export function markedStart(name: string): number | undefined {
+  const digits = START_MARK.exec(name)?.[1];
+  return digits === undefined ? undefined : Number(digits);
+}
 
 /** The start of the name of each of a version's files. */
 export function versionPrefix(version: number): string {
@@ -67,12 +85,14 @@ export async function listLog(root: Location, from = 0, signal?: AbortSignal): P
   const commits: LogFile[] = [];
   const checkpoints: Checkpoint[] = [];
   const partsFound = new Map<string, LogFile[]>();
+  let start = 0;
 
   const options = from > 0 ? { startAfter: versionPrefix(from) } : {};
   for await (const page of root.storage.list(inLog(root).path, options)) {
     signal?.throwIfAborted();
     for (const { path, size, modifiedAt, isFolder } of page) {
       const name = nameOf(path);
+      start = Math.max(start, markedStart(name) ?? 0);
       const file = { name, version: Number(name.slice(0, 20)), size, modifiedAt };
       if (isFolder || !(file.version >= from)) continue;
       if (COMMIT.test(name)) commits.push(file);
@@ -86,7 +106,7 @@ export async function listLog(root: Location, from = 0, signal?: AbortSignal): P
       if (parts.push(file) === Number(partCount ?? 1)) checkpoints.push({ version: file.version, parts });
     }
   }
-  return { commits: commits.sort(byVersion), checkpoints: checkpoints.sort(byVersion) };
+  return { commits: commits.sort(byVersion), checkpoints: checkpoints.sort(byVersion), start };
 }
 
 function byVersion(a: { version: number }, b: { version: number }): number {
@@ -117,12 +137,12 @@ export function segmentOf(listing: LogListing, version: number): Segment | undef
 
 /**
  * The first version from which the log is unbroken up to its last checkpoint. Those before it count as removed, since
- * a clean-up that is running or was interrupted has deleted only some of their files, in any order.
+ * another engine's clean-up that is running or was interrupted has deleted only some of their files, in any order.
  */
-export function oldestVersion({ commits, checkpoints }: LogListing): number {
-  const starts = [-1, ...checkpoints.map(({ version }) => version)];
-  const last = starts[starts.length - 1];
-  return Math.max(0, starts.find((start) => commitsBetween(commits, start, last)) ?? last);
+export function oldestVersion({ commits, checkpoints, start }: LogListing): number {
+  const bases = [-1, ...checkpoints.map(({ version }) => version)];
+  const last = bases[bases.length - 1];
+  return Math.max(start, bases.find((base) => commitsBetween(commits, base, last)) ?? last);
 }
 
 /** The error for a version that `segmentOf` could not put together from a listing of the whole log. */

@@ -76,7 +76,7 @@ export class DeltaLog {
   at(version: number, signal?: AbortSignal): Promise<LogState> {
     return restartIfChanged(signal, async () => {
       const listing = await listLog(this.root, 0, signal);
-      const segment = segmentOf(listing, version);
+      const segment = version >= listing.start && segmentOf(listing, version);
       if (segment) return this.#replay(segment, listing, undefined, signal);
 
       const [oldest, newest] = [oldestVersion(listing), newestVersion(listing)];

@@ -13,7 +13,7 @@ import { notFound, restartIfChanged } from '../rules.ts';
 import type { VacuumOptions, VacuumResult } from '../upkeep.ts';
 import { type ExpiredLog, findExpiredLog } from './clean-log.ts';
 import { commitToLog, type Draft } from './commit.ts';
-import { lastCheckpointHint } from './listing.ts';
+import { inLog, lastCheckpointHint, startMarkName } from './listing.ts';
 import type { DeltaLog, LogState } from './log.ts';
 import { totalSize } from './operation.ts';
 import { announceDeletes, sweepPendingDeletes, withdrawDeletes } from './pending-deletes.ts';
@@ -154,6 +154,7 @@ async function deleteLogEntries(
 ): Promise<void> {
   // Some readers fail if `_last_checkpoint` names a checkpoint that is gone.
   if (((await lastCheckpointHint(root)) ?? -1) < start.version) await pointToCheckpoint(root, start);
+  await root.storage.put(inLog(root, startMarkName(start.version)).path, new Uint8Array());
 
   for (const slice of slices(files)) {
     signal?.throwIfAborted();
