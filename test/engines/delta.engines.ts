@@ -6,7 +6,7 @@ import { dataset } from '../../src/index.ts';
 import { locate } from '../../src/locate/locate.ts';
 import { DeltaLog } from '../../src/table/delta/log.ts';
 import { copyOf, expectedRows, logFile, sharedTable, sharedTables, spelt } from '../delta/reading-support.ts';
-import { APPEND, dataFiles, logNames, setProperties } from '../delta/upkeep-support.ts';
+import { APPEND, age, dataFiles, logNames, setProperties } from '../delta/upkeep-support.ts';
 import { newTable } from '../delta/writing-support.ts';
 import { cli } from '../support/cli.ts';
 import { sharedFile, sharedIsMissing } from '../support/shared.ts';
@@ -148,6 +148,18 @@ describe.each(JUDGES)('$name reads', (judge) => {
       await expectRows(judge, table.url, rowsOf(1, 2));
     },
   );
+
+  test('a log that a vacuum has cleaned', async () => {
+    const rows = [1, 2, 3, 4].map((id) => ({ id }));
+    const table = newTable();
+    await table.write(rows.slice(0, 1));
+    setProperties(table.url, { 'delta.checkpointInterval': '2' });
+    for (const row of rows.slice(1)) await table.write([row], APPEND);
+    age(table.url, 40);
+
+    expect((await table.vacuum()).logFiles).not.toEqual([]);
+    await expectRows(judge, table.url, rows);
+  });
 
   test.each(['k', 'the key'])('upserts and deletes in a table with the column %j', async (key) => {
     const row = (id, partition, v) => ({ id, [key]: partition, v });
