@@ -1,24 +1,13 @@
-import { randomUUID } from 'node:crypto';
 import { readFileSync } from 'node:fs';
-import pg from 'pg';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { runScript, startScript } from '../integrations/support.ts';
 import { commitsOf } from '../support/delta-judge.ts';
 import { duckdb } from '../support/duckdb.ts';
 import { emulator, isMissing } from '../support/emulators.ts';
+import { newSchema } from '../support/postgres.ts';
 import { tempFolder } from '../support/temp.ts';
 
-async function ordersIn(timeZone) {
-  const url = new URL((await emulator('postgres')).DATABASE_URL);
-  const schema = `s${randomUUID().replaceAll('-', '')}`;
-  url.searchParams.set('options', `-c search_path=${schema} -c TimeZone=${timeZone}`);
-
-  const client = new pg.Client({ connectionString: url.href });
-  await client.connect();
-  onTestFinished(() => client.end());
-  await client.query(`CREATE SCHEMA ${schema}; ${readFileSync('examples/postgres-orders.sql', 'utf8')}`);
-  return { client, env: { DATABASE_URL: url.href, TZ: timeZone } };
-}
+const ordersIn = (timeZone) => newSchema(readFileSync('examples/postgres-orders.sql', 'utf8'), timeZone);
 
 const step = (out, env, ...args) => runScript(['examples/postgres-daily.mjs', out, ...args], env);
 

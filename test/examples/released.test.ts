@@ -1,18 +1,14 @@
 // The programs that came with 0.1.0, taken from git and run against the built package.
-import { execFile, execFileSync, spawn, spawnSync } from 'node:child_process';
-import { randomUUID } from 'node:crypto';
+import { execFile, spawn, spawnSync } from 'node:child_process';
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
-import pg from 'pg';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { duckdb } from '../support/duckdb.ts';
 import { emulator, isMissing } from '../support/emulators.ts';
+import { newSchema } from '../support/postgres.ts';
+import { releasedPaths, releasedText } from '../support/release.ts';
 import { filesBelow, tempFolder } from '../support/temp.ts';
-
-const RELEASE = 'e3f6c06';
-
-const git = (...args) => execFileSync('git', args, { encoding: 'utf8' });
 
 let root: string;
 const example = (name) => join(root, 'examples', name);
@@ -21,10 +17,9 @@ beforeAll(() => {
   // Inside the checkout, so that 'lakesink' and its peers resolve.
   mkdirSync('.cache', { recursive: true });
   root = mkdtempSync(resolve('.cache/released-'));
-  const paths = git('ls-tree', '-r', '--name-only', RELEASE, 'examples', 'infra/azure-functions/src');
-  for (const path of paths.trim().split('\n')) {
+  for (const path of releasedPaths('examples', 'infra/azure-functions/src')) {
     mkdirSync(dirname(join(root, path)), { recursive: true });
-    writeFileSync(join(root, path), git('show', `${RELEASE}:${path}`));
+    writeFileSync(join(root, path), releasedText(path));
   }
 });
 
@@ -62,16 +57,10 @@ test('the tutorials print their results', async () => {
 test.skipIf(isMissing('postgres'))(
   'postgres-daily.mjs exports exact values, and backfills one day',
   async () => {
-    const url = new URL((await emulator('postgres')).DATABASE_URL);
-    const schema = `s${randomUUID().replaceAll('-', '')}`;
-    url.searchParams.set('options', `-c search_path=${schema} -c TimeZone=Pacific/Apia`);
-    const client = new pg.Client({ connectionString: url.href });
-    await client.connect();
-    onTestFinished(() => client.end());
-    await client.query(`CREATE SCHEMA ${schema}; ${readFileSync(example('postgres-orders.sql'), 'utf8')}`);
+    const sql = readFileSync(example('postgres-orders.sql'), 'utf8');
+    const { client, env } = await newSchema(sql, 'Pacific/Apia');
 
     const out = `${tempFolder()}/orders`;
-    const env = { DATABASE_URL: url.href, TZ: 'Pacific/Apia' };
     const daily = (...args) => node([example('postgres-daily.mjs'), out, ...args], { env });
     const columns = "concat_ws(' ', id, ordered_on, due_on, paid_at, total) AS line";
     const exported = async () =>
@@ -118,7 +107,7 @@ test.skipIf(isMissing('redis'))('bullmq-backfill.mjs writes a week', async () =>
 });
 
 test('the Azure Functions app compiles', async () => {
-  const { compilerOptions } = JSON.parse(git('show', `${RELEASE}:tsconfig.json`));
+  const { compilerOptions } = JSON.parse(releasedText('tsconfig.json'));
   const project = { compilerOptions: { ...compilerOptions, noEmit: true }, include: ['infra'] };
   writeFileSync(join(root, 'tsconfig.json'), JSON.stringify(project));
 

@@ -1,7 +1,8 @@
 import { execFileSync, spawnSync } from 'node:child_process';
-import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { basename, dirname, join, resolve } from 'node:path';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
 import { expect, test } from 'vitest';
+import { compile, examplesIn, SUCCESS } from '../support/compile.ts';
 import { tempFolder } from '../support/temp.ts';
 
 const PAGES = [
@@ -13,7 +14,6 @@ const PAGES = [
 ];
 
 const read = (page) => readFileSync(page, 'utf8');
-const examplesIn = (page) => Array.from(read(page).matchAll(/^```ts\n(.*?)^```/gms), ([, code]) => code);
 
 function anchorsIn(page) {
   const headings = Array.from(read(page).matchAll(/^#+ (.*)/gm), ([, heading]) => heading);
@@ -26,30 +26,12 @@ function anchorsIn(page) {
 }
 
 test('every example compiles against the built package', () => {
-  // Inside the checkout, so that 'lakesink' and its peers resolve.
-  const folder = '.cache/doc-examples';
-  rmSync(folder, { recursive: true, force: true });
-  mkdirSync(folder, { recursive: true });
-  for (const page of PAGES) {
-    for (const [index, code] of examplesIn(page).entries()) {
-      writeFileSync(join(folder, `${basename(page, '.md')}-${index + 1}.ts`), code);
-    }
-  }
-  const compilerOptions = {
-    strict: true,
-    module: 'nodenext',
-    target: 'esnext',
-    types: ['node'],
-    noEmit: true,
-    skipLibCheck: true,
-  };
-  writeFileSync(join(folder, 'tsconfig.json'), JSON.stringify({ compilerOptions, include: ['*.ts'] }));
+  const examples = PAGES.flatMap((page) => examplesIn(page, read(page)));
+  const fences = PAGES.flatMap((page) => read(page).match(/```(?:ts|typescript)\b/g) ?? []);
 
-  expect(readdirSync(folder).length).toBeGreaterThan(10);
-  expect(spawnSync('npx', ['tsc', '--project', folder], { encoding: 'utf8' })).toMatchObject({
-    stdout: '',
-    status: 0,
-  });
+  expect(examples.length).toBeGreaterThan(10);
+  expect(new Map(examples).size).toBe(fences.length);
+  expect(compile('docs', examples)).toMatchObject(SUCCESS);
 });
 
 const ALL_MARKDOWN = execFileSync('git', ['ls-files', '*.md'], { encoding: 'utf8' }).trim().split('\n');
