@@ -72,7 +72,7 @@ test('it refuses a version whose files are gone, one that never was, and a Hive 
   await expectFailure(table.restore(5), 'NOT_FOUND', 'no version 5');
   for (const bad of [undefined, -1, '0', new Date(Number.NaN)])
     await expectFailure(table.restore(bad), 'INVALID_OPTION');
-  expect(await table.history()).not.toContainEqual(expect.objectContaining({ operation: 'RESTORE' }));
+  expect((await table.history())[0]).toMatchObject({ version: 2, operation: 'VACUUM START' });
 
   const plain = dataset(join(tempFolder(), 'plain'));
   await plain.write(rows(1));
