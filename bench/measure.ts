@@ -17,7 +17,9 @@ export function besideBench(path: string): string {
 /** Times a whole Node process, from before its start to its exit. */
 export async function measure(args: readonly string[], env: Record<string, string> = {}): Promise<Run> {
   const start = performance.now();
-  const child = spawn(process.execPath, ['--require', besideBench('programs/peak-memory.cjs'), ...args], {
+  const node = [process.execPath, '--require', besideBench('programs/peak-memory.cjs'), ...args];
+  // A process inherits the peak resident size of the one that forked it, so a small shell forks it for us.
+  const child = spawn('sh', ['-c', '"$@"; exit $?', 'sh', ...node], {
     stdio: ['ignore', 'pipe', 'pipe', 'pipe'],
     env: { ...process.env, ...env },
   });

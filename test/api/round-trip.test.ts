@@ -3,6 +3,7 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { dataset } from '../../src/index.ts';
 import { duckdb } from '../support/duckdb.ts';
+import { isFullRun } from '../support/full-run.ts';
 import { rowsById } from '../support/rows.ts';
 import { tempFolder } from '../support/temp.ts';
 
@@ -126,7 +127,7 @@ describe.each(FORMATS)('%j', (options) => {
         expect(await rowsById(dataset(data.url), { bigint: true })).toEqual(rows);
       },
     );
-    await fc.assert(property, { seed: 20_261, numRuns: 30 });
+    await fc.assert(property, { seed: 20_261, numRuns: isFullRun ? 30 : 10 });
   });
 
   test('rows that spill many times keep their order within each file', async () => {

@@ -4,7 +4,7 @@ import { afterAll, describe, expect, test } from 'vitest';
 import { bundle } from '../support/bundle.ts';
 import { isFullRun } from '../support/full-run.ts';
 
-const BATCH = 500;
+const BATCH = isFullRun ? 500 : 250;
 const FIRST_SEEDS = isFullRun ? [1, 501] : [1];
 
 const player = await bundle(new URL('./play.ts', import.meta.url));

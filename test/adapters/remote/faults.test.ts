@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { listAll } from '../../../src/core/location.ts';
 import { dataset } from '../../../src/index.ts';
+import { isFullRun } from '../../support/full-run.ts';
 import { clouds, freshBehindProxy, openUploads } from '../../support/proxied.ts';
 
 const layout = { format: 'csv', partitionBy: 'k', takeoverAfter: 1000 };
@@ -12,7 +13,7 @@ const newRows = [
 const rowsAfter = { append: [...oldRows, ...newRows], overwrite: newRows };
 
 /** LAKESINK_FAULT_STRIDE=1 puts a fault on every request in turn, which takes minutes. */
-const stride = Number(process.env.LAKESINK_FAULT_STRIDE ?? 11);
+const stride = Number(process.env.LAKESINK_FAULT_STRIDE ?? (isFullRun ? 11 : 19));
 const sweepTimeout = 600_000;
 
 async function withOldRows(store, tunables) {

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { listAll } from '../../../src/core/location.ts';
 import { dataset } from '../../../src/index.ts';
+import { isFullRun } from '../../support/full-run.ts';
 import { watchedStore } from '../../support/watched-store.ts';
 
 const NEW = { mode: 'append', newFilesOnly: true };
@@ -10,7 +11,7 @@ const hourly = (n) =>
   `${new Date(Date.UTC(2024, 0, 1, n)).toISOString().slice(0, 13).replace(/[-T]/g, '/')}/${n}.json`;
 
 test.each([
-  { format: 'parquet', files: '*.json', nameOf: (n) => `${n}.json`, runs: 2000 },
+  { format: 'parquet', files: '*.json', nameOf: (n) => `${n}.json`, runs: isFullRun ? 2000 : 200 },
   { format: 'delta', files: '*.json', nameOf: (n) => `${n}.json`, runs: 49 },
   { format: 'parquet', files: '*/*/*/*/*.json', nameOf: hourly, runs: 1 },
 ])(
