@@ -43,10 +43,10 @@ export interface DatasetOptions<Row = object, TimeName extends string = string> 
   /** Types by column, such as `{ id: 'long', total: 'decimal(18,2)' }`. Columns left out are inferred. */
   schema?: { readonly [Name in ColumnName<Row>]?: string };
   /**
-   * Columns of numbers to take as timestamps, with what each counts since 1970: `{ created: 'seconds' }`. It applies
-   * to writing and to reading, and is not stored.
+   * Columns of numbers to take as times, with what each counts since 1970: `{ created: 'seconds' }`. `'days'` gives a
+   * `date`, and the others a timestamp. It applies to writing and to reading, and is not stored.
    */
-  unixTime?: { readonly [Name in ColumnName<Row>]?: 'seconds' | 'millis' | 'micros' };
+  unixTime?: { readonly [Name in ColumnName<Row>]?: 'seconds' | 'millis' | 'micros' | 'days' };
   /** Default `'snappy'` for Parquet and `'none'` for text, which also takes `'gzip'`. */
   compression?: Compression;
   /** The dialect of CSV files. */

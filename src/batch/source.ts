@@ -7,7 +7,15 @@ import { quoteValue } from '../schema/outline.ts';
 import { asDeclared } from '../schema/stored.ts';
 import { fromText } from '../schema/text.ts';
 import { hasSubMicros } from '../schema/time.ts';
-import { type DataType, type Field, isNested, isTimestamp, type Schema, typeName } from '../schema/types.ts';
+import {
+  type DataType,
+  type Field,
+  isNested,
+  isTimestamp,
+  type Schema,
+  typeName,
+  UNIX_UNITS,
+} from '../schema/types.ts';
 import { exactText, fromValue } from '../schema/value.ts';
 import { type Batch, describePosition, type Position } from './batch.ts';
 
@@ -148,6 +156,10 @@ function timeMismatch(
     const reason = `${what} Declare ${declaration(name, type).setting} to drop them, or 'string' to keep them.`;
     return mismatch(name, reason, { option: 'schema', values: [type.kind, 'string'] });
   }
+  if (type.kind === 'date' && !type.unixUnit && /^-?\d{1,5}$/.test(text)) {
+    const reason = `${what} If it counts days from 1970, set unixTime: ${quote({ [name]: 'days' })}.`;
+    return mismatch(name, reason, { option: 'unixTime', values: ['days'] });
+  }
   const takesUnixTime = isTimestamp(type)
     ? !type.unixUnit
     : request.times?.has(name) && !request.types?.has(name);
@@ -157,11 +169,11 @@ function timeMismatch(
 
 export const UNIX_TIME_SUGGESTION: Suggestion = {
   option: 'unixTime',
-  values: ['seconds', 'millis', 'micros'],
+  values: [...UNIX_UNITS],
 };
 
 export function unixTimeAdvice(column: string): string {
-  return `If it counts from 1970, set unixTime: ${quote({ [column]: 'seconds' })}, or 'millis' or 'micros'.`;
+  return `If it counts from 1970, set unixTime: ${quote({ [column]: 'seconds' })}, or 'millis', 'micros' or 'days'.`;
 }
 
 export function nullInRequired(request: ScanRequest, column: string): Problem {

@@ -46,7 +46,7 @@ export class LakesinkCommand extends Command {
   }
 
   unixTimeFlag(): this {
-    const description = 'numbers that are times since 1970: created:seconds, or millis or micros';
+    const description = 'numbers that are times since 1970: created:seconds, or millis, micros or days';
     return this.option('--unix-time <columns>', description, parseUnixTime);
   }
 
@@ -203,6 +203,6 @@ export const parseRenames = pairsParser(
 );
 
 const parseUnixTime = pairsParser(
-  /^(.+):\s*(seconds|millis|micros)$/,
-  'Give a name and seconds, millis or micros, such as created:seconds.',
+  /^(.+):\s*(seconds|millis|micros|days)$/,
+  'Give a name and seconds, millis, micros or days, such as created:seconds.',
 );

@@ -1,6 +1,7 @@
 import { quote } from '../core/error.ts';
 import { invalidOption } from '../core/options.ts';
-import { type DataType, isTimestamp, parseFieldType, TIMESTAMP, typeName, type UnixUnit } from './types.ts';
+import type { DataType, UnixUnit } from './types.ts';
+import { isTimestamp, parseFieldType, typeName, UNIX_UNITS, unixUnitOf } from './types.ts';
 
 /** What the options `schema` and `unixTime` say of the columns. */
 export interface Declared {
@@ -9,8 +10,6 @@ export interface Declared {
   /** The columns that are declared `not null`. */
   readonly notNull?: ReadonlySet<string>;
 }
-
-const UNIX_UNITS: readonly unknown[] = ['seconds', 'millis', 'micros'] satisfies UnixUnit[];
 
 export function parseDeclared(
   schema: Readonly<Record<string, unknown>>,
@@ -25,27 +24,32 @@ export function parseDeclared(
     if (field.notNull) notNull.add(name);
   }
   for (const [name, unit] of Object.entries(unixTime)) {
-    if (unit !== undefined) types.set(name, unixType(name, types.get(name) ?? TIMESTAMP, unit));
+    if (unit !== undefined) types.set(name, unixType(name, types.get(name), unit as UnixUnit));
   }
   return { types, notNull };
 }
 
-function unixType(column: string, type: DataType, unit: unknown): DataType {
+function unixType(column: string, declared: DataType | undefined, unit: UnixUnit): DataType {
   const facts = { option: 'unixTime', column };
   if (!UNIX_UNITS.includes(unit)) {
     throw invalidOption(
-      `In unixTime, column ${quote(column)} must be 'seconds', 'millis' or 'micros', not ${quote(unit)}.`,
+      `In unixTime, column ${quote(column)} must be 'seconds', 'millis', 'micros' or 'days', not ${quote(unit)}.`,
       facts,
     );
   }
-  if (isTimestamp(type)) return { kind: type.kind, unixUnit: unit as UnixUnit };
+
+  const type: DataType =
+    unit === 'days'
+      ? { kind: 'date', unixUnit: unit }
+      : { kind: declared && isTimestamp(declared) ? declared.kind : 'timestamp', unixUnit: unit };
+  if (!declared || declared.kind === type.kind) return type;
   throw invalidOption(
-    `unixTime makes column ${quote(column)} a timestamp, and schema declares it ${typeName(type)}. Remove one.`,
+    `unixTime makes column ${quote(column)} a ${type.kind}, and schema declares it ${typeName(declared)}. Remove one.`,
     facts,
   );
 }
 
 /** The options that still apply once the table's types are settled: how this job's rows are checked. */
 export function rowRulesOf({ types, notNull }: Declared): Declared {
-  return { types: new Map([...types].filter(([, type]) => isTimestamp(type) && type.unixUnit)), notNull };
+  return { types: new Map([...types].filter(([, type]) => unixUnitOf(type))), notNull };
 }

@@ -22,6 +22,7 @@ import {
   JSON_TYPE,
   sameType,
   typeName,
+  unixUnitOf,
 } from './types.ts';
 import { fromInferredValue, fromValue } from './value.ts';
 import { WIDENINGS, widerThan } from './widening.ts';
@@ -149,8 +150,10 @@ function dateReason(type: ScalarType, date: Date): string {
 }
 
 function timeReason(type: ScalarType, text: string): string | undefined {
-  if (isTimestamp(type) && type.unixUnit && digitsOf(text))
-    return `${OUTSIDE_YEARS} as ${type.unixUnit} since 1970`;
+  const unit = unixUnitOf(type);
+  const digits = unit && digitsOf(text);
+  if (digits && unit === 'days' && digits.fraction > 0) return 'is not a whole number of days';
+  if (digits) return `${OUTSIDE_YEARS} as ${unit} since 1970`;
   if (parseTimestamp(withoutSubMicros(text)) === undefined) {
     return /^\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?Z?)?$/.test(text)
       ? 'names no real day or time'

@@ -1,6 +1,6 @@
 import { type Datum, type DatumMap, parseDecimal, parseUnscaled } from './datum.ts';
 import { convertTree } from './nested-values.ts';
-import { formatDate, formatTimestamp, parseDate, parseTime } from './time.ts';
+import { formatDate, formatTimestamp, parseDate, parseTime, parseUnixDate } from './time.ts';
 import type { DataType, IntegerKind, NestedType, ScalarType } from './types.ts';
 import { INTEGER_BITS, isFloating, isNested, isNumeric } from './types.ts';
 
@@ -36,7 +36,7 @@ function scalarFromText(type: ScalarType, text: string): Datum | undefined {
     case 'decimal':
       return parseDecimal(text, type);
     case 'date':
-      return parseDate(text);
+      return parseDate(text) ?? parseUnixDate(type, text);
     case 'timestamp':
     case 'timestamp_ntz':
       return parseTime(type, text);

@@ -1,5 +1,5 @@
 import { parseUnscaled } from './datum.ts';
-import type { TimestampType, UnixUnit } from './types.ts';
+import type { DateType, TimestampType } from './types.ts';
 
 export const DAY_MILLIS = 86_400_000;
 
@@ -30,6 +30,12 @@ export function daysFromCivil(year: number, month: number, day: number): number 
 export function parseDate(text: string): number | undefined {
   const match = ISO_DATE.exec(text);
   return match ? daysFromCivil(Number(match[1]), Number(match[2]), Number(match[3])) : undefined;
+}
+
+/** Reads a whole number of days since 1970, if the type takes those. */
+export function parseUnixDate({ unixUnit }: DateType, text: string): number | undefined {
+  const days = unixUnit && parseUnscaled(text, 19, 0);
+  return days !== undefined && isInRange(Number(days) * DAY_MILLIS) ? Number(days) : undefined;
 }
 
 export function formatDate(days: number): string {
@@ -78,12 +84,12 @@ export function parseTime({ kind, unixUnit }: TimestampType, text: string): bigi
   );
 }
 
-const MICRO_DIGITS: Record<UnixUnit, number> = { seconds: 6, millis: 3, micros: 0 };
+const MICRO_DIGITS = { seconds: 6, millis: 3, micros: 0 };
 /** More digits than a double prints after its point. */
 const FINE_DIGITS = 24;
 const FINE_STEP = 10n ** BigInt(FINE_DIGITS);
 
-function parseUnixTime(text: string, unit: UnixUnit): bigint | undefined {
+function parseUnixTime(text: string, unit: keyof typeof MICRO_DIGITS): bigint | undefined {
   const fine = parseUnscaled(text, 19 + FINE_DIGITS, MICRO_DIGITS[unit] + FINE_DIGITS);
   if (fine === undefined) return undefined;
   const micros = fine / FINE_STEP - (fine % FINE_STEP < 0n ? 1n : 0n);

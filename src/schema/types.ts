@@ -6,15 +6,23 @@ export type IntegerKind = 'byte' | 'short' | 'int' | 'long';
 
 type TimestampKind = 'timestamp' | 'timestamp_ntz';
 
-type ScalarKind = 'string' | 'boolean' | 'binary' | IntegerKind | 'float' | 'double' | 'date' | 'json';
+type ScalarKind = 'string' | 'boolean' | 'binary' | IntegerKind | 'float' | 'double' | 'json';
 
-/** What a number counts since 1970. */
-export type UnixUnit = 'seconds' | 'millis' | 'micros';
+/** What a number may count since 1970. Days give a date, and the others a timestamp. */
+export const UNIX_UNITS = ['seconds', 'millis', 'micros', 'days'] as const;
+
+export type UnixUnit = (typeof UNIX_UNITS)[number];
 
 export interface TimestampType {
   readonly kind: TimestampKind;
   /** From the `unixTime` option: numbers convert to this type too. It is no part of the type's name, and is not stored. */
-  readonly unixUnit?: UnixUnit;
+  readonly unixUnit?: Exclude<UnixUnit, 'days'>;
+}
+
+export interface DateType {
+  readonly kind: 'date';
+  /** As for a timestamp. */
+  readonly unixUnit?: 'days';
 }
 
 export interface DecimalType {
@@ -28,7 +36,7 @@ export type NestedType =
   | { readonly kind: 'map'; readonly key: ScalarType; readonly value: DataType }
   | { readonly kind: 'struct'; readonly fields: Schema };
 
-export type ScalarType = ({ readonly kind: ScalarKind } | TimestampType | DecimalType) & {
+export type ScalarType = ({ readonly kind: ScalarKind } | DateType | TimestampType | DecimalType) & {
   /** Set for a job's input, where the table has the type and the job does not declare it. See `stored.ts`. */
   readonly isStored?: boolean;
 };
@@ -102,6 +110,10 @@ export function isTemporal(type: DataType): boolean {
 
 export function isTimestamp(type: DataType): type is TimestampType {
   return type.kind === 'timestamp' || type.kind === 'timestamp_ntz';
+}
+
+export function unixUnitOf(type: DataType): UnixUnit | undefined {
+  return type.kind === 'date' || isTimestamp(type) ? type.unixUnit : undefined;
 }
 
 export function isText({ kind }: DataType): boolean {

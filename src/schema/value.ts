@@ -6,17 +6,9 @@ import { TypedText } from './library-values.ts';
 import { convertTree } from './nested-values.ts';
 import { takesString } from './stored.ts';
 import { fitFloat, fitInteger, fromText, toText } from './text.ts';
-import {
-  dateOfMicros,
-  daysOfDate,
-  formatDate,
-  hasSubMicros,
-  microsOfDate,
-  parseTime,
-  tediousText,
-} from './time.ts';
+import { dateOfMicros, daysOfDate, formatDate, hasSubMicros, microsOfDate, tediousText } from './time.ts';
 import type { DataType, ScalarType } from './types.ts';
-import { isFloating, isInteger, isNumeric, isText, isTimestamp } from './types.ts';
+import { isFloating, isInteger, isNumeric, isText, isTimestamp, unixUnitOf } from './types.ts';
 
 /** The types whose values `toValue` returns as strings. */
 const READ_AS_STRING = new Set(['string', 'decimal', 'date']);
@@ -97,8 +89,7 @@ function fromNumber(type: ScalarType, value: number | bigint): Datum | undefined
     return isWhole ? fitInteger(type.kind, BigInt(value)) : undefined;
   }
   if (isFloating(type) && typeof value === 'number') return fitFloat(type.kind, value);
-  if (isTimestamp(type)) return type.unixUnit && parseTime(type, String(value));
-  return isNumeric(type) ? fromText(type, String(value)) : undefined;
+  return isNumeric(type) || unixUnitOf(type) ? fromText(type, String(value)) : undefined;
 }
 
 /** Converts to the value that users read. A long is a `number` where that is exact, unless `bigint` is set. */

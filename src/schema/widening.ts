@@ -125,6 +125,8 @@ export function decodesAs(from: ScalarType, to: ScalarType): boolean {
 /** Whether the declared type `to` holds all values of a Parquet leaf. If not, the consumer converts row by row. */
 export function holdsAll(from: ScalarType, to: ScalarType): boolean {
   if (isTimestamp(to) && to.unixUnit) return from.kind === 'string' || isNumeric(from) || isTemporal(from);
+  if (to.kind === 'date' && to.unixUnit)
+    return from.kind === 'string' || isNumeric(from) || from.kind === 'date';
   if (isInteger(from) && to.kind === 'decimal') return to.precision - to.scale >= INTEGER_DIGITS[from.kind];
   if (from.kind === 'string') return isText(to);
   return decodesAs(from, to) || (from.kind === 'date' && to.kind === 'timestamp_ntz');

@@ -6,7 +6,7 @@ import { BOOLEAN, invalidOption, oneOf, type Rules } from '../../core/options.ts
 import { phase } from '../../core/telemetry.ts';
 import type { SelectedFile } from '../../files/selection.ts';
 import type { FileFeed, Reading } from '../../scan/scan-table.ts';
-import { isTimestamp, type Schema, typeName } from '../../schema/types.ts';
+import { type Schema, typeName, unixUnitOf } from '../../schema/types.ts';
 import { restartIfChanged, retryAfter } from '../../table/commit/retry.ts';
 import { ReadConflict } from '../../table/errors.ts';
 import { allColumns, type TableMetadata } from '../../table/metadata/metadata.ts';
@@ -208,11 +208,7 @@ function readingText(source: Reading, { spec }: TableRef): string {
       .map((entry) => JSON.stringify(entry))
       .sort();
   const unixTimes = (types: typeof spec.types): string[] =>
-    given(
-      Object.fromEntries(
-        Array.from(types, ([name, type]) => [name, isTimestamp(type) ? type.unixUnit : undefined]),
-      ),
-    );
+    given(Object.fromEntries(Array.from(types, ([name, type]) => [name, unixUnitOf(type)])));
   const types = Array.from(source.types, ([name, type]) => JSON.stringify([name, typeName(type)]));
 
   return JSON.stringify([
