@@ -63,6 +63,9 @@ export interface Remove extends FileAction {
   readonly extendedFileMetadata?: boolean;
 }
 
+/** A change file. If a commit has any, they hold all its changes, and a reader of the feed ignores its other files. */
+export interface Cdc extends Pick<Add, 'path' | 'partitionValues' | 'size' | 'dataChange'> {}
+
 export interface Txn {
   readonly appId: string;
   readonly version: bigint;
@@ -89,6 +92,7 @@ export interface Action {
   readonly metaData?: MetaData;
   readonly add?: Add;
   readonly remove?: Remove;
+  readonly cdc?: Cdc;
   readonly txn?: Txn;
   readonly domainMetadata?: DomainMetadata;
   readonly sidecar?: Sidecar;
