@@ -21,6 +21,7 @@ import { STORE_RULES, type StoreOptions } from '../locate/stores.ts';
 import type { BucketSpec } from '../partition/buckets.ts';
 import { parseDeclared } from '../schema/declared.ts';
 import type { PartitionSpec } from '../table/metadata/metadata.ts';
+import { SETTING_RULES, type SettingOptions, settingsOf } from '../table/metadata/settings.ts';
 import type { TableRef } from '../table/open.ts';
 import { TableCache } from '../table/table.ts';
 import type { TimePartition } from './time-partition.ts';
@@ -28,7 +29,9 @@ import type { TimePartition } from './time-partition.ts';
 type OneOrMore<Item> = Item | readonly Item[];
 
 /** What a dataset's files are like. An option that is left out is taken from the dataset that is there. */
-export interface DatasetOptions<Row = object, TimeName extends string = string> extends StoreOptions {
+export interface DatasetOptions<Row = object, TimeName extends string = string>
+  extends StoreOptions,
+    SettingOptions {
   /**
    * Default `'parquet'` for a new dataset. When reading a file or another tool's folder, its extension.
    * A folder with a `_delta_log` is `'delta'`.
@@ -92,6 +95,7 @@ const RULES: Rules<DatasetOptions> = {
   json: OBJECT,
   externalRoots: secret(oneOrMore("a folder's URL", TEXT.accepts)),
   takeoverAfter: duration(1),
+  ...SETTING_RULES,
   ...STORE_RULES,
 };
 
@@ -128,6 +132,7 @@ export function tableRef(url: string, options: DatasetOptions): TableRef {
       json: { ...options.json },
       partitionBy: partitionBy === undefined ? undefined : partitionSpecs([partitionBy].flat()),
       bucketBy: bucketBy && bucketSpec(bucketBy),
+      settings: settingsOf(options),
       ...parseDeclared(schema, options.unixTime),
     },
   };

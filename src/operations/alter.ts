@@ -6,6 +6,7 @@ import { isRecord } from '../schema/datum.ts';
 import { rowsChanged } from '../table/errors.ts';
 import type { AlterPlan, SchemaChanges } from '../table/metadata/alteration.ts';
 import { hasSameMetadata, planAlteration } from '../table/metadata/alteration.ts';
+import { SETTING_CHANGE_RULES, settingsOf } from '../table/metadata/settings.ts';
 import type { TableRef } from '../table/open.ts';
 import type { Snapshot } from '../table/snapshot.ts';
 import type { Change, StagedDataFile } from '../table/transaction.ts';
@@ -29,6 +30,7 @@ const CHANGE_RULES: Rules<SchemaChanges> = {
     accepts: (value) => Array.isArray(value) && value.every(isText),
   },
   types: { expected: "types by column, such as { price: 'double' }", accepts: isTextByName },
+  ...SETTING_CHANGE_RULES,
 };
 
 /** How often one attempt goes back for the files that were appended while it worked. A pause would only let more arrive. */
@@ -41,8 +43,10 @@ export async function alter(
 ): Promise<WriteResult> {
   checkOptions('alter()', changes, CHANGE_RULES);
   checkOptions('alter()', options, REWRITE_RULES);
-  if (Object.values(changes).every((given) => Object.keys(given ?? {}).length === 0))
-    throw invalidOption('alter needs a column in one of add, rename, drop and types.');
+  if (!changesColumns(changes) && !settingsOf(changes))
+    throw invalidOption(
+      'alter needs a column in one of add, rename, drop and types, or a property or a comment.',
+    );
 
   const { dryRun, signal } = options;
   const request = { mode: 'alter', allowEmpty: true, dryRun, signal } as const;
@@ -50,18 +54,27 @@ export async function alter(
   return Job.changeRows(ref, request, (job) => attempt(job, changes, options), advice);
 }
 
+function changesColumns({ add, rename, drop, types }: SchemaChanges): boolean {
+  return [add, rename, drop, types].some((given) => Object.keys(given ?? {}).length > 0);
+}
+
 async function attempt(job: Job, changes: SchemaChanges, options: AlterOptions): Promise<WriteResult> {
   const snapshot = await job.snapshot();
+  const settings = settingsOf(changes);
+  const effect = snapshot.exists && settings ? await job.table.effectOf(settings, options.signal) : undefined;
   const from = await metadataOf(job, snapshot);
-  if (!snapshot.exists || !from?.columns.length) throw notFound(job.table.location, 'dataset with columns');
+  if (!snapshot.exists || !from || (from.columns.length === 0 && changesColumns(changes)))
+    throw notFound(job.table.location, 'dataset with columns');
 
   const plan = planAlteration(from, changes, job.transaction.rules);
-  if (hasSameMetadata(from, plan.metadata)) return job.nothingToDo(snapshot.version);
+  const keepsColumns = hasSameMetadata(from, { ...plan.metadata, settings: undefined });
+  if (keepsColumns && !effect?.changesTable) return job.nothingToDo(snapshot.version);
 
   const files = concernsFiles(plan)
     ? await job.run(() => coverFiles(job, plan, snapshot, options))
     : { add: [] };
-  return job.commit({ ...files, metadata: plan.metadata, alters: plan }, { warnings: warningsOf(plan) });
+  const warnings = [...warningsOf(plan), ...(effect?.warnings ?? [])];
+  return job.commit({ ...files, metadata: plan.metadata, alters: plan }, { warnings });
 }
 
 /** Alters the files of a snapshot. Files that are appended meanwhile are altered too, and the work so far is kept. */

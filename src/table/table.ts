@@ -2,6 +2,7 @@
 
 import type { Location } from '../core/location.ts';
 import type { HistoryEntry } from './history.ts';
+import type { Settings, SettingsEffect } from './metadata/settings.ts';
 import type { Snapshot, SnapshotQuery, TableState } from './snapshot.ts';
 import type { BeginResult, Intent, Transaction } from './transaction.ts';
 import type {
@@ -26,6 +27,8 @@ export interface Table {
   begin(intent: Intent): Promise<BeginResult>;
   /** The transaction of a distributed job that `begin` has accepted, perhaps on another machine. */
   resume(intent: Intent): Promise<Transaction>;
+  /** What an `alter` with these settings would do to the newest version. Throws if the table cannot take them. */
+  effectOf(settings: Settings, signal?: AbortSignal): Promise<SettingsEffect>;
   /** Newest first, with the jobs in progress. It writes nothing. */
   history(): Promise<HistoryEntry[]>;
   repair(options: RepairRequest): Promise<RepairReport>;

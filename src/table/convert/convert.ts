@@ -16,8 +16,7 @@ import { removeJobFolder } from '../commit/job-folder.ts';
 import { restartIfChanged } from '../commit/retry.ts';
 import { lastCheckpointHint, listLog, newestVersion } from '../delta/log/log-files.ts';
 import type { CountedFile } from '../delta/write/add-files.ts';
-import { commitFirstVersion, removeUnfinishedLog } from '../delta/write/first-version.ts';
-import { checkSparkAccepts } from '../delta/write/schema-checks.ts';
+import { checkFirstVersion, commitFirstVersion, removeUnfinishedLog } from '../delta/write/first-version.ts';
 import { checkNotManaged } from '../delta/write/writable.ts';
 import { requireFolder } from '../errors.ts';
 import { takeSnapshot } from '../hive/hive-table.ts';
@@ -92,7 +91,7 @@ async function convert(
   /** It refuses more than `takeSurvey`, which must let an interrupted conversion end. */
   async function check(): Promise<Survey> {
     const survey = await takeSurvey(signal);
-    checkSparkAccepts(root.url, undefined, survey.metadata);
+    checkFirstVersion(root.url, survey.metadata);
     return survey;
   }
 
@@ -101,9 +100,11 @@ async function convert(
       const snapshot = await takeSnapshot(root, ref.spec, { signal });
       checkIsParquet(snapshot);
       const stored = snapshot.metadata;
-      const metadata = holdsPlainFiles(snapshot) ? await describe(snapshot) : stored;
-      if (!metadata?.columns.length) throw notFound(root, 'dataset with rows or columns');
+      const found = holdsPlainFiles(snapshot) ? await describe(snapshot) : stored;
+      if (!found?.columns.length) throw notFound(root, 'dataset with rows or columns');
 
+      // The record that closes the journal keeps the settings, for a later call that has to finish the work.
+      const metadata = { ...found, settings: found.settings ?? ref.spec.settings };
       checkMetadata(root, metadata);
       const isSame = earlier && isDeepStrictEqual(storedForm(earlier.metadata), storedForm(metadata));
       return {

@@ -1,6 +1,7 @@
 import type { Location } from '../../core/location.ts';
 import { invalidOption } from '../../core/options.ts';
 import { refuseNesting } from '../../files/nesting.ts';
+import { notFound } from '../../files/open-file.ts';
 import { findSkipReason } from '../commit/commit.ts';
 import { restartIfChanged } from '../commit/retry.ts';
 import type { TableSpec } from '../metadata/metadata.ts';
@@ -15,6 +16,7 @@ import { moveFiles } from './upkeep/move-files.ts';
 import { repair } from './upkeep/repair.ts';
 import { restore } from './upkeep/restore.ts';
 import { vacuum } from './upkeep/vacuum.ts';
+import { checkSameProperties, effectOfSettings } from './write/settings.ts';
 import { deltaTransaction, type FolderClaim } from './write/transaction.ts';
 import { checkNotManaged, checkWritable } from './write/writable.ts';
 
@@ -45,6 +47,7 @@ export function deltaTable(root: Location, spec: TableSpec, cache: TableCache, c
         const head = await readLogHead(log, signal);
         const { state } = head;
         if (state) checkWritable(root.url, state, intent);
+        if (mode !== 'alter') checkSameProperties(root.url, state, spec.settings);
         if (!state && mode !== 'compact') await refuseNesting(root, signal);
 
         const transaction = deltaTransaction(log, claim, intent, state);
@@ -59,6 +62,12 @@ export function deltaTable(root: Location, spec: TableSpec, cache: TableCache, c
       // The job may have begun on a missing plain folder, whose version is 0.
       const base = intent.base?.tableId === '' ? versionOfState(undefined) : intent.base;
       return deltaTransaction(log, claim, { ...intent, base }, state);
+    },
+
+    async effectOf(settings, signal) {
+      const state = await log.latest(signal);
+      if (!state) throw notFound(root);
+      return effectOfSettings(root.url, state, settings);
     },
 
     repair: (options) => repair(log, options),

@@ -1,4 +1,5 @@
 import type { Location } from '../../core/location.ts';
+import { invalidOption } from '../../core/options.ts';
 import { checkFormat } from '../../files/inference.ts';
 import { findRoot } from '../../files/nesting.ts';
 import { listedTasks } from '../../files/open-file.ts';
@@ -7,6 +8,7 @@ import { compileWhere, type Where, whereEntries } from '../../filter/where.ts';
 import { valuesOfFolders } from '../../partition/hive-names.ts';
 import { needsDelta, requireFolder } from '../errors.ts';
 import { type TableMetadata, type TableSpec, withDeclaredTypes } from '../metadata/metadata.ts';
+import { optionOf, type Settings } from '../metadata/settings.ts';
 import { emptyPlan, type Snapshot, type SnapshotQuery } from '../snapshot.ts';
 import type { Table } from '../table.ts';
 import type { Folder } from './folder.ts';
@@ -27,6 +29,15 @@ export function hiveTable(folder: Folder, spec: TableSpec): Table {
     throw needsDelta(location.url, what, option);
   }
 
+  async function refuseSettings(settings: Settings): Promise<never> {
+    const option = optionOf(settings);
+    throw invalidOption(
+      `${option} needs a Delta table, and ${location.url} is not one. Set format to 'delta' for a new table, call ` +
+        `convertToDelta on a folder of Parquet files, or leave ${option} out.`,
+      { option, suggestions: [{ option: 'format', values: ['delta'] }] },
+    );
+  }
+
   return {
     protocol: 'hive',
     location,
@@ -37,6 +48,7 @@ export function hiveTable(folder: Folder, spec: TableSpec): Table {
     },
 
     async begin(intent) {
+      if (spec.settings) return refuseSettings(spec.settings);
       // A compaction may be asked of one partition folder. Any other job there is refused.
       const root = intent.mode === 'compact' ? await findRoot(location) : location;
       return begin({ ...intent, ...folder, root });
@@ -45,6 +57,7 @@ export function hiveTable(folder: Folder, spec: TableSpec): Table {
     snapshot: (query = {}) =>
       query.asOf === undefined ? takeSnapshot(location, spec, query) : refuse('asOf', 'asOf'),
     resume: async (intent) => hiveTransaction({ ...intent, ...folder }),
+    effectOf: refuseSettings,
     history: () => readHistory(folder),
     repair: (options) => repair(location, folder.takeoverAfter, options),
     // With no log, any path will do.

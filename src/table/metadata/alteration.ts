@@ -11,9 +11,10 @@ import type { TableState } from '../snapshot.ts';
 import type { Change } from '../transaction.ts';
 import type { Alteration, ProtocolRules, TableMetadata } from './metadata.ts';
 import { allColumns, metadataToJson, routingColumns } from './metadata.ts';
+import { type SettingOptions, type Settings, settingsOf } from './settings.ts';
 
-/** The changes that `alter` makes, all at once. Each names columns as they are called before it. */
-export interface SchemaChanges {
+/** The changes that `alter` makes, all at once. Each names columns as they are called before it, or as `add` calls them. */
+export interface SchemaChanges extends SettingOptions<null> {
   /** New columns and their types. The rows that are there read them as null. */
   add?: Readonly<Record<string, string>>;
   /** New names, by the present ones. */
@@ -25,9 +26,6 @@ export interface SchemaChanges {
 }
 
 export interface AlterPlan extends Alteration {
-  readonly metadata: TableMetadata;
-  /** The columns whose values must be converted, by their old names. A struct that only gains fields is not one. */
-  readonly converted: ReadonlySet<string>;
   /** Whether files name their columns by id or by a physical name, so that a rename or a drop leaves them valid. */
   readonly isMapped: boolean;
 }
@@ -35,7 +33,6 @@ export interface AlterPlan extends Alteration {
 /** Throws if the changes do not suit the table. */
 export function planAlteration(from: TableMetadata, changes: SchemaChanges, rules: ProtocolRules): AlterPlan {
   const existing = allColumns(from);
-  const isMapped = from.columns.some(({ fieldId }) => fieldId !== undefined);
   const renamed = new Map(Object.entries(changes.rename ?? {}).filter(([name, to]) => name !== to));
   const dropped = new Set(changes.drop);
   const added = parseTypes('add', changes.add);
@@ -64,7 +61,6 @@ export function planAlteration(from: TableMetadata, changes: SchemaChanges, rule
   const routing = [...folders, ...routingColumns(from)];
   checkRouting(routing, 'drop', dropped);
   checkRouting(routing, 'types', converted);
-  if (!isMapped) checkRouting(folders, 'rename', renamed.keys());
 
   function withNewType(column: Field): Field {
     const type = types.get(column.name);
@@ -77,13 +73,22 @@ export function planAlteration(from: TableMetadata, changes: SchemaChanges, rule
     ...from.columns.map(withNewType),
     ...Array.from(added, ([name, type]) => ({ name, type })),
   ];
-  const typed = rules.adapt({ ...from, columns }, from);
+  const typed = rules.adapt({ ...from, columns, settings: settingsOf(changes) }, from);
+  const isMapped = typed.columns.some(({ fieldId }) => fieldId !== undefined);
+  if (!isMapped) checkRouting(folders, 'rename', renamed.keys());
+  for (const name of Object.keys(changes.columnComments ?? {})) {
+    findColumn(allColumns(typed), name, 'columnComments');
+    if (dropped.has(name)) throw refusal('drop', name, 'is also in columnComments. Take it out of one.');
+  }
+
   const outdatesJobs = renamed.size + dropped.size + converted.size > 0;
   const metadata = {
     ...withNames({ ...typed, columns: typed.columns.filter(({ name }) => !dropped.has(name)) }, renamed),
     alterations: outdatesJobs ? (from.alterations ?? 0) + 1 : from.alterations,
   };
   checkColumns(metadata);
+  if (dropped.size > 0 && metadata.columns.length === 0)
+    throw invalidOption('drop would leave the files with no column. Keep one.', { option: 'drop' });
   return { from, metadata, renamed, dropped, converted, isMapped };
 }
 
@@ -110,7 +115,7 @@ function checkRouting(routing: readonly string[], option: string, names: Iterabl
 }
 
 function withNames(metadata: TableMetadata, renamed: Alteration['renamed']): TableMetadata {
-  const { columns, partitions, buckets } = metadata;
+  const { columns, partitions, buckets, settings } = metadata;
   const nameOf = (name: string): string => renamed.get(name) ?? name;
   return {
     ...metadata,
@@ -121,7 +126,13 @@ function withNames(metadata: TableMetadata, renamed: Alteration['renamed']): Tab
       ...(rule && { rule: { ...rule, source: nameOf(rule.source) } }),
     })),
     buckets: buckets && { ...buckets, columns: buckets.columns.map(nameOf) },
+    settings: settings && withCommentsUnder(nameOf, settings),
   };
+}
+
+function withCommentsUnder(nameOf: (name: string) => string, settings: Settings): Settings {
+  const comments = Object.entries(settings.columnComments).map(([name, text]) => [nameOf(name), text]);
+  return { ...settings, columnComments: Object.fromEntries(comments) };
 }
 
 function checkColumns(metadata: TableMetadata): void {
@@ -132,8 +143,6 @@ function checkColumns(metadata: TableMetadata): void {
   }
   checkColumnNames(allColumns(metadata));
   checkColumnCount(metadata.columns.length, 'The dataset');
-  if (metadata.columns.length === 0)
-    throw invalidOption('drop would leave the files with no column. Keep one.', { option: 'drop' });
 }
 
 function refusal(option: string, column: string, reason: string): LakesinkError {

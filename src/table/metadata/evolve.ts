@@ -97,9 +97,12 @@ export function evolveMetadata(
 ): TableMetadata {
   const { url, current, spec } = evolution;
   const rules = tableRules(evolution);
+  // A job that follows a pending first job has that one's metadata as `current`, with its settings.
+  const settings = current?.columns.length ? current.settings : spec.settings;
   const layout = {
     ...chooseLayout(spec, current),
     ...(current?.alterations && { alterations: current.alterations }),
+    ...(settings && { settings }),
   };
   if (current && rules.stored.length > 0) {
     checkSameLayout(layout, current, url);

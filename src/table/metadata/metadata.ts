@@ -6,6 +6,7 @@ import type { PartitionColumn } from '../../partition/values.ts';
 import type { Declared } from '../../schema/declared.ts';
 import { hasGrownFrom } from '../../schema/merge.ts';
 import { type DataType, type Field, parseType, type Schema, typeName } from '../../schema/types.ts';
+import type { Settings } from './settings.ts';
 
 /** All that a table's files have in common. It is stored with each commit. */
 export interface TableMetadata {
@@ -17,6 +18,8 @@ export interface TableMetadata {
   readonly buckets?: BucketSpec;
   /** How many jobs have renamed, dropped or converted columns. Files that were staged under another count do not fit. */
   readonly alterations?: number;
+  /** What the job that creates or alters the table sets. A table's own metadata never has it. */
+  readonly settings?: Settings;
   /** The columns that a reader has declared with another type than the stored one. It is never stored. */
   readonly retyped?: readonly string[];
 }
@@ -34,6 +37,7 @@ export interface TableSpec extends Declared {
   readonly json?: JsonOptions;
   readonly partitionBy?: readonly PartitionSpec[];
   readonly bucketBy?: BucketSpec;
+  readonly settings?: Settings;
 }
 
 export const EMPTY_SPEC: TableSpec = { csv: {}, types: new Map() };
@@ -51,13 +55,20 @@ export interface MetadataJson extends Omit<TableMetadata, 'columns' | 'partition
 }
 
 export function metadataToJson(metadata: TableMetadata): MetadataJson {
-  const { format, columns, partitions, buckets, alterations } = metadata;
+  const { format, columns, partitions, buckets, alterations, settings } = metadata;
   const toJson = (column: PartitionColumn): JsonColumn => ({
     ...column,
     type: typeName(column.type),
     ...(hasMappedFields(column.type) && { mappedType: column.type }),
   });
-  return { format, columns: columns.map(toJson), partitions: partitions.map(toJson), buckets, alterations };
+  return {
+    format,
+    columns: columns.map(toJson),
+    partitions: partitions.map(toJson),
+    buckets,
+    alterations,
+    settings,
+  };
 }
 
 function hasMappedFields(type: DataType): boolean {
@@ -117,9 +128,12 @@ export function withDeclaredTypes(
 export interface Alteration {
   /** The metadata that it changes. If the table's is another by the commit, that is a read conflict. */
   readonly from: TableMetadata;
+  readonly metadata: TableMetadata;
   /** New names, by the old. */
   readonly renamed: ReadonlyMap<string, string>;
   readonly dropped: ReadonlySet<string>;
+  /** The columns whose values must be converted, by their old names. A struct that only gains fields is not one. */
+  readonly converted: ReadonlySet<string>;
 }
 
 /** Where protocols differ in the metadata that a job may give its files. */

@@ -55,6 +55,12 @@ export function writerFeatures({ minWriterVersion, writerFeatures = [] }: Protoc
   return finalNames(isListed ? writerFeatures : ADDED_BY_WRITER_VERSION.slice(0, minWriterVersion).flat());
 }
 
+/** The first writer version that implies a feature. A newer feature has none, and must be listed. */
+export function legacyWriterVersion(feature: string): number | undefined {
+  const index = ADDED_BY_WRITER_VERSION.findIndex((features) => features.includes(feature));
+  return index < 0 ? undefined : index + 1;
+}
+
 function finalNames(features: readonly string[]): Set<string> {
   return new Set(features.map((feature) => ALIASES.get(feature) ?? feature));
 }

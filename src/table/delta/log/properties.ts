@@ -4,12 +4,16 @@ import { LakesinkError, quote } from '../../../core/error.ts';
 import { DAY, HOUR, MINUTE } from '../../commit/store.ts';
 import type { MetaData } from './actions.ts';
 
+export type Configured = Pick<MetaData, 'configuration'>;
+
 /** The table property that holds the time rule of each partition column that has one, as JSON. */
 export const TIME_RULES = 'lakesink.timeRules';
 
 /** The table property that holds `TableMetadata.alterations`. */
 export const ALTERATIONS = 'lakesink.alterations';
 
+export const APPEND_ONLY = 'delta.appendOnly';
+export const CHANGE_FEED = 'delta.enableChangeDataFeed';
 export const CODEC = 'delta.parquet.compression.codec';
 export const MAX_COLUMN_ID = 'delta.columnMapping.maxColumnId';
 export const STATS_COLUMNS = 'delta.dataSkippingStatsColumns';
@@ -17,7 +21,7 @@ export const MAPPING_MODE = 'delta.columnMapping.mode';
 export const TXN_RETENTION = 'delta.setTransactionRetentionDuration';
 
 /** Spark takes a property's former name where the present one is not set. */
-const FORMER_PROPERTIES = new Map([['delta.enableChangeDataFeed', 'delta.enableChangeDataCapture']]);
+export const FORMER_PROPERTIES = new Map([[CHANGE_FEED, 'delta.enableChangeDataCapture']]);
 
 export const DEFAULT_FILE_RETENTION = 7 * DAY;
 const DEFAULT_LOG_RETENTION = 30 * DAY;
@@ -39,10 +43,15 @@ const UNITS = new Map([
 /** One term of an interval such as `interval 1 day 12 hours`. */
 const INTERVAL_TERM = /\s*(\d+(?:\.\d+)?)\s*([a-z]+?)s?(?:\s+|$)/gy;
 
+export function propertyOf({ configuration }: Configured, property: string): string | undefined {
+  const stored = (name: string): string | null =>
+    Object.hasOwn(configuration, name) ? configuration[name] : null;
+  return stored(property) ?? stored(FORMER_PROPERTIES.get(property) ?? property) ?? undefined;
+}
+
 /** Whether a table property such as `delta.appendOnly` is true. */
-export function isEnabled({ configuration }: MetaData, property: string): boolean {
-  const value = configuration[property] ?? configuration[FORMER_PROPERTIES.get(property) ?? property];
-  return value?.toLowerCase() === 'true';
+export function isEnabled(metaData: Configured, property: string): boolean {
+  return propertyOf(metaData, property)?.toLowerCase() === 'true';
 }
 
 /** For a property that is on by default. */
@@ -51,7 +60,7 @@ export function isDisabled({ configuration }: MetaData, property: string): boole
 }
 
 /** The paths that the table chooses for statistics, if it names any, each in lower case and joined by dots. */
-export function statsColumns({ configuration }: MetaData): string[] | undefined {
+export function statsColumns({ configuration }: Configured): string[] | undefined {
   return configuration[STATS_COLUMNS]
     ?.match(/(?:`[^`]*`|[^,`]+|`)+/g)
     ?.map((name) => name.trim().replaceAll('`', '').toLowerCase());

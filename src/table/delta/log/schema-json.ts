@@ -202,13 +202,8 @@ export function schemaString(metadata: TableMetadata, previous?: MetaData): stri
 
 function structJson(schema: Schema, previous: StructJson | undefined): StructJson {
   const earlier = previous?.fields ?? [];
-  const byName = new Map<unknown, number>(earlier.map(({ name }, place) => [name, place]));
-  const byId = new Map(earlier.map(({ metadata }, place) => [metadata?.[FIELD_ID], place]));
-
-  const placed = schema.map((field) => {
-    const place = field.fieldId === undefined ? byName.get(field.name) : byId.get(field.fieldId);
-    return { field, place: place ?? earlier.length };
-  });
+  const places = new Map(earlier.map(({ name }, place) => [name, place]));
+  const placed = schema.map((field) => ({ field, place: places.get(field.name) ?? earlier.length }));
   placed.sort((a, b) => a.place - b.place);
   return { type: 'struct', fields: placed.map(({ field, place }) => fieldJson(field, earlier[place])) };
 }

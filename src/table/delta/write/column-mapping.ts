@@ -7,6 +7,7 @@ import { columnMapping } from '../log/features.ts';
 import type { LogState } from '../log/log.ts';
 import { MAX_COLUMN_ID } from '../log/properties.ts';
 import { nestedFields } from '../log/schema-json.ts';
+import { askedFeatures } from './settable.ts';
 
 /** Spark refuses these in a name, unless the table has column mapping. */
 const NEEDS_MAPPING = /[ ,;{}()\n\t=]/;
@@ -33,6 +34,21 @@ export function fieldNeedingMapping(
   return [...fieldsByPath(metadata)].find(
     ([path, { name }]) => NEEDS_MAPPING.test(name) && !except?.has(path),
   )?.[1];
+}
+
+export function isMapped(metadata: TableMetadata): boolean {
+  return allColumns(metadata).some(({ fieldId }) => fieldId !== undefined);
+}
+
+/** Whether the table has column mapping, or gets it by this job's properties. */
+export function wantsMapping(state: LogState | undefined, { settings }: TableMetadata): boolean {
+  return (state && columnMapping(state) !== 'none') || askedFeatures(settings).includes('columnMapping');
+}
+
+/** Maps every field to the name that it has, so that the files which are there stay valid. */
+export function mappedInPlace(metadata: TableMetadata): TableMetadata {
+  let lastId = 0;
+  return withMappings(metadata, (_path, { name }) => ({ fieldId: ++lastId, physicalName: name }));
 }
 
 /** The highest id that the table, or any of these fields, has used. */
@@ -72,12 +88,12 @@ export function withMappings(
  * is random, so that two jobs which add the same column at once write files that agree.
  */
 export function columnMapper(state: LogState | undefined): ProtocolRules['adapt'] {
-  const isMapped = state !== undefined && columnMapping(state) !== 'none';
+  const wasMapped = state !== undefined && columnMapping(state) !== 'none';
   const known: Map<string, Mapping> = fieldsByPath(hasNoSchemaYet(state) ? undefined : state?.metadata);
   let lastId = 0;
 
   return (metadata, earlier) => {
-    if (!isMapped && !(hasNoSchemaYet(state) && fieldNeedingMapping(metadata)))
+    if (!wantsMapping(state, metadata) && !(hasNoSchemaYet(state) && fieldNeedingMapping(metadata)))
       return withMappings(metadata, () => ({}));
 
     // `earlier` may hold fields that a job which has yet to commit has mapped.
@@ -86,7 +102,11 @@ export function columnMapper(state: LogState | undefined): ProtocolRules['adapt'
     lastId = Math.max(lastId, maxColumnId(state, earlier));
 
     return withMappings(metadata, (path, { name }) => {
-      const mapping = known.get(path) ?? newMapping(++lastId, name, isMapped);
+      // When a table gets mapping, the fields that it has keep the names that they have in its files.
+      const found = known.get(path);
+      const mapping = found
+        ? { fieldId: found.fieldId ?? ++lastId, physicalName: found.physicalName ?? name }
+        : newMapping(++lastId, name, wasMapped);
       known.set(path, mapping);
       return mapping;
     });
@@ -94,15 +114,15 @@ export function columnMapper(state: LogState | undefined): ProtocolRules['adapt'
 }
 
 /** In a table that is already mapped, a plain name may be the physical name of a dropped or renamed column. */
-function newMapping(fieldId: number, name: string, isMapped: boolean): Mapping {
-  if (!isMapped && !NEEDS_MAPPING.test(name)) return { fieldId, physicalName: name };
+function newMapping(fieldId: number, name: string, wasMapped: boolean): Mapping {
+  if (!wasMapped && !NEEDS_MAPPING.test(name)) return { fieldId, physicalName: name };
 
   const hex = createHash('sha256').update(`${fieldId} ${name}`).digest('hex');
   const uuid = hex.replace(/^(.{8})(.{4})(.{4})(.{4})(.{12}).*/, '$1-$2-$3-$4-$5');
   return { fieldId, physicalName: `col-${uuid}` };
 }
 
-/** A first job with no rows leaves no columns and the lowest protocol. The first real schema may still raise that. */
+/** A first job with no rows leaves no columns. The first real schema may still raise the protocol. */
 export function hasNoSchemaYet(state: LogState | undefined): boolean {
-  return !state || (state.metadata.columns.length === 0 && state.protocol.minWriterVersion <= 2);
+  return !state || (state.metadata.columns.length === 0 && columnMapping(state) !== 'id');
 }

@@ -9,13 +9,30 @@ import { metadataAfterCommit, policyOf } from '../../metadata/evolve.ts';
 import { hasSameLayout } from '../../metadata/file-layout.ts';
 import { type Alteration, allColumns, type TableMetadata } from '../../metadata/metadata.ts';
 import type { Intent } from '../../transaction.ts';
-import type { Action, MetaData, Protocol } from '../log/actions.ts';
+import type { Action, MetaData } from '../log/actions.ts';
 import { columnMapping } from '../log/features.ts';
 import type { LogState } from '../log/log.ts';
 import { ALTERATIONS, CODEC, MAPPING_MODE, MAX_COLUMN_ID, TIME_RULES } from '../log/properties.ts';
 import { schemaJson, schemaString } from '../log/schema-json.ts';
-import { fieldsByPath, hasNoSchemaYet, maxColumnId, outlineOf, withMappings } from './column-mapping.ts';
-import { checkProtocolAllows, checkSparkAccepts, fieldWithoutZone } from './schema-checks.ts';
+import {
+  fieldsByPath,
+  hasNoSchemaYet,
+  isMapped,
+  mappedInPlace,
+  maxColumnId,
+  outlineOf,
+  wantsMapping,
+  withMappings,
+} from './column-mapping.ts';
+import { FIRST_PROTOCOL, withFeatures } from './protocol.ts';
+import {
+  checkProtocolAllows,
+  checkSettingsFit,
+  checkSparkAccepts,
+  fieldWithoutZone,
+} from './schema-checks.ts';
+import { askedFeatures } from './settable.ts';
+import { checkSameProperties, propertiesAfter, withComments } from './settings.ts';
 
 /** The actions that make `metadata` the table's. There are none if it is so already. */
 export function definitionActions(
@@ -27,35 +44,30 @@ export function definitionActions(
   checkProtocolAllows(url, state, metadata);
   // The first schema is checked before any file is written, or before a conversion closes the journal.
   if (state) checkSparkAccepts(url, state, metadata);
-  const protocol = state && !hasNoSchemaYet(state) ? state.protocol : lowestProtocol(metadata);
-  const isNewProtocol = !state || protocol.minReaderVersion > state.protocol.minReaderVersion;
+  checkSettingsFit(url, metadata);
+  const protocol = withFeatures(state?.protocol ?? FIRST_PROTOCOL, neededFeatures(state, metadata));
 
   const metaData = metaDataFor(state, metadata, alters);
   // Another writer may spell the same schema differently, so the old one is put in our spelling first.
   const isSame = state && isDeepStrictEqual(metaData, metaDataFor(state, state.metadata));
-  return [...(isNewProtocol ? [{ protocol }] : []), ...(isSame ? [] : [{ metaData }])];
+  return [...(protocol === state?.protocol ? [] : [{ protocol }]), ...(isSame ? [] : [{ metaData }])];
 }
 
-function isMapped(metadata: TableMetadata): boolean {
-  return metadata.columns.some(({ fieldId }) => fieldId !== undefined);
-}
-
-function lowestProtocol(metadata: TableMetadata): Protocol {
-  const mapping = isMapped(metadata) ? ['columnMapping'] : [];
-  if (fieldWithoutZone(metadata)) {
-    const readerFeatures = [...mapping, 'timestampNtz'];
-    const writerFeatures = ['appendOnly', 'invariants', ...readerFeatures];
-    return { minReaderVersion: 3, minWriterVersion: 7, readerFeatures, writerFeatures };
-  }
-  return mapping.length > 0
-    ? { minReaderVersion: 2, minWriterVersion: 5 }
-    : { minReaderVersion: 1, minWriterVersion: 2 };
+/** Only a table's first schema raises its protocol unasked. */
+function neededFeatures(state: LogState | undefined, metadata: TableMetadata): string[] {
+  const asked = askedFeatures(metadata.settings);
+  if (!hasNoSchemaYet(state)) return asked;
+  return [
+    ...(isMapped(metadata) ? ['columnMapping'] : []),
+    ...(fieldWithoutZone(metadata) ? ['timestampNtz'] : []),
+    ...asked,
+  ];
 }
 
 function metaDataFor(state: LogState | undefined, metadata: TableMetadata, alters?: Alteration): MetaData {
   const previous = state && alters ? withAlteredNames(state.metaData, alters) : state?.metaData;
-  const { partitions, format } = metadata;
-  const configuration = { ...previous?.configuration };
+  const { partitions, format, settings } = metadata;
+  const configuration = { ...propertiesAfter(previous, settings).configuration };
 
   const rules = partitions.flatMap(({ name, rule }) => (rule ? [[name, rule]] : []));
   if (rules.length > 0) configuration[TIME_RULES] = JSON.stringify(Object.fromEntries(rules));
@@ -71,7 +83,7 @@ function metaDataFor(state: LogState | undefined, metadata: TableMetadata, alter
     configuration[MAX_COLUMN_ID] = String(maxColumnId(state, metadata));
   }
 
-  return {
+  const metaData = {
     ...(previous ?? {
       id: crypto.randomUUID(),
       format: { provider: 'parquet', options: {} },
@@ -81,6 +93,7 @@ function metaDataFor(state: LogState | undefined, metadata: TableMetadata, alter
     partitionColumns: partitions.map(({ name }) => name),
     configuration,
   };
+  return withComments(metaData, settings);
 }
 
 /** The old schema under the new names, so that a renamed column keeps its place and its comment. */
@@ -111,8 +124,14 @@ export function mergedMetadata(
   intent: Intent,
   own: TableMetadata,
 ): TableMetadata {
-  const merged = metadataAfterCommit(url, state?.metadata, intent, own);
-  if (!state || hasNoSchemaYet(state)) return merged;
+  // Another job may have created the table since this one began.
+  checkSameProperties(url, state, own.settings);
+  const merged = { ...metadataAfterCommit(url, state?.metadata, intent, own), settings: undefined };
+  if (!state || hasNoSchemaYet(state)) {
+    const first = { ...merged, settings: own.settings };
+    // A job with no rows has not mapped its partition columns, and nor has one that began before mapping was enabled.
+    return wantsMapping(state, first) && !isMapped(first) ? mappedInPlace(first) : first;
+  }
   if (own.columns.length === 0) {
     if (hasSameLayout(merged, state.metadata)) return state.metadata;
     throw invalidOption(

@@ -10,12 +10,13 @@ import { DeltaLog } from '../log/log.ts';
 import { inLog } from '../log/log-files.ts';
 import { markerAction } from '../log/markers.ts';
 import { addActions, type CountedFile } from './add-files.ts';
-import { fieldNeedingMapping, withMappings } from './column-mapping.ts';
+import { fieldNeedingMapping, mappedInPlace, wantsMapping, withMappings } from './column-mapping.ts';
 import { PortableCopies } from './copies.ts';
 import { definitionActions } from './definition.ts';
 import { commitToLog, type Draft } from './log-writer.ts';
 import { isPortable } from './portable-paths.ts';
 import { tombstoneOf } from './removal.ts';
+import { checkProtocolAllows, checkSettingsFit, checkSparkAccepts } from './schema-checks.ts';
 
 interface ExistingTable {
   readonly metadata: TableMetadata;
@@ -45,7 +46,7 @@ async function firstVersion(
   table: ExistingTable,
   files: readonly CountedFile[],
 ): Promise<Draft> {
-  const metadata = mappedInPlace(table.metadata);
+  const metadata = firstMetadata(table.metadata);
   const { partitions } = metadata;
   const originals = table.files.filter(({ path }) => !isPortable(path));
 
@@ -84,13 +85,17 @@ async function markerActions(markers: Markers): Promise<Action[]> {
   return actions;
 }
 
-/** If a name needs column mapping, every field is mapped to the name that it has in the files. */
-function mappedInPlace(metadata: TableMetadata): TableMetadata {
-  const needsMapping = fieldNeedingMapping(metadata) !== undefined;
-  let lastId = 0;
-  return withMappings(metadata, (_path, { name }) =>
-    needsMapping ? { fieldId: ++lastId, physicalName: name } : {},
-  );
+/** The ids that a plain folder's files may have mean nothing to Delta. */
+function firstMetadata(metadata: TableMetadata): TableMetadata {
+  const needsMapping = wantsMapping(undefined, metadata) || fieldNeedingMapping(metadata);
+  return needsMapping ? mappedInPlace(metadata) : withMappings(metadata, () => ({}));
+}
+
+/** Throws if a new table should not have this metadata. */
+export function checkFirstVersion(url: string, metadata: TableMetadata): void {
+  checkProtocolAllows(url, undefined, metadata);
+  checkSparkAccepts(url, undefined, metadata);
+  checkSettingsFit(url, metadata);
 }
 
 /**

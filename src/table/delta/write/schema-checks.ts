@@ -1,14 +1,30 @@
 // The schemas that a table may take: those that its protocol and features allow, and that Spark could change again.
 
-import { LakesinkError, quote } from '../../../core/error.ts';
+import { LakesinkError, quote, quoteAll } from '../../../core/error.ts';
 import { invalidOption } from '../../../core/options.ts';
+import { findColumn } from '../../../schema/column-names.ts';
 import type { DataType, Field, Schema } from '../../../schema/types.ts';
 import { type Alteration, allColumns, type TableMetadata } from '../../metadata/metadata.ts';
-import { columnMapping, writerFeatures } from '../log/features.ts';
+import { writerFeatures } from '../log/features.ts';
 import type { LogState } from '../log/log.ts';
-import { isEnabled, STATS_COLUMNS, statsColumns, statsPath } from '../log/properties.ts';
+import {
+  APPEND_ONLY,
+  CHANGE_FEED,
+  isEnabled,
+  STATS_COLUMNS,
+  statsColumns,
+  statsPath,
+} from '../log/properties.ts';
 import { nestedFields } from '../log/schema-json.ts';
-import { fieldNeedingMapping, fieldsByPath, hasNoSchemaYet, outlineOf } from './column-mapping.ts';
+import {
+  fieldNeedingMapping,
+  fieldsByPath,
+  hasNoSchemaYet,
+  outlineOf,
+  wantsMapping,
+} from './column-mapping.ts';
+import { askedFeatures, callThatEnables } from './settable.ts';
+import { propertiesAfter } from './settings.ts';
 import { checkMayRemoveRows } from './writable.ts';
 
 /** A change feed adds these columns to each row, and the table's data files may hold the first. */
@@ -20,32 +36,33 @@ export function fieldWithoutZone(metadata: TableMetadata): Field | undefined {
   return [...fieldsByPath(metadata).values()].find(({ type }) => outlineOf(type).includes('timestamp_ntz'));
 }
 
-/** We never raise a table's protocol, since that could lock out its other readers and writers. */
+/** Throws unless the table's features, with those that the job's properties ask for, allow this schema. */
 export function checkProtocolAllows(url: string, state: LogState | undefined, metadata: TableMetadata): void {
-  if (!state || hasNoSchemaYet(state)) return;
-  const features = writerFeatures(state.protocol);
-  const stored = fieldsByPath(state.metadata);
+  if (isEnabled(propertiesAfter(state?.metaData, metadata.settings), CHANGE_FEED))
+    checkChangeFeedNames(url, metadata);
+  if (!state) return;
+  if (writerFeatures(state.protocol).has('clustering')) checkClustering(url, state, metadata);
+  if (!hasNoSchemaYet(state)) checkNeedsNoFeature(url, state, metadata);
+}
 
+/** A column does not raise the protocol of a table that is in use, since that could lock out its other readers and writers. */
+function checkNeedsNoFeature(url: string, state: LogState, metadata: TableMetadata): void {
   function refuse({ name }: Field, feature: string, otherwise: string): never {
     throw new LakesinkError(
       'SCHEMA_MISMATCH',
-      `Column ${quote(name)} needs the Delta feature ${quote(feature)}, which ${url} does not have. lakesink never ` +
-        `raises a table's protocol. ${otherwise}, or enable the feature with another engine.`,
+      `Column ${quote(name)} needs the Delta feature ${quote(feature)}, which ${url} does not have. ${otherwise}, ` +
+        `or enable the feature with ${callThatEnables(feature)}. Readers that lack it can then not read the table.`,
       { column: name },
     );
   }
 
-  const zoneless = !features.has('timestampNtz') && fieldWithoutZone(metadata);
+  const features = [...writerFeatures(state.protocol), ...askedFeatures(metadata.settings)];
+  const zoneless = !features.includes('timestampNtz') && fieldWithoutZone(metadata);
   if (zoneless) refuse(zoneless, 'timestampNtz', 'Declare it as timestamp');
 
-  if (columnMapping(state) === 'none') {
-    // delta-rs makes tables with such names and no mapping. A name that the table has already does no new harm.
-    const odd = fieldNeedingMapping(metadata, stored);
-    if (odd) refuse(odd, 'columnMapping', 'Give it a name without spaces and ,;{}()=');
-  }
-
-  if (features.has('clustering')) checkClustering(url, state, metadata);
-  if (isEnabled(state.metaData, 'delta.enableChangeDataFeed')) checkChangeFeedNames(url, metadata);
+  // delta-rs makes tables with such names and no mapping. A name that the table has already does no new harm.
+  const odd = !wantsMapping(state, metadata) && fieldNeedingMapping(metadata, fieldsByPath(state.metadata));
+  if (odd) refuse(odd, 'columnMapping', 'Give it a name without spaces and ,;{}()=');
 }
 
 function checkChangeFeedNames(url: string, metadata: TableMetadata): void {
@@ -53,7 +70,7 @@ function checkChangeFeedNames(url: string, metadata: TableMetadata): void {
   if (!reserved) return;
   throw new LakesinkError(
     'SCHEMA_MISMATCH',
-    `The Delta table ${url} uses the feature 'changeDataFeed', which reserves the name ${quote(reserved.name)}. ` +
+    `In the Delta table ${url}, the feature 'changeDataFeed' reserves the name ${quote(reserved.name)}. ` +
       'Rename that column, or leave it out.',
     { column: reserved.name },
   );
@@ -117,7 +134,7 @@ function notNullInCollections(fields: Schema): string[][] {
 }
 
 function checkStatsColumns(url: string, state: LogState, metadata: TableMetadata): void {
-  const named = statsColumns(state.metaData);
+  const named = statsColumns(propertiesAfter(state.metaData, metadata.settings));
   if (!named) return;
   const [before, after] = [state.metadata, metadata].map(({ columns }) => new Set(pathsWithStats(columns)));
   const lost = named.find((path) => before.has(path) && !after.has(path));
@@ -127,7 +144,7 @@ function checkStatsColumns(url: string, state: LogState, metadata: TableMetadata
   const needed = isPartition ? 'cannot be a partition column' : 'must stay, with a type that has statistics';
   throw invalidOption(
     `The Delta table ${url} names column ${quote(lost)} in ${quote(STATS_COLUMNS)}, so it ${needed}. Nothing was ` +
-      'changed. Take it out of that property with another engine first.',
+      'changed. Take it out of that property with alter({ properties }) first.',
     { column: lost, option: isPartition ? 'partitionBy' : undefined },
   );
 }
@@ -139,18 +156,53 @@ function pathsWithStats(fields: Schema): string[] {
     .map(({ path }) => statsPath(path));
 }
 
-export function checkAlterable(url: string, state: LogState, { renamed, dropped }: Alteration): void {
+/** Throws if settings name a column that the table would lack. A job knows all of its columns only when it commits. */
+export function checkSettingsFit(url: string, metadata: TableMetadata): void {
+  const { columns, settings } = metadata;
+  if (!settings || columns.length === 0) return;
+  for (const name of Object.keys(settings.columnComments))
+    findColumn(allColumns(metadata), name, 'columnComments');
+
+  const usable = pathsWithStats(columns);
+  const named = statsColumns(propertiesAfter(undefined, settings)) ?? [];
+  const wrong = named.find((path, at) => !usable.includes(path) || named.indexOf(path) < at);
+  if (wrong === undefined) return;
+  throw invalidOption(
+    `The property ${quote(STATS_COLUMNS)} cannot name ${quote(wrong)} in ${url}. Name each column once, and only ` +
+      `those that have statistics: ${quoteAll(usable)}.`,
+    { option: 'properties', column: wrong },
+  );
+}
+
+export function checkAlterable(url: string, state: LogState, alteration: Alteration): void {
+  const { metadata, renamed, dropped, converted } = alteration;
   if (dropped.size > 0) checkMayRemoveRows(url, state);
+  const properties = propertiesAfter(state.metaData, metadata.settings);
+
+  // Readers judge a commit's files by the properties that the same commit sets.
+  const enabled = [APPEND_ONLY, CHANGE_FEED].find(
+    (name) => isEnabled(properties, name) && !isEnabled(state.metaData, name),
+  );
+  if (enabled && renamed.size + dropped.size + converted.size > 0) {
+    throw invalidOption(
+      `One alter cannot both turn on ${quote(enabled)} and rename, drop or convert a column. Change the columns ` +
+        'first, and set the property in a second call.',
+      { option: 'properties' },
+    );
+  }
 
   // Spark refuses to write a table in which this property names a missing column.
-  const paths = statsColumns(state.metaData) ?? [];
-  const column = [...renamed.keys(), ...dropped].find((name) =>
-    paths.some((path) => `${path}.`.startsWith(`${name.toLowerCase()}.`)),
+  const remaining = new Set(allColumns(metadata).map(({ name }) => name.toLowerCase()));
+  const paths = statsColumns(properties) ?? [];
+  const column = [...renamed.keys(), ...dropped].find(
+    (name) =>
+      !remaining.has(name.toLowerCase()) &&
+      paths.some((path) => `${path}.`.startsWith(`${name.toLowerCase()}.`)),
   );
   if (column === undefined) return;
   throw invalidOption(
     `The Delta table ${url} names column ${quote(column)} in ${quote(STATS_COLUMNS)}. Nothing was changed. ` +
-      'Take it out of that property with another engine first.',
+      'Take it out of that property, by giving properties to this alter.',
     { column },
   );
 }
