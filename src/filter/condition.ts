@@ -1,10 +1,11 @@
-import type { Column } from '../batch/column.ts';
+import { Column } from '../batch/column.ts';
 import { ByteBuffer } from '../core/byte-buffer.ts';
+import { KeyTable } from '../partition/key-table.ts';
 import { periodText, type TimeRule, wallClock } from '../partition/time-rule.ts';
 import { partitionDatum } from '../partition/values.ts';
 import { compareDatums, type Datum } from '../schema/datum.ts';
 import { DAY_MILLIS, millisOf } from '../schema/time.ts';
-import { type DataType, isFloating } from '../schema/types.ts';
+import { type DataType, isFloating, isNested } from '../schema/types.ts';
 
 export interface Bound {
   readonly value: NonNullable<Datum>;
@@ -29,6 +30,8 @@ export interface ColumnBounds {
   readonly max?: Datum;
   readonly mayHaveNulls: boolean;
   readonly mayHaveValues: boolean;
+  /** Asks a Bloom filter, if there is one. `false` means that the value is certainly absent. */
+  readonly mayHave?: (value: NonNullable<Datum>) => boolean;
 }
 
 export function matcherOf(condition: Condition): (datum: Datum) => boolean {
@@ -42,19 +45,38 @@ export function matcherOf(condition: Condition): (datum: Datum) => boolean {
   };
 }
 
-/** Whether a file or a row group with these statistics may hold a value that passes. */
-export function mayHoldMatch(condition: Condition, bounds: ColumnBounds): boolean {
-  const { type, takesNull, among } = condition;
-  if (takesNull && bounds.mayHaveNulls) return true;
-  if (!bounds.mayHaveValues) return false;
-
+/** Gives a test of whether a file or a row group with these statistics may hold a value that passes. */
+export function boundsMatcherOf(condition: Condition): (bounds: ColumnBounds) => boolean {
+  const { type, takesNull } = condition;
+  const among = condition.among?.toSorted((a, b) => compareDatums(type, a, b));
   // Writers leave NaN out of a column's statistics.
-  if (isFloating(type) && matcherOf(condition)(Number.NaN)) return true;
+  const takesNaN = isFloating(type) && matcherOf(condition)(Number.NaN);
 
-  const { min = null, max = null } = bounds;
-  if (min === null || max === null) return true;
-  if (!among) return overlaps(condition, min, max);
-  return among.some((value) => compareDatums(type, value, min) >= 0 && compareDatums(type, value, max) <= 0);
+  return ({ min = null, max = null, mayHaveNulls, mayHaveValues, mayHave }) => {
+    if (takesNull && mayHaveNulls) return true;
+    if (!mayHaveValues) return false;
+    if (takesNaN) return true;
+
+    const isBounded = min !== null && max !== null;
+    if (!among) return !isBounded || overlaps(condition, min, max);
+
+    for (let index = isBounded ? countBelow(type, among, min) : 0; index < among.length; index++) {
+      if (isBounded && compareDatums(type, among[index], max) > 0) break;
+      if (!mayHave || mayHave(among[index])) return true;
+    }
+    return false;
+  };
+}
+
+function countBelow(type: DataType, sorted: readonly Datum[], value: Datum): number {
+  let low = 0;
+  let high = sorted.length;
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if (compareDatums(type, sorted[middle], value) < 0) low = middle + 1;
+    else high = middle;
+  }
+  return low;
 }
 
 /** Whether `max` passes every lower bound, and `min` every upper one. */
@@ -110,19 +132,51 @@ export function periodCondition(source: Condition, rule: TimeRule, type: DataTyp
 
 export type RowMatcher = (column: Column, row: number) => boolean;
 
-/** Like `matcherOf`, for a value in a column. Text is compared as UTF-8, which has the order of its code points. */
+/** Like `matcherOf`, for a value in a column. It makes no string or bigint to look a value up in a list. */
 export function rowMatcherOf(condition: Condition): RowMatcher {
-  if (condition.type.kind !== 'string') {
-    const matches = matcherOf(condition);
-    return (column, row) => matches(column.get(row));
+  const { type, among } = condition;
+  // Zero and NaN each have several forms, so floats are not compared by their bytes.
+  if (among && !isFloating(type) && !isNested(type)) return listMatcher(condition, among);
+  if (type.kind === 'string') return textMatcher(condition);
+
+  const matches = matcherOf(condition);
+  return (column, row) => matches(column.get(row));
+}
+
+function listMatcher({ type, takesNull }: Condition, among: readonly Datum[]): RowMatcher {
+  const keys = new KeyTable();
+  const listed = new Column(type, 1);
+  for (const value of among) {
+    listed.heap.length = 0;
+    listed.set(0, value);
+    buildKey(keys, listed, 0);
+    keys.finish();
   }
 
-  const among = condition.among?.map(utf8).sort((a, b) => Buffer.compare(a.bytes, b.bytes));
+  return (column, row) => {
+    if (column.nulls[row] === 1) return takesNull;
+    buildKey(keys, column, row);
+    return keys.isKnown();
+  };
+}
+
+function buildKey(keys: KeyTable, column: Column, row: number): void {
+  if (column.slotKind === 'bytes') {
+    keys.addBytes(column.heap, column.start(row), column.end(row));
+  } else if (column.slotKind === 'number') {
+    keys.addWord(column.numbers[row] | 0);
+  } else {
+    keys.addWord(column.words[2 * row]);
+    keys.addWord(column.words[2 * row + 1]);
+  }
+}
+
+/** Text is compared as UTF-8, which has the order of its code points. */
+function textMatcher(condition: Condition): RowMatcher {
   const except = condition.except === undefined ? undefined : utf8(condition.except);
   const bounds = condition.bounds.map((bound) => ({ ...bound, text: utf8(bound.value) }));
   return (column, row) => {
     if (column.nulls[row] === 1) return condition.takesNull;
-    if (among) return isAmong(column, row, among);
     if (except && compare(column, row, except) === 0) return false;
     for (const bound of bounds) {
       if (!passes(bound, compare(column, row, bound.text))) return false;
@@ -137,17 +191,4 @@ function utf8(text: Datum): ByteBuffer {
 
 function compare(column: Column, row: number, text: ByteBuffer): number {
   return column.heap.compareSlice(column.start(row), column.end(row), text, 0, text.length);
-}
-
-function isAmong(column: Column, row: number, sorted: readonly ByteBuffer[]): boolean {
-  let low = 0;
-  let high = sorted.length;
-  while (low < high) {
-    const middle = (low + high) >>> 1;
-    const order = compare(column, row, sorted[middle]);
-    if (order === 0) return true;
-    if (order < 0) high = middle;
-    else low = middle + 1;
-  }
-  return false;
 }

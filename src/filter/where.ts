@@ -1,4 +1,4 @@
-import { type Batch, columnOf, takeRows } from '../batch/batch.ts';
+import { type Batch, takeRows } from '../batch/batch.ts';
 import { invalidOption } from '../core/options.ts';
 import { type PartitionColumn, type PartitionFilter, partitionDatum } from '../partition/values.ts';
 import { findColumn } from '../schema/column-names.ts';
@@ -7,7 +7,7 @@ import { quoteValue } from '../schema/outline.ts';
 import { isTemporal, type Schema } from '../schema/types.ts';
 import type { IfTyped, KnownColumn } from './column-types.ts';
 import type { ColumnBounds, Condition } from './condition.ts';
-import { matcherOf, mayHoldMatch, periodCondition, rowMatcherOf } from './condition.ts';
+import { boundsMatcherOf, matcherOf, periodCondition, rowMatcherOf } from './condition.ts';
 import { parseCondition } from './parse-condition.ts';
 
 /** A value to compare a column with. Text such as `'2012'` is converted to the column's type, and so is an id, a decimal or a date of a library. */
@@ -47,17 +47,26 @@ export type Where<Row = object> = IfTyped<Row, ConditionsOn<Row>, Readonly<Recor
 
 type ConditionsOn<Row> = { readonly [Name in KnownColumn<Row>]?: ColumnCondition };
 
-/** A `where`, split into what partition values, statistics and rows can each answer. */
-export interface Filter {
-  /** Exact for conditions on partition columns. One on a time rule's source keeps every partition that may match. */
-  readonly matchesPartition: PartitionFilter;
-  /** The columns inside the files that `selectRows` looks at. */
+type Rows = Pick<Batch, 'schema' | 'columns' | 'length'>;
+
+/** The conditions of a `where` on the columns inside the files. */
+export interface RowFilter {
+  /** The columns that the conditions look at. */
   readonly rowColumns: readonly string[];
+  /** The columns that must have one of some listed values, with the length of each list. A Bloom filter can test those. */
+  readonly listLengths: ReadonlyMap<string, number>;
   /** Whether a file or row group with these statistics may hold a row that matches. */
   mayMatch(boundsOf: (column: string) => ColumnBounds | undefined): boolean;
-  /** The indexes of the rows that pass the conditions on `rowColumns`, in ascending order. */
+  hasMatch(batch: Rows): boolean;
+  /** The indexes of the rows that match, in ascending order. */
   matchingRows(batch: Batch): number[];
   selectRows(batch: Batch): Batch;
+}
+
+/** A `where`, split into what partition values, statistics and rows can each answer. */
+export interface Filter extends RowFilter {
+  /** Exact for conditions on partition columns. One on a time rule's source keeps every partition that may match. */
+  readonly matchesPartition: PartitionFilter;
 }
 
 export function whereEntries(where: unknown, option: string): [string, unknown][] {
@@ -94,17 +103,9 @@ export function compileWhere(
   }
 
   const partitionTests = onPartitions.map(([name, condition]) => partitionTest(name, condition));
-  const matchingRows = rowFinder(onRows);
   return {
+    ...rowFilterOf(onRows),
     matchesPartition: (values) => partitionTests.every((passes) => passes(values)),
-    rowColumns: [...onRows.keys()],
-    mayMatch: (boundsOf) =>
-      [...onRows].every(([name, condition]) => {
-        const bounds = boundsOf(name);
-        return !bounds || mayHoldMatch(condition, bounds);
-      }),
-    matchingRows,
-    selectRows: (batch) => (onRows.size === 0 ? batch : takeRows(batch, matchingRows(batch))),
   };
 }
 
@@ -117,16 +118,35 @@ function partitionTest(name: string, condition: Condition): PartitionFilter {
   };
 }
 
-function rowFinder(conditions: ReadonlyMap<string, Condition>): Filter['matchingRows'] {
-  const tests = Array.from(conditions, ([name, condition]) => ({ name, matches: rowMatcherOf(condition) }));
-  return (batch) => {
-    const columns = tests.map(({ name }) => columnOf(batch, name));
+function rowFilterOf(conditions: ReadonlyMap<string, Condition>): RowFilter {
+  const tests = Array.from(conditions, ([name, condition]) => ({
+    name,
+    among: condition.among,
+    mayHoldMatch: boundsMatcherOf(condition),
+    matches: rowMatcherOf(condition),
+  }));
+
+  function findRows({ schema, columns, length }: Rows, limit = length): number[] {
+    const tested = tests.map(({ name }) => columns[schema.findIndex((field) => field.name === name)]);
     const rows: number[] = [];
-    for (let row = 0; row < batch.length; row++) {
+    for (let row = 0; row < length && rows.length < limit; row++) {
       let passed = 0;
-      while (passed < tests.length && tests[passed].matches(columns[passed], row)) passed++;
+      while (passed < tests.length && tests[passed].matches(tested[passed], row)) passed++;
       if (passed === tests.length) rows.push(row);
     }
     return rows;
+  }
+
+  return {
+    rowColumns: [...conditions.keys()],
+    listLengths: new Map(tests.flatMap(({ name, among }) => (among?.length ? [[name, among.length]] : []))),
+    mayMatch: (boundsOf) =>
+      tests.every(({ name, mayHoldMatch }) => {
+        const bounds = boundsOf(name);
+        return !bounds || mayHoldMatch(bounds);
+      }),
+    hasMatch: (batch) => findRows(batch, 1).length > 0,
+    matchingRows: (batch) => findRows(batch),
+    selectRows: (batch) => (tests.length === 0 ? batch : takeRows(batch, findRows(batch))),
   };
 }

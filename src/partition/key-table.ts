@@ -34,18 +34,18 @@ export class KeyTable {
 
   /** Ends the key and gives its number. */
   finish(): number {
-    const hash = this.#hash & 0x3fffffff;
-    this.#hash = 0;
+    const hash = this.#endHash();
+    const id = this.#find(hash);
+    if (id === EMPTY) return this.#insert(hash);
+    this.#dropNewKey();
+    return id;
+  }
 
-    const mask = this.#slots.length - 1;
-    for (let slot = hash & mask; this.#slots[slot] !== EMPTY; slot = (slot + 1) & mask) {
-      const id = this.#slots[slot];
-      if (this.#hashes[id] === hash && this.#equalsNewKey(id)) {
-        this.#keys.length = this.#starts[this.#hashes.length];
-        return id;
-      }
-    }
-    return this.#insert(hash);
+  /** Ends the key without adding it, and says whether it has a number. */
+  isKnown(): boolean {
+    const id = this.#find(this.#endHash());
+    this.#dropNewKey();
+    return id !== EMPTY;
   }
 
   /** Removes the key that `finish` has just added. */
@@ -58,6 +58,25 @@ export class KeyTable {
     this.#hashes.pop();
     this.#starts.pop();
     this.#keys.length = this.#starts[id];
+  }
+
+  #endHash(): number {
+    const hash = this.#hash & 0x3fffffff;
+    this.#hash = 0;
+    return hash;
+  }
+
+  #find(hash: number): number {
+    const mask = this.#slots.length - 1;
+    for (let slot = hash & mask; this.#slots[slot] !== EMPTY; slot = (slot + 1) & mask) {
+      const id = this.#slots[slot];
+      if (this.#hashes[id] === hash && this.#equalsNewKey(id)) return id;
+    }
+    return EMPTY;
+  }
+
+  #dropNewKey(): void {
+    this.#keys.length = this.#starts[this.#hashes.length];
   }
 
   #equalsNewKey(id: number): boolean {

@@ -39,7 +39,7 @@ export function compareDatums({ kind }: DataType, a: Datum, b: Datum): number {
     case 'binary':
       return Buffer.compare(a as Uint8Array, b as Uint8Array);
     case 'decimal':
-      return compareNumbers(unscaledOf(a as string), unscaledOf(b as string));
+      return compareDecimals(a as string, b as string);
     default:
       return compareNumbers(a as number | bigint, b as number | bigint);
   }
@@ -48,6 +48,15 @@ export function compareDatums({ kind }: DataType, a: Datum, b: Datum): number {
 function compareNumbers(a: number | bigint, b: number | bigint): number {
   if (a < b) return -1;
   return a > b ? 1 : Number(Number.isNaN(a)) - Number(Number.isNaN(b));
+}
+
+/** Both have one scale and no leading zeros, so of two with the same sign, the longer is further from zero. */
+function compareDecimals(a: string, b: string): number {
+  const sign = a[0] === '-' ? -1 : 1;
+  if (sign !== (b[0] === '-' ? -1 : 1)) return sign;
+  if (a === b) return 0;
+  const isFurther = a.length === b.length ? a > b : a.length > b.length;
+  return isFurther ? sign : -sign;
 }
 
 /** Compares by code point, as Parquet's statistics do. JavaScript's `<` compares UTF-16 units, which differs. */

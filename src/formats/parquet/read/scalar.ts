@@ -1,9 +1,16 @@
-import type { ByteBuffer } from '../../../core/byte-buffer.ts';
-import { formatDecimal } from '../../../schema/datum.ts';
 import { MAX_DECIMAL_PRECISION } from '../../../schema/limits.ts';
 import * as types from '../../../schema/types.ts';
 import { ALWAYS_NULL, NANOS, NANOS_NTZ } from '../../../schema/types.ts';
 import { Converted, Logical, Physical, TimeUnit } from '../spec.ts';
+import {
+  bigEndianAt,
+  decimalDecoder,
+  type IntegerAt,
+  int32At,
+  int64At,
+  uint64At,
+  WIDEST_DECIMAL,
+} from './decimals.ts';
 import { damaged, unreadableValue } from './errors.ts';
 import type { DecodePlain } from './plain.ts';
 import {
@@ -42,9 +49,6 @@ export interface Scalar extends Decoding {
 
 /** The size of a value in bytes, indexed by physical type. */
 const WIDTHS = [1, 4, 8, 12, 4, 8, 0];
-
-/** The widest decimal that is read, which is Arrow's decimal256. */
-const WIDEST_DECIMAL = { precision: 76, bytes: 32 };
 
 export function scalarOf(element: ThriftStruct): Scalar {
   const physical = element.integer(1);
@@ -130,34 +134,13 @@ function unreadable(what: string): Decoding {
   return { type: types.BINARY, decode, isUnordered: true };
 }
 
-type IntegerAt = (input: ByteBuffer, start: number, end: number) => bigint;
-
-const int32At: IntegerAt = ({ view }, at) => BigInt(view.getInt32(at, true));
-const int64At: IntegerAt = ({ view }, at) => view.getBigInt64(at, true);
-const uint64At: IntegerAt = ({ view }, at) => view.getBigUint64(at, true);
-
-const bigEndianAt: IntegerAt = ({ bytes }, start, end) => {
-  if (end - start > WIDEST_DECIMAL.bytes) throw damaged(`a decimal takes ${end - start} bytes`);
-  return BigInt.asIntN(8 * (end - start), BigInt(`0x0${bytes.toString('hex', start, end)}`));
-};
-
 /** A decimal with more digits than our decimal type holds is read as a string. */
 function decimals({ precision = 0, scale = 0 }: Annotation, width: number, integerAt: IntegerAt): Decoding {
   if (precision < 1 || precision > WIDEST_DECIMAL.precision || scale < 0 || scale > precision) {
     return unreadable(`values of decimal(${precision},${scale})`);
   }
 
-  const limit = 10n ** BigInt(precision);
-  const decode = eachValue(width, (column, row, input, start, end) => {
-    const unscaled = integerAt(input, start, end);
-    if (unscaled >= limit || unscaled <= -limit) throw damaged(`a decimal has more than ${precision} digits`);
-    const zeros = column.type.kind === 'decimal' ? column.type.scale - scale : 0;
-    column.setText(
-      row,
-      formatDecimal(zeros === 0 ? unscaled : unscaled * 10n ** BigInt(zeros), scale + zeros),
-    );
-  });
-
+  const decode = decimalDecoder(precision, scale, width, integerAt);
   if (precision > MAX_DECIMAL_PRECISION) return { type: types.STRING, decode, isUnordered: true };
   return { type: { kind: 'decimal', precision, scale }, decode };
 }
