@@ -34,6 +34,26 @@ describe.each(Object.entries(SOURCES))('from %s', (_, sourceOf) => {
     expect(await data.read().collect()).toEqual([row, row, row]);
   });
 
+  test('unixTime reads days as a date, also under a time rule', async () => {
+    const data = dataset(join(tempFolder(), 'days'), { unixTime: { ts: 'days' }, partitionBy: day('ts') });
+    await data.write(sourceOf(19_783));
+    for (const ts of [-1, 0, '2024-03-02']) await data.write(sourceOf(ts), APPEND);
+
+    const stored = await duckdb(
+      `SELECT typeof(ts) AS type, ts::VARCHAR AS ts, ts_day::VARCHAR AS day FROM '${data.url}/*/*.parquet' ORDER BY 2`,
+    );
+    const dates = ['1969-12-31', '1970-01-01', '2024-03-01', '2024-03-02'];
+    expect(stored).toEqual(dates.map((ts) => ({ type: 'DATE', ts, day: ts })));
+  });
+
+  test('days must be whole and in range, and a number in a date column asks for them', async () => {
+    const data = fresh({ unixTime: { ts: 'days' } });
+    await expectFailure(data.write(sourceOf(19_783.5)), 'SCHEMA_MISMATCH', 'whole number of days');
+    await expectFailure(data.write(sourceOf(1_709_256_011)), 'SCHEMA_MISMATCH', '9999 as days');
+    const declared = fresh({ schema: { ts: 'date' } });
+    await expectFailure(declared.write(sourceOf(19_783)), 'SCHEMA_MISMATCH', "unixTime: { ts: 'days' }");
+  });
+
   test('numbers under a time rule ask for unixTime, and a wrong unit is named', async () => {
     await expect(fresh({ partitionBy: day('ts') }).write(sourceOf(1_709_256_011))).rejects.toThrow(
       "unixTime: { ts: 'seconds' }",
@@ -113,12 +133,22 @@ test.each(['csv', 'json', 'parquet'])(
         .read()
         .collect(),
     ).toEqual([{ ts: new Date(5) }]);
+
+    const days = { unixTime: { ts: 'days' } };
+    expect(await dataset(data.url, days).read().collect()).toEqual([{ ts: '1969-12-31' }]);
+    const where = { ts: { gte: '1970-01-06' } };
+    expect(await dataset(file, days).read({ where }).collect()).toEqual([{ ts: '1970-01-06' }]);
+    const copy = fresh({ ...days, format: 'delta' });
+    await copy.write(dataset(file).read());
+    expect(await dataset(copy.url).read().collect()).toEqual([{ ts: '1970-01-06' }]);
   },
 );
 
 test('unixTime refuses an unknown unit, and a column of another declared type', () => {
   expect(() => fresh({ unixTime: { ts: 'ms' } })).toThrow("'millis'");
   expect(() => fresh({ unixTime: { ts: 'millis' }, schema: { ts: 'long' } })).toThrow('Remove one');
+  expect(() => fresh({ unixTime: { ts: 'days' }, schema: { ts: 'timestamp' } })).toThrow('a date, and');
+  expect(() => fresh({ unixTime: { ts: 'millis' }, schema: { ts: 'date' } })).toThrow('a timestamp, and');
 });
 
 describe('not null', () => {

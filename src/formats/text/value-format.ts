@@ -57,11 +57,12 @@ export function isJsonString(type: DataType, kind: number, { quotesJson }: Value
   return type.kind === 'json' && kind === Cell.String && !quotesJson;
 }
 
-/** ISO text as a value of a date or timestamp column. Only midnight fits a date. */
+/** ISO text, or a number under `unixTime`, as a value of a date or timestamp column. Only midnight fits a date. */
 export function timeDatum(type: DataType, iso: string): Datum | undefined {
   if (isTimestamp(type)) return fromBareText(type, iso);
   const micros = parseTimestamp(iso);
-  return micros !== undefined && micros % DAY_MICROS === 0n ? Number(micros / DAY_MICROS) : undefined;
+  if (micros === undefined) return fromText(type, iso);
+  return micros % DAY_MICROS === 0n ? Number(micros / DAY_MICROS) : undefined;
 }
 
 export type DecimalMark = '.' | ',';

@@ -4,7 +4,14 @@ import { Column } from '../../../batch/column.ts';
 import { quote } from '../../../core/error.ts';
 import type { Datum } from '../../../schema/datum.ts';
 import { fitInteger, fromText, toText } from '../../../schema/text.ts';
-import { isInteger, isNumeric, isTimestamp, type ScalarType, typeName } from '../../../schema/types.ts';
+import {
+  isInteger,
+  isNumeric,
+  isTimestamp,
+  type ScalarType,
+  typeName,
+  unixUnitOf,
+} from '../../../schema/types.ts';
 import { decodesAs } from '../../../schema/widening.ts';
 import { DAY_MICROS } from '../spec.ts';
 import type { Block } from './blocks.ts';
@@ -13,7 +20,7 @@ import { DecodeError } from './errors.ts';
 /** Whether values of type `from` can be read as `to`, as long as each is exact in it. */
 export function canConvert(from: ScalarType, to: ScalarType): boolean {
   if (decodesAs(from, to) || from.kind === 'string' || to.kind === 'string') return true;
-  if (isNumeric(from) && isTimestamp(to)) return to.unixUnit !== undefined;
+  if (isNumeric(from) && unixUnitOf(to)) return true;
   return (isNumeric(from) && isNumeric(to)) || (from.kind === 'date' && isTimestamp(to));
 }
 
