@@ -41,6 +41,7 @@ export type { CommitEvery, Sink, SinkOptions } from './streaming/sink.ts';
 export type { Writer } from './streaming/writer.ts';
 export type { HistoryEntry } from './table/history.ts';
 export type { SchemaChanges } from './table/metadata/alteration.ts';
+export type { SettingOptions } from './table/metadata/settings.ts';
 export type {
   ConvertOptions,
   ConvertResult,

@@ -5,6 +5,7 @@ import type { RepairOptions, RepairReport, VacuumOptions } from '../table/upkeep
 import { interruptibly } from './failure.ts';
 import { type LakesinkCommand, parseAsOf, type SharedFlags } from './flags.ts';
 import { counted, printJson, printTable, sizeText, tell, timeSince } from './output.ts';
+import { addSettingFlags } from './settings.ts';
 
 /** Adds the commands that maintain a dataset. All are safe to run at the same time as writers and readers. */
 export function addMaintainCommands(program: LakesinkCommand): void {
@@ -37,7 +38,7 @@ export function addMaintainCommands(program: LakesinkCommand): void {
     .examples('lakesink restore s3://lake/orders 12')
     .action(restore);
 
-  program
+  const convertCommand = program
     .command('convert <url>')
     .description('make a Delta table of a Hive folder of Parquet files, in place')
     .option('--dry-run', 'make every check, and change nothing')
@@ -46,6 +47,7 @@ export function addMaintainCommands(program: LakesinkCommand): void {
     .optionsGroup('For a folder that another tool wrote:')
     .schemaFlag()
     .action(convert);
+  addSettingFlags(convertCommand);
 }
 
 async function repair(

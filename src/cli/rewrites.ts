@@ -9,6 +9,9 @@ import { parseChangingWhere } from './conditions.ts';
 import { interruptibly } from './failure.ts';
 import { type LakesinkCommand, parseColumns, parseRenames, parseSchema, type SharedFlags } from './flags.ts';
 import { counted, sizeText, summarise } from './output.ts';
+import { addSettingChangeFlags, type SettingChangeFlags, settingChanges } from './settings.ts';
+
+type AlterFlags = Omit<SharedFlags & SchemaChanges, keyof SettingChangeFlags> & SettingChangeFlags;
 
 export function addRewriteCommands(program: LakesinkCommand): void {
   const deleteCommand = program
@@ -31,7 +34,7 @@ export function addRewriteCommands(program: LakesinkCommand): void {
 
   const alterCommand = program
     .command('alter <url>')
-    .description('add, rename or drop columns, or change their types')
+    .description('add, rename or drop columns, change their types, or set properties and comments')
     .sizeFlags()
     .option('--add <columns>', 'new columns: unit:string,due:date', parseSchema)
     .option('--rename <columns>', 'old and new names: qty:quantity', parseRenames)
@@ -41,15 +44,9 @@ export function addRewriteCommands(program: LakesinkCommand): void {
     .examples(
       'lakesink alter s3://lake/orders --add unit:string --rename qty:quantity',
       "lakesink alter s3://lake/orders --types 'price:decimal(18,2)' --dry-run",
+      'lakesink alter s3://lake/orders --properties delta.enableChangeDataFeed=true',
     )
-    .action((url: string, { add, rename, drop, types, ...flags }: SharedFlags & SchemaChanges) =>
-      rewrite(
-        url,
-        flags,
-        (data, options) => data.alter({ add, rename, drop, types }, options),
-        alterHeadline,
-      ),
-    );
+    .action(alter);
 
   const compactCommand = program
     .command('compact <url>')
@@ -71,6 +68,13 @@ export function addRewriteCommands(program: LakesinkCommand): void {
       .schemaFlag()
       .bucketFlag();
   }
+  addSettingChangeFlags(alterCommand);
+}
+
+function alter(url: string, { add, rename, drop, types, ...flags }: AlterFlags): Promise<void> {
+  const { properties, comment, columnComments, unsetProperties, unsetColumnComments, ...shared } = flags;
+  const changes = { add, rename, drop, types, ...settingChanges(flags) };
+  return rewrite(url, shared, (data, options) => data.alter(changes, options), alterHeadline);
 }
 
 async function rewrite(
@@ -90,7 +94,7 @@ function deleteHeadline({ status, deleted = 0 }: WriteResult, url: string): stri
 }
 
 function alterHeadline({ status, rows }: WriteResult, url: string): string {
-  if (status === 'skipped') return `Nothing to alter: ${url} has that schema already.`;
+  if (status === 'skipped') return `Nothing to alter: ${url} is like that already.`;
   const verb = status === 'dry-run' ? 'Dry run. Would alter' : 'Altered';
   return `${verb} ${url}, rewriting ${counted(rows, 'row')}.`;
 }

@@ -10,6 +10,7 @@ import type { WriteResult } from '../operations/job.ts';
 import { CHANGED_FILES, NEW_FILES_RULES, type NewFilesOptions } from '../operations/load/new-files.ts';
 import { WRITE_MODES, WRITE_RULES, type WriteOptions } from '../operations/options.ts';
 import { tableSource } from '../scan/scan-table.ts';
+import { SETTING_RULES } from '../table/metadata/settings.ts';
 import { parseChangingWhere } from './conditions.ts';
 import { interruptibly } from './failure.ts';
 import type { LakesinkCommand, SharedFlags } from './flags.ts';
@@ -18,6 +19,7 @@ import { shellWord } from './hints.ts';
 import { inputRef } from './inputs.ts';
 import { counted, sizeText, summarise, tell } from './output.ts';
 import type { ProgressBar } from './progress.ts';
+import { addSettingFlags } from './settings.ts';
 
 interface WriteFlags extends SharedFlags, NewFilesOptions {
   readonly fileColumn?: string;
@@ -64,6 +66,8 @@ export function addWriteCommand(program: LakesinkCommand): void {
     .dialectFlags()
     .option('--escape-formulas', 'keep CSV text from running in a spreadsheet');
 
+  addSettingFlags(command);
+
   command
     .optionsGroup('Commit:')
     .choiceFlag('--mode <mode>', 'if there is data already (default error)', WRITE_MODES)
@@ -103,7 +107,8 @@ async function write(inputs: readonly string[], url: string, flags: WriteFlags):
   const { format, partitionBy, bucketBy, schema, unixTime, compression, takeoverAfter, externalRoots } =
     flags;
   const layout = { format, partitionBy, bucketBy, compression, csv: optionsIn(flags, CSV_RULES) };
-  const output = dataset(url, { ...layout, schema, unixTime, takeoverAfter, externalRoots });
+  const settings = optionsIn(flags, SETTING_RULES);
+  const output = dataset(url, { ...layout, ...settings, schema, unixTime, takeoverAfter, externalRoots });
   const options = writeOptions(flags);
 
   const bar = process.stderr.isTTY ? new (await import('./progress.ts')).ProgressBar() : undefined;

@@ -70,6 +70,8 @@ async function attempt(job: Job, changes: SchemaChanges, options: AlterOptions):
   const keepsColumns = hasSameMetadata(from, { ...plan.metadata, settings: undefined });
   if (keepsColumns && !effect?.changesTable) return job.nothingToDo(snapshot.version);
 
+  // A table's features forbid a change whether or not any file has the column.
+  if (concernsFiles(plan)) job.transaction.checkRewrite([]);
   const files = concernsFiles(plan)
     ? await job.run(() => coverFiles(job, plan, snapshot, options))
     : { add: [] };

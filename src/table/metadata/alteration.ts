@@ -76,6 +76,10 @@ export function planAlteration(from: TableMetadata, changes: SchemaChanges, rule
   const typed = rules.adapt({ ...from, columns, settings: settingsOf(changes) }, from);
   const isMapped = typed.columns.some(({ fieldId }) => fieldId !== undefined);
   if (!isMapped) checkRouting(folders, 'rename', renamed.keys());
+  // A rewritten file takes its partition values from the old one, which has them under the old names.
+  const renamedFolder = folders.find((name) => renamed.has(name));
+  if (renamedFolder !== undefined && converted.size > 0)
+    throw refusal('rename', renamedFolder, 'is a partition column. Rename it in a call that has no types.');
   for (const name of Object.keys(changes.columnComments ?? {})) {
     findColumn(allColumns(typed), name, 'columnComments');
     if (dropped.has(name)) throw refusal('drop', name, 'is also in columnComments. Take it out of one.');

@@ -3,7 +3,10 @@
 import type { Rule, Rules } from '../../core/options.ts';
 import { isRecord } from '../../schema/datum.ts';
 
-/** The properties and comments of a Delta table. In `alter`, null removes one. */
+/**
+ * The properties and comments of a Delta table. `dataset` gives them to a new table. On an existing one a property that
+ * differs is an error, and the comments stay as they are. `alter` changes them, and there null removes one.
+ */
 export interface SettingOptions<Removal extends null = never> {
   /** Such as `{ 'delta.enableDeletionVectors': 'true', owner: 'shop' }`. A number or a boolean is stored as text. */
   properties?: Readonly<Record<string, string | number | boolean | Removal>>;

@@ -10,7 +10,7 @@ import { nestedFields } from '../log/schema-json.ts';
 import { askedFeatures } from './settable.ts';
 
 /** Spark refuses these in a name, unless the table has column mapping. */
-const NEEDS_MAPPING = /[ ,;{}()\n\t=]/;
+export const NEEDS_MAPPING = /[ ,;{}()\n\t=]/;
 
 type Mapping = Pick<Field, 'fieldId' | 'physicalName'>;
 

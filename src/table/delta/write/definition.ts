@@ -20,6 +20,7 @@ import {
   isMapped,
   mappedInPlace,
   maxColumnId,
+  NEEDS_MAPPING,
   outlineOf,
   wantsMapping,
   withMappings,
@@ -151,8 +152,8 @@ export function mergedMetadata(
 
     const { name, fieldId, physicalName = name } = inFiles;
     if (mode === 'none') {
-      // A name that needs mapping is refused later, with that reason.
-      if (inTable && physicalName !== name) throw columnChanged(url, field);
+      // A new name that needs mapping is refused later, with that reason.
+      if (physicalName !== name && (inTable || !NEEDS_MAPPING.test(name))) throw columnChanged(url, field);
       return {};
     }
     const fits = inTable

@@ -62,10 +62,15 @@ test.each([
   expect(await rowsById(data)).toEqual([{ id: 1, v: 2, w: 3, u: null }]);
 });
 
-test('the protocol is never raised, and no property is left naming a missing column', async () => {
+test('a column does not raise the protocol, and no property is left naming a missing column', async () => {
   const data = await tableOf({ configuration: { 'delta.dataSkippingStatsColumns': 'id, `W`' } });
   await expectFailure(data.alter({ add: { at: 'timestamp_ntz' } }), 'SCHEMA_MISMATCH', 'timestampNtz');
   await expectFailure(data.alter({ rename: { v: 'a b' } }), 'SCHEMA_MISMATCH', 'columnMapping');
   await expectFailure(data.alter({ drop: ['w'] }), 'INVALID_OPTION', 'dataSkippingStatsColumns');
   expect(await data.version()).toBe(1);
+});
+
+test('what a feature forbids is refused even if no file has the column', async () => {
+  const data = tableWith({ fields, features: ['appendOnly'], configuration: { 'delta.appendOnly': 'true' } });
+  await expectFailure(data.alter({ types: { v: 'string' } }), 'INVALID_OPTION', 'appendOnly');
 });

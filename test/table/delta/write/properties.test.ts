@@ -319,6 +319,16 @@ describe('raising the protocol', () => {
     expect(await rowsById(data)).toEqual([{ id: 1, 'a b': { x: 2 }, v: 3 }]);
   });
 
+  test('to column mapping goes with a conversion, and then lets a partition column be renamed', async () => {
+    const data = await filled({ partitionBy: 'v' });
+    const changes = { properties: MAPPING, types: { id: 'double' } };
+    await expectFailure(data.alter({ ...changes, rename: { v: 'w' } }), 'INVALID_OPTION', 'has no types');
+    await data.alter({ ...changes, rename: { id: 'n' } });
+    await data.alter({ rename: { v: 'w' } });
+    expect(await data.read({ where: { n: 1, w: 'a' } }).collect()).toEqual([{ n: 1, w: 'a' }]);
+    expect(await judgeDelta(data.url)).toEqual([{ n: 1, w: 'a' }]);
+  });
+
   test('to a change feed is refused beside a reserved name, or a change of the files', async () => {
     const rows = [{ id: 1, _Change_Type: 'x' }];
     await expectFailure(newTable({ properties: FEED }).write(rows), 'SCHEMA_MISMATCH', 'reserves');
@@ -359,6 +369,13 @@ describe('a job that runs meanwhile', () => {
     const rows = around(() => dataset(data.url).alter({ properties }), row);
     await expect(data.write(rows, options)).rejects.toMatchObject({ code });
     expect(await rowsById(data)).toEqual([{ id: 1, v: 'a' }]);
+  });
+
+  test('fails if a restore takes back the mapping of its new column', async () => {
+    const data = await filled();
+    await data.alter({ properties: MAPPING });
+    const rows = around(() => dataset(data.url).restore(0), { id: 2, added: 1 });
+    await expectFailure(data.write(rows, { ...APPEND, mergeSchema: true }), 'CONFLICT', 'added');
   });
 
   test('fails if another creates the table without its properties', async () => {
