@@ -55,7 +55,7 @@ async function checkMarkersHold(
   if (state.metaData.configuration[TXN_RETENTION]) {
     throw invalidOption(
       `The Delta table ${log.root.url} sets ${quote(TXN_RETENTION)}, so it would forget what ${option} records, and a ` +
-        `later run would double the rows. Unset that property, or leave ${option} out.`,
+        `later run would double the rows. Unset that property by giving alter null for it, or leave ${option} out.`,
       { option },
     );
   }

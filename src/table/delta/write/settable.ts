@@ -147,8 +147,8 @@ export function askedFeatures(settings: Settings | undefined): string[] {
   return [...checkedProperties(settings)].flatMap(([name, value]) => featureAskedBy(name, value) ?? []);
 }
 
-/** The call that gives a table a feature, for messages. */
-export function callThatEnables(feature: string): string {
-  const { property, value } = FEATURES.find((entry) => entry.feature === feature) ?? {};
-  return `alter({ properties: { ${quote(property)}: ${quote(value)} } })`;
+/** For messages: the call that gives a table a feature, if there is one. */
+export function callThatEnables(feature: string): string | undefined {
+  const asking = FEATURES.find((entry) => entry.feature === feature);
+  return asking && `alter({ properties: { ${quote(asking.property)}: ${quote(asking.value)} } })`;
 }
