@@ -24,9 +24,11 @@ export type { StoreOptions } from './locate/stores.ts';
 export type { AlterOptions } from './operations/alter.ts';
 export type { CompactOptions } from './operations/compact.ts';
 export type { DeleteOptions } from './operations/delete.ts';
+export type { Description } from './operations/describe.ts';
 export type { BeginJobOptions, JobTicket, TaskResult } from './operations/distributed.ts';
 export type { WriteResult } from './operations/job.ts';
 export type { NewFilesOptions } from './operations/load/new-files.ts';
+export type { MaintainResult } from './operations/maintain.ts';
 export type {
   DeadLetterOptions,
   OffsetOptions,
@@ -39,12 +41,14 @@ export type {
 export type { Partition } from './scan/partitions.ts';
 export type { CommitEvery, Sink, SinkOptions } from './streaming/sink.ts';
 export type { Writer } from './streaming/writer.ts';
-export type { HistoryEntry } from './table/history.ts';
+export type { HistoryEntry, HistoryOptions } from './table/history.ts';
 export type { SchemaChanges } from './table/metadata/alteration.ts';
 export type { SettingOptions } from './table/metadata/settings.ts';
 export type {
   ConvertOptions,
   ConvertResult,
+  LeftFile,
+  MaintainOptions,
   MovedStream,
   RepairOptions,
   RepairReport,

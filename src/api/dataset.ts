@@ -21,27 +21,28 @@ import type { Where } from '../filter/where.ts';
 import { type AlterOptions, alter } from '../operations/alter.ts';
 import { type CompactOptions, compact } from '../operations/compact.ts';
 import { type DeleteOptions, deleteRows } from '../operations/delete.ts';
+import { type Description, describe, offsetsOf } from '../operations/describe.ts';
 import type { BeginJobOptions, JobTicket, TaskResult } from '../operations/distributed.ts';
 import { abortJob, beginJob, commitJob, writeTask } from '../operations/distributed.ts';
 import type { WriteResult } from '../operations/job.ts';
 import { loadNewFiles, NEW_FILES_RULES, type NewFilesOptions } from '../operations/load/new-files.ts';
+import { type MaintainResult, maintain } from '../operations/maintain.ts';
 import { type JobOptions, type TaskOptions, WRITE_RULES, type WriteOptions } from '../operations/options.ts';
 import { type WriteRequest, writeRequest } from '../operations/request.ts';
 import { traceJob, traceUpkeep } from '../operations/trace-job.ts';
 import { listPartitions, type Partition } from '../scan/partitions.ts';
 import { tableSource } from '../scan/scan-table.ts';
-import { LONG } from '../schema/types.ts';
-import { toValue } from '../schema/value.ts';
 import type { OpenRows } from '../streaming/offsets.ts';
 import { Sink, type SinkOptions } from '../streaming/sink.ts';
 import { write } from '../streaming/write.ts';
 import { Writer } from '../streaming/writer.ts';
-import type { HistoryEntry } from '../table/history.ts';
+import type { HistoryEntry, HistoryOptions } from '../table/history.ts';
 import type { SchemaChanges } from '../table/metadata/alteration.ts';
 import { openTable, type TableRef } from '../table/open.ts';
 import type {
   ConvertOptions,
   ConvertResult,
+  MaintainOptions,
   RepairOptions,
   RepairReport,
   RestoreOptions,
@@ -90,7 +91,13 @@ const REPAIR_RULES: Rules<RepairOptions> = {
   signal: SIGNAL,
 };
 
-const VACUUM_RULES: Rules<VacuumOptions> = { olderThan: duration(0), force: BOOLEAN, ...DRY_RUN_RULES };
+const HISTORY_RULES: Rules<HistoryOptions> = { limit: wholeNumber(1) };
+
+const VACUUM_RULES: Rules<VacuumOptions & MaintainOptions> = {
+  olderThan: duration(0),
+  force: BOOLEAN,
+  ...DRY_RUN_RULES,
+};
 
 /** A folder of data files, or one file to read. `Row` and `AsRead` are as in `dataset`. */
 export class Dataset<Row extends object = object, AsRead extends object = never> {
@@ -182,17 +189,19 @@ export class Dataset<Row extends object = object, AsRead extends object = never>
   }
 
   /** The last 100 jobs and those in progress, newest first. In a Delta table, those of other engines too. */
-  async history(): Promise<HistoryEntry[]> {
-    return (await openTable(this.#ref)).history();
+  async history(options: HistoryOptions = {}): Promise<HistoryEntry[]> {
+    checkOptions('history()', options, HISTORY_RULES);
+    return (await (await openTable(this.#ref)).history()).slice(0, options.limit);
   }
 
   /** The last committed offset of each stream: a `number`, or past 2^53 a `bigint`. */
   async offsets(): Promise<Record<string, number | bigint>> {
-    const { markers } = await (await openTable(this.#ref)).state();
-    const offsets = await markers.all('stream');
-    return Object.fromEntries(
-      Array.from(offsets, ([stream, offset]) => [stream, toValue(LONG, offset) as number | bigint]),
-    );
+    return offsetsOf(await (await openTable(this.#ref)).state());
+  }
+
+  /** Its size and health, with advice on upkeep. It reads no rows, and needs only read access. */
+  describe(): Promise<Description> {
+    return traced('describe', this.url, () => describe(this.#ref));
   }
 
   /** Removes the rows that `read({ where })` would give, in one atomic job. It is safe beside writers and readers. */
@@ -217,11 +226,20 @@ export class Dataset<Row extends object = object, AsRead extends object = never>
    */
   compact(
     options: Omit<CompactOptions, 'where'> & {
-      /** Conditions on partition columns. By default, every partition. */
+      /** Conditions on partition columns, or a range of a time rule's source column. By default, every partition. */
       where?: Where<Row | AsRead>;
     } = {},
   ): Promise<WriteResult> {
     return traceJob('compact', this.#ref, () => compact(this.#ref, options as CompactOptions));
+  }
+
+  /**
+   * All the upkeep that a dataset needs: it repairs, compacts, and deletes what has passed its retention. It is safe beside
+   * writers and readers, and commits nothing to a healthy dataset. With `{ olderThan: 0, force: true }` it erases deleted rows.
+   */
+  async maintain(options: MaintainOptions = {}): Promise<MaintainResult> {
+    const request = parseOptions('maintain()', options, VACUUM_RULES);
+    return traceUpkeep('maintain', this.#ref, () => maintain(this.#ref, request));
   }
 
   /** Finishes or rolls back a job whose writer died, and sweeps leftovers. It is safe beside writers and readers. */

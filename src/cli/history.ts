@@ -1,6 +1,6 @@
 import { dataset } from '../api/dataset.ts';
-import type { HistoryEntry } from '../table/history.ts';
-import type { LakesinkCommand, SharedFlags } from './flags.ts';
+import type { HistoryEntry, HistoryOptions } from '../table/history.ts';
+import { type LakesinkCommand, parseCount, type SharedFlags } from './flags.ts';
 import { printJson, printTable, timeSince } from './output.ts';
 
 /** How each column is filled. What is not known stays blank. */
@@ -28,12 +28,13 @@ export function addHistoryCommand(program: LakesinkCommand): void {
   program
     .command('history <url>')
     .description('list the jobs in progress and the last 100, newest first')
+    .option('--limit <n>', 'only the newest n of them', parseCount)
     .jsonFlag()
     .action(history);
 }
 
-async function history(url: string, { json }: SharedFlags): Promise<void> {
-  const jobs = await dataset(url).history();
+async function history(url: string, { json, limit }: SharedFlags & HistoryOptions): Promise<void> {
+  const jobs = await dataset(url).history({ limit });
   if (json) return printJson(jobs);
 
   // A job that died days ago would be lost among the later ones.

@@ -1,7 +1,15 @@
 import { type Dataset, dataset } from '../api/dataset.ts';
 import { hasCode, quote } from '../core/error.ts';
+import type { WriteResult } from '../operations/job.ts';
+import type { MaintainResult } from '../operations/maintain.ts';
 import type { HistoryEntry } from '../table/history.ts';
-import type { RepairOptions, RepairReport, VacuumOptions } from '../table/upkeep.ts';
+import type {
+  MaintainOptions,
+  RepairOptions,
+  RepairReport,
+  VacuumOptions,
+  VacuumResult,
+} from '../table/upkeep.ts';
 import { interruptibly } from './failure.ts';
 import { type LakesinkCommand, parseAsOf, type SharedFlags } from './flags.ts';
 import { counted, printJson, printTable, sizeText, tell, timeSince } from './output.ts';
@@ -9,6 +17,24 @@ import { addSettingFlags } from './settings.ts';
 
 /** Adds the commands that maintain a dataset. All are safe to run at the same time as writers and readers. */
 export function addMaintainCommands(program: LakesinkCommand): void {
+  program
+    .command('maintain <url>')
+    .description('repair, compact, and delete what has passed its retention')
+    .option('--older-than <time>', "one age for replaced files, temp files and the log (default the table's)")
+    .option('--force', "allow an --older-than below the table's retention")
+    .option('--dry-run', 'report what would be merged and deleted')
+    .takeoverFlag()
+    .externalRootsFlag()
+    .jsonFlag()
+    .examples(
+      'lakesink maintain s3://lake/orders',
+      'lakesink maintain s3://lake/people --older-than 0 --force',
+    )
+    .optionsGroup('For a folder that another tool wrote:')
+    .schemaFlag()
+    .bucketFlag()
+    .action(maintain);
+
   program
     .command('repair <url>')
     .description('finish or roll back a job whose writer died, and delete old temp files')
@@ -50,6 +76,51 @@ export function addMaintainCommands(program: LakesinkCommand): void {
   addSettingFlags(convertCommand);
 }
 
+async function maintain(
+  url: string,
+  { json, takeoverAfter, externalRoots, schema, bucketBy, ...options }: SharedFlags & MaintainOptions,
+): Promise<void> {
+  const data = dataset(url, { takeoverAfter, externalRoots, schema, bucketBy });
+  const result = await interruptibly((signal) => data.maintain({ ...options, signal }));
+  if (json) return printJson(result);
+
+  const { status, settled, compacted, left, warnings } = result;
+  const lines = [...settled.map(describeSettled), ...describeMerge(compacted), ...describeDeleted(result)];
+  if (status === 'dry-run') tell('Dry run.');
+  for (const line of lines.length > 0 ? lines : ['Nothing needed upkeep.']) tell(line);
+  for (const { path, reason } of left) tell(`Left ${path}: ${reason}`);
+  for (const warning of warnings) tell(`Warning: ${warning}`);
+}
+
+function describeSettled({ job, outcome }: RepairReport['settled'][number]): string {
+  return `${outcome === 'committed' ? 'Finished' : 'Rolled back'} job ${job}.`;
+}
+
+function describeMerge(compacted: WriteResult | undefined): string[] {
+  if (!compacted || compacted.status === 'skipped') return [];
+  const { status, replaced, files } = compacted;
+  const verb = status === 'dry-run' ? 'Would merge' : 'Merged';
+  return [`${verb} ${counted(replaced.length, 'file')} into ${files.length.toLocaleString('en-US')}.`];
+}
+
+function describeDeleted({
+  status,
+  files,
+  bytes,
+  logFiles,
+  sweptJobs,
+}: MaintainResult | VacuumResult): string[] {
+  const verb = status === 'dry-run' ? 'Would delete' : 'Deleted';
+  const lines: string[] = [];
+  if (files.length + logFiles.length > 0) {
+    lines.push(
+      `${verb} ${counted(files.length, 'file')}, ${sizeText(bytes)}, and ${counted(logFiles.length, 'log file')}.`,
+    );
+  }
+  if (sweptJobs.length > 0) lines.push(`${verb} the temp files of ${counted(sweptJobs.length, 'job')}.`);
+  return lines;
+}
+
 async function repair(
   url: string,
   { json, takeoverAfter, ...options }: SharedFlags & RepairOptions,
@@ -66,9 +137,7 @@ async function repair(
 }
 
 function describeRepairs({ settled, restoredMarker, sweptJobs, expiredKeys }: RepairReport): string[] {
-  const lines = settled.map(
-    ({ job, outcome }) => `${outcome === 'committed' ? 'Finished' : 'Rolled back'} job ${job}.`,
-  );
+  const lines = settled.map(describeSettled);
   if (restoredMarker) lines.push('Wrote the missing _SUCCESS.');
   if (sweptJobs.length > 0) lines.push(`Swept the temp files of ${counted(sweptJobs.length, 'job')}.`);
   if (expiredKeys > 0) lines.push(`Forgot ${counted(expiredKeys, 'idempotency key')}.`);
@@ -99,20 +168,18 @@ async function vacuum(url: string, { json, ...options }: SharedFlags & VacuumOpt
   const result = await dataset(url).vacuum(options);
   if (json) return printJson(result);
 
-  const { status, files, bytes, logFiles, warnings } = result;
+  const { status, files, logFiles, warnings } = result;
   for (const warning of warnings) tell(`Warning: ${warning}`);
-  const paths = [...files.map(({ path }) => path), ...logFiles];
-  if (paths.length === 0) return tell('Nothing is old enough to delete.');
-  if (status === 'dry-run')
-    await printTable(
-      ['file'],
-      paths.map((path) => [path]),
-    );
+  const lines = describeDeleted(result);
+  if (lines.length === 0) return tell('Nothing is old enough to delete.');
+  if (status !== 'dry-run') return tell(lines.join(' '));
 
-  const verb = status === 'dry-run' ? 'Dry run. Would delete' : 'Deleted';
-  tell(
-    `${verb} ${counted(files.length, 'file')}, ${sizeText(bytes)}, and ${counted(logFiles.length, 'log file')}.`,
+  const paths = [...files.map(({ path }) => path), ...logFiles];
+  await printTable(
+    ['file'],
+    paths.map((path) => [path]),
   );
+  tell(`Dry run. ${lines.join(' ')}`);
 }
 
 async function restore(

@@ -10,6 +10,7 @@ import { printableStatement } from '../api/sql/printable-statement.ts';
 import { ByteBuffer } from '../core/byte-buffer.ts';
 import type { FileFormat } from '../formats/options.ts';
 import { loadEncoder } from '../workers/pooled-encoder.ts';
+import { addDescribeCommand } from './describe.ts';
 import type { LakesinkCommand, SharedFlags } from './flags.ts';
 import { parseAsOf, parseColumns, parseCount, readingOptions } from './flags.ts';
 import { addHistoryCommand } from './history.ts';
@@ -82,6 +83,7 @@ export function addReadCommands(program: LakesinkCommand): void {
     .jsonFlag()
     .action(partitions);
 
+  addDescribeCommand(program);
   addHistoryCommand(program);
 
   program

@@ -1,51 +1,61 @@
-import { hasCode, type LakesinkError, quote } from '../core/error.ts';
+import { hasCode, type LakesinkError } from '../core/error.ts';
 import { checkOptions, OBJECT, type Rules } from '../core/options.ts';
 import { notFound } from '../files/open-file.ts';
-import type { DataFile, ScanTasks } from '../files/scan-plan.ts';
+import type { DataFile } from '../files/scan-plan.ts';
 import { compileWhere, type Where } from '../filter/where.ts';
-import type { TableMetadata, TableSpec } from '../table/metadata/metadata.ts';
+import type { Schema } from '../schema/types.ts';
+import type { TableMetadata } from '../table/metadata/metadata.ts';
 import type { TableRef } from '../table/open.ts';
 import type { MoveResult } from '../table/upkeep.ts';
+import type { WriteLimits } from '../writer/file-set.ts';
 import { adoptFolder, metadataOf } from './adopt.ts';
+import { planCompaction } from './compaction-plan.ts';
 import { Job, type WriteResult } from './job.ts';
 import { limitsOf } from './request.ts';
-import { columnAtRisk, groupByOutput, REWRITE_RULES, type RewriteOptions, rewriteFiles } from './rewrite.ts';
+import { REWRITE_RULES, type RewriteOptions, rewriteFiles } from './rewrite.ts';
 
 /** The options of `compact`. */
 export interface CompactOptions extends RewriteOptions {
-  /** Conditions on partition columns. By default, every partition. */
+  /** Conditions on partition columns, or a range of a time rule's source column. By default, every partition. */
   where?: Where;
 }
 
 const RULES: Rules<CompactOptions> = { where: OBJECT, ...REWRITE_RULES };
 
-/** A file above this share of `maxFileSize` is not worth rewriting. */
-const SMALL_FILE_SHARE = 0.75;
+/** A compaction as `maintain` and sinks ask for it. */
+export interface CompactRequest extends Pick<CompactOptions, 'where' | 'dryRun' | 'signal'> {
+  readonly limits: WriteLimits;
+  /** Files to rewrite whatever their size, by path. */
+  readonly overdue?: ReadonlySet<string>;
+}
 
 export async function compact(ref: TableRef, options: CompactOptions): Promise<WriteResult> {
   checkOptions('compact()', options, RULES);
-  const { where = {}, dryRun, signal } = options;
-  const limits = limitsOf(options);
+  return compactFiles(ref, { ...options, limits: limitsOf(options) });
+}
+
+export async function compactFiles(ref: TableRef, request: CompactRequest): Promise<WriteResult> {
+  const { where = {}, limits, overdue, dryRun, signal } = request;
 
   // Files with no rows may be merged into none.
   const { job, state } = await Job.begin(ref, { mode: 'compact', allowEmpty: true, dryRun, signal });
   const known = state.metadata?.columns.length ? state.metadata : await adoptFolder(job);
-  // This refuses a condition on any column but a partition column.
-  if (known) compileWhere(where, [], known.partitions, 'where');
+  const filter = known && compileWhere(where, timeSources(known), known.partitions, 'where');
 
   const snapshot = await job.snapshot(where);
   if (!snapshot.exists) throw notFound(job.table.location);
 
   const metadata = await metadataOf(job, snapshot, known);
-  const small = snapshot.files.filter(({ size }) => size < limits.maxFileSize * SMALL_FILE_SHARE);
-  const { files, warnings } = metadata
-    ? filesToMerge(ref.spec, snapshot, metadata, small)
-    : { files: [], warnings: [] };
+  const selected = snapshot.files.filter(({ partition }) => filter?.matchesPartition(partition) ?? true);
+  const { groups, warnings } = metadata
+    ? planCompaction(ref.spec, snapshot, metadata, selected, { ...limits, overdue })
+    : { groups: [], warnings: [] };
+  const files = groups.flat();
 
   // A merge puts its rows at portable paths anyway. A table that forbids merging can still have its files moved.
   const refusal = refusalToMerge(job, files);
   const merging = new Set(refusal ? [] : files);
-  const paths = new Set(snapshot.files.filter((file) => !merging.has(file)).map(({ path }) => path));
+  const paths = new Set(selected.filter((file) => !merging.has(file)).map(({ path }) => path));
   const moved = await job.table.moveFiles({ jobId: job.intent.jobId, paths, dryRun, signal });
   if (refusal && !moved) throw refusal;
   if (refusal) warnings.push(`Files were moved, but merging the small ones was refused: ${refusal.message}`);
@@ -57,6 +67,11 @@ export async function compact(ref: TableRef, options: CompactOptions): Promise<W
 
   const add = await rewriteFiles(job, snapshot, metadata, files, limits);
   return withMoved(await job.commit({ add, metadata, remove: { files } }, { warnings }), moved, dryRun);
+}
+
+/** The columns that time rules are computed from. Only those and the partition columns can choose partitions. */
+function timeSources({ columns, partitions }: TableMetadata): Schema {
+  return columns.filter(({ name }) => partitions.some(({ rule }) => rule?.source === name));
 }
 
 function refusalToMerge(job: Job, files: readonly DataFile[]): LakesinkError | undefined {
@@ -82,25 +97,4 @@ function withMoved(merged: WriteResult, moved: MoveResult | undefined, dryRun?: 
     replaced: [...moved.replaced, ...merged.replaced],
     warnings: [...moved.warnings, ...merged.warnings],
   };
-}
-
-/** Those of the files that are not alone in their partition and bucket, and can be rewritten safely. */
-function filesToMerge(
-  spec: TableSpec,
-  tasks: ScanTasks,
-  metadata: TableMetadata,
-  small: readonly DataFile[],
-): { files: DataFile[]; warnings: string[] } {
-  const notAlone = (some: readonly DataFile[]): DataFile[] =>
-    groupByOutput(metadata, some).flatMap((group) => (group.length > 1 ? group : []));
-  const isSafe = (file: DataFile): boolean => columnAtRisk(spec, tasks, metadata, file) === undefined;
-
-  const files = notAlone(small);
-  const theirs = files.find((file) => !isSafe(file));
-  if (!theirs) return { files, warnings: [] };
-
-  const warning =
-    `Files that another tool wrote, such as ${quote(theirs.path)}, stay as they are, since merging could change their ` +
-    `types. To merge them, declare every column in schema, such as ${quote(columnAtRisk(spec, tasks, metadata, theirs))}.`;
-  return { files: notAlone(small.filter(isSafe)), warnings: [warning] };
 }

@@ -1,5 +1,11 @@
 import type { JobMode } from './transaction.ts';
 
+/** The options of `history`. */
+export interface HistoryOptions {
+  /** Give at most this many of the newest entries. */
+  limit?: number;
+}
+
 /**
  * A job that committed, was rolled back, or is in progress. One that failed or skipped before it began to publish
  * leaves none, and one may take two seconds to show.

@@ -6,6 +6,9 @@ import type { Settings, SettingsEffect } from './metadata/settings.ts';
 import type { Snapshot, SnapshotQuery, TableState } from './snapshot.ts';
 import type { BeginResult, Intent, Transaction } from './transaction.ts';
 import type {
+  Inspection,
+  MaintainRequest,
+  Maintenance,
   MoveRequest,
   MoveResult,
   RepairReport,
@@ -31,6 +34,10 @@ export interface Table {
   effectOf(settings: Settings, signal?: AbortSignal): Promise<SettingsEffect>;
   /** Newest first, with the jobs in progress. It writes nothing. */
   history(): Promise<HistoryEntry[]>;
+  /** It writes nothing. */
+  inspect(): Promise<Inspection>;
+  /** Throws if the options ask for less than the table's retention. It changes nothing. */
+  beginMaintenance(request: MaintainRequest): Promise<Maintenance>;
   repair(options: RepairRequest): Promise<RepairReport>;
   /** Moves those of the files whose paths engines would spell differently in a log. Gives nothing if there are none. */
   moveFiles(request: MoveRequest): Promise<MoveResult | undefined>;

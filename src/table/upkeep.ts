@@ -1,4 +1,4 @@
-// The options and results of `repair`, `vacuum`, `restore` and `convertToDelta`.
+// The options and results of `maintain`, `repair`, `vacuum`, `restore` and `convertToDelta`.
 
 import type { Duration, Parsed } from '../core/options.ts';
 
@@ -23,14 +23,61 @@ export type VacuumRequest = Parsed<VacuumOptions>;
 export interface VacuumResult {
   /** Whether the files were deleted. */
   readonly status: 'vacuumed' | 'dry-run';
-  /** The data files and deletion vectors. */
+  /** The data files, deletion vectors and change files. */
   readonly files: { path: string; bytes: number }[];
   /** Their total size. */
   readonly bytes: number;
-  /** The files in `_delta_log` that had passed `delta.logRetentionDuration`. */
+  /** The files in `_delta_log` that had expired. */
   readonly logFiles: string[];
+  /** The ids of the dead jobs whose temp files were discarded. */
+  readonly sweptJobs: string[];
   /** What needs attention, such as files that `compact` should move. */
   readonly warnings: string[];
+}
+
+/** The options of `maintain`. */
+export interface MaintainOptions {
+  /**
+   * One age for all that it deletes: replaced files, change files, temp files and log entries. By default the log
+   * stays for 30 days and the rest for 7, unless the table's properties say otherwise.
+   */
+  olderThan?: Duration;
+  /** Allow an `olderThan` below one of those defaults. Jobs that are running may then fail, but lose no row. */
+  force?: boolean;
+  /** Report what would be merged and deleted, and change nothing. The files that merging would replace are not among the deleted. */
+  dryRun?: boolean;
+  /** Stops it. What it has committed or deleted stays so. */
+  signal?: AbortSignal;
+}
+
+export type MaintainRequest = Parsed<MaintainOptions>;
+
+/** A file or folder that is older than `olderThan`, or holds data that is, and had to stay. */
+export interface LeftFile {
+  /** Relative to the table. */
+  readonly path: string;
+  /** Why it stays, as a sentence. */
+  readonly reason: string;
+}
+
+/** What the last step of `maintain` deleted, or would delete. */
+export interface CleanUpResult extends Omit<VacuumResult, 'status'> {
+  /** What it had to leave. After an erasure, these may still hold the erased rows. */
+  readonly left: LeftFile[];
+}
+
+/** A protocol's part in one call of `maintain`, whose options it has accepted. */
+export interface Maintenance {
+  /** The live files that have passed the retention and still hold deleted rows. They are rewritten before `cleanUp`. */
+  readonly overdue: ReadonlySet<string>;
+  /** Deletes what has passed the retention. */
+  cleanUp(): Promise<CleanUpResult>;
+}
+
+/** What only a table's protocol can tell `describe`. */
+export interface Inspection {
+  readonly properties: Record<string, string>;
+  readonly advice: string[];
 }
 
 /** The files that `compact` looks at for paths that engines spell differently. */

@@ -69,20 +69,27 @@ export async function removeJobFolder(
 }
 
 /**
- * Clears the folders of jobs that have written nothing since `before`, by the store's clock, and names them.
+ * The entries of the jobs that have written nothing since `before`, by the store's clock.
  * `findInUse` is called after the listing, so it can know of every job that was listed.
  */
+export async function findIdleJobs(
+  root: Location,
+  before: number,
+  findInUse?: () => Promise<readonly string[]>,
+): Promise<Map<string, Entry[]>> {
+  const folders = [...(await listJobFolders(root))];
+  const idle = folders.filter(([, entries]) => entries.every(({ modifiedAt }) => modifiedAt <= before));
+  const inUse = new Set(idle.length > 0 ? await findInUse?.() : []);
+  return new Map(idle.filter(([job]) => !inUse.has(job)));
+}
+
+/** Clears the folders of the jobs that `findIdleJobs` gives, and names them. */
 export async function sweepIdleJobs(
   root: Location,
   before: number,
   findInUse?: () => Promise<readonly string[]>,
 ): Promise<string[]> {
-  const folders = [...(await listJobFolders(root))];
-  const idle = folders.filter(([, entries]) => entries.every(({ modifiedAt }) => modifiedAt <= before));
-  if (idle.length === 0) return [];
-
-  const inUse = new Set(await findInUse?.());
-  const abandoned = idle.filter(([job]) => !inUse.has(job));
+  const abandoned = await findIdleJobs(root, before, findInUse);
   for (const [job, entries] of abandoned) {
     const files = pathsOf(entries.filter(({ isFolder }) => !isFolder));
     const plan = planPath(root, job);
@@ -91,7 +98,7 @@ export async function sweepIdleJobs(
     if (files.includes(plan)) await remove({ root }, [plan]);
     await root.storage.removeFolder(jobFolder(root, job));
   }
-  return abandoned.map(([job]) => job);
+  return [...abandoned.keys()];
 }
 
 /** The entries of each job's folder, by the job's id. */

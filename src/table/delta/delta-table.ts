@@ -12,6 +12,8 @@ import { DeltaLog, type LogState } from './log/log.ts';
 import { readLogHead, versionOfState } from './log/table-head.ts';
 import { readHistory } from './read/history.ts';
 import { takeSnapshot } from './read/snapshot.ts';
+import { inspect } from './upkeep/inspect.ts';
+import { beginMaintenance } from './upkeep/maintenance.ts';
 import { moveFiles } from './upkeep/move-files.ts';
 import { repair } from './upkeep/repair.ts';
 import { restore } from './upkeep/restore.ts';
@@ -70,6 +72,8 @@ export function deltaTable(root: Location, spec: TableSpec, cache: TableCache, c
       return effectOfSettings(root.url, state, settings);
     },
 
+    inspect: () => inspect(log),
+    beginMaintenance: (request) => beginMaintenance(log, request),
     repair: (options) => repair(log, options),
     moveFiles: (request) => moveFiles(log, request),
     vacuum: (options) => vacuum(log, options),

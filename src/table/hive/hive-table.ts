@@ -15,6 +15,7 @@ import type { Folder } from './folder.ts';
 import { readHistory } from './history.ts';
 import { Journal } from './journal.ts';
 import { type BranchFilter, checkFolders, type ListedFile } from './listing.ts';
+import { beginMaintenance } from './maintenance.ts';
 import { repair } from './repair.ts';
 import { folderHead } from './table-head.ts';
 import { begin, hiveTransaction } from './transaction.ts';
@@ -59,6 +60,8 @@ export function hiveTable(folder: Folder, spec: TableSpec): Table {
     resume: async (intent) => hiveTransaction({ ...intent, ...folder }),
     effectOf: refuseSettings,
     history: () => readHistory(folder),
+    inspect: async () => ({ properties: {}, advice: [] }),
+    beginMaintenance: (request) => beginMaintenance(location, request),
     repair: (options) => repair(location, folder.takeoverAfter, options),
     // With no log, any path will do.
     moveFiles: async () => undefined,

@@ -2,7 +2,7 @@
 
 import { together } from '../../core/async.ts';
 import type { Location } from '../../core/location.ts';
-import { DEFAULT_OLDER_THAN, sweepIdleJobs } from '../commit/job-folder.ts';
+import { DEFAULT_OLDER_THAN, findIdleJobs, sweepIdleJobs } from '../commit/job-folder.ts';
 import { sweepFolder } from '../commit/remove-files.ts';
 import { DAY } from '../commit/store.ts';
 import { sweepChanges } from './changes.ts';
@@ -12,10 +12,17 @@ import type { Lease } from './lease.ts';
 
 /** Spares the jobs that the journal still needs. */
 export function sweepJobs(root: Location, before: number): Promise<string[]> {
-  return sweepIdleJobs(root, before, async () => {
-    const { pending, aborted } = await new Journal(root).head();
-    return [...aborted, ...(pending ? [pending] : [])].map(({ job }) => job);
-  });
+  return sweepIdleJobs(root, before, () => jobsInUse(root));
+}
+
+/** The jobs that `sweepJobs` would clear. */
+export async function findDeadJobs(root: Location, before: number): Promise<string[]> {
+  return [...(await findIdleJobs(root, before, () => jobsInUse(root))).keys()];
+}
+
+async function jobsInUse(root: Location): Promise<string[]> {
+  const { pending, aborted } = await new Journal(root).head();
+  return [...aborted, ...(pending ? [pending] : [])].map(({ job }) => job);
 }
 
 /** Forgets the idempotency keys committed up to `before`, by the store's clock, and counts them. */

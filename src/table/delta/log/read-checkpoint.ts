@@ -1,7 +1,7 @@
 // Reads checkpoints of every form: classic, in several parts, and V2 as JSON or Parquet, with or without sidecars.
 
 import { unescape as decodePercents } from 'node:querystring';
-import { type ErrorCode, hasCode, quote } from '../../../core/error.ts';
+import { type ErrorCode, hasCode, LakesinkError, quote } from '../../../core/error.ts';
 import type { Location } from '../../../core/location.ts';
 import { openLoggedFile } from '../../../files/open-file.ts';
 import type { Action, ActionKind, Sidecar } from './actions.ts';
@@ -105,6 +105,7 @@ export function fallbackFinder(
   return async (checkpoint, error) => {
     if (!isUnreadable(error)) throw error;
     listing ??= await listLog(root, 0, signal);
+    checkNotReplaced(root, checkpoint, listing);
     const checkpoints = listing.checkpoints.filter((other) => compareCheckpoints(other, checkpoint) < 0);
     const segment = segmentOf({ ...listing, checkpoints }, checkpoint.version);
 
@@ -112,4 +113,15 @@ export function fallbackFinder(
     if (!segment || (segment.checkpoint?.version ?? 0) < listing.start) throw error;
     return segment;
   };
+}
+
+/** A clean-up may write a checkpoint again, and its old size then makes it look damaged. */
+function checkNotReplaced(root: Location, checkpoint: Checkpoint, { checkpoints }: LogListing): void {
+  const [{ name, size }] = checkpoint.parts;
+  if (!checkpoints.some(({ parts: [part] }) => part.name === name && part.size !== size)) return;
+  const { url } = inLog(root, name);
+  throw new LakesinkError('DATASET_CHANGED', `${url} was rewritten while it was being read. Try again.`, {
+    retryable: true,
+    file: url,
+  });
 }

@@ -1,4 +1,4 @@
-// Finds the data files and deletion vectors that no version within a retention needs.
+// Finds the data files, deletion vectors and change files that no version within a retention needs.
 
 import { mapInParallel } from '../../../core/async.ts';
 import { childOf, type Location, listAll } from '../../../core/location.ts';
@@ -10,7 +10,7 @@ import { isOutside, pathKey, storedPath } from '../log/file-paths.ts';
 import type { LogState } from '../log/log.ts';
 import { LOG_FOLDER, type LogListing, listLog } from '../log/log-files.ts';
 import { readCheckpoint, unlessUnreadable } from '../log/read-checkpoint.ts';
-import { actionsIn, openCommits } from '../log/read-commits.ts';
+import { openCommits } from '../log/read-commits.ts';
 import { replayFiles } from '../log/replay.ts';
 import { urisOf } from '../read/deletion-vector.ts';
 import { MoveReminder } from '../write/portable-paths.ts';
@@ -25,10 +25,12 @@ interface CutOffs {
 
 /** The paths are relative to the root. Each comes from a listing, so none lies outside the root or behind a link. */
 export interface UnneededFiles {
-  /** The files that a commit removed. Only a restore can name one of them again. */
+  /** The change files, and the files that a commit removed. Only a restore can name one of them again. */
   readonly removed: readonly Entry[];
   /** The files of jobs that failed, or that have stalled and may yet try to commit. */
   readonly abandoned: readonly Entry[];
+  /** Files that the log does not name, which have passed the first cut-off but not the second. */
+  readonly tooYoung: readonly Entry[];
   readonly warnings: string[];
 }
 
@@ -55,7 +57,7 @@ export async function findUnneededFiles(
   signal?: AbortSignal,
 ): Promise<UnneededFiles> {
   const listing = await listLog(root, 0, signal);
-  const { needed, expired, warnings } = await namedFiles(root, state, listing, cutOffs.removed, signal);
+  const { needed, expired, warnings } = await namedFiles(root, state, listing, cutOffs, signal);
 
   // A link, an absolute path or a disk that ignores case can give a needed file a second path, but not another name.
   const neededNames = new Set(Array.from(needed, nameOf));
@@ -63,6 +65,7 @@ export async function findUnneededFiles(
 
   const removed: Entry[] = [];
   const unnamed: Entry[] = [];
+  const tooYoung: Entry[] = [];
   let needsLink = false;
   for await (const entry of visibleFiles(root, signal)) {
     const { path, modifiedAt, isLink } = entry;
@@ -71,12 +74,13 @@ export async function findUnneededFiles(
       needsLink ||= isLink === true;
     } else if (expired.has(path)) {
       if (!outsideNames.has(name)) removed.push(entry);
-    } else if (!neededNames.has(name) && modifiedAt > 0 && modifiedAt <= cutOffs.unnamed) {
-      unnamed.push(entry);
+    } else if (!neededNames.has(name) && modifiedAt <= cutOffs.removed) {
+      if (modifiedAt > 0 && modifiedAt <= cutOffs.unnamed) unnamed.push(entry);
+      else if (isNamedByDeltaWriter(name)) tooYoung.push(entry);
     }
   }
   // A needed file that is a link may lead to any of those that the log does not name.
-  if (needsLink) return { removed, abandoned: [], warnings };
+  if (needsLink) return { removed, abandoned: [], tooYoung, warnings };
 
   const abandoned = unnamed.filter(({ path }) => isNamedByDeltaWriter(nameOf(path)));
   const others = unnamed.filter(
@@ -85,6 +89,7 @@ export async function findUnneededFiles(
   return {
     removed: [...removed, ...(await onceRemoved(root, listing, others, signal))],
     abandoned,
+    tooYoung,
     warnings,
   };
 }
@@ -93,7 +98,7 @@ async function namedFiles(
   root: Location,
   state: LogState,
   { commits }: LogListing,
-  cutOff: number,
+  cutOffs: CutOffs,
   signal?: AbortSignal,
 ): Promise<{ needed: Set<string>; expired: Set<string>; warnings: string[] }> {
   const needed = new Set<string>();
@@ -103,11 +108,17 @@ async function namedFiles(
     for (const path of keysOf(root, file)) paths.add(path);
   };
 
-  // A tombstone alone is not trusted: its time is by its writer's clock, and a checkpoint may have dropped it. So a
-  // file is also needed if a commit removed it after the cut-off, by the store's clock.
-  const recent = commits.filter(({ modifiedAt }) => modifiedAt > cutOff);
-  for await (const { actions } of actionsIn(openCommits(root, recent, signal))) {
-    for (const { remove } of actions) if (remove) note(needed, remove);
+  // A tombstone's time is by its writer's clock, and a checkpoint may have dropped it. No checkpoint names a change file.
+  // So the commits decide, by the store's clock. The files of older commits than these are old enough to go unnamed.
+  const recent = commits.filter(({ modifiedAt }) => modifiedAt > cutOffs.unnamed);
+  for (const { modifiedAt, actions: groups } of openCommits(root, recent, signal)) {
+    const paths = modifiedAt > cutOffs.removed ? needed : expired;
+    for await (const actions of groups) {
+      for (const { remove, cdc } of actions) {
+        const file = remove ?? cdc;
+        if (file) note(paths, file);
+      }
+    }
   }
 
   const lastCommitAt = commits.at(-1)?.modifiedAt || Number.POSITIVE_INFINITY;
@@ -115,8 +126,9 @@ async function namedFiles(
     reminder.note(adds);
     for (const add of adds) note(needed, add);
     for (const remove of removes) {
+      if (keysOf(root, remove).every((path) => expired.has(path))) continue;
       const removedAt = Math.min(remove.deletionTimestamp ?? 0, lastCommitAt);
-      note(removedAt > cutOff ? needed : expired, remove);
+      note(removedAt > cutOffs.removed ? needed : expired, remove);
     }
   }
   return { needed, expired, warnings: reminder.warnings };

@@ -1,70 +1,95 @@
-// Deletes the files and log entries that a table no longer needs.
+// Deletes the files and log entries that a table no longer needs, for `vacuum` and for `maintain`.
 
-import { isDiskFull, type LakesinkError } from '../../../core/error.ts';
+import { isDiskFull } from '../../../core/error.ts';
 import type { Location } from '../../../core/location.ts';
-import { invalidOption } from '../../../core/options.ts';
-import { relativeTo } from '../../../core/path.ts';
 import { notFound } from '../../../files/open-file.ts';
-import { pathsOf, slices } from '../../commit/remove-files.ts';
+import { DEFAULT_OLDER_THAN, findIdleJobs, sweepIdleJobs } from '../../commit/job-folder.ts';
 import { restartIfChanged } from '../../commit/retry.ts';
-import { HOUR, storeTime } from '../../commit/store.ts';
-import type { VacuumRequest, VacuumResult } from '../../upkeep.ts';
+import { storeTime } from '../../commit/store.ts';
+import { checkRetention } from '../../retention.ts';
+import type { CleanUpResult, VacuumRequest, VacuumResult } from '../../upkeep.ts';
 import type { DeltaLog, LogState } from '../log/log.ts';
-import { inLog, lastCheckpointHint, startFileName } from '../log/log-files.ts';
-import { DEFAULT_FILE_RETENTION, fileRetention } from '../log/properties.ts';
+import { DEFAULT_FILE_RETENTION, fileRetention, logRetention } from '../log/properties.ts';
 import { totalSize } from '../write/operation.ts';
 import { checkKnownFeatures, checkNotManaged } from '../write/writable.ts';
-import { pointToCheckpoint } from '../write/write-checkpoint.ts';
 import { sweepAnnouncements } from './announcements.ts';
-import { type ExpiredLog, findExpiredLog } from './clean-log.ts';
+import { cleanLog } from './clean-log.ts';
 import { deleteFiles } from './delete-files.ts';
-import { findUnneededFiles, type UnneededFiles } from './unneeded-files.ts';
+import { findUnneededFiles } from './unneeded-files.ts';
 
-export async function vacuum(log: DeltaLog, options: VacuumRequest): Promise<VacuumResult> {
+/** For how many milliseconds each kind of file is kept. */
+export interface Retention {
+  /** Removed files and change files. */
+  readonly files: number;
+  readonly log: number;
+  /** The temp files of a job that writes nothing more. */
+  readonly temps: number;
+}
+
+const UNNAMED = 'No commit names it, so it may belong to a job that is still running. It stays for 7 days.';
+
+export async function vacuum(log: DeltaLog, request: VacuumRequest): Promise<VacuumResult> {
+  const { url } = log.root;
+
+  function retentionIn({ metaData }: LogState): Retention {
+    const usual = fileRetention(url, metaData);
+    checkRetention(url, request, 'removed files', usual);
+    const files = request.olderThan ?? usual;
+    return { files, log: logRetention(url, metaData), temps: Math.max(files, DEFAULT_OLDER_THAN) };
+  }
+
+  const { left: _left, ...deleted } = await deleteExpired(log, retentionIn, request);
+  return { status: request.dryRun ? 'dry-run' : 'vacuumed', ...deleted };
+}
+
+/** The newest version. It throws unless we may delete the table's files. */
+export async function stateForUpkeep(log: DeltaLog, signal?: AbortSignal): Promise<LogState> {
+  checkNotManaged(log.root);
+  const state = await log.latest(signal);
+  if (!state) throw notFound(log.root);
+  checkKnownFeatures(log.root.url, state);
+  return state;
+}
+
+export async function deleteExpired(
+  log: DeltaLog,
+  retentionIn: (state: LogState) => Retention,
+  { dryRun, signal }: Pick<VacuumRequest, 'dryRun' | 'signal'>,
+): Promise<CleanUpResult> {
   const { root } = log;
-  const { dryRun, signal } = options;
-  checkNotManaged(root);
-  const { state, unneeded, expiredLog } = await restartIfChanged(signal, () => planVacuum(log, options));
+  const { state, kept, now, unneeded } = await restartIfChanged(signal, async () => {
+    const state = await stateForUpkeep(log, signal);
+    const kept = retentionIn(state);
+    const now = await presentTime(root);
+    // The log does not name the files of a job that is still running, so no option shortens their time.
+    const cutOffs = {
+      removed: now - kept.files,
+      unnamed: now - Math.max(kept.files, DEFAULT_FILE_RETENTION),
+    };
+    return { state, kept, now, unneeded: await findUnneededFiles(root, state, cutOffs, signal) };
+  });
 
+  const tempsBefore = now - kept.temps;
+  const sweptJobs = dryRun
+    ? [...(await findIdleJobs(root, tempsBefore)).keys()]
+    : await sweepIdleJobs(root, tempsBefore);
   const deleted = dryRun
     ? [...unneeded.removed, ...unneeded.abandoned]
     : await deleteFiles(log, state, unneeded, signal);
-  if (!dryRun) {
-    await sweepAnnouncements(root, state.version);
-    if (expiredLog) await deleteLogEntries(root, expiredLog, signal);
-  }
+  if (!dryRun) await sweepAnnouncements(root, state.version);
+  const cleaned = await restartIfChanged(signal, () =>
+    cleanLog(log, state, { now, keptFor: kept.log, tempsBefore, dryRun, signal }),
+  );
 
   return {
-    status: dryRun ? 'dry-run' : 'vacuumed',
     files: deleted
       .map(({ path, size }) => ({ path, bytes: size }))
       .sort((a, b) => (a.path < b.path ? -1 : 1)),
     bytes: totalSize(deleted),
-    logFiles: expiredLog?.files.map(({ path }) => relativeTo(root.path, path)) ?? [],
-    warnings: unneeded.warnings,
-  };
-}
-
-async function planVacuum(
-  log: DeltaLog,
-  { olderThan, force, signal }: VacuumRequest,
-): Promise<{ state: LogState; unneeded: UnneededFiles; expiredLog: ExpiredLog | undefined }> {
-  const { root } = log;
-  const state = await log.latest(signal);
-  if (!state) throw notFound(root);
-  checkKnownFeatures(root.url, state);
-
-  const retention = fileRetention(root.url, state.metaData);
-  const kept = olderThan ?? retention;
-  if (kept < retention && !force) throw belowRetention(root, retention);
-
-  // The log does not name the files of a job that is still running, so no option shortens their time.
-  const now = await presentTime(root);
-  const cutOffs = { removed: now - kept, unnamed: now - Math.max(kept, DEFAULT_FILE_RETENTION) };
-  return {
-    state,
-    unneeded: await findUnneededFiles(root, state, cutOffs, signal),
-    expiredLog: await findExpiredLog(root, state, now, signal),
+    logFiles: cleaned.logFiles,
+    sweptJobs,
+    left: [...unneeded.tooYoung.map(({ path }) => ({ path, reason: UNNAMED })), ...cleaned.left],
+    warnings: [...unneeded.warnings, ...cleaned.warnings],
   };
 }
 
@@ -75,29 +100,5 @@ async function presentTime(root: Location): Promise<number> {
   } catch (error) {
     if (isDiskFull(error)) return Date.now();
     throw error;
-  }
-}
-
-function belowRetention({ url }: Location, retention: number): LakesinkError {
-  return invalidOption(
-    `olderThan is less than the ${retention / HOUR} hours for which ${url} keeps removed files. Nothing was ` +
-      'deleted. Leave it out, or set force: that deletes the data of recent versions for good, and can fail ' +
-      'reads that are under way.',
-    { option: 'olderThan', suggestions: [{ option: 'force' }] },
-  );
-}
-
-async function deleteLogEntries(
-  root: Location,
-  { start, files }: ExpiredLog,
-  signal?: AbortSignal,
-): Promise<void> {
-  // Some readers fail if `_last_checkpoint` names a checkpoint that is gone.
-  if (((await lastCheckpointHint(root)) ?? -1) < start.version) await pointToCheckpoint(root, start);
-  await root.storage.put(inLog(root, startFileName(start.version)).path, new Uint8Array());
-
-  for (const slice of slices(files)) {
-    signal?.throwIfAborted();
-    await root.storage.remove(pathsOf(slice));
   }
 }

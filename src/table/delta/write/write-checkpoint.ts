@@ -65,8 +65,15 @@ export async function checkpointIfDue(
   }
 }
 
-/** Gives warnings. The file is staged, so it appears whole or not at all. `repair` sweeps what a killed process leaves. */
-export async function writeCheckpoint(root: Location, state: LogState): Promise<string[]> {
+/**
+ * Gives warnings. The file is staged, so it appears whole or not at all. `vacuum` sweeps what a killed process leaves.
+ * Tombstones may be left out once their files have been deleted.
+ */
+export async function writeCheckpoint(
+  root: Location,
+  state: LogState,
+  { tombstones = true } = {},
+): Promise<string[]> {
   checkKnownFeatures(root.url, state);
   const { storage } = root;
   const { version } = state;
@@ -76,7 +83,10 @@ export async function writeCheckpoint(root: Location, state: LogState): Promise<
   const reminder = new MoveReminder(root);
 
   try {
-    const size = await putStaged(storage, temp, target, (file) => encodeActions(root, state, file, reminder));
+    const actions = actionsOf(root, state, tombstones);
+    const size = await putStaged(storage, temp, target, (file) =>
+      encodeActions(root, state, actions, file, reminder),
+    );
     await pointToCheckpoint(root, { version, size });
     return reminder.warnings;
   } finally {
@@ -95,6 +105,7 @@ export async function pointToCheckpoint(root: Location, summary: CheckpointSumma
 async function encodeActions(
   root: Location,
   state: LogState,
+  groups: AsyncIterable<Action[]>,
   file: TempFile,
   reminder: MoveReminder,
 ): Promise<number> {
@@ -114,7 +125,7 @@ async function encodeActions(
     written = total;
   }
 
-  for await (const actions of actionsOf(root, state)) {
+  for await (const actions of groups) {
     reminder.note(actions.flatMap(({ add }) => add ?? []));
     for (let start = 0; start < actions.length; start += capacity) {
       const batch = actions.slice(start, start + capacity);
@@ -135,7 +146,7 @@ async function encodeActions(
   return total;
 }
 
-async function* actionsOf(root: Location, state: LogState): AsyncGenerator<Action[]> {
+async function* actionsOf(root: Location, state: LogState, tombstones: boolean): AsyncGenerator<Action[]> {
   const { protocol, metaData, txns, domains, commits } = state;
   const expiry = (commits.at(-1)?.modifiedAt || Date.now()) - fileRetention(root.url, metaData);
 
@@ -149,7 +160,7 @@ async function* actionsOf(root: Location, state: LogState): AsyncGenerator<Actio
   yield present.map((txn) => ({ txn: withLongVersion(txn) }));
   yield Array.from(domains.values(), (domainMetadata) => ({ domainMetadata }));
 
-  for await (const { adds, removes } of replayFiles(root, state, { tombstones: true })) {
+  for await (const { adds, removes } of replayFiles(root, state, { tombstones })) {
     const unexpired = removes.filter(({ deletionTimestamp = 0 }) => deletionTimestamp > expiry);
     yield [
       ...adds.map((add) => ({ add: { ...add, dataChange: false } })),

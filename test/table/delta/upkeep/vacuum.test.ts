@@ -1,5 +1,5 @@
 import { existsSync, renameSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join, relative } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { dataset } from '../../../../src/index.ts';
 import { locate } from '../../../../src/locate/locate.ts';
@@ -27,6 +27,7 @@ describe.each(everyStore)('on $name', (store) => {
       files: [],
       bytes: 0,
       logFiles: [],
+      sweptJobs: [],
       warnings: [],
     });
     await expectFailure(table.vacuum({ olderThan: DAY }), 'INVALID_OPTION', '168 hours', 'force');
@@ -137,6 +138,34 @@ test("a removed file of any name goes, even if only a cleaned log's first checkp
   expect(pathsOf(await dataset(folder).vacuum())).toEqual(['2019.parquet']);
 });
 
+test("a dead job's temp files go after 7 days, whatever olderThan says", async () => {
+  const { folder, table } = await localTable();
+  const job = await table.beginJob({ ...APPEND, tasks: 1 });
+  await table.writeTask(job, 0, rows(9));
+  const temps = () => filesBelow(folder).filter((path) => path.startsWith('_lakesink/jobs/'));
+
+  age(folder, 6);
+  expect(await table.vacuum(AT_ONCE)).toMatchObject({ sweptJobs: [] });
+  age(folder, 8, [...temps(), dirname(temps()[0])]);
+  const { sweptJobs } = await table.vacuum({ dryRun: true });
+  expect([sweptJobs.length, temps().length]).toEqual([1, 1]);
+  expect(await table.vacuum()).toMatchObject({ sweptJobs });
+  expect(temps()).toEqual([]);
+});
+
+test('a change file goes when the commit that names it has passed the retention', async () => {
+  const { folder, table } = await localTable();
+  const path = `_change_data/cdc-00000-${crypto.randomUUID()}.c000.snappy.parquet`;
+  touch(folder, path);
+  age(folder, 20);
+  commitNext(folder, { cdc: { path, partitionValues: { k: 'z' }, size: 1, dataChange: false } });
+  expect(pathsOf(await table.vacuum())).toEqual([]);
+
+  age(folder, 2);
+  expect(pathsOf(await table.vacuum({ olderThan: '3d', force: true }))).toEqual([]);
+  expect(pathsOf(await table.vacuum({ olderThan: '1d', force: true }))).toEqual([path]);
+});
+
 test('the files of a job that is about to commit survive', async () => {
   const { folder, table } = await localTable();
   const { storage, path } = await locate(folder, {});
@@ -207,13 +236,14 @@ describe('the log', () => {
     return { folder, table };
   }
 
-  test('is cut at the newest checkpoint before the cut-off, whatever olderThan says', async () => {
+  test('begins with the version that was the newest at the cut-off, whatever olderThan says', async () => {
     const { folder, table } = await agedTable(5);
-    expect((await table.vacuum({ ...AT_ONCE, dryRun: true })).logFiles).toHaveLength(3);
-    expect((await table.vacuum(AT_ONCE)).logFiles).toHaveLength(3);
+    const planned = await table.vacuum({ ...AT_ONCE, dryRun: true });
+    expect(planned.logFiles).toHaveLength(6);
+    expect((await table.vacuum(AT_ONCE)).logFiles).toEqual(planned.logFiles);
 
-    expect(logNames(folder).slice(0, 3)).toEqual(['3.checkpoint.parquet', '3.json', '4.json']);
-    expect(await idsOf(table, { asOf: 3 })).toEqual([1, 2, 3, 4]);
+    expect(logNames(folder).slice(0, 3)).toEqual(['5.checkpoint.parquet', '5.json', '6.checkpoint.parquet']);
+    expect(await idsOf(table, { asOf: 5 })).toEqual([1, 2, 3, 4, 5, 6]);
     expect(await table.write(rows(9), APPEND)).toMatchObject({ version: 8 });
   });
 
@@ -224,13 +254,13 @@ describe('the log', () => {
     const failing = upkeep.justBefore(storage, isCleanUp, () => Promise.reject(new Error('unplugged')));
     await expect(dataset(path, { storage: failing }).vacuum()).rejects.toThrow('unplugged');
 
-    await expectFailure(idsOf(table, { asOf: 2 }), 'NOT_FOUND', 'versions 3 to 7');
-    await expectFailure(table.restore(2), 'NOT_FOUND', 'versions 3 to 7');
+    await expectFailure(idsOf(table, { asOf: 2 }), 'NOT_FOUND', 'versions 5 to 7');
+    await expectFailure(table.restore(2), 'NOT_FOUND', 'versions 5 to 7');
 
     age(folder, 40);
     await table.vacuum();
     expect(filesBelow(folder).filter((name) => name.includes('_lakesink_start'))).toEqual([
-      '_delta_log/_lakesink_start.00000000000000000006',
+      '_delta_log/_lakesink_start.00000000000000000007',
     ]);
   });
 
@@ -244,7 +274,7 @@ describe('the log', () => {
   });
 
   test.each([
-    ['there is no checkpoint before the cut-off', 2, {}],
+    ['only its first version is from before the cut-off', 0, {}],
     ['its retention is longer', 7, { 'delta.logRetentionDuration': 'interval 60 days' }],
     ['clean-up is off', 7, { 'delta.enableExpiredLogCleanup': 'false' }],
   ])('stays whole if %s', async (_case, lastOld, properties) => {
@@ -254,20 +284,46 @@ describe('the log', () => {
     expect(logNames(folder)).toEqual(before);
   });
 
-  test('stays whole if the checkpoint that it would begin with is damaged', async () => {
-    const { folder, table } = await agedTable(5);
-    writeFileSync(logFile(folder, 3, 'checkpoint.parquet'), 'cut short');
-    expect((await table.vacuum()).logFiles).toEqual([]);
-    expect(logNames(folder)[0]).toBe('0.json');
-  });
-
-  test('begins with an older checkpoint if the newest is damaged', async () => {
-    const { folder, table } = await agedTable(7);
+  test('begins with a new checkpoint if the one that it would begin with is damaged', async () => {
+    const { folder, table } = await agedTable(6);
     const before = await idsOf(table);
     writeFileSync(logFile(folder, 6, 'checkpoint.parquet'), 'cut short');
     await table.vacuum();
-    expect(logNames(folder)[0]).toBe('3.checkpoint.parquet');
+    expect(logNames(folder)[0]).toBe('6.checkpoint.parquet');
     expect(await idsOf(dataset(folder))).toEqual(before);
+  });
+
+  test('stays whole, with a warning, if the version that it would begin with is damaged', async () => {
+    const { folder, table } = await agedTable(5);
+    writeFileSync(logFile(folder, 4), 'cut short');
+    age(folder, 40, [relative(folder, logFile(folder, 4))]);
+    expect(await table.vacuum()).toMatchObject({
+      logFiles: [],
+      warnings: [expect.stringContaining('Version 5')],
+    });
+    expect(logNames(folder)[0]).toBe('0.json');
+  });
+
+  test('is read again by a reader whose checkpoint a clean-up has just replaced', async () => {
+    const { folder, table } = await localTable({ 'delta.checkpointInterval': '1' });
+    await table.write(rows(3), OVERWRITE);
+    await table.vacuum(AT_ONCE);
+    const { storage, path } = await locate(folder, {});
+    let cleanUp = () => table.maintain(AT_ONCE);
+    async function* read(file, range) {
+      const meanwhile = file.endsWith('checkpoint.parquet') ? cleanUp : undefined;
+      if (meanwhile) cleanUp = undefined;
+      await meanwhile?.();
+      yield* storage.read(file, range);
+    }
+    const racing = new Proxy(
+      upkeep.intercepted(storage, () => {}),
+      {
+        get: (target, name) => (name === 'read' ? read : target[name]),
+      },
+    );
+    expect(await idsOf(dataset(path, { storage: racing }))).toEqual([3]);
+    expect(cleanUp).toBeUndefined();
   });
 
   test('stays whole behind a link', async () => {
