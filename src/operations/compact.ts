@@ -25,6 +25,8 @@ const RULES: Rules<CompactOptions> = { where: OBJECT, ...REWRITE_RULES };
 /** A compaction as `maintain` and sinks ask for it. */
 export interface CompactRequest extends Pick<CompactOptions, 'where' | 'dryRun' | 'signal'> {
   readonly limits: WriteLimits;
+  /** It leaves every other file as it is. */
+  readonly selects?: (file: DataFile) => boolean;
   /** Files to rewrite whatever their size, by path. */
   readonly overdue?: ReadonlySet<string>;
 }
@@ -35,7 +37,7 @@ export async function compact(ref: TableRef, options: CompactOptions): Promise<W
 }
 
 export async function compactFiles(ref: TableRef, request: CompactRequest): Promise<WriteResult> {
-  const { where = {}, limits, overdue, dryRun, signal } = request;
+  const { where = {}, selects = () => true, limits, overdue, dryRun, signal } = request;
 
   // Files with no rows may be merged into none.
   const { job, state } = await Job.begin(ref, { mode: 'compact', allowEmpty: true, dryRun, signal });
@@ -46,7 +48,9 @@ export async function compactFiles(ref: TableRef, request: CompactRequest): Prom
   if (!snapshot.exists) throw notFound(job.table.location);
 
   const metadata = await metadataOf(job, snapshot, known);
-  const selected = snapshot.files.filter(({ partition }) => filter?.matchesPartition(partition) ?? true);
+  const selected = snapshot.files.filter(
+    (file) => selects(file) && (!filter || filter.matchesPartition(file.partition)),
+  );
   const { groups, warnings } = metadata
     ? planCompaction(ref.spec, snapshot, metadata, selected, { ...limits, overdue })
     : { groups: [], warnings: [] };

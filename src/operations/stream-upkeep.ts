@@ -1,0 +1,173 @@
+// The upkeep that a sink or a connector does between its commits.
+
+import { messageOf } from '../core/error.ts';
+import { nameOf, parentOf } from '../core/path.ts';
+import { parsePartName } from '../files/names.ts';
+import type { DataFile } from '../files/scan-plan.ts';
+import { HOUR } from '../table/commit/store.ts';
+import { openTable, type TableRef } from '../table/open.ts';
+import { compactFiles } from './compact.ts';
+import { isSmall } from './compaction-plan.ts';
+import type { WriteResult } from './job.ts';
+import { maintain } from './maintain.ts';
+import type { Limits, WriteRequest } from './request.ts';
+import { traceJob, traceUpkeep } from './trace-job.ts';
+
+/** The option of every sink and connector. */
+export interface UpkeepOptions {
+  /**
+   * With `true`, each partition that it writes is compacted once it has 50 small files, and `maintain` runs about
+   * hourly. By default an upsert only compacts, and an append does neither. Upkeep that fails is a warning.
+   */
+  maintain?: boolean;
+}
+
+const MAX_SMALL_FILES = 50;
+
+/** A compaction that leaves a partition full is tried again after this many more files. */
+const FILES_BEFORE_RETRY = 10;
+
+/**
+ * No method rejects. Listing the table after each commit would cost more than the commit, so it estimates each
+ * partition's small files from the commits' results, and lists only when an estimate reaches the limit.
+ */
+export class StreamUpkeep {
+  readonly #ref: TableRef;
+  readonly #limits: Limits;
+  readonly #compacts: boolean;
+  readonly #warnings: string[] = [];
+  /** By partition folder and bucket. It is absent until the table has been listed. */
+  #smallFiles: Map<string, number> | undefined;
+  /** How many commits others have made since the listing. Each is taken to have added a file to every partition. */
+  #otherCommits = 0;
+  #version = -1;
+  /** Only files below this size are merged. It shrinks if a compaction runs out of time, so that the next one finishes. */
+  #sizeLimit = Number.POSITIVE_INFINITY;
+  #nextMaintenance: number;
+  #compaction: Promise<void> | undefined;
+  #maintenance: Promise<void> | undefined;
+
+  constructor(ref: TableRef, { upsert, limits }: WriteRequest, { maintain }: UpkeepOptions) {
+    this.#ref = ref;
+    this.#limits = limits;
+    this.#compacts = maintain ?? upsert !== undefined;
+    this.#nextMaintenance = maintain ? 0 : Number.POSITIVE_INFINITY;
+  }
+
+  /**
+   * Compacts what the commit has filled. Await it before the next commit, which could otherwise conflict with it.
+   * `maintain` may take long, so it goes on in the background. Calls may overlap.
+   */
+  async afterCommit(result: WriteResult, signal: AbortSignal): Promise<void> {
+    if (!this.#compacts || result.status !== 'committed') return;
+    this.#count(result);
+
+    const written = new Set(result.files.map(({ path }) => outputOf(path)));
+    if (!this.#compaction && [...written].some((output) => this.#mayBeFull(output))) {
+      this.#compaction = this.#withWarnings('compact', () => this.#compact(written, signal));
+      await this.#compaction;
+      this.#compaction = undefined;
+    }
+    if (!this.#maintenance && Date.now() >= this.#nextMaintenance) this.#beginMaintenance(signal);
+  }
+
+  /** Resolves when no upkeep is running in the background. */
+  async idle(): Promise<void> {
+    await this.#maintenance;
+  }
+
+  /** The warnings since the last call. */
+  takeWarnings(): string[] {
+    return this.#warnings.splice(0);
+  }
+
+  #count({ version, files, replaced }: WriteResult): void {
+    const counts = this.#smallFiles;
+    if (!counts || version <= this.#version) return;
+    this.#otherCommits += version - this.#version - 1;
+    this.#version = version;
+
+    const add = (some: WriteResult['replaced'], step: number): void => {
+      for (const { path, bytes } of some) {
+        if (this.#isSmall(bytes)) counts.set(outputOf(path), (counts.get(outputOf(path)) ?? 0) + step);
+      }
+    };
+    add(files, 1);
+    add(replaced, -1);
+  }
+
+  #isSmall(bytes: number): boolean {
+    return bytes < this.#sizeLimit && isSmall(bytes, this.#limits.maxFileSize);
+  }
+
+  #mayBeFull(output: string): boolean {
+    return !this.#smallFiles || (this.#smallFiles.get(output) ?? 0) + this.#otherCommits >= MAX_SMALL_FILES;
+  }
+
+  async #compact(written: ReadonlySet<string>, signal: AbortSignal): Promise<string[]> {
+    const small = await this.#listSmallFiles(signal);
+    const full = new Set([...written].filter((output) => this.#mayBeFull(output)));
+    if (full.size === 0) return [];
+
+    const selects = ({ path, size }: DataFile): boolean => this.#isSmall(size) && full.has(outputOf(path));
+    try {
+      const request = { selects, limits: this.#limits, signal };
+      const result = await traceJob('compact', this.#ref, () => compactFiles(this.#ref, request));
+      this.#count(result);
+      return result.warnings;
+    } catch (error) {
+      if (signal.aborted) this.#sizeLimit = halfOfLargest(small.filter(selects));
+      throw error;
+    } finally {
+      for (const output of [...full].filter((output) => this.#mayBeFull(output)))
+        this.#smallFiles?.set(output, MAX_SMALL_FILES - FILES_BEFORE_RETRY - this.#otherCommits);
+    }
+  }
+
+  async #listSmallFiles(signal: AbortSignal): Promise<DataFile[]> {
+    const { files, version } = await (await openTable(this.#ref)).snapshot({ signal });
+    const small = files.filter(({ size }) => this.#isSmall(size));
+    const counts = new Map<string, number>();
+    for (const { path } of small) counts.set(outputOf(path), (counts.get(outputOf(path)) ?? 0) + 1);
+
+    this.#smallFiles = counts;
+    this.#otherCommits = 0;
+    this.#version = version;
+    return small;
+  }
+
+  #beginMaintenance(signal: AbortSignal): void {
+    const ref = this.#ref;
+    // Processes that began together drift apart.
+    this.#nextMaintenance = Date.now() + HOUR * (0.9 + 0.2 * Math.random());
+    this.#maintenance = this.#withWarnings('maintain', async () => {
+      const result = await traceUpkeep('maintain', ref, () => maintain(ref, { signal }, this.#limits));
+      return result.warnings;
+    }).then(() => {
+      this.#maintenance = undefined;
+    });
+  }
+
+  /** Keeps the warnings of a step, or its failure as one. */
+  async #withWarnings(call: string, step: () => Promise<string[]>): Promise<void> {
+    try {
+      this.#warnings.push(...(await step()));
+    } catch (error) {
+      this.#warnings.push(
+        `The stream goes on, but ${call}() of ${this.#ref.url} did not finish, and will be tried again. If this ` +
+          `lasts, call it from a job of its own. The cause: ${messageOf(error)}`,
+      );
+    }
+  }
+}
+
+/** Equal for the files that share a partition folder and a bucket. */
+function outputOf(path: string): string {
+  return `${parentOf(path)}/${parsePartName(nameOf(path))?.bucket ?? ''}`;
+}
+
+/** It is never so low that a stream's own small files would stay unmerged. */
+function halfOfLargest(files: readonly DataFile[]): number {
+  const sizes = files.map(({ size }) => size).sort((a, b) => a - b);
+  return Math.max(sizes[sizes.length - 1] / 2, 2 * sizes[sizes.length >> 1]);
+}
