@@ -2,12 +2,13 @@ import { Writable, type WritableOptions } from 'node:stream';
 import { finished } from 'node:stream/promises';
 import pLimit from 'p-limit';
 import type { Duration, Rules } from '../core/options.ts';
-import { checkOptions, duration, OBJECT, oneOf, toMillis, wholeNumber } from '../core/options.ts';
+import { BOOLEAN, checkOptions, duration, OBJECT, oneOf, toMillis, wholeNumber } from '../core/options.ts';
 import { inCurrentContext } from '../core/telemetry.ts';
 import type { IfTyped, KnownColumn } from '../filter/column-types.ts';
 import type { LimitOptions, TaskOptions, UpsertOptions, WriteOptions } from '../operations/options.ts';
 import { LIMIT_RULES, TASK_RULES, UPSERT_RULES, WRITE_RULES } from '../operations/options.ts';
 import { type WriteRequest, withSignal, writeRequest } from '../operations/request.ts';
+import { StreamUpkeep, type UpkeepOptions } from '../operations/stream-upkeep.ts';
 import { type ExpectedState, prepareTracedWrite, type TracedWrite } from '../operations/write.ts';
 import { sizeOfValue } from '../schema/nested-values.ts';
 import type { TableRef } from '../table/open.ts';
@@ -15,6 +16,7 @@ import { OffsetFilter } from './offsets.ts';
 import { Redelivery } from './redelivery.ts';
 import { RowChannel } from './row-channel.ts';
 import { RowCopier } from './row-copier.ts';
+import { warn } from './warnings.ts';
 
 /** When a sink commits: at the first of these that is reached. */
 export interface CommitEvery {
@@ -29,6 +31,7 @@ export interface CommitEvery {
 /** The options of `sink`. `Row` is what it takes, and `Columns` what the dataset has. */
 export interface SinkOptions<Row = object, Columns = Row, Key extends string = KnownColumn<Columns>>
   extends LimitOptions,
+    UpkeepOptions,
     TaskOptions,
     UpsertOptions<Columns, Key>,
     Pick<WriteOptions<Row>, 'offsets' | 'mergeSchema'> {
@@ -40,6 +43,7 @@ export interface SinkOptions<Row = object, Columns = Row, Key extends string = K
 
 const RULES: Rules<SinkOptions> = {
   commitEvery: OBJECT,
+  maintain: BOOLEAN,
   mode: oneOf('append', 'upsert'),
   offsets: WRITE_RULES.offsets,
   mergeSchema: WRITE_RULES.mergeSchema,
@@ -82,6 +86,7 @@ export class Sink<Row = object> extends Writable {
   readonly #every: Record<keyof CommitEvery, number>;
   readonly #redelivery: Redelivery | undefined;
   readonly #copier: RowCopier;
+  readonly #upkeep: StreamUpkeep;
   readonly #aborter = new AbortController();
   /** Rows, the timer and the stream's end can each end the open job, so they run one at a time. */
   readonly #oneAtATime = pLimit(1);
@@ -94,7 +99,7 @@ export class Sink<Row = object> extends Writable {
   #expected: ExpectedState | undefined;
   /** The stream's offset after the last job. */
   #reached: bigint | undefined;
-  /** The one job that may be committing while the next takes rows. */
+  /** The one job that may be committing while the next takes rows, and the compaction that follows it. */
   #committing: Promise<void> = Promise.resolve();
   /** Settles when the sink has finished or failed. It is shared, so that many flushes add one set of listeners. */
   #outcome: Promise<void> | undefined;
@@ -102,7 +107,7 @@ export class Sink<Row = object> extends Writable {
   /** @internal */
   constructor(ref: TableRef, options: SinkOptions) {
     checkOptions('sink()', options, RULES);
-    const { commitEvery = {}, mode = 'append', signal, ...jobOptions } = options;
+    const { commitEvery = {}, mode = 'append', maintain, signal, ...jobOptions } = options;
     checkOptions('commitEvery', commitEvery, EVERY_RULES);
     const request = writeRequest(ref.url, { ...jobOptions, mode });
     // An async listener that rejects destroys the sink, as one that throws does. Node's types lack the option.
@@ -116,6 +121,7 @@ export class Sink<Row = object> extends Writable {
     this.#request = withSignal({ ...request, limits }, this.#aborter.signal);
     this.#copier = new RowCopier(options.offsets);
     this.#redelivery = request.stream && new Redelivery(request.stream);
+    this.#upkeep = new StreamUpkeep(ref, this.#request, { maintain });
 
     // Node's own `signal` option would wrap the reason, and destroy the sink before it is built.
     const cancel = (): void => void this.destroy(signal?.reason);
@@ -175,6 +181,8 @@ export class Sink<Row = object> extends Writable {
     this.#oneAtATime(async () => {
       await this.#endJob();
       await this.#committing;
+      await this.#upkeep.idle();
+      for (const warning of this.#upkeep.takeWarnings()) warn('LAKESINK_UPKEEP', warning);
     }).then(() => done(), done);
   }
 
@@ -182,9 +190,10 @@ export class Sink<Row = object> extends Writable {
   override _destroy(error: Error | null, done: (error: Error | null) => void): void {
     clearTimeout(this.#open?.timer);
     this.#aborter.abort(error ?? undefined);
-    this.#oneAtATime(() => Promise.allSettled([this.#open?.loaded, this.#committing])).then(() =>
-      done(error),
-    );
+    this.#oneAtATime(async () => {
+      await Promise.allSettled([this.#open?.loaded, this.#committing]);
+      await this.#upkeep.idle();
+    }).then(() => done(error));
   }
 
   async #take(chunks: readonly unknown[]): Promise<void> {
@@ -261,7 +270,8 @@ export class Sink<Row = object> extends Writable {
     }
     this.#committing = job.commit().then((result) => {
       if (this.#expected === expected) this.#expected = undefined;
-      this.emit('commit', result);
+      this.emit('commit', { ...result, warnings: [...result.warnings, ...this.#upkeep.takeWarnings()] });
+      return this.#asCreator(() => this.#upkeep.afterCommit(result, this.#aborter.signal));
     });
     this.#committing.catch((error) => this.destroy(error));
   }

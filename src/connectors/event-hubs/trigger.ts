@@ -17,6 +17,7 @@ import {
 import type { WriteResult } from '../../operations/job.ts';
 import { UPSERT_RULES, type UpsertOptions } from '../../operations/options.ts';
 import { writeRequest } from '../../operations/request.ts';
+import { StreamUpkeep, type UpkeepOptions } from '../../operations/stream-upkeep.ts';
 import type { Schema } from '../../schema/types.ts';
 import { positionOf } from '../../streaming/stamp.ts';
 import { allColumns, metadataFromJson } from '../../table/metadata/metadata.ts';
@@ -28,7 +29,9 @@ import { counted, describeDropped, refuseRecreatedHub, reportGaps } from './sequ
 export type { EventInfo };
 
 /** The options of `eventHubTrigger`. */
-export interface EventHubTriggerOptions<Row = object, Body = unknown> extends UpsertOptions<Row> {
+export interface EventHubTriggerOptions<Row = object, Body = unknown>
+  extends UpsertOptions<Row>,
+    UpkeepOptions {
   /** Default `'append'`. */
   mode?: 'append' | 'upsert';
   /** The name of the app setting, or the prefix of the settings, that says how to reach the namespace. */
@@ -95,6 +98,9 @@ export interface EventHubRegistration {
   handler(messages: unknown, context: HostContext): Promise<void>;
 }
 
+/** In milliseconds. The host ends a function that runs for too long. */
+const UPKEEP_TIME = 30_000;
+
 const RULES: Rules<EventHubTriggerOptions> = {
   connection: required(
     secret({
@@ -107,6 +113,7 @@ const RULES: Rules<EventHubTriggerOptions> = {
   deadLetter: required(secret({ ...OBJECT, expected: '{ to: dataset(…) }' })),
   map: FUNCTION,
   mergeSchema: BOOLEAN,
+  maintain: BOOLEAN,
   epoch: wholeNumber(0),
   onCommit: FUNCTION,
   mode: oneOf('append', 'upsert'),
@@ -126,9 +133,11 @@ export function eventHubTrigger<Row extends object = object, Body = unknown, con
 ): EventHubRegistration;
 export function eventHubTrigger(dataset: Dataset, options: EventHubTriggerOptions): EventHubRegistration {
   checkTrigger(dataset, options);
-  const { connection, eventHubName, consumerGroup, deadLetter, map, onCommit, epoch = 0, ...rest } = options;
+  const { connection, eventHubName, consumerGroup, deadLetter, map, onCommit, ...settings } = options;
+  const { epoch = 0, maintain, ...rest } = settings;
   const ref = Dataset.refOf(dataset);
   const request = writeRequest(dataset.url, { ...rest, mode: rest.mode ?? 'append', deadLetter });
+  const upkeep = new StreamUpkeep(ref, request, { maintain });
   const landed = new Map<string, bigint>();
   const handled = new Map<string, number>();
   let schema: Promise<Schema> | undefined;
@@ -148,6 +157,7 @@ export function eventHubTrigger(dataset: Dataset, options: EventHubTriggerOption
     const stream = `${partition}@${epoch}`;
     const { markers } = await (await openTable(ref)).state();
     const { offset, time } = await positionOf(markers, stream);
+    const commits: WriteResult[] = [];
     const destination = {
       ref,
       request,
@@ -158,6 +168,7 @@ export function eventHubTrigger(dataset: Dataset, options: EventHubTriggerOption
       storedTime: time,
       landed,
       async onCommit(result: WriteResult) {
+        commits.push(result);
         try {
           await onCommit?.(result, { partitionId, stream, context });
         } catch (error) {
@@ -184,6 +195,11 @@ export function eventHubTrigger(dataset: Dataset, options: EventHubTriggerOption
       context.warn(`${partition}: ${counted(rejected, 'dead letter')} went to ${deadLetter.to.url}.`);
     if (dropped.length > 0) context.warn(`${partition}: ${describeDropped(dropped)}`);
     for (const warning of warnings) context.warn(warning);
+
+    const deadline = AbortSignal.timeout(UPKEEP_TIME);
+    for (const result of commits) await upkeep.afterCommit(result, deadline);
+    await upkeep.idle();
+    for (const warning of upkeep.takeWarnings()) context.warn(warning);
   }
 
   return {
