@@ -15,7 +15,7 @@ test('describe, maintain and history --limit', async () => {
   const refused = await cli(['maintain', folder, '--older-than', '0']);
   expect([refused.status, refused.stderr]).toEqual([2, expect.stringContaining('--force')]);
   const forced = await cli(['maintain', folder, '--older-than', '0', '--force']);
-  expect(forced.stderr).toMatch(/^Merged 2 files into 1\.\nDeleted 2 files, .+, and 5 log files\.\n$/);
+  expect(forced.stderr).toMatch(/^Merged 2 files into 1\.\nDeleted 2 files, .+, and 4 log files\.\n$/);
 
   await table.write([{ id: 5, k: 'y' }], APPEND);
   const history = await cli(['history', folder, '--limit', '1', '--json']);

@@ -97,6 +97,24 @@ describe('a Delta table', () => {
     await expectFailure(idsOf(table, { asOf: 0 }), 'NOT_FOUND');
   });
 
+  test('keeps the commits since the last one that changed rows, by which a copy knows that it is up to date', async () => {
+    const { folder, table } = await localTable();
+    await table.write(rows(3, 4), APPEND);
+    await table.maintain(AT_ONCE);
+    const commits = () => logNames(folder).filter((name) => name.endsWith('.json'));
+    expect(commits()).toEqual(['2.json', '3.json']);
+
+    await table.alter({ properties: { owner: 'shop' } });
+    await table.maintain(AT_ONCE);
+    expect(commits()).toEqual(['2.json', '3.json', '4.json']);
+    await expectFailure(idsOf(table, { asOf: 3 }), 'NOT_FOUND', 'versions 4 to 4');
+
+    await table.write([{ id: 5, k: 'z' }], APPEND);
+    await table.write([{ id: 6, k: 'y' }], APPEND);
+    await table.maintain(AT_ONCE);
+    expect(commits()).toEqual(['6.json']);
+  });
+
   test('lists what it had to leave', async () => {
     const { folder, table } = await localTable({ 'delta.enableExpiredLogCleanup': 'false' });
     const unnamed = upkeep.sparkName();

@@ -102,7 +102,7 @@ export class Delta {
     } else if (path.endsWith('.checkpoint.parquet')) {
       this.counts.checkpoints++;
     } else if (path.includes('/_lakesink_start.')) {
-      this.#noteCleaned(Number(path.slice(-20)) - 1);
+      this.#noteCleaned(Number(/_start\.(\d+)/.exec(path)[1]) - 1);
     } else if (path.includes('/vacuums/')) {
       for (const file of JSON.parse(text)) this.#noteLoss(`${ROOT}/${file}`);
     } else if (path.includes('/_lakesink_deleting.')) {

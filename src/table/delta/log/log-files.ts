@@ -27,6 +27,8 @@ export interface LogListing {
   readonly checkpoints: readonly Checkpoint[];
   /** A clean-up of ours has begun to delete the versions before this one. It is 0 if none has. */
   readonly start: number;
+  /** That clean-up has kept the commits from this one on. Those before `start` change no row. */
+  readonly firstCommit: number;
 }
 
 /** The files that make up a version: a checkpoint and every commit after it, or every commit from 0. */
@@ -43,14 +45,15 @@ const CHECKPOINT =
 /** A V2 checkpoint's `_last_checkpoint` holds the schema and the sidecars too, and is still far smaller. */
 const MAX_HINT_BYTES = 16 * 1024 * 1024;
 
-const START_FILE = /^_lakesink_start\.(\d{20})$/;
+const START_FILE = /^_lakesink_start\.(\d{20})(?:\.(\d{20}))?$/;
 
 /**
  * A clean-up puts an empty file of this name before it deletes. A stalled writer can put a deleted version again, and
  * only this file tells that from a real commit while the files around it are still there.
  */
-export function startFileName(version: number): string {
-  return `_lakesink_start.${versionPrefix(version)}`;
+export function startFileName(version: number, firstCommit = version): string {
+  const name = `_lakesink_start.${versionPrefix(version)}`;
+  return firstCommit < version ? `${name}.${versionPrefix(firstCommit)}` : name;
 }
 
 /** The version at which the log begins, if this is the name of a start file. */
@@ -103,6 +106,7 @@ export async function listLog(root: Location, from = 0, signal?: AbortSignal): P
   const checkpoints: Checkpoint[] = [];
   const partsFound = new Map<string, LogFile[]>();
   let start = 0;
+  let firstCommit = 0;
 
   const options = from > 0 ? { startAfter: versionPrefix(from) } : {};
   for await (const page of root.storage.list(inLog(root).path, options)) {
@@ -116,7 +120,10 @@ export async function listLog(root: Location, from = 0, signal?: AbortSignal): P
 
       const version = startsAt ?? Number(name.slice(0, 20));
       if (version >= Number.MAX_SAFE_INTEGER) throw impossibleVersion(inLog(root, name));
-      if (startsAt !== undefined) start = Math.max(start, startsAt);
+      if (startsAt !== undefined) {
+        start = Math.max(start, startsAt);
+        firstCommit = Math.max(firstCommit, Number(name.slice(-20)));
+      }
       if (version < from) continue;
       const file = { name, version, size, modifiedAt };
       if (isCommit) commits.push(file);
@@ -129,7 +136,12 @@ export async function listLog(root: Location, from = 0, signal?: AbortSignal): P
       if (parts.push(file) === Number(partCount)) checkpoints.push({ version, parts: parts.sort(byName) });
     }
   }
-  return { commits: commits.sort(byName), checkpoints: checkpoints.sort(compareCheckpoints), start };
+  return {
+    commits: commits.sort(byName),
+    checkpoints: checkpoints.sort(compareCheckpoints),
+    start,
+    firstCommit,
+  };
 }
 
 function impossibleVersion({ url }: Location): LakesinkError {

@@ -16,6 +16,7 @@ import { flagActions } from '../log/foreign-restore.ts';
 import type { DeltaLog, LogState } from '../log/log.ts';
 import type { Checkpoint, LogListing } from '../log/log-files.ts';
 import {
+  commitName,
   commitsBetween,
   inLog,
   LOG_FOLDER,
@@ -27,7 +28,7 @@ import {
 } from '../log/log-files.ts';
 import { isDisabled } from '../log/properties.ts';
 import { readCheckpoint, sidecarLocation, unlessUnreadable } from '../log/read-checkpoint.ts';
-import { actionsIn, openCommits } from '../log/read-commits.ts';
+import { actionsIn, type Commit, openCommits } from '../log/read-commits.ts';
 import { commitToLog, type Draft } from '../write/log-writer.ts';
 import { type CheckpointSummary, pointToCheckpoint, writeCheckpoint } from '../write/write-checkpoint.ts';
 
@@ -36,6 +37,9 @@ const LOG_ENTRY = /^(\d{20})\.(?:json|crc|checkpoint\.(?:.+\.)?(?:parquet|json)|
 
 /** A local disk writes a commit under this name first, and a process that dies then leaves it behind. */
 const UNFINISHED_PUT = /^_aside-[0-9a-f]+$/;
+
+/** Of the commits before the log's start that change no row, at most this many stay. */
+const MAX_KEPT_COMMITS = 1000;
 
 /** Times are by the store's clock. */
 export interface LogCleanUp {
@@ -67,16 +71,18 @@ export async function cleanLog(log: DeltaLog, planned: LogState, request: LogCle
     return { logFiles: [], left, warnings: [] };
   }
 
-  // A commit that removed rows holds its condition and their partition values, so the log cannot begin with it.
+  // A commit that removed rows holds their partition values, and perhaps its condition, so the log cannot begin with it.
   const forgetsAll = keptFor === 0;
   const first = forgetsAll && (await removesFiles(root, listing, current, signal)) ? current + 1 : current;
   const entries = await filesIn(inLog(root));
-  const expired = entriesBefore(entries, first);
+  const firstCommit = await firstCommitToKeep(root, listing, first, signal);
+  const expired = entriesBefore(entries, first, firstCommit);
   const isWhole = commitsBetween(listing.commits, current, planned.version) !== undefined;
 
   if (isWhole && !dryRun && (expired.length > 0 || forgetsAll)) {
     if (expired.length > 0) await commitIfNeeded(log, first, signal);
-    if (first > 0 && !(await beginLogAt(log, first, request))) return notCleaned(root, first, signal);
+    if (first > 0 && !(await beginLogAt(log, first, firstCommit, request)))
+      return notCleaned(root, first, signal);
   }
 
   const kept = listing.checkpoints.filter(({ version }) => version >= first);
@@ -142,10 +148,42 @@ async function removesFiles(
   return false;
 }
 
-function entriesBefore(entries: readonly Entry[], first: number): Entry[] {
+/** An incremental copy stands at the last commit that changed rows, and needs those after it to see that none did. */
+async function firstCommitToKeep(
+  root: Location,
+  { commits, start, firstCommit }: LogListing,
+  first: number,
+  signal?: AbortSignal,
+): Promise<number> {
+  if (first === start) return firstCommit;
+  const earliest = Math.max(firstCommit, first - MAX_KEPT_COMMITS);
+  const candidates = commits.filter(({ version }) => version >= earliest && version < first).reverse();
+
+  let kept = first;
+  for (const commit of openCommits(root, candidates, signal)) {
+    if (commit.version !== kept - 1 || !(await unlessUnreadable(holdsNoChange(commit)))) break;
+    kept = commit.version;
+  }
+  return kept;
+}
+
+/** Whether a commit changes no row, and holds neither a condition on rows nor statistics that may be of deleted ones. */
+async function holdsNoChange(commit: Commit): Promise<boolean> {
+  for await (const actions of commit.actions) {
+    for (const { add, remove, cdc, commitInfo } of actions) {
+      const file = add ?? remove;
+      if (cdc || (file && file.dataChange !== false) || add?.deletionVector || remove?.stats) return false;
+      if (commitInfo?.operation === 'DELETE' || commitInfo?.operation === 'UPDATE') return false;
+    }
+  }
+  return true;
+}
+
+function entriesBefore(entries: readonly Entry[], first: number, firstCommit: number): Entry[] {
   return entries.filter(({ path }) => {
     const name = nameOf(path);
     const version = versionOfStartFile(name) ?? Number(LOG_ENTRY.exec(name)?.[1]);
+    if (name === commitName(version)) return version < firstCommit;
     return version < first || (version === first && path.endsWith('.compacted.json'));
   });
 }
@@ -164,7 +202,12 @@ async function commitIfNeeded(log: DeltaLog, first: number, signal?: AbortSignal
 }
 
 /** Makes the entries before `first` needless. It gives false if that version cannot be read. */
-async function beginLogAt(log: DeltaLog, first: number, request: LogCleanUp): Promise<boolean> {
+async function beginLogAt(
+  log: DeltaLog,
+  first: number,
+  firstCommit: number,
+  request: LogCleanUp,
+): Promise<boolean> {
   const { root } = log;
   const { keptFor, signal } = request;
   const keepsTombstones = keptFor > 0;
@@ -188,7 +231,7 @@ async function beginLogAt(log: DeltaLog, first: number, request: LogCleanUp): Pr
 
   // Some readers fail if `_last_checkpoint` names a checkpoint that is gone.
   if (((await lastCheckpointHint(root)) ?? -1) < first) await pointToCheckpoint(root, start);
-  await root.storage.put(inLog(root, startFileName(first)).path, NO_BYTES);
+  await root.storage.put(inLog(root, startFileName(first, firstCommit)).path, NO_BYTES);
   return true;
 }
 
