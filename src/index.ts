@@ -38,6 +38,7 @@ export type {
   WriteMode,
   WriteOptions,
 } from './operations/options.ts';
+export type { UpdateOptions } from './operations/update/update.ts';
 export type { Partition } from './scan/partitions.ts';
 export type { CommitEvery, Sink, SinkOptions } from './streaming/sink.ts';
 export type { Writer } from './streaming/writer.ts';

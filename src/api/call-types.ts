@@ -83,10 +83,10 @@ type Reasons<Options, Mode> =
     >
   | Refuse<IsNot<Mode, undefined>, Options, 'replaceWhere', 'takes the place of mode'>
   | Refuse<
-      IsNot<Mode, Overwrite> & Lacks<Options, 'replaceWhere'>,
+      IsNot<Mode, Overwrite | 'upsert'> & Lacks<Options, 'replaceWhere'>,
       Options,
       'ifUnchangedSince',
-      'is for a job that replaces data'
+      'is for a job that replaces or changes rows'
     >
   | Refuse<IsNot<Option<Options, 'newFilesOnly'>, true>, Options, 'changedFiles', 'needs newFilesOnly'>
   | When<

@@ -30,6 +30,8 @@ import { type MaintainResult, maintain } from '../operations/maintain.ts';
 import { type JobOptions, type TaskOptions, WRITE_RULES, type WriteOptions } from '../operations/options.ts';
 import { type WriteRequest, writeRequest } from '../operations/request.ts';
 import { traceJob, traceUpkeep } from '../operations/trace-job.ts';
+import type { Assignments } from '../operations/update/set-columns.ts';
+import { type UpdateOptions, updateRows } from '../operations/update/update.ts';
 import { listPartitions, type Partition } from '../scan/partitions.ts';
 import { tableSource } from '../scan/scan-table.ts';
 import type { OpenRows } from '../streaming/offsets.ts';
@@ -207,6 +209,16 @@ export class Dataset<Row extends object = object, AsRead extends object = never>
   /** Removes the rows that `read({ where })` would give, in one atomic job. It is safe beside writers and readers. */
   delete(where: Where<Row | AsRead>, options: DeleteOptions = {}): Promise<WriteResult> {
     return traceJob('delete', this.#ref, () => deleteRows(this.#ref, where as Where, options));
+  }
+
+  /**
+   * Sets columns in the rows that `read({ where })` would give, in one atomic job. Other columns keep their exact values.
+   * It is safe beside writers and readers: after a conflict a function sees the newer row, so it may run twice for one.
+   *
+   * @example await orders.update({ paid: false }, (row) => ({ total: row.total * 2 }));
+   */
+  update(where: Where<Row | AsRead>, set: Assignments, options: UpdateOptions = {}): Promise<WriteResult> {
+    return traceJob('update', this.#ref, () => updateRows(this.#ref, where as Where, set, options));
   }
 
   /**

@@ -1,3 +1,5 @@
+import { createHash } from 'node:crypto';
+
 /** Some rows of one file, by their indexes in it, from 0. Only the count is in memory until `load` is called. */
 export interface RowSet {
   readonly count: number;
@@ -26,4 +28,15 @@ export function unionOf(first: RowSet, second: RowSet): RowSet {
       return longer;
     },
   };
+}
+
+/** Equal for two lists of sets only if the sets hold the same rows. */
+export async function digestOf(sets: Iterable<RowSet>): Promise<string> {
+  const hash = createHash('sha256');
+  for (const rows of sets) {
+    const bits = rows.count > 0 ? await rows.load() : new Uint8Array();
+    const length = bits.findLastIndex((byte) => byte !== 0) + 1;
+    hash.update(`${length} `).update(bits.subarray(0, length));
+  }
+  return hash.digest('base64');
 }

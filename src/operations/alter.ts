@@ -3,7 +3,9 @@ import { checkOptions, invalidOption, type Rules } from '../core/options.ts';
 import { notFound } from '../files/open-file.ts';
 import type { DataFile } from '../files/scan-plan.ts';
 import { isRecord } from '../schema/datum.ts';
+import { alterDeletes, DeleteStore } from '../table/deletes.ts';
 import { rowsChanged } from '../table/errors.ts';
+import type { Marker } from '../table/markers.ts';
 import type { AlterPlan, SchemaChanges } from '../table/metadata/alteration.ts';
 import { hasSameMetadata, planAlteration } from '../table/metadata/alteration.ts';
 import { SETTING_CHANGE_RULES, settingsOf } from '../table/metadata/settings.ts';
@@ -75,8 +77,14 @@ async function attempt(job: Job, changes: SchemaChanges, options: AlterOptions):
   const files = concernsFiles(plan)
     ? await job.run(() => coverFiles(job, plan, snapshot, options))
     : { add: [] };
+  const markers = await job.run(() => followWithDeletes(job, plan));
   const warnings = [...warningsOf(plan), ...(effect?.warnings ?? [])];
-  return job.commit({ ...files, metadata: plan.metadata, alters: plan }, { warnings });
+  return job.commit({ ...files, metadata: plan.metadata, alters: plan, markers }, { warnings });
+}
+
+async function followWithDeletes({ transaction, table, intent }: Job, plan: AlterPlan): Promise<Marker[]> {
+  if (intent.dryRun || plan.renamed.size + plan.dropped.size === 0) return [];
+  return alterDeletes(new DeleteStore(transaction.root, table), (await table.state()).markers, plan);
 }
 
 /** Alters the files of a snapshot. Files that are appended meanwhile are altered too, and the work so far is kept. */

@@ -5,8 +5,8 @@ import { newJobId } from '../files/names.ts';
 import type { Where } from '../filter/where.ts';
 import { inCallOrder } from '../table/commit/call-order.ts';
 import { HeartbeatFile } from '../table/commit/heartbeat.ts';
-import { MAX_ATTEMPTS, retryAfter, whatChanged } from '../table/commit/retry.ts';
-import { WriteConflict } from '../table/errors.ts';
+import { retryAfter, whatChanged } from '../table/commit/retry.ts';
+import { isConflictOverRows, WriteConflict } from '../table/errors.ts';
 import { openTable, readBaseVersion, type TableRef } from '../table/open.ts';
 import type { Snapshot } from '../table/snapshot.ts';
 import type { Table } from '../table/table.ts';
@@ -55,8 +55,10 @@ export type JobReport = Partial<Pick<WriteResult, 'duplicates' | 'rejected' | 'w
 
 /** What a job is begun with. `base` and `jobId` are found by `Job.begin`. */
 export interface JobRequest extends Omit<Intent, 'jobId' | 'base'> {
-  /** Set for a job that replaces data. Its base version is `ifUnchangedSince`, or else the present one. */
+  /** Set for a job that must not undo later commits. Its base version is `ifUnchangedSince`, or else the present one. */
   readonly replaces?: { readonly ifUnchangedSince?: number };
+  /** How often a job that changes rows is begun, before a conflict is its outcome. A sink sets it to `Infinity`. */
+  readonly maxAttempts?: number;
 }
 
 /** Something that stages files for a job, and can discard them. */
@@ -66,18 +68,18 @@ interface Abortable {
 
 /**
  * The life of a job, which every operation shares: `begin` or `resume`, stage files inside `run`, and then `commit`
- * or `abort`. A step that fails has cleaned up after the job.
+ * or `abort`. A step that fails has cleaned up after the job, unless it met a conflict over rows, which the job may outlive.
  */
 export class Job {
   readonly ref: TableRef;
   readonly table: Table;
-  readonly intent: Intent;
+  readonly intent: Intent & Pick<JobRequest, 'maxAttempts'>;
   readonly transaction: Transaction;
   /** Whether its commit found that an earlier call had committed it. */
   isRepeat = false;
   readonly #heartbeat: HeartbeatFile;
   readonly #startedAt: number;
-  readonly #writers: Abortable[] = [];
+  readonly #writers = new Set<Abortable>();
 
   private constructor(
     ref: TableRef,
@@ -133,30 +135,34 @@ export class Job {
     attempt: (job: Job) => Promise<WriteResult>,
     advice = 'Try again when fewer upserts, deletes and compactions run, or confine each to its own partitions.',
   ): Promise<WriteResult> {
-    const { signal } = first instanceof Job ? first.intent : first;
+    const { signal, maxAttempts } = first instanceof Job ? first.intent : first;
     let job: Job | undefined;
 
-    async function beginAndAttempt(): Promise<WriteResult> {
-      if (job) {
-        // The new job's duration includes that of the earlier ones.
-        const intent = { ...job.intent, jobId: newJobId() };
-        const startedAt = job.#startedAt;
-        const begun = await phase('begin', () => Job.#open(ref, intent, startedAt));
-        job = begun.job;
-        if (begun.skipped) return job.skipped(begun.skipped, begun.state.version);
-      }
-      job ??= first instanceof Job ? first : (await Job.begin(ref, first)).job;
-      return attempt(job);
+    async function begin(): Promise<{ job: Job } & Partial<BeginResult>> {
+      if (!job) return first instanceof Job ? { job: first } : Job.begin(ref, first);
+      // The new job's duration includes that of the earlier ones.
+      const intent = { ...job.intent, jobId: newJobId() };
+      const startedAt = job.#startedAt;
+      return phase('begin', () => Job.#open(ref, intent, startedAt));
     }
 
-    const causes = ['rows', 'listing'] as const;
+    async function beginAndAttempt(): Promise<WriteResult> {
+      const { job: current, skipped, state } = await begin();
+      job = current;
+      if (skipped && state) return current.skipped(skipped, state.version);
+      return attempt(current).catch(async (error: unknown) => {
+        if (whatChanged(error)) await current.abort();
+        throw error;
+      });
+    }
+
+    const causes = ['rows', 'table', 'listing'] as const;
     return inCallOrder(ref.identify(), 'changeRows', signal, () =>
-      retryAfter(causes, signal, beginAndAttempt).catch((cause: unknown) => {
+      retryAfter(causes, signal, beginAndAttempt, maxAttempts).catch((cause: unknown) => {
         if (!causes.some((what) => what === whatChanged(cause)?.what)) throw cause;
         throw new LakesinkError(
           'CONFLICT',
-          `Other jobs changed ${ref.url} where this one searched, in each of its ${MAX_ATTEMPTS} attempts. Nothing ` +
-            `was changed. ${advice}`,
+          `Other jobs changed ${ref.url} where this one searched, in each of its attempts. Nothing was changed. ${advice}`,
           { retryable: true, cause },
         );
       }),
@@ -170,13 +176,13 @@ export class Job {
 
   /** Has `abort` discard this writer's files. */
   track<Writer extends Abortable>(writer: Writer): Writer {
-    this.#writers.push(writer);
+    this.#writers.add(writer);
     return writer;
   }
 
   /** Makes `abort` leave this writer alone again. */
   release(writer: Abortable): void {
-    this.#writers.splice(this.#writers.indexOf(writer), 1);
+    this.#writers.delete(writer);
   }
 
   /** Runs a step that comes before the commit, and aborts the job if it fails. */
@@ -184,7 +190,7 @@ export class Job {
     try {
       return await this.#heartbeat.during(step);
     } catch (error) {
-      await this.abort();
+      if (!isConflictOverRows(error)) await this.abort();
       throw error;
     }
   }
@@ -196,7 +202,7 @@ export class Job {
 
   /** Of a distributed job it discards only what this call staged, since other tasks and attempts go on. */
   async abort(): Promise<void> {
-    await Promise.allSettled(this.#writers.map((writer) => writer.abort()));
+    await Promise.allSettled(Array.from(this.#writers, (writer) => writer.abort()));
     if (!this.intent.isDistributed) await this.transaction.abort().catch(ignore);
   }
 
@@ -231,7 +237,7 @@ export class Job {
 
   /** A commit of unknown outcome may need its files. So does a distributed job after a transient error: it may be retried. */
   #mustKeepFiles(error: unknown): boolean {
-    if (hasCode(error, 'COMMIT_UNKNOWN')) return true;
+    if (hasCode(error, 'COMMIT_UNKNOWN') || isConflictOverRows(error)) return true;
     if (!this.intent.isDistributed || error instanceof WriteConflict) return false;
     return !(error instanceof LakesinkError) || error.retryable || error.code === 'STORAGE';
   }

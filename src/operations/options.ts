@@ -99,8 +99,9 @@ export interface JobOptions<Row = object> extends LimitOptions {
   /** Let a job with no rows delete data. */
   allowEmpty?: boolean;
   /**
-   * For a job that replaces data: the `version()` at which it counts as having begun. It fails with `CONFLICT`
-   * if a later commit changed rows in the part that it replaces. By default it begins with the call.
+   * For a job that replaces or changes rows: the `version()` that its input was read at. It fails with `CONFLICT` if a
+   * later commit changed the rows that it concerns. An overwrite has the version of the call by default, and an upsert
+   * of the dataset's own `read()` the version that this reads.
    */
   ifUnchangedSince?: number;
   /**
@@ -133,11 +134,21 @@ export interface UpsertOptions<Row = object, Key extends string = KnownColumn<Ro
   key?: Key | readonly Key[];
   /**
    * Among the rows of one key, the stored one included, the greatest in this column wins. By default, the last.
-   * A text column is refused, unless `schema` declares it `string`.
+   * Several columns are compared in order. A text column is refused, unless `schema` declares it `string`.
    */
-  latestBy?: Key;
+  latestBy?: Key | readonly Key[];
+  /**
+   * What a column means that a row lacks, or has as `undefined`: `'keep'` the stored value, or make it `'null'`.
+   * With neither, the job fails if a value would be erased.
+   */
+  missingColumns?: 'keep' | 'null';
+  /** `'skip'` only inserts: a key's first row wins, the stored one included. */
+  existingRows?: 'skip';
+  /** `'delete'` says that the source is the whole dataset, or the whole of `within`, and removes the rows of other keys. */
+  missingRows?: 'delete';
   /**
    * If a key's winning row matches, the key's row is removed. Such a row needs only its key and `latestBy`.
+   * Under `latestBy` the dataset remembers the delete, so that an older row in a later job loses to it.
    * A column that a row lacks matches nothing, not even `null`. A column that the dataset lacks is not stored,
    * unless the job creates the dataset or has `mergeSchema`, and a row that is no deletion has a value in it.
    */
@@ -188,12 +199,17 @@ export const TASK_RULES: Rules<TaskOptions> = {
   onProgress: FUNCTION,
 };
 
+const COLUMN_NAMES = {
+  expected: "a column's name, or a list of names",
+  accepts: (value: unknown): boolean => [value].flat().length > 0 && [value].flat().every(TEXT.accepts),
+};
+
 export const UPSERT_RULES: Rules<UpsertOptions> = {
-  key: {
-    expected: "a column's name, or a list of names",
-    accepts: (value) => [value].flat().length > 0 && [value].flat().every(TEXT.accepts),
-  },
-  latestBy: TEXT,
+  key: COLUMN_NAMES,
+  latestBy: COLUMN_NAMES,
+  missingColumns: oneOf('keep', 'null'),
+  existingRows: oneOf('skip'),
+  missingRows: oneOf('delete'),
   deleteWhen: { expected: "conditions such as { op: 'd' }", accepts: hasConditions },
   within: { expected: "conditions such as { dt: { gte: '2024-03-01' } }", accepts: hasConditions },
 };
@@ -219,8 +235,10 @@ function hasConditions(where: unknown): boolean {
   return isObject(where) && Object.keys(where).length > 0;
 }
 
-export function replacesData({ mode, replaceWhere }: JobOptions): boolean {
-  return replaceWhere !== undefined || mode === 'overwrite' || mode === 'overwritePartitions';
+export function replacesData({ mode, replaceWhere, missingRows }: WriteOptions): boolean {
+  return (
+    (replaceWhere ?? missingRows) !== undefined || mode === 'overwrite' || mode === 'overwritePartitions'
+  );
 }
 
 /** Checks how options go together, once each is of the right kind. `api/call-types.ts` has the same rules for the compiler. */
@@ -229,9 +247,9 @@ export function checkCombination(url: string, options: WriteOptions): void {
   if (replaceWhere && mode !== undefined)
     throw invalidOption('replaceWhere takes the place of mode. Leave mode out.', { option: 'replaceWhere' });
 
-  if (options.ifUnchangedSince !== undefined && !replacesData(options)) {
+  if (options.ifUnchangedSince !== undefined && !replacesData(options) && mode !== 'upsert') {
     throw invalidOption(
-      'ifUnchangedSince is for a job that replaces data, and this one does not. Leave it out.',
+      'ifUnchangedSince is for a job that replaces or changes rows, and this one only adds some. Leave it out.',
       { option: 'ifUnchangedSince' },
     );
   }
@@ -263,6 +281,7 @@ export function checkCombination(url: string, options: WriteOptions): void {
 
 function checkUpsert(options: WriteOptions): void {
   if (options.mode === 'upsert') {
+    checkUpsertCombination(options);
     if (options.key !== undefined) return;
     throw invalidOption("The mode 'upsert' needs key: the column, or the columns, that identify a row.", {
       suggestions: [{ option: 'key' }],
@@ -275,4 +294,30 @@ function checkUpsert(options: WriteOptions): void {
     option,
     suggestions: [{ option: 'mode', values: ['upsert'] }],
   });
+}
+
+const HIDES_KEYS = "hides some of the source's keys, whose stored rows would then be deleted";
+
+/** For each of these options, the others that it refuses, and why. */
+const REFUSED_BY = {
+  existingRows: {
+    latestBy: "lets a later row win, and under 'skip' the first one does",
+    deleteWhen: "removes rows, and 'skip' only inserts",
+    missingRows: "removes rows, and 'skip' only inserts",
+  },
+  missingRows: {
+    latestBy: 'lets a stored row win, and then the dataset would not equal the source',
+    deadLetter: HIDES_KEYS,
+    offsets: HIDES_KEYS,
+    newFilesOnly: HIDES_KEYS,
+  },
+};
+
+function checkUpsertCombination(options: WriteOptions): void {
+  const isGiven = (name: string): boolean => Boolean(Reflect.get(options, name));
+  for (const [option, refused] of Object.entries(REFUSED_BY)) {
+    const [other, reason] = Object.entries(refused).find(([name]) => isGiven(option) && isGiven(name)) ?? [];
+    if (other)
+      throw invalidOption(`${option} cannot go with ${other}, which ${reason}. Leave one out.`, { option });
+  }
 }

@@ -22,6 +22,14 @@ export interface StreamRequest extends OffsetOptions {
   timeAt?(offset: bigint): number | undefined;
 }
 
+export interface UpsertRequest extends Omit<UpsertOptions, 'key' | 'latestBy'> {
+  readonly key: readonly string[];
+  /** Empty if the last row wins. */
+  readonly latestBy: readonly string[];
+  /** Whether `missingRows` may delete rows although the source has none. */
+  readonly allowEmpty?: boolean;
+}
+
 /** The files that a job with `newFilesOnly` reads. */
 export interface FileLoad {
   /** Throws if one has changed. It is called when all have been read, before any dead letter is committed. */
@@ -36,7 +44,7 @@ export interface WriteRequest {
   readonly job: JobRequest;
   readonly limits: Limits;
   readonly replaceWhere?: Where;
-  readonly upsert?: UpsertOptions;
+  readonly upsert?: UpsertRequest;
   readonly stream?: StreamRequest;
   readonly files?: FileLoad;
   readonly validate?: Validator;
@@ -47,14 +55,14 @@ export interface WriteRequest {
 /** `url` is that of the dataset. The caller has checked that each option is of the right kind. */
 export function writeRequest(url: string, options: WriteOptions): WriteRequest {
   checkCombination(url, options);
-  const { mode = 'error', replaceWhere, key, latestBy, deleteWhen, within, offsets, deadLetter } = options;
+  const { mode = 'error', replaceWhere, offsets, deadLetter } = options;
   const { ifUnchangedSince, mergeSchema, allowEmpty, idempotencyKey, dryRun, signal } = options;
 
   return {
     operation: mode === 'upsert' ? mode : 'write',
     job: {
       mode: replaceWhere ? 'replaceWhere' : mode,
-      replaces: replacesData(options) ? { ifUnchangedSince } : undefined,
+      replaces: replacesData(options) || ifUnchangedSince !== undefined ? { ifUnchangedSince } : undefined,
       allowEmpty: allowEmpty || mode === 'upsert',
       mergeSchema,
       idempotencyKey,
@@ -63,7 +71,7 @@ export function writeRequest(url: string, options: WriteOptions): WriteRequest {
     },
     limits: limitsOf(options),
     replaceWhere,
-    upsert: mode === 'upsert' ? { key, latestBy, deleteWhen, within } : undefined,
+    upsert: mode === 'upsert' ? upsertRequest(options) : undefined,
     stream: offsets && { stream: offsets.stream, of: (row) => offsets.of(row) },
     validate: validatorOf(options),
     deadLetters: deadLetter && {
@@ -71,6 +79,20 @@ export function writeRequest(url: string, options: WriteOptions): WriteRequest {
       maxRows: deadLetter.maxRows,
     },
     onProgress: options.onProgress,
+  };
+}
+
+function upsertRequest(options: WriteOptions): UpsertRequest {
+  const { key = [], latestBy = [], deleteWhen, within, missingColumns, existingRows, missingRows } = options;
+  const columns = { key: [...new Set([key].flat())], latestBy: [...new Set([latestBy].flat())] };
+  return {
+    ...columns,
+    deleteWhen,
+    within,
+    missingColumns,
+    existingRows,
+    missingRows,
+    allowEmpty: options.allowEmpty,
   };
 }
 

@@ -4,15 +4,14 @@ import { LakesinkError, quote } from '../core/error.ts';
 import { BOOLEAN, type Rules, SIGNAL } from '../core/options.ts';
 import { phase } from '../core/telemetry.ts';
 import { MAX_BYTES_AHEAD } from '../files/read-ahead.ts';
-import { type RowSet, unionOf } from '../files/row-set.ts';
-import type { DataFile, RowDeletion, ScanTask, ScanTasks } from '../files/scan-plan.ts';
+import type { DataFile, ScanTasks } from '../files/scan-plan.ts';
 import { partitionKey } from '../partition/values.ts';
-import { FileScan } from '../scan/scan-files.ts';
+import { FileScan, type Projection, type ReadSettings } from '../scan/scan-files.ts';
 import { STRING } from '../schema/types.ts';
 import type { TableMetadata, TableSpec } from '../table/metadata/metadata.ts';
 import type { TableRef } from '../table/open.ts';
-import type { Change, StagedDataFile } from '../table/transaction.ts';
-import { NO_OUTPUT, TOO_LARGE } from '../writer/encoding-queue.ts';
+import type { StagedDataFile } from '../table/transaction.ts';
+import { TOO_LARGE } from '../writer/encoding-queue.ts';
 import type { Destination, FileEncoding, WriteLimits } from '../writer/file-set.ts';
 import { FileSet, loadFileEncoding } from '../writer/file-set.ts';
 import type { RoutedBatch } from '../writer/spilled-batches.ts';
@@ -33,107 +32,80 @@ export const REWRITE_RULES: Rules<RewriteOptions> = {
 
 type Placement = Pick<DataFile, 'partition' | 'bucket'>;
 
-/** Rows that a rewrite adds. They have the columns of the metadata, and their outputs are indexes in `destinations`. */
-interface NewRows {
-  readonly destinations: readonly Destination[];
-  readonly batches: AsyncIterable<RoutedBatch>;
+/** Files of one partition and bucket, whose rows are written together. */
+export interface FileGroup {
+  readonly destination: Destination;
+  readonly files: readonly DataFile[];
 }
 
-/** What an upsert or a delete does to a table's rows. */
-export interface RowChanges {
-  /** The files that lose every row. */
-  readonly removeFiles: readonly DataFile[];
-  /** The rows to delete from files that keep others. */
-  readonly deleteRows: readonly RowDeletion[];
-  readonly newRows?: NewRows;
-}
-
-/** Stages the files that the changes need. A file that loses some of its rows is written again without them. */
-export async function applyRowChanges(
-  job: Job,
-  snapshot: ScanTasks,
-  metadata: TableMetadata,
-  { removeFiles, deleteRows, newRows }: RowChanges,
-  limits: WriteLimits,
-): Promise<Pick<Change, 'add' | 'remove'>> {
-  const rowsOf = new Map(deleteRows.map(({ file, rows }) => [file, rows]));
-  const copied = [...rowsOf.keys()];
-  checkMayRewrite(job.ref, snapshot, metadata, copied);
-
-  function taskFor(file: DataFile): ScanTask {
-    const task = snapshot.taskFor(file);
-    const rows = rowsOf.get(file) as RowSet;
-    return { ...task, deletedRows: task.deletedRows ? unionOf(task.deletedRows, rows) : rows };
-  }
-
-  const hasRows = copied.length > 0 || newRows !== undefined;
-  const add = hasRows
-    ? await rewriteFiles(job, { ...snapshot, taskFor }, metadata, copied, limits, { newRows })
-    : [];
-  const files = [...removeFiles, ...copied].sort((a, b) => (a.path < b.path ? -1 : 1));
-  return { add, remove: files.length > 0 ? { files } : undefined };
-}
-
-interface RewriteSettings {
+interface RewriteSettings extends Pick<ReadSettings, 'onMissing'> {
   /** The metadata by which the old files are read, if it differs from that of the new ones. */
   readonly from?: TableMetadata;
   /** Makes the rows to write of each batch, which come in order. Their columns are those of `asCopied(metadata)`. */
   readonly transform?: (batch: Batch) => Batch;
-  /** As far as memory allows, they share a file with the copied rows of their partition. */
-  readonly newRows?: NewRows;
-  /** The number in the new files' names. Each call of one job needs its own. */
-  readonly task?: number;
+  /**
+   * Rows to add, which have the columns of the metadata. Their outputs are indexes of groups. As far as memory allows,
+   * they share a file with their group's copied rows.
+   */
+  readonly newRows?: AsyncIterable<RoutedBatch>;
 }
 
 /** Stages the rows of these files as new files. Those that share a partition and a bucket are merged. */
-export function rewriteFiles(
+export async function rewriteFiles(
   job: Job,
   tasks: ScanTasks,
   metadata: TableMetadata,
   oldFiles: readonly DataFile[],
   limits: WriteLimits,
-  { from = metadata, transform, newRows, task = 0 }: RewriteSettings = {},
+  /** `task` is the number in the new files' names. Each call of one job needs its own. */
+  { task = 0, ...settings }: RewriteSettings & { readonly task?: number } = {},
 ): Promise<readonly StagedDataFile[]> {
-  const { staging } = job.transaction;
-  const { signal } = job.intent;
-  const files = job.track(new FileSet(staging, limits, signal));
-  const groups = groupByOutput(from, oldFiles);
-  const outputs = new Map<string, number>();
+  const groups = groupByOutput(settings.from ?? metadata, oldFiles).map((files) => {
+    const [{ partition, bucket }] = files;
+    return { destination: { partition, bucket, task, replaces: files[0] }, files };
+  });
+  return (await rewriteGroups(job, tasks, metadata, groups, limits, settings)).flat();
+}
 
-  function outputFor({ partition, bucket }: Placement, replaces?: DataFile): number {
-    const key = outputKey(metadata, { partition, bucket });
-    const output = outputs.get(key) ?? files.addOutput({ partition, bucket, task, replaces });
-    outputs.set(key, output);
-    return output;
-  }
+/** Stages the rows of each group as new files, and gives those by group. No two destinations may be the same. */
+export function rewriteGroups(
+  job: Job,
+  tasks: ScanTasks,
+  metadata: TableMetadata,
+  groups: readonly FileGroup[],
+  limits: WriteLimits,
+  { from = metadata, transform, newRows, onMissing }: RewriteSettings = {},
+): Promise<(readonly StagedDataFile[])[]> {
+  const { signal } = job.intent;
+  const files = job.track(new FileSet(job.transaction.staging, limits, signal));
+  const outputOf = new Map(groups.flatMap((group, output) => group.files.map((file) => [file, output])));
+  const oldFiles = [...outputOf.keys()];
 
   function add(encoding: FileEncoding, batch: Batch, rowOutputs: Int32Array): Promise<void> {
+    job.noteProgress();
     return files.add(encoding, batch, rowOutputs, (row) => {
       throw rowError(TOO_LARGE, batch.positionOf(row));
     });
   }
 
-  async function addNewRows({ destinations, batches }: NewRows): Promise<void> {
-    const numbers = destinations.map((destination) => outputFor(destination));
+  async function addNewRows(batches: AsyncIterable<RoutedBatch>): Promise<void> {
     let encoding: FileEncoding | undefined;
     for await (const batch of batches) {
       encoding ??= await loadFileEncoding(metadata);
-      const rowOutputs = batch.outputs.map((output) => (output < 0 ? NO_OUTPUT : numbers[output]));
-      await add(encoding, batch, rowOutputs);
+      await add(encoding, batch, batch.outputs);
     }
   }
 
   async function copyGroups(): Promise<void> {
     const source = asCopied(from);
     const encoding = await loadFileEncoding(asCopied(metadata));
-    // Some engines repeat the partition columns in their files. Any other unknown column that may be data fails the job.
-    const mayDrop = tasks.matching.isSchemaBinding ? undefined : source.partitions;
-    const scan = new FileScan(tasks, source, [], { columns: source.columns, mayDrop, signal });
+    const projection = { columns: source.columns, mayDrop: droppableColumns(tasks, source), signal };
+    const scan = new FileScan(tasks, source, [], projection);
 
     const unwritten: number[] = [];
     const bytesAhead = Math.min(MAX_BYTES_AHEAD, limits.maxMemory / 6);
-    for await (const read of scan.read(groups.flat(), bytesAhead)) {
-      const output = outputFor(read.file);
+    for await (const read of scan.read(oldFiles, { bytesAhead, onMissing })) {
+      const output = outputOf.get(read.file) as number;
       if (output !== unwritten.at(-1)) {
         // A whole flush frees the spill file, but parts the new rows of later groups from their copied ones.
         if (files.hasOverflowed) await files.flush();
@@ -146,16 +118,26 @@ export function rewriteFiles(
     }
   }
 
-  async function rewrite(): Promise<readonly StagedDataFile[]> {
-    if (groups.length > 0) job.transaction.checkRewrite(groups.flat());
-    for (const [first] of groups) outputFor(first, first);
+  async function rewrite(): Promise<(readonly StagedDataFile[])[]> {
+    if (oldFiles.length > 0) job.transaction.checkRewrite(oldFiles);
+    for (const { destination } of groups) files.addOutput(destination);
     if (newRows) await addNewRows(newRows);
-    if (groups.length > 0) await copyGroups();
+    if (oldFiles.length > 0) await copyGroups();
     await files.close();
-    return files.staged;
+    // From here on the transaction discards the files after a failure, so a long job need not keep the set's buffers.
+    job.release(files);
+    return groups.map((_, output) => files.stagedFor(output));
   }
 
   return job.run(() => phase('rewrite', rewrite));
+}
+
+/** Some engines repeat the partition columns in their files. Any other unknown column that may be data fails a rewrite. */
+export function droppableColumns(
+  { matching }: ScanTasks,
+  { partitions }: TableMetadata,
+): Projection['mayDrop'] {
+  return matching.isSchemaBinding ? undefined : partitions;
 }
 
 /** The files of each partition and bucket. */
@@ -170,7 +152,7 @@ export function groupByOutput(metadata: TableMetadata, files: readonly DataFile[
   return [...groups.values()];
 }
 
-function outputKey({ partitions }: TableMetadata, { partition, bucket }: Placement): string {
+export function outputKey({ partitions }: TableMetadata, { partition, bucket }: Placement): string {
   return `${bucket} ${partitionKey(partitions, partition)}`;
 }
 

@@ -80,17 +80,17 @@ export async function prepareWrite(
   const current = earlier?.metadata?.columns.length ? earlier.metadata : state.metadata;
   const evolution = await planEvolution(job, { ...state, metadata: current }, request);
   await source.start(evolution.url, state.markers, earlier?.offset);
-  const changes = request.upsert && job.track(new ChangeSet(source, evolution, request));
+  const changes = request.upsert && job.track(new ChangeSet(source, evolution, request.upsert, request));
 
   const report = progressReporter(request);
   return job.run(async () => {
     const task = await loadTask(job, evolution, changes ?? source, request, report).catch(noteFaultOfRows);
     await request.files?.checkUnchanged();
-    changes?.lacking.check();
 
     async function commit(): Promise<WriteResult> {
       await job.run(async () => {
-        await task.finish().catch(noteFaultOfRows);
+        // An upsert has no files yet, and commits its dead letters once it is known not to fail on its rows.
+        if (!changes) await task.finish().catch(noteFaultOfRows);
         report('committing', task);
       });
       const metadata = changes?.metadata ?? task.metadata;
@@ -98,7 +98,7 @@ export async function prepareWrite(
       const change = { ...changeFor(job, metadata, task.files, request), markers };
       const warnings = [...task.warnings, ...typeChanges(evolution, task.metadata)];
       const jobReport = { duplicates: source.duplicates, rejected: task.rejected, warnings };
-      return changes ? commitUpsert(job, changes, change, jobReport) : job.commit(change, jobReport);
+      return changes ? commitUpsert(job, changes, task, change, jobReport) : job.commit(change, jobReport);
     }
 
     return {
@@ -194,7 +194,8 @@ export async function loadTask(
   const { jobId, dryRun, signal } = job.intent;
   const openDeadLetters =
     deadLetters &&
-    (() => new DeadLetters(evolution.url, jobId, deadLetters.open({ dryRun, signal }), deadLetters.maxRows));
+    (() =>
+      new DeadLetters(evolution.url, jobId, () => deadLetters.open({ dryRun, signal }), deadLetters.maxRows));
 
   const onProgress: Reporter = (...progress) => {
     job.noteProgress();

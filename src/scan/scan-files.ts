@@ -3,7 +3,7 @@
 import { type Batch, constantColumns, reshape, takeRows } from '../batch/batch.ts';
 import { asEngineRows, asTableRows, withMissingColumns } from '../batch/missing.ts';
 import { onlyIfDeclared, type Problem, type Rejection, rowError } from '../batch/source.ts';
-import { LakesinkError, quote } from '../core/error.ts';
+import { hasCode, LakesinkError, quote } from '../core/error.ts';
 import { parentOf } from '../core/path.ts';
 import { corruptFile, inTableFile } from '../files/open-file.ts';
 import { folderValues } from '../files/path-columns.ts';
@@ -21,6 +21,12 @@ import { type Schema, typeName } from '../schema/types.ts';
 
 /** Which columns to decode, and which rows may be skipped. */
 export type Projection = Omit<DecodeRequest, 'csv' | 'schema' | 'matchFields' | 'rowGroups'>;
+
+export interface ReadSettings {
+  readonly bytesAhead?: number;
+  /** Takes each file that has gone since it was listed, perhaps after some of its rows. Without it, one ends the read. */
+  readonly onMissing?: (file: DataFile, error: LakesinkError) => void;
+}
 
 /** A batch, and the data file that it was read from. */
 export interface FileBatch extends Batch {
@@ -60,7 +66,10 @@ export class FileScan {
   }
 
   /** Decodes the files one after another, while the next are fetched. */
-  async *read(files: readonly DataFile[], bytesAhead?: number): AsyncIterable<FileBatch> {
+  async *read(
+    files: readonly DataFile[],
+    { bytesAhead, onMissing }: ReadSettings = {},
+  ): AsyncIterable<FileBatch> {
     if (files.length === 0) return;
 
     const tasks = files.map((file) => this.tasks.taskFor(file));
@@ -68,8 +77,14 @@ export class FileScan {
     const inputs = tasks.map(({ input }) => input);
     const ahead = new ReadAhead(inputs, prefetcher, bytesAhead);
     try {
-      for (const [index, task] of tasks.entries())
-        yield* this.readTask({ ...task, input: ahead.inputs[index] });
+      for (const [index, task] of tasks.entries()) {
+        try {
+          yield* this.readTask({ ...task, input: ahead.inputs[index] });
+        } catch (error) {
+          if (!onMissing || !(hasCode(error, 'NOT_FOUND') || hasCode(error, 'DATASET_CHANGED'))) throw error;
+          onMissing(task.file, error);
+        }
+      }
     } finally {
       await ahead.close();
     }

@@ -13,7 +13,7 @@ import type { DataFile, ScanPlan } from '../files/scan-plan.ts';
 import { listSelection, planSelection, type SelectedFile, type Selection } from '../files/selection.ts';
 import { type TableSpec, withDeclaredTypes } from '../table/metadata/metadata.ts';
 import { metadataAround, openTable, type TableRef } from '../table/open.ts';
-import { holdsPlainFiles, pathFrom } from '../table/snapshot.ts';
+import { holdsPlainFiles, pathFrom, type Snapshot } from '../table/snapshot.ts';
 import { scanOneFile, scanSelection } from './plain-files.ts';
 import { type Query, selectingFileColumn } from './query.ts';
 import { scanPlan } from './run-plan.ts';
@@ -58,7 +58,7 @@ export function tableSource(ref: TableRef, given: Query = {}): TableSource {
     throw invalidOption(message, { option });
   }
 
-  async function planTable({ types, signal }: ScanRequest): Promise<ScanPlan> {
+  async function planTable({ types, signal }: ScanRequest): Promise<{ snapshot: Snapshot; plan: ScanPlan }> {
     const table = await openTable(ref);
     const { fileColumn, where, asOf } = query;
     const onTable =
@@ -68,12 +68,19 @@ export function tableSource(ref: TableRef, given: Query = {}): TableSource {
     const snapshot = await table.snapshot({ where: onTable, asOf, inferenceTypes: types, signal });
     if (!snapshot.exists) throw notFound(table.location, 'dataset or file');
     if (holdsPlainFiles(snapshot)) await refuseInsideDelta(table.location);
-    return withFileColumn(snapshot, query, (path) => pathFrom(table.location, snapshot, path));
+    const plan = withFileColumn(snapshot, query, (path) => pathFrom(table.location, snapshot, path));
+    return { snapshot, plan };
+  }
+
+  async function scanTable(asked: Query, request: ScanRequest): Promise<Scan> {
+    const { snapshot, plan } = await planTable(request);
+    const { root, version, tableId } = snapshot;
+    return { ...(await scanPlan(plan, asked, request)), tables: [{ url: root.url, version, tableId }] };
   }
 
   async function scan(asked: Query, request: ScanRequest): Promise<Scan> {
     const file = await findFile();
-    if (!file) return scanPlan(await planTable(request), asked, request);
+    if (!file) return scanTable(asked, request);
 
     const { spec } = ref;
     const plan = await planFileAt(spec, file.location, file.size, async () =>
@@ -84,7 +91,7 @@ export function tableSource(ref: TableRef, given: Query = {}): TableSource {
 
   async function size(): Promise<number> {
     const file = await findFile();
-    return file?.size ?? sizeOf((await planTable({})).files);
+    return file?.size ?? sizeOf((await planTable({})).plan.files);
   }
 
   return { ...sourceOf(ref, query, scan, size), feed: fileFeed(ref, query) };

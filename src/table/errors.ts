@@ -17,11 +17,12 @@ export class WriteConflict extends LakesinkError {
 export interface Changed {
   /**
    * - `rows`: rows or columns of the table, in the partition folders that are named;
+   * - `table`: its columns or its identity, so that the job's work so far is of no use;
    * - `listing`: the table's files, while they were being listed or read;
    * - `stream`, `file`: the markers of that kind that are named;
    * - `input`: the source's files, whose URLs are named.
    */
-  readonly what: 'rows' | 'listing' | 'stream' | 'file' | 'input';
+  readonly what: 'rows' | 'table' | 'listing' | 'stream' | 'file' | 'input';
   readonly names: readonly string[];
 }
 
@@ -34,6 +35,11 @@ export class ReadConflict extends LakesinkError {
     super('CONFLICT', message, { retryable: true });
     this.changed = changed;
   }
+}
+
+/** A job that fails with this can catch up with the table and commit again, so it keeps its staged files. */
+export function isConflictOverRows(error: unknown): boolean {
+  return error instanceof ReadConflict && error.changed.what === 'rows';
 }
 
 /** `folder` is the partition in which rows changed, if that is known. */

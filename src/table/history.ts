@@ -26,7 +26,7 @@ export interface HistoryEntry {
    * later than the time of the version before, and `asOf` and `restore` take it for this version.
    */
   readonly time: Date;
-  /** Its write mode, or `'replaceWhere'`, `'delete'`, `'alter'` or `'compact'`; `'other'` for any other operation, or an unknown one. */
+  /** Its write mode, or `'replaceWhere'`, `'update'`, `'delete'`, `'alter'` or `'compact'`; `'other'` for any other operation, or an unknown one. */
   readonly mode: JobMode | 'other';
   /** In a Delta table, the operation as the log names it, such as `MERGE`. */
   readonly operation?: string;
@@ -42,7 +42,7 @@ export interface HistoryEntry {
   readonly rejected?: number;
   /** For an upsert or another engine's merge: how many rows it added under new keys. */
   readonly inserted?: number;
-  /** For an upsert, or another engine's merge or update: how many rows it changed. */
+  /** For an upsert, an update, or another engine's merge: how many rows it changed. */
   readonly updated?: number;
   /**
    * How many rows it took out, if that is known. For an overwrite or a restore, these are all the rows of the files

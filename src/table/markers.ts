@@ -17,15 +17,18 @@ export type MarkerKind =
   /** Named by a stream. It holds the time of the message at that offset: see `streaming/stamp.ts`. */
   | 'stamp'
   /** Named by a file's id. It holds the file's fingerprint: see `operations/load/fingerprint.ts`. */
-  | 'file';
+  | 'file'
+  /** A table has at most one. It holds the id of the manifest of its remembered deletes: see `deletes.ts`. */
+  | 'deletes';
 
-/** Sets a marker to `next`, provided that it still has the value that the job found. */
+/** Sets a marker to `next`, provided that it still has the value that the job found. If the two are equal, it only checks. */
 export interface Marker {
   readonly kind: MarkerKind;
   readonly name: string;
   /** Absent if the job found no such marker. */
   readonly expected?: bigint;
-  readonly next: bigint;
+  /** Absent to remove the marker. */
+  readonly next?: bigint;
 }
 
 /** The markers of one version of a table. */
@@ -43,6 +46,8 @@ interface MarkerRules {
   readonly option: string;
   /** The error for a marker that no longer has its expected value. A kind that has none is set whatever its value. */
   conflict?(url: string, marker: Marker, found: bigint | undefined): LakesinkError;
+  /** Whether it describes the table's rows, so that an overwrite of the whole table removes it. */
+  readonly endsWithOverwrite?: boolean;
   /** How many a table may hold, and the error for one more. */
   readonly limit?: { readonly count: number; exceeded(url: string, name: string): LakesinkError };
 }
@@ -59,6 +64,7 @@ export const MARKER_KINDS: Readonly<Record<MarkerKind, MarkerRules>> = {
   },
   stamp: { option: 'offsets' },
   file: { option: 'newFilesOnly', conflict: fileLoaded },
+  deletes: { option: 'deleteWhen', conflict: deletesChanged, endsWithOverwrite: true },
 };
 
 /** Tables store the SHA-256 of an idempotency key, since the key itself may be long or private. */
@@ -72,15 +78,34 @@ export async function checkMarkers(url: string, markers: readonly Marker[], stor
     const { conflict, limit } = MARKER_KINDS[kind];
     const ofKind = markers.filter((marker) => marker.kind === kind);
     const names = ofKind.map(({ name }) => name);
-    const found = await stored.get(kind, names);
+    // A job that needs no marker of a kind also suits a table that cannot vouch for those.
+    const needsNone = ofKind.every(({ expected, next }) => expected === undefined && next === undefined);
+    const found = needsNone ? valuesOf(await stored.all(kind), names) : await stored.get(kind, names);
 
     const moved = ofKind.findIndex(({ expected }, index) => expected !== found[index]);
     if (conflict && moved >= 0) throw conflict(url, ofKind[moved], found[moved]);
 
-    const added = ofKind.filter((_, index) => found[index] === undefined);
+    const added = ofKind.filter(({ next }, index) => found[index] === undefined && next !== undefined);
     if (limit && added.length > 0 && (await stored.all(kind)).size + added.length > limit.count)
       throw limit.exceeded(url, added[0].name);
   }
+}
+
+function valuesOf(values: ReadonlyMap<string, bigint>, names: readonly string[]): (bigint | undefined)[] {
+  return names.map((name) => values.get(name));
+}
+
+/** Removes the markers that an overwrite of the whole table ends, except those that the overwrite itself sets. */
+export async function endedByOverwrite(own: readonly Marker[], stored: Markers): Promise<Marker[]> {
+  const ended: Marker[] = [];
+  for (const kind of Object.keys(MARKER_KINDS) as MarkerKind[]) {
+    if (!MARKER_KINDS[kind].endsWithOverwrite) continue;
+    for (const [name, expected] of await stored.all(kind)) {
+      if (!own.some((marker) => marker.kind === kind && marker.name === name))
+        ended.push({ kind, name, expected });
+    }
+  }
+  return ended;
 }
 
 /** A writer that went on after its stream's offset has gone back would skip the rows in between. */
@@ -121,5 +146,12 @@ function fileLoaded(url: string, { name }: Marker): LakesinkError {
     { what: 'file', names: [name] },
     `Another job loaded some of the same files into ${url} while this one ran. Nothing was written. ` +
       'Run it again: files that are loaded are left out.',
+  );
+}
+
+export function deletesChanged(url: string): LakesinkError {
+  return new ReadConflict(
+    { what: 'rows', names: [] },
+    `Another job changed the remembered deletes of ${url} after this one read them. Nothing was changed. Try again.`,
   );
 }

@@ -1,9 +1,10 @@
 // The interface between the operations and a table's protocol. See README.md in this folder.
 
 import type { Location } from '../core/location.ts';
+import type { TableHead } from './commit/conflicts.ts';
 import type { HistoryEntry } from './history.ts';
 import type { Settings, SettingsEffect } from './metadata/settings.ts';
-import type { Snapshot, SnapshotQuery, TableState } from './snapshot.ts';
+import type { Snapshot, SnapshotQuery } from './snapshot.ts';
 import type { BeginResult, Intent, Transaction } from './transaction.ts';
 import type {
   Inspection,
@@ -23,7 +24,7 @@ export interface Table {
   readonly protocol: 'hive' | 'delta';
   /** The folder that was opened. */
   readonly location: Location;
-  state(): Promise<TableState>;
+  state(): Promise<TableHead>;
   /** It writes nothing, and waits for no writer. */
   snapshot(query?: SnapshotQuery): Promise<Snapshot>;
   /** Makes the checks that need no rows, so that a job that will fail or be skipped does not read its source. */

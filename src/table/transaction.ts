@@ -18,6 +18,7 @@ export const JOB_MODES = [
   'replaceWhere',
   'compact',
   'upsert',
+  'update',
   'delete',
   'alter',
 ] as const;
@@ -32,7 +33,7 @@ export interface Intent {
   /** A UUID, which every file that the job adds has in its name. */
   readonly jobId: string;
   readonly mode: JobMode;
-  /** A job that replaces data fails if a commit after this version changed rows in the part that it replaces. */
+  /** A job that replaces or changes rows fails if a commit after this version changed those that it concerns. */
   readonly base?: TableVersion;
   readonly mergeSchema?: boolean;
   readonly allowEmpty?: boolean;
@@ -86,21 +87,23 @@ export interface ReadSet {
   readonly conflictsWith: readonly ChangeKind[];
 }
 
-/** What an upsert or a delete did to a table's rows. */
+/** What an upsert, an update or a delete did to a table's rows. */
 export interface RowCounts {
   /** The keys that had no row, and now have one. */
   readonly inserted: number;
-  /** The keys whose row was replaced. */
+  /** The keys whose row was replaced, or the rows that an update matched. */
   readonly updated: number;
   /** The stored rows that were removed and not replaced. */
   readonly deleted: number;
+  /** The keys of an upsert's source for which the table stayed as it was. */
+  readonly unchanged: number;
 }
 
 /** All that one commit does. */
 export interface Change {
   readonly add: readonly StagedDataFile[];
   readonly remove?: Removal;
-  /** Rows to delete from files that stay. No protocol stores these yet, so `applyRowChanges` rewrites the files instead. */
+  /** Rows to delete from files that stay. No protocol stores these yet, so `ChangeStager` rewrites the files instead. */
   readonly deleteRows?: readonly RowDeletion[];
   /** Files that record the changed rows, for a table's change feed. No protocol stores these yet either. */
   readonly changeFiles?: readonly StagedDataFile[];
@@ -111,7 +114,7 @@ export interface Change {
   /** The offsets and loaded files that commit with the rows. The intent adds the job's key and id. */
   readonly markers?: readonly Marker[];
   readonly readSet?: ReadSet;
-  /** For the history of an upsert or a delete. `predicate` says which rows it looked for, and is only for display. */
+  /** For the history of a job that changes rows. `predicate` says which rows it looked for, and is only for display. */
   readonly summary?: RowCounts & { readonly predicate: string; readonly sourceRows?: number };
   /** For the history: the rows that the job sent to its dead letters. */
   readonly rejected?: number;
@@ -166,7 +169,8 @@ export interface Transaction {
   readonly rules: ProtocolRules;
   /**
    * Makes the whole change visible at once, or none of it. If it rejects, this call committed nothing, unless
-   * the code is `COMMIT_UNKNOWN`.
+   * the code is `COMMIT_UNKNOWN`. After a read conflict over rows, the staged files stay, and the job may commit again
+   * with some of them and with new ones.
    */
   commit(change: Change): Promise<Outcome>;
   /** Ends a job that found nothing to do. It completes what an earlier run of the job may have left unfinished. */

@@ -60,20 +60,21 @@ export interface DeadLetterWriter {
 /** Begins the job that writes another job's dead letters. */
 export type OpenDeadLetters = (job: { dryRun?: boolean; signal?: AbortSignal }) => DeadLetterWriter;
 
-/** A task's rejected rows, streamed into a job of their own. */
+/** A task's rejected rows, streamed into a job of their own. Rows that are added after its commit begin another. */
 export class DeadLetters {
   count = 0;
   firstReason: string | undefined;
   readonly #url: string;
   readonly #job: string;
-  readonly #writer: DeadLetterWriter;
+  readonly #open: () => DeadLetterWriter;
   readonly #maxRows: number;
   readonly #waiting: Rejection[] = [];
+  #writer: DeadLetterWriter | undefined;
 
-  constructor(url: string, job: string, writer: DeadLetterWriter, maxRows = Number.POSITIVE_INFINITY) {
+  constructor(url: string, job: string, open: () => DeadLetterWriter, maxRows = Number.POSITIVE_INFINITY) {
     this.#url = url;
     this.#job = job;
-    this.#writer = writer;
+    this.#open = open;
     this.#maxRows = maxRows;
   }
 
@@ -107,16 +108,19 @@ export class DeadLetters {
       column: rejection.column?.toWellFormed() ?? null,
       code: rejection.code,
     }));
-    if (letters.length > 0) await this.#writer.write(letters, rejections).catch(this.#explain);
+    if (letters.length === 0) return;
+    this.#writer ??= this.#open();
+    await this.#writer.write(letters, rejections).catch(this.#explain);
   }
 
   async commit(): Promise<void> {
     await this.drain();
-    if (this.count > 0) await this.#writer.commit().catch(this.#explain);
+    await this.#writer?.commit().catch(this.#explain);
+    this.#writer = undefined;
   }
 
-  abort(): Promise<void> {
-    return this.#writer.abort();
+  async abort(): Promise<void> {
+    await this.#writer?.abort();
   }
 
   /** Rethrows a failure of the dead letters as one of the main job, which has written nothing. */

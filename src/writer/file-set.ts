@@ -28,6 +28,7 @@ export async function loadFileEncoding(metadata: TableMetadata): Promise<FileEnc
 interface Output {
   readonly destination: Destination;
   readonly queue: Queue;
+  readonly staged: StagedDataFile[];
   /** How many files it has begun. */
   sequence: number;
   file?: PartFile;
@@ -70,7 +71,11 @@ export class FileSet {
 
   /** Returns the output's number, for `add`. */
   addOutput(destination: Destination): number {
-    return this.#outputs.push({ destination, queue: this.#buffer.addQueue(), sequence: 0 }) - 1;
+    return this.#outputs.push({ destination, queue: this.#buffer.addQueue(), staged: [], sequence: 0 }) - 1;
+  }
+
+  stagedFor(output: number): readonly StagedDataFile[] {
+    return this.#outputs[output].staged;
   }
 
   /** Sends each row to the output that `outputs` names. A row past the size limit goes to `tooLarge` instead. */
@@ -227,6 +232,7 @@ export class FileSet {
     if (!output.file) return;
     const file = await output.file.close();
     this.staged.push(file);
+    output.staged.push(file);
     this.stagedBytes += file.size;
     output.file = undefined;
   }

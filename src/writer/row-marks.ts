@@ -5,24 +5,24 @@ import { SpillLists } from './spill.ts';
 export class RowMarks {
   total = 0;
   readonly #lists: SpillLists;
-  readonly #counts: Float64Array;
+  readonly #counts: number[] = [];
 
-  constructor(places: number, maxMemory: number) {
+  constructor(maxMemory: number) {
     this.#lists = new SpillLists({ maxMemory });
-    this.#counts = new Float64Array(places);
   }
 
   mark(place: number, row: number): void {
     const list = this.#lists.extend(place, 4);
     list.view.setUint32(list.length, row, true);
     list.length += 4;
+    while (this.#counts.length <= place) this.#counts.push(0);
     this.#counts[place]++;
     this.total++;
   }
 
   /** It can be loaded until `clear` is called. */
   rowsIn(place: number): RowSet {
-    return { count: this.#counts[place], load: async () => this.#bitsOf(place) };
+    return { count: this.#counts[place] ?? 0, load: async () => this.#bitsOf(place) };
   }
 
   /** Tells whether a row of this place is marked. It holds one bit for each row. */

@@ -72,6 +72,7 @@ function spillFailure(cause: unknown): LakesinkError {
 
 /** A smaller limit would make very many small writes. */
 const LEAST_BYTES = 64 * 1024;
+const MOST_BYTES_ASIDE = 2 * 1024 * 1024;
 
 interface List {
   /** The position and the size of each spilled chunk, as pairs of numbers. */
@@ -107,7 +108,18 @@ export class SpillLists {
   async spillIfFull(): Promise<void> {
     // A buffer that grows by doubling may be half empty, so the records get half of the memory.
     const maxBytes = this.#share.claim(2 * this.#bytesInMemory) / 2;
-    if (this.#bytesInMemory < Math.max(maxBytes, LEAST_BYTES)) return;
+    if (this.#bytesInMemory >= Math.max(maxBytes, LEAST_BYTES)) await this.#spill();
+  }
+
+  /** Gives up the lists' memory, unless all that they ever held is little. The records can still be read. */
+  async setAside(): Promise<void> {
+    if (this.#file.size + this.#bytesInMemory < MOST_BYTES_ASIDE) return;
+    await this.#spill();
+    for (const list of this.#lists.values()) list.tail = undefined;
+    this.#share.release();
+  }
+
+  async #spill(): Promise<void> {
     for (const list of this.#lists.values()) {
       const { tail } = list;
       // A list that got no record since the last spill gives up its buffer.

@@ -1,6 +1,6 @@
 // Batches as plain bytes, in memory or in a spill file, for a job that must read its source more than once.
 
-import type { Batch } from '../batch/batch.ts';
+import type { Batch, Position } from '../batch/batch.ts';
 import { Column, childTypesOf, slotKindOf } from '../batch/column.ts';
 import { ByteBuffer } from '../core/byte-buffer.ts';
 import type { DataType, Schema } from '../schema/types.ts';
@@ -16,27 +16,31 @@ export interface RoutedBatch extends Batch {
 }
 
 /**
- * A record holds its size, its row count and its schema's number, then the outputs, then each column after its size.
+ * A record holds its size, its row count and its schema's number, then the outputs and positions, then each column after its size.
  * A column holds its nulls, its slots, and then its bytes or its children.
  */
 export class SpilledBatches {
-  count = 0;
   readonly #records: SpillLists;
   readonly #schemas: Schema[] = [];
+  /** A position in each file that rows came from, and the index of each by its unit and URLs. */
+  readonly #origins: Position[] = [];
+  readonly #originIndexes = new Map<string, number>();
   readonly #record = new ByteBuffer();
 
   constructor(limit: MemoryLimit) {
     this.#records = new SpillLists(limit);
   }
 
-  /** Adds the rows at these indexes as one batch. */
-  async add({ schema, columns }: Batch, outputs: Int32Array, rows: readonly number[]): Promise<void> {
+  /** Adds the rows at these indexes as one batch, to the list with this number. */
+  async add(batch: Batch, outputs: Int32Array, rows: readonly number[], list = 0): Promise<void> {
+    const { schema, columns } = batch;
     if (this.#schemas.at(-1) !== schema) this.#schemas.push(schema);
     const record = this.#record;
     record.length = 0;
     const header = Int32Array.of(0, rows.length, this.#schemas.length - 1);
     record.append(new Uint8Array(header.buffer));
     record.append(new Uint8Array(Int32Array.from(rows, (row) => outputs[row]).buffer));
+    this.#packPositions(batch, rows);
     for (const column of columns) {
       const start = record.skip(4);
       pack(column, rows, record);
@@ -44,33 +48,55 @@ export class SpilledBatches {
     }
     record.view.setInt32(0, record.length, true);
 
-    this.#records.extend(0, record.length).append(record.contents());
-    this.count++;
+    this.#records.extend(list, record.length).append(record.contents());
     await this.#records.spillIfFull();
   }
 
-  /** In the order of `add`, with only the `wanted` columns if those are given. A row's position counts the rows added. */
-  *read(wanted?: readonly string[]): Iterable<RoutedBatch> {
-    let rowsBefore = 0;
-    for (const chunk of this.#records.read(0)) {
-      for (let at = 0; at < chunk.length; ) {
-        const end = at + chunk.view.getInt32(at, true);
-        const batch = this.#unpack(new RecordReader(chunk.bytes.subarray(at, end)), rowsBefore, wanted);
-        rowsBefore += batch.length;
-        at = end;
-        yield batch;
-      }
-    }
+  /** In the order of `add`, with only the `wanted` columns if those are given. Each batch may overwrite the last. */
+  *read(wanted?: readonly string[], list = 0): Iterable<RoutedBatch> {
+    for (const record of this.#recordsOf(list)) yield this.#unpack(new RecordReader(record), wanted);
+  }
+
+  /** Like `read`, but each batch has memory of its own, so it can be kept. */
+  *readCopies(list: number): Iterable<RoutedBatch> {
+    for (const record of this.#recordsOf(list)) yield this.#unpack(new RecordReader(Buffer.from(record)));
   }
 
   clear(): Promise<void> {
-    this.count = 0;
     return this.#records.clear();
   }
 
-  #unpack(reader: RecordReader, rowsBefore: number, wanted?: readonly string[]): RoutedBatch {
+  *#recordsOf(list: number): Iterable<Uint8Array> {
+    for (const chunk of this.#records.read(list)) {
+      for (let at = 0; at < chunk.length; at += chunk.view.getInt32(at, true))
+        yield chunk.bytes.subarray(at, at + chunk.view.getInt32(at, true));
+    }
+  }
+
+  /** Each row gets two numbers: that of its origin, and its own. */
+  #packPositions(batch: Batch, rows: readonly number[]): void {
+    const packed = new Uint32Array(2 * rows.length);
+    let origin = 0;
+    for (let index = 0; index < rows.length; index++) {
+      const position = batch.positionOf(rows[index]);
+      if (!hasSameOrigin(position, this.#origins[origin])) origin = this.#originOf(position);
+      packed[2 * index] = origin;
+      packed[2 * index + 1] = position.number;
+    }
+    this.#record.append(new Uint8Array(packed.buffer));
+  }
+
+  #originOf(position: Position): number {
+    const name = JSON.stringify([position.unit, position.url, position.origin]);
+    const index = this.#originIndexes.get(name) ?? this.#origins.push(position) - 1;
+    this.#originIndexes.set(name, index);
+    return index;
+  }
+
+  #unpack(reader: RecordReader, wanted?: readonly string[]): RoutedBatch {
     const [, length, schemaNumber] = reader.fill(new Int32Array(3));
     const outputs = reader.fill(new Int32Array(length));
+    const positions = reader.fill(new Uint32Array(2 * length));
     const isWanted = ({ name }: Schema[number]): boolean => wanted?.includes(name) ?? true;
 
     const schema = this.#schemas[schemaNumber];
@@ -85,9 +111,13 @@ export class SpilledBatches {
       columns,
       length,
       outputs,
-      positionOf: (row) => ({ unit: 'row', number: rowsBefore + row + 1 }),
+      positionOf: (row) => ({ ...this.#origins[positions[2 * row]], number: positions[2 * row + 1] }),
     };
   }
+}
+
+function hasSameOrigin(position: Position, other: Position | undefined): boolean {
+  return position.unit === other?.unit && position.url === other.url && position.origin === other.origin;
 }
 
 /** A row of -1 is a field of a null struct, whose slot may hold anything. */
@@ -140,7 +170,7 @@ class RecordReader {
     return this.#record.view.getInt32(this.at - 4, true);
   }
 
-  fill<Values extends Int32Array | Uint8Array>(values: Values): Values {
+  fill<Values extends Int32Array | Uint32Array>(values: Values): Values {
     this.#copyTo(values, this.at);
     this.at += values.byteLength;
     return values;
@@ -162,7 +192,7 @@ class RecordReader {
     return column;
   }
 
-  #copyTo({ buffer, byteLength }: Int32Array | Uint8Array, from: number): void {
+  #copyTo({ buffer, byteLength }: ArrayBufferView, from: number): void {
     this.#record.bytes.copy(new Uint8Array(buffer), 0, from, from + byteLength);
   }
 }

@@ -1,6 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
 import { type Batch, columnOf } from '../batch/batch.ts';
-import { applyChecks, nullInDeclared, recordOf } from '../batch/check-rows.ts';
+import { applyChecks, nullInDeclared, type RowChecks, recordOf } from '../batch/check-rows.ts';
 import { hasValue } from '../batch/inner-columns.ts';
 import type { BatchSource, Problem, ScanRequest } from '../batch/source.ts';
 import { rejectRow, typeMismatch, WrongGuess } from '../batch/source.ts';
@@ -19,7 +19,7 @@ import { allColumns, routingColumns, type TableMetadata } from '../table/metadat
 import type { StagedDataFile, Staging } from '../table/transaction.ts';
 import type { SplitJob } from '../workers/encode-split.ts';
 import type { DeadLetters } from './dead-letters.ts';
-import { DELETION, NO_OUTPUT, TOO_LARGE } from './encoding-queue.ts';
+import { NO_OUTPUT, TOO_LARGE } from './encoding-queue.ts';
 import type { Destination, FileEncoding, WriteLimits } from './file-set.ts';
 import { FileSet, loadFileEncoding } from './file-set.ts';
 import { GrowingColumns, needsNewFiles } from './growing-columns.ts';
@@ -34,6 +34,8 @@ export interface RowHolder {
   addOutput(destination: Destination): number;
   /** For the batch that the source has just given: `DELETION` for each row that is one, and 0 for the others. */
   readonly outputs: Int32Array;
+  /** Whether this row of the source's batch may be null in a `not null` column, at least for now. */
+  mayLack(batch: Batch, row: number, column: string): boolean;
   /** The batch has all of the metadata's columns. */
   hold(
     metadata: TableMetadata,
@@ -56,12 +58,12 @@ export interface TaskSettings extends WriteLimits, Omit<RouterOptions, 'addOutpu
 export class Task {
   /** The rows taken so far, without the rejected ones. */
   rows = 0;
+  readonly deadLetters: DeadLetters | undefined;
   readonly #settings: TaskSettings;
   readonly #rules: ColumnRules;
   readonly #columns: GrowingColumns;
   readonly #request: ScanRequest;
   readonly #files: FileSet;
-  readonly #deadLetters: DeadLetters | undefined;
   #sourceSchema: Schema = [];
   #sourceWarnings: readonly string[] = [];
   #timeTypes: Map<string, DataType> | undefined;
@@ -91,7 +93,7 @@ export class Task {
     this.#settings = settings;
     this.#rules = columnRules(evolution);
     this.#columns = new GrowingColumns(layout, this.#rules.types, evolution.policy === 'merge');
-    this.#deadLetters = deadLetters;
+    this.deadLetters = deadLetters;
     this.#files = new FileSet(staging, settings, signal);
     this.#request = {
       types: this.#rules.types,
@@ -116,12 +118,12 @@ export class Task {
   }
 
   get rejected(): number {
-    return this.#deadLetters?.count ?? 0;
+    return this.deadLetters?.count ?? 0;
   }
 
   /** Warnings about likely mistakes. */
   get warnings(): string[] {
-    const { firstReason } = this.#deadLetters ?? {};
+    const { firstReason } = this.deadLetters ?? {};
     if (this.rows === 0)
       return [...this.#sourceWarnings, ...(firstReason ? [`Every row was rejected. ${firstReason}`] : [])];
 
@@ -146,12 +148,12 @@ export class Task {
   finish(): Promise<void> {
     return phase('flush', async () => {
       await this.#files.close(() => this.#settings.onProgress?.('writing', this));
-      await this.#deadLetters?.commit();
+      await this.deadLetters?.commit();
     });
   }
 
   async abort(): Promise<void> {
-    await Promise.allSettled([this.#files.abort(), this.#deadLetters?.abort()]);
+    await Promise.allSettled([this.#files.abort(), this.deadLetters?.abort()]);
   }
 
   async #read(source: BatchSource): Promise<void> {
@@ -164,7 +166,7 @@ export class Task {
     for await (const batch of interruptible(this.#divide(scan.batches), signal)) {
       const isSplit = 'outputs' in batch;
       await (isSplit ? this.#addSplit(batch) : this.#addBatch(batch));
-      await this.#deadLetters?.drain();
+      await this.deadLetters?.drain();
       onProgress?.('reading', this);
 
       rowsSinceYield += Math.max(isSplit ? batch.outputs.length : batch.length, 100);
@@ -228,7 +230,7 @@ export class Task {
     const whole = applyChecks(batch, job.checks, {
       onMismatch: (row, field, value, better) =>
         reject(row, typeMismatch(this.#request, field, value, better ?? typeInSource(batch, field, row))),
-      onNull: (row, name) => outputs[row] !== DELETION && reject(row, nullProblem(name)),
+      onNull: (row, name) => !holder?.mayLack(batch, row, name) && reject(row, nullProblem(name)),
     });
     this.#router.route(whole, outputs, reject);
     if (holder) return holder.hold(metadata, whole, outputs, reject);
@@ -244,10 +246,7 @@ export class Task {
   #jobFor(metadata: TableMetadata): SplitJob {
     const { partitions, buckets, format } = metadata;
     const columns = allColumns(metadata).map((field) => this.#withInputType(field));
-    const required = Array.from(this.#rules.notNull, (name) => {
-      const partition = partitions.find((column) => column.name === name);
-      return { name, source: partition?.rule?.source ?? name, isPartition: partition !== undefined };
-    });
+    const required = requiredColumns(metadata, this.#rules);
     const routing = new Set([...partitions.map(({ name }) => name), ...routingColumns(metadata)]);
     return {
       spec: { schema: metadata.columns, format },
@@ -271,6 +270,16 @@ export class Task {
       .map(({ name, type }) => ({ name, type: this.#timeTypes?.get(name) ?? type }));
     return evolveMetadata(this.#settings.evolution, { schema, hasRows: true });
   }
+}
+
+export function requiredColumns(
+  { partitions }: TableMetadata,
+  { notNull }: ColumnRules,
+): RowChecks['required'] {
+  return Array.from(notNull, (name) => {
+    const partition = partitions.find((column) => column.name === name);
+    return { name, source: partition?.rule?.source ?? name, isPartition: partition !== undefined };
+  });
 }
 
 /** The source's own type, to suggest when a column's first value does not fit, since the rest are then unlikely to. */

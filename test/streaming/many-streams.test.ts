@@ -12,7 +12,8 @@ const named = (partition) => ({ mode: 'append', offsets: { ...offsets, stream: `
 const inMemory = (options = {}) => dataset(`memory://many-streams/${crypto.randomUUID()}`, options);
 
 /** Such as `'a1 b7'`, for offset 1 of partition a and offset 7 of partition b. */
-const clicks = (text) => text.split(' ').map((word) => ({ partition: word[0], offset: Number(word.slice(1)) }));
+const clicks = (text) =>
+  text.split(' ').map((word) => ({ partition: word[0], offset: Number(word.slice(1)) }));
 const asText = (rows) =>
   rows
     .map(({ partition, offset }) => `${partition}${offset}`)
@@ -40,27 +41,30 @@ const WAYS = {
 
 describe.each(onDisk)('in $name', (place) => {
   describe.each([append, upsert])('an $mode', (options) => {
-    test.each(Object.entries(WAYS))('from %s moves many streams in one commit and one file', async (_, write) => {
-      const table = await place.fresh();
-      const first = await write(table, clicks('a1 b5 a2 c0'), options);
-      expect(first.offsets).toEqual({ 'clicks/a': 2, 'clicks/b': 5, 'clicks/c': 0 });
-      expect(first.files).toHaveLength(1);
+    test.each(Object.entries(WAYS))(
+      'from %s moves many streams in one commit and one file',
+      async (_, write) => {
+        const table = await place.fresh();
+        const first = await write(table, clicks('a1 b5 a2 c0'), options);
+        expect(first.offsets).toEqual({ 'clicks/a': 2, 'clicks/b': 5, 'clicks/c': 0 });
+        expect(first.files).toHaveLength(1);
 
-      const second = await write(table, clicks('b5 a2 d1 a3'), options);
-      expect(second).toMatchObject({ version: first.version + 1, rows: 2, duplicates: 2, warnings: [] });
-      expect(second.offsets).toEqual({ 'clicks/a': 3, 'clicks/b': 5, 'clicks/d': 1 });
+        const second = await write(table, clicks('b5 a2 d1 a3'), options);
+        expect(second).toMatchObject({ version: first.version + 1, rows: 2, duplicates: 2, warnings: [] });
+        expect(second.offsets).toEqual({ 'clicks/a': 3, 'clicks/b': 5, 'clicks/d': 1 });
 
-      const third = await write(table, clicks('a3 d1'), options);
-      expect(third).toMatchObject({ status: 'skipped', skipped: 'nothing-to-do', rows: 0, duplicates: 2 });
-      expect(third.offsets).toEqual({ 'clicks/a': 3, 'clicks/d': 1 });
-      expect(third.warnings).toEqual([expect.stringMatching(/'clicks\/a' stands at 3.*made anew/)]);
-      expect(third.inserted).toBe(options === upsert ? 0 : undefined);
+        const third = await write(table, clicks('a3 d1'), options);
+        expect(third).toMatchObject({ status: 'skipped', skipped: 'nothing-to-do', rows: 0, duplicates: 2 });
+        expect(third.offsets).toEqual({ 'clicks/a': 3, 'clicks/d': 1 });
+        expect(third.warnings).toEqual([expect.stringMatching(/'clicks\/a' stands at 3.*made anew/)]);
+        expect(third.inserted).toBe(options === upsert ? 0 : undefined);
 
-      await expectFailure(write(table, clicks('a4 b4'), options), 'INVALID_DATA', "4 of stream 'clicks/b'");
-      expect(await table.version()).toBe(second.version);
-      expect(await table.offsets()).toEqual({ ...first.offsets, ...second.offsets });
-      expect(asText(await place.judge(table.url))).toBe('a1 a2 a3 b5 c0 d1');
-    });
+        await expectFailure(write(table, clicks('a4 b4'), options), 'INVALID_DATA', "4 of stream 'clicks/b'");
+        expect(await table.version()).toBe(second.version);
+        expect(await table.offsets()).toEqual({ ...first.offsets, ...second.offsets });
+        expect(asText(await place.judge(table.url))).toBe('a1 a2 a3 b5 c0 d1');
+      },
+    );
   });
 
   test('a job with no rows, or only duplicates, leaves its idempotency key unused', async () => {
@@ -176,29 +180,36 @@ describe('an offset that its stream skipped', () => {
 
   test('is forgotten after 100 later gaps, or those of many other streams', async () => {
     const table = inMemory();
-    const even = (partition, count) => Array.from({ length: count }, (_, at) => ({ partition, offset: 2 * at }));
+    const even = (partition, count) =>
+      Array.from({ length: count }, (_, at) => ({ partition, offset: 2 * at }));
     await table.write(even('a', 102), append);
     await expectFailure(table.write(clicks('a3'), append), 'INVALID_DATA');
     expect(await table.write(clicks('a1'), append)).toMatchObject({ duplicates: 1 });
 
-    await table.write(Array.from({ length: 500 }, (_, partition) => even(`${partition}`, 100)).flat(), append);
+    await table.write(
+      Array.from({ length: 500 }, (_, partition) => even(`${partition}`, 100)).flat(),
+      append,
+    );
     expect(await table.write(clicks('a3'), append)).toMatchObject({ duplicates: 1 });
   });
 });
 
 describe('a sink', () => {
-  test.each([1, 2, 3])('never parts the rows of one offset, with other streams between, by %i', async (rows) => {
-    const table = inMemory();
-    const chunks = ['b1 b2', 'a1 b3 b1 a1 b4 a1', 'a2', 'a1 b4 a1 a1', 'b5 a2 a3'].map(clicks);
-    let duplicates = 0;
-    const sink = table.sink({ ...append, commitEvery: { rows } });
-    await pipeline(
-      chunks,
-      sink.on('commit', (result) => (duplicates += result.duplicates)),
-    );
-    expect(asText(await table.read().collect())).toBe('a1 a1 a1 a2 a3 b1 b2 b3 b4 b5');
-    expect(duplicates).toBe(6);
-  });
+  test.each([1, 2, 3])(
+    'never parts the rows of one offset, with other streams between, by %i',
+    async (rows) => {
+      const table = inMemory();
+      const chunks = ['b1 b2', 'a1 b3 b1 a1 b4 a1', 'a2', 'a1 b4 a1 a1', 'b5 a2 a3'].map(clicks);
+      let duplicates = 0;
+      const sink = table.sink({ ...append, commitEvery: { rows } });
+      await pipeline(
+        chunks,
+        sink.on('commit', (result) => (duplicates += result.duplicates)),
+      );
+      expect(asText(await table.read().collect())).toBe('a1 a1 a1 a2 a3 b1 b2 b3 b4 b5');
+      expect(duplicates).toBe(6);
+    },
+  );
 
   test('stops if a stream of an earlier job has gone back', async () => {
     const table = inMemory({ format: 'delta' });

@@ -71,6 +71,7 @@ async function scanBoth(
     schema,
     batches: batches(),
     warnings,
+    tables: scans.flatMap(({ tables = [] }) => tables),
   };
 }
 

@@ -1,25 +1,29 @@
-import { type Batch, columnOf, reshape } from '../../batch/batch.ts';
+import { setImmediate } from 'node:timers/promises';
+import { type Batch, columnOf, conform, reshape, takeRows } from '../../batch/batch.ts';
 import { rejectNulls, rejectUnknownColumns } from '../../batch/check-rows.ts';
 import { Column, SLOT_BYTES } from '../../batch/column.ts';
 import { hasValue } from '../../batch/inner-columns.ts';
 import { type BatchSource, type Problem, rowError, type Scan, type ScanRequest } from '../../batch/source.ts';
 import { quote } from '../../core/error.ts';
+import type { RowSet } from '../../files/row-set.ts';
 import { compileWhere } from '../../filter/where.ts';
 import { MAX_RECORD_BYTES } from '../../schema/limits.ts';
 import { quoteValue } from '../../schema/outline.ts';
 import { type Field, type Schema, STRING, TIMESTAMP } from '../../schema/types.ts';
 import { toValue } from '../../schema/value.ts';
+import { WriteConflict } from '../../table/errors.ts';
 import type { ColumnRules, Evolution } from '../../table/metadata/evolve.ts';
 import { columnRules, evolveMetadata } from '../../table/metadata/evolve.ts';
 import { allColumns, routingColumns, type TableMetadata } from '../../table/metadata/metadata.ts';
+import type { TableVersion } from '../../table/snapshot.ts';
 import { DELETION, NO_OUTPUT, TOO_LARGE } from '../../writer/encoding-queue.ts';
 import type { Destination } from '../../writer/file-set.ts';
-import { SpilledBatches } from '../../writer/spilled-batches.ts';
-import type { RowHolder } from '../../writer/task.ts';
-import type { UpsertOptions } from '../options.ts';
-import type { Limits, WriteRequest } from '../request.ts';
+import type { RowMarks } from '../../writer/row-marks.ts';
+import { type RoutedBatch, SpilledBatches } from '../../writer/spilled-batches.ts';
+import { type RowHolder, requiredColumns } from '../../writer/task.ts';
+import type { PlacedBatch } from '../edit/searched-files.ts';
+import type { Limits, UpsertRequest, WriteRequest } from '../request.ts';
 import { ControlColumns, deletionsIn } from './delete-when.ts';
-import { LackingColumns } from './lacking-columns.ts';
 import {
   ColumnTest,
   checkComparable,
@@ -35,23 +39,30 @@ type Reject = (row: number, problem: Problem) => void;
  * flagged, and hands back the rows that passed every check, to be held here. So a bad row never displaces a stored one.
  */
 export class ChangeSet implements BatchSource, RowHolder {
-  readonly options: UpsertOptions;
+  readonly options: UpsertRequest;
   readonly limits: Limits;
   readonly signal: AbortSignal | undefined;
-  readonly key: readonly string[];
   /** The key's columns, and `latestBy`. */
   readonly compared: readonly string[];
   readonly deleteWhen: readonly ColumnTest[];
-  readonly batches: SpilledBatches;
-  readonly lacking: LackingColumns;
+  /** Whether it matters that a cell is missing and not null, because it keeps a value or must not erase one. */
+  readonly mindsMissing: boolean;
+  /** The columns that a row must have a value in. */
+  readonly required: readonly string[];
+  /** If the source reads the table itself, the version that it reads. */
+  readAt: TableVersion | undefined;
   /** What each number in the spilled outputs stands for. */
   readonly destinations: Destination[] = [];
   /** The spilled rows, with the deletions. */
   rows = 0;
-  /** The size of their values in the compared columns. */
-  comparedBytes = 0;
+  /** The size of those of their values that the join holds. */
+  joinedBytes = 0;
   outputs = new Int32Array();
   readonly #source: BatchSource;
+  readonly #batches: SpilledBatches;
+  #batchCount = 0;
+  /** The columns that every row so far has, deletions aside. */
+  #complete: Set<string> | undefined;
   readonly #evolution: Evolution;
   readonly #rules: ColumnRules;
   readonly #layout: TableMetadata;
@@ -59,28 +70,28 @@ export class ChangeSet implements BatchSource, RowHolder {
   readonly #controls: ControlColumns;
   #latestMetadata: TableMetadata | undefined;
   #sourceSchema: Schema = [];
-  #hasWholeRow = false;
 
   constructor(
     source: BatchSource,
     evolution: Evolution,
-    { upsert: options = {}, limits, job }: WriteRequest,
+    options: UpsertRequest,
+    { limits, job }: WriteRequest,
   ) {
-    const { key = [], latestBy = [], deleteWhen, within = {} } = options;
+    const { key, latestBy, deleteWhen, within = {} } = options;
     this.#evolution = evolution;
     this.options = options;
     this.limits = limits;
     this.signal = job.signal;
-    this.key = [...new Set([key].flat())];
-    this.compared = [...new Set(this.key.concat(latestBy))];
+    this.compared = [...new Set([...key, ...latestBy])];
+    this.mindsMissing = options.missingColumns !== 'null' && options.existingRows !== 'skip';
     this.deleteWhen = ColumnTest.allOf(deleteWhen, 'deleteWhen');
     const { maxMemory, sharesMemory } = limits;
-    this.batches = new SpilledBatches({ maxMemory: maxMemory / 8, sharesMemory });
+    this.#batches = new SpilledBatches({ maxMemory: maxMemory / 8, sharesMemory });
     this.#source = source;
     this.#rules = columnRules(evolution);
     this.#layout = evolveMetadata(evolution);
     const tested = this.deleteWhen.map(({ name }) => name);
-    this.lacking = new LackingColumns(evolution, tested);
+    this.required = requiredColumns(this.#layout, this.#rules).map(({ source }) => source);
     this.#within = ColumnTest.allOf(within, 'within');
 
     const { types, stored, closed } = this.#rules;
@@ -88,7 +99,7 @@ export class ChangeSet implements BatchSource, RowHolder {
     const onlyTested = tested.filter((name) => !used.includes(name));
     this.#controls = new ControlColumns(onlyTested, !closed);
     if (stored.length > 0) this.#checkOptions(stored, closed);
-    const text = this.#undeclaredTextIn(stored);
+    const [text] = this.#undeclaredTextIn(stored);
     if (text) throw textInLatestBy(text.name, true);
   }
 
@@ -99,13 +110,17 @@ export class ChangeSet implements BatchSource, RowHolder {
   get evolution(): Evolution {
     const { stored, types } = this.#rules;
     const declaresAll = this.#controls.isEmpty && this.#sourceSchema.every(({ name }) => types.has(name));
-    if (this.#hasWholeRow || stored.length > 0 || declaresAll) return this.#evolution;
+    if (this.#hasRowToWrite || stored.length > 0 || declaresAll) return this.#evolution;
     return { ...this.#evolution, spec: { ...this.#evolution.spec, types: new Map() } };
+  }
+
+  get #hasRowToWrite(): boolean {
+    return this.#complete !== undefined;
   }
 
   /** The metadata of the rows to write. Deletions alone say nothing about a new table's columns. */
   get metadata(): TableMetadata {
-    return (this.#hasWholeRow && this.#latestMetadata) || evolveMetadata(this.evolution);
+    return (this.#hasRowToWrite && this.#latestMetadata) || evolveMetadata(this.evolution);
   }
 
   /** The metadata of the spilled batches. */
@@ -114,7 +129,7 @@ export class ChangeSet implements BatchSource, RowHolder {
   }
 
   get warnings(): string[] {
-    return [...this.lacking.warnings(), ...(this.rows > 0 ? this.#controls.warnings() : [])];
+    return this.rows > 0 ? this.#controls.warnings() : [];
   }
 
   async scan(request: ScanRequest): Promise<Scan> {
@@ -132,6 +147,8 @@ export class ChangeSet implements BatchSource, RowHolder {
           : !to.isAllNull || this.deleteWhen.some(({ name }) => name === to.name),
     });
     this.#sourceSchema = scan.schema;
+    const reads = scan.tables?.filter(({ url }) => url === this.#evolution.url) ?? [];
+    this.readAt = reads.sort((a, b) => a.version - b.version).at(0);
     return { ...scan, schema: this.#storedPart(scan.schema), batches: this.#forTask(scan.batches, request) };
   }
 
@@ -142,16 +159,24 @@ export class ChangeSet implements BatchSource, RowHolder {
   /** Discards the spilled rows. */
   abort(): Promise<void> {
     this.rows = 0;
-    this.comparedBytes = 0;
+    this.joinedBytes = 0;
+    this.#batchCount = 0;
     this.destinations.length = 0;
-    this.#hasWholeRow = false;
-    this.lacking.clear();
+    this.#complete = undefined;
     this.#controls.clear();
-    return this.batches.clear();
+    return this.#batches.clear();
   }
 
   addOutput(destination: Destination): number {
     return this.destinations.push(destination) - 1;
+  }
+
+  /** A missing cell may keep its value, or be about to erase one. Only the search can tell whether the row is bad. */
+  mayLack(batch: Batch, row: number, name: string): boolean {
+    if (this.outputs[row] === DELETION) return true;
+    const source = this.#layout.partitions.find((column) => column.name === name)?.rule?.source ?? name;
+    const column: Column | undefined = columnOf(batch, source);
+    return this.mindsMissing && (!column || column.missing?.[row] === 1);
   }
 
   async hold(metadata: TableMetadata, given: Batch, outputs: Int32Array, reject: Reject): Promise<void> {
@@ -162,7 +187,7 @@ export class ChangeSet implements BatchSource, RowHolder {
     this.#checkLatestBy(batch);
     for (const name of this.compared) {
       const isPartition = metadata.partitions.some((column) => column.name === name);
-      const problem = nullInCompared(name, this.key.includes(name) ? 'key' : 'latestBy');
+      const problem = nullInCompared(name, this.options.key.includes(name) ? 'key' : 'latestBy');
       rejectNulls(columnOf(batch, name), batch.length, isPartition, (row) => reject(row, problem));
     }
     rejectTooLarge(batch, reject);
@@ -170,36 +195,83 @@ export class ChangeSet implements BatchSource, RowHolder {
 
     const rows: number[] = [];
     for (let row = 0; row < batch.length; row++) if (outputs[row] !== NO_OUTPUT) rows.push(row);
-    this.#hasWholeRow ||= rows.some((row) => outputs[row] !== DELETION);
-    this.lacking.observe(batch, (row) => outputs[row] !== NO_OUTPUT && outputs[row] !== DELETION);
+    const toWrite = rows.filter((row) => outputs[row] !== DELETION);
+    if (toWrite.length > 0) this.#noteColumnsOf(batch, toWrite);
     if (rows.length === 0) return;
+
     this.rows += rows.length;
-    for (const name of this.compared)
-      this.comparedBytes += batch.length * SLOT_BYTES + columnOf(batch, name).byteSize(0, batch.length);
-    await this.batches.add(batch, outputs, rows);
+    this.#batchCount++;
+    const joined = this.options.missingRows
+      ? batch.columns
+      : this.compared.map((name) => columnOf(batch, name));
+    for (const column of joined)
+      this.joinedBytes += batch.length * SLOT_BYTES + column.byteSize(0, batch.length);
+    await this.#batches.add(batch, outputs, rows);
   }
 
-  /** Unless `isComplete`, the source may yet add the column of `latestBy`. */
+  /** Whether some row that is no deletion lacks this column. */
+  isLacking(name: string): boolean {
+    return this.#complete?.has(name) === false;
+  }
+
+  /** These columns of the spilled batches. An early batch may lack a column, or have it in a narrower type. */
+  async *spilledAs(schema: Schema): AsyncIterable<RoutedBatch & PlacedBatch> {
+    let place = 0;
+    for (const batch of this.#batches.read(schema.map(({ name }) => name))) {
+      const conformed = conform(batch, schema, (_row, { name }) => {
+        throw new WriteConflict(`While this job ran, another changed the type of column ${quote(name)}.`);
+      });
+      yield { ...conformed, outputs: batch.outputs, place: place++, indexOf: (row) => row };
+      await setImmediate();
+      this.signal?.throwIfAborted();
+    }
+  }
+
+  /** These columns of the spilled rows that are marked. */
+  async *marked(marks: RowMarks, schema: Schema): AsyncIterable<Batch> {
+    for await (const batch of this.spilledAs(schema)) {
+      if (marks.rowsIn(batch.place).count > 0)
+        yield takeRows(batch, [...batch.outputs.keys()].filter(marks.testFor(batch.place)));
+    }
+  }
+
+  /** The marked rows of each spilled batch. */
+  setsOf(marks: RowMarks): RowSet[] {
+    return Array.from({ length: this.#batchCount }, (_, place) => marks.rowsIn(place));
+  }
+
+  #noteColumnsOf({ schema, columns }: Batch, rows: readonly number[]): void {
+    const isComplete = ({ missing }: Column): boolean => !missing || rows.every((row) => missing[row] === 0);
+    const names = schema.filter((_, index) => isComplete(columns[index])).map(({ name }) => name);
+    this.#complete = new Set(names.filter((name) => this.#complete?.has(name) ?? true));
+  }
+
+  /** Unless `isComplete`, the source may yet add a column of `latestBy`. */
   #checkOptions(columns: Schema, isComplete: boolean): void {
-    const { latestBy, within = {} } = this.options;
-    for (const name of this.key) checkComparable(columns, name, 'key');
-    if (latestBy !== undefined && isComplete) checkComparable(columns, latestBy, 'latestBy');
-    if (this.#hasWholeRow || this.#rules.stored.length > 0) compileWhere(within, columns, [], 'within');
+    const { key, latestBy, within = {} } = this.options;
+    for (const name of key) checkComparable(columns, name, 'key');
+    for (const name of isComplete ? latestBy : []) checkComparable(columns, name, 'latestBy');
+    if (this.#hasRowToWrite || this.#rules.stored.length > 0) compileWhere(within, columns, [], 'within');
   }
 
   /** A column with no value yet is text only as a placeholder. */
   #checkLatestBy(batch: Batch): void {
-    const text = this.#undeclaredTextIn(batch.schema);
-    if (text && hasValue([columnOf(batch, text.name)], 0, batch.length))
-      throw textInLatestBy(text.name, false);
+    for (const { name } of this.#undeclaredTextIn(batch.schema)) {
+      if (hasValue([columnOf(batch, name)], 0, batch.length)) throw textInLatestBy(name, false);
+    }
   }
 
-  /** The column of `latestBy`, if it is text that may not sort in the order meant. The text that a time rule derives always does. */
-  #undeclaredTextIn(columns: Schema): Field | undefined {
-    const column = columns.find(({ name, type }) => name === this.options.latestBy && type.kind === 'string');
-    if (!column || this.#evolution.spec.types.has(column.name)) return undefined;
-    const isDerived = this.#layout.partitions.some(({ name, rule }) => rule && name === column.name);
-    return isDerived ? undefined : column;
+  /** The columns of `latestBy` that are text which may not sort in the order meant. The text that a time rule derives always does. */
+  #undeclaredTextIn(columns: Schema): Schema {
+    const isDerived = (name: string): boolean =>
+      this.#layout.partitions.some((column) => column.rule && column.name === name);
+    return columns.filter(
+      ({ name, type }) =>
+        this.options.latestBy.includes(name) &&
+        type.kind === 'string' &&
+        !this.#evolution.spec.types.has(name) &&
+        !isDerived(name),
+    );
   }
 
   #storedPart(schema: Schema): Schema {
@@ -229,7 +301,8 @@ export class ChangeSet implements BatchSource, RowHolder {
         shape = { source: batch.schema, kept, padded: [...kept, ...this.#routingColumnsNotIn(kept)] };
       }
       const { kept, padded } = shape;
-      const schema = padded.length > kept.length && !this.outputs.includes(0) ? padded : kept;
+      const mayLackRouting = this.#rules.stored.length > 0 || !this.outputs.includes(0);
+      const schema = padded.length > kept.length && mayLackRouting ? padded : kept;
       const columns = schema.map(
         ({ name, type }) => columnOf(batch, name) ?? Column.ofMissing(type, batch.length),
       );
@@ -237,7 +310,7 @@ export class ChangeSet implements BatchSource, RowHolder {
     }
   }
 
-  /** A task needs these columns, and a source that holds only deletions need not have them. */
+  /** A task needs these columns. Deletions need not have them, nor rows that may take them from stored ones. */
   #routingColumnsNotIn(schema: Schema): Field[] {
     const isTime = (name: string): boolean =>
       this.#layout.partitions.some(({ rule }) => rule?.source === name);

@@ -1,121 +1,127 @@
-import { setImmediate } from 'node:timers/promises';
-import { conform } from '../../batch/batch.ts';
-import { quote } from '../../core/error.ts';
-import { phase } from '../../core/telemetry.ts';
+import { columnOf } from '../../batch/batch.ts';
+import { recordOf } from '../../batch/check-rows.ts';
+import { nullInRequired, rejectRow, type ScanRequest } from '../../batch/source.ts';
+import { LakesinkError, quote } from '../../core/error.ts';
+import { digestOf } from '../../files/row-set.ts';
 import { compileWhere, type Where } from '../../filter/where.ts';
-import { isNested, type Schema, sameType, typesByName } from '../../schema/types.ts';
+import { isNested, sameType, typesByName } from '../../schema/types.ts';
 import { WriteConflict } from '../../table/errors.ts';
 import { evolveMetadata, metadataAfterCommit } from '../../table/metadata/evolve.ts';
 import { allColumns, type TableMetadata } from '../../table/metadata/metadata.ts';
+import type { TableVersion } from '../../table/snapshot.ts';
 import type { Change, RowCounts } from '../../table/transaction.ts';
-import { DELETION, NO_OUTPUT } from '../../writer/encoding-queue.ts';
-import { MemoryShare } from '../../writer/memory.ts';
-import { RowMarks } from '../../writer/row-marks.ts';
-import type { RoutedBatch } from '../../writer/spilled-batches.ts';
+import type { RowMarks } from '../../writer/row-marks.ts';
+import type { Task } from '../../writer/task.ts';
 import { metadataOf } from '../adopt.ts';
+import { type Edit, editRows, NO_ROWS } from '../edit/edit-rows.ts';
+import { SearchedFiles } from '../edit/searched-files.ts';
 import { Job, type JobReport, type WriteResult } from '../job.ts';
-import { applyRowChanges } from '../rewrite.ts';
-import { type PlacedBatch, readSetOf, StoredRows } from '../search.ts';
 import type { ChangeSet } from './change-set.ts';
-import { deletionsIn } from './delete-when.ts';
-import { KeyJoin } from './key-join.ts';
 import { KeyRange } from './key-range.ts';
+import { UpsertSearch } from './upsert-search.ts';
 
-const NO_ROWS: RowCounts = { inserted: 0, updated: 0, deleted: 0 };
-
-/** Applies a spilled source to the newest version. `change` has no files yet. */
+/** Applies a spilled source to the newest version. `task` has read it, and `change` has no files yet. */
 export async function commitUpsert(
   first: Job,
   changes: ChangeSet,
+  task: Task,
   change: Change,
-  { warnings = [], ...counts }: JobReport,
+  { warnings = [], rejected = 0, ...report }: JobReport,
 ): Promise<WriteResult> {
-  async function attempt(job: Job): Promise<WriteResult> {
-    const { rows = NO_ROWS, ...staged } = changes.rows > 0 ? await job.run(() => stage(job, changes)) : {};
-    const predicate = changes.key.map((name) => `target.${name} = source.${name}`).join(' AND ');
-    const summary = { ...rows, predicate, sourceRows: changes.rows };
-    const report = { ...counts, warnings: [...warnings, ...changes.warnings] };
-    const result = await job.commit({ ...change, ...staged, summary }, report);
-    return result.skipped ? result : { ...result, ...rows, rows: changes.rows };
+  const { key, missingRows } = changes.options;
+  const predicate = key.map((name) => `target.${name} = source.${name}`).join(' AND ');
+  const rejectIncomplete = incompleteRowRejecter(changes, task);
+
+  async function commit(
+    job: Job,
+    staged: Partial<Change>,
+    counts: RowCounts,
+    search?: UpsertSearch,
+  ): Promise<WriteResult> {
+    const incomplete = search?.verdict.rejected;
+    const own = await job.run(async () => {
+      if (incomplete) await rejectIncomplete(incomplete);
+      await task.finish();
+      return (await search?.markers()) ?? [];
+    });
+
+    const rows = changes.rows - (incomplete?.total ?? 0);
+    const markers = [...(change.markers ?? []), ...own];
+    const result = await job.commit(
+      { ...change, ...staged, markers, summary: { ...counts, predicate, sourceRows: rows } },
+      {
+        ...report,
+        rejected: rejected + (incomplete?.total ?? 0),
+        warnings: [...warnings, ...changes.warnings, ...(search?.warnings ?? [])],
+      },
+    );
+    return result.skipped ? result : { ...result, ...counts, rows };
   }
 
-  // The spilled source must outlive an attempt that is aborted.
+  async function attempt(job: Job): Promise<WriteResult> {
+    const search =
+      changes.rows > 0 || missingRows ? await job.run(() => openSearch(job, changes)) : undefined;
+    if (!search) return commit(job, {}, NO_ROWS);
+
+    const { where, filter, files, metadata } = search.table;
+    try {
+      return await editRows(job, {
+        where,
+        filter,
+        files,
+        metadata,
+        limits: { ...changes.limits, maxMemory: Math.ceil(changes.limits.maxMemory * 0.75) },
+        base: job.intent.base ?? changes.readAt,
+        findEdit: async () => checkNotEmptying(job, changes, await search.findEdit()),
+        // A key that the job inserts may be one that another job has deleted, in a partition that is not known.
+        mayDependOnAbsentRows: async ({ counts }, base) =>
+          missingRows !== undefined ||
+          (counts.inserted > 0 && (await mayHaveDeleted(job, base, files.snapshot))),
+        commit: (staged, counts) => commit(job, staged, counts, search),
+      });
+    } finally {
+      await search.clear();
+    }
+  }
+
+  // The spilled source and its dead letters must outlive an attempt that is aborted.
   first.release(changes);
+  first.release(task);
   try {
     return { ...NO_ROWS, ...(await Job.changeRows(first.ref, first, attempt)) };
   } finally {
-    await changes.abort();
+    await Promise.all([changes.abort(), task.abort()]);
   }
 }
 
-/** Searches the table for the source's keys, and stages the files that it then needs. */
-async function stage(job: Job, changes: ChangeSet): Promise<Partial<Change> & { rows: RowCounts }> {
-  const { limits } = changes;
-
+/** Gives nothing if neither the source nor the table has a row. */
+async function openSearch(job: Job, changes: ChangeSet): Promise<UpsertSearch | undefined> {
   const where = await searchConditions(changes);
   const snapshot = await job.snapshot(where);
   const current = await metadataOf(job, snapshot, changes.evolution.current);
   const metadata = metadataFor(job, current, changes);
-  const lacking = changes.lacking.compareWith(current);
+  if (metadata.columns.length === 0 && changes.rows === 0) return undefined;
+
   const searchedBy = metadata.columns.length > 0 ? metadata : changes.spilledMetadata;
   const filter = compileWhere(where, searchedBy.columns, snapshot.partitions, 'within');
-
-  const share = new MemoryShare(limits);
-  const maxMemory = share.claim(limits.maxMemory);
-  const stored = new StoredRows(job, snapshot, searchedBy, maxMemory);
-  const replaced = lacking.length > 0 ? new StoredRows(job, snapshot, searchedBy, maxMemory) : undefined;
-  const superseded = new RowMarks(changes.batches.count, maxMemory / 16);
-  const join = new KeyJoin(changes, maxMemory);
-
-  async function search(): Promise<RowCounts> {
-    const columns = allColumns(searchedBy);
-    const compared = columns.filter(({ name }) => changes.compared.includes(name));
-    for await (const batch of spilledAs(compared, changes)) {
-      await join.add('source', batch, (row) => batch.outputs[row] === DELETION);
-    }
-
-    // A stored row that wins is judged by `deleteWhen` too, if the table has its columns.
-    const isStored = changes.deleteWhen.every(({ name }) => columns.some((column) => column.name === name));
-    const deleteWhen = isStored ? changes.deleteWhen : [];
-    const names = [...changes.compared, ...deleteWhen.map(({ name }) => name)];
-    for await (const batch of stored.scan(names, filter.mayMatch)) {
-      await join.add('stored', batch, deletionsIn('stored', batch, deleteWhen));
-    }
-    const rows = await join.settle({ source: superseded, stored: stored.marks, replaced: replaced?.marks });
-    await join.clear();
-    for await (const batch of replaced?.scanMarked(lacking) ?? []) changes.lacking.checkReplaced(batch);
-    return rows;
-  }
-
-  try {
-    const rows = await phase('search', search);
-    // Only the marks stay in memory while the files are written.
-    share.release();
-    share.claim(maxMemory / 8);
-
-    const newRows = { destinations: changes.destinations, batches: winners(changes, metadata, superseded) };
-    const writeLimits = { ...limits, maxMemory: Math.ceil(limits.maxMemory * 0.75) };
-    const rowChanges = { ...(await stored.deletions()), newRows };
-    const files = await applyRowChanges(job, snapshot, metadata, rowChanges, writeLimits);
-    return { ...files, metadata, rows, readSet: readSetOf(snapshot, filter) };
-  } finally {
-    share.release();
-    await Promise.all([join.clear(), superseded.clear(), stored.marks.clear(), replaced?.marks.clear()]);
-  }
+  const files = new SearchedFiles(job, snapshot, searchedBy);
+  return job.track(new UpsertSearch(job, changes, { where, filter, files, metadata, searchedBy }));
 }
 
 /** What a stored row of one of the source's keys must match. A table that had no columns is searched whole. */
 async function searchConditions(changes: ChangeSet): Promise<Where> {
+  const { key, within = {}, missingRows } = changes.options;
+  if (missingRows) return within;
   if (!changes.evolution.current?.columns.length) return {};
 
-  const key = allColumns(changes.spilledMetadata).filter(({ name }) => changes.key.includes(name));
-  const ranges = key.map(() => new KeyRange());
-  for await (const { columns, length } of spilledAs(key, changes)) {
-    for (const [index, range] of ranges.entries()) range.add(columns[index], length);
+  const columns = allColumns(changes.spilledMetadata).filter(({ name }) => key.includes(name));
+  const ranges = columns.map(() => new KeyRange());
+  for await (const batch of changes.spilledAs(columns)) {
+    for (const [index, range] of ranges.entries()) range.add(batch.columns[index], batch.length);
   }
   // Every source row is inside `within`, so where both name a column, the key's condition is enough.
-  const conditions = key.map(({ name }, index) => [name, ranges[index].condition]);
-  return { ...changes.options.within, ...Object.fromEntries(conditions) };
+  const conditions = columns.map(({ name }, index) => [name, ranges[index].condition]);
+  return { ...within, ...Object.fromEntries(conditions) };
 }
 
 /** The metadata for this attempt's files. Other jobs may have added columns, which the copied rows must keep. */
@@ -141,28 +147,50 @@ function metadataFor(job: Job, current: TableMetadata | undefined, changes: Chan
   );
 }
 
-/** The spilled batches, in which only the rows that are to be written have an output. */
-async function* winners(
-  changes: ChangeSet,
-  { columns }: TableMetadata,
-  superseded: RowMarks,
-): AsyncIterable<RoutedBatch> {
-  for await (const batch of spilledAs(columns, changes)) {
-    const isSuperseded = superseded.testFor(batch.place);
-    const outputs = batch.outputs.map((output, row) => (isSuperseded(row) ? NO_OUTPUT : output));
-    if (outputs.some((output) => output !== NO_OUTPUT)) yield { ...batch, outputs };
-  }
+/** A source that gives no rows is more often broken than meant to empty a table. */
+function checkNotEmptying({ ref }: Job, { rows, options }: ChangeSet, edit: Edit): Edit {
+  if (rows > 0 || options.allowEmpty || edit.counts.deleted === 0) return edit;
+  throw new LakesinkError(
+    'UNSAFE_OVERWRITE',
+    `This job has no rows, so missingRows would delete ${edit.counts.deleted} in ${ref.url}. Nothing was changed. ` +
+      'If that is meant, set allowEmpty.',
+    { option: 'allowEmpty' },
+  );
 }
 
-/** These columns of the spilled batches. An early batch may lack a column, or have it in a narrower type. */
-async function* spilledAs(schema: Schema, changes: ChangeSet): AsyncIterable<RoutedBatch & PlacedBatch> {
-  let place = 0;
-  for (const batch of changes.batches.read(schema.map(({ name }) => name))) {
-    const conformed = conform(batch, schema, (_row, { name }) => {
-      throw new WriteConflict(`While this job ran, another changed the type of column ${quote(name)}.`);
-    });
-    yield { ...conformed, outputs: batch.outputs, place: place++, indexOf: (row) => row };
-    await setImmediate();
-    changes.signal?.throwIfAborted();
-  }
+/** Whether a commit between these versions deleted rows, or the history does not tell. */
+async function mayHaveDeleted(
+  { table }: Job,
+  base: TableVersion,
+  { version: last }: TableVersion,
+): Promise<boolean> {
+  const history = await table.history();
+  const harmless = history.filter(
+    ({ version = -1, deleted }) => version > base.version && version <= last && deleted === 0,
+  );
+  return harmless.length < last - base.version;
+}
+
+/**
+ * A row that lacks a `not null` column is a bad row only if its key has no row that gives the value, which the search
+ * finds out. The function rejects such rows, unless an earlier attempt has rejected the same ones.
+ */
+function incompleteRowRejecter(changes: ChangeSet, { deadLetters }: Task): (rows: RowMarks) => Promise<void> {
+  const request: ScanRequest = { reject: deadLetters && ((rejection) => deadLetters.add(rejection)) };
+  let lastDigest: string | undefined;
+
+  return async (rows) => {
+    const digest = rows.total > 0 ? await digestOf(changes.setsOf(rows)) : lastDigest;
+    if (digest === lastDigest) return;
+    lastDigest = digest;
+
+    for await (const batch of changes.marked(rows, allColumns(changes.spilledMetadata))) {
+      for (let row = 0; row < batch.length; row++) {
+        const column = changes.required.find((name) => columnOf(batch, name).nulls[row] === 1) as string;
+        const problem = nullInRequired(request, column);
+        rejectRow(request, { ...problem, position: batch.positionOf(row), record: recordOf(batch, row) });
+      }
+      await deadLetters?.drain();
+    }
+  };
 }

@@ -1,128 +1,234 @@
-import { ByteBuffer } from '../../core/byte-buffer.ts';
-import type { RowMarks } from '../../writer/row-marks.ts';
-import { compareLatest, hashAt, hasSameKey, isDeletionAt, placeAt, rowAt, sizeAt } from './entries.ts';
+// The rules of an upsert, for the rows of one key. The key begins with its stored row, or else with a remembered delete.
+// The source's rows then apply one by one, in order of arrival, so the outcome does not depend on how they were cut into jobs.
 
-/** Before each winner's entry come its key's state, in one byte, and the room that the entry has, in four. */
-const STATE = -5;
-const ROOM = -4;
-const PREFIX_BYTES = 5;
+import type { ByteBuffer } from '../../core/byte-buffer.ts';
+import { RowMarks } from '../../writer/row-marks.ts';
+import type { UpsertRequest } from '../request.ts';
+import {
+  compareLatest,
+  DELETES,
+  hasFlag,
+  hasValuesOf,
+  IS_OUTSIDE,
+  IS_PARTIAL,
+  keyEndAt,
+  LACKS_REQUIRED,
+  placeAt,
+  rowAt,
+  sizeAt,
+} from './entries.ts';
+import { EMPTY, EntryTable } from './entry-table.ts';
 
-/** No entry begins at 0, since its prefix comes first. */
-const EMPTY = 0;
+// A key's state says what its entry in the table stands for,
+const NOTHING = 0;
+const STORED_ROW = 1;
+const REMEMBERED_DELETE = 2;
+const SOURCE_ROW = 3;
+const KIND = 3;
+// and has these flags.
+const IS_REPEATED = 4;
+const WAS_STORED = 8;
+const WAS_STORED_TWICE = 16;
+/** The source leaves the stored row alone, whatever its own rows say. */
+const IS_SETTLED = 32;
+/** The entry is a partial row that has been marked as a patch. */
+const IS_PATCH = 64;
 
-const NEW_KEY = 0;
-const SOURCE_WINS = 1;
-const STORED_WINS = 2;
-
-/** The rows that lose: those of the source, by spilled batch, and those of the table, by file. */
-export interface Losers {
+/** Rows of the source, by spilled batch, and of the table, by file. */
+interface BySide {
   readonly source: RowMarks;
   readonly stored: RowMarks;
-  /** If given, it gets those of `stored` that lose to a source row which is no deletion. */
-  readonly replaced?: RowMarks;
 }
 
-/** A hash table of the winning entry for each key. The source's entries come first, and then the table's. */
-export class Winners {
+/** What becomes of the rows on both sides of an upsert. */
+export class Verdict {
   inserted = 0;
   updated = 0;
-  readonly #losers: Losers;
-  readonly #entries: ByteBuffer;
-  #slots = new Int32Array(1024);
-  #count = 0;
+  unchanged = 0;
+  /** How many partial rows lost to a newer row. */
+  droppedPartial = 0;
+  /** The rows that are not to be in the table afterwards. */
+  readonly losers: BySide;
+  /** The partial rows that follow a row of their key, whose values they keep or would erase. */
+  readonly patches: RowMarks;
+  /** The rows that a patch follows, and that are none themselves. */
+  readonly bases: BySide;
+  /** The winners that delete their keys, if the table is to remember them. */
+  readonly deletions: BySide;
+  /** The partial rows that lack a `not null` column, and follow no row. */
+  readonly rejected: RowMarks;
+  /** The files and the segments of remembered deletes that hold one of the source's keys. */
+  readonly matched = { stored: new Set<number>(), remembered: new Set<number>() };
+  readonly #all: RowMarks[] = [];
 
-  constructor(losers: Losers, expectedBytes: number) {
-    this.#losers = losers;
-    this.#entries = new ByteBuffer(expectedBytes);
+  /** Each kind of mark gets `maxMemory`. A row has at most two. */
+  constructor(maxMemory: number) {
+    const marks = (): RowMarks => this.#all[this.#all.push(new RowMarks(maxMemory)) - 1];
+    this.losers = { source: marks(), stored: marks() };
+    this.patches = marks();
+    this.bases = { source: marks(), stored: marks() };
+    this.deletions = { source: marks(), stored: marks() };
+    this.rejected = marks();
   }
 
-  /** On a tie, the later row wins. */
-  addSource(input: ByteBuffer, at: number): void {
-    const slot = this.#find(input, at);
-    const held = this.#slots[slot];
-    const { source } = this.#losers;
-    if (held === EMPTY) {
-      this.#put(slot, input, at, NEW_KEY);
-      if (2 * ++this.#count > this.#slots.length) this.#grow();
-    } else if (compareLatest(input, at, this.#entries, held) >= 0) {
-      markLoser(source, this.#entries, held);
-      this.#put(slot, input, at, NEW_KEY);
-    } else {
-      markLoser(source, input, at);
-    }
+  async spillIfFull(): Promise<void> {
+    for (const marks of this.#all) await marks.spillIfFull();
   }
 
-  /** On a tie with the source's row, that one wins. */
-  addStored(input: ByteBuffer, at: number): void {
-    const slot = this.#find(input, at);
-    const held = this.#slots[slot];
-    if (held === EMPTY) return;
-
-    const entries = this.#entries;
-    const { source, stored, replaced } = this.#losers;
-    const isHeldStored = entries.bytes[held + STATE] === STORED_WINS;
-    const order = compareLatest(input, at, entries, held);
-    if (order > 0 || (order === 0 && isHeldStored)) {
-      markLoser(isHeldStored ? stored : source, entries, held);
-      this.#put(slot, input, at, STORED_WINS);
-    } else {
-      markLoser(stored, input, at);
-      if (isHeldStored) return;
-      entries.bytes[held + STATE] = SOURCE_WINS;
-      if (replaced && !isDeletionAt(entries, held)) markLoser(replaced, input, at);
-    }
-  }
-
-  /** Marks the winners that are deletions, counts the others, and empties the table for the next keys. */
-  settle(): void {
-    const entries = this.#entries;
-    const { source, stored } = this.#losers;
-    for (const held of this.#slots) {
-      if (held === EMPTY) continue;
-      const state = entries.bytes[held + STATE];
-      if (isDeletionAt(entries, held)) markLoser(state === STORED_WINS ? stored : source, entries, held);
-      else if (state === NEW_KEY) this.inserted++;
-      else if (state === SOURCE_WINS) this.updated++;
-    }
-
-    this.#slots.fill(EMPTY);
-    this.#count = 0;
-    entries.length = 0;
-  }
-
-  /** The slot that holds this entry's key, or else the one that would. */
-  #find(input: ByteBuffer, at: number): number {
-    const slots = this.#slots;
-    const mask = slots.length - 1;
-    let slot = hashAt(input, at) & mask;
-    while (slots[slot] !== EMPTY && !hasSameKey(input, at, this.#entries, slots[slot]))
-      slot = (slot + 1) & mask;
-    return slot;
-  }
-
-  /** It reuses the room of the key's last winner, so that many rows of one key take no more memory than one. */
-  #put(slot: number, input: ByteBuffer, at: number, state: number): void {
-    const entries = this.#entries;
-    const size = sizeAt(input, at);
-    let held = this.#slots[slot];
-    if (held === EMPTY || entries.view.getInt32(held + ROOM) < size) {
-      entries.reserve(PREFIX_BYTES + size);
-      held = entries.length + PREFIX_BYTES;
-      entries.length = held + size;
-      entries.view.setInt32(held + ROOM, size);
-      this.#slots[slot] = held;
-    }
-    entries.bytes[held + STATE] = state;
-    entries.writeSlice(held, input, at, at + size);
-  }
-
-  #grow(): void {
-    const old = this.#slots;
-    this.#slots = new Int32Array(2 * old.length);
-    for (const held of old) if (held !== EMPTY) this.#slots[this.#find(this.#entries, held)] = held;
+  async clear(): Promise<void> {
+    await Promise.all(this.#all.map((marks) => marks.clear()));
   }
 }
 
-function markLoser(marks: RowMarks, entries: ByteBuffer, at: number): void {
+/** Finds the winner of each key. It takes entries in four passes, one for each of its `add` methods, in their order. */
+export class Winners {
+  readonly #verdict: Verdict;
+  readonly #table: EntryTable;
+  readonly #isOrdered: boolean;
+  readonly #onlyInserts: boolean;
+  readonly #isWholeTable: boolean;
+
+  constructor(
+    verdict: Verdict,
+    { latestBy, existingRows, missingRows }: UpsertRequest,
+    expectedBytes: number,
+  ) {
+    this.#verdict = verdict;
+    this.#table = new EntryTable(expectedBytes);
+    this.#isOrdered = latestBy.length > 0;
+    this.#onlyInserts = existingRows === 'skip';
+    this.#isWholeTable = missingRows === 'delete';
+  }
+
+  /** Takes each entry of the source. Only the source's keys are held, so the size of the table does not matter. */
+  addKey(input: ByteBuffer, at: number): void {
+    const table = this.#table;
+    const slot = table.find(input, at);
+    table.put(slot, input, at, at + sizeAt(input, at), table.slots[slot] === EMPTY ? NOTHING : IS_REPEATED);
+  }
+
+  addStored(input: ByteBuffer, at: number): void {
+    const table = this.#table;
+    const { losers, matched } = this.#verdict;
+    const slot = table.find(input, at);
+    const held = table.slots[slot];
+    if (held === EMPTY) {
+      if (this.#isWholeTable && !hasFlag(input, at, IS_OUTSIDE)) mark(losers.stored, input, at);
+      return;
+    }
+
+    matched.stored.add(placeAt(input, at));
+    const state = table.stateAt(held);
+    if ((state & KIND) === NOTHING) {
+      const isSettled = this.#onlyInserts || (this.#isWholeTable && this.#changesNothing(held, input, at));
+      this.#hold(slot, input, at, STORED_ROW | WAS_STORED | (isSettled ? IS_SETTLED : 0));
+    } else if (this.#onlyInserts) {
+      // A key that has several rows keeps them all, since no file is rewritten.
+    } else if (this.#compare(input, at, held) >= 0) {
+      mark(losers.stored, table.entries, held);
+      this.#hold(slot, input, at, STORED_ROW | WAS_STORED | WAS_STORED_TWICE);
+    } else {
+      mark(losers.stored, input, at);
+      table.setState(held, state | WAS_STORED_TWICE);
+    }
+  }
+
+  /** A key that has a row was written again after its delete, so that no longer counts. */
+  addRemembered(input: ByteBuffer, at: number): void {
+    const table = this.#table;
+    const slot = table.find(input, at);
+    const held = table.slots[slot];
+    const kind = table.stateAt(held) & KIND;
+
+    this.#verdict.matched.remembered.add(placeAt(input, at));
+    if (kind === NOTHING || (kind === REMEMBERED_DELETE && this.#compare(input, at, held) > 0))
+      this.#hold(slot, input, at, REMEMBERED_DELETE);
+  }
+
+  /** Takes each entry of the source again, in order of arrival. */
+  addSource(input: ByteBuffer, at: number): void {
+    const table = this.#table;
+    const { entries } = table;
+    const { losers, bases, patches, rejected } = this.#verdict;
+    const slot = table.find(input, at);
+    const held = table.slots[slot];
+    const state = table.stateAt(held);
+    const kind = state & KIND;
+
+    if (kind !== NOTHING && this.#loses(input, at, held)) {
+      mark(losers.source, input, at);
+      return;
+    }
+
+    const followsRow = kind === STORED_ROW || (kind === SOURCE_ROW && !hasFlag(entries, held, DELETES));
+    if (!followsRow && hasFlag(input, at, LACKS_REQUIRED)) {
+      mark(losers.source, input, at);
+      mark(rejected, input, at);
+      return;
+    }
+
+    const side = kind === STORED_ROW ? 'stored' : 'source';
+    const isPatch = followsRow && hasFlag(input, at, IS_PARTIAL);
+    if (isPatch) mark(patches, input, at);
+    if (isPatch && (state & IS_PATCH) === 0) mark(bases[side], entries, held);
+    if (kind === STORED_ROW || kind === SOURCE_ROW) mark(losers[side], entries, held);
+    this.#hold(slot, input, at, SOURCE_ROW | (state & WAS_STORED) | (isPatch ? IS_PATCH : 0));
+  }
+
+  /** Marks the winners that are deletions, counts the keys, and empties the table for the next ones. */
+  settle(): void {
+    const table = this.#table;
+    const verdict = this.#verdict;
+    for (const held of table.slots) {
+      const state = held === EMPTY ? NOTHING : table.stateAt(held);
+      const kind = state & KIND;
+      if (kind === NOTHING) continue;
+
+      const wasStored = (state & WAS_STORED) !== 0;
+      const stays = kind === REMEMBERED_DELETE || (state & IS_SETTLED) !== 0;
+      if (!stays && hasFlag(table.entries, held, DELETES)) {
+        const side = kind === STORED_ROW ? 'stored' : 'source';
+        mark(verdict.losers[side], table.entries, held);
+        if (this.#isOrdered) mark(verdict.deletions[side], table.entries, held);
+        if (!wasStored) verdict.unchanged++;
+      } else if (kind === SOURCE_ROW) {
+        if (wasStored) verdict.updated++;
+        else verdict.inserted++;
+      } else if ((state & WAS_STORED_TWICE) === 0) {
+        verdict.unchanged++;
+      }
+    }
+    table.clear();
+  }
+
+  /** On a tie the later row wins, except that a delete which is remembered need not be remembered again. */
+  #loses(input: ByteBuffer, at: number, held: number): boolean {
+    const state = this.#table.stateAt(held);
+    if (this.#onlyInserts || (state & IS_SETTLED) !== 0) return true;
+
+    const order = this.#compare(input, at, held);
+    if (order < 0 && hasFlag(input, at, IS_PARTIAL)) this.#verdict.droppedPartial++;
+    return order < 0 || (order === 0 && (state & KIND) === REMEMBERED_DELETE && hasFlag(input, at, DELETES));
+  }
+
+  /** Whether the source's rows of a key come to its stored row. `held` is the last of them, which the earlier ones may fill. */
+  #changesNothing(held: number, stored: ByteBuffer, at: number): boolean {
+    const { entries } = this.#table;
+    const isRepeated = (this.#table.stateAt(held) & IS_REPEATED) !== 0;
+    if (hasFlag(entries, held, DELETES) || (isRepeated && hasFlag(entries, held, IS_PARTIAL))) return false;
+    return hasValuesOf(stored, at, entries, held);
+  }
+
+  #compare(input: ByteBuffer, at: number, held: number): number {
+    return this.#isOrdered ? compareLatest(input, at, this.#table.entries, held) : 0;
+  }
+
+  /** Only a tail that orders the rows is kept, since a whole stored row may be far larger than the source's. */
+  #hold(slot: number, input: ByteBuffer, at: number, state: number): void {
+    this.#table.put(slot, input, at, this.#isOrdered ? at + sizeAt(input, at) : keyEndAt(input, at), state);
+  }
+}
+
+function mark(marks: RowMarks, entries: ByteBuffer, at: number): void {
   marks.mark(placeAt(entries, at), rowAt(entries, at));
 }

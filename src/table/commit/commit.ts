@@ -9,7 +9,7 @@
 
 import { LakesinkError, quote } from '../../core/error.ts';
 import type { DataFile } from '../../files/scan-plan.ts';
-import { checkMarkers, keyDigest, type Marker } from '../markers.ts';
+import { checkMarkers, endedByOverwrite, keyDigest, type Marker } from '../markers.ts';
 import type { Change, Intent, Outcome, SkipReason } from '../transaction.ts';
 import { conflictCheck, type TableHead } from './conflicts.ts';
 import { restartIfChanged } from './retry.ts';
@@ -20,8 +20,11 @@ export interface Committer<Head extends TableHead, Draft extends Pick<Outcome, '
   readHead(): Promise<Head>;
   /** Makes the protocol's own checks, and works out the commit that would follow `head`. It stores nothing. */
   draft(head: Head): Promise<Draft>;
-  /** Publishes the job's files and commits. Gives nothing if another writer took the version first. */
-  tryCommit(head: Head, draft: Draft): Promise<Outcome | undefined>;
+  /**
+   * Publishes the job's files and commits. Gives nothing if another writer took the version first. `markers` take the
+   * place of the change's own: they are those whose value changes after `head`.
+   */
+  tryCommit(head: Head, draft: Draft, markers: readonly Marker[]): Promise<Outcome | undefined>;
 }
 
 export async function commitChange<Head extends TableHead, Draft extends Pick<Outcome, 'replaced'>>(
@@ -37,7 +40,7 @@ export async function commitChange<Head extends TableHead, Draft extends Pick<Ou
     );
   const checkConflicts = conflictCheck(url, intent, change);
 
-  async function prepare(): Promise<Outcome | { head: Head; draft: Draft }> {
+  async function prepare(): Promise<Outcome | { head: Head; draft: Draft; markers: Marker[] }> {
     const head = await committer.readHead();
     const unchanged = { version: head.version, replaced: [], warnings: [] };
 
@@ -49,15 +52,21 @@ export async function commitChange<Head extends TableHead, Draft extends Pick<Ou
     await checkMarkers(url, change.markers ?? [], head.markers);
     await checkConflicts(head);
     const draft = await committer.draft(head);
-    return intent.dryRun ? { ...unchanged, status: 'dry-run', replaced: draft.replaced } : { head, draft };
+    if (intent.dryRun) return { ...unchanged, status: 'dry-run', replaced: draft.replaced };
+    return { head, draft, markers: await movedMarkers(change, head) };
   }
 
   for (;;) {
     const prepared = await restartIfChanged(intent.signal, prepare);
-    const outcome =
-      'status' in prepared ? prepared : await committer.tryCommit(prepared.head, prepared.draft);
+    if ('status' in prepared) return prepared;
+    const outcome = await committer.tryCommit(prepared.head, prepared.draft, prepared.markers);
     if (outcome) return outcome;
   }
+}
+
+async function movedMarkers({ markers = [], remove }: Change, head: TableHead): Promise<Marker[]> {
+  const ended = remove && 'all' in remove ? await endedByOverwrite(markers, head.markers) : [];
+  return [...markers.filter(({ expected, next }) => next !== expected), ...ended];
 }
 
 /** Checks the key and the mode, also when a job begins. Throws if the mode is `error` and there is data. */

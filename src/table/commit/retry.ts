@@ -3,7 +3,8 @@
 // | Who calls it                   | It starts again after a change of | And then                               |
 // |--------------------------------|-----------------------------------|----------------------------------------|
 // | any listing or replay of a log | `listing`                         | lists again                            |
-// | an upsert, `delete`, `alter`   | `rows`, `listing`                 | searches the newest version            |
+// | an upsert, `update`, `delete`  | `rows`                            | catches up, and keeps its work         |
+// | the same, and `alter`          | `rows`, `table`, `listing`        | begins a new job                       |
 // | a write of an array            | `stream`                          | drops the rows that are now duplicates |
 // | a write with `newFilesOnly`    | `file`, `input`                   | chooses its files again                |
 //
@@ -17,31 +18,43 @@ import { type Changed, ReadConflict } from '../errors.ts';
 /** The pauses in milliseconds before each further attempt. */
 const PAUSES = [0, 10, 20, 40, 80, 160, 320, 640, 640, 640, 640];
 
-export const MAX_ATTEMPTS = PAUSES.length + 1;
+const MAX_ATTEMPTS = PAUSES.length + 1;
+
+/** Later attempts may be much cheaper than the first, so they go on for at least this many times as long as it took. */
+const PATIENCE = 2;
 
 /** The errors at which a loop gave up. Loops nest, and an outer one would only multiply the attempts. */
 const final = new WeakSet<Error>();
 
-/** Runs `attempt` until it succeeds or fails for any other reason. Each later attempt is told what changed. */
+/**
+ * Runs `attempt` until it succeeds or fails for any other reason. Each later attempt is told what changed. With an
+ * infinite `maxAttempts` it also outlasts the loops inside it.
+ */
 export async function retryAfter<Result>(
   changes: readonly Changed['what'][],
   signal: AbortSignal | undefined,
   attempt: (changed?: Changed) => Promise<Result>,
+  maxAttempts = MAX_ATTEMPTS,
 ): Promise<Result> {
+  const startedAt = Date.now();
+  let retryUntil: number | undefined;
   let changed: Changed | undefined;
-  for (let failures = 0; ; failures++) {
+
+  for (let attempts = 1; ; attempts++) {
     try {
       return await attempt(changed);
     } catch (error) {
       changed = whatChanged(error);
       if (!changed || !changes.includes(changed.what)) throw error;
-      if (failures === PAUSES.length) final.add(error as Error);
-      if (final.has(error as Error)) throw error;
+      retryUntil ??= Date.now() + PATIENCE * (Date.now() - startedAt);
+      if (attempts >= maxAttempts && Date.now() >= retryUntil) final.add(error as Error);
+      if (final.has(error as Error) && Number.isFinite(maxAttempts)) throw error;
     }
 
     if (changed.what === 'listing') countRetry('read', 'DATASET_CHANGED');
     else countConflict('restarted');
-    await waiting('backoff', () => sleep(jittered(PAUSES[failures]), signal));
+    const pause = PAUSES[Math.min(attempts, PAUSES.length) - 1];
+    await waiting('backoff', () => sleep(jittered(pause), signal));
   }
 }
 

@@ -54,6 +54,10 @@ export abstract class FolderStaging implements Staging {
     this.#intent = intent;
   }
 
+  get hasCreatedFiles(): boolean {
+    return this.#fileCount > 0;
+  }
+
   checkPartition({ partitions }: TableMetadata, partition: PartitionValues): Problem | undefined {
     let path = this.#root.path;
     for (const folder of foldersOfValues(partitions, partition)) {

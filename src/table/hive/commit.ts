@@ -11,7 +11,9 @@ import { type Committer, commitChange, markersOfCommit } from '../commit/commit.
 import type { TableHead } from '../commit/conflicts.ts';
 import { discardTemps, publishFiles } from '../commit/job-folder.ts';
 import { pathsOf, removeDataFiles } from '../commit/remove-files.ts';
+import { removeSuperseded } from '../deletes.ts';
 import { outcomeUnknown } from '../errors.ts';
+import type { Marker } from '../markers.ts';
 import { metadataAfterAlter } from '../metadata/alteration.ts';
 import { metadataAfterCommit } from '../metadata/evolve.ts';
 import { metadataToJson, type TableMetadata } from '../metadata/metadata.ts';
@@ -94,16 +96,21 @@ function folderCommitter(
     return { metadata, replaced: needsPreview ? (await previewPlan(job, change, head)).removes : [] };
   }
 
-  async function tryCommit(_state: TableHead, { metadata }: Draft): Promise<Outcome | undefined> {
+  async function tryCommit(
+    _state: TableHead,
+    { metadata }: Draft,
+    markers: readonly Marker[],
+  ): Promise<Outcome | undefined> {
+    const marked = { ...change, markers };
     const lastWrite = lease.head.writtenAt;
-    const pending = await pendingJob(lease, job, change, metadata);
+    const pending = await pendingJob(lease, job, marked, metadata);
     job.signal?.throwIfAborted();
     await lease.advance({ ...lease.head, pending });
     if (!lease.owned) return undefined;
 
     let plan: Plan;
     try {
-      const published = await publish(lease, job, change);
+      const published = await publish(lease, job, marked);
       plan = published.plan;
       await passCommitPoint(lease, job, published, rowCountsOf(job, change, plan, lease.head, footers));
     } catch (error) {
@@ -113,8 +120,10 @@ function folderCommitter(
 
     const version = versionOf(lease.head, jobId);
     const warnings = await finishCommitted(lease, job, { plan, files: change.add });
-    if (change.markers?.some(({ kind }) => kind === 'file'))
-      await bestEffort(sweepSegments(root, lease.head));
+    if (markers.some(({ kind }) => kind === 'file')) await bestEffort(sweepSegments(root, lease.head));
+    // A plain folder keeps no earlier versions, so nothing needs the remembered deletes of the last one.
+    const deletes = markers.find(({ kind }) => kind === 'deletes');
+    if (deletes) await bestEffort(removeSuperseded(root, deletes));
     await bestEffort(sweepOnceADay(lease, lastWrite));
     return { status: 'committed', version, replaced: plan.removes, warnings };
   }

@@ -54,7 +54,8 @@ export function rowCountsOf(
 ): Partial<RowCounts> {
   if (summary) {
     const { inserted, updated, deleted } = summary;
-    return mode === 'upsert' ? { inserted, updated, deleted } : { deleted };
+    if (mode === 'upsert') return { inserted, updated, deleted };
+    return mode === 'update' ? { updated, deleted } : { deleted };
   }
   if (!remove || 'files' in remove) return {};
 

@@ -19,8 +19,10 @@ interface MarkerStore {
   stage(job: HiveJob, head: State, values: Values): Promise<(record: CommitRecord) => CommitRecord>;
 }
 
+type RecordField = 'offsets' | 'stamps' | 'deletes';
+
 /** For a kind with few markers: every record of the journal holds them all. */
-function inRecord(field: 'offsets' | 'stamps'): MarkerStore {
+function inRecord(field: RecordField): MarkerStore {
   const read = (head: State): Values =>
     new Map(Object.entries(head[field] ?? {}).map(([name, digits]) => [name, BigInt(digits)]));
   return {
@@ -29,18 +31,21 @@ function inRecord(field: 'offsets' | 'stamps'): MarkerStore {
       return names.map((name) => values.get(name));
     },
     all: async (_folder, head) => read(head),
-    stage: async () => (record) => ({ ...record, [field]: { ...record[field], ...record.pending[field] } }),
+    stage: async () => (record) => {
+      const values = Object.entries({ ...record[field], ...record.pending[field] });
+      return { ...record, [field]: Object.fromEntries(values.filter(([, digits]) => digits !== null)) };
+    },
   };
 }
 
 /** A pending job lists the markers that go into the record, from the moment at which it takes the lease. */
-export function pendingMarkers(markers: readonly Marker[] = []): Pick<PendingJob, 'offsets' | 'stamps'> {
-  function ofKind(wanted: MarkerKind): Record<string, string> | undefined {
+export function pendingMarkers(markers: readonly Marker[] = []): Pick<PendingJob, RecordField> {
+  function ofKind(wanted: MarkerKind): PendingJob[RecordField] {
     const moved = markers.filter(({ kind }) => kind === wanted);
     if (moved.length === 0) return undefined;
-    return Object.fromEntries(moved.map(({ name, next }) => [name, String(next)]));
+    return Object.fromEntries(moved.map(({ name, next }) => [name, next?.toString() ?? null]));
   }
-  return { offsets: ofKind('stream'), stamps: ofKind('stamp') };
+  return { offsets: ofKind('stream'), stamps: ofKind('stamp'), deletes: ofKind('deletes') };
 }
 
 const IN_SEGMENTS: MarkerStore = {
@@ -100,6 +105,7 @@ const STORES: Readonly<Record<MarkerKind, MarkerStore>> = {
   stream: inRecord('offsets'),
   stamp: inRecord('stamps'),
   file: IN_SEGMENTS,
+  deletes: inRecord('deletes'),
 };
 
 export function markersAt(folder: Folder, head: State): Markers {
@@ -119,7 +125,7 @@ export async function stageMarkers(
   for (const kind of new Set(markers.map((marker) => marker.kind))) {
     const values = markers
       .filter((marker) => marker.kind === kind)
-      .map(({ name, next }) => [name, next] as const);
+      .flatMap(({ name, next }) => (next === undefined ? [] : [[name, next] as const]));
     steps.push(await STORES[kind].stage(job, head, new Map(values)));
   }
   return (record) => steps.reduce((next, step) => step(next), record);

@@ -41,9 +41,10 @@ export interface PendingJob extends JobSummary {
   readonly hadMarker: boolean;
   /** The job's metadata, which becomes the table's when it commits. */
   readonly definition?: MetadataJson;
-  /** The offsets and stamps that it brings, which become the table's when it commits. */
-  readonly offsets?: Readonly<Record<string, string>>;
-  readonly stamps?: Readonly<Record<string, string>>;
+  /** The markers that it brings, which become the table's when it commits. Null removes one. */
+  readonly offsets?: Readonly<Record<string, string | null>>;
+  readonly stamps?: Readonly<Record<string, string | null>>;
+  readonly deletes?: Readonly<Record<string, string | null>>;
 }
 
 export interface RolledBackJob {
@@ -72,6 +73,8 @@ export interface State {
   readonly offsets: Readonly<Record<string, string>>;
   /** The stamps of the offsets that have one, in the same form. */
   readonly stamps?: Readonly<Record<string, string>>;
+  /** The marker that names the remembered deletes, in the same form. */
+  readonly deletes?: Readonly<Record<string, string>>;
   /** Oldest first. */
   readonly loaded?: readonly Segment[];
   /** The job that committed last. */

@@ -198,7 +198,7 @@ describe.each(onDisk)('$name', (table) => {
     await expectFailure(
       data.write([a(3)], { ...APPEND, ifUnchangedSince: 1 }),
       'INVALID_OPTION',
-      'replaces data',
+      'replaces or changes rows',
     );
     await expectFailure(
       data.write([a(3)], { mode: 'overwrite', ifUnchangedSince: (await data.version()) + 1 }),

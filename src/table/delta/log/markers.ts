@@ -12,6 +12,7 @@ export const PREFIXES: Readonly<Record<MarkerKind, string>> = {
   stream: `${OWN_PREFIX}stream:`,
   stamp: `${OWN_PREFIX}stamp:`,
   file: `${OWN_PREFIX}file:`,
+  deletes: `${OWN_PREFIX}deletes:`,
 };
 
 /** It is followed by the rest of the `appId` of an action that another engine's RESTORE has left wrong. */
@@ -28,7 +29,7 @@ export function isRestorable(appId: string): boolean {
   return appId.startsWith(OWN_PREFIX) && !appId.startsWith(PREFIXES.job) && !appId.startsWith(UNDONE_PREFIX);
 }
 
-export function markerAction({ kind, name, next }: Marker, lastUpdated = Date.now()): Action {
+export function markerAction({ kind, name, next = ABSENT }: Marker, lastUpdated = Date.now()): Action {
   return { txn: { appId: PREFIXES[kind] + name, version: next, lastUpdated } };
 }
 

@@ -156,6 +156,7 @@ function modeOf({ operation, operationParameters, engineInfo }: CommitInfo): His
   const name = textOf(operation) ?? '';
   if (name === 'OPTIMIZE') return 'compact';
   if (engineInfo === 'lakesink' && name === 'MERGE') return 'upsert';
+  if (engineInfo === 'lakesink' && name === 'UPDATE') return 'update';
   if (engineInfo === 'lakesink' && name === 'DELETE') return 'delete';
   if (engineInfo === 'lakesink' && name === 'REPLACE COLUMNS') return 'alter';
   if (name.startsWith('CREATE TABLE')) return 'error';

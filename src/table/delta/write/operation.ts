@@ -111,14 +111,14 @@ function describeRowChanges(
   }
 
   const metrics = {
-    numDeletedRows: deleted,
-    numCopiedRows: totalRows(add),
+    ...(mode === 'update' ? { numUpdatedRows: updated } : { numDeletedRows: deleted }),
+    numCopiedRows: totalRows(add) - updated,
     numAddedFiles: add.length,
     numRemovedFiles: removed.length,
     numAddedBytes: totalSize(add),
     numRemovedBytes: totalSize(removed),
   };
-  return { operation: 'DELETE', parameters, metrics };
+  return { operation: mode === 'update' ? 'UPDATE' : 'DELETE', parameters, metrics };
 }
 
 function totalRows(files: Change['add']): number {

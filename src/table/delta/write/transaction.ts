@@ -17,11 +17,11 @@ import { checkSameTable } from '../../commit/conflicts.ts';
 import { abandonJob, publishFiles, removeJobFolder } from '../../commit/job-folder.ts';
 import { remove } from '../../commit/remove-files.ts';
 import { inStore, jobsFolder } from '../../commit/staging.ts';
-import { WriteConflict } from '../../errors.ts';
+import { isConflictOverRows, WriteConflict } from '../../errors.ts';
 import { metadataAfterAlter } from '../../metadata/alteration.ts';
 import { policyOf } from '../../metadata/evolve.ts';
 import type { ProtocolRules } from '../../metadata/metadata.ts';
-import type { Change, Intent, Outcome, Transaction } from '../../transaction.ts';
+import type { Change, Intent, Outcome, StagedDataFile, Transaction } from '../../transaction.ts';
 import type { Action, Add } from '../log/actions.ts';
 import type { DeltaLog, LogState } from '../log/log.ts';
 import { markerAction, markerValue } from '../log/markers.ts';
@@ -60,6 +60,9 @@ export function deltaTransaction(
   const { root } = log;
   const { url } = root;
   const { jobId, base, isDistributed, dryRun, signal } = intent;
+  const staging = new DeltaStaging(root, intent);
+  /** The files that may be at their places, and are not known to be committed. A read conflict leaves them there. */
+  const published = new Set<StagedDataFile>();
   let rewritesFiles = false;
 
   async function commit(change: Change): Promise<Outcome> {
@@ -79,10 +82,10 @@ export function deltaTransaction(
         return { definition, removed, replaced: pathsAndSizes(root, removed) };
       },
 
-      tryCommit: async ({ state, version }, { definition, removed, replaced }) => {
+      tryCommit: async ({ state, version }, { definition, removed, replaced }, moved) => {
         adds ??= await publish(state, change, removed);
         checkAge(state);
-        const markers = markersOfCommit(intent, change, version + 1, removed);
+        const markers = markersOfCommit(intent, { ...change, markers: moved }, version + 1, removed);
         const actions = [
           ...definition,
           ...markers.map((marker) => markerAction(marker)),
@@ -97,24 +100,28 @@ export function deltaTransaction(
     };
 
     const outcome = await commitChange(url, intent, change, committer).catch(async (error: unknown) => {
-      if (!hasCode(error, 'COMMIT_UNKNOWN')) await unpublish(change);
+      if (hasCode(error, 'COMMIT_UNKNOWN')) published.clear();
+      if (!isConflictOverRows(error)) await unpublish();
       throw error;
     });
 
     if (adds && !begun) await bestEffort(claim.finish());
     if (outcome.status !== 'committed') {
-      if (adds) await unpublish(change);
       await bestEffort(abort());
-    } else if (change.add.length > 0 || isDistributed) {
-      await bestEffort(removeJobFolder({ root }, jobId, change.add));
+      return outcome;
     }
+
+    for (const file of change.add) published.delete(file);
+    await unpublish();
+    if (staging.hasCreatedFiles || isDistributed)
+      await bestEffort(removeJobFolder({ root }, jobId, change.add));
     return outcome;
   }
 
-  /** It discards only temp files. A published file may be committed, so it is left to `vacuum`. */
   async function abort(): Promise<void> {
     if (dryRun) return;
 
+    await unpublish();
     await abandonJob(root, jobId);
     if (begun) return;
     for (const folder of [jobsFolder(root), joinPath(root.path, OWN_FOLDER)])
@@ -177,20 +184,22 @@ export function deltaTransaction(
     removed: readonly Add[],
   ): Promise<Action[]> {
     if (!state) await claim.take(jobId, signal);
-    await publishFiles(root, jobId, change.add, () => signal?.throwIfAborted());
+    const waiting = change.add.filter((file) => !published.has(file));
+    for (const file of waiting) published.add(file);
+    await publishFiles(root, jobId, waiting, () => signal?.throwIfAborted());
     return addActionsOfJob(root, state, intent, change, removed);
   }
 
-  /** For a call that has certainly not committed. The files of a distributed job stay, since another call may commit them. */
-  async function unpublish({ add }: Change): Promise<void> {
-    if (dryRun || isDistributed) return;
-    const published = add.map((file) => inStore(root, file).target);
-    await bestEffort(remove({ root }, published));
+  /** The files of a distributed job stay, since another call may commit them. */
+  async function unpublish(): Promise<void> {
+    const paths = Array.from(published, (file) => inStore(root, file).target);
+    published.clear();
+    if (!isDistributed) await bestEffort(remove({ root }, paths));
   }
 
   return {
     root,
-    staging: new DeltaStaging(root, intent),
+    staging,
     rules: deltaRules(url, begun),
     commit,
     // A commit leaves nothing unfinished.

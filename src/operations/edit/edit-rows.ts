@@ -1,0 +1,118 @@
+// The steps that an upsert, an update and a delete share. README.md in this folder explains them.
+
+import { joinPath } from '../../core/path.ts';
+import type { Filter, Where } from '../../filter/where.ts';
+import { amongPartitions, type PartitionFilter } from '../../partition/values.ts';
+import { checkSameTable } from '../../table/commit/conflicts.ts';
+import { retryAfter } from '../../table/commit/retry.ts';
+import { ReadConflict, WriteConflict } from '../../table/errors.ts';
+import { hasSameMetadata } from '../../table/metadata/alteration.ts';
+import type { TableMetadata } from '../../table/metadata/metadata.ts';
+import type { Snapshot, TableVersion } from '../../table/snapshot.ts';
+import type { Change, ChangeKind, RowCounts } from '../../table/transaction.ts';
+import type { WriteLimits } from '../../writer/file-set.ts';
+import type { Job, WriteResult } from '../job.ts';
+import type { RowChanges } from './row-changes.ts';
+import type { SearchedFiles } from './searched-files.ts';
+import { ChangeStager } from './stage-changes.ts';
+
+export const NO_ROWS: RowCounts = { inserted: 0, updated: 0, deleted: 0, unchanged: 0 };
+
+/** What a job would do to one snapshot. */
+export interface Edit extends RowChanges {
+  readonly counts: RowCounts;
+}
+
+/** One operation's way to find rows, and what it puts in their place. */
+export interface RowEditor {
+  /** Holds every row that the job may change. It chooses the files of each snapshot. */
+  readonly where: Where;
+  readonly filter: Filter;
+  readonly files: SearchedFiles;
+  /** The metadata and the limits of the new files. */
+  readonly metadata: TableMetadata;
+  readonly limits: WriteLimits;
+  /** The version after which no other job may have changed the job's rows, if there is one. */
+  readonly base: TableVersion | undefined;
+  /** The edit for the snapshot that `files` is at. It may be called again after they have moved on. */
+  findEdit(): Promise<Edit>;
+  /** Whether a change since `base` may concern the job also in a partition that this edit does not touch. */
+  mayDependOnAbsentRows(edit: Edit, base: TableVersion): Promise<boolean>;
+  /** Commits the edit that was found last, whose files are staged. */
+  commit(change: Change, counts: RowCounts): Promise<WriteResult>;
+}
+
+/** Finds, stages and commits an edit. After a conflict it catches up with the table, and repeats only what that affects. */
+export function editRows(job: Job, editor: RowEditor): Promise<WriteResult> {
+  const { where, filter, files, metadata, limits, base } = editor;
+  const stager = new ChangeStager(job, files, metadata, limits);
+  // A plain append counts as coming after the job, unless the job must fail if one has added a row of its own.
+  const conflictsWith: ChangeKind[] = base ? ['appended', 'changed', 'removed'] : ['changed', 'removed'];
+
+  async function catchUp(): Promise<void> {
+    const snapshot = await job.snapshot(where);
+    if (hasSameColumns(files.snapshot, snapshot)) return files.follow(snapshot);
+    throw new ReadConflict(
+      { what: 'table', names: [] },
+      `Another job changed the columns of ${job.ref.url} while this one ran. Nothing was changed. Try again.`,
+    );
+  }
+
+  async function stage(): Promise<{ change: Change; counts: RowCounts }> {
+    const edit = await editor.findEdit();
+    if (base) await checkUnchanged(job, editor, edit, base);
+
+    const { version, tableId } = files.snapshot;
+    const readSet = { base: { version, tableId }, partitions: filter.matchesPartition, conflictsWith };
+    return { change: { ...(await stager.stage(edit)), metadata, readSet }, counts: edit.counts };
+  }
+
+  return retryAfter(['rows'], job.intent.signal, async (conflict) => {
+    if (conflict) await job.run(catchUp);
+    const { change, counts } = await job.run(stage);
+    return editor.commit(change, counts);
+  });
+}
+
+function hasSameColumns(a: Snapshot, b: Snapshot): boolean {
+  if (a.tableId !== b.tableId) return false;
+  return a.metadata && b.metadata ? hasSameMetadata(a.metadata, b.metadata) : a.metadata === b.metadata;
+}
+
+/** The guard against lost updates. A table records its changes by partition, so any change in one counts. */
+async function checkUnchanged(job: Job, editor: RowEditor, edit: Edit, base: TableVersion): Promise<void> {
+  const { url } = job.ref;
+  const { snapshot } = editor.files;
+  checkSameTable(url, base, snapshot);
+  if (snapshot.version === base.version) return;
+
+  const partitions = (await editor.mayDependOnAbsentRows(edit, base))
+    ? editor.filter.matchesPartition
+    : touchedPartitions(editor.metadata, edit);
+  const head = await job.table.state();
+  const found = await head.findChange({ after: base.version, kinds: ['appended', 'changed'], partitions });
+  if (!found) return;
+
+  const cause =
+    found === 'unknown'
+      ? `The history of ${url} no longer tells what has changed since version ${base.version}`
+      : `Another job changed rows in ${joinPath(url, found.folder)} after version ${base.version}`;
+  throw new WriteConflict(
+    `${cause}, so this ${job.intent.mode} might undo other work. update() changes rows safely beside other jobs, and ` +
+      'ifUnchangedSince takes a later version.',
+  );
+}
+
+function touchedPartitions(
+  { partitions }: TableMetadata,
+  { removeFiles, deleteRows, newRows }: RowChanges,
+): PartitionFilter {
+  const destinations = newRows.flatMap((rows) =>
+    rows.destinations.filter((_, index) => rows.signatures[index] !== undefined),
+  );
+  const touched = [...removeFiles, ...deleteRows.map(({ file }) => file), ...destinations];
+  return amongPartitions(
+    partitions,
+    touched.map(({ partition }) => partition),
+  );
+}

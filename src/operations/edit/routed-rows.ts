@@ -1,0 +1,61 @@
+import type { Batch } from '../../batch/batch.ts';
+import { rowError } from '../../batch/source.ts';
+import type { TableMetadata } from '../../table/metadata/metadata.ts';
+import type { Staging } from '../../table/transaction.ts';
+import type { Destination } from '../../writer/file-set.ts';
+import { Router } from '../../writer/router.ts';
+import { type RoutedBatch, SpilledBatches } from '../../writer/spilled-batches.ts';
+import type { Limits } from '../request.ts';
+import type { NewRows } from './row-changes.ts';
+
+/** New rows that a job makes from stored ones. They are routed to their partitions, and held in numbered lists. */
+export class RoutedRows {
+  readonly #metadata: TableMetadata;
+  readonly #router: Router;
+  readonly #batches: SpilledBatches;
+  readonly #destinations: Destination[] = [];
+  /** The destinations that each list has rows for. */
+  readonly #lists = new Map<number, Set<number>>();
+
+  constructor(metadata: TableMetadata, staging: Staging, { maxMemory, sharesMemory, maxPartitions }: Limits) {
+    const addOutput = (destination: Destination): number => this.#destinations.push(destination) - 1;
+    this.#metadata = metadata;
+    this.#router = new Router(metadata, { staging, maxPartitions, task: 0, addOutput });
+    this.#batches = new SpilledBatches({ maxMemory: maxMemory / 8, sharesMemory });
+  }
+
+  /** The batch has the columns of the files, and then the partition columns. */
+  async add(list: number, batch: Batch): Promise<void> {
+    const outputs = new Int32Array(batch.length);
+    this.#router.route(batch, outputs, (row, problem) => {
+      throw rowError(problem, batch.positionOf(row));
+    });
+
+    const destinations = this.#lists.get(list) ?? new Set();
+    for (const output of outputs) destinations.add(output);
+    this.#lists.set(list, destinations);
+
+    const schema = this.#metadata.columns;
+    const inFiles = { ...batch, schema, columns: batch.columns.slice(0, schema.length) };
+    await this.#batches.add(inFiles, outputs, [...outputs.keys()], list);
+  }
+
+  /** The rows of these lists. A list must get no more rows afterwards, since its number then stands for them. */
+  rowsOf(lists: readonly number[]): NewRows {
+    const signatures = this.#destinations.map((): string | undefined => undefined);
+    for (const list of lists) {
+      for (const output of this.#lists.get(list) ?? [])
+        signatures[output] = `${signatures[output] ?? ''},${list}`;
+    }
+
+    const spilled = this.#batches;
+    function* batches(): Iterable<RoutedBatch> {
+      for (const list of lists) yield* spilled.read(undefined, list);
+    }
+    return { destinations: [...this.#destinations], signatures, batches };
+  }
+
+  clear(): Promise<void> {
+    return this.#batches.clear();
+  }
+}

@@ -1,0 +1,21 @@
+import type { DataFile, RowDeletion } from '../../files/scan-plan.ts';
+import type { Destination } from '../../writer/file-set.ts';
+import type { RoutedBatch } from '../../writer/spilled-batches.ts';
+
+/** Rows that a job adds. */
+export interface NewRows {
+  readonly destinations: readonly Destination[];
+  /** For each destination, a text that is the same in two attempts only if its rows are. Nothing if it has none. */
+  readonly signatures: readonly (string | undefined)[];
+  /** They have the columns of the metadata, and their outputs are indexes in `destinations`, or negative. */
+  batches(): AsyncIterable<RoutedBatch> | Iterable<RoutedBatch>;
+}
+
+/** What an upsert, an update or a delete does to the rows of one snapshot. */
+export interface RowChanges {
+  /** The files that lose every row. */
+  readonly removeFiles: readonly DataFile[];
+  /** The rows to delete from files that keep others. */
+  readonly deleteRows: readonly RowDeletion[];
+  readonly newRows: readonly NewRows[];
+}

@@ -1,0 +1,171 @@
+import { isDeepStrictEqual } from 'node:util';
+import { type Batch, takeRows } from '../../batch/batch.ts';
+import type { DataFile, RowDeletion } from '../../files/scan-plan.ts';
+import { type FileBatch, FileScan, type Projection } from '../../scan/scan-files.ts';
+import { rowsChanged } from '../../table/errors.ts';
+import type { TableMetadata } from '../../table/metadata/metadata.ts';
+import type { Snapshot } from '../../table/snapshot.ts';
+import type { RowMarks } from '../../writer/row-marks.ts';
+import type { Job } from '../job.ts';
+import type { RowChanges } from './row-changes.ts';
+
+/** A batch whose rows can be marked in a `RowMarks`. */
+export interface PlacedBatch extends Batch {
+  /** The number of its file, or of its spilled batch. */
+  readonly place: number;
+  /** A row's index in that place. */
+  indexOf(row: number): number;
+}
+
+export interface SearchedFile {
+  readonly file: DataFile;
+  /** No other file of the job has had this number, so what was marked in a file that has left can be ignored. */
+  readonly place: number;
+  /** How many rows the search saw, once it has begun on the file. It may have skipped others. */
+  seen?: number;
+  /** How many rows the file holds, once that is known. */
+  rows?: number;
+}
+
+type ScanOptions = Pick<Projection, 'mayMatch' | 'mayDrop'>;
+
+/** The files in which a job looks for rows. It follows the table from snapshot to snapshot, and searches each file once. */
+export class SearchedFiles {
+  snapshot: Snapshot;
+  readonly #job: Job;
+  readonly #metadata: TableMetadata;
+  #byPath = new Map<string, SearchedFile>();
+  #places = new Set<number>();
+  #nextPlace = 0;
+  /** The files that were gone when they were opened, with the error for each. */
+  readonly #missing = new Map<SearchedFile, Error>();
+
+  /** The files are read by this metadata. */
+  constructor(job: Job, snapshot: Snapshot, metadata: TableMetadata) {
+    this.snapshot = snapshot;
+    this.#job = job;
+    this.#metadata = metadata;
+    this.follow(snapshot);
+  }
+
+  /** Moves on to a later version. A file from which rows have been deleted since counts as a new one. */
+  follow(snapshot: Snapshot): void {
+    const byPath = new Map<string, SearchedFile>();
+    for (const file of snapshot.files) {
+      const known = this.#byPath.get(file.path);
+      const isSame = known && isDeepStrictEqual(known.file, file);
+      // A file that is gone although it is still part of the table is no conflict.
+      if (isSame && this.#missing.has(known)) throw this.#missing.get(known);
+      byPath.set(file.path, isSame ? known : { file, place: this.#nextPlace++, rows: file.rows });
+    }
+
+    this.snapshot = snapshot;
+    this.#byPath = byPath;
+    this.#places = new Set(this.all.map(({ place }) => place));
+    this.#missing.clear();
+  }
+
+  get all(): SearchedFile[] {
+    return [...this.#byPath.values()];
+  }
+
+  /** Whether the file with this number is in the present snapshot. */
+  readonly has = (place: number): boolean => this.#places.has(place);
+
+  withMarks(marks: RowMarks): SearchedFile[] {
+    return this.all.filter(({ place }) => marks.rowsIn(place).count > 0);
+  }
+
+  /** Gives these columns of the files that have not been searched, with no more than the row groups that `mayMatch` allows. */
+  async *scanNew(names: readonly string[], mayMatch: Projection['mayMatch']): AsyncIterable<PlacedBatch> {
+    const files = this.all.filter(({ seen }) => seen === undefined);
+    for (const searched of files) searched.seen = 0;
+
+    for await (const batch of this.#read(files, names, { mayMatch })) {
+      const searched = this.#searchedAs(batch.file);
+      yield { ...batch, place: searched.place };
+      searched.seen = (searched.seen ?? 0) + batch.length;
+    }
+  }
+
+  /** Gives these columns of the marked rows in these files. */
+  async *scanMarked(
+    files: readonly SearchedFile[],
+    marks: RowMarks,
+    names: readonly string[],
+    mayDrop?: Projection['mayDrop'],
+  ): AsyncIterable<Batch & { readonly place: number }> {
+    let current: { place: number; isMarked: (index: number) => boolean } | undefined;
+    for await (const batch of this.#read(files, names, { mayDrop })) {
+      const { place } = this.#searchedAs(batch.file);
+      if (current?.place !== place) current = { place, isMarked: marks.testFor(place) };
+
+      const rows: number[] = [];
+      for (let row = 0; row < batch.length; row++) if (current.isMarked(batch.indexOf(row))) rows.push(row);
+      if (rows.length > 0) yield { ...takeRows(batch, rows), place };
+    }
+  }
+
+  /** The rows that these files hold. It opens only those whose count is unknown, and decodes no column. */
+  async countRows(files: readonly SearchedFile[]): Promise<number> {
+    const unknown = files.filter(({ rows }) => rows === undefined);
+    for (const searched of unknown) searched.rows = 0;
+    for await (const { file, length } of this.#read(unknown, [])) {
+      const searched = this.#searchedAs(file);
+      searched.rows = (searched.rows ?? 0) + length;
+    }
+    return files.reduce((sum, { rows = 0 }) => sum + rows, 0);
+  }
+
+  /** Which files lose every row if the marked rows go, and which rows the others lose. */
+  async deletionsOf(marks: RowMarks): Promise<RowChanges> {
+    const touched = this.withMarks(marks);
+    // The search may have skipped rows, so a file must be counted even if it loses all that were seen.
+    await this.countRows(touched.filter(({ place, seen }) => marks.rowsIn(place).count === seen));
+
+    const removeFiles: DataFile[] = [];
+    const deleteRows: RowDeletion[] = [];
+    for (const { file, place, rows } of touched) {
+      const marked = marks.rowsIn(place);
+      if (marked.count === rows) removeFiles.push(file);
+      else deleteRows.push({ file, rows: marked });
+    }
+    return { removeFiles, deleteRows, newRows: [] };
+  }
+
+  /** For a file that a read found gone. The read goes on with the others, so that the next attempt need not repeat them. */
+  readonly noteMissing = (file: DataFile, error: Error): void => {
+    this.#missing.set(this.#searchedAs(file), error);
+  };
+
+  /** Throws a read conflict if a file has gone, which another job may have replaced, and a vacuum deleted. */
+  checkNoneMissing(): void {
+    if (this.#missing.size > 0) throw rowsChanged(this.#job.ref.url, this.snapshot.version);
+  }
+
+  async *#read(
+    files: readonly SearchedFile[],
+    names: readonly string[],
+    options: ScanOptions = {},
+  ): AsyncIterable<FileBatch> {
+    const metadata = this.#metadata;
+    const isNamed = ({ name }: { name: string }): boolean => names.includes(name);
+    const projection = {
+      ...options,
+      columns: metadata.columns.filter(isNamed),
+      signal: this.#job.intent.signal,
+    };
+    const scan = new FileScan(this.snapshot, metadata, metadata.partitions.filter(isNamed), projection);
+
+    const dataFiles = files.map(({ file }) => file);
+    for await (const batch of scan.read(dataFiles, { onMissing: this.noteMissing })) {
+      yield batch;
+      this.#job.noteProgress();
+    }
+    this.checkNoneMissing();
+  }
+
+  #searchedAs({ path }: DataFile): SearchedFile {
+    return this.#byPath.get(path) as SearchedFile;
+  }
+}

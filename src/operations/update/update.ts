@@ -1,0 +1,83 @@
+import { BOOLEAN, checkOptions, type Rules } from '../../core/options.ts';
+import { type Where, whereEntries } from '../../filter/where.ts';
+import { columnRules, evolveMetadata } from '../../table/metadata/evolve.ts';
+import { allColumns } from '../../table/metadata/metadata.ts';
+import type { TableRef } from '../../table/open.ts';
+import { type Edit, NO_ROWS } from '../edit/edit-rows.ts';
+import {
+  EDIT_RULES,
+  type EditOptions,
+  editWhere,
+  type MatchEditor,
+  type Search,
+} from '../edit/edit-where.ts';
+import { RoutedRows } from '../edit/routed-rows.ts';
+import type { WriteResult } from '../job.ts';
+import { checkMayRewrite, droppableColumns } from '../rewrite.ts';
+import { type Assignments, checkAssignments, columnSetter } from './set-columns.ts';
+
+/** The options of `update`. */
+export interface UpdateOptions extends EditOptions {
+  /** Give the function every `long` as a `bigint`, and not only those past 2^53. */
+  bigint?: boolean;
+}
+
+const RULES: Rules<UpdateOptions> = { ...EDIT_RULES, bigint: BOOLEAN };
+
+export async function updateRows(
+  ref: TableRef,
+  where: Where,
+  set: Assignments,
+  options: UpdateOptions,
+): Promise<WriteResult> {
+  checkOptions('update()', options, RULES);
+  whereEntries(where, 'where');
+  checkAssignments(set);
+  return editWhere(ref, 'update', where, options, (search) => updater(search, set, options.bigint ?? false));
+}
+
+/** An updated row leaves its file, and is added again as a new row, which may belong in another partition. */
+function updater(
+  { job, metadata, limits, files, findMatches }: Search,
+  set: Assignments,
+  bigint: boolean,
+): MatchEditor {
+  const { ref, transaction } = job;
+  const evolution = {
+    url: ref.url,
+    current: metadata,
+    spec: ref.spec,
+    policy: 'keep',
+    rules: transaction.rules,
+  } as const;
+  // This refuses a declared type that is not the stored one, as a write does.
+  evolveMetadata(evolution);
+  const setColumns = columnSetter(metadata, columnRules(evolution), set, bigint);
+
+  const names = allColumns(metadata).map(({ name }) => name);
+  const updated = new RoutedRows(metadata, transaction.staging, limits);
+  const done = new Set<number>();
+
+  async function findEdit(): Promise<Edit> {
+    const { matches, count } = await findMatches();
+    const touched = files.withMarks(matches);
+    const waiting = touched.filter(({ place }) => !done.has(place));
+    for (const { place } of waiting) done.add(place);
+
+    const dataFiles = waiting.map(({ file }) => file);
+    checkMayRewrite(ref, files.snapshot, metadata, dataFiles);
+    if (dataFiles.length > 0) transaction.checkRewrite(dataFiles);
+    for await (const batch of files.scanMarked(
+      waiting,
+      matches,
+      names,
+      droppableColumns(files.snapshot, metadata),
+    ))
+      await updated.add(batch.place, await setColumns(batch));
+
+    const newRows = [updated.rowsOf(touched.map(({ place }) => place))];
+    return { ...(await files.deletionsOf(matches)), newRows, counts: { ...NO_ROWS, updated: count } };
+  }
+
+  return { findEdit, close: () => updated.clear() };
+}
