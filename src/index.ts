@@ -1,4 +1,4 @@
-export type { ReadOptions, Source } from './api/call-types.ts';
+export type { ChangeColumns, ChangesOptions, ReadOptions, Source } from './api/call-types.ts';
 export { type Dataset, dataset } from './api/dataset.ts';
 export type { DatasetOptions } from './api/dataset-options.ts';
 export { createDataFrame, type FrameOptions, type ParseOptions } from './api/frame/create-data-frame.ts';

@@ -10,6 +10,7 @@ import type { Rows } from '../batch/row-source.ts';
 import type { ColumnName, IfTyped, KnownColumn } from '../filter/column-types.ts';
 import type { Where } from '../filter/where.ts';
 import type { WriteMode } from '../operations/options.ts';
+import type { ChangeType } from '../scan/changes/change-scan.ts';
 import type { ColumnPath, QueriedRow, ReadRow } from './read-row.ts';
 
 /** What a job can write: an iterable, async iterable or stream of rows or of arrays of rows, or a `DataFrame`. */
@@ -32,6 +33,29 @@ export interface ReadOptions<Row = object, Path extends string = ColumnPath<Row>
   asOf?: number | Date;
   /** Read every `long` as a `bigint`, and not only those past 2^53. */
   bigint?: boolean;
+}
+
+/** The options of `changes`. */
+export interface ChangesOptions<Row = object, Path extends string = ColumnPath<Row> | keyof ChangeColumns> {
+  /** Give the changes after this version. A time stands for the version that was then the newest. By default, all. */
+  after?: number | Date;
+  /** The last version to give the changes of, in the same forms. By default, the newest. */
+  until?: number | Date;
+  /** As in `read`. It judges an update's old and new row each alone, and may name the three added columns. */
+  where?: Where<IfTyped<Row, Row | ChangeColumns, Row>>;
+  /** As in `read`. The three added columns come last, unless this names them. */
+  columns?: readonly Path[];
+  /** Read every `long` as a `bigint`, and not only those past 2^53. */
+  bigint?: boolean;
+}
+
+/** The columns that `changes` adds to each row. */
+export interface ChangeColumns<Version = number> {
+  /** Where a commit has no change files, an update is a `'delete'` and an `'insert'`. */
+  _change_type: ChangeType;
+  _commit_version: Version;
+  /** As `history` shows it. */
+  _commit_timestamp: Date;
 }
 
 /**
@@ -173,6 +197,17 @@ export type ReadOptionsFor<Row, Options> = [Options] extends [unknown]
 /** The row that `read` gives with these options. */
 export type ResultRow<Row, AsRead, Options> = [Options] extends [unknown]
   ? QueriedRow<ReadRow<Row, AsRead, IsTrue<Option<Options, 'bigint'>>>, Columns<Options>, FileColumn<Options>>
+  : never;
+
+/** `ChangesOptions` in which literal names must be columns. */
+export type ChangesOptionsFor<Row, Options> = [Options] extends [unknown]
+  ? ChangesOptions<Row, 'any name' extends Columns<Options> ? string : ColumnPath<Row> | keyof ChangeColumns>
+  : Inferred<Options>;
+
+/** The row that `changes` gives with these options. */
+export type ChangedRow<Row, AsRead, Options> = [Options] extends [unknown]
+  ? Omit<ResultRow<Row, AsRead, Options>, keyof ChangeColumns> &
+      ChangeColumns<IsTrue<Option<Options, 'bigint'>> extends false ? number : bigint>
   : never;
 
 type Columns<Options> = NamesIn<Option<Options, 'columns'>>;

@@ -32,6 +32,7 @@ import { type WriteRequest, writeRequest } from '../operations/request.ts';
 import { traceJob, traceUpkeep } from '../operations/trace-job.ts';
 import type { Assignments } from '../operations/update/set-columns.ts';
 import { type UpdateOptions, updateRows } from '../operations/update/update.ts';
+import { changeFeed } from '../scan/changes/change-feed.ts';
 import { listPartitions, type Partition } from '../scan/partitions.ts';
 import { tableSource } from '../scan/scan-table.ts';
 import type { OpenRows } from '../streaming/offsets.ts';
@@ -54,6 +55,10 @@ import type {
 } from '../table/upkeep.ts';
 import type { DeadLetterWriter, OpenDeadLetters } from '../writer/dead-letters.ts';
 import type {
+  ChangeColumns,
+  ChangedRow,
+  ChangesOptions,
+  ChangesOptionsFor,
   Compatible,
   Distributable,
   JobRow,
@@ -82,6 +87,15 @@ const READ_RULES: Rules<ReadOptions> = {
   fileColumn: TEXT,
   limit: wholeNumber(0),
   asOf: VERSION_OR_TIME,
+  bigint: BOOLEAN,
+};
+
+const CHANGES_RULES: Rules<ChangesOptions> = {
+  // A Delta table is at version -1 before its first commit.
+  after: { ...VERSION_OR_TIME, accepts: (value) => value === -1 || VERSION_OR_TIME.accepts(value) },
+  until: VERSION_OR_TIME,
+  where: READ_RULES.where,
+  columns: READ_RULES.columns,
   bigint: BOOLEAN,
 };
 
@@ -178,6 +192,26 @@ export class Dataset<Row extends object = object, AsRead extends object = never>
     checkOptions('read()', options, READ_RULES);
     const { bigint, ...selection } = options;
     return frameOf(tableSource(this.#ref, selection), bigint);
+  }
+
+  /**
+   * For a Delta table: the rows that its commits removed and added, in commit order, and within a commit the removed ones
+   * first. It needs no table property. A row that was only copied to another file is no change.
+   *
+   * @example for await (const row of orders.changes({ after: 12 })) console.log(row._change_type, row.id);
+   */
+  changes<None extends never = never, const Options = unknown>(
+    this: IfTyped<Row | None, unknown, never>,
+    options?: ChangesOptionsFor<Row | AsRead, Options>,
+  ): DataFrame<ChangedRow<Row | None, AsRead | None, Options>>;
+  /** For a Delta table: the rows that its commits removed and added. `Out` types them, and is not checked. */
+  changes<Out = Record<string, unknown>, Path extends string = string>(
+    options?: ChangesOptions<Row | AsRead, Checked<Path, ColumnPath<Row | AsRead> | keyof ChangeColumns>>,
+  ): DataFrame<Out & ChangeColumns>;
+  changes(options: ChangesOptions = {}): DataFrame<unknown> {
+    checkOptions('changes()', options, CHANGES_RULES);
+    const { bigint, ...query } = options;
+    return frameOf(changeFeed(this.#ref, query), bigint);
   }
 
   /** The values, files and bytes of each partition that matches. */

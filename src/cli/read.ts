@@ -1,5 +1,5 @@
 import { Option } from 'commander';
-import type { ReadOptions } from '../api/call-types.ts';
+import type { ChangesOptions, ReadOptions } from '../api/call-types.ts';
 import { dataset } from '../api/dataset.ts';
 import { DataFrame } from '../api/frame/data-frame.ts';
 import { printable } from '../api/frame/printable.ts';
@@ -16,16 +16,18 @@ import { parseAsOf, parseColumns, parseCount, readingOptions } from './flags.ts'
 import { addHistoryCommand } from './history.ts';
 import { counted, print, printData, printJson, printTable, sizeText, tell } from './output.ts';
 
-interface ReadFlags extends SharedFlags, Omit<ReadOptions, 'where'> {
+interface OutputFlags extends SharedFlags {
   readonly output: 'table' | 'csv' | 'json';
   readonly truncate: boolean;
 }
 
+interface ReadFlags extends OutputFlags, Omit<ReadOptions, 'where'> {}
+
 const TABLE_ROWS = 20;
 
-/** Adds `read`, and the commands that describe a dataset without printing its rows. */
+/** Adds `read` and `changes`, and the commands that describe a dataset without printing its rows. */
 export function addReadCommands(program: LakesinkCommand): void {
-  program
+  const readCommand = program
     .command('read <url>')
     .description('print the rows of a dataset, a partition folder or a file')
     .conditionFlag('--where', 'keep rows by =, !=, <, <=, >, >=, "is null" or "is not null"')
@@ -33,20 +35,12 @@ export function addReadCommands(program: LakesinkCommand): void {
     .option('--files <pattern>', "only these files below the URL, such as '**/*.csv'")
     .option('--file-column <name>', "add a column with each row's file")
     .option('--limit <n>', 'stop after this many rows', parseCount)
-    .option('--as-of <version|time>', 'an earlier version of a Delta table, by number or ISO time', parseAsOf)
-    .choiceFlag(
-      '--output <form>',
-      `a table of the first ${TABLE_ROWS} rows and the count, or every row`,
-      ['table', 'csv', 'json'],
-      'table',
-    )
-    .addOption(
-      new Option('--json', '--output json, which is JSON Lines, and a failure as JSON').implies({
-        output: 'json',
-      }),
-    )
-    .option('--no-truncate', 'show long values whole in the table')
-    .option('--escape-formulas', 'keep the text of --output csv from running in a spreadsheet')
+    .option(
+      '--as-of <version|time>',
+      'an earlier version of a Delta table, by number or ISO time',
+      parseAsOf,
+    );
+  withOutputFlags(readCommand)
     .examples(
       'lakesink read out --where Year=2012',
       "lakesink read out --where Country=China --where Country=Russia --where 'Gold>=1'",
@@ -58,6 +52,21 @@ export function addReadCommands(program: LakesinkCommand): void {
     .unixTimeFlag()
     .readingFlags()
     .action(read);
+
+  const changesCommand = program
+    .command('changes <url>')
+    .description("print the rows that a Delta table's commits removed and added")
+    .option('--after <version|time>', 'begin after this version (default: with the first)', parseAsOf)
+    .option('--until <version|time>', 'end with this version (default: the newest)', parseAsOf)
+    .conditionFlag('--where', 'keep rows as in read')
+    .option('--columns <names>', 'only these, and those that describe the change', parseColumns)
+    .externalRootsFlag();
+  withOutputFlags(changesCommand)
+    .examples(
+      'lakesink changes s3://lake/orders --after 12',
+      'lakesink changes s3://lake/orders --after 2024-03-01T12:00:00Z --where _change_type=delete --json',
+    )
+    .action(changes);
 
   program
     .command('ls <url>')
@@ -96,23 +105,52 @@ export function addReadCommands(program: LakesinkCommand): void {
     .action(sql);
 }
 
-async function read(url: string, { escapeFormulas, ...flags }: ReadFlags): Promise<void> {
-  const { where, columns, limit, asOf, fileColumn, output, truncate, format } = flags;
-  const frame = dataset(url, readingOptions(flags)).read({ where, columns, limit, asOf, fileColumn });
-  if (output !== 'table')
-    return printEveryRow(frame, { name: output, compression: 'none', csv: { escapeFormulas } });
+function withOutputFlags(command: LakesinkCommand): LakesinkCommand {
+  return command
+    .choiceFlag(
+      '--output <form>',
+      `a table of the first ${TABLE_ROWS} rows and the count, or every row`,
+      ['table', 'csv', 'json'],
+      'table',
+    )
+    .addOption(
+      new Option('--json', '--output json, which is JSON Lines, and a failure as JSON').implies({
+        output: 'json',
+      }),
+    )
+    .option('--no-truncate', 'show long values whole in the table')
+    .option('--escape-formulas', 'keep the text of --output csv from running in a spreadsheet');
+}
 
-  await frame.show({ n: TABLE_ROWS, truncate });
-  await print(`${counted(await frame.count(), 'row')}\n`);
-  if (format === 'csv' || format === 'json') {
+async function read(url: string, { escapeFormulas, ...flags }: ReadFlags): Promise<void> {
+  const { where, columns, limit, asOf, fileColumn, output, format } = flags;
+  const frame = dataset(url, readingOptions(flags)).read({ where, columns, limit, asOf, fileColumn });
+  await printFrame(frame, { ...flags, escapeFormulas });
+  if (output === 'table' && (format === 'csv' || format === 'json')) {
     tell(
       `--format describes the files that are read. To print every row in that form, add --output ${format}.`,
     );
   }
 }
 
+function changes(url: string, flags: OutputFlags & Omit<ChangesOptions, 'where'>): Promise<void> {
+  const { after, until, where, columns, externalRoots } = flags;
+  return printFrame(dataset(url, { externalRoots }).changes({ after, until, where, columns }), flags);
+}
+
+async function printFrame(
+  frame: DataFrame<unknown>,
+  { output, truncate, escapeFormulas }: OutputFlags,
+): Promise<void> {
+  if (output !== 'table')
+    return printEveryRow(frame, { name: output, compression: 'none', csv: { escapeFormulas } });
+
+  await frame.show({ n: TABLE_ROWS, truncate });
+  await print(`${counted(await frame.count(), 'row')}\n`);
+}
+
 /** Prints with the encoders that write files, so that longs, decimals and microseconds are exact. */
-async function printEveryRow(frame: DataFrame, format: FileFormat): Promise<void> {
+async function printEveryRow(frame: DataFrame<unknown>, format: FileFormat): Promise<void> {
   const source = DataFrame.open(frame);
   try {
     const { schema, batches } = await source.scan({});

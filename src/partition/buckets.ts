@@ -93,7 +93,7 @@ function hashWords(low: number, high: number, seed: number): number {
 }
 
 /** Unlike standard Murmur3, Spark mixes each of the last bytes as a signed word of its own. */
-function hashBytes(bytes: Uint8Array, seed: number, start = 0, end = bytes.length): number {
+export function hashBytes(bytes: Uint8Array, seed: number, start = 0, end = bytes.length): number {
   let hash = seed;
   let at = start;
   for (; at + 4 <= end; at += 4) {

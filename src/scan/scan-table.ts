@@ -97,7 +97,8 @@ export function tableSource(ref: TableRef, given: Query = {}): TableSource {
   return { ...sourceOf(ref, query, scan, size), feed: fileFeed(ref, query) };
 }
 
-function sourceOf(
+/** Adds to a way of scanning what every source of files has: declared types, hidden columns, a count and spans. */
+export function sourceOf(
   { url, spec }: TableRef,
   query: Query,
   scanFiles: (asked: Query, request: ScanRequest) => Promise<Scan>,

@@ -3,6 +3,11 @@ import { invalidOption } from '../core/options.ts';
 import { MAX_COLUMNS } from './limits.ts';
 import { type Field, innermostType, type Schema } from './types.ts';
 
+/** What identifies a field in a Delta table's files, where letter case does not count. */
+export function storedName({ name, physicalName = name }: Field): string {
+  return physicalName.toLowerCase();
+}
+
 export function checkColumnCount(count: number, place: string): void {
   if (count <= MAX_COLUMNS) return;
   throw new LakesinkError(

@@ -1,6 +1,7 @@
 // The interface between the operations and a table's protocol. See README.md in this folder.
 
 import type { Location } from '../core/location.ts';
+import type { ChangeRange, RangeQuery } from './changes.ts';
 import type { TableHead } from './commit/conflicts.ts';
 import type { HistoryEntry } from './history.ts';
 import type { Settings, SettingsEffect } from './metadata/settings.ts';
@@ -27,6 +28,8 @@ export interface Table {
   state(): Promise<TableHead>;
   /** It writes nothing, and waits for no writer. */
   snapshot(query?: SnapshotQuery): Promise<Snapshot>;
+  /** It reads no data file. Throws if the table keeps no earlier versions, or no longer those of the range. */
+  changes(query: RangeQuery): Promise<ChangeRange>;
   /** Makes the checks that need no rows, so that a job that will fail or be skipped does not read its source. */
   begin(intent: Intent): Promise<BeginResult>;
   /** The transaction of a distributed job that `begin` has accepted, perhaps on another machine. */

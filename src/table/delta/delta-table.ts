@@ -10,6 +10,7 @@ import type { Table, TableCache } from '../table.ts';
 import { versionAt } from './log/commit-times.ts';
 import { DeltaLog, type LogState } from './log/log.ts';
 import { readLogHead, versionOfState } from './log/table-head.ts';
+import { readChangeRange } from './read/changes.ts';
 import { readHistory } from './read/history.ts';
 import { takeSnapshot } from './read/snapshot.ts';
 import { inspect } from './upkeep/inspect.ts';
@@ -33,6 +34,7 @@ export function deltaTable(root: Location, spec: TableSpec, cache: TableCache, c
       restartIfChanged(query.signal, async () =>
         takeSnapshot(root, await stateAsOf(log, query), spec, query),
       ),
+    changes: (query) => restartIfChanged(query.signal, () => readChangeRange(log, spec, query)),
     history: () => restartIfChanged(undefined, () => readHistory(log)),
 
     async begin(intent) {

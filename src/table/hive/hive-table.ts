@@ -57,6 +57,7 @@ export function hiveTable(folder: Folder, spec: TableSpec): Table {
 
     snapshot: (query = {}) =>
       query.asOf === undefined ? takeSnapshot(location, spec, query) : refuse('asOf', 'asOf'),
+    changes: () => refuse('Reading only what changed'),
     resume: async (intent) => hiveTransaction({ ...intent, ...folder }),
     effectOf: refuseSettings,
     history: () => readHistory(folder),

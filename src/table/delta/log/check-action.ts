@@ -4,10 +4,13 @@ import { quote } from '../../../core/error.ts';
 import { isObject } from '../../../core/options.ts';
 import { parseWithNumbersAsText } from '../../../schema/text.ts';
 import type { DataType, Schema } from '../../../schema/types.ts';
-import { ACTION_TYPES, type Action, type ActionKind, type DomainMetadata, type MetaData } from './actions.ts';
+import { ACTION_TYPES, type Action, type DomainMetadata, type MetaData } from './actions.ts';
 import { parseJson } from './damage.ts';
 
 type Fields = Record<string, unknown>;
+
+/** No checkpoint holds a `cdc`, whose fields are some of those of an `add`. */
+const CHECKED_TYPES = { ...ACTION_TYPES, cdc: ACTION_TYPES.add };
 
 /** The fields that a reader cannot do without, by the name of the struct that holds them. */
 const REQUIRED: Readonly<Record<string, readonly string[] | undefined>> = {
@@ -15,6 +18,7 @@ const REQUIRED: Readonly<Record<string, readonly string[] | undefined>> = {
   metaData: ['id', 'schemaString'],
   add: ['path', 'size'],
   remove: ['path'],
+  cdc: ['path', 'size'],
   txn: ['appId', 'version'],
   domainMetadata: ['domain'],
   sidecar: ['path', 'sizeInBytes'],
@@ -54,12 +58,12 @@ export function checkedAction(action: Fields): Action {
   for (const kind in action) {
     const fields = action[kind] as Fields | null;
     if (fields === null) delete action[kind];
-    if (fields === null || !Object.hasOwn(ACTION_TYPES, kind)) continue;
+    if (fields === null || !Object.hasOwn(CHECKED_TYPES, kind)) continue;
 
     if (!isObject(fields)) throw new Error(`its ${kind} is not an object`);
-    checkStruct(kind, ACTION_TYPES[kind as ActionKind].fields, fields);
+    checkStruct(kind, CHECKED_TYPES[kind as keyof typeof CHECKED_TYPES].fields, fields);
     if (kind === 'txn') fields.version = BigInt(fields.version as number | bigint);
-    if (kind === 'add') fields.partitionValues ??= {};
+    if (kind === 'add' || kind === 'cdc') fields.partitionValues ??= {};
     if (kind === 'metaData') {
       fields.partitionColumns ??= [];
       fields.configuration ??= {};

@@ -44,6 +44,33 @@ export async function recentCommits(
   return timeline.slice(Math.max(0, timeline.length - HISTORY_LENGTH), timeline.length);
 }
 
+/** The time of each version after one up to another, by version. The log must hold those commits. */
+export function commitTimes(
+  root: Location,
+  latest: LogState,
+  after: number,
+  until: number,
+  signal?: AbortSignal,
+): Promise<Map<number, number>> {
+  return restartIfChanged(signal, async () => {
+    const listing = await listLog(root, Math.max(0, after + 1 - LOOKBACK), signal);
+    const timeline = new Timeline(root, latest, listing, signal);
+    const start = timeline.length - (latest.version - after);
+    if (start < 0) throw commitIsGone(root, latest.version - timeline.length);
+    const commits = await timeline.slice(start, start + until - after);
+    return new Map(commits.map(({ version, time }) => [version, time]));
+  });
+}
+
+/** For a reader of changes who needs a commit that a clean-up has removed. */
+export function commitIsGone({ url }: Location, version: number): LakesinkError {
+  return new LakesinkError(
+    'NOT_FOUND',
+    `The log of ${url} no longer holds version ${version}, so only the changes after that one can be read.`,
+    { option: 'after' },
+  );
+}
+
 /** The newest version whose time is at or before this one. */
 export function versionAt(
   root: Location,

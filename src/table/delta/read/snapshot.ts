@@ -72,7 +72,7 @@ export async function takeSnapshot(
   };
 }
 
-function matchingOf(state: LogState): ColumnMatching {
+export function matchingOf(state: LogState): ColumnMatching {
   const unreadable = state.metadata.columns.filter(({ foreignType }) => !isReadable(foreignType));
   return {
     matchFields: columnMapping(state) === 'id' ? 'byId' : 'inAnyCase',
@@ -81,15 +81,15 @@ function matchingOf(state: LogState): ColumnMatching {
   };
 }
 
-function scanTask(root: Location, file: LoggedFile): ScanTask {
+export function scanTask(root: Location, file: LoggedFile): ScanTask {
   const { path, size, deletionVector } = file;
   const input = openLoggedFile(locateFile(root, path), size);
   return { file, input, deletedRows: deletionVector && deletedRows(root, file, deletionVector) };
 }
 
-function dataFile(
+export function dataFile(
   root: Location,
-  add: Add,
+  add: Pick<Add, 'path' | 'size' | 'deletionVector'>,
   partition: PartitionValues,
   { numRecords }: FileStats,
 ): LoggedFile {
@@ -105,7 +105,7 @@ function dataFile(
 }
 
 /** A declared struct has no physical names, so under column mapping its fields would all be read as null. */
-function checkDeclaredTypes({ url }: Location, columns: Schema, declared: TableSpec['types']): void {
+export function checkDeclaredTypes({ url }: Location, columns: Schema, declared: TableSpec['types']): void {
   const changed = columns.find(
     ({ name, type, physicalName }) =>
       physicalName !== undefined && isNested(type) && !sameType(type, declared.get(name) ?? type),
@@ -138,7 +138,7 @@ function partitionSelector(
 }
 
 /** Statistics follow the order of the stored type, so they say nothing under another type or a collation. */
-function boundedColumns({ metadata, metaData }: LogState, declared: Schema): Map<string, Field> {
+export function boundedColumns({ metadata, metaData }: LogState, declared: Schema): Map<string, Field> {
   const types = typesByName(declared);
   const collated = schemaJson(metaData).fields.filter((field) => field.metadata?.__COLLATIONS);
   const usable = metadata.columns.filter(
