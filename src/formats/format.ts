@@ -37,13 +37,36 @@ export interface FileEncoder {
   /**
    * Takes `count` whole rows, which in Parquet become one row group, and gives the file's next bytes.
    * The caller reuses `rows` once this resolves, so the result must not share its memory.
+   * In Parquet, the columns that `bloomFilters` names get a Bloom filter, if their type can have one.
    */
-  write(rows: Uint8Array, count: number): Promise<Uint8Array[]>;
+  write(rows: Uint8Array, count: number, bloomFilters?: readonly string[]): Promise<Uint8Array[]>;
+  /** Like `write`, for a row group of another file. Only Parquet has it. */
+  copy?(group: GroupCopy): Uint8Array[];
   /** Whether the format has no room for another `write`, so that further rows need a new file. */
   readonly isFull?: boolean;
   end(): Promise<Uint8Array[]>;
   /** The whole file's statistics, after `end`. Only Parquet has them, and none for values in arrays or maps. */
   statistics?(): ColumnStats[];
+}
+
+/** What is kept of a Parquet row group until its file ends. */
+export interface FooterEntry {
+  readonly rowCount: number;
+  readonly metadata: Uint8Array;
+  /** Locates each chunk's statistics in `metadata`. Plain numbers are cheap to send between threads. */
+  readonly statistics: readonly number[];
+}
+
+export interface EncodedGroup extends FooterEntry {
+  readonly bytes: Uint8Array;
+}
+
+/** A row group whose bytes are in memory, for a new file to take as they are. */
+export interface GroupCopy {
+  readonly rowCount: number;
+  readonly bytes: Uint8Array;
+  /** For a file in which it starts at `offset`. */
+  entryAt(offset: number): FooterEntry;
 }
 
 /** What a file holds in one scalar column, or in a scalar field that only structs enclose. It is plain JSON. */

@@ -2,9 +2,9 @@ import { isDeepStrictEqual } from 'node:util';
 import { parentPort } from 'node:worker_threads';
 import pLimit from 'p-limit';
 import { ByteBuffer } from '../core/byte-buffer.ts';
-import type { EncodedRows, FileSpec } from '../formats/format.ts';
+import type { EncodedGroup, EncodedRows, FileSpec } from '../formats/format.ts';
 import { loadFormat } from '../formats/index.ts';
-import { type EncodedGroup, type PackedGroup, RowGroupEncoder } from '../formats/parquet/write/encoder.ts';
+import { type PackedGroup, RowGroupEncoder } from '../formats/parquet/write/encoder.ts';
 import { type ColumnCopy, fromCopy } from './column-copy.ts';
 import type { EncodedSplit, SplitTask } from './encode-split.ts';
 

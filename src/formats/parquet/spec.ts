@@ -2,8 +2,10 @@
 
 export const MAGIC = Buffer.from('PAR1');
 
+export const WRITER = 'lakesink';
+
 /** In the form that parquet-java parses. Raise the number whenever a fault in the encoder's output is fixed. */
-export const CREATED_BY = 'lakesink version 2';
+export const CREATED_BY = `${WRITER} version 2`;
 
 export const Thrift = {
   STOP: 0,

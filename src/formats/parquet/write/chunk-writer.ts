@@ -1,12 +1,14 @@
 import { crc32, gzipSync } from 'node:zlib';
 import { ByteBuffer } from '../../../core/byte-buffer.ts';
 import type { Compression } from '../../options.ts';
-import { bitWidth, Encoding, PageType, Thrift } from '../spec.ts';
+import { bitWidth, Encoding, PageType } from '../spec.ts';
 import { loadZstd } from '../zstd.ts';
+import { appendBloomFilter } from './bloom-filters.ts';
 import { appendHybrid, appendPlain, Dictionary, plainSize } from './encodings.ts';
 import type { Leaf } from './file-schema.ts';
+import { type ChunkEntry, shifted } from './footer-entry.ts';
 import type { LeafValues } from './leaf-values.ts';
-import { writeStatistics } from './statistics.ts';
+import { chunkStatistics } from './statistics.ts';
 import { ThriftWriter } from './thrift-writer.ts';
 
 // A page ends after the row that takes it past either limit, as in parquet-java.
@@ -22,14 +24,15 @@ interface Position {
   readonly value: number;
 }
 
-/** Writes a row group's column chunks to `pages`, and each chunk's ColumnChunk metadata to the footer. */
+/** Writes one row group at a time: its column chunks, and after them their Bloom filters. */
 export class ChunkWriter {
-  readonly pages = new ByteBuffer(4096);
-  /** The size of `pages` if they were not compressed. */
-  uncompressedSize = 0;
-  /** What `writeStatistics` recorded for the chunks so far. */
-  statistics: number[] = [];
-  readonly #headers = new ThriftWriter(this.pages);
+  readonly #pages = new ByteBuffer(4096);
+  readonly #filters = new ByteBuffer(0);
+  /** Each `bloomFilter` is still a range of `#filters`. */
+  #chunks: ChunkEntry[] = [];
+  /** The size of the current chunk's pages if they were not compressed. */
+  #uncompressedSize = 0;
+  readonly #headers = new ThriftWriter(this.#pages);
   readonly #body = new ByteBuffer(4096);
   readonly #dictionary = new Dictionary();
   readonly #codec: number;
@@ -40,39 +43,48 @@ export class ChunkWriter {
     this.#compress = compress;
   }
 
-  clear(): void {
-    this.pages.length = 0;
-    this.uncompressedSize = 0;
-    this.statistics = [];
+  startGroup(): void {
+    this.#pages.length = 0;
+    this.#filters.length = 0;
+    this.#chunks = [];
   }
 
-  /** `base` is where `pages` will start in the file. */
-  write(leaf: Leaf, values: LeafValues, base: number, footer: ThriftWriter): void {
-    const start = base + this.pages.length;
-    const sizeBefore = this.uncompressedSize;
+  write(leaf: Leaf, values: LeafValues, hasBloomFilter: boolean): void {
+    const start = this.#pages.length;
+    this.#uncompressedSize = 0;
     const isIndexed = this.#dictionary.build(leaf, values);
     const encoding = isIndexed ? Encoding.PLAIN_DICTIONARY : Encoding.PLAIN;
     if (isIndexed) this.#writeDictionaryPage(leaf);
 
-    const dataStart = base + this.pages.length;
+    const dataStart = this.#pages.length;
     for (let from: Position = { entry: 0, value: 0 }; from.entry < values.entryCount; ) {
       const to = endOfPage(leaf, values, from, isIndexed);
       this.#writeDataPage(leaf, values, from, to, encoding);
       from = to;
     }
 
-    // `file_offset` is deprecated, and must be 0 unless the chunk's metadata is also written outside the footer.
-    footer.begin().i64(2, 0).begin(3).i32(1, leaf.physical);
-    footer.list(2, Thrift.I32, 2).integerItem(encoding).integerItem(Encoding.RLE);
-    footer.list(3, Thrift.BINARY, leaf.path.length);
-    for (const name of leaf.path) footer.binaryItem(name);
-    footer.i32(4, this.#codec).i64(5, values.entryCount);
-    footer.i64(6, this.uncompressedSize - sizeBefore).i64(7, base + this.pages.length - start);
-    footer.i64(9, dataStart);
-    if (isIndexed) footer.i64(11, start);
     const distinct = isIndexed ? this.#dictionary.entries : values;
-    writeStatistics(footer.begin(12), leaf, values, distinct, this.statistics);
-    footer.end().end().end();
+    const filterStart = this.#filters.length;
+    if (hasBloomFilter) appendBloomFilter(this.#filters, distinct);
+    this.#chunks.push({
+      start,
+      dataStart,
+      end: this.#pages.length,
+      codec: this.#codec,
+      entryCount: values.entryCount,
+      uncompressedSize: this.#uncompressedSize,
+      statistics: chunkStatistics(leaf, values, distinct),
+      bloomFilter: hasBloomFilter ? { start: filterStart, end: this.#filters.length } : undefined,
+    });
+  }
+
+  endGroup(): { bytes: Uint8Array; chunks: ChunkEntry[] } {
+    const { length } = this.#pages;
+    this.#pages.append(this.#filters.contents());
+    return {
+      bytes: new Uint8Array(this.#pages.contents()),
+      chunks: this.#chunks.map((chunk) => ({ ...chunk, bloomFilter: shifted(chunk.bloomFilter, length) })),
+    };
   }
 
   #writeDictionaryPage(leaf: Leaf): void {
@@ -96,11 +108,11 @@ export class ChunkWriter {
     this.#endPage(PageType.DATA, to.entry - from.entry, encoding);
   }
 
-  /** Appends a PageHeader and the compressed body to `pages`, and clears the body. */
+  /** Appends a PageHeader and the compressed body to the pages, and clears the body. */
   #endPage(type: number, count: number, encoding: number): void {
     const body = this.#body;
     const compressed = this.#compress(body.contents());
-    const start = this.pages.length;
+    const start = this.#pages.length;
 
     const header = this.#headers.begin().i32(1, type).i32(2, body.length).i32(3, compressed.length);
     header.i32(4, crc32(compressed) | 0);
@@ -108,8 +120,8 @@ export class ChunkWriter {
     else header.begin(5).i32(1, count).i32(2, encoding).i32(3, Encoding.RLE).i32(4, Encoding.RLE);
     header.end().end();
 
-    this.uncompressedSize += this.pages.length - start + body.length;
-    this.pages.append(compressed);
+    this.#uncompressedSize += this.#pages.length - start + body.length;
+    this.#pages.append(compressed);
     body.length = 0;
   }
 }

@@ -1,12 +1,14 @@
 import { LakesinkError } from '../../../core/error.ts';
 import { isNested, isTimestamp } from '../../../schema/types.ts';
-import type { Encoder, FileEncoder, FileSpec } from '../../format.ts';
+import type { EncodedGroup, Encoder, FileEncoder, FileSpec, FooterEntry } from '../../format.ts';
 import { CODECS, CREATED_BY, MAGIC, MAX_FOOTER_BYTES, Physical, Thrift } from '../spec.ts';
+import { takesBloomFilter } from './bloom-filters.ts';
 import { ChunkWriter, loadCompressor } from './chunk-writer.ts';
 import { FileSchema, type Leaf } from './file-schema.ts';
+import { footerEntry } from './footer-entry.ts';
 import { RowPacker, RowUnpacker } from './packed-rows.ts';
 import { nullInRequired, shred } from './shred.ts';
-import { fileStatistics, type RowGroup } from './statistics.ts';
+import { fileStatistics } from './statistics.ts';
 import { convertToInt96 } from './stored-type.ts';
 import { ThriftWriter } from './thrift-writer.ts';
 
@@ -35,32 +37,38 @@ export function parquetEncoder(
 const FULL_FOOTER_BYTES = MAX_FOOTER_BYTES / 4;
 
 function startFile(groupEncoder: RowGroupEncoder, schedule: ScheduleRowGroup): FileEncoder {
-  const groups: RowGroup[] = [];
-  let size = 0;
+  const groups: FooterEntry[] = [];
+  let size = MAGIC.length;
   /** The bytes that the row groups take in the footer: all of them, and the largest. */
   let footerSize = 0;
   let largestEntry = 0;
 
+  const afterMagic = (bytes: Uint8Array): Uint8Array[] =>
+    groups.length === 0 ? [Buffer.from(MAGIC), bytes] : [bytes];
+
+  function add({ bytes, ...group }: EncodedGroup): Uint8Array[] {
+    const next = afterMagic(bytes);
+    groups.push(group);
+    size += bytes.length;
+    footerSize += group.metadata.length;
+    largestEntry = Math.max(largestEntry, group.metadata.length);
+    return next;
+  }
+
   return {
-    async write(rows, rowCount) {
+    async write(rows, rowCount, bloomFilters = []) {
       if (rowCount === 0) return [];
-      const group = { rows, rowCount, offset: size };
-      const { bytes, metadata, statistics } = await schedule(group, () => groupEncoder.encodeRowGroup(group));
-      groups.push({ rowCount, metadata, statistics });
-      size += bytes.length;
-      footerSize += metadata.length;
-      largestEntry = Math.max(largestEntry, metadata.length);
-      return [bytes];
+      const group = { rows, rowCount, bloomFilters, offset: size };
+      return add(await schedule(group, () => groupEncoder.encodeRowGroup(group)));
     },
+
+    copy: ({ bytes, entryAt }) => add({ bytes, ...entryAt(size) }),
 
     get isFull() {
       return footerSize + largestEntry > FULL_FOOTER_BYTES;
     },
 
-    async end() {
-      const footer = groupEncoder.encodeFooter(groups);
-      return size === 0 ? [Buffer.from(MAGIC), footer] : [footer];
-    },
+    end: async () => afterMagic(groupEncoder.encodeFooter(groups)),
 
     statistics: () => fileStatistics(groupEncoder.leaves, groups),
   };
@@ -72,11 +80,8 @@ const CREATED_BY_BYTES = Buffer.from(CREATED_BY);
 export interface PackedGroup {
   readonly rows: Uint8Array;
   readonly rowCount: number;
+  readonly bloomFilters: readonly string[];
   readonly offset: number;
-}
-
-export interface EncodedGroup extends Omit<RowGroup, 'rowCount'> {
-  readonly bytes: Uint8Array;
 }
 
 /** Encodes row groups and footers. A job's files can share one, since no buffer stays in use across an `await`. */
@@ -85,7 +90,6 @@ export class RowGroupEncoder {
   readonly #fileSchema: FileSchema;
   readonly leaves: readonly Leaf[];
   readonly #unpacker = new RowUnpacker();
-  readonly #thrift = new ThriftWriter();
   #chunks?: Promise<ChunkWriter>;
 
   constructor(spec: FileSpec) {
@@ -94,17 +98,14 @@ export class RowGroupEncoder {
     this.leaves = this.#fileSchema.leaves.flat();
   }
 
-  async encodeRowGroup({ rows, rowCount, offset }: PackedGroup): Promise<EncodedGroup> {
+  async encodeRowGroup({ rows, rowCount, bloomFilters, offset }: PackedGroup): Promise<EncodedGroup> {
     const { compression } = this.#spec.format;
     this.#chunks ??= loadCompressor(compression).then(
       (compress) => new ChunkWriter(CODECS.indexOf(compression), compress),
     );
-    const chunks = await this.#chunks;
-    chunks.clear();
-    if (offset === 0) chunks.pages.append(MAGIC);
-    const start = offset + chunks.pages.length;
+    const writer = await this.#chunks;
 
-    const thrift = this.#startMessage().list(1, Thrift.STRUCT, this.leaves.length);
+    writer.startGroup();
     this.#unpacker.start(rows, rowCount);
     this.#spec.schema.forEach((field, column) => {
       const cells = this.#unpacker.nextColumn();
@@ -112,25 +113,20 @@ export class RowGroupEncoder {
       const values = isNested(field.type) ? shred(field, cells) : [cells];
       this.#fileSchema.leaves[column].forEach((leaf, index) => {
         if (leaf.physical === Physical.INT96) convertToInt96(values[index]);
-        chunks.write(leaf, values[index], offset, thrift);
+        writer.write(leaf, values[index], bloomFilters.includes(field.name) && takesBloomFilter(leaf));
       });
     });
-    thrift.i64(2, chunks.uncompressedSize).i64(3, rowCount);
-    thrift.i64(5, start).i64(6, offset + chunks.pages.length - start);
 
-    return {
-      bytes: new Uint8Array(chunks.pages.contents()),
-      metadata: new Uint8Array(thrift.end().out.contents()),
-      statistics: chunks.statistics,
-    };
+    const { bytes, chunks } = writer.endGroup();
+    return { bytes, ...footerEntry(this.leaves, chunks, rowCount, offset) };
   }
 
   /** Returns the FileMetaData, its length and the closing magic number. */
-  encodeFooter(groups: readonly RowGroup[]): Uint8Array {
+  encodeFooter(groups: readonly FooterEntry[]): Uint8Array {
     const { elementCount, encodedElements } = this.#fileSchema;
     const rowCount = groups.reduce((sum, group) => sum + group.rowCount, 0);
 
-    const thrift = this.#startMessage().i32(1, 1);
+    const thrift = new ThriftWriter().begin().i32(1, 1);
     thrift.list(2, Thrift.STRUCT, elementCount).out.append(encodedElements);
     thrift.i64(3, rowCount).list(4, Thrift.STRUCT, groups.length);
     for (const { metadata } of groups) thrift.out.append(metadata);
@@ -146,12 +142,7 @@ export class RowGroupEncoder {
     out.reserve(4);
     out.length = out.bytes.writeUInt32LE(out.length, out.length);
     out.append(MAGIC);
-    return Buffer.from(out.contents());
-  }
-
-  #startMessage(): ThriftWriter {
-    this.#thrift.out.length = 0;
-    return this.#thrift.begin();
+    return out.contents();
   }
 }
 

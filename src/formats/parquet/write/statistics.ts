@@ -1,6 +1,6 @@
 import { compareDatums, type Datum, formatDecimal } from '../../../schema/datum.ts';
 import { toText } from '../../../schema/text.ts';
-import type { ColumnStats } from '../../format.ts';
+import type { ColumnStats, FooterEntry } from '../../format.ts';
 import { Physical } from '../spec.ts';
 import type { Leaf } from './file-schema.ts';
 import { commonPrefixLength, type LeafValues } from './leaf-values.ts';
@@ -23,37 +23,57 @@ type MinMax = [min: Uint8Array, max: Uint8Array, floatMin?: number, floatMax?: n
 const NUMBERS_PER_CHUNK = 7;
 const NO_BOUND = -1;
 
-/**
- * Writes the fields of a column chunk's Statistics, and appends their positions in `thrift.out` to `index`.
- * The bounds are sought in `distinct`, which is the chunk's dictionary if it has one, and otherwise its values.
- */
+export interface ChunkStatistics {
+  readonly nulls: number;
+  /** Only for floats. */
+  readonly nans?: number;
+  readonly bounds?: {
+    readonly min: Uint8Array;
+    readonly max: Uint8Array;
+    readonly isMinExact: boolean;
+    readonly isMaxExact: boolean;
+    readonly floatMin?: number;
+    readonly floatMax?: number;
+  };
+}
+
+/** The bounds are sought in `distinct`, which is the chunk's dictionary if it has one, and otherwise its values. */
+export function chunkStatistics(type: StoredType, values: LeafValues, distinct: LeafValues): ChunkStatistics {
+  const nulls = values.entryCount - values.count;
+  const minMax = distinct.count === 0 ? undefined : minMaxOf(type, distinct);
+  const bounds = minMax && boundsOf(minMax);
+  if (type.physical !== Physical.FLOAT && type.physical !== Physical.DOUBLE) return { nulls, bounds };
+
+  // Floats have bounds only if none of them is NaN.
+  return { nulls, bounds, nans: minMax ? 0 : countNaNs(values, type.width) };
+}
+
+/** The bounds are copies, since the next leaf may reuse the memory of the values. */
+function boundsOf([min, max, floatMin, floatMax]: MinMax): ChunkStatistics['bounds'] {
+  const lower = lowerBound(min);
+  const upper = upperBound(max);
+  if (!upper) return undefined;
+  const exactness = { isMinExact: lower === min, isMaxExact: upper === max };
+  return { min: Buffer.from(lower), max: Buffer.from(upper), ...exactness, floatMin, floatMax };
+}
+
+/** Writes the fields of a column chunk's Statistics, and appends their positions in `thrift.out` to `index`. */
 export function writeStatistics(
   thrift: ThriftWriter,
-  type: StoredType,
-  values: LeafValues,
-  distinct: LeafValues,
+  { nulls, nans, bounds }: ChunkStatistics,
   index: number[],
 ): void {
-  const nulls = values.entryCount - values.count;
   thrift.i64(3, nulls);
-
-  const minMax = distinct.count === 0 ? undefined : minMaxOf(type, distinct);
-  const upper = minMax && upperBound(minMax[1]);
-  if (minMax && upper) {
-    const [min, max, floatMin = 0, floatMax = 0] = minMax;
-    const lower = lowerBound(min);
-    const maxEnd = thrift.binary(5, upper).out.length;
-    const minEnd = thrift.binary(6, lower).out.length;
-    index.push(nulls, maxEnd - upper.length, maxEnd, minEnd - lower.length, minEnd, floatMax, floatMin);
-    thrift.boolean(7, upper === max).boolean(8, lower === min); // whether each is exact
+  if (bounds) {
+    const { min, max, floatMin = 0, floatMax = 0 } = bounds;
+    const maxEnd = thrift.binary(5, max).out.length;
+    const minEnd = thrift.binary(6, min).out.length;
+    index.push(nulls, maxEnd - max.length, maxEnd, minEnd - min.length, minEnd, floatMax, floatMin);
+    thrift.boolean(7, bounds.isMaxExact).boolean(8, bounds.isMinExact);
   } else {
     index.push(nulls, NO_BOUND, NO_BOUND, NO_BOUND, NO_BOUND, 0, 0);
   }
-
-  // Floats have bounds only if none of them is NaN.
-  if (type.physical === Physical.FLOAT || type.physical === Physical.DOUBLE) {
-    thrift.i64(9, minMax ? 0 : countNaNs(values, type.width));
-  }
+  if (nans !== undefined) thrift.i64(9, nans);
 }
 
 function minMaxOf({ physical, width }: StoredType, values: LeafValues): MinMax | undefined {
@@ -227,20 +247,11 @@ function upperBound(max: Uint8Array): Uint8Array | undefined {
   return undefined;
 }
 
-/** What is kept of an encoded row group until its file ends. */
-export interface RowGroup {
-  readonly rowCount: number;
-  /** The row group's entry in the footer. */
-  readonly metadata: Uint8Array;
-  /** Locates each chunk's statistics in `metadata`. Plain numbers are cheap to send between threads. */
-  readonly statistics: readonly number[];
-}
-
 /**
  * Merges the statistics of a file's row groups. It reads the bounds from each group's footer entry, so it works
  * the same whichever thread encoded the group.
  */
-export function fileStatistics(leaves: readonly Leaf[], groups: readonly RowGroup[]): ColumnStats[] {
+export function fileStatistics(leaves: readonly Leaf[], groups: readonly FooterEntry[]): ColumnStats[] {
   const footers = groups.map(({ metadata }) =>
     Buffer.from(metadata.buffer, metadata.byteOffset, metadata.length),
   );
