@@ -189,9 +189,9 @@ export function phase<Result>(
   return currentOperation()?.phase(name, work, attributes) ?? work();
 }
 
-/** Waits for other jobs: in this process's `queue`, for the commit `lease`, or as `backoff` after a conflict. */
+/** Waits for other jobs: in this process's `queue`, for its `memory`, for the commit `lease`, or as `backoff` after a conflict. */
 export async function waiting(
-  reason: 'queue' | 'lease' | 'backoff',
+  reason: 'queue' | 'memory' | 'lease' | 'backoff',
   wait: () => Promise<unknown>,
 ): Promise<void> {
   const attributes = { 'lakesink.wait.reason': reason };

@@ -15,8 +15,12 @@ import type { Job, WriteResult } from '../job.ts';
 import type { RowChanges } from './row-changes.ts';
 import type { SearchedFiles } from './searched-files.ts';
 import { ChangeStager } from './stage-changes.ts';
+import { inTurn } from './turns.ts';
 
 export const NO_ROWS: RowCounts = { inserted: 0, updated: 0, deleted: 0, unchanged: 0 };
+
+/** The most that a small job searches in files, and has in its source. */
+const SMALL_JOB = { bytes: 256 * 1024, rows: 4096 };
 
 /** What a job would do to one snapshot. */
 export interface Edit extends RowChanges {
@@ -32,6 +36,8 @@ export interface RowEditor {
   /** The metadata and the limits of the new files. */
   readonly metadata: TableMetadata;
   readonly limits: WriteLimits;
+  /** How many rows the job has brought, if it has a source. */
+  readonly sourceRows?: number;
   /** The version after which no other job may have changed the job's rows, if there is one. */
   readonly base: TableVersion | undefined;
   /** The edit for the snapshot that `files` is at. It may be called again after they have moved on. */
@@ -67,11 +73,18 @@ export function editRows(job: Job, editor: RowEditor): Promise<WriteResult> {
     return { change: { ...(await stager.stage(edit)), metadata, readSet }, counts: edit.counts };
   }
 
-  return retryAfter(['rows'], job.intent.signal, async (conflict) => {
+  const { signal } = job.intent;
+  return retryAfter(['rows'], signal, async (conflict) => {
     if (conflict) await job.run(catchUp);
-    const { change, counts } = await job.run(stage);
+    const { change, counts } = await job.run(() => (needsTurn(editor) ? inTurn(signal, stage) : stage()));
     return editor.commit(change, counts);
   });
+}
+
+/** A job with its own `maxMemory` never waits, and nor does a small one, which would gain nothing. */
+function needsTurn({ limits, files, sourceRows = 0 }: RowEditor): boolean {
+  const bytes = files.all.reduce((sum, { file }) => sum + file.size, 0);
+  return limits.sharesMemory === true && (bytes > SMALL_JOB.bytes || sourceRows > SMALL_JOB.rows);
 }
 
 function hasSameColumns(a: Snapshot, b: Snapshot): boolean {

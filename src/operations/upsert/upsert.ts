@@ -71,6 +71,7 @@ export async function commitUpsert(
         files,
         metadata,
         limits: { ...changes.limits, maxMemory: Math.ceil(changes.limits.maxMemory * 0.75) },
+        sourceRows: changes.rows,
         base: job.intent.base ?? changes.readAt,
         findEdit: async () => checkNotEmptying(job, changes, await search.findEdit()),
         // A key that the job inserts may be one that another job has deleted, in a partition that is not known.
