@@ -28,6 +28,7 @@ import type { WriteResult } from '../operations/job.ts';
 import { loadNewFiles, NEW_FILES_RULES, type NewFilesOptions } from '../operations/load/new-files.ts';
 import { type MaintainResult, maintain } from '../operations/maintain.ts';
 import { type JobOptions, type TaskOptions, WRITE_RULES, type WriteOptions } from '../operations/options.ts';
+import { repair } from '../operations/repair.ts';
 import { type WriteRequest, writeRequest } from '../operations/request.ts';
 import { traceJob, traceUpkeep } from '../operations/trace-job.ts';
 import type { Assignments } from '../operations/update/set-columns.ts';
@@ -104,6 +105,7 @@ const DRY_RUN_RULES: Rules<RestoreOptions & ConvertOptions> = { dryRun: BOOLEAN,
 const REPAIR_RULES: Rules<RepairOptions> = {
   olderThan: duration(0),
   forgetKeysOlderThan: duration(0),
+  forgetDeletesOlderThan: duration(0),
   signal: SIGNAL,
 };
 
@@ -291,7 +293,7 @@ export class Dataset<Row extends object = object, AsRead extends object = never>
   /** Finishes or rolls back a job whose writer died, and sweeps leftovers. It is safe beside writers and readers. */
   async repair(options: RepairOptions = {}): Promise<RepairReport> {
     const request = parseOptions('repair()', options, REPAIR_RULES);
-    return traced('repair', this.url, async () => (await openTable(this.#ref)).repair(request));
+    return traced('repair', this.url, () => repair(this.#ref, request));
   }
 
   /** For a Delta table: deletes the files and log entries that have passed their retention, for good. */

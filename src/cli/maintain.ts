@@ -40,6 +40,10 @@ export function addMaintainCommands(program: LakesinkCommand): void {
     .description('finish or roll back a job whose writer died, and delete old temp files')
     .option('--older-than <time>', 'discard the temp files of jobs idle this long (default 7d)')
     .option('--forget-keys-older-than <time>', 'forget idempotency keys this old (default never)')
+    .option(
+      '--forget-deletes-older-than <time>',
+      'forget the keys that upserts deleted this long ago (default never)',
+    )
     .takeoverFlag()
     .jsonFlag()
     .action(repair);
@@ -136,11 +140,13 @@ async function repair(
   else if (!json && repairs.length === 0) tell('Nothing needed repair.');
 }
 
-function describeRepairs({ settled, restoredMarker, sweptJobs, expiredKeys }: RepairReport): string[] {
+function describeRepairs(report: RepairReport): string[] {
+  const { settled, restoredMarker, sweptJobs, expiredKeys, expiredDeletes } = report;
   const lines = settled.map(describeSettled);
   if (restoredMarker) lines.push('Wrote the missing _SUCCESS.');
   if (sweptJobs.length > 0) lines.push(`Swept the temp files of ${counted(sweptJobs.length, 'job')}.`);
   if (expiredKeys > 0) lines.push(`Forgot ${counted(expiredKeys, 'idempotency key')}.`);
+  if (expiredDeletes > 0) lines.push(`Forgot ${counted(expiredDeletes, 'remembered delete')}.`);
   return lines;
 }
 

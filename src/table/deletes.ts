@@ -9,9 +9,10 @@
 import { randomBytes } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { mapInParallel } from '../core/async.ts';
-import { LakesinkError } from '../core/error.ts';
-import type { Location } from '../core/location.ts';
-import { joinPath } from '../core/path.ts';
+import { hasCode, LakesinkError } from '../core/error.ts';
+import { type Location, listAll } from '../core/location.ts';
+import { joinPath, relativeTo } from '../core/path.ts';
+import type { Entry } from '../core/storage.ts';
 import { OWN_FOLDER } from '../files/names.ts';
 import { compareDatums } from '../schema/datum.ts';
 import { fromText } from '../schema/text.ts';
@@ -22,7 +23,7 @@ import { deletesChanged, type Marker, type Markers } from './markers.ts';
 import type { Alteration } from './metadata/metadata.ts';
 import type { Table } from './table.ts';
 
-const MARKER_NAME = 'manifest';
+export const MARKER_NAME = 'manifest';
 
 /** A segment has as many buckets as it takes to keep each near this many deletes, which is about 200 KB. */
 const DELETES_PER_BUCKET = 4096;
@@ -137,6 +138,22 @@ export class DeleteStore {
     });
   }
 
+  /** A segment with only those deletes of this one that were made after `time`. It gives nothing if there are none. */
+  async keepAfter(segment: DeleteSegment, time: number): Promise<DeleteSegment | undefined> {
+    const keptIn = async (bucket: number): Promise<RememberedDelete[]> =>
+      (await this.readBucket(segment, bucket)).filter(([, deletedAt]) => deletedAt > time);
+
+    const buckets = Array.from({ length: 2 ** segment.bits }, (_, bucket) => bucket);
+    const counts = await mapInParallel(
+      buckets,
+      BUCKETS_AT_ONCE,
+      async (bucket) => (await keptIn(bucket)).length,
+    );
+    const count = counts.reduce((sum, inBucket) => sum + inBucket, 0);
+    if (count === segment.count) return segment;
+    return count === 0 ? undefined : this.writeSegment(segment, keptIn);
+  }
+
   /** Stores a manifest of these segments, and gives the marker that puts it in the place of the one that was read last. */
   async writeManifest(segments: readonly DeleteSegment[]): Promise<Marker> {
     if (segments.length === 0) return { ...this.unchangedMarker(), next: undefined };
@@ -218,6 +235,43 @@ export async function removeSuperseded(root: Location, { expected, next }: Marke
   await remove({ root }, filesOf(root, expected, unused ?? []));
 }
 
+/** The files of a manifest and of its segments, relative to the root. If it is missing, only its own path is known. */
+export async function filesOfManifest(root: Location, id: bigint | undefined): Promise<string[]> {
+  const segments = id === undefined ? [] : await readSegments(root, id);
+  return filesOf(root, id, segments ?? []).map((path) => relativeTo(root.path, path));
+}
+
+/**
+ * The files that were written at `before` or earlier, and that neither the newest version nor the one that `earlier`
+ * gives names. Their paths are relative to the root. It gives none while the newest manifest is missing or damaged.
+ */
+export async function findUnusedDeleteFiles(
+  root: Location,
+  before: number,
+  newest: bigint | undefined,
+  earlier?: () => Promise<bigint | undefined>,
+): Promise<Entry[]> {
+  const old = (await listAll({ ...root, path: folderOf(root) }))
+    .filter(({ isFolder, modifiedAt }) => !isFolder && modifiedAt > 0 && modifiedAt <= before)
+    .map((entry) => ({ ...entry, path: relativeTo(root.path, entry.path) }));
+  if (old.length === 0) return [];
+
+  try {
+    const current = await filesOfManifest(root, newest);
+    // A manifest names at least one segment, so one that has only its own path is missing.
+    if (current.length === 1) return [];
+    const used = new Set([...current, ...(await filesOfManifest(root, await earlier?.()))]);
+    return old.filter(({ path }) => !used.has(path));
+  } catch (error) {
+    if (hasCode(error, 'CORRUPT')) return [];
+    throw error;
+  }
+}
+
+export async function forgetAllMarker(markers: Markers): Promise<Marker> {
+  return { kind: 'deletes', name: MARKER_NAME, expected: await manifestIdOf(markers) };
+}
+
 export async function manifestIdOf(markers: Markers): Promise<bigint | undefined> {
   return (await markers.all('deletes')).get(MARKER_NAME);
 }
@@ -242,8 +296,12 @@ function filesOf(root: Location, manifest: bigint | undefined, segments: readonl
   return manifest === undefined ? buckets : [pathOf(root, manifest), ...buckets];
 }
 
+function folderOf(root: Location): string {
+  return joinPath(root.path, OWN_FOLDER, 'deletes');
+}
+
 function pathOf(root: Location, id: bigint | string): string {
-  return joinPath(root.path, OWN_FOLDER, 'deletes', `_${id}`);
+  return joinPath(folderOf(root), `_${id}`);
 }
 
 function bucketPath(root: Location, { id }: Pick<DeleteSegment, 'id'>, bucket: number): string {

@@ -13,10 +13,10 @@ import type {
   Maintenance,
   MoveRequest,
   MoveResult,
-  RepairReport,
   RepairRequest,
   RestoreOptions,
   RestoreResult,
+  TableRepair,
   VacuumRequest,
   VacuumResult,
 } from './upkeep.ts';
@@ -42,7 +42,7 @@ export interface Table {
   inspect(): Promise<Inspection>;
   /** Throws if the options ask for less than the table's retention. It changes nothing. */
   beginMaintenance(request: MaintainRequest): Promise<Maintenance>;
-  repair(options: RepairRequest): Promise<RepairReport>;
+  repair(options: RepairRequest): Promise<TableRepair>;
   /** Moves those of the files whose paths engines would spell differently in a log. Gives nothing if there are none. */
   moveFiles(request: MoveRequest): Promise<MoveResult | undefined>;
   vacuum(options: VacuumRequest): Promise<VacuumResult>;

@@ -161,6 +161,11 @@ export interface RepairOptions {
   olderThan?: Duration;
   /** Forget the idempotency keys committed this long ago or earlier. By default keys last. */
   forgetKeysOlderThan?: Duration;
+  /**
+   * Forget the keys that upserts deleted under `latestBy` this long ago or earlier. By default they are remembered.
+   * An older row of such a key that comes afterwards is inserted again.
+   */
+  forgetDeletesOlderThan?: Duration;
   /** Stops waiting for a live job. */
   signal?: AbortSignal;
 }
@@ -177,4 +182,9 @@ export interface RepairReport {
   readonly sweptJobs: string[];
   /** How many idempotency keys were forgotten because of `forgetKeysOlderThan`. */
   readonly expiredKeys: number;
+  /** How many remembered deletes were forgotten because of `forgetDeletesOlderThan`. */
+  readonly expiredDeletes: number;
 }
+
+/** A protocol's part of it. */
+export type TableRepair = Omit<RepairReport, 'expiredDeletes'>;

@@ -4,7 +4,7 @@ import { findRoot } from '../../files/nesting.ts';
 import { DEFAULT_OLDER_THAN } from '../commit/job-folder.ts';
 import { storeTime } from '../commit/store.ts';
 import { requireFolder } from '../errors.ts';
-import type { RepairReport, RepairRequest } from '../upkeep.ts';
+import type { RepairRequest, TableRepair } from '../upkeep.ts';
 import { sweepChanges } from './changes.ts';
 import { canBeSweptAgain, finishOrRollBack } from './finish.ts';
 import { ownFolder } from './folder.ts';
@@ -13,14 +13,14 @@ import { Lease } from './lease.ts';
 import { LeaseWaiter } from './lease-waiter.ts';
 import { rollBack } from './plan.ts';
 import type { PendingJob } from './state.ts';
-import { sweepJobs, sweepKeys } from './sweep.ts';
+import { sweepDeletes, sweepJobs, sweepKeys } from './sweep.ts';
 
 /** Finishes or rolls back a dead job, and sweeps leftovers. It waits for a live job, and is safe beside writers and readers. */
 export async function repair(
   folder: Location,
   takeoverAfter: number,
   options: RepairRequest,
-): Promise<RepairReport> {
+): Promise<TableRepair> {
   const { olderThan = DEFAULT_OLDER_THAN, forgetKeysOlderThan, signal } = options;
   signal?.throwIfAborted();
   const root = await findRoot(folder);
@@ -42,6 +42,7 @@ export async function repair(
     const restoredMarker = await repairUnderLease(lease, waiter, now);
     signal?.throwIfAborted();
     await sweepChanges(root, now);
+    await sweepDeletes(root, now);
 
     return {
       settled: waiter.takenOver

@@ -3,8 +3,9 @@
 import { together } from '../../core/async.ts';
 import type { Location } from '../../core/location.ts';
 import { DEFAULT_OLDER_THAN, findIdleJobs, sweepIdleJobs } from '../commit/job-folder.ts';
-import { sweepFolder } from '../commit/remove-files.ts';
+import { pathsOf, removeDataFiles, sweepFolder } from '../commit/remove-files.ts';
 import { DAY } from '../commit/store.ts';
+import { findUnusedDeleteFiles, MARKER_NAME } from '../deletes.ts';
 import { sweepChanges } from './changes.ts';
 import { keysFolder } from './folder.ts';
 import { Journal } from './journal.ts';
@@ -30,6 +31,14 @@ export function sweepKeys(root: Location, before: number): Promise<number> {
   return sweepFolder(root, keysFolder(root), ({ modifiedAt }) => modifiedAt <= before);
 }
 
+/** Removes the files of remembered deletes that dead jobs have left. A younger one may be a running job's. */
+export async function sweepDeletes(root: Location, now: number): Promise<void> {
+  const digits = (await new Journal(root).head()).deletes?.[MARKER_NAME];
+  const newest = digits === undefined ? undefined : BigInt(digits);
+  const unused = await findUnusedDeleteFiles(root, now - DEFAULT_OLDER_THAN, newest);
+  await removeDataFiles({ root }, pathsOf(unused));
+}
+
 /** The first commit of each day clears what dead jobs have left. `lastWrite` is the time of the record before it. */
 export async function sweepOnceADay({ root, head }: Lease, lastWrite: number): Promise<void> {
   const now = head.writtenAt;
@@ -37,5 +46,6 @@ export async function sweepOnceADay({ root, head }: Lease, lastWrite: number): P
   await together(
     () => sweepJobs(root, now - DEFAULT_OLDER_THAN),
     () => sweepChanges(root, now),
+    () => sweepDeletes(root, now),
   );
 }

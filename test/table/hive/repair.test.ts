@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { APPEND, gate, OVERWRITE, record, request, scripted } from '../../simulation/script.ts';
 import { DAY, HOUR, SECOND } from '../../simulation/world.ts';
 
-const NOTHING = { settled: [], restoredMarker: false, sweptJobs: [], expiredKeys: 0 };
+const NOTHING = { settled: [], restoredMarker: false, sweptJobs: [], expiredKeys: 0, expiredDeletes: 0 };
 const keyed = { ...APPEND, idempotencyKey: 'x' };
 
 test(

@@ -10,6 +10,7 @@ import type { DeltaLog, LogState } from '../log/log.ts';
 import { commitToLog, type Draft } from '../write/log-writer.ts';
 import { checkKnownFeatures } from '../write/writable.ts';
 import { announceDelete, pendingRestores, putList, vacuumList, withdraw } from './announcements.ts';
+import { filesNamedBy } from './remembered-deletes.ts';
 import { keysOf, type UnneededFiles } from './unneeded-files.ts';
 
 /** The bytes to free on a full disk before the list and the commit are tried again. It grows with each failure. */
@@ -97,7 +98,10 @@ export async function deleteFiles(
 
     checkKnownFeatures(root.url, state);
     for await (const { actions } of since) {
-      for (const path of actions.flatMap(({ add }) => (add ? keysOf(root, add) : []))) named.add(path);
+      for (const { add, txn } of actions) {
+        if (add) for (const path of keysOf(root, add)) named.add(path);
+        if (txn) for (const path of await filesNamedBy(root, txn)) named.add(path);
+      }
     }
     seen = state;
   }

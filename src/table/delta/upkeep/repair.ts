@@ -4,14 +4,14 @@ import { newJobId } from '../../../files/names.ts';
 import { DEFAULT_OLDER_THAN, sweepIdleJobs } from '../../commit/job-folder.ts';
 import { storeTime } from '../../commit/store.ts';
 import { requireFolder } from '../../errors.ts';
-import type { RepairReport, RepairRequest } from '../../upkeep.ts';
+import type { RepairRequest, TableRepair } from '../../upkeep.ts';
 import type { DeltaLog, LogState } from '../log/log.ts';
 import { listLog } from '../log/log-files.ts';
 import { ABSENT, PREFIXES } from '../log/markers.ts';
 import { commitToLog, type Draft } from '../write/log-writer.ts';
 import { checkNotManaged } from '../write/writable.ts';
 
-export async function repair(log: DeltaLog, options: RepairRequest): Promise<RepairReport> {
+export async function repair(log: DeltaLog, options: RepairRequest): Promise<TableRepair> {
   const { olderThan = DEFAULT_OLDER_THAN, forgetKeysOlderThan, signal } = options;
   const { root } = log;
   signal?.throwIfAborted();

@@ -31,6 +31,7 @@ import { tombstoneOf } from '../write/removal.ts';
 import { checkProtocolAllows } from '../write/schema-checks.ts';
 import { checkFeaturesInUse, checkMayRemoveRows, checkNotManaged } from '../write/writable.ts';
 import { findPendingDelete, putList, restoreList } from './announcements.ts';
+import { filesNamedBy } from './remembered-deletes.ts';
 import { storedPathsOf } from './unneeded-files.ts';
 
 /** The properties that describe the columns go back with them. All others, `maxColumnId` too, stay as they are. */
@@ -72,6 +73,7 @@ export async function restore(
     seen = current;
 
     const needed = new Set(difference.adds.flatMap((add) => storedPathsOf(root, add)));
+    for (const txn of difference.txns) for (const path of await filesNamedBy(root, txn)) needed.add(path);
     if (!dryRun && needed.size > 0) {
       const list = restoreList(root, current.version + 1);
       lists.push(list);

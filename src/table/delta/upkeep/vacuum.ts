@@ -15,6 +15,7 @@ import { checkKnownFeatures, checkNotManaged } from '../write/writable.ts';
 import { sweepAnnouncements } from './announcements.ts';
 import { cleanLog } from './clean-log.ts';
 import { deleteFiles } from './delete-files.ts';
+import { findExpiredDeleteFiles } from './remembered-deletes.ts';
 import { findUnneededFiles } from './unneeded-files.ts';
 
 /** For how many milliseconds each kind of file is kept. */
@@ -66,7 +67,12 @@ export async function deleteExpired(
       removed: now - kept.files,
       unnamed: now - Math.max(kept.files, DEFAULT_FILE_RETENTION),
     };
-    return { state, kept, now, unneeded: await findUnneededFiles(root, state, cutOffs, signal) };
+    const found = await findUnneededFiles(root, state, cutOffs, signal);
+    const removed = [
+      ...found.removed,
+      ...(await findExpiredDeleteFiles(log, state, cutOffs.removed, signal)),
+    ];
+    return { state, kept, now, unneeded: { ...found, removed } };
   });
 
   const tempsBefore = now - kept.temps;
