@@ -11,11 +11,6 @@ export interface Position {
   readonly url?: string;
   /** For a row that `map` made, and that has no place in a file: the URL of the file that its input came from. */
   readonly origin?: string;
-  /**
-   * Names the rows that are expected to have the same columns, such as those of one dataset or of one side of a union.
-   * By default they are the rows of one file.
-   */
-  readonly group?: string;
 }
 
 /** Rows stored as columns. The producer may reuse the memory as soon as the next batch is requested. */
@@ -103,7 +98,7 @@ export function reshape(batch: Batch, changes: Partial<Batch>): Batch {
 
 type OnMismatch = (row: number, field: Field, value: unknown) => void;
 
-/** Converts a batch to `schema`, in which the columns and fields that it lacks are missing. `onMismatch` gets each value that does not fit. */
+/** Converts a batch to `schema`, in which the columns that it lacks are missing. `onMismatch` gets each value that does not fit. */
 export function conform(batch: Batch, schema: Schema, onMismatch: OnMismatch): Batch {
   const byName = new Map(batch.schema.map(({ name }, index) => [name, batch.columns[index]]));
   const columns = schema.map((field) => {
@@ -117,7 +112,6 @@ export function conform(batch: Batch, schema: Schema, onMismatch: OnMismatch): B
       const datum = convertDatum(column.type, field.type, column.get(row));
       if (datum === undefined) onMismatch(row, field, toValue(column.type, column.get(row)));
       else converted.set(row, datum);
-      converted.copyMissingFields(row, column, row);
     }
     return converted;
   });

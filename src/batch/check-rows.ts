@@ -5,7 +5,6 @@ import { hasSubMicros } from '../schema/time.ts';
 import type { DataType, Field, Schema } from '../schema/types.ts';
 import { type Batch, columnOf, conform, takeRows } from './batch.ts';
 import type { Column } from './column.ts';
-import { hasValue } from './inner-columns.ts';
 import { nullInRequired, type Problem, rejectRow, type ScanRequest, unknownColumn } from './source.ts';
 import { toRows } from './to-rows.ts';
 
@@ -99,7 +98,7 @@ export function nullInDeclared(request: ScanRequest, batch: Batch): (column: str
 
 function problemOf(request: ScanRequest, batch: Batch, name: string): Problem {
   const column: Column | undefined = columnOf(batch, name);
-  if (column && hasValue([column], 0, batch.length)) return nullInRequired(request, name);
+  if (column?.hasValue(batch.length)) return nullInRequired(request, name);
   const reason = `column ${quote(name)} has no value, and is declared not null. Give it one, or check the column's name in the source.`;
   return { code: 'SCHEMA_MISMATCH', reason, column: name };
 }

@@ -2,7 +2,7 @@ import { ByteBuffer } from '../core/byte-buffer.ts';
 import { LakesinkError } from '../core/error.ts';
 import type { Datum } from '../schema/datum.ts';
 import { MAX_RECORD_BYTES } from '../schema/limits.ts';
-import { type DataType, indexOfField, isNested, isText, isTimestamp } from '../schema/types.ts';
+import { type DataType, isNested, isText, isTimestamp } from '../schema/types.ts';
 
 /**
  * What a value's eight-byte slot holds:
@@ -57,7 +57,7 @@ export class Column {
   readonly slotKind: SlotKind;
   /** 1 where the value is null. The slot of a null has arbitrary contents, and so have the fields of a null struct. */
   nulls: Uint8Array;
-  /** 1 where the value is null because its row, or its struct, did not give it. Left out if no cell is missing. */
+  /** 1 where the value is null because its row did not give it. Left out if no cell is missing, and in a child. */
   missing: Uint8Array | undefined;
   numbers: Float64Array;
   longs: BigInt64Array;
@@ -88,14 +88,20 @@ export class Column {
     return column;
   }
 
-  /** The same values, in the same memory, with no missing cell at any depth. */
+  /** The same values, in the same memory, with no missing cell. */
   withNoneMissing(): Column {
-    if (!this.missing && this.children.length === 0) return this;
-    const children = this.children.map((child) => child.withNoneMissing());
-    return Object.assign(new Column(this.type, 0, this.heap, children), this, {
-      missing: undefined,
-      children,
-    });
+    if (!this.missing) return this;
+    return Object.assign(new Column(this.type, 0, this.heap, this.children), this, { missing: undefined });
+  }
+
+  /** Whether one of the first `length` rows is not null. */
+  hasValue(length: number): boolean {
+    return this.nulls.subarray(0, length).includes(0);
+  }
+
+  /** Whether one of the first `length` rows gave this column, if only as null. */
+  hasPresentCell(length: number): boolean {
+    return this.missing ? this.missing.subarray(0, length).includes(0) : length > 0;
   }
 
   /** Makes room for at least `capacity` rows, and keeps the values. */
@@ -230,30 +236,10 @@ export class Column {
     if (this.missing) this.missing[row] = 0;
   }
 
-  /** Sets a struct whose fields are all missing. */
+  /** Sets a struct whose fields are all null. */
   startStruct(row: number): void {
     this.nulls[row] = 0;
-    for (const child of this.children) child.setMissing(row);
-  }
-
-  /** For a value that was converted from one in `from`: sets as missing the fields that are so there, or are new. */
-  copyMissingFields(row: number, from: Column, fromRow: number): void {
-    const { type, children } = this;
-    if (children.length === 0 || this.nulls[row] === 1 || type.kind !== from.type.kind) return;
-
-    if (type.kind === 'struct' && from.type.kind === 'struct') {
-      for (const [at, child] of children.entries()) {
-        const source = from.children[indexOfField(from.type.fields, type.fields[at].name)];
-        if (source && source.missing?.[fromRow] !== 1) child.copyMissingFields(row, source, fromRow);
-        else if (child.nulls[row] === 1) child.setMissing(row);
-      }
-      return;
-    }
-
-    const last = children.length - 1;
-    const offset = from.start(fromRow) - this.start(row);
-    for (let item = this.start(row); item < this.end(row); item++)
-      children[last].copyMissingFields(item, from.children[last], item + offset);
+    for (const child of this.children) child.nulls[row] = 1;
   }
 
   start(row: number): number {
@@ -308,10 +294,7 @@ export class Column {
     const { children } = this;
     if (this.slotKind === 'struct') {
       this.nulls[row] = 0;
-      for (const [index, child] of children.entries()) {
-        child.set(row, (datum as Datum[])[index]);
-        child.setPresent(row);
-      }
+      for (const [index, child] of children.entries()) child.set(row, (datum as Datum[])[index]);
       return;
     }
 

@@ -1,13 +1,11 @@
 // Where each row came from, also after the rows have been objects outside any batch.
 
 import { type Batch, type Position, reshape } from './batch.ts';
-import { hasMissingCell, hasPresentCell, namedColumns, setNullsMissing } from './inner-columns.ts';
 import type { Rejection } from './source.ts';
 
-/** Consecutive rows of one file, or of none, and of one group. */
+/** Consecutive rows of one file, or of none. */
 interface FileRun {
   readonly file: string | undefined;
-  readonly group: string | undefined;
   readonly rows: number;
 }
 
@@ -15,34 +13,20 @@ export function fileOf({ url, origin }: Position): string | undefined {
   return url ?? origin;
 }
 
-function groupOf(position: Position): string | undefined {
-  return position.group ?? fileOf(position);
-}
-
 /** A file's rows come together, so a range whose ends are of one file needs no look at the rows between. */
 export function fileRuns(batch: Batch, start = 0, end = batch.length): FileRun[] {
   if (start === end) return [];
-  const [first, last] = [batch.positionOf(start), batch.positionOf(end - 1)];
-  const [file, group] = [fileOf(first), groupOf(first)];
-  if (file === fileOf(last) && group === groupOf(last)) return [{ file, group, rows: end - start }];
+  const file = fileOf(batch.positionOf(start));
+  if (file === fileOf(batch.positionOf(end - 1))) return [{ file, rows: end - start }];
   const middle = (start + end) >> 1;
   return [...fileRuns(batch, start, middle), ...fileRuns(batch, middle, end)];
-}
-
-/** Keeps the groups of one frame of a union apart from those of the other. */
-export function inFrame(batch: Batch, frame: number): Batch {
-  function positionOf(row: number): Position {
-    const position = batch.positionOf(row);
-    return { ...position, group: `${frame}/${groupOf(position)}` };
-  }
-  return reshape(batch, { positionOf });
 }
 
 /** What is kept of a batch of input, whose memory is reused before all of its results have been loaded. */
 interface Input extends Pick<Batch, 'length' | 'tasks' | 'positionOf' | 'recordOf'> {
   /** The number of the result of its first row. */
   readonly firstNumber: number;
-  /** For each path that some row lacks, 1 for the rows that do. */
+  /** For each column that some row lacks, 1 for the rows that do. */
   readonly missing: ReadonlyMap<string, Uint8Array>;
 }
 
@@ -68,7 +52,7 @@ export class RowOrigins {
     if (length === 0) return;
     const firstNumber = this.#nextNumber;
     const places = this.#step === 'map' ? copyFiles(batch, firstNumber) : copyPositions(batch);
-    const missing = missingByPath(batch);
+    const missing = missingByName(batch);
     this.#inputs.push({ ...places, firstNumber, length, tasks: tasks?.slice(0, length), missing });
     this.#nextNumber += length;
   }
@@ -96,13 +80,13 @@ export class RowOrigins {
 
     const tasks = inputs.some((input) => input.tasks) ? new Int32Array(batch.length) : undefined;
     if (tasks || inputs.some(({ missing }) => missing.size > 0)) {
-      const chains = new Map(namedColumns(batch).map(({ path, chain }) => [path, chain]));
+      const columns = new Map(batch.schema.map(({ name }, index) => [name, batch.columns[index]]));
       for (let row = 0; row < batch.length; row++) {
         const [input, at] = locate(row);
         if (tasks) tasks[row] = input.tasks?.[at] ?? 0;
-        for (const [path, flags] of input.missing) {
-          const chain = flags[at] === 1 && chains.get(path);
-          if (chain) setNullsMissing(chain, row);
+        for (const [name, flags] of input.missing) {
+          const column = flags[at] === 1 ? columns.get(name) : undefined;
+          if (column?.nulls[row] === 1) column.setMissing(row);
         }
       }
     }
@@ -144,20 +128,16 @@ function copyFiles(batch: Batch, firstNumber: number): Pick<Batch, 'positionOf'>
   function positionOf(row: number): Position {
     let at = 0;
     for (let end = runs[0].rows; end <= row; end += runs[at].rows) at++;
-    return { unit: 'row', number: firstNumber + row, origin: runs[at].file, group: runs[at].group };
+    return { unit: 'row', number: firstNumber + row, origin: runs[at].file };
   }
   return { positionOf };
 }
 
-/** A row lacks a field inside a list if none of its items has it. */
-function missingByPath(batch: Batch): Map<string, Uint8Array> {
+function missingByName({ schema, columns, length }: Batch): Map<string, Uint8Array> {
   const missing = new Map<string, Uint8Array>();
-  for (const { path, column, chain } of namedColumns(batch)) {
-    if (!column.missing || !hasMissingCell(chain, 0, batch.length)) continue;
-    const flags = new Uint8Array(batch.length);
-    for (let row = 0; row < batch.length; row++)
-      flags[row] = hasMissingCell(chain, row, row + 1) && !hasPresentCell(chain, row, row + 1) ? 1 : 0;
-    missing.set(path, flags);
+  for (const [index, { name }] of schema.entries()) {
+    const flags = columns[index].missing?.subarray(0, length);
+    if (flags?.includes(1)) missing.set(name, flags.slice());
   }
   return missing;
 }

@@ -13,8 +13,6 @@ import { DOUBLE, isNested, STRING, sameType } from '../schema/types.ts';
 import { fromDeclaredValue, fromInferredValue } from '../schema/value.ts';
 import { BATCH_BYTES, type Batch, batchCapacity, itemBytesOf } from './batch.ts';
 import { Column } from './column.ts';
-import { hasValue } from './inner-columns.ts';
-import { setMissingFields } from './missing.ts';
 import type { RowSample, SampledField } from './row-sample.ts';
 import { isPlain, trySet } from './set-value.ts';
 import type { Problem, Rejection, ScanRequest } from './source.ts';
@@ -172,13 +170,12 @@ export class RowLoader {
       if (typeof datum === 'bigint' && !Number.isSafeInteger(Number(datum)))
         this.#hasUnsafeLong.add(field.name);
       this.#columns[index].set(this.#length, datum);
-      setMissingFields(this.#columns[index], this.#length, value);
       return undefined;
     }
 
     if (typeof value === 'number' && this.#widenToDouble(index)) return this.#set(index, value);
     if (this.#mayGainFields(field, value)) return this.#addFields(index, value);
-    const isFirstValue = !hasValue([this.#columns[index]], 0, this.#length);
+    const isFirstValue = !this.#columns[index].hasValue(this.#length);
     const better = typeToHold(field, value) ?? (isFirstValue ? typeOfMisfit(field, value) : undefined);
     return typeMismatch(this.#request, field, value, better);
   }
@@ -199,10 +196,8 @@ export class RowLoader {
     const earlier = this.#columns[index];
     const withNullFields = exactCast(field.type, type);
     this.#define({ ...field, type });
-    for (let row = 0; row < this.#length; row++) {
+    for (let row = 0; row < this.#length; row++)
       this.#columns[index].set(row, withNullFields(earlier.get(row)) as Datum);
-      this.#columns[index].copyMissingFields(row, earlier, row);
-    }
     return this.#set(index, value);
   }
 

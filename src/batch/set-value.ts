@@ -159,7 +159,6 @@ function trySetStruct(
     index++;
     if (index >= fields.length || fields[index].name !== name) index = indexOfField(fields, name);
     if (index < 0 || !trySetChild(children[index], row, record[name], isDeclared)) return false;
-    children[index].setPresent(row);
   }
   return hasRequiredFields(column, fields, row);
 }

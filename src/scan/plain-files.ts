@@ -2,7 +2,6 @@
 
 import { isDeepStrictEqual } from 'node:util';
 import { type Batch, constantColumns, reshape } from '../batch/batch.ts';
-import { hasPresentCell } from '../batch/inner-columns.ts';
 import { MAX_WARNINGS, type Scan, type ScanRequest } from '../batch/source.ts';
 import { commonFormat, type ReadSpec } from '../files/inference.ts';
 import { type OneFilePlan, planOneFile } from '../files/one-file.ts';
@@ -63,7 +62,7 @@ function withPathColumns(
     const constantsFor = constantColumns(partitions, partitionDatums({ file: files[0], input }, partitions));
     for await (const batch of scan.batches) {
       if (batch.schema !== given) [given, schema] = [batch.schema, extend(batch.schema)];
-      const inRows = given.filter((_, index) => hasPresentCell([batch.columns[index]], 0, batch.length));
+      const inRows = given.filter((_, index) => batch.columns[index].hasPresentCell(batch.length));
       checkPathColumns(plan, fileColumn, inRows);
 
       const own = batch.columns.filter((_, index) => isKept(given[index]));

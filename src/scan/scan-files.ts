@@ -1,7 +1,7 @@
 // Turns scan tasks into batches.
 
 import { type Batch, constantColumns, reshape, takeRows } from '../batch/batch.ts';
-import { asEngineRows, asTableRows, withMissingColumns } from '../batch/missing.ts';
+import { asTableRows, withMissingColumns } from '../batch/missing.ts';
 import { onlyIfDeclared, type Problem, type Rejection, rowError } from '../batch/source.ts';
 import { hasCode, LakesinkError, quote } from '../core/error.ts';
 import { parentOf } from '../core/path.ts';
@@ -167,7 +167,7 @@ export class FileScan {
   #missingCellsOf(file: DataFile): (batch: Batch) => Batch {
     const owner = this.#decoding.ownerOf?.(file) ?? 'table';
     if (owner === 'table') return asTableRows;
-    if (owner === 'engine') return asEngineRows;
+    if (owner === 'engine') return (batch) => batch;
 
     const own = folderValues(file.path);
     const lacking = this.#partitions.filter(

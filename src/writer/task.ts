@@ -1,7 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
 import { type Batch, columnOf } from '../batch/batch.ts';
 import { applyChecks, nullInDeclared, type RowChecks, recordOf } from '../batch/check-rows.ts';
-import { hasValue } from '../batch/inner-columns.ts';
 import type { BatchSource, Problem, ScanRequest } from '../batch/source.ts';
 import { rejectRow, typeMismatch, WrongGuess } from '../batch/source.ts';
 import { untilAborted } from '../core/async.ts';
@@ -285,7 +284,7 @@ export function requiredColumns(
 /** The source's own type, to suggest when a column's first value does not fit, since the rest are then unlikely to. */
 function typeInSource(batch: Batch, { name, type }: Field, row: number): DataType | undefined {
   const column = columnOf(batch, name);
-  return sameType(column.type, type) || hasValue([column], 0, row) ? undefined : column.type;
+  return sameType(column.type, type) || column.hasValue(row) ? undefined : column.type;
 }
 
 /** JavaScript strings are parsed as ISO dates or times only in a column from which a time partition is derived. */

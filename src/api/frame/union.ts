@@ -1,5 +1,4 @@
 import { type Batch, conform, reshape } from '../../batch/batch.ts';
-import { inFrame } from '../../batch/origins.ts';
 import { type BatchSource, rowError, type Scan, type ScanRequest } from '../../batch/source.ts';
 import { LakesinkError, quote } from '../../core/error.ts';
 import { agreeOnFields } from '../../schema/merge.ts';
@@ -57,7 +56,7 @@ async function scanBoth(
           schemas[side] = batch.schema;
           schema = unionOf(schemas);
         }
-        const whole = conform(inFrame(batch, side), schema, (row, field, value) => {
+        const whole = conform(batch, schema, (row, field, value) => {
           const reason = `${quoteValue(value)} does not fit ${typeName(field.type)}. ${declareAdvice(field.name)}`;
           throw rowError({ code: 'SCHEMA_MISMATCH', column: field.name, reason }, batch.positionOf(row));
         });

@@ -110,8 +110,6 @@ export class NestedReader {
       } else if (children[index].nulls[row] === 0 || !this.#readValue(children[index], row)) {
         // A field that already has a value was given twice.
         return false;
-      } else {
-        children[index].setPresent(row);
       }
     }
     return hasRequiredFields(column, fields, row);

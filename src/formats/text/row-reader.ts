@@ -1,6 +1,5 @@
 import { BATCH_BYTES, type Batch, batchCapacity, itemBytesOf, takeColumns } from '../../batch/batch.ts';
 import type { Column } from '../../batch/column.ts';
-import { hasValue } from '../../batch/inner-columns.ts';
 import type { Problem, ScanRequest } from '../../batch/source.ts';
 import { onlyIfDeclared, rejectRow, typeMismatch, unknownColumn } from '../../batch/source.ts';
 import { quote } from '../../core/error.ts';
@@ -135,7 +134,7 @@ export class RowReader<Reader extends ColumnReader = ColumnReader> {
     const field = { ...reader.field, type: asDeclared(reader.field.type) };
     const advice = reader.advice(better === DOUBLE ? better : field.type, text);
     if (!advice) {
-      const isFirstValue = !hasValue([reader.column], 0, this.length);
+      const isFirstValue = !reader.column.hasValue(this.length);
       const type = better ?? (isFirstValue ? this.typeOfCell(reader, index) : undefined);
       return typeMismatch(this.wanted.request, field, text, type);
     }

@@ -2,7 +2,6 @@ import { setImmediate } from 'node:timers/promises';
 import { type Batch, columnOf, conform, reshape, takeRows } from '../../batch/batch.ts';
 import { rejectNulls, rejectUnknownColumns } from '../../batch/check-rows.ts';
 import { Column, SLOT_BYTES } from '../../batch/column.ts';
-import { hasValue } from '../../batch/inner-columns.ts';
 import { type BatchSource, type Problem, rowError, type Scan, type ScanRequest } from '../../batch/source.ts';
 import { quote } from '../../core/error.ts';
 import type { RowSet } from '../../files/row-set.ts';
@@ -257,7 +256,7 @@ export class ChangeSet implements BatchSource, RowHolder {
   /** A column with no value yet is text only as a placeholder. */
   #checkLatestBy(batch: Batch): void {
     for (const { name } of this.#undeclaredTextIn(batch.schema)) {
-      if (hasValue([columnOf(batch, name)], 0, batch.length)) throw textInLatestBy(name, false);
+      if (columnOf(batch, name).hasValue(batch.length)) throw textInLatestBy(name, false);
     }
   }
 

@@ -180,8 +180,9 @@ class BatchOfRows {
 }
 
 function wouldErase(column: string, position: Position): LakesinkError {
+  const row = position.origin === undefined ? 'the row' : `the row, which came from ${position.origin},`;
   const reason =
-    `the row has no column ${quote(column)}, and the row that it replaces has a value there, which would be erased. ` +
+    `${row} has no column ${quote(column)}, and the row that it replaces has a value there, which would be erased. ` +
     "Nothing was changed. Set missingColumns to 'keep' to leave such values as they are, or to 'null' to clear them.";
   const suggestions = [{ option: 'missingColumns', values: ['keep', 'null'] }];
   return rowError({ code: 'SCHEMA_MISMATCH', reason, column, suggestions }, position);

@@ -8,6 +8,7 @@ import { expectFailure, generate, idsOf, rowsById } from '../../support/rows.ts'
 import { tempFolder } from '../../support/temp.ts';
 
 const UPSERT = { mode: 'upsert', key: 'id' };
+const CLEARING = { ...UPSERT, missingColumns: 'null' };
 const PEOPLE = [1, 2, 3, 4].map((id) => ({ id, email: `${id}@example.com` }));
 const AS_GIVEN = { '~standard': { version: 1, vendor: 'test', validate: (value) => ({ value }) } };
 
@@ -72,7 +73,7 @@ describe.each(onDisk)('on $name', (table) => {
   test.each(Object.keys(SOURCES))('only a null that a row has matches, in %s', async (name) => {
     const data = await people({ schema: { email: 'string' } });
     const changes = [PEOPLE[0], { id: 2, email: null }, { id: 3 }, { id: 4, email: undefined }];
-    await data.write(await SOURCES[name](changes), { ...UPSERT, deleteWhen: { email: null } });
+    await data.write(await SOURCES[name](changes), { ...CLEARING, deleteWhen: { email: null } });
     expect(await judgedIds(data)).toEqual([1, 3, 4]);
   });
 
@@ -106,7 +107,7 @@ describe.each(onDisk)('on $name', (table) => {
     const changes = [{ email: null, id: 'x' }, { id: 2 }, PEOPLE[0]];
     const deadLetter = { to: dataset(tempFolder()) };
     for (const source of [changes, jsonFrame(changes)]) {
-      const result = await data.write(source, { ...UPSERT, deleteWhen: { email: null }, deadLetter });
+      const result = await data.write(source, { ...CLEARING, deleteWhen: { email: null }, deadLetter });
       expect(result).toMatchObject({ rejected: 1, deleted: 0 });
     }
   });

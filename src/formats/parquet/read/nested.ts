@@ -63,7 +63,7 @@ function assemble(projection: Projection, blocks: Blocks, depth: number, length:
     const child = projection.children[index];
     if (child) checkAligned(levels, levelsOf(child, blocks), childDepth);
     children.push(
-      child ? assemble(child, blocks, childDepth, childLength) : Column.ofMissing(childType, childLength),
+      child ? assemble(child, blocks, childDepth, childLength) : new Column(childType, childLength),
     );
   }
   if (shape.kind === 'map') checkKeys(column);
