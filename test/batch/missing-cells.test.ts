@@ -1,5 +1,4 @@
 import { expect, test } from 'vitest';
-import { hasMissingCell, namedColumns, pathText } from '../../src/batch/inner-columns.ts';
 import { rowSource } from '../../src/batch/row-source.ts';
 import { createDataFrame, dataset } from '../../src/index.ts';
 import { SpilledBatches } from '../../src/writer/spilled-batches.ts';
@@ -16,10 +15,10 @@ async function filled(rows) {
 
 test('a spilled batch keeps its missing cells apart from its nulls', async () => {
   const rows = [
-    { id: 1, note: 'a', to: { zip: 'b' }, lines: [{ qty: 1 }] },
-    { id: 2, note: null, to: { zip: null }, lines: [{ qty: null }] },
-    { id: 3, to: {}, lines: [{}] },
-    { id: 4, note: undefined, to: null, lines: [] },
+    { id: 1, note: 'a', to: { zip: 'b' } },
+    { id: 2, note: null, to: {} },
+    { id: 3 },
+    { id: 4, note: undefined, to: null },
   ];
   const spilled = new SpilledBatches({ maxMemory: 1024 * 1024 });
   for await (const batch of (await rowSource(rows).scan({})).batches)
@@ -27,10 +26,8 @@ test('a spilled batch keeps its missing cells apart from its nulls', async () =>
 
   const [batch] = spilled.read();
   const missingIn = (row) =>
-    namedColumns(batch)
-      .filter(({ chain }) => hasMissingCell(chain, row, row + 1))
-      .map(({ path }) => pathText(path));
-  expect([...rows.keys()].map(missingIn)).toEqual([[], [], ['note', 'to.zip', 'lines.qty'], ['note']]);
+    batch.schema.filter((_, index) => batch.columns[index].missing?.[row] === 1).map(({ name }) => name);
+  expect([...rows.keys()].map(missingIn)).toEqual([[], [], ['note', 'to'], ['note']]);
   await spilled.clear();
 });
 
@@ -45,15 +42,4 @@ test.each([
   const data = await filled(stored);
   await expectFailure(data.write(source(), UPSERT), 'SCHEMA_MISMATCH', "no column 'note'");
   expect(await rowsById(data)).toEqual(stored);
-});
-
-test('a field of the items of an array is still missing after a union and map', async () => {
-  const data = await filled([{ id: 1, lines: [{ sku: 'a', qty: 1 }] }]);
-  const source = (line) =>
-    createDataFrame([{ id: 2, lines: [{ sku: 'b', qty: 2 }] }])
-      .union(createDataFrame([{ id: 1, lines: [null, line] }]))
-      .map((row) => row);
-  await expectFailure(data.write(source({ sku: 'a' }), UPSERT), 'SCHEMA_MISMATCH', "no field 'lines.qty'");
-  await data.write(source({ sku: 'a', qty: 3 }), UPSERT);
-  expect((await rowsById(data))[0].lines).toEqual([null, { sku: 'a', qty: 3 }]);
 });

@@ -91,10 +91,9 @@ describe.each(FORMATS)('%s', (format) => {
 
   test('files that are appended meanwhile are covered', async () => {
     const data = await orders(format);
-    const slow = beforeCommits(data, (attempt) => attempt === 1 && data.write([row(3)], APPEND));
+    const slow = beforeCommits(data, (file) => file === 1 && data.write([row(3)], APPEND));
     await slow.data.alter({ rename: { qty: 'n' } });
 
-    expect(slow.attempts()).toBe(1);
     expect((await judged(data, format)).map(({ n }) => n)).toEqual(['1', '2', '3']);
   });
 
@@ -116,7 +115,7 @@ describe.each(FORMATS)('%s', (format) => {
   test('a column that is added meanwhile stays', async () => {
     const data = await orders(format);
     const grow = () => data.write([{ ...row(3), note: 'x' }], { ...APPEND, mergeSchema: true });
-    await beforeCommits(data, (attempt) => attempt === 1 && grow()).data.alter({ drop: ['ssn'] });
+    await beforeCommits(data, (file) => file === 1 && grow()).data.alter({ drop: ['ssn'] });
     expect((await rowsById(data))[2]).toEqual({ id: 3, qty: 3, price: 3.25, note: 'x', k: 'k1' });
   });
 

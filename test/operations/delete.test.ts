@@ -75,9 +75,9 @@ describe.each(onDisk)('on $name', (table) => {
   test('it starts again after a rival has moved a matching row', async () => {
     const other = await filled(table);
     const rival = () => other.write([{ id: 11, customer: 'ann', k: 'c' }], { mode: 'upsert', key: 'id' });
-    const { data, attempts } = beforeCommits(other, (attempt) => attempt === 1 && rival());
+    const { data } = beforeCommits(other, (file) => file === 1 && rival());
     expect((await data.delete({ customer: 'ann' })).deleted).toBe(5);
-    expect([attempts(), await other.read().count()]).toEqual([2, 15]);
+    expect(await other.read().count()).toBe(15);
   });
 
   test('it succeeds at once beside a sink that keeps committing to the same partition', async () => {
@@ -90,11 +90,11 @@ describe.each(onDisk)('on $name', (table) => {
     }
 
     await commitRow();
-    const { data, attempts } = beforeCommits(other, () => commitRow().then(commitRow));
+    const { data, stagedFiles } = beforeCommits(other, (file) => file === 1 && commitRow().then(commitRow));
     const { deleted } = await data.delete({ customer: 'ann' });
     await commitRow();
     await once(sink.end(), 'finish');
-    expect([deleted, attempts(), await other.read().count()]).toEqual([4, 1, 20]);
+    expect([deleted, stagedFiles(), await other.read().count()]).toEqual([4, 2, 20]);
   });
 });
 

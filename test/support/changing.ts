@@ -1,4 +1,3 @@
-import { dirname } from 'node:path';
 import { LocalStorage } from '../../adapters/local/storage.ts';
 import { dataset } from '../../src/index.ts';
 import { duckdb } from './duckdb.ts';
@@ -18,19 +17,17 @@ export const inEachFormat = [
 ];
 
 /**
- * The same dataset as another machine sees it. `meanwhile` is awaited once for each attempt at a job, when that has
- * searched and is staging its files.
+ * The same dataset as another machine sees it. `meanwhile` is awaited before each staged file is closed, and so after the
+ * job has searched and before it commits. It gets the file's number, from 1. `stagedFiles` shows whether work was redone.
  */
 export function beforeCommits({ url }, meanwhile, options = {}) {
   const disk = new LocalStorage();
-  const jobs = new Map();
+  let count = 0;
 
   function stage(temp, target) {
     const file = disk.stage(temp, target);
-    const job = dirname(temp);
     async function close() {
-      if (!jobs.has(job)) jobs.set(job, meanwhile(jobs.size + 1));
-      await jobs.get(job);
+      await meanwhile(++count);
       return file.close();
     }
     return { write: (chunk) => file.write(chunk), abort: () => file.abort(), close };
@@ -39,5 +36,5 @@ export function beforeCommits({ url }, meanwhile, options = {}) {
   const storage = new Proxy(disk, {
     get: (_, name) => (name === 'stage' ? stage : (disk[name]?.bind?.(disk) ?? disk[name])),
   });
-  return { data: dataset(url.slice(1), { ...options, storage }), attempts: () => jobs.size };
+  return { data: dataset(url.slice(1), { ...options, storage }), stagedFiles: () => count };
 }

@@ -69,7 +69,7 @@ orders.write(rows, { mode: 'overwrite', replaceWhere: { id: 1 } });
 orders.write(rows, { mode: 'overwrite', offsets: { stream: 's', of: (row) => row.id } });
 // Error: offsets needs the mode 'append' or 'upsert'
 orders.write(rows, { offsets });
-// Error: ifUnchangedSince is for a job that replaces data
+// Error: ifUnchangedSince is for a job that replaces or changes rows
 orders.write(rows, { mode: 'append', ifUnchangedSince: 1 });
 // Error: A job that replaces data needs deadLetter.maxRows
 orders.write(rows, { mode: 'overwritePartitions', deadLetter });

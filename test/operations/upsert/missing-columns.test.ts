@@ -36,7 +36,8 @@ test.each([
   await expectFailure(
     data.write(inbox(...texts).read(), options),
     'SCHEMA_MISMATCH',
-    `${file} has no column 'note'`,
+    file,
+    "no column 'note'",
   );
   expect(await rowsById(data)).toEqual(STORED);
 });
@@ -84,9 +85,14 @@ describe.each(onDisk)('files that are read under one schema, into $name', (table
     return data;
   }
 
-  async function expectRefused(source, options, text) {
+  async function expectRefused(source, options = {}, file = '') {
     const data = await filled();
-    await expectFailure(data.write(source, { ...UPSERT, ...options }), 'SCHEMA_MISMATCH', text);
+    await expectFailure(
+      data.write(source, { ...UPSERT, ...options }),
+      'SCHEMA_MISMATCH',
+      file,
+      "no column 'note'",
+    );
     expect(await rowsById(data)).toEqual(STORED);
   }
 
@@ -97,8 +103,8 @@ describe.each(onDisk)('files that are read under one schema, into $name', (table
   }
 
   test.each(TOGETHER)('are checked alone with %s', async (_, read, options = {}) => {
-    await expectRefused(read(inbox(WHOLE, PARTIAL)), options, "1.csv has no column 'note'");
-    await expectRefused(read(inbox(PARTIAL, WHOLE)), options, "0.csv has no column 'note'");
+    await expectRefused(read(inbox(WHOLE, PARTIAL)), options, '1.csv');
+    await expectRefused(read(inbox(PARTIAL, WHOLE)), options, '0.csv');
     expect(await notesAfter(read(inbox(WHOLE, 'id,qty,note\n2,2,\n')), options)).toEqual(['new', null]);
   });
 
@@ -108,7 +114,7 @@ describe.each(onDisk)('files that are read under one schema, into $name', (table
     const read = () => dataset(url, { files: `*.${format}` }).read({ where: { qty: 2 } });
     await save(0, "1 AS id, 2 AS qty, 'new' AS note");
     await save(1, '2 AS id, 2 AS qty');
-    await expectRefused(read(), {}, `1.${format} has no column 'note'`);
+    await expectRefused(read(), {}, `1.${format}`);
     await save(1, '2 AS id, 2 AS qty, NULL::VARCHAR AS note');
     expect(await notesAfter(read())).toEqual(['new', null]);
   });
@@ -118,24 +124,20 @@ describe.each(onDisk)('files that are read under one schema, into $name', (table
       .read()
       .filter(() => true)
       .rename({ comment: 'note' });
-    await expectRefused(renamed, {}, "1.csv has no column 'note'");
+    await expectRefused(renamed, {}, '1.csv');
 
     const { url } = inbox(PARTIAL);
     mkdirSync(`${url}/note=new`);
     writeFileSync(`${url}/note=new/1.csv`, 'id,qty\n1,2\n');
     const source = dataset(url, { files: '**/*.csv', csv: { header: true } }).read();
-    await expectRefused(source, { mergeSchema: true }, "0.csv has no column 'note'");
+    await expectRefused(source, { mergeSchema: true }, '0.csv');
   });
 
   test('so is each side of a union', async () => {
     const union = () =>
       createDataFrame([{ id: 1, qty: 2, note: 'new' }]).union(createDataFrame([{ id: 2, qty: 2 }]));
-    await expectRefused(union(), {}, "no column 'note'");
-    await expectRefused(
-      union().map((row) => row),
-      {},
-      "no column 'note'",
-    );
+    await expectRefused(union());
+    await expectRefused(union().map((row) => row));
   });
 
   test('map and validate may supply the column, and deletions need none', async () => {
@@ -163,14 +165,14 @@ describe.each(inEachFormat)('a column that is added and filled while an upsert r
     { ...STORED[1], extra: 'filled' },
   ];
 
-  async function race(changes, options = {}, settings = {}) {
+  async function race(changes, options = {}) {
     const data = await table.fresh();
     await data.write(STORED);
     async function* source() {
       await data.write([FILLED[1]], { ...UPSERT, mergeSchema: true });
       yield changes;
     }
-    return { data, upsert: dataset(data.url, settings).write(source(), { ...UPSERT, ...options }) };
+    return { data, upsert: dataset(data.url).write(source(), { ...UPSERT, ...options }) };
   }
 
   test('fails an upsert that would erase a value', async () => {
@@ -185,14 +187,16 @@ describe.each(inEachFormat)('a column that is added and filled while an upsert r
   ])('is no fault if the filled row %s', async (_, change, left) => {
     const first = { id: 1, qty: 2, note: 'new' };
     const { data, upsert } = await race([first, change], { ...WITH_DELETES, latestBy: 'qty' });
-    expect((await upsert).warnings.join()).not.toContain('extra');
+    await upsert;
     expect(await rowsById(data)).toEqual([{ ...first, extra: null }, ...left]);
   });
 
-  test('is null, with a warning, if it is declared', async () => {
-    const schema = { extra: 'string' };
-    const { data, upsert } = await race([STORED[1]], { mergeSchema: true }, { schema });
-    expect((await upsert).warnings).toContainEqual(expect.stringContaining("no column 'extra'"));
-    expect((await rowsById(data)).map(({ extra }) => extra)).toEqual([null, null]);
+  test.each([
+    ['keep', 'filled'],
+    ['null', null],
+  ])('follows missingColumns: %s', async (missingColumns, extra) => {
+    const { data, upsert } = await race([{ id: 2, qty: 2, note: 'new' }], { missingColumns });
+    await upsert;
+    expect(await rowsById(data)).toEqual([FILLED[0], { id: 2, qty: 2, note: 'new', extra }]);
   });
 });

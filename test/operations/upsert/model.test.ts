@@ -18,19 +18,21 @@ function seeded(seed) {
 
 const rowFor = (id, random) => ({ id, at: random(5), v: `v${random(1000)}`, k: PARTITIONS[random(3)] });
 
-async function upsert({ data, model, random }) {
+async function upsert({ data, model, deletedAt, random }) {
   const latestBy = random(2) === 0 ? 'at' : undefined;
   const changes = [...generate(random(15), () => ({ ...rowFor(random(40), random), op: 'uuud'[random(4)] }))];
 
   const winners = new Map();
   for (const change of changes) {
     const rival = winners.get(change.id) ?? model.get(change.id);
-    if (!latestBy || !rival || change.at >= rival.at) winners.set(change.id, change);
+    const rivalAt = rival?.at ?? deletedAt.get(change.id) ?? 0;
+    if (!latestBy || change.at >= rivalAt) winners.set(change.id, change);
   }
   const counts = { inserted: 0, updated: 0, deleted: 0 };
   for (const { op, ...row } of winners.values()) {
     if (op === 'd') {
       counts.deleted += Number(model.delete(row.id));
+      if (latestBy) deletedAt.set(row.id, Math.max(row.at, deletedAt.get(row.id) ?? 0));
     } else {
       counts[model.has(row.id) ? 'updated' : 'inserted']++;
       model.set(row.id, row);
@@ -77,6 +79,7 @@ describe.each(inEachFormat)('in $name', (table) => {
     const world = {
       data: await table.fresh({ partitionBy: 'k', schema: SCHEMA }),
       model: new Map(),
+      deletedAt: new Map(),
       random: seeded(seed),
     };
     const byId = (rows) => [...rows].sort((a, b) => a.id - b.id);

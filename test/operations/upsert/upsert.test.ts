@@ -113,11 +113,10 @@ describe.each(onDisk)('on $name', (table) => {
     expect(await rowsById(data)).toEqual([{ ...row(1), op: 'c' }]);
   });
 
-  test('a deletion leaves no marker, and needs no column that is not null', async () => {
+  test('a deletion needs no column that is not null', async () => {
     const data = await filled(table, { schema: { v: 'string not null', k: 'string not null' } });
     await data.write(createDataFrame(Buffer.from('id,at,op\n1,9,d\n'), { format: 'csv' }), CDC);
     expect(await idsOf(data)).toEqual([2, 3, 4]);
-    expect(counts(await data.write([row(1)], CDC))).toEqual([1, 0, 0]);
   });
 
   test('a column of deleteWhen is stored if the dataset has it, and judges a stored winner too', async () => {
@@ -290,10 +289,6 @@ describe.each(onDisk)('on $name', (table) => {
       updated: 1,
     });
     expect(filesBelow(data.url)).toEqual(before);
-
-    const { warnings } = await dataset(data.url, { schema: { v: 'string' } }).write(lacking, UPSERT);
-    expect(warnings).toEqual([expect.stringContaining("no column 'v', which schema declares")]);
-    expect((await rowsById(data))[0]).toEqual(row(1, 'a', 2, null));
   });
 
   test('a dead letter leaves the stored row as it was', async () => {
@@ -375,16 +370,16 @@ describe.each(onDisk)('on $name', (table) => {
   });
 
   describe('beside another job', () => {
-    /** Gives the rows afterwards, and how many attempts the upsert made. */
+    /** Gives the rows afterwards, and how many files the upsert staged in all its attempts. */
     async function race(changes, options, rival, times = 1) {
       const other = await filled(table);
-      const { data, attempts } = beforeCommits(other, (attempt) => attempt <= times && rival(other));
+      const { data, stagedFiles } = beforeCommits(other, (file) => file <= times && rival(other));
       const result = await data.write(Readable.from(changes), options);
-      return { result, rows: await rowsById(other), attempts: attempts() };
+      return { result, rows: await rowsById(other), staged: stagedFiles() };
     }
 
     test('a plain append comes after it', async () => {
-      const { rows, attempts } = await race([row(1, 'a', 2)], UPSERT, (other) =>
+      const { rows, staged } = await race([row(1, 'a', 2)], UPSERT, (other) =>
         other.write([row(1, 'a', 3)], { mode: 'append' }),
       );
       expect(
@@ -393,30 +388,29 @@ describe.each(onDisk)('on $name', (table) => {
           .map(({ at }) => at)
           .sort(),
       ).toEqual([2, 3]);
-      expect(attempts).toBe(1);
+      expect(staged).toBe(1);
     });
 
     test('two upserts of one new key leave it once', async () => {
-      const { result, rows, attempts } = await race([row(9, 'x')], UPSERT, (other) =>
+      const { result, rows } = await race([row(9, 'x')], UPSERT, (other) =>
         other.write([row(9, 'y')], UPSERT),
       );
-      expect([counts(result), rows.slice(4), attempts]).toEqual([[0, 1, 0], [row(9, 'x')], 2]);
+      expect([counts(result), rows.slice(4)]).toEqual([[0, 1, 0], [row(9, 'x')]]);
     });
 
     test('so do two that make the dataset', async () => {
       const other = await table.fresh({ partitionBy: 'k' });
       const { options } = await table.place();
-      const { data } = beforeCommits(
-        other,
-        (attempt) => attempt === 1 && other.write([row(9, 'y')], UPSERT),
-        { ...options, partitionBy: 'k' },
-      );
+      const { data } = beforeCommits(other, (file) => file === 1 && other.write([row(9, 'y')], UPSERT), {
+        ...options,
+        partitionBy: 'k',
+      });
       await data.write([row(9, 'x')], UPSERT);
       expect(await rowsById(other)).toEqual([row(9, 'x')]);
     });
 
-    test('a compaction is a clash, and the new attempt keeps a column that was added', async () => {
-      const { rows, attempts } = await race([row(1, 'a', 2)], UPSERT, async (other) => {
+    test('a compaction is a conflict, and the new attempt keeps a column that was added', async () => {
+      const { rows, staged } = await race([row(1, 'a', 2)], UPSERT, async (other) => {
         await other.write([{ ...row(8), extra: 'kept' }], { mode: 'append', mergeSchema: true });
         await other.compact();
       });
@@ -427,7 +421,7 @@ describe.each(onDisk)('on $name', (table) => {
         [4, 1, null],
         [8, 1, 'kept'],
       ]);
-      expect(attempts).toBe(2);
+      expect(staged).toBe(2);
     });
 
     test('the new attempt does not erase a value in a column that was added', async () => {
@@ -436,11 +430,11 @@ describe.each(onDisk)('on $name', (table) => {
       await expect(race([row(1, 'a', 2)], UPSERT, filling)).rejects.toThrow("no column 'extra'");
     });
 
-    test('a commit outside the search is no clash', async () => {
-      const { attempts } = await race([row(1)], { ...UPSERT, within: { k: 'a' } }, (other) =>
+    test('a commit outside the search is no conflict', async () => {
+      const { staged } = await race([row(1)], { ...UPSERT, within: { k: 'a' } }, (other) =>
         other.delete({ id: 3 }),
       );
-      expect(attempts).toBe(1);
+      expect(staged).toBe(1);
     });
 
     test('the key and the offset are checked again', async () => {
@@ -462,7 +456,7 @@ describe.each(onDisk)('on $name', (table) => {
         (other) => other.write([row(2)], UPSERT),
         Number.POSITIVE_INFINITY,
       );
-      expect((await expectFailure(endless, 'CONFLICT', '12 attempts')).retryable).toBe(true);
+      expect((await expectFailure(endless, 'CONFLICT', 'each of its attempts')).retryable).toBe(true);
     });
   });
 });

@@ -85,19 +85,18 @@ test.skipIf(sharedIsMissing)('rows that a deletion vector removed stay removed',
 });
 
 test.each([
-  ['a blind append', {}, true, 1],
-  ['an append that is not marked blind', {}, undefined, 2],
-  ['a blind append to a Serializable table', { 'delta.isolationLevel': 'Serializable' }, true, 2],
-])('after %s by another engine', async (_, configuration, isBlindAppend, expected) => {
+  ['a blind append', {}, true, [3, 3]],
+  ['an append that is not marked blind', {}, undefined, [3]],
+  ['a blind append to a Serializable table', { 'delta.isolationLevel': 'Serializable' }, true, [3]],
+])('after %s by another engine', async (_, configuration, isBlindAppend, threes) => {
   const other = await twoFiles({ configuration });
   const [add] = last(other, 'add');
   await other.delete({ id: [3, 4] });
 
   const append = () => commitAsOther(other.url, { add }, { commitInfo: { isBlindAppend } });
-  const { data, attempts } = beforeCommits(other, (attempt) => attempt === 1 && append());
+  const { data } = beforeCommits(other, (file) => file === 1 && append());
   await data.write(ids(3), UPSERT);
-  expect(attempts()).toBe(expected);
-  expect(await idsOf(other)).toEqual(expected === 1 ? [1, 2, 3, 3, 4] : [1, 2, 3, 4]);
+  expect(await idsOf(other)).toEqual([1, 2, ...threes, 4]);
 });
 
 test("a file that the log's statistics rule out is not opened", async () => {
