@@ -29,6 +29,7 @@ services:
 
   postgres:
     image: postgres:17-alpine
+    command: postgres -c wal_level=logical
     environment:
       POSTGRES_PASSWORD: postgres-emulator-secret
     ports: ["127.0.0.1:5432:5432"]
