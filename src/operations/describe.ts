@@ -5,11 +5,10 @@ import type { DataFile } from '../files/scan-plan.ts';
 import { formatByName } from '../formats/extensions.ts';
 import type { FormatName } from '../formats/options.ts';
 import { scanPlan } from '../scan/run-plan.ts';
-import { LONG } from '../schema/types.ts';
-import { toValue } from '../schema/value.ts';
 import { restartIfChanged } from '../table/commit/retry.ts';
 import { HOUR } from '../table/commit/store.ts';
 import type { HistoryEntry } from '../table/history.ts';
+import { offsetsAsValues } from '../table/markers.ts';
 import { openTable, type TableRef } from '../table/open.ts';
 import { NO_COLUMNS, type Snapshot, type TableState } from '../table/snapshot.ts';
 import { planCompaction } from './compaction-plan.ts';
@@ -75,12 +74,8 @@ export function describe(ref: TableRef): Promise<Description> {
   });
 }
 
-/** Each is a `number`, or past 2^53 a `bigint`. */
 export async function offsetsOf({ markers }: TableState): Promise<Record<string, number | bigint>> {
-  const offsets = await markers.all('stream');
-  return Object.fromEntries(
-    Array.from(offsets, ([stream, offset]) => [stream, toValue(LONG, offset) as number | bigint]),
-  );
+  return offsetsAsValues(await markers.all('stream'));
 }
 
 /** It reads the footer of each file whose rows the table has not recorded. */

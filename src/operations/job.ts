@@ -24,7 +24,7 @@ import type {
 export interface WriteResult extends Partial<RowCounts> {
   /** Whether the job changed the dataset. */
   status: 'committed' | 'skipped' | 'dry-run';
-  /** Why a skipped job was: its `idempotencyKey`, the mode `'ignore'`, or nothing to compact, delete or load. */
+  /** Why a skipped job was: its `idempotencyKey`, the mode `'ignore'`, or nothing to compact, delete or load, or only duplicates. */
   skipped?: SkipReason;
   /** The job's id, as `history` and the names of its files show it. */
   jobId: string;
@@ -44,6 +44,8 @@ export interface WriteResult extends Partial<RowCounts> {
   replaced: { path: string; bytes: number }[];
   /** The rows dropped because `offsets` had committed them before. */
   duplicates: number;
+  /** With `offsets`: where each stream of this job now stands. Each is a `number`, or past 2^53 a `bigint`. */
+  offsets?: Record<string, number | bigint>;
   /** The rows sent to `deadLetter`. */
   rejected: number;
   /** What needs attention although the job succeeded, such as a folder that needs `repair`. */

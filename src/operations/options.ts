@@ -43,12 +43,21 @@ export interface Progress {
   readonly bytes: number;
 }
 
+/** It is a method's type, like that of `of`, so that options for typed rows are also options for any rows. */
+type StreamOf<Row> = { name(row: Row): string }['name'];
+
 /** Makes appends from a source that redelivers happen exactly once. */
 export interface OffsetOptions<Row = object> {
-  /** Names one ordered sequence, such as a partition of a topic. It has one writer at a time. */
-  stream: string;
-  /** A row's place in the stream. Rows at or below the committed offset are dropped. It must not fall in a job. */
-  of(row: Row): number | bigint;
+  /**
+   * Names one ordered sequence, such as a partition of a topic, which has one writer at a time. A function names each
+   * row's stream, and the job then moves all of them in one commit.
+   */
+  stream: string | StreamOf<Row>;
+  /**
+   * A row's place in its stream: a whole number within 64 bits, or its digits as text. Rows at or below the committed
+   * offset are dropped. It must not fall in a job.
+   */
+  of(row: Row): number | bigint | string;
 }
 
 /** Where rows go that do not fit. */
@@ -105,8 +114,8 @@ export interface JobOptions<Row = object> extends LimitOptions {
    */
   ifUnchangedSince?: number;
   /**
-   * Skip the job if one with this key was committed. The key stays unused if every row is rejected, or if the source
-   * is a file with no bytes. Any other job with no rows uses it up.
+   * Skip the job if one with this key was committed. A job that writes no row and removes none leaves its key unused,
+   * and so does one whose every row is rejected.
    */
   idempotencyKey?: string;
   /** Let the job add columns to the dataset, and fields to its structs. */
@@ -222,7 +231,13 @@ export const WRITE_RULES: Rules<WriteOptions> = {
   dryRun: BOOLEAN,
 };
 
-const OFFSET_RULES: Rules<OffsetOptions> = { stream: required(TEXT), of: required(FUNCTION) };
+const OFFSET_RULES: Rules<OffsetOptions> = {
+  stream: required({
+    expected: "a name, or a function that gives each row's",
+    accepts: (value) => TEXT.accepts(value) || FUNCTION.accepts(value),
+  }),
+  of: required(FUNCTION),
+};
 
 const DEAD_LETTER_RULES: Rules<DeadLetterOptions> = {
   to: required(

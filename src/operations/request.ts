@@ -3,11 +3,11 @@
 
 import { type Validator, validatorOf } from '../batch/validate.ts';
 import type { Where } from '../filter/where.ts';
-import type { Marker } from '../table/markers.ts';
+import type { Marker, Offsets } from '../table/markers.ts';
 import type { TableMetadata } from '../table/metadata/metadata.ts';
 import type { OpenDeadLetters } from '../writer/dead-letters.ts';
 import { DEFAULT_MAX_MEMORY, type MemoryLimit } from '../writer/memory.ts';
-import type { JobRequest } from './job.ts';
+import type { JobRequest, WriteResult } from './job.ts';
 import type { LimitOptions, OffsetOptions, TaskOptions, UpsertOptions, WriteOptions } from './options.ts';
 import { checkCombination, replacesData } from './options.ts';
 
@@ -16,10 +16,12 @@ const MIB = 1024 * 1024;
 export type Limits = Required<LimitOptions & MemoryLimit>;
 
 export interface StreamRequest extends OffsetOptions {
-  /** The offset that this writer's last job left. The job fails if the stream has gone back since. */
-  readonly reached?: bigint;
-  /** The time to store with an offset, in milliseconds since 1970. */
-  timeAt?(offset: bigint): number | undefined;
+  /** The job fails if one of these streams stands before this offset, since the rows in between would be skipped. */
+  readonly reached?: Offsets;
+  /** Counts a row whose offset its stream has skipped as a duplicate. Otherwise such a row fails the job. */
+  readonly dropsLateRows?: boolean;
+  /** The time to store with a stream's new offset, in milliseconds since 1970. */
+  timeAt?(offset: bigint, stream: string): number | undefined;
 }
 
 export interface UpsertRequest extends Omit<UpsertOptions, 'key' | 'latestBy'> {
@@ -50,6 +52,8 @@ export interface WriteRequest {
   readonly validate?: Validator;
   readonly deadLetters?: { readonly open: OpenDeadLetters; readonly maxRows?: number };
   readonly onProgress?: TaskOptions['onProgress'];
+  /** The rows that an earlier attempt took out of the source, which the result counts too. */
+  readonly leftOut?: Pick<WriteResult, 'duplicates' | 'rejected'>;
 }
 
 /** `url` is that of the dataset. The caller has checked that each option is of the right kind. */
@@ -72,7 +76,7 @@ export function writeRequest(url: string, options: WriteOptions): WriteRequest {
     limits: limitsOf(options),
     replaceWhere,
     upsert: mode === 'upsert' ? upsertRequest(options) : undefined,
-    stream: offsets && { stream: offsets.stream, of: (row) => offsets.of(row) },
+    stream: offsets && streamRequest(offsets),
     validate: validatorOf(options),
     deadLetters: deadLetter && {
       open: (job) => deadLetter.to.deadLetterWriter(job),
@@ -80,6 +84,12 @@ export function writeRequest(url: string, options: WriteOptions): WriteRequest {
     },
     onProgress: options.onProgress,
   };
+}
+
+/** The functions may be methods, which need their object. */
+function streamRequest(offsets: OffsetOptions): StreamRequest {
+  const { stream, of } = offsets;
+  return { stream: typeof stream === 'string' ? stream : stream.bind(offsets), of: of.bind(offsets) };
 }
 
 function upsertRequest(options: WriteOptions): UpsertRequest {

@@ -7,7 +7,8 @@ import { invalidOption } from '../core/options.ts';
 import { Operation, waiting } from '../core/telemetry.ts';
 import { wherePartitions } from '../filter/replace-where.ts';
 import { sameType, typeName, typesByName } from '../schema/types.ts';
-import type { Marker, Markers } from '../table/markers.ts';
+import { type Marker, type Markers, type Offsets, offsetsAsValues } from '../table/markers.ts';
+import { hasSameMetadata } from '../table/metadata/alteration.ts';
 import { type Evolution, evolveMetadata, policyOf } from '../table/metadata/evolve.ts';
 import { allColumns, type TableMetadata } from '../table/metadata/metadata.ts';
 import type { TableRef } from '../table/open.ts';
@@ -16,6 +17,7 @@ import type { Change } from '../table/transaction.ts';
 import { DeadLetters, withDeadLetterColumns } from '../writer/dead-letters.ts';
 import { Task } from '../writer/task.ts';
 import { adoptFolder } from './adopt.ts';
+import { NO_ROWS } from './edit/edit-rows.ts';
 import { Job, type WriteResult } from './job.ts';
 import type { Progress } from './options.ts';
 import type { WriteRequest } from './request.ts';
@@ -23,24 +25,28 @@ import { recordResult } from './trace-job.ts';
 import { ChangeSet } from './upsert/change-set.ts';
 import { commitUpsert } from './upsert/upsert.ts';
 
-/** A source that drops the rows which its stream has committed before. */
+/** A source that drops the rows which their streams have committed before. */
 export interface StreamSource extends BatchSource {
   readonly duplicates: number;
-  /** The stream's offset after the rows that it has given, if it has one. */
-  readonly offset: bigint | undefined;
-  /** The markers that move the stream there. There are none if no row was new. */
+  /** Where each stream that it has met stands after the rows that it has given. */
+  readonly offsets: Offsets;
+  /** The markers that move the streams there. There are none if no row was new. */
   readonly markers: readonly Marker[];
-  /** Finds where the stream stands. It is called before the scan. `pending` is the offset that an earlier job will leave. */
-  start(url: string, stored: Markers, pending: bigint | undefined): Promise<void>;
+  /** Finds where the streams stand. It is called before the scan. `pending` is what an earlier job will leave. */
+  start(stored: Markers, pending?: Offsets): Promise<void>;
 }
 
-/** The table as a job will leave it, for a later job that begins before that one has committed. */
-export interface ExpectedState extends Pick<TableState, 'metadata'> {
-  readonly offset?: bigint;
+/** What a job will change, for a later job that begins before that one has committed. */
+export interface ExpectedState {
+  /** Absent if the job leaves the table's as it is. */
+  readonly metadata?: TableMetadata;
+  readonly offsets?: Offsets;
 }
 
 /** A job that has read all of its source, or was skipped. */
 export interface PreparedWrite {
+  /** The table's metadata that the rows were checked against. */
+  readonly found: TableMetadata | undefined;
   readonly expected: ExpectedState;
   commit(): Promise<WriteResult>;
   abort(): Promise<void>;
@@ -75,11 +81,14 @@ export async function prepareWrite(
 ): Promise<PreparedWrite> {
   const { job, skipped, state } = await Job.begin(ref, request.job);
   const abort = (): Promise<void> => job.abort();
-  if (skipped) return { expected: state, commit: async () => job.skipped(skipped, state.version), abort };
+  if (skipped) {
+    const commit = async (): Promise<WriteResult> => job.skipped(skipped, state.version);
+    return { found: state.metadata, expected: {}, commit, abort };
+  }
 
   const current = earlier?.metadata?.columns.length ? earlier.metadata : state.metadata;
   const evolution = await planEvolution(job, { ...state, metadata: current }, request);
-  await source.start(evolution.url, state.markers, earlier?.offset);
+  await source.start(state.markers, earlier?.offsets);
   const changes = request.upsert && job.track(new ChangeSet(source, evolution, request.upsert, request));
 
   const report = progressReporter(request);
@@ -87,7 +96,12 @@ export async function prepareWrite(
     const task = await loadTask(job, evolution, changes ?? source, request, report).catch(noteFaultOfRows);
     await request.files?.checkUnchanged();
 
-    async function commit(): Promise<WriteResult> {
+    const { leftOut = { duplicates: 0, rejected: 0 } } = request;
+    const duplicates = source.duplicates + leftOut.duplicates;
+    const isAllDuplicates = duplicates > 0 && source.markers.length === 0;
+    const { offsets } = source;
+
+    async function commitRows(): Promise<WriteResult> {
       await job.run(async () => {
         // An upsert has no files yet, and commits its dead letters once it is known not to fail on its rows.
         if (!changes) await task.finish().catch(noteFaultOfRows);
@@ -97,28 +111,51 @@ export async function prepareWrite(
       const markers = [...source.markers, ...(request.files?.markers(metadata) ?? [])];
       const change = { ...changeFor(job, metadata, task.files, request), markers };
       const warnings = [...task.warnings, ...typeChanges(evolution, task.metadata)];
-      const jobReport = { duplicates: source.duplicates, rejected: task.rejected, warnings };
+      const jobReport = { duplicates, rejected: task.rejected + leftOut.rejected, warnings };
       return changes ? commitUpsert(job, changes, task, change, jobReport) : job.commit(change, jobReport);
     }
 
-    return {
-      expected: { metadata: changes?.metadata ?? task.metadata, offset: source.offset },
-      commit,
-      abort,
-    };
+    async function skipDuplicates(): Promise<WriteResult> {
+      await job.abort();
+      const { version } = await job.table.state();
+      const warnings = [onlyDuplicates(evolution.url, offsets)];
+      const result = await job.nothingToDo(version, { duplicates, rejected: leftOut.rejected, warnings });
+      return changes ? { ...NO_ROWS, ...result } : result;
+    }
+
+    async function commit(): Promise<WriteResult> {
+      // The markers of loaded files must commit, or each run would read those files again.
+      const result = await (isAllDuplicates && !request.files ? skipDuplicates() : commitRows());
+      const isKnown = request.stream && result.skipped !== 'key';
+      return isKnown ? { ...result, offsets: offsetsAsValues(offsets) } : result;
+    }
+
+    const found = evolution.current;
+    const written = changes?.metadata ?? task.metadata;
+    const metadata = found && hasSameMetadata(found, written) ? undefined : written;
+    return { found, expected: { metadata, offsets }, commit, abort };
   });
 }
 
-/** `prepareWrite` as a job with a span of its own, which lasts until it is committed or aborted. */
-export async function prepareTracedWrite(
+/** A stream that was made anew, and whose offsets have started again, looks the same as a redelivery. */
+function onlyDuplicates(url: string, offsets: Offsets): string {
+  const [[stream, offset]] = offsets;
+  return (
+    `Every row was a duplicate, so nothing was written to ${url}: stream ${quote(stream)} stands at ${offset}. ` +
+    'If the source was made anew and its offsets have started again, give the stream a new name.'
+  );
+}
+
+/** Gives the job that `prepare` begins a span of its own, which lasts until it is committed or aborted. */
+export async function prepareTraced(
   ref: TableRef,
-  source: StreamSource,
   request: WriteRequest,
-  earlier?: ExpectedState,
+  prepare: () => Promise<PreparedWrite>,
 ): Promise<TracedWrite> {
   const operation = new Operation(request.operation, ref.url);
-  const { expected, commit, abort } = await operation.run(() => prepareWrite(ref, source, request, earlier));
+  const { found, expected, commit, abort } = await operation.run(prepare);
   return {
+    found,
     expected,
     async waitFor(earlierCommit) {
       await operation.run(() => waiting('queue', () => earlierCommit.catch(ignore)));
@@ -191,11 +228,11 @@ export async function loadTask(
   report: Reporter,
   index?: number,
 ): Promise<Task> {
-  const { jobId, dryRun, signal } = job.intent;
+  const { jobId, dryRun, signal, maxAttempts } = job.intent;
+  const inherited = { dryRun, signal, maxAttempts };
   const openDeadLetters =
     deadLetters &&
-    (() =>
-      new DeadLetters(evolution.url, jobId, () => deadLetters.open({ dryRun, signal }), deadLetters.maxRows));
+    (() => new DeadLetters(evolution.url, jobId, () => deadLetters.open(inherited), deadLetters.maxRows));
 
   const onProgress: Reporter = (...progress) => {
     job.noteProgress();

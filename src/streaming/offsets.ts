@@ -1,12 +1,20 @@
 import type { BatchSource, Scan, ScanRequest } from '../batch/source.ts';
 import type { Validator } from '../batch/validate.ts';
 import { LakesinkError, quote } from '../core/error.ts';
-import type { OffsetOptions } from '../operations/options.ts';
 import type { StreamRequest, WriteRequest } from '../operations/request.ts';
 import type { StreamSource } from '../operations/write.ts';
-import { type Marker, type Markers, rewindError } from '../table/markers.ts';
-import type { Redelivery } from './redelivery.ts';
-import { offsetOf } from './row-copier.ts';
+import {
+  MAX_STREAMS,
+  type Marker,
+  type Markers,
+  type Offsets,
+  rewindError,
+  tooManyStreams,
+} from '../table/markers.ts';
+import type { TableRef } from '../table/open.ts';
+import { type Gap, gapAround, gapsPerStream, recallGaps, rememberGaps } from './gaps.ts';
+import { Redelivered } from './redelivery.ts';
+import { offsetOf, streamOf } from './row-offset.ts';
 import { stampOf } from './stamp.ts';
 
 /**
@@ -15,50 +23,77 @@ import { stampOf } from './stamp.ts';
  */
 export type OpenRows = (keep?: (row: unknown) => boolean, validate?: Validator) => BatchSource;
 
-/** A job's source, without the rows that its stream has committed before. */
+/** One of the streams that a job has met. */
+interface Stream {
+  readonly name: string;
+  /** Where it stood before the job. */
+  readonly committed: bigint | undefined;
+  /** The offset of its last row in the job. */
+  last: bigint | undefined;
+  readonly gaps: Gap[];
+}
+
+const SORT_ADVICE = 'Sort the rows, or give each partition of the source a stream of its own.';
+
+/** A job's source, without the rows that their streams have committed before. */
 export class OffsetFilter implements StreamSource {
   duplicates = 0;
+  readonly #ref: TableRef;
   readonly #source: BatchSource;
-  readonly #stream: StreamRequest | undefined;
-  readonly #redelivery: Redelivery | undefined;
-  #committed: bigint | undefined;
-  #last: bigint | undefined;
+  readonly #request: StreamRequest | undefined;
+  readonly #committed = new Map<string, bigint>();
+  readonly #streams = new Map<string, Stream>();
   #rows = 0;
 
-  constructor(open: OpenRows, { stream, validate }: WriteRequest, redelivery?: Redelivery) {
-    this.#stream = stream;
-    this.#redelivery = redelivery;
+  constructor(ref: TableRef, open: OpenRows, { stream, validate }: WriteRequest) {
+    this.#ref = ref;
+    this.#request = stream;
     this.#source = open(stream && ((row) => this.#isNew(stream, row)), validate);
   }
 
-  async start(url: string, stored: Markers, pending: bigint | undefined): Promise<void> {
-    if (!this.#stream) return;
-    const { stream, reached } = this.#stream;
-    const [offset] = await stored.get('stream', [stream]);
-    this.#committed = later(offset, pending);
+  async start(stored: Markers, pending: Offsets = new Map()): Promise<void> {
+    if (!this.#request) return;
+    const { stream, reached = [] } = this.#request;
+    // Rows are filtered without waiting, so each stream that a function might name is looked up now.
+    const names = typeof stream === 'string' ? [stream] : [...(await stored.all('stream')).keys()];
+    const offsets = await stored.get('stream', names);
 
-    const rewound = rewindError(url, stream, reached, this.#committed);
-    if (rewound) throw rewound;
+    const committed = this.#committed;
+    committed.clear();
+    for (const [name, offset] of [...names.map((name, at) => [name, offsets[at]] as const), ...pending]) {
+      if (offset !== undefined) committed.set(name, later(committed.get(name), offset));
+    }
+
+    for (const [name, offset] of reached) {
+      const rewound = rewindError(this.#ref.url, name, offset, committed.get(name));
+      if (rewound) throw rewound;
+    }
   }
 
-  get offset(): bigint | undefined {
-    return later(this.#committed, this.#last);
+  get offsets(): Offsets {
+    const offsets = new Map<string, bigint>();
+    for (const { name, committed, last } of this.#streams.values()) {
+      const offset = later(last, committed);
+      if (offset !== undefined) offsets.set(name, offset);
+    }
+    return offsets;
   }
 
   get markers(): Marker[] {
-    const next = this.#last;
-    if (!this.#stream || next === undefined || this.duplicates === this.#rows) return [];
-
-    const { stream: name, timeAt } = this.#stream;
-    const offset: Marker = { kind: 'stream', name, expected: this.#committed, next };
-    const stamp = stampOf(next, timeAt?.(next));
-    return stamp === undefined ? [offset] : [offset, { kind: 'stamp', name, next: stamp }];
+    return [...this.#streams.values()].flatMap(({ name, committed, last }): Marker[] => {
+      if (last === undefined || (committed !== undefined && last <= committed)) return [];
+      const offset: Marker = { kind: 'stream', name, expected: committed, next: last };
+      const stamp = stampOf(last, this.#request?.timeAt?.(last, name));
+      return stamp === undefined ? [offset] : [offset, { kind: 'stamp', name, next: stamp }];
+    });
   }
 
   scan(request: ScanRequest): Promise<Scan> {
     this.duplicates = 0;
-    this.#last = undefined;
     this.#rows = 0;
+    this.#streams.clear();
+    // A job with no rows still reports where its one stream stands.
+    if (typeof this.#request?.stream === 'string') this.#meet(this.#request.stream);
     return this.#source.scan(request);
   }
 
@@ -66,29 +101,66 @@ export class OffsetFilter implements StreamSource {
     return this.#source.close();
   }
 
-  #isNew(offsets: OffsetOptions, row: unknown): boolean {
-    const offset = offsetOf(offsets, row, ++this.#rows);
-    if (this.#last !== undefined && offset < this.#last) {
+  /** Lets this process's later jobs refuse the offsets that this one skipped. */
+  rememberGaps(): void {
+    if (this.#request?.dropsLateRows) return;
+    for (const { name, gaps } of this.#streams.values()) rememberGaps(this.#ref.identify(), name, gaps);
+  }
+
+  #isNew(request: StreamRequest, row: unknown): boolean {
+    const number = ++this.#rows;
+    const name = row instanceof Redelivered ? row.stream : streamOf(request, row, number);
+    const stream = this.#streams.get(name) ?? this.#meet(name);
+    if (row instanceof Redelivered) return this.#drop(request, stream, row.offset);
+
+    const offset = offsetOf(request, row, number);
+    const { committed, last } = stream;
+    if (last !== undefined && offset < last)
+      throw this.#outOfOrder(`the offset falls from ${last} to ${offset} in stream ${quote(name)}.`);
+    stream.last = offset;
+    if (committed !== undefined && offset <= committed) return this.#drop(request, stream, offset);
+
+    const from = later(committed, last);
+    if (from === undefined || offset - from > 1n) {
+      stream.gaps.push({ from, to: offset });
+      while (stream.gaps.length > gapsPerStream(this.#streams.size)) stream.gaps.shift();
+    }
+    return true;
+  }
+
+  #meet(name: string): Stream {
+    if (this.#streams.size === MAX_STREAMS) throw tooManyStreams(this.#ref.url, name);
+
+    // A gap past the committed offset is out of date: the table was restored or made anew, or a sink failed.
+    const committed = this.#committed.get(name);
+    const gaps = recallGaps(this.#ref.identify(), name).filter(
+      ({ to }) => committed !== undefined && to <= committed,
+    );
+    const stream: Stream = { name, committed, last: undefined, gaps };
+    this.#streams.set(name, stream);
+    return stream;
+  }
+
+  #drop({ dropsLateRows }: StreamRequest, { name, gaps }: Stream, offset: bigint): false {
+    const gap = dropsLateRows ? undefined : gapAround(gaps, offset);
+    if (gap) {
       throw new LakesinkError(
         'INVALID_DATA',
-        `In row ${this.#rows}: the offset falls from ${this.#last} to ${offset} in stream ${quote(offsets.stream)}. ` +
-          'Sort the rows, or give each partition of the source a stream of its own.',
+        `Offset ${offset} of stream ${quote(name)} came for the first time after ${gap.to}, and would be dropped ` +
+          `as a duplicate. ${SORT_ADVICE}`,
         { position: this.#rows },
       );
     }
+    this.duplicates++;
+    return false;
+  }
 
-    const isNew = this.#committed === undefined || offset > this.#committed;
-    if (isNew) {
-      this.#redelivery?.recordGap(this.offset, offset);
-    } else {
-      this.#redelivery?.checkDuplicate(offset);
-      this.duplicates++;
-    }
-    this.#last = offset;
-    return isNew;
+  #outOfOrder(what: string): LakesinkError {
+    const position = this.#rows;
+    return new LakesinkError('INVALID_DATA', `In row ${position}: ${what} ${SORT_ADVICE}`, { position });
   }
 }
 
-function later(a: bigint | undefined, b: bigint | undefined): bigint | undefined {
+function later<Second extends bigint | undefined>(a: bigint | undefined, b: Second): bigint | Second {
   return a === undefined || (b !== undefined && b > a) ? b : a;
 }

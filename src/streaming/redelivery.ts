@@ -1,67 +1,87 @@
 import { isDeepStrictEqual } from 'node:util';
 import { LakesinkError, quote } from '../core/error.ts';
 import type { OffsetOptions } from '../operations/options.ts';
-import { offsetOf } from './row-copier.ts';
+import { offsetOf, streamOf } from './row-offset.ts';
 
-/** A stream may have a gap after every row, so only the latest are kept. A row that is out of order falls into one of those. */
-const GAPS_KEPT = 100;
+/** Goes to a job in place of a row that its sink has taken before, so that the job counts a duplicate. */
+export class Redelivered {
+  readonly stream: string;
+  readonly offset: bigint;
 
-/** How a row's offset compares with that of the row before it. */
-type Step = 'forward' | 'same' | 'back';
+  constructor(stream: string, offset: bigint) {
+    this.stream = stream;
+    this.offset = offset;
+  }
+}
 
-/** The offsets that lie between two others. With no `from`, all that are below `to`. */
-interface Gap {
-  readonly from: bigint | undefined;
-  readonly to: bigint;
+/** A stream's latest rows, which share one offset. */
+interface Latest {
+  readonly offset: bigint;
+  readonly firstRow: unknown;
+  /** The chunk that they came in, and the index there of the first. */
+  readonly chunk: number;
+  readonly index: number;
+  readonly isRedelivered: boolean;
+  /** The highest offset that the stream has had. */
+  readonly highest: bigint;
+}
+
+export interface CheckedChunk {
+  /** Each row, or a `Redelivered` in its place. */
+  readonly rows: readonly unknown[];
+  /** For each row, the index of the last row that must commit in the same job. */
+  readonly tiedTo: readonly number[];
 }
 
 /**
- * What a sink remembers of its stream from job to job. It tells a redelivery, which is dropped, from a new row
+ * What a sink remembers of its streams from job to job. It tells a redelivery, which is dropped, from a new row
  * that only looks like one, which must not be.
  */
 export class Redelivery {
   readonly #offsets: OffsetOptions;
-  readonly #gaps: Gap[] = [];
-  #offset: bigint | undefined;
-  #firstAtOffset: unknown;
+  readonly #streams = new Map<string, Latest>();
+  #chunks = 0;
 
   constructor(offsets: OffsetOptions) {
     this.#offsets = offsets;
   }
 
-  /** A job may end after any chunk, so only rows of one chunk can share an offset. `number` is the row's place in its job. */
-  stepTo(row: unknown, number: number, beginsChunk: boolean): Step {
-    const offset = offsetOf(this.#offsets, row, number);
-    const last = this.#offset;
-    if (offset !== last) {
-      this.#offset = offset;
-      this.#firstAtOffset = row;
-      return last !== undefined && offset < last ? 'back' : 'forward';
+  /** A job may end after any chunk, so only rows of one chunk can share an offset. The job has `rowsBefore` already. */
+  check(given: readonly unknown[], rowsBefore: number): CheckedChunk {
+    const rows: unknown[] = [];
+    const tiedTo: number[] = [];
+    this.#chunks++;
+
+    for (const [index, row] of given.entries()) {
+      const stream = streamOf(this.#offsets, row, rowsBefore + index + 1);
+      const offset = offsetOf(this.#offsets, row, rowsBefore + index + 1);
+      const latest = this.#advance(stream, offset, row, index);
+      rows.push(latest.isRedelivered ? new Redelivered(stream, offset) : row);
+      tiedTo.push(index);
+      tiedTo[latest.index] = index;
+    }
+    return { rows, tiedTo };
+  }
+
+  #advance(stream: string, offset: bigint, row: unknown, index: number): Latest {
+    const before = this.#streams.get(stream);
+    if (before?.offset === offset) {
+      if (before.chunk === this.#chunks) return before;
+      if (!isDeepStrictEqual(row, before.firstRow)) throw differentRow(stream, offset);
     }
 
-    if (!beginsChunk) return 'same';
-    if (isDeepStrictEqual(row, this.#firstAtOffset)) return 'back';
-    throw new LakesinkError(
-      'INVALID_DATA',
-      `Offset ${offset} of stream ${quote(this.#offsets.stream)} came again with a different row, which would be dropped ` +
-        'as a duplicate. Write rows that share an offset as one array.',
-    );
+    const isRedelivered = before !== undefined && offset <= before.highest;
+    const highest = isRedelivered ? before.highest : offset;
+    const latest = { offset, firstRow: row, chunk: this.#chunks, index, isRedelivered, highest };
+    this.#streams.set(stream, latest);
+    return latest;
   }
+}
 
-  /** Records that the stream went from offset `from` to `to`, with no row between them. */
-  recordGap(from: bigint | undefined, to: bigint): void {
-    if (from !== undefined && to - from <= 1n) return;
-    if (this.#gaps.push({ from, to }) > GAPS_KEPT) this.#gaps.shift();
-  }
-
-  /** Fails if the stream skipped this offset, since its row is then no duplicate: it was never written. */
-  checkDuplicate(offset: bigint): void {
-    const gap = this.#gaps.find(({ from, to }) => offset < to && (from === undefined || offset > from));
-    if (!gap) return;
-    throw new LakesinkError(
-      'INVALID_DATA',
-      `Offset ${offset} of stream ${quote(this.#offsets.stream)} came for the first time after ${gap.to}, and would be ` +
-        'dropped as a duplicate. Sort the rows, or give each partition of the source a stream of its own.',
-    );
-  }
+function differentRow(stream: string, offset: bigint): LakesinkError {
+  return new LakesinkError(
+    'INVALID_DATA',
+    `Offset ${offset} of stream ${quote(stream)} came again with a different row, which would be dropped ` +
+      'as a duplicate. Write rows that share an offset as one array.',
+  );
 }

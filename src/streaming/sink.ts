@@ -6,14 +6,16 @@ import { BOOLEAN, checkOptions, duration, OBJECT, oneOf, toMillis, wholeNumber }
 import { inCurrentContext } from '../core/telemetry.ts';
 import type { IfTyped, KnownColumn } from '../filter/column-types.ts';
 import type { LimitOptions, TaskOptions, UpsertOptions, WriteOptions } from '../operations/options.ts';
-import { LIMIT_RULES, TASK_RULES, UPSERT_RULES, WRITE_RULES } from '../operations/options.ts';
-import { type WriteRequest, withSignal, writeRequest } from '../operations/request.ts';
+import { LIMIT_RULES, TASK_RULES, WRITE_RULES } from '../operations/options.ts';
+import { type WriteRequest, withSignal } from '../operations/request.ts';
 import { StreamUpkeep, type UpkeepOptions } from '../operations/stream-upkeep.ts';
-import { type ExpectedState, prepareTracedWrite, type TracedWrite } from '../operations/write.ts';
+import { type ExpectedState, prepareTraced, type TracedWrite } from '../operations/write.ts';
 import { sizeOfValue } from '../schema/nested-values.ts';
 import type { TableRef } from '../table/open.ts';
-import { OffsetFilter } from './offsets.ts';
+import { ENDLESS_UPSERT_RULES, endlessRequest, refuseWholeTableOptions } from './endless.ts';
+import type { OffsetFilter } from './offsets.ts';
 import { Redelivery } from './redelivery.ts';
+import { ReplayingWrite } from './replay.ts';
 import { RowChannel } from './row-channel.ts';
 import { RowCopier } from './row-copier.ts';
 import { warn } from './warnings.ts';
@@ -33,7 +35,7 @@ export interface SinkOptions<Row = object, Columns = Row, Key extends string = K
   extends LimitOptions,
     UpkeepOptions,
     TaskOptions,
-    UpsertOptions<Columns, Key>,
+    Omit<UpsertOptions<Columns, Key>, 'missingRows'>,
     Pick<WriteOptions<Row>, 'offsets' | 'mergeSchema'> {
   /** When to commit. */
   commitEvery?: CommitEvery;
@@ -49,7 +51,7 @@ const RULES: Rules<SinkOptions> = {
   mergeSchema: WRITE_RULES.mergeSchema,
   ...LIMIT_RULES,
   ...TASK_RULES,
-  ...UPSERT_RULES,
+  ...ENDLESS_UPSERT_RULES,
 };
 
 /** Timers take no longer delay. */
@@ -72,6 +74,7 @@ type WriteCallback = (error: Error | null | undefined) => void;
 /** The job that is taking rows. */
 interface OpenJob {
   readonly channel: RowChannel;
+  readonly source: OffsetFilter;
   readonly loaded: Promise<TracedWrite>;
   readonly timer: NodeJS.Timeout;
 }
@@ -97,8 +100,8 @@ export class Sink<Row = object> extends Writable {
   #bytes = 0;
   /** The table as the jobs that have yet to commit will leave it. */
   #expected: ExpectedState | undefined;
-  /** The stream's offset after the last job. */
-  #reached: bigint | undefined;
+  /** Each stream's offset after the last job that met it. */
+  readonly #reached = new Map<string, bigint>();
   /** The one job that may be committing while the next takes rows, and the compaction that follows it. */
   #committing: Promise<void> = Promise.resolve();
   /** Settles when the sink has finished or failed. It is shared, so that many flushes add one set of listeners. */
@@ -106,10 +109,11 @@ export class Sink<Row = object> extends Writable {
 
   /** @internal */
   constructor(ref: TableRef, options: SinkOptions) {
+    refuseWholeTableOptions('sink()', options);
     checkOptions('sink()', options, RULES);
     const { commitEvery = {}, mode = 'append', maintain, signal, ...jobOptions } = options;
     checkOptions('commitEvery', commitEvery, EVERY_RULES);
-    const request = writeRequest(ref.url, { ...jobOptions, mode });
+    const request = endlessRequest('sink()', ref.url, { ...jobOptions, mode });
     // An async listener that rejects destroys the sink, as one that throws does. Node's types lack the option.
     super({ objectMode: true, captureRejections: true } as WritableOptions);
 
@@ -119,7 +123,7 @@ export class Sink<Row = object> extends Writable {
     this.#ref = ref;
     this.#every = { rows, bytes, ms: toMillis(ms) };
     this.#request = withSignal({ ...request, limits }, this.#aborter.signal);
-    this.#copier = new RowCopier(options.offsets);
+    this.#copier = new RowCopier(request.stream);
     this.#redelivery = request.stream && new Redelivery(request.stream);
     this.#upkeep = new StreamUpkeep(ref, this.#request, { maintain });
 
@@ -200,13 +204,16 @@ export class Sink<Row = object> extends Writable {
     const rows: unknown[] = [];
     for (const chunk of chunks) {
       if (chunk === FLUSH) continue;
-      for (const [index, row] of (Array.isArray(chunk) ? chunk : [chunk]).entries()) {
-        // A lower offset is a redelivery. It begins a new job, which drops the rows that are committed.
-        const step = this.#redelivery?.stepTo(row, this.#rows + 1, index === 0) ?? 'forward';
-        if (step === 'back' || (step === 'forward' && this.#isFull)) {
+      const given = Array.isArray(chunk) ? chunk : [chunk];
+      const checked = this.#redelivery?.check(given, this.#rows);
+      // A job must not end between two rows of one offset, or the second would be dropped as a duplicate.
+      let lastTied = -1;
+      for (const [index, row] of (checked?.rows ?? given).entries()) {
+        if (index > lastTied && this.#isFull) {
           await this.#put(rows.splice(0));
           await this.#endJob();
         }
+        lastTied = Math.max(lastTied, checked?.tiedTo[index] ?? index);
         rows.push(row);
         this.#rows++;
         this.#bytes += sizeOfValue(row);
@@ -233,9 +240,10 @@ export class Sink<Row = object> extends Writable {
     const channel = new RowChannel(this.#copier);
     const { stream } = this.#request;
     const request = { ...this.#request, stream: stream && { ...stream, reached: this.#reached } };
-    const source = new OffsetFilter(channel.open, request, this.#redelivery);
+    const write = new ReplayingWrite(this.#ref, channel.open, request);
+    const { source } = write;
     const loaded = this.#asCreator(() =>
-      prepareTracedWrite(this.#ref, source, request, this.#expected),
+      prepareTraced(this.#ref, request, () => write.prepare(this.#expected)),
     ).finally(() => source.close());
     loaded.catch((error) => this.destroy(error));
 
@@ -244,20 +252,21 @@ export class Sink<Row = object> extends Writable {
         this.destroy(error),
       );
     }, this.#every.ms);
-    return { channel, loaded, timer };
+    return { channel, source, loaded, timer };
   }
 
   /** Ends the open job's input, and begins its commit once the one before is over. */
   async #endJob(): Promise<void> {
     if (!this.#open) return;
-    const { channel, loaded, timer } = this.#open;
+    const { channel, source, loaded, timer } = this.#open;
     clearTimeout(timer);
     channel.end();
     const job = await loaded;
     const { expected } = job;
     const isBehindCommit = this.#expected !== undefined;
     this.#expected = expected;
-    this.#reached = expected.offset;
+    for (const [stream, offset] of source.offsets) this.#reached.set(stream, offset);
+    source.rememberGaps();
     this.#open = undefined;
     this.#rows = 0;
     this.#bytes = 0;

@@ -7,10 +7,12 @@ import { inCallOrder } from '../table/commit/call-order.ts';
 import { retryAfter } from '../table/commit/retry.ts';
 import type { TableRef } from '../table/open.ts';
 import { OffsetFilter, type OpenRows } from './offsets.ts';
+import { ReplayingWrite } from './replay.ts';
 
 /**
  * One whole job. The jobs of one stream run in call order. Whatever happens, the source is closed.
- * If a rival moves the stream's offset meanwhile, a source that `canRepeat` is read again.
+ * If a rival moves a stream's offset meanwhile, a source that `canRepeat` is read again. A job with no limit to its
+ * attempts records its rows instead, and outlasts other conflicts too.
  */
 export async function write(
   ref: TableRef,
@@ -18,18 +20,27 @@ export async function write(
   request: WriteRequest,
   canRepeat = false,
 ): Promise<WriteResult> {
-  const source = new OffsetFilter(open, request);
-  const { signal } = request.job;
+  const { signal, maxAttempts } = request.job;
+  const isEndless = maxAttempts === Number.POSITIVE_INFINITY;
+  const replaying = isEndless ? new ReplayingWrite(ref, open, request) : undefined;
+  const source = replaying?.source ?? new OffsetFilter(ref, open, request);
   const stream = request.stream?.stream;
+
+  async function attempt(): Promise<WriteResult> {
+    const job = await (replaying?.prepare() ?? prepareWrite(ref, source, request));
+    const result = await job.commit();
+    if (result.status === 'committed') source.rememberGaps();
+    return result;
+  }
   const run = (): Promise<WriteResult> =>
-    retryAfter(canRepeat ? ['stream'] : [], signal, async () =>
-      (await prepareWrite(ref, source, request)).commit(),
-    );
+    canRepeat && !replaying ? retryAfter(['stream'], signal, attempt) : attempt();
 
   try {
     if (stream === undefined) return await run();
-    return await inCallOrder(ref.identify(), `stream ${stream}`, signal, (earlierFailure) => {
-      if (earlierFailure) throw notTried(ref, stream, earlierFailure.cause);
+    // Only its rows show which streams a function names, so such a job takes its turn with those of every stream.
+    const name = typeof stream === 'string' ? stream : undefined;
+    return await inCallOrder(ref.identify(), ['streams', name], signal, (earlierFailure) => {
+      if (earlierFailure) throw notTried(ref, name, earlierFailure.cause);
       return run();
     });
   } finally {
@@ -38,10 +49,11 @@ export async function write(
 }
 
 /** This job's offsets would pass over the failed job's rows, and a redelivery of those would then be dropped. */
-function notTried({ url }: TableRef, stream: string, cause: unknown): LakesinkError {
+function notTried({ url }: TableRef, stream: string | undefined, cause: unknown): LakesinkError {
+  const streams = stream === undefined ? 'the streams' : `stream ${quote(stream)}`;
   return new LakesinkError(
     'CONFLICT',
-    `An earlier write to stream ${quote(stream)} of ${url} failed, so this one was not tried. ` +
+    `An earlier write to ${streams} of ${url} failed, so this one was not tried. ` +
       `Write both again, in order. The cause: ${messageOf(cause)}`,
     { retryable: true, cause },
   );

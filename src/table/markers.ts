@@ -5,6 +5,8 @@
 
 import { createHash } from 'node:crypto';
 import { LakesinkError, quote } from '../core/error.ts';
+import { LONG } from '../schema/types.ts';
+import { toValue } from '../schema/value.ts';
 import { ReadConflict } from './errors.ts';
 
 export type MarkerKind =
@@ -41,6 +43,16 @@ export interface Markers {
   all(kind: MarkerKind): Promise<ReadonlyMap<string, bigint>>;
 }
 
+/** An offset for each of some streams. */
+export type Offsets = ReadonlyMap<string, bigint>;
+
+/** As users get them: each is a `number`, or past 2^53 a `bigint`. */
+export function offsetsAsValues(offsets: Offsets): Record<string, number | bigint> {
+  return Object.fromEntries(
+    Array.from(offsets, ([stream, offset]) => [stream, toValue(LONG, offset) as number | bigint]),
+  );
+}
+
 interface MarkerRules {
   /** The option or call by which users come to have such markers. */
   readonly option: string;
@@ -52,7 +64,7 @@ interface MarkerRules {
   readonly limit?: { readonly count: number; exceeded(url: string, name: string): LakesinkError };
 }
 
-const MAX_STREAMS = 10_000;
+export const MAX_STREAMS = 10_000;
 
 export const MARKER_KINDS: Readonly<Record<MarkerKind, MarkerRules>> = {
   key: { option: 'idempotencyKey' },
@@ -133,7 +145,7 @@ function streamMoved(url: string, { name, expected }: Marker, found: bigint | un
   );
 }
 
-function tooManyStreams(url: string, name: string): LakesinkError {
+export function tooManyStreams(url: string, name: string): LakesinkError {
   return new LakesinkError(
     'LIMIT_EXCEEDED',
     `${url} already keeps offsets for ${MAX_STREAMS} streams, so ${quote(name)} cannot be added. ` +

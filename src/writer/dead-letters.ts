@@ -57,8 +57,12 @@ export interface DeadLetterWriter {
   abort(): Promise<void>;
 }
 
-/** Begins the job that writes another job's dead letters. */
-export type OpenDeadLetters = (job: { dryRun?: boolean; signal?: AbortSignal }) => DeadLetterWriter;
+/** Begins the job that writes another job's dead letters. It gets these settings of that job. */
+export type OpenDeadLetters = (job: {
+  dryRun?: boolean;
+  signal?: AbortSignal;
+  maxAttempts?: number;
+}) => DeadLetterWriter;
 
 /** A task's rejected rows, streamed into a job of their own. Rows that are added after its commit begin another. */
 export class DeadLetters {

@@ -1,6 +1,7 @@
 import type { Dataset } from '../../api/dataset.ts';
 import { rowSource } from '../../batch/row-source.ts';
 import type { Rejection } from '../../batch/source.ts';
+import { LakesinkError } from '../../core/error.ts';
 import type { WriteResult } from '../../operations/job.ts';
 import type { WriteRequest } from '../../operations/request.ts';
 import { traceJob } from '../../operations/trace-job.ts';
@@ -84,14 +85,21 @@ async function append(destination: Destination, events: readonly MappedEvent[]):
   const rows = [...origins.keys()];
   const of = (row: object): number => (origins.get(row) as Origin).event.sequenceNumber;
   const timeAt = (offset: bigint): number | undefined => latestTime(destination, Number(offset));
+  const last = landed.get(stream);
+  const reached = new Map(last === undefined ? [] : [[stream, last]]);
   const letters = deadLettersByEvent(destination, [...origins.values()]);
   const request = {
     ...destination.request,
-    stream: { stream, of, reached: landed.get(stream), timeAt },
+    // The host would retry a batch that failed on a late event for ever, so the trigger warns of those instead.
+    stream: { stream, of, reached, timeAt, dropsLateRows: true },
     deadLetters: letters,
   };
   const open: OpenRows = (keep, validate) => rowSource(rows, { keep, validate });
-  const result = await traceJob(request.operation, ref, () => write(ref, open, request, true));
+  const result = await traceJob(request.operation, ref, () => write(ref, open, request)).catch(
+    (error: unknown) => {
+      throw withEvent(error, destination, [...origins.values()]);
+    },
+  );
   landed.set(stream, BigInt(of(rows[rows.length - 1])));
   if (result.duplicates < rows.length) await destination.onCommit(result);
   return {
@@ -99,8 +107,21 @@ async function append(destination: Destination, events: readonly MappedEvent[]):
     rejected: result.rejected,
     // The offsets of a job never fall, so the rows that it dropped are its first.
     dropped: rows.slice(0, result.duplicates).map(of),
-    warnings: result.warnings.map(letters.withEventReason),
+    // A job of duplicates warns of them, which the trigger does in its own words.
+    warnings: result.skipped ? [] : result.warnings.map(letters.withEventReason),
   };
+}
+
+/** A row that would erase a value holds its partition until `missingColumns` is set, so the error names its event. */
+function withEvent(error: unknown, { partition }: Destination, origins: readonly Origin[]): unknown {
+  if (!(error instanceof LakesinkError)) return error;
+  const { code, details, suggestions } = error;
+  const wouldErase = suggestions.some(({ option }) => option === 'missingColumns');
+  if (!wouldErase || details.position === undefined) return error;
+
+  const { event } = origins[details.position - 1];
+  const message = `The batch fails at event ${event.sequenceNumber} of ${partition}. ${error.message}`;
+  return new LakesinkError(code, message, { ...details, suggestions, cause: error });
 }
 
 /** When the last of the events up to this number was enqueued. It never falls, even if the hub's clock steps back. */

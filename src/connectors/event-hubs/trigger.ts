@@ -15,10 +15,10 @@ import {
   wholeNumber,
 } from '../../core/options.ts';
 import type { WriteResult } from '../../operations/job.ts';
-import { UPSERT_RULES, type UpsertOptions } from '../../operations/options.ts';
-import { writeRequest } from '../../operations/request.ts';
+import type { UpsertOptions } from '../../operations/options.ts';
 import { StreamUpkeep, type UpkeepOptions } from '../../operations/stream-upkeep.ts';
 import type { Schema } from '../../schema/types.ts';
+import { ENDLESS_UPSERT_RULES, endlessRequest, refuseWholeTableOptions } from '../../streaming/endless.ts';
 import { positionOf } from '../../streaming/stamp.ts';
 import { allColumns, metadataFromJson } from '../../table/metadata/metadata.ts';
 import { openTable } from '../../table/open.ts';
@@ -30,7 +30,7 @@ export type { EventInfo };
 
 /** The options of `eventHubTrigger`. */
 export interface EventHubTriggerOptions<Row = object, Body = unknown>
-  extends UpsertOptions<Row>,
+  extends Omit<UpsertOptions<Row>, 'missingRows'>,
     UpkeepOptions {
   /** Default `'append'`. */
   mode?: 'append' | 'upsert';
@@ -117,7 +117,7 @@ const RULES: Rules<EventHubTriggerOptions> = {
   epoch: wholeNumber(0),
   onCommit: FUNCTION,
   mode: oneOf('append', 'upsert'),
-  ...UPSERT_RULES,
+  ...ENDLESS_UPSERT_RULES,
 };
 
 /**
@@ -136,7 +136,11 @@ export function eventHubTrigger(dataset: Dataset, options: EventHubTriggerOption
   const { connection, eventHubName, consumerGroup, deadLetter, map, onCommit, ...settings } = options;
   const { epoch = 0, maintain, ...rest } = settings;
   const ref = Dataset.refOf(dataset);
-  const request = writeRequest(dataset.url, { ...rest, mode: rest.mode ?? 'append', deadLetter });
+  const request = endlessRequest('eventHubTrigger()', dataset.url, {
+    ...rest,
+    mode: rest.mode ?? 'append',
+    deadLetter,
+  });
   const upkeep = new StreamUpkeep(ref, request, { maintain });
   const landed = new Map<string, bigint>();
   const handled = new Map<string, number>();
@@ -224,6 +228,7 @@ export function eventHubTrigger(dataset: Dataset, options: EventHubTriggerOption
 
 function checkTrigger(dataset: unknown, options: Omit<EventHubTriggerOptions, 'map'>): void {
   if (!(dataset instanceof Dataset)) throw invalidOption('eventHubTrigger() takes a dataset() first.');
+  refuseWholeTableOptions('eventHubTrigger()', options);
   checkOptions('eventHubTrigger()', options, RULES);
 
   const { deadLetter } = options;

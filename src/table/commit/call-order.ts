@@ -1,6 +1,6 @@
 // The one queue that this process keeps for each table. It is process-wide because two `Dataset` objects, or two
-// URLs, may name the same table. It has a lane for commits, one for jobs that change rows, one for each stream, and one
-// for base versions.
+// URLs, may name the same table. It has a lane for commits, one for jobs that change rows, one with a part for each stream,
+// and one for base versions.
 
 import { ignore, untilAborted } from '../../core/async.ts';
 import { waiting } from '../../core/telemetry.ts';
@@ -12,29 +12,41 @@ export const VERSION_LANE = 'version';
 /** Stands for the store of every table that is named by its URL alone. */
 const BY_URL = {};
 
-/** For each store, the last call in each lane that has one under way. */
-const lastCalls = new WeakMap<object, Map<string, Promise<unknown>>>();
+/** A lane, or one part of a lane. Calls in different parts run at once, and a call in no part is in all of them. */
+type Lane = string | readonly [lane: string, part: string | undefined];
 
-function lanesOf({ storage }: Identity): Map<string, Promise<unknown>> {
-  const lanes = lastCalls.get(storage ?? BY_URL) ?? new Map<string, Promise<unknown>>();
-  lastCalls.set(storage ?? BY_URL, lanes);
+/** The last call in each part of a lane, if that is under way. */
+type LastCalls = Map<string | undefined, Promise<unknown>>;
+
+/** For each store, the lanes that have a call under way. */
+const busyLanes = new WeakMap<object, Map<string, LastCalls>>();
+
+function lanesOf({ storage }: Identity): Map<string, LastCalls> {
+  const lanes = busyLanes.get(storage ?? BY_URL) ?? new Map<string, LastCalls>();
+  busyLanes.set(storage ?? BY_URL, lanes);
   return lanes;
 }
 
-/** Runs `work` after the earlier calls in the lane. It is given the failure of the call just before, if that failed. */
+/** Runs `work` after the earlier calls in the lane. It is given the failure of a call just before, if one failed. */
 export async function inCallOrder<Result>(
   table: Identity,
-  lane: string,
+  lane: Lane,
   signal: AbortSignal | undefined,
   work: (earlierFailure?: { cause: unknown }) => Promise<Result>,
 ): Promise<Result> {
+  const [name, part] = typeof lane === 'string' ? [lane] : lane;
   const lanes = lanesOf(table);
-  const key = JSON.stringify([table.name, lane]);
-  const mustWait = lanes.has(key) && lane !== VERSION_LANE;
-  const earlier = Promise.resolve(lanes.get(key)).then(
-    () => undefined,
-    (cause: unknown) => ({ cause }),
-  );
+  const key = JSON.stringify([table.name, name]);
+  const lastCalls: LastCalls = lanes.get(key) ?? new Map();
+  lanes.set(key, lastCalls);
+
+  const parts = part === undefined ? [...lastCalls.keys()] : [part, undefined];
+  const ahead = parts.flatMap((part) => lastCalls.get(part) ?? []);
+  const mustWait = ahead.length > 0 && lane !== VERSION_LANE;
+  const earlier = Promise.allSettled(ahead).then((outcomes) => {
+    const failed = outcomes.find((outcome) => outcome.status === 'rejected');
+    return failed && { cause: failed.reason };
+  });
 
   const call = earlier
     .then((failure) => {
@@ -42,10 +54,12 @@ export async function inCallOrder<Result>(
       return work(failure);
     })
     .finally(() => {
-      if (lanes.get(key) === call) lanes.delete(key);
+      if (lastCalls.get(part) !== call) return;
+      lastCalls.delete(part);
+      if (lastCalls.size === 0) lanes.delete(key);
     });
   call.catch(ignore);
-  lanes.set(key, call);
+  lastCalls.set(part, call);
 
   // A cancelled caller leaves at once. Its call keeps its place, or the next would overtake those before it.
   const untilTurn = (): Promise<unknown> => untilAborted(earlier, signal);
@@ -55,7 +69,6 @@ export async function inCallOrder<Result>(
 
 /** Resolves when the calls that are in the lane now have ended. */
 export async function untilLaneIsEmpty(table: Identity, lane: string): Promise<void> {
-  await lanesOf(table)
-    .get(JSON.stringify([table.name, lane]))
-    ?.catch(ignore);
+  const lastCalls = lanesOf(table).get(JSON.stringify([table.name, lane]));
+  await Promise.allSettled(lastCalls?.values() ?? []);
 }

@@ -8,6 +8,8 @@
 // | a write of an array            | `stream`                          | drops the rows that are now duplicates |
 // | a write with `newFilesOnly`    | `file`, `input`                   | chooses its files again                |
 //
+// A sink or a connector has one more loop around its whole job, which never gives up: see `streaming/replay.ts`.
+//
 // Losing the race for a version is no conflict: `commit.ts` then checks the same change against the next one.
 
 import { jittered, sleep } from '../../core/async.ts';
@@ -53,9 +55,14 @@ export async function retryAfter<Result>(
 
     if (changed.what === 'listing') countRetry('read', 'DATASET_CHANGED');
     else countConflict('restarted');
-    const pause = PAUSES[Math.min(attempts, PAUSES.length) - 1];
-    await waiting('backoff', () => sleep(jittered(pause), signal));
+    await pauseAfter(attempts, signal);
   }
+}
+
+/** Waits before the next attempt, and longer the more have failed. */
+export function pauseAfter(attempts: number, signal: AbortSignal | undefined): Promise<void> {
+  const pause = PAUSES[Math.min(attempts, PAUSES.length) - 1];
+  return waiting('backoff', () => sleep(jittered(pause), signal));
 }
 
 /** For a step that reads a table, and fails with `DATASET_CHANGED` if it did not see one version. */
