@@ -19,6 +19,7 @@ import {
   writingSparseRows,
   writingWideRows,
 } from './nested.ts';
+import { reportSinkRequests } from './sink.ts';
 import {
   type Case,
   type Comparison,
@@ -104,6 +105,10 @@ const OTHERS: Record<string, () => Promise<string>> = {
   },
 
   'delta-commits': () => reportCommits('a Delta table', 'delta'),
+
+  sink: () => reportSinkRequests('a Hive folder', 'parquet'),
+
+  'delta-sink': () => reportSinkRequests('a Delta table', 'delta'),
 
   async 'delta-large'() {
     const { appendCpuSeconds, checkpointCpuSeconds, readPeakBytes } = await measureLargeTable(scratch);
