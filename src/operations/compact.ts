@@ -9,10 +9,11 @@ import type { TableRef } from '../table/open.ts';
 import type { MoveResult } from '../table/upkeep.ts';
 import type { WriteLimits } from '../writer/file-set.ts';
 import { adoptFolder, metadataOf } from './adopt.ts';
-import { planCompaction } from './compaction-plan.ts';
+import { type CompactionPlan, planCompaction } from './compaction-plan.ts';
 import { Job, type WriteResult } from './job.ts';
+import { mergeAndCommit } from './merge-files.ts';
 import { limitsOf } from './request.ts';
-import { REWRITE_RULES, type RewriteOptions, rewriteFiles } from './rewrite.ts';
+import { REWRITE_RULES, type RewriteOptions } from './rewrite.ts';
 
 /** The options of `compact`. */
 export interface CompactOptions extends RewriteOptions {
@@ -51,9 +52,11 @@ export async function compactFiles(ref: TableRef, request: CompactRequest): Prom
   const selected = snapshot.files.filter(
     (file) => selects(file) && (!filter || filter.matchesPartition(file.partition)),
   );
-  const { groups, warnings } = metadata
-    ? planCompaction(ref.spec, snapshot, metadata, selected, { ...limits, overdue })
-    : { groups: [], warnings: [] };
+  const plan = (candidates: readonly DataFile[]): CompactionPlan =>
+    metadata
+      ? planCompaction(ref.spec, snapshot, metadata, candidates, { ...limits, overdue })
+      : { groups: [], warnings: [] };
+  const { groups, warnings } = plan(selected);
   const files = groups.flat();
 
   // A merge puts its rows at portable paths anyway. A table that forbids merging can still have its files moved.
@@ -69,8 +72,9 @@ export async function compactFiles(ref: TableRef, request: CompactRequest): Prom
     return withMoved(result, moved, dryRun);
   }
 
-  const add = await rewriteFiles(job, snapshot, metadata, files, limits);
-  return withMoved(await job.commit({ add, metadata, remove: { files } }, { warnings }), moved, dryRun);
+  const regroup = (left: readonly DataFile[]): DataFile[][] => plan(left).groups;
+  const merged = await mergeAndCommit(job, { snapshot, where, metadata, limits, groups, regroup, warnings });
+  return withMoved(merged, moved, dryRun);
 }
 
 /** The columns that time rules are computed from. Only those and the partition columns can choose partitions. */

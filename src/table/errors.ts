@@ -2,7 +2,7 @@
 
 import { LakesinkError, messageOf } from '../core/error.ts';
 import { childOf, isFolder, type Location } from '../core/location.ts';
-import { joinPath } from '../core/path.ts';
+import { joinPath, parentOf } from '../core/path.ts';
 import { notFound } from '../files/open-file.ts';
 
 /** The job would undo a later commit. Committing it again cannot help: it must be run again from its start. */
@@ -50,12 +50,11 @@ export function rowsChanged(url: string, version: number, folder = ''): ReadConf
   );
 }
 
-export function fileReplaced(root: Location, path: string): LakesinkError {
-  return new LakesinkError(
-    'CONFLICT',
+export function fileReplaced(root: Location, path: string): ReadConflict {
+  return new ReadConflict(
+    { what: 'rows', names: [parentOf(path)] },
     `Another job replaced ${childOf(root, path).url}, or deleted rows from it, while it was being rewritten. ` +
       'Nothing was changed. Try again.',
-    { retryable: true },
   );
 }
 

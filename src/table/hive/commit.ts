@@ -4,15 +4,16 @@
 //                   └───────▶ aborted ────▶ idle
 
 import { bestEffort, together } from '../../core/async.ts';
-import { hasCode, messageOf } from '../../core/error.ts';
+import { hasCode, LakesinkError, messageOf } from '../../core/error.ts';
 import { successPath } from '../../files/names.ts';
 import { HIDDEN_LOGS, refuseNesting, refuseTables } from '../../files/nesting.ts';
+import { amongPartitions } from '../../partition/values.ts';
 import { type Committer, commitChange, markersOfCommit } from '../commit/commit.ts';
 import type { TableHead } from '../commit/conflicts.ts';
 import { discardTemps, publishFiles } from '../commit/job-folder.ts';
 import { pathsOf, removeDataFiles } from '../commit/remove-files.ts';
 import { removeSuperseded } from '../deletes.ts';
-import { outcomeUnknown } from '../errors.ts';
+import { isConflictOverRows, outcomeUnknown } from '../errors.ts';
 import type { Marker } from '../markers.ts';
 import { metadataAfterAlter } from '../metadata/alteration.ts';
 import { metadataAfterCommit } from '../metadata/evolve.ts';
@@ -39,8 +40,13 @@ interface Draft extends Pick<Outcome, 'replaced'> {
   readonly metadata: TableMetadata;
 }
 
-/** Makes a job's staged files part of the table, all of them or none. */
-export async function commitToFolder(lease: Lease, job: HiveJob, change: Change): Promise<Outcome> {
+/** Makes a job's staged files part of the table, all of them or none. The job began at the version `begun`. */
+export async function commitToFolder(
+  lease: Lease,
+  job: HiveJob,
+  change: Change,
+  begun: number,
+): Promise<Outcome> {
   const { root, jobId, dryRun } = job;
   // Another engine may have made a table here since the job began, or a dataset may have appeared above or below.
   if (lease.head.number === 0 && !dryRun) {
@@ -50,7 +56,7 @@ export async function commitToFolder(lease: Lease, job: HiveJob, change: Change)
 
   const footers = dryRun ? new Map() : await readFooters(job, change, lease.head);
   const commit = (): Promise<Outcome> =>
-    commitChange(root.url, job, change, folderCommitter(lease, job, change, footers));
+    commitChange(root.url, job, change, folderCommitter(lease, job, change, footers, begun));
   let outcome = await commit();
 
   // The key or the rows that make a distributed job skip may be its own, just committed by another call.
@@ -68,11 +74,14 @@ function folderCommitter(
   job: HiveJob,
   change: Change,
   footers: RowsByFile,
+  begun: number,
 ): Committer<TableHead, Draft> {
   const { root, jobId, dryRun } = job;
   const waiter = new LeaseWaiter(lease, job.signal);
   /** The lease's head when `readHead` last gave it. Nothing else moves that head until `tryCommit`. */
   let given: Head | undefined;
+  /** A version at which the files that the change names were all there. */
+  let hadFilesAt = begun;
 
   /** Waits until the journal is idle, or shows that another call has committed this job. */
   async function readHead(): Promise<TableHead> {
@@ -92,8 +101,23 @@ function folderCommitter(
       : metadataAfterCommit(root.url, state.metadata, job, change.metadata);
 
     // A job whose plan is likely to be refused should leave no record, and above all should not create a journal.
-    const needsPreview = change.remove && (dryRun || change.add.length === 0 || head.number === 0);
-    return { metadata, replaced: needsPreview ? (await previewPlan(job, change, head)).removes : [] };
+    const needsPreview =
+      change.remove &&
+      (dryRun || change.add.length === 0 || head.number === 0 || (await mayHaveLostFiles(state)));
+    const replaced = needsPreview ? (await previewPlan(job, change, head)).removes : [];
+    hadFilesAt = state.version;
+    return { metadata, replaced };
+  }
+
+  /** A job that learns of it before it takes the lease keeps its staged files. A read set has told it already. */
+  async function mayHaveLostFiles(state: TableHead): Promise<boolean> {
+    const { remove, readSet, metadata } = change;
+    if (readSet || !remove || !('files' in remove)) return false;
+    const partitions = amongPartitions(
+      metadata.partitions,
+      remove.files.map(({ partition }) => partition),
+    );
+    return (await state.findChange({ after: hadFilesAt, kinds: ['removed'], partitions })) !== undefined;
   }
 
   async function tryCommit(
@@ -115,7 +139,10 @@ function folderCommitter(
       await passCommitPoint(lease, job, published, rowCountsOf(job, change, plan, lease.head, footers));
     } catch (error) {
       if (!hasCode(error, 'COMMIT_UNKNOWN')) await abort(lease, job, change);
-      throw error;
+      // The job has been rolled back, so it cannot catch up with the table and commit again.
+      throw isConflictOverRows(error)
+        ? new LakesinkError('CONFLICT', messageOf(error), { retryable: true })
+        : error;
     }
 
     const version = versionOf(lease.head, jobId);

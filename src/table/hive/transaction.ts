@@ -62,7 +62,7 @@ export function hiveTransaction(job: HiveJob, known?: Head, rootWasMissing = fal
 
     async commit(change) {
       const outcome = await Lease.run({ ...job, known }, (lease) =>
-        explainingLog(root, commitToFolder(lease, job, change)),
+        explainingLog(root, commitToFolder(lease, job, change, known?.version ?? 0)),
       );
       if (outcome.status !== 'committed') await bestEffort(abort());
       return outcome;

@@ -1,0 +1,136 @@
+// Merges a compaction's files, and commits those that no other job has replaced meanwhile.
+//
+// A merged file is of no use once one of its inputs has been replaced. The other inputs are then merged again, while the
+// merged files that still stand are kept. A first loss is usually of a few files that are being changed all the time, so
+// the rest are merged whole. After a second, they are merged in parts, so that most parts outlast the next changes.
+
+import { bestEffort } from '../core/async.ts';
+import { quote } from '../core/error.ts';
+import type { DataFile } from '../files/scan-plan.ts';
+import type { Where } from '../filter/where.ts';
+import { retryAfter } from '../table/commit/retry.ts';
+import { isConflictOverRows } from '../table/errors.ts';
+import type { TableMetadata } from '../table/metadata/metadata.ts';
+import type { Snapshot } from '../table/snapshot.ts';
+import type { StagedDataFile } from '../table/transaction.ts';
+import type { WriteLimits } from '../writer/file-set.ts';
+import { SearchedFiles } from './edit/searched-files.ts';
+import type { Job, WriteResult } from './job.ts';
+import { rewriteGroups } from './rewrite.ts';
+
+/** No file is copied more often than this. After the last round, a job commits what still stands. */
+const MAX_ROUNDS = 4;
+
+/** A group is split into this many parts for each file that it lost in one round. */
+const PARTS_PER_LOSS = 4;
+
+export interface Merge {
+  /** The version that the groups are of, and the condition that chose its files. */
+  readonly snapshot: Snapshot;
+  readonly where: Where;
+  readonly metadata: TableMetadata;
+  readonly limits: WriteLimits;
+  readonly groups: readonly DataFile[][];
+  /** The groups among these files that are still worth merging. */
+  regroup(files: readonly DataFile[]): DataFile[][];
+  readonly warnings: readonly string[];
+}
+
+/** Staged files, and the stored ones whose rows they hold. */
+interface MergedGroup {
+  readonly inputs: readonly DataFile[];
+  readonly staged: readonly StagedDataFile[];
+}
+
+export async function mergeAndCommit(job: Job, merge: Merge): Promise<WriteResult> {
+  const { snapshot, where, metadata, limits, groups, regroup } = merge;
+  const live = new SearchedFiles(job, snapshot, metadata);
+  const places = new Map(live.all.map(({ file, place }) => [file, place]));
+  const isLive = (file: DataFile): boolean => live.has(places.get(file) as number);
+
+  let waiting = groups;
+  let merged: MergedGroup[] = [];
+  let rounds = 0;
+  let lastTask = 0;
+
+  /** Gives whether it found every file. */
+  async function mergeWaiting(): Promise<boolean> {
+    const fileGroups = waiting.map((files) => {
+      const [{ partition, bucket }] = files;
+      const task = rounds === 0 ? 0 : ++lastTask;
+      return { destination: { partition, bucket, task, replaces: files[0] }, files };
+    });
+    let isWhole = true;
+    const staged = await rewriteGroups(job, snapshot, metadata, fileGroups, limits, {
+      onMissing(file, error) {
+        isWhole = false;
+        live.noteMissing(file, error);
+      },
+    });
+
+    merged = merged.concat(waiting.map((inputs, index) => ({ inputs, staged: staged[index] })));
+    waiting = [];
+    rounds++;
+    return isWhole;
+  }
+
+  async function catchUp(): Promise<void> {
+    live.follow(await job.snapshot(where));
+    const outdated = merged.filter(({ inputs }) => !inputs.every(isLive));
+    merged = merged.filter(({ inputs }) => inputs.every(isLive));
+    await bestEffort(job.transaction.staging.discard(outdated.flatMap(({ staged }) => staged)));
+    if (rounds === MAX_ROUNDS) return;
+
+    waiting = outdated.flatMap(({ inputs }) => {
+      const left = inputs.filter(isLive);
+      const parts = rounds === 1 ? 1 : PARTS_PER_LOSS * (inputs.length - left.length);
+      return inParts(left, parts).flatMap(regroup);
+    });
+  }
+
+  async function attempt(hasConflict: boolean): Promise<WriteResult> {
+    if (hasConflict) await job.run(catchUp);
+    while (waiting.length > 0) {
+      const isWhole = await mergeWaiting();
+      // A first round seldom meets another job, so it is left to the commit to find out.
+      if (!isWhole || rounds > 1) await job.run(catchUp);
+    }
+
+    const files = merged.flatMap(({ inputs }) => inputs);
+    const warnings = [...merge.warnings, ...reportLeftOut(groups.flat(), files, isLive)];
+    if (files.length > 0) {
+      const add = merged.flatMap(({ staged }) => staged);
+      return job.commit({ add, metadata, remove: { files } }, { warnings });
+    }
+    await job.abort();
+    return job.skipped('nothing-to-do', live.snapshot.version, { warnings });
+  }
+
+  try {
+    return await retryAfter(['rows'], job.intent.signal, (conflict) => attempt(conflict !== undefined));
+  } catch (error) {
+    if (isConflictOverRows(error) || error === job.intent.signal?.reason) await job.abort();
+    throw error;
+  }
+}
+
+/** Up to `count` runs of neighbouring files, which are long enough to be merged. */
+function inParts(files: readonly DataFile[], count: number): DataFile[][] {
+  const size = Math.max(2, Math.ceil(files.length / count));
+  return Array.from({ length: Math.ceil(files.length / size) }, (_, part) =>
+    files.slice(part * size, (part + 1) * size),
+  );
+}
+
+function reportLeftOut(
+  planned: readonly DataFile[],
+  merged: readonly DataFile[],
+  isLive: (file: DataFile) => boolean,
+): string[] {
+  const replaced = planned.find((file) => !isLive(file));
+  if (!replaced) return [];
+  return [
+    `${planned.length - merged.length} of ${planned.length} files were not merged, since other jobs changed some ` +
+      `meanwhile, such as ${quote(replaced.path)}. The next compaction takes those that still need it.`,
+  ];
+}
