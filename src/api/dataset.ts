@@ -310,9 +310,8 @@ export class Dataset<Row extends object = object, AsRead extends object = never>
     if (!VERSION_OR_TIME.accepts(version))
       throw invalidOption(`restore() takes ${VERSION_OR_TIME.expected}, and was given ${quote(version)}.`);
     checkOptions('restore()', options, DRY_RUN_RULES);
-    return traceUpkeep('restore', this.#ref, async () =>
-      (await openTable(this.#ref)).restore(version, options),
-    );
+    const { restore } = await import('../operations/restore.ts');
+    return traceUpkeep('restore', this.#ref, () => restore(this.#ref, version, options));
   }
 
   /**

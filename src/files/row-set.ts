@@ -10,12 +10,23 @@ export interface RowSet {
 /** Value `n` is in the set if bit `n % 8` of byte `n >>> 3` is set. */
 export type Bitset = Uint8Array;
 
+export const EMPTY_ROW_SET: RowSet = { count: 0, load: async () => new Uint8Array() };
+
 export function hasBit(bits: Bitset, value: number): boolean {
   return value < bits.length * 8 && (bits[value >>> 3] & (1 << (value & 7))) !== 0;
 }
 
 export function setBit(bits: Bitset, value: number): void {
   bits[value >>> 3] |= 1 << (value & 7);
+}
+
+/** Whether every value of `part` is in `whole`. */
+export function isSubset(part: Bitset, whole: Bitset): boolean {
+  return part.every((byte, at) => (byte & ~(whole[at] ?? 0)) === 0);
+}
+
+export function haveCommonValue(first: Bitset, second: Bitset): boolean {
+  return first.some((byte, at) => (byte & (second[at] ?? 0)) !== 0);
 }
 
 /** The two sets must have no row in common. */

@@ -27,7 +27,7 @@ export async function deleteRows(ref: TableRef, where: Where, options: DeleteOpt
 async function findFiles({ files }: Search): Promise<Edit> {
   const deleted = await files.countRows(files.all);
   const removeFiles = files.all.map(({ file }) => file);
-  return { removeFiles, deleteRows: [], newRows: [], counts: { ...NO_ROWS, deleted } };
+  return { removeFiles, deleteRows: [], updatedRows: [], newRows: [], counts: { ...NO_ROWS, deleted } };
 }
 
 async function findRows({ files, findMatches }: Search): Promise<Edit> {

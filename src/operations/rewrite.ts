@@ -6,7 +6,7 @@ import { phase } from '../core/telemetry.ts';
 import { MAX_BYTES_AHEAD } from '../files/read-ahead.ts';
 import type { DataFile, ScanTasks } from '../files/scan-plan.ts';
 import { partitionKey } from '../partition/values.ts';
-import { FileScan, type Projection, type ReadSettings } from '../scan/scan-files.ts';
+import { type FileBatch, FileScan, type Projection, type ReadSettings } from '../scan/scan-files.ts';
 import { STRING } from '../schema/types.ts';
 import type { TableMetadata, TableSpec } from '../table/metadata/metadata.ts';
 import type { TableRef } from '../table/open.ts';
@@ -42,7 +42,7 @@ interface RewriteSettings extends Pick<ReadSettings, 'onMissing'> {
   /** The metadata by which the old files are read, if it differs from that of the new ones. */
   readonly from?: TableMetadata;
   /** Makes the rows to write of each batch, which come in order. Their columns are those of `asCopied(metadata)`. */
-  readonly transform?: (batch: Batch) => Batch;
+  readonly transform?: (batch: FileBatch) => Batch | Promise<Batch>;
   /**
    * Rows to add, which have the columns of the metadata. Their outputs are indexes of groups. As far as memory allows,
    * they share a file with their group's copied rows.
@@ -113,7 +113,7 @@ export function rewriteGroups(
         unwritten.push(output);
       }
 
-      const batch = transform?.(read) ?? read;
+      const batch = transform ? await transform(read) : read;
       if (batch.length > 0) await add(encoding, batch, new Int32Array(batch.length).fill(output));
     }
   }

@@ -34,6 +34,16 @@ export interface SnapshotQuery {
   readonly signal?: AbortSignal;
 }
 
+/** How a table wants a job to store its changes to rows. A `Change` that does otherwise meets a read conflict. */
+export interface EditFeatures {
+  /** A file that loses some of its rows stays, and is named in `deleteRows`. Otherwise the job rewrites it. */
+  readonly deletionVectors: boolean;
+  /** The job gives `changeFiles`. */
+  readonly changeFeed: boolean;
+}
+
+export const NO_EDIT_FEATURES: EditFeatures = { deletionVectors: false, changeFeed: false };
+
 /** The files of exactly one committed version. Its `partitions` are those below the URL that was opened, as declared. */
 export interface Snapshot extends TableVersion, ScanPlan {
   /** The table's folder. It lies above the URL that was opened if that names one partition folder. */
@@ -42,6 +52,7 @@ export interface Snapshot extends TableVersion, ScanPlan {
   readonly exists: boolean;
   /** As it is stored, without the types that the user declared. */
   readonly metadata: TableMetadata | undefined;
+  readonly features: EditFeatures;
 }
 
 export const NO_COLUMNS: FileDecoding = {

@@ -14,7 +14,7 @@ import type {
   MoveRequest,
   MoveResult,
   RepairRequest,
-  RestoreOptions,
+  RestoreRequest,
   RestoreResult,
   TableRepair,
   VacuumRequest,
@@ -47,7 +47,7 @@ export interface Table {
   moveFiles(request: MoveRequest): Promise<MoveResult | undefined>;
   vacuum(options: VacuumRequest): Promise<VacuumResult>;
   /** `asOf` is a version, or the time at which it was the newest. */
-  restore(asOf: number | Date, options: RestoreOptions): Promise<RestoreResult>;
+  restore(asOf: number | Date, request: RestoreRequest): Promise<RestoreResult>;
 }
 
 /** What a `Dataset` remembers of its table from one call to the next. Each protocol keeps its own kind of entry. */

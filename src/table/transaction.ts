@@ -103,9 +103,9 @@ export interface RowCounts {
 export interface Change {
   readonly add: readonly StagedDataFile[];
   readonly remove?: Removal;
-  /** Rows to delete from files that stay. No protocol stores these yet, so `ChangeStager` rewrites the files instead. */
+  /** Rows to delete from files that stay, if the table has deletion vectors. Each file must still be as the job read it. */
   readonly deleteRows?: readonly RowDeletion[];
-  /** Files that record the changed rows, for a table's change feed. No protocol stores these yet either. */
+  /** For a table with a change feed: files that hold every changed row, or none if the added and removed files do. */
   readonly changeFiles?: readonly StagedDataFile[];
   /** The format, schema and partitioning of the added files. The table merges this with its metadata as that is at the commit. */
   readonly metadata: TableMetadata;
@@ -138,6 +138,8 @@ export interface FilePlacement {
   readonly bucket?: number;
   /** One of the files whose rows it takes over. */
   readonly replaces?: DataFile;
+  /** It is one of `Change.changeFiles`, and its rows are not the table's. */
+  readonly isChangeFile?: boolean;
   /** Counts the files of one task in one partition and bucket. */
   readonly sequence: number;
 }

@@ -1,6 +1,10 @@
 // The options and results of `maintain`, `repair`, `vacuum`, `restore` and `convertToDelta`.
 
 import type { Duration, Parsed } from '../core/options.ts';
+import type { ScanTasks } from '../files/scan-plan.ts';
+import type { CommitFiles } from './changes.ts';
+import type { TableMetadata } from './metadata/metadata.ts';
+import type { StagedDataFile, Staging } from './transaction.ts';
 
 /** The options of `vacuum`. */
 export interface VacuumOptions {
@@ -102,6 +106,20 @@ export interface RestoreOptions {
   dryRun?: boolean;
   /** Cancels the restore, unless it has committed. */
   signal?: AbortSignal;
+}
+
+export interface RestoreRequest extends RestoreOptions {
+  /** For a table with a change feed. It gives no file if no row differs. */
+  stageChangeFiles(difference: FileDifference): Promise<readonly StagedDataFile[]>;
+}
+
+/** The files that a commit is to remove and add, which all have the same metadata. */
+export interface FileDifference {
+  readonly commit: CommitFiles;
+  readonly tasks: ScanTasks;
+  readonly metadata: TableMetadata;
+  readonly staging: Staging;
+  readonly signal?: AbortSignal;
 }
 
 /** A stream whose offset `restore` changed. An offset is a `number`, or past 2^53 a `bigint`. */

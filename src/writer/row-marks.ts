@@ -20,6 +20,11 @@ export class RowMarks {
     this.total++;
   }
 
+  /** The places that have a mark. */
+  get places(): number[] {
+    return [...this.#counts.keys()].filter((place) => this.#counts[place] > 0);
+  }
+
   /** It can be loaded until `clear` is called. */
   rowsIn(place: number): RowSet {
     return { count: this.#counts[place] ?? 0, load: async () => this.#bitsOf(place) };

@@ -1,5 +1,6 @@
 // A reader of Delta tables on local disk that shares no code with ours. It needs every commit from version 0.
 import { readdirSync, readFileSync } from 'node:fs';
+import { deletedIndexes, vectorFileOf } from './deletion-vectors.ts';
 import { duckdb } from './duckdb.ts';
 
 /** The actions of each commit that the log still holds, oldest first. */
@@ -18,6 +19,7 @@ export function commitsOf(folder) {
 /** The actions of one kind in a commit. */
 export const actionsOf = (commit, kind) => commit.flatMap((action) => action[kind] ?? []);
 
+const keyOf = ({ path, deletionVector: vector }) => `${path} ${vector?.pathOrInlineDv} ${vector?.offset}`;
 const text = (value) => (value === null ? 'NULL' : `'${value.replaceAll("'", "''")}'`);
 const identifier = (name) => `"${name.replaceAll('"', '""')}"`;
 
@@ -26,20 +28,42 @@ export async function judgeDelta(folder) {
   const actions = commitsOf(folder).flat();
   const live = new Map();
   for (const { add, remove } of actions) {
-    if (remove) live.delete(remove.path);
-    if (add) live.set(add.path, add);
+    if (remove) live.delete(keyOf(remove));
+    if (add) live.set(keyOf(add), add);
   }
-  if (live.size === 0) return [];
+  return rowsOf(folder, actionsOf(actions, 'metaData').at(-1), [...live.values()]);
+}
 
-  const { fields } = JSON.parse(actionsOf(actions, 'metaData').at(-1).schemaString);
+/** What the change feed holds for one version, by the protocol's rule, with `_change_type` in each row. */
+export async function judgeFeed(folder, version) {
+  const commits = commitsOf(folder).slice(0, version + 1);
+  const metaData = actionsOf(commits.flat(), 'metaData').at(-1);
+  const changeFiles = actionsOf(commits[version], 'cdc');
+  if (changeFiles.length > 0) return rowsOf(folder, metaData, changeFiles, ['_change_type']);
+
+  async function wholeFiles(kind, _change_type) {
+    const files = actionsOf(commits[version], kind).filter(({ dataChange }) => dataChange);
+    return (await rowsOf(folder, metaData, files)).map((row) => ({ ...row, _change_type }));
+  }
+  return [...(await wholeFiles('remove', 'delete')), ...(await wholeFiles('add', 'insert'))];
+}
+
+async function rowsOf(folder, { schemaString }, files, more = []) {
+  if (files.length === 0) return [];
+
+  const fields = [...JSON.parse(schemaString).fields, ...more.map((name) => ({ name, metadata: {} }))];
   const physical = ({ name, metadata }) => metadata['delta.columnMapping.physicalName'] ?? name;
-  const selects = [...live.values()].map(({ path, partitionValues }) => {
+  const selects = files.map(({ path, partitionValues, deletionVector: vector }) => {
     const values = Object.entries(partitionValues).map(([name, value]) => {
       const { type } = fields.find((field) => physical(field) === name);
       return `CAST(${text(value)} AS ${type.replace('byte', 'tinyint').replace('_ntz', '')}) AS ${identifier(name)}`;
     });
     const file = text(`${folder}/${decodeURIComponent(path)}`);
-    return `SELECT ${['*', ...values]} FROM read_parquet(${file}, hive_partitioning = false)`;
+    const select = `SELECT ${['*', ...values]} FROM read_parquet(${file}, hive_partitioning = false)`;
+    if (!vector) return select;
+
+    const deleted = deletedIndexes(vector, readFileSync(`${folder}/${vectorFileOf(vector)}`));
+    return `${select} WHERE file_row_number NOT IN (SELECT unnest(string_split('${deleted}', ','))::BIGINT)`;
   });
 
   const rows = await duckdb(selects.join(' UNION ALL BY NAME '));

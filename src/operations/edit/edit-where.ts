@@ -83,11 +83,12 @@ async function attempt(
       for (const row of filter.matchingRows(batch)) matches.mark(batch.place, batch.indexOf(row));
       await matches.spillIfFull();
     }
+    files.noteFound(matches);
     return { matches, count: files.all.reduce((sum, { place }) => sum + matches.rowsIn(place).count, 0) };
   }
 
   async function commit(change: Change, counts: RowCounts): Promise<WriteResult> {
-    if (!change.remove) {
+    if (!change.remove && !change.deleteRows?.length) {
       // An earlier attempt may have staged files.
       await job.abort();
       return job.nothingToDo(files.snapshot.version);

@@ -4,9 +4,9 @@ import type { TableMetadata } from '../../table/metadata/metadata.ts';
 import type { Staging } from '../../table/transaction.ts';
 import type { Destination } from '../../writer/file-set.ts';
 import { Router } from '../../writer/router.ts';
-import { type RoutedBatch, SpilledBatches } from '../../writer/spilled-batches.ts';
+import { SpilledBatches } from '../../writer/spilled-batches.ts';
 import type { Limits } from '../request.ts';
-import type { NewRows } from './row-changes.ts';
+import type { NewBatch, NewRows } from './row-changes.ts';
 
 /** New rows that a job makes from stored ones. They are routed to their partitions, and held in numbered lists. */
 export class RoutedRows {
@@ -41,7 +41,7 @@ export class RoutedRows {
   }
 
   /** The rows of these lists. A list must get no more rows afterwards, since its number then stands for them. */
-  rowsOf(lists: readonly number[]): NewRows {
+  rowsOf(lists: readonly number[], kind: 'insert' | 'update'): NewRows {
     const signatures = this.#destinations.map((): string | undefined => undefined);
     for (const list of lists) {
       for (const output of this.#lists.get(list) ?? [])
@@ -49,8 +49,11 @@ export class RoutedRows {
     }
 
     const spilled = this.#batches;
-    function* batches(): Iterable<RoutedBatch> {
-      for (const list of lists) yield* spilled.read(undefined, list);
+    function* batches(): Iterable<NewBatch> {
+      for (const list of lists) {
+        for (const batch of spilled.read(undefined, list))
+          yield { ...batch, isUpdate: () => kind === 'update' };
+      }
     }
     return { destinations: [...this.#destinations], signatures, batches };
   }

@@ -1,6 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Batch, takeRows } from '../../batch/batch.ts';
-import type { DataFile, RowDeletion } from '../../files/scan-plan.ts';
+import { mapInParallel } from '../../core/async.ts';
+import { hasCode } from '../../core/error.ts';
+import { EMPTY_ROW_SET, haveCommonValue, isSubset } from '../../files/row-set.ts';
+import type { DataFile, RowDeletion, ScanTask } from '../../files/scan-plan.ts';
 import { type FileBatch, FileScan, type Projection } from '../../scan/scan-files.ts';
 import { rowsChanged } from '../../table/errors.ts';
 import type { TableMetadata } from '../../table/metadata/metadata.ts';
@@ -8,6 +11,9 @@ import type { Snapshot } from '../../table/snapshot.ts';
 import type { RowMarks } from '../../writer/row-marks.ts';
 import type { Job } from '../job.ts';
 import type { RowChanges } from './row-changes.ts';
+
+/** Each takes one bit of memory for each row of its data file. */
+const VECTORS_AT_ONCE = 8;
 
 /** A batch whose rows can be marked in a `RowMarks`. */
 export interface PlacedBatch extends Batch {
@@ -37,6 +43,8 @@ export class SearchedFiles {
   #byPath = new Map<string, SearchedFile>();
   #places = new Set<number>();
   #nextPlace = 0;
+  /** Nothing while a search is unfinished. */
+  #found: RowMarks | undefined;
   /** The files that were gone when they were opened, with the error for each. */
   readonly #missing = new Map<SearchedFile, Error>();
 
@@ -45,23 +53,58 @@ export class SearchedFiles {
     this.snapshot = snapshot;
     this.#job = job;
     this.#metadata = metadata;
-    this.follow(snapshot);
+    this.#hold(snapshot.files.map((file) => this.#newFile(file)));
   }
 
-  /** Moves on to a later version. A file from which rows have been deleted since counts as a new one. */
-  follow(snapshot: Snapshot): void {
-    const byPath = new Map<string, SearchedFile>();
-    for (const file of snapshot.files) {
-      const known = this.#byPath.get(file.path);
-      const isSame = known && isDeepStrictEqual(known.file, file);
-      // A file that is gone although it is still part of the table is no conflict.
-      if (isSame && this.#missing.has(known)) throw this.#missing.get(known);
-      byPath.set(file.path, isSame ? known : { file, place: this.#nextPlace++, rows: file.rows });
-    }
-
+  /** Moves on to a later version. */
+  async follow(snapshot: Snapshot): Promise<void> {
+    const files = await mapInParallel(
+      snapshot.files,
+      VECTORS_AT_ONCE,
+      async (file): Promise<SearchedFile> => {
+        const known = this.#byPath.get(file.path);
+        if (known && isDeepStrictEqual(known.file, file)) {
+          // A file that is gone although it is still part of the table is no conflict.
+          if (this.#missing.has(known)) throw this.#missing.get(known);
+          return known;
+        }
+        const stands = known && (await this.#hasLostOnlyOtherRows(known, snapshot.taskFor(file)));
+        return stands ? { ...known, file, rows: file.rows } : this.#newFile(file);
+      },
+    );
     this.snapshot = snapshot;
-    this.#byPath = byPath;
-    this.#places = new Set(this.all.map(({ place }) => place));
+    this.#hold(files);
+  }
+
+  /** Says which rows the job depends on, in all the files that have been searched. */
+  noteFound(rows: RowMarks): void {
+    this.#found = rows;
+  }
+
+  /** Whether a searched file differs only by a larger deletion vector, in which is none of the rows that were found. */
+  async #hasLostOnlyOtherRows(known: SearchedFile, { file, deletedRows }: ScanTask): Promise<boolean> {
+    const found = this.#found?.rowsIn(known.place);
+    const wasSearched = known.seen !== undefined && !this.#missing.has(known);
+    if (!found || !wasSearched || !deletedRows || file.rows === undefined) return false;
+
+    const deletedBefore = this.snapshot.taskFor(known.file).deletedRows ?? EMPTY_ROW_SET;
+    try {
+      const [before, now] = await Promise.all([deletedBefore.load(), deletedRows.load()]);
+      return isSubset(before, now) && !haveCommonValue(await found.load(), now);
+    } catch (error) {
+      // A vacuum may have deleted a vector that was replaced.
+      if (hasCode(error, 'NOT_FOUND')) return false;
+      throw error;
+    }
+  }
+
+  #newFile(file: DataFile): SearchedFile {
+    return { file, place: this.#nextPlace++, rows: file.rows };
+  }
+
+  #hold(files: readonly SearchedFile[]): void {
+    this.#byPath = new Map(files.map((searched) => [searched.file.path, searched]));
+    this.#places = new Set(files.map(({ place }) => place));
     this.#missing.clear();
   }
 
@@ -72,6 +115,10 @@ export class SearchedFiles {
   /** Whether the file with this number is in the present snapshot. */
   readonly has = (place: number): boolean => this.#places.has(place);
 
+  placeOf(file: DataFile): number {
+    return this.#searchedAs(file).place;
+  }
+
   withMarks(marks: RowMarks): SearchedFile[] {
     return this.all.filter(({ place }) => marks.rowsIn(place).count > 0);
   }
@@ -80,6 +127,7 @@ export class SearchedFiles {
   async *scanNew(names: readonly string[], mayMatch: Projection['mayMatch']): AsyncIterable<PlacedBatch> {
     const files = this.all.filter(({ seen }) => seen === undefined);
     for (const searched of files) searched.seen = 0;
+    this.#found = undefined;
 
     for await (const batch of this.#read(files, names, { mayMatch })) {
       const searched = this.#searchedAs(batch.file);
@@ -117,8 +165,8 @@ export class SearchedFiles {
     return files.reduce((sum, { rows = 0 }) => sum + rows, 0);
   }
 
-  /** Which files lose every row if the marked rows go, and which rows the others lose. */
-  async deletionsOf(marks: RowMarks): Promise<RowChanges> {
+  /** Which files lose every row if the marked rows go, and which rows the others lose. Those in `updated` give way to new rows. */
+  async deletionsOf(marks: RowMarks, updated?: RowMarks): Promise<RowChanges> {
     const touched = this.withMarks(marks);
     // The search may have skipped rows, so a file must be counted even if it loses all that were seen.
     await this.countRows(touched.filter(({ place, seen }) => marks.rowsIn(place).count === seen));
@@ -130,7 +178,10 @@ export class SearchedFiles {
       if (marked.count === rows) removeFiles.push(file);
       else deleteRows.push({ file, rows: marked });
     }
-    return { removeFiles, deleteRows, newRows: [] };
+    const updatedRows = updated
+      ? this.withMarks(updated).map(({ file, place }) => ({ file, rows: updated.rowsIn(place) }))
+      : [];
+    return { removeFiles, deleteRows, updatedRows, newRows: [] };
   }
 
   /** For a file that a read found gone. The read goes on with the others, so that the next attempt need not repeat them. */

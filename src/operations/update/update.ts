@@ -75,8 +75,17 @@ function updater(
     ))
       await updated.add(batch.place, await setColumns(batch));
 
-    const newRows = [updated.rowsOf(touched.map(({ place }) => place))];
-    return { ...(await files.deletionsOf(matches)), newRows, counts: { ...NO_ROWS, updated: count } };
+    const newRows = [
+      updated.rowsOf(
+        touched.map(({ place }) => place),
+        'update',
+      ),
+    ];
+    return {
+      ...(await files.deletionsOf(matches, matches)),
+      newRows,
+      counts: { ...NO_ROWS, updated: count },
+    };
   }
 
   return { findEdit, close: () => updated.clear() };

@@ -144,7 +144,7 @@ export class KeyJoin {
 
   #mayHaveChanged({ matched }: Verdict, live: LivePlaces): boolean {
     const hasLostMatch =
-      ![...matched.stored].every(live.stored) || ![...matched.remembered].every(live.remembered);
+      !matched.stored.places.every(live.stored) || ![...matched.remembered].every(live.remembered);
     if (hasLostMatch || this.#hasNewDeletes || this.#changes.options.missingRows) return true;
     return this.#newBytes > this.#shardBytes || this.#hasNewMatch();
   }
@@ -171,7 +171,7 @@ export class KeyJoin {
 
   async #judge(live: LivePlaces): Promise<Verdict> {
     const { options, signal } = this.#changes;
-    const verdict = new Verdict(this.#maxMemory / 16);
+    const verdict = new Verdict(this.#maxMemory / 32);
     const winners = new Winners(verdict, options, this.#shardBytes);
     const buffer = new ByteBuffer();
 
@@ -199,6 +199,7 @@ export class KeyJoin {
         });
         await pass(shard, SOURCE, (entries, at) => winners.addSource(entries, at));
         winners.settle();
+        await verdict.spillIfFull();
 
         await setImmediate();
         signal?.throwIfAborted();

@@ -12,8 +12,9 @@ import { EntryBuilder, HEADER_BYTES, mix } from './entries.ts';
 /** A row that the next patch of its key follows. Its own missing cells are null. */
 export const BASE = 0;
 export const PATCH = 1;
-/** A patch that is its key's winner. */
-export const LAST_PATCH = 2;
+/** A patch that is its key's winner, for a key that is new to the table, and for one that has a stored row. */
+export const INSERTING_PATCH = 2;
+export const UPDATING_PATCH = 3;
 
 /** What a held cell costs besides its value: a reference, and its share of a small batch's typed arrays. */
 const BYTES_PER_CELL = SLOT_BYTES + 88;
@@ -45,7 +46,7 @@ export class PartialRows {
     this.#shards = new SpilledBatches({ maxMemory: maxMemory / 16 });
   }
 
-  /** The batch has the columns of the schema. A row's role is one of the three above, or `NO_OUTPUT` to leave it out. */
+  /** The batch has the columns of the schema. A row's role is one of those above, or `NO_OUTPUT` to leave it out. */
   async add(batch: Batch, roles: Int32Array): Promise<void> {
     const rows = [...roles.keys()].filter((row) => roles[row] !== NO_OUTPUT);
     if (rows.length === 0) return;
@@ -67,8 +68,10 @@ export class PartialRows {
   }
 
   /** Each key's last patch, in which every missing cell has the value that the rows before it left. */
-  async *filled(): AsyncIterable<Batch> {
-    const output = new BatchOfRows(this.#schema);
+  async *filled(): AsyncIterable<{ role: number; batch: Batch }> {
+    const outputs = new Map(
+      [INSERTING_PATCH, UPDATING_PATCH].map((role) => [role, new BatchOfRows(this.#schema)]),
+    );
     for await (const batches of this.#byShard()) {
       const byKey = new Map<string, Sources>();
       for (const { held, key, role } of this.#rowsOf(batches)) {
@@ -77,17 +80,18 @@ export class PartialRows {
         const sources = batch.columns.map(({ missing }, index) =>
           before && missing?.[row] === 1 ? before[index] : held,
         );
-        if (role !== LAST_PATCH) {
+        const output = outputs.get(role);
+        if (!output) {
           byKey.set(key, sources);
           continue;
         }
 
         byKey.delete(key);
         output.add(sources, batch.positionOf(row));
-        if (output.isFull) yield output.take();
+        if (output.isFull) yield { role, batch: output.take() };
       }
     }
-    if (output.length > 0) yield output.take();
+    for (const [role, output] of outputs) if (output.length > 0) yield { role, batch: output.take() };
   }
 
   async clear(): Promise<void> {

@@ -8,17 +8,16 @@ import type { Marker } from '../../table/markers.ts';
 import { allColumns, type TableMetadata } from '../../table/metadata/metadata.ts';
 import { DELETION, NO_OUTPUT } from '../../writer/encoding-queue.ts';
 import { MemoryShare } from '../../writer/memory.ts';
-import type { RoutedBatch } from '../../writer/spilled-batches.ts';
 import type { Edit } from '../edit/edit-rows.ts';
 import { RoutedRows } from '../edit/routed-rows.ts';
-import type { NewRows } from '../edit/row-changes.ts';
+import type { NewBatch, NewRows } from '../edit/row-changes.ts';
 import type { SearchedFiles } from '../edit/searched-files.ts';
 import type { Job } from '../job.ts';
 import type { ChangeSet } from './change-set.ts';
 import { deletionsIn } from './delete-when.ts';
 import { DELETES, IS_OUTSIDE, IS_PARTIAL, LACKS_REQUIRED } from './entries.ts';
 import { KeyJoin } from './key-join.ts';
-import { BASE, LAST_PATCH, PATCH, PartialRows } from './partial-rows.ts';
+import { BASE, INSERTING_PATCH, PATCH, PartialRows, UPDATING_PATCH } from './partial-rows.ts';
 import { RememberedDeletes } from './remembered-deletes.ts';
 import type { Verdict } from './winners.ts';
 
@@ -45,13 +44,13 @@ export class UpsertSearch {
   readonly #maxMemory: number;
   readonly #join: KeyJoin;
   readonly #remembered: RememberedDeletes | undefined;
-  /** The winners whose missing cells were filled, in one list for each verdict. */
+  /** The winners whose missing cells were filled, in two lists for each verdict. */
   readonly #filled: RoutedRows;
-  #verdicts = 0;
+  #lists = 0;
   #hasSource = false;
   #verdict: Verdict | undefined;
-  /** The edit for `#verdict`, once it is complete. */
-  #edit: Edit | undefined;
+  /** The new rows for `#verdict`, once all is done that it asks for. */
+  #newRows: NewRows[] | undefined;
   #deletionsDigest: string | undefined;
 
   constructor(job: Job, changes: ChangeSet, table: SearchedTable) {
@@ -127,15 +126,21 @@ export class UpsertSearch {
     await this.#addStored();
     await this.#remembered?.search(this.#join);
 
-    const live = { stored: this.table.files.has, remembered: this.#remembered?.has ?? (() => false) };
+    const { files } = this.table;
+    const live = { stored: files.has, remembered: this.#remembered?.has ?? (() => false) };
     const verdict = await this.#join.settle(live, this.#verdict);
     if (verdict !== this.#verdict) {
       await this.#verdict?.clear();
       this.#verdict = verdict;
-      this.#edit = undefined;
+      this.#newRows = undefined;
     }
-    this.#edit ??= await this.#editFor(verdict);
-    return this.#edit;
+    files.noteFound(verdict.matched.stored);
+
+    const { inserted, updated, unchanged, losers, updates } = verdict;
+    const deletions = await files.deletionsOf(losers.stored, updates.stored);
+    this.#newRows ??= await this.#apply(verdict);
+    const counts = { inserted, updated, deleted: losers.stored.total - updated, unchanged };
+    return { ...deletions, newRows: this.#newRows, counts };
   }
 
   async #addSource(): Promise<void> {
@@ -171,35 +176,32 @@ export class UpsertSearch {
     }
   }
 
-  async #editFor(verdict: Verdict): Promise<Edit> {
-    const { inserted, updated, unchanged, losers, patches } = verdict;
-    const deletions = await this.table.files.deletionsOf(losers.stored);
+  async #apply(verdict: Verdict): Promise<NewRows[]> {
     const newRows = [await this.#wholeWinners(verdict)];
-    if (patches.total > 0) newRows.push(...(await this.#applyPatches(verdict)));
+    if (verdict.patches.total > 0) newRows.push(...(await this.#applyPatches(verdict)));
     await this.#rememberDeletions(verdict);
-
-    const counts = { inserted, updated, deleted: losers.stored.total - updated, unchanged };
-    return { ...deletions, newRows, counts };
+    return newRows;
   }
 
   /** The winners that are written as they came. */
-  async #wholeWinners({ losers, patches }: Verdict): Promise<NewRows> {
+  async #wholeWinners({ losers, patches, updates }: Verdict): Promise<NewRows> {
     const changes = this.#changes;
     const { columns } = this.table.metadata;
     const leftOut = changes.options.missingColumns === 'keep' ? [losers.source, patches] : [losers.source];
 
-    async function* batches(): AsyncIterable<RoutedBatch> {
+    async function* batches(): AsyncIterable<NewBatch> {
       for await (const batch of changes.spilledAs(columns)) {
         const tests = leftOut.map((marks) => marks.testFor(batch.place));
         const [isLoser, isFilled = isLoser] = tests;
         yield {
           ...batch,
           outputs: batch.outputs.map((output, row) => (isLoser(row) || isFilled(row) ? NO_OUTPUT : output)),
+          isUpdate: updates.source.testFor(batch.place),
         };
       }
     }
 
-    const signature = await digestOf(leftOut.flatMap((marks) => changes.setsOf(marks)));
+    const signature = await digestOf([...leftOut, updates.source].flatMap((marks) => changes.setsOf(marks)));
     return {
       destinations: changes.destinations,
       signatures: changes.destinations.map(() => signature),
@@ -208,7 +210,7 @@ export class UpsertSearch {
   }
 
   /** Under `missingColumns: 'keep'` it gives the winners that are patches. Otherwise it checks that they erase nothing. */
-  async #applyPatches({ losers, bases, patches }: Verdict): Promise<NewRows[]> {
+  async #applyPatches({ losers, bases, patches, updates }: Verdict): Promise<NewRows[]> {
     const { files } = this.table;
     const { key, missingColumns } = this.#changes.options;
     const needed = [...key, ...this.#lacking];
@@ -220,12 +222,16 @@ export class UpsertSearch {
         await rows.add(conform(batch, schema, ignore), new Int32Array(batch.length).fill(BASE));
 
       for await (const batch of this.#changes.spilledAs(schema)) {
-        const [isLoser, isBase, isPatch] = [losers.source, bases.source, patches].map((marks) =>
-          marks.testFor(batch.place),
-        );
+        const [isLoser, isBase, isPatch, isUpdate] = [
+          losers.source,
+          bases.source,
+          patches,
+          updates.source,
+        ].map((marks) => marks.testFor(batch.place));
         const roles = batch.outputs.map((_, row) => {
-          if (isPatch(row)) return isLoser(row) ? PATCH : LAST_PATCH;
-          return isBase(row) ? BASE : NO_OUTPUT;
+          if (!isPatch(row)) return isBase(row) ? BASE : NO_OUTPUT;
+          if (isLoser(row)) return PATCH;
+          return isUpdate(row) ? UPDATING_PATCH : INSERTING_PATCH;
         });
         await rows.add(batch, roles);
       }
@@ -234,9 +240,10 @@ export class UpsertSearch {
         await rows.checkNothingErased();
         return [];
       }
-      const list = this.#verdicts++;
-      for await (const batch of rows.filled()) await this.#filled.add(list, batch);
-      return [this.#filled.rowsOf([list])];
+      const [inserts, replacements] = [this.#lists++, this.#lists++];
+      for await (const { role, batch } of rows.filled())
+        await this.#filled.add(role === UPDATING_PATCH ? replacements : inserts, batch);
+      return [this.#filled.rowsOf([inserts], 'insert'), this.#filled.rowsOf([replacements], 'update')];
     } finally {
       await rows.clear();
     }

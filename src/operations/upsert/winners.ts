@@ -1,7 +1,7 @@
 // The rules of an upsert, for the rows of one key. The key begins with its stored row, or else with a remembered delete.
 // The source's rows then apply one by one, in order of arrival, so the outcome does not depend on how they were cut into jobs.
 
-import type { ByteBuffer } from '../../core/byte-buffer.ts';
+import { ByteBuffer } from '../../core/byte-buffer.ts';
 import { RowMarks } from '../../writer/row-marks.ts';
 import type { UpsertRequest } from '../request.ts';
 import {
@@ -49,6 +49,8 @@ export class Verdict {
   droppedPartial = 0;
   /** The rows that are not to be in the table afterwards. */
   readonly losers: BySide;
+  /** For each updated key, the stored row and the winner that takes its place. */
+  readonly updates: BySide;
   /** The partial rows that follow a row of their key, whose values they keep or would erase. */
   readonly patches: RowMarks;
   /** The rows that a patch follows, and that are none themselves. */
@@ -57,14 +59,16 @@ export class Verdict {
   readonly deletions: BySide;
   /** The partial rows that lack a `not null` column, and follow no row. */
   readonly rejected: RowMarks;
-  /** The files and the segments of remembered deletes that hold one of the source's keys. */
-  readonly matched = { stored: new Set<number>(), remembered: new Set<number>() };
+  /** All that the verdict depends on in the table: stored rows, and segments of remembered deletes. */
+  readonly matched: { readonly stored: RowMarks; readonly remembered: Set<number> };
   readonly #all: RowMarks[] = [];
 
-  /** Each kind of mark gets `maxMemory`. A row has at most two. */
+  /** Each kind of mark gets `maxMemory`. A row has at most four. */
   constructor(maxMemory: number) {
     const marks = (): RowMarks => this.#all[this.#all.push(new RowMarks(maxMemory)) - 1];
     this.losers = { source: marks(), stored: marks() };
+    this.updates = { source: marks(), stored: marks() };
+    this.matched = { stored: marks(), remembered: new Set() };
     this.patches = marks();
     this.bases = { source: marks(), stored: marks() };
     this.deletions = { source: marks(), stored: marks() };
@@ -87,6 +91,8 @@ export class Winners {
   readonly #isOrdered: boolean;
   readonly #onlyInserts: boolean;
   readonly #isWholeTable: boolean;
+  /** For each stored row that has lost to the source: its key's slot, its place and its index. */
+  readonly #displaced = new ByteBuffer();
 
   constructor(
     verdict: Verdict,
@@ -112,12 +118,14 @@ export class Winners {
     const { losers, matched } = this.#verdict;
     const slot = table.find(input, at);
     const held = table.slots[slot];
+    if (held === EMPTY && (!this.#isWholeTable || hasFlag(input, at, IS_OUTSIDE))) return;
+
+    mark(matched.stored, input, at);
     if (held === EMPTY) {
-      if (this.#isWholeTable && !hasFlag(input, at, IS_OUTSIDE)) mark(losers.stored, input, at);
+      mark(losers.stored, input, at);
       return;
     }
 
-    matched.stored.add(placeAt(input, at));
     const state = table.stateAt(held);
     if ((state & KIND) === NOTHING) {
       const isSettled = this.#onlyInserts || (this.#isWholeTable && this.#changesNothing(held, input, at));
@@ -172,6 +180,7 @@ export class Winners {
     if (isPatch) mark(patches, input, at);
     if (isPatch && (state & IS_PATCH) === 0) mark(bases[side], entries, held);
     if (kind === STORED_ROW || kind === SOURCE_ROW) mark(losers[side], entries, held);
+    if (kind === STORED_ROW) this.#noteDisplaced(slot, held);
     this.#hold(slot, input, at, SOURCE_ROW | (state & WAS_STORED) | (isPatch ? IS_PATCH : 0));
   }
 
@@ -179,6 +188,7 @@ export class Winners {
   settle(): void {
     const table = this.#table;
     const verdict = this.#verdict;
+    this.#markUpdates();
     for (const held of table.slots) {
       const state = held === EMPTY ? NOTHING : table.stateAt(held);
       const kind = state & KIND;
@@ -199,6 +209,29 @@ export class Winners {
       }
     }
     table.clear();
+  }
+
+  #noteDisplaced(slot: number, held: number): void {
+    const { entries } = this.#table;
+    const at = this.#displaced.skip(12);
+    const { view } = this.#displaced;
+    view.setUint32(at, slot);
+    view.setUint32(at + 4, placeAt(entries, held));
+    view.setUint32(at + 8, rowAt(entries, held));
+  }
+
+  /** A displaced row is updated unless its key's winner is a deletion, which is known only after the last row. */
+  #markUpdates(): void {
+    const { entries, slots } = this.#table;
+    const { updates } = this.#verdict;
+    const { view, length } = this.#displaced;
+    for (let at = 0; at < length; at += 12) {
+      const winner = slots[view.getUint32(at)];
+      if (hasFlag(entries, winner, DELETES)) continue;
+      updates.stored.mark(view.getUint32(at + 4), view.getUint32(at + 8));
+      mark(updates.source, entries, winner);
+    }
+    this.#displaced.length = 0;
   }
 
   /** On a tie the later row wins, except that a delete which is remembered need not be remembered again. */

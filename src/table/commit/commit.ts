@@ -33,11 +33,6 @@ export async function commitChange<Head extends TableHead, Draft extends Pick<Ou
   change: Change,
   committer: Committer<Head, Draft>,
 ): Promise<Outcome> {
-  if (change.deleteRows?.length || change.changeFiles?.length)
-    throw new LakesinkError(
-      'UNSUPPORTED',
-      `${url} cannot store deleted rows or change files. Nothing was changed.`,
-    );
   const checkConflicts = conflictCheck(url, intent, change);
 
   async function prepare(): Promise<Outcome | { head: Head; draft: Draft; markers: Marker[] }> {

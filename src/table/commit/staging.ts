@@ -37,18 +37,20 @@ export function inStore(root: Location, { temp, path, size, ticket }: StagedData
   return { temp: joinPath(root.path, temp), target: joinPath(root.path, path), size, ticket };
 }
 
+type StagingIntent = Pick<Intent, 'jobId' | 'dryRun'> & { readonly mode: JobMode | 'restore' };
+
 /** Stages files in the job's own folder, bound for `name=value` folders. */
 export abstract class FolderStaging implements Staging {
   readonly uploadBuffer: number;
   protected abstract readonly folderName: (folder: PartitionFolder) => string;
   protected abstract readonly recordsStatistics: boolean;
   readonly #root: Location;
-  readonly #intent: Intent;
+  readonly #intent: StagingIntent;
   /** Several attempts at one task may stage files at the same time. */
   readonly #attempt = crypto.randomUUID().slice(-12);
   #fileCount = 0;
 
-  constructor(root: Location, intent: Intent) {
+  constructor(root: Location, intent: StagingIntent) {
     this.uploadBuffer = root.storage.uploadBuffer;
     this.#root = root;
     this.#intent = intent;
@@ -91,7 +93,7 @@ export abstract class FolderStaging implements Staging {
       abort: () => file.abort(),
       close: async (rows, statistics) => {
         const { size, ticket } = await file.close();
-        const stats = this.recordsStatistics ? statistics() : undefined;
+        const stats = this.recordsStatistics && !slot.isChangeFile ? statistics() : undefined;
         return { path, size, partition, bucket, rows, stats, temp: relativeTo(root.path, temp), ticket };
       },
     };

@@ -9,7 +9,7 @@ import { valuesOfFolders } from '../../partition/hive-names.ts';
 import { needsDelta, requireFolder } from '../errors.ts';
 import { type TableMetadata, type TableSpec, withDeclaredTypes } from '../metadata/metadata.ts';
 import { optionOf, type Settings } from '../metadata/settings.ts';
-import { emptyPlan, type Snapshot, type SnapshotQuery } from '../snapshot.ts';
+import { emptyPlan, NO_EDIT_FEATURES, type Snapshot, type SnapshotQuery } from '../snapshot.ts';
 import type { Table } from '../table.ts';
 import type { Folder } from './folder.ts';
 import { readHistory } from './history.ts';
@@ -81,12 +81,13 @@ export async function takeSnapshot(
   const isFiltered = whereEntries(where, 'where').length > 0;
   const plain = new PlainFolder(spec, where, inferenceTypes);
 
-  const listed = await listVersion(folder, signal, (metadata) => {
+  const version = await listVersion(folder, signal, (metadata) => {
     if (!isFiltered) return undefined;
     const declared = withDeclaredTypes(metadata, spec.types);
     return declared ? branchFilter(where, declared) : plain.branchFilter();
   });
 
+  const listed = { ...version, features: NO_EDIT_FEATURES };
   const { root, partitionDepth, files } = listed;
   const declared = withDeclaredTypes(listed.metadata, spec.types);
   if (declared) {

@@ -1,5 +1,6 @@
 import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { dataset } from '../../../src/index.ts';
+import { actionsOf, commitsOf } from '../../support/delta-judge.ts';
 import { tempFolder } from '../../support/temp.ts';
 
 export const APPEND = { mode: 'append' };
@@ -35,3 +36,9 @@ export function tableWith({
   commitAsOther(folder, ...actions, { protocol }, { metaData });
   return dataset(folder);
 }
+
+export const VECTORS = { 'delta.enableDeletionVectors': 'true' };
+export const FEED = { 'delta.enableChangeDataFeed': 'true' };
+
+/** The actions of one kind in a table's newest commit. */
+export const last = ({ url }, kind) => actionsOf(commitsOf(url).at(-1), kind);

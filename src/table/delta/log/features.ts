@@ -1,8 +1,9 @@
 // What a table's protocol asks of readers and writers.
 
 import { LakesinkError, quote, quoteAll } from '../../../core/error.ts';
+import { type EditFeatures, NO_EDIT_FEATURES } from '../../snapshot.ts';
 import type { MetaData, Protocol } from './actions.ts';
-import { isEnabled, MAPPING_MODE } from './properties.ts';
+import { CHANGE_FEED, isEnabled, MAPPING_MODE } from './properties.ts';
 
 /** The two actions that say what a table is. */
 export interface Definition {
@@ -102,4 +103,15 @@ export function checkReadable(url: string, { protocol, metaData }: Definition): 
 
   const provider = metaData.format?.provider ?? 'parquet';
   if (provider.toLowerCase() !== 'parquet') refuse(`the file format ${quote(provider)}`);
+}
+
+/** A property counts only if the protocol has its feature. */
+export function editFeatures(definition: Definition | undefined): EditFeatures {
+  if (!definition) return NO_EDIT_FEATURES;
+  const { protocol, metaData } = definition;
+  const features = writerFeatures(protocol);
+  return {
+    deletionVectors: features.has('deletionVectors') && isEnabled(metaData, 'delta.enableDeletionVectors'),
+    changeFeed: features.has('changeDataFeed') && isEnabled(metaData, CHANGE_FEED),
+  };
 }

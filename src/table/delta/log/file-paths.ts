@@ -9,6 +9,9 @@ import { percent } from '../../../partition/hive-names.ts';
 import type { FileAction } from './actions.ts';
 import { damaged } from './damage.ts';
 
+/** The folder of a table's change files. */
+export const CHANGE_DATA = '_change_data';
+
 const ABSOLUTE = /^(?:[a-z][a-z\d+.-]*:)?\//i;
 const EMPTY_OR_DOT_SEGMENT = /(?:^|\/)\.{0,2}(?:\/|$)/;
 

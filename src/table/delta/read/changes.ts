@@ -244,7 +244,7 @@ async function describedRemoves(
 }
 
 /** Of a file that is removed and added again, only the rows in which its two deletion vectors differ leave or return. */
-async function pairVectors(
+export async function pairVectors(
   root: Location,
   removed: readonly FileRows[],
   added: readonly FileRows[],

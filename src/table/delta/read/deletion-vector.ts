@@ -11,15 +11,19 @@ import type { DeletionVector, FileAction } from '../log/actions.ts';
 import { damaged } from '../log/damage.ts';
 import { pathToLog, storedPath } from '../log/file-paths.ts';
 import { inLog } from '../log/log-files.ts';
+import { decodeZ85 } from '../log/z85.ts';
 import { countOf, readRoaring } from './roaring.ts';
 
-const MAGIC = 1681511377;
+export const MAGIC = 1681511377;
 const MAX_ROWS = 2 ** 32;
-const Z85 = '0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-:+=^!/*?&<>()[]{}@%$#';
 const UUID_CHARACTERS = 20;
 
 export function deletedRows(root: Location, file: DataFile, vector: DeletionVector): RowSet {
   return { count: vector.cardinality, load: () => readVector(root, file, vector) };
+}
+
+export function vectorFileName(uuid: Buffer): string {
+  return `deletion_vector_${uuid.toString('hex').replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-')}.bin`;
 }
 
 /** The URI of the file that holds a vector. An inline vector has none. */
@@ -32,9 +36,8 @@ function vectorUri(
     if (storageType === 'p') return text;
     if (storageType !== 'u') throw new Error(`its storage type is ${quote(storageType)}`);
 
-    const hex = decodeZ85(text.slice(-UUID_CHARACTERS)).toString('hex');
-    const uuid = hex.replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-');
-    return pathToLog(joinPath(text.slice(0, -UUID_CHARACTERS), `deletion_vector_${uuid}.bin`));
+    const name = vectorFileName(decodeZ85(text.slice(-UUID_CHARACTERS)));
+    return pathToLog(joinPath(text.slice(0, -UUID_CHARACTERS), name));
   } catch (error) {
     throw damaged(inLog(root).url, `a deletion vector is not valid, since ${messageOf(error)}`, error);
   }
@@ -82,21 +85,4 @@ async function readStored(
   const data = bytes.subarray(4, -4);
   if (crc32(data) !== bytes.readUInt32BE(bytes.length - 4)) throw new Error('its checksum does not match');
   return data;
-}
-
-function decodeZ85(text: string): Buffer {
-  const groups = text.match(/.{1,5}/gs) ?? [];
-  const bytes = Buffer.alloc(4 * groups.length);
-
-  for (const [index, group] of groups.entries()) {
-    // Spark fills up the last group with zero bytes. Rust's encoder puts a `#` before it for each byte that it lacks.
-    const unpadded = index === groups.length - 1 ? group.replace(/^#{1,3}/, '') : group;
-    const digits = Array.from(unpadded, (character) => Z85.indexOf(character));
-    const word = digits.reduce((sum, digit) => sum * 85 + digit, 0);
-    const length = unpadded.length - 1;
-    if (group.length < 5 || digits.includes(-1) || word >= 256 ** length)
-      throw new Error('its text is not Z85');
-    bytes.writeUIntBE(word, 4 * index, length);
-  }
-  return bytes;
 }

@@ -1,4 +1,4 @@
-// Reads the portable form of a 64-bit Roaring bitmap: https://github.com/RoaringBitmap/RoaringFormatSpec
+// The portable form of a 64-bit Roaring bitmap: https://github.com/RoaringBitmap/RoaringFormatSpec
 
 import { type Bitset, hasBit, setBit } from '../../../files/row-set.ts';
 
@@ -82,4 +82,76 @@ function setRuns(container: Bitset, runs: Buffer): void {
     const last = first + runs.readUInt16LE(at + 2);
     for (next = first; next <= last; next++) setBit(container, next);
   }
+}
+
+/** One container, in the smallest of its three forms. */
+interface Container {
+  readonly key: number;
+  readonly size: number;
+  readonly isRun: boolean;
+  readonly bytes: Uint8Array;
+}
+
+/** The set must not be empty. */
+export function writeRoaring(bits: Bitset): Buffer {
+  const containers: Container[] = [];
+  for (let key = 0; key * BITSET_BYTES < bits.length; key++) {
+    const part = bits.subarray(key * BITSET_BYTES, (key + 1) * BITSET_BYTES);
+    const size = countOf(part);
+    if (size > 0) containers.push({ key, size, ...encodeContainer(part, size) });
+  }
+
+  // The count of buckets, and the upper 32 bits of the values in the only one.
+  const buckets = Buffer.alloc(12);
+  buckets.writeBigUInt64LE(1n);
+  return Buffer.concat([buckets, bucketHeader(containers), ...containers.map(({ bytes }) => bytes)]);
+}
+
+function bucketHeader(containers: readonly Container[]): Buffer {
+  const count = containers.length;
+  const hasRuns = containers.some(({ isRun }) => isRun);
+  const hasOffsets = !hasRuns || count >= OFFSETS_FROM;
+  const keysAt = hasRuns ? 4 + Math.ceil(count / 8) : 8;
+  const offsetsAt = keysAt + 4 * count;
+  const header = Buffer.alloc(offsetsAt + (hasOffsets ? 4 * count : 0));
+
+  if (hasRuns) {
+    header.writeUInt16LE(COOKIE_WITH_RUNS, 0);
+    header.writeUInt16LE(count - 1, 2);
+  } else {
+    header.writeUInt32LE(COOKIE_WITHOUT_RUNS, 0);
+    header.writeUInt32LE(count, 4);
+  }
+
+  let offset = header.length;
+  for (const [index, { key, size, isRun, bytes }] of containers.entries()) {
+    if (isRun) setBit(header.subarray(4), index);
+    header.writeUInt16LE(key, keysAt + 4 * index);
+    header.writeUInt16LE(size - 1, keysAt + 4 * index + 2);
+    if (hasOffsets) header.writeUInt32LE(offset, offsetsAt + 4 * index);
+    offset += bytes.length;
+  }
+  return header;
+}
+
+function encodeContainer(bits: Bitset, size: number): Pick<Container, 'isRun' | 'bytes'> {
+  const values: number[] = [];
+  const runs: number[] = [];
+  for (let value = 0; value < bits.length * 8; value++) {
+    if (!hasBit(bits, value)) continue;
+    if (values.at(-1) === value - 1) runs[runs.length - 1]++;
+    else runs.push(value, 0);
+    values.push(value);
+  }
+
+  if (1 + runs.length < Math.min(size, MAX_ARRAY_VALUES))
+    return { isRun: true, bytes: uint16s([runs.length / 2, ...runs]) };
+  const bytes = size > MAX_ARRAY_VALUES ? Buffer.concat([bits], BITSET_BYTES) : uint16s(values);
+  return { isRun: false, bytes };
+}
+
+function uint16s(values: readonly number[]): Buffer {
+  const bytes = Buffer.alloc(2 * values.length);
+  for (const [index, value] of values.entries()) bytes.writeUInt16LE(value, 2 * index);
+  return bytes;
 }

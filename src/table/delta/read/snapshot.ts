@@ -10,7 +10,7 @@ import { type Field, isNested, type Schema, sameType, typeName, typesByName } fr
 import { type TableSpec, withDeclaredTypes } from '../../metadata/metadata.ts';
 import { emptyPlan, NO_COLUMNS, type Snapshot, type SnapshotQuery } from '../../snapshot.ts';
 import type { Add } from '../log/actions.ts';
-import { columnMapping } from '../log/features.ts';
+import { columnMapping, editFeatures } from '../log/features.ts';
 import { storedPath } from '../log/file-paths.ts';
 import { boundsOf, type FileStats, parseStats } from '../log/file-stats.ts';
 import type { LogState } from '../log/log.ts';
@@ -30,7 +30,9 @@ export async function takeSnapshot(
   spec: TableSpec,
   { where = {}, signal }: SnapshotQuery,
 ): Promise<Snapshot> {
-  if (!state) return { ...versionOfState(state), ...emptyPlan(root), exists: false, metadata: undefined };
+  const features = editFeatures(state);
+  if (!state)
+    return { ...versionOfState(state), ...emptyPlan(root), exists: false, metadata: undefined, features };
 
   const { version, metadata } = state;
   checkDeclaredTypes(root, metadata.columns, spec.types);
@@ -64,6 +66,7 @@ export async function takeSnapshot(
     root,
     exists: true,
     metadata,
+    features,
     partitions,
     files,
     matching: matchingOf(state),

@@ -12,11 +12,11 @@ import { checkSameTable, historyIsGone } from '../../commit/conflicts.ts';
 import { pathsOf } from '../../commit/remove-files.ts';
 import { restartIfChanged } from '../../commit/retry.ts';
 import { WriteConflict } from '../../errors.ts';
-import type { MovedStream, RestoreOptions, RestoreResult } from '../../upkeep.ts';
+import type { MovedStream, RestoreRequest, RestoreResult } from '../../upkeep.ts';
 import type { Action, Add, MetaData, Txn } from '../log/actions.ts';
 import { versionAt } from '../log/commit-times.ts';
 import { readerFeatures } from '../log/features.ts';
-import { fileKey, pathKey } from '../log/file-paths.ts';
+import { fileKey } from '../log/file-paths.ts';
 import { parseStats, totalLiveRows, withRowCountOnly } from '../log/file-stats.ts';
 import { differences, restorableTxns, txnsMatchingRows, undoneTxns } from '../log/foreign-restore.ts';
 import type { DeltaLog, LogState } from '../log/log.ts';
@@ -32,6 +32,7 @@ import { checkProtocolAllows } from '../write/schema-checks.ts';
 import { checkFeaturesInUse, checkMayRemoveRows, checkNotManaged } from '../write/writable.ts';
 import { findPendingDelete, putList, restoreList } from './announcements.ts';
 import { filesNamedBy } from './remembered-deletes.ts';
+import { RestoreFeed } from './restore-feed.ts';
 import { storedPathsOf } from './unneeded-files.ts';
 
 /** The properties that describe the columns go back with them. All others, `maxColumnId` too, stay as they are. */
@@ -50,8 +51,9 @@ interface Difference {
 export async function restore(
   log: DeltaLog,
   asOf: number | Date,
-  { dryRun, signal }: RestoreOptions,
+  request: RestoreRequest,
 ): Promise<RestoreResult> {
+  const { dryRun, signal } = request;
   const { root } = log;
   checkNotManaged(root);
   const base = await log.latest(signal);
@@ -61,6 +63,7 @@ export async function restore(
   const txnId = newJobId();
   const lists: Location[] = [];
   const copies = new PortableCopies(root, txnId, signal);
+  const feed = new RestoreFeed(root, txnId, request);
   let seen = base;
   let difference = await compare(log, base, restoredVersion, signal);
 
@@ -81,7 +84,11 @@ export async function restore(
     }
     await checkFilesExist(root, needed, restoredVersion, signal);
     if (dryRun || isEmpty(difference)) return undefined;
-    return draftOf({ ...difference, adds: await copies.ofAdds(difference.adds) }, asOf, restoredVersion);
+
+    // Change files have one set of columns, so those of a restore that changes the schema could not hold both sides.
+    const { metaData, adds, removes } = difference;
+    const changes = metaData ? undefined : await feed.actionsFor(current, adds, removes);
+    return draftOf({ ...difference, adds: await copies.ofAdds(adds) }, changes, asOf, restoredVersion);
   };
 
   /** Call it only when no put of the commit can still take effect. */
@@ -91,11 +98,12 @@ export async function restore(
 
   async function discard(): Promise<void> {
     await copies.discard();
+    await feed.discard();
     await withdrawLists();
   }
 
-  const request = { txnId, readVersion: base.version, signal, draft, discard };
-  const { isCommitted, version, warnings } = await commitToLog(log, request);
+  const commit = { txnId, readVersion: base.version, signal, draft, discard };
+  const { isCommitted, version, warnings } = await commitToLog(log, commit);
   if (isCommitted) await withdrawLists();
 
   const status = dryRun ? 'dry-run' : 'committed';
@@ -179,7 +187,7 @@ async function compareFiles(
 
 function checkAllowed(root: Location, current: LogState, target: LogState, difference: Difference): void {
   const { url } = root;
-  const { metaData, adds, removes } = difference;
+  const { metaData, adds } = difference;
   function refuse(reason: string): never {
     throw new LakesinkError(
       'UNSUPPORTED',
@@ -197,11 +205,6 @@ function checkAllowed(root: Location, current: LogState, target: LogState, diffe
   const supported = readerFeatures(current.protocol);
   const dropped = [...readerFeatures(target.protocol)].find((feature) => !supported.has(feature));
   if (dropped) refuse(`has the feature ${quote(dropped)}, which the table has dropped since`);
-
-  const removed = new Set(removes.map(({ path }) => pathKey(root, path)));
-  const changesPartOfFile = adds.some(({ path }) => removed.has(pathKey(root, path)));
-  if (changesPartOfFile && isEnabled(current.metaData, 'delta.enableChangeDataFeed'))
-    refuse("differs in part of a file, for which the feature 'changeDataFeed' needs change data files");
 
   const lacksRowIds = adds.some(
     (add) => add.baseRowId === undefined && parseStats(add).numRecords === undefined,
@@ -270,7 +273,14 @@ async function checkFilesExist(
   });
 }
 
-function draftOf({ metaData, txns, adds, removes }: Difference, asOf: number | Date, version: number): Draft {
+/** `changes` are its `cdc` actions, if it needs change files. If there are none, it only rearranges rows. */
+function draftOf(
+  { metaData, txns, adds, removes }: Difference,
+  changes: readonly Action[] | undefined,
+  asOf: number | Date,
+  version: number,
+): Draft {
+  const dataChange = changes?.length !== 0;
   const numDeletedRows = totalLiveRows(removes);
   return {
     operation: 'RESTORE',
@@ -285,11 +295,13 @@ function draftOf({ metaData, txns, adds, removes }: Difference, asOf: number | D
       removedFilesSize: totalSize(removes),
       ...(numDeletedRows !== undefined && { numDeletedRows }),
     },
+    rewritesRows: adds.length > 0 && removes.length > 0,
     actions: [
       ...(metaData ? [{ metaData }] : []),
       ...txns.map((txn) => ({ txn })),
-      ...removes.map((add) => ({ remove: tombstoneOf(add, true) })),
-      ...adds.map((add) => ({ add: { ...add, dataChange: true } })),
+      ...removes.map((add) => ({ remove: tombstoneOf(add, dataChange) })),
+      ...adds.map((add) => ({ add: { ...add, dataChange } })),
+      ...(changes ?? []),
     ],
   };
 }

@@ -6,7 +6,7 @@ import { nameOf, relativeTo } from '../../../core/path.ts';
 import type { Entry } from '../../../core/storage.ts';
 import { isHidden, isNamedByDeltaWriter, OWN_FOLDER } from '../../../files/names.ts';
 import type { Action, FileAction } from '../log/actions.ts';
-import { isOutside, pathKey, storedPath } from '../log/file-paths.ts';
+import { CHANGE_DATA, isOutside, pathKey, storedPath } from '../log/file-paths.ts';
 import type { LogState } from '../log/log.ts';
 import { LOG_FOLDER, type LogListing, listLog } from '../log/log-files.ts';
 import { readCheckpoint, unlessUnreadable } from '../log/read-checkpoint.ts';
@@ -37,7 +37,6 @@ export interface UnneededFiles {
 /** A folder that holds one of these is another table. */
 const TABLE_FOLDERS = new Set([LOG_FOLDER, OWN_FOLDER, '_spark_metadata']);
 
-const CHANGE_DATA = '_change_data';
 const FOLDERS_AT_ONCE = 16;
 
 /** The data file of an action and the file of its deletion vector, for reading them. */

@@ -8,7 +8,7 @@ import { FolderStaging } from '../../commit/staging.ts';
 import type { TableMetadata } from '../../metadata/metadata.ts';
 import type { Change, FilePlacement, Intent, StagedDataFile } from '../../transaction.ts';
 import type { Action, Add } from '../log/actions.ts';
-import { pathToLog } from '../log/file-paths.ts';
+import { CHANGE_DATA, pathToLog } from '../log/file-paths.ts';
 import type { LogState } from '../log/log.ts';
 import { partitionToLog } from '../log/partition-values.ts';
 import { PortableCopies } from './copies.ts';
@@ -34,29 +34,53 @@ export class DeltaStaging extends FolderStaging {
   }
 
   /** A rewritten file goes to its partition's own folder, since the old one may lie outside the table. */
-  protected override pathOf(metadata: TableMetadata, { partition }: FilePlacement, name: string): string {
-    return joinPath(this.folderOf(metadata, partition), uniqueName(name));
+  protected override pathOf(
+    metadata: TableMetadata,
+    { partition, isChangeFile }: FilePlacement,
+    name: string,
+  ): string {
+    const folder = this.folderOf(metadata, partition);
+    if (isChangeFile) return joinPath(CHANGE_DATA, folder, uniqueName(name).replace('part-', 'cdc-'));
+    return joinPath(folder, uniqueName(name));
   }
 }
 
 export type CountedFile = DataFile & { readonly rows: number };
 
-/** The actions for a job's files, which are at their places. `removed` are the files that its commit removes. */
+/** The actions for a job's files, which are at their places. `removed` are the files that its commit takes rows from. */
 export async function addActionsOfJob(
   root: Location,
   state: LogState | undefined,
   { jobId, mode, signal }: Intent,
-  { add, remove, metadata }: Change,
+  { add, changeFiles = [], remove, metadata }: Change,
   removed: readonly Add[],
 ): Promise<Action[]> {
   // A job of many machines that began before its folder was converted has staged files for a Hive folder's paths.
   const files = await new PortableCopies(root, jobId, signal).ofFiles(add);
 
-  const partitions = files.map(({ partition }) => partition);
-  const rewritten = remove && 'files' in remove ? removed : [];
+  const partitions = [...files, ...changeFiles].map(({ partition }) => partition);
+  const rewritten = !remove || 'files' in remove ? removed : [];
   const spelling =
     state && (await spellingOfTable(root, state, metadata.partitions, { partitions, rewritten, signal }));
-  return addActions(state, metadata, files, { dataChange: mode !== 'compact', spelling });
+  return [
+    ...addActions(state, metadata, files, { dataChange: mode !== 'compact', spelling }),
+    ...cdcActions(metadata, changeFiles, spelling),
+  ];
+}
+
+export function cdcActions(
+  { partitions }: TableMetadata,
+  files: readonly DataFile[],
+  spelling?: TimestampSpelling,
+): Action[] {
+  return files.map(({ path, partition, size }) => ({
+    cdc: {
+      path: pathToLog(path),
+      partitionValues: partitionToLog(partitions, partition, spelling?.(partition)),
+      size,
+      dataChange: false,
+    },
+  }));
 }
 
 export function addActions(

@@ -9,12 +9,10 @@ import { provePutIfAbsent, retryStep } from '../../commit/store.ts';
 import { outcomeUnknown } from '../../errors.ts';
 import { type Action, actionLine, type CommitInfo } from '../log/actions.ts';
 import { lastInCommitTimestamp } from '../log/commit-times.ts';
-import { type Definition, writerFeatures } from '../log/features.ts';
-import { parseStats } from '../log/file-stats.ts';
 import { flagActions } from '../log/foreign-restore.ts';
 import type { DeltaLog, LogState } from '../log/log.ts';
 import { commitName, commitsBetween, inLog, type LogFile, listLog } from '../log/log-files.ts';
-import { isEnabled } from '../log/properties.ts';
+import { rowTrackingTags, withRowIds } from './row-tracking.ts';
 import { checkKnownFeatures } from './writable.ts';
 import { checkpointIfDue } from './write-checkpoint.ts';
 
@@ -28,6 +26,8 @@ export interface Draft {
   readonly isBlindAppend?: boolean;
   /** Set if blind appends to the job's read set are taken to come after the job. */
   readonly isolationLevel?: 'WriteSerializable';
+  /** It updates rows, or copies them to other files. Under row tracking those get new ids. */
+  readonly rewritesRows?: boolean;
   readonly actions: readonly Action[];
 }
 
@@ -60,8 +60,6 @@ interface CommitResult {
 const LONGEST_PAUSE = 12;
 const MAX_PAUSE_MS = 2000;
 
-const ROW_TRACKING = 'delta.rowTracking';
-
 /**
  * Gives a function that makes one attempt at a commit. That gives nothing, after a pause, if another writer took the
  * version after `state`. If it rejects, nothing was committed, unless the code is `COMMIT_UNKNOWN`. Every file that
@@ -80,7 +78,7 @@ export function logWriter(
     await provePutIfAbsent(log.root);
     const actions = [
       { commitInfo: await commitInfo(log, state, request, draft) },
-      ...(state && tracksRows(state) ? withRowIds(state, draft.actions) : draft.actions),
+      ...(state ? withRowIds(state, draft.actions) : draft.actions),
       ...(state ? await restartIfChanged(signal, () => flagActions(log, state, draft.actions, signal)) : []),
     ];
     const bytes = Buffer.from(actions.map(actionLine).join(''));
@@ -127,8 +125,9 @@ async function commitInfo(
   log: DeltaLog,
   state: LogState | undefined,
   { txnId, readVersion = state?.version ?? -1 }: CommitRequest,
-  { operation, parameters = {}, metrics = {}, isBlindAppend = false, isolationLevel, actions }: Draft,
+  draft: Draft,
 ): Promise<CommitInfo> {
+  const { operation, parameters = {}, metrics = {}, isBlindAppend = false, isolationLevel, actions } = draft;
   const previous = state && (await lastInCommitTimestamp(log.root, state));
   const timestamp = Math.max(Date.now(), (previous ?? 0) + 1);
   const changesData = actions.some(({ add, remove }) => (add ?? remove)?.dataChange);
@@ -142,11 +141,7 @@ async function commitInfo(
     isolationLevel: isolationLevel ?? (changesData ? 'Serializable' : 'SnapshotIsolation'),
     isBlindAppend,
     operationMetrics: Object.fromEntries(Object.entries(metrics).map(([name, count]) => [name, `${count}`])),
-    // Rows are never copied in a table that has row tracking enabled, so every row keeps its id.
-    ...(state &&
-      isEnabled(state.metaData, 'delta.enableRowTracking') && {
-        tags: { 'delta.rowTracking.preserved': 'true' },
-      }),
+    tags: state && rowTrackingTags(state, draft.rewritesRows),
     engineInfo: 'lakesink',
     txnId,
   };
@@ -209,32 +204,4 @@ async function checkIsInLog(root: Location, { version, previous }: Attempt): Pro
   if ((isAfterCheckpoint && !before) || (isAlone && !followsOn))
     await bestEffort(root.storage.remove([inLog(root, commitName(version)).path]));
   throw new Error(`the log was cleaned or deleted while version ${version} was being written`);
-}
-
-/** Every writer must assign row ids once a table's protocol lists row tracking. */
-function tracksRows({ protocol, metaData }: Definition): boolean {
-  return writerFeatures(protocol).has('rowTracking') && !isEnabled(metaData, 'delta.rowTrackingSuspended');
-}
-
-/** Numbers the rows of new files after the state's `rowIdHighWaterMark`, and raises that. */
-function withRowIds({ version, domains }: LogState, actions: readonly Action[]): Action[] {
-  const before: number =
-    JSON.parse(domains.get(ROW_TRACKING)?.configuration ?? '{}').rowIdHighWaterMark ?? -1;
-  let rowIdHighWaterMark = before;
-
-  const numbered = actions.map((action) => {
-    const { add } = action;
-    if (!add || add.baseRowId !== undefined) return action;
-    // Only a restored file can lack a row count. It is from before row tracking, and stays as it was.
-    const { numRecords } = parseStats(add);
-    if (numRecords === undefined) return action;
-
-    const baseRowId = rowIdHighWaterMark + 1;
-    rowIdHighWaterMark += numRecords;
-    return { add: { ...add, baseRowId, defaultRowCommitVersion: version + 1 } };
-  });
-
-  if (rowIdHighWaterMark === before) return numbered;
-  const configuration = JSON.stringify({ rowIdHighWaterMark });
-  return [...numbered, { domainMetadata: { domain: ROW_TRACKING, configuration, removed: false } }];
 }

@@ -8,6 +8,7 @@ import { totalLiveRows } from '../log/file-stats.ts';
 import type { LogState } from '../log/log.ts';
 import { isSerializable } from '../log/properties.ts';
 import type { Draft } from './log-writer.ts';
+import type { Removed } from './removal.ts';
 
 type Operation = Omit<Draft, 'actions'>;
 type Summary = NonNullable<Change['summary']>;
@@ -23,7 +24,7 @@ export function describeOperation(
   intent: Intent,
   change: Change,
   state: LogState | undefined,
-  removed: readonly Add[],
+  removed: Removed,
 ): Operation {
   const letsAppendsPass =
     state && !isSerializable(state.metaData) && change.readSet?.conflictsWith.includes('appended') === false;
@@ -38,17 +39,18 @@ export function describeOperation(
 
 function describeAsSpark(
   { mode }: Intent,
-  { add, remove, metadata, summary }: Change,
-  removed: readonly Add[],
+  change: Change,
+  { files: removed, deletions }: Removed,
 ): Operation {
-  if (summary) return describeRowChanges(mode, summary, add, removed);
-  if (mode === 'compact') return describeOptimize(add, removed);
+  const { add, remove, metadata, summary } = change;
+  if (summary) return describeRowChanges(mode, summary, change, { files: removed, deletions });
+  if (mode === 'compact') return { ...describeOptimize(add, removed), rewritesRows: true };
 
   const removal = removalMetrics(removed);
   if (mode === 'alter') {
     const columns = JSON.stringify(allColumns(metadata).map(({ name }) => name));
     const metrics = { numAddedFiles: add.length, numOutputRows: totalRows(add), ...removal };
-    return { operation: 'REPLACE COLUMNS', parameters: { columns }, metrics };
+    return { operation: 'REPLACE COLUMNS', parameters: { columns }, metrics, rewritesRows: add.length > 0 };
   }
 
   const numDeletedRows = remove && totalLiveRows(removed);
@@ -90,10 +92,15 @@ function removalMetrics(removed: readonly Sized[]): Operation['metrics'] {
 function describeRowChanges(
   mode: JobMode,
   { predicate, sourceRows = 0, inserted, updated, deleted }: Summary,
-  add: Change['add'],
-  removed: readonly Add[],
+  { add, changeFiles = [] }: Change,
+  { files: removed, deletions }: Removed,
 ): Operation {
   const parameters = { predicate: JSON.stringify([predicate]) };
+  const rewritesRows = totalRows(add) > inserted;
+  const hasVector = ({ deletionVector }: Add): boolean => Boolean(deletionVector);
+  const vectorsUpdated = deletions.filter(({ add }) => hasVector(add)).length;
+  const vectorsRemoved = vectorsUpdated + removed.filter(hasVector).length;
+
   if (mode === 'upsert') {
     const metrics = {
       numSourceRows: sourceRows,
@@ -106,8 +113,12 @@ function describeRowChanges(
       numTargetFilesRemoved: removed.length,
       numTargetBytesAdded: totalSize(add),
       numTargetBytesRemoved: totalSize(removed),
+      numTargetChangeFilesAdded: changeFiles.length,
+      numTargetDeletionVectorsAdded: deletions.length,
+      numTargetDeletionVectorsRemoved: vectorsRemoved,
+      numTargetDeletionVectorsUpdated: vectorsUpdated,
     };
-    return { operation: 'MERGE', parameters, metrics };
+    return { operation: 'MERGE', parameters, metrics, rewritesRows };
   }
 
   const metrics = {
@@ -117,8 +128,12 @@ function describeRowChanges(
     numRemovedFiles: removed.length,
     numAddedBytes: totalSize(add),
     numRemovedBytes: totalSize(removed),
+    numAddedChangeFiles: changeFiles.length,
+    numDeletionVectorsAdded: deletions.length,
+    numDeletionVectorsRemoved: vectorsRemoved,
+    numDeletionVectorsUpdated: vectorsUpdated,
   };
-  return { operation: mode === 'update' ? 'UPDATE' : 'DELETE', parameters, metrics };
+  return { operation: mode === 'update' ? 'UPDATE' : 'DELETE', parameters, metrics, rewritesRows };
 }
 
 function totalRows(files: Change['add']): number {

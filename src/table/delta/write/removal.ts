@@ -4,6 +4,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Location } from '../../../core/location.ts';
 import type { DataFile } from '../../../files/scan-plan.ts';
 import { replacedPartitions } from '../../commit/conflicts.ts';
+import { pathsOf } from '../../commit/remove-files.ts';
 import { fileReplaced } from '../../errors.ts';
 import type { Change, Outcome } from '../../transaction.ts';
 import type { Add, FileAction, Remove } from '../log/actions.ts';
@@ -12,6 +13,7 @@ import { withRowCountOnly } from '../log/file-stats.ts';
 import type { DeltaLog, LogState } from '../log/log.ts';
 import { hasPartitionValues, partitionFromLog } from '../log/partition-values.ts';
 import { replayFiles } from '../log/replay.ts';
+import type { LoggedDeletion } from './vector-files.ts';
 
 /** The tombstone of a live file. It repeats the path as the log spells it, the deletion vector and the row ids. */
 export function tombstoneOf(add: Add, dataChange: boolean): Remove {
@@ -78,32 +80,54 @@ export function liveFiles(
   };
 }
 
-/** Gives a function that finds the files which the change removes from a state. It throws if a named file has changed. */
+/** The live files that a change takes rows from. */
+export interface Removed {
+  /** Those that leave the table. */
+  readonly files: readonly Add[];
+  /** Those that stay, with a new deletion vector. */
+  readonly deletions: readonly LoggedDeletion[];
+}
+
+/** Gives a function that finds what the change removes from a state. It throws if a named file has changed. */
 export function removalOf(
   log: DeltaLog,
   change: Change,
   signal: AbortSignal | undefined,
-): (state: LogState | undefined) => Promise<readonly Add[]> {
+): (state: LogState | undefined) => Promise<Removed> {
   const { root } = log;
-  if (!change.remove) return async () => [];
+  const { remove, deleteRows = [] } = change;
+  if (!remove && deleteRows.length === 0) return async () => ({ files: [], deletions: [] });
 
   const isReplaced = replacedPartitions(change);
-  const named: readonly (DataFile & Pick<FileAction, 'deletionVector'>)[] =
-    'files' in change.remove ? change.remove.files : [];
-  const paths = new Set(named.map(({ path }) => path));
-
-  function selects(state: LogState, file: FileAction): boolean {
-    if (!isReplaced) return paths.has(pathKey(root, file.path));
-    return isReplaced(partitionFromLog(root.url, state.metadata.partitions, file));
+  if (isReplaced) {
+    const selects = ({ metadata }: LogState, file: FileAction): boolean =>
+      isReplaced(partitionFromLog(root.url, metadata.partitions, file));
+    const liveAt = liveFiles(log, selects, signal, withRowCountOnly);
+    return async (state) => ({ files: await liveAt(state), deletions: [] });
   }
 
-  const liveAt = liveFiles(log, selects, signal, withRowCountOnly);
+  const named = remove && 'files' in remove ? remove.files : [];
+  const leaving = new Set(pathsOf(named));
+  const staying = new Set(deleteRows.map(({ file }) => file.path));
+  const keyOf = ({ path }: FileAction): string => pathKey(root, path);
+  const liveAt = liveFiles(
+    log,
+    (_state, file) => leaving.has(keyOf(file)) || staying.has(keyOf(file)),
+    signal,
+    (add) => (staying.has(keyOf(add)) ? add : withRowCountOnly(add)),
+  );
+
   return async (state) => {
-    const files = await liveAt(state);
-    const vectors = new Map(isReplaced ? [] : files.map((add) => [pathKey(root, add.path), vectorId(add)]));
-    const changed = named.find((file) => !isDeepStrictEqual(vectors.get(file.path), vectorId(file)));
-    if (changed) throw fileReplaced(root, changed.path);
-    return files;
+    const live = new Map((await liveAt(state)).map((add) => [keyOf(add), add]));
+    function addOf(file: DataFile & Pick<FileAction, 'deletionVector'>): Add {
+      const add = live.get(file.path);
+      if (add && isDeepStrictEqual(vectorId(add), vectorId(file))) return add;
+      throw fileReplaced(root, file.path);
+    }
+    return {
+      files: named.map(addOf),
+      deletions: deleteRows.map((deletion) => ({ ...deletion, add: addOf(deletion.file) })),
+    };
   };
 }
 

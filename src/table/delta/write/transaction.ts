@@ -3,7 +3,8 @@
 //
 //     readHead    Reads the commits that are new.
 //     draft       Checks the table's features and schema again, and finds the files to remove. It stores nothing.
-//     tryCommit   Publishes the job's files, on the first attempt only, and puts the next version's file if it is absent.
+//     tryCommit   Publishes the job's files and writes its deletion vectors, on the first attempt only, and puts the
+//                 next version's file if it is absent.
 //
 // Readers follow the log, so that one put decides the outcome, and a crash leaves nothing to finish or roll back.
 
@@ -17,12 +18,13 @@ import { checkSameTable } from '../../commit/conflicts.ts';
 import { abandonJob, publishFiles, removeJobFolder } from '../../commit/job-folder.ts';
 import { remove } from '../../commit/remove-files.ts';
 import { inStore, jobsFolder } from '../../commit/staging.ts';
-import { isConflictOverRows, WriteConflict } from '../../errors.ts';
+import { isConflictOverRows, rowsChanged, WriteConflict } from '../../errors.ts';
 import { metadataAfterAlter } from '../../metadata/alteration.ts';
 import { policyOf } from '../../metadata/evolve.ts';
 import type { ProtocolRules } from '../../metadata/metadata.ts';
 import type { Change, Intent, Outcome, StagedDataFile, Transaction } from '../../transaction.ts';
 import type { Action, Add } from '../log/actions.ts';
+import { editFeatures } from '../log/features.ts';
 import type { DeltaLog, LogState } from '../log/log.ts';
 import { markerAction, markerValue } from '../log/markers.ts';
 import { MAX_JOB_AGE, TXN_RETENTION, txnRetention } from '../log/properties.ts';
@@ -32,9 +34,10 @@ import { columnMapper } from './column-mapping.ts';
 import { checkOnlyGrown, definitionActions, mergedMetadata } from './definition.ts';
 import { logWriter } from './log-writer.ts';
 import { describeOperation } from './operation.ts';
-import { pathsAndSizes, removalOf, tombstoneOf } from './removal.ts';
+import { pathsAndSizes, type Removed, removalOf, tombstoneOf } from './removal.ts';
 import { checkAlterable, checkProtocolAllows, checkSparkAccepts } from './schema-checks.ts';
-import { checkRewritable, checkWritable } from './writable.ts';
+import { VectorFiles } from './vector-files.ts';
+import { checkAlterMayRewrite, checkWritable } from './writable.ts';
 
 /** What the first job of a table needs, so that its folder does not become a plain one at the same time. */
 export interface FolderClaim {
@@ -47,7 +50,7 @@ export interface FolderClaim {
 interface JobDraft extends Pick<Outcome, 'replaced'> {
   /** The `protocol` and `metaData` actions, if the job changes those. */
   readonly definition: readonly Action[];
-  readonly removed: readonly Add[];
+  readonly removed: Removed;
 }
 
 /** `begun` is the state when the job began, or was resumed. */
@@ -63,12 +66,13 @@ export function deltaTransaction(
   const staging = new DeltaStaging(root, intent);
   /** The files that may be at their places, and are not known to be committed. A read conflict leaves them there. */
   const published = new Set<StagedDataFile>();
-  let rewritesFiles = false;
+  let alterRewritesFiles = false;
 
   async function commit(change: Change): Promise<Outcome> {
     const readVersion = (change.readSet?.base ?? base)?.version ?? begun?.version ?? -1;
     const tryPut = logWriter(log, { txnId: jobId, readVersion, signal });
     const findRemoved = removalOf(log, change, signal);
+    const vectors = new VectorFiles(log, signal);
     /** Set once the job's files are at their places. */
     let adds: Action[] | undefined;
 
@@ -78,18 +82,21 @@ export function deltaTransaction(
       draft: async (head) => {
         const definition = definitionAfter(head, change);
         const removed = await findRemoved(head.state);
-        checkNotEmptying(url, intent, change, removed);
-        return { definition, removed, replaced: pathsAndSizes(root, removed) };
+        checkNotEmptying(url, intent, change, removed.files);
+        return { definition, removed, replaced: pathsAndSizes(root, removed.files) };
       },
 
       tryCommit: async ({ state, version }, { definition, removed, replaced }, moved) => {
-        adds ??= await publish(state, change, removed);
+        const touched = [...removed.files, ...removed.deletions.map(({ add }) => add)];
+        adds ??= await publish(state, change, touched);
+        const withVectors = await vectors.addsFor(removed.deletions, version);
         checkAge(state);
-        const markers = markersOfCommit(intent, { ...change, markers: moved }, version + 1, removed);
+        const markers = markersOfCommit(intent, { ...change, markers: moved }, version + 1, touched);
         const actions = [
           ...definition,
           ...markers.map((marker) => markerAction(marker)),
-          ...removed.map((add) => ({ remove: tombstoneOf(add, intent.mode !== 'compact') })),
+          ...touched.map((add) => ({ remove: tombstoneOf(add, intent.mode !== 'compact') })),
+          ...withVectors.map((add) => ({ add })),
           ...adds,
         ];
         const operation = describeOperation(intent, change, state, removed);
@@ -101,20 +108,22 @@ export function deltaTransaction(
 
     const outcome = await commitChange(url, intent, change, committer).catch(async (error: unknown) => {
       if (hasCode(error, 'COMMIT_UNKNOWN')) published.clear();
+      else await vectors.discard();
       if (!isConflictOverRows(error)) await unpublish();
       throw error;
     });
 
     if (adds && !begun) await bestEffort(claim.finish());
     if (outcome.status !== 'committed') {
+      await vectors.discard();
       await bestEffort(abort());
       return outcome;
     }
 
-    for (const file of change.add) published.delete(file);
+    for (const file of stagedFilesOf(change)) published.delete(file);
     await unpublish();
     if (staging.hasCreatedFiles || isDistributed)
-      await bestEffort(removeJobFolder({ root }, jobId, change.add));
+      await bestEffort(removeJobFolder({ root }, jobId, stagedFilesOf(change)));
     return outcome;
   }
 
@@ -134,8 +143,9 @@ export function deltaTransaction(
   }
 
   function checkRewrite(): void {
-    if (begun) checkRewritable(url, begun, intent);
-    rewritesFiles = true;
+    if (intent.mode !== 'alter') return;
+    if (begun) checkAlterMayRewrite(url, begun);
+    alterRewritesFiles = true;
   }
 
   /** The actions that give the table the change's metadata. Throws if a commit since the job began has made it wrong. */
@@ -144,6 +154,7 @@ export function deltaTransaction(
     checkSameTable(url, versionOfState(begun), head);
     checkAge(state);
     if (state) checkStillFits(state, change);
+    if (state) checkEditFeatures(url, state, change);
 
     const metadata = change.alters
       ? metadataAfterAlter(url, head, change)
@@ -153,7 +164,7 @@ export function deltaTransaction(
 
   function checkStillFits(state: LogState, { metadata, alters }: Change): void {
     checkWritable(url, state, intent);
-    if (rewritesFiles) checkRewritable(url, state, intent);
+    if (alterRewritesFiles) checkAlterMayRewrite(url, state);
     if (alters) checkAlterable(url, state, alters);
     // For a distributed job, `begun` is only the state at `commitJob`. If the job may not change the columns, its
     // own metadata is what the table had at `beginJob`.
@@ -184,7 +195,7 @@ export function deltaTransaction(
     removed: readonly Add[],
   ): Promise<Action[]> {
     if (!state) await claim.take(jobId, signal);
-    const waiting = change.add.filter((file) => !published.has(file));
+    const waiting = stagedFilesOf(change).filter((file) => !published.has(file));
     for (const file of waiting) published.add(file);
     await publishFiles(root, jobId, waiting, () => signal?.throwIfAborted());
     return addActionsOfJob(root, state, intent, change, removed);
@@ -208,6 +219,22 @@ export function deltaTransaction(
     hasEnded,
     checkRewrite,
   };
+}
+
+function stagedFilesOf({ add, changeFiles = [] }: Change): StagedDataFile[] {
+  return [...add, ...changeFiles];
+}
+
+/** If another job has turned deletion vectors off or the change feed on, the job must stage its changes again. */
+function checkEditFeatures(
+  url: string,
+  state: LogState,
+  { summary, readSet, deleteRows, changeFiles }: Change,
+): void {
+  if (!summary || !readSet) return;
+  const { deletionVectors, changeFeed } = editFeatures(state);
+  if ((deleteRows?.length && !deletionVectors) || (changeFeed && !changeFiles))
+    throw rowsChanged(url, readSet.base.version);
 }
 
 function deltaRules(url: string, begun: LogState | undefined): ProtocolRules {

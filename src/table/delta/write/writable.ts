@@ -5,9 +5,9 @@ import type { Location } from '../../../core/location.ts';
 import { invalidOption } from '../../../core/options.ts';
 import { allColumns } from '../../metadata/metadata.ts';
 import type { Intent } from '../../transaction.ts';
-import { type Definition, writerFeatures } from '../log/features.ts';
+import { type Definition, editFeatures, writerFeatures } from '../log/features.ts';
 import type { LogState } from '../log/log.ts';
-import { isEnabled } from '../log/properties.ts';
+import { APPEND_ONLY, CHANGE_FEED, isEnabled } from '../log/properties.ts';
 import { CHAR_TYPE, type FieldJson, schemaJson, type TypeJson } from '../log/schema-json.ts';
 
 const SYMLINK_MANIFESTS = 'delta.compatibility.symlinkFormatManifest.enabled';
@@ -159,27 +159,23 @@ export function checkWritable(url: string, state: LogState, { mode }: Intent): v
   if (limited) throw cannotWrite(url, `has CHAR or VARCHAR inside an array, map or struct ${limited}`);
 
   if (!['error', 'ignore', 'append', 'compact', 'alter'].includes(mode)) checkMayRemoveRows(url, state);
-  if (mode === 'upsert') checkNoChangeFeed(url, state);
 }
 
 export function checkMayRemoveRows(url: string, { metaData }: Definition): void {
-  if (!isEnabled(metaData, 'delta.appendOnly')) return;
+  if (!isEnabled(metaData, APPEND_ONLY)) return;
   throw invalidOption(
     `The Delta table ${url} sets 'delta.appendOnly', so its rows cannot be replaced or deleted. Nothing was changed.`,
     { option: 'mode' },
   );
 }
 
-/** Throws unless rows may be copied from the table's files to new ones. */
-export function checkRewritable(url: string, definition: Definition, { mode }: Intent): void {
-  if (isEnabled(definition.metaData, 'delta.enableRowTracking'))
-    throw cannotWrite(url, "uses the feature 'rowTracking', so rewritten files need the ids of their rows");
-  if (mode === 'compact') return;
+/** An `alter` that rewrites files changes every row in them, in a way that a change feed cannot show. */
+export function checkAlterMayRewrite(url: string, definition: Definition): void {
   checkMayRemoveRows(url, definition);
-  checkNoChangeFeed(url, definition);
-}
-
-function checkNoChangeFeed(url: string, { metaData }: Definition): void {
-  if (isEnabled(metaData, 'delta.enableChangeDataFeed'))
-    throw cannotWrite(url, "uses the feature 'changeDataFeed', so changed rows need change data files");
+  if (!editFeatures(definition).changeFeed) return;
+  throw new LakesinkError(
+    'UNSUPPORTED',
+    `The Delta table ${url} uses the feature 'changeDataFeed', and this alter must rewrite its files, after which no ` +
+      `reader could follow the feed. Nothing was changed. Turn ${quote(CHANGE_FEED)} off first.`,
+  );
 }

@@ -3,13 +3,16 @@
 import type { ColumnStats } from '../../../formats/format.ts';
 import { fromText, toJson } from '../../../schema/text.ts';
 import { millisOf } from '../../../schema/time.ts';
-import type { DataType, Schema } from '../../../schema/types.ts';
+import type { DataType } from '../../../schema/types.ts';
 import type { TableMetadata } from '../../metadata/metadata.ts';
 import type { StagedDataFile } from '../../transaction.ts';
+import type { Add } from '../log/actions.ts';
+import { parseStats } from '../log/file-stats.ts';
 import type { LogState } from '../log/log.ts';
 import { statsColumns, statsPath } from '../log/properties.ts';
 import { nestedFields } from '../log/schema-json.ts';
 import { clusteringColumns } from './schema-checks.ts';
+import { propertiesAfter } from './settings.ts';
 
 const DEFAULT_INDEXED_COLUMNS = 32;
 const STRING_PREFIX_LENGTH = 32;
@@ -19,15 +22,18 @@ const HIGHEST_CHARACTER = '\u{10FFFF}';
 /** Other readers parse only the years 1 to 9999. */
 const FOUR_DIGIT_YEAR = /^(?!0000)\d{4}-/;
 
+const COLUMN_STATS = /^"(?:minValues|maxValues|nullCount)"/;
+const STRING_OR_PUNCTUATION = /"[^"\\]*(?:\\.[^"\\]*)*"|[{}[\],]/g;
+
 /** JSON text at the leaves, since `JSON.stringify` cannot write every long and decimal. */
 type Tree = Map<string, Tree | string>;
 
 /** Gives a function that makes the `stats` of files with this metadata. */
 export function statisticsWriter(
   state: LogState | undefined,
-  { columns }: TableMetadata,
+  metadata: TableMetadata,
 ): (file: Pick<StagedDataFile, 'rows' | 'stats'>) => string {
-  const types = indexedTypes(state, columns);
+  const types = indexedTypes(state, metadata);
 
   return ({ rows, stats = [] }) => {
     const tree: Tree = new Map([['numRecords', JSON.stringify(rows)]]);
@@ -46,13 +52,44 @@ export function statisticsWriter(
 }
 
 /**
+ * The `stats` of a file that gets a deletion vector. Its bounds still hold, but may be no values of a live row, so no
+ * reader may answer `MIN` or `MAX` from them. They keep their text, since `JSON.parse` would round longs and decimals.
+ */
+export function withWideBounds(add: Add, numRecords: number): string {
+  const isValid = parseStats(add).numRecords !== undefined;
+  const kept = (isValid ? membersOf(add.stats as string) : []).filter((member) => COLUMN_STATS.test(member));
+  return `{${[`"numRecords":${numRecords}`, ...kept, '"tightBounds":false'].join(',')}}`;
+}
+
+/** The text of each `"name":value` of a JSON object. */
+function membersOf(json: string): string[] {
+  const members: string[] = [];
+  let depth = 0;
+  let start = json.indexOf('{') + 1;
+  for (const { 0: token, index } of json.matchAll(STRING_OR_PUNCTUATION)) {
+    if (depth === 1 && (token === ',' || token === '}')) {
+      members.push(json.slice(start, index).trim());
+      start = index + 1;
+    }
+    if (token === '{' || token === '[') depth++;
+    if (token === '}' || token === ']') depth--;
+  }
+  return members;
+}
+
+/**
  * The type of each field that gets statistics, by the JSON of its physical path: those that the table's properties
  * choose, and those that it is clustered by. A struct has none, and nor has a field inside an array or a map.
  */
-function indexedTypes(state: LogState | undefined, columns: Schema): Map<string, DataType> {
-  const properties = state?.metaData.configuration ?? {};
-  const count = Number(properties['delta.dataSkippingNumIndexedCols'] ?? DEFAULT_INDEXED_COLUMNS);
-  const named = state && statsColumns(state.metaData);
+function indexedTypes(
+  state: LogState | undefined,
+  { columns, settings }: TableMetadata,
+): Map<string, DataType> {
+  const properties = propertiesAfter(state?.metaData, settings);
+  const count = Number(
+    properties.configuration['delta.dataSkippingNumIndexedCols'] ?? DEFAULT_INDEXED_COLUMNS,
+  );
+  const named = statsColumns(properties);
   const clustered = state ? clusteringColumns(state) : [];
 
   const leaves = nestedFields(columns).filter(

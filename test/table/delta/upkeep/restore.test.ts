@@ -131,18 +131,6 @@ describe.skipIf(sharedTables.length === 0)("in other engines' tables", () => {
       expect(await table.read().collect()).toEqual(await table.read({ asOf }).collect());
     }
   });
-
-  test('a change feed refuses a change to part of a file', async () => {
-    const folder = copyOf('spark-dv-partitioned-checkpoint');
-    const table = dataset(folder);
-    const features = {
-      readerFeatures: ['deletionVectors'],
-      writerFeatures: ['deletionVectors', 'changeDataFeed'],
-    };
-    commitNext(folder, { protocol: { minReaderVersion: 3, minWriterVersion: 7, ...features } });
-    upkeep.setProperties(folder, { 'delta.enableChangeDataFeed': 'true' });
-    await expectFailure(table.restore(5), 'UNSUPPORTED', 'changeDataFeed');
-  });
 });
 
 describe('beside a rival', () => {

@@ -48,7 +48,6 @@ test('a renamed column keeps its place and its comment, and restore undoes it', 
 test.each([
   ['appendOnly', 'delta.appendOnly'],
   ['changeDataFeed', 'delta.enableChangeDataFeed'],
-  ['rowTracking', 'delta.enableRowTracking'],
 ])('%s allows a new column, and no rewrite', async (feature, property) => {
   const data = await tableOf({
     features: [feature, 'domainMetadata'],

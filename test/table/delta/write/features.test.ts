@@ -29,7 +29,14 @@ describe('a feature that we cannot honour', () => {
 
   async function expectRefusal(data, name) {
     const before = filesBelow(data.url);
-    await expect(data.write(UNREAD, APPEND)).rejects.toThrow(`'${name}'`);
+    const jobs = [
+      () => data.write(UNREAD, APPEND),
+      () => data.write(UNREAD, { mode: 'upsert', key: 'id' }),
+      () => data.update({ id: 1 }, { id: 2 }),
+      () => data.delete({ id: 1 }),
+      () => data.compact(),
+    ];
+    for (const job of jobs) await expectFailure(job(), 'UNSUPPORTED', `'${name}'`);
     expect(filesBelow(data.url)).toEqual(before);
   }
 
@@ -132,8 +139,8 @@ test('delta.enableChangeDataCapture turns the change feed on, unless the newer p
   const configuration = { 'delta.enableChangeDataCapture': 'true' };
   const data = tableWith({ features, configuration });
   await data.write(ids(1, 2), APPEND);
-  await expectFailure(data.delete({ id: 1 }), 'UNSUPPORTED', 'changeDataFeed');
-  await expectFailure(data.write(ids(1), { mode: 'upsert', key: 'id' }), 'UNSUPPORTED', 'changeDataFeed');
+  await data.delete({ id: 1 });
+  expect(last(data, 'cdc')).toHaveLength(1);
   await expectFailure(data.alter({ add: { _change_type: 'string' } }), 'SCHEMA_MISMATCH', 'changeDataFeed');
 
   const off = tableWith({
@@ -141,7 +148,8 @@ test('delta.enableChangeDataCapture turns the change feed on, unless the newer p
     configuration: { ...configuration, 'delta.enableChangeDataFeed': 'false' },
   });
   await off.write(ids(1, 2), APPEND);
-  expect(await off.delete({ id: 1 })).toMatchObject({ deleted: 1 });
+  await off.delete({ id: 1 });
+  expect(last(off, 'cdc')).toEqual([]);
 });
 
 describe.each(['float', 'double'])('the bounds of a %s in the log', (type) => {
@@ -165,41 +173,6 @@ describe.each(['float', 'double'])('the bounds of a %s in the log', (type) => {
     );
     expect([Number(footer.min), Number(footer.max)]).toEqual([min || -0, max || 0]);
   });
-});
-
-test('row ids follow the high-water mark as it is at the commit, and files are not rewritten', async () => {
-  const data = tableWith({
-    features: ['rowTracking', 'domainMetadata'],
-    configuration: { 'delta.enableRowTracking': 'true' },
-  });
-  const writer = data.writer({ ...APPEND, maxRecordsPerFile: 2 });
-  await writer.write(ids(1, 2, 3, 4));
-  await data.write(ids(5, 6, 7), APPEND);
-  await writer.commit();
-
-  const rowIds = (kind) =>
-    last(data, kind)
-      .map((file) => [file.baseRowId, file.defaultRowCommitVersion])
-      .sort();
-  expect(rowIds('add')).toEqual([
-    [3, 2],
-    [5, 2],
-  ]);
-  expect(last(data, 'domainMetadata')).toEqual([
-    { domain: 'delta.rowTracking', configuration: '{"rowIdHighWaterMark":6}', removed: false },
-  ]);
-  await expectFailure(data.compact(), 'UNSUPPORTED', 'rowTracking');
-
-  await data.write(ids(8), { mode: 'overwrite' });
-  expect([rowIds('add'), rowIds('remove')]).toEqual([
-    [[7, 3]],
-    [
-      [0, 1],
-      [3, 2],
-      [5, 2],
-    ],
-  ]);
-  expect(last(data, 'commitInfo')[0].tags).toEqual({ 'delta.rowTracking.preserved': 'true' });
 });
 
 test('in-commit timestamps rise, also after a writer whose clock was ahead', async () => {

@@ -50,24 +50,13 @@ test('commits are MERGE and DELETE with metrics as text, and never a blind appen
   ]);
 });
 
-test.each([
-  ['appendOnly', 'delta.appendOnly', 'delta.appendOnly', false],
-  ['changeDataFeed', 'delta.enableChangeDataFeed', 'changeDataFeed', true],
-  ['rowTracking', 'delta.enableRowTracking', 'rowTracking', true],
-])('%s refuses a change to part of a file', async (feature, property, named, dropsWholeFiles) => {
-  const data = await twoFiles({
-    features: [feature, 'domainMetadata'],
-    configuration: { [property]: 'true' },
-  });
-  const code = feature === 'appendOnly' ? 'INVALID_OPTION' : 'UNSUPPORTED';
+test('appendOnly refuses every change of rows', async () => {
+  const data = await twoFiles({ features: ['appendOnly'], configuration: { 'delta.appendOnly': 'true' } });
   const before = filesBelow(data.url);
-  await expectFailure(data.write(ids(1), UPSERT), code, named);
-  await expectFailure(data.delete({ id: 1 }), code, named);
+  await expectFailure(data.write(ids(1), UPSERT), 'INVALID_OPTION', 'delta.appendOnly');
+  await expectFailure(data.update({ id: 1 }, { id: 9 }), 'INVALID_OPTION', 'delta.appendOnly');
+  await expectFailure(data.delete({ id: { gte: 3 } }), 'INVALID_OPTION', 'delta.appendOnly');
   expect(filesBelow(data.url)).toEqual(before);
-
-  const whole = data.delete({ id: { gte: 3 } });
-  await (dropsWholeFiles ? whole : expectFailure(whole, code, named));
-  expect(await idsOf(data)).toEqual(dropsWholeFiles ? [1, 2] : [1, 2, 3, 4]);
 });
 
 test.skipIf(sharedIsMissing)('rows that a deletion vector removed stay removed', async () => {
