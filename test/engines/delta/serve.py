@@ -42,8 +42,8 @@ def plain(scalar):
     return value
 
 
-def query(table, sql):
-    found = pyarrow.table(QueryBuilder().register("t", table).execute(sql).read_all())
+def rows_of(reader):
+    found = pyarrow.table(reader.read_all())
     return [{name: plain(found[name][row]) for name in found.column_names} for row in range(found.num_rows)]
 
 
@@ -52,7 +52,8 @@ def append(table, rows):
 
 
 ACTIONS = {
-    "query": query,
+    "query": lambda table, sql: rows_of(QueryBuilder().register("t", table).execute(sql)),
+    "changes": lambda table, first: rows_of(table.load_cdf(starting_version=first)),
     "append": append,
     "delete": lambda table, condition: table.delete(condition),
     "setProperties": lambda table, properties: table.alter.set_table_properties(properties),
