@@ -5,7 +5,7 @@ import { DAY, HOUR } from './world.ts';
 
 // Each actor uses the public API as a user would, and holds what it is told against the oracle.
 
-export const SCHEMA = { id: 'string', by: 'string', seq: 'long', k: 'string' };
+export const SCHEMA = { id: 'string', by: 'string', seq: 'long', rev: 'long', k: 'string' };
 
 const CANCELLED = new Error('cancelled');
 const MISHAPS = ['STORAGE', 'CONFLICT', 'COMMIT_UNKNOWN'];
@@ -167,7 +167,7 @@ export async function consumer(scene, name, open) {
       const seq = first + index;
       return { id: `${stream}.${seq}`, by, seq, k: PARTITIONS[seq % 3] };
     });
-    const write = oracle.expect({ name: by, rows, stream });
+    const write = oracle.expect({ name: by, rows, streamOf: () => stream });
     const calledAt = oracle.now;
 
     const writing = open().write(rows, { mode: 'append', offsets: { stream, of: (row) => row.seq } });

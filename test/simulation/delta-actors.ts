@@ -22,8 +22,11 @@ export async function restorer(scene, name) {
     };
     const outcome = await outcomeOf(scene, name, open().restore(version), ['CONFLICT'], write.restores);
     if (outcome.value?.status === 'skipped') {
-      const wanted = idsOf(oracle.versions[write.restores].rows);
-      const wasSo = oracle.versions.slice(calledAt).some(({ rows }) => idsOf(rows) === wanted);
+      const stateOf = ({ rows, deletes }) => `${idsOf(rows)} ${[...deletes].sort()}`;
+      const wasSo = oracle.versions
+        .slice(calledAt)
+        .map(stateOf)
+        .includes(stateOf(oracle.versions[write.restores]));
       oracle.check(wasSo && !write.isCommitted, `${name} was skipped for no reason`);
       return;
     }

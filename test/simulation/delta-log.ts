@@ -21,7 +21,10 @@ export function liveAfter(before, actions) {
 }
 
 /** The strings in a Parquet file with no compression. Each follows its length, in four bytes. */
-export const stringsIn = (text) => Array.from(text.matchAll(/\0\0\0([\w.-]+)/g), (match) => match[1]);
+export const stringsIn = (text) =>
+  Array.from(text.matchAll(/(?<=(.)\0\0\0)[\w.-]+/gs), ([rest, length]) =>
+    rest.slice(0, length.charCodeAt(0)),
+  );
 
 /** The rows of a data file. Only ids have a dot before a number. */
 export const rowsIn = (path, text) =>

@@ -43,6 +43,7 @@ const JOBS = {
   replaceWhere: { run: write('c/r.5', { replaceWhere: { k: ['b', 'c'] } }), after: 'a/r.1 a/r.2 c/r.5' },
   upsert: { run: write('a/r.4 c/r.1', { mode: 'upsert', key: 'id' }), after: 'a/r.2 a/r.4 b/r.3 c/r.1' },
   delete: { run: (lake) => lake.delete({ id: ['r.1', 'r.3'] }), after: 'a/r.2' },
+  update: { run: (lake) => lake.update({ id: 'r.1' }, { k: 'c' }), after: 'a/r.2 b/r.3 c/r.1' },
   compact: { run: (lake) => lake.compact(), after: OLD },
   'many machines': { run: writeOnManyMachines, after: 'a/r.4 c/r.5' },
 };

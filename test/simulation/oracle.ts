@@ -23,8 +23,10 @@ function describeCommit(before, after, mode) {
  */
 export class Oracle {
   problems = [];
-  /** The `rows`, `keys` and `offsets` at the start, and after each commit. */
-  versions = [{ rows: [], keys: new Set(), offsets: new Map() }];
+  /** The `rows`, `keys`, `offsets` and remembered `deletes` at the start, and after each commit. */
+  versions = [{ rows: [], keys: new Set(), offsets: new Map(), deletes: new Map() }];
+  /** How often the rare rules for changing rows decided an outcome. */
+  counts = { 'rival updates': 0, 'late rows of deleted keys': 0, 'lost updates prevented': 0 };
   /** For each commit, its `mode`, the partitions whose rows it `changed`, that it `concerned`, and where it may have `removed` files. */
   commits = [];
   /** By name. Each row names its write in the column `by`. */
@@ -47,7 +49,10 @@ export class Oracle {
     if (!holds) this.problems.push(problem);
   }
 
-  /** `write` is `{ name, rows, replaces(row), key, stream, needsEmpty, hadBegunAt, keepsRows, restores }`. */
+  /**
+   * `write` is `{ name, rows, replaces(row), key, streamOf(row), needsEmpty, hadBegunAt, keepsRows, restores }`.
+   * One that changes rows is `{ name, edit(version) }`, which gives the next `rows` and `deletes`, and its `counts`.
+   */
   expect(write) {
     this.writes.set(write.name, write);
     return write;
@@ -68,7 +73,7 @@ export class Oracle {
     if (write) this.#checkMayCommit(write, before);
     const after = write ? this.#apply(write, before) : before;
     this.commits.push({ mode, ...describeCommit(before.rows, after.rows, mode) });
-    this.versions.push(after);
+    this.versions.push(mode === 'overwrite' ? { ...after, deletes: new Map() } : after);
   }
 
   #checkMayCommit(write, { rows, keys }) {
@@ -89,22 +94,26 @@ export class Oracle {
   }
 
   #apply(write, before) {
-    const { key, stream, replaces, restores } = write;
+    const { key, streamOf, replaces, restores, edit } = write;
     write.isCommitted = true;
     if (restores !== undefined) return this.versions[restores];
+    if (edit) {
+      const { counts, ...edited } = edit(before);
+      write.counts = counts;
+      return { ...before, ...edited };
+    }
 
-    write.replaced = replaces ? before.rows.filter(replaces).length : 0;
     let { rows } = write;
     const offsets = new Map(before.offsets);
-    if (stream) {
-      const offset = offsets.get(stream) ?? 0;
-      rows = rows.filter(({ seq }) => seq > offset);
-      offsets.set(stream, Math.max(offset, ...rows.map(({ seq }) => seq)));
+    if (streamOf) {
+      rows = rows.filter((row) => row.seq > (before.offsets.get(streamOf(row)) ?? 0));
+      for (const row of rows) offsets.set(streamOf(row), row.seq);
     }
     return {
       rows: [...before.rows.filter((row) => !replaces?.(row)), ...rows],
       keys: key ? new Set([...before.keys, key]) : before.keys,
       offsets,
+      deletes: before.deletes,
     };
   }
 }

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import * as actors from './actors.ts';
-import { deleter, KEYED_ROW, upserter } from './changing-actors.ts';
+import { CHANGING_CAST, checkRemembered, KEYED_ROWS } from './changing-actors.ts';
 import { isRead, Machine } from './machine.ts';
 import { idsOf, Oracle } from './oracle.ts';
 import { PROTOCOLS } from './protocols.ts';
@@ -22,12 +22,11 @@ const CAST = [
   fleet,
   compactor,
   repairer,
-  upserter,
-  upserter,
-  upserter,
-  deleter,
+  ...new Set(CHANGING_CAST),
 ];
-const OLD_ROWS = [KEYED_ROW, ...['a', 'b'].map((k, seq) => ({ id: `old.${seq}`, by: 'old', seq, k }))];
+/** Jobs that change the same rows seldom meet in the whole cast, so some schedules have little else. */
+const CONTENDING_CAST = [...CHANGING_CAST, ...CHANGING_CAST, writer, rewriter, compactor, repairer];
+const OLD_ROWS = [...KEYED_ROWS, ...['a', 'b'].map((k, seq) => ({ id: `old.${seq}`, by: 'old', seq, k }))];
 
 /** One seed in this many has first writers of both kinds compete for a missing folder. */
 const RIVAL_FORMATS_EVERY = 16;
@@ -44,7 +43,7 @@ export function runSchedule(protocolName, seed, log = undefined) {
     await playing.catch((error) => oracle.check(false, `the schedule threw ${error.stack}`));
     return {
       problems: oracle.problems,
-      counts: { commits: oracle.now - start, ...protocol.counts },
+      counts: { commits: oracle.now - start, ...oracle.counts, ...protocol.counts },
       digest: createHash('sha256')
         .update(JSON.stringify([world.now, world.random(), [...scene.store.files]]))
         .digest('hex'),
@@ -54,8 +53,9 @@ export function runSchedule(protocolName, seed, log = undefined) {
 
 async function playCast(scene) {
   const { world, protocol, elsewhere, isBusy } = scene;
+  const choices = [...world.pick([CAST, CAST, CONTENDING_CAST]), ...protocol.cast];
   const cast = [
-    ...Array.from({ length: 2 + world.below(4) }, () => world.pick([...CAST, ...protocol.cast])),
+    ...Array.from({ length: 2 + world.below(4) }, () => world.pick(choices)),
     ...Array.from({ length: 1 + world.below(3) }, () => reader),
     ...(isBusy ? [busyAppender] : []),
   ];
@@ -191,6 +191,7 @@ async function checkTheEnd({ world, store, oracle, protocol, options, isCalm }) 
   await lake.repair().catch(unlessMissing());
   oracle.check(leftovers(/\/jobs\//).length === 0, 'a week on, repair left files of jobs');
   await protocol.checkWeekLater(lake);
+  await checkRemembered(oracle, new Machine(world, store).dataset(options));
 }
 
 const unlessMissing = (fallback) => (error) => {

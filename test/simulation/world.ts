@@ -1,3 +1,5 @@
+import nodeCrypto from 'node:crypto';
+import { syncBuiltinESMExports } from 'node:module';
 import { setImmediate as nextTick } from 'node:timers/promises';
 import { MemoryStorage } from '../../adapters/memory/storage.ts';
 import { dataset } from '../../src/index.ts';
@@ -32,6 +34,8 @@ export class World {
   chance = (probability) => this.random() < probability;
   below = (limit) => Math.floor(this.random() * limit);
   pick = (choices) => choices[this.below(choices.length)];
+
+  bytes = (length) => Buffer.from(Array.from({ length }, () => this.below(256)));
 
   uuid = () => {
     const hex = (digits) =>
@@ -104,12 +108,15 @@ export async function simulate(seed, main) {
     [Date, 'now', () => world.now + world.skew],
     [Math, 'random', world.random],
     [crypto, 'randomUUID', world.uuid],
+    [nodeCrypto, 'randomBytes', world.bytes],
   ].map(([owner, name, simulated]) => ({ owner, name, simulated, real: owner[name] }));
 
   for (const { owner, name, simulated } of replaced) owner[name] = simulated;
+  syncBuiltinESMExports();
   try {
     return await world.drive(main(world));
   } finally {
     for (const { owner, name, real } of replaced) owner[name] = real;
+    syncBuiltinESMExports();
   }
 }
