@@ -1,0 +1,78 @@
+import type { ByteBuffer } from '../../core/byte-buffer.ts';
+
+/** In place of a cell's start: its value is null, or it is a large value that an update left alone and so did not send. */
+export const NULL = -1;
+export const UNCHANGED = -2;
+
+const [TAG_NULL, TAG_TEXT, TAG_UNCHANGED, TAB, NEWLINE, BACKSLASH, LETTER_N] = Buffer.from('ntu\t\n\\N');
+
+/** The control characters that COPY escapes, by their letters. After a backslash, any other byte stands for itself. */
+const ESCAPES = new Map(
+  Object.entries({ b: '\b', f: '\f', n: '\n', r: '\r', t: '\t', v: '\v' }).map(([letter, character]) => [
+    letter.charCodeAt(0),
+    character.charCodeAt(0),
+  ]),
+);
+
+/** Where each value of one row lies in a buffer, as PostgreSQL's text. */
+export class Cells {
+  readonly starts: number[] = [];
+  readonly ends: number[] = [];
+  count = 0;
+
+  /** Reads a tuple in the layout of logical replication, and gives the offset after it. */
+  readTuple({ bytes, view }: ByteBuffer, start: number): number {
+    const { starts, ends } = this;
+    this.count = view.getUint16(start);
+    let at = start + 2;
+    for (let index = 0; index < this.count; index++) {
+      const tag = bytes[at++];
+      if (tag === TAG_TEXT) {
+        starts[index] = at + 4;
+        at += 4 + view.getUint32(at);
+      } else {
+        starts[index] = tag === TAG_UNCHANGED ? UNCHANGED : NULL;
+      }
+      ends[index] = at;
+    }
+    return at;
+  }
+
+  /** Reads a line of COPY's text format, which ends with a newline. Escapes are replaced in the buffer. */
+  readLine({ bytes }: ByteBuffer, start: number): void {
+    const { starts, ends } = this;
+    let count = 0;
+    for (let at = start, byte = TAB; byte === TAB; count++) {
+      starts[count] = at;
+      let end = at;
+      for (byte = bytes[at++]; byte !== TAB && byte !== NEWLINE; byte = bytes[at++]) {
+        if (byte === BACKSLASH) {
+          const letter = bytes[at++];
+          if (letter === LETTER_N) starts[count] = NULL;
+          byte = ESCAPES.get(letter) ?? letter;
+        }
+        bytes[end++] = byte;
+      }
+      ends[count] = end;
+    }
+    this.count = count;
+  }
+
+  text({ bytes }: ByteBuffer, index: number): string | null {
+    const start = this.starts[index];
+    return index >= this.count || start < 0 ? null : bytes.toString('utf8', start, this.ends[index]);
+  }
+}
+
+/** Writes the values of a row in the layout that `readTuple` reads. */
+export function appendTuple(output: ByteBuffer, values: readonly (string | null)[]): void {
+  const countAt = output.skip(2);
+  output.view.setUint16(countAt, values.length);
+  for (const value of values) {
+    output.appendByte(value === null ? TAG_NULL : TAG_TEXT);
+    if (value === null) continue;
+    const sizeAt = output.skip(4);
+    output.appendText(value);
+    output.view.setUint32(sizeAt, output.length - sizeAt - 4);
+  }
+}

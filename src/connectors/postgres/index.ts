@@ -1,0 +1,1 @@
+export { type Queryable, query } from './query.ts';
