@@ -44,6 +44,20 @@ describe.each(onEveryStore)('$name', (table) => {
     ]);
   });
 
+  it('partial rows, a remembered delete, an update and a whole source change rows', async () => {
+    const data = await table.fresh({ partitionBy: 'd' });
+    const upsert = { mode: 'upsert', key: 'id' };
+    const feed = { ...upsert, latestBy: 'd', missingColumns: 'keep', deleteWhen: { op: 'd' } };
+    await data.write([row(1, 1), row(2, 1), { id: 3, d: 2, op: 'd' }], feed);
+    expect(await data.write([{ id: 1, d: 2 }, row(3, 1)], feed)).toMatchObject({ updated: 1, unchanged: 1 });
+    await data.update({ id: 2 }, ({ d }) => ({ d: d + 2 }));
+    expect(await rowsById(data)).toEqual([row(1, 2), row(2, 3)]);
+
+    expect(await data.repair({ forgetDeletesOlderThan: 0 })).toMatchObject({ expiredDeletes: 1 });
+    await data.write([row(2, 3), row(3, 1)], { ...upsert, missingRows: 'delete' });
+    expect(await rowsById(data)).toEqual([row(2, 3), row(3, 1)]);
+  });
+
   it('a file, a key and an offset each land once', async () => {
     const { url, options, storeOptions } = await table.place();
     const data = dataset(`${url}/out`, options);

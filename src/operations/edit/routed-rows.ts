@@ -1,4 +1,5 @@
 import type { Batch } from '../../batch/batch.ts';
+import { withMissingColumns } from '../../batch/missing.ts';
 import { rowError } from '../../batch/source.ts';
 import type { TableMetadata } from '../../table/metadata/metadata.ts';
 import type { Staging } from '../../table/transaction.ts';
@@ -24,10 +25,12 @@ export class RoutedRows {
     this.#batches = new SpilledBatches({ maxMemory: maxMemory / 8, sharesMemory });
   }
 
-  /** The batch has the columns of the files, and then the partition columns. */
+  /** The batch has the columns of the files, and then the partition columns. Those of time rules are computed again. */
   async add(list: number, batch: Batch): Promise<void> {
     const outputs = new Int32Array(batch.length);
-    this.#router.route(batch, outputs, (row, problem) => {
+    const { columns: schema, partitions } = this.#metadata;
+    const derived = batch.schema.slice(schema.length).filter((_, index) => partitions[index].rule);
+    this.#router.route(withMissingColumns(batch, derived), outputs, (row, problem) => {
       throw rowError(problem, batch.positionOf(row));
     });
 
@@ -35,7 +38,6 @@ export class RoutedRows {
     for (const output of outputs) destinations.add(output);
     this.#lists.set(list, destinations);
 
-    const schema = this.#metadata.columns;
     const inFiles = { ...batch, schema, columns: batch.columns.slice(0, schema.length) };
     await this.#batches.add(inFiles, outputs, [...outputs.keys()], list);
   }

@@ -46,7 +46,7 @@ describe.each([
       'write begin',
       WRITE,
       WRITE,
-      'upsert begin stage flush plan search rewrite commit',
+      'upsert begin stage plan search rewrite flush commit',
       WRITE,
       'delete begin plan search rewrite commit',
       'compact begin plan rewrite commit',
