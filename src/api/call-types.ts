@@ -9,7 +9,8 @@
 import type { Rows } from '../batch/row-source.ts';
 import type { ColumnName, IfTyped, KnownColumn } from '../filter/column-types.ts';
 import type { Where } from '../filter/where.ts';
-import type { WriteMode } from '../operations/options.ts';
+import type { UpsertOptions, WriteMode } from '../operations/options.ts';
+import type { UpdateOptions } from '../operations/update/update.ts';
 import type { ChangeType } from '../scan/changes/change-scan.ts';
 import type { ColumnPath, QueriedRow, ReadRow } from './read-row.ts';
 
@@ -93,11 +94,18 @@ type Refuse<Test, Options, Name extends string, Reason extends string> = When<
 /** The reasons for which `checkCombination` or `newFilesOnly` would refuse these options, or `never`. */
 type Reasons<Options, Mode> =
   | When<Is<Mode, 'upsert'> & Lacks<Options, 'key'>, "The mode 'upsert' needs key">
+  | Refuse<IsNot<Mode, 'upsert'>, Options, keyof UpsertOptions, "needs the mode 'upsert'">
   | Refuse<
-      IsNot<Mode, 'upsert'>,
+      Has<Options, 'existingRows'>,
       Options,
-      'key' | 'latestBy' | 'deleteWhen' | 'within',
-      "needs the mode 'upsert'"
+      'latestBy' | 'deleteWhen' | 'missingRows',
+      'cannot go with existingRows'
+    >
+  | Refuse<
+      Has<Options, 'missingRows'>,
+      Options,
+      'latestBy' | 'deadLetter' | 'offsets' | 'newFilesOnly',
+      'cannot go with missingRows'
     >
   | Refuse<
       IsNot<Mode, 'append' | 'upsert'>,
@@ -150,22 +158,41 @@ export type KeyColumn<Row, Options> =
 /** A dataset's own row type, so that a misspelt column does not compile; or if it names none, the source's. */
 export type WrittenRow<Row, Given> = [keyof Row] extends [never] ? Given : Row;
 
-/** The row that a job takes. An upsert replaces whole rows, so only a deletion may lack columns. */
-export type JobRow<Row, Options> = [Has<Options, 'deleteWhen'>] extends [never]
+/** The row that a job takes. Only an upsert's may lack columns. */
+export type JobRow<Row, Options> = [IsUpsert<Options>] extends [never]
   ? Row
-  : IfTyped<Row, RowOrDeletion<Row, Option<Options, 'deleteWhen'>>, Row>;
+  : Row | IfTyped<Row, UpsertRow<Row, Option<Options, 'deleteWhen', unknown>>, Row>;
 
-/** Either may have columns that only `deleteWhen` names. */
-type RowOrDeletion<Row, Conditions> =
-  | (Row & { [Name in Exclude<keyof Conditions, ColumnName<Row>>]?: unknown })
-  | (Partial<Row> & { -readonly [Name in keyof Conditions]: Matching<Conditions[Name]> });
+/** `Options` is `never` while the compiler types a call that is the source, such as `read()`. */
+type IsUpsert<Options> = [Options] extends [never]
+  ? never
+  : Is<Option<Options, 'mode'>, 'upsert'> | Has<Options, 'deleteWhen'> | Has<Options, 'missingColumns'>;
 
-/** The values that may meet a condition. For operators such as `gt`, the compiler cannot tell. */
-type Matching<Condition> = Condition extends readonly (infer Value)[]
-  ? Value
-  : Condition extends object
-    ? unknown
-    : Condition;
+/** Any column may be missing, and there may be others that only `deleteWhen` names. */
+type UpsertRow<Row, Conditions> = { [Name in keyof Row]?: Row[Name] | undefined } & {
+  [Name in Exclude<keyof Conditions, ColumnName<Row>>]?: unknown;
+};
+
+/** What `update` takes as `set`: new values, or a function that gives them for a row and returns `Given`. */
+export type ValuesOrFunction<Row, AsRead, Options, Given> = [Given] extends [unknown]
+  ?
+      | NewValues<Row, AsRead>
+      | ((
+          row: ResultRow<Row, AsRead, Options>,
+        ) => Given & Awaitable<NewValues<Row, AsRead> & NoOthers<Awaited<Given>, Row | AsRead>>)
+  : never;
+
+/** Each value may be as it is written, or as it is read. */
+type NewValues<Row, AsRead> = IfTyped<Row, SomeColumns<Row | ReadRow<Row, AsRead, boolean>>, object>;
+type SomeColumns<Rows> = { [Name in ColumnName<Rows>]?: ValueIn<Rows, Name> };
+type ValueIn<Row, Name> = Row extends unknown ? Option<Row, Name, never> : never;
+
+/** Refuses a misspelt column, since the compiler does not look for unknown properties in what a function returns. */
+type NoOthers<Given, Row> = { [Name in Exclude<keyof Given, KnownColumn<Row>>]: never };
+type Awaitable<Value> = Value | PromiseLike<Value>;
+
+/** The options of `update`, from which a call infers `Options`. */
+export type UpdateOptionsFor<Options> = [Options] extends [unknown] ? UpdateOptions : Inferred<Options>;
 
 /**
  * The source that `write` takes, once it has inferred that the rows are `Given`. Signatures put `Source<Row>` beside it,

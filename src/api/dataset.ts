@@ -69,6 +69,8 @@ import type {
   ResultRow,
   Source,
   SourceFor,
+  UpdateOptionsFor,
+  ValuesOrFunction,
   WrittenRow,
 } from './call-types.ts';
 import { type DatasetOptions, tableRef } from './dataset-options.ts';
@@ -132,7 +134,7 @@ export class Dataset<Row extends object = object, AsRead extends object = never>
   /**
    * Writes a source as one atomic job. It is read with backpressure, and only a file may be read twice. If this
    * resolves, every row is in, once. If it rejects, nothing changed, unless the code is `COMMIT_UNKNOWN`.
-   * A typed dataset also takes rows as its `read` gives them. In an upsert, a row that `deleteWhen` matches may lack columns.
+   * A typed dataset also takes rows as its `read` gives them. In an upsert, a row may lack columns: see `missingColumns`.
    *
    * @example await orders.write(rows, { mode: 'upsert', key: 'id' });
    */
@@ -253,8 +255,13 @@ export class Dataset<Row extends object = object, AsRead extends object = never>
    *
    * @example await orders.update({ paid: false }, (row) => ({ total: row.total * 2 }));
    */
-  update(where: Where<Row | AsRead>, set: Assignments, options: UpdateOptions = {}): Promise<WriteResult> {
-    return traceJob('update', this.#ref, () => updateRows(this.#ref, where as Where, set, options));
+  update<None extends never = never, const Options = unknown, Given = unknown>(
+    where: Where<Row | AsRead>,
+    set: Partial<Row> | ValuesOrFunction<Row | None, AsRead | None, Options, Given>,
+    options?: UpdateOptionsFor<Options>,
+  ): Promise<WriteResult>;
+  update(where: Where, set: Assignments, options: UpdateOptions = {}): Promise<WriteResult> {
+    return traceJob('update', this.#ref, () => updateRows(this.#ref, where, set, options));
   }
 
   /**

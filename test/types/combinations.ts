@@ -9,6 +9,7 @@ import {
   type Sink,
   type SinkOptions,
   type Source,
+  type UpdateOptions,
   type UpsertOptions,
   type Where,
   type WriteMode,
@@ -77,6 +78,21 @@ eventHubTrigger(orders, triggerOptions);
 orders.write(rows, { mode: 'overwrite', ifUnchangedSince: 1, deadLetter: { ...deadLetter, maxRows: 1 } });
 orders.write(rows, { replaceWhere: { id: 1 }, ifUnchangedSince: 1 });
 orders.write(orders.read(), { mode: 'upsert', key: 'id', newFilesOnly: true, changedFiles: 'reload' });
+orders.write(rows, { mode: 'upsert', key: 'id', latestBy: ['total', 'status'], ifUnchangedSince: 1 });
+orders.write(rows, { mode: 'upsert', key: 'id', existingRows: 'skip', offsets, deadLetter });
+orders.write(rows, {
+  mode: 'upsert',
+  key: 'id',
+  missingRows: 'delete',
+  deleteWhen: { op: 'd' },
+  allowEmpty: true,
+});
+orders.write(rows, {
+  mode: 'upsert',
+  key: 'id',
+  missingRows: flag ? 'delete' : undefined,
+  latestBy: 'total',
+});
 orders.sink({ offsets });
 jobFlow(orders, { queueName: 'orders', tasks: [1], mode: 'overwrite' });
 eventHubTrigger(orders, { ...hub, map: (body: Order) => ({ ...body, total: 0 }) });
@@ -132,15 +148,36 @@ eventHubTrigger(orders, {
   map: (body: Order) => ({ id: body.id, gone: true as const }),
 });
 
-// Any other row replaces the stored one, so it needs every column.
-// @ts-expect-error
+// It takes partial rows too.
 orders.write([{ id: 1, total: 2 }], { mode: 'upsert', key: 'id' });
-// @ts-expect-error
 orders.write([{ id: 1, total: 2, op: 'u' }], { mode: 'upsert', key: 'id', deleteWhen: { op: 'd' } });
+orders.write([{ id: 1, total: undefined, note: null }], { mode, key: 'id', missingColumns: 'keep' });
+orders.write(orders.read({ columns: ['id', 'note'] }), { mode: 'upsert', key: 'id', missingColumns: 'keep' });
+orders.write(dataset('untyped').read(), { mode: 'upsert', key: 'id' });
+orders.writer({ mode: 'upsert', key: 'id', missingColumns: 'null' }).write({ id: 1 });
+orders.sink({ mode: 'upsert', key: 'id', missingColumns: 'keep' }).write({ id: 1 });
 export const whole: [Writer<Order>, Sink<Order>] = [
   orders.writer({ mode: 'upsert', key: 'id' }),
   orders.sink({ mode: 'upsert', key: 'id' }),
 ];
+
+// Updates.
+declare const values: Partial<Order>;
+declare const updateOptions: UpdateOptions;
+orders.update({ id: 1 }, { status: 'paid', note: null });
+orders.update({}, values, updateOptions);
+orders.update({}, (row) => ({ total: row.total * 2, status: 'paid' }), { idempotencyKey: 'k' });
+orders.update({}, async (row) => ({ ...row, note: row.note?.trim() ?? null }));
+orders.update({}, (row) => (row.total > 0 ? { status: 'open' } : {}));
+orders.update({}, (row) => (row.total > 0 ? { status: 'open' } : { total: 0 }));
+orders.update({}, (row) => ({ id: BigInt(row.id) + 1n }), { bigint: true });
+dataset<Order, { total: string; dt: string }>('orders').update({}, (row) => ({
+  ...row,
+  total: row.total.trim(),
+}));
+dataset('untyped').update({ a: 1 }, values);
+dataset('untyped').update({ a: 1 }, { b: 2 });
+dataset('untyped').update({ a: 1 }, (row) => ({ b: row.c }));
 
 // Durations.
 const ages = { olderThan: '7d' };
@@ -156,6 +193,7 @@ export async function load<Row extends object>(
 ) {
   await data.write(rows, { mode: 'upsert', key });
   await data.write(rows, { replaceWhere: where });
+  await data.update(where, rows[0]);
   await data.write(rows, { mode, offsets: { stream: 's', of: (_row: Row) => 1 } });
   await data.writer({ mode: 'upsert', key }).write(rows);
   data.sink({ mode: 'upsert', key }).write(rows[0]);

@@ -52,6 +52,24 @@ orders.write(rows, { mode: 'append', dryRn: true });
 // Error: 'contry' does not exist
 orders.write(rows, { replaceWhere: { id: 1, contry: 'NO' } });
 
+// Wrong updates.
+// Error: 'contry' does not exist
+orders.update({ contry: 'NO' }, { total: 0 });
+// Error: 'totl' does not exist
+orders.update({}, { id: 1, totl: 0 });
+// Error: Type 'string' is not assignable
+orders.update({}, { total: 'x' });
+// Error: Property 'totl' does not exist
+orders.update({}, (row) => ({ total: row.totl }));
+// Error: Types of property 'total' are incompatible.
+orders.update({}, (row) => ({ total: `${row.total}` }));
+// Error: Types of property 'totl' are incompatible.
+orders.update({}, (row) => ({ id: 1, totl: row.total }));
+// Error: Operator '*' cannot be applied
+orders.update({}, (row) => ({ total: row.total * 2 }), { bigint: true });
+// Error: 'dryRn' does not exist
+orders.update({}, { total: 0 }, { dryRn: true });
+
 // Options that cannot go together.
 // Error: The mode 'upsert' needs key
 orders.write(rows, { mode: 'upsert' });
@@ -63,6 +81,22 @@ orders.write(rows, { mode: 'append', latestBy: 'total' });
 orders.write(rows, { mode: 'append', deleteWhen: { op: 'd' } });
 // Error: within needs the mode 'upsert'
 orders.write(rows, { mode: 'append', within: { id: 1 } });
+// Error: missingColumns needs the mode 'upsert'
+orders.write(rows, { mode: 'append', missingColumns: 'keep' });
+// Error: latestBy cannot go with existingRows
+orders.write(rows, { mode: 'upsert', key: 'id', existingRows: 'skip', latestBy: 'total' });
+// Error: deleteWhen cannot go with existingRows
+orders.write(rows, { mode: 'upsert', key: 'id', existingRows: 'skip', deleteWhen: { op: 'd' } });
+// Error: missingRows cannot go with existingRows
+orders.write(rows, { mode: 'upsert', key: 'id', existingRows: 'skip', missingRows: 'delete' });
+// Error: latestBy cannot go with missingRows
+orders.write(rows, { mode: 'upsert', key: 'id', missingRows: 'delete', latestBy: 'total' });
+// Error: deadLetter cannot go with missingRows
+orders.write(rows, { mode: 'upsert', key: 'id', missingRows: 'delete', deadLetter });
+// Error: offsets cannot go with missingRows
+orders.write(rows, { mode: 'upsert', key: 'id', missingRows: 'delete', offsets });
+// Error: newFilesOnly cannot go with missingRows
+orders.write(rows, { mode: 'upsert', key: 'id', missingRows: 'delete', newFilesOnly: true });
 // Error: replaceWhere takes the place of mode
 orders.write(rows, { mode: 'overwrite', replaceWhere: { id: 1 } });
 // Error: offsets needs the mode 'append' or 'upsert'
