@@ -1,7 +1,8 @@
-// Conditions as the command line spells them: `Year=2012`, `total>=100`, `email is null`.
+// Conditions and assignments as the command line spells them: `Year=2012`, `total>=100`, `email is null`.
 
 import { InvalidArgumentError } from 'commander';
 import type { Comparisons, Where } from '../filter/where.ts';
+import { BareText } from '../operations/update/set-columns.ts';
 
 const COMPARISON = /^(.+?)(>=|<=|!=|<>|==?|>|<)(.*)$/s;
 const NULL_TEST = /^(.*?\S)\s+is\s+(not\s+)?null\s*$/is;
@@ -33,6 +34,23 @@ export function parseChangingWhere(text: string, previous: Where = {}): Where {
   throw new InvalidArgumentError(
     `The value is empty, as it is when a shell variable is not set. For null, give '${name} is null' or '${name} is not null'.`,
   );
+}
+
+/** Adds one `column=value` of an update. It refuses an empty value. */
+export function parseAssignment(
+  text: string,
+  previous: Record<string, BareText> = {},
+): Record<string, BareText> {
+  if (COMPARISON.exec(text)?.[2] !== '=')
+    throw new InvalidArgumentError('Give a column and its value, such as total=0. For null, use --set-null.');
+
+  const { name, value } = parseComparison(text);
+  if (!value?.trim())
+    throw new InvalidArgumentError(
+      'The value is empty, as it is when a shell variable is not set. For null, use --set-null.',
+    );
+  if (Object.hasOwn(previous, name)) throw new InvalidArgumentError('Give each column one value.');
+  return { ...previous, [name]: new BareText(value) };
 }
 
 /** In `note=it is null`, the words are a value. */
@@ -77,6 +95,6 @@ function withCondition(previous: Where, { name, operator, value }: Condition): W
 
 function severalConditions(): InvalidArgumentError {
   return new InvalidArgumentError(
-    'Repeat the flag for each condition, or put the value in quotes if it is one.',
+    'Repeat the flag for each column, or put the value in quotes if it is one.',
   );
 }

@@ -1,19 +1,53 @@
-// The commands that rewrite stored files: `delete`, `alter` and `compact`.
+// The commands that rewrite stored files: `update`, `delete`, `alter` and `compact`.
 
 import { type Dataset, dataset } from '../api/dataset.ts';
+import { quote } from '../core/error.ts';
+import { invalidOption } from '../core/options.ts';
 import type { Where } from '../filter/where.ts';
 import type { DeleteOptions } from '../operations/delete.ts';
 import type { WriteResult } from '../operations/job.ts';
+import type { BareText } from '../operations/update/set-columns.ts';
 import type { SchemaChanges } from '../table/metadata/alteration.ts';
-import { parseChangingWhere } from './conditions.ts';
+import { parseAssignment, parseChangingWhere } from './conditions.ts';
 import { interruptibly } from './failure.ts';
-import { type LakesinkCommand, parseColumns, parseRenames, parseSchema, type SharedFlags } from './flags.ts';
+import {
+  type LakesinkCommand,
+  parseColumns,
+  parseCount,
+  parseRenames,
+  parseSchema,
+  type SharedFlags,
+} from './flags.ts';
 import { counted, sizeText, summarise } from './output.ts';
 import { addSettingChangeFlags, type SettingChangeFlags, settingChanges } from './settings.ts';
 
 type AlterFlags = Omit<SharedFlags & SchemaChanges, keyof SettingChangeFlags> & SettingChangeFlags;
 
+interface UpdateFlags extends SharedFlags {
+  readonly where: Where;
+  readonly set?: Record<string, BareText>;
+  readonly setNull?: string[];
+}
+
 export function addRewriteCommands(program: LakesinkCommand): void {
+  const updateCommand = program
+    .command('update <url>')
+    .description('set columns in the rows that match, all of them or none')
+    .sizeFlags()
+    .requiredOption(
+      '--where <condition>',
+      'the rows to change, as read would find them; repeat it for more',
+      parseChangingWhere,
+    )
+    .option('--set <column=value>', 'a new value, spelled as in CSV; repeat it for more', parseAssignment)
+    .option('--set-null <columns>', 'columns to clear: email,phone', parseColumns)
+    .option('--dry-run', 'report what would be updated')
+    .examples(
+      'lakesink update s3://lake/orders --where country=UK --set country=GB',
+      'lakesink update s3://lake/orders --where id=42 --set total=0 --set-null note',
+    )
+    .action(update);
+
   const deleteCommand = program
     .command('delete <url>')
     .description('delete the rows that match, all of them or none')
@@ -59,7 +93,12 @@ export function addRewriteCommands(program: LakesinkCommand): void {
       rewrite(url, flags, (data, options) => data.compact(options), compactHeadline),
     );
 
-  for (const command of [deleteCommand, alterCommand, compactCommand]) {
+  for (const command of [updateCommand, deleteCommand]) {
+    command
+      .option('--if-unchanged-since <version>', 'fail if these rows changed after it', parseCount)
+      .option('--idempotency-key <key>', 'skip if this key was committed');
+  }
+  for (const command of [updateCommand, deleteCommand, alterCommand, compactCommand]) {
     command
       .takeoverFlag()
       .externalRootsFlag()
@@ -69,6 +108,17 @@ export function addRewriteCommands(program: LakesinkCommand): void {
       .bucketFlag();
   }
   addSettingChangeFlags(alterCommand);
+}
+
+function update(url: string, { where, set = {}, setNull = [], ...flags }: UpdateFlags): Promise<void> {
+  const twice = setNull.find((name) => Object.hasOwn(set, name));
+  if (twice !== undefined)
+    throw invalidOption(`--set and --set-null both name ${quote(twice)}. Leave one out.`);
+
+  const values = { ...set, ...Object.fromEntries(setNull.map((name) => [name, null])) };
+  if (Object.keys(values).length === 0)
+    throw invalidOption('update needs the new values, such as --set total=0 or --set-null note.');
+  return rewrite(url, flags, (data, options) => data.update(where, values, options), updateHeadline);
 }
 
 function alter(url: string, { add, rename, drop, types, ...flags }: AlterFlags): Promise<void> {
@@ -85,7 +135,13 @@ async function rewrite(
 ): Promise<void> {
   const data = dataset(url, { takeoverAfter, schema, bucketBy, externalRoots });
   const result = await interruptibly((signal) => job(data, { ...options, signal }));
-  await summarise(result, headline(result, data.url), json);
+  const skipped = result.skipped === 'key' && `Skipped: ${data.url} has committed this key.`;
+  await summarise(result, skipped || headline(result, data.url), json);
+}
+
+function updateHeadline({ status, updated = 0 }: WriteResult, url: string): string {
+  if (status === 'skipped') return `Nothing to update: no row of ${url} matches.`;
+  return `${status === 'dry-run' ? 'Dry run. Would update' : 'Updated'} ${counted(updated, 'row')} in ${url}.`;
 }
 
 function deleteHeadline({ status, deleted = 0 }: WriteResult, url: string): string {

@@ -21,6 +21,8 @@ import { counted, sizeText, summarise, tell } from './output.ts';
 import type { ProgressBar } from './progress.ts';
 import { addSettingFlags } from './settings.ts';
 
+const UPSERT_COUNTS = ['inserted', 'updated', 'deleted', 'unchanged'] as const;
+
 interface WriteFlags extends SharedFlags, NewFilesOptions {
   readonly fileColumn?: string;
   readonly inputFormat?: FormatName | 'delta';
@@ -73,7 +75,11 @@ export function addWriteCommand(program: LakesinkCommand): void {
     .choiceFlag('--mode <mode>', 'if there is data already (default error)', WRITE_MODES)
     .conditionFlag('--replace-where', 'replace exactly these partitions', parseChangingWhere)
     .option('--allow-empty', 'let an input with no rows delete data')
-    .option('--if-unchanged-since <version>', 'fail if the rows to replace changed after it', parseCount)
+    .option(
+      '--if-unchanged-since <version>',
+      'fail if the rows that it changes were changed after it',
+      parseCount,
+    )
     .option('--merge-schema', 'let the input add columns')
     .option('--idempotency-key <key>', 'skip if this key was committed')
     .option('--new-files-only', 'load only the files that the dataset has never loaded')
@@ -87,7 +93,17 @@ export function addWriteCommand(program: LakesinkCommand): void {
   command
     .optionsGroup('With --mode upsert:')
     .option('--key <columns>', 'the columns that identify a row', parseColumns)
-    .option('--latest-by <column>', 'among the rows of a key, the greatest wins (default: the last)')
+    .option(
+      '--latest-by <columns>',
+      'among the rows of a key, the greatest wins (default: the last)',
+      parseColumns,
+    )
+    .choiceFlag('--missing-columns <action>', 'if a row lacks a stored value (default: fail)', [
+      'keep',
+      'null',
+    ])
+    .choiceFlag('--existing-rows <action>', 'only insert new keys', ['skip'])
+    .choiceFlag('--missing-rows <action>', 'remove the keys that the input lacks', ['delete'])
     .conditionFlag('--delete-when', 'a row that matches removes its key', parseChangingWhere)
     .conditionFlag('--within', 'search only here for stored rows', parseChangingWhere);
 
@@ -189,15 +205,13 @@ function isPipe(input: string): boolean {
 }
 
 function headline(result: WriteResult, url: string): string {
-  const { status, skipped, rows, files, bytes, loaded, inserted, updated = 0, deleted = 0 } = result;
+  const { status, skipped, rows, files, bytes, loaded } = result;
   if (skipped === 'nothing-to-do' && loaded) return `Skipped: there is no new file for ${url}.`;
   if (skipped) return `Skipped: ${url} has ${skipped === 'key' ? 'committed this key' : 'data already'}.`;
 
-  if (inserted !== undefined) {
-    const [added, changed, removed] = [inserted, updated, deleted].map((count) =>
-      count.toLocaleString('en-US'),
-    );
-    const what = `${counted(rows, 'row')} into ${url}: ${added} inserted, ${changed} updated, ${removed} deleted.`;
+  if (result.inserted !== undefined) {
+    const counts = UPSERT_COUNTS.map((name) => `${(result[name] ?? 0).toLocaleString('en-US')} ${name}`);
+    const what = `${counted(rows, 'row')} into ${url}: ${counts.join(', ')}.`;
     return `${status === 'dry-run' ? 'Dry run. Would upsert' : 'Upserted'} ${what}`;
   }
 

@@ -17,6 +17,7 @@ import { invalidOption } from '../../core/options.ts';
 import { findColumn } from '../../schema/column-names.ts';
 import { type Datum, isRecord, type Row } from '../../schema/datum.ts';
 import { quoteValue } from '../../schema/outline.ts';
+import { fromBareText } from '../../schema/stored.ts';
 import type { Field } from '../../schema/types.ts';
 import { fromDeclaredValue } from '../../schema/value.ts';
 import type { ColumnRules } from '../../table/metadata/evolve.ts';
@@ -25,6 +26,15 @@ import { requiredColumns } from '../../writer/task.ts';
 
 /** New values by column, or a function that gives them for each row. */
 export type Assignments = Row | ((row: Row) => unknown);
+
+/** A value from the command line. Like a CSV field it has no kind of its own, and is parsed as its column's type. */
+export class BareText {
+  readonly text: string;
+
+  constructor(text: string) {
+    this.text = text;
+  }
+}
 
 /** The new values of one row, by the indexes of their columns. */
 type Patch = ReadonlyMap<number, Datum>;
@@ -56,8 +66,9 @@ export function columnSetter(
         const field = settableColumn(name);
         if (value === undefined) fail(undefinedIn(name));
         const input = { ...field, type: rules.types.get(name) ?? field.type };
-        const datum = fromDeclaredValue(input.type, value);
-        if (datum === undefined) fail(typeMismatch(NO_ADVICE, input, value));
+        const isBare = value instanceof BareText;
+        const datum = isBare ? fromBareText(input.type, value.text) : fromDeclaredValue(input.type, value);
+        if (datum === undefined) fail(typeMismatch(NO_ADVICE, input, isBare ? value.text : value));
         return [columns.indexOf(field), datum];
       }),
     );
