@@ -61,8 +61,16 @@ export interface Scan {
   readonly batches: AsyncIterable<Batch>;
   /** Messages about input that is valid but probably a mistake. The list may grow until `batches` ends. */
   readonly warnings?: readonly string[];
-  /** The tables that the rows come from, each by the URL of its root, and the versions that are read. */
-  readonly tables?: readonly { readonly url: string; readonly version: number; readonly tableId: string }[];
+  /** The tables that the rows come from. */
+  readonly tables?: readonly TableRead[];
+}
+
+/** A version of a table that a scan reads. */
+export interface TableRead {
+  /** The same table has one of these in common, whichever mount, link or partition folder led to it. */
+  readonly urls: readonly string[];
+  readonly version: number;
+  readonly tableId: string;
 }
 
 export interface BatchSource {

@@ -112,7 +112,9 @@ export async function prepareWrite(
       const change = { ...changeFor(job, metadata, task.files, request), markers };
       const warnings = [...task.warnings, ...typeChanges(evolution, task.metadata)];
       const jobReport = { duplicates, rejected: task.rejected + leftOut.rejected, warnings };
-      return changes ? commitUpsert(job, changes, task, change, jobReport) : job.commit(change, jobReport);
+      return changes
+        ? commitUpsert(job, state, changes, task, change, jobReport)
+        : job.commit(change, jobReport);
     }
 
     async function skipDuplicates(): Promise<WriteResult> {

@@ -12,7 +12,7 @@ import { filesWhere, withFileColumn } from '../files/path-columns.ts';
 import type { DataFile, ScanPlan } from '../files/scan-plan.ts';
 import { listSelection, planSelection, type SelectedFile, type Selection } from '../files/selection.ts';
 import { type TableSpec, withDeclaredTypes } from '../table/metadata/metadata.ts';
-import { metadataAround, openTable, type TableRef } from '../table/open.ts';
+import { metadataAround, openTable, type TableRef, urlsOf } from '../table/open.ts';
 import { holdsPlainFiles, pathFrom, type Snapshot } from '../table/snapshot.ts';
 import { scanOneFile, scanSelection } from './plain-files.ts';
 import { type Query, selectingFileColumn } from './query.ts';
@@ -75,7 +75,10 @@ export function tableSource(ref: TableRef, given: Query = {}): TableSource {
   async function scanTable(asked: Query, request: ScanRequest): Promise<Scan> {
     const { snapshot, plan } = await planTable(request);
     const { root, version, tableId } = snapshot;
-    return { ...(await scanPlan(plan, asked, request)), tables: [{ url: root.url, version, tableId }] };
+    return {
+      ...(await scanPlan(plan, asked, request)),
+      tables: [{ urls: urlsOf(ref, root), version, tableId }],
+    };
   }
 
   async function scan(asked: Query, request: ScanRequest): Promise<Scan> {

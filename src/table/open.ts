@@ -36,6 +36,12 @@ export interface TableRef {
   identify(): Identity;
 }
 
+/** A table's root as its store spells it, and the folder that `ref` names, with symbolic links resolved. */
+export function urlsOf(ref: TableRef, root: Location): string[] {
+  const { storage, name } = ref.identify();
+  return [root.storage.url(root.path), ...(storage ? [] : [name])];
+}
+
 export function refuseIfPattern({ url, files }: TableRef): void {
   if (!files) return;
   throw invalidOption(

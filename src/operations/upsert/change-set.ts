@@ -2,7 +2,14 @@ import { setImmediate } from 'node:timers/promises';
 import { type Batch, columnOf, conform, reshape, takeRows } from '../../batch/batch.ts';
 import { rejectNulls, rejectUnknownColumns } from '../../batch/check-rows.ts';
 import { Column, SLOT_BYTES } from '../../batch/column.ts';
-import { type BatchSource, type Problem, rowError, type Scan, type ScanRequest } from '../../batch/source.ts';
+import {
+  type BatchSource,
+  type Problem,
+  rowError,
+  type Scan,
+  type ScanRequest,
+  type TableRead,
+} from '../../batch/source.ts';
 import { quote } from '../../core/error.ts';
 import type { RowSet } from '../../files/row-set.ts';
 import { compileWhere } from '../../filter/where.ts';
@@ -14,7 +21,6 @@ import { WriteConflict } from '../../table/errors.ts';
 import type { ColumnRules, Evolution } from '../../table/metadata/evolve.ts';
 import { columnRules, evolveMetadata } from '../../table/metadata/evolve.ts';
 import { allColumns, routingColumns, type TableMetadata } from '../../table/metadata/metadata.ts';
-import type { TableVersion } from '../../table/snapshot.ts';
 import { DELETION, NO_OUTPUT, TOO_LARGE } from '../../writer/encoding-queue.ts';
 import type { Destination } from '../../writer/file-set.ts';
 import type { RowMarks } from '../../writer/row-marks.ts';
@@ -48,8 +54,8 @@ export class ChangeSet implements BatchSource, RowHolder {
   readonly mindsMissing: boolean;
   /** The columns that a row must have a value in. */
   readonly required: readonly string[];
-  /** If the source reads the table itself, the version that it reads. */
-  readAt: TableVersion | undefined;
+  /** The tables that the source reads. */
+  tables: readonly TableRead[] = [];
   /** What each number in the spilled outputs stands for. */
   readonly destinations: Destination[] = [];
   /** The spilled rows, with the deletions. */
@@ -146,8 +152,7 @@ export class ChangeSet implements BatchSource, RowHolder {
           : !to.isAllNull || this.deleteWhen.some(({ name }) => name === to.name),
     });
     this.#sourceSchema = scan.schema;
-    const reads = scan.tables?.filter(({ url }) => url === this.#evolution.url) ?? [];
-    this.readAt = reads.sort((a, b) => a.version - b.version).at(0);
+    this.tables = scan.tables ?? [];
     return { ...scan, schema: this.#storedPart(scan.schema), batches: this.#forTask(scan.batches, request) };
   }
 

@@ -18,11 +18,13 @@ import { SearchedFiles } from '../edit/searched-files.ts';
 import { Job, type JobReport, type WriteResult } from '../job.ts';
 import type { ChangeSet } from './change-set.ts';
 import { KeyRange } from './key-range.ts';
+import { mayHaveRemovedKeys, ownVersionIn } from './lost-updates.ts';
 import { UpsertSearch } from './upsert-search.ts';
 
 /** Applies a spilled source to the newest version. `task` has read it, and `change` has no files yet. */
 export async function commitUpsert(
   first: Job,
+  begunAt: TableVersion,
   changes: ChangeSet,
   task: Task,
   change: Change,
@@ -72,12 +74,12 @@ export async function commitUpsert(
         metadata,
         limits: { ...changes.limits, maxMemory: Math.ceil(changes.limits.maxMemory * 0.75) },
         sourceRows: changes.rows,
-        base: job.intent.base ?? changes.readAt,
+        base: job.intent.base ?? ownVersionIn(changes.tables, job, [begunAt, files.snapshot]),
         findEdit: async () => checkNotEmptying(job, changes, await search.findEdit()),
         // A key that the job inserts may be one that another job has deleted, in a partition that is not known.
         mayDependOnAbsentRows: async ({ counts }, base) =>
           missingRows !== undefined ||
-          (counts.inserted > 0 && (await mayHaveDeleted(job, base, files.snapshot))),
+          (counts.inserted > 0 && (await mayHaveRemovedKeys(job, base, files.snapshot))),
         commit: (staged, counts) => commit(job, staged, counts, search),
       });
     } finally {
@@ -157,19 +159,6 @@ function checkNotEmptying({ ref }: Job, { rows, options }: ChangeSet, edit: Edit
       'If that is meant, set allowEmpty.',
     { option: 'allowEmpty' },
   );
-}
-
-/** Whether a commit between these versions deleted rows, or the history does not tell. */
-async function mayHaveDeleted(
-  { table }: Job,
-  base: TableVersion,
-  { version: last }: TableVersion,
-): Promise<boolean> {
-  const history = await table.history();
-  const harmless = history.filter(
-    ({ version = -1, deleted }) => version > base.version && version <= last && deleted === 0,
-  );
-  return harmless.length < last - base.version;
 }
 
 /**

@@ -1,0 +1,40 @@
+// What an upsert adds to the guard against lost updates, which `../edit/README.md` describes.
+
+import type { TableRead } from '../../batch/source.ts';
+import { urlsOf } from '../../table/open.ts';
+import type { TableVersion } from '../../table/snapshot.ts';
+import type { Job } from '../job.ts';
+
+/**
+ * The earliest version of the job's own table that its source reads. Two stores may have the same URLs, so the table's
+ * id must also be one that the job has `seen`. A folder that no job has written yet has none.
+ */
+export function ownVersionIn(
+  reads: readonly TableRead[],
+  { ref, transaction }: Job,
+  seen: readonly TableVersion[],
+): TableVersion | undefined {
+  const ownUrls = urlsOf(ref, transaction.root);
+  const ownIds = ['', ...seen.map(({ tableId }) => tableId)];
+  return reads
+    .filter(({ urls, tableId }) => ownIds.includes(tableId) && urls.some((url) => ownUrls.includes(url)))
+    .sort((a, b) => a.version - b.version)
+    .at(0);
+}
+
+/**
+ * Whether a commit between these versions may have left a key without a row, or the history does not tell.
+ * An update may have done so by setting the key's columns.
+ */
+export async function mayHaveRemovedKeys(
+  { table }: Job,
+  base: TableVersion,
+  { version: last }: TableVersion,
+): Promise<boolean> {
+  const history = await table.history();
+  const harmless = history.filter(
+    ({ version = -1, mode, deleted }) =>
+      version > base.version && version <= last && deleted === 0 && mode !== 'update',
+  );
+  return harmless.length < last - base.version;
+}
