@@ -22,6 +22,7 @@ import type { BucketSpec } from '../partition/buckets.ts';
 import { parseDeclared } from '../schema/declared.ts';
 import type { PartitionSpec } from '../table/metadata/metadata.ts';
 import { SETTING_RULES, type SettingOptions, settingsOf } from '../table/metadata/settings.ts';
+import { SORT_RULE } from '../table/metadata/sort-order.ts';
 import type { TableRef } from '../table/open.ts';
 import { TableCache } from '../table/table.ts';
 import type { TimePartition } from './time-partition.ts';
@@ -43,6 +44,11 @@ export interface DatasetOptions<Row = object, TimeName extends string = string>
   partitionBy?: OneOrMore<ColumnName<Row> | TimePartition<ColumnName<Row>, TimeName>>;
   /** Splits each folder's rows among `count` files by Spark's hash of `columns`. */
   bucketBy?: { count: number; columns: OneOrMore<ColumnName<Row>> };
+  /**
+   * The columns by which each job sorts a partition's rows, ascending and with nulls first, so that a read with a
+   * condition on the first can skip most of them. An existing dataset gets it by `alter`.
+   */
+  sortBy?: OneOrMore<ColumnName<Row>>;
   /** Types by column, such as `{ id: 'long', total: 'decimal(18,2)' }`. Columns left out are inferred. */
   schema?: { readonly [Name in ColumnName<Row>]?: string };
   /**
@@ -88,6 +94,7 @@ const RULES: Rules<DatasetOptions> = {
     (item) => TEXT.accepts(item) || isTimePartition(item),
   ),
   bucketBy: OBJECT,
+  sortBy: SORT_RULE,
   schema: { ...OBJECT, expected: "an object such as { id: 'long' }" },
   unixTime: { ...OBJECT, expected: "an object such as { created: 'seconds' }" },
   compression: oneOf('snappy', 'gzip', 'zstd', 'none'),
@@ -132,6 +139,7 @@ export function tableRef(url: string, options: DatasetOptions): TableRef {
       json: { ...options.json },
       partitionBy: partitionBy === undefined ? undefined : partitionSpecs([partitionBy].flat()),
       bucketBy: bucketBy && bucketSpec(bucketBy),
+      sortBy: options.sortBy === undefined ? undefined : [options.sortBy].flat(),
       settings: settingsOf(options),
       ...parseDeclared(schema, options.unixTime),
     },

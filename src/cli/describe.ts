@@ -16,7 +16,8 @@ async function describe(url: string, { json, externalRoots }: SharedFlags): Prom
   const description = await dataset(url, { externalRoots }).describe();
   if (json) return printJson(description);
 
-  const { format, version, rows, files, smallFiles, bytes, properties, offsets, advice } = description;
+  const { format, version, rows, files, smallFiles, bytes, sortBy, properties, offsets, advice } =
+    description;
   const count = (number: number): string => number.toLocaleString('en-US');
   const lines: [string, string | undefined][] = [
     ['format', format],
@@ -25,6 +26,7 @@ async function describe(url: string, { json, externalRoots }: SharedFlags): Prom
     ['files', count(files)],
     ['small files', count(smallFiles)],
     ['size', sizeText(bytes)],
+    ['sorted by', sortBy?.join(', ')],
     ...Object.entries(properties).map(([name, value]): [string, string] => ['property', `${name}=${value}`]),
     ...Object.entries(offsets).map(([stream, offset]): [string, string] => ['offset', `${stream}=${offset}`]),
     ...advice.map((sentence): [string, string] => ['advice', sentence]),

@@ -9,6 +9,7 @@ import type { Marker } from '../table/markers.ts';
 import type { AlterPlan, SchemaChanges } from '../table/metadata/alteration.ts';
 import { hasSameMetadata, planAlteration } from '../table/metadata/alteration.ts';
 import { SETTING_CHANGE_RULES, settingsOf } from '../table/metadata/settings.ts';
+import { SORT_RULE } from '../table/metadata/sort-order.ts';
 import type { TableRef } from '../table/open.ts';
 import type { Snapshot } from '../table/snapshot.ts';
 import type { Change, StagedDataFile } from '../table/transaction.ts';
@@ -32,6 +33,7 @@ const CHANGE_RULES: Rules<SchemaChanges> = {
     accepts: (value) => Array.isArray(value) && value.every(isText),
   },
   types: { expected: "types by column, such as { price: 'double' }", accepts: isTextByName },
+  sortBy: SORT_RULE,
   ...SETTING_CHANGE_RULES,
 };
 
@@ -47,7 +49,7 @@ export async function alter(
   checkOptions('alter()', options, REWRITE_RULES);
   if (!changesColumns(changes) && !settingsOf(changes))
     throw invalidOption(
-      'alter needs a column in one of add, rename, drop and types, or a property or a comment.',
+      'alter needs a column in one of add, rename, drop, types and sortBy, or a property or a comment.',
     );
 
   const { dryRun, signal } = options;
@@ -56,8 +58,10 @@ export async function alter(
   return Job.changeRows(ref, request, (job) => attempt(job, changes, options), advice);
 }
 
-function changesColumns({ add, rename, drop, types }: SchemaChanges): boolean {
-  return [add, rename, drop, types].some((given) => Object.keys(given ?? {}).length > 0);
+function changesColumns({ add, rename, drop, types, sortBy }: SchemaChanges): boolean {
+  return (
+    sortBy !== undefined || [add, rename, drop, types].some((given) => Object.keys(given ?? {}).length > 0)
+  );
 }
 
 async function attempt(job: Job, changes: SchemaChanges, options: AlterOptions): Promise<WriteResult> {

@@ -5,6 +5,7 @@ import type { DataFile } from '../files/scan-plan.ts';
 import { compileWhere, type Where } from '../filter/where.ts';
 import type { Schema } from '../schema/types.ts';
 import type { TableMetadata } from '../table/metadata/metadata.ts';
+import { checkSameOrder } from '../table/metadata/sort-order.ts';
 import type { TableRef } from '../table/open.ts';
 import type { MoveResult } from '../table/upkeep.ts';
 import type { WriteLimits } from '../writer/file-set.ts';
@@ -49,6 +50,7 @@ export async function compactFiles(ref: TableRef, request: CompactRequest): Prom
   if (!snapshot.exists) throw notFound(job.table.location);
 
   const metadata = await metadataOf(job, snapshot, known);
+  if (metadata?.columns.length) checkSameOrder(ref.spec.sortBy, metadata.sortBy, ref.url);
   const selected = snapshot.files.filter(
     (file) => selects(file) && (!filter || filter.matchesPartition(file.partition)),
   );

@@ -28,6 +28,8 @@ export interface Description {
   smallFiles: number;
   /** The size of all of them. */
   bytes: number;
+  /** The columns by which jobs sort the rows that they write, if there are any. */
+  sortBy?: readonly string[];
   /** A Delta table's properties. */
   properties: Record<string, string>;
   /** The last committed offset of each stream. */
@@ -62,6 +64,7 @@ export function describe(ref: TableRef): Promise<Description> {
       files: files.length,
       smallFiles,
       bytes: files.reduce((sum, { size }) => sum + size, 0),
+      ...(metadata?.sortBy && { sortBy: metadata.sortBy }),
       properties,
       offsets: await offsetsOf(await table.state()),
       advice: [

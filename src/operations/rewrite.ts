@@ -13,7 +13,8 @@ import type { TableRef } from '../table/open.ts';
 import type { StagedDataFile } from '../table/transaction.ts';
 import { TOO_LARGE } from '../writer/encoding-queue.ts';
 import type { Destination, FileEncoding, WriteLimits } from '../writer/file-set.ts';
-import { FileSet, loadFileEncoding } from '../writer/file-set.ts';
+import { loadFileEncoding } from '../writer/file-set.ts';
+import { fileSetFor } from '../writer/sorted-file-set.ts';
 import type { RoutedBatch } from '../writer/spilled-batches.ts';
 import type { Job } from './job.ts';
 import { LIMIT_RULES, type LimitOptions, type WriteOptions } from './options.ts';
@@ -77,7 +78,7 @@ export function rewriteGroups(
   { from = metadata, transform, newRows, onMissing }: RewriteSettings = {},
 ): Promise<(readonly StagedDataFile[])[]> {
   const { signal } = job.intent;
-  const files = job.track(new FileSet(job.transaction.staging, limits, signal));
+  const files = job.track(fileSetFor(metadata, job.transaction.staging, limits, signal));
   const outputOf = new Map(groups.flatMap((group, output) => group.files.map((file) => [file, output])));
   const oldFiles = [...outputOf.keys()];
 
@@ -98,7 +99,7 @@ export function rewriteGroups(
 
   async function copyGroups(): Promise<void> {
     const source = asCopied(from);
-    const encoding = await loadFileEncoding(asCopied(metadata));
+    const encoding = { ...(await loadFileEncoding(asCopied(metadata))), metadata };
     const projection = { columns: source.columns, mayDrop: droppableColumns(tasks, source), signal };
     const scan = new FileScan(tasks, source, [], projection);
 

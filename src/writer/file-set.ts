@@ -90,15 +90,16 @@ export class FileSet {
     await this.#drainIfFull();
   }
 
-  /** Like `add`, for rows that a worker thread has encoded. They must have the encoding of the latest batch. */
-  async addEncoded(rows: EncodedRows, outputs: Int32Array): Promise<void> {
+  /** Like `add`, for rows that have been encoded already. */
+  async addEncoded(encoding: FileEncoding, rows: EncodedRows, outputs: Int32Array): Promise<void> {
+    this.#encoding = encoding;
     for (let row = 0; row < rows.ends.length; ) {
       row = await this.#encodingQueue.addEncoded(rows, outputs, row);
       await this.#drainIfFull();
     }
   }
 
-  /** Sets aside up to `wanted` bytes of the budget for splits of the source, until `close`, and returns how many. */
+  /** Sets aside up to `wanted` bytes of the budget for rows that are still to be added, until `close`, and returns how many. */
   reserveLookahead(wanted: number): number {
     this.#wantedLookahead = wanted;
     this.#budget = this.#claimMemory();

@@ -7,7 +7,8 @@ import { type FileLayout, routingColumns, type TableMetadata } from '../table/me
 
 export class GrowingColumns {
   readonly #layout: FileLayout;
-  readonly #routing: readonly string[];
+  /** The columns that choose a row's file or its place in it, whose types cannot change. */
+  readonly #fixed: readonly string[];
   readonly #known: ReadonlyMap<string, DataType>;
   readonly #waitsForValues: boolean;
   /** The columns that have had a value, or that are in files although they have not. */
@@ -17,7 +18,7 @@ export class GrowingColumns {
   /** With `waitsForValues`, a column that is not `known` is left out until it has a value, which shows its type. */
   constructor(layout: FileLayout, known: ReadonlyMap<string, DataType>, waitsForValues: boolean) {
     this.#layout = layout;
-    this.#routing = routingColumns(layout);
+    this.#fixed = [...routingColumns(layout), ...(layout.sortBy ?? [])];
     this.#known = known;
     this.#waitsForValues = waitsForValues;
   }
@@ -27,7 +28,7 @@ export class GrowingColumns {
     // A column of nulls would fix a type that its first value may not have.
     if (!from) return !to.isAllNull;
     if (this.#isWaiting(from)) return true;
-    if (this.#routing.includes(to.name)) return false;
+    if (this.#fixed.includes(to.name)) return false;
     return this.#layout.format.name !== 'parquet' || canGainFields(from.type);
   }
 
@@ -69,7 +70,7 @@ export class GrowingColumns {
   /** Only `string` is ever inferred from no values. A column of another type has it from its source. */
   #isWaiting({ name, type }: Field): boolean {
     if (!this.#waitsForValues || type.kind !== 'string') return false;
-    return !this.#known.has(name) && !this.#settled.has(name) && !this.#routing.includes(name);
+    return !this.#known.has(name) && !this.#settled.has(name) && !this.#fixed.includes(name);
   }
 }
 

@@ -20,9 +20,10 @@ import type { SplitJob } from '../workers/encode-split.ts';
 import type { DeadLetters } from './dead-letters.ts';
 import { NO_OUTPUT, TOO_LARGE } from './encoding-queue.ts';
 import type { Destination, FileEncoding, WriteLimits } from './file-set.ts';
-import { FileSet, loadFileEncoding } from './file-set.ts';
+import { type FileSet, loadFileEncoding } from './file-set.ts';
 import { GrowingColumns, needsNewFiles } from './growing-columns.ts';
 import { Router, type RouterOptions } from './router.ts';
+import { fileSetFor, SortedFileSet } from './sorted-file-set.ts';
 import { type RoutedSplit, type SplitConsumer, SplitThreads } from './split-threads.ts';
 
 /** A task yields to the event loop this often. A source that never waits would otherwise block uploads and timers. */
@@ -93,7 +94,7 @@ export class Task {
     this.#rules = columnRules(evolution);
     this.#columns = new GrowingColumns(layout, this.#rules.types, evolution.policy === 'merge');
     this.deadLetters = deadLetters;
-    this.#files = new FileSet(staging, settings, signal);
+    this.#files = fileSetFor(layout, staging, settings, signal);
     this.#request = {
       types: this.#rules.types,
       closed: this.#rules.closed,
@@ -175,10 +176,10 @@ export class Task {
     }
   }
 
-  /** Lets other threads read splits of a source that allows it. A holder needs the rows as batches. */
+  /** Lets other threads read splits of a source that allows it. A holder and a sort need the rows as batches. */
   #divide(batches: AsyncIterable<Batch>): AsyncIterable<Batch | RoutedSplit> {
     const { holder, maxMemory } = this.#settings;
-    if (holder || !isDivisible(batches)) return batches;
+    if (holder || this.#files instanceof SortedFileSet || !isDivisible(batches)) return batches;
 
     const consumer: SplitConsumer = {
       jobFor: (schema) =>
@@ -193,7 +194,7 @@ export class Task {
 
   #addSplit(split: RoutedSplit): Promise<void> {
     this.rows += split.outputs.length;
-    return this.#files.addEncoded(split, split.outputs);
+    return this.#files.addEncoded(this.#encoding as FileEncoding, split, split.outputs);
   }
 
   async #addBatch(batch: Batch): Promise<void> {

@@ -1,12 +1,12 @@
 import { setImmediate } from 'node:timers/promises';
 import { columnOf } from '../../batch/batch.ts';
 import type { Column } from '../../batch/column.ts';
+import { appendSortKey } from '../../batch/ordered-bytes.ts';
 import { ByteBuffer } from '../../core/byte-buffer.ts';
 import { SpillLists } from '../../writer/spill.ts';
 import type { PlacedBatch } from '../edit/searched-files.ts';
 import type { ChangeSet } from './change-set.ts';
 import {
-  appendLatest,
   DELETES,
   EntryBuilder,
   HEADER_BYTES,
@@ -44,7 +44,7 @@ export interface LivePlaces {
  * kept, so after a conflict only those of the table's new files need to be added.
  */
 export class KeyJoin {
-  /** The least values of `latestBy` in the source, as `appendLatest` gives them. */
+  /** The least values of `latestBy` in the source, as `appendSortKey` gives them. */
   readonly leastLatest = new ByteBuffer();
   readonly #changes: ChangeSet;
   /** The columns by which a row is compared with the stored one, under `missingRows`. */
@@ -84,7 +84,7 @@ export class KeyJoin {
     for (let row = 0; row < batch.length; row++) {
       const hash = builder.setKey(key, row);
       filter[(hash >>> 3) & (filter.length - 1)] |= 1 << (hash & 7);
-      appendLatest(builder.entry, latestBy, row);
+      appendSortKey(builder.entry, latestBy, row);
       if (latestBy.length > 0) this.#noteLatest(builder.entry);
       builder.setValues(values, row, keepsMissing);
       this.#add(SOURCE, builder.finish(batch.place, row, flagsOf(row)));
@@ -105,7 +105,7 @@ export class KeyJoin {
 
       const flags = flagsOf(row);
       if (mayMatch) {
-        appendLatest(builder.entry, latestBy, row);
+        appendSortKey(builder.entry, latestBy, row);
         builder.setValues(values, row, false);
       } else if (flags & IS_OUTSIDE) {
         continue;
@@ -115,7 +115,7 @@ export class KeyJoin {
     return this.#entries.spillIfFull();
   }
 
-  /** Adds a remembered delete of the key that this entry of the source has. `latest` is as `appendLatest` gives it. */
+  /** Adds a remembered delete of the key that this entry of the source has. `latest` is as `appendSortKey` gives it. */
   addRemembered(place: number, source: ByteBuffer, at: number, latest: ByteBuffer): void {
     const builder = this.#builder;
     builder.copyKey(source, at);

@@ -1,9 +1,9 @@
 import type { Column } from '../../batch/column.ts';
+import { appendOrdered } from '../../batch/ordered-bytes.ts';
 import { ByteBuffer } from '../../core/byte-buffer.ts';
 import type { Where, WhereValue } from '../../filter/where.ts';
 import { KeyTable } from '../../partition/key-table.ts';
 import { toText } from '../../schema/text.ts';
-import { appendOrdered } from './entries.ts';
 
 /** Up to this many values are listed. For more, only the least and the greatest are kept. */
 const MAX_LISTED = 1000;

@@ -4,6 +4,7 @@ import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { type Batch, columnOf } from '../../batch/batch.ts';
 import { Column } from '../../batch/column.ts';
+import { appendSortKey } from '../../batch/ordered-bytes.ts';
 import { bestEffort, mapInParallel } from '../../core/async.ts';
 import { ByteBuffer } from '../../core/byte-buffer.ts';
 import { type Cast, exactCast } from '../../schema/cast.ts';
@@ -25,7 +26,7 @@ import type { Marker } from '../../table/markers.ts';
 import { SpillLists } from '../../writer/spill.ts';
 import type { Job } from '../job.ts';
 import type { ChangeSet } from './change-set.ts';
-import { appendLatest, EntryBuilder, sizeAt } from './entries.ts';
+import { EntryBuilder, sizeAt } from './entries.ts';
 import type { KeyJoin } from './key-join.ts';
 
 const HASH_DIGITS = 32;
@@ -115,7 +116,7 @@ export class RememberedDeletes {
           buckets.extend(bucketOf(hash, bits), line.length).append(line);
 
           latest.length = 0;
-          appendLatest(latest, columns, row);
+          appendSortKey(latest, columns, row);
           if (latest.contents().compare(greatest.ordered) > 0)
             greatest = { ordered: Buffer.from(latest.contents()), texts };
         }
@@ -314,7 +315,7 @@ function latestReader(segment: DeleteSegment, latestBy: Schema): (texts: readonl
       column.set(0, casts[index](fromText(types[index], texts[index]) ?? null) ?? null);
     }
     ordered.length = 0;
-    appendLatest(ordered, columns, 0);
+    appendSortKey(ordered, columns, 0);
     return ordered;
   };
 }

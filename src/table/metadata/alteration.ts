@@ -12,6 +12,7 @@ import type { Change } from '../transaction.ts';
 import type { Alteration, ProtocolRules, TableMetadata } from './metadata.ts';
 import { allColumns, metadataToJson, routingColumns } from './metadata.ts';
 import { type SettingOptions, type Settings, settingsOf } from './settings.ts';
+import { checkSortColumns, chooseOrder } from './sort-order.ts';
 
 /** The changes that `alter` makes, all at once. Each names columns as they are called before it, or as `add` calls them. */
 export interface SchemaChanges extends SettingOptions<null> {
@@ -23,6 +24,8 @@ export interface SchemaChanges extends SettingOptions<null> {
   drop?: readonly string[];
   /** New types. Every value must convert exactly. */
   types?: Readonly<Record<string, string>>;
+  /** The columns by which later jobs sort the rows that they write, or `[]` for none. No file is rewritten for it. */
+  sortBy?: string | readonly string[];
 }
 
 export interface AlterPlan extends Alteration {
@@ -68,12 +71,18 @@ export function planAlteration(from: TableMetadata, changes: SchemaChanges, rule
     return { ...column, type: withFieldsOf(column.type, type) };
   }
 
-  // A protocol finds its mappings by name, so it is asked before any name changes.
   const columns = [
     ...from.columns.map(withNewType),
     ...Array.from(added, ([name, type]) => ({ name, type })),
   ];
-  const typed = rules.adapt({ ...from, columns, settings: settingsOf(changes) }, from);
+  const sortBy = chooseOrder(changes.sortBy, from.sortBy);
+  const droppedSort = sortBy?.find((name) => dropped.has(name));
+  if (droppedSort !== undefined)
+    throw refusal('drop', droppedSort, 'is in sortBy. Give this call a sortBy without it, which may be [].');
+  if (columns.length > 0) checkSortColumns({ ...from, columns, sortBy });
+
+  // A protocol finds its mappings by name, so it is asked before any name changes.
+  const typed = rules.adapt({ ...from, columns, sortBy, settings: settingsOf(changes) }, from);
   const isMapped = typed.columns.some(({ fieldId }) => fieldId !== undefined);
   if (!isMapped) checkRouting(folders, 'rename', renamed.keys());
   // A rewritten file takes its partition values from the old one, which has them under the old names.
@@ -119,7 +128,7 @@ function checkRouting(routing: readonly string[], option: string, names: Iterabl
 }
 
 function withNames(metadata: TableMetadata, renamed: Alteration['renamed']): TableMetadata {
-  const { columns, partitions, buckets, settings } = metadata;
+  const { columns, partitions, buckets, sortBy, settings } = metadata;
   const nameOf = (name: string): string => renamed.get(name) ?? name;
   return {
     ...metadata,
@@ -130,6 +139,7 @@ function withNames(metadata: TableMetadata, renamed: Alteration['renamed']): Tab
       ...(rule && { rule: { ...rule, source: nameOf(rule.source) } }),
     })),
     buckets: buckets && { ...buckets, columns: buckets.columns.map(nameOf) },
+    sortBy: sortBy?.map(nameOf),
     settings: settings && withCommentsUnder(nameOf, settings),
   };
 }

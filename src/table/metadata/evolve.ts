@@ -25,6 +25,7 @@ import type { Intent } from '../transaction.ts';
 import { checkSameLayout, chooseLayout, hasSameLayout } from './file-layout.ts';
 import type { FileLayout, PartitionSpec, ProtocolRules, TableMetadata, TableSpec } from './metadata.ts';
 import { allColumns, BASIC_RULES, EMPTY_SPEC, routingColumns } from './metadata.ts';
+import { checkSameOrder, checkSortColumns } from './sort-order.ts';
 
 /** What a job may do to the stored columns: add none, add some, or put its own in their place. */
 type SchemaPolicy = 'keep' | 'merge' | 'replace';
@@ -106,6 +107,7 @@ export function evolveMetadata(
   };
   if (current && rules.stored.length > 0) {
     checkSameLayout(layout, current, url);
+    checkSameOrder(spec.sortBy, current.sortBy, url);
     checkDeclaredTypes(spec.types, rules, url);
   }
 
@@ -124,9 +126,10 @@ export function evolveMetadata(
     rules.stored.length === 0 &&
     source.schema.some(({ name, isAllNull }) => isAllNull && !rules.types.has(name));
 
+  const needed = [...routingColumns(layout), ...(layout.sortBy ?? [])];
   if (source.hasRows) {
     checkRoutingColumns(layout, source.schema);
-  } else if (lacksTypes || inFiles.length === 0 || !routingColumns(layout).every((name) => types.has(name))) {
+  } else if (lacksTypes || inFiles.length === 0 || !needed.every((name) => types.has(name))) {
     const partitions = layout.partitions.map(({ name, rule }) => ({
       name,
       rule,
@@ -305,6 +308,8 @@ function checkColumns(metadata: TableMetadata): void {
       'No column is left for the files: the rows have none but partition columns. Add one, or partition by fewer.',
     );
   }
+
+  checkSortColumns(metadata);
 
   const types = typesByName(columns);
   for (const column of buckets?.columns ?? []) {

@@ -5,6 +5,7 @@ import { LakesinkError, quote } from '../../core/error.ts';
 import { invalidOption } from '../../core/options.ts';
 import { type CsvOptions, type FileFormat, readingOption } from '../../formats/options.ts';
 import type { FileLayout, TableSpec } from './metadata.ts';
+import { chooseOrder } from './sort-order.ts';
 
 /** The options that are left out follow `previous`. */
 export function chooseLayout(spec: TableSpec, previous: FileLayout | undefined): FileLayout {
@@ -12,6 +13,7 @@ export function chooseLayout(spec: TableSpec, previous: FileLayout | undefined):
     format: chooseFormat(spec, previous?.format),
     partitions: spec.partitionBy ?? previous?.partitions ?? [],
     buckets: spec.bucketBy ?? previous?.buckets,
+    sortBy: chooseOrder(spec.sortBy, previous?.sortBy),
   };
 }
 

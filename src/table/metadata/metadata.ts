@@ -16,6 +16,8 @@ export interface TableMetadata {
   /** The partition columns, outermost first. */
   readonly partitions: readonly PartitionColumn[];
   readonly buckets?: BucketSpec;
+  /** The columns by which each job sorts the rows that it writes, if there are any. Older files may be in any order. */
+  readonly sortBy?: readonly string[];
   /** How many jobs have renamed, dropped or converted columns. Files that were staged under another count do not fit. */
   readonly alterations?: number;
   /** What the job that creates or alters the table sets. A table's own metadata never has it. */
@@ -37,6 +39,8 @@ export interface TableSpec extends Declared {
   readonly json?: JsonOptions;
   readonly partitionBy?: readonly PartitionSpec[];
   readonly bucketBy?: BucketSpec;
+  /** An empty list asks for no order. */
+  readonly sortBy?: readonly string[];
   readonly settings?: Settings;
 }
 
@@ -55,7 +59,7 @@ export interface MetadataJson extends Omit<TableMetadata, 'columns' | 'partition
 }
 
 export function metadataToJson(metadata: TableMetadata): MetadataJson {
-  const { format, columns, partitions, buckets, alterations, settings } = metadata;
+  const { format, columns, partitions, buckets, sortBy, alterations, settings } = metadata;
   const toJson = (column: PartitionColumn): JsonColumn => ({
     ...column,
     type: typeName(column.type),
@@ -66,6 +70,7 @@ export function metadataToJson(metadata: TableMetadata): MetadataJson {
     columns: columns.map(toJson),
     partitions: partitions.map(toJson),
     buckets,
+    sortBy,
     alterations,
     settings,
   };
@@ -99,7 +104,7 @@ export function routingColumns({ partitions, buckets }: FileLayout): string[] {
 }
 
 /** The metadata that is settled before any row is seen. */
-export interface FileLayout extends Pick<TableMetadata, 'format' | 'buckets'> {
+export interface FileLayout extends Pick<TableMetadata, 'format' | 'buckets' | 'sortBy'> {
   readonly partitions: readonly PartitionSpec[];
 }
 

@@ -9,6 +9,9 @@ export type Configured = Pick<MetaData, 'configuration'>;
 /** The table property that holds the time rule of each partition column that has one, as JSON. */
 export const TIME_RULES = 'lakesink.timeRules';
 
+/** The table property that holds the names in `sortBy`, as JSON. */
+export const SORT_BY = 'lakesink.sortBy';
+
 /** The table property that holds `TableMetadata.alterations`. */
 export const ALTERATIONS = 'lakesink.alterations';
 

@@ -10,10 +10,11 @@ import { MAX_NESTING } from '../../../schema/limits.ts';
 import type { DataType, Field, Schema } from '../../../schema/types.ts';
 import { BINARY, isNested, JSON_TYPE, parseType, STRING, typeName } from '../../../schema/types.ts';
 import { allColumns, type TableMetadata } from '../../metadata/metadata.ts';
+import { chooseOrder, isSortable } from '../../metadata/sort-order.ts';
 import type { MetaData } from './actions.ts';
 import { damaged, parseJson } from './damage.ts';
 import { columnMapping, type Definition } from './features.ts';
-import { ALTERATIONS, CODEC, MAX_COLUMN_ID, TIME_RULES } from './properties.ts';
+import { ALTERATIONS, CODEC, MAX_COLUMN_ID, SORT_BY, TIME_RULES } from './properties.ts';
 
 export type TypeJson =
   | string
@@ -96,15 +97,28 @@ function metadataOf(url: string, definition: Definition): TableMetadata {
   if (!/^\d{1,10}$/.test(configuration[MAX_COLUMN_ID] ?? '0')) throw new Error(`${MAX_COLUMN_ID} is no id`);
   const rules = timeRulesOf(definition.metaData);
   const compression = CODECS.get(configuration[CODEC]?.toLowerCase()) ?? 'snappy';
+  const inFiles = fields.filter((field) => !partitions.includes(field));
 
   return {
     format: { name: 'parquet', compression, csv: {} },
-    columns: fields.filter((field) => !partitions.includes(field)),
+    columns: inFiles,
     partitions: partitions.map((field) =>
       rules.has(field.name) ? { ...field, rule: rules.get(field.name) } : field,
     ),
+    sortBy: sortOrderOf(definition.metaData, inFiles),
     alterations: Number(configuration[ALTERATIONS]) || undefined,
   };
+}
+
+/** Another engine does not know the property, so it may have renamed, dropped or replaced a column that it names. */
+function sortOrderOf({ configuration }: MetaData, columns: readonly Field[]): TableMetadata['sortBy'] {
+  const names = parseJson(configuration[SORT_BY] ?? '[]', SORT_BY);
+  if (!Array.isArray(names)) throw new Error(`${SORT_BY} holds no list of columns`);
+
+  // A table that has had no rows yet has no columns.
+  const isUsable = (name: unknown): boolean =>
+    columns.length === 0 || columns.some((column) => column.name === name && isSortable(column));
+  return chooseOrder(names.filter(isUsable), undefined);
 }
 
 function timeRulesOf({ configuration }: MetaData): Map<string, TimeRule> {

@@ -21,7 +21,7 @@ import { parseStats, totalLiveRows, withRowCountOnly } from '../log/file-stats.t
 import { differences, restorableTxns, txnsMatchingRows, undoneTxns } from '../log/foreign-restore.ts';
 import type { DeltaLog, LogState } from '../log/log.ts';
 import { ABSENT, isRestorable, PREFIXES } from '../log/markers.ts';
-import { isEnabled, MAPPING_MODE, STATS_COLUMNS, TIME_RULES } from '../log/properties.ts';
+import { isEnabled, MAPPING_MODE, SORT_BY, STATS_COLUMNS, TIME_RULES } from '../log/properties.ts';
 import { replayFiles } from '../log/replay.ts';
 import { versionOfState } from '../log/table-head.ts';
 import { PortableCopies } from '../write/copies.ts';
@@ -36,7 +36,7 @@ import { RestoreFeed } from './restore-feed.ts';
 import { storedPathsOf } from './unneeded-files.ts';
 
 /** The properties that describe the columns go back with them. All others, `maxColumnId` too, stay as they are. */
-const SCHEMA_PROPERTIES = [TIME_RULES, MAPPING_MODE, STATS_COLUMNS];
+const SCHEMA_PROPERTIES = [TIME_RULES, SORT_BY, MAPPING_MODE, STATS_COLUMNS];
 
 const FILES_AT_ONCE = 32;
 

@@ -12,7 +12,7 @@ import type { Intent } from '../../transaction.ts';
 import type { Action, MetaData } from '../log/actions.ts';
 import { columnMapping } from '../log/features.ts';
 import type { LogState } from '../log/log.ts';
-import { ALTERATIONS, CODEC, MAPPING_MODE, MAX_COLUMN_ID, TIME_RULES } from '../log/properties.ts';
+import { ALTERATIONS, CODEC, MAPPING_MODE, MAX_COLUMN_ID, SORT_BY, TIME_RULES } from '../log/properties.ts';
 import { schemaJson, schemaString } from '../log/schema-json.ts';
 import {
   fieldsByPath,
@@ -73,6 +73,9 @@ function metaDataFor(state: LogState | undefined, metadata: TableMetadata, alter
   const rules = partitions.flatMap(({ name, rule }) => (rule ? [[name, rule]] : []));
   if (rules.length > 0) configuration[TIME_RULES] = JSON.stringify(Object.fromEntries(rules));
   else delete configuration[TIME_RULES];
+
+  if (metadata.sortBy) configuration[SORT_BY] = JSON.stringify(metadata.sortBy);
+  else delete configuration[SORT_BY];
 
   if (metadata.alterations) configuration[ALTERATIONS] = String(metadata.alterations);
 
