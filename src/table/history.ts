@@ -32,7 +32,10 @@ export interface HistoryEntry {
   readonly operation?: string;
   /** In a Delta table, the program that committed, if the log says. */
   readonly engine?: string;
-  /** How many rows it wrote, with those that it copied from the files that it rewrote. It is 0 while the job is staging. */
+  /**
+   * The `rows` of its result: for an upsert or a merge, those that it took from its source, and for any other job those
+   * in the files that it wrote. It is 0 while the job is staging.
+   */
   readonly rows: number;
   /** How many files it wrote, or has staged so far. */
   readonly files: number;

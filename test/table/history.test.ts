@@ -115,6 +115,32 @@ describe.each(onDisk)('$name', (table) => {
     await expectCounts(write(rowsOf('z', 1), { mode: 'overwrite' }), { deleted: 6 });
   });
 
+  test('each kind of job has the rows of its result', async () => {
+    const data = await table.fresh(LAYOUT);
+    const upsert = { mode: 'upsert', key: 'id', deleteWhen: { n: -1 } };
+    const jobs = [
+      [4, () => data.write(rowsOf('a', 1, 2, 3, 4))],
+      [2, () => data.write([...rowsOf('a', 5, 6), BAD], { ...APPEND, deadLetter: deadLetter() })],
+      [6, () => data.compact()],
+      [3, () => data.write([...rowsOf('a', 1, 1, 7), BAD], { ...upsert, deadLetter: deadLetter() })],
+      [1, () => data.write([{ id: 2, k: 'a', n: -1 }], upsert)],
+      [2, () => data.write(rowsOf('a', 3, 8), { mode: 'upsert', key: 'id', existingRows: 'skip' })],
+      [undefined, () => data.update({ id: 3 }, { n: 1 })],
+      [undefined, () => data.delete({ id: 4 })],
+      [1, () => data.write(rowsOf('b', 9), { mode: 'overwritePartitions' })],
+      [2, () => data.write(rowsOf('b', 9, 10), { replaceWhere: { k: 'b' } })],
+      [1, () => data.write(rowsOf('c', 1), { mode: 'overwrite' })],
+      [1, () => data.alter({ types: { n: 'string' } })],
+      [0, () => data.alter({ add: { note: 'string' } })],
+    ];
+    // What an update or a delete copies depends on the protocol.
+    for (const [expected, job] of jobs) {
+      const { jobId, rows } = await job();
+      expect(await last(data)).toMatchObject({ job: jobId, rows });
+      if (expected !== undefined) expect(rows).toBe(expected);
+    }
+  });
+
   test("a sink's rejected rows are in its job", async () => {
     const data = await table.fresh(LAYOUT);
     const sink = data.sink({ deadLetter: deadLetter() });

@@ -173,6 +173,7 @@ async function pendingJob(
     time: new Date(Date.now()).toISOString(),
     mode: job.mode,
     rows: add.reduce((rows, file) => rows + file.rows, 0),
+    sourceRows: change.summary?.sourceRows,
     files: add.length,
     removed: false,
     rejected: change.rejected ?? 0,

@@ -29,15 +29,21 @@ export async function readHistory(folder: Folder): Promise<HistoryEntry[]> {
   );
 }
 
-function endedEntry(job: EndedJob): HistoryEntry {
+function endedEntry({ sourceRows, ...job }: EndedJob): HistoryEntry {
   const keptEveryRow = !job.removed || job.mode === 'compact' || job.mode === 'alter';
-  return { ...job, time: new Date(job.time), ...(keptEveryRow && { deleted: 0 }) };
+  return {
+    ...job,
+    rows: sourceRows ?? job.rows,
+    time: new Date(job.time),
+    ...(keptEveryRow && { deleted: 0 }),
+  };
 }
 
 /** The holder of the commit lease writes a record with each heartbeat, so the head's time is its last sign of life. */
 function publishingEntry({ pending, writtenAt }: Head): HistoryEntry[] {
   if (pending?.phase !== 'publishing' || pending.mode === 'repair') return [];
-  const { job, phase, mode, rows, files, removed, rejected } = pending;
+  const { job, phase, mode, files, removed, rejected } = pending;
+  const rows = pending.sourceRows ?? pending.rows;
   const time = new Date(pending.time);
   const lastActive = new Date(writtenAt || time);
   return [{ job, outcome: 'running', phase, time, lastActive, mode, rows, files, removed, rejected }];

@@ -12,7 +12,10 @@ interface JobSummary extends Partial<RowCounts> {
   readonly job: string;
   /** ISO text, by the writer's clock. Only people read it. */
   readonly time: string;
+  /** The rows in its files. */
   readonly rows: number;
+  /** The rows that an upsert took from its source. Format 2 did not record it. */
+  readonly sourceRows?: number;
   readonly files: number;
   /** Whether it committed, and its plan replaces files. */
   readonly removed: boolean;
@@ -141,8 +144,9 @@ export function idle(state: State, now: number, swept: readonly string[]): State
 /** The pending job as history shows it, once it has committed or aborted. */
 function decidedJob({ pending, version }: State): EndedJob | undefined {
   if (!pending || pending.phase === 'publishing' || pending.mode === 'repair') return undefined;
-  const { job, phase, time, mode, rows, files, removed, rejected, inserted, updated, deleted } = pending;
-  const counts = { rows, files, removed, rejected, inserted, updated, deleted };
+  const { job, phase, time, mode, rows, sourceRows, files, removed, rejected } = pending;
+  const { inserted, updated, deleted } = pending;
+  const counts = { rows, sourceRows, files, removed, rejected, inserted, updated, deleted };
   return { job, outcome: phase, time, mode, ...counts, ...(phase === 'committed' && { version }) };
 }
 

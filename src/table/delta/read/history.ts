@@ -131,7 +131,7 @@ async function readCommit(
     mode: modeOf(info),
     operation: textOf(info.operation),
     engine: textOf(info.engineInfo),
-    rows,
+    rows: metricsOf(info)('numSourceRows') ?? rows,
     files,
     removed,
     ...countsByMetrics(info, removedData.length > 0),
