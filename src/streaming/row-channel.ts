@@ -15,6 +15,8 @@ const END: IteratorResult<never> = { done: true, value: undefined };
 export class RowChannel implements AsyncIterableIterator<unknown> {
   /** The job wants no more rows: it has failed or been skipped. */
   isClosed = false;
+  /** The columns that the job has, once it has asked for rows, if it refuses any other. */
+  allowedColumns: readonly string[] | undefined;
   readonly #copier: RowCopier;
   readonly #arrived: Pushed[] = [];
   /** Oldest last, since `shift` is slow on a long array. */
@@ -32,6 +34,8 @@ export class RowChannel implements AsyncIterableIterator<unknown> {
     return {
       scan: (request) => {
         this.#copier.rowType = rowType(request.types);
+        const isClosed = request.closed || request.closedExceptFor !== undefined;
+        this.allowedColumns = isClosed ? [...(request.types?.keys() ?? [])] : undefined;
         return source.scan(request);
       },
       close: () => source.close(),

@@ -12,6 +12,7 @@ import { StreamUpkeep, type UpkeepOptions } from '../operations/stream-upkeep.ts
 import { type ExpectedState, prepareTraced, type TracedWrite } from '../operations/write.ts';
 import { sizeOfValue } from '../schema/nested-values.ts';
 import type { TableRef } from '../table/open.ts';
+import { AddedColumns } from './added-columns.ts';
 import { ENDLESS_UPSERT_RULES, endlessRequest, refuseWholeTableOptions } from './endless.ts';
 import type { OffsetFilter } from './offsets.ts';
 import { Redelivery } from './redelivery.ts';
@@ -77,6 +78,8 @@ interface OpenJob {
   readonly source: OffsetFilter;
   readonly loaded: Promise<TracedWrite>;
   readonly timer: NodeJS.Timeout;
+  /** Set once it has taken rows, unless it takes any column. */
+  addedColumns?: AddedColumns;
 }
 
 /**
@@ -205,6 +208,13 @@ export class Sink<Row = object> extends Writable {
     for (const chunk of chunks) {
       if (chunk === FLUSH) continue;
       const given = Array.isArray(chunk) ? chunk : [chunk];
+      const addedColumns = this.#open?.addedColumns;
+      const newNames = addedColumns?.newNamesIn(given) ?? [];
+      if (newNames.length > 0 && (await addedColumns?.tableHasAny(newNames))) {
+        await this.#put(rows.splice(0));
+        await this.#endJob();
+      }
+
       const checked = this.#redelivery?.check(given, this.#rows);
       // A job must not end between two rows of one offset, or the second would be dropped as a duplicate.
       let lastTied = -1;
@@ -234,6 +244,8 @@ export class Sink<Row = object> extends Writable {
     const { channel, loaded } = this.#open;
     await channel.put([rows]);
     if (channel.isClosed) await loaded;
+    if (channel.allowedColumns)
+      this.#open.addedColumns ??= new AddedColumns(this.#ref, channel.allowedColumns);
   }
 
   #begin(): OpenJob {

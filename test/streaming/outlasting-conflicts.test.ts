@@ -1,7 +1,9 @@
 import { rmSync } from 'node:fs';
+import { basename, dirname } from 'node:path';
+import { pipeline } from 'node:stream/promises';
 import { promisify } from 'node:util';
 import { describe, expect, test } from 'vitest';
-import { MemoryStorage } from '../../adapters/index.ts';
+import { LocalStorage, MemoryStorage } from '../../adapters/index.ts';
 import { dataset, LakesinkError } from '../../src/index.ts';
 import { interceptedStore } from '../support/intercepted-store.ts';
 import { onDisk } from '../support/protocols.ts';
@@ -53,6 +55,19 @@ describe.each(onDisk)('in $name', (place) => {
         [0, 1, 2, 3].map((id) => [id, id]),
       );
       expect(await table.offsets()).toEqual({ 'part/0': 2, 'part/1': 3 });
+    });
+
+    test('takes a column that was added while its job was open, and still rejects any other', async () => {
+      const table = await filled();
+      const to = dataset(`${tempFolder()}/rejected`);
+      const sink = table.sink({ ...mode, deadLetter: { to } });
+      await promisify(sink.write).call(sink, withIds(1));
+      await promisify(sink.write).call(sink, { id: 2, other: 'x' });
+      await table.alter({ add: { note: 'string' } });
+      await promisify(sink.end).call(sink, { id: 3, note: 'new' });
+
+      expect(byId(await place.judge(table.url)).map(({ note }) => note)).toEqual([null, null, 'new']);
+      expect(await to.read({ columns: ['column'] }).collect()).toEqual([{ column: 'other' }]);
     });
 
     test('outlasts an erasure', async () => {
@@ -147,6 +162,24 @@ describe.each(onDisk)('in $name', (place) => {
     expect(swept).toBe(true);
     const stored = byId(await place.judge(table.url)).slice(1);
     expect(stored.map(({ id, old }) => ({ id: Number(id), old }))).toEqual(rows);
+  });
+
+  test('eight upserting sinks share one partition', async () => {
+    const table = await filled();
+    const sinks = Array.from({ length: 8 }, async (_, writer) => {
+      // A store of its own keeps each out of this process's queue, as if it ran elsewhere.
+      const storage = interceptedStore(new LocalStorage(dirname(table.url)), (effect) => effect());
+      const options = { ...UPSERT, latestBy: 'qty', commitEvery: { rows: 2 } };
+      const rows = [1, 2].flatMap((round) => [
+        { id: 0, qty: 10 * round + writer },
+        { id: 10 * round + writer, qty: 1 },
+      ]);
+      await pipeline(rows, dataset(basename(table.url), { storage }).sink(options));
+    });
+    await Promise.all(sinks);
+
+    const stored = byId(await place.judge(table.url));
+    expect(stored.map(({ qty }) => Number(qty))).toEqual([27, ...Array(16).fill(1)]);
   });
 
   test('a sink that is never idle sees a column that was added', async () => {

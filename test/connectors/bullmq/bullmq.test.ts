@@ -231,6 +231,21 @@ describe.skipIf(isMissing('redis'))('a flow', () => {
     expect(rows).toHaveBeenCalledWith(3, { index: 2, signal: expect.any(AbortSignal) });
   });
 
+  test.each(['parquet', 'delta'])('into %s outlasts an upsert, a new column and a vacuum', async (format) => {
+    const folder = await local();
+    const { run, work, ids, target } = await setUp({ ...folder, options: { ...folder.options, format } });
+    await target.write([...rowsOf(1), ...rowsOf(2)]);
+    work(async (id) => {
+      await target.write([...rowsOf(2), ...rowsOf(3)], { mode: 'upsert', key: 'id' });
+      await target.alter({ add: { note: 'string' } });
+      await target.maintain({ olderThan: 0, force: true });
+      return rowsOf(id);
+    });
+
+    expect(await run([4], { mode: 'append', jobOptions: { attempts: 1 } })).toMatchObject({ rows: 1 });
+    expect(await ids()).toEqual([1, 2, 3, 4]);
+  });
+
   test('whose commit lost its answer is committed once', async () => {
     const { run, work, ids, target } = await setUp(await local());
     const commitJob = target.commitJob.bind(target);
