@@ -35,7 +35,7 @@ import type { Assignments } from '../operations/update/set-columns.ts';
 import { type UpdateOptions, updateRows } from '../operations/update/update.ts';
 import { changeFeed } from '../scan/changes/change-feed.ts';
 import { listPartitions, type Partition } from '../scan/partitions.ts';
-import { tableSource } from '../scan/scan-table.ts';
+import { mapFeed, tableSource } from '../scan/scan-table.ts';
 import type { OpenRows } from '../streaming/offsets.ts';
 import { Sink, type SinkOptions } from '../streaming/sink.ts';
 import { write } from '../streaming/write.ts';
@@ -387,7 +387,8 @@ async function writeSource(
   if (!options.newFilesOnly && options.changedFiles === undefined)
     return write(ref, rowsOf(source), request, Array.isArray(source));
 
-  const feed = source instanceof DataFrame ? DataFrame.feedOf(source) : undefined;
+  const lineage = source instanceof DataFrame ? DataFrame.lineageOf(source) : undefined;
+  const feed = lineage?.source.feed && mapFeed(lineage.source.feed, lineage.over);
   return loadNewFiles(ref, feed, request, options, (frame, watch, loading) =>
     write(ref, (...steps) => watch(rowsOf(frame)(...steps)), loading),
   );

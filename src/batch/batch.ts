@@ -11,6 +11,14 @@ export interface Position {
   readonly url?: string;
   /** For a row that `map` made, and that has no place in a file: the URL of the file that its input came from. */
   readonly origin?: string;
+  /** Set for a row that is read from the changes of a table. Neighbours to which the same happened share one object. */
+  readonly change?: RowChange;
+}
+
+/** What a commit did to a row. An update removes the old row and adds the new one. */
+export interface RowChange {
+  readonly version: number;
+  readonly isRemoval: boolean;
 }
 
 /** Rows stored as columns. The producer may reuse the memory as soon as the next batch is requested. */

@@ -1,11 +1,12 @@
 // Where each row came from, also after the rows have been objects outside any batch.
 
-import { type Batch, type Position, reshape } from './batch.ts';
+import { type Batch, type Position, type RowChange, reshape } from './batch.ts';
 import type { Rejection } from './source.ts';
 
-/** Consecutive rows of one file, or of none. */
+/** Consecutive rows of one file, or of none, and of one change. */
 interface FileRun {
   readonly file: string | undefined;
+  readonly change: RowChange | undefined;
   readonly rows: number;
 }
 
@@ -16,10 +17,16 @@ export function fileOf({ url, origin }: Position): string | undefined {
 /** A file's rows come together, so a range whose ends are of one file needs no look at the rows between. */
 export function fileRuns(batch: Batch, start = 0, end = batch.length): FileRun[] {
   if (start === end) return [];
-  const file = fileOf(batch.positionOf(start));
-  if (file === fileOf(batch.positionOf(end - 1))) return [{ file, rows: end - start }];
+  const [first, last] = [batch.positionOf(start), batch.positionOf(end - 1)];
+  const [file, change] = [fileOf(first), first.change];
+  if (file === fileOf(last) && change === last.change) return [{ file, change, rows: end - start }];
   const middle = (start + end) >> 1;
   return [...fileRuns(batch, start, middle), ...fileRuns(batch, middle, end)];
+}
+
+/** The `change` of each row's position. */
+export function changesOf(batch: Batch): (RowChange | undefined)[] {
+  return fileRuns(batch).flatMap(({ change, rows }) => new Array<RowChange | undefined>(rows).fill(change));
 }
 
 /** What is kept of a batch of input, whose memory is reused before all of its results have been loaded. */
@@ -128,7 +135,7 @@ function copyFiles(batch: Batch, firstNumber: number): Pick<Batch, 'positionOf'>
   function positionOf(row: number): Position {
     let at = 0;
     for (let end = runs[0].rows; end <= row; end += runs[at].rows) at++;
-    return { unit: 'row', number: firstNumber + row, origin: runs[at].file };
+    return { unit: 'row', number: firstNumber + row, origin: runs[at].file, change: runs[at].change };
   }
   return { positionOf };
 }

@@ -325,6 +325,7 @@ const REFUSED_BY = {
     deadLetter: HIDES_KEYS,
     offsets: HIDES_KEYS,
     newFilesOnly: HIDES_KEYS,
+    incremental: HIDES_KEYS,
   },
 };
 

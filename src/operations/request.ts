@@ -30,6 +30,8 @@ export interface UpsertRequest extends Omit<UpsertOptions, 'key' | 'latestBy'> {
   readonly latestBy: readonly string[];
   /** Whether `missingRows` may delete rows although the source has none. */
   readonly allowEmpty?: boolean;
+  /** Set if the source has the rows that another table has removed. See `upsert/removal-check.ts`. */
+  readonly removals?: 'apply' | 'refuse';
 }
 
 /** The files that a job with `newFilesOnly` reads. */

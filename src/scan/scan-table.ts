@@ -26,6 +26,13 @@ export interface TableSource extends BatchSource {
   size(): Promise<number>;
   /** Nothing if the files have been chosen already. */
   readonly feed?: FileFeed<TableSource>;
+  /** Set if the rows are those of a `read()` of one table or file. */
+  readonly read?: TableRead;
+}
+
+export interface TableRead {
+  readonly ref: TableRef;
+  readonly query: Query;
 }
 
 /** A source's options that decide how a file's bytes become rows. */
@@ -40,6 +47,14 @@ export type FileFeed<Rows> = (signal?: AbortSignal) => Promise<{
   readonly reading: Reading;
   rowsOf(files: readonly SelectedFile[]): Rows;
 }>;
+
+/** The same files, with `change` applied to their rows. */
+export function mapFeed<From, To>(feed: FileFeed<From>, change: (rows: From) => To): FileFeed<To> {
+  return async (signal) => {
+    const listing = await feed(signal);
+    return { ...listing, rowsOf: (files) => change(listing.rowsOf(files)) };
+  };
+}
 
 /** The rows of a table, or of one file. Each scan takes a new snapshot, and holds nothing open between batches. */
 export function tableSource(ref: TableRef, given: Query = {}): TableSource {
@@ -97,7 +112,7 @@ export function tableSource(ref: TableRef, given: Query = {}): TableSource {
     return file?.size ?? sizeOf((await planTable({})).plan.files);
   }
 
-  return { ...sourceOf(ref, query, scan, size), feed: fileFeed(ref, query) };
+  return { ...sourceOf(ref, query, scan, size), feed: fileFeed(ref, query), read: { ref, query } };
 }
 
 /** Adds to a way of scanning what every source of files has: declared types, hidden columns, a count and spans. */

@@ -45,7 +45,7 @@ export interface ChangeRange extends TableVersion, ScanTasks {
   readonly after: number;
   /** Those of the last version, with the types that the reader has declared, and the partition columns last. */
   readonly columns: Schema;
-  /** Those that changed rows, oldest first. Files that cannot hold a row which matches `where` may be left out. */
+  /** All that changed rows, oldest first. Their files that cannot hold a row which matches `where` may be left out. */
   readonly commits: readonly CommitFiles[];
   readonly schemaChanges: readonly SchemaChange[];
   /** The time of each version in the range as `history` shows it, in milliseconds since 1970. */

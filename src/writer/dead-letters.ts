@@ -83,6 +83,9 @@ export class DeadLetters {
   }
 
   add(rejection: Rejection): void {
+    // A row that a copy's source has removed became a dead letter when it was added.
+    if (rejection.position.change?.isRemoval) return;
+
     const reason = describeRejection(rejection);
     this.firstReason ??= reason;
     if (++this.count > this.#maxRows) {

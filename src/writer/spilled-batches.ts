@@ -22,7 +22,7 @@ export interface RoutedBatch extends Batch {
 export class SpilledBatches {
   readonly #records: SpillLists;
   readonly #schemas: Schema[] = [];
-  /** A position in each file that rows came from, and the index of each by its unit and URLs. */
+  /** A position in each file that rows came from, and the index of each by its unit, URLs and change. */
   readonly #origins: Position[] = [];
   readonly #originIndexes = new Map<string, number>();
   readonly #record = new ByteBuffer();
@@ -87,7 +87,7 @@ export class SpilledBatches {
   }
 
   #originOf(position: Position): number {
-    const name = JSON.stringify([position.unit, position.url, position.origin]);
+    const name = JSON.stringify([position.unit, position.url, position.origin, position.change]);
     const index = this.#originIndexes.get(name) ?? this.#origins.push(position) - 1;
     this.#originIndexes.set(name, index);
     return index;
@@ -116,8 +116,8 @@ export class SpilledBatches {
   }
 }
 
-function hasSameOrigin(position: Position, other: Position | undefined): boolean {
-  return position.unit === other?.unit && position.url === other.url && position.origin === other.origin;
+function hasSameOrigin({ unit, url, origin, change }: Position, other: Position | undefined): boolean {
+  return unit === other?.unit && url === other.url && origin === other.origin && change === other.change;
 }
 
 /** A row of -1 is a field of a null struct, whose slot may hold anything. */

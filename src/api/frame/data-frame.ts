@@ -4,10 +4,10 @@ import { type Validator, validatedSource } from '../../batch/validate.ts';
 import { quote } from '../../core/error.ts';
 import { invalidOption } from '../../core/options.ts';
 import { forOneUse } from '../../scan/one-use.ts';
-import type { FileFeed, TableSource } from '../../scan/scan-table.ts';
+import type { TableSource } from '../../scan/scan-table.ts';
 import type { Row as AnyRow } from '../../schema/datum.ts';
 import { fieldTypeName } from '../../schema/types.ts';
-import { ANY_WIDENING, type FramePlan, mapFeed, withScan } from './plan.ts';
+import { ANY_WIDENING, type FramePlan, type Lineage, mapLineage, withScan } from './plan.ts';
 import { dropPlan, renamePlan, selectPlan } from './select.ts';
 import { formatSchema, type ShowOptions, showText } from './show.ts';
 import { filterPlan, mapPlan, repartitionPlan } from './transform.ts';
@@ -25,13 +25,13 @@ export function frameOf<Row = AnyRow>(source: TableSource, bigint = false): Data
 
 /** A table's source can be scanned any number of times, also at once. */
 function tablePlan(source: TableSource): FramePlan {
-  const { count, size, feed } = source;
+  const { count, size } = source;
   return {
     open: () => forOneUse(source),
     partitionCount: async () => 1,
     size,
     count,
-    feed: mapFeed(feed, tablePlan),
+    lineage: { source, over: tablePlan },
   };
 }
 
@@ -55,14 +55,14 @@ export class DataFrame<Row = AnyRow> implements AsyncIterable<Row> {
     return validate ? validatedSource(source, validate, frame.#bigint) : source;
   }
 
-  /** @internal The frame for any choice of this frame's files. Nothing if its rows are not read from files. */
-  static feedOf(frame: DataFrame<unknown>): FileFeed<DataFrame> | undefined {
-    return mapFeed(frame.#plan.feed, (plan) => new DataFrame(plan, frame.#bigint));
+  /** @internal Nothing unless the frame's rows come from one dataset. */
+  static lineageOf(frame: DataFrame<unknown>): Lineage<DataFrame> | undefined {
+    return mapLineage(frame.#plan.lineage, (plan) => new DataFrame(plan, frame.#bigint));
   }
 
   #derive<Out>(transform: (input: FramePlan) => FramePlan): DataFrame<Out> {
     return new DataFrame(
-      { ...transform(this.#plan), feed: mapFeed(this.#plan.feed, transform) },
+      { ...transform(this.#plan), lineage: mapLineage(this.#plan.lineage, transform) },
       this.#bigint,
     );
   }

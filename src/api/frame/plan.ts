@@ -1,6 +1,6 @@
 import type { Batch } from '../../batch/batch.ts';
 import type { BatchSource, Scan, ScanRequest } from '../../batch/source.ts';
-import type { FileFeed } from '../../scan/scan-table.ts';
+import type { TableSource } from '../../scan/scan-table.ts';
 
 /** Describes how a DataFrame gets its rows. Nothing is read until a source is scanned. */
 export interface FramePlan {
@@ -11,8 +11,22 @@ export interface FramePlan {
   size(): Promise<number>;
   /** Counts the rows, where that is cheaper than a scan. */
   count?(): Promise<number>;
-  /** Set if the rows come from files, among which `newFilesOnly` can choose. */
-  readonly feed?: FileFeed<FramePlan>;
+  /** Set if the rows come from one dataset, and each step takes one row at a time. */
+  readonly lineage?: Lineage<FramePlan>;
+}
+
+/** Where a frame's rows come from, for a job that wants only some of them, as `newFilesOnly` and `incremental` do. */
+export interface Lineage<Frame> {
+  readonly source: TableSource;
+  /** The same steps, applied to other rows. */
+  over(source: TableSource): Frame;
+}
+
+export function mapLineage<From, To>(
+  lineage: Lineage<From> | undefined,
+  step: (frame: From) => To,
+): Lineage<To> | undefined {
+  return lineage && { source: lineage.source, over: (source) => step(lineage.over(source)) };
 }
 
 /** The request of a scan that writes no files, so a column's type may widen whenever its values need it. */
@@ -41,18 +55,6 @@ export function derivePlan(
     return { scan: (request) => scan(source, request), close: () => source.close() };
   }
   return { open, partitionCount: input.partitionCount, size: input.size };
-}
-
-/** The same files, with `change` applied to their rows. */
-export function mapFeed<From, To>(
-  feed: FileFeed<From> | undefined,
-  change: (rows: From) => To,
-): FileFeed<To> | undefined {
-  if (!feed) return undefined;
-  return async (signal) => {
-    const listing = await feed(signal);
-    return { ...listing, rowsOf: (files) => change(listing.rowsOf(files)) };
-  };
 }
 
 export function mapBatches(scan: Scan, change: (batch: Batch) => Batch | Promise<Batch>): Scan {

@@ -2,6 +2,7 @@ import { setImmediate } from 'node:timers/promises';
 import { type Batch, columnOf, conform, reshape, takeRows } from '../../batch/batch.ts';
 import { rejectNulls, rejectUnknownColumns } from '../../batch/check-rows.ts';
 import { Column, SLOT_BYTES } from '../../batch/column.ts';
+import { changesOf } from '../../batch/origins.ts';
 import {
   type BatchSource,
   type Problem,
@@ -297,7 +298,10 @@ export class ChangeSet implements BatchSource, RowHolder {
     for await (const whole of batches) {
       const batch = rejectUnknownColumns(whole, this.#unknownPart(whole.schema), request);
       const isDeletion = deletionsIn('source', batch, this.deleteWhen);
-      this.outputs = new Int32Array(batch.length).map((_, row) => (isDeletion(row) ? DELETION : 0));
+      const changes = this.options.removals ? changesOf(batch) : [];
+      this.outputs = new Int32Array(batch.length).map((_, row) =>
+        isDeletion(row) || changes[row]?.isRemoval ? DELETION : 0,
+      );
 
       const gainsColumn = this.#controls.observe(batch, this.outputs);
       if (gainsColumn || shape?.source !== batch.schema) {

@@ -21,7 +21,10 @@ export const IS_PARTIAL = 2;
 export const LACKS_REQUIRED = 4;
 /** A stored row outside `within`, which `missingRows` leaves alone. */
 export const IS_OUTSIDE = 8;
-const FLAG_BITS = 4;
+/** A row that the source of an incremental copy has removed, or added, since the last run. */
+export const IS_REMOVAL = 16;
+export const IS_ADDITION = 32;
+const FLAG_BITS = 6;
 
 /** In a whole row, each cell's size is one of these, or else that of its value. */
 const NULL_CELL = -1;

@@ -10,14 +10,17 @@ import {
   DELETES,
   EntryBuilder,
   HEADER_BYTES,
+  hasFlag,
   hashAt,
   IS_OUTSIDE,
+  IS_REMOVAL,
   keyEndAt,
   mix,
   placeAt,
   sizeAt,
 } from './entries.ts';
 import { EMPTY, EntryTable } from './entry-table.ts';
+import { RemovalCheck } from './removal-check.ts';
 import { Verdict, Winners } from './winners.ts';
 
 /** What `Winners` holds for a key besides its values: the entry's header, a prefix, and up to four slots. */
@@ -173,6 +176,10 @@ export class KeyJoin {
     const { options, signal } = this.#changes;
     const verdict = new Verdict(this.#maxMemory / 32);
     const winners = new Winners(verdict, options, this.#shardBytes);
+    const check = options.removals && new RemovalCheck(this.#changes);
+    // Where removals are refused, one that passes the check has a later row of its key, and so changes nothing.
+    const isIgnored = (entries: ByteBuffer, at: number): boolean =>
+      options.removals === 'refuse' && hasFlag(entries, at, IS_REMOVAL);
     const buffer = new ByteBuffer();
 
     const pass = async (
@@ -190,14 +197,22 @@ export class KeyJoin {
 
     try {
       for (let shard = 0; shard < this.#shards; shard++) {
-        await pass(shard, SOURCE, (entries, at) => winners.addKey(entries, at));
-        await pass(shard, STORED, (entries, at) => {
-          if (live.stored(placeAt(entries, at))) winners.addStored(entries, at);
+        await pass(shard, SOURCE, (entries, at) => {
+          check?.addSource(entries, at);
+          winners.addKey(entries, at);
         });
+        await pass(shard, STORED, (entries, at) => {
+          if (!live.stored(placeAt(entries, at))) return;
+          check?.addStored(entries, at);
+          winners.addStored(entries, at);
+        });
+        await check?.settle();
         await pass(shard, REMEMBERED, (entries, at) => {
           if (live.remembered(placeAt(entries, at))) winners.addRemembered(entries, at);
         });
-        await pass(shard, SOURCE, (entries, at) => winners.addSource(entries, at));
+        await pass(shard, SOURCE, (entries, at) => {
+          if (!isIgnored(entries, at)) winners.addSource(entries, at);
+        });
         winners.settle();
         await verdict.spillIfFull();
 

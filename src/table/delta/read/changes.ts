@@ -38,6 +38,8 @@ interface CommitActions {
   readonly protocol?: Protocol;
   readonly metaData?: MetaData;
   readonly isRestore: boolean;
+  /** Also true if the files that it changed have all been left out. */
+  readonly changesRows: boolean;
 }
 
 type Definition = Pick<LogState, 'protocol' | 'metaData' | 'metadata'>;
@@ -165,7 +167,8 @@ async function readCommit(
 
   // A tombstone seldom has statistics, but the `add` that gives its file another deletion vector does.
   const remaining = removes.filter(({ path }) => !ruledOut.has(pathKey(root, path)));
-  return { version, removes: remaining, adds, cdcs, protocol, metaData, isRestore };
+  const changesRows = removes.length + adds.length + cdcs.length + ruledOut.size > 0;
+  return { version, removes: remaining, adds, cdcs, protocol, metaData, isRestore, changesRows };
 }
 
 /** Reads each file's partition values by the definition of the version that held it. */
@@ -201,7 +204,7 @@ async function followCommits(
       const [from, to] = [allColumns(before.metadata), allColumns(after.metadata)];
       schemaChanges.push({ version, before: from, after: to, isRestore, lastFieldId });
     }
-    if (commit.removes.length + adds.length + cdcs.length === 0) continue;
+    if (!commit.changesRows) continue;
 
     const removed = rowsOf(await describedRemoves(log, commit, before, signal), before);
     const added = rowsOf(adds, after);

@@ -1,0 +1,62 @@
+// The rows that a `read()` has lost and gained over a range of commits, for a copy that holds its earlier rows.
+
+import { type Batch, type RowChange, reshape } from '../../batch/batch.ts';
+import type { Scan, ScanRequest } from '../../batch/source.ts';
+import { hasCode, LakesinkError } from '../../core/error.ts';
+import type { ChangeRange } from '../../table/changes.ts';
+import type { MemoryLimit } from '../../writer/memory.ts';
+import { namesIn, type Query } from '../query.ts';
+import { sourceOf, type TableRead, type TableSource } from '../scan-table.ts';
+import { type ChangeBatch, ChangeScan, isRemoval, sizeOfCommits } from './change-scan.ts';
+import { columnsSince } from './schema-changes.ts';
+
+/** The way out for a copy that cannot follow its source. */
+export const COPY_AFRESH =
+  "To copy every row afresh, run the job once with the mode 'overwrite' and the same name in incremental.";
+
+/** The rows have the columns of the read, and each one's position says what happened to it. `limit` is for comparing. */
+export function incrementSource(
+  { ref, query }: TableRead,
+  range: ChangeRange,
+  limit: MemoryLimit,
+): TableSource {
+  // A column may be dropped with no change to any row, so this is checked also for a range that is never scanned.
+  const columns = columnsSince(range, namesIn(query), COPY_AFRESH);
+
+  async function scan(asked: Query, { signal }: ScanRequest): Promise<Scan> {
+    const changes = new ChangeScan(range, columns, asked, limit, signal);
+
+    async function* batches(): AsyncIterable<Batch> {
+      try {
+        yield* withChanges(changes.read(range.commits));
+      } catch (error) {
+        throw explainIfGone(error, range.root.url, range.after);
+      }
+    }
+    return { schema: changes.schema, batches: batches() };
+  }
+
+  return sourceOf(ref, query, scan, async () => sizeOfCommits(range.commits));
+}
+
+/** Restates the error for a commit or a file that a vacuum has deleted. Any other error is returned as it is. */
+export function explainIfGone(error: unknown, url: string, after: number): unknown {
+  if (!hasCode(error, 'NOT_FOUND')) return error;
+  const { file } = error.details;
+  return new LakesinkError(
+    'NOT_FOUND',
+    `This copy stands at version ${after} of ${url}, and the history since then is gone, as it is after a vacuum` +
+      `${file ? `: ${file} is missing` : ''}. Nothing was written. ${COPY_AFRESH}`,
+    { option: 'incremental', file, cause: error },
+  );
+}
+
+async function* withChanges(batches: AsyncIterable<ChangeBatch>): AsyncIterable<Batch> {
+  let last: RowChange | undefined;
+  for await (const batch of batches) {
+    const own = { version: batch.version, isRemoval: isRemoval(batch.type) };
+    const change = last?.version === own.version && last.isRemoval === own.isRemoval ? last : own;
+    last = change;
+    yield reshape(batch, { positionOf: (row) => ({ ...batch.positionOf(row), change }) });
+  }
+}
