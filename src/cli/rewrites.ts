@@ -21,7 +21,8 @@ import {
 import { counted, sizeText, summarise } from './output.ts';
 import { addSettingChangeFlags, type SettingChangeFlags, settingChanges } from './settings.ts';
 
-type AlterFlags = Omit<SharedFlags & SchemaChanges, keyof SettingChangeFlags> & SettingChangeFlags;
+type AlterFlags = Omit<SharedFlags & SchemaChanges, keyof SettingChangeFlags> &
+  SettingChangeFlags & { readonly unsetSortBy?: true };
 
 interface UpdateFlags extends SharedFlags {
   readonly where: Where;
@@ -68,12 +69,14 @@ export function addRewriteCommands(program: LakesinkCommand): void {
 
   const alterCommand = program
     .command('alter <url>')
-    .description('add, rename or drop columns, change their types, or set properties and comments')
+    .description('add, rename or drop columns, change their types, or set the order, properties and comments')
     .sizeFlags()
     .option('--add <columns>', 'new columns: unit:string,due:date', parseSchema)
     .option('--rename <columns>', 'old and new names: qty:quantity', parseRenames)
     .option('--drop <columns>', 'columns to delete, with their values: ssn,phone', parseColumns)
     .option('--types <columns>', 'new types: price:decimal(18,2)', parseSchema)
+    .option('--sort-by <columns>', 'the order in which later jobs write rows: customerId,ts', parseColumns)
+    .option('--unset-sort-by', 'let later jobs write rows as they come')
     .option('--dry-run', 'check every value, and report what would be rewritten')
     .examples(
       'lakesink alter s3://lake/orders --add unit:string --rename qty:quantity',
@@ -121,9 +124,19 @@ function update(url: string, { where, set = {}, setNull = [], ...flags }: Update
   return rewrite(url, flags, (data, options) => data.update(where, values, options), updateHeadline);
 }
 
-function alter(url: string, { add, rename, drop, types, ...flags }: AlterFlags): Promise<void> {
+function alter(
+  url: string,
+  { add, rename, drop, types, sortBy, unsetSortBy, ...flags }: AlterFlags,
+): Promise<void> {
   const { properties, comment, columnComments, unsetProperties, unsetColumnComments, ...shared } = flags;
-  const changes = { add, rename, drop, types, ...settingChanges(flags) };
+  const changes = {
+    add,
+    rename,
+    drop,
+    types,
+    sortBy: sortBy ?? (unsetSortBy && []),
+    ...settingChanges(flags),
+  };
   return rewrite(url, shared, (data, options) => data.alter(changes, options), alterHeadline);
 }
 

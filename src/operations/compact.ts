@@ -1,4 +1,3 @@
-import { hasCode, type LakesinkError } from '../core/error.ts';
 import { checkOptions, OBJECT, type Rules } from '../core/options.ts';
 import { notFound } from '../files/open-file.ts';
 import type { DataFile } from '../files/scan-plan.ts';
@@ -59,15 +58,11 @@ export async function compactFiles(ref: TableRef, request: CompactRequest): Prom
       ? planCompaction(ref.spec, snapshot, metadata, candidates, { ...limits, overdue })
       : { groups: [], warnings: [] };
   const { groups, warnings } = plan(selected);
-  const files = groups.flat();
 
-  // A merge puts its rows at portable paths anyway. A table that forbids merging can still have its files moved.
-  const refusal = refusalToMerge(job, files);
-  const merging = new Set(refusal ? [] : files);
+  // A merge puts its rows at portable paths anyway.
+  const merging = new Set(groups.flat());
   const paths = new Set(selected.filter((file) => !merging.has(file)).map(({ path }) => path));
   const moved = await job.table.moveFiles({ jobId: job.intent.jobId, paths, dryRun, signal });
-  if (refusal && !moved) throw refusal;
-  if (refusal) warnings.push(`Files were moved, but merging the small ones was refused: ${refusal.message}`);
 
   if (!metadata || merging.size === 0) {
     const result = await job.nothingToDo(moved?.version ?? snapshot.version, { warnings });
@@ -82,16 +77,6 @@ export async function compactFiles(ref: TableRef, request: CompactRequest): Prom
 /** The columns that time rules are computed from. Only those and the partition columns can choose partitions. */
 function timeSources({ columns, partitions }: TableMetadata): Schema {
   return columns.filter(({ name }) => partitions.some(({ rule }) => rule?.source === name));
-}
-
-function refusalToMerge(job: Job, files: readonly DataFile[]): LakesinkError | undefined {
-  try {
-    if (files.length > 0) job.transaction.checkRewrite(files);
-    return undefined;
-  } catch (error) {
-    if (hasCode(error, 'UNSUPPORTED')) return error;
-    throw error;
-  }
 }
 
 function withMoved(merged: WriteResult, moved: MoveResult | undefined, dryRun?: boolean): WriteResult {

@@ -105,18 +105,19 @@ export class StreamUpkeep {
   }
 
   async #compact(written: ReadonlySet<string>, signal: AbortSignal): Promise<string[]> {
-    const small = await this.#listSmallFiles(signal);
+    const files = await this.#listFiles(signal);
     const full = new Set([...written].filter((output) => this.#mayBeFull(output)));
     if (full.size === 0) return [];
 
-    const selects = ({ path, size }: DataFile): boolean => this.#isSmall(size) && full.has(outputOf(path));
+    // Large files are included for their deletion vectors, which no other job could remove while the stream adds to them.
+    const selects = ({ path, size }: DataFile): boolean => size < this.#sizeLimit && full.has(outputOf(path));
     try {
       const request = { selects, limits: this.#limits, signal };
       const result = await traceJob('compact', this.#ref, () => compactFiles(this.#ref, request));
       this.#count(result);
       return result.warnings;
     } catch (error) {
-      if (signal.aborted) this.#sizeLimit = halfOfLargest(small.filter(selects));
+      if (signal.aborted) this.#sizeLimit = halfOfLargest(files.filter(selects));
       throw error;
     } finally {
       for (const output of [...full].filter((output) => this.#mayBeFull(output)))
@@ -124,7 +125,8 @@ export class StreamUpkeep {
     }
   }
 
-  async #listSmallFiles(signal: AbortSignal): Promise<DataFile[]> {
+  /** It counts the small files anew. */
+  async #listFiles(signal: AbortSignal): Promise<readonly DataFile[]> {
     const { files, version } = await (await openTable(this.#ref)).snapshot({ signal });
     const small = files.filter(({ size }) => this.#isSmall(size));
     const counts = new Map<string, number>();
@@ -133,7 +135,7 @@ export class StreamUpkeep {
     this.#smallFiles = counts;
     this.#otherCommits = 0;
     this.#version = version;
-    return small;
+    return files;
   }
 
   #beginMaintenance(signal: AbortSignal): void {

@@ -8,6 +8,7 @@ import { duckdb } from '../support/duckdb.ts';
 import { generate, idsOf } from '../support/rows.ts';
 import { filesBelow, tempFolder } from '../support/temp.ts';
 import { age, intercepted, isCommit } from '../table/delta/upkeep/support.ts';
+import { FEED, VECTORS } from '../table/delta/writing-support.ts';
 
 const AT_ONCE = { olderThan: 0, force: true };
 const APPEND = { mode: 'append' };
@@ -17,7 +18,6 @@ const SECRET = 'zz-erase-me';
 const person = (id) => ({ id, email: id === 7 ? SECRET : `user-${id}`, town: id % 2 ? 'Oslo' : 'Bergen' });
 const OTHERS = [...generate(200, (id) => id)].filter((id) => id !== 7);
 
-const VECTORS = { 'delta.enableDeletionVectors': 'true' };
 const delta = (properties = {}) => ({ format: 'delta', properties });
 
 /** The files that show the person. Checkpoints are compressed, so DuckDB decodes every Parquet file too. */
@@ -59,6 +59,8 @@ describe.each([
   ['a Delta table', delta()],
   ['a Delta table with a checkpoint at each commit', delta({ 'delta.checkpointInterval': '1' })],
   ['a Delta table with deletion vectors', delta(VECTORS)],
+  ['a Delta table with a change feed', delta(FEED)],
+  ['a Delta table with both', delta({ ...VECTORS, ...FEED })],
 ])('in %s', (_name, options) => {
   async function expectErased(folder, people) {
     expect((await people.delete({ email: SECRET })).deleted).toBe(1);
@@ -73,6 +75,14 @@ describe.each([
     await people.write([{ ...person(7), town: 'Bergen' }], { mode: 'upsert', key: 'email' });
     expect(await traces(folder)).not.toEqual([]);
     await expectErased(folder, people);
+  });
+
+  test('nothing is left of a person whom a change feed deleted, in a table that is keyed and sorted by e-mail', async () => {
+    const { folder, people } = await peopleTable({ ...options, sortBy: 'email' });
+    const feed = { mode: 'upsert', key: 'email', latestBy: 'id', deleteWhen: { op: 'd' } };
+    await people.write([{ ...person(7), op: 'd' }], feed);
+    await people.maintain(AT_ONCE);
+    expect([await traces(folder), await idsOf(dataset(folder))]).toEqual([[], OTHERS]);
   });
 
   test('nothing is left after a job was killed with the person in its temp files', async () => {

@@ -9,8 +9,9 @@ import { generate, idsOf } from '../support/rows.ts';
 import { seeded } from '../support/seeded.ts';
 import { watchedStore } from '../support/watched-store.ts';
 import { intercepted } from '../table/delta/upkeep/support.ts';
+import { VECTORS } from '../table/delta/writing-support.ts';
 
-const UPSERT = { mode: 'upsert', key: 'id' };
+const UPSERT = { mode: 'upsert', key: 'id', missingColumns: 'null' };
 const ids = (count, first = 0) => [...generate(count, (index) => first + index)];
 
 /** Commits each of the chunks, ends the sink, and gives its commits. */
@@ -139,11 +140,30 @@ test("a function's compaction that runs out of time is a warning, and the next l
   expect([await fileCounts(table), await table.read().count()]).toEqual([[2], 559]);
 });
 
-describe.each(onDisk)('$name', (place) => {
+test('a sink also rewrites a large file from which its own deletion vectors have deleted much', async () => {
+  const table = dataset('memory://sink-upkeep/vectors', { format: 'delta', properties: VECTORS });
+  const large = await table.write(generate(400, (id) => ({ id, text: crypto.randomUUID() })));
+  await table.write(
+    ids(49, 400).map((id) => ({ id })),
+    { mode: 'append', maxRecordsPerFile: 1 },
+  );
+  await feed(table.sink({ ...UPSERT, maxFileSize: large.bytes }), [ids(30).map((id) => ({ id, text: 'x' }))]);
+
+  expect((await table.describe()).advice).toEqual([]);
+  expect(await idsOf(table)).toEqual(ids(449));
+});
+
+const [hive, delta] = onDisk;
+
+describe.each([
+  ['a plain folder', hive, {}],
+  ['a Delta table', delta, {}],
+  ...(isFullRun ? [['a Delta table with deletion vectors', delta, { properties: VECTORS }]] : []),
+])('in %s', (_name, place, options) => {
   const [DAYS, COMMITS_A_DAY] = isFullRun ? [7, 288] : [2, 62];
 
   test('days of late and repeated events, with no other job, end with the right rows in few files', async () => {
-    const table = await place.fresh({ partitionBy: 'day' });
+    const table = await place.fresh({ ...options, partitionBy: 'day' });
     const random = seeded(27);
     const model = new Map();
     const sent = [];
