@@ -40,7 +40,8 @@ export type {
 } from './operations/options.ts';
 export type { UpdateOptions } from './operations/update/update.ts';
 export type { Partition } from './scan/partitions.ts';
-export type { CommitEvery, Sink, SinkOptions } from './streaming/sink.ts';
+export type { CommitEvery } from './streaming/commit-every.ts';
+export type { Sink, SinkOptions } from './streaming/sink.ts';
 export type { Writer } from './streaming/writer.ts';
 export type { HistoryEntry, HistoryOptions } from './table/history.ts';
 export type { SchemaChanges } from './table/metadata/alteration.ts';

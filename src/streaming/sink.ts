@@ -1,8 +1,8 @@
 import { Writable, type WritableOptions } from 'node:stream';
 import { finished } from 'node:stream/promises';
 import pLimit from 'p-limit';
-import type { Duration, Rules } from '../core/options.ts';
-import { BOOLEAN, checkOptions, duration, OBJECT, oneOf, toMillis, wholeNumber } from '../core/options.ts';
+import type { Rules } from '../core/options.ts';
+import { BOOLEAN, checkOptions, OBJECT, oneOf } from '../core/options.ts';
 import { inCurrentContext } from '../core/telemetry.ts';
 import type { IfTyped, KnownColumn } from '../filter/column-types.ts';
 import type { LimitOptions, TaskOptions, UpsertOptions, WriteOptions } from '../operations/options.ts';
@@ -13,6 +13,7 @@ import { type ExpectedState, prepareTraced, type TracedWrite } from '../operatio
 import { sizeOfValue } from '../schema/nested-values.ts';
 import type { TableRef } from '../table/open.ts';
 import { AddedColumns } from './added-columns.ts';
+import { type CommitEvery, type CommitLimits, commitLimits } from './commit-every.ts';
 import { ENDLESS_UPSERT_RULES, endlessRequest, refuseWholeTableOptions } from './endless.ts';
 import type { OffsetFilter } from './offsets.ts';
 import { Redelivery } from './redelivery.ts';
@@ -20,16 +21,6 @@ import { ReplayingWrite } from './replay.ts';
 import { RowChannel } from './row-channel.ts';
 import { RowCopier } from './row-copier.ts';
 import { warn } from './warnings.ts';
-
-/** When a sink commits: at the first of these that is reached. */
-export interface CommitEvery {
-  /** Rows taken. By default there is no limit. */
-  rows?: number;
-  /** Roughly the size of their values, before compression. Default 128 MiB. */
-  bytes?: number;
-  /** The time since the first of them, also if no more arrive. Default `'60s'`. */
-  ms?: Duration;
-}
 
 /** The options of `sink`. `Row` is what it takes, and `Columns` what the dataset has. */
 export interface SinkOptions<Row = object, Columns = Row, Key extends string = KnownColumn<Columns>>
@@ -53,15 +44,6 @@ const RULES: Rules<SinkOptions> = {
   ...LIMIT_RULES,
   ...TASK_RULES,
   ...ENDLESS_UPSERT_RULES,
-};
-
-/** Timers take no longer delay. */
-const MAX_DELAY = 2 ** 31 - 1;
-
-const EVERY_RULES: Rules<CommitEvery> = {
-  rows: wholeNumber(1),
-  bytes: wholeNumber(1),
-  ms: duration(1, MAX_DELAY),
 };
 
 /** `flush` writes this as a chunk, so that it waits in the stream's buffer behind the rows written before it. */
@@ -89,7 +71,7 @@ interface OpenJob {
 export class Sink<Row = object> extends Writable {
   readonly #ref: TableRef;
   readonly #request: WriteRequest;
-  readonly #every: Record<keyof CommitEvery, number>;
+  readonly #every: CommitLimits;
   readonly #redelivery: Redelivery | undefined;
   readonly #copier: RowCopier;
   readonly #upkeep: StreamUpkeep;
@@ -114,17 +96,16 @@ export class Sink<Row = object> extends Writable {
   constructor(ref: TableRef, options: SinkOptions) {
     refuseWholeTableOptions('sink()', options);
     checkOptions('sink()', options, RULES);
-    const { commitEvery = {}, mode = 'append', maintain, signal, ...jobOptions } = options;
-    checkOptions('commitEvery', commitEvery, EVERY_RULES);
+    const { commitEvery, mode = 'append', maintain, signal, ...jobOptions } = options;
+    const every = commitLimits(commitEvery);
     const request = endlessRequest('sink()', ref.url, { ...jobOptions, mode });
     // An async listener that rejects destroys the sink, as one that throws does. Node's types lack the option.
     super({ objectMode: true, captureRejections: true } as WritableOptions);
 
-    const { rows = Number.POSITIVE_INFINITY, bytes = 128 * 1024 * 1024, ms = '60s' } = commitEvery;
     // One job may be committing while the next takes rows.
     const limits = { ...request.limits, maxMemory: Math.ceil(request.limits.maxMemory / 2) };
     this.#ref = ref;
-    this.#every = { rows, bytes, ms: toMillis(ms) };
+    this.#every = every;
     this.#request = withSignal({ ...request, limits }, this.#aborter.signal);
     this.#copier = new RowCopier(request.stream);
     this.#redelivery = request.stream && new Redelivery(request.stream);

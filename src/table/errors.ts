@@ -13,6 +13,17 @@ export class WriteConflict extends LakesinkError {
   }
 }
 
+/** A column needs a feature that the table lacks. An `alter` with these properties adds it. */
+export class MissingFeature extends LakesinkError {
+  /** @internal */
+  readonly properties: Readonly<Record<string, string>>;
+
+  constructor(message: string, column: string, properties: Readonly<Record<string, string>>) {
+    super('SCHEMA_MISMATCH', message, { column });
+    this.properties = properties;
+  }
+}
+
 /** What changed after a job read it. */
 export interface Changed {
   /**

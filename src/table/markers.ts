@@ -21,7 +21,9 @@ export type MarkerKind =
   /** Named by a file's id. It holds the file's fingerprint: see `operations/load/fingerprint.ts`. */
   | 'file'
   /** A table has at most one. It holds the id of the manifest of its remembered deletes: see `deletes.ts`. */
-  | 'deletes';
+  | 'deletes'
+  /** Named by a connector that keeps a Delta table equal to a source. It holds a fact about the source that the rows follow. */
+  | 'replica';
 
 /** Sets a marker to `next`, provided that it still has the value that the job found. If the two are equal, it only checks. */
 export interface Marker {
@@ -31,6 +33,8 @@ export interface Marker {
   readonly expected?: bigint;
   /** Absent to remove the marker. */
   readonly next?: bigint;
+  /** In place of `next`: it gets the version that the job commits, so that a later job can tell others' commits from it. */
+  readonly takesVersion?: boolean;
 }
 
 /** The markers of one version of a table. */
@@ -77,6 +81,7 @@ export const MARKER_KINDS: Readonly<Record<MarkerKind, MarkerRules>> = {
   stamp: { option: 'offsets' },
   file: { option: 'newFilesOnly', conflict: fileLoaded },
   deletes: { option: 'deleteWhen', conflict: deletesChanged, endsWithOverwrite: true },
+  replica: { option: 'replicate', endsWithOverwrite: true },
 };
 
 /** Tables store the SHA-256 of an idempotency key, since the key itself may be long or private. */

@@ -36,6 +36,8 @@ export interface Intent {
   /** A job that replaces or changes rows fails if a commit after this version changed those that it concerns. */
   readonly base?: TableVersion;
   readonly mergeSchema?: boolean;
+  /** An overwrite of a Delta table leaves it only the job's columns. By default the others stay, and are null. */
+  readonly overwriteSchema?: boolean;
   readonly allowEmpty?: boolean;
   readonly idempotencyKey?: string;
   /** Many machines write it. Its id then becomes a marker, so that a second commit reports the first one's outcome. */

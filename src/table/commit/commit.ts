@@ -61,7 +61,9 @@ export async function commitChange<Head extends TableHead, Draft extends Pick<Ou
 
 async function movedMarkers({ markers = [], remove }: Change, head: TableHead): Promise<Marker[]> {
   const ended = remove && 'all' in remove ? await endedByOverwrite(markers, head.markers) : [];
-  return [...markers.filter(({ expected, next }) => next !== expected), ...ended];
+  const version = BigInt(head.version + 1);
+  const own = markers.map((marker) => (marker.takesVersion ? { ...marker, next: version } : marker));
+  return [...own.filter(({ expected, next }) => next !== expected), ...ended];
 }
 
 /** Checks the key and the mode, also when a job begins. Throws if the mode is `error` and there is data. */

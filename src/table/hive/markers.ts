@@ -2,7 +2,8 @@
 
 import { listAll } from '../../core/location.ts';
 import { nameOf } from '../../core/path.ts';
-import { keyDigest, type Marker, type MarkerKind, type Markers } from '../markers.ts';
+import { needsDelta } from '../errors.ts';
+import { keyDigest, MARKER_KINDS, type Marker, type MarkerKind, type Markers } from '../markers.ts';
 import { type Folder, type HiveJob, keyPath, keysFolder } from './folder.ts';
 import { merged, SegmentCache, storeSegment } from './segments.ts';
 import { outcomeOf, type PendingJob, type State, versionOf } from './state.ts';
@@ -99,6 +100,13 @@ const JOBS: MarkerStore = {
     AS_FILES.stage(job, head, new Map(Array.from(values, ([id, value]) => [keyDigest(id), value]))),
 };
 
+/** For a kind that only Delta tables have. */
+const NONE: MarkerStore = {
+  get: async (_folder, _head, names) => names.map(() => undefined),
+  all: async () => new Map(),
+  stage: ({ root }) => Promise.reject(needsDelta(root.url, MARKER_KINDS.replica.option)),
+};
+
 const STORES: Readonly<Record<MarkerKind, MarkerStore>> = {
   key: AS_FILES,
   job: JOBS,
@@ -106,6 +114,7 @@ const STORES: Readonly<Record<MarkerKind, MarkerStore>> = {
   stamp: inRecord('stamps'),
   file: IN_SEGMENTS,
   deletes: inRecord('deletes'),
+  replica: NONE,
 };
 
 export function markersAt(folder: Folder, head: State): Markers {

@@ -13,6 +13,7 @@ export const PREFIXES: Readonly<Record<MarkerKind, string>> = {
   stamp: `${OWN_PREFIX}stamp:`,
   file: `${OWN_PREFIX}file:`,
   deletes: `${OWN_PREFIX}deletes:`,
+  replica: `${OWN_PREFIX}replica:`,
 };
 
 /** It is followed by the rest of the `appId` of an action that another engine's RESTORE has left wrong. */

@@ -148,7 +148,8 @@ export function mergedMetadata(
   const [stored, written] = [fieldsByPath(state.metadata), fieldsByPath(own)];
   const lastId = maxColumnId(state);
 
-  const kept = policyOf(intent) === 'replace' ? withAddedColumns(merged, state.metadata) : merged;
+  const keepsColumns = policyOf(intent) === 'replace' && !intent.overwriteSchema;
+  const kept = keepsColumns ? withAddedColumns(merged, state.metadata) : merged;
   return withMappings(kept, (path, field) => {
     const [inTable, inFiles] = [stored.get(path), written.get(path)];
     if (!inFiles) return inTable ?? field;

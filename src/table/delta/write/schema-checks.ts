@@ -4,6 +4,7 @@ import { LakesinkError, quote, quoteAll } from '../../../core/error.ts';
 import { invalidOption } from '../../../core/options.ts';
 import { findColumn } from '../../../schema/column-names.ts';
 import type { DataType, Field, Schema } from '../../../schema/types.ts';
+import { MissingFeature } from '../../errors.ts';
 import { type Alteration, allColumns, type TableMetadata } from '../../metadata/metadata.ts';
 import { writerFeatures } from '../log/features.ts';
 import type { LogState } from '../log/log.ts';
@@ -23,7 +24,7 @@ import {
   outlineOf,
   wantsMapping,
 } from './column-mapping.ts';
-import { askedFeatures, callThatEnables } from './settable.ts';
+import { askedFeatures, callThatEnables, propertiesThatEnable } from './settable.ts';
 import { propertiesAfter } from './settings.ts';
 import { checkMayRemoveRows } from './writable.ts';
 
@@ -48,11 +49,11 @@ export function checkProtocolAllows(url: string, state: LogState | undefined, me
 /** A column does not raise the protocol of a table that is in use, since that could lock out its other readers and writers. */
 function checkNeedsNoFeature(url: string, state: LogState, metadata: TableMetadata): void {
   function refuse({ name }: Field, feature: string, otherwise: string): never {
-    throw new LakesinkError(
-      'SCHEMA_MISMATCH',
+    throw new MissingFeature(
       `Column ${quote(name)} needs the Delta feature ${quote(feature)}, which ${url} does not have. ${otherwise}, ` +
         `or enable the feature with ${callThatEnables(feature)}. Readers that lack it can then not read the table.`,
-      { column: name },
+      name,
+      propertiesThatEnable(feature),
     );
   }
 

@@ -147,6 +147,11 @@ export function askedFeatures(settings: Settings | undefined): string[] {
   return [...checkedProperties(settings)].flatMap(([name, value]) => featureAskedBy(name, value) ?? []);
 }
 
+export function propertiesThatEnable(feature: string): Record<string, string> {
+  const asking = FEATURES.filter((entry) => entry.feature === feature);
+  return Object.fromEntries(asking.map(({ property, value }) => [property, value]));
+}
+
 /** For messages: the call that gives a table a feature, if there is one. */
 export function callThatEnables(feature: string): string | undefined {
   const asking = FEATURES.find((entry) => entry.feature === feature);
