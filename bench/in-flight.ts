@@ -74,6 +74,22 @@ export async function measureDistantCompaction(): Promise<string> {
   return `On a distant store, compacting ${PARTITIONS} partitions of two files waits for ${compacting}`;
 }
 
+/** As on S3, the store writes a small data file in one request. */
+export async function measureDistantAppend(): Promise<string> {
+  const memory = new MemoryStorage();
+  const upload = async (path: string, bytes: Uint8Array): Promise<void> =>
+    void (await memory.put(path, bytes));
+  const { storage, traffic } = slowStore(Object.assign(memory, { upload }), untilAnswered);
+  const events = dataset('events', { storage, format: 'delta' });
+
+  let before = 0;
+  for (let commit = 0; commit < 3; commit++) {
+    before = traffic.rounds;
+    await events.write(randomRows(1), { mode: 'append' });
+  }
+  return `On a distant store, a warm one-row append to Delta waits for ${traffic.rounds - before} requests in a row`;
+}
+
 export function writingAtOnce(): Case {
   const workload = { rows: 400_000, days: 30 };
   const foldersIn = (folder: string): string[] =>

@@ -53,6 +53,10 @@ export class AdlsStorage implements Storage {
     );
   }
 
+  async upload(path: string, bytes: Uint8Array): Promise<void> {
+    await this.put(path, bytes);
+  }
+
   stage(temp: string, target: string): TempFile {
     return stageFile(this.#container, temp, target, (work) => this.#change('write', target, work));
   }

@@ -10,6 +10,14 @@ export const fileCases: Cases = {
     assert.deepEqual(await scratch.list('a'), ['a/b/']);
   },
 
+  async 'upload, in a store that has it, makes the parents and may be repeated'(scratch) {
+    if (!scratch.storage.upload) return;
+    const bytes = Buffer.from(numbers(256));
+    for (let call = 0; call < 2; call++) await scratch.storage.upload(scratch.at('a/b/file'), bytes);
+    assert.deepEqual(await scratch.bytes('a/b/file'), bytes);
+    assert.deepEqual(await scratch.list('a/b'), ['a/b/file']);
+  },
+
   async 'put writes only the viewed part of a larger buffer'(scratch) {
     await scratch.storage.put(scratch.at('file'), new TextEncoder().encode('0123456789').subarray(3, 6));
     assert.equal(await scratch.text('file'), '345');

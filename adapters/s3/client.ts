@@ -94,11 +94,12 @@ export async function putObject(
   bucket: Bucket,
   key: string,
   bytes: Uint8Array,
-  ifAbsent = false,
+  { ifAbsent, storageClass }: { ifAbsent?: boolean; storageClass?: Bucket['storageClass'] } = {},
 ): Promise<boolean> {
   const input = {
     ...bucket.address,
     ...bucket.protection,
+    StorageClass: storageClass,
     Key: key,
     Body: bytes,
     IfNoneMatch: ifAbsent ? '*' : undefined,

@@ -59,7 +59,11 @@ class S3Storage implements Storage {
   }
 
   put(path: string, bytes: Uint8Array, options: { ifAbsent?: boolean } = {}): Promise<boolean> {
-    return putObject(this.#bucket, path, bytes, options.ifAbsent);
+    return putObject(this.#bucket, path, bytes, { ifAbsent: options.ifAbsent });
+  }
+
+  async upload(path: string, bytes: Uint8Array): Promise<void> {
+    await putObject(this.#bucket, path, bytes, { storageClass: this.#bucket.storageClass });
   }
 
   stage(temp: string, target: string): TempFile {

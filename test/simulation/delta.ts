@@ -89,6 +89,7 @@ export class Delta {
   #observe({ path, text, machine }) {
     const { oracle } = this.#scene;
     const version = versionOf(path);
+    const isUpload = machine !== undefined && isData(path) && path.endsWith('.parquet');
 
     if (text === undefined) {
       if (isData(path)) this.#checkMayDelete(path, machine);
@@ -108,7 +109,7 @@ export class Delta {
     } else if (path.includes('/_lakesink_deleting.')) {
       const digestOf = (file) => hash('sha256', file.slice(ROOT.length + 1)).slice(0, 32);
       this.#noteLoss(this.#scene.store.paths(isData).find((file) => path.includes(digestOf(file))));
-    } else if (path.endsWith('.tmp') && !path.endsWith('_checkpoint.tmp')) {
+    } else if (isUpload || (path.endsWith('.tmp') && !path.endsWith('_checkpoint.tmp'))) {
       this.#writeOfJob.set(
         jobOf(path),
         oracle.writes.get(stringsIn(text).find((by) => oracle.writes.has(by))),

@@ -29,8 +29,9 @@ export class Machine {
     this.#onDeath = resolve;
   });
 
-  constructor(world, store, { skew = 0, latency = 1 } = {}) {
+  constructor(world, store, { skew = 0, latency = 1, uploads = false } = {}) {
     Object.assign(this, { world, store, skew, latency });
+    if (uploads) this.upload = (path, bytes) => this.#upload(path, bytes);
   }
 
   dataset(options = {}, path = ROOT) {
@@ -101,6 +102,11 @@ export class Machine {
 
   removeFolder(path) {
     return this.#request('removeFolder', path, () => this.store.memory.removeFolder(path));
+  }
+
+  #upload(path, bytes) {
+    const text = Buffer.from(bytes).toString('latin1');
+    return this.#request('publish', path, () => this.store.put(path, text, { machine: this }));
   }
 
   async #request(method, path, effect, text = undefined) {

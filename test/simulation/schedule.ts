@@ -126,7 +126,10 @@ async function setScene(world, Protocol, log) {
 
 function startMachine(scene, { isReader, isSpared }, log) {
   const { world, store, oracle, weather, takeoverAfter } = scene;
-  const machine = new Machine(world, store, { skew: world.pick([0, 0, -HOUR, HOUR]) });
+  const machine = new Machine(world, store, {
+    skew: world.pick([0, 0, -HOUR, HOUR]),
+    uploads: world.chance(0.5),
+  });
   const latency = world.pick([2, 10, 10, 40]);
   let outageEnds = 0;
 

@@ -8,7 +8,7 @@ import { PLAN_NAME } from '../../files/names.ts';
 import type { StagedDataFile } from '../transaction.ts';
 import { isHeartbeat } from './heartbeat.ts';
 import { type Cleanup, pathsOf, remove, slices } from './remove-files.ts';
-import { inStore, jobFolder, jobsFolder } from './staging.ts';
+import { inStore, jobFolder, jobsFolder, type TempStore } from './staging.ts';
 import { DAY, retryStep } from './store.ts';
 
 /** After this long without a write, a job's temp files count as abandoned. */
@@ -24,10 +24,11 @@ export async function publishFiles(
   job: string,
   files: readonly StagedDataFile[],
   beforeSlice: () => void,
+  temps: TempStore = root.storage,
 ): Promise<void> {
   for (const slice of slices(files)) {
     beforeSlice();
-    await root.storage.publish(slice.map((file) => inStore(root, file))).catch((cause: unknown) => {
+    await temps.publish(slice.map((file) => inStore(root, file))).catch((cause: unknown) => {
       if (!hasCode(cause, 'NOT_FOUND')) throw cause;
       throw new LakesinkError(
         'CONFLICT',

@@ -2,7 +2,7 @@ import type { Problem } from '../../batch/source.ts';
 import { quote } from '../../core/error.ts';
 import type { Location } from '../../core/location.ts';
 import { joinPath, nameOf, parentOf, relativeTo } from '../../core/path.ts';
-import type { StagedFile, TempFile } from '../../core/storage.ts';
+import type { StagedFile, Storage, TempFile } from '../../core/storage.ts';
 import { OWN_FOLDER, parsePartName, partName } from '../../files/names.ts';
 import type { PartitionFolder } from '../../partition/hive-names.ts';
 import {
@@ -37,6 +37,9 @@ export function inStore(root: Location, { temp, path, size, ticket }: StagedData
   return { temp: joinPath(root.path, temp), target: joinPath(root.path, path), size, ticket };
 }
 
+/** What holds a job's files until they are published. By default it is the store itself. */
+export type TempStore = Pick<Storage, 'stage' | 'publish' | 'discard'>;
+
 type StagingIntent = Pick<Intent, 'jobId' | 'dryRun'> & { readonly mode: JobMode | 'restore' };
 
 /** Stages files in the job's own folder, bound for `name=value` folders. */
@@ -46,18 +49,16 @@ export abstract class FolderStaging implements Staging {
   protected abstract readonly recordsStatistics: boolean;
   readonly #root: Location;
   readonly #intent: StagingIntent;
+  readonly #temps: TempStore;
   /** Several attempts at one task may stage files at the same time. */
   readonly #attempt = crypto.randomUUID().slice(-12);
   #fileCount = 0;
 
-  constructor(root: Location, intent: StagingIntent) {
+  constructor(root: Location, intent: StagingIntent, temps: TempStore = root.storage) {
     this.uploadBuffer = root.storage.uploadBuffer;
     this.#root = root;
     this.#intent = intent;
-  }
-
-  get hasCreatedFiles(): boolean {
-    return this.#fileCount > 0;
+    this.#temps = temps;
   }
 
   checkPartition({ partitions }: TableMetadata, partition: PartitionValues): Problem | undefined {
@@ -86,7 +87,7 @@ export abstract class FolderStaging implements Staging {
     const { partition, bucket } = slot;
     const path = this.pathOf(metadata, slot, partName({ ...slot, job: jobId }, metadata.format));
     const temp = joinPath(jobFolder(root, jobId), `_${mode}-${this.#attempt}-${this.#fileCount++}.tmp`);
-    const file = dryRun ? countingFile() : root.storage.stage(temp, joinPath(root.path, path));
+    const file = dryRun ? countingFile() : this.#temps.stage(temp, joinPath(root.path, path));
 
     return {
       write: (chunk) => file.write(chunk),
@@ -109,7 +110,7 @@ export abstract class FolderStaging implements Staging {
 
   async discard(files: readonly StagedDataFile[]): Promise<void> {
     if (this.#intent.dryRun || files.length === 0) return;
-    await this.#root.storage.discard(files.map((file) => inStore(this.#root, file).temp));
+    await this.#temps.discard(files.map((file) => inStore(this.#root, file).temp));
   }
 
   /** A file's report passes through a queue, so its paths are checked before anything is renamed by them. */

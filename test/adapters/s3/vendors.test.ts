@@ -38,6 +38,15 @@ describe('the settings that a bucket may demand', () => {
     }
   });
 
+  test('go with a data file that is uploaded in one request', async () => {
+    const { storage, requests } = await scriptedS3({ kmsKeyId: 'key', storageClass: 'STANDARD_IA' });
+    await storage.upload('a', new Uint8Array(1));
+
+    expect(requests.map(({ headers }) => headers)).toMatchObject([
+      { 'x-amz-storage-class': 'STANDARD_IA', 'x-amz-server-side-encryption-aws-kms-key-id': 'key' },
+    ]);
+  });
+
   test('are not sent by default', async () => {
     const { storage, requests } = await scriptedS3();
     await useFully(storage);

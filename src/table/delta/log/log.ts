@@ -49,6 +49,9 @@ class LogCache {
 /** The newest commits are remembered whole, up to this many bytes in all. */
 const REMEMBERED_BYTES = 8 * 1024 * 1024;
 
+/** Parsing a larger commit of our own would cost a process that writes only once more than it saves the others. */
+const MAX_OWN_COMMIT_BYTES = 256 * 1024;
+
 /** A commit starts with its time or with a random id, so this much tells it from another of the same size. */
 const START_BYTES = 1024;
 
@@ -77,6 +80,20 @@ export class DeltaLog {
       this.#cache.evidence = newest?.commit.name;
       return newest?.state;
     });
+  }
+
+  /** Takes note of the commit that this process has put after `previous`, so that the next call need not fetch it. */
+  async remember(previous: LogState, commit: Required<CommitFile>): Promise<void> {
+    if (commit.size > MAX_OWN_COMMIT_BYTES) return;
+    const commits = [...previous.commits, commit];
+    const segment = { version: commit.version, checkpoint: previous.checkpoint, commits };
+    const state = await this.#replay(segment, { commits }, previous);
+    const start = await this.#startOf(commit);
+
+    const cache = this.#cache.of(LogCache);
+    if (cache.newest?.state.version !== previous.version) return;
+    cache.newest = { state, commit, start };
+    this.#cache.evidence = commit.name;
   }
 
   /** Fails with `NOT_FOUND` if there is no table, or it has no such version, or has it no longer. */
@@ -172,7 +189,7 @@ export class DeltaLog {
   /** Goes on from `known` if the commits since are all there, and otherwise from the segment's start. */
   async #replay(
     segment: Segment,
-    listing: LogListing,
+    listing: Pick<LogListing, 'commits'>,
     known: LogState | undefined,
     signal?: AbortSignal,
   ): Promise<LogState> {
@@ -218,7 +235,7 @@ export class DeltaLog {
     }
   }
 
-  async #withContents(commits: readonly LogFile[], known: LogState | undefined): Promise<CommitFile[]> {
+  async #withContents(commits: readonly CommitFile[], known: LogState | undefined): Promise<CommitFile[]> {
     const remembered = new Map(known?.commits.map(({ version, bytes }) => [version, bytes]));
     let room = REMEMBERED_BYTES;
     const lastTooOld = commits.findLastIndex(({ size }) => {
@@ -227,9 +244,11 @@ export class DeltaLog {
     });
 
     return mapInParallel(commits, CONCURRENCY, async (commit, index) => {
-      if (index <= lastTooOld) return commit;
+      if (index <= lastTooOld) return { ...commit, bytes: undefined };
       const bytes =
-        remembered.get(commit.version) ?? (await concatenate(openLogFile(this.root, commit).read()));
+        remembered.get(commit.version) ??
+        commit.bytes ??
+        (await concatenate(openLogFile(this.root, commit).read()));
       return { ...commit, bytes };
     });
   }

@@ -85,7 +85,9 @@ export function logWriter(
 
     signal?.throwIfAborted();
     const startedAt = Date.now();
-    if (await putCommit(log.root, { txnId, version, bytes, previous: state?.commits.at(-1) })) {
+    const file = await putCommit(log.root, { txnId, version, bytes, previous: state?.commits.at(-1) });
+    if (file) {
+      if (state) await bestEffort(log.remember(state, { ...file, bytes }));
       return { isCommitted: true, version, warnings: await checkpointIfDue(log, state, draft.actions) };
     }
     countConflict('retried');
@@ -156,8 +158,8 @@ interface Attempt {
   readonly previous: LogFile | undefined;
 }
 
-/** Whether this attempt committed. If it did not, another writer has the version, so a delayed put cannot succeed. */
-async function putCommit(root: Location, attempt: Attempt): Promise<boolean> {
+/** Gives the commit as it is listed. If it gives nothing, another writer has the version, so a delayed put cannot succeed. */
+async function putCommit(root: Location, attempt: Attempt): Promise<LogFile | undefined> {
   const { storage } = root;
   const { version, bytes } = attempt;
   const { path } = inLog(root, commitName(version));
@@ -171,9 +173,8 @@ async function putCommit(root: Location, attempt: Attempt): Promise<boolean> {
   }
 
   try {
-    if (!(await retryStep(put))) return false;
-    await retryStep(() => checkIsInLog(root, attempt));
-    return true;
+    if (!(await retryStep(put))) return undefined;
+    return await retryStep(() => findInLog(root, attempt));
   } catch (error) {
     const wasRefused = puts === 1 && hasCode(error, 'ACCESS_DENIED');
     if (wasRefused && (await storage.stat(path).catch(() => 'unknown')) === undefined) throw error;
@@ -185,7 +186,7 @@ async function putCommit(root: Location, attempt: Attempt): Promise<boolean> {
  * A put also succeeds if its version existed and was deleted while the writer stalled, by a clean-up of the log or
  * with the whole table. No reader would see that commit. Throws unless the files around it rule this out.
  */
-async function checkIsInLog(root: Location, { version, previous }: Attempt): Promise<void> {
+async function findInLog(root: Location, { version, previous }: Attempt): Promise<LogFile> {
   const { commits, checkpoints } = await listLog(root, Math.max(0, version - 1));
   const own = commits.find((commit) => commit.version === version);
   const before = commits.find((commit) => commit.version === version - 1);
@@ -197,7 +198,7 @@ async function checkIsInLog(root: Location, { version, previous }: Attempt): Pro
   const checkpoint = checkpoints.find((found) => found.version >= version);
   const isAfterCheckpoint = own && checkpoint?.parts.every(({ modifiedAt }) => modifiedAt < own.modifiedAt);
   const isConnected = commitsBetween(commits, version - 1, checkpoint?.version ?? version) !== undefined;
-  if (followsOn && isConnected && !isAfterCheckpoint) return;
+  if (own && followsOn && isConnected && !isAfterCheckpoint) return own;
 
   // A file that is certainly no part of the log would only mislead its readers.
   const isAlone = commits.length === 1 && checkpoints.length === 0;

@@ -36,6 +36,7 @@ import { logWriter } from './log-writer.ts';
 import { describeOperation } from './operation.ts';
 import { pathsAndSizes, type Removed, removalOf, tombstoneOf } from './removal.ts';
 import { checkAlterable, checkProtocolAllows, checkSparkAccepts } from './schema-checks.ts';
+import { TempFiles } from './temp-files.ts';
 import { VectorFiles } from './vector-files.ts';
 import { checkAlterMayRewrite, checkWritable } from './writable.ts';
 
@@ -63,7 +64,7 @@ export function deltaTransaction(
   const { root } = log;
   const { url } = root;
   const { jobId, base, isDistributed, dryRun, signal } = intent;
-  const staging = new DeltaStaging(root, intent);
+  const temps = new TempFiles(root.storage, intent);
   /** The files that may be at their places, and are not known to be committed. A read conflict leaves them there. */
   const published = new Set<StagedDataFile>();
   let alterRewritesFiles = false;
@@ -122,7 +123,7 @@ export function deltaTransaction(
 
     for (const file of stagedFilesOf(change)) published.delete(file);
     await unpublish();
-    if (staging.hasCreatedFiles || isDistributed)
+    if (temps.hasStored || isDistributed)
       await bestEffort(removeJobFolder({ root }, jobId, stagedFilesOf(change)));
     return outcome;
   }
@@ -197,7 +198,7 @@ export function deltaTransaction(
     if (!state) await claim.take(jobId, signal);
     const waiting = stagedFilesOf(change).filter((file) => !published.has(file));
     for (const file of waiting) published.add(file);
-    await publishFiles(root, jobId, waiting, () => signal?.throwIfAborted());
+    await publishFiles(root, jobId, waiting, () => signal?.throwIfAborted(), temps);
     return addActionsOfJob(root, state, intent, change, removed);
   }
 
@@ -210,7 +211,7 @@ export function deltaTransaction(
 
   return {
     root,
-    staging,
+    staging: new DeltaStaging(root, intent, temps),
     rules: deltaRules(url, begun),
     commit,
     // A commit leaves nothing unfinished.
