@@ -26,6 +26,7 @@ export type { CompactOptions } from './operations/compact.ts';
 export type { DeleteOptions } from './operations/delete.ts';
 export type { Description } from './operations/describe.ts';
 export type { BeginJobOptions, JobTicket, TaskResult } from './operations/distributed.ts';
+export type { Incremental, IncrementalOptions } from './operations/incremental/options.ts';
 export type { WriteResult } from './operations/job.ts';
 export type { NewFilesOptions } from './operations/load/new-files.ts';
 export type { MaintainResult } from './operations/maintain.ts';

@@ -113,6 +113,7 @@ type Reasons<Options, Mode> =
       'offsets' | 'newFilesOnly',
       "needs the mode 'append' or 'upsert'"
     >
+  | IncrementalReasons<Options, Mode>
   | Refuse<IsNot<Mode, undefined>, Options, 'replaceWhere', 'takes the place of mode'>
   | Refuse<
       IsNot<Mode, Overwrite | 'upsert'> & Lacks<Options, 'replaceWhere'>,
@@ -129,6 +130,27 @@ type Reasons<Options, Mode> =
       Has<Options, 'deadLetter'> & Lacks<Option<Options, 'deadLetter'>, 'maxRows'>,
       When<Replaces<Options, Mode>, 'A job that replaces data needs deadLetter.maxRows'>
     >;
+
+/** Those of `checkIncremental`. */
+type IncrementalReasons<
+  Options,
+  Mode,
+  Applies = Is<Option<Option<Options, 'incremental'>, 'deletes'>, 'apply'>,
+> =
+  | Refuse<
+      IsNot<Mode, 'append' | 'upsert' | 'overwrite'>,
+      Options,
+      'incremental',
+      "needs the mode 'append', 'upsert' or 'overwrite'"
+    >
+  | Refuse<
+      Has<Options, 'incremental'>,
+      Options,
+      'offsets' | 'newFilesOnly' | 'missingRows',
+      'cannot go with incremental'
+    >
+  | When<Applies & Is<Mode, 'append'>, "deletes: 'apply' needs the mode 'upsert'">
+  | Refuse<Applies, Options, 'latestBy' | 'existingRows' | 'deadLetter', "cannot go with deletes: 'apply'">;
 
 type Overwrite = 'overwrite' | 'overwritePartitions';
 type Replaces<Options, Mode> =

@@ -18,6 +18,8 @@ export type MarkerKind =
   | 'stream'
   /** Named by a stream. It holds the time of the message at that offset: see `streaming/stamp.ts`. */
   | 'stamp'
+  /** Named by the stream of an incremental copy. It ties that to its source: see `operations/incremental/position.ts`. */
+  | 'source'
   /** Named by a file's id. It holds the file's fingerprint: see `operations/load/fingerprint.ts`. */
   | 'file'
   /** A table has at most one. It holds the id of the manifest of its remembered deletes: see `deletes.ts`. */
@@ -79,6 +81,7 @@ export const MARKER_KINDS: Readonly<Record<MarkerKind, MarkerRules>> = {
     limit: { count: MAX_STREAMS, exceeded: tooManyStreams },
   },
   stamp: { option: 'offsets' },
+  source: { option: 'incremental', conflict: copyMoved, endsWithOverwrite: true },
   file: { option: 'newFilesOnly', conflict: fileLoaded },
   deletes: { option: 'deleteWhen', conflict: deletesChanged, endsWithOverwrite: true },
   replica: { option: 'replicate', endsWithOverwrite: true },
@@ -122,7 +125,14 @@ export async function endedByOverwrite(own: readonly Marker[], stored: Markers):
         ended.push({ kind, name, expected });
     }
   }
-  return ended;
+
+  // Other streams outlast an overwrite, but that of an incremental copy ends with its source marker.
+  const copies = ended.filter(({ kind }) => kind === 'source');
+  const offsets = copies.length > 0 ? await stored.all('stream') : undefined;
+  return [
+    ...ended,
+    ...copies.map(({ name }): Marker => ({ kind: 'stream', name, expected: offsets?.get(name) })),
+  ];
 }
 
 /** A writer that went on after its stream's offset has gone back would skip the rows in between. */
@@ -155,6 +165,13 @@ export function tooManyStreams(url: string, name: string): LakesinkError {
     'LIMIT_EXCEEDED',
     `${url} already keeps offsets for ${MAX_STREAMS} streams, so ${quote(name)} cannot be added. ` +
       'Name a stream after a partition of the source, not after a batch; for batches, use idempotencyKey.',
+  );
+}
+
+export function copyMoved(url: string, { name }: Pick<Marker, 'name'>): LakesinkError {
+  return new ReadConflict(
+    { what: 'stream', names: [name] },
+    `Another job moved the copy ${quote(name)} in ${url} while this one ran. Nothing was written. Run it again.`,
   );
 }
 

@@ -20,7 +20,7 @@ interface MarkerStore {
   stage(job: HiveJob, head: State, values: Values): Promise<(record: CommitRecord) => CommitRecord>;
 }
 
-type RecordField = 'offsets' | 'stamps' | 'deletes';
+type RecordField = 'offsets' | 'stamps' | 'sources' | 'deletes';
 
 /** For a kind with few markers: every record of the journal holds them all. */
 function inRecord(field: RecordField): MarkerStore {
@@ -46,7 +46,12 @@ export function pendingMarkers(markers: readonly Marker[] = []): Pick<PendingJob
     if (moved.length === 0) return undefined;
     return Object.fromEntries(moved.map(({ name, next }) => [name, next?.toString() ?? null]));
   }
-  return { offsets: ofKind('stream'), stamps: ofKind('stamp'), deletes: ofKind('deletes') };
+  return {
+    offsets: ofKind('stream'),
+    stamps: ofKind('stamp'),
+    sources: ofKind('source'),
+    deletes: ofKind('deletes'),
+  };
 }
 
 const IN_SEGMENTS: MarkerStore = {
@@ -112,6 +117,7 @@ const STORES: Readonly<Record<MarkerKind, MarkerStore>> = {
   job: JOBS,
   stream: inRecord('offsets'),
   stamp: inRecord('stamps'),
+  source: inRecord('sources'),
   file: IN_SEGMENTS,
   deletes: inRecord('deletes'),
   replica: NONE,

@@ -47,6 +47,7 @@ export interface PendingJob extends JobSummary {
   /** The markers that it brings, which become the table's when it commits. Null removes one. */
   readonly offsets?: Readonly<Record<string, string | null>>;
   readonly stamps?: Readonly<Record<string, string | null>>;
+  readonly sources?: Readonly<Record<string, string | null>>;
   readonly deletes?: Readonly<Record<string, string | null>>;
 }
 
@@ -76,6 +77,8 @@ export interface State {
   readonly offsets: Readonly<Record<string, string>>;
   /** The stamps of the offsets that have one, in the same form. */
   readonly stamps?: Readonly<Record<string, string>>;
+  /** The digests that tie the streams of incremental copies to their sources, in the same form. */
+  readonly sources?: Readonly<Record<string, string>>;
   /** The marker that names the remembered deletes, in the same form. */
   readonly deletes?: Readonly<Record<string, string>>;
   /** Oldest first. */

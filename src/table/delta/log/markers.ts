@@ -11,6 +11,7 @@ export const PREFIXES: Readonly<Record<MarkerKind, string>> = {
   job: `${OWN_PREFIX}key:job:`,
   stream: `${OWN_PREFIX}stream:`,
   stamp: `${OWN_PREFIX}stamp:`,
+  source: `${OWN_PREFIX}source:`,
   file: `${OWN_PREFIX}file:`,
   deletes: `${OWN_PREFIX}deletes:`,
   replica: `${OWN_PREFIX}replica:`,
