@@ -2,7 +2,7 @@ import type { Batch } from '../batch/batch.ts';
 import type { ScanRequest } from '../batch/source.ts';
 import type { ByteBuffer } from '../core/byte-buffer.ts';
 import type { ByteRange } from '../core/storage.ts';
-import type { ColumnBounds } from '../filter/condition.ts';
+import type { RowFilter } from '../filter/where.ts';
 import type { Schema } from '../schema/types.ts';
 import type { CsvOptions, FileFormat } from './options.ts';
 
@@ -109,11 +109,11 @@ export function withExcerpts(file: InputFile, excerpts: readonly Excerpt[]): Inp
   return { ...file, read };
 }
 
-/** Neighbouring row groups, counted from 0, and the bytes that hold them. */
+/** Neighbouring row groups, by their indexes, and the bytes that hold them. */
 export interface Section {
   readonly start: number;
   readonly end: number;
-  readonly rowGroups: { readonly first: number; readonly last: number };
+  readonly rowGroups: readonly number[];
 }
 
 export interface Sections {
@@ -135,10 +135,12 @@ export interface DecodeRequest extends Pick<ScanRequest, 'reject' | 'signal'> {
   readonly mayDrop?: Schema;
   /** In Parquet, how a field is found in the file. By default it is by its exact name. */
   readonly matchFields?: FieldMatch;
-  /** In Parquet, decodes only these row groups. */
-  readonly rowGroups?: Section['rowGroups'];
-  /** Whether a part of the file with these statistics may hold a wanted row. */
-  readonly mayMatch?: (boundsOf: (column: string) => ColumnBounds | undefined) => boolean;
+  /** In Parquet, decodes only the row groups at these ascending indexes. */
+  readonly rowGroups?: readonly number[];
+  /** Rows that do not match may be left out, as far as that saves work. The caller still has to test the others. */
+  readonly filter?: RowFilter;
+  /** Likewise, consecutive rows for which this is false may be left out. `first` is an index in the file. */
+  readonly hasWantedRow?: (first: number, count: number) => boolean;
 }
 
 /** By its `fieldId` if it has one, or by its name in any letter case, as Spark does. */

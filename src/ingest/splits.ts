@@ -30,7 +30,7 @@ export interface RecordsPlan {
 export interface FilePlan {
   readonly kind: 'file';
   readonly format: FormatName;
-  readonly request: Omit<DecodeRequest, 'reject' | 'signal' | 'mayMatch'>;
+  readonly request: Omit<DecodeRequest, 'reject' | 'signal' | 'filter' | 'hasWantedRow'>;
   /** The file's size, and where in the file each of the split's chunks is from. */
   readonly size: number;
   readonly ranges: readonly { readonly start: number; readonly length: number }[];

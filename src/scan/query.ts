@@ -1,7 +1,7 @@
 import { type Batch, reshape, takeColumns } from '../batch/batch.ts';
 import { type LakesinkError, quote, quoteAll } from '../core/error.ts';
 import { invalidOption } from '../core/options.ts';
-import { compileWhere, type Filter, type Where } from '../filter/where.ts';
+import { compileWhere, type RowFilter, type Where } from '../filter/where.ts';
 import type { PartitionColumn } from '../partition/values.ts';
 import { findColumn } from '../schema/column-names.ts';
 import { type Field, isNested, type Schema, typeName } from '../schema/types.ts';
@@ -47,7 +47,7 @@ export interface BoundQuery {
   /** The columns inside the files that the result or the filter needs. A struct may have only some fields. */
   readonly needed: Schema;
   /** Absent if no condition is on a column inside the files. */
-  readonly mayMatch?: Filter['mayMatch'];
+  readonly filter?: RowFilter;
   /** Filters, limits and projects batches that hold the needed and the partition columns. */
   run(batches: AsyncIterable<Batch>): AsyncIterable<Batch>;
 }
@@ -79,7 +79,7 @@ export function bindQuery(query: Query, inFiles: Schema, partitions: readonly Pa
   const needed = own.flatMap((field) =>
     filter.rowColumns.includes(field.name) ? field : (selected.get(field.name) ?? []),
   );
-  return { schema, needed, mayMatch: filter.rowColumns.length > 0 ? filter.mayMatch : undefined, run };
+  return { schema, needed, filter: filter.rowColumns.length > 0 ? filter : undefined, run };
 }
 
 /** A column, followed by the fields down to the one that is selected. */

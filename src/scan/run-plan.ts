@@ -15,11 +15,11 @@ export async function scanPlan(plan: ScanPlan, query: Query, request: ScanReques
   const decoding = await plan.describe({ ...request, types, wanted: namesIn(query) });
   checkPathColumns(plan, query.fileColumn, decoding.columns);
 
-  const { schema, needed, mayMatch, run } = bindQuery(query, decoding.columns, partitions);
+  const { schema, needed, filter, run } = bindQuery(query, decoding.columns, partitions);
   const { reject, signal } = request;
   // A column that cannot be read is refused only when rows are asked for, so that `schema()` can show it.
   const start = (): FileScan =>
-    new FileScan(plan, decoding, partitions, { columns: needed, mayMatch, reject, signal });
+    new FileScan(plan, decoding, partitions, { columns: needed, filter, reject, signal });
 
   async function* read(): AsyncIterable<Batch> {
     if (!query.countOnly || needed.length > 0) return yield* start().read(files);

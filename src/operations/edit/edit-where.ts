@@ -79,7 +79,7 @@ async function attempt(
   const matches = new RowMarks(limits.maxMemory / 16);
 
   async function findMatches(): ReturnType<Search['findMatches']> {
-    for await (const batch of files.scanNew(filter.rowColumns, filter.mayMatch)) {
+    for await (const batch of files.scanNew(filter.rowColumns, filter)) {
       for (const row of filter.matchingRows(batch)) matches.mark(batch.place, batch.indexOf(row));
       await matches.spillIfFull();
     }

@@ -4,6 +4,7 @@ import { mapInParallel } from '../../core/async.ts';
 import { hasCode } from '../../core/error.ts';
 import { EMPTY_ROW_SET, haveCommonValue, isSubset } from '../../files/row-set.ts';
 import type { DataFile, RowDeletion, ScanTask } from '../../files/scan-plan.ts';
+import type { RowFilter } from '../../filter/where.ts';
 import { type FileBatch, FileScan, type Projection } from '../../scan/scan-files.ts';
 import { rowsChanged } from '../../table/errors.ts';
 import type { TableMetadata } from '../../table/metadata/metadata.ts';
@@ -33,7 +34,7 @@ export interface SearchedFile {
   rows?: number;
 }
 
-type ScanOptions = Pick<Projection, 'mayMatch' | 'mayDrop'>;
+type ScanOptions = Pick<Projection, 'filter' | 'mayDrop'>;
 
 /** The files in which a job looks for rows. It follows the table from snapshot to snapshot, and searches each file once. */
 export class SearchedFiles {
@@ -123,13 +124,13 @@ export class SearchedFiles {
     return this.all.filter(({ place }) => marks.rowsIn(place).count > 0);
   }
 
-  /** Gives these columns of the files that have not been searched, with no more than the row groups that `mayMatch` allows. */
-  async *scanNew(names: readonly string[], mayMatch: Projection['mayMatch']): AsyncIterable<PlacedBatch> {
+  /** Gives these columns of the files that have not been searched, and may leave out rows that fail the filter. */
+  async *scanNew(names: readonly string[], filter: RowFilter): AsyncIterable<PlacedBatch> {
     const files = this.all.filter(({ seen }) => seen === undefined);
     for (const searched of files) searched.seen = 0;
     this.#found = undefined;
 
-    for await (const batch of this.#read(files, names, { mayMatch })) {
+    for await (const batch of this.#read(files, names, { filter })) {
       const searched = this.#searchedAs(batch.file);
       yield { ...batch, place: searched.place };
       searched.seen = (searched.seen ?? 0) + batch.length;

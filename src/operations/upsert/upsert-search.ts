@@ -164,7 +164,7 @@ export class UpsertSearch {
     const tested = deleteWhen.map(({ name }) => name);
     const tests = this.#named(tested).length === tested.length ? deleteWhen : [];
 
-    for await (const batch of files.scanNew([...compared, ...tested, ...this.#values], filter.mayMatch)) {
+    for await (const batch of files.scanNew([...compared, ...tested, ...this.#values], filter)) {
       const isDeletion = deletionsIn('stored', batch, tests);
       const inside =
         options.missingRows && filter.rowColumns.length > 0 && new Set(filter.matchingRows(batch));

@@ -134,11 +134,11 @@ export class ChangeScan {
   async *#readParts(parts: readonly Part[]): AsyncIterable<ChangeBatch> {
     for (const run of runsOf(parts, (part) => `${isChangeFile(part)} ${layoutOf(part)}`)) {
       const partitions = this.#partitionsOf(run[0].file);
-      const { needed, mayMatch } = bindQuery(this.#query, this.#columns, partitions);
+      const { needed, filter } = bindQuery(this.#query, this.#columns, partitions);
       const { selectRows } = compileWhere(this.#query.where ?? {}, this.#columns, partitions, 'where');
       const columns = isChangeFile(run[0]) ? [...needed, CHANGE_TYPE] : needed;
 
-      for await (const [part, batch] of this.#readRows(run, partitions, { columns, mayMatch })) {
+      for await (const [part, batch] of this.#readRows(run, partitions, { columns, filter })) {
         for (const type of [part.type].flat()) {
           const ofType = isChangeFile(part) ? takeRows(batch, this.#rowsOfType(batch, type)) : batch;
           const chosen = takeColumns(selectRows(ofType), this.schema);

@@ -16,6 +16,8 @@ export interface Block {
   readonly column: Column;
   readonly definitions: Uint8Array;
   readonly repetitions: Uint8Array;
+  /** How many entries were left out since the last block. */
+  readonly skipped?: number;
 }
 
 /** Sets each row that is not null, of which there are `valueCount`. */
@@ -28,17 +30,27 @@ const NO_LEVELS = new Uint8Array(0);
 const BOOLEANS = new Column(BOOLEAN, 2);
 BOOLEANS.setNumber(1, 1);
 
-/** Yields a chunk's entries as `type`. Blocks end at each multiple of `capacity`, so that columns stay aligned. */
+/**
+ * Yields a chunk's entries as `type`. Blocks end at each multiple of `capacity`, so that columns stay aligned. Pages that
+ * end before the entry that `firstWanted` gives are left out, and not decompressed.
+ */
 export async function* readBlocks(
   pages: PageReader,
   leaf: Leaf,
   type: DataType,
   entryCount: number,
   capacity: number,
+  firstWanted: () => number,
 ): AsyncGenerator<Block, undefined> {
   let dictionary: Column | undefined;
+  let skipped = 0;
   for (let done = 0; done < entryCount; ) {
-    const page = await pages.next();
+    const page = await pages.next(firstWanted() - done);
+    if (typeof page === 'number') {
+      done += page;
+      skipped += page;
+      continue;
+    }
     if (page.isDictionary) {
       dictionary = decodeDictionary(page, leaf.scalar, type);
       continue;
@@ -51,7 +63,8 @@ export async function* readBlocks(
     while (done < end) {
       const length = Math.min(end - done, maxLength, capacity - (done % capacity));
       done += length;
-      yield await nextBlock(length);
+      yield { ...(await nextBlock(length)), skipped };
+      skipped = 0;
     }
   }
 }

@@ -54,6 +54,7 @@ export async function* convertBlocks(
   for await (const block of blocks) {
     const { length } = block.definitions;
     const column = new Column(to, length);
+    row += block.skipped ?? 0;
     for (let entry = 0; entry < length; entry++) {
       if (!block.repetitions[entry]) row++;
       const datum = block.column.get(entry);

@@ -9,7 +9,7 @@ export const FETCH_BYTES = 16 * 1024 * 1024;
 /** Fetching this much between two ranges costs less than a second request. */
 const MAX_GAP = 16 * 1024;
 
-const CONCURRENCY = 8;
+export const CONCURRENCY = 8;
 
 /** A longer range is fetched by several requests at once. */
 const REQUEST_BYTES = 4 * 1024 * 1024;
@@ -45,8 +45,14 @@ export class FileBytes {
   /** Prefetches these ranges, merging nearby ones into one request, and releases those prefetched before. */
   async prefetch(ranges: readonly ByteRange[]): Promise<void> {
     this.#pieces = [];
+    await this.prefetchMore(ranges);
+  }
+
+  async prefetchMore(ranges: readonly ByteRange[]): Promise<void> {
+    if (ranges.length === 0) return;
     const missing = ranges.filter((range) => !this.#held(range));
-    this.#pieces = await mapInParallel(mergeRanges(missing), CONCURRENCY, (range) => this.#fetch(range));
+    const fetched = await mapInParallel(mergeRanges(missing), CONCURRENCY, (range) => this.#fetch(range));
+    this.#pieces = [...this.#pieces, ...fetched];
   }
 
   /** The file, reading from memory what is prefetched now. */
@@ -109,6 +115,12 @@ export class FileBytes {
       throw new LakesinkError('DATASET_CHANGED', message, { retryable: true, file: this.#file.url });
     }
   }
+}
+
+export function sizeOf(ranges: Iterable<ByteRange>): number {
+  let size = 0;
+  for (const { start, end } of ranges) size += end - start;
+  return size;
 }
 
 export function mergeRanges(ranges: readonly ByteRange[]): ByteRange[] {

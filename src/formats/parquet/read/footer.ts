@@ -1,6 +1,7 @@
 import type { Column } from '../../../batch/column.ts';
 import type { ByteRange } from '../../../core/storage.ts';
 import { isTimestamp } from '../../../schema/types.ts';
+import { MAX_FILTER_BYTES } from '../bloom-filter.ts';
 import { MAGIC, MAX_FOOTER_BYTES, Physical } from '../spec.ts';
 import { Cursor } from './cursor.ts';
 import { DecodeError, damaged, tooLarge, unreadableValue, unsupported } from './errors.ts';
@@ -15,17 +16,26 @@ export const TAIL_BYTES = 64 * 1024;
 /** The footer's length and the closing magic. */
 const TRAILER_BYTES = 8;
 
+/** Enough for the header of a Bloom filter. */
+const FILTER_HEADER_BYTES = 32;
+
 /** A column chunk, which is one leaf's part of a row group. */
 export interface Chunk extends ByteRange {
+  /** The whole ColumnMetaData. */
+  readonly metadata: ThriftStruct;
   readonly codec: number;
   /** The number of entries, nulls included. */
   readonly entryCount: number;
   readonly statistics?: ThriftStruct;
+  /** Its Bloom filter. If the writer did not state the length, the range may hold only the filter's header. */
+  readonly bloomFilter?: ByteRange;
 }
 
 export interface Footer extends FileSchema {
   /** Whether the footer has `column_orders`, without which minimums and maximums cannot be trusted. */
   readonly hasTypeOrder: boolean;
+  /** The whole FileMetaData. */
+  readonly metadata: ThriftStruct;
   rowGroups(): Iterable<RowGroup>;
 }
 
@@ -47,6 +57,7 @@ export async function readFooter(file: FileBytes, tailBytes: number): Promise<Fo
   const schema = parseSchema(metadata.structs(2), calendarGuard(metadata.has(5) ? metadata.structs(5) : []));
   return {
     ...schema,
+    metadata,
     hasTypeOrder: metadata.has(7),
     *rowGroups() {
       for (const group of metadata.structs(4)) yield new RowGroup(group, schema.leaves.length, start);
@@ -77,12 +88,15 @@ function checkMagic(magic: Buffer, size: number): void {
 
 export class RowGroup {
   readonly rowCount: number;
+  /** Parses the row group again. The function holds much less memory than this object. */
+  readonly reopen: () => RowGroup;
   readonly #columns: ThriftStruct[] = [];
   readonly #dataEnd: number;
 
   constructor(group: ThriftStruct, leafCount: number, dataEnd: number) {
     this.rowCount = group.size(3);
     this.#dataEnd = dataEnd;
+    this.reopen = () => new RowGroup(group, leafCount, dataEnd);
     for (const column of group.structs(1)) {
       if (this.#columns.push(column) > leafCount) break;
     }
@@ -115,7 +129,27 @@ export class RowGroup {
     const start = Math.min(dataStart, metadata.optionalInteger(11) || dataStart);
     const end = start + metadata.size(7);
     if (start < MAGIC.length || end > this.#dataEnd) throw damaged('a column lies outside the file');
-    return { start, end, entryCount, codec: metadata.integer(4), statistics: metadata.optionalStruct(12) };
+    const codec = metadata.integer(4);
+    const statistics = metadata.optionalStruct(12);
+    return {
+      start,
+      end,
+      metadata,
+      entryCount,
+      codec,
+      statistics,
+      bloomFilter: this.#bloomFilterOf(metadata),
+    };
+  }
+
+  #bloomFilterOf(metadata: ThriftStruct): ByteRange | undefined {
+    const start = metadata.optionalInteger(14) ?? 0;
+    const length = Math.min(
+      metadata.optionalInteger(15) ?? FILTER_HEADER_BYTES,
+      FILTER_HEADER_BYTES + MAX_FILTER_BYTES,
+    );
+    const end = Math.min(start + length, this.#dataEnd);
+    return start >= MAGIC.length && start < end ? { start, end } : undefined;
   }
 }
 

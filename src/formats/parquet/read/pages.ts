@@ -45,11 +45,17 @@ export class PageReader {
     this.#fetchedTo = chunk.start;
   }
 
-  async next(): Promise<Page> {
+  /** Passes over a data page of at most `unwanted` entries, and gives only their number. */
+  async next(unwanted: number): Promise<Page | number> {
     this.#decompress ??= await loadDecompressor(this.#chunk.codec);
     for (;;) {
       const header = await this.#nextHeader();
       checkPageSize(Math.max(header.size(2), header.size(3)));
+      const count = unwanted > 0 ? entriesIn(header) : undefined;
+      if (count !== undefined && count <= unwanted) {
+        this.#skip(header.size(3));
+        return count;
+      }
       if (this.#isLong(header)) return this.#openLong(header, this.#decompress);
 
       const body = await this.#nextBody(header);
@@ -83,14 +89,12 @@ export class PageReader {
   }
 
   async #openLong(header: ThriftStruct, decompress: Decompress): Promise<Page> {
-    const start = this.#fetchedTo - this.#ahead.length;
-    const end = start + header.size(3);
-    if (end > this.#chunk.end) throw damaged('a column ends early');
-    this.#ahead = Buffer.alloc(0);
-    this.#fetchedTo = end;
-    this.#next = undefined;
-
-    const stored = { start, end, size: header.size(2), codec: this.#chunk.codec, decompress };
+    const stored = {
+      ...this.#skip(header.size(3)),
+      size: header.size(2),
+      codec: this.#chunk.codec,
+      decompress,
+    };
     const input = new LongPage(this.#file, stored, this.#window);
     const { maxRepetition, maxDefinition, scalar } = this.#leaf;
     // Repetition and definition levels each have a length prefix, so they load as strings do.
@@ -100,6 +104,19 @@ export class PageReader {
     return page;
   }
 
+  /** Moves past these bytes without fetching any more of them, and returns where they lie. */
+  #skip(length: number): ByteRange {
+    const start = this.#fetchedTo - this.#ahead.length;
+    const end = start + length;
+    if (end > this.#chunk.end) throw damaged('a column ends early');
+    this.#ahead = length < this.#ahead.length ? this.#ahead.subarray(length) : Buffer.alloc(0);
+    if (end > this.#fetchedTo) {
+      this.#fetchedTo = end;
+      this.#next = undefined;
+    }
+    return { start, end };
+  }
+
   async #nextBody(header: ThriftStruct): Promise<Buffer> {
     const length = header.size(3);
     if (length > this.#ahead.length) await this.#fetch(length - this.#ahead.length);
@@ -107,7 +124,7 @@ export class PageReader {
     const body = this.#ahead.subarray(0, length);
     // Even an empty view would keep a large page's compressed bytes alive.
     this.#ahead = length === this.#ahead.length ? Buffer.alloc(0) : this.#ahead.subarray(length);
-    if (header.has(4) && header.integer(4) >>> 0 !== crc32(body)) throw damaged('a page fails its checksum');
+    checkChecksum(header, body);
     return body;
   }
 
@@ -128,6 +145,17 @@ export class PageReader {
     this.#fetchedTo += bytes.length;
     this.#ahead = this.#ahead.length === 0 ? bytes : Buffer.concat([this.#ahead, bytes]);
   }
+}
+
+export function checkChecksum(header: ThriftStruct, body: Uint8Array): void {
+  if (header.has(4) && header.integer(4) >>> 0 !== crc32(body)) throw damaged('a page fails its checksum');
+}
+
+/** Returns `undefined` for any but a data page. */
+function entriesIn(header: ThriftStruct): number | undefined {
+  const type = header.integer(1);
+  if (type === PageType.DATA) return header.struct(5).size(1);
+  return type === PageType.DATA_V2 ? header.struct(8).size(1) : undefined;
 }
 
 function checkPageSize(size: number): void {

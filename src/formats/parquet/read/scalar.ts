@@ -27,6 +27,14 @@ import {
   smallInts,
   timesOfDay,
 } from './plain.ts';
+import {
+  type Encode,
+  encodeBytes,
+  encodeDecimals,
+  encodeFloats,
+  encodeIntegers,
+  encodeUuid,
+} from './stored-value.ts';
 import type { ThriftStruct } from './thrift-struct.ts';
 
 /** How to decode a leaf's values. */
@@ -35,6 +43,8 @@ interface Decoding {
   readonly type: types.ScalarType;
   /** Fills a column of `type`, or of one that `decodesAs` allows. */
   readonly decode: DecodePlain;
+  /** Only for a type whose values can be looked up in a Bloom filter. */
+  readonly encode?: Encode;
   /** Whether its statistics use another sort order than `type` does, and so cannot be used. */
   readonly isUnordered?: boolean;
 }
@@ -76,9 +86,9 @@ function decodingOf(physical: number, width: number, annotation: Annotation): De
     case Physical.INT96:
       return { type: NANOS, decode: decodeInt96, isUnordered: true };
     case Physical.FLOAT:
-      return { type: types.FLOAT, decode: decodeFloats };
+      return { type: types.FLOAT, decode: decodeFloats, encode: encodeFloats(width) };
     case Physical.DOUBLE:
-      return { type: types.DOUBLE, decode: decodeSlots };
+      return { type: types.DOUBLE, decode: decodeSlots, encode: encodeFloats(width) };
     default:
       return bytesDecoding(width, annotation);
   }
@@ -90,9 +100,10 @@ function integerDecoding(width: number, annotation: Annotation): Decoding {
   const isUnsigned = annotation.isUnsigned && bits >= 32;
   const isWide = width === 8;
   const hasUnit = unit >= TimeUnit.MILLIS && unit <= TimeUnit.NANOS;
+  const encode = encodeIntegers(width);
 
   if (logical === Logical.DECIMAL) return decimals(annotation, width, isWide ? int64At : int32At);
-  if (logical === Logical.DATE && !isWide) return { type: types.DATE, decode: decodeDates };
+  if (logical === Logical.DATE && !isWide) return { type: types.DATE, decode: decodeDates, encode };
   if (logical === Logical.TIME && hasUnit) return { type: types.STRING, decode: timesOfDay(unit, width) };
   if (logical === Logical.TIMESTAMP && hasUnit && isWide)
     return timestampDecoding(unit, annotation.isUtc !== false);
@@ -102,28 +113,37 @@ function integerDecoding(width: number, annotation: Annotation): Decoding {
     return { ...integerDecoding(width, {}), isUnordered: true };
 
   if (!isWide && !annotation.isUnsigned && (bits === 8 || bits === 16)) {
-    return { type: bits === 8 ? types.BYTE : types.SHORT, decode: smallInts(bits) };
+    return { type: bits === 8 ? types.BYTE : types.SHORT, decode: smallInts(bits), encode };
   }
   if (isUnsigned && isWide) return decimals({ precision: 20 }, width, uint64At);
-  if (isUnsigned) return { type: types.LONG, decode: decodeUnsignedInts };
-  return isWide ? { type: types.LONG, decode: decodeSlots } : { type: types.INT, decode: decodeInts };
+  if (isUnsigned) return { type: types.LONG, decode: decodeUnsignedInts, encode };
+  return isWide
+    ? { type: types.LONG, decode: decodeSlots, encode }
+    : { type: types.INT, decode: decodeInts, encode };
 }
 
 function timestampDecoding(unit: number, isUtc: boolean): Decoding {
   if (unit === TimeUnit.NANOS) return { type: isUtc ? NANOS : NANOS_NTZ, decode: nanoseconds(isUtc) };
   const decode = unit === TimeUnit.MICROS ? decodeMicros : decodeMillis;
-  return { type: isUtc ? types.TIMESTAMP : types.TIMESTAMP_NTZ, decode };
+  const encode = encodeIntegers(8, unit === TimeUnit.MICROS ? 1n : 1000n);
+  return { type: isUtc ? types.TIMESTAMP : types.TIMESTAMP_NTZ, decode, encode };
 }
 
 function bytesDecoding(width: number, annotation: Annotation): Decoding {
   const { logical } = annotation;
   if (logical === Logical.DECIMAL) return decimals(annotation, width, bigEndianAt);
-  if (logical === Logical.UUID && width === 16) return { type: types.STRING, decode: decodeUuids };
+  if (logical === Logical.UUID && width === 16)
+    return { type: types.STRING, decode: decodeUuids, encode: encodeUuid };
   if (logical === Logical.FLOAT16 && width === 2) return { type: types.FLOAT, decode: decodeHalves };
 
   const isText = logical === Logical.STRING || logical === Logical.ENUM || logical === Logical.JSON;
-  if (isText) return { type: types.STRING, decode: slices(width) };
-  return { type: types.BINARY, decode: slices(width), isUnordered: logical !== undefined };
+  if (isText) return { type: types.STRING, decode: slices(width), encode: encodeBytes };
+  return {
+    type: types.BINARY,
+    decode: slices(width),
+    encode: encodeBytes,
+    isUnordered: logical !== undefined,
+  };
 }
 
 /** Fails only when a value is decoded, so that the file's other columns can still be read. */
@@ -142,7 +162,8 @@ function decimals({ precision = 0, scale = 0 }: Annotation, width: number, integ
 
   const decode = decimalDecoder(precision, scale, width, integerAt);
   if (precision > MAX_DECIMAL_PRECISION) return { type: types.STRING, decode, isUnordered: true };
-  return { type: { kind: 'decimal', precision, scale }, decode };
+  const encode = encodeDecimals(scale, width, integerAt === bigEndianAt);
+  return { type: { kind: 'decimal', precision, scale }, decode, encode };
 }
 
 /** Decodes the one-byte booleans of statistics. In a page, booleans are bit-packed. */

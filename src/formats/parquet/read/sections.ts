@@ -38,7 +38,7 @@ function joinRowGroups(footer: Footer): Section[] {
     sections.push({
       start: ranges.reduce((least, { start }) => Math.min(least, start), Number.POSITIVE_INFINITY),
       end: ranges.reduce((most, { end }) => Math.max(most, end), 0),
-      rowGroups: { first: joined?.rowGroups.first ?? index, last: index },
+      rowGroups: [...(joined?.rowGroups ?? []), index],
     });
     index++;
   }

@@ -4,7 +4,7 @@ import { compareDatums, type Datum } from '../../../schema/datum.ts';
 import { toText } from '../../../schema/text.ts';
 import type { Schema } from '../../../schema/types.ts';
 import type { ColumnStats, InputFile } from '../../format.ts';
-import { boundsOf } from './decode.ts';
+import { boundsOf } from './bounds.ts';
 import { fieldOf } from './describe.ts';
 import { inFile } from './errors.ts';
 import { FileBytes } from './file-bytes.ts';

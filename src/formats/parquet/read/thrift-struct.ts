@@ -72,6 +72,14 @@ export class ThriftStruct {
     for (let item = 0; item < count; item++) yield new ThriftStruct(input);
   }
 
+  /** The items of a list of structs, as they are encoded. */
+  encodedStructs(id: number): Buffer {
+    const { input, count } = this.#openList(id, Thrift.STRUCT);
+    const start = input.at;
+    for (let item = 0; item < count; item++) skipFields(input, 0);
+    return input.buffer.bytes.subarray(start, input.at);
+  }
+
   /** Reads the names in a path of the schema. */
   names(id: number): string[] {
     const { input, count } = this.#openList(id, Thrift.BINARY);

@@ -2,46 +2,72 @@ import { BATCH_BYTES } from '../../../batch/batch.ts';
 import type { Column } from '../../../batch/column.ts';
 import { damaged } from './errors.ts';
 
-/** A column's rows, as a sequence of completely filled `Column`s. */
-export type Pieces = AsyncIterator<Column, undefined>;
+/** Consecutive rows of one column, which they fill completely. */
+export interface Piece {
+  readonly column: Column;
+  /** How many rows were left out since the last piece. */
+  readonly skipped?: number;
+}
+
+export type Pieces = AsyncIterator<Piece, undefined>;
 
 export interface Rows {
-  readonly columns: readonly Column[];
+  /** The first row's index in its row group. */
+  readonly start: number;
   readonly length: number;
+  readonly columns: readonly Column[];
 }
 
 /** Combines columns whose pieces end at different rows into batches of equal length. */
-export async function* zip(
-  sources: readonly Pieces[],
-  rowCount: number,
-  capacity: number,
-): AsyncGenerator<Rows> {
-  const pieces: Column[] = [];
-  const offsets = sources.map(() => 0);
+export class Zip {
+  readonly #sources: readonly Pieces[];
+  readonly #capacity: number;
+  readonly #signal?: AbortSignal;
+  /** Each source's latest piece, and the row at which that ends. */
+  readonly #pieces: Column[] = [];
+  readonly #ends: number[];
+  #firstWanted = 0;
 
-  for (let done = 0; done < rowCount; ) {
-    let available = Math.min(capacity, rowCount - done);
-    for (const [index, source] of sources.entries()) {
-      if (done === 0 || offsets[index] === pieces[index].nulls.length) {
-        pieces[index] = await nextPiece(source);
-        offsets[index] = 0;
-      }
-      available = Math.min(available, pieces[index].nulls.length - offsets[index]);
-    }
-
-    for (const length of splitByBytes(pieces, offsets, available)) {
-      const columns = pieces.map((piece, index) => sliceColumn(piece, offsets[index], length));
-      for (let index = 0; index < offsets.length; index++) offsets[index] += length;
-      yield { columns, length };
-    }
-    done += available;
+  /** `open` starts the sources. They may leave out any rows before the one that `firstWanted` gives at the time. */
+  constructor(
+    open: (firstWanted: () => number) => readonly Pieces[],
+    capacity: number,
+    signal?: AbortSignal,
+  ) {
+    this.#sources = open(() => this.#firstWanted);
+    this.#ends = this.#sources.map(() => 0);
+    this.#capacity = capacity;
+    this.#signal = signal;
   }
-}
 
-async function nextPiece(source: Pieces): Promise<Column> {
-  const { value } = await source.next();
-  if (!value) throw damaged('a column ends early');
-  return value;
+  /** Each call must ask for later rows than the last did. */
+  async *rows(from: number, to: number): AsyncGenerator<Rows> {
+    const pieces = this.#pieces;
+    const ends = this.#ends;
+    for (let start = from; start < to; ) {
+      this.#firstWanted = start;
+      let available = Math.min(this.#capacity, to - start);
+      for (let index = 0; index < ends.length; index++) {
+        while (ends[index] <= start) await this.#advance(index);
+        available = Math.min(available, ends[index] - start);
+      }
+
+      const offsetIn = (piece: Column, index: number): number => start - (ends[index] - piece.nulls.length);
+      for (const length of splitByBytes(pieces, pieces.map(offsetIn), available)) {
+        this.#signal?.throwIfAborted();
+        const columns = pieces.map((piece, index) => sliceColumn(piece, offsetIn(piece, index), length));
+        yield { start, length, columns };
+        start += length;
+      }
+    }
+  }
+
+  async #advance(index: number): Promise<void> {
+    const { value } = await this.#sources[index].next();
+    if (!value) throw damaged('a column ends early');
+    this.#pieces[index] = value.column;
+    this.#ends[index] += (value.skipped ?? 0) + value.column.nulls.length;
+  }
 }
 
 /** Splits `count` rows into batch lengths by size, since a dictionary of long strings can expand to gigabytes. */
@@ -80,6 +106,6 @@ function addSizes({ nulls, words }: Column, offset: number, sizes: Float64Array)
   }
 }
 
-function sliceColumn(column: Column, start: number, length: number): Column {
+export function sliceColumn(column: Column, start: number, length: number): Column {
   return length === column.nulls.length ? column : column.slice(start, start + length);
 }
