@@ -106,9 +106,17 @@ export class FileSet {
     return this.#budget.lookaheadBytes;
   }
 
+  /** A sole output writes each block as soon as it has one. What is left is then small enough to stay in memory. */
+  get #soleQueue(): Queue | undefined {
+    return this.#outputs.length === 1 ? this.#outputs[0].queue : undefined;
+  }
+
   async #drainIfFull(): Promise<void> {
     this.#budget = this.#claimMemory();
-    if (this.#buffer.size < this.#budget.runBytes) return;
+    const { runBytes, blockBytes } = this.#budget;
+    const sole = this.#soleQueue;
+    const hasBlock = sole !== undefined && sole.bytes + sole.incomingBytes >= blockBytes;
+    if (!hasBlock && this.#buffer.size < runBytes) return;
 
     await this.#draining;
     this.hasOverflowed = true;
@@ -188,7 +196,7 @@ export class FileSet {
       if (!staysOpen.has(output)) await this.#closeFile(output);
     });
 
-    await this.#buffer.spill();
+    if (!this.#soleQueue) await this.#buffer.spill();
   }
 
   /** Large outputs go a few at a time and small ones many at a time, so that both fit the budget. */

@@ -42,7 +42,8 @@ export interface Block {
  * Sorts encoded rows into queues, in two buffers whatever the number of queues.
  *
  * Rows arrive in `incoming` in any order. `sort` moves them to the second buffer, queue by queue, where they can
- * be taken while `incoming` fills again. Before the next `sort`, `spill` must move what is left there to disk.
+ * be taken while `incoming` fills again. Before the next `sort`, `spill` must move what is left there to disk,
+ * unless all of it belongs to the first queue.
  */
 export class PartitionBuffer {
   readonly incoming = new ByteBuffer();
@@ -97,13 +98,15 @@ export class PartitionBuffer {
   #layOutSegments(): { nextLength: Int32Array; nextByte: Int32Array } {
     const nextLength = new Int32Array(this.#queues.length);
     const nextByte = new Int32Array(this.#queues.length);
+    const kept = this.#queues.at(0)?.inMemory;
     let size = 0;
     this.#queues.forEach((queue, id) => {
       const { incomingRows: rows, incomingBytes: bytes } = queue;
-      if (rows === 0) return;
-      queue.inMemory = segmentAt(size, rows, bytes, false);
-      nextLength[id] = queue.inMemory.lengthsAt;
-      nextByte[id] = queue.inMemory.bytesAt;
+      const { rows: keptRows = 0, bytes: keptBytes = 0 } = queue.inMemory ?? {};
+      if (keptRows + rows === 0) return;
+      queue.inMemory = segmentAt(size, keptRows + rows, keptBytes + bytes, false);
+      nextLength[id] = queue.inMemory.lengthsAt + keptRows * LENGTH_BYTES;
+      nextByte[id] = queue.inMemory.bytesAt + keptBytes;
       size = nextByte[id] + bytes;
 
       queue.rows += rows;
@@ -111,7 +114,11 @@ export class PartitionBuffer {
       queue.incomingRows = 0;
       queue.incomingBytes = 0;
     });
+
+    // If the buffer grows, the rows that were kept are still in its old memory.
+    const before = this.#sorted.bytes;
     this.#sorted.reserve(size);
+    if (kept) copySegment(before, kept, this.#sorted.bytes, this.#queues[0].inMemory as Segment);
     return { nextLength, nextByte };
   }
 
@@ -210,6 +217,12 @@ export class PartitionBuffer {
 function segmentAt(headerAt: number, rows: number, bytes: number, isSpilled: boolean): Segment {
   const lengthsAt = headerAt + HEADER_BYTES;
   return { isSpilled, lengthsAt, bytesAt: lengthsAt + rows * LENGTH_BYTES, rows, bytes };
+}
+
+/** Copies one segment's rows to the start of another. The two may overlap. */
+function copySegment(source: Buffer, from: Segment, target: Buffer, to: Segment): void {
+  source.copy(target, to.lengthsAt, from.lengthsAt, from.lengthsAt + from.rows * LENGTH_BYTES);
+  source.copy(target, to.bytesAt, from.bytesAt, from.bytesAt + from.bytes);
 }
 
 function consume(queue: Queue, segment: Segment, rows: number, bytes: number): void {
