@@ -16,6 +16,13 @@ export function hasBit(bits: Bitset, value: number): boolean {
   return value < bits.length * 8 && (bits[value >>> 3] & (1 << (value & 7))) !== 0;
 }
 
+/** Whether any of `count` consecutive values is in the set. */
+export function hasBitAmong(bits: Bitset, first: number, count: number): boolean {
+  const end = Math.min(first + count, bits.length * 8);
+  for (let value = first; value < end; value++) if (hasBit(bits, value)) return true;
+  return false;
+}
+
 export function setBit(bits: Bitset, value: number): void {
   bits[value >>> 3] |= 1 << (value & 7);
 }

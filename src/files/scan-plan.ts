@@ -29,6 +29,8 @@ export interface ScanTask {
   readonly input: InputFile;
   /** The rows that are still in the file, and must be left out. */
   readonly deletedRows?: RowSet;
+  /** If given, all other rows are left out too, and as far as possible not decoded. */
+  readonly onlyRows?: RowSet;
 }
 
 /** Rows that leave a file. None of them has been deleted before. */

@@ -40,7 +40,7 @@ export interface FileEncoder {
    * In Parquet, the columns that `bloomFilters` names get a Bloom filter, if their type can have one.
    */
   write(rows: Uint8Array, count: number, bloomFilters?: readonly string[]): Promise<Uint8Array[]>;
-  /** Like `write`, for a row group of another file. Only Parquet has it. */
+  /** Like `write`, for a row group of another file. Only for a format that has `layoutOf`. */
   copy?(group: GroupCopy): Uint8Array[];
   /** Whether the format has no room for another `write`, so that further rows need a new file. */
   readonly isFull?: boolean;
@@ -67,6 +67,26 @@ export interface GroupCopy {
   readonly bytes: Uint8Array;
   /** For a file in which it starts at `offset`. */
   entryAt(offset: number): FooterEntry;
+}
+
+/** A row group that is encoded as the new file's own would be. */
+export interface StoredGroup {
+  /** Its place among the row groups of its file, and that of its first row among the rows. */
+  readonly index: number;
+  readonly firstRow: number;
+  readonly rowCount: number;
+  readonly size: number;
+  readonly uncompressedSize: number;
+  read(): Promise<GroupCopy>;
+}
+
+/** What a rewrite can keep of a file that we wrote. */
+export interface RowGroupLayout {
+  /** The wanted columns that have Bloom filters. */
+  readonly bloomFilters: ReadonlySet<string>;
+  readonly groupCount: number;
+  /** The row groups that suit a file of this spec, in which these columns have Bloom filters. */
+  copyableTo(spec: FileSpec, bloomFilters: ReadonlySet<string>): StoredGroup[];
 }
 
 /** What a file holds in one scalar column, or in a scalar field that only structs enclose. It is plain JSON. */
@@ -172,6 +192,8 @@ export interface Format {
   decode(file: InputFile, request: DecodeRequest): AsyncIterable<Batch>;
   /** Only for a format whose files can be decoded a section at a time. It gives nothing for a file that cannot. */
   sections?(file: InputFile): Promise<Sections | undefined>;
+  /** Only for a format whose files are made of row groups. It gives nothing for another writer's file. */
+  layoutOf?(file: InputFile, request: DecodeRequest): Promise<RowGroupLayout | undefined>;
   /** Only for a format that reads parts of a file. Files of the others are fetched whole. */
   prefetcher?(request: DecodeRequest): Promise<Prefetcher>;
 }

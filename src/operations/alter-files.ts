@@ -53,7 +53,7 @@ export async function alterFiles(
 
   const replaced = from.format.name === 'parquet' ? await filesWith(job, snapshot, outdated) : snapshot.files;
   checkMayRewrite(job.ref, snapshot, from, replaced);
-  const settings = { from, transform: transformOf(plan), task };
+  const settings = { from, renamed: plan.renamed, transform: transformOf(plan), task };
   return { staged: await rewriteFiles(job, snapshot, metadata, replaced, limits, settings), replaced };
 }
 

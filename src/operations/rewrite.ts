@@ -4,8 +4,10 @@ import { LakesinkError, quote } from '../core/error.ts';
 import { BOOLEAN, type Rules, SIGNAL } from '../core/options.ts';
 import { phase } from '../core/telemetry.ts';
 import { MAX_BYTES_AHEAD } from '../files/read-ahead.ts';
-import type { DataFile, ScanTasks } from '../files/scan-plan.ts';
+import type { DataFile, ScanTask, ScanTasks } from '../files/scan-plan.ts';
+import type { StoredGroup } from '../formats/format.ts';
 import { partitionKey } from '../partition/values.ts';
+import { type FileCopy, readOrCopy } from '../scan/copy-files.ts';
 import { type FileBatch, FileScan, type Projection, type ReadSettings } from '../scan/scan-files.ts';
 import { STRING } from '../schema/types.ts';
 import type { TableMetadata, TableSpec } from '../table/metadata/metadata.ts';
@@ -31,6 +33,10 @@ export const REWRITE_RULES: Rules<RewriteOptions> = {
   signal: SIGNAL,
 };
 
+/** A row group is large enough to be copied if it has this many bytes before compression, or this many rows. */
+const MIN_COPIED_BYTES = 2 * 1024 * 1024;
+const MIN_COPIED_ROWS = 50_000;
+
 type Placement = Pick<DataFile, 'partition' | 'bucket'>;
 
 /** Files of one partition and bucket, whose rows are written together. */
@@ -42,6 +48,10 @@ export interface FileGroup {
 interface RewriteSettings extends Pick<ReadSettings, 'onMissing'> {
   /** The metadata by which the old files are read, if it differs from that of the new ones. */
   readonly from?: TableMetadata;
+  /** The new name of each column of `from` that has one. */
+  readonly renamed?: ReadonlyMap<string, string>;
+  /** The columns that get Bloom filters, besides those that have them in an old file that we wrote. */
+  readonly bloomFilters?: Iterable<string>;
   /** Makes the rows to write of each batch, which come in order. Their columns are those of `asCopied(metadata)`. */
   readonly transform?: (batch: FileBatch) => Batch | Promise<Batch>;
   /**
@@ -75,7 +85,7 @@ export function rewriteGroups(
   metadata: TableMetadata,
   groups: readonly FileGroup[],
   limits: WriteLimits,
-  { from = metadata, transform, newRows, onMissing }: RewriteSettings = {},
+  { from = metadata, renamed, bloomFilters = [], transform, newRows, onMissing }: RewriteSettings = {},
 ): Promise<(readonly StagedDataFile[])[]> {
   const { signal } = job.intent;
   const files = job.track(fileSetFor(metadata, job.transaction.staging, limits, signal));
@@ -103,25 +113,44 @@ export function rewriteGroups(
     const projection = { columns: source.columns, mayDrop: droppableColumns(tasks, source), signal };
     const scan = new FileScan(tasks, source, [], projection);
 
+    async function* readTask(task: ScanTask): AsyncIterable<FileBatch | FileCopy> {
+      const layout = await scan.layoutOf(task);
+      for (const column of layout?.bloomFilters ?? []) files.bloomFilters.add(renamed?.get(column) ?? column);
+      // The rows of a sorted table must all pass through the sort.
+      if (!layout || transform || metadata.sortBy) return yield* scan.readTask(task);
+
+      const spec = { schema: metadata.columns, format: metadata.format };
+      const copyable = layout
+        .copyableTo(spec, files.bloomFilters)
+        .filter((group) => isWorthCopying(group, limits));
+      yield* readOrCopy(scan, task, copyable, layout.groupCount);
+    }
+
     const unwritten: number[] = [];
     const bytesAhead = Math.min(MAX_BYTES_AHEAD, limits.maxMemory / 6);
-    for await (const read of scan.read(oldFiles, { bytesAhead, onMissing })) {
+    for await (const read of scan.readEach(oldFiles, readTask, { bytesAhead, onMissing })) {
       const output = outputOf.get(read.file) as number;
       if (output !== unwritten.at(-1)) {
         // A whole flush frees the spill file, but parts the new rows of later groups from their copied ones.
         if (files.hasOverflowed) await files.flush();
-        if (await files.finishIfHalfFull(unwritten)) unwritten.length = 0;
+        if (await files.finishIfLarge(unwritten)) unwritten.length = 0;
         unwritten.push(output);
       }
 
-      const batch = transform ? await transform(read) : read;
-      if (batch.length > 0) await add(encoding, batch, new Int32Array(batch.length).fill(output));
+      if ('copy' in read) {
+        job.noteProgress();
+        await files.copy(encoding, output, read.copy);
+      } else {
+        const batch = transform ? await transform(read) : read;
+        if (batch.length > 0) await add(encoding, batch, new Int32Array(batch.length).fill(output));
+      }
     }
   }
 
   async function rewrite(): Promise<(readonly StagedDataFile[])[]> {
     if (oldFiles.length > 0) job.transaction.checkRewrite(oldFiles);
     for (const { destination } of groups) files.addOutput(destination);
+    for (const column of bloomFilters) files.bloomFilters.add(column);
     if (newRows) await addNewRows(newRows);
     if (oldFiles.length > 0) await copyGroups();
     await files.close();
@@ -131,6 +160,16 @@ export function rewriteGroups(
   }
 
   return job.run(() => phase('rewrite', rewrite));
+}
+
+/**
+ * A small row group is encoded again, so that it merges with its neighbours. So is one that takes much of the memory, or
+ * so much of a file that files would end well short of their limit.
+ */
+function isWorthCopying({ rowCount, size, uncompressedSize }: StoredGroup, limits: WriteLimits): boolean {
+  const isLarge = uncompressedSize >= MIN_COPIED_BYTES || rowCount >= MIN_COPIED_ROWS;
+  const fitsFile = size <= limits.maxFileSize / 8 && rowCount <= limits.maxRecordsPerFile / 8;
+  return isLarge && fitsFile && size <= limits.maxMemory / 4;
 }
 
 /** Some engines repeat the partition columns in their files. Any other unknown column that may be data fails a rewrite. */

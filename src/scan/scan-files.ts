@@ -8,9 +8,9 @@ import { parentOf } from '../core/path.ts';
 import { corruptFile, inTableFile } from '../files/open-file.ts';
 import { folderValues } from '../files/path-columns.ts';
 import { ReadAhead } from '../files/read-ahead.ts';
-import { type Bitset, hasBit } from '../files/row-set.ts';
+import { type Bitset, hasBit, hasBitAmong } from '../files/row-set.ts';
 import type { DataFile, FileDecoding, ScanTask, ScanTasks } from '../files/scan-plan.ts';
-import type { DecodeRequest, Format } from '../formats/format.ts';
+import type { DecodeRequest, Format, RowGroupLayout } from '../formats/format.ts';
 import { loadFormat } from '../formats/index.ts';
 import type { FormatName } from '../formats/options.ts';
 import type { FilePlan } from '../ingest/splits.ts';
@@ -20,7 +20,10 @@ import { asDeclared } from '../schema/stored.ts';
 import { type Schema, typeName } from '../schema/types.ts';
 
 /** Which columns to decode, and which rows may be skipped. */
-export type Projection = Omit<DecodeRequest, 'csv' | 'schema' | 'matchFields' | 'rowGroups'>;
+export type Projection = Omit<DecodeRequest, 'csv' | 'schema' | 'matchFields' | keyof WantedRows>;
+
+/** The part of a request that differs from file to file. */
+type WantedRows = Pick<DecodeRequest, 'rowGroups' | 'hasWantedRow'>;
 
 export interface ReadSettings {
   readonly bytesAhead?: number;
@@ -66,10 +69,16 @@ export class FileScan {
   }
 
   /** Decodes the files one after another, while the next are fetched. */
-  async *read(
+  read(files: readonly DataFile[], settings?: ReadSettings): AsyncIterable<FileBatch> {
+    return this.readEach(files, (task) => this.readTask(task), settings);
+  }
+
+  /** Like `read`, with the caller's own way to read each file. */
+  async *readEach<Item>(
     files: readonly DataFile[],
+    readTask: (task: ScanTask) => AsyncIterable<Item>,
     { bytesAhead, onMissing }: ReadSettings = {},
-  ): AsyncIterable<FileBatch> {
+  ): AsyncIterable<Item> {
     if (files.length === 0) return;
 
     const tasks = files.map((file) => this.tasks.taskFor(file));
@@ -79,7 +88,7 @@ export class FileScan {
     try {
       for (const [index, task] of tasks.entries()) {
         try {
-          yield* this.readTask({ ...task, input: ahead.inputs[index] });
+          yield* readTask({ ...task, input: ahead.inputs[index] });
         } catch (error) {
           if (!onMissing || !(hasCode(error, 'NOT_FOUND') || hasCode(error, 'DATASET_CHANGED'))) throw error;
           onMissing(task.file, error);
@@ -95,21 +104,32 @@ export class FileScan {
     const { file } = task;
     const constantsFor = constantColumns(this.#partitions, partitionDatums(task, this.#partitions));
     const deleted = await task.deletedRows?.load();
+    const only = await task.onlyRows?.load();
+    const hasWantedRow = only && ((first: number, count: number) => hasBitAmong(only, first, count));
     const flagMissing = this.#missingCellsOf(file);
 
     let rowsBefore = 0;
-    for await (const decoded of this.#decode(task, rowGroups)) {
+    for await (const decoded of this.#decode(task, { rowGroups, hasWantedRow })) {
       // Parquet's row groups may be skipped, so its rows go by their positions. A line of text may hold several rows.
       const isPositioned = this.format === 'parquet' && decoded.length > 0;
       const first = isPositioned ? decoded.positionOf(0).number - 1 : rowsBefore;
       rowsBefore += decoded.length;
 
-      const kept = deleted && rowsNotIn(deleted, first, decoded.length);
+      const kept = (deleted || only) && keptRows(deleted, only, first, decoded.length);
       if (kept?.length === 0) continue;
       const batch = kept ? takeRows(decoded, kept) : decoded;
       const columns = [...batch.columns, ...constantsFor(batch.length)];
       const indexOf = (row: number): number => first + (kept ? kept[row] : row);
       yield { ...flagMissing(reshape(batch, { schema, columns })), file, indexOf };
+    }
+  }
+
+  /** Gives nothing unless the file is made of row groups, and we wrote it. */
+  async layoutOf({ input }: ScanTask): Promise<RowGroupLayout | undefined> {
+    try {
+      return await (await this.#decoder()).layoutOf?.(input, this.#request);
+    } catch (error) {
+      throw inTableFile(this.tasks.root, error);
     }
   }
 
@@ -127,13 +147,13 @@ export class FileScan {
     return { kind: 'file', format: this.format, request, partitions, values };
   }
 
-  async #decoder(): Promise<Pick<Format, 'decode' | 'prefetcher'>> {
+  async #decoder(): Promise<Pick<Format, 'decode' | 'prefetcher' | 'layoutOf'>> {
     const { decode } = this.#decoding;
     return decode ? { decode } : loadFormat(this.format);
   }
 
   /** Damage to a table's own file ends the scan. It is never a bad row, which a job would set aside and go on. */
-  async *#decode({ file, input }: ScanTask, rowGroups: DecodeRequest['rowGroups']): AsyncIterable<Batch> {
+  async *#decode({ file, input }: ScanTask, wanted: WantedRows): AsyncIterable<Batch> {
     const decoding = this.#decoding;
     const request = this.#request;
     const isOfTable = decoding.ownerOf === undefined;
@@ -150,7 +170,7 @@ export class FileScan {
     }
 
     const decoder = await this.#decoder();
-    const checked = { ...request, rowGroups, reject: request.reject && reject };
+    const checked = { ...request, ...wanted, reject: request.reject && reject };
     try {
       for await (const batch of decoder.decode(input, checked)) {
         request.signal?.throwIfAborted();
@@ -178,9 +198,17 @@ export class FileScan {
 }
 
 /** Of `length` consecutive rows, the first of which has the index `first` in its file. */
-function rowsNotIn(deleted: Bitset, first: number, length: number): number[] {
+function keptRows(
+  deleted: Bitset | undefined,
+  only: Bitset | undefined,
+  first: number,
+  length: number,
+): number[] {
   const kept: number[] = [];
-  for (let row = 0; row < length; row++) if (!hasBit(deleted, first + row)) kept.push(row);
+  for (let row = 0; row < length; row++) {
+    const isDeleted = deleted !== undefined && hasBit(deleted, first + row);
+    if (!isDeleted && (!only || hasBit(only, first + row))) kept.push(row);
+  }
   return kept;
 }
 

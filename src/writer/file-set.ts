@@ -1,6 +1,6 @@
 import type { Batch } from '../batch/batch.ts';
 import { ignore, mapInParallel } from '../core/async.ts';
-import type { EncodedRows, Encoder } from '../formats/format.ts';
+import type { EncodedRows, Encoder, GroupCopy } from '../formats/format.ts';
 import type { TableMetadata } from '../table/metadata/metadata.ts';
 import type { FilePlacement, StagedDataFile, Staging } from '../table/transaction.ts';
 import { loadEncoder } from '../workers/pooled-encoder.ts';
@@ -43,6 +43,8 @@ export class FileSet {
   stagedBytes = 0;
   /** Whether the buffer has filled up since the last `flush`. */
   hasOverflowed = false;
+  /** The columns that get Bloom filters in the row groups that are encoded from now on. */
+  readonly bloomFilters = new Set<string>();
   readonly #staging: Staging;
   readonly #signal: AbortSignal | undefined;
   readonly #limits: WriteLimits;
@@ -99,6 +101,24 @@ export class FileSet {
     }
   }
 
+  /** Adds a row group of another file, after the rows that the output has had so far. */
+  async copy(encoding: FileEncoding, index: number, group: GroupCopy): Promise<void> {
+    this.#encoding = encoding;
+    await this.#sortWaitingRows();
+    this.#draining = this.#writeCopy(this.#outputs[index], group);
+    await this.#draining;
+  }
+
+  async #writeCopy(output: Output, group: GroupCopy): Promise<void> {
+    await this.#writeWaitingRows(output);
+    await this.#buffer.spill();
+
+    if (output.file && !output.file.hasRoomFor(group)) await this.#closeFile(output);
+    const file = this.#openFile(output);
+    await file.copy(group);
+    if (file.isFull) await this.#closeFile(output);
+  }
+
   /** Sets aside up to `wanted` bytes of the budget for rows that are still to be added, until `close`, and returns how many. */
   reserveLookahead(wanted: number): number {
     this.#wantedLookahead = wanted;
@@ -132,26 +152,38 @@ export class FileSet {
     this.hasOverflowed = false;
   }
 
-  /** If the buffer is half full, writes these outputs and closes their files. Returns whether it did. */
-  async finishIfHalfFull(outputs: readonly number[]): Promise<boolean> {
-    if (2 * this.#buffer.size < this.#budget.runBytes) return false;
+  /**
+   * Writes these outputs and closes their files, if the buffer is half full or the last of them has an open file.
+   * Returns whether it did.
+   */
+  async finishIfLarge(outputs: readonly number[]): Promise<boolean> {
+    const isOpen = outputs.slice(-1).some((output) => this.#outputs[output].file);
+    if (!isOpen && 2 * this.#buffer.size < this.#budget.runBytes) return false;
     await this.#finish(outputs.map((output) => this.#outputs[output]));
     await this.#buffer.spill();
     return true;
   }
 
   async #finish(outputs: readonly Output[], onOutput?: () => void): Promise<void> {
-    await this.#encodingQueue.receive();
-    await this.#draining;
-    this.#budget = this.#claimMemory();
-    this.#buffer.sort();
+    await this.#sortWaitingRows();
     const unfinished = outputs.filter((output) => output.queue.rows > 0 || output.file);
     this.#draining = this.#inParallel(unfinished, async (output) => {
-      while (output.queue.rows > 0) await this.#writeBlock(output);
+      await this.#writeWaitingRows(output);
       await this.#closeFile(output);
       onOutput?.();
     });
     await this.#draining;
+  }
+
+  async #sortWaitingRows(): Promise<void> {
+    await this.#encodingQueue.receive();
+    await this.#draining;
+    this.#budget = this.#claimMemory();
+    this.#buffer.sort();
+  }
+
+  async #writeWaitingRows(output: Output): Promise<void> {
+    while (output.queue.rows > 0) await this.#writeBlock(output);
   }
 
   /** The last `flush`, after which the job's memory is free for others. */
@@ -212,23 +244,27 @@ export class FileSet {
   }
 
   async #writeBlock(output: Output): Promise<void> {
-    this.#signal?.throwIfAborted();
-    if (this.#isAborted) throw new Error('The task was aborted.');
-
-    output.file ??= this.#beginFile(output);
-    const { file } = output;
+    const file = this.#openFile(output);
     const room = file.room();
     const bytes = Math.min(room.bytes, this.#budget.blockBytes);
     // A row that is larger than a block is taken anyway. Only the file's own size limit can send it to the next file.
     const atLeastOne = file.rows === 0 || bytes < room.bytes;
     const rows = await this.#blocks.use(Math.min(bytes, output.queue.bytes), async (buffer) => {
       const block = this.#buffer.take(output.queue, { rows: room.rows, bytes, atLeastOne }, buffer);
-      if (block.rows > 0) await file.write(block);
+      if (block.rows > 0) await file.write(block, [...this.bloomFilters]);
       return block.rows;
     });
 
     this.#ratio = file.ratio;
     if (rows === 0 || file.isFull) await this.#closeFile(output);
+  }
+
+  /** The file to write to next. It throws if the task must stop. */
+  #openFile(output: Output): PartFile {
+    this.#signal?.throwIfAborted();
+    if (this.#isAborted) throw new Error('The task was aborted.');
+    output.file ??= this.#beginFile(output);
+    return output.file;
   }
 
   #beginFile(output: Output): PartFile {

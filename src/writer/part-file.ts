@@ -1,4 +1,4 @@
-import type { FileEncoder } from '../formats/format.ts';
+import type { FileEncoder, GroupCopy } from '../formats/format.ts';
 import type { PendingFile, StagedDataFile } from '../table/transaction.ts';
 import type { Block } from './partition-buffer.ts';
 
@@ -16,6 +16,7 @@ export class PartFile {
   readonly #file: PendingFile;
   readonly #limits: FileLimits;
   #encodedBytes = 0;
+  #copiedBytes = 0;
   rows = 0;
   size = 0;
 
@@ -27,7 +28,7 @@ export class PartFile {
 
   /** The file's bytes for each byte of encoded rows, so far. */
   get ratio(): number {
-    return this.rows === 0 ? 1 : this.size / this.#encodedBytes;
+    return this.#encodedBytes === 0 ? 1 : (this.size - this.#copiedBytes) / this.#encodedBytes;
   }
 
   get isFull(): boolean {
@@ -37,17 +38,29 @@ export class PartFile {
 
   /** How many more encoded rows fit. The estimate is low on purpose, and lower while `ratio` is not yet measured. */
   room(): { rows: number; bytes: number } {
-    const caution = this.rows === 0 ? 0.5 : 0.9;
+    const caution = this.#encodedBytes === 0 ? 0.5 : 0.9;
     return {
       rows: this.#limits.maxRecordsPerFile - this.rows,
       bytes: Math.floor(((this.#limits.maxFileSize - this.size) / this.ratio) * caution),
     };
   }
 
-  async write({ bytes, rows }: Block): Promise<void> {
-    await this.#send(await this.#encoder.write(bytes, rows));
+  async write({ bytes, rows }: Block, bloomFilters: readonly string[]): Promise<void> {
+    await this.#send(await this.#encoder.write(bytes, rows, bloomFilters));
     this.rows += rows;
     this.#encodedBytes += bytes.length;
+  }
+
+  hasRoomFor({ rowCount, bytes }: GroupCopy): boolean {
+    const { maxRecordsPerFile, maxFileSize } = this.#limits;
+    return this.rows + rowCount <= maxRecordsPerFile && this.size + bytes.length <= maxFileSize * NEARLY_FULL;
+  }
+
+  /** Only for a format that is made of row groups. */
+  async copy(group: GroupCopy): Promise<void> {
+    await this.#send((this.#encoder as Required<FileEncoder>).copy(group));
+    this.rows += group.rowCount;
+    this.#copiedBytes += group.bytes.length;
   }
 
   async close(): Promise<StagedDataFile> {

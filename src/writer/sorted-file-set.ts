@@ -106,7 +106,7 @@ export class SortedFileSet extends FileSet {
     for (const { output, ...rows } of inBatches(await this.#sort.sorted(this.#sortBytes))) {
       if (current !== undefined && output !== current) {
         complete.push(current);
-        if (await this.finishIfHalfFull(complete)) complete.length = 0;
+        if (await this.finishIfLarge(complete)) complete.length = 0;
       }
       current = output;
       await this.addEncoded(encoding, rows, new Int32Array(rows.ends.length).fill(output));

@@ -19,6 +19,10 @@ export const parquet: Format = {
     return (await import('./read/sections.ts')).sectionsOf(file);
   },
 
+  async layoutOf(file, request) {
+    return (await import('./copy.ts')).layoutOf(file, request);
+  },
+
   async *decode(file, request) {
     const { decodeFile } = await import('./read/decode.ts');
     yield* decodeFile(file, request);

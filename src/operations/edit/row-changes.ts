@@ -25,4 +25,6 @@ export interface RowChanges {
   /** Those of the rows that leave whose place a new row takes. */
   readonly updatedRows: readonly RowDeletion[];
   readonly newRows: readonly NewRows[];
+  /** The columns that get Bloom filters, besides those that have them in a file that is rewritten. */
+  readonly bloomFilters?: Iterable<string>;
 }

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { type Batch, takeRows } from '../../batch/batch.ts';
+import type { Batch } from '../../batch/batch.ts';
 import { mapInParallel } from '../../core/async.ts';
 import { hasCode } from '../../core/error.ts';
 import { EMPTY_ROW_SET, haveCommonValue, isSubset } from '../../files/row-set.ts';
@@ -39,6 +39,8 @@ type ScanOptions = Pick<Projection, 'filter' | 'mayDrop'>;
 /** The files in which a job looks for rows. It follows the table from snapshot to snapshot, and searches each file once. */
 export class SearchedFiles {
   snapshot: Snapshot;
+  /** The columns that have Bloom filters in those of our own files that `scanMarked` has read. */
+  readonly bloomFilters = new Set<string>();
   readonly #job: Job;
   readonly #metadata: TableMetadata;
   #byPath = new Map<string, SearchedFile>();
@@ -144,15 +146,16 @@ export class SearchedFiles {
     names: readonly string[],
     mayDrop?: Projection['mayDrop'],
   ): AsyncIterable<Batch & { readonly place: number }> {
-    let current: { place: number; isMarked: (index: number) => boolean } | undefined;
-    for await (const batch of this.#read(files, names, { mayDrop })) {
-      const { place } = this.#searchedAs(batch.file);
-      if (current?.place !== place) current = { place, isMarked: marks.testFor(place) };
+    const { bloomFilters } = this;
+    const placeOf = (file: DataFile): number => this.placeOf(file);
 
-      const rows: number[] = [];
-      for (let row = 0; row < batch.length; row++) if (current.isMarked(batch.indexOf(row))) rows.push(row);
-      if (rows.length > 0) yield { ...takeRows(batch, rows), place };
+    async function* readMarked(scan: FileScan, task: ScanTask): AsyncIterable<FileBatch> {
+      for (const column of (await scan.layoutOf(task))?.bloomFilters ?? []) bloomFilters.add(column);
+      yield* scan.readTask({ ...task, onlyRows: marks.rowsIn(placeOf(task.file)) });
     }
+
+    for await (const batch of this.#read(files, names, { mayDrop }, readMarked))
+      yield { ...batch, place: placeOf(batch.file) };
   }
 
   /** The rows that these files hold. It opens only those whose count is unknown, and decodes no column. */
@@ -199,6 +202,7 @@ export class SearchedFiles {
     files: readonly SearchedFile[],
     names: readonly string[],
     options: ScanOptions = {},
+    readTask = (scan: FileScan, task: ScanTask) => scan.readTask(task),
   ): AsyncIterable<FileBatch> {
     const metadata = this.#metadata;
     const isNamed = ({ name }: { name: string }): boolean => names.includes(name);
@@ -210,7 +214,8 @@ export class SearchedFiles {
     const scan = new FileScan(this.snapshot, metadata, metadata.partitions.filter(isNamed), projection);
 
     const dataFiles = files.map(({ file }) => file);
-    for await (const batch of scan.read(dataFiles, { onMissing: this.noteMissing })) {
+    const settings = { onMissing: this.noteMissing };
+    for await (const batch of scan.readEach(dataFiles, (task) => readTask(scan, task), settings)) {
       yield batch;
       this.#job.noteProgress();
     }

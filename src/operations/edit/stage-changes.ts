@@ -1,6 +1,6 @@
 // Turns the changes to a table's rows into staged files, in the way that the table's features ask for.
 
-import { type Batch, takeRows } from '../../batch/batch.ts';
+import type { Batch } from '../../batch/batch.ts';
 import { type Bitset, digestOf, EMPTY_ROW_SET, hasBit, type RowSet, unionOf } from '../../files/row-set.ts';
 import type { DataFile, RowDeletion, ScanTask } from '../../files/scan-plan.ts';
 import type { FileBatch } from '../../scan/scan-files.ts';
@@ -11,7 +11,7 @@ import type { RoutedBatch } from '../../writer/spilled-batches.ts';
 import { metadataOfChangeFiles, withChangeTypes } from '../change-files.ts';
 import type { Job } from '../job.ts';
 import { checkMayRewrite, rewriteGroups } from '../rewrite.ts';
-import type { NewBatch, NewRows, RowChanges } from './row-changes.ts';
+import type { NewBatch, RowChanges } from './row-changes.ts';
 import type { SearchedFiles } from './searched-files.ts';
 import { type FileInput, StagedPieces } from './staged-pieces.ts';
 
@@ -44,7 +44,7 @@ export class ChangeStager {
   async stage(changes: RowChanges): Promise<Pick<Change, 'add' | 'remove' | 'deleteRows' | 'changeFiles'>> {
     const { deletionVectors, changeFeed } = this.#files.snapshot.features;
     const rewritten = deletionVectors ? [] : changes.deleteRows;
-    const add = await this.#stageDataFiles(rewritten, changes.newRows);
+    const add = await this.#stageDataFiles(rewritten, changes);
     const changeFiles = changeFeed ? await this.#stageChangeFiles(changes) : undefined;
     // A piece that lacks a missing file's rows is discarded by the next call, which no longer has that input.
     this.#files.checkNoneMissing();
@@ -62,7 +62,7 @@ export class ChangeStager {
   /** They hold the new rows, and the rows that the rewritten files keep. */
   async #stageDataFiles(
     rewritten: readonly RowDeletion[],
-    newRows: readonly NewRows[],
+    { newRows, bloomFilters }: RowChanges,
   ): Promise<StagedDataFile[]> {
     const { snapshot, noteMissing: onMissing } = this.#files;
     const rowsOf = new Map(rewritten.map(({ file, rows }) => [file.path, rows]));
@@ -86,6 +86,7 @@ export class ChangeStager {
     return this.#dataFiles.stage(inputs, newRows, (groups, newRows) =>
       rewriteGroups(this.#job, { ...snapshot, taskFor }, this.#metadata, groups, this.#limits, {
         newRows,
+        bloomFilters,
         onMissing,
       }),
     );
@@ -108,11 +109,15 @@ export class ChangeStager {
       inputs.push(await changeInput(file, own, this.#files.placeOf(file)));
     }
 
+    const taskFor = (file: DataFile): ScanTask => ({
+      ...snapshot.taskFor(file),
+      onlyRows: leaving.get(file.path)?.rows,
+    });
     const metadata = metadataOfChangeFiles(this.#metadata);
     return this.#changeFiles.stage(inputs, changes.newRows, (groups, newRows) =>
       rewriteGroups(
         this.#job,
-        snapshot,
+        { ...snapshot, taskFor },
         metadata,
         groups.map(({ files, destination }) => ({
           files,
@@ -146,23 +151,17 @@ async function changeInput(
   return { file, signature, bytes: Math.ceil(share * file.size) };
 }
 
-/** Gives a function that takes the leaving rows of each batch of these files, with their change types. */
+/** Gives a function that adds their change types to a batch of rows that leave one of these files. */
 function asRemovals(leaving: ReadonlyMap<string, LeavingRows>): (batch: FileBatch) => Promise<Batch> {
-  let current: { file: DataFile; rows: Bitset | undefined; updated: Bitset } | undefined;
+  let current: { file: DataFile; updated: Bitset } | undefined;
 
   return async (batch) => {
-    const { file, length, indexOf } = batch;
-    if (current?.file !== file) {
-      const { rows, updated } = leaving.get(file.path) as LeavingRows;
-      current = { file, rows: await rows?.load(), updated: await updated.load() };
-    }
+    const { file, indexOf } = batch;
+    if (current?.file !== file)
+      current = { file, updated: await (leaving.get(file.path) as LeavingRows).updated.load() };
 
-    const { rows, updated } = current;
-    const taken: number[] = [];
-    for (let row = 0; row < length; row++) if (!rows || hasBit(rows, indexOf(row))) taken.push(row);
-    return withChangeTypes(takeRows(batch, taken), (row) =>
-      hasBit(updated, indexOf(taken[row])) ? 'update_preimage' : 'delete',
-    );
+    const { updated } = current;
+    return withChangeTypes(batch, (row) => (hasBit(updated, indexOf(row)) ? 'update_preimage' : 'delete'));
   };
 }
 

@@ -84,6 +84,7 @@ function updater(
     return {
       ...(await files.deletionsOf(matches, matches)),
       newRows,
+      bloomFilters: files.bloomFilters,
       counts: { ...NO_ROWS, updated: count },
     };
   }

@@ -140,7 +140,7 @@ export class UpsertSearch {
     const deletions = await files.deletionsOf(losers.stored, updates.stored);
     this.#newRows ??= await this.#apply(verdict);
     const counts = { inserted, updated, deleted: losers.stored.total - updated, unchanged };
-    return { ...deletions, newRows: this.#newRows, counts };
+    return { ...deletions, newRows: this.#newRows, bloomFilters: this.#changes.options.key, counts };
   }
 
   async #addSource(): Promise<void> {

@@ -2,7 +2,11 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { dataset } from '../../../src/index.ts';
 import { duckdb } from '../../support/duckdb.ts';
+import { idsOf } from '../../support/folders.ts';
+import { onDisk } from '../../support/protocols.ts';
 import { tempFolder } from '../../support/temp.ts';
+
+const range = (count) => [...Array(count).keys()];
 
 /** Overwrites a file's pages, so that a read fails unless it skips every row group. */
 async function spoilPages(path) {
@@ -114,3 +118,118 @@ async function filterOf(path) {
   );
   return filter;
 }
+
+async function filteredColumns(table, files) {
+  const paths = files.map(({ path }) => `'${table}/${path}'`);
+  const columns = await duckdb(
+    `SELECT path_in_schema AS name FROM parquet_metadata([${paths}])
+     GROUP BY name HAVING count(bloom_filter_offset) = count(*) ORDER BY name`,
+  );
+  return columns.map(({ name }) => name);
+}
+
+describe('the filters of an upsert', () => {
+  test.each([
+    ['string', 'VARCHAR', (n) => 'abcdefg'.repeat(20).slice(0, n)],
+    ['byte', 'TINYINT', (n) => n - 40],
+    ['short', 'SMALLINT', (n) => n - 40],
+    ['int', 'INTEGER', (n) => n - 40],
+    ['long', 'BIGINT', (n) => BigInt(n - 40) * 100_000_000_000_000_001n],
+    ['decimal(4,1)', 'DECIMAL(4,1)', (n) => `${n - 40}.5`],
+    ['decimal(9,1)', 'DECIMAL(9,1)', (n) => `${n - 40}.5`],
+    ['decimal(18,1)', 'DECIMAL(18,1)', (n) => `${n - 40}.5`],
+    ['decimal(38,1)', 'DECIMAL(38,1)', (n) => `${n - 40}.5`],
+    ['date', 'DATE', (n) => `${1930 + n}-01-01`],
+    ['timestamp', 'TIMESTAMPTZ', (n) => `${1930 + n}-01-01T00:00:00.000001Z`],
+    ['timestamp_ntz', 'TIMESTAMP', (n) => `${1930 + n}-01-01T00:00:00.000001`],
+    ['binary', 'BLOB', (n) => Buffer.from(`key${n}`)],
+  ])('on a %s key give DuckDB and us the right rows', async (type, sqlType, keyOf) => {
+    const url = tempFolder();
+    const table = dataset(url, { schema: { id: 'int', key: type } });
+    const ids = range(80).filter((id) => id % 4 !== 1);
+    const { files } = await table.write(
+      ids.map((id) => ({ id, key: keyOf(id) })),
+      { mode: 'upsert', key: 'key' },
+    );
+    const path = `${url}/${files[0].path}`;
+    expect(await filteredColumns(url, files)).toEqual(['key']);
+
+    const lookups = range(80).map((id) => `SELECT id FROM '${path}' WHERE key = '${keyOf(id)}'::${sqlType}`);
+    expect(await duckdb(`${lookups.join(' UNION ALL ')} ORDER BY id`)).toEqual(ids.map((id) => ({ id })));
+    for (const id of ids) expect(await idsOf(table.read({ where: { key: keyOf(id) } }))).toEqual([id]);
+
+    await spoilPages(path);
+    expect(
+      await countRuledOut(
+        path,
+        range(20).map((n) => keyOf(4 * n + 1)),
+      ),
+    ).toBeGreaterThan(17);
+  });
+
+  test('let DuckDB skip row groups', async () => {
+    const url = tempFolder();
+    const rows = range(5000).map((id) => ({ id: 2 * id, key: `key-${2 * id}` }));
+    const { files } = await dataset(url).write(rows, { mode: 'upsert', key: ['id', 'key'] });
+    const path = `${url}/${files[0].path}`;
+    async function countExcluded(column, values) {
+      const probes = values.map((value) => `FROM parquet_bloom_probe('${path}', '${column}', ${value})`);
+      const [{ n }] = await duckdb(
+        `SELECT count(*)::INT AS n FROM (${probes.join(' UNION ALL ')}) WHERE bloom_filter_excludes`,
+      );
+      return n;
+    }
+
+    const present = range(50).map((n) => 200 * n);
+    const absent = present.map((id) => id + 1);
+    const keys = (ids) => ids.map((id) => `'key-${id}'`);
+    expect([await countExcluded('id', present), await countExcluded('key', keys(present))]).toEqual([0, 0]);
+    expect(await countExcluded('id', absent)).toBeGreaterThan(47);
+    expect(await countExcluded('key', keys(absent))).toBeGreaterThan(47);
+
+    await spoilPages(path);
+    expect(await duckdb(`FROM '${path}' WHERE key = 'key-333'`)).toEqual([]);
+    expect(await duckdb(`FROM '${path}' WHERE id = 333`)).toEqual([]);
+    await expect(duckdb(`FROM '${path}' WHERE id = 334`)).rejects.toThrow();
+  });
+});
+
+describe.each(onDisk)('$name', (protocol) => {
+  async function upserted() {
+    const { url, options } = await protocol.place();
+    const table = dataset(url, options);
+    const rows = range(500).map((id) => ({ id, key: `key-${2 * id}` }));
+    const { files } = await table.write(rows, { mode: 'upsert', key: 'key' });
+    return { url, table, path: `${url}/${files[0].path}` };
+  }
+
+  test('an upsert and a delete search no row group that a filter excludes', async () => {
+    const { table, path } = await upserted();
+    await spoilPages(path);
+    const result = await table.write([{ id: 0, key: 'key-333' }], { mode: 'upsert', key: 'key' });
+    expect(result).toMatchObject({ inserted: 1, updated: 0 });
+    expect(await table.delete({ key: ['key-333', 'key-335'] })).toMatchObject({ deleted: 1 });
+    await expect(table.delete({ key: 'key-334' })).rejects.toMatchObject({ code: 'CORRUPT' });
+  });
+
+  test('every rewrite keeps the filters', async () => {
+    const { url, table } = await upserted();
+    const filtersAfter = async (job) => filteredColumns(url, (await job).files);
+
+    expect(await filtersAfter(table.delete({ id: 1 }))).toEqual(['key']);
+    expect(await filtersAfter(table.update({ id: 2 }, { id: -2 }))).toEqual(['key']);
+    expect(await filtersAfter(table.write([{ id: -1, key: 'new' }], { mode: 'append' }))).toEqual([]);
+    expect(await filtersAfter(table.compact())).toEqual(['key']);
+    expect(await idsOf(table.read({ where: { key: 'new' } }))).toEqual([-1]);
+
+    expect(await filtersAfter(table.update({ id: { gte: -2 } }, (row) => ({ key: row.key })))).toEqual([
+      'key',
+    ]);
+
+    const byId = table.write([{ id: 3, key: 'other' }], { mode: 'upsert', key: 'id' });
+    expect(await filtersAfter(byId)).toEqual(['id', 'key']);
+    const altered = table.alter({ rename: { key: 'name' }, types: { id: 'string' } });
+    expect(await filtersAfter(altered)).toHaveLength(2);
+    expect(await idsOf(table.read({ where: { name: 'other', id: '3' } }))).toEqual(['3']);
+  });
+});

@@ -88,6 +88,7 @@ function checkMagic(magic: Buffer, size: number): void {
 
 export class RowGroup {
   readonly rowCount: number;
+  readonly uncompressedSize: number;
   /** Parses the row group again. The function holds much less memory than this object. */
   readonly reopen: () => RowGroup;
   readonly #columns: ThriftStruct[] = [];
@@ -95,6 +96,7 @@ export class RowGroup {
 
   constructor(group: ThriftStruct, leafCount: number, dataEnd: number) {
     this.rowCount = group.size(3);
+    this.uncompressedSize = group.optionalInteger(2) ?? 0;
     this.#dataEnd = dataEnd;
     this.reopen = () => new RowGroup(group, leafCount, dataEnd);
     for (const column of group.structs(1)) {

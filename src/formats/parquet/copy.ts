@@ -1,0 +1,157 @@
+// Offers the row groups of a file that we wrote to a new file, as bytes.
+
+import type { ByteRange } from '../../core/storage.ts';
+import type {
+  DecodeRequest,
+  FileSpec,
+  GroupCopy,
+  InputFile,
+  RowGroupLayout,
+  StoredGroup,
+} from '../format.ts';
+import { Cursor } from './read/cursor.ts';
+import { damaged, inFile } from './read/errors.ts';
+import { FileBytes, sizeOf } from './read/file-bytes.ts';
+import { type Chunk, type Footer, type RowGroup, readFooter, TAIL_BYTES } from './read/footer.ts';
+import { checkChecksum } from './read/pages.ts';
+import { fieldFinder } from './read/projection.ts';
+import { ThriftStruct } from './read/thrift-struct.ts';
+import { CODECS, CREATED_BY, Physical, WRITER } from './spec.ts';
+import { takesBloomFilter } from './write/bloom-filters.ts';
+import { FileSchema, type Leaf } from './write/file-schema.ts';
+import { type ChunkEntry, footerEntry, shifted } from './write/footer-entry.ts';
+import type { ChunkStatistics } from './write/statistics.ts';
+
+export async function layoutOf(file: InputFile, request: DecodeRequest): Promise<RowGroupLayout | undefined> {
+  const bytes = new FileBytes(file, request.signal);
+  function named(error: unknown): never {
+    throw inFile(file.url, error);
+  }
+
+  function copyableTo(footer: Footer, spec: FileSpec, bloomFilters: ReadonlySet<string>): StoredGroup[] {
+    const schema = new FileSchema(spec.schema);
+    // What an older encoder wrote may have a fault, which the new file's `created_by` would hide from readers.
+    const isCurrent = createdBy(footer) === CREATED_BY;
+    if (!isCurrent || !footer.metadata.encodedStructs(2).equals(schema.encodedElements)) return [];
+
+    const needsFilter = spec.schema.flatMap(({ name }, column) =>
+      schema.leaves[column].map((leaf) => bloomFilters.has(name) && takesBloomFilter(leaf)),
+    );
+    const suits = ({ codec, bloomFilter }: Chunk, leaf: number): boolean =>
+      CODECS[codec] === spec.format.compression && (bloomFilter !== undefined || !needsFilter[leaf]);
+    const read = (group: RowGroup): Promise<GroupCopy> =>
+      readCopy(bytes, footer, group, schema.leaves.flat()).catch(named);
+    return [...groupsThat(suits, footer, read)];
+  }
+
+  try {
+    const footer = await readFooter(bytes, TAIL_BYTES);
+    if (!createdBy(footer).startsWith(`${WRITER} `)) return undefined;
+    return { ...survey(footer, request), copyableTo: (...target) => copyableTo(footer, ...target) };
+  } catch (error) {
+    named(error);
+  }
+}
+
+function createdBy({ metadata }: Footer): string {
+  return metadata.has(6) ? metadata.binary(6).toString() : '';
+}
+
+/** It parses the metadata of every chunk, and so finds any damage there. */
+function survey(footer: Footer, { columns, matchFields }: DecodeRequest): Omit<RowGroupLayout, 'copyableTo'> {
+  const find = fieldFinder(footer.columns, matchFields);
+  const names = new Map(columns.map((field) => [find(field), field.name]));
+  const bloomFilters = new Set<string>();
+  let groupCount = 0;
+
+  for (const group of footer.rowGroups()) {
+    for (const leaf of footer.leaves) {
+      const name = group.chunkOf(leaf).bloomFilter && names.get(leaf);
+      if (name !== undefined) bloomFilters.add(name);
+    }
+    groupCount++;
+  }
+  return { bloomFilters, groupCount };
+}
+
+/** The row groups all of whose chunks pass a test. */
+function* groupsThat(
+  suits: (chunk: Chunk, leaf: number) => boolean,
+  footer: Footer,
+  read: (group: RowGroup) => Promise<GroupCopy>,
+): Generator<StoredGroup> {
+  let index = 0;
+  let firstRow = 0;
+  for (const group of footer.rowGroups()) {
+    const { rowCount, uncompressedSize, reopen } = group;
+    const chunks = footer.leaves.map((leaf) => group.chunkOf(leaf));
+    if (chunks.length > 0 && chunks.every(suits)) {
+      const size = sizeOf(rangesOf(chunks));
+      yield { index, firstRow, rowCount, size, uncompressedSize, read: () => read(reopen()) };
+    }
+    index++;
+    firstRow += rowCount;
+  }
+}
+
+/** A row group's parts, in the order in which we write them. */
+function rangesOf(chunks: readonly Chunk[]): ByteRange[] {
+  return [...chunks, ...chunks.flatMap(({ bloomFilter }) => bloomFilter ?? [])];
+}
+
+async function readCopy(
+  file: FileBytes,
+  footer: Footer,
+  group: RowGroup,
+  leaves: readonly Leaf[],
+): Promise<GroupCopy> {
+  const { rowCount } = group;
+  const chunks = footer.leaves.map((leaf) => group.chunkOf(leaf));
+  const ranges = rangesOf(chunks);
+  if (ranges.some(({ start }, at) => at > 0 && start !== ranges[at - 1].end))
+    throw damaged('the columns of a row group are not adjacent');
+
+  const [{ start }] = ranges;
+  const bytes = await file.read({ start, end: start + sizeOf(ranges) });
+  const entries = chunks.map((chunk, leaf) => entryOf(chunk, leaves[leaf], start));
+  for (const entry of entries) checkPages(bytes.subarray(entry.start, entry.end));
+  return { rowCount, bytes, entryAt: (offset) => footerEntry(leaves, entries, rowCount, offset) };
+}
+
+function entryOf(chunk: Chunk, leaf: Leaf, groupStart: number): ChunkEntry {
+  const { metadata, codec, entryCount } = chunk;
+  return {
+    start: chunk.start - groupStart,
+    dataStart: metadata.size(9) - groupStart,
+    end: chunk.end - groupStart,
+    codec,
+    entryCount,
+    uncompressedSize: metadata.size(6),
+    statistics: statisticsOf(metadata.struct(12), leaf),
+    bloomFilter: shifted(chunk.bloomFilter, -groupStart),
+  };
+}
+
+function statisticsOf(stored: ThriftStruct, { physical, width }: Leaf): ChunkStatistics {
+  const counts = { nulls: stored.size(3), nans: stored.optionalInteger(9) };
+  if (!stored.has(5)) return counts;
+
+  const [max, min] = [stored.binary(5), stored.binary(6)];
+  if (width > 0 && (min.length !== width || max.length !== width))
+    throw damaged('a value has the wrong length');
+  function floatOf(bytes: Buffer): number | undefined {
+    if (physical === Physical.FLOAT) return bytes.readFloatLE();
+    return physical === Physical.DOUBLE ? bytes.readDoubleLE() : undefined;
+  }
+
+  const exactness = { isMaxExact: stored.boolean(7) === true, isMinExact: stored.boolean(8) === true };
+  return { ...counts, bounds: { min, max, ...exactness, floatMin: floatOf(min), floatMax: floatOf(max) } };
+}
+
+/** A damaged page fails the job, as it would if it were decoded. */
+function checkPages(chunk: Uint8Array): void {
+  for (const input = Cursor.over(chunk); input.remaining > 0; ) {
+    const header = new ThriftStruct(input);
+    checkChecksum(header, input.bytes(header.size(3)));
+  }
+}
