@@ -19,6 +19,7 @@ import {
   writingSparseRows,
   writingWideRows,
 } from './nested.ts';
+import { measureOneRow } from './one-row.ts';
 import { reportSinkRequests } from './sink.ts';
 import {
   type Case,
@@ -80,6 +81,7 @@ const CASES: Record<string, Case> = {
 const OTHERS: Record<string, () => Promise<string>> = {
   'distant-reads': measureDistantReads,
   'distant-compaction': measureDistantCompaction,
+  'one-row': () => measureOneRow(repeats, scratch),
 
   async start() {
     const extra: number[] = [];
