@@ -159,9 +159,10 @@ export class Dataset<Row extends object = object, AsRead extends object = never>
   }
 
   /** @internal It merges schemas, because an existing dead-letter dataset may lack some of a letter's columns. */
-  deadLetterWriter(job: Parameters<OpenDeadLetters>[0]): DeadLetterWriter {
-    const request = writeRequest(this.url, { ...job, mode: 'append', mergeSchema: true });
-    return new Writer(this.#ref, { ...request, operation: 'write_dead_letters' });
+  deadLetterWriter({ maxAttempts, ...options }: Parameters<OpenDeadLetters>[0]): DeadLetterWriter {
+    const request = writeRequest(this.url, { ...options, mode: 'append', mergeSchema: true });
+    const job = { ...request.job, maxAttempts };
+    return new Writer(this.#ref, { ...request, job, operation: 'write_dead_letters' });
   }
 
   /** @internal A connector runs its own requests on the table. */

@@ -182,6 +182,19 @@ describe.each(onDisk)('in $name', (place) => {
     expect(stored.map(({ qty }) => Number(qty))).toEqual([27, ...Array(16).fill(1)]);
   });
 
+  test('the dead letters of a sink outlast a change to their own dataset', async () => {
+    const table = await filled();
+    const to = dataset(`${tempFolder()}/rejected`);
+    await table.write([{ id: 'first' }], { ...APPEND, deadLetter: { to } });
+    await to.alter({ add: { seen: 'boolean' } });
+
+    const sink = table.sink({ deadLetter: { to } });
+    await promisify(sink.write).call(sink, Array(5000).fill({ id: 'bad' }));
+    await to.alter({ drop: ['seen'] });
+    await promisify(sink.end).call(sink);
+    expect(await to.read().count()).toBe(5001);
+  });
+
   test('a sink that is never idle sees a column that was added', async () => {
     const table = await filled();
     const sink = table.sink({ commitEvery: { rows: 1 } });
