@@ -397,8 +397,7 @@ describe('a job that read this dataset', () => {
       await healthy.write('a/3', options);
       release();
 
-      if (options === APPEND) await compacting;
-      else await expect(compacting).rejects.toMatchObject({ code: 'CONFLICT' });
+      expect((await compacting).status).toBe(options === APPEND ? 'committed' : 'skipped');
       expect([folder(), store.paths(isData).length]).toEqual([version, files]);
     })(),
   );

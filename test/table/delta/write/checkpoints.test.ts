@@ -66,7 +66,7 @@ test('at protocol 1/2 the feature lists are null, and only unexpired tombstones 
   const { folder, table } = await localTable(every(3));
   const removedAgo = (path, days) => remove(path, { deletionTimestamp: Date.now() - days * DAY });
   commitNext(folder, removedAgo('old', 8), removedAgo('new%20one', 6), remove('undated'), {
-    cdc: { path: 'c' },
+    cdc: { path: 'c', partitionValues: {}, size: 1, dataChange: false },
   });
   await table.write(rows(3), APPEND);
 

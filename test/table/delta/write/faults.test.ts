@@ -235,7 +235,7 @@ test.each([
       },
     ],
   ],
-])('a compaction fails if another engine %s meanwhile', async (_, actions) => {
+])('a compaction commits nothing if another engine %s meanwhile', async (_, actions) => {
   const storage = new MemoryStorage('rival');
   const data = dataset(ROOT, { format: 'delta', storage });
   for (const id of [1, 2]) await data.write([{ id }], APPEND);
@@ -255,6 +255,9 @@ test.each([
     );
     await publish(files);
   };
-  await expectFailure(data.compact(), 'CONFLICT', add.path);
+  expect(await data.compact()).toMatchObject({
+    status: 'skipped',
+    warnings: [expect.stringContaining(add.path)],
+  });
   expect(await data.version()).toBe(2);
 });

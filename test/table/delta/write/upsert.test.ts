@@ -106,9 +106,9 @@ test('under column mapping, copied and new rows keep their columns', async () =>
   ]);
 });
 
-test('a compaction fails if an upsert has replaced one of its files', async () => {
+test('a compaction commits nothing if an upsert has replaced one of its files', async () => {
   const other = await twoFiles({});
   const { data } = beforeCommits(other, () => other.write(ids(1), UPSERT));
-  await expectFailure(data.compact(), 'CONFLICT');
+  expect(await data.compact()).toMatchObject({ status: 'skipped' });
   expect(await idsOf(other)).toEqual([1, 2, 3, 4]);
 });
