@@ -62,6 +62,7 @@ export function addWriteCommand(program: LakesinkCommand): void {
       parsePartitionBy,
     )
     .bucketFlag()
+    .option('--sort-by <columns>', "the order of each folder's rows: customerId,ts", parseColumns)
     .schemaFlag()
     .unixTimeFlag()
     .option('--compression <codec>', 'snappy (default for Parquet), gzip, zstd or none')
@@ -120,9 +121,9 @@ export function addWriteCommand(program: LakesinkCommand): void {
 }
 
 async function write(inputs: readonly string[], url: string, flags: WriteFlags): Promise<void> {
-  const { format, partitionBy, bucketBy, schema, unixTime, compression, takeoverAfter, externalRoots } =
-    flags;
-  const layout = { format, partitionBy, bucketBy, compression, csv: optionsIn(flags, CSV_RULES) };
+  const { format, partitionBy, bucketBy, sortBy, compression } = flags;
+  const { schema, unixTime, takeoverAfter, externalRoots } = flags;
+  const layout = { format, partitionBy, bucketBy, sortBy, compression, csv: optionsIn(flags, CSV_RULES) };
   const settings = optionsIn(flags, SETTING_RULES);
   const output = dataset(url, { ...layout, ...settings, schema, unixTime, takeoverAfter, externalRoots });
   const options = writeOptions(flags);

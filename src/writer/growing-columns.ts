@@ -3,7 +3,7 @@
 import type { Batch } from '../batch/batch.ts';
 import { canGainFields } from '../schema/merge.ts';
 import { type DataType, type Field, type Schema, sameType } from '../schema/types.ts';
-import { type FileLayout, routingColumns, type TableMetadata } from '../table/metadata/metadata.ts';
+import { type FileLayout, layoutColumns, type TableMetadata } from '../table/metadata/metadata.ts';
 
 export class GrowingColumns {
   readonly #layout: FileLayout;
@@ -18,7 +18,7 @@ export class GrowingColumns {
   /** With `waitsForValues`, a column that is not `known` is left out until it has a value, which shows its type. */
   constructor(layout: FileLayout, known: ReadonlyMap<string, DataType>, waitsForValues: boolean) {
     this.#layout = layout;
-    this.#fixed = [...routingColumns(layout), ...(layout.sortBy ?? [])];
+    this.#fixed = layoutColumns(layout);
     this.#known = known;
     this.#waitsForValues = waitsForValues;
   }

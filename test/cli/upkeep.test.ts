@@ -1,5 +1,9 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { dataset } from '../../src/index.ts';
 import { cli } from '../support/cli.ts';
+import { tempFolder } from '../support/temp.ts';
 import { APPEND, localTable, withOffsets } from '../table/delta/upkeep/support.ts';
 
 test('describe, maintain and history --limit', async () => {
@@ -20,4 +24,16 @@ test('describe, maintain and history --limit', async () => {
   await table.write([{ id: 5, k: 'y' }], APPEND);
   const history = await cli(['history', folder, '--limit', '1', '--json']);
   expect(JSON.parse(history.stdout)).toMatchObject([{ mode: 'append' }]);
+});
+
+test('--sort-by, in write and alter', async () => {
+  const [input, folder] = [join(tempFolder(), 'in.csv'), tempFolder()];
+  writeFileSync(input, 'id,n\n10,1\n9,2\n');
+  await cli(['write', input, folder, '--sort-by', 'id']);
+  expect((await dataset(folder).read().collect()).map(({ id }) => id)).toEqual([9, 10]);
+
+  await cli(['alter', folder, '--sort-by', 'n,id']);
+  expect((await cli(['describe', folder])).stdout).toMatch(/sorted by +n, id\n/);
+  await cli(['alter', folder, '--unset-sort-by']);
+  expect(await dataset(folder).describe()).not.toHaveProperty('sortBy');
 });

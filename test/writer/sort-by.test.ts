@@ -87,6 +87,15 @@ describe.each(onDisk)('$name', (place) => {
     expect(await written(table, await table.write(rows, APPEND), 'key')).toEqual([2, 1]);
   });
 
+  test('a feed may begin with deletions that have only their keys', async () => {
+    const table = await place.fresh({ sortBy: 'n' });
+    const feed = { mode: 'upsert', key: 'id', latestBy: 'rev', deleteWhen: { op: 'd' } };
+    const deletions = [...generate(20_000, (id) => ({ id: 100 + id, rev: 1, op: 'd' }))];
+    await table.write(deletions.slice(0, 1), feed);
+    const rows = [10, 9].map((n) => ({ id: n, rev: 1, n }));
+    expect(await written(table, await table.write([...deletions, ...rows], feed), 'n')).toEqual([9, 10]);
+  });
+
   test('a first job with no rows stores it too', async () => {
     const table = await place.fresh({ sortBy: 'id' });
     await table.write([]);

@@ -21,7 +21,12 @@ import { toValue } from '../../schema/value.ts';
 import { WriteConflict } from '../../table/errors.ts';
 import type { ColumnRules, Evolution } from '../../table/metadata/evolve.ts';
 import { columnRules, evolveMetadata } from '../../table/metadata/evolve.ts';
-import { allColumns, routingColumns, type TableMetadata } from '../../table/metadata/metadata.ts';
+import {
+  allColumns,
+  layoutColumns,
+  routingColumns,
+  type TableMetadata,
+} from '../../table/metadata/metadata.ts';
 import { DELETION, NO_OUTPUT, TOO_LARGE } from '../../writer/encoding-queue.ts';
 import type { Destination } from '../../writer/file-set.ts';
 import type { RowMarks } from '../../writer/row-marks.ts';
@@ -101,7 +106,7 @@ export class ChangeSet implements BatchSource, RowHolder {
     this.#within = ColumnTest.allOf(within, 'within');
 
     const { types, stored, closed } = this.#rules;
-    const used = [...types.keys(), ...this.compared, ...Object.keys(within), ...routingColumns(this.#layout)];
+    const used = [...types.keys(), ...this.compared, ...Object.keys(within), ...layoutColumns(this.#layout)];
     const onlyTested = tested.filter((name) => !used.includes(name));
     this.#controls = new ControlColumns(onlyTested, !closed);
     if (stored.length > 0) this.#checkOptions(stored, closed);
@@ -306,11 +311,11 @@ export class ChangeSet implements BatchSource, RowHolder {
       const gainsColumn = this.#controls.observe(batch, this.outputs);
       if (gainsColumn || shape?.source !== batch.schema) {
         const kept = this.#storedPart(batch.schema);
-        shape = { source: batch.schema, kept, padded: [...kept, ...this.#routingColumnsNotIn(kept)] };
+        shape = { source: batch.schema, kept, padded: [...kept, ...this.#layoutColumnsNotIn(kept)] };
       }
       const { kept, padded } = shape;
-      const mayLackRouting = this.#rules.stored.length > 0 || !this.outputs.includes(0);
-      const schema = padded.length > kept.length && mayLackRouting ? padded : kept;
+      const mayLackThem = this.#rules.stored.length > 0 || !this.outputs.includes(0);
+      const schema = padded.length > kept.length && mayLackThem ? padded : kept;
       const columns = schema.map(
         ({ name, type }) => columnOf(batch, name) ?? Column.ofMissing(type, batch.length),
       );
@@ -319,10 +324,10 @@ export class ChangeSet implements BatchSource, RowHolder {
   }
 
   /** A task needs these columns. Deletions need not have them, nor rows that may take them from stored ones. */
-  #routingColumnsNotIn(schema: Schema): Field[] {
+  #layoutColumnsNotIn(schema: Schema): Field[] {
     const isTime = (name: string): boolean =>
       this.#layout.partitions.some(({ rule }) => rule?.source === name);
-    return [...new Set(routingColumns(this.#layout))]
+    return [...new Set(layoutColumns(this.#layout))]
       .filter((name) => !schema.some((field) => field.name === name))
       .map((name) => ({ name, type: this.#rules.types.get(name) ?? (isTime(name) ? TIMESTAMP : STRING) }));
   }

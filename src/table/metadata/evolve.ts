@@ -24,7 +24,7 @@ import { WriteConflict } from '../errors.ts';
 import type { Intent } from '../transaction.ts';
 import { checkSameLayout, chooseLayout, hasSameLayout } from './file-layout.ts';
 import type { FileLayout, PartitionSpec, ProtocolRules, TableMetadata, TableSpec } from './metadata.ts';
-import { allColumns, BASIC_RULES, EMPTY_SPEC, routingColumns } from './metadata.ts';
+import { allColumns, BASIC_RULES, EMPTY_SPEC, layoutColumns, routingColumns } from './metadata.ts';
 import { checkSameOrder, checkSortColumns } from './sort-order.ts';
 
 /** What a job may do to the stored columns: add none, add some, or put its own in their place. */
@@ -126,10 +126,9 @@ export function evolveMetadata(
     rules.stored.length === 0 &&
     source.schema.some(({ name, isAllNull }) => isAllNull && !rules.types.has(name));
 
-  const needed = [...routingColumns(layout), ...(layout.sortBy ?? [])];
   if (source.hasRows) {
     checkRoutingColumns(layout, source.schema);
-  } else if (lacksTypes || inFiles.length === 0 || !needed.every((name) => types.has(name))) {
+  } else if (lacksTypes || inFiles.length === 0 || !layoutColumns(layout).every((name) => types.has(name))) {
     const partitions = layout.partitions.map(({ name, rule }) => ({
       name,
       rule,

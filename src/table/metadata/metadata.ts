@@ -103,6 +103,11 @@ export function routingColumns({ partitions, buckets }: FileLayout): string[] {
   return [...partitions.map(({ name, rule }) => rule?.source ?? name), ...(buckets?.columns ?? [])];
 }
 
+/** Those, and the columns that decide a row's place in its file. */
+export function layoutColumns(layout: FileLayout): string[] {
+  return [...routingColumns(layout), ...(layout.sortBy ?? [])];
+}
+
 /** The metadata that is settled before any row is seen. */
 export interface FileLayout extends Pick<TableMetadata, 'format' | 'buckets' | 'sortBy'> {
   readonly partitions: readonly PartitionSpec[];
