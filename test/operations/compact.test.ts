@@ -1,7 +1,7 @@
 import { copyFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { dataset, fs } from '../../src/index.ts';
+import { dataset, day, fs } from '../../src/index.ts';
 import { duckdb } from '../support/duckdb.ts';
 import { expectFailure, generate, idsOf, rowsById } from '../support/rows.ts';
 import { tempFolder } from '../support/temp.ts';
@@ -41,6 +41,35 @@ test.each(['parquet', 'csv', 'json'])(
     expect(await placement()).toEqual(before);
   },
 );
+
+test.each(['parquet', 'delta'])(
+  "in %s where takes a range of a time rule's source, and no other column",
+  async (format) => {
+    const data = fresh({ format, partitionBy: day('ts') });
+    await data.write(
+      generate(6, (id) => ({ id, ts: new Date(Date.UTC(2024, 2, 1, 12 * id)) })),
+      { maxRecordsPerFile: 1 },
+    );
+
+    await data.compact({ where: { ts: { lt: new Date('2024-03-03') } } });
+    expect((await data.partitions()).map(({ files }) => files)).toEqual([1, 1, 2]);
+    await expectFailure(data.compact({ where: { id: 1 } }), 'INVALID_OPTION', "'id'");
+  },
+);
+
+test('a row is rewritten only a few times as its partition grows', async () => {
+  const data = fresh({ format: 'csv' });
+  const text = 'x'.repeat(70_000);
+  let copies = 0;
+  for (let id = 0; id < 64; id++) {
+    await data.write([{ id, text }], { mode: 'append' });
+    copies += (await data.compact()).rows;
+  }
+
+  expect(copies / 64).toBeLessThan(8);
+  expect((await data.describe()).files).toBeLessThan(6);
+  expect(await idsOf(data)).toHaveLength(64);
+});
 
 test('files that are large enough stay', async () => {
   const data = fresh({ format: 'csv' });
