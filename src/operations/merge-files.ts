@@ -4,6 +4,7 @@
 // merged files that still stand are kept. A first loss is usually of a few files that are being changed all the time, so
 // the rest are merged whole. After a second, they are merged in parts, so that most parts outlast the next changes.
 
+import { isDeepStrictEqual } from 'node:util';
 import { bestEffort } from '../core/async.ts';
 import { quote } from '../core/error.ts';
 import type { DataFile } from '../files/scan-plan.ts';
@@ -14,7 +15,6 @@ import type { TableMetadata } from '../table/metadata/metadata.ts';
 import type { Snapshot } from '../table/snapshot.ts';
 import type { StagedDataFile } from '../table/transaction.ts';
 import type { WriteLimits } from '../writer/file-set.ts';
-import { SearchedFiles } from './edit/searched-files.ts';
 import type { Job, WriteResult } from './job.ts';
 import { rewriteGroups } from './rewrite.ts';
 
@@ -44,38 +44,44 @@ interface MergedGroup {
 
 export async function mergeAndCommit(job: Job, merge: Merge): Promise<WriteResult> {
   const { snapshot, where, metadata, limits, groups, regroup } = merge;
-  const live = new SearchedFiles(job, snapshot, metadata);
-  const places = new Map(live.all.map(({ file, place }) => [file, place]));
-  const isLive = (file: DataFile): boolean => live.has(places.get(file) as number);
+  /** The files that are still as the job read them, and those that were gone when they were opened. */
+  const live = new Set(groups.flat());
+  const missing = new Map<DataFile, Error>();
+  const isLive = (file: DataFile): boolean => live.has(file);
 
+  let { version } = snapshot;
   let waiting = groups;
   let merged: MergedGroup[] = [];
   let rounds = 0;
   let lastTask = 0;
 
-  /** Gives whether it found every file. */
-  async function mergeWaiting(): Promise<boolean> {
+  async function mergeWaiting(): Promise<void> {
     const fileGroups = waiting.map((files) => {
       const [{ partition, bucket }] = files;
       const task = rounds === 0 ? 0 : ++lastTask;
       return { destination: { partition, bucket, task, replaces: files[0] }, files };
     });
-    let isWhole = true;
-    const staged = await rewriteGroups(job, snapshot, metadata, fileGroups, limits, {
-      onMissing(file, error) {
-        isWhole = false;
-        live.noteMissing(file, error);
-      },
-    });
+    const onMissing = (file: DataFile, error: Error): void => void missing.set(file, error);
+    const staged = await rewriteGroups(job, snapshot, metadata, fileGroups, limits, { onMissing });
 
     merged = merged.concat(waiting.map((inputs, index) => ({ inputs, staged: staged[index] })));
     waiting = [];
     rounds++;
-    return isWhole;
+  }
+
+  async function findReplaced(): Promise<void> {
+    const latest = await job.snapshot(where);
+    const byPath = new Map(latest.files.map((file) => [file.path, file]));
+    version = latest.version;
+    for (const file of live) {
+      if (!isDeepStrictEqual(byPath.get(file.path), file)) live.delete(file);
+      // The table has lost this file, and a commit would hide that.
+      else if (missing.has(file)) throw missing.get(file);
+    }
   }
 
   async function catchUp(): Promise<void> {
-    live.follow(await job.snapshot(where));
+    await findReplaced();
     const outdated = merged.filter(({ inputs }) => !inputs.every(isLive));
     merged = merged.filter(({ inputs }) => inputs.every(isLive));
     await bestEffort(job.transaction.staging.discard(outdated.flatMap(({ staged }) => staged)));
@@ -91,9 +97,9 @@ export async function mergeAndCommit(job: Job, merge: Merge): Promise<WriteResul
   async function attempt(hasConflict: boolean): Promise<WriteResult> {
     if (hasConflict) await job.run(catchUp);
     while (waiting.length > 0) {
-      const isWhole = await mergeWaiting();
+      await mergeWaiting();
       // A first round seldom meets another job, so it is left to the commit to find out.
-      if (!isWhole || rounds > 1) await job.run(catchUp);
+      if (missing.size > 0 || rounds > 1) await job.run(catchUp);
     }
 
     const files = merged.flatMap(({ inputs }) => inputs);
@@ -103,7 +109,7 @@ export async function mergeAndCommit(job: Job, merge: Merge): Promise<WriteResul
       return job.commit({ add, metadata, remove: { files } }, { warnings });
     }
     await job.abort();
-    return job.skipped('nothing-to-do', live.snapshot.version, { warnings });
+    return job.skipped('nothing-to-do', version, { warnings });
   }
 
   try {

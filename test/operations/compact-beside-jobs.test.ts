@@ -7,6 +7,7 @@ import { locate } from '../../src/locate/locate.ts';
 import { onDisk } from '../support/protocols.ts';
 import { generate } from '../support/rows.ts';
 import { filesBelow } from '../support/temp.ts';
+import { VECTORS } from '../table/delta/writing-support.ts';
 
 const UPSERT = { mode: 'upsert', key: 'id' };
 
@@ -123,4 +124,16 @@ test('a file that a Delta table has lost fails the compaction', async () => {
 
   await expect(table.compact()).rejects.toThrow(files[0].path);
   expect(await table.history()).toHaveLength(1);
+});
+
+test('a file that gains a deletion vector is left out, so that its row stays deleted', async () => {
+  const table = await onDisk[1].fresh({ properties: VECTORS });
+  await table.write(
+    generate(6, (id) => ({ id })),
+    { maxRecordsPerFile: 2 },
+  );
+  const compacting = await besideRival(table.url, () => table.delete({ id: 0 }));
+
+  expect(await compacting.compact()).toMatchObject({ rows: 4, warnings: [expect.stringMatching(/^1 of 3/)] });
+  expect((await onDisk[1].judge(table.url)).map(({ id }) => Number(id)).sort()).toEqual([1, 2, 3, 4, 5]);
 });
