@@ -10,6 +10,7 @@ import { drawChart } from './chart.ts';
 import { measureCommits } from './commits.ts';
 import { measureDeltaWriting, measureLargeTable, measureMarkers } from './delta.ts';
 import { measureDistantCompaction, measureDistantReads, writingAtOnce } from './in-flight.ts';
+import { measureIncrementalCopy } from './incremental.ts';
 import { measure, median } from './measure.ts';
 import { writingToMinio } from './minio.ts';
 import {
@@ -104,6 +105,11 @@ const OTHERS: Record<string, () => Promise<string>> = {
   async delta() {
     const { delta, hive } = await measureDeltaWriting(STANDARD, repeats, scratch);
     return `Objects to Delta: ${seconds(delta)}, ${(delta / hive).toFixed(2)} times the ${seconds(hive)} of Hive Parquet`;
+  },
+
+  async incremental() {
+    const { incremental, full } = await measureIncrementalCopy(STANDARD, repeats, scratch);
+    return `Copying 1,000 new rows of a Delta table: ${incremental.toFixed(2)} s, ${(incremental / full).toFixed(2)} times the ${seconds(full)} of a full copy`;
   },
 
   'delta-commits': () => reportCommits('a Delta table', 'delta'),

@@ -1,5 +1,6 @@
 import { types } from 'node:util';
 import { rowSource } from '../batch/row-source.ts';
+import type { BatchSource } from '../batch/source.ts';
 import { validatorOf } from '../batch/validate.ts';
 import { bestEffort } from '../core/async.ts';
 import { quote } from '../core/error.ts';
@@ -24,6 +25,12 @@ import { type DeleteOptions, deleteRows } from '../operations/delete.ts';
 import { type Description, describe, offsetsOf } from '../operations/describe.ts';
 import type { BeginJobOptions, JobTicket, TaskResult } from '../operations/distributed.ts';
 import { abortJob, beginJob, commitJob, writeTask } from '../operations/distributed.ts';
+import { writeIncrement } from '../operations/incremental/incremental.ts';
+import {
+  checkIncremental,
+  INCREMENTAL_RULES,
+  type IncrementalOptions,
+} from '../operations/incremental/options.ts';
 import type { WriteResult } from '../operations/job.ts';
 import { loadNewFiles, NEW_FILES_RULES, type NewFilesOptions } from '../operations/load/new-files.ts';
 import { type MaintainResult, maintain } from '../operations/maintain.ts';
@@ -35,7 +42,7 @@ import type { Assignments } from '../operations/update/set-columns.ts';
 import { type UpdateOptions, updateRows } from '../operations/update/update.ts';
 import { changeFeed } from '../scan/changes/change-feed.ts';
 import { listPartitions, type Partition } from '../scan/partitions.ts';
-import { mapFeed, tableSource } from '../scan/scan-table.ts';
+import { mapFeed, type TableSource, tableSource } from '../scan/scan-table.ts';
 import type { OpenRows } from '../streaming/offsets.ts';
 import { Sink, type SinkOptions } from '../streaming/sink.ts';
 import { write } from '../streaming/write.ts';
@@ -142,9 +149,10 @@ export class Dataset<Row extends object = object, AsRead extends object = never>
     source: Source<Row> | SourceFor<Row, AsRead, Given, Options>,
     options?: WriteOptions<WrittenRow<Row, Given>, Row | AsRead, KeyColumn<Row | AsRead, Options>> &
       NewFilesOptions &
+      IncrementalOptions &
       Compatible<Options>,
   ): Promise<WriteResult>;
-  write(source: Source, options: WriteOptions & NewFilesOptions = {}): Promise<WriteResult> {
+  write(source: Source, options: AnyWriteOptions = {}): Promise<WriteResult> {
     const operation = options?.mode === 'upsert' ? 'upsert' : 'write';
     return traceJob(operation, this.#ref, () => writeSource(this.#ref, source, options));
   }
@@ -371,24 +379,28 @@ export class Dataset<Row extends object = object, AsRead extends object = never>
   }
 }
 
+type AnyWriteOptions = WriteOptions & NewFilesOptions & IncrementalOptions;
+
 /** Whatever happens, the source is closed. */
-async function writeSource(
-  ref: TableRef,
-  source: Source,
-  options: WriteOptions & NewFilesOptions,
-): Promise<WriteResult> {
+async function writeSource(ref: TableRef, source: Source, options: AnyWriteOptions): Promise<WriteResult> {
+  const lineage = source instanceof DataFrame ? DataFrame.lineageOf(source) : undefined;
   let request: WriteRequest;
   try {
-    checkOptions('write()', options, { ...WRITE_RULES, ...NEW_FILES_RULES });
+    checkOptions('write()', options, { ...WRITE_RULES, ...NEW_FILES_RULES, ...INCREMENTAL_RULES });
     request = writeRequest(ref.url, options);
+    if (options.incremental) checkIncremental(options.incremental, options, lineage?.source.read);
   } catch (error) {
     await bestEffort(rowsOf(source)().close());
     throw error;
   }
+
+  if (options.incremental && lineage?.source.read) {
+    const open = (rows: TableSource): BatchSource => DataFrame.open(lineage.over(rows), request.validate);
+    return writeIncrement(ref, { read: lineage.source.read, open }, options.incremental, request);
+  }
   if (!options.newFilesOnly && options.changedFiles === undefined)
     return write(ref, rowsOf(source), request, Array.isArray(source));
 
-  const lineage = source instanceof DataFrame ? DataFrame.lineageOf(source) : undefined;
   const feed = lineage?.source.feed && mapFeed(lineage.source.feed, lineage.over);
   return loadNewFiles(ref, feed, request, options, (frame, watch, loading) =>
     write(ref, (...steps) => watch(rowsOf(frame)(...steps)), loading),

@@ -22,6 +22,22 @@ const deadLetter = { to: dataset('rejects') };
 const offsets = { stream: 's', of: (row: Order) => row.id };
 const hub = { connection: 'HUB', eventHubName: 'orders', deadLetter };
 
+// An incremental copy.
+const incremental = { name: 'orders' };
+orders.write(orders.read(), { mode: 'upsert', key: 'id', incremental: { name: 'orders', deletes: 'apply' } });
+orders.write(orders.read(), { mode, incremental, deadLetter: { ...deadLetter, maxRows: 1 } });
+// Error: incremental needs the mode 'append', 'upsert' or 'overwrite'
+orders.write(orders.read(), { incremental });
+// Error: missingRows cannot go with incremental
+orders.write(orders.read(), { mode: 'upsert', key: 'id', missingRows: 'delete', incremental });
+// Error: deletes: 'apply' needs the mode 'upsert'
+orders.write(orders.read(), { mode: 'append', incremental: { name: 'orders', deletes: 'apply' } });
+const applying = { name: 'orders', deletes: 'apply' } as const;
+// Error: latestBy cannot go with deletes: 'apply'
+orders.write(orders.read(), { mode: 'upsert', key: 'id', latestBy: 'total', incremental: applying });
+// Error: 'incremental' does not exist
+orders.writer({ mode: 'append', incremental });
+
 // Wrong rows.
 // Error: Types of property 'total' are incompatible.
 orders.write([{ id: 1, total: 'x' }]);

@@ -1,4 +1,5 @@
 import { type Batch, columnOf, conform } from '../../batch/batch.ts';
+import { changesOf } from '../../batch/origins.ts';
 import { ignore } from '../../core/async.ts';
 import { phase } from '../../core/telemetry.ts';
 import { digestOf } from '../../files/row-set.ts';
@@ -15,7 +16,7 @@ import type { SearchedFiles } from '../edit/searched-files.ts';
 import type { Job } from '../job.ts';
 import type { ChangeSet } from './change-set.ts';
 import { deletionsIn } from './delete-when.ts';
-import { DELETES, IS_OUTSIDE, IS_PARTIAL, LACKS_REQUIRED } from './entries.ts';
+import { DELETES, IS_ADDITION, IS_OUTSIDE, IS_PARTIAL, IS_REMOVAL, LACKS_REQUIRED } from './entries.ts';
 import { KeyJoin } from './key-join.ts';
 import { BASE, INSERTING_PATCH, PATCH, PartialRows, UPDATING_PATCH } from './partial-rows.ts';
 import { RememberedDeletes } from './remembered-deletes.ts';
@@ -153,6 +154,7 @@ export class UpsertSearch {
       const flags = Uint8Array.from(batch.outputs, (output) => (output === DELETION ? DELETES : 0));
       flagMissing(batch, this.#lacking, IS_PARTIAL, flags);
       flagMissing(batch, required, LACKS_REQUIRED, flags);
+      if (changes.options.removals) flagChanges(batch, flags);
       await this.#join.addSource(batch, (row) => flags[row]);
     }
   }
@@ -269,6 +271,12 @@ export class UpsertSearch {
 
   #named(names: readonly string[]): Schema {
     return this.#columns.filter(({ name }) => names.includes(name));
+  }
+}
+
+function flagChanges(batch: Batch, flags: Uint8Array): void {
+  for (const [row, change] of changesOf(batch).entries()) {
+    if (change) flags[row] |= change.isRemoval ? IS_REMOVAL : IS_ADDITION;
   }
 }
 

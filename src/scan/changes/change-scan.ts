@@ -6,8 +6,7 @@ import { ByteBuffer } from '../../core/byte-buffer.ts';
 import { LakesinkError, quote } from '../../core/error.ts';
 import { corruptFile } from '../../files/open-file.ts';
 import { filesWhere } from '../../files/path-columns.ts';
-import { type Bitset, hasBit } from '../../files/row-set.ts';
-import type { DataFile, ScanTasks } from '../../files/scan-plan.ts';
+import type { DataFile, ScanTask, ScanTasks } from '../../files/scan-plan.ts';
 import { compileWhere } from '../../filter/where.ts';
 import { type Field, type Schema, STRING } from '../../schema/types.ts';
 import type { CommitFiles, FileRows } from '../../table/changes.ts';
@@ -157,14 +156,16 @@ export class ChangeScan {
     // A change file is read twice, so each item gets a copy of its file to be known by.
     const byFile = new Map<DataFile, Item>(items.map((item) => [{ ...item.file }, item]));
     const decoding = { ...NO_COLUMNS, columns: projection.columns };
-    const scan = new FileScan(this.#tasks, decoding, partitions, { ...projection, signal: this.#signal });
+    const taskFor = (file: DataFile): ScanTask => ({
+      ...this.#tasks.taskFor(file),
+      onlyRows: byFile.get(file)?.only,
+    });
+    const scan = new FileScan({ ...this.#tasks, taskFor }, decoding, partitions, {
+      ...projection,
+      signal: this.#signal,
+    });
 
-    let current: { item: Item; only: Bitset | undefined } | undefined;
-    for await (const batch of scan.read([...byFile.keys()])) {
-      const item = byFile.get(batch.file) as Item;
-      if (current?.item !== item) current = { item, only: await item.only?.load() };
-      yield [item, current.only ? rowsIn(current.only, batch) : batch];
-    }
+    for await (const batch of scan.read([...byFile.keys()])) yield [byFile.get(batch.file) as Item, batch];
   }
 
   #partitionsOf({ partition }: DataFile): Schema {
@@ -221,12 +222,6 @@ function runsOf<Item>(items: readonly Item[], keyOf: (item: Item) => string): It
     lastKey = key;
   }
   return runs;
-}
-
-function rowsIn(chosen: Bitset, batch: FileBatch): FileBatch {
-  const rows: number[] = [];
-  for (let row = 0; row < batch.length; row++) if (hasBit(chosen, batch.indexOf(row))) rows.push(row);
-  return { ...takeRows(batch, rows), file: batch.file, indexOf: (row) => batch.indexOf(rows[row]) };
 }
 
 const SPELLINGS = [...REMOVALS, ...ADDITIONS].map((type) => ({

@@ -79,17 +79,21 @@ export async function readChangeRange(
     actions.push(await readCommit(root, commit, mayMatch));
 
   const columns = [...declared.columns, ...partitions];
-  const changesDefinition = after >= 0 && actions.some(({ metaData }) => metaData);
-  const first = changesDefinition ? await log.at(after, signal) : last;
+  // The version `after` may be gone. Until the first commit that changes the definition, every version has the same.
+  const redefined = after >= 0 ? actions.find(({ metaData }) => metaData) : undefined;
+  const first = redefined ? await log.at(redefined.version - 1, signal) : last;
+  const { commits, schemaChanges } = await followCommits(log, first, actions, columns, signal);
+  const unchangedUntil = commits.length > 0 ? commits[0].version - 1 : last.version;
   return {
     ...versionOfState(last),
-    ...(await followCommits(log, first, actions, columns, signal)),
+    commits,
+    schemaChanges,
     root,
     after,
     columns,
     matching: matchingOf(last),
     taskFor: (file) => scanTask(root, file),
-    commitTimes: () => commitTimes(root, latest, after, last.version, signal),
+    commitTimes: () => commitTimes(root, latest, unchangedUntil, last.version, signal),
   };
 }
 
@@ -127,7 +131,9 @@ async function filesOfRange(
   const remembered = commitsBetween(last.commits, after, last.version);
   if (remembered) return remembered;
 
-  const listed = unbrokenCommits(await listLog(root, after + 1, signal), last.version);
+  // A clean-up keeps the commits just before the log's start if they changed no row, for readers of changes alone.
+  const listing = await listLog(root, after + 1, signal);
+  const listed = unbrokenCommits({ ...listing, start: listing.firstCommit }, last.version);
   const earliest = last.version - listed.length;
   if (earliest === after) return listed;
   throw commitIsGone(root, earliest);
