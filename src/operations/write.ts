@@ -242,7 +242,8 @@ export async function loadTask(
   };
 
   const { staging } = job.transaction;
-  const settings = { ...limits, evolution, staging, replaceWhere, task: index, signal };
+  const readsToEnd = maxAttempts === Number.POSITIVE_INFINITY;
+  const settings = { ...limits, readsToEnd, evolution, staging, replaceWhere, task: index, signal };
   const holder = source instanceof ChangeSet ? source : undefined;
   return job.track(await Task.load(source, { ...settings, holder, openDeadLetters, onProgress }));
 }

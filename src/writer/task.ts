@@ -4,7 +4,7 @@ import { applyChecks, nullInDeclared, type RowChecks, recordOf } from '../batch/
 import type { BatchSource, Problem, ScanRequest } from '../batch/source.ts';
 import { rejectRow, typeMismatch, WrongGuess } from '../batch/source.ts';
 import { untilAborted } from '../core/async.ts';
-import { quoteAll } from '../core/error.ts';
+import { hasCode, quoteAll } from '../core/error.ts';
 import { countRetry, phase } from '../core/telemetry.ts';
 import { isDivisible } from '../ingest/splits.ts';
 import { innerRowsAdvice } from '../schema/column-names.ts';
@@ -50,6 +50,8 @@ export interface TaskSettings extends WriteLimits, Omit<RouterOptions, 'addOutpu
   readonly staging: Staging;
   readonly signal?: AbortSignal;
   readonly holder?: RowHolder;
+  /** If its temp files are swept, it still reads the whole source and only `finish` fails, so that a recording is whole. */
+  readonly readsToEnd?: boolean;
   readonly openDeadLetters?: () => DeadLetters;
   readonly onProgress?: (phase: 'reading' | 'writing', task: Task) => void;
 }
@@ -70,6 +72,8 @@ export class Task {
   /** For batches of the schema `source`. */
   #encoding: (FileEncoding & { readonly source: Schema; readonly job: SplitJob }) | undefined;
   #router: Router | undefined;
+  /** Why its files are of no use any more. */
+  #conflict: unknown;
 
   /** Reads the whole source, and again if types guessed from a sample prove wrong. If that fails, nothing stays staged. */
   static async load(source: BatchSource, settings: TaskSettings): Promise<Task> {
@@ -147,6 +151,7 @@ export class Task {
   /** Stages the rows that still wait, and commits the dead letters, so that a committed job never lacks them. */
   finish(): Promise<void> {
     return phase('flush', async () => {
+      if (this.#conflict) throw this.#conflict;
       await this.#files.close(() => this.#settings.onProgress?.('writing', this));
       await this.deadLetters?.commit();
     });
@@ -203,7 +208,8 @@ export class Task {
 
     if (this.#columns.findFirstValues(batch) || batch.schema !== this.#encoding?.source) {
       const metadata = this.#columns.inStableOrder(this.#metadataFor(batch));
-      if (this.#encoding && needsNewFiles(this.#encoding.metadata, metadata)) await this.#files.flush();
+      if (this.#encoding && needsNewFiles(this.#encoding.metadata, metadata))
+        await this.#stage(() => this.#files.flush());
       this.#encoding = {
         ...(await loadFileEncoding(metadata)),
         source: batch.schema,
@@ -240,7 +246,18 @@ export class Task {
       schema: metadata.columns,
       columns: whole.columns.slice(0, metadata.columns.length),
     };
-    await this.#files.add(this.#encoding, inFiles, outputs, (row) => reject(row, TOO_LARGE));
+    const encoding = this.#encoding;
+    await this.#stage(() => this.#files.add(encoding, inFiles, outputs, (row) => reject(row, TOO_LARGE)));
+  }
+
+  async #stage(step: () => Promise<void>): Promise<void> {
+    if (this.#conflict) return;
+    try {
+      await step();
+    } catch (error) {
+      if (!this.#settings.readsToEnd || !hasCode(error, 'CONFLICT')) throw error;
+      this.#conflict = error;
+    }
   }
 
   #jobFor(metadata: TableMetadata): SplitJob {

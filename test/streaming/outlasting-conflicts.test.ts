@@ -164,6 +164,23 @@ describe.each(onDisk)('in $name', (place) => {
     expect(stored.map(({ id, old }) => ({ id: Number(id), old }))).toEqual(rows);
   });
 
+  test.each([1_000_000, 15_000])(
+    'a job outlasts a forced sweep while it has a file open, of %s rows',
+    async (maxRecordsPerFile) => {
+      const table = await filled();
+      const rows = Array.from({ length: 20_000 }, (_, id) => ({ id: id + 1, old: crypto.randomUUID() }));
+      const sink = table.sink({ maxMemory: 1024 * 1024, maxRecordsPerFile });
+      await promisify(sink.write).call(sink, rows.slice(0, 10_000));
+      const { sweptJobs } = await table.maintain({ olderThan: 0, force: true });
+      expect(sweptJobs).toHaveLength(1);
+
+      sink.write(rows.slice(10_000));
+      await sink.flush();
+      sink.destroy();
+      expect(idsIn(await place.judge(table.url)).slice(1)).toEqual(idsIn(rows));
+    },
+  );
+
   test('eight upserting sinks share one partition', async () => {
     const table = await filled();
     const sinks = Array.from({ length: 8 }, async (_, writer) => {

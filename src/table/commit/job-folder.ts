@@ -1,6 +1,5 @@
 // A job's folder holds its temp files until they are published or discarded.
 
-import { hasCode, LakesinkError } from '../../core/error.ts';
 import { type Location, listAll } from '../../core/location.ts';
 import { joinPath, relativeTo } from '../../core/path.ts';
 import type { Entry } from '../../core/storage.ts';
@@ -8,7 +7,7 @@ import { PLAN_NAME } from '../../files/names.ts';
 import type { StagedDataFile } from '../transaction.ts';
 import { isHeartbeat } from './heartbeat.ts';
 import { type Cleanup, pathsOf, remove, slices } from './remove-files.ts';
-import { inStore, jobFolder, jobsFolder, type TempStore } from './staging.ts';
+import { conflictIfSwept, inStore, jobFolder, jobsFolder, type TempStore } from './staging.ts';
 import { DAY, retryStep } from './store.ts';
 
 /** After this long without a write, a job's temp files count as abandoned. */
@@ -28,15 +27,7 @@ export async function publishFiles(
 ): Promise<void> {
   for (const slice of slices(files)) {
     beforeSlice();
-    await temps.publish(slice.map((file) => inStore(root, file))).catch((cause: unknown) => {
-      if (!hasCode(cause, 'NOT_FOUND')) throw cause;
-      throw new LakesinkError(
-        'CONFLICT',
-        `The temp files of job ${job} in ${root.url} are gone: it was aborted, swept by repair, or taken over after ` +
-          'a stall. None of its rows were committed. Write them again, as a new job.',
-        { retryable: true, cause },
-      );
-    });
+    await temps.publish(slice.map((file) => inStore(root, file))).catch(conflictIfSwept(root, job));
   }
 }
 

@@ -1,5 +1,5 @@
 import type { Problem } from '../../batch/source.ts';
-import { quote } from '../../core/error.ts';
+import { hasCode, LakesinkError, quote } from '../../core/error.ts';
 import type { Location } from '../../core/location.ts';
 import { joinPath, nameOf, parentOf, relativeTo } from '../../core/path.ts';
 import type { StagedFile, Storage, TempFile } from '../../core/storage.ts';
@@ -25,6 +25,19 @@ export function jobsFolder(root: Location): string {
 
 export function jobFolder(root: Location, job: string): string {
   return joinPath(jobsFolder(root), job);
+}
+
+/** Rethrows the failure of a step on a job's temp files, as a conflict if they are gone. */
+export function conflictIfSwept(root: Location, job: string): (cause: unknown) => never {
+  return (cause) => {
+    if (!hasCode(cause, 'NOT_FOUND')) throw cause;
+    throw new LakesinkError(
+      'CONFLICT',
+      `The temp files of job ${job} in ${root.url} are gone: it was aborted, swept by repair, or taken over after ` +
+        'a stall. None of its rows were committed. Write them again, as a new job.',
+      { retryable: true, cause },
+    );
+  };
 }
 
 /** A temp file's name begins with its job's mode, so that `history` can show that without a record of the job. */
@@ -89,11 +102,13 @@ export abstract class FolderStaging implements Staging {
     const temp = joinPath(jobFolder(root, jobId), `_${mode}-${this.#attempt}-${this.#fileCount++}.tmp`);
     const file = dryRun ? countingFile() : this.#temps.stage(temp, joinPath(root.path, path));
 
+    const explain = conflictIfSwept(root, jobId);
+
     return {
-      write: (chunk) => file.write(chunk),
+      write: (chunk) => file.write(chunk).catch(explain),
       abort: () => file.abort(),
       close: async (rows, statistics) => {
-        const { size, ticket } = await file.close();
+        const { size, ticket } = await file.close().catch(explain);
         const stats = this.recordsStatistics && !slot.isChangeFile ? statistics() : undefined;
         return { path, size, partition, bucket, rows, stats, temp: relativeTo(root.path, temp), ticket };
       },
