@@ -268,6 +268,20 @@ describe.each(onDisk)('in $name', (table) => {
     });
   });
 
+  test('an upsert under missingRows creates its table, and then minds only rivals inside within', async () => {
+    const data = await table.fresh({ partitionBy: 'k', schema: SCHEMA });
+    const options = { ...UPSERT, missingRows: 'delete', within: { k: 'a' } };
+    await data.write(rows('a1=10 a2=20'), options);
+
+    await racing(data, 'stage', () => data.write(rows('b4=40'), UPSERT)).slow.write(rows('a1=11'), options);
+    expect(await contentsOf(data)).toBe('a1=11 b4=40');
+    await expectLostUpdatePrevented(
+      data,
+      () => data.write(rows('a3=30'), APPEND),
+      (rival) => racing(data, 'stage', rival).slow.write(rows('a1=12'), options),
+    );
+  });
+
   describe('a job with no guard', () => {
     test.each([
       ['upsert', 'changed', 'a1=11 ', { updated: 1 }],

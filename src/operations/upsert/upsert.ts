@@ -106,7 +106,9 @@ async function openSearch(job: Job, changes: ChangeSet): Promise<UpsertSearch | 
   if (metadata.columns.length === 0 && changes.rows === 0) return undefined;
 
   const searchedBy = metadata.columns.length > 0 ? metadata : changes.spilledMetadata;
-  const filter = compileWhere(where, searchedBy.columns, snapshot.partitions, 'within');
+  // A table that this job creates has no partition columns yet, and `within` may name them.
+  const { partitions } = snapshot.partitions.length > 0 ? snapshot : searchedBy;
+  const filter = compileWhere(where, searchedBy.columns, partitions, 'within');
   const files = new SearchedFiles(job, snapshot, searchedBy);
   return job.track(new UpsertSearch(job, changes, { where, filter, files, metadata, searchedBy }));
 }
