@@ -42,6 +42,21 @@ describe.each(onDisk)('on $name', (table) => {
     expect((await afterEmpty.read().collect())[0].id).toBe(1);
   }
 
+  test.each([{}, { partitionBy: 'k' }, { partitionBy: 'k', schema: { id: 'long', k: 'string' } }])(
+    'a table with %j whose first upsert only deleted matches no condition',
+    async (settings) => {
+      const data = await table.fresh(settings);
+      await data.write([{ id: 1, rev: 3, op: 'd' }], { ...UPSERT, latestBy: 'rev', deleteWhen: { op: 'd' } });
+
+      const where = { id: 1, k: 'a' };
+      expect(await data.read({ where, columns: ['id'] }).collect()).toEqual([]);
+      expect(await data.read({ where }).count()).toBe(0);
+      expect(await data.partitions({ k: 'a' })).toEqual([]);
+      const results = [await data.delete(where), await data.update(where, { id: 2 }), await data.compact()];
+      expect(results.map(({ skipped }) => skipped)).toEqual(Array(3).fill('nothing-to-do'));
+    },
+  );
+
   test.each(Object.keys(SOURCES))('a header alone fixes no type, in %s', (name) =>
     expectSameTable(SOURCES[name], {}, APPEND),
   );

@@ -40,7 +40,11 @@ export async function takeSnapshot(
   const declared = described ?? metadata;
   const partitions = withoutTimeRules(declared.partitions);
 
-  const filter = compileWhere(where, declared.columns, partitions, 'where');
+  // A table that has never held a row may know no columns yet but its partitions, and a query may name the others.
+  const onPartitions = ([name]: [string, unknown]): boolean =>
+    partitions.some((column) => column.name === name);
+  const conditions = described ? where : Object.fromEntries(Object.entries(where).filter(onPartitions));
+  const filter = compileWhere(conditions, declared.columns, partitions, 'where');
   const selectPartition = partitionSelector(root, metadata.partitions, filter);
   const bounded = boundedColumns(state, declared.columns);
 
@@ -67,7 +71,7 @@ export async function takeSnapshot(
     exists: true,
     metadata,
     features,
-    partitions,
+    partitions: described || files.length > 0 ? partitions : [],
     files,
     matching: matchingOf(state),
     taskFor: (file) => scanTask(root, file),
