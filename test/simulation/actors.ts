@@ -155,33 +155,45 @@ export async function rewriter(scene, name, open) {
   if (outcome.value?.rows !== 0) checkWrite(scene, write, outcome);
 }
 
-/** Its source redelivers, in new batches, from somewhere at or before the last offset that was acknowledged. */
+const streamOf = ({ id }) => id.split('.')[0];
+
+/** Its source redelivers each stream, in new batches, from somewhere at or before the last offset that was acknowledged. */
 export async function consumer(scene, name, open) {
   const { world, oracle, acknowledged } = scene;
-  const stream = world.pick(['s', 's', 't']);
+  const streams = world.pick([['s'], ['s'], ['t'], ['s', 't'], ['t', 's', 'u']]);
+  const offsets = { stream: streams.length > 1 ? streamOf : streams[0], of: (row) => row.seq };
 
-  for (let batch = 0; batch < 2; batch++) {
-    const by = `${name}-${batch}`;
+  function deliver(stream, by) {
     const first = Math.max(1, (acknowledged.get(stream) ?? 0) + 1 - world.below(3));
-    const rows = Array.from({ length: 1 + world.below(4) }, (_, index) => {
+    return Array.from({ length: 1 + world.below(4) }, (_, index) => {
       const seq = first + index;
       return { id: `${stream}.${seq}`, by, seq, k: PARTITIONS[seq % 3] };
     });
-    const write = oracle.expect({ name: by, rows, streamOf: () => stream });
+  }
+
+  for (let batch = 0; batch < 2; batch++) {
+    const by = `${name}-${batch}`;
+    const rows = streams.flatMap((stream) => deliver(stream, by));
+    const write = oracle.expect({ name: by, rows, streamOf });
     const calledAt = oracle.now;
 
-    const writing = open().write(rows, { mode: 'append', offsets: { stream, of: (row) => row.seq } });
-    const outcome = await outcomeOf(scene, by, writing, ['CONFLICT']);
+    const outcome = await outcomeOf(scene, by, open().write(rows, { mode: 'append', offsets }), ['CONFLICT']);
     if (outcome.code === 'CONFLICT' && !outcome.isExcused)
       oracle.check(oracle.wasRestored(calledAt), `${by} had a conflict for no reason`);
     if (outcome.value?.rows !== 0) checkWrite(scene, write, outcome);
     if (!outcome.value) continue;
 
-    const last = rows.at(-1).seq;
-    const wasIn = oracle.versions.slice(calledAt).some(({ offsets }) => offsets.get(stream) >= last);
-    oracle.check(wasIn, `${by} was acknowledged, and not committed`);
     oracle.check(outcome.value.rows + outcome.value.duplicates === rows.length, `${by} miscounted its rows`);
-    acknowledged.set(stream, Math.max(last, acknowledged.get(stream) ?? 0));
+    const since = oracle.versions.slice(calledAt);
+    for (const [stream, last] of new Map(rows.map((row) => [streamOf(row), row.seq]))) {
+      const reported = outcome.value.offsets[stream];
+      const wasIn = reported >= last && since.some((version) => version.offsets.get(stream) === reported);
+      oracle.check(
+        wasIn,
+        `${by} acknowledged ${stream} at ${reported}, which was not committed or is too early`,
+      );
+      acknowledged.set(stream, Math.max(last, acknowledged.get(stream) ?? 0));
+    }
   }
 }
 
