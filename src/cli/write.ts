@@ -6,6 +6,7 @@ import { LakesinkError } from '../core/error.ts';
 import { invalidOption } from '../core/options.ts';
 import { parentOf } from '../core/path.ts';
 import { CSV_RULES, type FormatName } from '../formats/options.ts';
+import { DELETES, type Incremental, type IncrementalOptions } from '../operations/incremental/options.ts';
 import type { WriteResult } from '../operations/job.ts';
 import { CHANGED_FILES, NEW_FILES_RULES, type NewFilesOptions } from '../operations/load/new-files.ts';
 import { WRITE_MODES, WRITE_RULES, type WriteOptions } from '../operations/options.ts';
@@ -27,6 +28,8 @@ interface WriteFlags extends SharedFlags, NewFilesOptions {
   readonly fileColumn?: string;
   readonly inputFormat?: FormatName | 'delta';
   readonly inputJsonRows?: string;
+  readonly incremental?: string;
+  readonly incrementalDeletes?: Incremental['deletes'];
   readonly deadLetter?: string;
   readonly deadLetterMaxRows?: number;
 }
@@ -47,6 +50,7 @@ export function addWriteCommand(program: LakesinkCommand): void {
       "lakesink write 'in/orders_*.csv' s3://lake/orders --mode append --new-files-only",
       'lakesink write fixed.csv s3://lake/events --replace-where dt=2024-03-01',
       'lakesink write changes.csv s3://lake/orders --mode upsert --key id --delete-when op=d',
+      'lakesink write s3://lake/bronze s3://lake/silver --mode append --incremental orders',
       'curl -s "$EXPORT" | lakesink write - out --schema zip:string --dead-letter rejects',
     )
     .action((first: string, rest: string[], flags: WriteFlags) =>
@@ -85,6 +89,8 @@ export function addWriteCommand(program: LakesinkCommand): void {
     .option('--idempotency-key <key>', 'skip if this key was committed')
     .option('--new-files-only', 'load only the files that the dataset has never loaded')
     .choiceFlag('--changed-files <action>', 'if a loaded file has changed (default error)', CHANGED_FILES)
+    .option('--incremental <name>', 'take only what a Delta table has changed since the last run')
+    .choiceFlag('--incremental-deletes <action>', 'if it has removed rows (default: fail)', DELETES)
     .option('--dead-letter <url>', 'send rows that do not fit to this dataset, and go on')
     .option('--dead-letter-max-rows <n>', 'fail past this many; required when replacing data', parseCount)
     .option('--dry-run', 'report what would be written and replaced')
@@ -159,14 +165,18 @@ function warnOfMisleadingName(url: string, { files }: WriteResult): void {
   }
 }
 
-function writeOptions(flags: WriteFlags): WriteOptions & NewFilesOptions {
-  const { deadLetter, deadLetterMaxRows: maxRows } = flags;
+function writeOptions(flags: WriteFlags): WriteOptions & NewFilesOptions & IncrementalOptions {
+  const { deadLetter, deadLetterMaxRows: maxRows, incremental: name, incrementalDeletes: deletes } = flags;
+  if (name === undefined && deletes !== undefined) {
+    throw invalidOption('--incremental-deletes needs --incremental, to name the copy.');
+  }
   if (deadLetter === undefined && maxRows !== undefined) {
     throw invalidOption('--dead-letter-max-rows needs --dead-letter, to say where the rows go.');
   }
   return {
     ...optionsIn(flags, WRITE_RULES),
     ...optionsIn(flags, NEW_FILES_RULES),
+    incremental: name === undefined ? undefined : { name, deletes },
     deadLetter: deadLetter === undefined ? undefined : { to: dataset(deadLetter), maxRows },
   };
 }
@@ -208,6 +218,8 @@ function isPipe(input: string): boolean {
 function headline(result: WriteResult, url: string): string {
   const { status, skipped, rows, files, bytes, loaded } = result;
   if (skipped === 'nothing-to-do' && loaded) return `Skipped: there is no new file for ${url}.`;
+  if (skipped === 'nothing-to-do')
+    return `Skipped: the source has not changed since it was copied to ${url}.`;
   if (skipped) return `Skipped: ${url} has ${skipped === 'key' ? 'committed this key' : 'data already'}.`;
 
   if (result.inserted !== undefined) {
