@@ -26,10 +26,12 @@ const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 class Interrupted extends Error {}
 
 /** Lets Ctrl-C cancel a job, so that it cleans up. A second one ends the process at once. */
-export async function interruptibly<Result>(work: (signal: AbortSignal) => Promise<Result>): Promise<Result> {
+export async function interruptibly<Result>(
+  work: (signal: AbortSignal) => Promise<Result>,
+  message = 'Interrupted. Nothing was changed; run it again.',
+): Promise<Result> {
   const aborter = new AbortController();
-  const interrupt = (): void =>
-    aborter.abort(new Interrupted('Interrupted. Nothing was changed; run it again.'));
+  const interrupt = (): void => aborter.abort(new Interrupted(message));
   for (const name of SIGNALS) process.once(name, interrupt);
   try {
     return await work(aborter.signal);

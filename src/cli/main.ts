@@ -7,6 +7,7 @@ import { failureOf, reportFailure, USAGE_ERROR, usageFailure } from './failure.t
 import { LakesinkCommand } from './flags.ts';
 import { addMaintainCommands } from './maintain.ts';
 import { addReadCommands } from './read.ts';
+import { addReplicateCommand } from './replicate.ts';
 import { addRewriteCommands } from './rewrites.ts';
 import { addWriteCommand } from './write.ts';
 
@@ -28,6 +29,7 @@ function createProgram(): Command {
     .exitOverride();
 
   addWriteCommand(program);
+  addReplicateCommand(program);
   addRewriteCommands(program);
   addReadCommands(program);
   addMaintainCommands(program);

@@ -1,8 +1,12 @@
 import { Presets, SingleBar } from 'cli-progress';
+import { printable } from '../api/frame/printable.ts';
+import type { CopyProgress } from '../connectors/postgres/index.ts';
 import { type Location, listAll } from '../core/location.ts';
 import type { Storage } from '../core/storage.ts';
 import type { Progress } from '../operations/options.ts';
 import { counted } from './output.ts';
+
+const BAR_OPTIONS = { barsize: 24, clearOnComplete: true, linewrap: true };
 
 /** Shows on a terminal how much of the input has been read. Standard input has no size, so it gets only counts. */
 export class ProgressBar {
@@ -32,8 +36,7 @@ export class ProgressBar {
 
   #start(status: string): SingleBar {
     const format = this.#size > 0 ? '{bar} {percentage}% {status}' : '{status}';
-    const options = { format, barsize: 24, clearOnComplete: true, linewrap: true };
-    const bar = new SingleBar(options, Presets.shades_classic);
+    const bar = new SingleBar({ ...BAR_OPTIONS, format }, Presets.shades_classic);
     bar.start(1, 0, { status });
     return bar;
   }
@@ -54,5 +57,27 @@ export class ProgressBar {
         return typeof member === 'function' ? member.bind(target) : member;
       },
     });
+  }
+}
+
+/** Shows how far the copy of a table has come: as a bar on a terminal, and as a line now and then in a log. */
+export class CopyBar {
+  #bar: SingleBar | undefined;
+
+  update({ table, rows, estimatedRows }: CopyProgress): void {
+    const status = `${printable(table)}: copying, ${counted(rows, 'row')}`;
+    const fraction = Math.min(1, rows / estimatedRows || 0);
+    if (!this.#bar) {
+      const format = estimatedRows > 0 ? '{bar} {percentage}% {status}' : '{status}';
+      const inLog = { noTTYOutput: true, notTTYSchedule: 10_000 };
+      this.#bar = new SingleBar({ ...BAR_OPTIONS, ...inLog, format }, Presets.shades_classic);
+      this.#bar.start(1, fraction, { status });
+    }
+    this.#bar.update(fraction, { status });
+  }
+
+  stop(): void {
+    this.#bar?.stop();
+    this.#bar = undefined;
   }
 }

@@ -13,10 +13,13 @@ export interface SettingChangeFlags extends Omit<SettingOptions, 'comment'> {
   readonly unsetColumnComments?: readonly string[];
 }
 
+export function addPropertiesFlag(command: Command): Command {
+  const description = 'delta.enableDeletionVectors=true; repeat it for more';
+  return command.option('--properties <name=value>', description, parseSetting);
+}
+
 export function addSettingFlags(command: Command): Command {
-  return command
-    .optionsGroup('For a Delta table:')
-    .option('--properties <name=value>', 'delta.enableDeletionVectors=true; repeat it for more', parseSetting)
+  return addPropertiesFlag(command.optionsGroup('For a Delta table:'))
     .option('--comment <text>', 'what the table holds')
     .option('--column-comments <column=text>', "'total=With tax'; repeat it for more", parseSetting);
 }

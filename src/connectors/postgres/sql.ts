@@ -12,6 +12,7 @@ export const SQLSTATE = {
   tooManyConnections: '53300',
   tooManySlots: '53400',
   undefinedTable: '42P01',
+  uniqueViolation: '23505',
 };
 
 /** Each code of ours, by the SQLSTATE classes and codes that it stands for. The first match counts. */

@@ -5,7 +5,6 @@ import type { Column } from '../../batch/column.ts';
 import { readCommon } from '../../formats/text/read-value.ts';
 import type { Datum } from '../../schema/datum.ts';
 import { fromBareText } from '../../schema/stored.ts';
-import { fromText } from '../../schema/text.ts';
 import { type DataType, innermostType, sameType } from '../../schema/types.ts';
 
 /** The settings under which PostgreSQL prints values as they are read here. None changes what a value is. */
@@ -29,9 +28,6 @@ export interface SourceColumn {
 export type ValueReader = (column: Column, row: number, start: number, end: number) => boolean;
 
 const LETTER_T = 't'.charCodeAt(0);
-
-/** Before about 1900, most zones were a number of seconds from UTC that makes no whole minutes. */
-const OFFSET_WITH_SECONDS = /^(.+([+-])\d\d:\d\d):(\d\d)$/;
 
 /**
  * `wanted` is the column's declared or stored type. The text is read straight as that where the exact type might not
@@ -76,7 +72,6 @@ function parseValue(exact: DataType, type: DataType, text: string): Datum | unde
   }
   if (exact.kind === 'boolean') return type.kind === 'boolean' ? text === 't' : undefined;
   if (exact.kind === 'binary') return type.kind === 'binary' ? Buffer.from(text.slice(2), 'hex') : undefined;
-  if (exact.kind === 'timestamp' && type.kind === 'timestamp') return parseInstant(type, text);
   return fromBareText(type, text);
 }
 
@@ -94,10 +89,4 @@ function parseItems(exact: DataType, type: DataType, item: unknown): Datum | und
 /** The element of an array is itself an array if it is a domain over one. */
 function elementOf(type: DataType): DataType {
   return type.kind === 'array' ? type.element : type;
-}
-
-function parseInstant(type: DataType, text: string): Datum | undefined {
-  const [, toMinutes = text, sign = '+', seconds = '0'] = OFFSET_WITH_SECONDS.exec(text) ?? [];
-  const micros = fromText(type, toMinutes) as bigint | undefined;
-  return micros === undefined ? undefined : micros - BigInt(sign + seconds) * 1_000_000n;
 }

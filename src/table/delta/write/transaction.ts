@@ -212,7 +212,7 @@ export function deltaTransaction(
   return {
     root,
     staging: new DeltaStaging(root, intent, temps),
-    rules: deltaRules(url, begun),
+    rules: deltaRules(url, begun, intent),
     commit,
     // A commit leaves nothing unfinished.
     skip: async () => {},
@@ -238,10 +238,10 @@ function checkEditFeatures(
     throw rowsChanged(url, readSet.base.version);
 }
 
-function deltaRules(url: string, begun: LogState | undefined): ProtocolRules {
+function deltaRules(url: string, begun: LogState | undefined, intent: Intent): ProtocolRules {
   const mapColumns = columnMapper(begun);
   return {
-    keptByOverwrite: (columns) => columns,
+    keptByOverwrite: (columns) => (intent.overwriteSchema ? [] : columns),
     adapt(metadata, current) {
       const mapped = mapColumns(metadata, current);
       checkProtocolAllows(url, begun, mapped);

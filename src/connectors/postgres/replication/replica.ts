@@ -1,0 +1,194 @@
+// The Delta table that follows one PostgreSQL table: what it has stored, and the jobs that move it on.
+
+import type { Batch } from '../../../batch/batch.ts';
+import { alter } from '../../../operations/alter.ts';
+import type { WriteResult } from '../../../operations/job.ts';
+import type { LimitOptions, WriteOptions } from '../../../operations/options.ts';
+import { type WriteRequest, writeRequest } from '../../../operations/request.ts';
+import { StreamUpkeep, type UpkeepOptions } from '../../../operations/stream-upkeep.ts';
+import { traceJob } from '../../../operations/trace-job.ts';
+import { prepareWrite, type StreamSource } from '../../../operations/write.ts';
+import type { Schema } from '../../../schema/types.ts';
+import { MissingFeature, WriteConflict } from '../../../table/errors.ts';
+import type { Marker } from '../../../table/markers.ts';
+import { openTable, type TableRef } from '../../../table/open.ts';
+import type { TableChanges } from './change-buffer.ts';
+import type { Definition, StoredDefinition } from './definition.ts';
+import { MovedRows } from './moved-rows.ts';
+import { changedRows, DELETES_KEY, schemaOfChanges, schemaOfCopy } from './table-rows.ts';
+
+/** What a commit says of its rows: that they are those of this table of this database, at this position. */
+export interface Origin {
+  readonly database: bigint;
+  readonly position: bigint;
+  readonly definition: Definition;
+}
+
+interface StoredOrigin extends StoredDefinition {
+  readonly database: bigint;
+  readonly position: bigint;
+  /** The version of the commit that stored it. */
+  readonly version: number;
+}
+
+/** The markers of the kind `replica`. The position is a stream's offset, so users see it in `offsets()`. */
+const FACTS = ['database', 'lastColumn', 'digest', 'version'] as const;
+
+type Rows = () => AsyncIterable<Batch>;
+
+export class Replica {
+  readonly url: string;
+  readonly upkeep: StreamUpkeep;
+  /** Absent if no copy has committed, or another job has overwritten the table since. */
+  stored: StoredOrigin | undefined;
+  readonly #ref: TableRef;
+  readonly #stream: string;
+  readonly #limits: LimitOptions;
+  /** The stream's offset, which may have outlived the facts. */
+  #offset: bigint | undefined;
+
+  constructor(ref: TableRef, name: string, limits: LimitOptions, upkeep: UpkeepOptions) {
+    this.url = ref.url;
+    this.#ref = ref;
+    this.#stream = `postgres/${name}`;
+    this.#limits = limits;
+    this.upkeep = new StreamUpkeep(ref, this.#request({ mode: 'upsert', key: DELETES_KEY }), upkeep);
+  }
+
+  /** Reads what the table has stored, and says whether it has rows that this replication did not write. */
+  async load(): Promise<{ hasForeignRows: boolean }> {
+    const head = await (await openTable(this.#ref)).state();
+    const facts = await head.markers.get(
+      'replica',
+      FACTS.map((fact) => `${this.#stream}/${fact}`),
+    );
+    const [position] = await head.markers.get('stream', [this.#stream]);
+    this.#offset = position;
+    this.stored = undefined;
+    if (position === undefined || facts.includes(undefined)) return { hasForeignRows: await head.hasRows() };
+
+    const [database, lastColumn, digest, version] = facts as bigint[];
+    this.stored = { database, position, digest, lastColumn: Number(lastColumn), version: Number(version) };
+    // If the log no longer reaches back so far, nothing speaks against the rows.
+    const change = await head.findChange({
+      after: Number(version),
+      kinds: ['appended', 'changed'],
+      partitions: () => true,
+    });
+    return { hasForeignRows: typeof change === 'object' };
+  }
+
+  /** Puts these rows and columns in place of all that the table has. */
+  copy(
+    origin: Origin,
+    rows: Rows,
+    options: Pick<WriteOptions, 'signal' | 'onProgress'>,
+  ): Promise<WriteResult> {
+    const request = this.#request({ ...options, mode: 'overwrite', allowEmpty: true });
+    const job = { ...request.job, overwriteSchema: true };
+    return this.#commit(origin, { ...request, job }, schemaOfCopy(origin.definition), rows);
+  }
+
+  /** Applies changes, adds any new columns, and moves the position. Throws `CopyNeeded` if only a copy can do that. */
+  async apply(origin: Origin, changes: TableChanges, signal: AbortSignal): Promise<WriteResult> {
+    const { definition } = origin;
+    const unchangedSince = await this.#checkUntouched();
+    if (changes.count === 0) {
+      const request = this.#request({ mode: 'append', mergeSchema: true, signal });
+      return this.#commit(origin, request, schemaOfCopy(definition), async function* () {});
+    }
+
+    const request = this.#request({
+      mode: 'upsert',
+      key: definition.key,
+      missingColumns: 'keep',
+      deleteWhen: { [DELETES_KEY]: true },
+      mergeSchema: true,
+      ifUnchangedSince: unchangedSince,
+      signal,
+    });
+    const schema = schemaOfChanges(definition);
+    const ref = this.#ref;
+    return this.#commit(origin, request, schema, async function* () {
+      const moved = new MovedRows(definition.key, request.limits.maxMemory / 8);
+      if (changes.mayMoveRows) await moved.prepare(changedRows(changes, definition), ref, schema, signal);
+      for (const batch of changedRows(changes, definition)) {
+        moved.fill(batch);
+        yield batch;
+      }
+    });
+  }
+
+  /** Gives the newest version, at which the rows are still those of our last commit. The next attempt finds out what differs. */
+  async #checkUntouched(): Promise<number> {
+    const head = await (await openTable(this.#ref)).state();
+    const after = this.stored?.version ?? -1;
+    const change = await head.findChange({ after, kinds: ['appended', 'changed'], partitions: () => true });
+    if (head.version >= after && typeof change !== 'object') return head.version;
+    throw new WriteConflict(`Another writer has changed ${this.url} since version ${after}.`);
+  }
+
+  #request(options: WriteOptions): WriteRequest {
+    return writeRequest(this.url, { ...this.#limits, ...options });
+  }
+
+  async #commit(origin: Origin, request: WriteRequest, schema: Schema, rows: Rows): Promise<WriteResult> {
+    const { database, position, definition } = origin;
+    const types = new Map(definition.columns.map(({ name, stored }) => [name, stored]));
+    const ref = { ...this.#ref, spec: { ...this.#ref.spec, types } };
+    const source: StreamSource = {
+      scan: async () => ({ schema, batches: rows() }),
+      close: async () => {},
+      start: async () => {},
+      duplicates: 0,
+      offsets: new Map(),
+      markers: this.#markersOf(origin),
+    };
+
+    const result = await traceJob(request.operation, ref, () => commitWithFeatures(ref, source, request));
+    const { lastColumn, digest } = definition;
+    this.stored = { database, position, lastColumn, digest, version: result.version };
+    this.#offset = position;
+    return result;
+  }
+
+  /** The commit fails if another process has moved the position since this one read it. */
+  #markersOf({ database, position, definition }: Origin): Marker[] {
+    const fact = (name: (typeof FACTS)[number], next?: bigint | number): Marker => {
+      const expected = this.stored && BigInt(this.stored[name]);
+      return {
+        kind: 'replica',
+        name: `${this.#stream}/${name}`,
+        expected,
+        next: next === undefined ? next : BigInt(next),
+      };
+    };
+    return [
+      { kind: 'stream', name: this.#stream, expected: this.#offset, next: position },
+      fact('database', database),
+      fact('lastColumn', definition.lastColumn),
+      fact('digest', definition.digest),
+      { ...fact('version'), takesVersion: true },
+    ];
+  }
+}
+
+/** Runs a job, after adding each feature that its columns need. A job finds that out before it reads a row. */
+async function commitWithFeatures(
+  ref: TableRef,
+  source: StreamSource,
+  request: WriteRequest,
+): Promise<WriteResult> {
+  const warnings: string[] = [];
+  for (;;) {
+    try {
+      const result = await (await prepareWrite(ref, source, request)).commit();
+      return { ...result, warnings: [...warnings, ...result.warnings] };
+    } catch (error) {
+      if (!(error instanceof MissingFeature)) throw error;
+      const altered = await alter(ref, { properties: error.properties }, { signal: request.job.signal });
+      if (altered.status !== 'committed') throw error;
+      warnings.push(...altered.warnings);
+    }
+  }
+}

@@ -1,0 +1,75 @@
+import type { Client } from 'pg';
+import { type CatalogTable, noSuchTable, readTables, sqlName } from './catalog.ts';
+import { checkDistinct, checkPrivileges, whyUnpublishable } from './checks.ts';
+import { Definition } from './definition.ts';
+import type { Replication, Target } from './replication.ts';
+import type { Server } from './server.ts';
+import { publishExactly, unpublish } from './slot.ts';
+
+export type Definitions = ReadonlyMap<Target, Definition>;
+
+/** The database's tables as a session sees them, by its connection for SQL. */
+export class SourceTables {
+  readonly #client: Client;
+  readonly #replication: Replication;
+  readonly #server: Server;
+
+  constructor(client: Client, replication: Replication, server: Server) {
+    this.#client = client;
+    this.#replication = replication;
+    this.#server = server;
+  }
+
+  /** The definitions of all tables. Throws if one cannot be replicated. */
+  async read(): Promise<Definitions> {
+    const { name, targets } = this.#replication;
+    const found = await this.#catalogOf(targets);
+    const tables = found.filter((table) => table !== undefined);
+
+    // DDL may have made a table unfit since it was published, and the publication may be blocking its updates now.
+    const unfit = tables.filter((table) => whyUnpublishable(table, this.#server));
+    await unpublish(
+      this.#client,
+      name,
+      unfit.filter(({ membership }) => membership !== null),
+    );
+    if (unfit.length > 0) throw whyUnpublishable(unfit[0], this.#server);
+
+    const missing = found.indexOf(undefined);
+    if (missing >= 0) throw noSuchTable(sqlName(targets[missing].name));
+    checkDistinct(tables);
+    for (const table of tables) checkPrivileges(table, this.#server);
+
+    const definitions = targets.map(
+      (target, index) => [target, new Definition(tables[index], target.choice)] as const,
+    );
+    for (const warning of definitions.flatMap(([, { warnings }]) => warnings))
+      this.#replication.warnOnce(warning);
+    return new Map(definitions);
+  }
+
+  /** The same, once the publication holds exactly these tables. Only the holder of the slot may call it. */
+  async publish(): Promise<Definitions> {
+    for (;;) {
+      const definitions = await this.read();
+      const tables = Array.from(definitions.values(), ({ table }) => table);
+      if (!(await publishExactly(this.#client, this.#replication.name, tables))) return definitions;
+    }
+  }
+
+  /** Whether no DDL has touched the table since this definition was read. */
+  async isCurrent(target: Target, { table }: Definition): Promise<boolean> {
+    const [now] = await this.#catalogOf([target]);
+    const outline = (value: unknown): string =>
+      JSON.stringify(value, (name, inner) => (name === 'estimatedRows' ? undefined : inner));
+    return outline(now) === outline(table);
+  }
+
+  #catalogOf(targets: readonly Target[]): Promise<(CatalogTable | undefined)[]> {
+    return readTables(
+      this.#client,
+      targets.map(({ name }) => name),
+      this.#replication.name,
+    );
+  }
+}

@@ -1,0 +1,72 @@
+import type { Client, Connection } from 'pg';
+import { identifier, literal } from '../sql.ts';
+import { StreamedStatement } from '../streamed-statement.ts';
+import { EPOCH } from './pgoutput.ts';
+
+/** A keepalive has the position up to which the server has sent all, and then whether it wants a status. */
+export const KEEPALIVE = 'k'.charCodeAt(0);
+const STATUS = 'r'.charCodeAt(0);
+
+/** Any other message is WAL data, in which a message of the plugin follows this many bytes. */
+export const DATA_HEADER = 25;
+
+const MAX_STATUS_INTERVAL = 10_000;
+
+/** The connection of `pg` has this method, which its types leave out. */
+type CopyingConnection = Connection & { sendCopyFromChunk(chunk: Buffer): void };
+
+/**
+ * A slot's stream, from the position that was confirmed last. Each message of its pages is WAL data or a keepalive. While
+ * it is open, no other connection can have the slot.
+ */
+export class WalStream extends StreamedStatement {
+  /** The position in the last keepalive. */
+  #received = 0n;
+
+  /** Resolves once the server has given it the slot. */
+  static async open(client: Client, name: string, senderTimeout: number): Promise<WalStream> {
+    const options = `proto_version '1', publication_names ${literal(identifier(name))}`;
+    const started = new Promise<boolean>((resolve) =>
+      client.connection.once('replicationStart', () => resolve(true)),
+    );
+    const stream = client.query(
+      new WalStream(`START_REPLICATION SLOT ${identifier(name)} LOGICAL 0/0 (${options})`),
+    );
+    // If it ends first, reading it throws the reason.
+    if (!(await Promise.race([started, stream.ended]))) await stream.nextPage();
+
+    // A paused socket delivers no request for a status, so one is also sent unasked.
+    const interval = Math.min(senderTimeout / 4 || MAX_STATUS_INTERVAL, MAX_STATUS_INTERVAL);
+    const timer = setInterval(() => stream.#sendStatus(), interval);
+    stream.ended.then(() => clearInterval(timer));
+    return stream;
+  }
+
+  /** Lets the server forget the transactions before this position. */
+  confirm(position: bigint): void {
+    this.#sendStatus(position);
+    this.#sendStatus();
+  }
+
+  override handleCopyData(message: { chunk: Buffer }): void {
+    const { chunk } = message;
+    if (chunk[0] === KEEPALIVE) {
+      this.#received = chunk.readBigUInt64BE(1);
+      if (chunk[17] === 1) this.#sendStatus();
+    }
+    super.handleCopyData(message);
+  }
+
+  /**
+   * The usual status has no flushed position. The server takes a client that reports one for a possible synchronous
+   * standby, and does not shut down until that client has flushed all that was sent. Either would make it wait for the lake.
+   */
+  #sendStatus(flushed = 0n): void {
+    const status = Buffer.alloc(34);
+    status[0] = STATUS;
+    status.writeBigUInt64BE(this.#received, 1);
+    status.writeBigUInt64BE(flushed, 9);
+    status.writeBigInt64BE(BigInt(Date.now() - EPOCH) * 1000n, 25);
+    (this.connection as CopyingConnection).sendCopyFromChunk(status);
+  }
+}
