@@ -42,7 +42,7 @@ export async function repair(
     const restoredMarker = await repairUnderLease(lease, waiter, now);
     signal?.throwIfAborted();
     await sweepChanges(root, now);
-    await sweepDeletes(root, now);
+    await sweepDeletes(root, lease.head, now);
 
     return {
       settled: waiter.takenOver

@@ -10,6 +10,7 @@ import { sweepChanges } from './changes.ts';
 import { keysFolder } from './folder.ts';
 import { Journal } from './journal.ts';
 import type { Lease } from './lease.ts';
+import type { State } from './state.ts';
 
 /** Spares the jobs that the journal still needs. */
 export function sweepJobs(root: Location, before: number): Promise<string[]> {
@@ -32,8 +33,8 @@ export function sweepKeys(root: Location, before: number): Promise<number> {
 }
 
 /** Removes the files of remembered deletes that dead jobs have left. A younger one may be a running job's. */
-export async function sweepDeletes(root: Location, now: number): Promise<void> {
-  const digits = (await new Journal(root).head()).deletes?.[MARKER_NAME];
+export async function sweepDeletes(root: Location, head: State, now: number): Promise<void> {
+  const digits = head.deletes?.[MARKER_NAME];
   const newest = digits === undefined ? undefined : BigInt(digits);
   const unused = await findUnusedDeleteFiles(root, now - DEFAULT_OLDER_THAN, newest);
   await removeDataFiles({ root }, pathsOf(unused));
@@ -46,6 +47,6 @@ export async function sweepOnceADay({ root, head }: Lease, lastWrite: number): P
   await together(
     () => sweepJobs(root, now - DEFAULT_OLDER_THAN),
     () => sweepChanges(root, now),
-    () => sweepDeletes(root, now),
+    () => sweepDeletes(root, head, now),
   );
 }
