@@ -54,7 +54,7 @@ test('filter and map await a thenable that is no Promise', async () => {
 
 describe('an abort stops a source that never waits', () => {
   const LENGTH = 1_000_000;
-  const offsets = { stream: 's', of: (row) => row.id };
+  const offsets = { stream: 's', of: () => 0 };
   const none = (rows) => createDataFrame(rows).filter(() => false);
   const misfits = (rows) => createDataFrame(rows, { schema: { id: 'boolean' } });
   const same = (row) => row;
