@@ -359,8 +359,10 @@ function checkWithin(test: ColumnTest, batch: Batch, outputs: Int32Array): void 
     const isExempt = outputs[row] === NO_OUTPUT || (outputs[row] === DELETION && column?.nulls[row] !== 0);
     if (isExempt || test.passes(column, row)) continue;
 
-    const value = column ? quoteValue(toValue(column.type, column.get(row))) : 'no value';
-    const reason = `column ${quote(test.name)} has ${value}, which is outside within. Leave the row out, or widen within.`;
+    const reason =
+      column && column.missing?.[row] !== 1
+        ? `column ${quote(test.name)} has ${quoteValue(toValue(column.type, column.get(row)))}, which is outside within. Leave the row out, or widen within.`
+        : `the row has no column ${quote(test.name)}, so it is not known to be inside within. Give the column in every row, or take it out of within.`;
     const problem: Problem = {
       code: 'INVALID_DATA',
       reason,

@@ -136,6 +136,12 @@ describe.each(onDisk)('on $name', (table) => {
     expect(await rowsById(data)).toMatchObject([{ qty: 1, dt: '2024-03-05' }]);
   });
 
+  test('a row must give the columns of within', async () => {
+    const data = await filled(table);
+    const refused = data.write([{ id: 1, qty: 2 }], { ...KEEP, within: { k: 'a' } });
+    await expectFailure(refused, 'INVALID_DATA', "no column 'k'", 'within');
+  });
+
   test('a row that lacks a not null column is a bad row only if its key has no value to keep', async () => {
     const data = await filled(table, { schema: { note: 'string not null' } });
     const changes = [1, 4].map((id) => ({ id, qty: 2 }));
