@@ -35,7 +35,8 @@ export async function changeEveryWay(table) {
     .filter(({ type }) => ['integer', 'long', 'string'].includes(type))
     .sort((a, b) => valuesOf(b.name).length - valuesOf(a.name).length);
 
-  let count = 0;
+  // New values differ from those of an earlier call on the table.
+  let count = 10 * (await table.version());
   const newValue = () => (type === 'string' ? `new ${count++}` : 30_000 + count++);
   const feed = new Map();
 
