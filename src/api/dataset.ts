@@ -48,6 +48,7 @@ import { Sink, type SinkOptions } from '../streaming/sink.ts';
 import { write } from '../streaming/write.ts';
 import { Writer } from '../streaming/writer.ts';
 import type { HistoryEntry, HistoryOptions } from '../table/history.ts';
+import { COMMIT_RULES } from '../table/history.ts';
 import type { SchemaChanges } from '../table/metadata/alteration.ts';
 import { openTable, type TableRef } from '../table/open.ts';
 import type {
@@ -109,7 +110,9 @@ const CHANGES_RULES: Rules<ChangesOptions> = {
   bigint: BOOLEAN,
 };
 
-const DRY_RUN_RULES: Rules<RestoreOptions & ConvertOptions> = { dryRun: BOOLEAN, signal: SIGNAL };
+const DRY_RUN_RULES = { dryRun: BOOLEAN, signal: SIGNAL };
+
+const UPKEEP_COMMIT_RULES: Rules<RestoreOptions & ConvertOptions> = { ...COMMIT_RULES, ...DRY_RUN_RULES };
 
 const REPAIR_RULES: Rules<RepairOptions> = {
   olderThan: duration(0),
@@ -120,11 +123,13 @@ const REPAIR_RULES: Rules<RepairOptions> = {
 
 const HISTORY_RULES: Rules<HistoryOptions> = { limit: wholeNumber(1) };
 
-const VACUUM_RULES: Rules<VacuumOptions & MaintainOptions> = {
+const VACUUM_RULES: Rules<VacuumOptions> = {
   olderThan: duration(0),
   force: BOOLEAN,
   ...DRY_RUN_RULES,
 };
+
+const MAINTAIN_RULES: Rules<MaintainOptions> = { ...VACUUM_RULES, ...COMMIT_RULES };
 
 /** A folder of data files, or one file to read. `Row` and `AsRead` are as in `dataset`. */
 export class Dataset<Row extends object = object, AsRead extends object = never> {
@@ -302,7 +307,7 @@ export class Dataset<Row extends object = object, AsRead extends object = never>
    * writers and readers, and commits nothing to a healthy dataset. With `{ olderThan: 0, force: true }` it erases deleted rows.
    */
   async maintain(options: MaintainOptions = {}): Promise<MaintainResult> {
-    const request = parseOptions('maintain()', options, VACUUM_RULES);
+    const request = parseOptions('maintain()', options, MAINTAIN_RULES);
     return traceUpkeep('maintain', this.#ref, () => maintain(this.#ref, request));
   }
 
@@ -325,7 +330,7 @@ export class Dataset<Row extends object = object, AsRead extends object = never>
   async restore(version: number | Date, options: RestoreOptions = {}): Promise<RestoreResult> {
     if (!VERSION_OR_TIME.accepts(version))
       throw invalidOption(`restore() takes ${VERSION_OR_TIME.expected}, and was given ${quote(version)}.`);
-    checkOptions('restore()', options, DRY_RUN_RULES);
+    checkOptions('restore()', options, UPKEEP_COMMIT_RULES);
     const { restore } = await import('../operations/restore.ts');
     return traceUpkeep('restore', this.#ref, () => restore(this.#ref, version, options));
   }
@@ -335,7 +340,7 @@ export class Dataset<Row extends object = object, AsRead extends object = never>
    * no data, and cannot be undone. If it is interrupted, call it again.
    */
   async convertToDelta(options: ConvertOptions = {}): Promise<ConvertResult> {
-    checkOptions('convertToDelta()', options, DRY_RUN_RULES);
+    checkOptions('convertToDelta()', options, UPKEEP_COMMIT_RULES);
     const { convertToDelta } = await import('../operations/convert.ts');
     return traceUpkeep('convert_to_delta', this.#ref, () => convertToDelta(this.#ref, options));
   }

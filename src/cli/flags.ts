@@ -15,6 +15,7 @@ export interface SharedFlags extends Omit<DatasetOptions, 'json'>, CsvOptions {
   readonly json?: boolean;
   readonly jsonRows?: string;
   readonly where?: Where;
+  readonly userMetadata?: string;
   readonly dryRun?: boolean;
 }
 
@@ -53,6 +54,10 @@ export class LakesinkCommand extends Command {
   bucketFlag(): this {
     const description = "split each folder by Spark's hash: 8:user_id";
     return this.option('--bucket-by <count:columns>', description, parseBucketBy);
+  }
+
+  userMetadataFlag(): this {
+    return this.option('--user-metadata <text>', 'a note to store with the commit, which history shows');
   }
 
   takeoverFlag(): this {

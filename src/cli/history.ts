@@ -20,6 +20,7 @@ const CELLS = {
   'last active': ({ lastActive, phase }) => lastActive && `${timeSince(lastActive)} ago, ${phase}`,
   engine: (job) => job.engine,
   job: (job) => job.job,
+  'user metadata': (job) => job.userMetadata,
 } satisfies Record<string, (job: HistoryEntry) => string | number | undefined>;
 
 type Column = keyof typeof CELLS;
@@ -54,6 +55,16 @@ function columnsFor(jobs: readonly HistoryEntry[]): Column[] {
   const activity = ifUsed('last active');
 
   const isDelta = jobs.some(({ operation }) => operation !== undefined);
-  if (!isDelta) return ['time', 'outcome', 'mode', ...counts, ...activity, 'job'];
-  return ['version', 'time', 'operation', 'mode', ...counts, 'engine', ...activity, 'job'];
+  if (!isDelta) return ['time', 'outcome', 'mode', ...counts, ...activity, 'job', ...ifUsed('user metadata')];
+  return [
+    'version',
+    'time',
+    'operation',
+    'mode',
+    ...counts,
+    'engine',
+    ...activity,
+    'job',
+    ...ifUsed('user metadata'),
+  ];
 }

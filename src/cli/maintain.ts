@@ -23,6 +23,7 @@ export function addMaintainCommands(program: LakesinkCommand): void {
     .option('--older-than <time>', "one age for replaced files, temp files and the log (default the table's)")
     .option('--force', "allow an --older-than below the table's retention")
     .option('--dry-run', 'report what would be merged and deleted')
+    .userMetadataFlag()
     .takeoverFlag()
     .externalRootsFlag()
     .jsonFlag()
@@ -63,6 +64,7 @@ export function addMaintainCommands(program: LakesinkCommand): void {
     .argument('<url>')
     .argument('<version|time>', 'a version by number, or an ISO time', parseAsOf)
     .option('--dry-run', 'report what would change')
+    .userMetadataFlag()
     .externalRootsFlag()
     .jsonFlag()
     .examples('lakesink restore s3://lake/orders 12')
@@ -72,6 +74,7 @@ export function addMaintainCommands(program: LakesinkCommand): void {
     .command('convert <url>')
     .description('make a Delta table of a Hive folder of Parquet files, in place')
     .option('--dry-run', 'make every check, and change nothing')
+    .userMetadataFlag()
     .takeoverFlag()
     .jsonFlag()
     .optionsGroup('For a folder that another tool wrote:')
@@ -191,9 +194,11 @@ async function vacuum(url: string, { json, ...options }: SharedFlags & VacuumOpt
 async function restore(
   url: string,
   asOf: number | Date,
-  { json, dryRun, ...options }: SharedFlags,
+  { json, userMetadata, dryRun, ...options }: SharedFlags,
 ): Promise<void> {
-  const result = await interruptibly((signal) => dataset(url, options).restore(asOf, { dryRun, signal }));
+  const result = await interruptibly((signal) =>
+    dataset(url, options).restore(asOf, { userMetadata, dryRun, signal }),
+  );
   if (json) return printJson(result);
 
   const { status, version, restoredVersion, addedFiles, removedFiles, streams, warnings } = result;
@@ -211,8 +216,10 @@ async function restore(
   for (const warning of warnings) tell(`Warning: ${warning}`);
 }
 
-async function convert(url: string, { json, dryRun, ...options }: SharedFlags): Promise<void> {
-  const result = await interruptibly((signal) => dataset(url, options).convertToDelta({ dryRun, signal }));
+async function convert(url: string, { json, userMetadata, dryRun, ...options }: SharedFlags): Promise<void> {
+  const result = await interruptibly((signal) =>
+    dataset(url, options).convertToDelta({ userMetadata, dryRun, signal }),
+  );
   if (json) return printJson(result);
 
   const { status, files, rows, warnings } = result;

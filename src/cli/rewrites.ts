@@ -103,6 +103,7 @@ export function addRewriteCommands(program: LakesinkCommand): void {
   }
   for (const command of [updateCommand, deleteCommand, alterCommand, compactCommand]) {
     command
+      .userMetadataFlag()
       .takeoverFlag()
       .externalRootsFlag()
       .jsonFlag()

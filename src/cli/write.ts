@@ -94,6 +94,7 @@ export function addWriteCommand(program: LakesinkCommand): void {
     .option('--dead-letter <url>', 'send rows that do not fit to this dataset, and go on')
     .option('--dead-letter-max-rows <n>', 'fail past this many; required when replacing data', parseCount)
     .option('--dry-run', 'report what would be written and replaced')
+    .userMetadataFlag()
     .takeoverFlag()
     .jsonFlag();
 

@@ -52,8 +52,8 @@ export async function alter(
       'alter needs a column in one of add, rename, drop, types and sortBy, or a property or a comment.',
     );
 
-  const { dryRun, signal } = options;
-  const request = { mode: 'alter', allowEmpty: true, dryRun, signal } as const;
+  const { userMetadata, dryRun, signal } = options;
+  const request = { mode: 'alter', allowEmpty: true, userMetadata, dryRun, signal } as const;
   const advice = 'This alter must cover appended files too. Stop the sinks and other writers, and try again.';
   return Job.changeRows(ref, request, (job) => attempt(job, changes, options), advice);
 }

@@ -24,7 +24,7 @@ export interface CompactOptions extends RewriteOptions {
 const RULES: Rules<CompactOptions> = { where: OBJECT, ...REWRITE_RULES };
 
 /** A compaction as `maintain` and sinks ask for it. */
-export interface CompactRequest extends Pick<CompactOptions, 'where' | 'dryRun' | 'signal'> {
+export interface CompactRequest extends Pick<CompactOptions, 'where' | 'userMetadata' | 'dryRun' | 'signal'> {
   readonly limits: WriteLimits;
   /** It leaves every other file as it is. */
   readonly selects?: (file: DataFile) => boolean;
@@ -38,10 +38,16 @@ export async function compact(ref: TableRef, options: CompactOptions): Promise<W
 }
 
 export async function compactFiles(ref: TableRef, request: CompactRequest): Promise<WriteResult> {
-  const { where = {}, selects = () => true, limits, overdue, dryRun, signal } = request;
+  const { where = {}, selects = () => true, limits, overdue, userMetadata, dryRun, signal } = request;
 
   // Files with no rows may be merged into none.
-  const { job, state } = await Job.begin(ref, { mode: 'compact', allowEmpty: true, dryRun, signal });
+  const { job, state } = await Job.begin(ref, {
+    mode: 'compact',
+    allowEmpty: true,
+    userMetadata,
+    dryRun,
+    signal,
+  });
   const known = state.metadata?.columns.length ? state.metadata : await adoptFolder(job);
   const filter = known && compileWhere(where, timeSources(known), known.partitions, 'where');
 
@@ -62,7 +68,7 @@ export async function compactFiles(ref: TableRef, request: CompactRequest): Prom
   // A merge puts its rows at portable paths anyway.
   const merging = new Set(groups.flat());
   const paths = new Set(selected.filter((file) => !merging.has(file)).map(({ path }) => path));
-  const moved = await job.table.moveFiles({ jobId: job.intent.jobId, paths, dryRun, signal });
+  const moved = await job.table.moveFiles({ jobId: job.intent.jobId, paths, userMetadata, dryRun, signal });
 
   if (!metadata || merging.size === 0) {
     const result = await job.nothingToDo(moved?.version ?? snapshot.version, { warnings });

@@ -21,7 +21,7 @@ export async function maintain(
   request: MaintainRequest,
   limits = limitsOf({}),
 ): Promise<MaintainResult> {
-  const { olderThan, dryRun, signal } = request;
+  const { olderThan, userMetadata, dryRun, signal } = request;
   signal?.throwIfAborted();
   const table = await openTable(ref);
   const { overdue, cleanUp } = await table.beginMaintenance(request);
@@ -29,7 +29,7 @@ export async function maintain(
 
   const warnings: string[] = [];
   const compacted = await traceJob('compact', ref, () =>
-    compactFiles(ref, { limits, overdue, dryRun, signal }),
+    compactFiles(ref, { limits, overdue, userMetadata, dryRun, signal }),
   ).catch((error: unknown) => {
     if (!hasCode(error, 'UNSUPPORTED')) throw error;
     warnings.push(`No files were merged: ${error.message}`);

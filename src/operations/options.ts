@@ -17,6 +17,7 @@ import {
 } from '../core/options.ts';
 import type { KnownColumn } from '../filter/column-types.ts';
 import type { Where } from '../filter/where.ts';
+import { COMMIT_RULES, type CommitOptions } from '../table/history.ts';
 import type { OpenDeadLetters } from '../writer/dead-letters.ts';
 
 export const WRITE_MODES = [
@@ -90,7 +91,7 @@ export interface LimitOptions {
 }
 
 /** The options that hold for a whole job, however many tasks write it. */
-export interface JobOptions<Row = object> extends LimitOptions {
+export interface JobOptions<Row = object> extends LimitOptions, CommitOptions {
   /**
    * - `'error'` (default): fail if there is data;
    * - `'append'`;
@@ -198,6 +199,7 @@ export const JOB_RULES: Rules<JobOptions> = {
   ifUnchangedSince: wholeNumber(-1),
   idempotencyKey: TEXT,
   mergeSchema: BOOLEAN,
+  ...COMMIT_RULES,
   ...LIMIT_RULES,
 };
 

@@ -62,7 +62,7 @@ export interface WriteRequest {
 export function writeRequest(url: string, options: WriteOptions): WriteRequest {
   checkCombination(url, options);
   const { mode = 'error', replaceWhere, offsets, deadLetter } = options;
-  const { ifUnchangedSince, mergeSchema, allowEmpty, idempotencyKey, dryRun, signal } = options;
+  const { ifUnchangedSince, mergeSchema, allowEmpty, idempotencyKey, userMetadata, dryRun, signal } = options;
 
   return {
     operation: mode === 'upsert' ? mode : 'write',
@@ -72,6 +72,7 @@ export function writeRequest(url: string, options: WriteOptions): WriteRequest {
       allowEmpty: allowEmpty || mode === 'upsert',
       mergeSchema,
       idempotencyKey,
+      userMetadata,
       dryRun,
       signal,
     },

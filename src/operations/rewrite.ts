@@ -10,6 +10,7 @@ import { partitionKey } from '../partition/values.ts';
 import { type FileCopy, readOrCopy } from '../scan/copy-files.ts';
 import { type FileBatch, FileScan, type Projection, type ReadSettings } from '../scan/scan-files.ts';
 import { STRING } from '../schema/types.ts';
+import { COMMIT_RULES } from '../table/history.ts';
 import type { TableMetadata, TableSpec } from '../table/metadata/metadata.ts';
 import type { TableRef } from '../table/open.ts';
 import type { StagedDataFile } from '../table/transaction.ts';
@@ -24,11 +25,12 @@ import { LIMIT_RULES, type LimitOptions, type WriteOptions } from './options.ts'
 /** The options of every job that rewrites files. */
 export interface RewriteOptions
   extends Pick<LimitOptions, 'maxFileSize' | 'maxMemory'>,
-    Pick<WriteOptions, 'dryRun' | 'signal'> {}
+    Pick<WriteOptions, 'userMetadata' | 'dryRun' | 'signal'> {}
 
 export const REWRITE_RULES: Rules<RewriteOptions> = {
   maxFileSize: LIMIT_RULES.maxFileSize,
   maxMemory: LIMIT_RULES.maxMemory,
+  ...COMMIT_RULES,
   dryRun: BOOLEAN,
   signal: SIGNAL,
 };

@@ -28,7 +28,7 @@ export interface SinkOptions<Row = object, Columns = Row, Key extends string = K
     UpkeepOptions,
     TaskOptions,
     Omit<UpsertOptions<Columns, Key>, 'missingRows'>,
-    Pick<WriteOptions<Row>, 'offsets' | 'mergeSchema'> {
+    Pick<WriteOptions<Row>, 'offsets' | 'mergeSchema' | 'userMetadata'> {
   /** When to commit. */
   commitEvery?: CommitEvery;
   /** Default `'append'`. */
@@ -41,6 +41,7 @@ const RULES: Rules<SinkOptions> = {
   mode: oneOf('append', 'upsert'),
   offsets: WRITE_RULES.offsets,
   mergeSchema: WRITE_RULES.mergeSchema,
+  userMetadata: WRITE_RULES.userMetadata,
   ...LIMIT_RULES,
   ...TASK_RULES,
   ...ENDLESS_UPSERT_RULES,

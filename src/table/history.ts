@@ -1,4 +1,21 @@
+import type { Rules } from '../core/options.ts';
 import type { JobMode } from './transaction.ts';
+
+/** What a job stores with its commit. */
+export interface CommitOptions {
+  /** Your own note of up to 4,000 characters, such as the id of a run. `history` shows it. */
+  userMetadata?: string;
+}
+
+/** Each record of a Hive folder's journal repeats the notes of the last 100 jobs. */
+const MAX_USER_METADATA = 4000;
+
+export const COMMIT_RULES: Rules<CommitOptions> = {
+  userMetadata: {
+    expected: 'text of up to 4,000 characters',
+    accepts: (value) => typeof value === 'string' && value.length <= MAX_USER_METADATA,
+  },
+};
 
 /** The options of `history`. */
 export interface HistoryOptions {
@@ -32,6 +49,8 @@ export interface HistoryEntry {
   readonly operation?: string;
   /** In a Delta table, the program that committed, if the log says. */
   readonly engine?: string;
+  /** The note that it was given, also by another engine. It is absent while the job is staging. */
+  readonly userMetadata?: string;
   /**
    * The `rows` of its result: for an upsert or a merge, those that it took from its source, and for any other job those
    * in the files that it wrote. It is 0 while the job is staging.

@@ -40,6 +40,7 @@ export interface Intent {
   readonly overwriteSchema?: boolean;
   readonly allowEmpty?: boolean;
   readonly idempotencyKey?: string;
+  readonly userMetadata?: string;
   /** Many machines write it. Its id then becomes a marker, so that a second commit reports the first one's outcome. */
   readonly isDistributed?: boolean;
   /** Make every check, and report what would be replaced, but store nothing. */

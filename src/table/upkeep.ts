@@ -3,6 +3,7 @@
 import type { Duration, Parsed } from '../core/options.ts';
 import type { ScanTasks } from '../files/scan-plan.ts';
 import type { CommitFiles } from './changes.ts';
+import type { CommitOptions } from './history.ts';
 import type { TableMetadata } from './metadata/metadata.ts';
 import type { StagedDataFile, Staging } from './transaction.ts';
 
@@ -40,7 +41,7 @@ export interface VacuumResult {
 }
 
 /** The options of `maintain`. */
-export interface MaintainOptions {
+export interface MaintainOptions extends CommitOptions {
   /**
    * One age for all that it deletes: replaced files, change files, temp files and log entries. By default the log
    * stays for 30 days and the rest for 7, unless the table's properties say otherwise.
@@ -85,7 +86,7 @@ export interface Inspection {
 }
 
 /** The files that `compact` looks at for paths that engines spell differently. */
-export interface MoveRequest {
+export interface MoveRequest extends CommitOptions {
   readonly jobId: string;
   readonly paths: ReadonlySet<string>;
   readonly dryRun?: boolean;
@@ -101,7 +102,7 @@ export interface MoveResult {
 }
 
 /** The options of `restore`. */
-export interface RestoreOptions {
+export interface RestoreOptions extends CommitOptions {
   /** Make every check and report what would change, but commit nothing. */
   dryRun?: boolean;
   /** Cancels the restore, unless it has committed. */
@@ -151,7 +152,7 @@ export interface RestoreResult {
 }
 
 /** The options of `convertToDelta`. */
-export interface ConvertOptions {
+export interface ConvertOptions extends CommitOptions {
   /** Make every check and report what would be converted, but change nothing. */
   dryRun?: boolean;
   /** Cancels the conversion, unless it has closed the folder to writers. */

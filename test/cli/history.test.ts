@@ -84,3 +84,15 @@ test.each(['parquet', 'delta'])(
     });
   },
 );
+
+test('commands store --user-metadata, and history prints it as plain text', async () => {
+  const url = tempFolder();
+  const note = (text) => ['--user-metadata', text];
+  const write = ['write', '-', url, '--format', 'delta', '--input-format', 'csv'];
+  await cli([...write, ...note('load\u001b[2J')], { input: 'id\n1\n2\n' });
+  await cli(['delete', url, '--where', 'id=1', ...note('ticket 7')]);
+  await cli(['restore', url, '0', ...note('undo')]);
+
+  const shown = rowsOf((await cli(['history', url])).stdout).map((row) => row['user metadata']);
+  expect(shown).toEqual(['undo', 'ticket 7', 'load\\u001b[2J']);
+});

@@ -51,9 +51,9 @@ export async function editWhere(
   options: EditOptions,
   openEditor: (search: Search) => MatchEditor,
 ): Promise<WriteResult> {
-  const { ifUnchangedSince, idempotencyKey, dryRun, signal } = options;
+  const { ifUnchangedSince, idempotencyKey, userMetadata, dryRun, signal } = options;
   const replaces = ifUnchangedSince === undefined ? undefined : { ifUnchangedSince };
-  const request = { mode, replaces, allowEmpty: true, idempotencyKey, dryRun, signal };
+  const request = { mode, replaces, allowEmpty: true, idempotencyKey, userMetadata, dryRun, signal };
   const result = await Job.changeRows(ref, request, (job) =>
     attempt(job, where, limitsOf(options), openEditor),
   );

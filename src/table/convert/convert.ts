@@ -71,7 +71,7 @@ async function hasFirstVersion(root: Location): Promise<boolean> {
 async function convert(
   ref: TableRef,
   root: Location,
-  { dryRun, signal }: ConvertOptions,
+  { userMetadata, dryRun, signal }: ConvertOptions,
   describe: Describe,
 ): Promise<ConvertResult | undefined> {
   await checkPlace(root, ref);
@@ -140,7 +140,7 @@ async function convert(
       await removeUnfinishedLog(root);
       const survey = await takeSurvey(undefined, checked);
       const table = { ...survey, markers: markersAt({ ...ref, root }, head) };
-      if (!(await commitFirstVersion(root, table, head.dataset))) return undefined;
+      if (!(await commitFirstVersion(root, table, head.dataset, userMetadata))) return undefined;
       await bestEffort(recordConverted(root, head));
 
       // A stalled job may have published files after its rollback, and no Hive job will come to remove them.

@@ -177,6 +177,7 @@ async function pendingJob(
     files: add.length,
     removed: false,
     rejected: change.rejected ?? 0,
+    userMetadata: job.userMetadata,
     keys: [],
     // An idle folder that we have committed to should have `_SUCCESS`, so only other folders are checked for it.
     hadMarker: head.lastCommit !== undefined || (await root.storage.stat(successPath(root))) !== undefined,

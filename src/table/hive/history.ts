@@ -42,9 +42,11 @@ function endedEntry({ sourceRows, ...job }: EndedJob): HistoryEntry {
 /** The holder of the commit lease writes a record with each heartbeat, so the head's time is its last sign of life. */
 function publishingEntry({ pending, writtenAt }: Head): HistoryEntry[] {
   if (pending?.phase !== 'publishing' || pending.mode === 'repair') return [];
-  const { job, phase, mode, files, removed, rejected } = pending;
+  const { job, phase, mode, files, removed, rejected, userMetadata } = pending;
   const rows = pending.sourceRows ?? pending.rows;
   const time = new Date(pending.time);
   const lastActive = new Date(writtenAt || time);
-  return [{ job, outcome: 'running', phase, time, lastActive, mode, rows, files, removed, rejected }];
+  return [
+    { job, outcome: 'running', phase, time, lastActive, mode, rows, files, removed, rejected, userMetadata },
+  ];
 }

@@ -21,6 +21,7 @@ interface JobSummary extends Partial<RowCounts> {
   readonly removed: boolean;
   /** Format 1 did not record it. */
   readonly rejected?: number;
+  readonly userMetadata?: string;
 }
 
 export interface EndedJob extends JobSummary {
@@ -147,10 +148,18 @@ export function idle(state: State, now: number, swept: readonly string[]): State
 /** The pending job as history shows it, once it has committed or aborted. */
 function decidedJob({ pending, version }: State): EndedJob | undefined {
   if (!pending || pending.phase === 'publishing' || pending.mode === 'repair') return undefined;
-  const { job, phase, time, mode, rows, sourceRows, files, removed, rejected } = pending;
+  const { job, phase, time, mode, rows, sourceRows, files, removed, rejected, userMetadata } = pending;
   const { inserted, updated, deleted } = pending;
   const counts = { rows, sourceRows, files, removed, rejected, inserted, updated, deleted };
-  return { job, outcome: phase, time, mode, ...counts, ...(phase === 'committed' && { version }) };
+  return {
+    job,
+    outcome: phase,
+    time,
+    mode,
+    userMetadata,
+    ...counts,
+    ...(phase === 'committed' && { version }),
+  };
 }
 
 /** The jobs whose outcome the state remembers, oldest first. */

@@ -131,6 +131,7 @@ async function readCommit(
     mode: modeOf(info),
     operation: textOf(info.operation),
     engine: textOf(info.engineInfo),
+    userMetadata: textOf(info.userMetadata),
     rows: metricsOf(info)('numSourceRows') ?? rows,
     files,
     removed,

@@ -14,7 +14,7 @@ import { liveFiles, pathsAndSizes, tombstoneOf } from '../write/removal.ts';
 /** Gives nothing if none of the files needs moving. A file that another job replaces meanwhile is left out. */
 export async function moveFiles(log: DeltaLog, request: MoveRequest): Promise<MoveResult | undefined> {
   const { root } = log;
-  const { jobId, dryRun, signal } = request;
+  const { jobId, userMetadata, dryRun, signal } = request;
   const paths = new Set([...request.paths].filter((path) => !isPortable(path)));
   if (paths.size === 0) return undefined;
 
@@ -35,7 +35,13 @@ export async function moveFiles(log: DeltaLog, request: MoveRequest): Promise<Mo
   }
 
   const discard = (): Promise<void> => copies.discard();
-  const { version, warnings } = await commitToLog(log, { txnId: jobId, signal, draft, discard });
+  const { version, warnings } = await commitToLog(log, {
+    txnId: jobId,
+    userMetadata,
+    signal,
+    draft,
+    discard,
+  });
   if (moving.length === 0) return undefined;
 
   const files = moving.map((add) => ({

@@ -53,7 +53,7 @@ export async function restore(
   asOf: number | Date,
   request: RestoreRequest,
 ): Promise<RestoreResult> {
-  const { dryRun, signal } = request;
+  const { userMetadata, dryRun, signal } = request;
   const { root } = log;
   checkNotManaged(root);
   const base = await log.latest(signal);
@@ -102,7 +102,7 @@ export async function restore(
     await withdrawLists();
   }
 
-  const commit = { txnId, readVersion: base.version, signal, draft, discard };
+  const commit = { txnId, readVersion: base.version, userMetadata, signal, draft, discard };
   const { isCommitted, version, warnings } = await commitToLog(log, commit);
   if (isCommitted) await withdrawLists();
 

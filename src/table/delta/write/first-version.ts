@@ -33,11 +33,12 @@ export async function commitFirstVersion(
   root: Location,
   table: ExistingTable,
   copyJob: string,
+  userMetadata: string | undefined,
 ): Promise<boolean> {
   const copies = new PortableCopies(root, copyJob);
   const draft = async (state: unknown): Promise<Draft | undefined> =>
     state ? undefined : firstVersion(root, table, await copies.ofFiles(table.files));
-  const request = { txnId: newJobId(), draft, discard: () => copies.discard() };
+  const request = { txnId: newJobId(), userMetadata, draft, discard: () => copies.discard() };
   return (await commitToLog(new DeltaLog(root), request)).isCommitted;
 }
 

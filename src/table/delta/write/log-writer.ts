@@ -7,6 +7,7 @@ import { countConflict, waiting } from '../../../core/telemetry.ts';
 import { restartIfChanged } from '../../commit/retry.ts';
 import { provePutIfAbsent, retryStep } from '../../commit/store.ts';
 import { outcomeUnknown } from '../../errors.ts';
+import type { CommitOptions } from '../../history.ts';
 import { type Action, actionLine, type CommitInfo } from '../log/actions.ts';
 import { lastInCommitTimestamp } from '../log/commit-times.ts';
 import { flagActions } from '../log/foreign-restore.ts';
@@ -31,7 +32,7 @@ export interface Draft {
   readonly actions: readonly Action[];
 }
 
-interface CommitRequest {
+interface CommitRequest extends CommitOptions {
   /** The job's id, which `history` shows. */
   readonly txnId: string;
   /** The version that the job's work is based on. By default, the one before the commit. */
@@ -126,7 +127,7 @@ function pauseAfter(losses: number, putMs: number): number {
 async function commitInfo(
   log: DeltaLog,
   state: LogState | undefined,
-  { txnId, readVersion = state?.version ?? -1 }: CommitRequest,
+  { txnId, userMetadata, readVersion = state?.version ?? -1 }: CommitRequest,
   draft: Draft,
 ): Promise<CommitInfo> {
   const { operation, parameters = {}, metrics = {}, isBlindAppend = false, isolationLevel, actions } = draft;
@@ -144,6 +145,7 @@ async function commitInfo(
     isBlindAppend,
     operationMetrics: Object.fromEntries(Object.entries(metrics).map(([name, count]) => [name, `${count}`])),
     tags: state && rowTrackingTags(state, draft.rewritesRows),
+    userMetadata,
     engineInfo: 'lakesink',
     txnId,
   };

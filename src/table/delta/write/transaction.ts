@@ -71,7 +71,7 @@ export function deltaTransaction(
 
   async function commit(change: Change): Promise<Outcome> {
     const readVersion = (change.readSet?.base ?? base)?.version ?? begun?.version ?? -1;
-    const tryPut = logWriter(log, { txnId: jobId, readVersion, signal });
+    const tryPut = logWriter(log, { txnId: jobId, readVersion, userMetadata: intent.userMetadata, signal });
     const findRemoved = removalOf(log, change, signal);
     const vectors = new VectorFiles(log, signal);
     /** Set once the job's files are at their places. */
