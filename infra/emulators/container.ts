@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import type { Emulator, RunningEmulator } from './emulator.ts';
+import { freePort } from './process.ts';
 
 /** Testcontainers takes a second to load, so it is asked only where Docker has been set up. */
 export async function dockerAnswers(): Promise<boolean> {
@@ -22,12 +23,17 @@ export async function dockerAnswers(): Promise<boolean> {
 
 export async function startContainer(emulator: Emulator): Promise<RunningEmulator> {
   const { GenericContainer, Wait } = await import('testcontainers');
-  const { image, port, command, env = {}, readyCount } = emulator.container;
+  const { image, port, command, env = {}, readyCount, advertise } = emulator.container;
   const definition = new GenericContainer(image)
-    .withExposedPorts(port)
     .withEnvironment(env)
     .withWaitStrategy(Wait.forLogMessage(emulator.ready, readyCount));
   if (command) definition.withCommand([...command]);
+  if (advertise) {
+    const hostPort = await freePort();
+    definition.withExposedPorts({ container: port, host: hostPort }).withEnvironment(advertise(hostPort));
+  } else {
+    definition.withExposedPorts(port);
+  }
 
   const container = await definition.start();
   const stop = async (): Promise<void> => {

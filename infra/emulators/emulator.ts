@@ -12,7 +12,7 @@ export interface Command {
 /** How to run one server, in a container or as a local process. */
 export interface Emulator {
   readonly title: string;
-  /** Printed by the server once it takes requests. */
+  /** Printed by the server once it takes requests. One that chooses its own port gives that in the group `port`. */
   readonly ready: RegExp;
   readonly container: {
     readonly image: string;
@@ -21,6 +21,8 @@ export interface Emulator {
     readonly env?: Environment;
     /** How often the image prints `ready`, if more than once. */
     readonly readyCount?: number;
+    /** Further settings, for a server that tells its clients where to reach it. */
+    advertise?(hostPort: number): Environment;
   };
   /** What to install to run it without Docker, if that is missing. */
   lacks(): string | undefined;

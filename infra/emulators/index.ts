@@ -1,12 +1,13 @@
 import { azurite } from './azurite.ts';
 import { dockerAnswers, startContainer } from './container.ts';
 import type { RunningEmulator } from './emulator.ts';
+import { kafka } from './kafka.ts';
 import { minio } from './minio.ts';
 import { postgres } from './postgres.ts';
 import { startProcess } from './process.ts';
 import { redis } from './redis.ts';
 
-export const emulators = { azurite, minio, postgres, redis };
+export const emulators = { azurite, kafka, minio, postgres, redis };
 
 export type EmulatorName = keyof typeof emulators;
 

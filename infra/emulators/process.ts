@@ -31,15 +31,15 @@ export async function startProcess(emulator: Emulator): Promise<RunningEmulator>
     const { program, args, env, uid } = await emulator.command(port, folder);
     const child = spawn(program, args, { cwd: folder, env: { ...process.env, ...env }, uid });
     kill = killerOf(child);
-    await untilReady(child, emulator);
-    return { env: await emulator.connect('127.0.0.1', port), stop };
+    const { groups } = await untilReady(child, emulator);
+    return { env: await emulator.connect('127.0.0.1', Number(groups?.port ?? port)), stop };
   } catch (error) {
     await stop();
     throw error;
   }
 }
 
-async function freePort(): Promise<number> {
+export async function freePort(): Promise<number> {
   const server = createServer().listen(0, '127.0.0.1');
   await once(server, 'listening');
   const { port } = server.address() as AddressInfo;
@@ -62,13 +62,17 @@ function killerOf(child: ChildProcessWithoutNullStreams): () => Promise<void> {
   };
 }
 
-function untilReady(child: ChildProcessWithoutNullStreams, { title, ready }: Emulator): Promise<void> {
+function untilReady(
+  child: ChildProcessWithoutNullStreams,
+  { title, ready }: Emulator,
+): Promise<RegExpExecArray> {
   return new Promise((resolve, reject) => {
     let output = '';
     const fail = (what: string): void => reject(new Error(`${title} ${what}. It printed:\n${output}`));
     const watch = (chunk: Buffer): void => {
       output = (output + chunk).slice(-10_000);
-      if (ready.test(output)) resolve();
+      const match = ready.exec(output);
+      if (match) resolve(match);
     };
 
     child.stdout.on('data', watch);
