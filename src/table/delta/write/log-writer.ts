@@ -189,7 +189,7 @@ async function putCommit(root: Location, attempt: Attempt): Promise<LogFile | un
  * with the whole table. No reader would see that commit. Throws unless the files around it rule this out.
  */
 async function findInLog(root: Location, { version, previous }: Attempt): Promise<LogFile> {
-  const { commits, checkpoints } = await listLog(root, Math.max(0, version - 1));
+  const { commits, checkpoints, firstCommit } = await listLog(root, Math.max(0, version - 1));
   const own = commits.find((commit) => commit.version === version);
   const before = commits.find((commit) => commit.version === version - 1);
   const followsOn = previous
@@ -200,7 +200,9 @@ async function findInLog(root: Location, { version, previous }: Attempt): Promis
   const checkpoint = checkpoints.find((found) => found.version >= version);
   const isAfterCheckpoint = own && checkpoint?.parts.every(({ modifiedAt }) => modifiedAt < own.modifiedAt);
   const isConnected = commitsBetween(commits, version - 1, checkpoint?.version ?? version) !== undefined;
-  if (own && followsOn && isConnected && !isAfterCheckpoint) return own;
+  // The store's clock may be too coarse to order the two, but a clean-up of ours says which commits it deletes.
+  const isKept = version >= firstCommit;
+  if (own && followsOn && isConnected && isKept && !isAfterCheckpoint) return own;
 
   // A file that is certainly no part of the log would only mislead its readers.
   const isAlone = commits.length === 1 && checkpoints.length === 0;

@@ -118,6 +118,26 @@ test.each([0, 1])('a writer that stalls past a clean-up does not believe in its 
 );
 
 test(
+  "nor does it if the store's clock gives its commit the time of the checkpoint",
+  scripted(
+    async ({ store, machine, healthy }) => {
+      const stalled = machine();
+      const { reached, release } = stalled.hold(commit);
+      const writing = write(stalled, 'a/1');
+      await reached;
+      await write(healthy, 'b/1 b/2', { ...APPEND, maxRecordsPerFile: 1 });
+      await healthy.dataset(DELTA).maintain({ olderThan: 0, force: true });
+      expect(store.paths(isCommit)[0]).toBe(inLog(1));
+
+      release();
+      await expectFailure(writing, 'COMMIT_UNKNOWN', 'cleaned');
+      expect(await healthy.dataset(DELTA).read().count()).toBe(2);
+    },
+    { clockTick: DAY },
+  ),
+);
+
+test(
   'a writer that stalls while its table is deleted leaves no log with a gap',
   scripted(async ({ store, machine, healthy }) => {
     await write(healthy, 'a/1');
