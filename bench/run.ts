@@ -21,6 +21,7 @@ import {
   writingWideRows,
 } from './nested.ts';
 import { measureOneRow } from './one-row.ts';
+import { measureReplication } from './postgres.ts';
 import { reportSinkRequests } from './sink.ts';
 import {
   type Case,
@@ -117,6 +118,8 @@ const OTHERS: Record<string, () => Promise<string>> = {
   sink: () => reportSinkRequests('a Hive folder', 'parquet'),
 
   'delta-sink': () => reportSinkRequests('a Delta table', 'delta'),
+
+  postgres: () => measureReplication(STANDARD.rows, repeats, scratch),
 
   async 'delta-large'() {
     const { appendCpuSeconds, checkpointCpuSeconds, readPeakBytes } = await measureLargeTable(scratch);

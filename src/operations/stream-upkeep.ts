@@ -47,10 +47,14 @@ export class StreamUpkeep {
   #compaction: Promise<void> | undefined;
   #maintenance: Promise<void> | undefined;
 
-  constructor(ref: TableRef, { upsert, limits }: WriteRequest, { maintain }: UpkeepOptions) {
+  constructor(
+    ref: TableRef,
+    { operation, limits }: Pick<WriteRequest, 'operation' | 'limits'>,
+    { maintain }: UpkeepOptions,
+  ) {
     this.#ref = ref;
     this.#limits = limits;
-    this.#compacts = maintain ?? upsert !== undefined;
+    this.#compacts = maintain ?? operation === 'upsert';
     this.#nextMaintenance = maintain ? 0 : Number.POSITIVE_INFINITY;
   }
 

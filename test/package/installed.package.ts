@@ -1,4 +1,4 @@
-import { execFile, spawnSync } from 'node:child_process';
+import { execFile, type SpawnSyncReturns, spawnSync } from 'node:child_process';
 import { copyFileSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
@@ -35,13 +35,19 @@ function file(name, text) {
   return join(app, name);
 }
 
+let withoutPg: SpawnSyncReturns<string>;
+
 beforeAll(() => {
   run('npm', ['pack', '--pack-destination', app], '.');
   file('package.json', '{ "private": true, "type": "module" }');
   file('version.cjs', "if (require('node:worker_threads').isMainThread) console.log(process.version);");
   // A project that has BullMQ 5 must be able to install the package, though lakesink/bullmq needs 6.
   install(tarball, '@types/node@20', 'bullmq@5');
-  install('bullmq@6');
+  withoutPg = spawnSync('npx', ['--no', 'lakesink', 'replicate', '--name', 'a', '--drop-slot'], {
+    cwd: app,
+    encoding: 'utf8',
+  });
+  install('bullmq@6', 'pg@8');
 });
 
 afterAll(() => rmSync(root, { recursive: true, force: true }));
@@ -49,6 +55,10 @@ afterAll(() => rmSync(root, { recursive: true, force: true }));
 test('publint and arethetypeswrong find nothing', () => {
   expect(run(tool('publint'), ['run', '--strict', tarball])).toContain('All good');
   expect(run(tool('attw'), ['--profile', 'esm-only', tarball])).toContain('lakesink/storage');
+});
+
+test('pg is optional, and the command that needs it says so', () => {
+  expect(withoutPg).toMatchObject({ status: 1, stderr: expect.stringContaining('npm install pg') });
 });
 
 test('npx finds the command', () => {
@@ -99,10 +109,10 @@ describe.concurrent.each(nodeVersions)('on Node %s', (wanted) => {
   });
 
   test('every entry point loads by require', async () => {
-    const code = `const names = ['', '/storage', '/azure-functions', '/bullmq'].map((entry) => Object.keys(require('lakesink' + entry)));
+    const code = `const names = ['', '/storage', '/azure-functions', '/bullmq', '/postgres'].map((entry) => Object.keys(require('lakesink' + entry)));
     console.log(names.flat().join(' '));`;
     expect(await node([file(`required-${wanted}.cjs`, code)])).toMatch(
-      /dataset.*MemoryStorage.*eventHubTrigger/,
+      /dataset.*MemoryStorage.*eventHubTrigger.*replicate/,
     );
   });
 

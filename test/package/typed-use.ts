@@ -1,4 +1,5 @@
 import { dataset, day, type WriteResult } from 'lakesink';
+import { query, replicate } from 'lakesink/postgres';
 import { MemoryStorage } from 'lakesink/storage';
 
 interface Order {
@@ -24,4 +25,14 @@ await orders.write([], { mode: 'apend' });
 await dataset('untyped', { partitionBy: ['any', day('name')] }).write([{ any: 1, seq: 2 }], {
   mode: 'append',
   offsets: { stream: 's', of: (row) => row.seq },
+});
+
+// These need no types of pg.
+declare const client: { query(text: string): Promise<unknown> };
+await orders.write(query<Order>(client, 'SELECT id, at FROM orders'), { mode: 'overwrite' });
+await replicate({
+  name: 'lake',
+  tables: ['public.orders', { table: 'public.people', columns: ['id'] }],
+  to: ({ name }) => (name === 'orders' ? orders : dataset(name)),
+  onCommit: ({ lag }) => lag.ms,
 });

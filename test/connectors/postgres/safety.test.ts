@@ -6,6 +6,7 @@ import { dataset } from '../../../src/index.ts';
 import { locate } from '../../../src/locate/locate.ts';
 import { isMissing } from '../../support/emulators.ts';
 import { interceptedStore } from '../../support/intercepted-store.ts';
+import { newDatabase } from '../../support/postgres.ts';
 import { tempFolder } from '../../support/temp.ts';
 import { newSource, until } from './support.ts';
 
@@ -254,13 +255,10 @@ describe.skipIf(isMissing('postgres'))('replicate misses no change', () => {
     const db = await newSource(TABLE);
     await db.once();
     await dropReplication({ connection: db.options.connection, name: db.name });
-    await db.sql(`CREATE DATABASE ${db.name}`);
-    const url = Object.assign(new URL(db.options.connection), { pathname: `/${db.name}` });
-    const other = await db.connect(url.href);
-    await other.query(`CREATE SCHEMA ${db.name}; ${TABLE}`);
+    const other = await newSource(TABLE, ['t'], 'UTC', await newDatabase());
 
     const refusal = { ...NEEDS_RESYNC, message: expect.stringContaining('another database') };
-    await expect(db.once({ connection: url.href })).rejects.toMatchObject(refusal);
+    await expect(other.once({ name: db.name, to: () => db.lake() })).rejects.toMatchObject(refusal);
   });
 
   test("rows that it did not write need resync, whenever they came, and others' upkeep does not", async () => {

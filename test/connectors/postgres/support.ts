@@ -17,8 +17,8 @@ export const largeText = (seed) =>
 export const until = (condition) => vi.waitUntil(condition, { timeout: 100_000, interval: 20 });
 
 /** Runs `setUp` in a new schema, and gives what a test needs to replicate these tables of it to a new folder. */
-export async function newSource(setUp, tables = ['t']) {
-  const { client, env } = await newSchema(setUp, 'UTC');
+export async function newSource(setUp, tables = ['t'], timeZone = 'UTC', databaseUrl = undefined) {
+  const { client, env } = await newSchema(setUp, timeZone, databaseUrl);
   const sql = async (text, values = undefined) => (await client.query(text, values)).rows;
   const [{ name }] = await sql('SELECT current_schema() AS name');
   const to = tempFolder();
@@ -82,8 +82,8 @@ export async function newSource(setUp, tables = ['t']) {
     },
 
     /** A further connection, for a transaction that overlaps others. */
-    async connect(connectionString = env.DATABASE_URL) {
-      const other = new pg.Client({ connectionString });
+    async connect() {
+      const other = new pg.Client({ connectionString: env.DATABASE_URL });
       await other.connect();
       onTestFinished(() => other.end());
       return other;

@@ -4,7 +4,7 @@ import type { Batch } from '../../../batch/batch.ts';
 import { alter } from '../../../operations/alter.ts';
 import type { WriteResult } from '../../../operations/job.ts';
 import type { LimitOptions, WriteOptions } from '../../../operations/options.ts';
-import { type WriteRequest, writeRequest } from '../../../operations/request.ts';
+import { limitsOf, type WriteRequest, writeRequest } from '../../../operations/request.ts';
 import { StreamUpkeep, type UpkeepOptions } from '../../../operations/stream-upkeep.ts';
 import { traceJob } from '../../../operations/trace-job.ts';
 import { prepareWrite, type StreamSource } from '../../../operations/write.ts';
@@ -52,7 +52,7 @@ export class Replica {
     this.#ref = ref;
     this.#stream = `postgres/${name}`;
     this.#limits = limits;
-    this.upkeep = new StreamUpkeep(ref, this.#request({ mode: 'upsert', key: DELETES_KEY }), upkeep);
+    this.upkeep = new StreamUpkeep(ref, { operation: 'upsert', limits: limitsOf(limits) }, upkeep);
   }
 
   /** Reads what the table has stored, and says whether it has rows that this replication did not write. */
