@@ -2,21 +2,18 @@
 import { copyFile, rm } from 'node:fs/promises';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
-import { snappyMemory } from './snappy-memory.ts';
+import { buildKernels } from './build-kernels.ts';
 
 // This package is copied into dist/, so that lakesink has its own instance. See src/formats/parquet/zstd.ts.
 const ZSTD = '@hpcc-js/wasm-zstd';
 const zstdUrl = import.meta.resolve(ZSTD);
-
-// This one is copied so that its initial memory can be raised. See snappy-memory.ts.
-const SNAPPY = 'hysnappy';
-const snappyUrl = import.meta.resolve(SNAPPY);
 
 // This one is copied because Node takes over 20 ms to load its many files. All copies share one global
 // registry, but a copy ignores an SDK that registered through an older minor version. So package.json holds it at 1.9.
 const OTEL = '@opentelemetry/api';
 const otelUrl = new URL('../esm/index.js', import.meta.resolve(OTEL));
 
+await buildKernels();
 await rm('dist', { recursive: true, force: true });
 
 // Node takes about a millisecond for each module that it loads, so a few chunks start much faster than the
@@ -37,16 +34,13 @@ await build({
   packages: 'external',
   alias: {
     [ZSTD]: fileURLToPath(zstdUrl),
-    [SNAPPY]: fileURLToPath(snappyUrl),
     [OTEL]: fileURLToPath(otelUrl),
   },
-  plugins: [snappyMemory],
   format: 'esm',
   platform: 'node',
   target: 'node20.19',
 });
 
 await copyFile(new URL('../LICENSE', zstdUrl), 'dist/wasm-zstd.LICENSE');
-await copyFile(new URL('../LICENSE', snappyUrl), 'dist/hysnappy.LICENSE');
 await copyFile(new URL('../../LICENSE', otelUrl), 'dist/opentelemetry-api.LICENSE');
 await copyFile('infra/zstd.LICENSE', 'dist/zstd.LICENSE');

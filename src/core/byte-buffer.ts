@@ -62,13 +62,18 @@ export class ByteBuffer {
     this.length += bytes.length;
   }
 
+  /** Copies to `offset` without changing `length`. The caller must have reserved the room. */
+  write(offset: number, bytes: Uint8Array): void {
+    copyBytes(bytes, this.bytes, offset);
+  }
+
   appendSlice(source: ByteBuffer, start: number, end: number): void {
     this.reserve(end - start);
     this.writeSlice(this.length, source, start, end);
     this.length += end - start;
   }
 
-  /** Copies to `offset` without changing `length`. The caller must have reserved the room. */
+  /** Like `write`, for a part of another buffer. */
   writeSlice(offset: number, source: ByteBuffer, start: number, end: number): void {
     const input = source.view;
     const output = this.view;

@@ -5,6 +5,7 @@ import { expect, test } from 'vitest';
 /** Each may import only those before it. */
 const LAYERS = [
   'core',
+  'kernels',
   'adapters',
   'schema',
   'batch',

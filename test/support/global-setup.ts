@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
+import { buildKernels } from '../../infra/build-kernels.ts';
 import { emulators, startEmulator, whyMissing } from '../../infra/emulators/index.ts';
 
 /**
@@ -7,6 +8,9 @@ import { emulators, startEmulator, whyMissing } from '../../infra/emulators/inde
  * by the whole run, and stops at its end.
  */
 export default async function setup(project) {
+  // Tests import the source, which needs the compiled kernels.
+  await buildKernels();
+
   // The workers inherit this. An AWS_ENDPOINT_URL_S3 or AWS_PROFILE would lead their children to a real bucket.
   for (const name of Object.keys(process.env)) if (name.startsWith('AWS_')) delete process.env[name];
   process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';

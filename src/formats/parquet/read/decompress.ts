@@ -1,19 +1,12 @@
 import { brotliDecompressSync, gunzipSync } from 'node:zlib';
-import { snappyUncompress, snappyUncompressor } from 'hysnappy';
 import { decompressBlock } from 'lz4js';
+import { decompressSnappy } from '../../../kernels/snappy.ts';
 import { CODECS } from '../spec.ts';
 import { loadZstd } from '../zstd.ts';
-import { Cursor } from './cursor.ts';
 import { damaged, unsupported } from './errors.ts';
 
 /** Returns exactly `size` bytes or throws, and never allocates much more than that. */
 export type Decompress = (bytes: Uint8Array, size: number) => Uint8Array;
-
-/** WebAssembly's memory never shrinks, so a larger page gets an instance that is then thrown away. */
-const SHARED_INSTANCE_BYTES = 8 * 1024 * 1024;
-
-/** Snappy's highest compression ratio: a three-byte element copies 64 bytes. */
-const MAX_SNAPPY_RATIO = 22;
 
 export async function loadDecompressor(codec: number): Promise<Decompress> {
   const decompress = await loadCodec(CODECS[codec] ?? `codec ${codec}`);
@@ -55,20 +48,6 @@ async function loadCodec(name: string): Promise<Decompress> {
     default:
       throw unsupported(`it is compressed with ${name}`, 'Write it again with Snappy, gzip or zstd');
   }
-}
-
-let sharedSnappy: Decompress | undefined;
-
-function decompressSnappy(bytes: Uint8Array, size: number): Uint8Array {
-  if (Cursor.over(bytes).varint() !== size || size > MAX_SNAPPY_RATIO * bytes.length) throw new RangeError();
-  if (size > SHARED_INSTANCE_BYTES) return snappyUncompress(bytes, size);
-
-  // An instance that failed may have stopped halfway, and is not used again.
-  const instance = sharedSnappy ?? snappyUncompressor();
-  sharedSnappy = undefined;
-  const page = instance(bytes, size);
-  sharedSnappy = instance;
-  return page;
 }
 
 /** LZ4's highest compression ratio: each extra length byte copies 255 bytes. */

@@ -1,5 +1,6 @@
 import { crc32, gzipSync } from 'node:zlib';
 import { ByteBuffer } from '../../../core/byte-buffer.ts';
+import { compressSnappy } from '../../../kernels/snappy.ts';
 import type { Compression } from '../../options.ts';
 import { bitWidth, Encoding, PageType } from '../spec.ts';
 import { loadZstd } from '../zstd.ts';
@@ -169,7 +170,7 @@ export async function loadCompressor(compression: Compression): Promise<Compress
     case 'gzip':
       return (page) => gzipSync(page);
     case 'snappy':
-      return (await import('hysnappy')).snappyCompressor();
+      return compressSnappy;
     case 'zstd': {
       const zstd = await loadZstd();
       return (page) => zstd.compress(page);
