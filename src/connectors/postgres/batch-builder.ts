@@ -14,6 +14,7 @@ export class BatchBuilder {
   readonly heap = new ByteBuffer();
   length = 0;
   readonly #columns: readonly Column[];
+  readonly #lists: readonly Column[];
   readonly #readers: readonly ValueReader[];
   readonly #cellIndexes: readonly number[];
   readonly #capacity: number;
@@ -27,13 +28,14 @@ export class BatchBuilder {
     checkColumnNames(this.schema);
     this.#capacity = batchCapacity(this.schema);
     this.#columns = columns.map(({ type }) => new Column(type, this.#capacity, this.heap));
+    this.#lists = this.#columns.filter(({ children }) => children.length > 0);
     this.#readers = columns.map(valueReader);
     this.#cellIndexes = cellIndexes;
   }
 
   /** A batch that is not full has room for two more rows, which is what a change of key makes. */
   get isFull(): boolean {
-    return this.length >= this.#capacity - 1 || this.heap.length + itemBytesOf(this.#columns) >= BATCH_BYTES;
+    return this.length >= this.#capacity - 1 || this.heap.length + itemBytesOf(this.#lists) >= BATCH_BYTES;
   }
 
   /** How many rows `add` has been given. */

@@ -39,29 +39,50 @@ export class Cells {
   }
 
   /** Reads a line of COPY's text format, which ends with a newline. Escapes are replaced in the buffer. */
-  readLine({ bytes }: ByteBuffer, start: number): void {
+  readLine({ bytes, view }: ByteBuffer, start: number, end: number): void {
     const { starts, ends } = this;
     let count = 0;
-    for (let at = start, byte = TAB; byte === TAB; count++) {
+    for (let at = start; at < end; at++) {
       starts[count] = at;
-      let end = at;
-      for (byte = bytes[at++]; byte !== TAB && byte !== NEWLINE; byte = bytes[at++]) {
-        if (byte === BACKSLASH) {
-          const letter = bytes[at++];
-          if (letter === LETTER_N) starts[count] = NULL;
-          byte = ESCAPES.get(letter) ?? letter;
-        }
-        bytes[end++] = byte;
-      }
-      ends[count] = end;
+      while (at + 4 <= end && !mayEndCell(view.getInt32(at, true))) at += 4;
+
+      let byte = bytes[at];
+      while (byte !== TAB && byte !== NEWLINE && byte !== BACKSLASH) byte = bytes[++at];
+      ends[count] = at;
+      if (byte === BACKSLASH) at = this.#unescape(bytes, count, at);
+      count++;
     }
     this.count = count;
+  }
+
+  /** Reads the rest of a cell from its first backslash, and gives the offset of the tab or newline after it. */
+  #unescape(bytes: Buffer, index: number, backslash: number): number {
+    if (bytes[backslash + 1] === LETTER_N) this.starts[index] = NULL;
+    let end = backslash;
+    let at = backslash;
+    for (let byte = bytes[at]; byte !== TAB && byte !== NEWLINE; byte = bytes[++at]) {
+      if (byte === BACKSLASH) byte = ESCAPES.get(bytes[++at]) ?? bytes[at];
+      bytes[end++] = byte;
+    }
+    this.ends[index] = end;
+    return at;
   }
 
   text({ bytes }: ByteBuffer, index: number): string | null {
     const start = this.starts[index];
     return index >= this.count || start < 0 ? null : bytes.toString('utf8', start, this.ends[index]);
   }
+}
+
+/**
+ * Whether any of four bytes is a backslash or is below 11, as a tab and a newline are. Subtracting from each byte sets
+ * the high bit of one that was smaller.
+ */
+function mayEndCell(four: number): boolean {
+  const withoutBackslashes = four ^ 0x5c5c5c5c;
+  const small = (four - 0x0b0b0b0b) & ~four;
+  const zero = (withoutBackslashes - 0x01010101) & ~withoutBackslashes;
+  return ((small | zero) & 0x80808080) !== 0;
 }
 
 /** Writes the values of a row in the layout that `readTuple` reads. */

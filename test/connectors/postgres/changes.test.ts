@@ -254,6 +254,20 @@ describe.skipIf(isMissing('postgres'))('replicate', () => {
     expect(await judgeDelta(db.folderOf(folder))).toEqual([{ 'i d': 2 }]);
   });
 
+  test('with maintain it also deletes the files that have passed their retention', async () => {
+    const db = await newSource(TABLE);
+    const properties = { 'delta.deletedFileRetentionDuration': 'interval 0 seconds' };
+    await db.once({ properties });
+    const [{ path: first }] = db.commits[0].files;
+    await db.sql("UPDATE t SET v = 'new'");
+    await db.once();
+    expect(filesBelow(db.folderOf())).toContain(first);
+
+    await db.once({ maintain: true });
+    expect(filesBelow(db.folderOf())).not.toContain(first);
+    await db.expectEqual();
+  });
+
   test('runs until its signal, and compacts the files that it writes', async () => {
     const db = await newSource(TABLE);
     await db.once();

@@ -12,6 +12,8 @@ const SETTINGS: Readonly<Record<string, string>> = {
   TimeZone: 'UTC',
   // With this, a policy that would hide rows from a copy is an error.
   row_security: 'off',
+  // Our few commits need not wait for a standby. A table whose entry in the publication is lost is copied again.
+  synchronous_commit: 'local',
   // Compiling the query of the catalog would take far longer than running it.
   jit: 'off',
   // A copy takes as long as the lake needs, and the other connections wait for it.

@@ -41,7 +41,8 @@ export async function* copiedRows(client: Client, definition: Definition): Async
   const cells = new Cells();
   for (let page = await copy.nextPage(); page; page = await copy.nextPage()) {
     for (let at = 0; at < page.length; at = endOfMessage(page, at)) {
-      cells.readLine(rows.heap, rows.hold(page, at + SIZE_BYTES, endOfMessage(page, at)));
+      const start = rows.hold(page, at + SIZE_BYTES, endOfMessage(page, at));
+      cells.readLine(rows.heap, start, rows.heap.length);
       rows.addOrThrow(cells);
       if (rows.isFull) yield* rows.flush();
     }
