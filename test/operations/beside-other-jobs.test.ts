@@ -4,6 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { LocalStorage } from '../../adapters/local/storage.ts';
 import { MemoryStorage } from '../../adapters/memory/storage.ts';
 import { createDataFrame, dataset } from '../../src/index.ts';
+import { isFullRun } from '../support/full-run.ts';
 import { onDisk } from '../support/protocols.ts';
 import { expectFailure, rowsById } from '../support/rows.ts';
 import { tempFolder } from '../support/temp.ts';
@@ -101,7 +102,10 @@ async function expectLostUpdatePrevented(data, rival, start) {
 }
 
 describe.each(onDisk)('in $name', (table) => {
-  describe.each(Object.entries(JOBS))('ifUnchangedSince in a job of the kind %s', (name, job) => {
+  // A quick run gives each protocol one kind of job. An update and a delete find their rows in the same way.
+  const jobs = Object.entries(JOBS).filter((_, index) => isFullRun || index === onDisk.indexOf(table));
+
+  describe.each(jobs)('ifUnchangedSince in a job of the kind %s', (name, job) => {
     const timings = {
       'before it begins': async (data, rival) => {
         const ifUnchangedSince = await data.version();
@@ -329,7 +333,7 @@ describe.each(onDisk)('in $name', (table) => {
       expect(await contentsOf(data)).toBe('a1=10 a2=20 a3=30 b4=40 b5=50');
     });
 
-    describe.each(Object.entries(JOBS))('of the kind %s', (name, job) => {
+    describe.each(jobs)('of the kind %s', (name, job) => {
       test('counts a plain append as coming later', async () => {
         const data = await filled(table);
         await job(racing(data, 'stage', () => RIVALS_OF_ROW_1['added again'](data)).slow);
