@@ -4,9 +4,18 @@
 import { invalidOption } from '../../core/options.ts';
 import { MINUTE } from '../../table/commit/store.ts';
 import { keyDigest } from '../../table/markers.ts';
-import { openTable } from '../../table/open.ts';
+import { openTable, type TableRef } from '../../table/open.ts';
 import type { EventInfo, HubEvent } from './events.ts';
-import type { Destination } from './land.ts';
+
+/** The events of one call, and the stream that they go to. */
+interface HubBatch {
+  readonly ref: TableRef;
+  readonly partition: string;
+  readonly stream: string;
+  readonly delivered: readonly HubEvent[];
+  /** When the last of the events that had landed before this batch was enqueued, if that is known. */
+  readonly storedTime: number | undefined;
+}
 
 /** Consecutive sequence numbers that the host did not deliver. */
 interface Gap {
@@ -97,12 +106,23 @@ export function counted(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? '' : 's'}`;
 }
 
+/** When the last of the events up to this number was enqueued. It never falls, even if the hub's clock steps back. */
+export function latestTime({ delivered, storedTime }: HubBatch, last: number): number | undefined {
+  let latest = storedTime ?? 0;
+  for (const { sequenceNumber, enqueuedTime } of delivered.map(({ info }) => info)) {
+    if (sequenceNumber > last) continue;
+    if (!enqueuedTime) return undefined;
+    latest = Math.max(latest, enqueuedTime.getTime());
+  }
+  return latest;
+}
+
 /** How far the hub's clock may run ahead of a writer's. */
 const CLOCK_SKEW = 5 * MINUTE;
 
 /** Throws if an event at or below the committed number is new, since it would be dropped as a duplicate. */
-export async function refuseRecreatedHub(destination: Destination, committed: number): Promise<void> {
-  const { ref, partition, delivered, storedTime } = destination;
+export async function refuseRecreatedHub(batch: HubBatch, committed: number): Promise<void> {
+  const { ref, partition, delivered, storedTime } = batch;
   const events = delivered
     .map(({ info }) => info)
     .filter(({ sequenceNumber, enqueuedTime }) => sequenceNumber <= committed && enqueuedTime);
@@ -110,7 +130,7 @@ export async function refuseRecreatedHub(destination: Destination, committed: nu
 
   const unknown =
     storedTime === undefined
-      ? await findNewWithoutStoredTime(destination, events)
+      ? await findNewWithoutStoredTime(batch, events)
       : events.find(({ enqueuedTime }) => Number(enqueuedTime) > storedTime);
   if (!unknown) return;
 
@@ -124,24 +144,24 @@ export async function refuseRecreatedHub(destination: Destination, committed: nu
 
 /** A stream whose last commit was by lakesink 0.2 has no stored time, so other signs must do. */
 async function findNewWithoutStoredTime(
-  destination: Destination,
+  batch: HubBatch,
   events: readonly EventInfo[],
 ): Promise<EventInfo | undefined> {
   const [first] = events;
-  if (first.sequenceNumber === 0 && !(await isKnownStart(destination, first))) return first;
+  if (first.sequenceNumber === 0 && !(await isKnownStart(batch, first))) return first;
   const last = events[events.length - 1];
-  return (await isAfterLastAppend(destination, last)) ? last : undefined;
+  return (await isAfterLastAppend(batch, last)) ? last : undefined;
 }
 
 /** Such a stream has the minute of its event 0 as an idempotency key. The next minute counts as the same start. */
-async function isKnownStart({ ref, stream }: Destination, { enqueuedTime }: EventInfo): Promise<boolean> {
+async function isKnownStart({ ref, stream }: HubBatch, { enqueuedTime }: EventInfo): Promise<boolean> {
   const minute = Math.floor(Number(enqueuedTime) / MINUTE);
   const keys = [minute, minute - 1].map((stored) => keyDigest(`${stream} began in minute ${stored}`));
   const { markers } = await (await openTable(ref)).state();
   return (await markers.get('key', keys)).some((value) => value !== undefined);
 }
 
-async function isAfterLastAppend({ ref }: Destination, { enqueuedTime }: EventInfo): Promise<boolean> {
+async function isAfterLastAppend({ ref }: HubBatch, { enqueuedTime }: EventInfo): Promise<boolean> {
   const appends = (await (await openTable(ref)).history()).filter(
     (job) => (job.mode === 'append' || job.mode === 'upsert') && job.outcome === 'committed',
   );

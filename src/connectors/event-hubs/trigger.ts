@@ -2,57 +2,31 @@ import type { Compatible, JobRow } from '../../api/call-types.ts';
 import { Dataset } from '../../api/dataset.ts';
 import { messageOf } from '../../core/error.ts';
 import type { Rules } from '../../core/options.ts';
-import {
-  BOOLEAN,
-  checkOptions,
-  FUNCTION,
-  invalidOption,
-  OBJECT,
-  oneOf,
-  required,
-  secret,
-  TEXT,
-  wholeNumber,
-} from '../../core/options.ts';
+import { FUNCTION, invalidOption, required, secret, TEXT, wholeNumber } from '../../core/options.ts';
 import type { WriteResult } from '../../operations/job.ts';
-import type { UpsertOptions } from '../../operations/options.ts';
-import { StreamUpkeep, type UpkeepOptions } from '../../operations/stream-upkeep.ts';
+import { StreamUpkeep } from '../../operations/stream-upkeep.ts';
 import type { Schema } from '../../schema/types.ts';
-import { ENDLESS_UPSERT_RULES, endlessRequest, refuseWholeTableOptions } from '../../streaming/endless.ts';
+import { endlessRequest } from '../../streaming/endless.ts';
 import { positionOf } from '../../streaming/stamp.ts';
-import { allColumns, metadataFromJson } from '../../table/metadata/metadata.ts';
 import { openTable } from '../../table/open.ts';
-import { type EventInfo, type EventMap, mapEvent, readDelivery } from './events.ts';
-import { land } from './land.ts';
-import { counted, describeDropped, refuseRecreatedHub, reportGaps } from './sequence.ts';
+import { type Destination, type Landed, land } from '../messages/land.ts';
+import { type MappedMessage, mapMessage } from '../messages/map.ts';
+import { checkMessageOptions, MESSAGE_RULES, type MessageOptions } from '../messages/options.ts';
+import { storeSchema } from '../messages/schema.ts';
+import { bodyOf, type EventInfo, readDelivery } from './events.ts';
+import { counted, describeDropped, latestTime, refuseRecreatedHub, reportGaps } from './sequence.ts';
 
 export type { EventInfo };
 
 /** The options of `eventHubTrigger`. */
 export interface EventHubTriggerOptions<Row = object, Body = unknown>
-  extends Omit<UpsertOptions<Row>, 'missingRows'>,
-    UpkeepOptions {
-  /** Default `'append'`. */
-  mode?: 'append' | 'upsert';
+  extends MessageOptions<Row, Body, EventInfo> {
   /** The name of the app setting, or the prefix of the settings, that says how to reach the namespace. */
   connection: string;
   /** The hub's name, or `'%SETTING%'`. */
   eventHubName: string;
   /** Default `'$Default'`. */
   consumerGroup?: string;
-  /**
-   * Where bad events go. Each has its sequence number as `position`, and its body as `record`, in Base64 if it is not
-   * UTF-8. Of an event's several rows, those that fit still land. There is no `maxRows`, which would stop a partition.
-   */
-  deadLetter: { to: Dataset };
-  /**
-   * Makes a row, a list of rows, or `null` for none, of an event's JSON. A whole number past 2^53 comes as a
-   * `bigint`. If it throws, the event is a dead letter, unless the error is lakesink's own about a store or a table.
-   * By default the JSON is the row.
-   */
-  map?: EventMap<Row, Body>;
-  /** Add an event's new columns and fields to the dataset. Without it, such an event is a dead letter. */
-  mergeSchema?: boolean;
   /** Raise it when the hub is recreated, since sequence numbers then start again. Default 0. */
   epoch?: number;
   /**
@@ -110,14 +84,9 @@ const RULES: Rules<EventHubTriggerOptions> = {
   ),
   eventHubName: required(TEXT),
   consumerGroup: TEXT,
-  deadLetter: required(secret({ ...OBJECT, expected: '{ to: dataset(…) }' })),
-  map: FUNCTION,
-  mergeSchema: BOOLEAN,
-  maintain: BOOLEAN,
   epoch: wholeNumber(0),
   onCommit: FUNCTION,
-  mode: oneOf('append', 'upsert'),
-  ...ENDLESS_UPSERT_RULES,
+  ...MESSAGE_RULES,
 };
 
 /**
@@ -132,7 +101,8 @@ export function eventHubTrigger<Row extends object = object, Body = unknown, con
   options: EventHubTriggerOptions<NoInfer<JobRow<Row, Options>>, Body> & Compatible<Options, 'append'>,
 ): EventHubRegistration;
 export function eventHubTrigger(dataset: Dataset, options: EventHubTriggerOptions): EventHubRegistration {
-  checkTrigger(dataset, options);
+  if (!(dataset instanceof Dataset)) throw invalidOption('eventHubTrigger() takes a dataset() first.');
+  checkMessageOptions('eventHubTrigger()', options, RULES);
   const { connection, eventHubName, consumerGroup, deadLetter, map, onCommit, ...settings } = options;
   const { epoch = 0, maintain, ...rest } = settings;
   const ref = Dataset.refOf(dataset);
@@ -142,7 +112,7 @@ export function eventHubTrigger(dataset: Dataset, options: EventHubTriggerOption
     deadLetter,
   });
   const upkeep = new StreamUpkeep(ref, request, { maintain });
-  const landed = new Map<string, bigint>();
+  const reached = new Map<string, bigint>();
   const handled = new Map<string, number>();
   let schema: Promise<Schema> | undefined;
 
@@ -155,23 +125,25 @@ export function eventHubTrigger(dataset: Dataset, options: EventHubTriggerOption
     schema ??= storeSchema(dataset, options.mergeSchema);
     const columns = await schema;
 
-    const mapped = [];
-    for (const event of events) mapped.push(await mapEvent(event, columns, map as EventMap | undefined));
-
     const stream = `${partition}@${epoch}`;
+    const source = { stream, describe: (number: number) => `event ${number} of ${partition}` };
+    const mapped: MappedMessage[] = [];
+    for (const event of events) {
+      const message = { partition: source, offset: event.info.sequenceNumber, body: bodyOf(event) };
+      mapped.push(await mapMessage(message, columns, map && ((body) => map(body, event.info))));
+    }
+
     const { markers } = await (await openTable(ref)).state();
     const { offset, time } = await positionOf(markers, stream);
     const commits: WriteResult[] = [];
-    const destination = {
+    const batch = { ref, partition, stream, delivered: events, storedTime: time };
+    const destination: Destination = {
       ref,
       request,
       deadLetters: deadLetter.to,
-      partition,
-      stream,
-      delivered: events,
-      storedTime: time,
-      landed,
-      async onCommit(result: WriteResult) {
+      reached,
+      timeAt: (number) => latestTime(batch, Number(number)),
+      async onCommit(result) {
         commits.push(result);
         try {
           await onCommit?.(result, { partitionId, stream, context });
@@ -183,12 +155,12 @@ export function eventHubTrigger(dataset: Dataset, options: EventHubTriggerOption
       },
     };
     const committed = offset === undefined ? undefined : Number(offset);
-    if (committed !== undefined) await refuseRecreatedHub(destination, committed);
+    if (committed !== undefined) await refuseRecreatedHub(batch, committed);
 
     // Once the batch has landed, its gaps can no longer be found. So they are reported first.
     const position = { committed, handled: handled.get(stream), mayDropEvents: map !== undefined };
     reportGaps(context, partition, events, position);
-    const { rows, rejected, dropped, warnings } = await land(destination, mapped);
+    const { rows, rejected, dropped, warnings } = totalsOf(await land(destination, mapped));
     const last = events.at(-1)?.info.sequenceNumber;
     if (last !== undefined) handled.set(stream, Math.max(last, handled.get(stream) ?? last));
 
@@ -226,29 +198,19 @@ export function eventHubTrigger(dataset: Dataset, options: EventHubTriggerOption
   };
 }
 
-function checkTrigger(dataset: unknown, options: Omit<EventHubTriggerOptions, 'map'>): void {
-  if (!(dataset instanceof Dataset)) throw invalidOption('eventHubTrigger() takes a dataset() first.');
-  refuseWholeTableOptions('eventHubTrigger()', options);
-  checkOptions('eventHubTrigger()', options, RULES);
-
-  const { deadLetter } = options;
-  if (!('to' in deadLetter))
-    throw invalidOption('In eventHubTrigger(), deadLetter must be { to: dataset(…) }.', {
-      option: 'deadLetter',
-    });
-  if ('maxRows' in deadLetter) {
-    throw invalidOption(
-      'eventHubTrigger() takes no deadLetter.maxRows: a batch that passed it would be retried for ever. Leave it out.',
-      { option: 'deadLetter.maxRows' },
-    );
-  }
+interface Totals extends Pick<WriteResult, 'rows' | 'rejected' | 'warnings'> {
+  /** The sequence number of each row that was dropped for being at or below the committed one. */
+  readonly dropped: readonly number[];
 }
 
-/** Stores a new dataset's schema first, so that an unexpected key in the first batch cannot become a column. */
-async function storeSchema(dataset: Dataset, mergeSchema: boolean | undefined): Promise<Schema> {
-  const ticket = await dataset.beginJob({ tasks: 1, mode: 'append', mergeSchema });
-  await dataset.write([], { mode: 'ignore', mergeSchema });
-
-  const metadata = metadataFromJson(ticket.definition);
-  return metadata ? allColumns(metadata) : [];
+function totalsOf(jobs: readonly Landed[]): Totals {
+  return {
+    rows: jobs.reduce((sum, { result }) => sum + result.rows, 0),
+    rejected: jobs.reduce((sum, { result }) => sum + result.rejected, 0),
+    // The offsets of a job never fall, so the rows that it dropped are its first.
+    dropped: jobs.flatMap(({ result, messages }) =>
+      messages.flatMap(({ offset, rows }) => rows.map(() => offset)).slice(0, result.duplicates),
+    ),
+    warnings: jobs.flatMap(({ result }) => result.warnings),
+  };
 }
