@@ -24,6 +24,7 @@ await build({
     storage: 'adapters/index.ts',
     'azure-functions': 'src/connectors/event-hubs/trigger.ts',
     bullmq: 'src/connectors/bullmq.ts',
+    kafka: 'src/connectors/kafka/index.ts',
     postgres: 'src/connectors/postgres/index.ts',
     cli: 'src/cli/main.ts',
     'lakesink-worker': 'src/workers/worker.ts',

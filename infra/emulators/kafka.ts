@@ -14,6 +14,9 @@ library.rd_kafka_mock_cluster_bootstraps.restype = c_char_p
 
 client = c_void_p(library.rd_kafka_new(0, None, None, c_size_t(0)))
 cluster = c_void_p(library.rd_kafka_mock_cluster_new(client, 1))
+# The admin of Confluent's client waits for a controller, which only a recent mock can name.
+if hasattr(library, "rd_kafka_mock_set_controller_id"):
+    library.rd_kafka_mock_set_controller_id(cluster, 1)
 print("Mock cluster at", library.rd_kafka_mock_cluster_bootstraps(cluster).decode(), flush=True)
 signal.pause()
 `;

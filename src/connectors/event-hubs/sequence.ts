@@ -5,6 +5,7 @@ import { invalidOption } from '../../core/options.ts';
 import { MINUTE } from '../../table/commit/store.ts';
 import { keyDigest } from '../../table/markers.ts';
 import { openTable, type TableRef } from '../../table/open.ts';
+import { counted } from '../messages/counted.ts';
 import type { EventInfo, HubEvent } from './events.ts';
 
 /** The events of one call, and the stream that they go to. */
@@ -100,10 +101,6 @@ export function describeDropped(numbers: readonly number[]): string {
     'But an event that comes late, from inside a gap, has not landed. ' +
     'Change epoch only for a recreated hub: on the same hub, it makes redelivered events land twice.'
   );
-}
-
-export function counted(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? '' : 's'}`;
 }
 
 /** When the last of the events up to this number was enqueued. It never falls, even if the hub's clock steps back. */

@@ -9,12 +9,13 @@ import type { Schema } from '../../schema/types.ts';
 import { endlessRequest } from '../../streaming/endless.ts';
 import { positionOf } from '../../streaming/stamp.ts';
 import { openTable } from '../../table/open.ts';
+import { counted } from '../messages/counted.ts';
 import { type Destination, type Landed, land } from '../messages/land.ts';
 import { type MappedMessage, mapMessage } from '../messages/map.ts';
 import { checkMessageOptions, MESSAGE_RULES, type MessageOptions } from '../messages/options.ts';
 import { storeSchema } from '../messages/schema.ts';
 import { bodyOf, type EventInfo, readDelivery } from './events.ts';
-import { counted, describeDropped, latestTime, refuseRecreatedHub, reportGaps } from './sequence.ts';
+import { describeDropped, latestTime, refuseRecreatedHub, reportGaps } from './sequence.ts';
 
 export type { EventInfo };
 

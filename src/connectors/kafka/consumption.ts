@@ -1,0 +1,270 @@
+import { Dataset } from '../../api/dataset.ts';
+import { bestEffort, jittered, sleep } from '../../core/async.ts';
+import { LakesinkError, messageOf } from '../../core/error.ts';
+import type { WriteResult } from '../../operations/job.ts';
+import { StreamUpkeep } from '../../operations/stream-upkeep.ts';
+import { commitLimits } from '../../streaming/commit-every.ts';
+import { endlessRequest } from '../../streaming/endless.ts';
+import { warn } from '../../streaming/warnings.ts';
+import { counted } from '../messages/counted.ts';
+import { storeSchema } from '../messages/schema.ts';
+import { type Admin, isSamePartition, type KafkaClient, type Member, newMember } from './client.ts';
+import { landRuns, type Target } from './land-runs.ts';
+import { type ConsumeOptions, epochsOf } from './options.ts';
+import { boundsOf, checkEnd, describeExpired, gapsIn, kafkaPartition, storedPositions } from './positions.ts';
+import { Reader, type Run } from './reader.ts';
+
+/** One batch of messages waits in memory while another commits. */
+const DEFAULT_BYTES = 32 * 1024 * 1024;
+
+/** The pauses in milliseconds between attempts during an outage double from the first to the longest. */
+const FIRST_PAUSE = 100;
+const LONGEST_PAUSE = 10_000;
+
+/** How long a commit may still take after the signal, in milliseconds. */
+const TIME_TO_STOP = 30_000;
+
+/** The group's offsets are refused during any rebalance, so only this many failures in a row are worth a warning. */
+const REFUSALS_BEFORE_WARNING = 3;
+
+/** One call of `consume`. It does one thing at a time: it commits what was read, or finds where to read on. */
+export class Consumption {
+  readonly #dataset: Dataset;
+  readonly #options: ConsumeOptions;
+  readonly #target: Omit<Target, 'schema'>;
+  readonly #upkeep: StreamUpkeep;
+  readonly #admin: Admin;
+  readonly #member: Member;
+  readonly #reader: Reader;
+  /** Ends reading, upkeep and the wait for an outage to pass. */
+  readonly #stopper = new AbortController();
+  /** Ends a commit that outlasts the time to stop. */
+  readonly #canceller = new AbortController();
+  #cancelTimer: NodeJS.Timeout | undefined;
+  #failure: { readonly error: unknown } | undefined;
+  #schema: Target['schema'] | undefined;
+  #refusals = 0;
+  #lastWarnings: readonly string[] = [];
+
+  constructor(kafka: KafkaClient, dataset: Dataset, options: ConsumeOptions) {
+    const { groupId, topics, consumer: settings = {}, commitEvery, maintain, map, ...rest } = options;
+    const { epoch, onCommit, mode = 'append', ...jobOptions } = rest;
+    const limits = { ...commitLimits(commitEvery), bytes: commitEvery?.bytes ?? DEFAULT_BYTES };
+    const epochs = epochsOf(options);
+    const ref = Dataset.refOf(dataset);
+    const request = endlessRequest('consume()', ref.url, {
+      ...jobOptions,
+      mode,
+      signal: this.#canceller.signal,
+    });
+
+    this.#dataset = dataset;
+    this.#options = options;
+    this.#upkeep = new StreamUpkeep(ref, request, { maintain });
+    this.#target = {
+      ref,
+      request,
+      map,
+      deadLetters: options.deadLetter.to,
+      onCommit: (result) => this.#afterCommit(result),
+    };
+
+    this.#admin = kafka.admin() as Admin;
+    this.#member = newMember(
+      kafka,
+      { groupId, topics, settings },
+      {
+        assigned: (partitions) =>
+          this.#reader.assign(partitions.map((one) => kafkaPartition(one, epochs.get(one.topic) ?? 0))),
+        delivered: (delivery) => {
+          // Both clients would log an error, and deliver the batch again.
+          try {
+            this.#reader.receive(delivery);
+          } catch (error) {
+            this.#fail(error);
+          }
+        },
+        failed: (error) => this.#fail(error),
+      },
+    );
+    this.#reader = new Reader(this.#member.consumer, topics, limits);
+  }
+
+  async run(): Promise<void> {
+    const { signal } = this.#options;
+    if (signal?.aborted) return;
+    const stop = (): void => this.#stop();
+    signal?.addEventListener('abort', stop);
+
+    try {
+      await this.#join();
+      while (!this.#isStopping) {
+        await this.#reader.untilDue();
+        // A rebalance during the commit may leave further runs, which must commit before reading starts again.
+        const { needsStart } = this.#reader;
+        await this.#commitRuns();
+        if (needsStart && !this.#isStopping) await this.#startReading();
+      }
+      await this.#commitRuns();
+    } catch (error) {
+      this.#fail(error);
+    }
+
+    signal?.removeEventListener('abort', stop);
+    await this.#close();
+    if (this.#failure) throw this.#failure.error;
+  }
+
+  get #isStopping(): boolean {
+    return this.#stopper.signal.aborted;
+  }
+
+  #fail(error: unknown): void {
+    this.#failure ??= { error };
+    this.#stop();
+  }
+
+  #stop(): void {
+    this.#stopper.abort();
+    this.#reader.stop();
+    this.#cancelTimer ??= setTimeout(() => this.#canceller.abort(this.#options.signal?.reason), TIME_TO_STOP);
+  }
+
+  /** A wrong schema, address or topic fails here, before the group is disturbed. */
+  async #join(): Promise<void> {
+    await this.#outlast(() => this.#storedSchema(), isOutage);
+    await this.#admin.connect();
+    for (const topic of this.#options.topics) await this.#admin.fetchTopicOffsets(topic);
+    await this.#member.consumer.connect();
+    await this.#member.join();
+  }
+
+  async #close(): Promise<void> {
+    clearTimeout(this.#cancelTimer);
+    this.#reader.take();
+    await bestEffort(this.#member.consumer.disconnect());
+    await bestEffort(this.#admin.disconnect());
+    await this.#upkeep.idle();
+    for (const warning of this.#upkeep.takeWarnings()) warn('LAKESINK_UPKEEP', warning);
+  }
+
+  async #storedSchema(): Promise<Target['schema']> {
+    this.#schema ??= await storeSchema(this.#dataset, this.#options.mergeSchema);
+    return this.#schema;
+  }
+
+  async #startReading(): Promise<void> {
+    const reader = this.#reader;
+    const { assignment } = reader;
+    // The dataset is read first. Another member may commit meanwhile, and must not seem to be past Kafka's end.
+    const stored = await this.#outlast(() => storedPositions(this.#target.ref, assignment), isOutage);
+    const bounds = await this.#outlast(
+      () => boundsOf(this.#admin, assignment),
+      () => true,
+    );
+    if (reader.assignment !== assignment) return;
+
+    for (const [index, partition] of assignment.entries()) checkEnd(partition, stored[index], bounds[index]);
+    reader.start(assignment.map((partition, at) => ({ partition, stored: stored[at], ...bounds[at] })));
+    await this.#tellGroup(
+      assignment.map((partition, at) => ({ partition, after: stored[at]?.offset, messages: [] })),
+    );
+  }
+
+  async #commitRuns(): Promise<void> {
+    const runs = this.#reader.take();
+    if (runs.every(({ messages }) => messages.length === 0)) return;
+
+    const attempt = async (): Promise<Run[]> =>
+      landRuns({ ...this.#target, schema: await this.#storedSchema() }, runs);
+    const landed = await this.#outlast(attempt, isOutage);
+    if (landed.length < runs.length) this.#reader.assign(this.#reader.assignment);
+
+    await this.#tellGroup(landed);
+    await this.#warnOfExpired(landed).catch((error: unknown) =>
+      warn('LAKESINK_KAFKA', `Kafka did not say whether messages have expired: ${messageOf(error)}`),
+    );
+  }
+
+  async #afterCommit(result: WriteResult): Promise<void> {
+    const { jobId, rejected, warnings } = result;
+    const { deadLetter, onCommit } = this.#options;
+    if (rejected > 0)
+      warn(
+        'LAKESINK_KAFKA',
+        `In job ${jobId}, ${counted(rejected, 'dead letter')} went to ${deadLetter.to.url}.`,
+      );
+    // A warning may hold for every commit.
+    for (const warning of warnings)
+      if (!this.#lastWarnings.includes(warning)) warn('LAKESINK_KAFKA', warning);
+    this.#lastWarnings = warnings;
+
+    try {
+      await onCommit?.(result);
+    } catch (error) {
+      const { url } = this.#dataset;
+      warn('LAKESINK_KAFKA', `Job ${jobId} committed to ${url}, but onCommit failed: ${messageOf(error)}`);
+    }
+
+    if (!this.#isStopping) await this.#upkeep.afterCommit(result, this.#stopper.signal);
+    for (const warning of this.#upkeep.takeWarnings()) warn('LAKESINK_UPKEEP', warning);
+  }
+
+  /** Commits the end of each run as the group's offset. Only lag monitors rely on those. */
+  async #tellGroup(landed: readonly Run[]): Promise<void> {
+    const offsets = landed.flatMap(({ partition, after, messages }) => {
+      const last = messages.at(-1)?.offset ?? after;
+      const isOurs = this.#reader.assignment.some((assigned) => isSamePartition(assigned, partition));
+      if (last === undefined || !isOurs) return [];
+      return { topic: partition.topic, partition: partition.partition, offset: String(Number(last) + 1) };
+    });
+    if (offsets.length === 0) return;
+
+    try {
+      await this.#member.consumer.commitOffsets(offsets);
+      this.#refusals = 0;
+    } catch (error) {
+      if (++this.#refusals !== REFUSALS_BEFORE_WARNING) return;
+      const effect = "Messages land, but the group's offsets are not committed, so its lag looks too high.";
+      warn('LAKESINK_KAFKA', `${effect} The cause: ${messageOf(error)}`);
+    }
+  }
+
+  async #warnOfExpired(landed: readonly Run[]): Promise<void> {
+    const gapped = landed
+      .map(({ partition, after, messages }) => ({ partition, gaps: gapsIn(after, messages) }))
+      .filter(({ gaps }) => gaps.length > 0);
+    const partitions = gapped.map(({ partition }) => partition);
+    const bounds = await boundsOf(this.#admin, partitions);
+
+    for (const [index, { partition, gaps }] of gapped.entries()) {
+      const warning = describeExpired(partition, gaps, bounds[index]);
+      if (warning) warn('LAKESINK_EXPIRED', warning);
+    }
+  }
+
+  /** Runs `attempt` until it succeeds, or fails for a reason that will not pass, or fails after the signal. */
+  async #outlast<Result>(
+    attempt: () => Promise<Result>,
+    mayPass: (error: unknown) => boolean,
+  ): Promise<Result> {
+    for (let pause = FIRST_PAUSE; ; pause = Math.min(2 * pause, LONGEST_PAUSE)) {
+      try {
+        return await attempt();
+      } catch (error) {
+        if (!mayPass(error) || this.#isStopping) throw error;
+        if (pause === FIRST_PAUSE)
+          warn(
+            'LAKESINK_OUTAGE',
+            `consume() into ${this.#dataset.url} waits, and tries again. ${messageOf(error)}`,
+          );
+      }
+      await bestEffort(sleep(jittered(pause), this.#stopper.signal));
+    }
+  }
+}
+
+/** A commit whose outcome is unknown is safe to repeat, since the stored offsets show whether it was made. */
+function isOutage(error: unknown): boolean {
+  return error instanceof LakesinkError && (error.retryable || error.code === 'COMMIT_UNKNOWN');
+}

@@ -1,0 +1,193 @@
+import type { CommitLimits } from '../../streaming/commit-every.ts';
+import { type Consumer, type Delivery, type KafkaMessage, timeOf } from './client.ts';
+import { checkSameMessage, type KafkaPartition, nameOf, type Position } from './positions.ts';
+
+/** Messages of one partition, with none left out since the one at `after`, or since the partition's start. */
+export interface Run {
+  readonly partition: KafkaPartition;
+  readonly after: number | undefined;
+  readonly messages: KafkaMessage[];
+}
+
+export interface Start {
+  readonly partition: KafkaPartition;
+  readonly stored: Position | undefined;
+  readonly earliest: number;
+}
+
+/** How far a partition has been read. */
+interface Cursor {
+  readonly earliest: number;
+  last: Position | undefined;
+  run: Run;
+  /** Set until a batch shows that the seek has worked. `foundLater` is where the last attempt began instead. */
+  seek?: { readonly offset: number; foundLater?: number };
+}
+
+/** Stands for a message's objects, so that many tiny messages fill a batch too. */
+const BYTES_PER_MESSAGE = 200;
+
+/**
+ * Gathers a consumer's messages until they are due to be committed. It never makes the client wait, since a client
+ * that waits loses its place in the group. It refuses a batch and pauses the client instead, and seeks when it resumes.
+ */
+export class Reader {
+  /** The consumer's partitions. Each rebalance gives a new array. */
+  assignment: readonly KafkaPartition[] = [];
+  /** Whether it waits to be told where those partitions stand. */
+  needsStart = false;
+  readonly #consumer: Consumer;
+  readonly #topics: { topic: string }[];
+  readonly #limits: CommitLimits;
+  readonly #cursors = new Map<string, Cursor>();
+  #runs: Run[] = [];
+  #count = 0;
+  #bytes = 0;
+  #timer: NodeJS.Timeout | undefined;
+  #isLate = false;
+  #isPaused = false;
+  #isStopped = false;
+  #wake: (() => void) | undefined;
+
+  constructor(consumer: Consumer, topics: readonly string[], limits: CommitLimits) {
+    this.#consumer = consumer;
+    this.#topics = topics.map((topic) => ({ topic }));
+    this.#limits = limits;
+  }
+
+  /** Takes no more messages until `start`. Those that it has are still good, also of a partition that has gone. */
+  assign(partitions: readonly KafkaPartition[]): void {
+    this.assignment = [...partitions];
+    this.needsStart = true;
+    this.#cursors.clear();
+    this.#wake?.();
+  }
+
+  /** Reads each partition on from its stored message. Call it only when all earlier runs have been committed. */
+  start(starts: readonly Start[]): void {
+    this.needsStart = false;
+    for (const { partition, stored, earliest } of starts)
+      this.#cursors.set(nameOf(partition), { earliest, last: stored, run: this.#newRun(partition, stored) });
+    this.#resume();
+  }
+
+  stop(): void {
+    this.#isStopped = true;
+    this.#wake?.();
+  }
+
+  /** Throws if the topic was recreated. */
+  receive(delivery: Delivery): void {
+    const { batch } = delivery;
+    const { messages } = batch;
+    if (delivery.isStale() || messages.length === 0) return;
+
+    const cursor = this.#cursors.get(nameOf(batch));
+    if (!cursor || this.#isPaused || this.#isFull || this.#isStopped) {
+      this.#isPaused = true;
+      this.#consumer.pause(this.#topics);
+    } else if (this.#followsOn(cursor, Number(messages[0].offset))) {
+      this.#add(cursor, messages);
+      delivery.resolveOffset(messages[messages.length - 1].offset);
+    }
+  }
+
+  /** Resolves when a limit is reached, the partitions have changed, or it has stopped. */
+  async untilDue(): Promise<void> {
+    while (!(this.#isFull || this.#isLate || this.needsStart || this.#isStopped)) {
+      await new Promise<void>((wake) => {
+        this.#wake = wake;
+      });
+    }
+  }
+
+  /** Hands over a run for each partition, which may be empty, and goes on reading. */
+  take(): Run[] {
+    const runs = this.#runs;
+    this.#runs = [];
+    this.#count = 0;
+    this.#bytes = 0;
+    this.#isLate = false;
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+
+    for (const cursor of this.#cursors.values()) cursor.run = this.#newRun(cursor.run.partition, cursor.last);
+    if (this.#isPaused) this.#resume();
+    return runs;
+  }
+
+  get #isFull(): boolean {
+    return this.#count >= this.#limits.rows || this.#bytes >= this.#limits.bytes;
+  }
+
+  #newRun(partition: KafkaPartition, last: Position | undefined): Run {
+    const run = { partition, after: last?.offset, messages: [] };
+    this.#runs.push(run);
+    return run;
+  }
+
+  /** Each partition reads its last message again, which shows that the seek has worked and the topic is the same. */
+  #resume(): void {
+    if (this.#cursors.size === 0 || this.#isStopped) return;
+    for (const cursor of this.#cursors.values()) {
+      cursor.seek = { offset: Math.max(cursor.last?.offset ?? 0, cursor.earliest) };
+      this.#seek(cursor.run.partition, cursor.seek.offset);
+    }
+    this.#isPaused = false;
+    this.#consumer.resume(this.#topics);
+  }
+
+  #seek({ topic, partition }: KafkaPartition, offset: number): void {
+    this.#consumer.seek({ topic, partition, offset: String(offset) });
+  }
+
+  /** Whether a batch that begins at `first` leaves nothing out. If not, it has the partition read again. */
+  #followsOn(cursor: Cursor, first: number): boolean {
+    const { seek, last } = cursor;
+
+    // A client goes back by itself when its offset is out of range, as in a recreated topic.
+    if (first < (seek?.offset ?? (last?.offset ?? -1) + 1)) {
+      this.assign(this.assignment);
+      return false;
+    }
+
+    // Either the seek has failed, which Confluent's client only logs, or the message is gone. A second seek tells which.
+    if (seek && first > seek.offset && first !== seek.foundLater) {
+      seek.foundLater = first;
+      this.#seek(cursor.run.partition, seek.offset);
+      return false;
+    }
+
+    cursor.seek = undefined;
+    return true;
+  }
+
+  #add(cursor: Cursor, messages: readonly KafkaMessage[]): void {
+    const { last, run } = cursor;
+    if (last) checkSameMessage(run.partition, last, messages[0]);
+    const fresh = Number(messages[0].offset) === last?.offset ? messages.slice(1) : messages;
+    if (fresh.length === 0) return;
+
+    for (const message of fresh) {
+      run.messages.push(message);
+      this.#bytes += sizeOf(message);
+    }
+    this.#count += fresh.length;
+    const newest = fresh[fresh.length - 1];
+    cursor.last = { offset: Number(newest.offset), time: timeOf(newest) };
+
+    this.#timer ??= setTimeout(() => {
+      this.#isLate = true;
+      this.#wake?.();
+    }, this.#limits.ms);
+    if (this.#isFull) this.#wake?.();
+  }
+}
+
+function sizeOf({ key, value, headers }: KafkaMessage): number {
+  let bytes = BYTES_PER_MESSAGE + (key?.length ?? 0) + (value?.length ?? 0);
+  for (const name in headers) {
+    for (const header of [headers[name]].flat()) bytes += name.length + (header?.length ?? 0);
+  }
+  return bytes;
+}

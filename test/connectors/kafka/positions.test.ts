@@ -1,0 +1,307 @@
+import { describe, expect, test } from 'vitest';
+import { MemoryStorage } from '../../../adapters/memory/storage.ts';
+import { dataset } from '../../../src/index.ts';
+import { isFullRun } from '../../support/full-run.ts';
+import { ScriptedKafka } from './scripted-kafka.ts';
+import { flakyStore, idsIn, range, rowsOf, schema, start, until, warningsOf } from './support.ts';
+
+const newTable = (options) =>
+  dataset('t', { storage: new MemoryStorage(), format: 'delta', schema, ...options });
+
+/** A table that has landed messages 0 to 4 of t/0. */
+async function landedFive(client, options) {
+  const [kafka, table] = [new ScriptedKafka(client), newTable(options)];
+  kafka.send('t/0', rowsOf(0, 5));
+  const run = start(kafka, table);
+  await run.reach({ 't/0': 4 });
+  return { kafka, table, run };
+}
+
+describe.each(['kafkajs', 'confluent'])('with the events of %s', (client) => {
+  test.each([0, 3, 8, 10])(
+    "the dataset says where to resume, although the group's offset is %i",
+    async (offset) => {
+      const { kafka, table, run } = await landedFive(client);
+      await run.stop();
+      kafka.send('t/0', rowsOf(5, 10));
+      kafka.committed['t/0'] = offset;
+      await start(kafka, table, { groupId: 'another' }).reach({ 't/0': 9 });
+
+      expect(await idsIn(table)).toEqual(range(0, 10));
+    },
+  );
+
+  test('a rebalance commits what was read, and tells the group only of the partitions that stay', async () => {
+    const [kafka, table] = [new ScriptedKafka(client), newTable()];
+    kafka.send('t/0', rowsOf(0, 3));
+    kafka.send('t/1', rowsOf(3, 6));
+    const run = start(kafka, table, { commitEvery: {} });
+    await until(() => kafka.consumers[0].resolved === 6);
+    kafka.consumers[0].assign(['t/1']);
+    await run.reach({ 't/0': 2, 't/1': 2 });
+    await run.stop();
+
+    expect(await idsIn(table)).toEqual(range(0, 6));
+    expect(kafka.committed).toEqual({ 't/1': 3 });
+  });
+
+  test('a rebalance during a commit doubles none of the messages that came meanwhile', async () => {
+    const [kafka, table] = [new ScriptedKafka(client), newTable()];
+    kafka.send('t/0', rowsOf(0, 1));
+    const run = start(kafka, table, {
+      async onCommit() {
+        if (run.commits.length > 1) return;
+        kafka.send('t/0', rowsOf(1, 2));
+        await until(() => kafka.consumers[0].resolved === 2);
+        kafka.consumers[0].assign(['t/0']);
+      },
+    });
+    await run.reach({ 't/0': 1 });
+    kafka.send('t/0', rowsOf(2, 3));
+    await run.reach({ 't/0': 2 });
+
+    expect(await idsIn(table)).toEqual(range(0, 3));
+  });
+});
+
+test('a seek that had no effect is not taken for a gap', async () => {
+  const { kafka, table, run } = await landedFive('confluent');
+  await until(() => kafka.committed['t/0'] === 5);
+  kafka.committed['t/0'] = 8;
+  kafka.consumers[0].seeksToLose = 2;
+  kafka.consumers[0].assign(['t/0']);
+  kafka.send('t/0', rowsOf(5, 20));
+  await run.reach({ 't/0': 19 });
+
+  expect(await idsIn(table)).toEqual(range(0, 20));
+});
+
+test.each(['parquet', 'delta'])(
+  'two members that both hold the partitions land each message once in %s',
+  async (format) => {
+    const [kafka, storage] = [new ScriptedKafka(), new MemoryStorage()];
+    const runs = [4, 7].map((rows) =>
+      start(kafka, newTable({ storage, format }), { commitEvery: { rows, ms: 20 } }),
+    );
+    kafka.send('t/0', rowsOf(0, 20));
+    kafka.send('t/1', rowsOf(20, 40));
+    await until(() => kafka.committed['t/0'] === 20 && kafka.committed['t/1'] === 20);
+    await Promise.all(runs.map((run) => run.stop()));
+
+    expect(await idsIn(newTable({ storage, format }))).toEqual(range(0, 40));
+  },
+);
+
+describe('after a restore it seeks back', () => {
+  test.each(['t/0', 't/1'])('when the next message comes to %s', async (name) => {
+    const { kafka, table, run } = await landedFive();
+    await table.restore(0);
+    kafka.send(name, rowsOf(5, 7));
+    await until(async () => (await table.read().count()) >= 7);
+    await run.stop();
+
+    expect(await idsIn(table)).toEqual(range(0, 7));
+  });
+
+  test('also if that comes while a batch is on its way', async () => {
+    const { kafka, table, run } = await landedFive();
+    await run.stop();
+    async function map(body) {
+      if (body.id === 6 && (await table.read().count()) > 0) await table.restore(0);
+      return body;
+    }
+    kafka.send('t/0', rowsOf(5, 7));
+    await start(kafka, table, { map }).reach({ 't/0': 6 });
+
+    expect(await idsIn(table)).toEqual(range(0, 7));
+  });
+});
+
+describe('gaps', () => {
+  test('of compaction and transactions are normal, also at the stored offset', async () => {
+    const warnings = warningsOf('LAKESINK_EXPIRED');
+    const { kafka, table, run } = await landedFive();
+    await run.stop();
+    kafka.send('t/0', rowsOf(5, 9));
+    kafka.compact('t/0', [4, 5, 7]);
+    kafka.skip('t/0', 100);
+    kafka.send('t/0', rowsOf(9, 10));
+    const next = start(kafka, table);
+    await next.reach({ 't/0': 109 });
+    await next.stop();
+
+    expect(await idsIn(table)).toEqual([0, 1, 2, 3, 4, 6, 8, 9]);
+    expect(warnings).toEqual([]);
+  });
+
+  test.each(['stopped', 'running'])(
+    'of messages that expired unread give a warning, if it was %s',
+    async (state) => {
+      const warnings = warningsOf('LAKESINK_EXPIRED');
+      const { kafka, table, run } = await landedFive();
+      if (state === 'stopped') await run.stop();
+      kafka.send('t/0', rowsOf(5, 10));
+      kafka.expire('t/0', 8);
+      const next = state === 'stopped' ? start(kafka, table) : run;
+      await next.reach({ 't/0': 9 });
+      await next.stop();
+
+      expect(await idsIn(table)).toEqual([0, 1, 2, 3, 4, 8, 9]);
+      expect(warnings).toEqual([
+        expect.stringContaining('Up to 3 of the messages of t/0, from offset 5 on, expired'),
+      ]);
+    },
+  );
+
+  test('of messages that had landed, or that precede the first run, give none', async () => {
+    const warnings = warningsOf('LAKESINK_EXPIRED');
+    const { kafka, table, run } = await landedFive();
+    await run.stop();
+    kafka.send('t/0', rowsOf(5, 6));
+    kafka.send('t/1', rowsOf(6, 10));
+    kafka.expire('t/0', 5);
+    kafka.expire('t/1', 3);
+    const next = start(kafka, table);
+    await next.reach({ 't/0': 5, 't/1': 3 });
+    await next.stop();
+
+    expect(await idsIn(table)).toEqual([0, 1, 2, 3, 4, 5, 9]);
+    expect(warnings).toEqual([]);
+  });
+});
+
+describe('a recreated topic', () => {
+  const namesEpoch = (sign) => ({
+    code: 'INVALID_OPTION',
+    details: { option: 'epoch' },
+    message: expect.stringMatching(sign),
+  });
+
+  test.each([
+    ['parquet', 0, /next offset there is 0/],
+    ['delta', 4, /next offset there is 4/],
+    ['parquet', 5, /at offset 4, and now has one of/],
+    ['delta', 9, /at offset 4, and now has one of/],
+  ])('fails in %s with %i new messages, until its epoch is raised', async (format, count, sign) => {
+    const { kafka, table, run } = await landedFive('kafkajs', { format });
+    await run.stop();
+    kafka.recreate('t/0');
+    kafka.send('t/0', rowsOf(5, 5 + count));
+    await expect(start(kafka, table).done).rejects.toMatchObject(namesEpoch(sign));
+    expect(await idsIn(table)).toEqual(range(0, 5));
+
+    kafka.send('t/0', [{ id: 5 + count }]);
+    await start(kafka, table, { epoch: 1 }).reach({ 't/0': count });
+    expect(await idsIn(table)).toEqual(range(0, 6 + count));
+  });
+
+  test('fails under a running consumer, which first lands what it had read', async () => {
+    const [kafka, table] = [new ScriptedKafka(), newTable()];
+    kafka.send('t/0', rowsOf(0, 5));
+    const run = start(kafka, table, { commitEvery: {} });
+    await until(() => kafka.consumers[0].resolved === 5);
+    kafka.recreate('t/0');
+    kafka.send('t/0', rowsOf(5, 7));
+
+    await expect(run.done).rejects.toMatchObject(namesEpoch(/next offset there is 2/));
+    expect(await idsIn(table)).toEqual(range(0, 5));
+  });
+
+  test('has an epoch of its own, so that other topics do not land again', async () => {
+    const { kafka, table, run } = await landedFive();
+    await run.stop();
+    kafka.send('t/0', rowsOf(5, 6));
+    kafka.send('u/0', rowsOf(6, 7));
+    await start(kafka, table, { topics: ['t', 'u'], epoch: { u: 1 } }).reach({ 't/0': 5, 'u/0': 0 });
+
+    expect(await idsIn(table)).toEqual(range(0, 7));
+    expect(await table.offsets()).toEqual({ 'kafka/t/0@0': 5, 'kafka/u/0@1': 0 });
+  });
+});
+
+describe('an outage', () => {
+  test('of the store pauses the client with two batches held, and loses nothing', async () => {
+    const warnings = warningsOf('LAKESINK_OUTAGE');
+    const [kafka, store] = [new ScriptedKafka(), flakyStore()];
+    const table = newTable({ storage: store.storage });
+    const run = start(kafka, table, { commitEvery: { rows: 30, ms: 50 } });
+    kafka.send('t/0', rowsOf(0, 1));
+    await run.reach({ 't/0': 0 });
+
+    store.isDown = true;
+    kafka.send('t/0', rowsOf(1, 100));
+    kafka.send('t/1', rowsOf(100, 200));
+    await until(() => kafka.consumers[0].isPaused && store.failures > 2);
+    expect(kafka.consumers[0].resolved).toBeLessThanOrEqual(61);
+    store.isDown = false;
+    await run.reach({ 't/0': 99, 't/1': 99 });
+
+    expect(await idsIn(table)).toEqual(range(0, 200));
+    expect(warnings).toEqual([expect.stringContaining('The store is down')]);
+  });
+
+  // Each run waits for its pauses, so the quick run tries only some of the requests.
+  test.each(['parquet', 'delta'])(
+    'that begins at any request of a commit to %s doubles nothing',
+    async (format) => {
+      warningsOf('LAKESINK_OUTAGE');
+      const [kafka, store] = [new ScriptedKafka(), flakyStore()];
+      const table = newTable({ storage: store.storage, format, takeoverAfter: 1000 });
+      const run = start(kafka, table);
+      await until(() => kafka.consumers[0].runConfig);
+
+      const steps = range(1, 25).filter((step) => isFullRun || step % 4 === 0);
+      for (const [id, step] of steps.entries()) {
+        let requests = 0;
+        store.afterRequest = () => {
+          requests++;
+          store.isDown = requests >= step && requests < step + 2;
+        };
+        kafka.send('t/0', [{ id }]);
+        await Promise.race([run.done, until(() => kafka.committed['t/0'] === id + 1)]);
+      }
+      await run.stop();
+      Object.assign(store, { isDown: false, afterRequest: () => {} });
+
+      expect(store.failures).toBeGreaterThan(0);
+      expect(await idsIn(table)).toEqual(range(0, steps.length));
+    },
+  );
+
+  test('that lasts past the signal is the error of consume, and the next run lands the rest', async () => {
+    warningsOf('LAKESINK_OUTAGE');
+    const store = flakyStore();
+    const { kafka, table, run } = await landedFive('kafkajs', { storage: store.storage });
+    store.isDown = true;
+    kafka.send('t/0', rowsOf(5, 7));
+    await until(() => store.failures > 0);
+    await expect(run.stop()).rejects.toMatchObject({ code: 'STORAGE' });
+
+    store.isDown = false;
+    await start(kafka, table).reach({ 't/0': 6 });
+    expect(await idsIn(table)).toEqual(range(0, 7));
+  });
+
+  test('of Kafka is waited out, and so is a restart of the client', async () => {
+    const warnings = warningsOf('LAKESINK_OUTAGE');
+    const { kafka, table, run } = await landedFive();
+    const [consumer] = kafka.consumers;
+    kafka.outage = new Error('No broker');
+    consumer.emit('consumer.stop');
+    consumer.emit('consumer.crash', { error: kafka.outage, restart: true });
+    consumer.assign(['t/0']);
+    await until(() => warnings.length > 0);
+    kafka.outage = undefined;
+    kafka.send('t/0', rowsOf(5, 7));
+    await run.reach({ 't/0': 6 });
+
+    expect(await idsIn(table)).toEqual(range(0, 7));
+  });
+
+  test('at which the client gives up ends consume with its error', async () => {
+    const { kafka, run } = await landedFive();
+    kafka.consumers[0].emit('consumer.crash', { error: new Error('Not authorized'), restart: false });
+
+    await expect(run.done).rejects.toThrow('Not authorized');
+  });
+});
