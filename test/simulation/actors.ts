@@ -275,8 +275,38 @@ export async function reader(scene, name, open) {
   if (code === 'NOT_FOUND') oracle.check(versions.includes(''), `${name} found no dataset`);
 }
 
-export async function compactor(scene, name, open) {
-  await outcomeOf(scene, name, open().compact(), ['CONFLICT', 'DATASET_CHANGED', 'NOT_FOUND']);
+/** No rival makes a compaction fail. It leaves files out only if a commit has removed some. */
+async function compacting(scene, name, run) {
+  const { oracle } = scene;
+  const calledAt = oracle.now;
+  const { value } = await outcomeOf(scene, name, run(), oracle.rows.length === 0 ? ['NOT_FOUND'] : []);
+  if (!value?.warnings.some((warning) => warning.includes('were not merged'))) return;
+
+  oracle.counts['compactions that lost files']++;
+  oracle.check(oracle.now > calledAt, `${name} left files out for no reason`);
+}
+
+export function compactor(scene, name, open) {
+  return compacting(scene, name, () => open().compact());
+}
+
+/** In rough weather it may be forced. Running jobs may then fail, but no row may be lost. */
+export function maintainer(scene, name) {
+  return maintainOn(scene, name, () => {});
+}
+
+/** `prepare` is given the machine, which runs nothing else. */
+export async function maintainOn(scene, name, prepare) {
+  const isForced = !scene.isCalm && scene.world.chance(0.5);
+  const options = isForced ? { olderThan: 0, force: true } : {};
+
+  function maintain(open, machine) {
+    machine.olderThan = options.olderThan;
+    machine.logOlderThan = options.olderThan;
+    prepare(machine);
+    return compacting(scene, name, () => open().maintain(options));
+  }
+  await scene.elsewhere(maintain, { isAlone: true });
 }
 
 /** In rough weather it may sweep the temp files of running jobs, which must then fail whole. */

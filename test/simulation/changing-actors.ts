@@ -1,7 +1,8 @@
 // Rival upserts, updates and deletes. They contend for a few keys, in the column `seq`, that no other actor adds.
 // The oracle applies each job at its commit point, so one that missed a rival leaves a key doubled, lost or out of date.
-import { checkWrite, outcomeOf } from './actors.ts';
+import { checkWrite, maintainOn, outcomeOf } from './actors.ts';
 import { PARTITIONS } from './oracle.ts';
+import { isData } from './store.ts';
 
 const KEYS = [1000, 1001, 1002];
 
@@ -184,6 +185,18 @@ async function rivalUpdaters(scene, name) {
   await Promise.all([0, 1].map((index) => updater(scene, `${name}-${index}`)));
 }
 
+/** An update that commits while a maintenance reads the files that it merges. */
+function maintainedUpdater(scene, name) {
+  return maintainOn(scene, `${name}-maintainer`, (machine) => {
+    const usual = machine.fate;
+    machine.fate = (request) => {
+      if (request.method !== 'read' || !isData(request.path)) return usual(request);
+      machine.fate = usual;
+      return { ...usual(request), [scene.world.pick(['before', 'after'])]: updater(scene, name) };
+    };
+  });
+}
+
 /** Upserts rows that it reads from the same table. It may commit only while each is still as it was read. */
 function writerBack(scene, name) {
   const { world, oracle } = scene;
@@ -215,6 +228,7 @@ export const CHANGING_CAST = [
   updater,
   rivalUpdaters,
   rivalUpdaters,
+  maintainedUpdater,
   deleter,
   writerBack,
 ];

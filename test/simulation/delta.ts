@@ -93,7 +93,7 @@ export class Delta {
 
     if (text === undefined) {
       if (isData(path)) this.#checkMayDelete(path, machine);
-      else if (version >= 0) this.#checkMayClean(version);
+      else if (version >= 0) this.#checkMayClean(version, machine);
     } else if (version === this.log.length) {
       this.#commit(text, machine);
     } else if (version >= 0) {
@@ -103,7 +103,7 @@ export class Delta {
     } else if (path.endsWith('.checkpoint.parquet')) {
       this.counts.checkpoints++;
     } else if (path.includes('/_lakesink_start.')) {
-      this.#noteCleaned(Number(/_start\.(\d+)/.exec(path)[1]) - 1);
+      this.#noteCleaned(Number(/_start\.(\d+)/.exec(path)[1]) - 1, machine);
     } else if (path.includes('/vacuums/')) {
       for (const file of JSON.parse(text)) this.#noteLoss(`${ROOT}/${file}`);
     } else if (path.includes('/_lakesink_deleting.')) {
@@ -162,14 +162,15 @@ export class Delta {
   }
 
   /** A clean-up gives up this version and all before it. */
-  #noteCleaned(version) {
-    const hasExpired = this.#hasExpired(version, this.retention.log);
+  #noteCleaned(version, machine) {
+    if (version <= this.#cleaned) return;
+    const hasExpired = this.#hasExpired(version, machine.logOlderThan ?? this.retention.log);
     this.#scene.oracle.check(hasExpired, `version ${version} left the log too soon`);
-    this.#cleaned = Math.max(this.#cleaned, version);
+    this.#cleaned = version;
   }
 
-  #checkMayClean(version) {
-    this.#noteCleaned(version);
+  #checkMayClean(version, machine) {
+    this.#noteCleaned(version, machine);
     this.counts['cleaned commits']++;
   }
 

@@ -25,8 +25,13 @@ export class Oracle {
   problems = [];
   /** The `rows`, `keys`, `offsets` and remembered `deletes` at the start, and after each commit. */
   versions = [{ rows: [], keys: new Set(), offsets: new Map(), deletes: new Map() }];
-  /** How often the rare rules for changing rows decided an outcome. */
-  counts = { 'rival updates': 0, 'late rows of deleted keys': 0, 'lost updates prevented': 0 };
+  /** How often the rare rules for jobs that meet decided an outcome. */
+  counts = {
+    'rival updates': 0,
+    'late rows of deleted keys': 0,
+    'lost updates prevented': 0,
+    'compactions that lost files': 0,
+  };
   /** For each commit, its `mode`, the partitions whose rows it `changed`, that it `concerned`, and where it may have `removed` files. */
   commits = [];
   /** By name. Each row names its write in the column `by`. */

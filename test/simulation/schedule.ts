@@ -8,8 +8,8 @@ import { RivalFormats } from './rival-formats.ts';
 import { Store } from './store.ts';
 import { DAY, HOUR, MINUTE, SECOND, simulate } from './world.ts';
 
-const { writer, rewriter, partitionRewriter, consumer, fleet, reader, compactor, repairer, busyAppender } =
-  actors;
+const { writer, rewriter, partitionRewriter, consumer, fleet, reader, compactor, repairer } = actors;
+const { maintainer, busyAppender } = actors;
 const CAST = [
   writer,
   writer,
@@ -21,11 +21,21 @@ const CAST = [
   consumer,
   fleet,
   compactor,
+  maintainer,
+  maintainer,
   repairer,
   ...new Set(CHANGING_CAST),
 ];
 /** Jobs that change the same rows seldom meet in the whole cast, so some schedules have little else. */
-const CONTENDING_CAST = [...CHANGING_CAST, ...CHANGING_CAST, writer, rewriter, compactor, repairer];
+const CONTENDING_CAST = [
+  ...CHANGING_CAST,
+  ...CHANGING_CAST,
+  writer,
+  rewriter,
+  compactor,
+  maintainer,
+  repairer,
+];
 const OLD_ROWS = [...KEYED_ROWS, ...['a', 'b'].map((k, seq) => ({ id: `old.${seq}`, by: 'old', seq, k }))];
 
 /** One seed in this many has first writers of both kinds compete for a missing folder. */
