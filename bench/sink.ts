@@ -18,7 +18,7 @@ export async function reportSinkRequests(target: string, format: 'parquet' | 'de
     return effect();
   });
   const events = dataset('events', { storage, format });
-  const sink = events.sink({ mode: 'upsert', key: 'id' });
+  const sink = events.sink({ mode: 'upsert', key: 'id', missingColumns: 'null' });
 
   const requestsBefore: number[] = [];
   for (let commit = 0; commit <= LATE + WINDOW; commit++) {

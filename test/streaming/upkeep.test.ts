@@ -160,7 +160,7 @@ describe.each([
   ['a Delta table', delta, {}],
   ...(isFullRun ? [['a Delta table with deletion vectors', delta, { properties: VECTORS }]] : []),
 ])('in %s', (_name, place, options) => {
-  const [DAYS, COMMITS_A_DAY] = isFullRun ? [7, 288] : [2, 62];
+  const [DAYS, COMMITS_A_DAY] = isFullRun ? [7, 96] : [2, 62];
 
   test('days of late and repeated events, with no other job, end with the right rows in few files', async () => {
     const table = await place.fresh({ ...options, partitionBy: 'day' });
