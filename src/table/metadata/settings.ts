@@ -37,7 +37,7 @@ const isProperty = (value: unknown): boolean =>
   isText(value) || typeof value === 'boolean' || Number.isFinite(value);
 
 function rulesFor(isRemoval: (value: unknown) => boolean): Rules<SettingOptions> {
-  const text = `text of up to ${MAX_LENGTH.toLocaleString('en-US')} characters`;
+  const text = `text of up to ${MAX_LENGTH} characters`;
   const byName = (expected: string, accepts: Rule['accepts']): Rule => ({
     expected,
     accepts: (given) =>
