@@ -69,24 +69,24 @@ export interface GroupCopy {
   entryAt(offset: number): FooterEntry;
 }
 
-/** A row group that is encoded as the new file's own would be. */
+/** A row group of a file that we wrote. */
 export interface StoredGroup {
-  /** Its place among the row groups of its file, and that of its first row among the rows. */
-  readonly index: number;
+  /** The index of its first row in the file. */
   readonly firstRow: number;
   readonly rowCount: number;
   readonly size: number;
   readonly uncompressedSize: number;
-  read(): Promise<GroupCopy>;
+  /** Whether it is encoded as it would be in a file of this spec, in which these columns have Bloom filters. */
+  suits(spec: FileSpec, bloomFilters: ReadonlySet<string>): boolean;
+  /** Only for a spec that it suits. */
+  read(spec: FileSpec): Promise<GroupCopy>;
 }
 
 /** What a rewrite can keep of a file that we wrote. */
 export interface RowGroupLayout {
   /** The wanted columns that have Bloom filters. */
   readonly bloomFilters: ReadonlySet<string>;
-  readonly groupCount: number;
-  /** The row groups that suit a file of this spec, in which these columns have Bloom filters. */
-  copyableTo(spec: FileSpec, bloomFilters: ReadonlySet<string>): StoredGroup[];
+  readonly groups: readonly StoredGroup[];
 }
 
 /** What a file holds in one scalar column, or in a scalar field that only structs enclose. It is plain JSON. */

@@ -7,14 +7,14 @@ import { MAX_BYTES_AHEAD } from '../files/read-ahead.ts';
 import type { DataFile, ScanTask, ScanTasks } from '../files/scan-plan.ts';
 import type { StoredGroup } from '../formats/format.ts';
 import { partitionKey } from '../partition/values.ts';
-import { type FileCopy, readOrCopy } from '../scan/copy-files.ts';
+import { type CopyTarget, type FileCopy, readOrCopy, type UnfilteredBatch } from '../scan/copy-files.ts';
 import { type FileBatch, FileScan, type Projection, type ReadSettings } from '../scan/scan-files.ts';
 import { STRING } from '../schema/types.ts';
 import { COMMIT_RULES } from '../table/history.ts';
 import type { TableMetadata, TableSpec } from '../table/metadata/metadata.ts';
 import type { TableRef } from '../table/open.ts';
 import type { StagedDataFile } from '../table/transaction.ts';
-import { TOO_LARGE } from '../writer/encoding-queue.ts';
+import { NO_OUTPUT, TOO_LARGE } from '../writer/encoding-queue.ts';
 import type { Destination, FileEncoding, WriteLimits } from '../writer/file-set.ts';
 import { loadFileEncoding } from '../writer/file-set.ts';
 import { fileSetFor } from '../writer/sorted-file-set.ts';
@@ -115,17 +115,18 @@ export function rewriteGroups(
     const projection = { columns: source.columns, mayDrop: droppableColumns(tasks, source), signal };
     const scan = new FileScan(tasks, source, [], projection);
 
-    async function* readTask(task: ScanTask): AsyncIterable<FileBatch | FileCopy> {
+    const target: CopyTarget = {
+      schema: metadata.columns,
+      format: metadata.format,
+      takes: (group) => isWorthCopying(group, limits) && group.suits(target, files.bloomFilters),
+    };
+
+    async function* readTask(task: ScanTask): AsyncIterable<FileBatch | UnfilteredBatch | FileCopy> {
       const layout = await scan.layoutOf(task);
       for (const column of layout?.bloomFilters ?? []) files.bloomFilters.add(renamed?.get(column) ?? column);
       // The rows of a sorted table must all pass through the sort.
       if (!layout || transform || metadata.sortBy) return yield* scan.readTask(task);
-
-      const spec = { schema: metadata.columns, format: metadata.format };
-      const copyable = layout
-        .copyableTo(spec, files.bloomFilters)
-        .filter((group) => isWorthCopying(group, limits));
-      yield* readOrCopy(scan, task, copyable, layout.groupCount);
+      yield* readOrCopy(scan, task, layout.groups, target);
     }
 
     const unwritten: number[] = [];
@@ -144,7 +145,9 @@ export function rewriteGroups(
         await files.copy(encoding, output, read.copy);
       } else {
         const batch = transform ? await transform(read) : read;
-        if (batch.length > 0) await add(encoding, batch, new Int32Array(batch.length).fill(output));
+        const outputs = new Int32Array(batch.length).fill(output);
+        if ('deletedRows' in read) for (const row of read.deletedRows) outputs[row] = NO_OUTPUT;
+        if (batch.length > 0) await add(encoding, batch, outputs);
       }
     }
   }

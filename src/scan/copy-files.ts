@@ -1,9 +1,9 @@
-// Reads a file for a rewrite, which takes the untouched row groups of our own files as bytes.
+// Reads one of our own files for a rewrite, which takes its untouched row groups as bytes.
 
 import { inTableFile } from '../files/open-file.ts';
-import { hasBitAmong } from '../files/row-set.ts';
+import { type Bitset, hasBit, hasBitAmong } from '../files/row-set.ts';
 import type { DataFile, ScanTask } from '../files/scan-plan.ts';
-import type { GroupCopy, StoredGroup } from '../formats/format.ts';
+import type { FileSpec, GroupCopy, StoredGroup } from '../formats/format.ts';
 import type { FileBatch, FileScan } from './scan-files.ts';
 
 export interface FileCopy {
@@ -11,32 +11,52 @@ export interface FileCopy {
   readonly copy: GroupCopy;
 }
 
-/** Like `scan.readTask`, but gives each `copyable` row group that has no deleted row in place of its batches. */
+/** A batch that still has its deleted rows. Taking them out would copy all the others. */
+export interface UnfilteredBatch extends FileBatch {
+  readonly deletedRows: readonly number[];
+}
+
+/** The files that a rewrite makes, and the row groups that it would take as they are. */
+export interface CopyTarget extends FileSpec {
+  takes(group: StoredGroup): boolean;
+}
+
+/** Gives a file's rows in order: as bytes each row group that the target takes and that has no deleted row, the rest as batches. */
 export async function* readOrCopy(
   scan: FileScan,
-  task: ScanTask,
-  copyable: readonly StoredGroup[],
-  groupCount: number,
-): AsyncIterable<FileBatch | FileCopy> {
-  const { file, deletedRows } = task;
+  { deletedRows, ...task }: ScanTask,
+  groups: readonly StoredGroup[],
+  target: CopyTarget,
+): AsyncIterable<UnfilteredBatch | FileCopy> {
   const deleted = (await deletedRows?.load()) ?? new Uint8Array();
-  const copied = copyable.filter(({ firstRow, rowCount }) => !hasBitAmong(deleted, firstRow, rowCount));
-  const decoded = new Set(Array(groupCount).keys());
-  for (const { index } of copied) decoded.delete(index);
+  const copied: StoredGroup[] = [];
+  const decoded: number[] = [];
+  for (const [index, group] of groups.entries()) {
+    if (target.takes(group) && !hasBitAmong(deleted, group.firstRow, group.rowCount)) copied.push(group);
+    else decoded.push(index);
+  }
 
   async function* copiesBefore(row: number): AsyncIterable<FileCopy> {
     try {
       for (; copied.length > 0 && copied[0].firstRow < row; copied.shift())
-        yield { file, copy: await copied[0].read() };
+        yield { file: task.file, copy: await copied[0].read(target) };
     } catch (error) {
       throw inTableFile(scan.tasks.root, error);
     }
   }
 
-  const loaded = deletedRows && { count: deletedRows.count, load: async () => deleted };
-  for await (const batch of scan.readTask({ ...task, deletedRows: loaded }, [...decoded])) {
-    yield* copiesBefore(batch.indexOf(0));
-    yield batch;
+  for await (const batch of scan.readTask(task, decoded)) {
+    const first = batch.indexOf(0);
+    if (copied.length > 0) yield* copiesBefore(first);
+
+    const rows = rowsAmong(deleted, first, batch.length);
+    if (rows.length < batch.length) yield { ...batch, deletedRows: rows };
   }
   yield* copiesBefore(Number.POSITIVE_INFINITY);
+}
+
+function rowsAmong(deleted: Bitset, first: number, length: number): number[] {
+  const rows: number[] = [];
+  for (let row = 0; row < length; row++) if (hasBit(deleted, first + row)) rows.push(row);
+  return rows;
 }

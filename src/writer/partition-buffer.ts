@@ -82,13 +82,19 @@ export class PartitionBuffer {
     const { nextLength, nextByte } = this.#layOutSegments();
     const { view, length } = this.#entries;
     const sorted = this.#sorted;
-    for (let at = 0; at < length; at += ENTRY_BYTES) {
+    for (let at = 0; at < length; ) {
       const id = view.getInt32(at, true);
       const start = view.getInt32(at + 4, true);
-      const end = view.getInt32(at + 8, true);
-      sorted.view.setInt32(nextLength[id], end - start, true);
+      // Adjacent rows of one queue are copied together.
+      let end = start;
+      do {
+        const rowEnd = view.getInt32(at + 8, true);
+        sorted.view.setInt32(nextLength[id], rowEnd - end, true);
+        nextLength[id] += LENGTH_BYTES;
+        end = rowEnd;
+        at += ENTRY_BYTES;
+      } while (at < length && view.getInt32(at, true) === id && view.getInt32(at + 4, true) === end);
       sorted.writeSlice(nextByte[id], this.incoming, start, end);
-      nextLength[id] += LENGTH_BYTES;
       nextByte[id] += end - start;
     }
     this.incoming.length = 0;

@@ -28,26 +28,10 @@ export async function layoutOf(file: InputFile, request: DecodeRequest): Promise
     throw inFile(file.url, error);
   }
 
-  function copyableTo(footer: Footer, spec: FileSpec, bloomFilters: ReadonlySet<string>): StoredGroup[] {
-    const schema = new FileSchema(spec.schema);
-    // What an older encoder wrote may have a fault, which the new file's `created_by` would hide from readers.
-    const isCurrent = createdBy(footer) === CREATED_BY;
-    if (!isCurrent || !footer.metadata.encodedStructs(2).equals(schema.encodedElements)) return [];
-
-    const needsFilter = spec.schema.flatMap(({ name }, column) =>
-      schema.leaves[column].map((leaf) => bloomFilters.has(name) && takesBloomFilter(leaf)),
-    );
-    const suits = ({ codec, bloomFilter }: Chunk, leaf: number): boolean =>
-      CODECS[codec] === spec.format.compression && (bloomFilter !== undefined || !needsFilter[leaf]);
-    const read = (group: RowGroup): Promise<GroupCopy> =>
-      readCopy(bytes, footer, group, schema.leaves.flat()).catch(named);
-    return [...groupsThat(suits, footer, read)];
-  }
-
   try {
     const footer = await readFooter(bytes, TAIL_BYTES);
     if (!createdBy(footer).startsWith(`${WRITER} `)) return undefined;
-    return { ...survey(footer, request), copyableTo: (...target) => copyableTo(footer, ...target) };
+    return survey(footer, request, (group, spec) => readCopy(bytes, footer, group, spec).catch(named));
   } catch (error) {
     named(error);
   }
@@ -57,41 +41,54 @@ function createdBy({ metadata }: Footer): string {
   return metadata.has(6) ? metadata.binary(6).toString() : '';
 }
 
-/** It parses the metadata of every chunk, and so finds any damage there. */
-function survey(footer: Footer, { columns, matchFields }: DecodeRequest): Omit<RowGroupLayout, 'copyableTo'> {
+function survey(
+  footer: Footer,
+  { columns, matchFields }: DecodeRequest,
+  read: (group: RowGroup, spec: FileSpec) => Promise<GroupCopy>,
+): RowGroupLayout {
   const find = fieldFinder(footer.columns, matchFields);
   const names = new Map(columns.map((field) => [find(field), field.name]));
   const bloomFilters = new Set<string>();
-  let groupCount = 0;
-
-  for (const group of footer.rowGroups()) {
-    for (const leaf of footer.leaves) {
-      const name = group.chunkOf(leaf).bloomFilter && names.get(leaf);
-      if (name !== undefined) bloomFilters.add(name);
-    }
-    groupCount++;
-  }
-  return { bloomFilters, groupCount };
-}
-
-/** The row groups all of whose chunks pass a test. */
-function* groupsThat(
-  suits: (chunk: Chunk, leaf: number) => boolean,
-  footer: Footer,
-  read: (group: RowGroup) => Promise<GroupCopy>,
-): Generator<StoredGroup> {
-  let index = 0;
+  const groups: StoredGroup[] = [];
   let firstRow = 0;
+
   for (const group of footer.rowGroups()) {
     const { rowCount, uncompressedSize, reopen } = group;
-    const chunks = footer.leaves.map((leaf) => group.chunkOf(leaf));
-    if (chunks.length > 0 && chunks.every(suits)) {
-      const size = sizeOf(rangesOf(chunks));
-      yield { index, firstRow, rowCount, size, uncompressedSize, read: () => read(reopen()) };
+    const chunks = chunksOf(footer, group);
+    for (const leaf of footer.leaves) {
+      const name = chunks[leaf.index].bloomFilter && names.get(leaf);
+      if (name !== undefined) bloomFilters.add(name);
     }
-    index++;
+    groups.push({
+      firstRow,
+      rowCount,
+      size: sizeOf(rangesOf(chunks)),
+      uncompressedSize,
+      suits: (spec, filtered) => suits(footer, reopen(), spec, filtered),
+      read: (spec) => read(reopen(), spec),
+    });
     firstRow += rowCount;
   }
+  return { bloomFilters, groups };
+}
+
+function suits(footer: Footer, group: RowGroup, spec: FileSpec, bloomFilters: ReadonlySet<string>): boolean {
+  // What an older encoder wrote may have a fault, which the new file's `created_by` would hide from readers.
+  if (createdBy(footer) !== CREATED_BY || footer.leaves.length === 0) return false;
+  const schema = new FileSchema(spec.schema);
+  if (!footer.metadata.encodedStructs(2).equals(schema.encodedElements)) return false;
+
+  const needsFilter = spec.schema.flatMap(({ name }, column) =>
+    schema.leaves[column].map((leaf) => bloomFilters.has(name) && takesBloomFilter(leaf)),
+  );
+  return chunksOf(footer, group).every(
+    ({ codec, bloomFilter }, leaf) =>
+      CODECS[codec] === spec.format.compression && (bloomFilter !== undefined || !needsFilter[leaf]),
+  );
+}
+
+function chunksOf({ leaves }: Footer, group: RowGroup): Chunk[] {
+  return leaves.map((leaf) => group.chunkOf(leaf));
 }
 
 /** A row group's parts, in the order in which we write them. */
@@ -103,10 +100,11 @@ async function readCopy(
   file: FileBytes,
   footer: Footer,
   group: RowGroup,
-  leaves: readonly Leaf[],
+  spec: FileSpec,
 ): Promise<GroupCopy> {
   const { rowCount } = group;
-  const chunks = footer.leaves.map((leaf) => group.chunkOf(leaf));
+  const leaves = new FileSchema(spec.schema).leaves.flat();
+  const chunks = chunksOf(footer, group);
   const ranges = rangesOf(chunks);
   if (ranges.some(({ start }, at) => at > 0 && start !== ranges[at - 1].end))
     throw damaged('the columns of a row group are not adjacent');

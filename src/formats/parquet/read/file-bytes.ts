@@ -92,25 +92,36 @@ export class FileBytes {
     return this.#pieces.find((piece) => piece.start <= start && end <= piece.end);
   }
 
+  /** A range that comes as one chunk, as a prefetched one does, is not copied. */
   async #fetch({ start, end }: ByteRange): Promise<Piece> {
-    const bytes = Buffer.allocUnsafeSlow(end - start);
-    const count = Math.ceil(bytes.length / REQUEST_BYTES);
-    const offsets = Array.from({ length: count }, (_, index) => index * REQUEST_BYTES);
-    await mapInParallel(offsets, FETCH_BYTES / REQUEST_BYTES, (offset) =>
-      this.#fill(bytes.subarray(offset, offset + REQUEST_BYTES), start + offset),
+    const size = end - start;
+    let bytes: Buffer | undefined;
+    function keep(chunk: Uint8Array, position: number): void {
+      if (chunk.length === size) {
+        bytes = Buffer.from(chunk.buffer, chunk.byteOffset, size);
+      } else {
+        bytes ??= Buffer.allocUnsafeSlow(size);
+        bytes.set(chunk, position - start);
+      }
+    }
+
+    const count = Math.ceil(size / REQUEST_BYTES);
+    const starts = Array.from({ length: count }, (_, index) => start + index * REQUEST_BYTES);
+    await mapInParallel(starts, FETCH_BYTES / REQUEST_BYTES, (from) =>
+      this.#request({ start: from, end: Math.min(end, from + REQUEST_BYTES) }, keep),
     );
-    return { start, end, bytes };
+    return { start, end, bytes: bytes ?? Buffer.alloc(0) };
   }
 
-  async #fill(bytes: Buffer, start: number): Promise<void> {
+  async #request(range: ByteRange, keep: (chunk: Uint8Array, position: number) => void): Promise<void> {
     this.#signal?.throwIfAborted();
-    let length = 0;
-    for await (const chunk of this.#file.read({ start, end: start + bytes.length })) {
+    let position = range.start;
+    for await (const chunk of this.#file.read(range)) {
       this.#signal?.throwIfAborted();
-      bytes.set(chunk, length);
-      length += chunk.length;
+      keep(chunk, position);
+      position += chunk.length;
     }
-    if (length < bytes.length) {
+    if (position < range.end) {
       const message = `${this.#file.url} became shorter while it was read. Read it again.`;
       throw new LakesinkError('DATASET_CHANGED', message, { retryable: true, file: this.#file.url });
     }
