@@ -9,7 +9,12 @@ import { parseArgs } from 'node:util';
 import { drawChart } from './chart.ts';
 import { measureCommits } from './commits.ts';
 import { measureDeltaWriting, measureLargeTable, measureMarkers } from './delta.ts';
-import { measureDistantCompaction, measureDistantReads, writingAtOnce } from './in-flight.ts';
+import {
+  measureDistantAppend,
+  measureDistantCompaction,
+  measureDistantReads,
+  writingAtOnce,
+} from './in-flight.ts';
 import { measureIncrementalCopy } from './incremental.ts';
 import { measure, median } from './measure.ts';
 import { writingToMinio } from './minio.ts';
@@ -83,6 +88,7 @@ const CASES: Record<string, Case> = {
 const OTHERS: Record<string, () => Promise<string>> = {
   'distant-reads': measureDistantReads,
   'distant-compaction': measureDistantCompaction,
+  'distant-append': measureDistantAppend,
   'one-row': () => measureOneRow(repeats, scratch),
 
   async start() {
