@@ -26,7 +26,7 @@ export class Writer<Row = object> implements AsyncDisposable {
     const asCreator = inCurrentContext();
     this.#start = () => asCreator(() => traceJob(request.operation, ref, () => this.#runJob(ref, request)));
     // An overwrite begins here, so that it cannot undo what is committed before its first row comes.
-    if (request.job.replaces) this.#run();
+    if (request.job.replaces) void this.#run();
   }
 
   /** Adds a row, or an array or other source of rows. Await it: that is the backpressure. */

@@ -46,7 +46,7 @@ export class Session {
     for (const target of replication.targets) this.#committedAt.set(target, Date.now());
 
     const slotLost = new AbortController();
-    started.stream.ended.then(() => slotLost.abort(streamEnded()));
+    void started.stream.ended.then(() => slotLost.abort(streamEnded()));
     this.#signal = signal ? AbortSignal.any([signal, slotLost.signal]) : slotLost.signal;
   }
 
