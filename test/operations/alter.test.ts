@@ -5,7 +5,7 @@ import { dataset, day } from '../../src/index.ts';
 import { beforeCommits } from '../support/changing.ts';
 import { duckdb } from '../support/duckdb.ts';
 import { FORMATS, fresh, judged, typesOf } from '../support/formats.ts';
-import { everywhere } from '../support/protocols.ts';
+import { everywhere, rewriting } from '../support/protocols.ts';
 import { expectFailure, idsOf, rowsById } from '../support/rows.ts';
 import { filesBelow, tempFolder } from '../support/temp.ts';
 
@@ -24,7 +24,7 @@ async function orders(format, options = { partitionBy: 'k' }) {
   return data;
 }
 
-describe.each(everywhere)('$name', (table) => {
+describe.each(rewriting(everywhere))('$name', (table) => {
   test.skipIf(table.skip)('all four changes are one commit, which a dry run foretells', async () => {
     const data = await table.fresh({ partitionBy: 'k' });
     const { version } = await data.write([row(1), row(2)]);

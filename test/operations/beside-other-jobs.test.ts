@@ -348,8 +348,9 @@ describe.each(onDisk)('in $name', (table) => {
           await data.write(rows('a3=31'), UPSERT);
         });
         const { files } = await job(slow);
-        expect(staged).toHaveLength(files.length);
-        expect(read.filter((path) => readBefore.includes(path))).toEqual([]);
+        expect(staged).toHaveLength(files.length + (table.hasFeatures ? 1 : 0));
+        // The change file is staged after the rival has run, and needs the old row.
+        if (!table.hasFeatures) expect(read.filter((path) => readBefore.includes(path))).toEqual([]);
         expect(await contentsOf(data)).toBe(`${ROW_1_AFTER[name]}a2=20 a3=31 b4=40 b5=50`);
       });
 
@@ -381,7 +382,7 @@ describe.each(onDisk)('in $name', (table) => {
       });
     });
 
-    test('redoes only the file that was replaced', async () => {
+    test.skipIf(table.hasFeatures)('redoes only the file that was replaced', async () => {
       const data = await filled(table);
       const { slow, staged } = racing(data, 'stage', () => data.update({ id: 4 }, { v: 99 }));
       const seen = [];

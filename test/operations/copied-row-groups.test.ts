@@ -5,7 +5,7 @@ import { describe, expect, test } from 'vitest';
 import { dataset } from '../../src/index.ts';
 import { actionsOf, commitsOf } from '../support/delta-judge.ts';
 import { duckdb } from '../support/duckdb.ts';
-import { onDisk } from '../support/protocols.ts';
+import { onDisk, rewriting } from '../support/protocols.ts';
 import { tempFolder } from '../support/temp.ts';
 
 const ROWS = 1150;
@@ -51,7 +51,7 @@ async function copiedOf(before, paths) {
 const idsIn = async (paths) =>
   (await duckdb(`SELECT id::INT AS id FROM read_parquet(${JSON.stringify(paths)})`)).map(({ id }) => id);
 
-describe.each(onDisk)('$name', (protocol) => {
+describe.each(rewriting(onDisk))('$name', (protocol) => {
   async function written(settings = {}, source = rows) {
     const { url, options } = await protocol.place();
     const table = dataset(url, { ...options, ...settings });

@@ -18,14 +18,17 @@ async function filled(table) {
 }
 
 describe.each(everywhere)('on $name', (table) => {
-  test.skipIf(table.skip)('a delete rewrites only the files that hold a match', async () => {
-    const data = await filled(table);
-    const result = await data.delete({ id: [1, 2] });
-    expect(result).toMatchObject({ status: 'committed', inserted: 0, updated: 0, deleted: 2, rows: 8 });
-    expect(result.replaced).toHaveLength(1);
-    expect(await data.read().count()).toBe(18);
-    expect((await data.history())[0].mode).toBe('delete');
-  });
+  test.skipIf(table.skip || table.hasFeatures)(
+    'a delete rewrites only the files that hold a match',
+    async () => {
+      const data = await filled(table);
+      const result = await data.delete({ id: [1, 2] });
+      expect(result).toMatchObject({ status: 'committed', inserted: 0, updated: 0, deleted: 2, rows: 8 });
+      expect(result.replaced).toHaveLength(1);
+      expect(await data.read().count()).toBe(18);
+      expect((await data.history())[0].mode).toBe('delete');
+    },
+  );
 });
 
 describe.each(inEachFormat)('in $name', (table) => {

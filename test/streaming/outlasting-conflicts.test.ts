@@ -6,7 +6,7 @@ import { describe, expect, test } from 'vitest';
 import { LocalStorage, MemoryStorage } from '../../adapters/index.ts';
 import { dataset, LakesinkError } from '../../src/index.ts';
 import { interceptedStore } from '../support/intercepted-store.ts';
-import { onDisk } from '../support/protocols.ts';
+import { onDisk, rewriting } from '../support/protocols.ts';
 import { expectFailure } from '../support/rows.ts';
 import { tempFolder } from '../support/temp.ts';
 
@@ -30,7 +30,7 @@ async function overtaken(table, options, rows, rival) {
   return results[0];
 }
 
-describe.each(onDisk)('in $name', (place) => {
+describe.each(rewriting(onDisk))('in $name', (place) => {
   async function filled(options = {}) {
     const table = await place.fresh(options);
     await table.write([{ id: 0, qty: 0, old: 'x' }]);

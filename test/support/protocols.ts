@@ -2,6 +2,7 @@
 import { dataset } from '../../src/index.ts';
 import { judgeDelta } from './delta-judge.ts';
 import { duckdb } from './duckdb.ts';
+import { isFullRun } from './full-run.ts';
 import { everyStore, storeNamed, stores } from './stores.ts';
 
 /**
@@ -18,11 +19,26 @@ const PROTOCOLS = [
   { name: 'delta', options: { format: 'delta' }, judge: judgeDelta },
 ];
 
-function on(store) {
-  return PROTOCOLS.map((protocol) => ({
+const DELTA_WITH_FEATURES = {
+  name: 'delta with vectors and a feed',
+  options: {
+    format: 'delta',
+    properties: { 'delta.enableDeletionVectors': 'true', 'delta.enableChangeDataFeed': 'true' },
+  },
+  judge: judgeDelta,
+  hasFeatures: true,
+};
+
+const ALL = [...PROTOCOLS, DELTA_WITH_FEATURES];
+const USUAL = isFullRun ? ALL : PROTOCOLS;
+
+function on(store, protocols) {
+  return protocols.map((protocol) => ({
     name: `${protocol.name} on ${store.name}`,
     skip: store.skip,
     judge: protocol.judge,
+    /** A file that loses rows is then not rewritten, change files are staged too, and `alter` may rewrite no file. */
+    hasFeatures: protocol.hasFeatures ?? false,
     /** A new place: its `url`, and the `options` that reach it and choose the protocol. */
     async place() {
       const { url, options } = await store.fresh();
@@ -36,10 +52,13 @@ function on(store) {
 }
 
 /** Each protocol on local disk and in memory, and on the servers if they are asked for. */
-export const everywhere = stores.flatMap(on);
+export const everywhere = stores.flatMap((store) => on(store, USUAL));
 
 /** Each protocol on every store. */
-export const onEveryStore = everyStore.flatMap(on);
+export const onEveryStore = everyStore.flatMap((store) => on(store, store.name === 'local' ? ALL : USUAL));
 
 /** Each protocol on local disk, for behaviour that does not depend on the store. */
-export const onDisk = on(storeNamed('local'));
+export const onDisk = on(storeNamed('local'), USUAL);
+
+/** For tests of how files are rewritten. */
+export const rewriting = (places) => places.filter(({ hasFeatures }) => !hasFeatures);

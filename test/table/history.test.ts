@@ -85,7 +85,7 @@ describe.each(['json', 'delta'])('a job of %s that has staged no file', (format)
 });
 
 describe.each(onDisk)('$name', (table) => {
-  test('each job has its rejected and deleted rows', async () => {
+  test.skipIf(table.hasFeatures)('each job has its rejected and deleted rows', async () => {
     const data = await table.fresh(LAYOUT);
     async function expectCounts(job, counts) {
       const before = await data.read().count();
@@ -115,7 +115,7 @@ describe.each(onDisk)('$name', (table) => {
     await expectCounts(write(rowsOf('z', 1), { mode: 'overwrite' }), { deleted: 6 });
   });
 
-  test('each kind of job has the rows of its result', async () => {
+  test.skipIf(table.hasFeatures)('each kind of job has the rows of its result', async () => {
     const data = await table.fresh(LAYOUT);
     const upsert = { mode: 'upsert', key: 'id', deleteWhen: { n: -1 } };
     const jobs = [

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { dataset } from 'lakesink';
 import { describe, expect, test } from 'vitest';
 import { duckdb } from '../support/duckdb.ts';
-import { onDisk } from '../support/protocols.ts';
+import { onDisk, rewriting } from '../support/protocols.ts';
 import { expectFailure, generate, idsOf } from '../support/rows.ts';
 import { seeded } from '../support/seeded.ts';
 import { tempFolder } from '../support/temp.ts';
@@ -30,7 +30,7 @@ async function written(table, { files }, column = 'id', reader = 'parquet') {
 
 const ascending = (values) => values.toSorted((a, b) => a - b);
 
-describe.each(onDisk)('$name', (place) => {
+describe.each(rewriting(onDisk))('$name', (place) => {
   test('the order is stored, and every job that writes files follows it', async () => {
     const { url } = await place.fresh({ sortBy: 'n' }).then(async (created) => {
       const result = await created.write(shuffled(30));

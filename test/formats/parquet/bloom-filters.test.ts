@@ -212,7 +212,7 @@ describe.each(onDisk)('$name', (protocol) => {
     await expect(table.delete({ key: 'key-334' })).rejects.toMatchObject({ code: 'CORRUPT' });
   });
 
-  test('every rewrite keeps the filters', async () => {
+  test.skipIf(protocol.hasFeatures)('every rewrite keeps the filters', async () => {
     const { url, table } = await upserted();
     const filtersAfter = async (job) => filteredColumns(url, (await job).files);
 

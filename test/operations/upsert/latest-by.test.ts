@@ -24,7 +24,7 @@ describe.each(onDisk)('latestBy on $name', (table) => {
       expect(await table.judge(url)).toMatchObject([{ v: 'newer' }]);
     });
 
-    test('is refused for a stored column, and right after alter', async () => {
+    test.skipIf(table.hasFeatures)('is refused for a stored column, and right after alter', async () => {
       const data = await table.fresh();
       await data.write([newer]);
       for (const mergeSchema of [false, true]) {

@@ -73,6 +73,7 @@ async function alter({ data, model, random }) {
 const STEPS = [upsert, upsert, upsert, append, deleteSome, alter, ({ data }) => data.compact()];
 
 describe.each(inEachFormat)('in $name', (table) => {
+  const steps = STEPS.filter((step) => step !== alter || !table.hasFeatures);
   const seeds = isFullRun ? SEEDS : [SEEDS[inEachFormat.indexOf(table) % SEEDS.length]];
 
   test.each(seeds)('random jobs with seed %i leave the rows of the model', async (seed) => {
@@ -85,7 +86,7 @@ describe.each(inEachFormat)('in $name', (table) => {
     const byId = (rows) => [...rows].sort((a, b) => a.id - b.id);
     await append(world);
     for (let step = 0; step < 25; step++) {
-      await STEPS[world.random(STEPS.length)](world);
+      await steps[world.random(steps.length)](world);
       expect(await rowsById(world.data), `step ${step}`).toEqual(byId(world.model.values()));
     }
 

@@ -28,7 +28,7 @@ describe.each(everywhere)('on $name', (table) => {
     const data = await filled(table);
     const result = await data.write([row(1, 'a', 2, 'new'), { id: 3, at: 2, op: 'd' }, row(5)], CDC);
     expect(result).toMatchObject({ status: 'committed', rows: 3, inserted: 1, updated: 1, deleted: 1 });
-    expect(foldersOf(result.replaced)).toEqual(['k=a', 'k=b']);
+    expect(foldersOf(result.replaced)).toEqual(table.hasFeatures ? ['k=b'] : ['k=a', 'k=b']);
     expect(foldersOf(result.files)).toEqual(['k=a']);
     expect(await rowsById(data)).toEqual([row(1, 'a', 2, 'new'), row(2), row(4, 'c'), row(5)]);
     expect((await data.history())[0]).toMatchObject({ mode: 'upsert', job: result.jobId });
@@ -225,17 +225,20 @@ describe.each(onDisk)('on $name', (table) => {
     expect(await idsOf(data)).toEqual([...generate(20_000, (id) => id)]);
   });
 
-  test('new rows share a file with the copied rows of their partition', async () => {
-    const data = await table.fresh({ partitionBy: 'k' });
-    const at = (id, v) => row(id, `p${id % 12}`, 1, v);
-    await data.write(generate(6000, (id) => at(id, 'old')));
-    const { files } = await data.write(
-      generate(12, (id) => at(id, 'new')),
-      { ...UPSERT, maxMemory: 800_000 },
-    );
-    expect(files.map(({ rows }) => rows)).toEqual(Array(12).fill(500));
-    expect(await idsOf(data, { where: { v: 'new' } })).toEqual([...generate(12, (id) => id)]);
-  });
+  test.skipIf(table.hasFeatures)(
+    'new rows share a file with the copied rows of their partition',
+    async () => {
+      const data = await table.fresh({ partitionBy: 'k' });
+      const at = (id, v) => row(id, `p${id % 12}`, 1, v);
+      await data.write(generate(6000, (id) => at(id, 'old')));
+      const { files } = await data.write(
+        generate(12, (id) => at(id, 'new')),
+        { ...UPSERT, maxMemory: 800_000 },
+      );
+      expect(files.map(({ rows }) => rows)).toEqual(Array(12).fill(500));
+      expect(await idsOf(data, { where: { v: 'new' } })).toEqual([...generate(12, (id) => id)]);
+    },
+  );
 
   test('newFilesOnly upserts each file once, and a changed one again with reload', async () => {
     const data = await filled(table);
@@ -371,11 +374,13 @@ describe.each(onDisk)('on $name', (table) => {
 
   describe('beside another job', () => {
     /** Gives the rows afterwards, and how many files the upsert staged in all its attempts. */
+    const filesPerAttempt = table.hasFeatures ? 2 : 1;
+
     async function race(changes, options, rival, times = 1) {
       const other = await filled(table);
       const { data, stagedFiles } = beforeCommits(other, (file) => file <= times && rival(other));
       const result = await data.write(Readable.from(changes), options);
-      return { result, rows: await rowsById(other), staged: stagedFiles() };
+      return { result, rows: await rowsById(other), staged: stagedFiles() / filesPerAttempt };
     }
 
     test('a plain append comes after it', async () => {
@@ -449,7 +454,7 @@ describe.each(onDisk)('on $name', (table) => {
       await expectFailure(late, 'CONFLICT', 'moved stream');
     });
 
-    test('it gives up after a bounded number of attempts', async () => {
+    test.skipIf(table.hasFeatures)('it gives up after a bounded number of attempts', async () => {
       const endless = race(
         [row(1)],
         UPSERT,

@@ -6,8 +6,15 @@ import { deletedIndexes, vectorFileOf } from '../../../support/deletion-vectors.
 import { actionsOf, commitsOf, judgeDelta } from '../../../support/delta-judge.ts';
 import { expectFailure, generate, idsOf, rowsById } from '../../../support/rows.ts';
 import { logFile } from '../reading-support.ts';
-import { dataFiles, isCommit, justBefore, keepOnlyCheckpoint, setProperties } from '../upkeep/support.ts';
-import { APPEND, last, newTable, tableWith, VECTORS } from '../writing-support.ts';
+import {
+  dataFiles,
+  intercepted,
+  isCommit,
+  justBefore,
+  keepOnlyCheckpoint,
+  setProperties,
+} from '../upkeep/support.ts';
+import { APPEND, FEED, last, newTable, tableWith, VECTORS } from '../writing-support.ts';
 
 const UPSERT = { mode: 'upsert', key: 'id' };
 const AT_ONCE = { olderThan: 0, force: true };
@@ -192,6 +199,44 @@ describe('beside a rival', () => {
     // The vector of the attempt that lost is gone.
     expect(vectorFiles(data)).toHaveLength(2);
   });
+
+  test.each([
+    ['an upsert', (data) => data.write(rowsOf('ours', 4), UPSERT), rowsOf('ours', 4)],
+    ['a delete', (data) => data.delete({ id: 4 }), []],
+  ])(
+    'that keeps changing other rows, %s reads the file and writes its own only once',
+    async (_name, job, ours) => {
+      const data = await sixRows();
+      const [{ path: original }] = last(data, 'add');
+      await dataset(data.url).alter({ properties: FEED });
+
+      const waiting = [0, 1, 2];
+      const attemptsWithWork = new Set();
+      const { storage, path } = await locate(data.url, {});
+      const contested = intercepted(storage, async (method, file) => {
+        if (isCommit(method, file) && waiting.length > 0)
+          await data.write(rowsOf('theirs', waiting.shift()), UPSERT);
+      });
+      const watched = new Proxy(contested, {
+        get: (target, method) =>
+          method === 'read' || method === 'stage'
+            ? (file, ...more) => {
+                if (method === 'stage' || file.endsWith(original)) attemptsWithWork.add(3 - waiting.length);
+                return target[method](file, ...more);
+              }
+            : target[method],
+      });
+      const { version } = await job(dataset(path, { storage: watched }));
+
+      expect([version, [...attemptsWithWork]]).toEqual([5, [0]]);
+      await expectRows(data, [
+        ...rowsOf('theirs', 0, 1, 2),
+        ...rowsOf('old', 3),
+        ...ours,
+        ...rowsOf('old', 5),
+      ]);
+    },
+  );
 
   test('that deletes all the other rows, the file is removed', async () => {
     const data = await sixRows();
