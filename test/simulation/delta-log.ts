@@ -1,4 +1,5 @@
 // A reader of Delta's files that shares no code with the product.
+import { deletedIndexes, vectorFileOf } from '../support/deletion-vectors.ts';
 import { partitionOf, ROOT } from './store.ts';
 
 export const commitPath = (version) => `${ROOT}/_delta_log/${String(version).padStart(20, '0')}.json`;
@@ -12,12 +13,25 @@ export const actionsOf = (text) =>
     .split('\n')
     .map((line) => JSON.parse(line));
 
-/** The paths of the live files after a commit, from those before it. */
+/** The `add` actions of the live files after a commit, from those before it. */
 export function liveAfter(before, actions) {
-  const live = new Set(before);
-  for (const { remove } of actions) if (remove) live.delete(`${ROOT}/${remove.path}`);
-  for (const { add } of actions) if (add) live.add(`${ROOT}/${add.path}`);
-  return live;
+  const live = new Map(before.map((add) => [add.path, add]));
+  for (const { remove } of actions) if (remove) live.delete(remove.path);
+  for (const { add } of actions) if (add) live.set(add.path, add);
+  return [...live.values()];
+}
+
+/** The paths of an action's data file, and of the file of its deletion vector. */
+export const pathsOfFile = ({ path, deletionVector }) =>
+  [path, ...(deletionVector ? [vectorFileOf(deletionVector)] : [])].map((name) => `${ROOT}/${name}`);
+
+/** The rows of an action's data file that its deletion vector leaves. */
+export function rowsOfFile(store, file) {
+  const [data, vector] = pathsOfFile(file);
+  const deleted = vector
+    ? deletedIndexes(file.deletionVector, Buffer.from(store.files.get(vector), 'latin1'))
+    : [];
+  return rowsIn(data, store.files.get(data)).filter((_, index) => !deleted.includes(index));
 }
 
 /** The strings in a Parquet file with no compression. Each follows its length, in four bytes. */

@@ -1,7 +1,15 @@
 import { hash } from 'node:crypto';
 import { SCHEMA } from './actors.ts';
 import { restorer, stalledWriter, timeTraveller, vacuumer } from './delta-actors.ts';
-import { actionsOf, commitPath, liveAfter, rowsIn, stringsIn, versionOf } from './delta-log.ts';
+import {
+  actionsOf,
+  commitPath,
+  liveAfter,
+  pathsOfFile,
+  rowsOfFile,
+  stringsIn,
+  versionOf,
+} from './delta-log.ts';
 import { Machine } from './machine.ts';
 import { idsOf } from './oracle.ts';
 import { isData, jobOf, ROOT } from './store.ts';
@@ -22,7 +30,7 @@ export class Delta {
   /** How often the rare paths were taken. */
   counts = { checkpoints: 0, restores: 0, 'vacuumed files': 0, 'cleaned commits': 0, 'stale commits': 0 };
   retention = DEFAULT_RETENTION;
-  /** For each version, when it was made, and its `live` files. */
+  /** For each version, when it was made, the `adds` of its data files, and the paths of all its `live` files. */
   log = [];
 
   #scene;
@@ -125,14 +133,15 @@ export class Delta {
     oracle.commit(mode === 'compact' ? undefined : (machine?.job ?? this.#writeOfJob.get(info.txnId)), mode);
     if (mode === 'restore') this.counts.restores++;
 
-    const live = liveAfter(this.log.at(-1)?.live, actions);
-    this.log.push({ at: world.now, live });
+    const adds = liveAfter(this.log.at(-1)?.adds ?? [], actions);
+    const live = new Set(adds.flatMap(pathsOfFile));
+    this.log.push({ at: world.now, adds, live });
     this.#metaData = actions.find(({ metaData }) => metaData)?.metaData ?? this.#metaData;
 
     const version = this.log.length - 1;
     const missing = [...live].find((path) => !store.files.has(path));
     if (missing) return oracle.check(false, `version ${version} names ${missing}, which is not there`);
-    const held = idsOf([...live].flatMap((path) => rowsIn(path, store.files.get(path))));
+    const held = idsOf(adds.flatMap((add) => rowsOfFile(store, add)));
     oracle.check(
       held === idsOf(oracle.rows),
       `version ${version} holds ${held}, and not ${idsOf(oracle.rows)}`,

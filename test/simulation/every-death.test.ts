@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
+import { isFullRun } from '../support/full-run.ts';
 import { Delta } from './delta.ts';
-import { actionsOf, commitPath, liveAfter, rowsIn, versionOf } from './delta-log.ts';
+import { actionsOf, commitPath, liveAfter, pathsOfFile, rowsIn, rowsOfFile, versionOf } from './delta-log.ts';
 import { isRead } from './machine.ts';
 import { idsOf } from './oracle.ts';
 import { APPEND, OVERWRITE, rows, scripted } from './script.ts';
@@ -86,10 +87,32 @@ const DELTA = {
   filesHold({ store }) {
     if (commitsIn(store).length <= versionOf(commitsIn(store).at(-1))) return undefined;
     const commits = commitsIn(store).map((path) => actionsOf(store.files.get(path)));
-    return idsIn(store, [...commits.reduce(liveAfter, [])]);
+    return idsOf(commits.reduce(liveAfter, []).flatMap((file) => rowsOfFile(store, file)));
   },
   tidy: (lake) => lake.vacuum(),
   dataFilesHold: ({ store }) => idsIn(store, store.paths(isData)),
+};
+
+const DELTA_FEATURES = {
+  ...DELTA,
+  name: 'delta with vectors and a feed',
+  options: {
+    ...DELTA.options,
+    properties: { 'delta.enableDeletionVectors': 'true', 'delta.enableChangeDataFeed': 'true' },
+  },
+  jobs: isFullRun
+    ? { upsert: JOBS.upsert, update: JOBS.update, delete: JOBS.delete }
+    : { upsert: JOBS.upsert },
+  rowsPerFile: 2,
+  /** A data file may hold deleted rows, so this gives the live rows if the store has just the files that they need. */
+  dataFilesHold({ store }) {
+    const live = commitsIn(store)
+      .map((path) => actionsOf(store.files.get(path)))
+      .reduce(liveAfter, []);
+    const stored = store.paths((path) => isData(path) || path.includes('/_change_data/'));
+    expect(stored).toEqual([...new Set(live.flatMap(pathsOfFile))].sort());
+    return idsOf(live.flatMap((file) => rowsOfFile(store, file)));
+  },
 };
 
 /**
@@ -106,7 +129,7 @@ function dieAt(protocol, kind, job, index, when, checked) {
     const read = async () => idsOf(await lake().read().collect());
 
     if (before) {
-      await lake().write(rows(history ?? before), { maxRecordsPerFile: 1 });
+      await lake().write(rows(history ?? before), { maxRecordsPerFile: protocol.rowsPerFile ?? 1 });
       protocol.prepare?.(store);
     }
     if (history) {
@@ -150,7 +173,7 @@ function dieAt(protocol, kind, job, index, when, checked) {
   return scripted(script, { kind })();
 }
 
-describe.each([HIVE, DELTA])('on $name', (protocol) => {
+describe.each([HIVE, DELTA, DELTA_FEATURES])('on $name', (protocol) => {
   describe.each(protocol.kinds)('and a store like %s', (kind) => {
     test.each(Object.keys(protocol.jobs))(
       '%s survives a death before and after every change',

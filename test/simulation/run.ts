@@ -17,7 +17,7 @@ const { values } = parseArgs({
   },
 });
 
-const PROTOCOLS = ['hive', 'delta'];
+const PROTOCOLS = ['hive', 'delta', 'delta-features'];
 const protocols = PROTOCOLS.filter((name) => name === (values.protocol ?? name));
 if (protocols.length === 0) throw new Error(`--protocol must be ${PROTOCOLS.join(' or ')}.`);
 

@@ -4,7 +4,6 @@ import { afterAll, describe, expect, test } from 'vitest';
 import { bundle } from '../support/bundle.ts';
 import { isFullRun } from '../support/full-run.ts';
 
-const BATCH = isFullRun ? 500 : 250;
 const FIRST_SEEDS = isFullRun ? [1, 501] : [1];
 
 const player = await bundle(new URL('./play.ts', import.meta.url));
@@ -16,7 +15,13 @@ async function play(protocol, from, count) {
   return stdout.slice(stdout.indexOf(':'));
 }
 
-describe.each(['hive', 'delta'])('on %s', (protocol) => {
+describe.each([
+  ['hive', 250],
+  ['delta', 250],
+  ['delta-features', 60],
+])('on %s', (protocol, shortBatch) => {
+  const BATCH = isFullRun ? 500 : shortBatch;
+
   test.each(FIRST_SEEDS)(`no promise is broken in ${BATCH} schedules from seed %i`, async (from) => {
     const summary = await play(protocol, from, BATCH);
     const [commits, ...rarePaths] = summary.match(/\d+(?= )/g).map(Number);
@@ -25,7 +30,7 @@ describe.each(['hive', 'delta'])('on %s', (protocol) => {
     for (const times of rarePaths) expect(times, summary).toBeGreaterThan(BATCH / 100);
   });
 
-  test('seeds replay exactly', async () => {
+  test.runIf(isFullRun || protocol !== 'delta-features')('seeds replay exactly', async () => {
     const first = await play(protocol, 1, 30);
     expect(await play(protocol, 1, 30)).toBe(first);
     expect(await play(protocol, 2, 30)).not.toBe(first);
