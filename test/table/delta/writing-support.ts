@@ -22,6 +22,7 @@ export function tableWith({
   features = [],
   configuration = {},
   fields = [field('id', 'long')],
+  partitionColumns = [],
   actions = [],
 }) {
   const folder = tempFolder();
@@ -29,7 +30,7 @@ export function tableWith({
     id: 'theirs',
     format: { provider: 'parquet', options: {} },
     schemaString: JSON.stringify({ type: 'struct', fields }),
-    partitionColumns: [],
+    partitionColumns,
     configuration,
   };
   const protocol = { minReaderVersion: 1, minWriterVersion: 7, writerFeatures: features };

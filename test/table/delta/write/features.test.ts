@@ -24,6 +24,13 @@ describe('a feature that we cannot honour', () => {
     generatedColumns: idWith({ 'delta.generationExpression': '1' }),
     identityColumns: idWith({ 'delta.identity.start': 1 }),
     allowColumnDefaults: idWith({ CURRENT_DEFAULT: '1' }),
+    collations: {
+      fields: [field('id', 'string', { metadata: { __COLLATIONS: { id: 'spark.UTF8_LCASE' } } })],
+    },
+    materializePartitionColumns: {
+      fields: [field('id', 'long'), field('k', 'long')],
+      partitionColumns: ['k'],
+    },
     icebergCompatV2: { configuration: { 'delta.enableIcebergCompatV2': 'true' } },
   };
 
@@ -44,9 +51,17 @@ describe('a feature that we cannot honour', () => {
     expectRefusal(tableWith({ features: [feature], ...USES[feature] }), feature),
   );
 
-  test.each(['catalogManaged', 'fromTheFuture'])('is refused as soon as it is listed: %s', (feature) =>
-    expectRefusal(tableWith({ features: [feature] }), feature),
+  test.each(['catalogManaged', 'coordinatedCommits-preview', 'fromTheFuture'])(
+    'is refused as soon as it is listed: %s',
+    (feature) => expectRefusal(tableWith({ features: [feature] }), feature),
   );
+
+  test('is refused for a map with nested keys', async () => {
+    const keyType = { type: 'struct', fields: [field('a', 'long')] };
+    const type = { type: 'map', keyType, valueType: 'long', valueContainsNull: true };
+    const data = tableWith({ fields: [field('id', 'long'), field('m', type)] });
+    await expectFailure(data.write(UNREAD, APPEND), 'UNSUPPORTED', "column 'm'");
+  });
 
   test('is no reason to refuse while it is unused, and fails a running job once it is used', async () => {
     const data = tableWith({ features: Object.keys(USES) });
