@@ -1,18 +1,6 @@
 import { ByteBuffer } from '../core/byte-buffer.ts';
 import { BASE64 } from './binary.js';
-
-/** An offset in the kernels' memory. */
-export type Address = number;
-
-/** A boolean, as WebAssembly returns it. */
-type Flag = 0 | 1;
-
-/** What `assembly/index.ts` exports. Each function is described where it is defined. */
-interface Exports {
-  readonly firstFreeAddress: { readonly value: Address };
-  snappyCompress(start: Address, end: Address, out: Address, outLimit: Address): Address;
-  snappyDecompress(start: Address, end: Address, out: Address, outEnd: Address): Flag;
-}
+import type { Address, Exports } from './exports.ts';
 
 /** The part of the global that we use. TypeScript declares it only with the DOM's types. */
 declare const WebAssembly: {

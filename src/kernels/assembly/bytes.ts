@@ -26,3 +26,26 @@ export function writeVarint(out: usize, value: u32): usize {
   store<u8>(out, value);
   return out + 1;
 }
+
+export function areEqual(a: usize, b: usize, length: usize): bool {
+  for (; length > 8; length -= 8, a += 8, b += 8) if (load<u64>(a) !== load<u64>(b)) return false;
+  return firstBytes(load<u64>(a) ^ load<u64>(b), length) === 0;
+}
+
+/** 2^64 divided by the golden ratio. */
+const HASH_MULTIPLIER: u64 = 0x9e3779b97f4a7c15;
+
+/** A multiplicative hash. Callers use its high bits, which are the best mixed. */
+export function hash(at: usize, length: usize): u32 {
+  let state = u64(length);
+  for (; length > 8; length -= 8, at += 8) {
+    state = (state ^ load<u64>(at)) * HASH_MULTIPLIER;
+    state ^= state >> 29;
+  }
+  return u32(((state ^ firstBytes(load<u64>(at), length)) * HASH_MULTIPLIER) >> 32);
+}
+
+/** Keeps the first 0 to 8 bytes of a word, and clears the others. */
+function firstBytes(word: u64, count: usize): u64 {
+  return select(word & ((u64(1) << (8 * u64(count))) - 1), word, count < 8);
+}

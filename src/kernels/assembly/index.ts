@@ -1,5 +1,10 @@
-// What JavaScript may call. `Exports` in ../kernels.ts declares the same.
+// What JavaScript may call. `Exports` in ../exports.ts declares the same.
 
+export { buildDictionary, countSampledDuplicates } from './distinct';
+export { writeIndices, writeLevels, writePlain } from './encodings';
+export { totalLength } from './items';
+export { bytesMinMax, floatMinMax, integerMinMax } from './min-max';
+export { findRows, unpackColumn } from './packed-rows';
 export { snappyCompress, snappyDecompress } from './snappy';
 
 /** The memory below this address holds the kernels' own tables. */

@@ -2,7 +2,7 @@ import type { ByteBuffer } from '../../../core/byte-buffer.ts';
 import { BLOCK_BYTES, BloomFilter, MAX_FILTER_BYTES } from '../bloom-filter.ts';
 import { Physical } from '../spec.ts';
 import type { Leaf } from './file-schema.ts';
-import type { LeafValues } from './leaf-values.ts';
+import type { ValueArray } from './leaf-values.ts';
 import { ThriftWriter } from './thrift-writer.ts';
 
 /** With this many, one absent value in 200 passes. Rounding the size up brings that as low as one in 10,000. */
@@ -24,7 +24,8 @@ export function takesBloomFilter({ physical, path }: Leaf): boolean {
 }
 
 /** Appends a BloomFilterHeader and the filter of these values. Arrow reads only one whose size is a power of two. */
-export function appendBloomFilter(out: ByteBuffer, { source, starts, ends, count }: LeafValues): void {
+export function appendBloomFilter(out: ByteBuffer, values: ValueArray): void {
+  const { count, kernels } = values;
   const wanted = 2 ** Math.ceil(Math.log2((count * BITS_PER_VALUE) / 8));
   const size = Math.max(BLOCK_BYTES, Math.min(wanted, MAX_FILTER_BYTES));
 
@@ -35,5 +36,8 @@ export function appendBloomFilter(out: ByteBuffer, { source, starts, ends, count
 
   const start = out.skip(size);
   const filter = new BloomFilter(out.bytes.subarray(start, start + size).fill(0));
-  for (let index = 0; index < count; index++) filter.add(source.view, starts[index], ends[index]);
+  for (let index = 0; index < count; index++) {
+    const value = values.startOf(index);
+    filter.add(kernels.memory.view, value, value + values.lengthOf(index));
+  }
 }

@@ -1,4 +1,5 @@
 import { LakesinkError } from '../../../core/error.ts';
+import { withKernels } from '../../../kernels/kernels.ts';
 import { isNested, isTimestamp } from '../../../schema/types.ts';
 import type { EncodedGroup, Encoder, FileEncoder, FileSpec, FooterEntry } from '../../format.ts';
 import { CODECS, CREATED_BY, MAGIC, MAX_FOOTER_BYTES, Physical, Thrift } from '../spec.ts';
@@ -6,10 +7,11 @@ import { takesBloomFilter } from './bloom-filters.ts';
 import { ChunkWriter, loadCompressor } from './chunk-writer.ts';
 import { FileSchema, type Leaf } from './file-schema.ts';
 import { footerEntry } from './footer-entry.ts';
+import type { LeafValues } from './leaf-values.ts';
 import { RowPacker, RowUnpacker } from './packed-rows.ts';
 import { nullInRequired, shred } from './shred.ts';
 import { fileStatistics } from './statistics.ts';
-import { convertToInt96 } from './stored-type.ts';
+import { toInt96, widthOf } from './stored-type.ts';
 import { ThriftWriter } from './thrift-writer.ts';
 
 /** Chooses the thread that encodes a row group. `encodeHere` encodes it on the calling thread. */
@@ -89,7 +91,6 @@ export class RowGroupEncoder {
   readonly #spec: FileSpec;
   readonly #fileSchema: FileSchema;
   readonly leaves: readonly Leaf[];
-  readonly #unpacker = new RowUnpacker();
   #chunks?: Promise<ChunkWriter>;
 
   constructor(spec: FileSpec) {
@@ -106,19 +107,32 @@ export class RowGroupEncoder {
     const writer = await this.#chunks;
 
     writer.startGroup();
-    this.#unpacker.start(rows, rowCount);
-    this.#spec.schema.forEach((field, column) => {
-      const cells = this.#unpacker.nextColumn();
-      if (field.notNull && cells.count < rowCount) throw nullInRequired(field.name);
-      const values = isNested(field.type) ? shred(field, cells) : [cells];
-      this.#fileSchema.leaves[column].forEach((leaf, index) => {
-        if (leaf.physical === Physical.INT96) convertToInt96(values[index]);
-        writer.write(leaf, values[index], bloomFilters.includes(field.name) && takesBloomFilter(leaf));
+    withKernels((kernels) => {
+      const unpacker = new RowUnpacker(kernels, rows, rowCount);
+      this.#spec.schema.forEach(({ name, type }, column) => {
+        kernels.scope(() =>
+          this.#writeColumn(writer, column, unpacker.nextColumn(widthOf(type)), bloomFilters.includes(name)),
+        );
       });
     });
 
     const { bytes, chunks } = writer.endGroup();
     return { bytes, ...footerEntry(this.leaves, chunks, rowCount, offset) };
+  }
+
+  #writeColumn(writer: ChunkWriter, column: number, cells: LeafValues, wantsBloomFilter: boolean): void {
+    const field = this.#spec.schema[column];
+    const { kernels, count } = cells.values;
+    if (field.notNull && count < cells.entryCount) throw nullInRequired(field.name);
+
+    const shredded = isNested(field.type) ? shred(field, cells) : undefined;
+    this.#fileSchema.leaves[column].forEach((leaf, index) => {
+      kernels.scope(() => {
+        const chunk = shredded?.[index].placeIn(kernels) ?? cells;
+        const values = leaf.physical === Physical.INT96 ? toInt96(chunk.values) : chunk.values;
+        writer.write(leaf, { ...chunk, values }, wantsBloomFilter && takesBloomFilter(leaf));
+      });
+    });
   }
 
   /** Returns the FileMetaData, its length and the closing magic number. */

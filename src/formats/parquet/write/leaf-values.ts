@@ -1,89 +1,67 @@
-import { ByteBuffer } from '../../../core/byte-buffer.ts';
+import type { Address } from '../../../kernels/exports.ts';
+import type { Kernels } from '../../../kernels/kernels.ts';
 
-/** What one leaf column holds in a row group: an entry for each value or null, and the values' bytes. */
-export class LeafValues {
-  entryCount = 0;
-  /** Definition levels: how many optional or repeated fields on each entry's path are present. */
-  definitions: Uint8Array = new Uint8Array(0);
-  /** Repetition levels: the depth of the list that each entry continues, or 0 if it starts a row. */
-  repetitions: Uint8Array = new Uint8Array(0);
+/** The size of an item that stands for a value of varying width: the value's address and its length. */
+const SLICE_BYTES = 8;
 
-  /** The number of non-null values. Each is a slice of `source`, with no length prefix. */
-  count = 0;
-  starts: Int32Array = new Int32Array(0);
-  ends: Int32Array = new Int32Array(0);
-  source = new ByteBuffer(0);
-  /** The slices' total length. */
-  byteLength = 0;
+export function itemBytes(width: number): number {
+  return width || SLICE_BYTES;
+}
 
-  /** Makes room for this many entries in all. */
-  reserve(entries: number): void {
-    if (entries <= this.definitions.length) return;
-    const capacity = Math.max(entries, 2 * this.definitions.length);
-    this.definitions = grown(this.definitions, new Uint8Array(capacity));
-    this.repetitions = grown(this.repetitions, new Uint8Array(capacity));
-    this.starts = grown(this.starts, new Int32Array(capacity));
-    this.ends = grown(this.ends, new Int32Array(capacity));
+/** Non-null values in the kernels' memory, as an array of the items that `kernels/assembly/items.ts` describes. */
+export class ValueArray {
+  readonly kernels: Kernels;
+  readonly items: Address;
+  readonly count: number;
+  /** The size of each value in bytes, or 0 if it varies. */
+  readonly width: number;
+  #plainSize: number | undefined;
+
+  constructor(kernels: Kernels, items: Address, count: number, width: number) {
+    this.kernels = kernels;
+    this.items = items;
+    this.count = count;
+    this.width = width;
   }
 
-  addEntry(definition: number, repetition: number): void {
-    this.reserve(this.entryCount + 1);
-    this.definitions[this.entryCount] = definition;
-    this.repetitions[this.entryCount++] = repetition;
+  /** Room for values that the caller then writes. */
+  static allocate(kernels: Kernels, count: number, width: number): ValueArray {
+    return new ValueArray(kernels, kernels.allocate(count * itemBytes(width)), count, width);
   }
 
-  /** Adds the entries of a list at `depth`, all of whose `count` items have a value. */
-  addList(count: number, definition: number, repetition: number, depth: number): void {
-    const first = this.entryCount;
-    this.reserve(first + count);
-    this.entryCount += count;
-    this.definitions.fill(definition, first, this.entryCount);
-    this.repetitions.fill(depth, first, this.entryCount);
-    this.repetitions[first] = repetition;
+  /** The size in PLAIN encoding, where a value of varying width has a prefix of four bytes. A boolean counts as a byte. */
+  get plainSize(): number {
+    const { kernels, items, count, width } = this;
+    this.#plainSize ??= width > 0 ? count * width : 4 * count + kernels.call.totalLength(items, count);
+    return this.#plainSize;
   }
 
-  /** Takes these bytes of `source` as the last entry's value. */
-  addValue(start: number, end: number): void {
-    this.starts[this.count] = start;
-    this.ends[this.count++] = end;
-    this.byteLength += end - start;
+  /** The result shares these values' memory. */
+  range(from: number, to: number): ValueArray {
+    return new ValueArray(this.kernels, this.items + from * itemBytes(this.width), to - from, this.width);
   }
 
-  /** Copies `count` adjacent values to `source`, as those of the last entries. */
-  copyValues(input: ByteBuffer, start: number, count: number, width: number): void {
-    const { source, starts, ends, count: first } = this;
-    for (let index = first, at = source.length; index < first + count; index++, at += width) {
-      starts[index] = at;
-      ends[index] = at + width;
-    }
-    source.appendSlice(input, start, start + count * width);
-    this.count += count;
-    this.byteLength += count * width;
+  startOf(index: number): Address {
+    const item = this.items + index * itemBytes(this.width);
+    return this.width > 0 ? item : this.kernels.memory.view.getInt32(item, true);
+  }
+
+  lengthOf(index: number): number {
+    return this.width || this.kernels.memory.view.getInt32(this.items + index * SLICE_BYTES + 4, true);
   }
 
   bytesOf(index: number): Uint8Array {
-    return this.source.bytes.subarray(this.starts[index], this.ends[index]);
+    const start = this.startOf(index);
+    return this.kernels.bytes(start, start + this.lengthOf(index));
   }
 }
 
-function grown<T extends Uint8Array | Int32Array>(array: T, larger: T): T {
-  larger.set(array);
-  return larger;
-}
-
-/** Returns the length of the common prefix of the bytes at `a` and `b`, comparing offsets `from` to `length`. */
-export function commonPrefixLength(
-  view: DataView,
-  a: number,
-  b: number,
-  from: number,
-  length: number,
-): number {
-  let offset = from;
-  for (; offset + 4 <= length; offset += 4) {
-    const difference = view.getInt32(a + offset) ^ view.getInt32(b + offset);
-    if (difference !== 0) return offset + (Math.clz32(difference) >> 3);
-  }
-  while (offset < length && view.getUint8(a + offset) === view.getUint8(b + offset)) offset++;
-  return offset;
+/** What one leaf column holds in a row group: an entry for each value or null, with a byte for each of its levels. */
+export interface LeafValues {
+  readonly entryCount: number;
+  /** Definition levels: how many optional or repeated fields on each entry's path are present. */
+  readonly definitions: Address;
+  /** Repetition levels, for a leaf in a list: the depth of the list that each entry continues, or 0 if it starts a row. */
+  readonly repetitions?: Address;
+  readonly values: ValueArray;
 }

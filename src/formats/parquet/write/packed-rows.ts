@@ -6,9 +6,11 @@
 
 import type { Column } from '../../../batch/column.ts';
 import { ByteBuffer } from '../../../core/byte-buffer.ts';
+import type { Address } from '../../../kernels/exports.ts';
+import type { Kernels } from '../../../kernels/kernels.ts';
 import { isNested } from '../../../schema/types.ts';
 import type { Values } from '../../format.ts';
-import { LeafValues } from './leaf-values.ts';
+import { type LeafValues, ValueArray } from './leaf-values.ts';
 import { packNested, Tag } from './packed-nested.ts';
 import { storeValue, widthOf } from './stored-type.ts';
 
@@ -122,58 +124,36 @@ function packConverted(column: Column, count: number, cursors: Int32Array, view:
   }
 }
 
-/** Splits packed rows into columns without copying their values. */
+/** Splits packed rows into columns, in the kernels' memory. */
 export class RowUnpacker {
-  #cursors = new Int32Array(0);
-  readonly #cells = new LeafValues();
-  #rows = new ByteBuffer(0);
+  readonly #kernels: Kernels;
+  readonly #count: number;
+  readonly #end: Address;
+  readonly #cursors: Address;
 
-  start(rows: Uint8Array, count: number): void {
-    const cells = this.#cells;
-    this.#rows = ByteBuffer.over(rows);
-    cells.reserve(count);
-    cells.entryCount = count;
-
-    if (this.#cursors.length < count) this.#cursors = new Int32Array(cells.starts.length);
-    const cursors = this.#cursors;
-    const { view } = this.#rows;
-    for (let row = 0, at = 0; row < count; row++, at += view.getInt32(at, true))
-      cursors[row] = at + ROW_HEADER;
+  constructor(kernels: Kernels, rows: Uint8Array, count: number) {
+    const start = kernels.place(rows);
+    this.#kernels = kernels;
+    this.#count = count;
+    this.#end = start + rows.length;
+    this.#cursors = kernels.allocate(4 * count);
+    kernels.call.findRows(start, this.#end, count, this.#cursors);
   }
 
-  /** The result lasts until the next call, and the caller may change it. */
-  nextColumn(): LeafValues {
-    const cells = this.#cells;
-    const cursors = this.#cursors;
-    const { definitions, starts, ends, entryCount } = cells;
-    const { view } = this.#rows;
-    let count = 0;
-    let byteLength = 0;
-
-    for (let row = 0; row < entryCount; row++) {
-      let at = cursors[row];
-      const header = view.getUint8(at++);
-      if (header === NULL) {
-        definitions[row] = 0;
-        cursors[row] = at;
-        continue;
-      }
-
-      let length = header - 1;
-      if (header === LONG) {
-        length = view.getInt32(at, true);
-        at += 4;
-      }
-      definitions[row] = 1;
-      starts[count] = at;
-      ends[count++] = at + length;
-      cursors[row] = at + length;
-      byteLength += length;
-    }
-
-    cells.source = this.#rows;
-    cells.count = count;
-    cells.byteLength = byteLength;
-    return cells;
+  /** `width` is that of the column's stored values. */
+  nextColumn(width: number): LeafValues {
+    const kernels = this.#kernels;
+    const entryCount = this.#count;
+    const definitions = kernels.allocate(entryCount);
+    const room = ValueArray.allocate(kernels, entryCount, width);
+    const count = kernels.call.unpackColumn(
+      this.#cursors,
+      entryCount,
+      this.#end,
+      width,
+      definitions,
+      room.items,
+    );
+    return { entryCount, definitions, values: room.range(0, count) };
   }
 }

@@ -1,8 +1,50 @@
+import { ByteBuffer } from '../../../core/byte-buffer.ts';
 import { LakesinkError, quote } from '../../../core/error.ts';
+import type { Kernels } from '../../../kernels/kernels.ts';
 import { type DataType, type Field, isNested, type NestedType } from '../../../schema/types.ts';
-import { LeafValues } from './leaf-values.ts';
+import { itemBytes, type LeafValues, ValueArray } from './leaf-values.ts';
 import { Tag } from './packed-nested.ts';
 import { widthOf } from './stored-type.ts';
+
+/** A leaf's entries while they are collected. Its buffers have the form that `LeafValues` describes. */
+class ShreddedLeaf {
+  readonly items = new ByteBuffer(0);
+  readonly #definitions = new ByteBuffer(0);
+  readonly #repetitions: ByteBuffer | undefined;
+  readonly #width: number;
+
+  constructor(width: number, isInList: boolean) {
+    this.#width = width;
+    this.#repetitions = isInList ? new ByteBuffer(0) : undefined;
+  }
+
+  addEntry(definition: number, repetition: number): void {
+    this.#definitions.appendByte(definition);
+    this.#repetitions?.appendByte(repetition);
+  }
+
+  /** Adds the entries of a list at `depth`, all of whose `count` items have a value. */
+  addList(count: number, definition: number, repetition: number, depth: number): void {
+    this.addEntry(definition, repetition);
+    appendRun(this.#definitions, definition, count - 1);
+    appendRun(this.#repetitions as ByteBuffer, depth, count - 1);
+  }
+
+  placeIn(kernels: Kernels): LeafValues {
+    const count = this.items.length / itemBytes(this.#width);
+    return {
+      entryCount: this.#definitions.length,
+      definitions: kernels.place(this.#definitions.contents()),
+      repetitions: this.#repetitions && kernels.place(this.#repetitions.contents()),
+      values: new ValueArray(kernels, kernels.place(this.items.contents()), count, this.#width),
+    };
+  }
+}
+
+function appendRun(out: ByteBuffer, byte: number, count: number): void {
+  const start = out.skip(count);
+  out.bytes.fill(byte, start, start + count);
+}
 
 /** Adds the next packed value to the leaves below it. `definition` is the definition level of its parent. */
 type Shredder = (definition: number, repetition: number) => void;
@@ -11,9 +53,9 @@ type Shredder = (definition: number, repetition: number) => void;
 type ShredPresent = (tag: number, definition: number, repetition: number) => void;
 
 /** Splits a nested column's packed cells among its leaves, which come depth first. */
-export function shred(column: Field, cells: LeafValues): LeafValues[] {
-  const input = cells.source;
-  const allLeaves: LeafValues[] = [];
+export function shred(column: Field, cells: LeafValues): ShreddedLeaf[] {
+  const input = cells.values.kernels.memory;
+  const allLeaves: ShreddedLeaf[] = [];
   let at = 0;
 
   /** `depth` counts the lists and maps around the type. */
@@ -32,7 +74,7 @@ export function shred(column: Field, cells: LeafValues): LeafValues[] {
   }
 
   function presentShredderOf(type: DataType, depth: number): ShredPresent {
-    if (!isNested(type)) return scalarShredder(widthOf(type));
+    if (!isNested(type)) return scalarShredder(widthOf(type), depth);
     if (type.kind !== 'struct') return listShredder(type, depth + 1);
 
     const fields = type.fields.map((field) => shredderOf(field.type, field.notNull, depth));
@@ -56,7 +98,7 @@ export function shred(column: Field, cells: LeafValues): LeafValues[] {
       if (tag === Tag.DENSE) {
         const [leaf] = leaves;
         leaf.addList(count, definition + 2, repetition, depth);
-        leaf.copyValues(input, at, count, width);
+        leaf.items.appendSlice(input, at, at + count * width);
         at += count * width;
         return;
       }
@@ -68,10 +110,9 @@ export function shred(column: Field, cells: LeafValues): LeafValues[] {
   }
 
   /** A value of varying width stays in the input. One of fixed width is copied, to restore its trailing zeros. */
-  function scalarShredder(width: number): ShredPresent {
-    const leaf = new LeafValues();
-    if (width === 0) leaf.source = input;
-    const { source } = leaf;
+  function scalarShredder(width: number, depth: number): ShredPresent {
+    const leaf = new ShreddedLeaf(width, depth > 0);
+    const { items } = leaf;
     allLeaves.push(leaf);
 
     return (tag, definition, repetition) => {
@@ -80,12 +121,13 @@ export function shred(column: Field, cells: LeafValues): LeafValues[] {
       at += length;
       leaf.addEntry(definition, repetition);
       if (width === 0) {
-        leaf.addValue(start, start + length);
+        const slice = items.skip(itemBytes(width));
+        items.view.setInt32(slice, start, true);
+        items.view.setInt32(slice + 4, length, true);
         return;
       }
-      source.appendSlice(input, start, start + length);
-      for (let zeros = width - length; zeros > 0; zeros--) source.appendByte(0);
-      leaf.addValue(source.length - width, source.length);
+      items.appendSlice(input, start, start + length);
+      for (let zeros = width - length; zeros > 0; zeros--) items.appendByte(0);
     };
   }
 
@@ -95,18 +137,14 @@ export function shred(column: Field, cells: LeafValues): LeafValues[] {
   }
 
   const add = shredderOf(column.type, column.notNull, 0);
-  // Reserve for an entry per four bytes, because growing step by step would copy a long array's entries many times.
-  const [first] = allLeaves;
-  if (allLeaves.length === 1 && first.source !== input) {
-    first.reserve(cells.entryCount + Math.ceil(cells.byteLength / 4));
-    first.source.reserve(cells.byteLength);
-  }
+  // Growing step by step would copy a long array's values many times.
+  if (allLeaves.length === 1) allLeaves[0].items.reserve(cells.values.plainSize);
 
   for (let row = 0, index = 0; row < cells.entryCount; row++) {
-    if (cells.definitions[row] === 0) {
+    if (input.bytes[cells.definitions + row] === 0) {
       for (const leaf of allLeaves) leaf.addEntry(0, 0);
     } else {
-      at = cells.starts[index++];
+      at = cells.values.startOf(index++);
       add(0, 0);
     }
   }

@@ -3,15 +3,12 @@ import { toText } from '../../../schema/text.ts';
 import type { ColumnStats, FooterEntry } from '../../format.ts';
 import { Physical } from '../spec.ts';
 import type { Leaf } from './file-schema.ts';
-import { commonPrefixLength, type LeafValues } from './leaf-values.ts';
+import { type LeafValues, ValueArray } from './leaf-values.ts';
 import type { StoredType } from './stored-type.ts';
 import type { ThriftWriter } from './thrift-writer.ts';
 
 /** A longer minimum or maximum is replaced by a short bound on it. */
 const MAX_BOUND_BYTES = 128;
-
-/** With this bit flipped, unsigned words sort as signed ones, which V8 handles without boxing. */
-const SIGN_BIT = 1 << 31;
 
 /** A minimum and a maximum, as Parquet stores them. For floats, the values themselves follow. */
 type MinMax = [min: Uint8Array, max: Uint8Array, floatMin?: number, floatMax?: number];
@@ -38,14 +35,18 @@ export interface ChunkStatistics {
 }
 
 /** The bounds are sought in `distinct`, which is the chunk's dictionary if it has one, and otherwise its values. */
-export function chunkStatistics(type: StoredType, values: LeafValues, distinct: LeafValues): ChunkStatistics {
-  const nulls = values.entryCount - values.count;
+export function chunkStatistics(
+  type: StoredType,
+  { entryCount, values }: LeafValues,
+  distinct: ValueArray,
+): ChunkStatistics {
+  const nulls = entryCount - values.count;
   const minMax = distinct.count === 0 ? undefined : minMaxOf(type, distinct);
   const bounds = minMax && boundsOf(minMax);
   if (type.physical !== Physical.FLOAT && type.physical !== Physical.DOUBLE) return { nulls, bounds };
 
   // Floats have bounds only if none of them is NaN.
-  return { nulls, bounds, nans: minMax ? 0 : countNaNs(values, type.width) };
+  return { nulls, bounds, nans: minMax ? 0 : countNaNs(values) };
 }
 
 /** The bounds are copies, since the next leaf may reuse the memory of the values. */
@@ -76,74 +77,49 @@ export function writeStatistics(
   if (nans !== undefined) thrift.i64(9, nans);
 }
 
-function minMaxOf({ physical, width }: StoredType, values: LeafValues): MinMax | undefined {
+function minMaxOf(
+  { physical }: StoredType,
+  { kernels, items, count, width }: ValueArray,
+): MinMax | undefined {
+  const pair = ValueArray.allocate(kernels, 2, width);
   switch (physical) {
-    case Physical.INT32:
-    case Physical.INT64:
-      return integerMinMax(values, width);
     case Physical.INT96:
       // Parquet defines no sort order for INT96.
       return undefined;
     case Physical.FLOAT:
     case Physical.DOUBLE:
-      return floatMinMax(values, width);
-    case Physical.FIXED_LEN_BYTE_ARRAY:
-      return decimalMinMax(values, width);
-    default:
-      return bytesMinMax(values);
-  }
-}
-
-/** Compares the signed high word, then the unsigned low one. For INT32 both are the same word. */
-function integerMinMax(values: LeafValues, width: number): MinMax {
-  const { starts, count } = values;
-  const { view } = values.source;
-  const highOffset = width - 4;
-  let min = 0;
-  let max = 0;
-  let minHigh = view.getInt32(starts[0] + highOffset, true);
-  let minLow = view.getInt32(starts[0], true) ^ SIGN_BIT;
-  let maxHigh = minHigh;
-  let maxLow = minLow;
-
-  for (let index = 1; index < count; index++) {
-    const high = view.getInt32(starts[index] + highOffset, true);
-    const low = view.getInt32(starts[index], true) ^ SIGN_BIT;
-    if (high < minHigh || (high === minHigh && low < minLow)) {
-      min = index;
-      minHigh = high;
-      minLow = low;
-    } else if (high > maxHigh || (high === maxHigh && low > maxLow)) {
-      max = index;
-      maxHigh = high;
-      maxLow = low;
+      kernels.call.floatMinMax(items, count, width, pair.items);
+      return floatMinMax(floatAt(pair, 0), floatAt(pair, 1), width);
+    case Physical.INT32:
+    case Physical.INT64:
+      kernels.call.integerMinMax(items, count, width, pair.items);
+      break;
+    default: {
+      // Our only values of this type are decimals.
+      const isSigned = physical === Physical.FIXED_LEN_BYTE_ARRAY;
+      kernels.call.bytesMinMax(items, count, width, isSigned ? 1 : 0, pair.items);
     }
   }
-  return [values.bytesOf(min), values.bytesOf(max)];
+  return [pair.bytesOf(0), pair.bytesOf(1)];
 }
 
 /** Returns no bounds if any value is NaN, because engines disagree on where NaN sorts. */
-function floatMinMax({ source, starts, count }: LeafValues, width: number): MinMax | undefined {
-  const { view } = source;
-  let min = Number.POSITIVE_INFINITY;
-  let max = Number.NEGATIVE_INFINITY;
-  for (let index = 0; index < count; index++) {
-    const value = width === 4 ? view.getFloat32(starts[index], true) : view.getFloat64(starts[index], true);
-    if (Number.isNaN(value)) return undefined;
-    min = Math.min(min, value);
-    max = Math.max(max, value);
-  }
+function floatMinMax(min: number, max: number, width: number): MinMax | undefined {
+  if (Number.isNaN(min)) return undefined;
   // Parquet requires a minimum of zero to be written as -0, and a maximum of zero as +0.
   return [floatBytes(min === 0 ? -0 : min, width), floatBytes(max === 0 ? 0 : max, width), min, max];
 }
 
-function countNaNs({ source: { view }, starts, count }: LeafValues, width: number): number {
+function countNaNs(values: ValueArray): number {
   let nans = 0;
-  for (let index = 0; index < count; index++) {
-    const value = width === 4 ? view.getFloat32(starts[index], true) : view.getFloat64(starts[index], true);
-    if (Number.isNaN(value)) nans++;
-  }
+  for (let index = 0; index < values.count; index++) if (Number.isNaN(floatAt(values, index))) nans++;
   return nans;
+}
+
+function floatAt(values: ValueArray, index: number): number {
+  const { view } = values.kernels.memory;
+  const start = values.startOf(index);
+  return values.width === 4 ? view.getFloat32(start, true) : view.getFloat64(start, true);
 }
 
 function floatBytes(value: number, width: number): Uint8Array {
@@ -151,77 +127,6 @@ function floatBytes(value: number, width: number): Uint8Array {
   if (width === 4) bytes.writeFloatLE(value);
   else bytes.writeDoubleLE(value);
   return bytes;
-}
-
-/** The values are big-endian and signed, so the first byte is compared as signed and the rest as unsigned. */
-function decimalMinMax(values: LeafValues, width: number): MinMax {
-  const { starts, count } = values;
-  const { view } = values.source;
-
-  function isLess(a: number, b: number): boolean {
-    const offset = commonPrefixLength(view, a, b, 0, width);
-    return offset === 0 ? view.getInt8(a) < view.getInt8(b) : orderAt(view, a, width, b, width, offset) < 0;
-  }
-
-  let min = 0;
-  let max = 0;
-  for (let index = 1; index < count; index++) {
-    if (isLess(starts[index], starts[min])) min = index;
-    else if (isLess(starts[max], starts[index])) max = index;
-  }
-  return [values.bytesOf(min), values.bytesOf(max)];
-}
-
-/** URLs and keys have long prefixes in common, which are compared only once for each value. */
-function bytesMinMax(values: LeafValues): MinMax {
-  const { starts, ends, count } = values;
-  const { view } = values.source;
-  let min = starts[0];
-  let minLength = ends[0] - min;
-  let max = min;
-  let maxLength = minLength;
-  let sharedByBoth = minLength;
-
-  for (let index = 1; index < count; index++) {
-    const start = starts[index];
-    const length = ends[index] - start;
-    const withMin = commonPrefixLength(view, start, min, 0, Math.min(length, minLength));
-    if (orderAt(view, start, length, min, minLength, withMin) < 0) {
-      min = start;
-      minLength = length;
-      sharedByBoth = Math.min(sharedByBoth, withMin);
-      continue;
-    }
-
-    const withMax = commonPrefixLength(
-      view,
-      start,
-      max,
-      Math.min(withMin, sharedByBoth),
-      Math.min(length, maxLength),
-    );
-    if (orderAt(view, start, length, max, maxLength, withMax) > 0) {
-      max = start;
-      maxLength = length;
-      sharedByBoth = withMin;
-    }
-  }
-
-  const { bytes } = values.source;
-  return [bytes.subarray(min, min + minLength), bytes.subarray(max, max + maxLength)];
-}
-
-/** Compares two values that first differ at `offset`, where one of them may end. */
-function orderAt(
-  view: DataView,
-  a: number,
-  aLength: number,
-  b: number,
-  bLength: number,
-  offset: number,
-): number {
-  if (offset === aLength || offset === bLength) return aLength - bLength;
-  return view.getUint8(a + offset) - view.getUint8(b + offset);
 }
 
 function startsCharacter(byte: number): boolean {

@@ -1,8 +1,8 @@
 import type { Column } from '../../../batch/column.ts';
-import { ByteBuffer } from '../../../core/byte-buffer.ts';
+import type { ByteBuffer } from '../../../core/byte-buffer.ts';
 import { type DataType, isNested, type ScalarType } from '../../../schema/types.ts';
 import { DAY_MICROS, JULIAN_DAY_OF_1970, Physical } from '../spec.ts';
-import type { LeafValues } from './leaf-values.ts';
+import { ValueArray } from './leaf-values.ts';
 
 /** The physical type in which Parquet stores one of our scalar types. */
 export interface StoredType {
@@ -99,21 +99,16 @@ function storeDecimal(
 export const INT96: StoredType = { physical: Physical.INT96, width: 12 };
 
 /** Converts microseconds since 1970 to INT96, Spark's default: nanoseconds within the day, then the Julian day. */
-export function convertToInt96(values: LeafValues): void {
-  const { source, starts, ends, count } = values;
-  const out = new ByteBuffer(count * INT96.width);
+export function toInt96(times: ValueArray): ValueArray {
+  const converted = ValueArray.allocate(times.kernels, times.count, INT96.width);
+  const { view } = times.kernels.memory;
 
-  for (let index = 0; index < count; index++) {
-    const micros = source.view.getBigInt64(starts[index], true);
+  for (let index = 0; index < times.count; index++) {
+    const micros = view.getBigInt64(times.startOf(index), true);
     const withinDay = ((micros % DAY_MICROS) + DAY_MICROS) % DAY_MICROS;
     const day = Number((micros - withinDay) / DAY_MICROS);
-    out.view.setBigInt64(out.length, withinDay * 1000n, true);
-    out.view.setInt32(out.length + 8, day + JULIAN_DAY_OF_1970, true);
-
-    starts[index] = out.length;
-    out.length += INT96.width;
-    ends[index] = out.length;
+    view.setBigInt64(converted.startOf(index), withinDay * 1000n, true);
+    view.setInt32(converted.startOf(index) + 8, day + JULIAN_DAY_OF_1970, true);
   }
-  values.source = out;
-  values.byteLength = out.length;
+  return converted;
 }
