@@ -1,5 +1,6 @@
 import type { Connection, Submittable } from 'pg';
 import { ByteBuffer } from '../../core/byte-buffer.ts';
+import type { LakesinkError } from '../../core/error.ts';
 import { databaseError } from './sql.ts';
 
 /** The socket is paused while this much waits to be read. */
@@ -20,16 +21,16 @@ export function endOfMessage(page: ByteBuffer, at: number): number {
 export class StreamedStatement implements Submittable {
   /** `pg` sets this if the client has a `query_timeout`. Calling it stops that timer. */
   callback?: () => void;
-  /** Resolves when the connection is free again, or the statement has failed. */
-  readonly ended: Promise<void>;
+  /** Resolves when the connection is free again, or with the error if the statement has failed. */
+  readonly ended: Promise<LakesinkError | undefined>;
   protected readonly text: string;
   protected connection: Connection | undefined;
   protected isDiscarding = false;
   #hasEnded = false;
-  #failure: unknown;
+  #failure: LakesinkError | undefined;
   #filling = new ByteBuffer();
   #taken = new ByteBuffer();
-  #resolveEnded!: () => void;
+  #resolveEnded!: (failure: LakesinkError | undefined) => void;
   #wakeReader: (() => void) | undefined;
 
   constructor(text: string) {
@@ -106,7 +107,7 @@ export class StreamedStatement implements Submittable {
     this.#hasEnded = true;
     this.connection?.stream.resume();
     this.callback?.();
-    this.#resolveEnded();
+    this.#resolveEnded(this.#failure);
     this.#wake();
   }
 

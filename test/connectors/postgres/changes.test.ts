@@ -268,7 +268,7 @@ describe.skipIf(isMissing('postgres'))('replicate', () => {
     await db.expectEqual();
   });
 
-  test('runs until its signal, and compacts the files that it writes', async () => {
+  test.runIf(isFullRun)('runs until its signal, and compacts the files that it writes', async () => {
     const db = await newSource(TABLE);
     await db.once();
     for (let id = 3; id < 55; id++) await db.sql(`INSERT INTO t VALUES (${id})`);

@@ -46,7 +46,7 @@ export class Session {
     for (const target of replication.targets) this.#committedAt.set(target, Date.now());
 
     const slotLost = new AbortController();
-    void started.stream.ended.then(() => slotLost.abort(streamEnded()));
+    void started.stream.ended.then((failure) => slotLost.abort(failure ?? streamEnded()));
     this.#signal = signal ? AbortSignal.any([signal, slotLost.signal]) : slotLost.signal;
   }
 
@@ -127,7 +127,8 @@ export class Session {
   async #catchUp(target: Target, definition: Definition): Promise<boolean> {
     const { replica } = target;
     const { stored } = replica;
-    if (!stored || target.isResyncing || !definition.keepsRowsOf(stored)) return false;
+    if (!stored || target.isResyncing || stored.position < this.#confirmed) return false;
+    if (!definition.keepsRowsOf(stored)) return false;
 
     this.#tableIds.set(target, definition.table.oid);
     const changes = this.#buffer.changesOf(definition.table.oid);
@@ -147,15 +148,11 @@ export class Session {
     const result = await target.replica.apply(origin, changes, this.#signal).catch((error) => {
       if (!(error instanceof CopyNeeded)) throw error;
     });
-    if (result)
-      await this.#afterCommit(
-        target,
-        definition,
-        changes.count > 0 ? 'changes' : 'position',
-        result,
-        changes.oldestTime,
-      );
-    return result !== undefined;
+    if (!result) return false;
+
+    const kind = changes.count > 0 ? 'changes' : 'position';
+    await this.#afterCommit(target, definition, kind, result, changes.oldestTime);
+    return true;
   }
 
   /** The tables share one snapshot, except any that DDL has touched since, which take the next. */

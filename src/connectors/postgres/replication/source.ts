@@ -8,6 +8,10 @@ import { publishExactly, unpublish } from './slot.ts';
 
 export type Definitions = ReadonlyMap<Target, Definition>;
 
+export function tablesOf(definitions: Definitions): CatalogTable[] {
+  return Array.from(definitions.values(), ({ table }) => table);
+}
+
 /** The database's tables as a session sees them, by its connection for SQL. */
 export class SourceTables {
   readonly #client: Client;
@@ -52,8 +56,8 @@ export class SourceTables {
   async publish(): Promise<Definitions> {
     for (;;) {
       const definitions = await this.read();
-      const tables = Array.from(definitions.values(), ({ table }) => table);
-      if (!(await publishExactly(this.#client, this.#replication.name, tables))) return definitions;
+      const hasChanged = await publishExactly(this.#client, this.#replication.name, tablesOf(definitions));
+      if (!hasChanged) return definitions;
     }
   }
 

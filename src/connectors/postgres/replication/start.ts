@@ -16,7 +16,7 @@ import {
   type Server,
 } from './server.ts';
 import { createPublication, createSlot, dropSlot, readReplication, type Slot } from './slot.ts';
-import { type Definitions, SourceTables } from './source.ts';
+import { type Definitions, SourceTables, tablesOf } from './source.ts';
 import { WalStream } from './wal-stream.ts';
 
 /** A session that holds the slot, and whose replicas can go on from where they stand. */
@@ -41,10 +41,10 @@ export async function start(replication: Replication, connections: Connections):
   const { slot, publication } = await readReplication(sql, name);
   replication.hasSlot = slot !== undefined && !slot.isLost;
 
-  if (replication.targets.length === 0)
-    replication.setTargets(
-      await mapInParallel(replication.tables, 1, ({ table }) => resolveName(sql, table)),
-    );
+  if (replication.targets.length === 0) {
+    const names = await mapInParallel(replication.tables, 1, ({ table }) => resolveName(sql, table));
+    replication.setTargets(names);
+  }
   const source = new SourceTables(sql, replication, server);
   const definitions = await source.read();
   const streamClient = await connections.forReplication(server.role);
@@ -55,14 +55,7 @@ export async function start(replication: Replication, connections: Connections):
     checkNoneNeedsSlot(replication, slot);
     const maker = await processIdOf(streamClient);
     if (slot) await dropSlot(sql, name);
-    if (!publication) {
-      await createPublication(
-        sql,
-        name,
-        Array.from(definitions.values(), ({ table }) => table),
-        server,
-      );
-    }
+    if (!publication) await createPublication(sql, name, tablesOf(definitions), server);
     replication.slotMaker = maker;
     await createSlot(streamClient, name);
     replication.hasSlot = true;
@@ -128,11 +121,6 @@ function checkNothingMissed(definitions: Definitions, confirmed: bigint, endOfWa
 
 /** `reason` ends with the start of the last sentence. */
 function needsResync(reason: string): LakesinkError {
-  return new LakesinkError(
-    'CONFLICT',
-    `${reason} run once with resync, which replaces every table with a new copy.`,
-    {
-      suggestions: [{ option: 'resync' }],
-    },
-  );
+  const message = `${reason} run once with resync, which replaces every table with a new copy.`;
+  return new LakesinkError('CONFLICT', message, { suggestions: [{ option: 'resync' }] });
 }

@@ -26,14 +26,14 @@ export class WalStream extends StreamedStatement {
   /** Resolves once the server has given it the slot. */
   static async open(client: Client, name: string, senderTimeout: number): Promise<WalStream> {
     const options = `proto_version '1', publication_names ${literal(identifier(name))}`;
-    const started = new Promise<boolean>((resolve) =>
-      client.connection.once('replicationStart', () => resolve(true)),
+    const started = new Promise<void>((resolve) =>
+      client.connection.once('replicationStart', () => resolve()),
     );
     const stream = client.query(
       new WalStream(`START_REPLICATION SLOT ${identifier(name)} LOGICAL 0/0 (${options})`),
     );
-    // If it ends first, reading it throws the reason.
-    if (!(await Promise.race([started, stream.ended]))) await stream.nextPage();
+    const failure = await Promise.race([started, stream.ended]);
+    if (failure) throw failure;
 
     // A paused socket delivers no request for a status, so one is also sent unasked.
     const interval = Math.min(senderTimeout / 4 || MAX_STATUS_INTERVAL, MAX_STATUS_INTERVAL);
