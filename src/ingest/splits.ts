@@ -65,7 +65,7 @@ export interface Threads<Finished> {
   readonly lookahead: number;
   /** Tells the size of the whole input, so that threads start only for a large one. */
   expect(bytes: number): void;
-  /** Returns nothing if no thread is free, or no memory. */
+  /** Returns nothing if the source must read the split itself, as when no thread is free. */
   offer(split: Split): Offer<Finished> | undefined;
 }
 

@@ -16,6 +16,9 @@ export interface Exports {
   snappyCompress(start: Address, end: Address, ...output: Output): Address;
   snappyDecompress(start: Address, end: Address, ...output: Output): Flag;
 
+  readCsv(writer: Address, start: Address, end: Address, delimiter: number, escaper: number): Flag;
+  readJsonLines(writer: Address, start: Address, end: Address, names: Address): Flag;
+
   findRows(start: Address, end: Address, rowCount: number, cursors: Address): void;
   unpackColumn(
     cursors: Address,

@@ -74,6 +74,11 @@ export class Kernels {
     return this.memory.bytes.subarray(start, end);
   }
 
+  /** A view, not a copy. */
+  words(start: Address, count: number): Int32Array {
+    return new Int32Array(this.memory.bytes.buffer, start, count);
+  }
+
   copyOf(start: Address, end: Address): Buffer {
     const copy = Buffer.allocUnsafeSlow(end - start);
     this.memory.bytes.copy(copy, 0, start, end);

@@ -1,31 +1,20 @@
 // A worker thread's task for one split of a source: it reads, checks, groups and encodes the rows.
 
 import { isDeepStrictEqual } from 'node:util';
-import { type Batch, columnOf, constantColumns, reshape } from '../batch/batch.ts';
-import { applyChecks, type RowChecks } from '../batch/check-rows.ts';
-import { Column } from '../batch/column.ts';
+import { type Batch, constantColumns, reshape } from '../batch/batch.ts';
+import { applyChecks } from '../batch/check-rows.ts';
 import { ByteBuffer } from '../core/byte-buffer.ts';
-import { type EncodedRows, type Encoder, type FileSpec, withExcerpts } from '../formats/format.ts';
+import { type Encoder, withExcerpts } from '../formats/format.ts';
 import { loadFormat } from '../formats/index.ts';
 import { JsonRecords } from '../formats/json/records.ts';
 import { Input } from '../formats/text/input.ts';
 import { Batcher } from '../formats/text/row-reader.ts';
 import { UserCsvRecords } from '../ingest/csv/user-records.ts';
-import type { FilePlan, FinishedSplit, RecordsPlan, Split } from '../ingest/splits.ts';
+import type { FilePlan, RecordsPlan, Split } from '../ingest/splits.ts';
 import { MAX_ENCODED_BYTES } from '../ingest/splits.ts';
 import { InferredRowReader } from '../ingest/types/inferred-reader.ts';
-import { type KeyLayout, RowKeys } from '../partition/row-keys.ts';
-import type { Schema } from '../schema/types.ts';
-import { type ColumnCopy, toCopy } from './column-copy.ts';
-
-/** What a job does with each row of its source. */
-export interface SplitJob {
-  readonly spec: FileSpec;
-  readonly checks: RowChecks;
-  readonly layout: KeyLayout;
-  /** The columns that decide a row's output. */
-  readonly routing: Schema;
-}
+import { packText } from './pack-text.ts';
+import { type EncodedSplit, type SplitJob, SplitKeys } from './split-job.ts';
 
 export interface SplitTask {
   readonly job: SplitJob;
@@ -37,38 +26,27 @@ export interface SplitTask {
   readonly output: Uint8Array;
 }
 
-export interface EncodedSplit extends EncodedRows, FinishedSplit {
-  /** Each row's key, numbered from 0 in order of first appearance. Rows with one key have one output. */
-  readonly keys: Int32Array;
-  readonly keyCount: number;
-  /** The routing columns, with a row for each key. */
-  readonly keyColumns: readonly ColumnCopy[];
-}
-
 /** Returns nothing if the main thread must read the split, which then also reports what is wrong with it. */
 export async function encodeSplit(task: SplitTask, encoder: Encoder): Promise<EncodedSplit | undefined> {
   const { job, plan, input, size, output } = task;
-  const rowKeys = new RowKeys(job.layout);
-  const keyColumns = job.routing.map(({ type }) => new Column(type, 0));
-  let keyCount = 0;
+  const packed =
+    plan.kind === 'records' && packText(job, plan, [input.subarray(0, size)], ByteBuffer.over(output));
+  return packed || encodeBatches(task, encoder);
+}
+
+/** Does the same without a kernel, for any split and any format. */
+export async function encodeBatches(task: SplitTask, encoder: Encoder): Promise<EncodedSplit | undefined> {
+  const { job, plan, input, size, output } = task;
+  const splitKeys = new SplitKeys(job);
   const keys = new ByteBuffer();
   const ends = new ByteBuffer();
   const encoded = ByteBuffer.over(output);
   encoded.length = 0;
 
-  function findKeys(batch: Batch, found: Int32Array): void {
-    const sources = job.routing.map(({ name }) => columnOf(batch, name));
-    rowKeys.start(batch);
-    for (let row = 0; row < batch.length; row++) {
-      found[row] = rowKeys.keyOf(row);
-      if (found[row] === keyCount) copyRow(sources, row, keyColumns, keyCount++);
-    }
-  }
-
   function add(batch: Batch): void {
     const { length } = batch;
     const whole = applyChecks(batch, job.checks, { onMismatch: giveUp, onNull: giveUp });
-    findKeys(whole, appendWords(keys, length, Int32Array));
+    splitKeys.find(whole, appendWords(keys, length, Int32Array));
 
     const columns = whole.columns.slice(0, job.spec.schema.length);
     encoder.encodeRows({ columns, length }, encoded, appendWords(ends, length, Uint32Array));
@@ -91,16 +69,8 @@ export async function encodeSplit(task: SplitTask, encoder: Encoder): Promise<En
     bytes: encoded.contents(),
     ends: new Uint32Array(ends.bytes.buffer, 0, rows),
     keys: new Int32Array(keys.bytes.buffer, 0, rows),
-    keyCount,
-    keyColumns: keyColumns.map(toCopy),
+    ...splitKeys.distinct,
   };
-}
-
-function copyRow(sources: readonly Column[], from: number, targets: readonly Column[], to: number): void {
-  targets.forEach((column, index) => {
-    column.reserve(to + 1);
-    column.set(to, sources[index].get(from));
-  });
 }
 
 /** Adds room for `count` 32-bit words, and returns a view of it. */
@@ -113,7 +83,7 @@ function appendWords<Words>(
   return new View(buffer.bytes.buffer, start, count);
 }
 
-/** Any error makes `encodeSplit` return nothing, which leaves the split to the main thread. */
+/** Any error makes `encodeBatches` return nothing, which leaves the split to the main thread. */
 function giveUp(): never {
   throw new Error('The main thread must read this split.');
 }

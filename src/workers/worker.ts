@@ -6,7 +6,8 @@ import type { EncodedGroup, EncodedRows, FileSpec } from '../formats/format.ts';
 import { loadFormat } from '../formats/index.ts';
 import { type PackedGroup, RowGroupEncoder } from '../formats/parquet/write/encoder.ts';
 import { type ColumnCopy, fromCopy } from './column-copy.ts';
-import type { EncodedSplit, SplitTask } from './encode-split.ts';
+import type { SplitTask } from './encode-split.ts';
+import type { EncodedSplit } from './split-job.ts';
 
 /** A batch as plain data, which can be sent to a thread. */
 export interface BatchCopy {

@@ -1,12 +1,13 @@
 import type { Batch } from '../batch/batch.ts';
+import { ignore } from '../core/async.ts';
 import { ByteBuffer } from '../core/byte-buffer.ts';
 import type { EncodedRows } from '../formats/format.ts';
 import type { FinishedSplit, Offer, Split, Threads } from '../ingest/splits.ts';
 import { MAX_ENCODED_BYTES } from '../ingest/splits.ts';
 import type { Schema } from '../schema/types.ts';
 import { fromCopy } from '../workers/column-copy.ts';
-import type { EncodedSplit, SplitJob } from '../workers/encode-split.ts';
 import { pool } from '../workers/pool.ts';
+import type { EncodedSplit, SplitJob } from '../workers/split-job.ts';
 import { sharedBytes } from './memory.ts';
 
 const MIB = 1024 * 1024;
@@ -46,13 +47,15 @@ interface Slot {
 
 const NO_SLOT: Slot = { input: new Uint8Array(0), output: new Uint8Array(0) };
 
-/** Has the pool's threads read and encode splits of one task's source. */
+/** Has the pool's threads, or else this thread's kernel, read and encode splits of one task's source. */
 export class SplitThreads implements Threads<RoutedSplit> {
   readonly #consumer: SplitConsumer;
   readonly #maxThreads: number;
   readonly #spare: Slot[] = [];
   /** The slot of the split that was claimed last, whose rows may still be in use. */
   #claimed: Slot | undefined;
+  /** The rows of the last split that this thread's kernel has read. */
+  readonly #ownRows = new ByteBuffer(0);
   /** The memory of all slots, whether lent or spare. */
   #slotBytes = 0;
   #isLarge = false;
@@ -83,9 +86,25 @@ export class SplitThreads implements Threads<RoutedSplit> {
     if (this.#isLarge) pool.grow(this.#maxThreads);
   }
 
-  offer({ plan, chunks, schema }: Split): Offer<RoutedSplit> | undefined {
-    const job = this.#consumer.jobFor(schema);
-    if (!job) return undefined;
+  offer(split: Split): Offer<RoutedSplit> | undefined {
+    const job = this.#consumer.jobFor(split.schema);
+    return job && (this.#offerToPool(job, split) ?? this.#offerToKernel(job, split));
+  }
+
+  /** Text that no other thread can take is still read faster by this thread's kernel than as batches. */
+  #offerToKernel(job: SplitJob, { plan, chunks, schema }: Split): Offer<RoutedSplit> | undefined {
+    if (plan.kind !== 'records') return undefined;
+    return {
+      cancel: ignore,
+      claim: async () => {
+        const { packText } = await import('../workers/pack-text.ts');
+        const split = this.#consumer.jobFor(schema) === job && packText(job, plan, chunks, this.#ownRows);
+        return split ? this.#route(job, split) : undefined;
+      },
+    };
+  }
+
+  #offerToPool(job: SplitJob, { plan, chunks, schema }: Split): Offer<RoutedSplit> | undefined {
     if (this.#isLarge) pool.grow(this.#maxThreads);
     if (!pool.hasCapacity) return undefined;
 

@@ -16,7 +16,7 @@ import { DATE, sameType, TIMESTAMP, typesByName } from '../schema/types.ts';
 import { type ColumnRules, columnRules, type Evolution, evolveMetadata } from '../table/metadata/evolve.ts';
 import { allColumns, routingColumns, type TableMetadata } from '../table/metadata/metadata.ts';
 import type { StagedDataFile, Staging } from '../table/transaction.ts';
-import type { SplitJob } from '../workers/encode-split.ts';
+import type { SplitJob } from '../workers/split-job.ts';
 import type { DeadLetters } from './dead-letters.ts';
 import { NO_OUTPUT, TOO_LARGE } from './encoding-queue.ts';
 import type { Destination, FileEncoding, WriteLimits } from './file-set.ts';

@@ -46,6 +46,6 @@ export function hash(at: usize, length: usize): u32 {
 }
 
 /** Keeps the first 0 to 8 bytes of a word, and clears the others. */
-function firstBytes(word: u64, count: usize): u64 {
+export function firstBytes(word: u64, count: usize): u64 {
   return select(word & ((u64(1) << (8 * u64(count))) - 1), word, count < 8);
 }

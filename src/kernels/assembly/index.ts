@@ -1,8 +1,10 @@
 // What JavaScript may call. `Exports` in ../exports.ts declares the same.
 
+export { readCsv } from './csv';
 export { buildDictionary, countSampledDuplicates } from './distinct';
 export { writeIndices, writeLevels, writePlain } from './encodings';
 export { totalLength } from './items';
+export { readJsonLines } from './json-lines';
 export { bytesMinMax, floatMinMax, integerMinMax } from './min-max';
 export { findRows, unpackColumn } from './packed-rows';
 export { snappyCompress, snappyDecompress } from './snappy';

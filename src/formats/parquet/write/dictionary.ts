@@ -22,10 +22,21 @@ export interface Dictionary {
 export function dictionaryOf(values: ValueArray): Dictionary | undefined {
   if (!hasManyDuplicates(values)) return undefined;
 
-  const { kernels, items, count, width } = values;
   const budget = MAX_SHARE_OF_PLAIN * values.plainSize;
-  const maxBytes = Math.min(budget, MAX_DICTIONARY_BYTES);
-  const room = ValueArray.allocate(kernels, Math.min(count, MAX_ENTRIES), width);
+  const found = distinctValues(values, MAX_ENTRIES, Math.min(budget, MAX_DICTIONARY_BYTES));
+  return found && found.entries.plainSize + (values.count * found.indexBits) / 8 <= budget
+    ? found
+    : undefined;
+}
+
+/** Returns nothing if the entries would pass either limit, or if their hashes collide too often. */
+export function distinctValues(
+  values: ValueArray,
+  maxEntries: number,
+  maxPlainSize: number,
+): Dictionary | undefined {
+  const { kernels, items, count, width } = values;
+  const room = ValueArray.allocate(kernels, Math.min(count, maxEntries), width);
   const indices = kernels.allocate(4 * count);
   const entryCount = withHashTable(values, room.count, (slots, slotBits) =>
     kernels.call.buildDictionary(
@@ -36,15 +47,12 @@ export function dictionaryOf(values: ValueArray): Dictionary | undefined {
       slotBits,
       room.items,
       room.count,
-      maxBytes,
+      maxPlainSize,
       indices,
     ),
   );
   if (entryCount < 0) return undefined;
-
-  const entries = room.range(0, entryCount);
-  const indexBits = bitWidth(Math.max(1, entryCount - 1));
-  return entries.plainSize + (count * indexBits) / 8 <= budget ? { entries, indices, indexBits } : undefined;
+  return { entries: room.range(0, entryCount), indices, indexBits: bitWidth(Math.max(1, entryCount - 1)) };
 }
 
 /**

@@ -4,15 +4,15 @@
 // LONG if four bytes of length follow, or else the length plus one. Then comes the value as Parquet stores it,
 // or a nested value as `packed-nested.ts` describes. Both directions go a column at a time, with a cursor in each row.
 
-import type { Column } from '../../../batch/column.ts';
+import { Column } from '../../../batch/column.ts';
 import { ByteBuffer } from '../../../core/byte-buffer.ts';
 import type { Address } from '../../../kernels/exports.ts';
 import type { Kernels } from '../../../kernels/kernels.ts';
-import { isNested } from '../../../schema/types.ts';
+import { isNested, type Schema } from '../../../schema/types.ts';
 import type { Values } from '../../format.ts';
 import { type LeafValues, ValueArray } from './leaf-values.ts';
 import { packNested, Tag } from './packed-nested.ts';
-import { storeValue, widthOf } from './stored-type.ts';
+import { loadValue, storeValue, widthOf } from './stored-type.ts';
 
 const ROW_HEADER = 4;
 const { NULL, LONG } = Tag;
@@ -122,6 +122,29 @@ function packConverted(column: Column, count: number, cursors: Int32Array, view:
     storeValue(column, row, width, view, at);
     cursors[row] = at + width;
   }
+}
+
+/**
+ * Reads runs of packed cells, one for each field, back into a batch's columns. Their text stays in the kernels' memory.
+ * A decimal or a nested cell must be null.
+ */
+export function unpackCells(fields: Schema, runs: ValueArray): Column[] {
+  const { memory } = runs.kernels;
+  const { view } = memory;
+  const columns = fields.map(({ type }) => new Column(type, runs.count, memory));
+
+  for (let row = 0; row < runs.count; row++) {
+    let at = runs.startOf(row);
+    for (const column of columns) {
+      const tag = view.getUint8(at++);
+      if (tag === NULL) continue;
+      const length = tag === LONG ? view.getInt32(at, true) : tag - 1;
+      if (tag === LONG) at += 4;
+      loadValue(column, row, length, view, at);
+      at += length;
+    }
+  }
+  return columns;
 }
 
 /** Splits packed rows into columns, in the kernels' memory. */

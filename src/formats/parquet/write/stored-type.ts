@@ -59,6 +59,19 @@ export function storeValue(column: Column, row: number, width: number, out: Data
   }
 }
 
+/** Undoes `storeValue`, but not for a decimal. For a value of varying width, `input` must be the column's heap. */
+export function loadValue(column: Column, row: number, length: number, input: DataView, at: number): void {
+  if (column.slotKind === 'bytes') column.setSlice(row, at, at + length);
+  else if (column.type.kind === 'float') column.setNumber(row, input.getFloat32(at, true));
+  else if (length === 1) column.setNumber(row, input.getUint8(at));
+  else if (length === 4) column.setNumber(row, input.getInt32(at, true));
+  else {
+    column.nulls[row] = 0;
+    column.words[2 * row] = input.getInt32(at, true);
+    column.words[2 * row + 1] = input.getInt32(at + 4, true);
+  }
+}
+
 const MINUS = 0x2d;
 const ZERO = 0x30;
 const TWO_TO_32 = 2 ** 32;
