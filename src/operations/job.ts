@@ -19,6 +19,7 @@ import type {
   SkipReason,
   Transaction,
 } from '../table/transaction.ts';
+import { refusalInUpdateFunction } from './edit/update-function.ts';
 
 /** What a job did. Every row of its source is counted in one of `rows`, `duplicates` and `rejected`. */
 export interface WriteResult extends Partial<RowCounts> {
@@ -131,7 +132,7 @@ export class Job {
    * is a job of its own, which checks its key again, and shares no file name with one whose deletes may still take
    * effect. The jobs of one process take turns, so that they do not conflict with each other.
    */
-  static changeRows(
+  static async changeRows(
     ref: TableRef,
     first: Job | JobRequest,
     attempt: (job: Job) => Promise<WriteResult>,
@@ -156,6 +157,13 @@ export class Job {
         if (whatChanged(error)) await current.abort();
         throw error;
       });
+    }
+
+    // A sink's job may wait for the update, since a function that writes to a sink does not await its commit.
+    const refusal = maxAttempts === undefined && refusalInUpdateFunction(ref);
+    if (refusal) {
+      if (first instanceof Job) await first.abort();
+      throw refusal;
     }
 
     const causes = ['rows', 'table', 'listing'] as const;

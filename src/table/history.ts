@@ -62,6 +62,8 @@ export interface HistoryEntry {
   readonly removed: boolean;
   /** How many rows it sent to its dead letters. It is absent while the job is staging, and if its writer did not record it. */
   readonly rejected?: number;
+  /** For an upsert: the columns of its `key`, joined by commas. It is absent if its writer did not record them. */
+  readonly upsertKey?: string;
   /** For an upsert or another engine's merge: how many rows it added under new keys. */
   readonly inserted?: number;
   /** For an upsert, an update, or another engine's merge: how many rows it changed. */

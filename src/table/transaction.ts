@@ -118,7 +118,11 @@ export interface Change {
   readonly markers?: readonly Marker[];
   readonly readSet?: ReadSet;
   /** For the history of a job that changes rows. `predicate` says which rows it looked for, and is only for display. */
-  readonly summary?: RowCounts & { readonly predicate: string; readonly sourceRows?: number };
+  readonly summary?: RowCounts & {
+    readonly predicate: string;
+    readonly sourceRows?: number;
+    readonly upsertKey?: string;
+  };
   /** For the history: the rows that the job sent to its dead letters. */
   readonly rejected?: number;
 }

@@ -131,23 +131,27 @@ describe.each(onDisk)('in $name', (table) => {
   });
 
   describe('a guarded upsert that inserts', () => {
-    test.each(['removed', 'given another key'])(
-      'fails if its key was %s in another partition',
-      async (rival) => {
-        const data = await filled(table);
-        const ifUnchangedSince = await data.version();
-        await expectLostUpdatePrevented(data, RIVALS_OF_ROW_1[rival], async (meanwhile) => {
-          await meanwhile();
-          return data.write(rows('c1=11'), { ...UPSERT, ifUnchangedSince });
-        });
-      },
-    );
+    const RIVALS = {
+      removed: RIVALS_OF_ROW_1.removed,
+      'changed by an update': RIVALS_OF_ROW_1['given another key'],
+      'changed by an upsert with another key': (data) => data.write(rows('a9=10'), { ...UPSERT, key: 'v' }),
+    };
+
+    test.each(Object.entries(RIVALS))('fails if its key was %s in another partition', async (_, rival) => {
+      const data = await filled(table);
+      const ifUnchangedSince = await data.version();
+      await expectLostUpdatePrevented(data, rival, async (meanwhile) => {
+        await meanwhile();
+        return data.write(rows('c1=11'), { ...UPSERT, ifUnchangedSince });
+      });
+    });
 
     test('minds no append, upsert or compaction in other partitions', async () => {
       const data = await filled(table);
       const ifUnchangedSince = await data.version();
       await data.write(rows('b6=60'), APPEND);
       await data.write(rows('b4=41 b7=70'), UPSERT);
+      await data.write(rows('b9=90'), { ...UPSERT, key: 'v' });
       await data.compact();
       expect(await data.write(rows('c8=80'), { ...UPSERT, ifUnchangedSince })).toMatchObject({ inserted: 1 });
     });

@@ -1,3 +1,4 @@
+import { finished } from 'node:stream/promises';
 import { describe, expect, test } from 'vitest';
 import { day } from '../../src/index.ts';
 import { inEachFormat } from '../support/changing.ts';
@@ -26,6 +27,36 @@ describe.each(inEachFormat)('in $name', (table) => {
 
     const judged = (await table.judge(data.url)).map(({ id, country }) => `${id} ${country}`);
     expect(judged.sort()).toEqual(['1 GB', '2 UK', '3 DE']);
+  });
+
+  test.each(
+    Object.entries({
+      delete: (data) => data.delete({ id: 3 }),
+      upsert: (data) => data.write([ORDERS[2]], { mode: 'upsert', key: 'id' }),
+    }),
+  )(
+    'a function that awaits a job of the kind %s on the same table fails, and does not hang',
+    async (_, job) => {
+      const data = await orders(table);
+      const updating = data.update({ id: 1 }, async () => ({ total: (await job(data)).version }));
+      await expectFailure(updating, 'INVALID_OPTION', 'make them after the update');
+      expect(await rowsById(data)).toEqual(ORDERS);
+      expect(await data.history()).toHaveLength(1);
+    },
+  );
+
+  test('a function may leave a job for later, and write to a sink of the same table', async () => {
+    const data = await orders(table);
+    const sink = data.sink({ mode: 'upsert', key: 'id', missingColumns: 'keep', commitEvery: { rows: 1 } });
+    const later = [];
+    const updating = data.update({ id: 1 }, async () => {
+      later.push(updating.then(() => data.delete({ id: 3 })));
+      await new Promise((taken) => sink.write({ id: 2, total: 9 }, taken));
+      return { total: 0 };
+    });
+    await updating;
+    await Promise.all([...later, finished(sink.end())]);
+    expect((await rowsById(data)).map(({ total }) => total)).toEqual([0, 9]);
   });
 
   test('a function, which may be async, sees each matching row as read gives it', async () => {

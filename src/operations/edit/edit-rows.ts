@@ -15,7 +15,7 @@ import type { Job, WriteResult } from '../job.ts';
 import type { RowChanges } from './row-changes.ts';
 import type { SearchedFiles } from './searched-files.ts';
 import { ChangeStager } from './stage-changes.ts';
-import { inTurn } from './turns.ts';
+import { inTurn, type OutOfTurn } from './turns.ts';
 
 export const NO_ROWS: RowCounts = { inserted: 0, updated: 0, deleted: 0, unchanged: 0 };
 
@@ -41,7 +41,7 @@ export interface RowEditor {
   /** The version after which no other job may have changed the job's rows, if there is one. */
   readonly base: TableVersion | undefined;
   /** The edit for the snapshot that `files` is at. It may be called again after they have moved on. */
-  findEdit(): Promise<Edit>;
+  findEdit(outOfTurn: OutOfTurn): Promise<Edit>;
   /** Whether a change since `base` may concern the job also in a partition that this edit does not touch. */
   mayDependOnAbsentRows(edit: Edit, base: TableVersion): Promise<boolean>;
   /** Commits the edit that was found last, whose files are staged. */
@@ -64,8 +64,8 @@ export function editRows(job: Job, editor: RowEditor): Promise<WriteResult> {
     );
   }
 
-  async function stage(): Promise<{ change: Change; counts: RowCounts }> {
-    const edit = await editor.findEdit();
+  async function stage(outOfTurn: OutOfTurn): Promise<{ change: Change; counts: RowCounts }> {
+    const edit = await editor.findEdit(outOfTurn);
     if (base) await checkUnchanged(job, editor, edit, base);
 
     const { version, tableId } = files.snapshot;
@@ -76,7 +76,9 @@ export function editRows(job: Job, editor: RowEditor): Promise<WriteResult> {
   const { signal } = job.intent;
   return retryAfter(['rows'], signal, async (conflict) => {
     if (conflict) await job.run(catchUp);
-    const { change, counts } = await job.run(() => (needsTurn(editor) ? inTurn(signal, stage) : stage()));
+    const { change, counts } = await job.run(() =>
+      needsTurn(editor) ? inTurn(signal, stage) : stage((step) => step()),
+    );
     return editor.commit(change, counts);
   });
 }
@@ -111,8 +113,8 @@ async function checkUnchanged(job: Job, editor: RowEditor, edit: Edit, base: Tab
       ? `The history of ${url} no longer tells what has changed since version ${base.version}`
       : `Another job changed rows in ${joinPath(url, found.folder)} after version ${base.version}`;
   throw new WriteConflict(
-    `${cause}, so this ${job.intent.mode} might undo other work. update() changes rows safely beside other jobs, and ` +
-      'ifUnchangedSince takes a later version.',
+    `${cause}, so this ${job.intent.mode} might undo other work. update() with no ifUnchangedSince changes rows ` +
+      'safely beside other jobs.',
   );
 }
 

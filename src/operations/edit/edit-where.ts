@@ -13,7 +13,7 @@ import { Job, type WriteResult } from '../job.ts';
 import { JOB_RULES, type JobOptions } from '../options.ts';
 import { type Limits, limitsOf } from '../request.ts';
 import { REWRITE_RULES, type RewriteOptions } from '../rewrite.ts';
-import { type Edit, editRows, NO_ROWS } from './edit-rows.ts';
+import { editRows, NO_ROWS, type RowEditor } from './edit-rows.ts';
 import { SearchedFiles } from './searched-files.ts';
 
 /** The options of `update` and `delete`. */
@@ -39,8 +39,7 @@ export interface Search {
 }
 
 /** What an operation makes of a search. `close` frees what it holds. */
-export interface MatchEditor {
-  findEdit(): Promise<Edit>;
+export interface MatchEditor extends Pick<RowEditor, 'findEdit'> {
   close?(): Promise<void>;
 }
 

@@ -1,8 +1,11 @@
+import { setImmediate } from 'node:timers/promises';
+import type { Batch } from '../../batch/batch.ts';
 import { BOOLEAN, checkOptions, type Rules } from '../../core/options.ts';
 import { type Where, whereEntries } from '../../filter/where.ts';
 import { columnRules, evolveMetadata } from '../../table/metadata/evolve.ts';
 import { allColumns } from '../../table/metadata/metadata.ts';
 import type { TableRef } from '../../table/open.ts';
+import { SpilledBatches } from '../../writer/spilled-batches.ts';
 import { type Edit, NO_ROWS } from '../edit/edit-rows.ts';
 import {
   EDIT_RULES,
@@ -12,6 +15,8 @@ import {
   type Search,
 } from '../edit/edit-where.ts';
 import { RoutedRows } from '../edit/routed-rows.ts';
+import type { OutOfTurn } from '../edit/turns.ts';
+import { asUpdateFunction } from '../edit/update-function.ts';
 import type { WriteResult } from '../job.ts';
 import { checkMayRewrite, droppableColumns } from '../rewrite.ts';
 import { type Assignments, checkAssignments, columnSetter } from './set-columns.ts';
@@ -57,8 +62,34 @@ function updater(
   const names = allColumns(metadata).map(({ name }) => name);
   const updated = new RoutedRows(metadata, transaction.staging, limits);
   const done = new Set<number>();
+  /** The rows that wait for the function, by the places of their files. */
+  const held = new SpilledBatches({ maxMemory: limits.maxMemory / 8, sharesMemory: limits.sharesMemory });
+  const heldPlaces = new Set<number>();
 
-  async function findEdit(): Promise<Edit> {
+  async function apply(place: number, batch: Batch): Promise<void> {
+    await updated.add(place, await setColumns(batch));
+  }
+
+  function hold(place: number, batch: Batch): Promise<void> {
+    const outputs = new Int32Array(batch.length);
+    heldPlaces.add(place);
+    return held.add(batch, outputs, [...outputs.keys()], place);
+  }
+
+  async function applyToHeld(): Promise<void> {
+    for (const place of [...heldPlaces].filter(files.has)) {
+      for (const batch of held.readCopies(place)) {
+        await apply(place, batch);
+        job.noteProgress();
+        await setImmediate();
+        job.intent.signal?.throwIfAborted();
+      }
+    }
+    heldPlaces.clear();
+    await held.clear();
+  }
+
+  async function findEdit(outOfTurn: OutOfTurn): Promise<Edit> {
     const { matches, count } = await findMatches();
     const touched = files.withMarks(matches);
     const waiting = touched.filter(({ place }) => !done.has(place));
@@ -67,13 +98,11 @@ function updater(
     const dataFiles = waiting.map(({ file }) => file);
     checkMayRewrite(ref, files.snapshot, metadata, dataFiles);
     if (dataFiles.length > 0) transaction.checkRewrite(dataFiles);
-    for await (const batch of files.scanMarked(
-      waiting,
-      matches,
-      names,
-      droppableColumns(files.snapshot, metadata),
-    ))
-      await updated.add(batch.place, await setColumns(batch));
+    const take = typeof set === 'function' ? hold : apply;
+    const mayDrop = droppableColumns(files.snapshot, metadata);
+    for await (const batch of files.scanMarked(waiting, matches, names, mayDrop))
+      await take(batch.place, batch);
+    if (heldPlaces.size > 0) await outOfTurn(() => asUpdateFunction(ref, applyToHeld));
 
     const newRows = [
       updated.rowsOf(
@@ -89,5 +118,9 @@ function updater(
     };
   }
 
-  return { findEdit, close: () => updated.clear() };
+  async function close(): Promise<void> {
+    await Promise.all([held.clear(), updated.clear()]);
+  }
+
+  return { findEdit, close };
 }

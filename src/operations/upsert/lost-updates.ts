@@ -1,6 +1,7 @@
 // What an upsert adds to the guard against lost updates, which `../edit/README.md` describes.
 
 import type { TableRead } from '../../batch/source.ts';
+import type { HistoryEntry } from '../../table/history.ts';
 import { urlsOf } from '../../table/open.ts';
 import type { TableVersion } from '../../table/snapshot.ts';
 import type { Job } from '../job.ts';
@@ -22,19 +23,21 @@ export function ownVersionIn(
     .at(0);
 }
 
-/**
- * Whether a commit between these versions may have left a key without a row, or the history does not tell.
- * An update may have done so by setting the key's columns.
- */
+/** Whether a commit between these versions may have left a key without a row, or the history does not tell. */
 export async function mayHaveRemovedKeys(
   { table }: Job,
+  upsertKey: string,
   base: TableVersion,
   { version: last }: TableVersion,
 ): Promise<boolean> {
-  const history = await table.history();
-  const harmless = history.filter(
-    ({ version = -1, mode, deleted }) =>
-      version > base.version && version <= last && deleted === 0 && mode !== 'update',
+  const since = (await table.history()).filter(
+    ({ version = -1 }) => version > base.version && version <= last,
   );
-  return harmless.length < last - base.version;
+  return since.filter((commit) => keptEveryKey(commit, upsertKey)).length < last - base.version;
+}
+
+/** Any change to a row may have set the key's columns, except that of an upsert by the same key. */
+function keptEveryKey({ mode, operation, deleted, updated, upsertKey }: HistoryEntry, key: string): boolean {
+  const changesRows = ['update', 'upsert'].includes(mode) || ['UPDATE', 'MERGE'].includes(operation ?? '');
+  return deleted === 0 && (!changesRows || updated === 0 || upsertKey === key);
 }

@@ -32,6 +32,7 @@ export async function commitUpsert(
 ): Promise<WriteResult> {
   const { key, missingRows } = changes.options;
   const predicate = key.map((name) => `target.${name} = source.${name}`).join(' AND ');
+  const upsertKey = key.join(',');
   const rejectIncomplete = incompleteRowRejecter(changes, task);
 
   async function commit(
@@ -50,7 +51,7 @@ export async function commitUpsert(
     const rows = changes.rows - (incomplete?.total ?? 0);
     const markers = [...(change.markers ?? []), ...own];
     const result = await job.commit(
-      { ...change, ...staged, markers, summary: { ...counts, predicate, sourceRows: rows } },
+      { ...change, ...staged, markers, summary: { ...counts, predicate, upsertKey, sourceRows: rows } },
       {
         ...report,
         rejected: rejected + (incomplete?.total ?? 0),
@@ -79,7 +80,7 @@ export async function commitUpsert(
         // A key that the job inserts may be one that another job has deleted, in a partition that is not known.
         mayDependOnAbsentRows: async ({ counts }, base) =>
           missingRows !== undefined ||
-          (counts.inserted > 0 && (await mayHaveRemovedKeys(job, base, files.snapshot))),
+          (counts.inserted > 0 && (await mayHaveRemovedKeys(job, upsertKey, base, files.snapshot))),
         commit: (staged, counts) => commit(job, staged, counts, search),
       });
     } finally {

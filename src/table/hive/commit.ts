@@ -174,6 +174,7 @@ async function pendingJob(
     mode: job.mode,
     rows: add.reduce((rows, file) => rows + file.rows, 0),
     sourceRows: change.summary?.sourceRows,
+    upsertKey: change.summary?.upsertKey,
     files: add.length,
     removed: false,
     rejected: change.rejected ?? 0,

@@ -16,6 +16,8 @@ interface JobSummary extends Partial<RowCounts> {
   readonly rows: number;
   /** The rows that an upsert took from its source. Format 2 did not record it. */
   readonly sourceRows?: number;
+  /** Format 2 did not record it. */
+  readonly upsertKey?: string;
   readonly files: number;
   /** Whether it committed, and its plan replaces files. */
   readonly removed: boolean;
@@ -149,7 +151,7 @@ export function idle(state: State, now: number, swept: readonly string[]): State
 function decidedJob({ pending, version }: State): EndedJob | undefined {
   if (!pending || pending.phase === 'publishing' || pending.mode === 'repair') return undefined;
   const { job, phase, time, mode, rows, sourceRows, files, removed, rejected, userMetadata } = pending;
-  const { inserted, updated, deleted } = pending;
+  const { upsertKey, inserted, updated, deleted } = pending;
   const counts = { rows, sourceRows, files, removed, rejected, inserted, updated, deleted };
   return {
     job,
@@ -157,6 +159,7 @@ function decidedJob({ pending, version }: State): EndedJob | undefined {
     time,
     mode,
     userMetadata,
+    upsertKey,
     ...counts,
     ...(phase === 'committed' && { version }),
   };

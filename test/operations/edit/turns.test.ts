@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import { expect, test } from 'vitest';
 import { MemoryStorage } from '../../../adapters/memory/storage.ts';
 import { dataset } from '../../../src/index.ts';
@@ -61,4 +62,22 @@ test('a fourth large job waits its turn, while a small one and one with its own 
   gate.resolve();
   for (const result of await Promise.all([...running, waiting]))
     expect(result).toMatchObject({ updated: 1, inserted: LARGE - 1 });
+});
+
+test('large updates whose functions await other large jobs all end', async () => {
+  const entered = [deferred(), deferred(), deferred()];
+
+  const updates = entered.map(async ({ resolve }) => {
+    const table = dataset('data', { storage: new MemoryStorage() });
+    await table.write([{ id: 0, n: 0, noise: randomBytes(300_000) }]);
+    const other = await gatedTable();
+
+    await table.update({ id: 0 }, async () => {
+      resolve();
+      await Promise.all(entered.map(({ promise }) => promise));
+      return { n: (await other.upsert(LARGE)).inserted };
+    });
+    return table.read().select('n').collect();
+  });
+  expect(await Promise.all(updates)).toEqual(entered.map(() => [{ n: LARGE - 1 }]));
 });

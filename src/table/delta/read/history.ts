@@ -132,6 +132,7 @@ async function readCommit(
     operation: textOf(info.operation),
     engine: textOf(info.engineInfo),
     userMetadata: textOf(info.userMetadata),
+    upsertKey: textOf((info.operationParameters as CommitInfo | undefined)?.upsertKey),
     rows: metricsOf(info)('numSourceRows') ?? rows,
     files,
     removed,

@@ -91,7 +91,7 @@ function removalMetrics(removed: readonly Sized[]): Operation['metrics'] {
 
 function describeRowChanges(
   mode: JobMode,
-  { predicate, sourceRows = 0, inserted, updated, deleted }: Summary,
+  { predicate, upsertKey = '', sourceRows = 0, inserted, updated, deleted }: Summary,
   { add, changeFiles = [] }: Change,
   { files: removed, deletions }: Removed,
 ): Operation {
@@ -118,7 +118,7 @@ function describeRowChanges(
       numTargetDeletionVectorsRemoved: vectorsRemoved,
       numTargetDeletionVectorsUpdated: vectorsUpdated,
     };
-    return { operation: 'MERGE', parameters, metrics, rewritesRows };
+    return { operation: 'MERGE', parameters: { ...parameters, upsertKey }, metrics, rewritesRows };
   }
 
   const metrics = {
