@@ -109,10 +109,10 @@ describe.concurrent.each(nodeVersions)('on Node %s', (wanted) => {
   });
 
   test('every entry point loads by require', async () => {
-    const code = `const names = ['', '/storage', '/azure-functions', '/bullmq', '/postgres'].map((entry) => Object.keys(require('lakesink' + entry)));
+    const code = `const names = ['', '/storage', '/azure-functions', '/bullmq', '/kafka', '/postgres'].map((entry) => Object.keys(require('lakesink' + entry)));
     console.log(names.flat().join(' '));`;
     expect(await node([file(`required-${wanted}.cjs`, code)])).toMatch(
-      /dataset.*MemoryStorage.*eventHubTrigger.*replicate/,
+      /dataset.*MemoryStorage.*eventHubTrigger.*consume.*replicate/,
     );
   });
 

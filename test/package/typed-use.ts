@@ -1,4 +1,5 @@
 import { dataset, day, type WriteResult } from 'lakesink';
+import { consume, type KafkaClient } from 'lakesink/kafka';
 import { query, replicate } from 'lakesink/postgres';
 import { MemoryStorage } from 'lakesink/storage';
 
@@ -10,6 +11,14 @@ interface Order {
 const orders = dataset<Order>('orders', { storage: new MemoryStorage(), partitionBy: day('at') });
 export const result: WriteResult = await orders.write([{ id: 1, at: new Date() }]);
 export const ids: number[] = (await orders.read<Order>().collect()).map((order) => order.id);
+
+// No Kafka client is installed here.
+declare const kafka: KafkaClient;
+await consume(kafka, orders, {
+  groupId: 'lake',
+  topics: ['orders'],
+  deadLetter: { to: dataset('rejected') },
+});
 
 // @ts-expect-error: a misspelt partition column
 dataset<Order>('orders', { partitionBy: 'ID' });

@@ -3,6 +3,7 @@
 import type { Readable, Writable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import type { DefaultAzureCredential, TokenCredential } from '@azure/identity';
+import { Kafka } from 'kafkajs';
 import {
   type CompactOptions,
   createDataFrame,
@@ -21,6 +22,7 @@ import {
 } from 'lakesink';
 import { eventHubTrigger } from 'lakesink/azure-functions';
 import { jobWorker } from 'lakesink/bullmq';
+import { consume } from 'lakesink/kafka';
 
 interface Order {
   id: number;
@@ -188,6 +190,18 @@ eventHubTrigger(orders, { ...hub, mode: 'upsert', key: 'id' });
 // @ts-expect-error
 eventHubTrigger(orders, { ...hub, mode: 'upsert', key: 'idd' });
 jobWorker(named, { queueName: 'orders', rows: () => [order], workerOptions: { connection: {} } });
+
+const kafka = new Kafka({ brokers: [] });
+const group = { groupId: 'lake', topics: ['orders'], deadLetter: { to: orders } };
+consume(kafka, orders, {
+  ...group,
+  map: (body: Order | null, { offset }) => body && { ...body, id: offset },
+});
+consume(kafka, orders, { ...group, mode: 'upsert', key: 'id', missingColumns: 'keep' });
+// @ts-expect-error
+consume(kafka, orders, { ...group, mode: 'upsert', key: 'idd', missingColumns: 'keep' });
+// @ts-expect-error
+consume(kafka.consumer({ groupId: 'lake' }), orders, group);
 
 export async function load<Row extends object>(data: Dataset<Row>, row: Row): Promise<Row[]> {
   await data.writer({ mode: 'append' }).write(row);

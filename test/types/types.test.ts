@@ -19,7 +19,7 @@ test('misspelt columns and wrong rows do not compile, and right ones do', () => 
 });
 
 test('no entry point needs the types of the DOM', () => {
-  const imports = ['', '/storage', '/azure-functions', '/bullmq'].map((entry, index) => [
+  const imports = ['', '/storage', '/azure-functions', '/bullmq', '/kafka'].map((entry, index) => [
     `entry-${index}.ts`,
     `export * from 'lakesink${entry}';`,
   ]);

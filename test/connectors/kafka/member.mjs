@@ -16,12 +16,23 @@ process.on('SIGUSR2', () => {
   console.log(JSON.stringify({ memory: { held: heapUsed + external, rss } }));
 });
 
-await consume(kafka, dataset(url, { ...options, schema: { id: 'int', text: 'string' } }), {
-  groupId: topic,
-  topics: [topic],
-  consumer,
-  commitEvery,
-  deadLetter: { to: dataset(lettersUrl) },
-  signal: stopper.signal,
-  onCommit: ({ rows, files, offsets }) => console.log(JSON.stringify({ rows, files: files.length, offsets })),
-});
+async function run() {
+  try {
+    await consume(kafka, dataset(url, { ...options, schema: { id: 'int', text: 'string' } }), {
+      groupId: topic,
+      topics: [topic],
+      consumer,
+      commitEvery,
+      deadLetter: { to: dataset(lettersUrl) },
+      signal: stopper.signal,
+      onCommit: ({ rows, files, offsets }) =>
+        console.log(JSON.stringify({ rows, files: files.length, offsets })),
+    });
+  } catch (error) {
+    // Unlike Kafka, the mock refuses a member whose SyncGroup comes after its leader's, at which kafkajs gives up.
+    if (error.type !== 'INVALID_REQUEST') throw error;
+    await run();
+  }
+}
+
+await run();

@@ -1,0 +1,81 @@
+import { once } from 'node:events';
+import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { expect, test, vi } from 'vitest';
+import { dataset } from '../../../src/index.ts';
+import { startScript } from '../../support/connectors.ts';
+import { judgeDelta } from '../../support/delta-judge.ts';
+import { emulator, isMissing } from '../../support/emulators.ts';
+import { isFullRun } from '../../support/full-run.ts';
+import { tempFolder } from '../../support/temp.ts';
+import { connectProducer } from './clients.mjs';
+import { ScriptedKafka } from './scripted-kafka.ts';
+import { start } from './support.ts';
+
+const [clicksCode, debeziumCode] = Array.from(
+  readFileSync('docs/guides/kafka.md', 'utf8').matchAll(/^```js\n(.*?)^```/gms),
+  ([, code]) => code,
+);
+
+test("the map for Debezium follows deletes, tombstones, days and an unchanged value's placeholder", async () => {
+  const lake = tempFolder();
+  const source = debeziumCode
+    .replace("'lakesink'", JSON.stringify(resolve('src/index.ts')))
+    .replace('process.env.LAKE_URL', JSON.stringify(lake));
+  writeFileSync(join(lake, 'debezium.mjs'), source);
+  const { customers, options } = await import(join(lake, 'debezium.mjs'));
+
+  const kafka = new ScriptedKafka();
+  const run = start(kafka, customers, options);
+  const ada = { id: 1, name: 'Ada', born: 7305, notes: 'long text' };
+  kafka.send('t/0', [
+    { op: 'r', before: null, after: ada },
+    { op: 'c', before: null, after: { ...ada, id: 2 } },
+  ]);
+  await run.reach({ 't/0': 1 });
+  kafka.send('t/0', [
+    { op: 'u', before: null, after: { ...ada, name: 'Ada L', notes: '__debezium_unavailable_value' } },
+    { op: 'd', before: { id: 2, name: '', born: null, notes: null }, after: null },
+    null,
+  ]);
+  await run.reach({ 't/0': 4 });
+
+  expect(await judgeDelta(customers.url)).toEqual([
+    { id: '1', name: 'Ada L', born: '1990-01-01', notes: 'long text' },
+  ]);
+  expect(run.commits.map(({ rejected }) => rejected)).toEqual([0, 0]);
+});
+
+// It waits for its group, and then for its first commit.
+test.runIf(isFullRun && !isMissing('kafka'))(
+  'the program lands events by hour, and drops repeats',
+  async () => {
+    const { KAFKA_BROKER } = await emulator('kafka');
+    const folder = tempFolder();
+    mkdirSync(join(folder, 'node_modules'));
+    symlinkSync(resolve('.'), join(folder, 'node_modules/lakesink'));
+    symlinkSync(resolve('node_modules/kafkajs'), join(folder, 'node_modules/kafkajs'));
+    writeFileSync(join(folder, 'clicks.mjs'), clicksCode);
+
+    const producer = await connectProducer(KAFKA_BROKER);
+    const messages = [1, 2, 1].map((n, partition) => ({
+      partition,
+      value: JSON.stringify({ eventId: `e${n}`, at: `2025-03-01T0${n}:30:00Z`, url: '/' }),
+    }));
+    await producer.send({ topic: 'clicks', messages });
+    await producer.disconnect();
+
+    const child = startScript([join(folder, 'clicks.mjs')], { KAFKA_BROKER, LAKE_URL: folder });
+    const clicks = dataset(join(folder, 'clicks'));
+    await vi.waitFor(async () => expect(Object.keys(await clicks.offsets())).toHaveLength(3), {
+      timeout: 100_000,
+      interval: 500,
+    });
+    child.kill('SIGTERM');
+
+    expect(await once(child, 'exit')).toEqual([0, null]);
+    const rows = await judgeDelta(clicks.url);
+    expect(rows.map(({ eventId }) => eventId).sort()).toEqual(['e1', 'e2']);
+    expect(new Set(rows.map(({ at_hour }) => at_hour)).size).toBe(2);
+  },
+);
