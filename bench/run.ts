@@ -16,6 +16,7 @@ import {
   writingAtOnce,
 } from './in-flight.ts';
 import { measureIncrementalCopy } from './incremental.ts';
+import { reportKafka } from './kafka.ts';
 import { measure, median } from './measure.ts';
 import { writingToMinio } from './minio.ts';
 import {
@@ -120,6 +121,8 @@ const OTHERS: Record<string, () => Promise<string>> = {
   },
 
   'delta-commits': () => reportCommits('a Delta table', 'delta'),
+
+  kafka: () => reportKafka(repeats, scratch),
 
   sink: () => reportSinkRequests('a Hive folder', 'parquet'),
 

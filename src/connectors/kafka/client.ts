@@ -61,7 +61,7 @@ export interface Membership {
 export interface Listener {
   /** Gets all the partitions that the consumer now has. Each may be read from any offset next. */
   assigned(partitions: readonly TopicPartition[]): void;
-  delivered(delivery: Delivery): void;
+  delivered(delivery: Delivery): Promise<void>;
   /** The client has given up. */
   failed(error: unknown): void;
 }
@@ -81,7 +81,7 @@ export function newMember(kafka: KafkaClient, membership: Membership, listener: 
 function runConfig(listener: Listener): object {
   return {
     eachBatchAutoResolve: false,
-    eachBatch: async (delivery: Delivery) => listener.delivered(delivery),
+    eachBatch: (delivery: Delivery) => listener.delivered(delivery),
   };
 }
 

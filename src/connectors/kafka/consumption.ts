@@ -76,14 +76,8 @@ export class Consumption {
       {
         assigned: (partitions) =>
           this.#reader.assign(partitions.map((one) => kafkaPartition(one, epochs.get(one.topic) ?? 0))),
-        delivered: (delivery) => {
-          // Both clients would log an error, and deliver the batch again.
-          try {
-            this.#reader.receive(delivery);
-          } catch (error) {
-            this.#fail(error);
-          }
-        },
+        // Both clients would log an error, and deliver the batch again.
+        delivered: (delivery) => this.#reader.receive(delivery).catch((error: unknown) => this.#fail(error)),
         failed: (error) => this.#fail(error),
       },
     );

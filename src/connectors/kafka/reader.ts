@@ -28,8 +28,14 @@ interface Cursor {
 const BYTES_PER_MESSAGE = 200;
 
 /**
- * Gathers a consumer's messages until they are due to be committed. It never makes the client wait, since a client
- * that waits loses its place in the group. It refuses a batch and pauses the client instead, and seeks when it resumes.
+ * How long the client may wait for room, in milliseconds. This is well below any session's timeout. It spares most pauses,
+ * after which a client must fetch again what it had buffered.
+ */
+const MAX_WAIT = 2000;
+
+/**
+ * Gathers a consumer's messages until they are due to be committed. A client that waits for long loses its place in the
+ * group. So when there is no room for a batch, it refuses that and pauses the client, and seeks when it resumes.
  */
 export class Reader {
   /** The consumer's partitions. Each rebalance gives a new array. */
@@ -48,6 +54,7 @@ export class Reader {
   #isPaused = false;
   #isStopped = false;
   #wake: (() => void) | undefined;
+  #wakeClient: (() => void) | undefined;
 
   constructor(consumer: Consumer, topics: readonly string[], limits: CommitLimits) {
     this.#consumer = consumer;
@@ -77,7 +84,9 @@ export class Reader {
   }
 
   /** Throws if the topic was recreated. */
-  receive(delivery: Delivery): void {
+  async receive(delivery: Delivery): Promise<void> {
+    if (this.#isFull && !this.#isPaused) await this.#briefWaitForRoom();
+
     const { batch } = delivery;
     const { messages } = batch;
     if (delivery.isStale() || messages.length === 0) return;
@@ -113,11 +122,23 @@ export class Reader {
 
     for (const cursor of this.#cursors.values()) cursor.run = this.#newRun(cursor.run.partition, cursor.last);
     if (this.#isPaused) this.#resume();
+    this.#wakeClient?.();
     return runs;
   }
 
   get #isFull(): boolean {
     return this.#count >= this.#limits.rows || this.#bytes >= this.#limits.bytes;
+  }
+
+  /** Both clients deliver one batch at a time, so there is only one to wake. */
+  #briefWaitForRoom(): Promise<void> {
+    return new Promise((resolve) => {
+      const timer = setTimeout(resolve, MAX_WAIT);
+      this.#wakeClient = () => {
+        clearTimeout(timer);
+        resolve();
+      };
+    });
   }
 
   #newRun(partition: KafkaPartition, last: Position | undefined): Run {

@@ -83,7 +83,7 @@ async function untilLanded(table, count) {
 }
 
 describe.skipIf(isMissing('kafka')).each(CLIENTS)('with %s', (client) => {
-  test('it resumes from the dataset, pauses for a commit, and commits the group afterwards', async () => {
+  test('it resumes from the dataset, waits for a commit, and commits the group afterwards', async () => {
     const { broker, topic, send, groupOffsets, lastOffsets } = await newTopic();
     const protocol = onDisk[1];
     const table = await protocol.fresh({ schema });

@@ -1,6 +1,8 @@
 // A Kafka in memory, for what the mock cluster cannot do: compaction, retention, a recreated topic, and a rebalance or a
 // failure at a chosen moment. Its consumers take the settings and give the events of either client.
 
+import { setImmediate } from 'node:timers/promises';
+
 const BATCH_SIZE = 3;
 
 export class ScriptedKafka {
@@ -99,7 +101,9 @@ class ScriptedConsumer {
   #kafka;
   #listeners = {};
   #positions = new Map();
-  #poll;
+  #sought = new Set();
+  #polls = Promise.resolve();
+  #isPollDue = false;
 
   constructor(kafka, config) {
     this.#kafka = kafka;
@@ -123,9 +127,13 @@ class ScriptedConsumer {
     this.#listeners[event]?.({ payload });
   }
 
+  /** It delivers one batch at a time. */
   poll() {
-    this.#poll ??= setImmediate(async () => {
-      this.#poll = undefined;
+    if (this.#isPollDue) return;
+    this.#isPollDue = true;
+    this.#polls = this.#polls.then(async () => {
+      await setImmediate();
+      this.#isPollDue = false;
       for (const name of this.#positions.keys()) await this.#deliver(name);
     });
   }
@@ -140,12 +148,13 @@ class ScriptedConsumer {
 
     // The position moves whether or not the batch is resolved, as that of Confluent's client can around a pause.
     this.#positions.set(name, Number(messages.at(-1).offset) + 1);
+    this.#sought.delete(name);
     const resolveOffset = () => {
       this.resolved += messages.length;
     };
     await this.runConfig.eachBatch({
       batch: { ...parse(name), messages },
-      isStale: () => false,
+      isStale: () => this.#sought.has(name),
       resolveOffset,
     });
     this.poll();
@@ -175,6 +184,7 @@ class ScriptedConsumer {
 
   seek({ topic, partition, offset }) {
     const name = `${topic}/${partition}`;
+    this.#sought.add(name);
     if (this.seeksToLose > 0) this.seeksToLose--;
     else if (this.#positions.has(name)) this.#positions.set(name, Number(offset));
     this.poll();
