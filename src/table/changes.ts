@@ -48,6 +48,8 @@ export interface ChangeRange extends TableVersion, ScanTasks {
   /** All that changed rows, oldest first. Their files that cannot hold a row which matches `where` may be left out. */
   readonly commits: readonly CommitFiles[];
   readonly schemaChanges: readonly SchemaChange[];
+  /** The versions that a restore made. */
+  readonly restores: ReadonlySet<number>;
   /** The time of each of `commits` as `history` shows it, in milliseconds since 1970. */
   commitTimes(): Promise<ReadonlyMap<number, number>>;
 }

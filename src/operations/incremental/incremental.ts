@@ -14,6 +14,7 @@ import { needsDelta } from '../../table/errors.ts';
 import { copyMoved } from '../../table/markers.ts';
 import { openTable, type TableRef } from '../../table/open.ts';
 import type { TableVersion } from '../../table/snapshot.ts';
+import type { Table } from '../../table/table.ts';
 import { NO_ROWS } from '../edit/edit-rows.ts';
 import { Job, type WriteResult } from '../job.ts';
 import type { WriteRequest } from '../request.ts';
@@ -21,6 +22,7 @@ import { prepareWrite, type StreamSource } from '../write.ts';
 import type { Incremental } from './options.ts';
 import { CopyPosition } from './position.ts';
 import { withoutUnwantedRemovals } from './removals.ts';
+import { explainIfInHistory, howToStartAfresh } from './start-afresh.ts';
 
 /** The source of a copy, taken apart. */
 export interface CopySource {
@@ -50,13 +52,18 @@ export async function writeIncrement(
   const { name, deletes = 'refuse' } = incremental;
   const removals = deletes === 'skip' ? undefined : deletes;
   const request: WriteRequest = { ...given, upsert: given.upsert && { ...given.upsert, removals } };
-  const { signal } = request.job;
+  const { mode, signal } = request.job;
   const readPosition = (): Promise<CopyPosition> => CopyPosition.read(target, name, signal);
 
   async function attempt(): Promise<WriteResult> {
     const position = await phase('plan', readPosition);
+    const after = mode === 'overwrite' ? undefined : position.version;
     try {
-      const run = await phase('plan', () => planRun(source, incremental, position, request));
+      const run = await phase('plan', () =>
+        after === undefined
+          ? planFullRun(source)
+          : planNextRun(source, incremental, position, after, request),
+      );
       const result = await (run ? copy(target, run, position, request) : skip(target, request));
       const version = result.skipped ? position.version : run?.until.version;
       return { ...result, offsets: version === undefined ? {} : { [name]: version } };
@@ -64,7 +71,7 @@ export async function writeIncrement(
       // The rows that another run has just committed look like repeated keys to this one.
       if (hasCode(error, 'INVALID_DATA') && !position.equals(await readPosition()))
         throw copyMoved(target.url, { name });
-      throw error;
+      throw after === undefined ? error : explainIfInHistory(error, howToStartAfresh(request));
     }
   }
 
@@ -75,15 +82,7 @@ export async function writeIncrement(
   return { ...result, durationMs: Math.round(performance.now() - startedAt) };
 }
 
-/** Gives nothing if no commit since the position has changed a row. It reads no data file. */
-async function planRun(
-  source: CopySource,
-  incremental: Incremental,
-  position: CopyPosition,
-  request: WriteRequest,
-): Promise<Run | undefined> {
-  const { ref, query } = source.read;
-  const { mode, signal } = request.job;
+async function openSource(ref: TableRef): Promise<{ table: Table; newest: TableVersion }> {
   const table = await openTable(ref);
   if (table.protocol !== 'delta') {
     const { storage, path } = table.location;
@@ -93,16 +92,32 @@ async function planRun(
   }
   const newest = await table.state();
   if (newest.version < 0) throw notFound(table.location);
+  return { table, newest };
+}
 
-  const after = position.version;
-  if (after === undefined || mode === 'overwrite')
-    return { until: newest, open: () => source.open(tableSource(ref, { ...query, asOf: newest.version })) };
+async function planFullRun({ read: { ref, query }, open }: CopySource): Promise<Run> {
+  const { newest } = await openSource(ref);
+  return { until: newest, open: () => open(tableSource(ref, { ...query, asOf: newest.version })) };
+}
 
-  position.checkIsOf(ref.url, newest);
+/** Gives nothing if no commit since `after` has changed a row or the table's definition. It reads no data file. */
+async function planNextRun(
+  source: CopySource,
+  incremental: Incremental,
+  position: CopyPosition,
+  after: number,
+  request: WriteRequest,
+): Promise<Run | undefined> {
+  const { ref, query } = source.read;
+  const { signal } = request.job;
+  const afresh = howToStartAfresh(request);
+  const { table, newest } = await openSource(ref);
+
+  position.checkIsOf(ref.url, newest, afresh);
   const range = await table
     .changes({ after, where: query.where, signal })
-    .catch((error: unknown) => Promise.reject(explainIfGone(error, ref.url, after)));
-  position.checkIsOf(ref.url, range);
+    .catch((error: unknown) => Promise.reject(explainIfGone(error, ref.url, after, afresh)));
+  position.checkIsOf(ref.url, range, afresh);
 
   // Under 'skip', the files of a commit that only removed rows are not needed, and may have been vacuumed.
   const commits = range.commits.filter(({ added }) => added.length > 0 || incremental.deletes !== 'skip');
@@ -111,9 +126,13 @@ async function planRun(
     source.read,
     { ...range, commits },
     { maxMemory: maxMemory / 2, sharesMemory },
+    afresh,
   );
-  if (range.commits.length === 0) return undefined;
-  return { until: range, open: () => withoutUnwantedRemovals(source.open(rows), incremental, request) };
+  if (range.commits.length === 0 && range.schemaChanges.length === 0) return undefined;
+  return {
+    until: range,
+    open: () => withoutUnwantedRemovals(source.open(rows), range.restores, incremental, request),
+  };
 }
 
 async function copy(

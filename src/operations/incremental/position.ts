@@ -4,7 +4,6 @@
 import { createHash } from 'node:crypto';
 import { quote } from '../../core/error.ts';
 import { invalidOption } from '../../core/options.ts';
-import { COPY_AFRESH } from '../../scan/changes/increment.ts';
 import { restartIfChanged } from '../../table/commit/retry.ts';
 import type { Marker } from '../../table/markers.ts';
 import { openTable, type TableRef } from '../../table/open.ts';
@@ -40,12 +39,12 @@ export class CopyPosition {
   }
 
   /** Throws unless the position was reached by copying this table. */
-  checkIsOf(sourceUrl: string, { tableId }: TableVersion): void {
+  checkIsOf(sourceUrl: string, { tableId }: TableVersion, advice: string): void {
     if (this.version === undefined || this.#digest === digestOf({ tableId, version: this.version })) return;
     throw invalidOption(
       `Stream ${quote(this.#name)} of ${this.#url} is no position in ${sourceUrl}. Either that is another table than ` +
         'in the last run, as it is after being deleted and made again, or another job uses the same name. Nothing was ' +
-        `written. Give each source a name of its own. ${COPY_AFRESH}`,
+        `written. Give each source a name of its own. ${advice}`,
       { option: 'incremental' },
     );
   }

@@ -4,19 +4,30 @@ import { type Batch, takeRows } from '../../batch/batch.ts';
 import { changesOf } from '../../batch/origins.ts';
 import type { BatchSource } from '../../batch/source.ts';
 import { LakesinkError } from '../../core/error.ts';
-import { COPY_AFRESH } from '../../scan/changes/increment.ts';
 import type { WriteRequest } from '../request.ts';
 import { DELETES, type Incremental } from './options.ts';
+import { howToStartAfresh } from './start-afresh.ts';
 
 const CHOICE = { option: 'incremental.deletes', values: DELETES };
 
-/** The rows that the job takes. Only an upsert takes removals, since only it can judge them by key. */
+/**
+ * The rows that the job takes. Only an upsert takes removals, since only it can judge them by key. `restores` are the
+ * versions of the source that a restore made.
+ */
 export function withoutUnwantedRemovals(
   source: BatchSource,
+  restores: ReadonlySet<number>,
   { deletes }: Incremental,
-  { upsert }: WriteRequest,
+  request: WriteRequest,
 ): BatchSource {
+  const { upsert } = request;
   if (upsert && deletes !== 'skip') return source;
+
+  /** An append must not add a row whose earlier form it has kept. */
+  function checkIsNew(version: number, removedAt: number | undefined): void {
+    if (version === removedAt) throw wouldRepeat(version, 'changed rows', request);
+    if (deletes === 'skip' && restores.has(version)) throw wouldRepeat(version, 'restored rows', request);
+  }
 
   async function* additions(batches: AsyncIterable<Batch>): AsyncIterable<Batch> {
     let removedAt: number | undefined;
@@ -27,7 +38,7 @@ export function withoutUnwantedRemovals(
           if (deletes !== 'skip') throw removedRows(change.version, 'rows');
           removedAt = change.version;
         } else {
-          if (!upsert && change && change.version === removedAt) throw changedRows(change.version);
+          if (!upsert && change) checkIsNew(change.version, removedAt);
           kept.push(row);
         }
       }
@@ -36,8 +47,8 @@ export function withoutUnwantedRemovals(
   }
 
   return {
-    async scan(request) {
-      const scan = await source.scan(request);
+    async scan(wanted) {
+      const scan = await source.scan(wanted);
       return { ...scan, batches: additions(scan.batches) };
     },
     close: () => source.close(),
@@ -55,11 +66,11 @@ export function removedRows(version: number, what: string): LakesinkError {
   );
 }
 
-function changedRows(version: number): LakesinkError {
+function wouldRepeat(version: number, what: string, request: WriteRequest): LakesinkError {
   return new LakesinkError(
     'INVALID_DATA',
-    `Version ${version} of the source changed rows, and an append would put the new ones beside the old. Nothing was ` +
-      `written. Set mode to 'upsert', and give key. ${COPY_AFRESH}`,
+    `Version ${version} of the source ${what}, and an append would put them beside those that it copied earlier. Nothing was ` +
+      `written. Set mode to 'upsert', and give key. ${howToStartAfresh(request)}`,
     { option: 'mode', suggestions: [{ option: 'mode', values: ['upsert', 'overwrite'] }] },
   );
 }
@@ -70,7 +81,7 @@ export function repeatedKey(version: number | undefined, key: string): LakesinkE
     'INVALID_DATA',
     `The key ${key} has more than one row${version === undefined ? '' : ` at version ${version} of the source`}, and ` +
       "deletes: 'apply' needs a key that is unique there and that no other job writes. Nothing was written. Correct " +
-      `the source, or choose another key. ${COPY_AFRESH}`,
+      'the source, or choose another key.',
     { option: 'key', suggestions: [{ option: 'key' }] },
   );
 }

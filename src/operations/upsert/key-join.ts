@@ -10,10 +10,8 @@ import {
   DELETES,
   EntryBuilder,
   HEADER_BYTES,
-  hasFlag,
   hashAt,
   IS_OUTSIDE,
-  IS_REMOVAL,
   keyEndAt,
   mix,
   placeAt,
@@ -177,9 +175,6 @@ export class KeyJoin {
     const verdict = new Verdict(this.#maxMemory / 32);
     const winners = new Winners(verdict, options, this.#shardBytes);
     const check = options.removals && new RemovalCheck(this.#changes);
-    // Where removals are refused, one that passes the check has a later row of its key, and so changes nothing.
-    const isIgnored = (entries: ByteBuffer, at: number): boolean =>
-      options.removals === 'refuse' && hasFlag(entries, at, IS_REMOVAL);
     const buffer = new ByteBuffer();
 
     const pass = async (
@@ -211,8 +206,9 @@ export class KeyJoin {
           if (live.remembered(placeAt(entries, at))) winners.addRemembered(entries, at);
         });
         await pass(shard, SOURCE, (entries, at) => {
-          if (!isIgnored(entries, at)) winners.addSource(entries, at);
+          if (!check?.isSuperseded(entries, at)) winners.addSource(entries, at);
         });
+        check?.clear();
         winners.settle();
         await verdict.spillIfFull();
 

@@ -58,13 +58,30 @@ export class RemovalCheck {
     if (table.stateAt(held) === ONE_ROW) table.setState(held, NO_ROW);
   }
 
-  /** Throws if a key of the shard has failed, and otherwise empties the table for the next one. */
+  /** Throws if a key of the shard has failed. */
   async settle(): Promise<void> {
     const { slots, entries } = this.#table;
     const removed =
       !this.#applies && slots.find((held) => held !== EMPTY && hasFlag(entries, held, IS_REMOVAL));
     if (removed) this.#noteFault(entries, removed);
     if (this.#fault) throw await this.#errorAt(this.#fault.place, this.#fault.row);
+  }
+
+  /**
+   * Whether this is a removal that a later entry of its key follows. It must not delete the key, since the next row would
+   * then lose the values of the columns that only the target has.
+   */
+  isSuperseded(input: ByteBuffer, at: number): boolean {
+    if (!hasFlag(input, at, IS_REMOVAL)) return false;
+    const table = this.#table;
+    const last = table.slots[table.find(input, at)];
+    return (
+      placeAt(table.entries, last) !== placeAt(input, at) || rowAt(table.entries, last) !== rowAt(input, at)
+    );
+  }
+
+  /** Empties the table for the next shard. */
+  clear(): void {
     this.#table.clear();
   }
 

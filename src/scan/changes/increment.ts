@@ -10,18 +10,18 @@ import { sourceOf, type TableRead, type TableSource } from '../scan-table.ts';
 import { type ChangeBatch, ChangeScan, isRemoval, sizeOfCommits } from './change-scan.ts';
 import { columnsSince } from './schema-changes.ts';
 
-/** The way out for a copy that cannot follow its source. */
-export const COPY_AFRESH =
-  "To copy every row afresh, run the job once with the mode 'overwrite' and the same name in incremental.";
-
-/** The rows have the columns of the read, and each one's position says what happened to it. `limit` is for comparing. */
+/**
+ * The rows have the columns of the read, and each one's position says what happened to it. `limit` is for comparing, and
+ * `advice` ends the error for a range that cannot be read.
+ */
 export function incrementSource(
   { ref, query }: TableRead,
   range: ChangeRange,
   limit: MemoryLimit,
+  advice: string,
 ): TableSource {
   // A column may be dropped with no change to any row, so this is checked also for a range that is never scanned.
-  const columns = columnsSince(range, namesIn(query), COPY_AFRESH);
+  const columns = columnsSince(range, namesIn(query), advice);
 
   async function scan(asked: Query, { signal }: ScanRequest): Promise<Scan> {
     const changes = new ChangeScan(range, columns, asked, limit, signal);
@@ -30,7 +30,7 @@ export function incrementSource(
       try {
         yield* withChanges(changes.read(range.commits));
       } catch (error) {
-        throw explainIfGone(error, range.root.url, range.after);
+        throw explainIfGone(error, range.root.url, range.after, advice);
       }
     }
     return { schema: changes.schema, batches: batches() };
@@ -40,13 +40,13 @@ export function incrementSource(
 }
 
 /** Restates the error for a commit or a file that a vacuum has deleted. Any other error is returned as it is. */
-export function explainIfGone(error: unknown, url: string, after: number): unknown {
+export function explainIfGone(error: unknown, url: string, after: number, advice: string): unknown {
   if (!hasCode(error, 'NOT_FOUND')) return error;
   const { file } = error.details;
   return new LakesinkError(
     'NOT_FOUND',
     `This copy stands at version ${after} of ${url}, and the history since then is gone, as it is after a vacuum` +
-      `${file ? `: ${file} is missing` : ''}. Nothing was written. ${COPY_AFRESH}`,
+      `${file ? `: ${file} is missing` : ''}. Nothing was written. ${advice}`,
     { option: 'incremental', file, cause: error },
   );
 }

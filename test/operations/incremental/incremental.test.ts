@@ -118,6 +118,21 @@ describe.each(onDisk)('into $name', (protocol) => {
     expect(await rowsById(target)).toEqual([{ id: 1, v: 'second' }, ...rowsOf(2, 3)]);
   });
 
+  test.each([undefined, 'skip', 'apply'])(
+    'with deletes: %s, an update keeps the values that only the target has',
+    async (deletes) => {
+      const { source, target, run } = await copied(upserting(deletes));
+      await target.alter({ add: { note: 'string' } });
+      await target.update({ id: 1 }, { note: 'mine' });
+      await source.update({ id: 1 }, { v: 'new' });
+      await source.update({ id: 1 }, { v: 'newer' });
+
+      await expectFailure(run(), 'SCHEMA_MISMATCH', 'would be erased');
+      await run({ ...upserting(deletes), missingColumns: 'keep' });
+      expect((await rowsById(target))[0]).toEqual({ id: 1, v: 'newer', note: 'mine' });
+    },
+  );
+
   test("a first run under 'apply' replaces the rows that the target has", async () => {
     const { source, target } = await copied(APPEND);
     expect(await target.write(source.read(), upserting('apply'))).toMatchObject({ updated: 3 });
@@ -217,6 +232,55 @@ describe('a source that changes in other ways', () => {
     await source.write([{ id: 3, added: true }], { ...APPEND, mergeSchema: true });
     await run({ ...upserting('apply'), mergeSchema: true });
     expect(await idsOf(target)).toEqual([1, 2, 3]);
+  });
+
+  test.each([{ add: { note: 'string' } }, { properties: { owner: 'sales' } }])(
+    'a copy that has run since alter(%j) outlasts an erasure',
+    async (change) => {
+      const { source, target, run } = await copied({}, { ...upserting('apply'), mergeSchema: true });
+      await source.alter(change);
+      expect(await run()).toMatchObject({ rows: 0, offsets: { copy: 1 } });
+      expect((await run()).skipped).toBe('nothing-to-do');
+      await source.maintain(ERASE);
+      await source.write(rowsOf(3), APPEND);
+      await run();
+      expect(await idsOf(target)).toEqual([1, 2, 3]);
+    },
+  );
+
+  test('an upsert that picks among the rows of a key is told to start afresh under a new name', async () => {
+    const options = { ...upserting(), latestBy: 'id' };
+    const { source, target, run } = await copied({}, options);
+    await source.write([{ id: 1, v: 'second' }], APPEND);
+    await source.maintain(ERASE);
+    await expectFailure(run(), 'NOT_FOUND', 'a new name');
+    await run({ ...options, incremental: { name: 'again' } });
+    expect(await idsOf(target)).toEqual([1, 2]);
+  });
+
+  test('a bad row that the source has since removed fails the job, which says how to get past it', async () => {
+    const { source, target, run } = await copied();
+    await source.write([{ id: null, v: 'bad' }, ...rowsOf(3)], APPEND);
+    await source.delete({ v: 'bad' });
+    await expectFailure(
+      run(),
+      'INVALID_DATA',
+      "'id' has no value",
+      'even after you correct it',
+      "'overwrite'",
+    );
+    await run(AFRESH);
+    expect(await idsOf(target)).toEqual([1, 2, 3]);
+  });
+
+  test("an append under 'skip' does not take again the rows that a restore brings back", async () => {
+    const { source, target, run } = await copied({}, appending('skip'));
+    await source.delete({ id: 1 });
+    await run();
+    await source.restore(0);
+    await expectFailure(run(), 'INVALID_DATA', 'Version 2 of the source restored rows', "'upsert'");
+    await run(upserting('skip'));
+    expect(await idsOf(target)).toEqual([1, 2]);
   });
 
   test("under 'skip' the files that were trimmed are not needed", async () => {

@@ -88,6 +88,7 @@ export async function readChangeRange(
     ...versionOfState(last),
     commits,
     schemaChanges,
+    restores: new Set(actions.filter(({ isRestore }) => isRestore).map(({ version }) => version)),
     root,
     after,
     columns,

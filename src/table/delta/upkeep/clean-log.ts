@@ -148,7 +148,7 @@ async function removesFiles(
   return false;
 }
 
-/** An incremental copy stands at the last commit that changed rows, and needs those after it to see that none did. */
+/** An incremental copy does not move past compactions, and needs their commits to see that they changed no row. */
 async function firstCommitToKeep(
   root: Location,
   { commits, start, firstCommit }: LogListing,
