@@ -1,4 +1,4 @@
-import { rmSync } from 'node:fs';
+import { readFileSync, rmSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { dataset } from '../../../src/index.ts';
 import { expectFailure } from '../../support/rows.ts';
@@ -199,6 +199,20 @@ describe('the logs of other writers', () => {
     commit(folder, 1, await addFile(folder, 'a.parquet', 'SELECT 1 AS id', { partitionValues: { k: 'x' } }));
     commit(folder, 2, remove('a.parquet'));
     expect(await changesOf(dataset(folder))).toEqual(['1 insert 1 x', '2 delete 1 x']);
+  });
+
+  test('where finds a deleted row that lies outside the bounds of the rows that its file has left', async () => {
+    const table = newTable({ properties: { 'delta.enableDeletionVectors': 'true' } });
+    await table.write(Array.from({ length: 100 }, (_, id) => ({ id })));
+    await table.delete({ id: 0 });
+
+    const lines = readFileSync(logFile(table.url, 1), 'utf8').trim().split('\n');
+    const { add } = lines.map((line) => JSON.parse(line)).find((action) => action.add);
+    expect(add.deletionVector).toBeDefined();
+    const stats = JSON.stringify({ ...JSON.parse(add.stats), minValues: { id: 1 }, tightBounds: true });
+    commit(table.url, 1, remove(add.path), { add: { ...add, stats } });
+
+    expect(await changesOf(dataset(table.url), { after: 0, where: { id: 0 } })).toEqual(['1 delete 0']);
   });
 
   test("change files take the place of a commit's other files, which may be gone", async () => {

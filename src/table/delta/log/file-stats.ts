@@ -16,6 +16,8 @@ export interface FileStats {
   readonly minValues?: Readonly<Record<string, unknown>>;
   readonly maxValues?: Readonly<Record<string, unknown>>;
   readonly nullCount?: Readonly<Record<string, unknown>>;
+  /** Unless it is false, the bounds may leave out the rows that a deletion vector removes. */
+  readonly tightBounds?: boolean;
 }
 
 type Side = -1 | 1;

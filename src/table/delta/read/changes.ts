@@ -153,11 +153,13 @@ async function readCommit(
   let protocol: Protocol | undefined;
   let metaData: MetaData | undefined;
   let isRestore = false;
+  let changesFiles = false;
 
   function keep<File extends FileAction>(file: File | undefined, kept: File[]): void {
     if (!file || file.dataChange === false) return;
+    changesFiles = true;
     if (mayMatch(file)) kept.push(withRowCountOnly(file));
-    else ruledOut.add(pathKey(root, file.path));
+    else if (boundsCoverWholeFile(file)) ruledOut.add(pathKey(root, file.path));
   }
 
   for await (const group of actions) {
@@ -174,8 +176,12 @@ async function readCommit(
 
   // A tombstone seldom has statistics, but the `add` that gives its file another deletion vector does.
   const remaining = removes.filter(({ path }) => !ruledOut.has(pathKey(root, path)));
-  const changesRows = removes.length + adds.length + cdcs.length + ruledOut.size > 0;
+  const changesRows = changesFiles || cdcs.length > 0;
   return { version, removes: remaining, adds, cdcs, protocol, metaData, isRestore, changesRows };
+}
+
+function boundsCoverWholeFile(file: FileAction): boolean {
+  return !file.deletionVector || parseStats(file).tightBounds === false;
 }
 
 /** Reads each file's partition values by the definition of the version that held it. */
