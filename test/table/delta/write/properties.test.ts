@@ -148,7 +148,7 @@ test.each([
   [{ properties: { [STATS]: 'id,ID' } }, 'once'],
   [{ properties: { [STATS]: 'a b' } }, 'backticks'],
   [{ properties: { owner: undefined } }, 'properties must be'],
-  [{ comment: 'x'.repeat(100_001) }, '100,000'],
+  [{ comment: 'x'.repeat(100_001) }, '100000 characters'],
   [{ columnComments: { nope: 'x' } }, "no column 'nope'"],
 ])('wrong settings are refused on creation, by a conversion and by alter: %#', async (settings, words) => {
   const url = `${tempFolder()}/t`;
