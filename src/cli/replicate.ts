@@ -10,7 +10,8 @@ import { counted, jsonText, print, sizeText, tell } from './output.ts';
 import { CopyBar } from './progress.ts';
 import { addPropertiesFlag } from './settings.ts';
 
-type PassedOn = 'name' | 'once' | 'resync' | 'properties' | 'maintain' | 'maxMemory' | 'maxFileSize';
+type PassedOn =
+  'name' | 'once' | 'resync' | 'properties' | 'maintain' | 'maxMemory' | 'maxFileSize' | 'userMetadata';
 
 interface ReplicateFlags extends Pick<postgres.ReplicateOptions, PassedOn> {
   readonly tables?: readonly string[];
@@ -48,6 +49,7 @@ export function addReplicateCommand(program: LakesinkCommand): void {
     .option('--maintain', 'also delete what has passed its retention, about hourly')
     .option('--no-maintain', 'do not even compact')
     .sizeFlags()
+    .userMetadataFlag()
     .option('--json', 'print each commit, or a failure, as a line of JSON')
     .examples(
       'lakesink replicate s3://lake/shop --name lake --tables public.orders,public.customers --once',

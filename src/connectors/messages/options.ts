@@ -13,12 +13,14 @@ import {
 import type { UpsertOptions } from '../../operations/options.ts';
 import type { UpkeepOptions } from '../../operations/stream-upkeep.ts';
 import { ENDLESS_UPSERT_RULES, refuseWholeTableOptions } from '../../streaming/endless.ts';
+import { COMMIT_RULES, type CommitOptions } from '../../table/history.ts';
 import type { MessageMap } from './map.ts';
 
 /** The options that the Event Hubs trigger and the Kafka consumer share. */
 export interface MessageOptions<Row = object, Body = unknown, Info = never>
   extends Omit<UpsertOptions<Row>, 'missingRows'>,
-    UpkeepOptions {
+    UpkeepOptions,
+    CommitOptions {
   /** Default `'append'`. */
   mode?: 'append' | 'upsert';
   /**
@@ -44,6 +46,7 @@ export const MESSAGE_RULES: Rules<MessageOptions> = {
   maintain: BOOLEAN,
   mode: oneOf('append', 'upsert'),
   ...ENDLESS_UPSERT_RULES,
+  ...COMMIT_RULES,
 };
 
 /** `call` is the user's, such as `consume()`. */

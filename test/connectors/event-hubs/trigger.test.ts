@@ -39,6 +39,12 @@ test('the registration asks for batches of bytes and an unlimited retry', () => 
   });
 });
 
+test('a commit of events has the userMetadata', async () => {
+  const { deliver, events } = setUp({ userMetadata: 'release 7' });
+  await deliver(1, withIds(1));
+  expect((await events.history())[0]).toMatchObject({ rows: 1, userMetadata: 'release 7' });
+});
+
 describe('onCommit', () => {
   test('gets each commit of new events, with its partition and invocation', async () => {
     const onCommit = vi.fn();

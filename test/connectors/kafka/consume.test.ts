@@ -9,6 +9,16 @@ import { idsIn, range, rowsOf, schema, sortedIds, start, until, warningsOf } fro
 const newTable = (options) =>
   dataset('t', { storage: new MemoryStorage(), format: 'delta', schema, ...options });
 
+test('a commit of messages has the userMetadata', async () => {
+  const table = newTable();
+  const kafka = new ScriptedKafka();
+  const run = start(kafka, table, { userMetadata: 'release 7' });
+  kafka.send('t/0', rowsOf(0, 1));
+  await run.reach({ 't/0': 0 });
+  await run.stop();
+  expect((await table.history())[0]).toMatchObject({ rows: 1, userMetadata: 'release 7' });
+});
+
 describe.each(onDisk)('into $name', (protocol) => {
   test("all partitions of all topics share one commit and one file, and the group's offsets follow", async () => {
     const table = await protocol.fresh({ schema });

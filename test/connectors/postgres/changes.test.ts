@@ -36,6 +36,16 @@ describe.skipIf(isMissing('postgres'))('replicate', () => {
     expect(lag.bytes).toBeGreaterThanOrEqual(0);
   });
 
+  test('a copy, a change and a new feature each have the userMetadata', async () => {
+    const db = await newSource(TABLE);
+    await db.once({ userMetadata: 'first' });
+    await db.sql("ALTER TABLE t ADD at timestamp; UPDATE t SET at = '2024-03-01' WHERE id = 1");
+    await db.once({ userMetadata: 'second' });
+
+    const notes = (await db.lake().history()).map(({ mode, userMetadata }) => `${mode} ${userMetadata}`);
+    expect(notes).toEqual(['upsert second', 'alter second', 'overwrite first']);
+  });
+
   test("a copy and a change give the same exact value of each type, whatever the connection's settings", async () => {
     const db = await newSource(`${typed.TYPE_DEFINITIONS}
       CREATE TABLE t (id int PRIMARY KEY, ${typed.TYPED_COLUMNS});

@@ -5,6 +5,7 @@ import * as options from '../../../core/options.ts';
 import type { WriteResult } from '../../../operations/job.ts';
 import { LIMIT_RULES, type LimitOptions } from '../../../operations/options.ts';
 import type { CommitEvery } from '../../../streaming/commit-every.ts';
+import { COMMIT_RULES, type CommitOptions } from '../../../table/history.ts';
 import { SETTING_RULES, type SettingOptions } from '../../../table/metadata/settings.ts';
 
 /** A database, and one replication of it. */
@@ -65,6 +66,7 @@ export interface ReplicatedTable {
 export interface ReplicateOptions
   extends ReplicationOptions,
     LimitOptions,
+    CommitOptions,
     Pick<SettingOptions, 'properties'> {
   tables: readonly (string | TableOptions)[];
   /** The folder in which each table lies at `<schema>/<table>`, or a function that gives each one's dataset. */
@@ -133,6 +135,7 @@ const RULES: options.Rules<ReplicateOptions> = {
   onWarning: FUNCTION,
   signal: SIGNAL,
   ...LIMIT_RULES,
+  ...COMMIT_RULES,
 };
 
 const TABLE_RULES: options.Rules<TableOptions> = {

@@ -36,6 +36,9 @@ const FACTS = ['database', 'lastColumn', 'digest', 'version'] as const;
 
 type Rows = () => AsyncIterable<Batch>;
 
+/** What every job of a replica is given. */
+type JobOptions = LimitOptions & Pick<WriteOptions, 'userMetadata'>;
+
 export class Replica {
   readonly url: string;
   readonly upkeep: StreamUpkeep;
@@ -43,16 +46,16 @@ export class Replica {
   stored: StoredOrigin | undefined;
   readonly #ref: TableRef;
   readonly #stream: string;
-  readonly #limits: LimitOptions;
+  readonly #jobOptions: JobOptions;
   /** The stream's offset, which may have outlived the facts. */
   #offset: bigint | undefined;
 
-  constructor(ref: TableRef, name: string, limits: LimitOptions, upkeep: UpkeepOptions) {
+  constructor(ref: TableRef, name: string, jobOptions: JobOptions, upkeep: UpkeepOptions) {
     this.url = ref.url;
     this.#ref = ref;
     this.#stream = `postgres/${name}`;
-    this.#limits = limits;
-    this.upkeep = new StreamUpkeep(ref, { operation: 'upsert', limits: limitsOf(limits) }, upkeep);
+    this.#jobOptions = jobOptions;
+    this.upkeep = new StreamUpkeep(ref, { operation: 'upsert', limits: limitsOf(jobOptions) }, upkeep);
   }
 
   /** Reads what the table has stored, and says whether it has rows that this replication did not write. */
@@ -129,7 +132,7 @@ export class Replica {
   }
 
   #request(options: WriteOptions): WriteRequest {
-    return writeRequest(this.url, { ...this.#limits, ...options });
+    return writeRequest(this.url, { ...this.#jobOptions, ...options });
   }
 
   async #commit(origin: Origin, request: WriteRequest, schema: Schema, rows: Rows): Promise<WriteResult> {
@@ -186,7 +189,8 @@ async function commitWithFeatures(
       return { ...result, warnings: [...warnings, ...result.warnings] };
     } catch (error) {
       if (!(error instanceof MissingFeature)) throw error;
-      const altered = await alter(ref, { properties: error.properties }, { signal: request.job.signal });
+      const { userMetadata, signal } = request.job;
+      const altered = await alter(ref, { properties: error.properties }, { userMetadata, signal });
       if (altered.status !== 'committed') throw error;
       warnings.push(...altered.warnings);
     }

@@ -58,10 +58,11 @@ export class Replication {
       maxFileSize,
       maxPartitions,
       maxRecordsPerFile,
+      userMetadata,
       maintain,
       resync = false,
     } = this.options;
-    const limits = { maxMemory, maxFileSize, maxPartitions, maxRecordsPerFile };
+    const jobOptions = { maxMemory, maxFileSize, maxPartitions, maxRecordsPerFile, userMetadata };
     const tablesByUrl = new Map<string, string>();
 
     this.targets = this.tables.map(({ table, columns, schema = {} }, index) => {
@@ -77,7 +78,7 @@ export class Replication {
       return {
         name: names[index],
         choice: { columns, types: new Map([...ref.spec.types, ...parseDeclared(schema).types]) },
-        replica: new Replica(ref, this.name, limits, { maintain }),
+        replica: new Replica(ref, this.name, jobOptions, { maintain }),
         totals: { table, url, copied: 0, inserted: 0, updated: 0, deleted: 0 },
         isResyncing: resync,
       };

@@ -155,5 +155,9 @@ export function propertiesThatEnable(feature: string): Record<string, string> {
 /** For messages: the call that gives a table a feature, if there is one. */
 export function callThatEnables(feature: string): string | undefined {
   const asking = FEATURES.find((entry) => entry.feature === feature);
-  return asking && `alter({ properties: { ${quote(asking.property)}: ${quote(asking.value)} } })`;
+  return asking && callThatSets(asking.property, asking.value);
+}
+
+export function callThatSets(property: string, value: string | null): string {
+  return `alter({ properties: { ${quote(property)}: ${quote(value)} } })`;
 }

@@ -11,6 +11,7 @@ import { schemaJson } from '../log/schema-json.ts';
 import { protocolWarnings, withFeatures } from './protocol.ts';
 import {
   askedFeatures,
+  callThatSets,
   checkedProperties,
   featureAskedBy,
   storedValue,
@@ -71,11 +72,11 @@ export function checkSameProperties(
   const name = table && settings && differingProperty(table, settings);
   if (!name) return;
 
-  const [stored, value] = [propertyOf(table.metaData, name), wanted.get(name)];
+  const [stored, value] = [propertyOf(table.metaData, name), wanted.get(name) ?? null];
   const found = stored === undefined || stored === value ? 'not in effect' : quote(stored);
   throw invalidOption(
     `In ${url} the property ${quote(name)} is ${found}, and properties gives ${quote(value)}. Leave it out to follow ` +
-      `the table, or change the table once with alter({ properties: { ${quote(name)}: ${quote(value)} } }).`,
+      `the table, or change the table once with ${callThatSets(name, value)}.`,
     { option: 'properties' },
   );
 }

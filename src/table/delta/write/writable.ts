@@ -9,6 +9,7 @@ import { type Definition, editFeatures, writerFeatures } from '../log/features.t
 import type { LogState } from '../log/log.ts';
 import { APPEND_ONLY, CHANGE_FEED, isEnabled } from '../log/properties.ts';
 import { CHAR_TYPE, type FieldJson, schemaJson, type TypeJson } from '../log/schema-json.ts';
+import { callThatEnables, callThatSets } from './settable.ts';
 
 const SYMLINK_MANIFESTS = 'delta.compatibility.symlinkFormatManifest.enabled';
 const UNIFORM_FORMATS = 'delta.universalFormat.enabledFormats';
@@ -164,7 +165,8 @@ export function checkWritable(url: string, state: LogState, { mode }: Intent): v
 export function checkMayRemoveRows(url: string, { metaData }: Definition): void {
   if (!isEnabled(metaData, APPEND_ONLY)) return;
   throw invalidOption(
-    `The Delta table ${url} sets 'delta.appendOnly', so its rows cannot be replaced or deleted. Nothing was changed.`,
+    `The Delta table ${url} sets 'delta.appendOnly', so its rows cannot be replaced or deleted. Nothing was changed. ` +
+      `Only append to it, or first call ${callThatSets(APPEND_ONLY, 'false')}.`,
     { option: 'mode' },
   );
 }
@@ -176,6 +178,7 @@ export function checkAlterMayRewrite(url: string, definition: Definition): void 
   throw new LakesinkError(
     'UNSUPPORTED',
     `The Delta table ${url} uses the feature 'changeDataFeed', and this alter must rewrite its files, after which no ` +
-      `reader could follow the feed. Nothing was changed. Turn ${quote(CHANGE_FEED)} off first.`,
+      `reader could follow the feed. Nothing was changed. First call ${callThatSets(CHANGE_FEED, 'false')}. To rename or ` +
+      `drop a column and keep the feed, first call ${callThatEnables('columnMapping')}.`,
   );
 }

@@ -55,10 +55,32 @@ test.each([
   });
   const code = feature === 'appendOnly' ? 'INVALID_OPTION' : 'UNSUPPORTED';
   for (const changes of [{ rename: { v: 'x' } }, { drop: ['v'] }, { types: { v: 'string' } }])
-    await expectFailure(data.alter(changes), code, feature);
+    await expectFailure(
+      data.alter(changes),
+      code,
+      feature,
+      `alter({ properties: { '${property}': 'false' } })`,
+    );
 
   await data.alter({ add: { u: 'date' } });
   expect(await rowsById(data)).toEqual([{ id: 1, v: 2, w: 3, u: null }]);
+});
+
+test('a table with a change feed is told of column mapping, under which a rename keeps the feed', async () => {
+  const data = await tableOf({
+    features: ['changeDataFeed'],
+    configuration: { 'delta.enableChangeDataFeed': 'true' },
+  });
+  const advice = "alter({ properties: { 'delta.columnMapping.mode': 'name' } })";
+  await expectFailure(data.alter({ rename: { v: 'x' } }), 'UNSUPPORTED', advice);
+
+  await data.alter({ properties: { 'delta.columnMapping.mode': 'name' } });
+  await data.alter({ rename: { v: 'x' }, drop: ['w'] });
+  await data.update({ id: 1 }, { x: 9 });
+  expect(await data.changes({ after: 3 }).collect()).toMatchObject([
+    { x: 2, _change_type: 'update_preimage' },
+    { x: 9, _change_type: 'update_postimage' },
+  ]);
 });
 
 test('a column does not raise the protocol, and no property is left naming a missing column', async () => {
