@@ -45,25 +45,21 @@ async function expectFeed(folder, feed) {
 }
 
 describe.each(JUDGES)('$name reads', (judge) => {
-  // delta-rs 1.5 decodes these vectors rightly, but applies them to its batches of 8,192 rows in a random order.
-  test.skipIf(judge === deltaRs)(
-    'vectors with each form of container, also from our checkpoint, and finds the true minimum',
-    async () => {
-      const isGone = (id) => id < 2 || (id >= 70_000 && id < 140_000) || (id >= 200_000 && id % 3 === 0);
-      const table = newTable({ properties: VECTORS, schema: { id: 'int', gone: 'boolean' } });
-      await table.write(
-        generate(280_000, (id) => ({ id, gone: isGone(id) })),
-        { maxRecordsPerFile: 270_000 },
-      );
-      await table.delete({ id: 0 });
-      setProperties(table.url, { 'delta.checkpointInterval': '1' });
-      await table.delete({ gone: true });
+  test('vectors with each form of container, also from our checkpoint, and finds the true minimum', async () => {
+    const isGone = (id) => id < 2 || (id >= 70_000 && id < 140_000) || (id >= 200_000 && id % 3 === 0);
+    const table = newTable({ properties: VECTORS, schema: { id: 'int', gone: 'boolean' } });
+    await table.write(
+      generate(280_000, (id) => ({ id, gone: isGone(id) })),
+      { maxRecordsPerFile: 270_000 },
+    );
+    await table.delete({ id: 0 });
+    setProperties(table.url, { 'delta.checkpointInterval': '1' });
+    await table.delete({ gone: true });
 
-      const kept = [...generate(280_000, (id) => id)].filter((id) => !isGone(id));
-      const [found] = await judge.query(table.url, 'SELECT min(id) AS least, sum(id) AS total FROM t');
-      expect([Number(found.least), Number(found.total)]).toEqual([2, kept.reduce((sum, id) => sum + id)]);
-    },
-  );
+    const kept = [...generate(280_000, (id) => id)].filter((id) => !isGone(id));
+    const [found] = await judge.query(table.url, 'SELECT min(id) AS least, sum(id) AS total FROM t');
+    expect([Number(found.least), Number(found.total)]).toEqual([2, kept.reduce((sum, id) => sum + id)]);
+  });
 
   test.each(['v', 'the value'])('our own table with vectors, a feed and the column %j', async (column) => {
     const table = newTable({ properties: { ...VECTORS, ...FEED } });

@@ -47,12 +47,20 @@ def rows_of(reader):
     return [{name: plain(found[name][row]) for name in found.column_names} for row in range(found.num_rows)]
 
 
+def query(table, sql):
+    # With several partitions, delta-rs 1.5 deals a file's batches out to threads before it applies the file's deletion
+    # vector, and so drops the wrong rows: https://github.com/delta-io/delta-rs/pull/4692
+    session = QueryBuilder()
+    session.execute("SET datafusion.execution.target_partitions = 1").read_all()
+    return rows_of(session.register("t", table).execute(sql))
+
+
 def append(table, rows):
     write_deltalake(table, pyarrow.Table.from_pylist(rows, pyarrow.schema(table.schema().to_arrow())), mode="append")
 
 
 ACTIONS = {
-    "query": lambda table, sql: rows_of(QueryBuilder().register("t", table).execute(sql)),
+    "query": query,
     "changes": lambda table, first: rows_of(table.load_cdf(starting_version=first)),
     "append": append,
     "delete": lambda table, condition: table.delete(condition),
