@@ -6,7 +6,7 @@ import { describe, expect, test } from 'vitest';
 import { LocalStorage, MemoryStorage } from '../../adapters/index.ts';
 import { dataset, LakesinkError } from '../../src/index.ts';
 import { interceptedStore } from '../support/intercepted-store.ts';
-import { onDisk, rewriting } from '../support/protocols.ts';
+import { onDisk } from '../support/protocols.ts';
 import { expectFailure } from '../support/rows.ts';
 import { tempFolder } from '../support/temp.ts';
 
@@ -30,7 +30,7 @@ async function overtaken(table, options, rows, rival) {
   return results[0];
 }
 
-describe.each(rewriting(onDisk))('in $name', (place) => {
+describe.each(onDisk)('in $name', (place) => {
   async function filled(options = {}) {
     const table = await place.fresh(options);
     await table.write([{ id: 0, qty: 0, old: 'x' }]);
@@ -40,9 +40,9 @@ describe.each(rewriting(onDisk))('in $name', (place) => {
   describe.each([APPEND, UPSERT])('a sink in the mode $mode', (mode) => {
     test.each([
       ['a new column', (table) => table.alter({ add: { note: 'string' } })],
-      ['a dropped column that its rows lack', (table) => table.alter({ drop: ['old'] })],
-      ['a renamed column that its rows lack', (table) => table.alter({ rename: { old: 'older' } })],
-      ['a wider type', (table) => table.alter({ types: { qty: 'double' } })],
+      ['a dropped column that its rows lack', (table) => place.alter(table, { drop: ['old'] })],
+      ['a renamed column that its rows lack', (table) => place.alter(table, { rename: { old: 'older' } })],
+      ['a wider type', (table) => place.alter(table, { types: { qty: 'double' } })],
       ['an overwrite', (table) => table.write([{ id: 0, qty: 0, note: 'n' }], { mode: 'overwrite' })],
     ])('outlasts %s', async (_, rival) => {
       const table = await filled();
@@ -128,7 +128,7 @@ describe.each(rewriting(onDisk))('in $name', (place) => {
     test('fails if its rows no longer fit the table', async () => {
       const table = await filled();
       const renaming = overtaken(table, mode, withIds(1), (rival) =>
-        rival.alter({ rename: { qty: 'count' } }),
+        place.alter(rival, { rename: { qty: 'count' } }),
       );
       await expectFailure(renaming, 'SCHEMA_MISMATCH', "'qty'");
       expect(idsIn(await place.judge(table.url))).toEqual([0]);
@@ -141,7 +141,7 @@ describe.each(rewriting(onDisk))('in $name', (place) => {
     const rows = [{ id: 0, qty: 7 }, { id: 1, op: 'd' }, { op: 'c' }];
     const to = dataset(`${tempFolder()}/rejected`);
     await overtaken(table, { ...UPSERT, deleteWhen: { op: 'd' }, deadLetter: { to } }, rows, (rival) =>
-      rival.alter({ types: { qty: 'double' } }),
+      place.alter(rival, { types: { qty: 'double' } }),
     );
     expect(await table.read().collect()).toEqual([{ id: 0, qty: 7, old: 'x' }]);
     expect(await to.read({ columns: ['position'] }).collect()).toEqual([{ position: 3 }]);

@@ -10,6 +10,7 @@ export const inEachFormat = [
   ...onDisk,
   ...['csv', 'json'].map((format) => ({
     name: `hive as ${format}`,
+    alter: hive.alter,
     fresh: (settings = {}) => hive.fresh({ format, ...settings }),
     judge: (url) =>
       duckdb(`FROM read_${format}('${url}/**/*.${format}', hive_partitioning = true, union_by_name = true)`),

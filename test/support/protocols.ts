@@ -19,6 +19,14 @@ const PROTOCOLS = [
   { name: 'delta', options: { format: 'delta' }, judge: judgeDelta },
 ];
 
+/** A table with a change feed refuses an `alter` that rewrites files, so this does what that refusal advises. */
+async function alterWithoutFeed(data, changes) {
+  await data.alter({ properties: { 'delta.enableChangeDataFeed': 'false' } });
+  const result = await data.alter(changes);
+  await data.alter({ properties: { 'delta.enableChangeDataFeed': 'true' } });
+  return result;
+}
+
 const DELTA_WITH_FEATURES = {
   name: 'delta with vectors and a feed',
   options: {
@@ -27,6 +35,7 @@ const DELTA_WITH_FEATURES = {
   },
   judge: judgeDelta,
   hasFeatures: true,
+  alter: alterWithoutFeed,
 };
 
 const ALL = [...PROTOCOLS, DELTA_WITH_FEATURES];
@@ -37,8 +46,10 @@ function on(store, protocols) {
     name: `${protocol.name} on ${store.name}`,
     skip: store.skip,
     judge: protocol.judge,
-    /** A file that loses rows is then not rewritten, change files are staged too, and `alter` may rewrite no file. */
+    /** A file that loses rows is then not rewritten, and change files are staged too. */
     hasFeatures: protocol.hasFeatures ?? false,
+    /** For changes that rewrite files. It may take several commits. */
+    alter: protocol.alter ?? ((data, changes) => data.alter(changes)),
     /** A new place: its `url`, and the `options` that reach it and choose the protocol. */
     async place() {
       const { url, options } = await store.fresh();

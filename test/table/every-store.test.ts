@@ -30,22 +30,19 @@ describe.each(onEveryStore)('$name', (table) => {
     expect(await data.history()).toMatchObject(Array(7).fill({ outcome: 'committed' }));
   });
 
-  test.skipIf(table.skip || table.hasFeatures)(
-    'an upsert, a delete and an alter change rows and columns',
-    async () => {
-      const data = await table.fresh({ partitionBy: 'd' });
-      await data.write([row(1, 1), row(2, 1)]);
+  it('an upsert, a delete and an alter change rows and columns', async () => {
+    const data = await table.fresh({ partitionBy: 'd' });
+    await data.write([row(1, 1), row(2, 1)]);
 
-      const upsert = await data.write([row(2, 1, 'new'), row(3, 1)], { mode: 'upsert', key: 'id' });
-      expect(upsert).toMatchObject({ inserted: 1, updated: 1 });
-      expect(await data.delete({ id: 1 })).toMatchObject({ deleted: 1 });
-      await data.alter({ rename: { v: 'note' } });
-      expect(await rowsById(data)).toEqual([
-        { id: 2, note: 'new', d: 1 },
-        { id: 3, note: 'old', d: 1 },
-      ]);
-    },
-  );
+    const upsert = await data.write([row(2, 1, 'new'), row(3, 1)], { mode: 'upsert', key: 'id' });
+    expect(upsert).toMatchObject({ inserted: 1, updated: 1 });
+    expect(await data.delete({ id: 1 })).toMatchObject({ deleted: 1 });
+    await table.alter(data, { rename: { v: 'note' } });
+    expect(await rowsById(data)).toEqual([
+      { id: 2, note: 'new', d: 1 },
+      { id: 3, note: 'old', d: 1 },
+    ]);
+  });
 
   it('partial rows, a remembered delete, an update and a whole source change rows', async () => {
     const data = await table.fresh({ partitionBy: 'd' });

@@ -85,7 +85,7 @@ describe.each(['json', 'delta'])('a job of %s that has staged no file', (format)
 });
 
 describe.each(onDisk)('$name', (table) => {
-  test.skipIf(table.hasFeatures)('each job has its rejected and deleted rows', async () => {
+  test('each job has its rejected and deleted rows', async () => {
     const data = await table.fresh(LAYOUT);
     async function expectCounts(job, counts) {
       const before = await data.read().count();
@@ -111,11 +111,12 @@ describe.each(onDisk)('$name', (table) => {
       }),
       { inserted: 2, updated: 1, deleted: 1, rejected: 1 },
     );
-    await expectCounts(() => data.alter({ types: { n: 'string' } }), { removed: true, deleted: 0 });
+    if (!table.hasFeatures)
+      await expectCounts(() => data.alter({ types: { n: 'string' } }), { removed: true, deleted: 0 });
     await expectCounts(write(rowsOf('z', 1), { mode: 'overwrite' }), { deleted: 6 });
   });
 
-  test.skipIf(table.hasFeatures)('each kind of job has the rows of its result', async () => {
+  test('each kind of job has the rows of its result', async () => {
     const data = await table.fresh(LAYOUT);
     const upsert = { mode: 'upsert', key: 'id', deleteWhen: { n: -1 } };
     const jobs = [
@@ -130,7 +131,7 @@ describe.each(onDisk)('$name', (table) => {
       [1, () => data.write(rowsOf('b', 9), { mode: 'overwritePartitions' })],
       [2, () => data.write(rowsOf('b', 9, 10), { replaceWhere: { k: 'b' } })],
       [1, () => data.write(rowsOf('c', 1), { mode: 'overwrite' })],
-      [1, () => data.alter({ types: { n: 'string' } })],
+      ...(table.hasFeatures ? [] : [[1, () => data.alter({ types: { n: 'string' } })]]),
       [0, () => data.alter({ add: { note: 'string' } })],
     ];
     // What an update or a delete copies depends on the protocol.

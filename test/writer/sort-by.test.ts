@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { dataset } from 'lakesink';
 import { describe, expect, test } from 'vitest';
 import { duckdb } from '../support/duckdb.ts';
-import { onDisk, rewriting } from '../support/protocols.ts';
+import { onDisk } from '../support/protocols.ts';
 import { expectFailure, generate, idsOf } from '../support/rows.ts';
 import { seeded } from '../support/seeded.ts';
 import { tempFolder } from '../support/temp.ts';
@@ -30,7 +30,7 @@ async function written(table, { files }, column = 'id', reader = 'parquet') {
 
 const ascending = (values) => values.toSorted((a, b) => a - b);
 
-describe.each(rewriting(onDisk))('$name', (place) => {
+describe.each(onDisk)('$name', (place) => {
   test('the order is stored, and every job that writes files follows it', async () => {
     const { url } = await place.fresh({ sortBy: 'n' }).then(async (created) => {
       const result = await created.write(shuffled(30));
@@ -49,8 +49,8 @@ describe.each(rewriting(onDisk))('$name', (place) => {
       () => table.write(shuffled(20, 55), { mode: 'upsert', key: 'id' }),
       () => table.update({ id: { lt: 10 } }, ({ id }) => ({ n: 1000 * (id % 3) })),
       () => table.write(shuffled(10, 100), APPEND).then(() => table.compact()),
-      () => table.delete({ id: 3 }),
-      () => table.alter({ types: { n: 'double' } }),
+      ...(place.hasFeatures ? [] : [() => table.delete({ id: 3 })]),
+      () => place.alter(table, { types: { n: 'double' } }),
       () => table.write(shuffled(30), { mode: 'overwrite' }),
     ];
     for (const job of jobs) {
@@ -80,7 +80,7 @@ describe.each(rewriting(onDisk))('$name', (place) => {
     expect((await table.describe()).sortBy).toEqual(['id']);
 
     await expectFailure(table.alter({ drop: ['id'] }), 'INVALID_OPTION', 'is in sortBy');
-    await table.alter({ rename: { id: 'key' } });
+    await place.alter(table, { rename: { id: 'key' } });
     const rows = [{ key: 2 }, { key: 1 }];
     expect(await written(table, await table.write(rows, APPEND), 'key')).toEqual([1, 2]);
     await table.alter({ sortBy: [] });

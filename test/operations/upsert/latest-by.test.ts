@@ -24,14 +24,14 @@ describe.each(onDisk)('latestBy on $name', (table) => {
       expect(await table.judge(url)).toMatchObject([{ v: 'newer' }]);
     });
 
-    test.skipIf(table.hasFeatures)('is refused for a stored column, and right after alter', async () => {
+    test('is refused for a stored column, and right after alter', async () => {
       const data = await table.fresh();
       await data.write([newer]);
       for (const mergeSchema of [false, true]) {
         const refused = data.write([older], { ...LATEST, mergeSchema });
         await expectFailure(refused, 'INVALID_OPTION', 'alter({ types', "'long'", "'timestamp'");
       }
-      await data.alter({ types: { at: type } });
+      await table.alter(data, { types: { at: type } });
       await data.write([older], LATEST);
       expect(await table.judge(data.url)).toMatchObject([{ v: 'newer' }]);
     });

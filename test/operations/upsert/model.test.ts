@@ -58,12 +58,12 @@ async function deleteSome({ data, model, random }) {
 }
 
 /** Passes `at` and `v` through other names and types, and ends with the schema that the other steps write. */
-async function alter({ data, model, random }) {
+async function alter({ table, data, model, random }) {
   const type = ['string', 'double', 'decimal(5,1)', 'int'][random(4)];
   const dropsValues = random(3) === 0;
-  await data.alter({ rename: { at: 'v', v: 'at' }, types: { at: type } });
-  await data.alter({ rename: { v: 'at', at: 'old' }, types: { v: 'int' } });
-  await data.alter({
+  await table.alter(data, { rename: { at: 'v', v: 'at' }, types: { at: type } });
+  await table.alter(data, { rename: { v: 'at', at: 'old' }, types: { v: 'int' } });
+  await table.alter(data, {
     types: { at: 'long' },
     ...(dropsValues ? { drop: ['old'], add: { v: 'string' } } : { rename: { old: 'v' } }),
   });
@@ -73,11 +73,11 @@ async function alter({ data, model, random }) {
 const STEPS = [upsert, upsert, upsert, append, deleteSome, alter, ({ data }) => data.compact()];
 
 describe.each(inEachFormat)('in $name', (table) => {
-  const steps = STEPS.filter((step) => step !== alter || !table.hasFeatures);
   const seeds = isFullRun ? SEEDS : [SEEDS[inEachFormat.indexOf(table) % SEEDS.length]];
 
   test.each(seeds)('random jobs with seed %i leave the rows of the model', async (seed) => {
     const world = {
+      table,
       data: await table.fresh({ partitionBy: 'k', schema: SCHEMA }),
       model: new Map(),
       deletedAt: new Map(),
@@ -86,7 +86,7 @@ describe.each(inEachFormat)('in $name', (table) => {
     const byId = (rows) => [...rows].sort((a, b) => a.id - b.id);
     await append(world);
     for (let step = 0; step < 25; step++) {
-      await steps[world.random(steps.length)](world);
+      await STEPS[world.random(STEPS.length)](world);
       expect(await rowsById(world.data), `step ${step}`).toEqual(byId(world.model.values()));
     }
 

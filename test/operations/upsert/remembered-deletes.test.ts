@@ -89,17 +89,14 @@ describe.each(onDisk)('on $name', (table) => {
     await expect(data.write([row('ann@example.com', 4)], FEED)).rejects.toMatchObject({ code: 'CORRUPT' });
   });
 
-  test.skipIf(table.hasFeatures)(
-    'deletes survive upkeep, and an alter that renames and converts their columns',
-    async () => {
-      const data = await withDelete(table);
-      await data.maintain({ olderThan: 0, force: true });
-      await data.alter({ rename: { id: 'code', rev: 'at' }, types: { id: 'string', rev: 'double' } });
-      const options = { ...FEED, key: 'code', latestBy: 'at' };
-      expect(await remembers(data, { code: '2', at: 4.5, n: 0 }, options)).toBe(true);
-      expect(await remembers(data, { code: '2', at: 10, n: 0 }, options)).toBe(false);
-    },
-  );
+  test('deletes survive upkeep, and an alter that renames and converts their columns', async () => {
+    const data = await withDelete(table);
+    await data.maintain({ olderThan: 0, force: true });
+    await table.alter(data, { rename: { id: 'code', rev: 'at' }, types: { id: 'string', rev: 'double' } });
+    const options = { ...FEED, key: 'code', latestBy: 'at' };
+    expect(await remembers(data, { code: '2', at: 4.5, n: 0 }, options)).toBe(true);
+    expect(await remembers(data, { code: '2', at: 10, n: 0 }, options)).toBe(false);
+  });
 
   test('an overwrite ends them, and so does repair once they are old enough', async () => {
     const overwritten = await withDelete(table);

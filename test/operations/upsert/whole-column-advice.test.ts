@@ -1,7 +1,7 @@
 // Dead letters suit a few bad rows. Where the fault is a column's, they would take the good rows too.
 import { describe, expect, test } from 'vitest';
 import { createDataFrame, dataset } from '../../../src/index.ts';
-import { onDisk, rewriting } from '../../support/protocols.ts';
+import { onDisk } from '../../support/protocols.ts';
 import { expectFailure } from '../../support/rows.ts';
 import { tempFolder } from '../../support/temp.ts';
 
@@ -25,7 +25,7 @@ async function expectAdvice(job, code, ...parts) {
   expect(message + JSON.stringify(suggestions)).not.toContain('deadLetter');
 }
 
-describe.each(rewriting(onDisk))('on $name', (table) => {
+describe.each(onDisk)('on $name', (table) => {
   test.each(Object.keys(SOURCES))('a column of %s that cannot fit is told its type', async (name) => {
     const declared = await table.fresh({ schema: { zip: 'long' } });
     await expectAdvice(declared.write(await SOURCES[name]()), 'SCHEMA_MISMATCH', "schema: { zip: 'string' }");
@@ -34,7 +34,7 @@ describe.each(rewriting(onDisk))('on $name', (table) => {
     await data.write([{ id: 9, zip: 1234 }]);
     const advice = "alter({ types: { zip: 'string' } })";
     await expectAdvice(data.write(await SOURCES[name](), APPEND), 'SCHEMA_MISMATCH', advice);
-    await data.alter({ types: { zip: 'string' } });
+    await table.alter(data, { types: { zip: 'string' } });
     expect((await data.write(await SOURCES[name](), APPEND)).rows).toBe(3);
   });
 
