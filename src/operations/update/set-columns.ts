@@ -110,7 +110,29 @@ export function columnSetter(
     return patches;
   }
 
-  const constant = typeof set === 'function' ? undefined : patchOf(Object.entries(set), failInSet);
+  /** It is tried on an empty row, so that a job fails whether or not any row matches. */
+  function constantPatch(values: Row): Patch {
+    const patch = patchOf(Object.entries(values), failInSet);
+    const schema = columns.map((field) => ({ ...field, type: rules.types.get(field.name) ?? field.type }));
+    const emptyRow: Batch = {
+      schema,
+      columns: schema.map(({ type }) => Column.ofMissing(type, 1)),
+      length: 1,
+      positionOf: () => ({ unit: 'row', number: 1 }),
+    };
+    const required = checks.required.filter(({ source }) => Object.hasOwn(values, source));
+    applyChecks(
+      withPatches(emptyRow, [patch]),
+      { ...checks, required },
+      {
+        onMismatch: (_row, field, value) => failInSet(typeMismatch(NO_ADVICE, field, value)),
+        onNull: (_row, column) => failInSet(nullInRequired(NO_ADVICE, column)),
+      },
+    );
+    return patch;
+  }
+
+  const constant = typeof set === 'function' ? undefined : constantPatch(set);
   return async (batch) => {
     const patches = constant
       ? new Array(batch.length).fill(constant)

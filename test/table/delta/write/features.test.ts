@@ -91,6 +91,18 @@ test('NOT NULL makes a null a bad row', async () => {
   expect(await idsOf(data)).toEqual([1]);
 });
 
+test('an update to a value that a column forbids is refused even if no row matches', async () => {
+  const metadata = { __CHAR_VARCHAR_TYPE_STRING: 'varchar(3)' };
+  const data = tableWith({
+    fields: [field('id', 'long', { nullable: false }), field('code', 'string', { metadata })],
+  });
+  await data.write(ids(1), APPEND);
+
+  await expectFailure(data.update({ id: 9 }, { id: null }), 'SCHEMA_MISMATCH', 'In set', 'not null');
+  await expectFailure(data.update({ id: 9 }, { code: 'abcd' }), 'SCHEMA_MISMATCH', 'In set', '3 characters');
+  expect(await data.update({ id: 1 }, { code: 'abc' })).toMatchObject({ updated: 1 });
+});
+
 describe('a table whose txn actions expire', () => {
   const configuration = { 'delta.setTransactionRetentionDuration': 'interval 1 day' };
   const offsets = { stream: 's', of: ({ id }) => id };
