@@ -9,6 +9,14 @@ import { isEnabled } from '../log/properties.ts';
 
 const ROW_TRACKING = 'delta.rowTracking';
 
+/** The names of the hidden columns in which other writers keep a row's id and version. */
+export function hiddenColumns({ metaData: { configuration } }: Definition): string[] {
+  return [
+    configuration['delta.rowTracking.materializedRowIdColumnName'] ?? [],
+    configuration['delta.rowTracking.materializedRowCommitVersionColumnName'] ?? [],
+  ].flat();
+}
+
 /** The `tags` of a commit's `commitInfo`. */
 export function rowTrackingTags({ metaData }: Definition, rewritesRows = false): TextMap | undefined {
   if (!isEnabled(metaData, 'delta.enableRowTracking')) return undefined;

@@ -24,6 +24,7 @@ import {
   outlineOf,
   wantsMapping,
 } from './column-mapping.ts';
+import { hiddenColumns } from './row-tracking.ts';
 import { askedFeatures, callThatEnables, propertiesThatEnable } from './settable.ts';
 import { propertiesAfter } from './settings.ts';
 import { checkMayRemoveRows } from './writable.ts';
@@ -40,8 +41,9 @@ export function fieldWithoutZone(metadata: TableMetadata): Field | undefined {
 /** Throws unless the table's features, with those that the job's properties ask for, allow this schema. */
 export function checkProtocolAllows(url: string, state: LogState | undefined, metadata: TableMetadata): void {
   if (isEnabled(propertiesAfter(state?.metaData, metadata.settings), CHANGE_FEED))
-    checkChangeFeedNames(url, metadata);
+    checkNotReserved(url, metadata, 'changeDataFeed', CHANGE_FEED_COLUMNS);
   if (!state) return;
+  checkNotReserved(url, metadata, 'rowTracking', hiddenColumns(state));
   if (writerFeatures(state.protocol).has('clustering')) checkClustering(url, state, metadata);
   if (!hasNoSchemaYet(state)) checkNeedsNoFeature(url, state, metadata);
 }
@@ -66,12 +68,18 @@ function checkNeedsNoFeature(url: string, state: LogState, metadata: TableMetada
   if (odd) refuse(odd, 'columnMapping', 'Give it a name without spaces and ,;{}()=');
 }
 
-function checkChangeFeedNames(url: string, metadata: TableMetadata): void {
-  const reserved = allColumns(metadata).find(({ name }) => CHANGE_FEED_COLUMNS.includes(name.toLowerCase()));
+function checkNotReserved(
+  url: string,
+  metadata: TableMetadata,
+  feature: string,
+  names: readonly string[],
+): void {
+  const lowerCase = names.map((name) => name.toLowerCase());
+  const reserved = allColumns(metadata).find(({ name }) => lowerCase.includes(name.toLowerCase()));
   if (!reserved) return;
   throw new LakesinkError(
     'SCHEMA_MISMATCH',
-    `In the Delta table ${url}, the feature 'changeDataFeed' reserves the name ${quote(reserved.name)}. ` +
+    `In the Delta table ${url}, the feature ${quote(feature)} reserves the name ${quote(reserved.name)}. ` +
       'Rename that column, or leave it out.',
     { column: reserved.name },
   );

@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { dataset } from '../../../../src/index.ts';
 import { actionsOf, commitsOf } from '../../../support/delta-judge.ts';
-import { idsOf } from '../../../support/rows.ts';
+import { expectFailure, idsOf } from '../../../support/rows.ts';
 import { sharedIsMissing } from '../../../support/shared.ts';
 import { changeEveryWay, linesOf, schemaOf } from '../changing-model.ts';
 import { copyOf, logFile } from '../reading-support.ts';
@@ -50,6 +50,20 @@ test('row ids follow the high-water mark as it is at the commit', async () => {
   ]);
   expectSoundIds(data);
 });
+
+test.each(['RowId', 'RowCommitVersion'])(
+  'no column may take the name of the hidden %s column',
+  async (kind) => {
+    const data = tableWith({
+      features: ['rowTracking', 'domainMetadata'],
+      configuration: { [`delta.rowTracking.materialized${kind}ColumnName`]: '_hidden-1' },
+    });
+    const merging = data.write([{ id: 1, '_hidden-1': 5 }], { ...APPEND, mergeSchema: true });
+    await expectFailure(merging, 'SCHEMA_MISMATCH', 'rowTracking', "'_hidden-1'");
+    await expectFailure(data.alter({ add: { '_HIDDEN-1': 'long' } }), 'SCHEMA_MISMATCH', 'rowTracking');
+    expect(await data.version()).toBe(0);
+  },
+);
 
 describe.each([
   ['without vectors', false],
