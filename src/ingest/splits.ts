@@ -4,7 +4,7 @@
 // split itself, in its turn. So errors, dead letters and changes of type all come from one thread, in order.
 
 import type { Batch } from '../batch/batch.ts';
-import type { DecodeRequest } from '../formats/format.ts';
+import { type DecodeRequest, type InputFile, withExcerpts } from '../formats/format.ts';
 import type { FormatName } from '../formats/options.ts';
 import type { Datum } from '../schema/datum.ts';
 import type { Schema } from '../schema/types.ts';
@@ -37,6 +37,17 @@ export interface FilePlan {
   /** The columns that follow the file's own, and the one value of each. */
   readonly partitions: Schema;
   readonly values: readonly Datum[];
+}
+
+/** The file of a split, of which only the split's own chunks can be read. */
+export function fileOf({ size, ranges }: FilePlan, chunks: readonly Uint8Array[]): InputFile {
+  function read(): never {
+    throw new Error('The split lacks this part of the file.');
+  }
+  return withExcerpts(
+    { url: '', size, read },
+    ranges.map(({ start }, index) => ({ start, bytes: chunks[index] })),
+  );
 }
 
 export interface Split {

@@ -28,6 +28,14 @@ export interface Exports {
     definitions: Address,
     items: Address,
   ): number;
+  packRows(
+    sources: Address,
+    sourcesEnd: Address,
+    rowCount: number,
+    ends: Address,
+    slices: Address,
+    ...output: Output
+  ): Flag;
   totalLength(slices: Address, count: number): number;
 
   countSampledDuplicates(...args: [...Values, ...HashTable, samples: number]): number;
@@ -41,6 +49,14 @@ export interface Exports {
       indices: Address,
     ]
   ): number;
+
+  readPlain(start: Address, end: Address, ...values: Values): Address;
+  readFlags(start: Address, end: Address, out: Address, count: number): number;
+  readIndexed(
+    start: Address,
+    end: Address,
+    ...args: [...Values, entries: Address, entryCount: number, indices: Address]
+  ): Flag;
 
   writePlain(...args: [...Values, ...Output]): Address;
   writeLevels(levels: Address, count: number, bits: number, ...output: Output): Address;

@@ -69,6 +69,13 @@ export class Kernels {
     return start;
   }
 
+  /** Lays out a table of 32-bit words, such as addresses. */
+  placeWords(words: readonly number[]): Address {
+    const start = this.allocate(4 * words.length);
+    this.words(start, words.length).set(words);
+    return start;
+  }
+
   /** A view, not a copy. */
   bytes(start: Address, end: Address): Buffer {
     return this.memory.bytes.subarray(start, end);

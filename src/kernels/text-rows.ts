@@ -77,7 +77,7 @@ export function readTextRows(
   if (kernels.bytes(text, textEnd).at(-1) !== LF || !isUtf8(kernels.bytes(text, textEnd))) return undefined;
 
   // One more cell follows those of the text. It stays cleared, which means that it is missing.
-  const cells = placeWords(kernels, new Array(CELL_WORDS * (names.length + 1)).fill(0));
+  const cells = kernels.placeWords(new Array(CELL_WORDS * (names.length + 1)).fill(0));
   const room = Math.min(MAX_EXPANSION * size, maxBytes);
 
   function placeOutput(list: readonly TextColumn[], out: Address): Address {
@@ -87,8 +87,8 @@ export function readTextRows(
       Number(isRequired),
       maxBytes,
     ]);
-    const first = placeWords(kernels, words);
-    return placeWords(kernels, [first, first + 4 * COLUMN_WORDS * list.length, out, out + room]);
+    const first = kernels.placeWords(words);
+    return kernels.placeWords([first, first + 4 * COLUMN_WORDS * list.length, out, out + room]);
   }
 
   const start = kernels.allocate(room);
@@ -98,7 +98,7 @@ export function readTextRows(
   const keys = kernels.allocate(8 * maxRows);
   const settings = [cells, names.length, ...outputs, maxRows, ends, keys];
   // The kernel counts rows and lines in the two words after the settings.
-  const writer = placeWords(kernels, [...settings, 0, 0]);
+  const writer = kernels.placeWords([...settings, 0, 0]);
 
   if (syntax === 'json') {
     const slices = placeKeys(kernels, names);
@@ -114,14 +114,5 @@ export function readTextRows(
 
 function placeKeys(kernels: Kernels, names: readonly string[]): Address {
   const keys = names.map((name) => Buffer.from(JSON.stringify(name)));
-  return placeWords(
-    kernels,
-    keys.flatMap((key) => [kernels.place(key), key.length]),
-  );
-}
-
-function placeWords(kernels: Kernels, words: readonly number[]): Address {
-  const start = kernels.allocate(4 * words.length);
-  kernels.words(start, words.length).set(words);
-  return start;
+  return kernels.placeWords(keys.flatMap((key) => [kernels.place(key), key.length]));
 }

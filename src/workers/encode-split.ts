@@ -4,16 +4,16 @@ import { isDeepStrictEqual } from 'node:util';
 import { type Batch, constantColumns, reshape } from '../batch/batch.ts';
 import { applyChecks } from '../batch/check-rows.ts';
 import { ByteBuffer } from '../core/byte-buffer.ts';
-import { type Encoder, withExcerpts } from '../formats/format.ts';
+import type { Encoder } from '../formats/format.ts';
 import { loadFormat } from '../formats/index.ts';
 import { JsonRecords } from '../formats/json/records.ts';
 import { Input } from '../formats/text/input.ts';
 import { Batcher } from '../formats/text/row-reader.ts';
 import { UserCsvRecords } from '../ingest/csv/user-records.ts';
 import type { FilePlan, RecordsPlan, Split } from '../ingest/splits.ts';
-import { MAX_ENCODED_BYTES } from '../ingest/splits.ts';
+import { fileOf, MAX_ENCODED_BYTES } from '../ingest/splits.ts';
 import { InferredRowReader } from '../ingest/types/inferred-reader.ts';
-import { packText } from './pack-text.ts';
+import { packSplit } from './pack-split.ts';
 import { type EncodedSplit, type SplitJob, SplitKeys } from './split-job.ts';
 
 export interface SplitTask {
@@ -28,10 +28,17 @@ export interface SplitTask {
 
 /** Returns nothing if the main thread must read the split, which then also reports what is wrong with it. */
 export async function encodeSplit(task: SplitTask, encoder: Encoder): Promise<EncodedSplit | undefined> {
-  const { job, plan, input, size, output } = task;
-  const packed =
-    plan.kind === 'records' && packText(job, plan, [input.subarray(0, size)], ByteBuffer.over(output));
-  return packed || encodeBatches(task, encoder);
+  const packed = await packSplit(task.job, task.plan, chunksOf(task), ByteBuffer.over(task.output));
+  return packed ?? encodeBatches(task, encoder);
+}
+
+function chunksOf({ plan, input, size }: SplitTask): Uint8Array[] {
+  if (plan.kind === 'records') return [input.subarray(0, size)];
+  let end = 0;
+  return plan.ranges.map(({ length }) => {
+    end += length;
+    return input.subarray(end - length, end);
+  });
 }
 
 /** Does the same without a kernel, for any split and any format. */
@@ -58,7 +65,7 @@ export async function encodeBatches(task: SplitTask, encoder: Encoder): Promise<
   let lines = 0;
   try {
     if (plan.kind === 'records') lines = readRecords(plan, source, add);
-    else await readFile(plan, source.contents(), add);
+    else await readFile(plan, chunksOf(task), add);
   } catch {
     return undefined;
   }
@@ -113,19 +120,14 @@ function readRecords(
 }
 
 async function readFile(
-  { format, request, size, ranges, partitions, values }: FilePlan,
-  bytes: Uint8Array,
+  plan: FilePlan,
+  chunks: readonly Uint8Array[],
   onBatch: (batch: Batch) => void,
 ): Promise<void> {
+  const { format, request, partitions, values } = plan;
   const schema = [...request.columns, ...partitions];
   const constantsFor = constantColumns(partitions, values);
-  let end = 0;
-  const excerpts = ranges.map(({ start, length }) => {
-    end += length;
-    return { start, bytes: bytes.subarray(end - length, end) };
-  });
-  const file = withExcerpts({ url: '', size, read: giveUp }, excerpts);
-  for await (const batch of (await loadFormat(format)).decode(file, request)) {
+  for await (const batch of (await loadFormat(format)).decode(fileOf(plan, chunks), request)) {
     onBatch(reshape(batch, { schema, columns: [...batch.columns, ...constantsFor(batch.length)] }));
   }
 }

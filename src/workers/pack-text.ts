@@ -4,16 +4,15 @@
 // anything else it gives up, and JavaScript reads the split.
 
 import type { ByteBuffer } from '../core/byte-buffer.ts';
-import { distinctValues } from '../formats/parquet/write/dictionary.ts';
 import { ValueArray } from '../formats/parquet/write/leaf-values.ts';
-import { unpackCells } from '../formats/parquet/write/packed-rows.ts';
 import { MAX_ENCODED_BYTES, type RecordsPlan } from '../ingest/splits.ts';
 import type { ColumnPlan } from '../ingest/types/column-plan.ts';
 import { trustsPoint } from '../ingest/types/local-values.ts';
 import { withKernels } from '../kernels/kernels.ts';
 import { readTextRows, type TextColumn, type TextTable } from '../kernels/text-rows.ts';
 import { type Field, isTemporal, sameType } from '../schema/types.ts';
-import { type EncodedSplit, type SplitJob, SplitKeys } from './split-job.ts';
+import { packedSplit } from './packed-split.ts';
+import type { EncodedSplit, SplitJob } from './split-job.ts';
 
 /** Replaces the contents of `out` with the rows. Returns nothing if JavaScript must read the split. */
 export function packText(
@@ -27,42 +26,8 @@ export function packText(
 
   return withKernels((kernels) => {
     const rows = readTextRows(kernels, table, chunks, MAX_ENCODED_BYTES);
-    const keyed = rows && keysOf(job, new ValueArray(kernels, rows.keys, rows.count, 0));
-    if (!rows || !keyed) return undefined;
-
-    const { lines, count, start } = rows;
-    const ends = new Uint32Array(kernels.words(rows.ends, count));
-    out.length = 0;
-    out.append(kernels.bytes(start, ends[count - 1]));
-    for (let row = 0; row < count; row++) ends[row] -= start;
-    return { lines, bytes: out.contents(), ends, ...keyed };
+    return rows && packedSplit(job, rows, new ValueArray(kernels, rows.keys, rows.count, 0), out);
   });
-}
-
-/** Rows with equal routing cells have one key, so buckets and time rules are applied only to the distinct cells. */
-function keysOf(
-  job: SplitJob,
-  cells: ValueArray,
-): Pick<EncodedSplit, 'keys' | 'keyCount' | 'keyColumns'> | undefined {
-  const distinct = distinctValues(cells, cells.count, cells.plainSize);
-  if (!distinct) return undefined;
-
-  const { entries, indices } = distinct;
-  const splitKeys = new SplitKeys(job);
-  const keyByEntry = new Int32Array(entries.count);
-  splitKeys.find(
-    {
-      schema: job.routing,
-      columns: unpackCells(job.routing, entries),
-      length: entries.count,
-      positionOf: (row) => ({ unit: 'row', number: row + 1 }),
-    },
-    keyByEntry,
-  );
-
-  const keys = new Int32Array(cells.kernels.words(indices, cells.count));
-  for (let row = 0; row < keys.length; row++) keys[row] = keyByEntry[keys[row]];
-  return { keys, ...splitKeys.distinct };
 }
 
 /** Returns nothing for a job or a file that the kernels do not handle. */
@@ -71,7 +36,7 @@ function tableOf(
   { syntax: layout, names, state }: RecordsPlan,
 ): TextTable | undefined {
   const syntax = syntaxOf(layout);
-  if (spec.format.name !== 'parquet' || !syntax || names.length === 0) return undefined;
+  if (!syntax || names.length === 0) return undefined;
 
   const plans = new Map(state.plans.map((plan) => [plan.field.name, plan]));
   const inFiles = checks.columns.slice(0, spec.schema.length);

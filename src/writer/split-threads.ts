@@ -6,6 +6,7 @@ import type { FinishedSplit, Offer, Split, Threads } from '../ingest/splits.ts';
 import { MAX_ENCODED_BYTES } from '../ingest/splits.ts';
 import type { Schema } from '../schema/types.ts';
 import { fromCopy } from '../workers/column-copy.ts';
+import { packSplit } from '../workers/pack-split.ts';
 import { pool } from '../workers/pool.ts';
 import type { EncodedSplit, SplitJob } from '../workers/split-job.ts';
 import { sharedBytes } from './memory.ts';
@@ -91,14 +92,13 @@ export class SplitThreads implements Threads<RoutedSplit> {
     return job && (this.#offerToPool(job, split) ?? this.#offerToKernel(job, split));
   }
 
-  /** Text that no other thread can take is still read faster by this thread's kernel than as batches. */
-  #offerToKernel(job: SplitJob, { plan, chunks, schema }: Split): Offer<RoutedSplit> | undefined {
-    if (plan.kind !== 'records') return undefined;
+  /** A split that no other thread can take is still read faster by this thread's kernel than as batches. */
+  #offerToKernel(job: SplitJob, { plan, chunks, schema }: Split): Offer<RoutedSplit> {
     return {
       cancel: ignore,
       claim: async () => {
-        const { packText } = await import('../workers/pack-text.ts');
-        const split = this.#consumer.jobFor(schema) === job && packText(job, plan, chunks, this.#ownRows);
+        const split =
+          this.#consumer.jobFor(schema) === job && (await packSplit(job, plan, chunks, this.#ownRows));
         return split ? this.#route(job, split) : undefined;
       },
     };

@@ -15,12 +15,12 @@ export function check(numRuns, property) {
   });
 }
 
-/** Functions that give a copy of some bytes with a few of them replaced, inserted or removed. */
-export function damages(newByte = fc.nat(255)) {
+/** Functions that give a copy of some bytes with a few of them replaced or, unless `keepsLength`, inserted or removed. */
+export function damages({ newByte = fc.nat(255), keepsLength = false } = {}) {
   const edit = fc.record({
     place: fc.noBias(fc.nat()),
-    removed: fc.nat(2),
-    inserted: fc.array(newByte, { maxLength: 2 }),
+    removed: keepsLength ? fc.constant(1) : fc.nat(2),
+    inserted: fc.array(newByte, keepsLength ? { minLength: 1, maxLength: 1 } : { maxLength: 2 }),
   });
   return fc.array(edit, { minLength: 1, maxLength: 3 }).map((edits) => {
     const damage = (bytes) =>

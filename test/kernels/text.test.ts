@@ -1,11 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { ByteBuffer } from '../../src/core/byte-buffer.ts';
-import { parquetEncoder } from '../../src/formats/parquet/write/encoder.ts';
 import { PLAIN } from '../../src/ingest/types/local-values.ts';
-import { fromCopy } from '../../src/workers/column-copy.ts';
-import { encodeBatches } from '../../src/workers/encode-split.ts';
-import { packText } from '../../src/workers/pack-text.ts';
+import { bothWays, expectSameOrNothing } from './both-ways.ts';
 import { check, damages } from './fuzzing.ts';
 
 const from = (text) => fc.constantFrom(...text.split('|'));
@@ -175,17 +171,8 @@ function jobOf({ columns, buckets }) {
   };
 }
 
-function plainly(split) {
-  if (!split) return undefined;
-  const { lines, bytes, ends, keys, keyCount, keyColumns } = split;
-  const keyValues = keyColumns
-    .map(fromCopy)
-    .map((column) => Array.from({ length: keyCount }, (_, key) => column.get(key)));
-  return { lines, bytes: Buffer.from(bytes).toString('hex'), ends: [...ends], keys: [...keys], keyValues };
-}
-
 describe.each(Object.entries(SYNTAXES))('%s', (_, { layoutOf, lineOf }) => {
-  async function readBothWays(table, damage = (bytes) => bytes) {
+  function readBothWays(table, damage = (bytes) => bytes) {
     const job = jobOf(table);
     const plans = table.columns.map(({ basis, valueFormat }, index) => ({
       field: job.fields[index],
@@ -202,24 +189,7 @@ describe.each(Object.entries(SYNTAXES))('%s', (_, { layoutOf, lineOf }) => {
     const text = damage(
       Buffer.from(table.rows.map((cells) => lineOf(cells, table) + table.lineEnd).join('')),
     );
-
-    const kernel = plainly(packText(job, plan, [text.subarray(0, 3), text.subarray(3)], new ByteBuffer()));
-    const task = { job, plan, input: new Uint8Array(text), size: text.length, output: new Uint8Array(0) };
-    return { kernel, javaScript: plainly(await encodeBatches(task, parquetEncoder(job.spec))) };
-  }
-
-  /** The kernel may give up, but both must happen, or the test would show nothing. */
-  async function expectSameOrNothing(numRuns, ...inputs) {
-    const outcomes = new Set();
-    await check(
-      numRuns,
-      fc.asyncProperty(fc.tuple(...inputs), async (input) => {
-        const { kernel, javaScript } = await readBothWays(...input);
-        outcomes.add(Boolean(kernel));
-        if (kernel) expect(kernel).toEqual(javaScript);
-      }),
-    );
-    expect(outcomes.size).toBe(2);
+    return bothWays(job, plan, text);
   }
 
   test('usual rows are taken, and come out as from JavaScript', () =>
@@ -234,10 +204,15 @@ describe.each(Object.entries(SYNTAXES))('%s', (_, { layoutOf, lineOf }) => {
     ));
 
   test('odd values and options give the same, or are left to JavaScript', () =>
-    expectSameOrNothing(1000, tables(true)));
+    expectSameOrNothing(1000, readBothWays, tables(true)));
 
   test('damaged text gives the same, or is left to JavaScript', () => {
     const syntax = fc.constantFrom(...Buffer.from('",;\\\r\n\t {}[]:.-+0129udDTZ'));
-    return expectSameOrNothing(600, tables(false), damages(fc.oneof(syntax, fc.nat(255))));
+    return expectSameOrNothing(
+      600,
+      readBothWays,
+      tables(false),
+      damages({ newByte: fc.oneof(syntax, fc.nat(255)) }),
+    );
   });
 });

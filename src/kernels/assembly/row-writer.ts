@@ -1,9 +1,8 @@
 // Converts the cells that a scanner has found in one record, and writes them as a packed row. The classes here only
 // name the words of tables that ../text-rows.ts lays out.
 
-import { copy } from './bytes';
 import { SLICE_BYTES, setSlice } from './items';
-import { LONG_TAG, NULL_TAG, ROW_HEADER } from './packed-rows';
+import { NULL_TAG, ROW_HEADER, writeCell } from './packed-rows';
 import { readBoolean, readDate, readDouble, readInteger, readTimestamp, UNUSUAL } from './text-values';
 
 export enum Kind {
@@ -129,14 +128,7 @@ function writeString(column: Column, cell: Cell, out: usize, limit: usize): usiz
   const length = u32(cell.end - cell.start);
   if (cell.kind === Kind.JsonLiteral || length < column.isRequired) return 0;
   if (length > column.maxBytes || length > u32(limit - out)) return 0;
-
-  store<u8>(out++, min(length + 1, LONG_TAG));
-  if (length + 1 >= LONG_TAG) {
-    store<u32>(out, length);
-    out += 4;
-  }
-  copy(out, cell.start, length);
-  return out + length;
+  return writeCell(out, cell.start, length);
 }
 
 function writeValue(type: Type, cell: Cell, out: usize): usize {

@@ -151,6 +151,12 @@ export const decodeMicros: DecodePlain = (input, column, count) => {
   }
 };
 
+/** The decoders that keep stored times as they are, and the range outside which they fail. */
+export const VALID_TIMES = new Map<DecodePlain, { first: number | bigint; end: number | bigint }>([
+  [decodeDates, { first: FIRST_DAY, end: END_DAY }],
+  [decodeMicros, { first: FIRST_MICROS, end: END_MICROS }],
+]);
+
 /** INT96, Spark's default, holds the nanoseconds within the day and then the Julian day. */
 export const decodeInt96 = eachValue(12, (column, row, { view }, at) => {
   const days = BigInt(view.getInt32(at + 8, true) - JULIAN_DAY_OF_1970);

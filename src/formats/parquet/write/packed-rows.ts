@@ -124,6 +124,42 @@ function packConverted(column: Column, count: number, cursors: Int32Array, view:
   }
 }
 
+/** Packed rows in the kernels' memory. `ends` has the address of each row's end, in four bytes. */
+export interface KernelRows {
+  readonly start: Address;
+  readonly ends: Address;
+  readonly count: number;
+}
+
+/** Undoes `RowUnpacker`. `cells` are the rows without their headers. Returns nothing if they take over `maxBytes`. */
+export function packColumns(
+  kernels: Kernels,
+  columns: readonly LeafValues[],
+  count: number,
+  maxBytes: number,
+): (KernelRows & { readonly cells: ValueArray }) | undefined {
+  // A cell takes at most one byte more than its value does in PLAIN encoding.
+  const size = Math.min(
+    maxBytes,
+    columns.reduce((sum, { values }) => sum + count + values.plainSize, ROW_HEADER * count),
+  );
+  const table = columns.flatMap(({ definitions, values }) => [definitions, values.items, values.width]);
+  const sources = kernels.placeWords(table);
+  const ends = kernels.allocate(4 * count);
+  const cells = ValueArray.allocate(kernels, count, 0);
+  const start = kernels.allocate(size);
+  const fits = kernels.call.packRows(
+    sources,
+    sources + 4 * table.length,
+    count,
+    ends,
+    cells.items,
+    start,
+    start + size,
+  );
+  return fits ? { start, ends, count, cells } : undefined;
+}
+
 /**
  * Reads runs of packed cells, one for each field, back into a batch's columns. Their text stays in the kernels' memory.
  * A decimal or a nested cell must be null.
