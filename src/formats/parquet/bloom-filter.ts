@@ -1,11 +1,17 @@
 // Parquet's split block Bloom filter. A value's hash picks one block, and one bit in each of the block's eight words.
 
+import type { ByteRange } from '../../core/storage.ts';
 import { xxh64 } from './xxhash.ts';
 
 export const BLOCK_BYTES = 32;
 
 /** We neither write nor use a larger filter. Those of parquet-java take at most 1 MB by default. */
 export const MAX_FILTER_BYTES = 4 * 1024 * 1024;
+
+/** Where a filter and its header lie. Only ours have a checksum. */
+export interface StoredFilter extends ByteRange {
+  readonly checksum?: string;
+}
 
 const SALTS = Int32Array.of(
   0x47b6137b,

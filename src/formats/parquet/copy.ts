@@ -12,11 +12,19 @@ import type {
 import { Cursor } from './read/cursor.ts';
 import { damaged, inFile } from './read/errors.ts';
 import { FileBytes, sizeOf } from './read/file-bytes.ts';
-import { type Chunk, type Footer, type RowGroup, readFooter, TAIL_BYTES } from './read/footer.ts';
+import {
+  type Chunk,
+  createdBy,
+  type Footer,
+  isOurs,
+  type RowGroup,
+  readFooter,
+  TAIL_BYTES,
+} from './read/footer.ts';
 import { checkChecksum } from './read/pages.ts';
 import { fieldFinder } from './read/projection.ts';
 import { ThriftStruct } from './read/thrift-struct.ts';
-import { CODECS, CREATED_BY, Physical, WRITER } from './spec.ts';
+import { CODECS, CREATED_BY, Physical } from './spec.ts';
 import { takesBloomFilter } from './write/bloom-filters.ts';
 import { FileSchema, type Leaf } from './write/file-schema.ts';
 import { type ChunkEntry, footerEntry, shifted } from './write/footer-entry.ts';
@@ -30,15 +38,11 @@ export async function layoutOf(file: InputFile, request: DecodeRequest): Promise
 
   try {
     const footer = await readFooter(bytes, TAIL_BYTES);
-    if (!createdBy(footer).startsWith(`${WRITER} `)) return undefined;
+    if (!isOurs(footer.metadata)) return undefined;
     return survey(footer, request, (group, spec) => readCopy(bytes, footer, group, spec).catch(named));
   } catch (error) {
     named(error);
   }
-}
-
-function createdBy({ metadata }: Footer): string {
-  return metadata.has(6) ? metadata.binary(6).toString() : '';
 }
 
 function survey(
@@ -74,7 +78,7 @@ function survey(
 
 function suits(footer: Footer, group: RowGroup, spec: FileSpec, bloomFilters: ReadonlySet<string>): boolean {
   // What an older encoder wrote may have a fault, which the new file's `created_by` would hide from readers.
-  if (createdBy(footer) !== CREATED_BY || footer.leaves.length === 0) return false;
+  if (createdBy(footer.metadata) !== CREATED_BY || footer.leaves.length === 0) return false;
   const schema = new FileSchema(spec.schema);
   if (!footer.metadata.encodedStructs(2).equals(schema.encodedElements)) return false;
 

@@ -1,5 +1,6 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
+import { BloomFilter } from '../../../src/formats/parquet/bloom-filter.ts';
 import { dataset } from '../../../src/index.ts';
 import { duckdb } from '../../support/duckdb.ts';
 import { idsOf } from '../../support/folders.ts';
@@ -97,6 +98,7 @@ describe("DuckDB's filters", () => {
     ['an unknown hash', 7, 0x2c],
     ['a size that is no whole block', 1, 0x3e],
     ['a damaged header', 0, 0xff],
+    ['a sound header and wiped bits', 0, 0x15],
   ])('with %s are ignored', async (_, at, byte) => {
     const { path, present } = await writtenByDuckDb("'key' || n");
     const { offset, length } = await filterOf(path);
@@ -210,6 +212,35 @@ describe.each(onDisk)('$name', (protocol) => {
     expect(result).toMatchObject({ inserted: 1, updated: 0 });
     expect(await table.delete({ key: ['key-333', 'key-335'] })).toMatchObject({ deleted: 1 });
     await expect(table.delete({ key: 'key-334' })).rejects.toMatchObject({ code: 'CORRUPT' });
+  });
+
+  test('a damaged filter hides no row, so an upsert doubles no key', async () => {
+    const { table, path } = await upserted();
+    const { offset, length } = await filterOf(path);
+    // It clears one of the bits of one key.
+    const bytes = readFileSync(path);
+    const bitsOfKey = new Uint8Array(1024);
+    new BloomFilter(bitsOfKey).add(new DataView(new TextEncoder().encode('key-500').buffer), 0, 7);
+    const at = bitsOfKey.findIndex((byte) => byte !== 0);
+    bytes[offset + length - bitsOfKey.length + at] ^= bitsOfKey[at];
+    writeFileSync(path, bytes);
+
+    expect(await idsOf(table.read({ where: { key: 'key-500' } }))).toEqual([250]);
+    const result = await table.write([{ id: 0, key: 'key-500' }], { mode: 'upsert', key: 'key' });
+    expect(result).toMatchObject({ inserted: 0, updated: 1 });
+  });
+
+  test('a damaged bound in the footer is an error, and hides no row', async () => {
+    const { table, path } = await upserted();
+    const bytes = readFileSync(path);
+    bytes.write('key-198', bytes.lastIndexOf('key-998'));
+    writeFileSync(path, bytes);
+
+    const upsert = table.write([{ id: 0, key: 'key-500' }], { mode: 'upsert', key: 'key' });
+    await expect(upsert).rejects.toMatchObject({
+      code: 'CORRUPT',
+      message: expect.stringContaining('its footer fails its checksum'),
+    });
   });
 
   test.skipIf(protocol.hasFeatures)('every rewrite keeps the filters', async () => {

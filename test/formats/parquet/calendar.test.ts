@@ -9,7 +9,10 @@ const PROLEPTIC = [{ key: 'org.apache.spark.version', value: '3.1.0' }];
 const OLD_TIME = new Date('0001-01-01T00:00:00Z');
 
 const footerKeys = (url, { files: [{ path }] }) =>
-  duckdb(`SELECT decode(key) AS key, decode(value) AS value FROM parquet_kv_metadata('${url}/${path}')`);
+  duckdb(
+    `SELECT decode(key) AS key, decode(value) AS value FROM parquet_kv_metadata('${url}/${path}')
+     WHERE decode(key) LIKE '%spark%'`,
+  );
 
 describe.each(['parquet', 'delta'])('the footer of a file in the format %s', (format) => {
   test.each([

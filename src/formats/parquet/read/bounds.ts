@@ -4,7 +4,8 @@ import type { ByteRange } from '../../../core/storage.ts';
 import type { ColumnBounds } from '../../../filter/condition.ts';
 import type { Datum } from '../../../schema/datum.ts';
 import type { DataType } from '../../../schema/types.ts';
-import { BLOCK_BYTES, BloomFilter, MAX_FILTER_BYTES } from '../bloom-filter.ts';
+import { BLOCK_BYTES, BloomFilter, MAX_FILTER_BYTES, type StoredFilter } from '../bloom-filter.ts';
+import { checksumOf } from '../checksums.ts';
 import { decodeOne } from './blocks.ts';
 import { Cursor } from './cursor.ts';
 import { DecodeError } from './errors.ts';
@@ -43,20 +44,29 @@ function datumOf(bytes: Uint8Array, scalar: Scalar, type: DataType): Datum | und
 /** The header's fields that name the algorithm, the hash and the compression. Each has one defined variant. */
 const HEADER_UNIONS = [2, 3, 4];
 
-/** Gives nothing for a filter of an unknown kind, or with a damaged header, since the rows can be read without it. */
+/**
+ * Gives nothing for a filter that is damaged or of an unknown kind, since the rows can be read without it. One with no
+ * checksum must at least hold its chunk's bounds, which it does not if it was wiped, or its writer hashes another form
+ * of the values. A bound that its writer shortened fails that test too, which costs only time.
+ */
 export async function readBloomFilter(
   file: FileBytes,
-  range: ByteRange,
+  stored: StoredFilter,
   encode: Encode,
+  { min, max }: ColumnBounds,
 ): Promise<ColumnBounds['mayHave']> {
-  const bitset = bitsetAfter(await file.read(range), range.start);
+  const { start, checksum } = stored;
+  const bytes = await file.read(stored);
+  if (checksum !== undefined && checksum !== checksumOf(bytes)) return undefined;
+  const bitset = bitsetAfter(bytes, start);
   if (!bitset || bitset.end > file.size) return undefined;
 
   const filter = new BloomFilter(await file.read(bitset));
-  return (datum) => {
-    const bytes = encode(datum);
-    return !bytes || filter.mayHave(new DataView(bytes.buffer, bytes.byteOffset), 0, bytes.length);
-  };
+  function mayHave(datum: Datum | undefined): boolean {
+    const value = datum === undefined || datum === null ? undefined : encode(datum);
+    return !value || filter.mayHave(new DataView(value.buffer, value.byteOffset), 0, value.length);
+  }
+  return checksum !== undefined || (mayHave(min) && mayHave(max)) ? mayHave : undefined;
 }
 
 /** Parses a BloomFilterHeader that starts at `offset` of its file. */

@@ -1,8 +1,9 @@
 import type { Column } from '../../../batch/column.ts';
 import type { ByteRange } from '../../../core/storage.ts';
 import { isTimestamp } from '../../../schema/types.ts';
-import { MAX_FILTER_BYTES } from '../bloom-filter.ts';
-import { MAGIC, MAX_FOOTER_BYTES, Physical } from '../spec.ts';
+import { MAX_FILTER_BYTES, type StoredFilter } from '../bloom-filter.ts';
+import { checksumOf, FILTER_CHECKSUM, FOOTER_CHECKSUM } from '../checksums.ts';
+import { MAGIC, MAX_FOOTER_BYTES, Physical, WRITER } from '../spec.ts';
 import { Cursor } from './cursor.ts';
 import { DecodeError, damaged, tooLarge, unreadableValue, unsupported } from './errors.ts';
 import type { FileBytes } from './file-bytes.ts';
@@ -28,7 +29,7 @@ export interface Chunk extends ByteRange {
   readonly entryCount: number;
   readonly statistics?: ThriftStruct;
   /** Its Bloom filter. If the writer did not state the length, the range may hold only the filter's header. */
-  readonly bloomFilter?: ByteRange;
+  readonly bloomFilter?: StoredFilter;
 }
 
 export interface Footer extends FileSchema {
@@ -53,6 +54,7 @@ export async function readFooter(file: FileBytes, tailBytes: number): Promise<Fo
   }
 
   const metadata = new ThriftStruct(Cursor.over(await file.read({ start, end })));
+  checkFooterChecksum(metadata);
   if (metadata.has(8)) throw unsupported('it has encrypted columns', 'Decrypt it first');
   const schema = parseSchema(metadata.structs(2), calendarGuard(metadata.has(5) ? metadata.structs(5) : []));
   return {
@@ -63,6 +65,21 @@ export async function readFooter(file: FileBytes, tailBytes: number): Promise<Fo
       for (const group of metadata.structs(4)) yield new RowGroup(group, schema.leaves.length, start);
     },
   };
+}
+
+export function createdBy(metadata: ThriftStruct): string {
+  return metadata.has(6) ? metadata.binary(6).toString() : '';
+}
+
+export function isOurs(metadata: ThriftStruct): boolean {
+  return createdBy(metadata).startsWith(`${WRITER} `);
+}
+
+/** Another tool that rewrites one of our files may keep its key-value metadata, and with it a checksum of the old footer. */
+function checkFooterChecksum(metadata: ThriftStruct): void {
+  const stored = isOurs(metadata) ? metadata.valueFor(5, FOOTER_CHECKSUM) : undefined;
+  if (stored !== undefined && stored !== checksumOf(metadata.bytesBefore(5)))
+    throw damaged('its footer fails its checksum');
 }
 
 /** How many bytes at the end of the file its footer takes, by its last bytes. `readFooter` checks the answer. */
@@ -144,14 +161,15 @@ export class RowGroup {
     };
   }
 
-  #bloomFilterOf(metadata: ThriftStruct): ByteRange | undefined {
+  #bloomFilterOf(metadata: ThriftStruct): StoredFilter | undefined {
     const start = metadata.optionalInteger(14) ?? 0;
     const length = Math.min(
       metadata.optionalInteger(15) ?? FILTER_HEADER_BYTES,
       FILTER_HEADER_BYTES + MAX_FILTER_BYTES,
     );
     const end = Math.min(start + length, this.#dataEnd);
-    return start >= MAGIC.length && start < end ? { start, end } : undefined;
+    if (start < MAGIC.length || start >= end) return undefined;
+    return { start, end, checksum: metadata.valueFor(8, FILTER_CHECKSUM) };
   }
 }
 

@@ -6,7 +6,7 @@ import type { ColumnBounds } from '../../../filter/condition.ts';
 import { type DataType, isNested } from '../../../schema/types.ts';
 import { decodesAs } from '../../../schema/widening.ts';
 import type { DecodeRequest, InputFile } from '../../format.ts';
-import { MAX_FILTER_BYTES } from '../bloom-filter.ts';
+import { MAX_FILTER_BYTES, type StoredFilter } from '../bloom-filter.ts';
 import { boundsOf, readBloomFilter } from './bounds.ts';
 import { inColumn } from './errors.ts';
 import { CONCURRENCY, FETCH_BYTES, type FileBytes, sizeOf } from './file-bytes.ts';
@@ -50,7 +50,7 @@ interface Candidate extends GroupPlan {
 }
 
 /** A Bloom filter that is worth asking, with what the statistics say of its column. */
-interface Probe extends ByteRange {
+interface Probe extends StoredFilter {
   readonly column: string;
   readonly bounds: ColumnBounds;
   readonly encode: Encode;
@@ -143,7 +143,10 @@ export class ReadPlan {
 
   async #mayMatch(probes: readonly Probe[], file: FileBytes): Promise<boolean> {
     for (const probe of probes) {
-      const bounds = { ...probe.bounds, mayHave: await readBloomFilter(file, probe, probe.encode) };
+      const bounds = {
+        ...probe.bounds,
+        mayHave: await readBloomFilter(file, probe, probe.encode, probe.bounds),
+      };
       if (!this.#request.filter?.mayMatch((name) => (name === probe.column ? bounds : undefined)))
         return false;
     }

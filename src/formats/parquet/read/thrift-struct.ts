@@ -13,12 +13,14 @@ const MAX_ID = 63;
  */
 export class ThriftStruct {
   readonly #buffer: ByteBuffer;
+  readonly #start: number;
   /** Indexed by field id. Each item is the field's offset times 16, plus its type. */
   readonly #fields: (number | undefined)[] = [];
 
   /** Moves the cursor past the struct. */
   constructor(input: Cursor) {
     this.#buffer = input.buffer;
+    this.#start = input.at;
     skipFields(input, 0, this.#fields);
   }
 
@@ -78,6 +80,19 @@ export class ThriftStruct {
     const start = input.at;
     for (let item = 0; item < count; item++) skipFields(input, 0);
     return input.buffer.bytes.subarray(start, input.at);
+  }
+
+  /** The struct's bytes before a list field, whose header must be one byte, as ours are. */
+  bytesBefore(id: number): Buffer {
+    return this.#buffer.bytes.subarray(this.#start, this.#open(id, Thrift.LIST).at - 1);
+  }
+
+  /** Looks a key up in a list of KeyValue structs, which may be absent. */
+  valueFor(id: number, key: Buffer): string | undefined {
+    for (const pair of this.has(id) ? this.structs(id) : []) {
+      if (pair.binary(1).equals(key)) return pair.binary(2).toString();
+    }
+    return undefined;
   }
 
   /** Reads the names in a path of the schema. */

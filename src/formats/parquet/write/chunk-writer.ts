@@ -2,13 +2,15 @@ import { crc32, gzipSync } from 'node:zlib';
 import { ByteBuffer } from '../../../core/byte-buffer.ts';
 import { compressSnappy } from '../../../kernels/snappy.ts';
 import type { Compression } from '../../options.ts';
+import type { StoredFilter } from '../bloom-filter.ts';
+import { checksumOf } from '../checksums.ts';
 import { Encoding, PageType, Physical } from '../spec.ts';
 import { loadZstd } from '../zstd.ts';
 import { appendBloomFilter } from './bloom-filters.ts';
 import { dictionaryOf } from './dictionary.ts';
 import type { Leaf } from './file-schema.ts';
 import { type ChunkEntry, shifted } from './footer-entry.ts';
-import type { LeafValues } from './leaf-values.ts';
+import type { LeafValues, ValueArray } from './leaf-values.ts';
 import { dataPageBody, dictionaryPageBody, pagesOf } from './pages.ts';
 import { chunkStatistics } from './statistics.ts';
 import { ThriftWriter } from './thrift-writer.ts';
@@ -53,8 +55,6 @@ export class ChunkWriter {
       );
     }
 
-    const filterStart = this.#filters.length;
-    if (hasBloomFilter) appendBloomFilter(this.#filters, distinct);
     this.#chunks.push({
       start,
       dataStart,
@@ -63,7 +63,7 @@ export class ChunkWriter {
       entryCount: chunk.entryCount,
       uncompressedSize: this.#uncompressedSize,
       statistics: chunkStatistics(leaf, chunk, distinct),
-      bloomFilter: hasBloomFilter ? { start: filterStart, end: this.#filters.length } : undefined,
+      bloomFilter: hasBloomFilter ? this.#writeFilter(distinct) : undefined,
     });
   }
 
@@ -74,6 +74,13 @@ export class ChunkWriter {
       bytes: new Uint8Array(this.#pages.contents()),
       chunks: this.#chunks.map((chunk) => ({ ...chunk, bloomFilter: shifted(chunk.bloomFilter, length) })),
     };
+  }
+
+  #writeFilter(values: ValueArray): StoredFilter {
+    const start = this.#filters.length;
+    appendBloomFilter(this.#filters, values);
+    const end = this.#filters.length;
+    return { start, end, checksum: checksumOf(this.#filters.bytes.subarray(start, end)) };
   }
 
   /** Appends a PageHeader and the compressed body to the pages. */

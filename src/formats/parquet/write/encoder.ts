@@ -2,6 +2,7 @@ import { LakesinkError } from '../../../core/error.ts';
 import { withKernels } from '../../../kernels/kernels.ts';
 import { isNested, isTimestamp } from '../../../schema/types.ts';
 import type { EncodedGroup, Encoder, FileEncoder, FileSpec, FooterEntry } from '../../format.ts';
+import { checksumOf, FOOTER_CHECKSUM } from '../checksums.ts';
 import { CODECS, CREATED_BY, MAGIC, MAX_FOOTER_BYTES, Physical, Thrift } from '../spec.ts';
 import { takesBloomFilter } from './bloom-filters.ts';
 import { ChunkWriter, loadCompressor } from './chunk-writer.ts';
@@ -144,7 +145,7 @@ export class RowGroupEncoder {
     thrift.list(2, Thrift.STRUCT, elementCount).out.append(encodedElements);
     thrift.i64(3, rowCount).list(4, Thrift.STRUCT, groups.length);
     for (const { metadata } of groups) thrift.out.append(metadata);
-    writeCalendar(thrift, this.leaves);
+    writeKeyValues(thrift, this.leaves);
     thrift.binary(6, CREATED_BY_BYTES);
 
     // Readers ignore statistics unless `column_orders` declares TypeDefinedOrder for each column.
@@ -176,11 +177,13 @@ const SPARK_VERSION_KEY = Buffer.from('org.apache.spark.version');
 const PROLEPTIC_SINCE = Buffer.from('3.1.0');
 
 /**
- * Writes the footer's `key_value_metadata` for a file that has dates or times. Spark learns a file's calendar only from
- * the version of Spark that the file names. With none it follows the session's settings, which may refuse a date before
- * 1582 or a time before 1900, or shift it by days.
+ * Writes the footer's `key_value_metadata`: the checksum of what precedes it and, for a file that has dates or times, its
+ * calendar. Spark learns that only from the version of Spark that the file names. With none it follows the session's
+ * settings, which may refuse a date before 1582 or a time before 1900, or shift it by days.
  */
-function writeCalendar(footer: ThriftWriter, leaves: readonly Leaf[]): void {
-  if (!leaves.some(({ type }) => type.kind === 'date' || isTimestamp(type))) return;
-  footer.list(5, Thrift.STRUCT, 1).begin().binary(1, SPARK_VERSION_KEY).binary(2, PROLEPTIC_SINCE).end();
+function writeKeyValues(footer: ThriftWriter, leaves: readonly Leaf[]): void {
+  const checksum = Buffer.from(checksumOf(footer.out.contents()));
+  const hasTimes = leaves.some(({ type }) => type.kind === 'date' || isTimestamp(type));
+  footer.list(5, Thrift.STRUCT, hasTimes ? 2 : 1).keyValueItem(FOOTER_CHECKSUM, checksum);
+  if (hasTimes) footer.keyValueItem(SPARK_VERSION_KEY, PROLEPTIC_SINCE);
 }

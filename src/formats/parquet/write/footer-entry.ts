@@ -2,6 +2,8 @@
 
 import type { ByteRange } from '../../../core/storage.ts';
 import type { FooterEntry } from '../../format.ts';
+import type { StoredFilter } from '../bloom-filter.ts';
+import { FILTER_CHECKSUM } from '../checksums.ts';
 import { Encoding, Thrift } from '../spec.ts';
 import type { Leaf } from './file-schema.ts';
 import { type ChunkStatistics, writeStatistics } from './statistics.ts';
@@ -15,11 +17,11 @@ export interface ChunkEntry extends ByteRange {
   readonly entryCount: number;
   readonly uncompressedSize: number;
   readonly statistics: ChunkStatistics;
-  readonly bloomFilter?: ByteRange;
+  readonly bloomFilter?: StoredFilter;
 }
 
-export function shifted(range: ByteRange | undefined, by: number): ByteRange | undefined {
-  return range && { start: range.start + by, end: range.end + by };
+export function shifted(filter: StoredFilter | undefined, by: number): StoredFilter | undefined {
+  return filter && { ...filter, start: filter.start + by, end: filter.end + by };
 }
 
 /** Describes a row group that starts at `offset` in its file, and has a chunk for each leaf. */
@@ -45,6 +47,8 @@ export function footerEntry(
     for (const name of path) thrift.binaryItem(name);
     thrift.i32(4, chunk.codec).i64(5, chunk.entryCount);
     thrift.i64(6, chunk.uncompressedSize).i64(7, end - start);
+    if (bloomFilter?.checksum)
+      thrift.list(8, Thrift.STRUCT, 1).keyValueItem(FILTER_CHECKSUM, Buffer.from(bloomFilter.checksum));
     thrift.i64(9, offset + dataStart);
     if (isIndexed) thrift.i64(11, offset + start);
     writeStatistics(thrift.begin(12), chunk.statistics, statistics);

@@ -72,6 +72,10 @@ export class ThriftWriter {
     return this;
   }
 
+  keyValueItem(key: Uint8Array, value: Uint8Array): this {
+    return this.begin().binary(1, key).binary(2, value).end();
+  }
+
   #field(id: number, type: number): this {
     this.out.appendByte(((id - this.#lastId) << 4) | type);
     this.#lastId = id;
