@@ -61,6 +61,8 @@ export interface JobTicket {
   readonly definition?: MetadataJson;
   /** The columns whose types `schema` declared. */
   readonly declared?: readonly string[];
+  /** The `sortBy` that it was given. */
+  readonly sortBy?: readonly string[];
 }
 
 type TaskFile = Omit<StagedDataFile, 'path'> & { readonly target: string };
@@ -112,6 +114,7 @@ export async function beginJob(ref: TableRef, given: BeginJobOptions): Promise<J
     options: { ...options, ...(replaceWhere && { replaceWhere }) },
     definition: metadataToJson(metadata),
     declared: [...ref.spec.types.keys()],
+    ...(ref.spec.sortBy && { sortBy: ref.spec.sortBy }),
   };
 }
 
@@ -191,12 +194,13 @@ async function resume(
   if (!isTicket) throw invalidOption('The job must be what beginJob() gave, whole.');
 
   // A ticket stored with journal format 1 has no base version.
-  const { id: jobId, base = { version: 0, tableId: '' } } = ticket;
+  const { id: jobId, sortBy, base = { version: 0, tableId: '' } } = ticket;
   // A new table has no log yet, so only the ticket can say what it is to be.
   const protocol = ticket.protocol === 'delta' ? 'delta' : undefined;
   const spec: TableSpec = ticket.protocol ? { ...ref.spec, protocol, format: undefined } : ref.spec;
   const request = writeRequest(ref.url, { ...ticket.options, ...task });
-  const job = await Job.resume({ ...ref, spec }, { ...request.job, jobId, base, isDistributed: true });
+  const intent = { ...request.job, jobId, base, sortBy, isDistributed: true };
+  const job = await Job.resume({ ...ref, spec }, intent);
   if (ticket.url === urlInStore(job)) return { job, request };
   throw invalidOption(
     `Job ${jobId} was begun on ${quote(ticket.url)}, not on ${job.table.location.url}. Use that dataset.`,

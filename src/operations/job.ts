@@ -56,8 +56,8 @@ export interface WriteResult extends Partial<RowCounts> {
 /** What a job adds to its result besides the outcome of its commit. */
 export type JobReport = Partial<Pick<WriteResult, 'duplicates' | 'rejected' | 'warnings'>>;
 
-/** What a job is begun with. `base` and `jobId` are found by `Job.begin`. */
-export interface JobRequest extends Omit<Intent, 'jobId' | 'base'> {
+/** What a job is begun with. `base`, `jobId` and `sortBy` are found by `Job.begin`. */
+export interface JobRequest extends Omit<Intent, 'jobId' | 'base' | 'sortBy'> {
   /** Set for a job that must not undo later commits. Its base version is `ifUnchangedSince`, or else the present one. */
   readonly replaces?: { readonly ifUnchangedSince?: number };
   /** How often a job that changes rows is begun, before a conflict is its outcome. A sink sets it to `Infinity`. */
@@ -106,7 +106,7 @@ export class Job {
       const now = replaces && (await readBaseVersion(ref, request.signal));
       const base = now && { ...now, version: replaces.ifUnchangedSince ?? now.version };
 
-      return Job.#open(ref, { ...request, jobId: newJobId(), base }, startedAt);
+      return Job.#open(ref, { ...request, jobId: newJobId(), base, sortBy: ref.spec.sortBy }, startedAt);
     });
   }
 

@@ -38,6 +38,8 @@ export interface Intent {
   readonly mergeSchema?: boolean;
   /** An overwrite of a Delta table leaves it only the job's columns. By default the others stay, and are null. */
   readonly overwriteSchema?: boolean;
+  /** The order that the job was given. Without one, even an overwrite leaves the table's as that is at the commit. */
+  readonly sortBy?: readonly string[];
   readonly allowEmpty?: boolean;
   readonly idempotencyKey?: string;
   readonly userMetadata?: string;

@@ -25,7 +25,7 @@ import type { Intent } from '../transaction.ts';
 import { checkSameLayout, chooseLayout, hasSameLayout } from './file-layout.ts';
 import type { FileLayout, PartitionSpec, ProtocolRules, TableMetadata, TableSpec } from './metadata.ts';
 import { allColumns, BASIC_RULES, EMPTY_SPEC, layoutColumns, routingColumns } from './metadata.ts';
-import { checkSameOrder, checkSortColumns } from './sort-order.ts';
+import { checkSameOrder, checkSortColumns, withOrderOf } from './sort-order.ts';
 
 /** What a job may do to the stored columns: add none, add some, or put its own in their place. */
 type SchemaPolicy = 'keep' | 'merge' | 'replace';
@@ -170,7 +170,7 @@ export function evolveMetadata(
 export function metadataAfterCommit(
   url: string,
   current: TableMetadata | undefined,
-  intent: Pick<Intent, 'mode' | 'mergeSchema'>,
+  intent: Pick<Intent, 'mode' | 'mergeSchema' | 'sortBy'>,
   own: TableMetadata,
 ): TableMetadata {
   const policy = policyOf(intent);
@@ -181,8 +181,9 @@ export function metadataAfterCommit(
     throw new WriteConflict(`While this job ran, another renamed, dropped or converted a column of ${url}.`);
 
   // Emptying a table says nothing new about its columns, so they stay unless its layout changes.
-  if (policy === 'replace') return hasNoColumns && hasSameLayout(own, current) ? current : own;
-  if (current.columns.length === 0) return own;
+  if (policy === 'replace' && hasNoColumns && hasSameLayout(own, current)) return current;
+  if (policy === 'replace' || current.columns.length === 0)
+    return intent.sortBy ? own : withOrderOf(current, own, url);
   if (hasNoColumns || intent.mode === 'compact') return current;
 
   checkSameLayout(own, current, url);

@@ -5,6 +5,7 @@ import { LakesinkError, quote } from '../../core/error.ts';
 import { invalidOption, type Rule, TEXT } from '../../core/options.ts';
 import { findColumn } from '../../schema/column-names.ts';
 import { type Field, isNested, typeName } from '../../schema/types.ts';
+import { WriteConflict } from '../errors.ts';
 import type { TableMetadata } from './metadata.ts';
 
 type SortOrder = TableMetadata['sortBy'];
@@ -31,6 +32,16 @@ export function checkSameOrder(given: SortOrder, stored: SortOrder, url: string)
     `${url} has ${stored ? `sortBy ${quote(stored)}` : 'no sortBy'}, and this job has ${quote(given)}. Leave sortBy ` +
       `out to follow the dataset, or change the dataset once with alter({ sortBy: ${quote(given)} }).`,
     { option: 'sortBy' },
+  );
+}
+
+/** The metadata that a job gives the table at `url`, with the order that the table has by the job's commit. */
+export function withOrderOf({ sortBy }: TableMetadata, own: TableMetadata, url: string): TableMetadata {
+  const canSort = (name: string): boolean =>
+    own.columns.some((field) => field.name === name && isSortable(field));
+  if (!sortBy || own.columns.length === 0 || sortBy.every(canSort)) return { ...own, sortBy };
+  throw new WriteConflict(
+    `While this job ran, another gave ${url} sortBy ${quote(sortBy)}, which this job's columns do not allow.`,
   );
 }
 
