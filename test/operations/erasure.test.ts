@@ -1,6 +1,6 @@
 // After a delete and a forced `maintain`, no byte in a dataset's folder, and no name in it, shows the person.
 import { readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { dataset } from '../../src/index.ts';
 import { locate } from '../../src/locate/locate.ts';
@@ -104,10 +104,22 @@ test.each(['1', '100'])(
     const people = dataset(folder, { ...delta({ 'delta.checkpointInterval': every }), partitionBy: 'email' });
     await people.write([6, 7].map(person));
     await people.delete({ email: SECRET });
-    await people.maintain(AT_ONCE);
-    expect([await traces(folder), await idsOf(dataset(folder))]).toEqual([[], [6]]);
+    const { left } = await people.maintain(AT_ONCE);
+    expect([left, await traces(folder), await idsOf(dataset(folder))]).toEqual([[], [], [6]]);
   },
 );
+
+test('the result names the journal of a converted folder, which still holds a partition value', async () => {
+  const folder = join(tempFolder(), 'people');
+  const people = dataset(folder, { partitionBy: 'email' });
+  await people.write([6, 7].map(person));
+  await people.convertToDelta();
+  await people.delete({ email: SECRET });
+
+  const { left } = await people.maintain(AT_ONCE);
+  expect(left.map(({ path }) => path)).toEqual(['_lakesink/journal']);
+  expect(new Set((await traces(folder)).map(dirname))).toEqual(new Set(['_lakesink/journal']));
+});
 
 test('a maintain that was killed at any of its deletes is finished by the next', async () => {
   for (const fatal of [/\.parquet$/, /\.json$/]) {

@@ -14,6 +14,7 @@ import type { FolderClaim } from '../delta/write/transaction.ts';
 import { closed, type Head, isClaimed, isClosed, Journal, refuseIfClosed } from '../hive/journal.ts';
 import { Lease } from '../hive/lease.ts';
 import { LeaseWaiter } from '../hive/lease-waiter.ts';
+import { journalAsLeft } from '../hive/maintenance.ts';
 import { outcomeOf } from '../hive/state.ts';
 
 /**
@@ -39,6 +40,11 @@ export function deltaClaim(root: Location, takeoverAfter: number): FolderClaim {
     async finish() {
       const names = await announcements(root);
       await root.storage.remove(names.map((name) => inLog(root, name).path));
+    },
+
+    async formerRecords() {
+      const { version } = await new Journal(root).head();
+      return version > 0 ? [journalAsLeft(root)] : [];
     },
   };
 }

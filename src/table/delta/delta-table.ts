@@ -75,7 +75,7 @@ export function deltaTable(root: Location, spec: TableSpec, cache: TableCache, c
     },
 
     inspect: () => inspect(log),
-    beginMaintenance: (request) => beginMaintenance(log, request),
+    beginMaintenance: (request) => beginMaintenance(log, claim, request),
     repair: (options) => repair(log, options),
     moveFiles: (request) => moveFiles(log, request),
     vacuum: (options) => vacuum(log, options),

@@ -23,17 +23,20 @@ export async function beginMaintenance(folder: Location, request: MaintainReques
 
   async function cleanUp(): Promise<CleanUpResult> {
     const root = await findRoot(folder);
-    const left = olderThan < DEFAULT_OLDER_THAN ? await recordsOfPartitions(root) : [];
+    const left = olderThan < DEFAULT_OLDER_THAN && (await isPartitioned(root)) ? [journalAsLeft(root)] : [];
     return { files: [], bytes: 0, logFiles: [], sweptJobs: await sweep(root), left, warnings: [] };
   }
 
   return { overdue: new Set(), cleanUp };
 }
 
-/** The journal holds no value of any row, except in the names of partition folders. */
-async function recordsOfPartitions(root: Location): Promise<LeftFile[]> {
+async function isPartitioned(root: Location): Promise<boolean> {
   const { definition } = await new Journal(root).head();
-  if (!definition?.partitions.length) return [];
+  return definition !== undefined && definition.partitions.length > 0;
+}
+
+/** The journal holds no value of any row, except in the names of partition folders. */
+export function journalAsLeft(root: Location): LeftFile {
   const reason = 'Commits need these records, which name the partition folders that jobs have changed.';
-  return [{ path: relativeTo(root.path, journalFolder(root)), reason }];
+  return { path: relativeTo(root.path, journalFolder(root)), reason };
 }

@@ -9,12 +9,17 @@ import { pathKey } from '../log/file-paths.ts';
 import type { DeltaLog, LogState } from '../log/log.ts';
 import { fileRetention, logRetention } from '../log/properties.ts';
 import { replayFiles } from '../log/replay.ts';
+import type { FolderClaim } from '../write/transaction.ts';
 import { deleteExpired, type Retention, stateForUpkeep } from './vacuum.ts';
 
 const NOT_REWRITTEN =
   'It could not be rewritten, so it still holds the rows that its deletion vector deletes.';
 
-export async function beginMaintenance(log: DeltaLog, request: MaintainRequest): Promise<Maintenance> {
+export async function beginMaintenance(
+  log: DeltaLog,
+  claim: FolderClaim,
+  request: MaintainRequest,
+): Promise<Maintenance> {
   const { root } = log;
   const { olderThan, dryRun, signal } = request;
 
@@ -36,8 +41,9 @@ export async function beginMaintenance(log: DeltaLog, request: MaintainRequest):
     });
   }
 
+  const state = await stateForUpkeep(log, signal);
+  const { files: keptFor, temps } = retentionIn(state);
   // A file's time is by its writer's clock, which may be ahead of ours.
-  const { files: keptFor } = retentionIn(await stateForUpkeep(log, signal));
   const overdue = await filesWithVectors(
     (add) => keptFor === 0 || add.modificationTime <= Date.now() - keptFor,
   );
@@ -46,10 +52,10 @@ export async function beginMaintenance(log: DeltaLog, request: MaintainRequest):
     const isOverdue = (add: Add): boolean => overdue.has(pathKey(root, add.path));
     const remaining = overdue.size === 0 || dryRun ? [] : await filesWithVectors(isOverdue);
     const result = await deleteExpired(log, retentionIn, request);
-    return {
-      ...result,
-      left: [...Array.from(remaining, (path) => ({ path, reason: NOT_REWRITTEN })), ...result.left],
-    };
+    const unrewritten = Array.from(remaining, (path) => ({ path, reason: NOT_REWRITTEN }));
+    const isPartitioned = state.metadata.partitions.length > 0;
+    const records = isPartitioned && temps < DEFAULT_OLDER_THAN ? await claim.formerRecords() : [];
+    return { ...result, left: [...unrewritten, ...result.left, ...records] };
   }
 
   return { overdue, cleanUp };

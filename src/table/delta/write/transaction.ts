@@ -23,6 +23,7 @@ import { metadataAfterAlter } from '../../metadata/alteration.ts';
 import { policyOf } from '../../metadata/evolve.ts';
 import type { ProtocolRules } from '../../metadata/metadata.ts';
 import type { Change, Intent, Outcome, StagedDataFile, Transaction } from '../../transaction.ts';
+import type { LeftFile } from '../../upkeep.ts';
 import type { Action, Add } from '../log/actions.ts';
 import { editFeatures } from '../log/features.ts';
 import type { DeltaLog, LogState } from '../log/log.ts';
@@ -46,6 +47,8 @@ export interface FolderClaim {
   take(jobId: string, signal: AbortSignal | undefined): Promise<void>;
   /** Removes what `take` has put in the log. Call it once there is a version. */
   finish(): Promise<void>;
+  /** What still names the partitions of a table that was converted from a plain folder. */
+  formerRecords(): Promise<LeftFile[]>;
 }
 
 interface JobDraft extends Pick<Outcome, 'replaced'> {
