@@ -3,7 +3,7 @@
 import { hasCode } from '../core/error.ts';
 import { openTable, type TableRef } from '../table/open.ts';
 import type { CleanUpResult, MaintainRequest, RepairReport } from '../table/upkeep.ts';
-import { compactFiles } from './compact.ts';
+import { type CompactRequest, compactFiles } from './compact.ts';
 import type { WriteResult } from './job.ts';
 import { limitsOf } from './request.ts';
 import { traceJob } from './trace-job.ts';
@@ -19,7 +19,7 @@ export interface MaintainResult extends CleanUpResult, Pick<RepairReport, 'settl
 export async function maintain(
   ref: TableRef,
   request: MaintainRequest,
-  limits = limitsOf({}),
+  sizes: Pick<CompactRequest, 'limits' | 'fullSize'> = { limits: limitsOf({}) },
 ): Promise<MaintainResult> {
   const { olderThan, userMetadata, dryRun, signal } = request;
   signal?.throwIfAborted();
@@ -29,7 +29,7 @@ export async function maintain(
 
   const warnings: string[] = [];
   const compacted = await traceJob('compact', ref, () =>
-    compactFiles(ref, { limits, overdue, userMetadata, dryRun, signal }),
+    compactFiles(ref, { ...sizes, overdue, userMetadata, dryRun, signal }),
   ).catch((error: unknown) => {
     if (!hasCode(error, 'UNSUPPORTED')) throw error;
     warnings.push(`No files were merged: ${error.message}`);

@@ -6,7 +6,7 @@ import { parsePartName } from '../files/names.ts';
 import type { DataFile } from '../files/scan-plan.ts';
 import { HOUR } from '../table/commit/store.ts';
 import { openTable, type TableRef } from '../table/open.ts';
-import { compactFiles } from './compact.ts';
+import { type CompactRequest, compactFiles } from './compact.ts';
 import { isSmall } from './compaction-plan.ts';
 import type { WriteResult } from './job.ts';
 import { maintain } from './maintain.ts';
@@ -27,6 +27,9 @@ const MAX_SMALL_FILES = 50;
 /** A compaction that leaves a partition full is tried again after this many more files. */
 const FILES_BEFORE_RETRY = 10;
 
+/** A compaction also takes one other partition that the stream has written, if that has this many small files. */
+const FILES_LEFT_BEHIND = 10;
+
 /**
  * No method rejects. Listing the table after each commit would cost more than the commit, so it estimates each
  * partition's small files from the commits' results, and lists only when an estimate reaches the limit.
@@ -43,6 +46,10 @@ export class StreamUpkeep {
   #version = -1;
   /** Only files below this size are merged. It shrinks if a compaction runs out of time, so that the next one finishes. */
   #sizeLimit = Number.POSITIVE_INFINITY;
+  /** A file of this size is full. Under `maxRecordsPerFile`, the smallest file with that many rows sets it. */
+  #fullSize: number;
+  /** The partition folders and buckets that the stream has written since it last compacted them. */
+  readonly #uncompacted = new Set<string>();
   #nextMaintenance: number;
   #compaction: Promise<void> | undefined;
   #maintenance: Promise<void> | undefined;
@@ -54,6 +61,7 @@ export class StreamUpkeep {
   ) {
     this.#ref = ref;
     this.#limits = limits;
+    this.#fullSize = limits.maxFileSize;
     this.#compacts = maintain ?? operation === 'upsert';
     this.#nextMaintenance = maintain ? 0 : Number.POSITIVE_INFINITY;
   }
@@ -67,6 +75,7 @@ export class StreamUpkeep {
     this.#count(result);
 
     const written = new Set(result.files.map(({ path }) => outputOf(path)));
+    for (const output of written) this.#uncompacted.add(output);
     if (!this.#compaction && [...written].some((output) => this.#mayBeFull(output))) {
       this.#compaction = this.#withWarnings('compact', () => this.#compact(written, signal));
       await this.#compaction;
@@ -86,6 +95,7 @@ export class StreamUpkeep {
   }
 
   #count({ version, files, replaced }: WriteResult): void {
+    this.#noteFullFiles(files);
     const counts = this.#smallFiles;
     if (!counts || version <= this.#version) return;
     this.#otherCommits += version - this.#version - 1;
@@ -100,8 +110,19 @@ export class StreamUpkeep {
     add(replaced, -1);
   }
 
+  /** Merging such files would only write them again. */
+  #noteFullFiles(files: readonly { rows?: number; bytes: number }[]): void {
+    for (const { rows = 0, bytes } of files) {
+      if (rows >= this.#limits.maxRecordsPerFile) this.#fullSize = Math.min(this.#fullSize, bytes);
+    }
+  }
+
+  get #sizes(): Pick<CompactRequest, 'limits' | 'fullSize'> {
+    return { limits: this.#limits, fullSize: this.#fullSize };
+  }
+
   #isSmall(bytes: number): boolean {
-    return bytes < this.#sizeLimit && isSmall(bytes, this.#limits.maxFileSize);
+    return bytes < this.#sizeLimit && isSmall(bytes, this.#fullSize);
   }
 
   #mayBeFull(output: string): boolean {
@@ -113,10 +134,14 @@ export class StreamUpkeep {
     const full = new Set([...written].filter((output) => this.#mayBeFull(output)));
     if (full.size === 0) return [];
 
+    const chosen = new Set([...full, ...this.#fullestOther(full)]);
+    for (const output of chosen) this.#uncompacted.delete(output);
+
     // Large files are included for their deletion vectors, which no other job could remove while the stream adds to them.
-    const selects = ({ path, size }: DataFile): boolean => size < this.#sizeLimit && full.has(outputOf(path));
+    const selects = ({ path, size }: DataFile): boolean =>
+      size < this.#sizeLimit && chosen.has(outputOf(path));
     try {
-      const request = { selects, limits: this.#limits, signal };
+      const request = { ...this.#sizes, selects, signal };
       const result = await traceJob('compact', this.#ref, () => compactFiles(this.#ref, request));
       this.#count(result);
       return result.warnings;
@@ -129,9 +154,22 @@ export class StreamUpkeep {
     }
   }
 
+  /**
+   * A partition that the stream has left, such as yesterday's, may never become full, and every later upsert may have to
+   * open its files. Taking only one keeps each compaction short.
+   */
+  #fullestOther(full: ReadonlySet<string>): string[] {
+    const countOf = (output: string): number => this.#smallFiles?.get(output) ?? 0;
+    return [...this.#uncompacted]
+      .filter((output) => !full.has(output) && countOf(output) >= FILES_LEFT_BEHIND)
+      .sort((a, b) => countOf(b) - countOf(a))
+      .slice(0, 1);
+  }
+
   /** It counts the small files anew. */
   async #listFiles(signal: AbortSignal): Promise<readonly DataFile[]> {
     const { files, version } = await (await openTable(this.#ref)).snapshot({ signal });
+    this.#noteFullFiles(files.map(({ rows, size }) => ({ rows, bytes: size })));
     const small = files.filter(({ size }) => this.#isSmall(size));
     const counts = new Map<string, number>();
     for (const { path } of small) counts.set(outputOf(path), (counts.get(outputOf(path)) ?? 0) + 1);
@@ -147,7 +185,8 @@ export class StreamUpkeep {
     // Processes that began together drift apart.
     this.#nextMaintenance = Date.now() + HOUR * (0.9 + 0.2 * Math.random());
     this.#maintenance = this.#withWarnings('maintain', async () => {
-      const result = await traceUpkeep('maintain', ref, () => maintain(ref, { signal }, this.#limits));
+      const result = await traceUpkeep('maintain', ref, () => maintain(ref, { signal }, this.#sizes));
+      this.#noteFullFiles(result.compacted?.files ?? []);
       return result.warnings;
     }).then(() => {
       this.#maintenance = undefined;

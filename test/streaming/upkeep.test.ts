@@ -50,6 +50,27 @@ describe.each(['parquet', 'delta'])('in %s', (format) => {
     expect(await idsOf(table)).toEqual([...ids(52), ...ids(60, 1000)]);
   });
 
+  test('a partition that an upsert has left is compacted with the next one that it fills', async () => {
+    const table = fresh({ partitionBy: 'k' });
+    const earlier = (count, first) => ids(count, first).map((id) => ({ id, k: 'earlier' }));
+    await table.write([...earlier(12, 100), ...oneByOne(48)], { maxRecordsPerFile: 1 });
+    await feed(table.sink(UPSERT), [...earlier(1, 112), ...oneByOne(2, 48)]);
+
+    expect([await fileCounts(table), await idsOf(table)]).toEqual([
+      [1, 1],
+      [...ids(50), ...ids(13, 100)],
+    ]);
+  });
+
+  test('files that have maxRecordsPerFile rows are not merged again and again', async () => {
+    const table = fresh();
+    const chunks = [oneByOne(5000, 10_000), oneByOne(1000, 20_000)];
+    const commits = await feed(table.sink({ ...UPSERT, maxRecordsPerFile: 100, maintain: true }), chunks);
+
+    const { version, files } = await table.describe();
+    expect([version, files]).toEqual([commits[0].version + 1, 60]);
+  });
+
   test('the files of other writers count too', async () => {
     const table = fresh();
     const sink = table.sink(UPSERT);
