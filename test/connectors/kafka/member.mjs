@@ -30,7 +30,7 @@ async function run() {
     });
   } catch (error) {
     // Unlike Kafka, the mock refuses a member whose SyncGroup comes after its leader's, at which kafkajs gives up.
-    if (error.type !== 'INVALID_REQUEST') throw error;
+    if ((error.cause ?? error).type !== 'INVALID_REQUEST') throw error;
     await run();
   }
 }
