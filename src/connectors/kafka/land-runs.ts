@@ -61,8 +61,9 @@ function newPart(run: Run, stored: Position | undefined): Run | undefined {
 /** Adds to `mapped`. The stored offset moves to the run's end even if `map` makes no row there. */
 async function mapRun({ schema, map, request }: Target, run: Run, mapped: MappedMessage[]): Promise<void> {
   const { partition, messages } = run;
-  for (const [index, message] of messages.entries()) {
+  for (let index = 0; index < messages.length; index++) {
     if (index % MESSAGES_PER_TURN === 0) await yieldToEventLoop(request.job.signal);
+    const message = messages[index];
     const source = { partition, offset: Number(message.offset), body: message.value };
     const result = await mapMessage(source, schema, map && ((body) => map(body, infoOf(partition, message))));
 

@@ -3,7 +3,8 @@ import { isRecord, type Row } from '../../schema/datum.ts';
 import { fromText, JSON_STRING_OR_NUMBER } from '../../schema/text.ts';
 import type { DataType, Schema } from '../../schema/types.ts';
 
-const MAY_BE_ROUNDED = /[\d.]{16}|[:,[]\s*-?[\d.]+e/i;
+/** A number with many digits or an exponent, in an object or an array. It may also match inside a string. */
+const MAY_BE_ROUNDED = /[:,[]\s*-?\d(?:[\d.]{15}|[\d.]*[eE])/;
 const LONG = /^-?\d{16,38}$/;
 
 /** Prefixes a string that stands for a `bigint`. It is random, so that no message can contain it. */
@@ -14,13 +15,14 @@ export class ExactJson {
   /** Whole numbers past 2^53 are `bigint`s. */
   readonly value: unknown;
   hasBigint = false;
-  readonly #literals = new Map<number, Set<string>>();
+  /** Absent for most messages, in which no number may have been rounded. */
+  #literals: Map<number, Set<string>> | undefined;
   /** For each type, the numbers whose literals all convert to one value. Rechecking them would take quadratic time. */
-  readonly #checked = new Map<DataType, Set<number>>();
+  #checked: Map<DataType, Set<number>> | undefined;
 
   constructor(text: string) {
     this.value = JSON.parse(text);
-    if (!MAY_BE_ROUNDED.test(text)) return;
+    if (typeof this.value !== 'number' && !MAY_BE_ROUNDED.test(text)) return;
 
     const prefixed = text.replace(JSON_STRING_OR_NUMBER, (token) =>
       token[0] === '"' ? token : this.#recordNumber(token),
@@ -31,7 +33,7 @@ export class ExactJson {
   /** Copies a row, with the original literal in place of each number in an int, long or decimal column. */
   restore(row: Row, fields: Schema): Row {
     const copy = { ...row };
-    if (this.#literals.size === 0) return copy;
+    if (!this.#literals) return copy;
     for (const { name, type } of fields) {
       if (Object.hasOwn(copy, name)) copy[name] = this.#restoreValue(copy[name], type);
     }
@@ -44,6 +46,7 @@ export class ExactJson {
       this.hasBigint = true;
       return `"${BIGINT_PREFIX}${token}"`;
     }
+    this.#literals ??= new Map();
     this.#literals.set(number, (this.#literals.get(number) ?? new Set<string>()).add(token));
     return token;
   }
@@ -72,9 +75,10 @@ export class ExactJson {
   }
 
   #literalOf(number: number, type: DataType): string | number {
-    const literals = this.#literals.get(number);
+    const literals = this.#literals?.get(number);
     if (!literals) return number;
 
+    this.#checked ??= new Map();
     const checked = this.#checked.get(type) ?? new Set<number>();
     if (!checked.has(number) && new Set(Array.from(literals, (text) => fromText(type, text))).size > 1) {
       throw new RangeError(
