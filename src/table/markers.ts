@@ -35,7 +35,10 @@ export interface Marker {
   readonly expected?: bigint;
   /** Absent to remove the marker. */
   readonly next?: bigint;
-  /** In place of `next`: it gets the version that the job commits, so that a later job can tell others' commits from it. */
+  /**
+   * In place of `next`: it gets the version that the job commits. The job fails if another has changed any row since the
+   * version that is `expected`, so a chain of such jobs is the table's only writer.
+   */
   readonly takesVersion?: boolean;
 }
 

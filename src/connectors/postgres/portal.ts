@@ -6,6 +6,7 @@ import utils from 'pg/lib/utils.js';
 import { appendTuple } from './cells.ts';
 import { literal, run } from './sql.ts';
 import { StreamedStatement } from './streamed-statement.ts';
+import { inUtc } from './utc-text.ts';
 import { OUTPUT_SETTINGS } from './values.ts';
 
 /** The server waits after this many rows, so a reader that stops early has no more than these to drop. */
@@ -58,17 +59,30 @@ export async function describeResult(client: ClientBase, text: string): Promise<
 export class Portal extends ExtendedStatement {
   readonly #values: (string | Buffer | null)[];
   readonly #sessionSettings: Readonly<Record<string, string>>;
+  /** The indexes of the columns whose instants are rewritten to UTC. */
+  readonly #zoned: readonly number[];
   #step: 'set' | 'rows' | 'restore' = 'set';
 
-  static async open(client: ClientBase, text: string, values: readonly unknown[]): Promise<Portal> {
+  static async open(
+    client: ClientBase,
+    text: string,
+    values: readonly unknown[],
+    zoned: readonly number[],
+  ): Promise<Portal> {
     const current = Object.keys(OUTPUT_SETTINGS).map((name) => `current_setting('${name}') AS "${name}"`);
     const [sessionSettings] = await run(client, `SELECT ${current.join(', ')}`);
-    return client.query(new Portal(text, values, sessionSettings));
+    return client.query(new Portal(text, values, zoned, sessionSettings));
   }
 
-  private constructor(text: string, values: readonly unknown[], sessionSettings: Record<string, string>) {
+  private constructor(
+    text: string,
+    values: readonly unknown[],
+    zoned: readonly number[],
+    sessionSettings: Record<string, string>,
+  ) {
     super(text);
     this.#values = values.map((value) => utils.prepareValue(value));
+    this.#zoned = zoned;
     this.#sessionSettings = sessionSettings;
   }
 
@@ -82,7 +96,9 @@ export class Portal extends ExtendedStatement {
   }
 
   handleDataRow({ fields }: { fields: (string | null)[] }): void {
-    if (this.#step === 'rows') this.addMessage(fields, appendTuple);
+    if (this.#step !== 'rows') return;
+    for (const index of this.#zoned) fields[index] &&= inUtc(fields[index]);
+    this.addMessage(fields, appendTuple);
   }
 
   handlePortalSuspended(): void {

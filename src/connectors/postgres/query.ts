@@ -11,6 +11,7 @@ import { exactTypes } from './column-types.ts';
 import { describeResult, Portal } from './portal.ts';
 import { databaseError } from './sql.ts';
 import { endOfMessage, SIZE_BYTES } from './streamed-statement.ts';
+import { keepsInstantsAsText } from './utc-text.ts';
 import { type SourceColumn, sourceColumn } from './values.ts';
 
 /** A `Client` of `pg` that is connected, or a `Pool`. */
@@ -102,7 +103,8 @@ class QuerySource implements BatchSource {
       });
     }
 
-    const portal = await this.#openPortal();
+    const zoned = [...columns.keys()].filter((at) => keepsInstantsAsText(fields[at], columns[at]));
+    const portal = await this.#openPortal(zoned);
     try {
       for (let page = await portal.nextPage(); page; page = await portal.nextPage()) {
         checkSameColumns(fields, portal.fields);
@@ -119,10 +121,10 @@ class QuerySource implements BatchSource {
     }
   }
 
-  async #openPortal(): Promise<Portal> {
+  async #openPortal(zoned: readonly number[]): Promise<Portal> {
     const { client, release } = await borrow(this.#client);
     try {
-      const portal = await Portal.open(client, this.#text, this.#values);
+      const portal = await Portal.open(client, this.#text, this.#values, zoned);
       portal.ended.then(release);
       this.#portals.push(portal);
       return portal;

@@ -11,7 +11,7 @@ import { LakesinkError, quote } from '../../core/error.ts';
 import type { DataFile } from '../../files/scan-plan.ts';
 import { checkMarkers, endedByOverwrite, keyDigest, type Marker } from '../markers.ts';
 import type { Change, Intent, Outcome, SkipReason } from '../transaction.ts';
-import { conflictCheck, type TableHead } from './conflicts.ts';
+import { checkOnlyWriter, conflictCheck, type TableHead } from './conflicts.ts';
 import { restartIfChanged } from './retry.ts';
 
 /** What a protocol does for one commit. */
@@ -45,6 +45,7 @@ export async function commitChange<Head extends TableHead, Draft extends Pick<Ou
     if (skipped) return { ...unchanged, status: 'skipped', skipped };
 
     await checkMarkers(url, change.markers ?? [], head.markers);
+    await checkOnlyWriter(url, change.markers ?? [], head);
     await checkConflicts(head);
     const draft = await committer.draft(head);
     if (intent.dryRun) return { ...unchanged, status: 'dry-run', replaced: draft.replaced };

@@ -4,6 +4,7 @@ import { joinPath } from '../../core/path.ts';
 import { compileWhere } from '../../filter/where.ts';
 import { amongPartitions, type PartitionFilter } from '../../partition/values.ts';
 import { rowsChanged, WriteConflict } from '../errors.ts';
+import type { Marker } from '../markers.ts';
 import type { TableState, TableVersion } from '../snapshot.ts';
 import type { Change, ChangeKind, Intent, ReadSet } from '../transaction.ts';
 
@@ -50,6 +51,24 @@ export function conflictCheck(
     if (found) throw rowsChanged(url, base.version, found.folder);
     checked = head;
   };
+}
+
+/** Whether any row has changed after this version. If the history no longer reaches back so far, nothing says so. */
+export async function hasChangedSince(head: TableHead, after: number): Promise<boolean> {
+  const found = await head.findChange({ after, kinds: ['appended', 'changed'], partitions: () => true });
+  return typeof found === 'object';
+}
+
+/** Throws if rows have changed since the version that a marker holds: see `Marker.takesVersion`. */
+export async function checkOnlyWriter(
+  url: string,
+  markers: readonly Marker[],
+  head: TableHead,
+): Promise<void> {
+  for (const { takesVersion, expected } of markers) {
+    if (takesVersion && expected !== undefined && (await hasChangedSince(head, Number(expected))))
+      throw new WriteConflict(`Another writer has changed ${url} since version ${expected}.`);
+  }
 }
 
 /** The partitions that a change replaces whole, if it replaces any in that way. */

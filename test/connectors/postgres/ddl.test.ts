@@ -12,6 +12,11 @@ const PARTITIONED = `CREATE TABLE t (id int PRIMARY KEY, a int) PARTITION BY RAN
   CREATE TABLE high (a int, id int PRIMARY KEY); ALTER TABLE t ATTACH PARTITION high FOR VALUES FROM (10) TO (20);
   INSERT INTO t VALUES (1, 10), (2, 20), (11, 110);`;
 
+const range = (from) => `FOR VALUES FROM (${from}) TO (${from + 10})`;
+const create = (name, from) => `CREATE TABLE ${name} PARTITION OF t ${range(from)}`;
+const createAlone = (name) => `CREATE TABLE ${name} (LIKE t INCLUDING ALL)`;
+const attach = (name, from) => `ALTER TABLE t ATTACH PARTITION ${name} ${range(from)}`;
+
 /** Runs each step between two catch-ups. A step is its statements, and the kind of commit that must follow them. */
 async function expectSteps(setUp, steps) {
   const db = await newSource(setUp);
@@ -75,16 +80,42 @@ describe.skipIf(isMissing('postgres'))('replicate and DDL', () => {
   });
 
   test('a partitioned table is one table, whose partitions may come and go', async () => {
-    const attach = 'ALTER TABLE t ATTACH PARTITION high FOR VALUES FROM (10) TO (20)';
     await expectSteps(PARTITIONED, [
       ['UPDATE t SET id = 12 WHERE id = 1; UPDATE high SET a = 0; DELETE FROM t WHERE id = 11', 'changes'],
       ['ALTER TABLE t ADD c int DEFAULT 1', 'copy'],
-      [`ALTER TABLE t DETACH PARTITION high; UPDATE high SET a = 5; ${attach}`, 'copy'],
+      [`ALTER TABLE t DETACH PARTITION high; UPDATE high SET a = 5; ${attach('high', 10)}`, 'copy'],
       ['ALTER TABLE t DETACH PARTITION high', 'copy'],
-      [attach, 'copy'],
+      [attach('high', 10), 'copy'],
       ['TRUNCATE low', 'copy'],
       ['DROP TABLE high', 'copy'],
     ]);
+  });
+
+  test('a new partition that brings no rows needs no copy', async () => {
+    await expectSteps(PARTITIONED, [
+      [`${create('a', 20)}; INSERT INTO t VALUES (21, 1); UPDATE t SET id = 22 WHERE id = 1`, 'changes'],
+      [`BEGIN; ${createAlone('b')}; ${attach('b', 30)}; COMMIT`, undefined],
+      ['INSERT INTO b VALUES (31, 1)', 'changes'],
+      [
+        `${create('c', 40)} PARTITION BY LIST (id); CREATE TABLE d PARTITION OF c DEFAULT; INSERT INTO t VALUES (41)`,
+        'changes',
+      ],
+      ['DROP TABLE a', 'copy'],
+    ]);
+  });
+
+  test('a new partition whose rows came or went unseen leads to a copy', async () => {
+    await expectSteps(
+      PARTITIONED,
+      [
+        `${create('a', 20)}; INSERT INTO t VALUES (21); DROP TABLE a`,
+        `${create('a', 20)}; INSERT INTO t VALUES (21); TRUNCATE a`,
+        `BEGIN; ${createAlone('b')}; INSERT INTO b VALUES (31); ${attach('b', 30)}; COMMIT`,
+        `BEGIN; SAVEPOINT s; ${create('c', 40)}; INSERT INTO t VALUES (41); TRUNCATE c; COMMIT`,
+        `${create('d', 50)}; INSERT INTO t VALUES (51); ALTER TABLE t DETACH PARTITION d; DELETE FROM d; VACUUM d; ${attach('d', 50)}`,
+        `${createAlone('e')} PARTITION BY LIST (id); CREATE TABLE f PARTITION OF e DEFAULT; INSERT INTO e VALUES (61); ${attach('e', 60)}`,
+      ].map((statements) => [statements, 'copy']),
+    );
   });
 
   test('a new column gets the Delta feature that it needs', async () => {

@@ -46,7 +46,7 @@ describe.skipIf(!isFullRun || postgres.lacks())('replicate on a server', () => {
     while ((await db.slot()).wal_status !== 'lost')
       await db.sql("UPDATE t SET v = v || 'x'; SELECT pg_switch_wal(); CHECKPOINT");
 
-    await expect(db.once()).rejects.toThrow(/has lost WAL.*resync/);
+    await expect(db.once()).rejects.toThrow(/was invalidated.*resync/);
     await db.once({ resync: true });
     await db.expectEqual();
   });

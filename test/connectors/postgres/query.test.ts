@@ -51,6 +51,31 @@ describe.skipIf(isMissing('postgres'))('query', () => {
     expect(await frame.collect()).toEqual([{ day: '2025-03-02', text: "'; --", list: [1, 2] }]);
   });
 
+  test.each(['Asia/Kolkata', 'America/St_Johns'])(
+    'instants that are kept as text are in UTC, in a session in %s',
+    async (zone) => {
+      const { client } = await newSchema('CREATE DOMAIN stay AS tstzrange', zone);
+      const times = [
+        '2025-01-01 00:00:00.5',
+        '2024-02-29 23:59:59',
+        '1800-01-01',
+        '0001-01-01',
+        '0001-12-31 23:00 BC',
+        '0401-03-01 BC',
+        '294276-12-30',
+        '-infinity',
+      ];
+      const from = `(SELECT at, tstzrange(at, NULL)::stay AS stay, ARRAY[tstzmultirange(tstzrange(at, at, '[]'))] AS stays
+      FROM (SELECT unnest($1::timestamp[]) AT TIME ZONE 'UTC' AS at) AS times) AS t`;
+      const data = dataset(tempFolder(), { schema: { at: 'string' } });
+      await data.write(query(client, `SELECT * FROM ${from}`, [times]));
+
+      await client.query("SET TimeZone = 'UTC'");
+      const { rows } = await client.query(`SELECT at::text, stay::text, stays::text[] FROM ${from}`, [times]);
+      expect(await data.read().collect()).toEqual(rows);
+    },
+  );
+
   test('a numeric with no precision takes a declared type, and an array its declared dimensions', async () => {
     const { client } = await connect();
     const data = dataset(tempFolder(), { schema: { n: 'decimal(5,2)', grid: 'array<array<int>>' } });

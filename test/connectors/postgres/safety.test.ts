@@ -28,7 +28,7 @@ async function confirmedPosition(db) {
 }
 
 /** A `to` for the source's own folder, whose next commit after `hold()` waits just before it is stored. */
-async function heldLake(db) {
+async function heldLake(db, options = {}) {
   const { storage, path } = await locate(db.folderOf(), {});
   const plain = interceptedStore(storage, (effect) => effect());
   const gate = { isWaiting: false, release: () => {}, opened: undefined };
@@ -46,7 +46,7 @@ async function heldLake(db) {
     });
     onTestFinished(() => gate.release());
   }
-  return { to: () => dataset(path, { storage: { ...plain, put } }), gate, hold };
+  return { to: () => dataset(path, { ...options, storage: { ...plain, put } }), gate, hold };
 }
 
 describe.skipIf(isMissing('postgres'))('replicate does not harm the database', () => {
@@ -282,6 +282,26 @@ describe.skipIf(isMissing('postgres'))('replicate misses no change', () => {
     await lake.update({ id: 1 }, { v: 'theirs' });
     await db.sql('DELETE FROM t WHERE id = 3');
     await expect(done).rejects.toMatchObject(refusal);
+  });
+
+  test.each([
+    ['a position', 'SELECT'],
+    ['changes in another partition', "INSERT INTO t VALUES (3, 'c')"],
+    ['a copy', 'TRUNCATE t'],
+  ])('so do rows that came while it committed %s', async (_, statement) => {
+    const db = await newSource(TABLE);
+    const { to, gate, hold } = await heldLake(db, { partitionBy: ['id'] });
+    await db.once({ to });
+    await db.sql(statement);
+    hold();
+    const refused = expect(db.once({ to })).rejects.toMatchObject(NEEDS_RESYNC);
+    await until(() => gate.isWaiting);
+    await db.lake().write([{ id: 9, v: 'theirs' }], { mode: 'append' });
+    gate.release();
+    await refused;
+
+    await db.once({ to, resync: true });
+    await db.expectEqual();
   });
 
   test.each(['walsender', 'client backend'])('it connects again after its %s has ended', async (kind) => {

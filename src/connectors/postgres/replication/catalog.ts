@@ -51,6 +51,8 @@ export interface CatalogTable extends CatalogPart {
   readonly columns: readonly CatalogColumn[];
   /** The table itself, and its partitions. */
   readonly parts: readonly CatalogPart[];
+  /** An id after those of all transactions that had ended when this was read. */
+  readonly nextTransaction: number;
 }
 
 /** The ids below this are those of built-in objects. */
@@ -109,6 +111,7 @@ const TABLES_SQL = `
     has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT') AS "isReadable",
     row_security_active(c.oid) AS "hidesRows",
     (${MEMBERSHIP_SQL}) AS membership,
+    pg_snapshot_xmax(pg_current_snapshot())::xid::text::int8 AS "nextTransaction",
     inside.*
   FROM unnest($1::name[], $2::name[]) WITH ORDINALITY AS wanted (schema, name, place)
   JOIN pg_namespace n ON n.nspname = wanted.schema

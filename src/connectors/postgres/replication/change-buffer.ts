@@ -19,6 +19,8 @@ export class TableChanges {
   mayMoveRows = false;
   /** Each list of columns under which a change was made. */
   readonly relations = new Set<pgoutput.Relation>();
+  /** The first transaction that wrote each partition, by their ids. It lacks those that an earlier commit has checked. */
+  readonly firstWriters = new Map<number, number>();
   /** The inserts, updates and deletes in order, as pages of messages. */
   readonly pages: () => Iterable<ByteBuffer>;
 
@@ -39,7 +41,9 @@ export class ChangeBuffer {
   readonly #tables = new Map<number, TableChanges>();
   /** The server sends a table's columns only before its first change, and when they may have changed. */
   readonly #relations = new Map<number, pgoutput.Relation>();
-  #transaction: ReturnType<typeof pgoutput.readBegin> | undefined;
+  /** The table whose columns the last message gave. Before a partition's first change, that is the partition. */
+  #described: number | undefined;
+  #transaction: pgoutput.Transaction | undefined;
 
   constructor(limit: MemoryLimit) {
     this.#lists = new SpillLists(limit);
@@ -80,6 +84,8 @@ export class ChangeBuffer {
   }
 
   #takeData(page: ByteBuffer, start: number, end: number): void {
+    const described = this.#described;
+    this.#described = undefined;
     switch (page.bytes[start]) {
       case Tag.BEGIN:
         this.#transaction = pgoutput.readBegin(page, start);
@@ -89,7 +95,8 @@ export class ChangeBuffer {
         this.#reach(pgoutput.readCommitEnd(page, start));
         break;
       case Tag.RELATION:
-        this.#relations.set(pgoutput.readTableId(page, start), pgoutput.readRelation(page, start));
+        this.#described = pgoutput.readTableId(page, start);
+        this.#relations.set(this.#described, pgoutput.readRelation(page, start));
         break;
       case Tag.TRUNCATE:
         for (const tableId of pgoutput.readTruncatedIds(page, start)) {
@@ -100,15 +107,17 @@ export class ChangeBuffer {
       case Tag.INSERT:
       case Tag.UPDATE:
       case Tag.DELETE:
-        this.#takeChange(page, start, end);
+        this.#takeChange(page, start, end, described);
     }
   }
 
-  #takeChange(page: ByteBuffer, start: number, end: number): void {
+  #takeChange(page: ByteBuffer, start: number, end: number, described: number | undefined): void {
     const tableId = pgoutput.readTableId(page, start);
     const changes = this.#countChange(tableId);
     if (!changes) return;
 
+    if (described !== undefined && described !== tableId && !changes.firstWriters.has(described))
+      changes.firstWriters.set(described, (this.#transaction as pgoutput.Transaction).id);
     changes.relations.add(this.#relations.get(tableId) as pgoutput.Relation);
     changes.mayMoveRows ||= page.bytes[start] === Tag.UPDATE && pgoutput.hasOldTuple(page, start);
     const list = this.#lists.extend(tableId, SIZE_BYTES + end - start);

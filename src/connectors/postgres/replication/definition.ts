@@ -16,6 +16,8 @@ export interface ColumnChoice {
 export interface StoredDefinition {
   /** The number of the last column that the table had. */
   readonly lastColumn: number;
+  /** The highest id among the table and its partitions. */
+  readonly lastPart: number;
   readonly digest: bigint;
 }
 
@@ -33,6 +35,7 @@ export class Definition implements StoredDefinition {
   readonly key: readonly string[];
   readonly columns: readonly ReplicatedColumn[];
   readonly lastColumn: number;
+  readonly lastPart: number;
   readonly digest: bigint;
   readonly warnings: string[] = [];
   /** The columns that the stream sends, in its order. */
@@ -56,7 +59,8 @@ export class Definition implements StoredDefinition {
       return { ...sourceColumn(name, exactType, stored), stored, cell, inCatalog: column };
     });
     this.lastColumn = table.columns.length;
-    this.digest = this.#digestUpTo(this.lastColumn);
+    this.lastPart = table.parts.reduce((last, { oid }) => Math.max(last, oid), 0);
+    this.digest = this.#digestUpTo(this.lastColumn, this.lastPart);
 
     const generated = table.columns.filter((column) => column.isGenerated && isChosen(column));
     if (generated.length > 0) {
@@ -68,8 +72,8 @@ export class Definition implements StoredDefinition {
   }
 
   /** Whether rows that were stored under an earlier definition still hold, with null in each column that is new. */
-  keepsRowsOf({ lastColumn, digest }: StoredDefinition): boolean {
-    if (this.#digestUpTo(lastColumn) !== digest) return false;
+  keepsRowsOf({ lastColumn, lastPart, digest }: StoredDefinition): boolean {
+    if (this.#digestUpTo(lastColumn, lastPart) !== digest) return false;
 
     // Waiting changes may have values of a new column that is gone again, or labels of its enum that were renamed since.
     const isNew = ({ number }: CatalogColumn): boolean => number > lastColumn;
@@ -89,9 +93,11 @@ export class Definition implements StoredDefinition {
     );
   }
 
-  #digestUpTo(lastColumn: number): bigint {
+  #digestUpTo(lastColumn: number, lastPart: number): bigint {
     const { oid, membership, parts } = this.table;
-    const files = parts.map((part) => [part.oid, part.fileNode, part.attachedBy]);
+    const files = parts
+      .filter((part) => part.oid <= lastPart)
+      .map((part) => [part.oid, part.fileNode, part.attachedBy]);
     const columns = this.columns
       .filter(({ inCatalog }) => inCatalog.number <= lastColumn)
       .map(({ name, stored, inCatalog }) => [

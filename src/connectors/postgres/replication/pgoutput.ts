@@ -16,9 +16,17 @@ export interface Relation {
   readonly columns: readonly { readonly name: string; readonly type: number; readonly isKey: boolean }[];
 }
 
-/** Where the transaction's commit record starts, and when it committed, in milliseconds since 1970. */
-export function readBegin({ view }: ByteBuffer, at: number): { commitStart: bigint; time: number } {
-  return { commitStart: view.getBigUint64(at + 1), time: EPOCH + Number(view.getBigInt64(at + 9) / 1000n) };
+export interface Transaction {
+  readonly id: number;
+  /** Where its commit record starts. */
+  readonly commitStart: bigint;
+  /** When it committed, in milliseconds since 1970. */
+  readonly time: number;
+}
+
+export function readBegin({ view }: ByteBuffer, at: number): Transaction {
+  const time = EPOCH + Number(view.getBigInt64(at + 9) / 1000n);
+  return { id: view.getUint32(at + 17), commitStart: view.getBigUint64(at + 1), time };
 }
 
 /** Where the transaction's commit record ends. */

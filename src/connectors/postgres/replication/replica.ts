@@ -9,7 +9,8 @@ import { StreamUpkeep, type UpkeepOptions } from '../../../operations/stream-upk
 import { traceJob } from '../../../operations/trace-job.ts';
 import { prepareWrite, type StreamSource } from '../../../operations/write.ts';
 import type { Schema } from '../../../schema/types.ts';
-import { MissingFeature, WriteConflict } from '../../../table/errors.ts';
+import { hasChangedSince } from '../../../table/commit/conflicts.ts';
+import { MissingFeature } from '../../../table/errors.ts';
 import type { Marker } from '../../../table/markers.ts';
 import { openTable, type TableRef } from '../../../table/open.ts';
 import type { TableChanges } from './change-buffer.ts';
@@ -32,7 +33,7 @@ interface StoredOrigin extends StoredDefinition {
 }
 
 /** The markers of the kind `replica`. The position is a stream's offset, so users see it in `offsets()`. */
-const FACTS = ['database', 'lastColumn', 'digest', 'version'] as const;
+const FACTS = ['database', 'lastColumn', 'lastPart', 'digest', 'version'] as const;
 
 type Rows = () => AsyncIterable<Batch>;
 
@@ -70,15 +71,21 @@ export class Replica {
     this.stored = undefined;
     if (position === undefined || facts.includes(undefined)) return { hasForeignRows: await head.hasRows() };
 
-    const [database, lastColumn, digest, version] = facts as bigint[];
-    this.stored = { database, position, digest, lastColumn: Number(lastColumn), version: Number(version) };
-    // If the log no longer reaches back so far, nothing speaks against the rows.
-    const change = await head.findChange({
-      after: Number(version),
-      kinds: ['appended', 'changed'],
-      partitions: () => true,
-    });
-    return { hasForeignRows: typeof change === 'object' };
+    const [database, lastColumn, lastPart, digest, version] = facts as bigint[];
+    this.stored = {
+      database,
+      position,
+      digest,
+      lastColumn: Number(lastColumn),
+      lastPart: Number(lastPart),
+      version: Number(version),
+    };
+    return { hasForeignRows: await hasChangedSince(head, Number(version)) };
+  }
+
+  /** Has the next copy replace the table whatever it holds, also rows that another job wrote. */
+  forget(): void {
+    this.stored = undefined;
   }
 
   /** Puts these rows and columns in place of all that the table has. */
@@ -95,7 +102,6 @@ export class Replica {
   /** Applies changes, adds any new columns, and moves the position. Throws `CopyNeeded` if only a copy can do that. */
   async apply(origin: Origin, changes: TableChanges, signal: AbortSignal): Promise<WriteResult> {
     const { definition } = origin;
-    const unchangedSince = await this.#checkUntouched();
     if (changes.count === 0) {
       const request = this.#request({ mode: 'append', mergeSchema: true, signal });
       return this.#commit(origin, request, schemaOfCopy(definition), async function* () {});
@@ -107,7 +113,6 @@ export class Replica {
       missingColumns: 'keep',
       deleteWhen: { [DELETES_KEY]: true },
       mergeSchema: true,
-      ifUnchangedSince: unchangedSince,
       signal,
     });
     const schema = schemaOfChanges(definition);
@@ -120,15 +125,6 @@ export class Replica {
         yield batch;
       }
     });
-  }
-
-  /** Gives the newest version, at which the rows are still those of our last commit. The next attempt finds out what differs. */
-  async #checkUntouched(): Promise<number> {
-    const head = await (await openTable(this.#ref)).state();
-    const after = this.stored?.version ?? -1;
-    const change = await head.findChange({ after, kinds: ['appended', 'changed'], partitions: () => true });
-    if (head.version >= after && typeof change !== 'object') return head.version;
-    throw new WriteConflict(`Another writer has changed ${this.url} since version ${after}.`);
   }
 
   #request(options: WriteOptions): WriteRequest {
@@ -149,13 +145,13 @@ export class Replica {
     };
 
     const result = await traceJob(request.operation, ref, () => commitWithFeatures(ref, source, request));
-    const { lastColumn, digest } = definition;
-    this.stored = { database, position, lastColumn, digest, version: result.version };
+    const { lastColumn, lastPart, digest } = definition;
+    this.stored = { database, position, lastColumn, lastPart, digest, version: result.version };
     this.#offset = position;
     return result;
   }
 
-  /** The commit fails if another process has moved the position since this one read it. */
+  /** The commit fails if another process has moved the position, or changed any row, since this one's last commit. */
   #markersOf({ database, position, definition }: Origin): Marker[] {
     const fact = (name: (typeof FACTS)[number], next?: bigint | number): Marker => {
       const expected = this.stored && BigInt(this.stored[name]);
@@ -170,6 +166,7 @@ export class Replica {
       { kind: 'stream', name: this.#stream, expected: this.#offset, next: position },
       fact('database', database),
       fact('lastColumn', definition.lastColumn),
+      fact('lastPart', definition.lastPart),
       fact('digest', definition.digest),
       { ...fact('version'), takesVersion: true },
     ];

@@ -11,6 +11,7 @@ import type { Connections } from './connections.ts';
 import type { Definition } from './definition.ts';
 import { CopyNeeded } from './moved-rows.ts';
 import type { ReplicaCommit } from './options.ts';
+import { bringNoRows, stayedAttached } from './partitions.ts';
 import type { Replication, Target } from './replication.ts';
 import { readClock } from './server.ts';
 import { advanceSlot } from './slot.ts';
@@ -127,8 +128,10 @@ export class Session {
   async #catchUp(target: Target, definition: Definition): Promise<boolean> {
     const { replica } = target;
     const { stored } = replica;
-    if (!stored || target.isResyncing || stored.position < this.#confirmed) return false;
+    if (!stored || stored.position < this.#confirmed) return false;
     if (!definition.keepsRowsOf(stored)) return false;
+    const newPartitions = definition.table.parts.filter(({ oid }) => oid > stored.lastPart);
+    if (!(await bringNoRows(this.#started.sql, newPartitions))) return false;
 
     this.#tableIds.set(target, definition.table.oid);
     const changes = this.#buffer.changesOf(definition.table.oid);
@@ -136,10 +139,12 @@ export class Session {
     if (!changes || position <= stored.position) return true;
     if (changes.isTruncated || ![...changes.relations].every((relation) => definition.reads(relation)))
       return false;
+    if (!stayedAttached(definition.table, changes.firstWriters)) return false;
 
     const hasWaited = Date.now() - (this.#committedAt.get(target) ?? 0) >= IDLE_MS;
     const holdsWal = this.#isAtGoal || hasWaited || position - stored.position >= IDLE_BYTES;
-    const hasNews = changes.count > 0 || definition.lastColumn !== stored.lastColumn;
+    const hasNews =
+      changes.count > 0 || definition.lastColumn !== stored.lastColumn || newPartitions.length > 0;
     return hasNews || holdsWal ? this.#apply(target, definition, changes) : true;
   }
 
@@ -160,7 +165,7 @@ export class Session {
     const { source, server, sql } = this.#started;
     const waiting = new Set(targets);
     while (waiting.size > 0) {
-      const definitions = await source.publish();
+      const definitions = await source.publishForCopy([...waiting]);
       const { time } = await readClock(sql);
       const snapshot = await Snapshot.take(this.#connections, server.role);
       for (const target of waiting) {

@@ -2,11 +2,14 @@ import type { Client } from 'pg';
 import { type CatalogTable, noSuchTable, readTables, sqlName } from './catalog.ts';
 import { checkDistinct, checkPrivileges, whyUnpublishable } from './checks.ts';
 import { Definition } from './definition.ts';
+import { NOTICES_ATTACH } from './partitions.ts';
 import type { Replication, Target } from './replication.ts';
 import type { Server } from './server.ts';
 import { publishExactly, unpublish } from './slot.ts';
 
 export type Definitions = ReadonlyMap<Target, Definition>;
+
+const CHANGES_WITHOUT_DDL = ['estimatedRows', 'nextTransaction'];
 
 export function tablesOf(definitions: Definitions): CatalogTable[] {
   return Array.from(definitions.values(), ({ table }) => table);
@@ -61,11 +64,21 @@ export class SourceTables {
     }
   }
 
+  /** The same, for a copy of these tables. The stream then also has the changes of each partition that was attached. */
+  async publishForCopy(targets: readonly Target[]): Promise<Definitions> {
+    if (this.#server.version < NOTICES_ATTACH) {
+      const tables = (await this.#catalogOf(targets)).filter((table) => table !== undefined);
+      const partitioned = tables.filter(({ kind, membership }) => kind === 'p' && membership !== null);
+      await unpublish(this.#client, this.#replication.name, partitioned);
+    }
+    return this.publish();
+  }
+
   /** Whether no DDL has touched the table since this definition was read. */
   async isCurrent(target: Target, { table }: Definition): Promise<boolean> {
     const [now] = await this.#catalogOf([target]);
     const outline = (value: unknown): string =>
-      JSON.stringify(value, (name, inner) => (name === 'estimatedRows' ? undefined : inner));
+      JSON.stringify(value, (name, inner) => (CHANGES_WITHOUT_DDL.includes(name) ? undefined : inner));
     return outline(now) === outline(table);
   }
 

@@ -80,7 +80,7 @@ export async function start(replication: Replication, connections: Connections):
 async function loadReplicas({ targets }: Replication, database: bigint): Promise<void> {
   await mapInParallel(targets, CONCURRENT_LOADS, async ({ replica, isResyncing }) => {
     const { hasForeignRows } = await replica.load();
-    if (isResyncing) return;
+    if (isResyncing) return replica.forget();
     if (hasForeignRows)
       throw needsResync(
         `${replica.url} holds rows that this replication did not write. Choose another folder, or else`,
@@ -93,9 +93,11 @@ async function loadReplicas({ targets }: Replication, database: bigint): Promise
 }
 
 function checkNoneNeedsSlot({ targets, name }: Replication, lost: Slot | undefined): void {
-  const follower = targets.find(({ replica, isResyncing }) => replica.stored && !isResyncing);
+  const follower = targets.find(({ replica }) => replica.stored);
   if (!follower) return;
-  const cause = lost ? 'has lost WAL that it needed, as it does past max_slot_wal_keep_size' : 'is gone';
+  const cause = lost
+    ? 'was invalidated, as happens past max_slot_wal_keep_size or idle_replication_slot_timeout'
+    : 'is gone';
   throw needsResync(
     `The replication slot ${quote(name)} ${cause}, so ${follower.replica.url} may have missed changes. To go on,`,
   );
@@ -103,9 +105,9 @@ function checkNoneNeedsSlot({ targets, name }: Replication, lost: Slot | undefin
 
 /** A table whose definition has changed is about to be copied, so it needs nothing of the stream. */
 function checkNothingMissed(definitions: Definitions, confirmed: bigint, endOfWal: bigint): void {
-  for (const [{ replica, isResyncing }, definition] of definitions) {
+  for (const [{ replica }, definition] of definitions) {
     const { stored, url } = replica;
-    if (!stored || isResyncing || !definition.keepsRowsOf(stored)) continue;
+    if (!stored || !definition.keepsRowsOf(stored)) continue;
     if (stored.position < confirmed) {
       throw needsResync(
         `The replication slot is ahead of ${url}, which may have missed changes. That happens if the slot is made anew, ` +
