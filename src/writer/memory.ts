@@ -1,4 +1,5 @@
 // A job claims a `MemoryShare` of the process's memory, and a `MemoryBudget` divides that among the job's buffers.
+// Besides those, each thread's kernels hold a copy of the one block or split that they are working on, whichever job's it is.
 
 import { ByteBuffer } from '../core/byte-buffer.ts';
 

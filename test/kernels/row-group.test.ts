@@ -173,7 +173,10 @@ test.each([
   );
 });
 
-test.each([Float32Array, Float64Array])('the minimum and maximum of a $name are those of Math', (Floats) => {
+test.each([
+  ['floats', Float32Array],
+  ['doubles', Float64Array],
+])('the minimum and maximum of %s are those of Math', (_, Floats) => {
   const number = fc.oneof(fc.double(), fc.constantFrom(0, -0, Number.NaN));
   check(
     200,

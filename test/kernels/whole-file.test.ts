@@ -49,3 +49,17 @@ test.each([
     ]);
   },
 );
+
+test('a second table is noticed even if its header stands where the file is cut into splits', async () => {
+  const folder = tempFolder();
+  const input = join(folder, 'input.csv');
+  const header = 'name,city\n';
+  const row = `${'x'.repeat(56)},Berlin\n`;
+  // The first table and the blank line end just before the first mebibyte does, which is a boundary of every read.
+  const first = `${header}${row.repeat(16_383)}${'x'.repeat(41)},Berlin\n\n`;
+  expect(2 ** 20 - first.length).toBeLessThan(header.length);
+  writeFileSync(input, `${first}${header}${row.repeat(16_384)}`);
+
+  const written = dataset(join(folder, 'out')).write(dataset(input, { csv: { header: true } }).read());
+  await expect(written).rejects.toThrow(/line 16387 .*second table/is);
+});

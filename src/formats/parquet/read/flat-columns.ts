@@ -61,6 +61,10 @@ export async function readFlatColumns(
   const rowBytes = plan.leaves.reduce((sum, { scalar }) => sum + itemBytes(scalar.width), 0);
   if (rowCount * (rowBytes + request.columns.length + ROW_OVERHEAD) > MAX_BYTES) return undefined;
 
+  // The sizes that the footer states spare the work on a file that is too large. Those of the pages are what counts.
+  const chunksRead = groups.flatMap(({ chunks }) => [...chunks.values()]);
+  if (chunksRead.reduce((sum, { metadata }) => sum + metadata.size(6), 0) > MAX_BYTES) return undefined;
+
   let pageBytes = 0;
   for (const group of groups) {
     for (const { leaf, chunks } of columns.values()) {
