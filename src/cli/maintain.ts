@@ -15,6 +15,8 @@ import { type LakesinkCommand, parseAsOf, type SharedFlags } from './flags.ts';
 import { counted, printJson, printTable, sizeText, tell, timeSince } from './output.ts';
 import { addSettingFlags } from './settings.ts';
 
+const PARTLY_DONE = 'Interrupted. Some of the upkeep may be done; run it again for the rest.';
+
 /** Adds the commands that maintain a dataset. All are safe to run at the same time as writers and readers. */
 export function addMaintainCommands(program: LakesinkCommand): void {
   program
@@ -88,7 +90,7 @@ async function maintain(
   { json, takeoverAfter, externalRoots, schema, bucketBy, ...options }: SharedFlags & MaintainOptions,
 ): Promise<void> {
   const data = dataset(url, { takeoverAfter, externalRoots, schema, bucketBy });
-  const result = await interruptibly((signal) => data.maintain({ ...options, signal }));
+  const result = await interruptibly((signal) => data.maintain({ ...options, signal }), PARTLY_DONE);
   if (json) return printJson(result);
 
   const { status, settled, compacted, left, warnings } = result;

@@ -129,6 +129,8 @@ function alter(
   url: string,
   { add, rename, drop, types, sortBy, unsetSortBy, ...flags }: AlterFlags,
 ): Promise<void> {
+  if (sortBy && unsetSortBy) throw invalidOption('--sort-by cannot go with --unset-sort-by. Leave one out.');
+
   const { properties, comment, columnComments, unsetProperties, unsetColumnComments, ...shared } = flags;
   const changes = {
     add,

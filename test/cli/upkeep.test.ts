@@ -34,6 +34,10 @@ test('--sort-by, in write and alter', async () => {
 
   await cli(['alter', folder, '--sort-by', 'n,id']);
   expect((await cli(['describe', folder])).stdout).toMatch(/sorted by +n, id\n/);
+  expect(await cli(['alter', folder, '--sort-by', 'id', '--unset-sort-by'])).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining('Leave one out'),
+  });
   await cli(['alter', folder, '--unset-sort-by']);
   expect(await dataset(folder).describe()).not.toHaveProperty('sortBy');
 });

@@ -3,13 +3,13 @@ import { CHANGING_CAST } from './changing-actors.ts';
 import { Delta } from './delta.ts';
 import { actionsOf, rowsIn, rowsOfFile, versionOf } from './delta-log.ts';
 import { Machine } from './machine.ts';
+import { idsOf } from './oracle.ts';
 import { ROOT } from './store.ts';
 
 const VECTORS = 'delta.enableDeletionVectors';
 const FEED = 'delta.enableChangeDataFeed';
 
 const isChangeFile = (path) => path.startsWith(`${ROOT}/_change_data/`);
-const distinctIds = (rows) => [...new Set(rows.map(({ k, id }) => `${k}/${id}`))].sort().join(' ');
 
 /** Turns each feature on or off, while other jobs run. */
 async function switcher(scene, name) {
@@ -52,7 +52,7 @@ export class DeltaFeatures extends Delta {
     oracle.check(this.#hasFeed === names.includes(FEED), 'alter did not set the change feed');
   }
 
-  /** The feed of a job that changes rows must hold the rows that the oracle lost and gained, and no other. */
+  /** The feed of a job that changes rows must hold the rows that the oracle lost and gained, each once, and no other. */
   #checkCommit(actions) {
     const { store, oracle } = this.#scene;
     const version = this.log.length - 1;
@@ -68,13 +68,13 @@ export class DeltaFeatures extends Delta {
     if (missing) return oracle.check(false, `version ${version} names ${missing}, which is not there`);
     if (!this.#hasFeed || !['MERGE', 'UPDATE', 'DELETE'].includes(all('commitInfo')[0]?.operation)) return;
 
-    const fed = distinctIds(
+    const fed = idsOf(
       changeFiles.length > 0
         ? changeFiles.flatMap((path) => rowsIn(path, store.files.get(path)))
         : [...all('remove'), ...all('add')].flatMap((file) => rowsOfFile(store, file)),
     );
     const [before, after] = oracle.versions.slice(-2).map(({ rows }) => rows);
-    const changed = distinctIds(
+    const changed = idsOf(
       [...before, ...after].filter((row) => before.includes(row) !== after.includes(row)),
     );
     oracle.check(fed === changed, `the feed of version ${version} holds ${fed}, and not ${changed}`);

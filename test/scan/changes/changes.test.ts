@@ -174,6 +174,16 @@ describe('columns that change', () => {
     ).toEqual([{ key: 1, store: 'a', _change_type: 'insert', _commit_version: 0 }]);
   });
 
+  test('rows from before column mapping keep the values of partition columns that were renamed since', async () => {
+    const table = newTable({ partitionBy: ['a', 'b'] });
+    await table.write([{ id: 1, a: 'x', b: 'y' }]);
+    await table.alter(MAPPED);
+    await table.alter({ rename: { a: 'b', b: 'c' } });
+
+    const changes = table.changes({ where: { c: 'y' } });
+    expect(await changes.collect()).toMatchObject([{ id: 1, b: 'x', c: 'y' }]);
+  });
+
   test.each([
     [{ rename: { v: 'w' } }, "has a column 'w' in place of 'v'"],
     [{ types: { v: 'long' } }, "changed the type of 'v', which was string"],
@@ -262,6 +272,7 @@ describe.skipIf(sharedIsMissing)('the tables in ../shared/delta', () => {
   const withHistory = sharedTables.filter(({ rowsByVersion = {} }) => Object.keys(rowsByVersion).length > 1);
 
   test.each(withHistory)("$name: its changes lead from each version's rows to the next's", async (about) => {
+    expect.hasAssertions();
     const table = dataset(sharedTable(about.name));
     const versions = Object.keys(about.rowsByVersion).map(Number);
     for (const [index, until] of versions.slice(1).entries()) {

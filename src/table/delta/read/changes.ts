@@ -201,6 +201,8 @@ async function followCommits(
     const partitions = metadata.partitions.map((column) => ({
       ...column,
       name: presentNames.get(storedName(column)) ?? column.name,
+      // A version from before column mapping has its values under the name that the column then had.
+      physicalName: column.physicalName ?? column.name,
     }));
     return files.map((file) => ({
       file: dataFile(root, file, partitionFromLog(root.url, partitions, file), parseStats(file)),

@@ -88,7 +88,7 @@ export function withMappings(
  * is random, so that two jobs which add the same column at once write files that agree.
  */
 export function columnMapper(state: LogState | undefined): ProtocolRules['adapt'] {
-  const wasMapped = state !== undefined && columnMapping(state) !== 'none';
+  const isNewTable = !state || (hasNoSchemaYet(state) && columnMapping(state) === 'none');
   const known: Map<string, Mapping> = fieldsByPath(hasNoSchemaYet(state) ? undefined : state?.metadata);
   let lastId = 0;
 
@@ -106,16 +106,16 @@ export function columnMapper(state: LogState | undefined): ProtocolRules['adapt'
       const found = known.get(path);
       const mapping = found
         ? { fieldId: found.fieldId ?? ++lastId, physicalName: found.physicalName ?? name }
-        : newMapping(++lastId, name, wasMapped);
+        : newMapping(++lastId, name, isNewTable);
       known.set(path, mapping);
       return mapping;
     });
   };
 }
 
-/** In a table that is already mapped, a plain name may be the physical name of a dropped or renamed column. */
-function newMapping(fieldId: number, name: string, wasMapped: boolean): Mapping {
-  if (!wasMapped && !NEEDS_MAPPING.test(name)) return { fieldId, physicalName: name };
+/** Unless the table is new, a plain name may be, in some letter case, the physical name of a dropped or renamed column. */
+function newMapping(fieldId: number, name: string, isNewTable: boolean): Mapping {
+  if (isNewTable && !NEEDS_MAPPING.test(name)) return { fieldId, physicalName: name };
 
   const hex = createHash('sha256').update(`${fieldId} ${name}`).digest('hex');
   const uuid = hex.replace(/^(.{8})(.{4})(.{4})(.{4})(.{12}).*/, '$1-$2-$3-$4-$5');

@@ -2,7 +2,7 @@
 
 import { LakesinkError, quote, quoteAll } from '../../../core/error.ts';
 import { invalidOption } from '../../../core/options.ts';
-import { findColumn } from '../../../schema/column-names.ts';
+import { findColumn, storedName } from '../../../schema/column-names.ts';
 import type { DataType, Field, Schema } from '../../../schema/types.ts';
 import { MissingFeature } from '../../errors.ts';
 import { type Alteration, allColumns, type TableMetadata } from '../../metadata/metadata.ts';
@@ -29,8 +29,10 @@ import { askedFeatures, callThatEnables, propertiesThatEnable } from './settable
 import { propertiesAfter } from './settings.ts';
 import { checkMayRemoveRows } from './writable.ts';
 
+const CHANGE_TYPE = '_change_type';
+
 /** A change feed adds these columns to each row, and the table's data files may hold the first. */
-const CHANGE_FEED_COLUMNS = ['_change_type', '_commit_version', '_commit_timestamp'];
+const CHANGE_FEED_COLUMNS = [CHANGE_TYPE, '_commit_version', '_commit_timestamp'];
 
 const WITHOUT_STATISTICS = new Set<DataType['kind']>(['array', 'map', 'binary', 'boolean']);
 
@@ -40,8 +42,10 @@ export function fieldWithoutZone(metadata: TableMetadata): Field | undefined {
 
 /** Throws unless the table's features, with those that the job's properties ask for, allow this schema. */
 export function checkProtocolAllows(url: string, state: LogState | undefined, metadata: TableMetadata): void {
-  if (isEnabled(propertiesAfter(state?.metaData, metadata.settings), CHANGE_FEED))
+  if (isEnabled(propertiesAfter(state?.metaData, metadata.settings), CHANGE_FEED)) {
     checkNotReserved(url, metadata, 'changeDataFeed', CHANGE_FEED_COLUMNS);
+    checkFitsChangeFiles(url, metadata);
+  }
   if (!state) return;
   checkNotReserved(url, metadata, 'rowTracking', hiddenColumns(state));
   if (writerFeatures(state.protocol).has('clustering')) checkClustering(url, state, metadata);
@@ -82,6 +86,18 @@ function checkNotReserved(
     `In the Delta table ${url}, the feature ${quote(feature)} reserves the name ${quote(reserved.name)}. ` +
       'Rename that column, or leave it out.',
     { column: reserved.name },
+  );
+}
+
+/** Under column mapping a renamed column keeps its name in files, so a change file could have two of that name. */
+function checkFitsChangeFiles(url: string, { columns }: TableMetadata): void {
+  const column = columns.find((field) => storedName(field) === CHANGE_TYPE)?.name;
+  if (column === undefined) return;
+  throw new LakesinkError(
+    'SCHEMA_MISMATCH',
+    `The files of ${url} hold column ${quote(column)} under the name ${quote(CHANGE_TYPE)}, which a change feed ` +
+      'reserves. While the feed is off, add a new column, copy the values to it with update, and drop this one.',
+    { column },
   );
 }
 

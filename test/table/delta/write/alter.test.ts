@@ -5,6 +5,8 @@ import { actionsOf, commitsOf, judgeDelta } from '../../../support/delta-judge.t
 import { expectFailure, rowsById } from '../../../support/rows.ts';
 import { APPEND, field, newTable, tableWith } from '../writing-support.ts';
 
+const MAPPED = { properties: { 'delta.columnMapping.mode': 'name' } };
+
 const fields = [
   field('id', 'long'),
   field('v', 'long', { metadata: { comment: 'kept' } }),
@@ -74,12 +76,39 @@ test('a table with a change feed is told of column mapping, under which a rename
   const advice = "alter({ properties: { 'delta.columnMapping.mode': 'name' } })";
   await expectFailure(data.alter({ rename: { v: 'x' } }), 'UNSUPPORTED', advice);
 
-  await data.alter({ properties: { 'delta.columnMapping.mode': 'name' } });
+  await data.alter(MAPPED);
   await data.alter({ rename: { v: 'x' }, drop: ['w'] });
   await data.update({ id: 1 }, { x: 9 });
   expect(await data.changes({ after: 3 }).collect()).toMatchObject([
     { x: 2, _change_type: 'update_preimage' },
     { x: 9, _change_type: 'update_postimage' },
+  ]);
+});
+
+test.each([
+  [{ drop: ['v'] }, {}],
+  [{ rename: { v: 'x' } }, { x: 2 }],
+])('a column that comes with column mapping and %j does not get the old values', async (changes, kept) => {
+  const data = await tableOf({});
+  await data.alter({ ...MAPPED, ...changes, add: { V: 'long' } });
+  expect(await rowsById(data)).toEqual([{ id: 1, w: 3, V: null, ...kept }]);
+});
+
+test('a column that files hold as _change_type keeps the change feed off, until it is replaced', async () => {
+  const data = newTable();
+  await data.write([{ id: 1, _change_type: 'a' }]);
+  await data.alter({ ...MAPPED, rename: { _change_type: 'old' } });
+  const feed = { properties: { 'delta.enableChangeDataFeed': 'true' } };
+  await expectFailure(data.alter(feed), 'SCHEMA_MISMATCH', "column 'old' under the name '_change_type'");
+
+  await data.alter({ add: { kind: 'string' } });
+  await data.update({ id: 1 }, ({ old }) => ({ kind: old }));
+  await data.alter({ drop: ['old'] });
+  const { version } = await data.alter(feed);
+  await data.update({ id: 1 }, { kind: 'b' });
+  expect(await data.changes({ after: version }).collect()).toMatchObject([
+    { kind: 'a', _change_type: 'update_preimage' },
+    { kind: 'b', _change_type: 'update_postimage' },
   ]);
 });
 
