@@ -77,9 +77,9 @@ export async function measureDistantCompaction(): Promise<string> {
 /** As on S3, the store writes a small data file in one request. */
 export async function measureDistantAppend(): Promise<string> {
   const memory = new MemoryStorage();
-  const upload = async (path: string, bytes: Uint8Array): Promise<void> =>
+  const putDataFile = async (path: string, bytes: Uint8Array): Promise<void> =>
     void (await memory.put(path, bytes));
-  const { storage, traffic } = slowStore(Object.assign(memory, { upload }), untilAnswered);
+  const { storage, traffic } = slowStore(Object.assign(memory, { putDataFile }), untilAnswered);
   const events = dataset('events', { storage, format: 'delta' });
 
   let before = 0;

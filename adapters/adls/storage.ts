@@ -53,7 +53,7 @@ export class AdlsStorage implements Storage {
     );
   }
 
-  async upload(path: string, bytes: Uint8Array): Promise<void> {
+  async putDataFile(path: string, bytes: Uint8Array): Promise<void> {
     await this.put(path, bytes);
   }
 

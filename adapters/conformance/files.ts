@@ -10,10 +10,10 @@ export const fileCases: Cases = {
     assert.deepEqual(await scratch.list('a'), ['a/b/']);
   },
 
-  async 'upload, in a store that has it, makes the parents and may be repeated'(scratch) {
-    if (!scratch.storage.upload) return;
+  async 'putDataFile, in a store that has it, makes the parents and may be repeated'(scratch) {
+    if (!scratch.storage.putDataFile) return;
     const bytes = Buffer.from(numbers(256));
-    for (let call = 0; call < 2; call++) await scratch.storage.upload(scratch.at('a/b/file'), bytes);
+    for (let call = 0; call < 2; call++) await scratch.storage.putDataFile(scratch.at('a/b/file'), bytes);
     assert.deepEqual(await scratch.bytes('a/b/file'), bytes);
     assert.deepEqual(await scratch.list('a/b'), ['a/b/file']);
   },

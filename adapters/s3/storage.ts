@@ -62,7 +62,7 @@ class S3Storage implements Storage {
     return putObject(this.#bucket, path, bytes, { ifAbsent: options.ifAbsent });
   }
 
-  async upload(path: string, bytes: Uint8Array): Promise<void> {
+  async putDataFile(path: string, bytes: Uint8Array): Promise<void> {
     await putObject(this.#bucket, path, bytes, { storageClass: this.#bucket.storageClass });
   }
 

@@ -103,7 +103,7 @@ export interface Storage {
    * Writes a data file of at most a few megabytes atomically, making its parents, and leaves nothing else behind if the
    * process dies. A store has this if it takes fewer requests than `stage` and `publish`. Delta tables then use it.
    */
-  upload?(path: string, bytes: Uint8Array): Promise<void>;
+  putDataFile?(path: string, bytes: Uint8Array): Promise<void>;
 
   /**
    * Starts a temp file. Nothing is visible at `target` until `publish`. Once any bytes are stored, listings show a

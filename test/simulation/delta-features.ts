@@ -1,13 +1,20 @@
 import { outcomeOf } from './actors.ts';
 import { CHANGING_CAST } from './changing-actors.ts';
 import { Delta } from './delta.ts';
-import { actionsOf, rowsIn, rowsOfFile, versionOf } from './delta-log.ts';
+import { actionsOf, rowsIn, rowsOfFile, stringsIn, versionOf } from './delta-log.ts';
 import { Machine } from './machine.ts';
 import { idsOf } from './oracle.ts';
 import { ROOT } from './store.ts';
 
 const VECTORS = 'delta.enableDeletionVectors';
 const FEED = 'delta.enableChangeDataFeed';
+
+const COUNT_OF_TYPE = {
+  insert: 'inserted',
+  update_preimage: 'updated',
+  update_postimage: 'updated',
+  delete: 'deleted',
+};
 
 const isChangeFile = (path) => path.startsWith(`${ROOT}/_change_data/`);
 
@@ -39,7 +46,7 @@ export class DeltaFeatures extends Delta {
     store.onChange = (change) => {
       const isCommit = versionOf(change.path) === this.log.length && change.text !== undefined;
       observe(change);
-      if (isCommit) this.#checkCommit(actionsOf(change.text));
+      if (isCommit) this.#checkCommit(actionsOf(change.text), change.machine?.job);
       else if (change.text === undefined) this.#checkMayDelete(change);
     };
     if (this.log.length === 0) return;
@@ -53,7 +60,7 @@ export class DeltaFeatures extends Delta {
   }
 
   /** The feed of a job that changes rows must hold the rows that the oracle lost and gained, each once, and no other. */
-  #checkCommit(actions) {
+  #checkCommit(actions, job) {
     const { store, oracle } = this.#scene;
     const version = this.log.length - 1;
     const all = (kind) => actions.flatMap((action) => action[kind] ?? []);
@@ -78,6 +85,16 @@ export class DeltaFeatures extends Delta {
       [...before, ...after].filter((row) => before.includes(row) !== after.includes(row)),
     );
     oracle.check(fed === changed, `the feed of version ${version} holds ${fed}, and not ${changed}`);
+    if (changeFiles.length > 0) this.#checkChangeTypes(changeFiles, job);
+  }
+
+  #checkChangeTypes(changeFiles, { name, counts }) {
+    const { store, oracle } = this.#scene;
+    const strings = changeFiles.flatMap((path) => stringsIn(store.files.get(path)));
+    for (const [type, count] of Object.entries(COUNT_OF_TYPE)) {
+      const isRight = strings.includes(type) === counts[count] > 0;
+      oracle.check(isRight, `the feed of ${name} is wrong about ${type}, with ${counts[count]} ${count}`);
+    }
   }
 
   #checkMayDelete({ path, machine }) {

@@ -31,7 +31,7 @@ export class Machine {
 
   constructor(world, store, { skew = 0, latency = 1, uploads = false } = {}) {
     Object.assign(this, { world, store, skew, latency });
-    if (uploads) this.upload = (path, bytes) => this.#upload(path, bytes);
+    if (uploads) this.putDataFile = (path, bytes) => this.#putDataFile(path, bytes);
   }
 
   dataset(options = {}, path = ROOT) {
@@ -104,7 +104,7 @@ export class Machine {
     return this.#request('removeFolder', path, () => this.store.memory.removeFolder(path));
   }
 
-  #upload(path, bytes) {
+  #putDataFile(path, bytes) {
     const text = Buffer.from(bytes).toString('latin1');
     return this.#request('publish', path, () => this.store.put(path, text, { machine: this }));
   }

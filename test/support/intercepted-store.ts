@@ -9,7 +9,7 @@ export function interceptedStore(store: Storage, request: Interceptor): Storage 
     yield* await request(() => collect(items()));
   }
 
-  const upload = store.upload?.bind(store);
+  const putDataFile = store.putDataFile?.bind(store);
   return {
     uploadBuffer: store.uploadBuffer,
     url: (path) => store.url(path),
@@ -17,7 +17,7 @@ export function interceptedStore(store: Storage, request: Interceptor): Storage 
     read: (path, range) => inOneRequest(() => store.read(path, range)),
     stat: (path) => request(() => store.stat(path)),
     put: (path, bytes, options) => request(() => store.put(path, bytes, options)),
-    upload: upload && ((path, bytes) => request(() => upload(path, bytes))),
+    putDataFile: putDataFile && ((path, bytes) => request(() => putDataFile(path, bytes))),
     publish: (files) => request(() => store.publish(files)),
     discard: (temps) => request(() => store.discard(temps)),
     remove: (paths) => request(() => store.remove(paths)),

@@ -40,7 +40,7 @@ describe('the settings that a bucket may demand', () => {
 
   test('go with a data file that is uploaded in one request', async () => {
     const { storage, requests } = await scriptedS3({ kmsKeyId: 'key', storageClass: 'STANDARD_IA' });
-    await storage.upload('a', new Uint8Array(1));
+    await storage.putDataFile('a', new Uint8Array(1));
 
     expect(requests.map(({ headers }) => headers)).toMatchObject([
       { 'x-amz-storage-class': 'STANDARD_IA', 'x-amz-server-side-encryption-aws-kms-key-id': 'key' },

@@ -16,7 +16,7 @@ export class TempFiles implements TempStore {
   hasStored = false;
   readonly #storage: Storage;
   /** Absent if no file may wait in memory. */
-  readonly #upload: Storage['upload'];
+  readonly #putDataFile: Storage['putDataFile'];
   /** The chunks of each file that is in memory, by its temp path. */
   readonly #held = new Map<string, Uint8Array[]>();
   #heldBytes = 0;
@@ -24,11 +24,11 @@ export class TempFiles implements TempStore {
   /** Another process publishes the files of a distributed job. */
   constructor(storage: Storage, { isDistributed }: Pick<Intent, 'isDistributed'>) {
     this.#storage = storage;
-    this.#upload = isDistributed ? undefined : storage.upload?.bind(storage);
+    this.#putDataFile = isDistributed ? undefined : storage.putDataFile?.bind(storage);
   }
 
   stage(temp: string, target: string): TempFile {
-    if (!this.#upload) return this.#stageInStore(temp, target);
+    if (!this.#putDataFile) return this.#stageInStore(temp, target);
     const chunks: Uint8Array[] = [];
     let size = 0;
     let stored: TempFile | undefined;
@@ -62,7 +62,7 @@ export class TempFiles implements TempStore {
     await together(
       () =>
         mapInParallel(small, UPLOADS_AT_ONCE, async ({ temp, target }) =>
-          this.#upload?.(target, Buffer.concat(this.#take(temp))),
+          this.#putDataFile?.(target, Buffer.concat(this.#take(temp))),
         ),
       async () => large.length > 0 && this.#storage.publish(large),
     );
