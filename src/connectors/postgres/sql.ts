@@ -7,6 +7,7 @@ import { type ErrorCode, LakesinkError, messageOf } from '../../core/error.ts';
 export const SQLSTATE = {
   duplicateObject: '42710',
   insufficientPrivilege: '42501',
+  invalidParameter: '22023',
   lockNotAvailable: '55P03',
   objectInUse: '55006',
   tooManyConnections: '53300',

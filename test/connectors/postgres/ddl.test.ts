@@ -118,6 +118,23 @@ describe.skipIf(isMissing('postgres'))('replicate and DDL', () => {
     );
   });
 
+  test('a running replication follows new partitions, also one that it saw written as a table of its own', async () => {
+    const db = await newSource(PARTITIONED);
+    db.follow();
+    await until(() => db.commits.length === 1);
+    for (const [statements, kind] of [
+      [`${createAlone('a')}; INSERT INTO a VALUES (21); ${attach('a', 20)}`, 'copy'],
+      ['INSERT INTO a VALUES (22)', 'changes'],
+      [`${create('b', 30)}; INSERT INTO t VALUES (31)`, 'changes'],
+    ]) {
+      const before = db.commits.length;
+      for (const statement of statements.split(';')) await db.sql(statement);
+      await until(() => db.commits.length > before);
+      expect(db.commits.at(-1).kind, statements).toBe(kind);
+    }
+    await db.expectEqual();
+  });
+
   test('a new column gets the Delta feature that it needs', async () => {
     const db = await newSource('CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1), (2)');
     await db.once();

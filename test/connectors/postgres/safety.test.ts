@@ -93,6 +93,11 @@ describe.skipIf(isMissing('postgres'))('replicate does not harm the database', (
     await expectNothingCreated(db);
   });
 
+  test('it refuses a pattern in place of a name', async () => {
+    const db = await newSource(TABLE);
+    await expect(db.once({ tables: ['public.*'] })).rejects.toThrow(/'public.\*' is not.*List each table/);
+  });
+
   test('it publishes and copies only the table itself, so an heir with no key can still be updated', async () => {
     const db = await newSource(
       `${TABLE} CREATE TABLE heir () INHERITS (t); INSERT INTO heir VALUES (9, 'heir')`,

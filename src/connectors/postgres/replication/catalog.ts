@@ -5,7 +5,7 @@ import { LakesinkError, quote } from '../../../core/error.ts';
 import { invalidOption } from '../../../core/options.ts';
 import type { DataType } from '../../../schema/types.ts';
 import { exactTypes, type TypeUse } from '../column-types.ts';
-import { identifier, select } from '../sql.ts';
+import { hasState, identifier, SQLSTATE, select } from '../sql.ts';
 import type { TableName } from './options.ts';
 
 export interface CatalogColumn extends TypeUse {
@@ -151,11 +151,19 @@ const NAME_SQL = `
 
 /** Reads a name as SQL does. One with no schema is looked up in the search path. */
 export async function resolveName(client: Client, text: string): Promise<TableName> {
-  const [{ schema, name, count }] = await select<TableName & { count: number }>(client, NAME_SQL, [text]);
-  if (count > 2)
-    throw invalidOption(`In tables, ${quote(text)} is not of the form schema.table.`, { option: 'tables' });
+  const [{ schema, name, count }] = await select<TableName & { count: number }>(client, NAME_SQL, [
+    text,
+  ]).catch((error) => Promise.reject(hasState(error, SQLSTATE.invalidParameter) ? notAName(text) : error));
+  if (count > 2) throw notAName(text);
   if (!schema) throw noSuchTable(text);
   return { schema, name };
+}
+
+function notAName(text: string): LakesinkError {
+  return invalidOption(
+    `In tables, ${quote(text)} is not of the form schema.table. List each table, with double quotes where SQL needs them.`,
+    { option: 'tables' },
+  );
 }
 
 export function sqlName({ schema, name }: TableName): string {
