@@ -19,8 +19,7 @@ export const common = {
 };
 
 /** A file that makes one of these calls changes its whole process. */
-const CHANGES_PROCESS =
-  /vi\.(mock|doMock|stubEnv|useFakeTimers)\(|\b(mount|umask|startSdk|setFlagsFromString)\(/;
+const CHANGES_PROCESS = /vi\.(mock|doMock|stubEnv)\(|\b(umask|startSdk|setFlagsFromString)\(/;
 
 /** These test the disk itself. The simulation is here because it is long, and isolated files start first. */
 const ALWAYS_ISOLATED = /^test\/(simulation\/|adapters\/(local|conformance)|table\/commit\/processes)/;

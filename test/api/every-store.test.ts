@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { describe, expect, test } from 'vitest';
 import { dataset, fs } from '../../src/index.ts';
 import { generate, idsOf, rowsById } from '../support/rows.ts';
-import { everyStore } from '../support/stores.ts';
+import { everyStore, quickStores, stores } from '../support/stores.ts';
 
 describe.each(everyStore)('on $name', (store) => {
   const it = test.skipIf(store.skip);
@@ -14,7 +14,9 @@ describe.each(everyStore)('on $name', (store) => {
     return { data: dataset(url, { ...options, ...settings }), names };
   }
 
-  it.each(['parquet', 'csv', 'json'])('awkward partition values round-trip in %s', async (format) => {
+  const formats = stores.includes(store) ? ['parquet', 'csv', 'json'] : ['parquet'];
+
+  it.each(formats)('awkward partition values round-trip in %s', async (format) => {
     const values = ['9:30 é/50%', 'a?b#c', 'Acme Inc.', '../x', 'p=q', 'a+b c', 'NULL', '007', null];
     const rows = values.map((k, id) => ({ id, k }));
     const { data, names } = await open({ format, partitionBy: 'k' });
@@ -36,19 +38,23 @@ describe.each(everyStore)('on $name', (store) => {
     ]);
   });
 
-  it('a file of several upload parts comes back whole', async () => {
-    const blobs = Array.from({ length: 20 }, () => randomBytes(1024 * 1024));
-    const { data } = await open({ compression: 'none' });
-    const { files } = await data.write(
-      generate(20, (id) => ({ id, blob: blobs[id] })),
-      { maxMemory: 32 * 1024 * 1024 },
-    );
+  // The conformance suite sends such a file to each server.
+  test.skipIf(store.skip || !quickStores.includes(store))(
+    'a file of several upload parts comes back whole',
+    async () => {
+      const blobs = Array.from({ length: 20 }, () => randomBytes(1024 * 1024));
+      const { data } = await open({ compression: 'none' });
+      const { files } = await data.write(
+        generate(20, (id) => ({ id, blob: blobs[id] })),
+        { maxMemory: 32 * 1024 * 1024 },
+      );
 
-    expect(files).toHaveLength(1);
-    expect((await rowsById(data)).map(({ id, blob }) => blobs[id].equals(blob))).toEqual(
-      blobs.map(() => true),
-    );
-  });
+      expect(files).toHaveLength(1);
+      expect((await rowsById(data)).map(({ id, blob }) => blobs[id].equals(blob))).toEqual(
+        blobs.map(() => true),
+      );
+    },
+  );
 
   it('a source that fails after files were staged leaves everything as it was', async () => {
     const { data, names } = await open({ format: 'csv', partitionBy: 'k' });

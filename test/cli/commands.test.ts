@@ -59,7 +59,7 @@ describe.skipIf(sharedIsMissing)('birdstrikes.csv', () => {
       test.skipIf(store.skip)('goes there and back', async () => {
         const { url, env } = await store.fresh();
         const back = join(tempFolder(), 'back');
-        await ok(['write', input, url, '--partition-by', 'Origin State'], { env });
+        await ok(['write', input, url, '--partition-by', 'Time of day'], { env });
         await ok(['write', url, back, '--format', 'csv'], { env });
 
         const original = `SELECT * FROM '${input}'`;

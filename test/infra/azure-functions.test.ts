@@ -9,6 +9,7 @@ import { findProgram } from '../../infra/emulators/process.ts';
 import { dataset, fs } from '../../src/index.ts';
 import { hubBatch, invocation, leftovers } from '../support/connectors.ts';
 import { duckdb } from '../support/duckdb.ts';
+import { isFullRun } from '../support/full-run.ts';
 import { freshBehindProxy } from '../support/proxied.ts';
 import { storeNamed } from '../support/stores.ts';
 import { tempFolder } from '../support/temp.ts';
@@ -37,7 +38,7 @@ afterAll(() => rmSync(root, { recursive: true, force: true }));
 afterEach(() => vi.unstubAllEnvs());
 
 /** Loads the built folder afresh, far from our node_modules, with a lake and an inbox on the store. */
-async function startApp(store = azurite) {
+async function startApp(store = dfs) {
   const { url, options, proxy, direct } = await freshBehindProxy(store);
   vi.stubEnv('AZURE_STORAGE_CONNECTION_STRING', options.adls.connectionString);
   vi.stubEnv('LAKE_URL', url);
@@ -108,7 +109,7 @@ test("the app's source compiles against the types of @azure/functions", async ()
   });
 });
 
-describe.skipIf(azurite.skip)('the built app', () => {
+describe.skipIf(dfs.skip)('the built app', () => {
   test('is three files, and registers three functions', async () => {
     expect(readdirSync(join(root, 'app')).sort()).toEqual(['app.mjs', 'host.json', 'package.json']);
 
@@ -124,8 +125,8 @@ describe.skipIf(azurite.skip)('the built app', () => {
     expect(Object.values(tidy.bindings)).toMatchObject([{ type: 'timerTrigger' }]);
   });
 
-  test('lands events once, and its timer merges their files', async () => {
-    const { landEvents, tidy, deadLetters, readings, direct } = await startApp();
+  test.skipIf(azurite.skip)('lands events once, and its timer merges their files', async () => {
+    const { landEvents, tidy, deadLetters, readings, direct } = await startApp(azurite);
     await tidy.handler({}, invocation());
 
     await landEvents.handler(...hubBatch(1, [reading(1), 'oops', reading(3)]));
@@ -210,7 +211,7 @@ describe.skipIf(azurite.skip)('the built app', () => {
   });
 });
 
-describe.for([azurite, dfs])('on $name', (store) => {
+describe.for(isFullRun ? [azurite, dfs] : [dfs])('on $name', (store) => {
   /** Azurite ends a copy at once, so the proxy answers as Azure does while one is in this state. */
   const emptyCopy = (status) => (request) => {
     if (request.method !== 'HEAD' || !request.path.endsWith('/inbox/a.csv')) return undefined;

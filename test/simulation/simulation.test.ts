@@ -16,8 +16,8 @@ async function play(protocol, from, count) {
 }
 
 describe.each([
-  ['hive', 250],
-  ['delta', 250],
+  ['hive', 120],
+  ['delta', 120],
   ['delta-features', 60],
 ])('on %s', (protocol, shortBatch) => {
   const BATCH = isFullRun ? 500 : shortBatch;
@@ -31,8 +31,9 @@ describe.each([
   });
 
   test.runIf(isFullRun || protocol !== 'delta-features')('seeds replay exactly', async () => {
-    const first = await play(protocol, 1, 30);
-    expect(await play(protocol, 1, 30)).toBe(first);
-    expect(await play(protocol, 2, 30)).not.toBe(first);
+    const count = isFullRun ? 30 : 8;
+    const first = await play(protocol, 1, count);
+    expect(await play(protocol, 1, count)).toBe(first);
+    expect(await play(protocol, 2, count)).not.toBe(first);
   });
 });

@@ -9,15 +9,14 @@ import { everyStore, storeNamed, stores } from './stores.ts';
  * `options` make a new dataset of the protocol. `judge` gives the rows of one on local disk, as a reader that
  * shares no code with ours finds them.
  */
-const PROTOCOLS = [
-  {
-    name: 'hive',
-    options: {},
-    judge: (url) =>
-      duckdb(`FROM read_parquet('${url}/**/*.parquet', hive_partitioning = true, union_by_name = true)`),
-  },
-  { name: 'delta', options: { format: 'delta' }, judge: judgeDelta },
-];
+const HIVE = {
+  name: 'hive',
+  options: {},
+  judge: (url) =>
+    duckdb(`FROM read_parquet('${url}/**/*.parquet', hive_partitioning = true, union_by_name = true)`),
+};
+
+const DELTA = { name: 'delta', options: { format: 'delta' }, judge: judgeDelta };
 
 /** A table with a change feed refuses an `alter` that rewrites files, so this does what that refusal advises. */
 async function alterWithoutFeed(data, changes) {
@@ -38,8 +37,8 @@ const DELTA_WITH_FEATURES = {
   alter: alterWithoutFeed,
 };
 
-const ALL = [...PROTOCOLS, DELTA_WITH_FEATURES];
-const USUAL = isFullRun ? ALL : PROTOCOLS;
+const ALL = [HIVE, DELTA, DELTA_WITH_FEATURES];
+const USUAL = isFullRun ? ALL : [HIVE, DELTA];
 
 function on(store, protocols) {
   return protocols.map((protocol) => ({
@@ -62,14 +61,22 @@ function on(store, protocols) {
   }));
 }
 
-/** Each protocol on local disk and in memory, and on the servers if they are asked for. */
-export const everywhere = stores.flatMap((store) => on(store, USUAL));
+/**
+ * Each protocol on local disk, and on the servers if they are asked for. Hive finds its files by listing folders, so it
+ * also runs in memory, which like an object store has only the folders that its files imply.
+ */
+export const everywhere = stores.flatMap((store) =>
+  on(store, store.name === 'memory' && !isFullRun ? [HIVE] : USUAL),
+);
 
 /** Each protocol on every store. */
 export const onEveryStore = everyStore.flatMap((store) => on(store, store.name === 'local' ? ALL : USUAL));
 
 /** Each protocol on local disk, for behaviour that does not depend on the store. */
 export const onDisk = on(storeNamed('local'), USUAL);
+
+/** Each protocol in memory. */
+export const inMemory = on(storeNamed('memory'), USUAL);
 
 /** For tests of how files are rewritten. */
 export const rewriting = (places) => places.filter(({ hasFeatures }) => !hasFeatures);

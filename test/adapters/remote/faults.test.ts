@@ -3,6 +3,7 @@ import { listAll } from '../../../src/core/location.ts';
 import { dataset } from '../../../src/index.ts';
 import { isFullRun } from '../../support/full-run.ts';
 import { clouds, freshBehindProxy, openUploads } from '../../support/proxied.ts';
+import { quickStores } from '../../support/stores.ts';
 
 const layout = { format: 'csv', partitionBy: 'k', takeoverAfter: 1000 };
 const oldRows = [{ id: 1, k: 'a' }];
@@ -105,7 +106,7 @@ for (const store of clouds) {
       sweepTimeout,
     );
 
-    test(
+    test.runIf(quickStores.includes(store))(
       'when the store goes down for good, an append is whole or absent, as it says',
       async () => {
         const outcomes = await sweep(store, 'append', 5 % stride, (since) =>

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { buffer } from 'node:stream/consumers';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { dataset, fs } from '../../../src/index.ts';
-import { everyStore } from '../../support/stores.ts';
+import { everyStore, quickStores } from '../../support/stores.ts';
 import { code, contentsOf, DATASET, putAll } from './support.ts';
 
 async function mounted(url, point, options) {
@@ -13,6 +13,9 @@ async function mounted(url, point, options) {
 
 for (const store of everyStore) {
   describe.skipIf(store.skip)(store.name, () => {
+    /** For a test that asks no more of a store than the others here and the conformance suite do. */
+    const further = test.runIf(quickStores.includes(store));
+
     test('ls gives folders and then files, by name, and hides only _lakesink/', async () => {
       const { url, options } = await store.fresh();
       await putAll(url, { ...DATASET, 'b.txt': 'é', '.crc': '', 'k=a b/x': '', 'Z.txt': '' }, options);
@@ -30,7 +33,7 @@ for (const store of everyStore) {
       expect(await fs.ls(listed[0].path, options)).toMatchObject([{ name: 'part-0.csv' }]);
     });
 
-    test('ls goes down in tree order', async () => {
+    further('ls goes down in tree order', async () => {
       const { url, options } = await store.fresh();
       await putAll(url, { 'a/b/1': '', 'a/2': '', 'a-b/_lakesink/x': '', '0': '' }, options);
       await fs.mkdirs(`${url}/empty`, options);
@@ -74,7 +77,7 @@ for (const store of everyStore) {
       expect(await contentsOf(url, options)).toEqual({ 'a?b#c': 'fourth' });
     });
 
-    test('head stops at maxBytes, on a whole character', async () => {
+    further('head stops at maxBytes, on a whole character', async () => {
       const { url, options } = await store.fresh();
       await fs.put(`${url}/file`, `aé${'x'.repeat(70_000)}`, options);
 
@@ -85,7 +88,7 @@ for (const store of everyStore) {
       await expect(fs.head(`${url}/missing`, options)).rejects.toMatchObject(code('NOT_FOUND'));
     });
 
-    test('a large file goes to the store and back, and open streams it', async () => {
+    further('a large file goes to the store and back, and open streams it', async () => {
       const { url, options } = await store.fresh();
       const memory = `memory://large-${store.name}`;
       const bytes = randomBytes(9 * 1024 * 1024);
@@ -101,7 +104,7 @@ for (const store of everyStore) {
       await expect(buffer(fs.open(`${url}/missing`, options))).rejects.toMatchObject(code('NOT_FOUND'));
     });
 
-    test('a file is copied over a file, or into a folder', async () => {
+    further('a file is copied over a file, or into a folder', async () => {
       const { url, options } = await store.fresh();
       await putAll(url, { a: 'new', b: 'old', 'folder/a': 'old' }, options);
 
@@ -129,7 +132,7 @@ for (const store of everyStore) {
       );
     });
 
-    test('a copied dataset keeps its types and its idempotency keys', async () => {
+    further('a copied dataset keeps its types and its idempotency keys', async () => {
       const { url, options } = await store.fresh();
       const original = dataset(`memory://typed-${store.name}/data`, { format: 'csv', partitionBy: 'code' });
       const rows = [{ price: '1.10', code: '007' }];
@@ -178,7 +181,7 @@ for (const store of everyStore) {
       expect(await fs.ls(`${url}/a`, options)).toMatchObject([{ name: 'b/' }, { name: 'x' }]);
     });
 
-    test('a folder can be moved up into its parent, or beside a name that it begins', async () => {
+    further('a folder can be moved up into its parent, or beside a name that it begins', async () => {
       const { url, options } = await store.fresh();
       await putAll(url, { 'a/b/x': '1', 'a/y': '2' }, options);
 

@@ -4,7 +4,7 @@ import { eventHubTrigger } from '../../../src/connectors/event-hubs/trigger.ts';
 import { dataset, fs } from '../../../src/index.ts';
 import { hubBatch } from '../../support/connectors.ts';
 import { duckdb } from '../../support/duckdb.ts';
-import { everyStore, stores } from '../../support/stores.ts';
+import { everyStore, quickStores, stores } from '../../support/stores.ts';
 import { tempFolder } from '../../support/temp.ts';
 
 const ways = {
@@ -72,33 +72,37 @@ describe.for(everyStore)('on $name', (store) => {
       expect(await letters()).toMatchObject([{ reason: expect.stringContaining('61 levels') }]);
     });
 
-    test('any value is a bad row, or reads back here and in DuckDB and can be replaced', async () => {
-      const character = fc.oneof(
-        fc.string({ unit: 'binary', minLength: 1, maxLength: 1 }),
-        fc.string({ unit: 'binary-ascii', minLength: 1, maxLength: 1 }),
-        fc.constantFrom(...'. %+&/\\\u0085\u00a0\u2028\ufeff\ufdd0\ufffe\udc00', '%41', 'é'.repeat(60)),
-      );
-      const value = fc.string({ unit: character, minLength: 1, maxLength: 3 });
-      const odd = fc.sample(fc.record({ a: value, b: value }), { seed: 11, numRuns: 40 });
-      const rows = [...odd, { a: '\ud800', b: 'b' }].map((row, index) => ({ id: index + 1, ...row }));
+    // Each value makes a folder and a file.
+    test.runIf(quickStores.includes(store))(
+      'any value is a bad row, or reads back here and in DuckDB and can be replaced',
+      async () => {
+        const character = fc.oneof(
+          fc.string({ unit: 'binary', minLength: 1, maxLength: 1 }),
+          fc.string({ unit: 'binary-ascii', minLength: 1, maxLength: 1 }),
+          fc.constantFrom(...'. %+&/\\\u0085\u00a0\u2028\ufeff\ufdd0\ufffe\udc00', '%41', 'é'.repeat(60)),
+        );
+        const value = fc.string({ unit: character, minLength: 1, maxLength: 3 });
+        const odd = fc.sample(fc.record({ a: value, b: value }), { seed: 11, numRuns: 40 });
+        const rows = [...odd, { a: '\ud800', b: 'b' }].map((row, index) => ({ id: index + 1, ...row }));
 
-      const { events, dead, options, landed, letters } = await setUp(['a', 'b']);
-      await send(events, dead, rows);
-      const rejected = new Set((await letters()).map(({ position }) => position));
-      const good = rows.filter(({ id }) => !rejected.has(id));
-      expect(good.length).toBeGreaterThan(10);
-      expect(await landed()).toEqual(good);
+        const { events, dead, options, landed, letters } = await setUp(['a', 'b']);
+        await send(events, dead, rows);
+        const rejected = new Set((await letters()).map(({ position }) => position));
+        const good = rows.filter(({ id }) => !rejected.has(id));
+        expect(good.length).toBeGreaterThan(10);
+        expect(await landed()).toEqual(good);
 
-      await events.write(good, { mode: 'overwritePartitions' });
-      const copy = `${tempFolder()}/events`;
-      await fs.cp(events.url, copy, { ...options, recursive: true });
-      // As hex, because DuckDB's client drops a byte order mark at the start of a string.
-      const hex = (text) => Buffer.from(text).toString('hex').toUpperCase();
-      const files = `read_parquet('${copy}/**/*.parquet', hive_types_autocast = false)`;
-      expect(await duckdb(`SELECT id, hex(a) AS a, hex(b) AS b FROM ${files} ORDER BY id`)).toEqual(
-        good.map(({ id, a, b }) => ({ id, a: hex(a), b: hex(b) })),
-      );
-    });
+        await events.write(good, { mode: 'overwritePartitions' });
+        const copy = `${tempFolder()}/events`;
+        await fs.cp(events.url, copy, { ...options, recursive: true });
+        // As hex, because DuckDB's client drops a byte order mark at the start of a string.
+        const hex = (text) => Buffer.from(text).toString('hex').toUpperCase();
+        const files = `read_parquet('${copy}/**/*.parquet', hive_types_autocast = false)`;
+        expect(await duckdb(`SELECT id, hex(a) AS a, hex(b) AS b FROM ${files} ORDER BY id`)).toEqual(
+          good.map(({ id, a, b }) => ({ id, a: hex(a), b: hex(b) })),
+        );
+      },
+    );
   });
 
   test.skipIf(store.skip || !isAzure)(

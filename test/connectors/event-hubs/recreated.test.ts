@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { eventHubTrigger } from '../../../src/connectors/event-hubs/trigger.ts';
 import { dataset } from '../../../src/index.ts';
 import { hubBatch } from '../../support/connectors.ts';
-import { everywhere } from '../../support/protocols.ts';
+import { everywhere, inMemory } from '../../support/protocols.ts';
 import { tempFolder } from '../../support/temp.ts';
 
 const STREAM = 'ns.servicebus.windows.net/hub/0@0';
@@ -44,8 +44,6 @@ for (const place of everywhere) {
     expect(await idsOf(table)).toEqual([10, 20, 30, 31, 32, 500]);
   });
 }
-
-const inMemory = everywhere.filter(({ name }) => name.endsWith('memory'));
 
 describe.each(inMemory)('in $name', (place) => {
   test('it is held also in the minute in which the old one began, and by an upsert', async () => {

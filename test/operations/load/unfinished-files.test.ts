@@ -2,7 +2,7 @@ import { appendFileSync, utimesSync, writeFileSync } from 'node:fs';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { dataset, fs } from '../../../src/index.ts';
-import { everywhere } from '../../support/protocols.ts';
+import { everywhere, inMemory } from '../../support/protocols.ts';
 import { tempFolder } from '../../support/temp.ts';
 
 const NEW = { mode: 'append', newFilesOnly: true };
@@ -33,8 +33,6 @@ for (const place of everywhere) {
     expect(await table.read({ where: { id: 1 } }).collect()).toEqual([{ id: 1, total: 4500 }]);
   });
 }
-
-const inMemory = everywhere.filter(({ name }) => name.endsWith('memory'));
 
 describe.each(inMemory)('into $name', (place) => {
   test.each([

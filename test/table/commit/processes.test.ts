@@ -7,6 +7,7 @@ import { idsOf } from '../../simulation/oracle.ts';
 import { APPEND, OVERWRITE, rows } from '../../simulation/script.ts';
 import { bundle } from '../../support/bundle.ts';
 import { duckdb } from '../../support/duckdb.ts';
+import { isFullRun } from '../../support/full-run.ts';
 import { storeNamed } from '../../support/stores.ts';
 
 // Dozens of processes start far sooner from a bundle.
@@ -35,10 +36,15 @@ async function namesIn(folder) {
 }
 
 describe.each(['local', 'minio', 'azurite'].map(storeNamed))('on $name', (store) => {
-  test.skipIf(store.skip).each([
-    ['with half of its files published', { method: 'publish', path: 'k=', done: 2 }, 'a/1 b/2'],
-    ['with half of the old files deleted', { method: 'remove', path: 'k=', done: 1 }, 'a/3 b/4 c/5 d/6'],
-  ])('an overwrite killed %s leaves one version', async (_, dieAt, version) => {
+  // Stores differ in what a half-done publish leaves, which is the first case of each test.
+  const casesOf = (cases) => (isFullRun || store.name === 'local' ? cases : cases.slice(0, 1));
+
+  test.skipIf(store.skip).each(
+    casesOf([
+      ['with half of its files published', { method: 'publish', path: 'k=', done: 2 }, 'a/1 b/2'],
+      ['with half of the old files deleted', { method: 'remove', path: 'k=', done: 1 }, 'a/3 b/4 c/5 d/6'],
+    ]),
+  )('an overwrite killed %s leaves one version', async (_, dieAt, version) => {
     const folder = await store.fresh();
     const lake = dataset(folder.url, { ...folder.options, format: 'json', partitionBy: 'k' });
     await lake.write(rows('a/1 b/2'));
@@ -61,11 +67,13 @@ describe.each(['local', 'minio', 'azurite'].map(storeNamed))('on $name', (store)
     expect(names.filter((name) => /\.(json|tmp)$/.test(name))).toHaveLength(version.split(' ').length + 1);
   });
 
-  test.skipIf(store.skip).each([
-    ['with half of its files published', { method: 'publish', path: 'k=', done: 2 }, 'a/1 b/2'],
-    ['just before its commit', { method: 'put', path: '_delta_log' }, 'a/1 b/2'],
-    ['just after its commit', { method: 'put', path: '_delta_log', done: 'all' }, 'a/3 b/4 c/5 d/6'],
-  ])('an overwrite of a Delta table killed %s leaves one version', async (_, dieAt, version) => {
+  test.skipIf(store.skip).each(
+    casesOf([
+      ['with half of its files published', { method: 'publish', path: 'k=', done: 2 }, 'a/1 b/2'],
+      ['just before its commit', { method: 'put', path: '_delta_log' }, 'a/1 b/2'],
+      ['just after its commit', { method: 'put', path: '_delta_log', done: 'all' }, 'a/3 b/4 c/5 d/6'],
+    ]),
+  )('an overwrite of a Delta table killed %s leaves one version', async (_, dieAt, version) => {
     const folder = await store.fresh();
     const lake = dataset(folder.url, { ...folder.options, format: 'delta', partitionBy: 'k' });
     await lake.write(rows('a/1 b/2'));
@@ -83,6 +91,8 @@ describe.each(['local', 'minio', 'azurite'].map(storeNamed))('on $name', (store)
   });
 });
 
+const WRITERS = isFullRun ? 32 : 8;
+
 const readJsonFolder = (url) =>
   duckdb(`SELECT id, k FROM read_json('${url}/**/*.json', hive_partitioning = true)`);
 
@@ -98,9 +108,9 @@ async function readDeltaTable(url) {
 test.each([
   ['json', readJsonFolder],
   ['delta', readDeltaTable],
-])('32 processes append at once as %s, and every row is in once', async (format, read) => {
+])(`${WRITERS} processes append at once as %s, and every row is in once`, async (format, read) => {
   const folder = await storeNamed('local').fresh();
-  const jobs = Array.from({ length: 32 }, (_, id) => ({
+  const jobs = Array.from({ length: WRITERS }, (_, id) => ({
     format,
     rows: rows(`a/${id} p${id % 4}/${id}`),
     write: APPEND,
@@ -108,6 +118,6 @@ test.each([
   expect(await runWriters(folder, jobs)).toEqual(jobs.map(() => 0));
 
   expect(idsOf(await read(folder.url))).toBe(idsOf(jobs.flatMap((job) => job.rows)));
-  expect(await dataset(folder.url).history()).toHaveLength(32);
+  expect(await dataset(folder.url).history()).toHaveLength(WRITERS);
   expect((await namesIn(folder)).filter((name) => /_plan|\.tmp/.test(name))).toEqual([]);
 });

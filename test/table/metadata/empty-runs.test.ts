@@ -2,7 +2,7 @@
 import { writeFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { dataset } from '../../../src/index.ts';
-import { everywhere } from '../../support/protocols.ts';
+import { everywhere, inMemory } from '../../support/protocols.ts';
 import { tempFolder } from '../../support/temp.ts';
 
 const layout = { schema: { id: 'int', day: 'string' }, partitionBy: 'day' };
@@ -35,8 +35,6 @@ for (const place of everywhere) {
     await expectLandsOnce(table, APPEND);
   });
 }
-
-const inMemory = everywhere.filter(({ name }) => name.endsWith('memory'));
 
 describe.each(inMemory)('in $name', (place) => {
   test.each([
