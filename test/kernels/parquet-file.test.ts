@@ -2,7 +2,9 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { ValueArray } from '../../src/formats/parquet/write/leaf-values.ts';
 import { dataset } from '../../src/index.ts';
+import { withKernels } from '../../src/kernels/kernels.ts';
 import { duckdb } from '../support/duckdb.ts';
 import { tempFolder } from '../support/temp.ts';
 import { bothWays, expectSameOrNothing } from './both-ways.ts';
@@ -101,6 +103,28 @@ test('rows that fail a check or need converting are left to JavaScript', async (
     kernel: undefined,
     javaScript: { lines: 0 },
   });
+});
+
+test('strings that share prefixes are left to JavaScript, since their pages do not bound their size', async () => {
+  const bytes = readFileSync(new URL('../fixtures/parquet/pages-delta.parquet', import.meta.url));
+  const withString = (name) => ({
+    bytes,
+    fields: [
+      { name, type: { kind: 'string' } },
+      { name: 'flag', type: { kind: 'boolean' } },
+    ],
+  });
+  const { kernel, javaScript } = await copyBothWays(withString('text'));
+  expect(kernel).toBeUndefined();
+  await expectTaken(javaScript.ends.length, withString('note'));
+});
+
+test.each([3, 5])('%i uses of a value of 1 GiB have their true size', (count) => {
+  const slices = Array.from({ length: count }, () => [0, 2 ** 30]).flat();
+  const size = withKernels(
+    (kernels) => new ValueArray(kernels, kernels.placeWords(slices), count, 0).plainSize,
+  );
+  expect(size).toBe(count * (4 + 2 ** 30));
 });
 
 test('a damaged file gives the same, or is left to JavaScript', async () => {

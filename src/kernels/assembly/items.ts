@@ -20,8 +20,9 @@ export function setSlice(item: usize, start: usize, length: u32): void {
   store<u32>(item, length, 4);
 }
 
-export function totalLength(slices: usize, count: u32): u32 {
-  let total: u32 = 0;
-  for (let index: u32 = 0; index < count; index++) total += lengthOf(slices + index * SLICE_BYTES, 0);
-  return total;
+/** Many slices may stand for one entry of a dictionary, so the total may pass 32 bits. */
+export function totalLength(slices: usize, count: u32): f64 {
+  let total: u64 = 0;
+  for (let index: u32 = 0; index < count; index++) total += u64(lengthOf(slices + index * SLICE_BYTES, 0));
+  return f64(total);
 }

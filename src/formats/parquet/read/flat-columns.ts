@@ -75,6 +75,8 @@ export async function readFlatColumns(
         pageBytes += page.values.buffer.length;
         if (!page.isDictionary) left -= page.count;
         if (left < 0 || pageBytes > MAX_BYTES || page.values instanceof LongPage) return undefined;
+        // Values that share their prefixes may take thousands of times their page's size.
+        if (page.encoding === Encoding.DELTA_BYTE_ARRAY) return undefined;
         pages.push(page);
       }
       chunks.push(pages);
