@@ -61,7 +61,7 @@ const HIVE = {
   name: 'hive',
   options: { schema: SCHEMA },
   jobs: JOBS,
-  kinds: ['disk', 's3', 'blob'],
+  kinds: ['s3', 'disk', 'blob'],
   lastCommit: (store) => store.head.lastCommit,
   /** Other engines read the folder, which must be one version while it has `_SUCCESS`. */
   filesHold: ({ store, folder }) => (store.isMarked ? folder() : undefined),
@@ -175,18 +175,19 @@ function dieAt(protocol, kind, job, index, when, checked) {
 
 describe.each([HIVE, DELTA, DELTA_FEATURES])('on $name', (protocol) => {
   describe.each(protocol.kinds)('and a store like %s', (kind) => {
-    test.each(Object.keys(protocol.jobs))(
-      '%s survives a death before and after every change',
-      async (name) => {
-        const job = protocol.jobs[name];
-        const fates = [];
-        const checked = new Set();
-        for (let index = 0; !fates.includes(undefined); index++) {
-          for (const when of ['before', 'after'])
-            fates.push(await dieAt(protocol, kind, job, index, when, checked));
-        }
-        expect(new Set(fates)).toEqual(new Set([false, true, undefined]));
-      },
-    );
+    // Stores differ in how they publish and remove files, and an overwrite does both.
+    const names =
+      isFullRun || kind === protocol.kinds[0] ? Object.keys(protocol.jobs) : ['append', 'overwrite'];
+
+    test.each(names)('%s survives a death before and after every change', async (name) => {
+      const job = protocol.jobs[name];
+      const fates = [];
+      const checked = new Set();
+      for (let index = 0; !fates.includes(undefined); index++) {
+        for (const when of ['before', 'after'])
+          fates.push(await dieAt(protocol, kind, job, index, when, checked));
+      }
+      expect(new Set(fates)).toEqual(new Set([false, true, undefined]));
+    });
   });
 });

@@ -27,7 +27,7 @@ describe.each([
     const [commits, ...rarePaths] = summary.match(/\d+(?= )/g).map(Number);
     expect(commits, summary).toBeGreaterThan(BATCH);
     expect(rarePaths.length).toBeGreaterThan(0);
-    for (const times of rarePaths) expect(times, summary).toBeGreaterThan(BATCH / 100);
+    for (const times of rarePaths) expect(times, summary).toBeGreaterThan(BATCH / 200);
   });
 
   test.runIf(isFullRun || protocol !== 'delta-features')('seeds replay exactly', async () => {

@@ -176,11 +176,13 @@ test('a sink also rewrites a large file from which its own deletion vectors have
 
 const [hive, delta] = onDisk;
 
-describe.each([
-  ['a plain folder', hive, {}],
+const TABLES = [
   ['a Delta table', delta, {}],
-  ...(isFullRun ? [['a Delta table with deletion vectors', delta, { properties: VECTORS }]] : []),
-])('in %s', (_name, place, options) => {
+  ['a plain folder', hive, {}],
+  ['a Delta table with deletion vectors', delta, { properties: VECTORS }],
+];
+
+describe.each(isFullRun ? TABLES : TABLES.slice(0, 1))('in %s', (_name, place, options) => {
   const [DAYS, COMMITS_A_DAY] = isFullRun ? [7, 96] : [2, 62];
 
   test('days of late and repeated events, with no other job, end with the right rows in few files', async () => {

@@ -4,6 +4,7 @@ import { BloomFilter } from '../../../src/formats/parquet/bloom-filter.ts';
 import { dataset } from '../../../src/index.ts';
 import { duckdb } from '../../support/duckdb.ts';
 import { idsOf } from '../../support/folders.ts';
+import { isFullRun } from '../../support/full-run.ts';
 import { onDisk } from '../../support/protocols.ts';
 import { tempFolder } from '../../support/temp.ts';
 
@@ -148,7 +149,8 @@ describe('the filters of an upsert', () => {
   ])('on a %s key give DuckDB and us the right rows', async (type, sqlType, keyOf) => {
     const url = tempFolder();
     const table = dataset(url, { schema: { id: 'int', key: type } });
-    const ids = range(80).filter((id) => id % 4 !== 1);
+    const tried = range(80).filter((id) => isFullRun || id % 3 === 0);
+    const ids = tried.filter((id) => id % 4 !== 1);
     const { files } = await table.write(
       ids.map((id) => ({ id, key: keyOf(id) })),
       { mode: 'upsert', key: 'key' },
@@ -156,7 +158,7 @@ describe('the filters of an upsert', () => {
     const path = `${url}/${files[0].path}`;
     expect(await filteredColumns(url, files)).toEqual(['key']);
 
-    const lookups = range(80).map((id) => `SELECT id FROM '${path}' WHERE key = '${keyOf(id)}'::${sqlType}`);
+    const lookups = tried.map((id) => `SELECT id FROM '${path}' WHERE key = '${keyOf(id)}'::${sqlType}`);
     expect(await duckdb(`${lookups.join(' UNION ALL ')} ORDER BY id`)).toEqual(ids.map((id) => ({ id })));
     for (const id of ids) expect(await idsOf(table.read({ where: { key: keyOf(id) } }))).toEqual([id]);
 
