@@ -26,8 +26,8 @@ const RULES: Rules<CompactOptions> = { where: OBJECT, ...REWRITE_RULES };
 /** A compaction as `maintain` and sinks ask for it. */
 export interface CompactRequest extends Pick<CompactOptions, 'where' | 'userMetadata' | 'dryRun' | 'signal'> {
   readonly limits: WriteLimits;
-  /** The size of a file that is full, where `maxRecordsPerFile` ends files before `maxFileSize` does. */
-  readonly fullSize?: number;
+  /** Whether a file is not worth merging, although it is below `maxFileSize`. */
+  readonly isFull?: (file: DataFile) => boolean;
   /** It leaves every other file as it is. */
   readonly selects?: (file: DataFile) => boolean;
   /** Files to rewrite whatever their size, by path. */
@@ -40,8 +40,8 @@ export async function compact(ref: TableRef, options: CompactOptions): Promise<W
 }
 
 export async function compactFiles(ref: TableRef, request: CompactRequest): Promise<WriteResult> {
-  const { where = {}, selects = () => true, limits, overdue, userMetadata, dryRun, signal } = request;
-  const policy = { maxFileSize: request.fullSize ?? limits.maxFileSize, overdue };
+  const { where = {}, selects = () => true, limits, isFull, overdue, userMetadata, dryRun, signal } = request;
+  const policy = { maxFileSize: limits.maxFileSize, isFull, overdue };
 
   // Files with no rows may be merged into none.
   const { job, state } = await Job.begin(ref, {

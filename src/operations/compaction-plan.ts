@@ -8,7 +8,7 @@ import type { DataFile, ScanTasks } from '../files/scan-plan.ts';
 import type { TableMetadata, TableSpec } from '../table/metadata/metadata.ts';
 import { columnAtRisk, groupByOutput } from './rewrite.ts';
 
-/** A file above this share of `maxFileSize` is not worth merging. */
+/** A file above this share of its limit, in bytes or in rows, is not worth merging. */
 const SMALL_FILE_SHARE = 0.75;
 
 /** A file stays if it is more than this many times as large as the smaller ones together. */
@@ -22,6 +22,8 @@ const MAX_DELETED_SHARE = 0.05;
 
 export interface CompactionPolicy {
   readonly maxFileSize: number;
+  /** Whether a file is not worth merging, although it is below that size. */
+  readonly isFull?: (file: DataFile) => boolean;
   /** Files to rewrite in any case, by path. */
   readonly overdue?: ReadonlySet<string>;
 }
@@ -32,8 +34,8 @@ export interface CompactionPlan {
   readonly warnings: string[];
 }
 
-export function isSmall(bytes: number, maxFileSize: number): boolean {
-  return bytes < maxFileSize * SMALL_FILE_SHARE;
+export function isSmall(size: number, limit: number): boolean {
+  return size < limit * SMALL_FILE_SHARE;
 }
 
 export function planCompaction(
@@ -63,7 +65,7 @@ export function planCompaction(
 function worthRewriting(
   tasks: ScanTasks,
   files: readonly DataFile[],
-  { maxFileSize, overdue }: CompactionPolicy,
+  { maxFileSize, isFull, overdue }: CompactionPolicy,
 ): DataFile[] {
   const sized = files.map((file) => {
     const deleted = deletedShare(tasks, file);
@@ -71,7 +73,9 @@ function worthRewriting(
     return { file, bytes: file.size * (1 - deleted), isDue };
   });
 
-  const small = sized.filter(({ bytes }) => isSmall(bytes, maxFileSize)).sort((a, b) => a.bytes - b.bytes);
+  const small = sized
+    .filter(({ file, bytes }) => isSmall(bytes, maxFileSize) && !isFull?.(file))
+    .sort((a, b) => a.bytes - b.bytes);
   let total = small.reduce((sum, { bytes }) => sum + bytes, 0);
   for (let largest = small.at(-1); largest; largest = small.at(-1)) {
     total -= largest.bytes;

@@ -19,7 +19,7 @@ export interface MaintainResult extends CleanUpResult, Pick<RepairReport, 'settl
 export async function maintain(
   ref: TableRef,
   request: MaintainRequest,
-  sizes: Pick<CompactRequest, 'limits' | 'fullSize'> = { limits: limitsOf({}) },
+  sizes: Pick<CompactRequest, 'limits' | 'isFull'> = { limits: limitsOf({}) },
 ): Promise<MaintainResult> {
   const { olderThan, userMetadata, dryRun, signal } = request;
   signal?.throwIfAborted();

@@ -8,6 +8,7 @@ import { HOUR } from '../table/commit/store.ts';
 import { openTable, type TableRef } from '../table/open.ts';
 import { type CompactRequest, compactFiles } from './compact.ts';
 import { isSmall } from './compaction-plan.ts';
+import { FullFiles, type SizedFile } from './full-files.ts';
 import type { WriteResult } from './job.ts';
 import { maintain } from './maintain.ts';
 import type { Limits, WriteRequest } from './request.ts';
@@ -46,8 +47,7 @@ export class StreamUpkeep {
   #version = -1;
   /** Only files below this size are merged. It shrinks if a compaction runs out of time, so that the next one finishes. */
   #sizeLimit = Number.POSITIVE_INFINITY;
-  /** A file of this size is full. Under `maxRecordsPerFile`, the smallest file with that many rows sets it. */
-  #fullSize: number;
+  readonly #fullFiles: FullFiles;
   /** The partition folders and buckets that the stream has written since it last compacted them. */
   readonly #uncompacted = new Set<string>();
   #nextMaintenance: number;
@@ -61,7 +61,7 @@ export class StreamUpkeep {
   ) {
     this.#ref = ref;
     this.#limits = limits;
-    this.#fullSize = limits.maxFileSize;
+    this.#fullFiles = new FullFiles(limits.maxRecordsPerFile);
     this.#compacts = maintain ?? operation === 'upsert';
     this.#nextMaintenance = maintain ? 0 : Number.POSITIVE_INFINITY;
   }
@@ -72,7 +72,7 @@ export class StreamUpkeep {
    */
   async afterCommit(result: WriteResult, signal: AbortSignal): Promise<void> {
     if (!this.#compacts || result.status !== 'committed') return;
-    this.#count(result);
+    this.#note(result);
 
     const written = new Set(result.files.map(({ path }) => outputOf(path)));
     for (const output of written) this.#uncompacted.add(output);
@@ -94,35 +94,33 @@ export class StreamUpkeep {
     return this.#warnings.splice(0);
   }
 
+  #note(result: WriteResult): void {
+    this.#fullFiles.note(result.files);
+    this.#count(result);
+    this.#fullFiles.forget(result.replaced);
+  }
+
   #count({ version, files, replaced }: WriteResult): void {
-    this.#noteFullFiles(files);
     const counts = this.#smallFiles;
     if (!counts || version <= this.#version) return;
     this.#otherCommits += version - this.#version - 1;
     this.#version = version;
 
-    const add = (some: WriteResult['replaced'], step: number): void => {
-      for (const { path, bytes } of some) {
-        if (this.#isSmall(bytes)) counts.set(outputOf(path), (counts.get(outputOf(path)) ?? 0) + step);
-      }
+    const add = (some: readonly SizedFile[], step: number): void => {
+      for (const { path } of some.filter((file) => this.#isSmall(file)))
+        counts.set(outputOf(path), (counts.get(outputOf(path)) ?? 0) + step);
     };
     add(files, 1);
     add(replaced, -1);
   }
 
-  /** Merging such files would only write them again. */
-  #noteFullFiles(files: readonly { rows?: number; bytes: number }[]): void {
-    for (const { rows = 0, bytes } of files) {
-      if (rows >= this.#limits.maxRecordsPerFile) this.#fullSize = Math.min(this.#fullSize, bytes);
-    }
+  get #sizes(): Pick<CompactRequest, 'limits' | 'isFull'> {
+    return { limits: this.#limits, isFull: (file) => this.#fullFiles.has(sized(file)) };
   }
 
-  get #sizes(): Pick<CompactRequest, 'limits' | 'fullSize'> {
-    return { limits: this.#limits, fullSize: this.#fullSize };
-  }
-
-  #isSmall(bytes: number): boolean {
-    return bytes < this.#sizeLimit && isSmall(bytes, this.#fullSize);
+  #isSmall(file: SizedFile): boolean {
+    const { bytes } = file;
+    return bytes < this.#sizeLimit && isSmall(bytes, this.#limits.maxFileSize) && !this.#fullFiles.has(file);
   }
 
   #mayBeFull(output: string): boolean {
@@ -143,7 +141,7 @@ export class StreamUpkeep {
     try {
       const request = { ...this.#sizes, selects, signal };
       const result = await traceJob('compact', this.#ref, () => compactFiles(this.#ref, request));
-      this.#count(result);
+      this.#note(result);
       return result.warnings;
     } catch (error) {
       if (signal.aborted) this.#sizeLimit = halfOfLargest(files.filter(selects));
@@ -169,8 +167,9 @@ export class StreamUpkeep {
   /** It counts the small files anew. */
   async #listFiles(signal: AbortSignal): Promise<readonly DataFile[]> {
     const { files, version } = await (await openTable(this.#ref)).snapshot({ signal });
-    this.#noteFullFiles(files.map(({ rows, size }) => ({ rows, bytes: size })));
-    const small = files.filter(({ size }) => this.#isSmall(size));
+    const listed = files.map(sized);
+    this.#fullFiles.noteListing(listed);
+    const small = listed.filter((file) => this.#isSmall(file));
     const counts = new Map<string, number>();
     for (const { path } of small) counts.set(outputOf(path), (counts.get(outputOf(path)) ?? 0) + 1);
 
@@ -186,7 +185,7 @@ export class StreamUpkeep {
     this.#nextMaintenance = Date.now() + HOUR * (0.9 + 0.2 * Math.random());
     this.#maintenance = this.#withWarnings('maintain', async () => {
       const result = await traceUpkeep('maintain', ref, () => maintain(ref, { signal }, this.#sizes));
-      this.#noteFullFiles(result.compacted?.files ?? []);
+      this.#fullFiles.note(result.compacted?.files ?? []);
       return result.warnings;
     }).then(() => {
       this.#maintenance = undefined;
@@ -204,6 +203,10 @@ export class StreamUpkeep {
       );
     }
   }
+}
+
+function sized({ path, size, rows }: DataFile): SizedFile {
+  return { path, bytes: size, rows };
 }
 
 /** Equal for the files that share a partition folder and a bucket. */
