@@ -1,6 +1,9 @@
 // What we use of kafkajs and of Confluent's client, typed by shape. The two differ only in how a consumer is set up, and
 // in how it reports its partitions.
 
+import { setImmediate } from 'node:timers/promises';
+import { bestEffort } from '../../core/async.ts';
+
 /** A `Kafka` of kafkajs, or a `KafkaJS.Kafka` of `@confluentinc/kafka-javascript`. */
 export interface KafkaClient {
   consumer(config: never): object;
@@ -66,10 +69,11 @@ export interface Listener {
   failed(error: unknown): void;
 }
 
-/** A consumer that is not connected yet, and the call that makes it join its group. */
+/** A consumer that is not connected yet, and the calls that make it join and leave its group. */
 export interface Member {
   readonly consumer: Consumer;
   join(): Promise<void>;
+  leave(): Promise<void>;
 }
 
 /** Of the two, only kafkajs has a `logger` on its `Kafka`. Each refuses or ignores the other's settings. */
@@ -96,6 +100,7 @@ function kafkaJsMember(
   const defaults = { maxWaitTimeInMs: MAX_WAIT_MS, allowAutoTopicCreation: false };
   const config = { ...defaults, ...settings, groupId, readUncommitted: false };
   const consumer = kafka.consumer(config as never) as KafkaJsConsumer;
+  const leave = leaverOf(consumer);
 
   consumer.on<{ memberAssignment: Record<string, number[]> }>('consumer.group_join', ({ payload }) => {
     const byTopic = Object.entries(payload.memberAssignment);
@@ -115,6 +120,40 @@ function kafkaJsMember(
       await consumer.subscribe({ topics: [...topics], fromBeginning: true });
       await consumer.run({ ...runConfig(listener), autoCommit: false });
     },
+    leave,
+  };
+}
+
+/**
+ * kafkajs restarts a consumer that has crashed. `disconnect` cancels only a restart that has not begun: any other would keep
+ * the process alive, and take partitions that it never reads. So leaving waits until a restart has joined or failed.
+ */
+function leaverOf(consumer: KafkaJsConsumer): () => Promise<void> {
+  let isRestarting = false;
+  let hasLeft = false;
+  let wake: (() => void) | undefined;
+
+  consumer.on('consumer.group_join', () => {
+    isRestarting = false;
+    wake?.();
+  });
+  consumer.on<{ restart: boolean }>('consumer.crash', ({ payload }) => {
+    isRestarting = payload.restart;
+    wake?.();
+    // The restart's timer is set just after this event.
+    if (hasLeft) queueMicrotask(() => void bestEffort(consumer.disconnect()));
+  });
+
+  return async () => {
+    hasLeft = true;
+    if (isRestarting) {
+      await new Promise<void>((resolve) => {
+        wake = resolve;
+      });
+      // It reports that it has joined just before it can be stopped.
+      await setImmediate();
+    }
+    await consumer.disconnect();
   };
 }
 
@@ -153,6 +192,7 @@ function confluentMember(
       await consumer.subscribe({ topics: [...topics] });
       await consumer.run(runConfig(listener));
     },
+    leave: () => consumer.disconnect(),
   };
 }
 

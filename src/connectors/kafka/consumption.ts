@@ -31,7 +31,7 @@ const REFUSALS_BEFORE_WARNING = 3;
 export class Consumption {
   readonly #dataset: Dataset;
   readonly #options: ConsumeOptions;
-  readonly #target: Omit<Target, 'schema'>;
+  readonly #target: Omit<Target, 'schema' | 'storedLetters'>;
   readonly #upkeep: StreamUpkeep;
   readonly #admin: Admin;
   readonly #member: Member;
@@ -136,7 +136,7 @@ export class Consumption {
   async #close(): Promise<void> {
     clearTimeout(this.#cancelTimer);
     this.#reader.take();
-    await bestEffort(this.#member.consumer.disconnect());
+    await bestEffort(this.#member.leave());
     await bestEffort(this.#admin.disconnect());
     await this.#upkeep.idle();
     for (const warning of this.#upkeep.takeWarnings()) warn('LAKESINK_UPKEEP', warning);
@@ -152,11 +152,15 @@ export class Consumption {
     const { assignment } = reader;
     // The dataset is read first. Another member may commit meanwhile, and must not seem to be past Kafka's end.
     const stored = await this.#outlast(() => storedPositions(this.#target.ref, assignment), isOutage);
-    const bounds = await this.#outlast(
-      () => boundsOf(this.#admin, assignment),
-      () => true,
-    );
-    if (reader.assignment !== assignment) return;
+
+    // Kafka may never answer for the partitions of an earlier assignment, as when their topic is recreated with fewer.
+    const isNeeded = (): boolean => reader.assignment === assignment && !this.#isStopping;
+    const fetchBounds = () =>
+      boundsOf(this.#admin, assignment).catch((error: unknown) => {
+        if (isNeeded()) throw error;
+      });
+    const bounds = await this.#outlast(fetchBounds, () => true);
+    if (!bounds || !isNeeded()) return;
 
     for (const [index, partition] of assignment.entries()) checkEnd(partition, stored[index], bounds[index]);
     reader.start(assignment.map((partition, at) => ({ partition, stored: stored[at], ...bounds[at] })));
@@ -169,8 +173,9 @@ export class Consumption {
     const runs = this.#reader.take();
     if (runs.every(({ messages }) => messages.length === 0)) return;
 
+    const storedLetters = new Set<string>();
     const attempt = async (): Promise<Run[]> =>
-      landRuns({ ...this.#target, schema: await this.#storedSchema() }, runs);
+      landRuns({ ...this.#target, storedLetters, schema: await this.#storedSchema() }, runs);
     const landed = await this.#outlast(attempt, isOutage);
     if (landed.length < runs.length) this.#reader.assign(this.#reader.assignment);
 

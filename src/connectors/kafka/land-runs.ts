@@ -9,7 +9,7 @@ import type { ConsumeOptions, MessageInfo } from './options.ts';
 import { checkSameMessage, type KafkaPartition, type Position, storedPositions } from './positions.ts';
 import type { Run } from './reader.ts';
 
-export interface Target extends Pick<Destination, 'ref' | 'request' | 'onCommit'> {
+export interface Target extends Pick<Destination, 'ref' | 'request' | 'storedLetters' | 'onCommit'> {
   readonly deadLetters: Dataset;
   readonly schema: Schema;
   readonly map: ConsumeOptions['map'];

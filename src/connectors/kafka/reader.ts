@@ -92,6 +92,9 @@ export class Reader {
     if (delivery.isStale() || messages.length === 0) return;
 
     const cursor = this.#cursors.get(nameOf(batch));
+    // A fetch that began before a rebalance may bring a partition that has gone.
+    if (!cursor && !this.needsStart) return;
+
     if (!cursor || this.#isPaused || this.#isFull || this.#isStopped) {
       this.#isPaused = true;
       this.#consumer.pause(this.#topics);

@@ -22,8 +22,15 @@ interface MessageLetters {
   withMessageReason(warning: string): string;
 }
 
-/** Wraps the dead-letter dataset so that each letter names its message instead of its row in the batch. */
-export function deadLettersByMessage(deadLetters: Dataset, origins: readonly Origin[]): MessageLetters {
+/**
+ * Wraps the dead-letter dataset so that each letter names its message instead of its row in the batch. It leaves out those
+ * that `committed` names, and adds the others to it when they commit.
+ */
+export function deadLettersByMessage(
+  deadLetters: Dataset,
+  origins: readonly Origin[],
+  committed = new Set<string>(),
+): MessageLetters {
   const copiedLength = new Map<MappedMessage, number>();
   let firstReason: { byRow: string; byMessage: string } | undefined;
 
@@ -50,17 +57,30 @@ export function deadLettersByMessage(deadLetters: Dataset, origins: readonly Ori
     };
   }
 
+  function nameOf({ position }: DeadLetter): string {
+    const { message, index } = origins[position - 1];
+    return `${message.partition.stream} ${message.offset} ${index}`;
+  }
+
   return {
     open(job) {
       const writer = deadLetters.deadLetterWriter(job);
+      const written: string[] = [];
       firstReason = undefined;
       return {
         write(letters, rejections) {
           const stored = letters.map((letter, index) => withMessagePosition(letter, rejections[index]));
           firstReason ??= { byRow: letters[0].reason, byMessage: stored[0].reason };
-          return writer.write(stored, rejections);
+
+          const names = letters.map(nameOf);
+          const isNew = (_: unknown, index: number): boolean => !committed.has(names[index]);
+          for (const name of names.filter(isNew)) written.push(name);
+          return writer.write(stored.filter(isNew), rejections.filter(isNew));
         },
-        commit: () => writer.commit(),
+        async commit() {
+          await (written.length > 0 ? writer.commit() : writer.abort());
+          for (const name of written) committed.add(name);
+        },
         abort: () => writer.abort(),
       };
     },

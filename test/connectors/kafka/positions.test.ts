@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { MemoryStorage } from '../../../adapters/memory/storage.ts';
 import { dataset } from '../../../src/index.ts';
@@ -62,6 +63,24 @@ describe.each(['kafkajs', 'confluent'])('with the events of %s', (client) => {
 
     expect(await idsIn(table)).toEqual(range(0, 3));
   });
+});
+
+test('a late batch of a partition that has gone does not stop the others', async () => {
+  const { kafka, table, run } = await landedFive();
+  const [consumer] = kafka.consumers;
+  await until(() => kafka.committed['t/0'] === 5);
+  kafka.committed = {};
+  consumer.assign(['t/0']);
+  await until(() => kafka.committed['t/0'] === 5);
+
+  kafka.send('t/1', [{ id: 99 }]);
+  const batch = { topic: 't', partition: 1, messages: kafka.log('t/1').messages };
+  await consumer.runConfig.eachBatch({ batch, isStale: () => false });
+  expect(consumer.isPaused).toBe(false);
+  kafka.send('t/0', rowsOf(5, 7));
+  await run.reach({ 't/0': 6 });
+
+  expect(await idsIn(table)).toEqual(range(0, 7));
 });
 
 test('a seek that had no effect is not taken for a gap', async () => {
@@ -207,6 +226,18 @@ describe('a recreated topic', () => {
     expect(await idsIn(table)).toEqual(range(0, 5));
   });
 
+  test('fails also if it has fewer partitions than the consumer was given', async () => {
+    const warnings = warningsOf('LAKESINK_OUTAGE');
+    const { kafka, run } = await landedFive();
+    kafka.recreate('t/0');
+    kafka.partitions = [0];
+    kafka.consumers[0].assign(['t/0', 't/1']);
+    await until(() => warnings.length > 0);
+    kafka.consumers[0].assign(['t/0']);
+
+    await expect(run.done).rejects.toMatchObject(namesEpoch(/next offset there is 0/));
+  });
+
   test('has an epoch of its own, so that other topics do not land again', async () => {
     const { kafka, table, run } = await landedFive();
     await run.stop();
@@ -297,6 +328,77 @@ describe('an outage', () => {
 
     expect(await idsIn(table)).toEqual(range(0, 7));
   });
+
+  test('of Kafka is no error at the signal, since all that was read has landed', async () => {
+    const warnings = warningsOf('LAKESINK_OUTAGE');
+    const { kafka, run } = await landedFive();
+    kafka.outage = new Error('No broker');
+    kafka.consumers[0].assign(['t/0']);
+    await until(() => warnings.length > 0);
+
+    await expect(run.stop()).resolves.toBeUndefined();
+  });
+
+  const crash = (consumer) =>
+    consumer.emit('consumer.crash', { error: new Error('No broker'), restart: true });
+
+  test.each([
+    ['joins', (consumer) => consumer.assign(['t/0'])],
+    ['fails', crash],
+  ])('at the signal leaves no consumer behind, if a restart of kafkajs then %s', async (_, endRestart) => {
+    const { kafka, run } = await landedFive();
+    const [consumer] = kafka.consumers;
+    await until(() => kafka.committed['t/0'] === 5);
+    crash(consumer);
+    const done = run.stop();
+    await setImmediate();
+    await consumer.connect();
+    endRestart(consumer);
+    await done;
+
+    expect(consumer.isConnected).toBe(false);
+  });
+
+  test('that kafkajs notices after the signal does not restart it', async () => {
+    const { kafka, run } = await landedFive();
+    const [consumer] = kafka.consumers;
+    await run.stop();
+    await consumer.connect();
+    crash(consumer);
+    await setImmediate();
+
+    expect(consumer.isConnected).toBe(false);
+  });
+
+  test.each([{}, { mode: 'upsert', key: 'id', missingColumns: 'keep' }])(
+    'that fails a commit after its dead letters does not repeat them, with %j',
+    async (options) => {
+      const warnings = warningsOf('LAKESINK_OUTAGE');
+      const [kafka, store] = [new ScriptedKafka(), flakyStore()];
+      const table = newTable({ storage: store.storage });
+      const letters = dataset('letters', { storage: new MemoryStorage() });
+      const deadLetterWriter = letters.deadLetterWriter.bind(letters);
+      letters.deadLetterWriter = (job) => {
+        const writer = deadLetterWriter(job);
+        return {
+          write: (...batch) => writer.write(...batch),
+          abort: () => writer.abort(),
+          async commit() {
+            await writer.commit();
+            store.isDown = warnings.length === 0;
+          },
+        };
+      };
+      kafka.send('t/0', [{ id: 0 }, 'not json', { id: 1 }]);
+      const run = start(kafka, table, { ...options, deadLetter: { to: letters } });
+      await until(() => warnings.length > 0);
+      store.isDown = false;
+      await run.reach({ 't/0': 2 });
+
+      expect(await idsIn(table)).toEqual([0, 1]);
+      expect(await letters.read().collect()).toMatchObject([{ position: 1 }]);
+    },
+  );
 
   test('at which the client gives up ends consume with its error', async () => {
     const { kafka, run } = await landedFive();

@@ -11,10 +11,12 @@ export class ScriptedKafka {
   consumers = [];
   /** Set it to an error to have the admin client fail. */
   outage;
+  /** The numbers of each topic's partitions. */
+  partitions = [0, 1];
   #logs = new Map();
   #time = Date.UTC(2025, 0, 1);
 
-  /** `client` is `'kafkajs'` or `'confluent'`. Each topic has two partitions. */
+  /** `client` is `'kafkajs'` or `'confluent'`. */
   constructor(client = 'kafkajs') {
     if (client === 'kafkajs') this.logger = () => {};
   }
@@ -68,7 +70,7 @@ export class ScriptedKafka {
       disconnect: async () => {},
       fetchTopicOffsets: async (topic) => {
         if (this.outage) throw this.outage;
-        return [0, 1].map((partition) => {
+        return this.partitions.map((partition) => {
           const { earliest, end } = this.log(`${topic}/${partition}`);
           return { partition, low: String(earliest), high: String(end) };
         });
@@ -124,7 +126,7 @@ class ScriptedConsumer {
   }
 
   emit(event, payload) {
-    this.#listeners[event]?.({ payload });
+    for (const listener of this.#listeners[event] ?? []) listener({ payload });
   }
 
   /** It delivers one batch at a time. */
@@ -162,7 +164,7 @@ class ScriptedConsumer {
 
   on(event, listener) {
     if (!this.#kafka.logger) throw new Error('Not implemented');
-    this.#listeners[event] = listener;
+    this.#listeners[event] = [...(this.#listeners[event] ?? []), listener];
   }
 
   async connect() {
