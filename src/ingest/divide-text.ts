@@ -17,7 +17,7 @@ const SPLITS_PER_FILE = 256;
 const MIN_SPLIT_BYTES = 256 * 1024;
 const MAX_SPLIT_BYTES = 768 * 1024;
 
-/** After this many lines that are blank or seem to end inside quotes, the last line is as good a guess as any. */
+/** After this many lines that seem to end inside quotes, the last line is as good a guess as any. */
 const MAX_CUT_TRIES = 100;
 
 interface TextSplit<Finished> {
@@ -75,7 +75,8 @@ export async function* divideText<Finished extends FinishedSplit>(
       const { reader } = batcher;
       await splits.fill(threads.lookahead, (split) => offerTo(reader, split));
       const next = begun.length === 0 ? splits.first : undefined;
-      const isUsable = next?.offered?.reader === reader && input.position === input.limit;
+      const isUsable =
+        next?.offered?.reader === reader && input.position === input.limit && !reader.records.followsBlank;
       const finished = isUsable && (await claim(next));
       if (finished) {
         input.line += finished.lines;
@@ -133,13 +134,6 @@ function lastCut(text: Buffer, delimiter: number | undefined): number {
 
   let lineEnd = delimiter === undefined ? -1 : lastLineEnd;
   for (let tries = 0; tries < MAX_CUT_TRIES && lineEnd >= 0; tries++) {
-    // Only the reader that has seen a blank line checks whether a second table follows it.
-    const endBefore = text.subarray(0, lineEnd).lastIndexOf(LF);
-    if (text.subarray(endBefore + 1, lineEnd).every((byte) => BLANK_BYTES[byte] !== 0)) {
-      lineEnd = endBefore;
-      continue;
-    }
-
     const quote = text.lastIndexOf(QUOTE, lineEnd);
     if (quote < 0 || closesField(text, quote, delimiter)) return lineEnd + 1;
     lineEnd = text.lastIndexOf(LF, quote);

@@ -50,16 +50,23 @@ test.each([
   },
 );
 
-test('a second table is noticed even if its header stands where the file is cut into splits', async () => {
+test.each([
+  ['a blank line', '\n', {}],
+  ['a blank line and a title', '\nOthers,\n', {}],
+  ['a blank line, in a file with no quoting', '\n', { quote: false }],
+])('a second table is noticed if the file is cut into splits after %s', async (_, gap, csv) => {
   const folder = tempFolder();
   const input = join(folder, 'input.csv');
   const header = 'name,city\n';
   const row = `${'x'.repeat(56)},Berlin\n`;
-  // The first table and the blank line end just before the first mebibyte does, which is a boundary of every read.
-  const first = `${header}${row.repeat(16_383)}${'x'.repeat(41)},Berlin\n\n`;
-  expect(2 ** 20 - first.length).toBeLessThan(header.length);
+  // The first table and the gap end just before the first mebibyte does, which is a boundary of every read.
+  const first = `${header}${row.repeat(16_383)}${'x'.repeat(42 - gap.length)},Berlin\n${gap}`;
+  expect(2 ** 20 - first.length).toBe(4);
   writeFileSync(input, `${first}${header}${row.repeat(16_384)}`);
 
-  const written = dataset(join(folder, 'out')).write(dataset(input, { csv: { header: true } }).read());
-  await expect(written).rejects.toThrow(/line 16387 .*second table/is);
+  const source = dataset(input, { csv: { header: true, ...csv } }).read();
+  const line = first.split('\n').length;
+  await expect(dataset(join(folder, 'out')).write(source)).rejects.toThrow(
+    new RegExp(`line ${line} .*second table`, 'is'),
+  );
 });

@@ -183,6 +183,19 @@ describe('a source that threads share', { timeout: 120_000 }, () => {
     ]);
   });
 
+  test('notices a second table of only text, and leaves out blank rows of any width', async () => {
+    const row = `${'x'.repeat(200)},Berlin\n`;
+    const jobs = ['\nname,city\n', ',\n,,,\n \n'].map((gap) => {
+      const input = join(tempFolder(), 'input.csv');
+      writeFileSync(input, `name,city\n${row.repeat(11_000)}${gap}${row.repeat(3000)}`);
+      return { input };
+    });
+    expect(await expectSameAsOneThread(jobs)).toMatchObject([
+      { message: expect.stringMatching(/line 11003 .*second table/is) },
+      { rows: 14_000 },
+    ]);
+  });
+
   test.each(['parquet', 'csv', 'json'])(
     'in many %s files gives the same, also if one is damaged',
     async (format) => {

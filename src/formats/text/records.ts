@@ -68,6 +68,8 @@ export interface Records extends Readonly<RecordCursor> {
   readonly names: readonly string[];
   /** True for CSV. False for JSON, whose names grow as new keys appear. */
   readonly hasAllNames: boolean;
+  /** Whether the next record comes after a blank line, and must be checked by this reader, as it may start another table. */
+  readonly followsBlank?: boolean;
   /** Moves to the next record. False if the window holds no more, until the input is refilled. */
   next(): boolean;
   /** Whether the record has no such cell, and not just a null in it. Only for a format without `hasAllNames`. */

@@ -96,7 +96,7 @@ export async function openUserCsv(
 
   function misreadings({ isMisreadUtf8, footer }: TextNotes): string[] {
     const file = { url, isListed, rows: fieldsOf(body) };
-    const last = footer && firstRowOf(footer, bodyLayout, names);
+    const last = footer && firstRowOf(footer, layout, names);
     const { emptyRow } = layout.seen;
     return [
       ...(isMisreadUtf8 && csv.encoding ? [misreadUtf8(url, csv.encoding)] : []),

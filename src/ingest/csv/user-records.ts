@@ -19,7 +19,7 @@ export interface UserCsvLayout extends CsvLayout {
   readonly footer?: FooterCheck;
   /** What the readers have met so far. `emptyRow` is the line of the first row of nulls that was left out. */
   readonly seen: { emptyRow?: number };
-  /** Set on a worker thread, where `seen` is only a copy. A record that would change `seen` makes it give up its split. */
+  /** Set on a worker thread, which has no `footer` and only a copy of `seen`, and so gives up its split at a blank line. */
   readonly isSplit?: boolean;
 }
 
@@ -27,8 +27,8 @@ export interface UserCsvLayout extends CsvLayout {
 export class UserCsvRecords extends CsvRecords {
   protected override readonly mayHaveAnyNames = false;
   readonly #layout: UserCsvLayout;
-  /** Whether only blank lines, comments and titles stand between this record and a blank line. */
-  #followsBlank = false;
+  /** Whether only blank lines, comments and titles stand between the next row and a blank line. */
+  followsBlank = false;
   /** The line of an empty row that no other row has followed yet. Those that end a file are a spreadsheet's padding. */
   #emptyRow: number | undefined;
 
@@ -41,24 +41,22 @@ export class UserCsvRecords extends CsvRecords {
 
   override next(): boolean {
     if (!super.next()) return false;
-    if (this.#followsBlank) this.#checkAfterBlank();
+    if (this.followsBlank) this.#checkAfterBlank();
     const { footer } = this.#layout;
     return footer === undefined || this.problem !== undefined || !this.#endsWindow() || this.#passes(footer);
   }
 
   protected override isIgnored(): boolean {
-    const { logFields } = this.#layout;
+    const { logFields, nullValue, isSplit } = this.#layout;
     if (logFields && this.#isDirective(logFields)) return true;
     if (!this.#isBlankFrom(0)) return false;
 
-    if (this.count === this.names.length) {
-      const { nullValue, isSplit, seen } = this.#layout;
-      if (isSplit && nullValue !== '' && seen.emptyRow === undefined)
-        this.problem = invalidData('the row is empty.');
-      if (nullValue === '' || this.problem !== undefined) return false;
-      this.#emptyRow ??= this.line;
-    }
-    this.#followsBlank = true;
+    const isEmptyRow = this.count === this.names.length;
+    if (isEmptyRow && nullValue === '') return false;
+    if (isSplit) throw this.input.error(invalidData('the line is blank.'), this.line);
+
+    if (isEmptyRow) this.#emptyRow ??= this.line;
+    this.followsBlank = true;
     return true;
   }
 
@@ -66,7 +64,7 @@ export class UserCsvRecords extends CsvRecords {
     const { length } = this.names;
     if (this.count > length && this.#isBlankFrom(length)) return undefined;
     const problem = super.widthProblem();
-    return problem && this.#followsBlank ? afterBlankLine(problem) : problem;
+    return problem && this.followsBlank ? afterBlankLine(problem) : problem;
   }
 
   protected override rewrite(index: number): void {
@@ -87,12 +85,12 @@ export class UserCsvRecords extends CsvRecords {
     seen.emptyRow ??= this.#emptyRow;
     if (this.problem !== undefined) return;
 
-    this.#followsBlank = false;
+    this.followsBlank = false;
     if (!footer?.mayEndTable((index) => cellText(this, index))) return;
     const fields = this.names.map((_, index) => cellText(this, index));
     const problem = footer.secondTable(fields, this.line, this.names);
     if (problem) throw this.input.error(problem, this.line);
-    this.#followsBlank = fields.some((field) => field === '');
+    this.followsBlank = fields.some((field) => field === '');
   }
 
   #endsWindow(): boolean {
@@ -147,7 +145,8 @@ export function firstRowOf(
   names: readonly string[],
 ): Fields | undefined {
   const text = ByteBuffer.over(Buffer.concat([lines, Uint8Array.of(LF)]));
-  const records = new UserCsvRecords(Input.over(text), { isPadded: false, ...layout, seen: {} }, names);
+  const unchecked = { isPadded: false, ...layout, footer: undefined, seen: {} };
+  const records = new UserCsvRecords(Input.over(text), unchecked, names);
   if (!records.next() || records.problem !== undefined) return undefined;
   return names.map((_, index) => cellText(records, index));
 }
