@@ -290,7 +290,7 @@ describe.skipIf(isMissing('postgres'))('replicate misses no change', () => {
   });
 
   test.each([
-    ['a position', 'SELECT'],
+    ['a position', 'CREATE TABLE other (id int)'],
     ['changes in another partition', "INSERT INTO t VALUES (3, 'c')"],
     ['a copy', 'TRUNCATE t'],
   ])('so do rows that came while it committed %s', async (_, statement) => {

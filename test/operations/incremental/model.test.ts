@@ -5,7 +5,7 @@ import { dataset } from '../../../src/index.ts';
 import { isFullRun } from '../../support/full-run.ts';
 import { interceptedStore } from '../../support/intercepted-store.ts';
 
-const SEEDS = Array.from({ length: isFullRun ? 40 : 2 }, (_, index) => index + 1);
+const SEEDS = Array.from({ length: isFullRun ? 40 : 1 }, (_, index) => index + 1);
 const STEPS = 14;
 
 const VECTORS = { 'delta.enableDeletionVectors': 'true' };

@@ -1,25 +1,29 @@
 import { describe, expect, test } from 'vitest';
 import { APPEND, OVERWRITE, record, request, rows, scripted } from '../../simulation/script.ts';
 import { DAY, MINUTE, SECOND } from '../../simulation/world.ts';
+import { isFullRun } from '../../support/full-run.ts';
 
 const REFRESH = { mode: 'overwritePartitions' };
 const REPLACE_A = { replaceWhere: { k: 'a' } };
 
 const spread = (count, prefix) => Array.from({ length: count }, (_, id) => `${prefix}${id}/${id}`).join(' ');
 
+/** More than twice the records that the journal keeps. */
+const COMMITS = isFullRun ? 500 : 220;
+
 describe('an overwrite of one partition', () => {
   test.each([
     ['one other partition', () => 'z/0'],
     ['a new partition each', (index) => `z${index}/0`],
-  ])('succeeds after 500 commits to %s', (_, idsOf) =>
+  ])(`succeeds after ${COMMITS} commits to %s`, (_, idsOf) =>
     scripted(async ({ healthy }) => {
       await healthy.write('a/1');
       const writer = healthy.dataset().writer(REPLACE_A);
-      for (let index = 0; index < 500; index++)
+      for (let index = 0; index < COMMITS; index++)
         await healthy.write(idsOf(index), index % 2 ? REFRESH : APPEND);
 
       await writer.write(rows('a/2'));
-      expect(await writer.commit()).toMatchObject({ status: 'committed', version: 502 });
+      expect(await writer.commit()).toMatchObject({ status: 'committed', version: COMMITS + 2 });
       expect(await healthy.ids({ where: { k: 'a' } })).toBe('a/2');
     })(),
   );
@@ -136,7 +140,7 @@ describe('a read of other partitions', () => {
   );
 
   test(
-    'does not start again after 500 commits between two looks at the journal',
+    `does not start again after ${COMMITS} commits between two looks at the journal`,
     scripted(async ({ machine, healthy }) => {
       await healthy.write('a/1 z/0');
       const reader = machine();
@@ -145,7 +149,8 @@ describe('a read of other partitions', () => {
       await listing.reached;
 
       const look = reader.hold(request('list', 'journal'));
-      for (let index = 0; index < 500; index++) await healthy.write(`z${index % 250}/0`, REFRESH);
+      for (let index = 0; index < COMMITS; index++)
+        await healthy.write(`z${index % (COMMITS / 2)}/0`, REFRESH);
       look.release();
       listing.release();
       expect(await reading).toBe('a/1');
