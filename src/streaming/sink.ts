@@ -179,7 +179,7 @@ export class Sink<Row = object> extends Writable {
   override _destroy(error: Error | null, done: (error: Error | null) => void): void {
     clearTimeout(this.#open?.timer);
     this.#aborter.abort(error ?? undefined);
-    this.#oneAtATime(async () => {
+    void this.#oneAtATime(async () => {
       await Promise.allSettled([this.#open?.loaded, this.#committing]);
       await this.#upkeep.idle();
     }).then(() => done(error));

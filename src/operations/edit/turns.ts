@@ -25,7 +25,7 @@ export async function inTurn<Result>(
     });
     const mustWait = limit.activeCount + limit.pendingCount >= JOBS_AT_ONCE;
     const begun = new Promise<void>((begin) => {
-      limit(() => {
+      void limit(() => {
         begin();
         return ended;
       });

@@ -38,7 +38,7 @@ export class WalStream extends StreamedStatement {
     // A paused socket delivers no request for a status, so one is also sent unasked.
     const interval = Math.min(senderTimeout / 4 || MAX_STATUS_INTERVAL, MAX_STATUS_INTERVAL);
     const timer = setInterval(() => stream.#sendStatus(), interval);
-    stream.ended.then(() => clearInterval(timer));
+    void stream.ended.then(() => clearInterval(timer));
     return stream;
   }
 
