@@ -7,10 +7,23 @@ const { storage, path } = await locate(url, options);
 
 /** Kills this process with the first chosen call still under way, once `dieAt.done` of its items are done, or all. */
 function mortal(store) {
+  const smallFiles = [];
+
+  /** A Delta job publishes each small file by a call of its own. */
+  async function putDataFile(path, bytes) {
+    if (smallFiles.length < dieAt.done) {
+      smallFiles.push(store.putDataFile(path, bytes));
+      return smallFiles.at(-1);
+    }
+    await Promise.all(smallFiles);
+    process.kill(process.pid, 'SIGKILL');
+  }
+
   return new Proxy(store, {
     get(target, method) {
       const member = target[method];
       if (typeof member !== 'function') return member;
+      if (method === 'putDataFile' && dieAt.method === 'publish') return putDataFile;
 
       return (first, ...rest) => {
         if (method !== dieAt.method || !JSON.stringify(first).includes(dieAt.path)) {
