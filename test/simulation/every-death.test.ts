@@ -176,8 +176,7 @@ function dieAt(protocol, kind, job, index, when, checked) {
 describe.each([HIVE, DELTA, DELTA_FEATURES])('on $name', (protocol) => {
   describe.each(protocol.kinds)('and a store like %s', (kind) => {
     // Stores differ in how they publish and remove files, and an overwrite does both.
-    const names =
-      isFullRun || kind === protocol.kinds[0] ? Object.keys(protocol.jobs) : ['append', 'overwrite'];
+    const names = isFullRun || kind === protocol.kinds[0] ? Object.keys(protocol.jobs) : ['overwrite'];
 
     test.each(names)('%s survives a death before and after every change', async (name) => {
       const job = protocol.jobs[name];

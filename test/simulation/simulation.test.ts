@@ -16,8 +16,8 @@ async function play(protocol, from, count) {
 }
 
 describe.each([
-  ['hive', 120],
-  ['delta', 120],
+  ['hive', 80],
+  ['delta', 60],
   ['delta-features', 60],
 ])('on %s', (protocol, shortBatch) => {
   const BATCH = isFullRun ? 500 : shortBatch;
@@ -31,7 +31,7 @@ describe.each([
   });
 
   test.runIf(isFullRun || protocol !== 'delta-features')('seeds replay exactly', async () => {
-    const count = isFullRun ? 30 : 8;
+    const count = isFullRun ? 30 : 3;
     const first = await play(protocol, 1, count);
     expect(await play(protocol, 1, count)).toBe(first);
     expect(await play(protocol, 2, count)).not.toBe(first);

@@ -78,22 +78,28 @@ async function sweep(store, mode, start, faultAt) {
   }
 }
 
+/** What a lost reply leaves differs by store. The other faults meet the retries that all stores share. */
+const FAULTS = [
+  ['drop-reply', 3, 'overwrite'],
+  ['busy', 5, 'overwrite'],
+  ['hang', 17, 'append'],
+];
+
 for (const store of clouds) {
   describe.skipIf(store.skip)(store.name, () => {
-    test.each([
-      ['drop-reply', 3, 'overwrite'],
-      ['busy', 5, 'overwrite'],
-      ['hang', 17, 'append'],
-    ])('with %s on one request in %i, an %s finishes with every row once', async (fault, period, mode) => {
-      const folder = await withOldRows(store, { requestTimeout: 1000 });
-      const { proxy } = folder;
-      proxy.fault = () => (proxy.requests.length % period === 0 ? fault : undefined);
+    test.each(quickStores.includes(store) ? FAULTS : FAULTS.slice(0, 1))(
+      'with %s on one request in %i, an %s finishes with every row once',
+      async (fault, period, mode) => {
+        const folder = await withOldRows(store, { requestTimeout: 1000 });
+        const { proxy } = folder;
+        proxy.fault = () => (proxy.requests.length % period === 0 ? fault : undefined);
 
-      expect(await folder.write(mode)).toMatchObject({ status: 'committed', rows: 2, warnings: [] });
-      expect(proxy.requests.length).toBeGreaterThan(period);
-      expect(await folder.read()).toEqual(rowsAfter[mode]);
-      await expectNoLeftovers(folder);
-    });
+        expect(await folder.write(mode)).toMatchObject({ status: 'committed', rows: 2, warnings: [] });
+        expect(proxy.requests.length).toBeGreaterThan(period);
+        expect(await folder.read()).toEqual(rowsAfter[mode]);
+        await expectNoLeftovers(folder);
+      },
+    );
 
     test(
       'when a reply is lost and not retried, an overwrite is whole or absent, as it says',

@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { dataset } from '../../../src/index.ts';
+import { isFullRun } from '../../support/full-run.ts';
 import { clouds, freshBehindProxy } from '../../support/proxied.ts';
 
 const layout = { format: 'csv', partitionBy: ['day', 'shop'] };
@@ -32,7 +33,7 @@ for (const store of clouds) {
       const whenSmall = await costOf(12);
       expect(whenSmall).toBeLessThanOrEqual(4 * 12 + 30);
 
-      await addDays(direct, numbers(112).slice(12));
+      await addDays(direct, numbers(isFullRun ? 112 : 72).slice(12));
       expect(await costOf(12)).toBeLessThanOrEqual(whenSmall + 2);
     });
 

@@ -5,6 +5,7 @@ import { concatenate, listAll } from '../../../src/core/location.ts';
 import { dataset, fs } from '../../../src/index.ts';
 import { sasFor } from '../../support/dfs-server.ts';
 import { refusal } from '../../support/fault-proxy.ts';
+import { isFullRun } from '../../support/full-run.ts';
 import { freshBehindProxy } from '../../support/proxied.ts';
 import { storeNamed } from '../../support/stores.ts';
 
@@ -35,7 +36,7 @@ async function azuriteSas(connectionString) {
 
 const logins = [
   ['minio', 'key', withKey],
-  ['azurite', 'key', withKey],
+  ...(isFullRun ? [['azurite', 'key', withKey]] : []),
   ['azurite', 'SAS', withSas(azuriteSas)],
   ['dfs', 'key', withKey],
   ['dfs', 'SAS', withSas(() => sasFor('racwdlme'))],

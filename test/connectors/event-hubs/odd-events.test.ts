@@ -4,6 +4,7 @@ import { expect, test } from 'vitest';
 import { eventHubTrigger } from '../../../src/connectors/event-hubs/trigger.ts';
 import { dataset, day } from '../../../src/index.ts';
 import { hubBatch } from '../../support/connectors.ts';
+import { isFullRun } from '../../support/full-run.ts';
 
 const schema = {
   id: 'long',
@@ -87,7 +88,7 @@ test.each([
     expect([...landed, ...rejected].sort((a, b) => a - b)).toEqual(bodies.map((_, index) => index + 1));
     expect(landed).toContain(bodies.length);
   });
-  await fc.assert(property, { seed: 11, numRuns: 40 });
+  await fc.assert(property, { seed: 11, numRuns: isFullRun ? 40 : 15 });
 });
 
 test.each([

@@ -1,6 +1,7 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 import { dataset, fs } from '../../../src/index.ts';
 import { scripted } from '../../simulation/script.ts';
+import { isFullRun } from '../../support/full-run.ts';
 
 const NEW = { mode: 'append', newFilesOnly: true };
 
@@ -64,7 +65,7 @@ beforeAll(async () => {
     await dataset(`memory://landing-deaths/${format}`, { format }).write(rows, NEW);
 });
 
-describe.each(['disk', 's3', 'blob'])('on a store like %s', (kind) => {
+describe.each(isFullRun ? ['disk', 's3', 'blob'] : ['blob'])('on a store like %s', (kind) => {
   test.each(['json', 'delta'])('a load with format %s survives a death at every request', async (format) => {
     const fates = [];
     const checked = new Set();

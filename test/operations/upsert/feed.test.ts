@@ -284,9 +284,9 @@ const SEEDS = isFullRun ? [1, 2, 3, 4, 5] : [1];
 
 describe.each(TRIALS)('$name', (trial) => {
   const index = TRIALS.indexOf(trial);
-  // A quick run takes the kinds of Delta table in turn.
+  // A quick run takes a plain folder for every other feed, and the kinds of Delta table in turn for the rest.
   const [plain, ...deltas] = KINDS;
-  const kinds = isFullRun ? KINDS : [plain, deltas[index % deltas.length]];
+  const kinds = isFullRun ? KINDS : [index % 2 === 0 ? plain : deltas[(index >> 1) % deltas.length]];
   const play = (kind, size, seed) => trial.play(kind, size, seed * 1000 + KINDS.indexOf(kind) * 100 + index);
 
   describe.each(kinds)('in $name', (kind) => {
