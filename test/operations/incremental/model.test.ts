@@ -135,75 +135,79 @@ async function catchUp(storage, below, format, source, options) {
 
 const rowsIn = async (storage, path) => linesOf(await dataset(path, { storage }).read().collect());
 
-describe.each(Object.keys(SOURCES))('a source with %s', (kind) => {
-  const properties = SOURCES[kind];
+// Change files are read in the same way with and without vectors.
+describe.each(Object.keys(SOURCES).filter((kind) => isFullRun || kind !== 'feed'))(
+  'a source with %s',
+  (kind) => {
+    const properties = SOURCES[kind];
 
-  function start(seed) {
-    const below = seeded(seed * 4 + Object.keys(SOURCES).indexOf(kind));
-    return {
-      storage: new MemoryStorage(`incremental-${kind}-${seed}`),
-      below,
-      pick: (items) => items[below(items.length)],
-    };
-  }
-
-  test.each(SEEDS)('an upsert that applies deletes equals a full copy, seed %i', async (seed) => {
-    const { storage, below, pick } = start(seed);
-    const { table, events } = await newSource(storage, below, properties, true);
-    const options = { mode: 'upsert', key: 'key', incremental: { name: 'copy', deletes: 'apply' } };
-    const history = [];
-
-    for (let step = 1; step <= STEPS; step++) {
-      history.push(pick(Object.keys(events)));
-      await events[history.at(-1)]();
-      for (const format of TARGETS) {
-        if (step < STEPS && below(2) === 0) continue;
-        await catchUp(storage, below, format, table, options);
-        const full = linesOf(await steps(table.read()).collect());
-        expect(await rowsIn(storage, format), `${format} after ${history}`).toEqual(full);
-      }
+    function start(seed) {
+      const below = seeded(seed * 4 + Object.keys(SOURCES).indexOf(kind));
+      return {
+        storage: new MemoryStorage(`incremental-${kind}-${seed}`),
+        below,
+        pick: (items) => items[below(items.length)],
+      };
     }
-  });
 
-  test.each(SEEDS)('an append that skips deletes has each added row once, seed %i', async (seed) => {
-    const { storage, below, pick } = start(seed);
-    const { table, events, first } = await newSource(storage, below, properties, false);
-    const options = { mode: 'append', incremental: { name: 'copy', deletes: 'skip' } };
-    const added = [...first];
-
-    for (let step = 0; step <= STEPS; step++) {
-      const event = step === 0 ? 'compact' : pick(['append', 'append', 'addColumn', 'delete', 'compact']);
-      const result = await events[event]();
-      if (Array.isArray(result)) added.push(...result);
-      for (const format of TARGETS) {
-        if (step % STEPS > 0 && below(3) > 0) continue;
-        await catchUp(storage, below, format, table, options);
-        expect(await rowsIn(storage, format), `${format} at step ${step}`).toEqual(linesOf(steps(added)));
-      }
-    }
-  });
-
-  test.each(SEEDS)(
-    'changes() leads from each version to the next, with repeated rows, seed %i',
-    async (seed) => {
+    test.each(SEEDS)('an upsert that applies deletes equals a full copy, seed %i', async (seed) => {
       const { storage, below, pick } = start(seed);
-      const { table, events } = await newSource(storage, below, properties, false);
-      const columns = ['id', 'total', 'shop'];
-      const lines = [];
+      const { table, events } = await newSource(storage, below, properties, true);
+      const options = { mode: 'upsert', key: 'key', incremental: { name: 'copy', deletes: 'apply' } };
+      const history = [];
 
-      for (let step = 0, after = -1; step < STEPS; step++) {
-        await events[pick(Object.keys(events))]();
-        for await (const { _change_type, _commit_version, _commit_timestamp, ...row } of table.changes({
-          after,
-          columns,
-        })) {
-          const [line] = linesOf([row]);
-          if (/insert|postimage/.test(_change_type)) lines.push(line);
-          else expect(lines.splice(lines.indexOf(line), 1)).toEqual([line]);
+      for (let step = 1; step <= STEPS; step++) {
+        history.push(pick(Object.keys(events)));
+        await events[history.at(-1)]();
+        for (const format of TARGETS) {
+          if (step < STEPS && below(2) === 0) continue;
+          await catchUp(storage, below, format, table, options);
+          const full = linesOf(await steps(table.read()).collect());
+          expect(await rowsIn(storage, format), `${format} after ${history}`).toEqual(full);
         }
-        after = await table.version();
-        expect(lines.sort()).toEqual(linesOf(await table.read({ columns }).collect()));
       }
-    },
-  );
-});
+    });
+
+    test.each(SEEDS)('an append that skips deletes has each added row once, seed %i', async (seed) => {
+      const { storage, below, pick } = start(seed);
+      const { table, events, first } = await newSource(storage, below, properties, false);
+      const options = { mode: 'append', incremental: { name: 'copy', deletes: 'skip' } };
+      const added = [...first];
+
+      for (let step = 0; step <= STEPS; step++) {
+        const event = step === 0 ? 'compact' : pick(['append', 'append', 'addColumn', 'delete', 'compact']);
+        const result = await events[event]();
+        if (Array.isArray(result)) added.push(...result);
+        for (const format of TARGETS) {
+          if (step % STEPS > 0 && below(3) > 0) continue;
+          await catchUp(storage, below, format, table, options);
+          expect(await rowsIn(storage, format), `${format} at step ${step}`).toEqual(linesOf(steps(added)));
+        }
+      }
+    });
+
+    test.each(SEEDS)(
+      'changes() leads from each version to the next, with repeated rows, seed %i',
+      async (seed) => {
+        const { storage, below, pick } = start(seed);
+        const { table, events } = await newSource(storage, below, properties, false);
+        const columns = ['id', 'total', 'shop'];
+        const lines = [];
+
+        for (let step = 0, after = -1; step < STEPS; step++) {
+          await events[pick(Object.keys(events))]();
+          for await (const { _change_type, _commit_version, _commit_timestamp, ...row } of table.changes({
+            after,
+            columns,
+          })) {
+            const [line] = linesOf([row]);
+            if (/insert|postimage/.test(_change_type)) lines.push(line);
+            else expect(lines.splice(lines.indexOf(line), 1)).toEqual([line]);
+          }
+          after = await table.version();
+          expect(lines.sort()).toEqual(linesOf(await table.read({ columns }).collect()));
+        }
+      },
+    );
+  },
+);

@@ -2,6 +2,7 @@
 import { describe, expect, test } from 'vitest';
 import { dataset, fs } from '../../../src/index.ts';
 import { startCli } from '../../support/cli.ts';
+import { isFullRun } from '../../support/full-run.ts';
 import { stores } from '../../support/stores.ts';
 
 const DIE_AT_CHANGE = new URL('./die-at-change.mjs', import.meta.url);
@@ -52,7 +53,7 @@ for (const store of stores.filter(({ name }) => name === 'local' || name === 'mi
         expect((await run()).status).toBe(0);
 
         let kills = 0;
-        for (let round = 0; round < (isLocal ? 4 : 2); round++) {
+        for (let round = 0; round < (isLocal && isFullRun ? 4 : 2); round++) {
           await grow(round);
           const ends = await Promise.all([runAndDie(), round % 2 === 0 ? runAndDie() : run()]);
           kills += ends.filter(({ status }) => status === null).length;
