@@ -127,7 +127,7 @@ describe.each(FORMATS)('%j', (options) => {
         expect(await rowsById(dataset(data.url), { bigint: true })).toEqual(rows);
       },
     );
-    await fc.assert(property, { seed: 20_261, numRuns: isFullRun ? 30 : 10 });
+    await fc.assert(property, { seed: 20_261, numRuns: isFullRun ? 30 : 5 });
   });
 
   test('rows that spill many times keep their order within each file', async () => {

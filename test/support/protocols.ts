@@ -75,6 +75,9 @@ export const onEveryStore = everyStore.flatMap((store) => on(store, store.name =
 /** Each protocol on local disk, for behaviour that does not depend on the store. */
 export const onDisk = on(storeNamed('local'), USUAL);
 
+/** For rules that an operation applies before a protocol sees its change. The full run has every protocol. */
+export const onOneProtocol = isFullRun ? onDisk : on(storeNamed('local'), [DELTA]);
+
 /** Each protocol in memory. */
 export const inMemory = on(storeNamed('memory'), USUAL);
 

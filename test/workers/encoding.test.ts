@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { describe, expect, test } from 'vitest';
 import { duckdb } from '../support/duckdb.ts';
+import { isFullRun } from '../support/full-run.ts';
 import { tempFolder } from '../support/temp.ts';
 
 const ROWS = 150_000;
@@ -86,7 +87,7 @@ describe.runIf(availableParallelism() > 1)('a large job', () => {
     await expectEveryRowInOrder(url, 'parquet');
   });
 
-  test.each(['parquet', 'csv'])(
+  test.each(isFullRun ? ['parquet', 'csv'] : ['parquet'])(
     'in %s takes no message of a preloaded module for an answer',
     async (format) => {
       const url = tempFolder();

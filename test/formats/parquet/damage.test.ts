@@ -234,7 +234,7 @@ describe('a false or excessive claim', () => {
 describe('after random damage, a file gives rows or an error of ours', () => {
   const fixture = (name) => readFileSync(new URL(`../../fixtures/parquet/${name}.parquet`, import.meta.url));
   const byte = fc.oneof(fc.nat(255), fc.constantFrom(0, 1, 0x7f, 0x80, 0xff));
-  const numRuns = Number(process.env.LAKESINK_FUZZ_RUNS ?? (isFullRun ? 250 : 100));
+  const numRuns = Number(process.env.LAKESINK_FUZZ_RUNS ?? (isFullRun ? 250 : 60));
 
   // pyarrow writes no checksums, so in its files the damage reaches the decoders.
   test.each([

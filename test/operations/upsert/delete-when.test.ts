@@ -3,7 +3,7 @@ import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { describe, expect, test } from 'vitest';
 import { createDataFrame, dataset } from '../../../src/index.ts';
-import { onDisk } from '../../support/protocols.ts';
+import { onOneProtocol } from '../../support/protocols.ts';
 import { expectFailure, generate, idsOf, rowsById } from '../../support/rows.ts';
 import { tempFolder } from '../../support/temp.ts';
 
@@ -51,7 +51,7 @@ const SOURCES = {
   ),
 };
 
-describe.each(onDisk)('on $name', (table) => {
+describe.each(onOneProtocol)('on $name', (table) => {
   async function people(settings = {}) {
     const data = await table.fresh(settings);
     await data.write(PEOPLE);

@@ -1,11 +1,11 @@
 import { describe, expect, test } from 'vitest';
 import { createDataFrame, dataset, month } from '../../../src/index.ts';
-import { onDisk } from '../../support/protocols.ts';
+import { onOneProtocol } from '../../support/protocols.ts';
 import { expectFailure, rowsById } from '../../support/rows.ts';
 
 const LATEST = { mode: 'upsert', key: 'id', latestBy: 'at' };
 
-describe.each(onDisk)('latestBy on $name', (table) => {
+describe.each(onOneProtocol)('latestBy on $name', (table) => {
   describe.each([
     ['long', '9', '10'],
     ['timestamp', '2024-03-01T12:00:00Z', '2024-03-01T12:00:00.5Z'],

@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { createDataFrame, dataset } from '../../../src/index.ts';
 import { inEachFormat } from '../../support/changing.ts';
 import { duckdb } from '../../support/duckdb.ts';
-import { onDisk } from '../../support/protocols.ts';
+import { onOneProtocol } from '../../support/protocols.ts';
 import { expectFailure, rowsById } from '../../support/rows.ts';
 import { tempFolder } from '../../support/temp.ts';
 
@@ -78,7 +78,7 @@ const TOGETHER = [
   ['the URL of their folder', (files) => dataset(files.url, { csv: { header: true } }).read()],
 ];
 
-describe.each(onDisk)('files that are read under one schema, into $name', (table) => {
+describe.each(onOneProtocol)('files that are read under one schema, into $name', (table) => {
   async function filled() {
     const data = await table.fresh();
     await data.write(STORED);

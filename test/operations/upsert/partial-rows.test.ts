@@ -2,7 +2,7 @@
 import { describe, expect, test } from 'vitest';
 import { createDataFrame, dataset, day } from '../../../src/index.ts';
 import { inEachFormat } from '../../support/changing.ts';
-import { onDisk } from '../../support/protocols.ts';
+import { onOneProtocol } from '../../support/protocols.ts';
 import { expectFailure, generate, rowsById } from '../../support/rows.ts';
 import { filesBelow, tempFolder } from '../../support/temp.ts';
 
@@ -43,7 +43,7 @@ describe.each(inEachFormat)('in $name', (table) => {
   );
 });
 
-describe.each(onDisk)('on $name', (table) => {
+describe.each(onOneProtocol)('on $name', (table) => {
   test('a CSV file keeps the columns that it lacks, and clears with an empty field', async () => {
     const data = await filled(table);
     await data.write(createDataFrame(Buffer.from('id,qty\n1,5\n2,\n'), { format: 'csv' }), KEEP);

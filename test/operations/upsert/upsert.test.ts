@@ -7,6 +7,7 @@ import { createDataFrame, dataset, day } from '../../../src/index.ts';
 import { beforeCommits, inEachFormat } from '../../support/changing.ts';
 import { cli } from '../../support/cli.ts';
 import { hubBatch } from '../../support/connectors.ts';
+import { isFullRun } from '../../support/full-run.ts';
 import { everywhere, onDisk } from '../../support/protocols.ts';
 import { expectFailure, generate, idsOf, rowsById } from '../../support/rows.ts';
 import { filesBelow, tempFolder } from '../../support/temp.ts';
@@ -72,20 +73,23 @@ describe.each(inEachFormat)('in $name', (table) => {
     ]);
   });
 
-  test('a source and keys far past the memory budget give the same result', async () => {
-    const data = await table.fresh({ partitionBy: 'k' });
-    const at = (id, v) => row(`key-${id}`, `p${id % 3}`, 1, v);
-    await data.write(generate(20_000, (id) => at(id, 'old')));
-    const changes = generate(30_000, (n) => at(10_000 + (n % 15_000), n < 15_000 ? 'first' : 'new'));
-    expect(counts(await data.write(changes, { ...UPSERT, maxMemory: 500_000 }))).toEqual([5000, 10_000, 0]);
+  test.runIf(isFullRun || table === inEachFormat[0])(
+    'a source and keys far past the memory budget give the same result',
+    async () => {
+      const data = await table.fresh({ partitionBy: 'k' });
+      const at = (id, v) => row(`key-${id}`, `p${id % 3}`, 1, v);
+      await data.write(generate(20_000, (id) => at(id, 'old')));
+      const changes = generate(30_000, (n) => at(10_000 + (n % 15_000), n < 15_000 ? 'first' : 'new'));
+      expect(counts(await data.write(changes, { ...UPSERT, maxMemory: 500_000 }))).toEqual([5000, 10_000, 0]);
 
-    const rows = await data.read().collect();
-    expect(new Set(rows.map(({ id }) => id)).size).toBe(25_000);
-    expect(rows.filter(({ id, v }) => v === (Number(id.slice(4)) < 10_000 ? 'old' : 'new'))).toHaveLength(
-      rows.length,
-    );
-    expect(rows).toHaveLength(25_000);
-  });
+      const rows = await data.read().collect();
+      expect(new Set(rows.map(({ id }) => id)).size).toBe(25_000);
+      expect(rows.filter(({ id, v }) => v === (Number(id.slice(4)) < 10_000 ? 'old' : 'new'))).toHaveLength(
+        rows.length,
+      );
+      expect(rows).toHaveLength(25_000);
+    },
+  );
 
   test('mergeSchema adds a column, also one that shows late', async () => {
     const data = await filled(table);
