@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { dataset, day } from '../../src/index.ts';
 import { leftovers } from '../support/connectors.ts';
 import { duckdb } from '../support/duckdb.ts';
-import { everyStore, storeNamed } from '../support/stores.ts';
+import { eachAdapter, storeNamed } from '../support/stores.ts';
 
 const layout = { schema: { id: 'long', k: 'string' }, partitionBy: 'k' };
 const overTheWire = (value) => JSON.parse(JSON.stringify(value));
@@ -21,7 +21,7 @@ async function setUp(store, settings = layout) {
   };
 }
 
-for (const store of everyStore) {
+for (const store of eachAdapter) {
   describe.skipIf(store.skip)(store.name, () => {
     test('only the attempts that are named are published, in one commit, however often it is called', async () => {
       const { driver, task, commit, ids, folder } = await setUp(store);

@@ -30,7 +30,7 @@ describe.each([
     for (const times of rarePaths) expect(times, summary).toBeGreaterThan(BATCH / 200);
   });
 
-  test.runIf(isFullRun || protocol !== 'delta-features')('seeds replay exactly', async () => {
+  test.runIf(isFullRun || protocol === 'delta')('seeds replay exactly', async () => {
     const count = isFullRun ? 30 : 3;
     const first = await play(protocol, 1, count);
     expect(await play(protocol, 1, count)).toBe(first);

@@ -25,6 +25,9 @@ export const storeNamed = (name) => everyStore.find((store) => store.name === na
 /** For behaviour that is the same on any store. The servers are slow, so they take part only when asked for. */
 export const stores = setting ? everyStore : ['local', 'memory'].map(storeNamed);
 
+/** One store for each adapter. Azurite is left to the full run, since the stand-in for ADLS has the same adapter. */
+export const eachAdapter = everyStore.filter(({ name }) => setting || name !== 'azurite');
+
 /** For further cases of a behaviour that each server has met once. Of the servers, only the stand-in for ADLS is quick. */
 export const quickStores = setting ? everyStore : ['local', 'memory', 'dfs'].map(storeNamed);
 

@@ -3,7 +3,7 @@ import { listAll } from '../../../src/core/location.ts';
 import { dataset } from '../../../src/index.ts';
 import { isFullRun } from '../../support/full-run.ts';
 import { clouds, freshBehindProxy, openUploads } from '../../support/proxied.ts';
-import { quickStores } from '../../support/stores.ts';
+import { eachAdapter, quickStores } from '../../support/stores.ts';
 
 const layout = { format: 'csv', partitionBy: 'k', takeoverAfter: 1000 };
 const oldRows = [{ id: 1, k: 'a' }];
@@ -101,7 +101,7 @@ for (const store of clouds) {
       },
     );
 
-    test(
+    test.runIf(eachAdapter.includes(store))(
       'when a reply is lost and not retried, an overwrite is whole or absent, as it says',
       async () => {
         const outcomes = await sweep(store, 'overwrite', 0, (since) =>

@@ -4,7 +4,7 @@ import { eventHubTrigger } from '../../../src/connectors/event-hubs/trigger.ts';
 import { dataset, fs } from '../../../src/index.ts';
 import { hubBatch } from '../../support/connectors.ts';
 import { duckdb } from '../../support/duckdb.ts';
-import { everyStore, quickStores, stores } from '../../support/stores.ts';
+import { eachAdapter, quickStores, stores } from '../../support/stores.ts';
 import { tempFolder } from '../../support/temp.ts';
 
 const ways = {
@@ -21,7 +21,7 @@ const ways = {
 
 const byId = (a, b) => a.id - b.id;
 
-describe.for(everyStore)('on $name', (store) => {
+describe.for(eachAdapter)('on $name', (store) => {
   const isAzure = ['azurite', 'dfs'].includes(store.name);
 
   async function setUp(partitionBy) {

@@ -5,7 +5,7 @@ import { MemoryStorage } from '../../../../adapters/index.ts';
 import { dataset } from '../../../../src/index.ts';
 import { locate } from '../../../../src/locate/locate.ts';
 import { expectFailure } from '../../../support/rows.ts';
-import { everyStore } from '../../../support/stores.ts';
+import { eachAdapter } from '../../../support/stores.ts';
 import { tempFolder } from '../../../support/temp.ts';
 import { commit, field, logFile, metaData, protocol, watched } from '../reading-support.ts';
 
@@ -40,7 +40,7 @@ async function expectOwnVersions(table) {
   }
 }
 
-describe.each(everyStore)('on $name', (store) => {
+describe.each(eachAdapter)('on $name', (store) => {
   test.skipIf(store.skip)('each time in history gives its version to asOf and restore', async () => {
     const { url, options } = await store.fresh();
     const table = dataset(url, { ...options, format: 'delta' });

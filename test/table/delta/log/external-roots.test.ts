@@ -7,7 +7,7 @@ import { dataset } from '../../../../src/index.ts';
 import { locate } from '../../../../src/locate/locate.ts';
 import { cli } from '../../../support/cli.ts';
 import { expectFailure, idsOf } from '../../../support/rows.ts';
-import { everyStore } from '../../../support/stores.ts';
+import { eachAdapter } from '../../../support/stores.ts';
 import { addFile, commit, field, metaData, newTable, protocol } from '../reading-support.ts';
 import { commitNext, dataFiles, liveAdds, OVERWRITE, oddPaths } from '../upkeep/support.ts';
 
@@ -89,7 +89,7 @@ test.each([
   expect(await idsOf(dataset(folder, { externalRoots: beside }))).toEqual([2]);
 });
 
-describe.each(everyStore.filter(({ name }) => name !== 'local'))('with its source on $name', (store) => {
+describe.each(eachAdapter.filter(({ name }) => name !== 'local'))('with its source on $name', (store) => {
   test.skipIf(store.skip)('a clone in that store or in another is read only with the option', async () => {
     const { url, options } = await store.fresh();
     const { files } = await dataset(`${url}/source`, { ...options, format: 'delta' }).write([{ id: 2 }]);

@@ -5,7 +5,7 @@ import { dataset } from '../../../../src/index.ts';
 import { locate } from '../../../../src/locate/locate.ts';
 import { judgeDelta } from '../../../support/delta-judge.ts';
 import { expectFailure, idsOf } from '../../../support/rows.ts';
-import { everyStore } from '../../../support/stores.ts';
+import { eachAdapter } from '../../../support/stores.ts';
 import { filesBelow, tempFolder } from '../../../support/temp.ts';
 import { addFile, copyOf, logFile, newTable, protocol, remove } from '../reading-support.ts';
 import * as upkeep from './support.ts';
@@ -15,7 +15,7 @@ const { APPEND, age, commitNext, DAY, dataFiles, localTable, logNames, OVERWRITE
 const AT_ONCE = { olderThan: 0, force: true };
 const pathsOf = ({ files }) => files.map(({ path }) => path);
 
-describe.each(everyStore)('on $name', (store) => {
+describe.each(eachAdapter)('on $name', (store) => {
   test.skipIf(store.skip)('removed files go only after the retention, or by force', async () => {
     const { url, options } = await store.fresh();
     const table = dataset(url, { ...options, format: 'delta', partitionBy: 'k' });

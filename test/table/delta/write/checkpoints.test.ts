@@ -9,7 +9,7 @@ import { replayFiles } from '../../../../src/table/delta/log/replay.ts';
 import { writeCheckpoint } from '../../../../src/table/delta/write/write-checkpoint.ts';
 import { duckdb } from '../../../support/duckdb.ts';
 import { idsOf } from '../../../support/rows.ts';
-import { everyStore } from '../../../support/stores.ts';
+import { eachAdapter } from '../../../support/stores.ts';
 import { filesBelow } from '../../../support/temp.ts';
 import { copyOf, logFile, newTable, protocol, remove } from '../reading-support.ts';
 import * as upkeep from '../upkeep/support.ts';
@@ -23,7 +23,7 @@ const select = (folder, version, what, where) =>
     `SELECT ${what} FROM '${logFile(folder, version, 'checkpoint.parquet')}' WHERE ${where} ORDER BY ALL`,
   );
 
-describe.each(everyStore)('on $name', (store) => {
+describe.each(eachAdapter)('on $name', (store) => {
   test.skipIf(store.skip)('a checkpoint alone holds the rows, offsets and keys', async () => {
     const { url, options, storage, path } = await store.fresh();
     const log = (version, suffix = 'json') =>

@@ -5,7 +5,7 @@ import { dataset } from '../../../../src/index.ts';
 import { locate } from '../../../../src/locate/locate.ts';
 import { actionsOf, commitsOf, judgeDelta } from '../../../support/delta-judge.ts';
 import { expectFailure, idsOf, rowsById } from '../../../support/rows.ts';
-import { everyStore } from '../../../support/stores.ts';
+import { eachAdapter } from '../../../support/stores.ts';
 import { addFile, newTable as loggedTable } from '../reading-support.ts';
 import * as upkeep from '../upkeep/support.ts';
 import { newTable } from '../writing-support.ts';
@@ -44,7 +44,7 @@ test('any value gives a portable path, and folder names that a disk can hold', a
   expect(await judged(table)).toEqual(rows);
 });
 
-describe.each(everyStore)('on $name', (store) => {
+describe.each(eachAdapter)('on $name', (store) => {
   test.skipIf(store.skip)('long values keep folders of their own, also from many machines', async () => {
     const { url, options } = await store.fresh();
     const table = dataset(url, { ...options, format: 'delta', partitionBy: 'k' });

@@ -2,9 +2,9 @@ import { randomBytes } from 'node:crypto';
 import { describe, expect, test } from 'vitest';
 import { listAll } from '../../../../src/core/location.ts';
 import { dataset } from '../../../../src/index.ts';
-import { isFullRun } from '../../../support/full-run.ts';
 import { clouds, freshBehindProxy, openUploads } from '../../../support/proxied.ts';
 import { idsOf } from '../../../support/rows.ts';
+import { eachAdapter } from '../../../support/stores.ts';
 
 const APPEND = { mode: 'append' };
 
@@ -23,7 +23,7 @@ async function tempFilesOf({ storage, path }) {
   return entries.filter(({ isFolder }) => !isFolder);
 }
 
-describe.each(isFullRun ? clouds : clouds.filter(({ name }) => name !== 'azurite'))('on $name', (store) => {
+describe.each(clouds.filter((store) => eachAdapter.includes(store)))('on $name', (store) => {
   test.skipIf(store.skip)('a warm one-row append makes eight requests', async () => {
     const { table, proxy } = await warmTable(store);
     await table.write([{ id: 3, text: '' }], APPEND);
