@@ -54,6 +54,8 @@ export default defineConfig({
           include: ['test/**/*.test.ts'],
           exclude: isolated,
           isolate: false,
+          // The cores are all busy, so fewer collections on one thread take the least time.
+          execArgv: ['--min-semi-space-size=32', '--max-semi-space-size=64', '--single-threaded-gc'],
           env: { ...common.env, ...fastTempFolder() },
         },
       },

@@ -6,7 +6,7 @@ import { cli, startCli } from '../support/cli.ts';
 import { duckdb } from '../support/duckdb.ts';
 import { generate, idsOf } from '../support/rows.ts';
 import { sharedFile, sharedIsMissing } from '../support/shared.ts';
-import { everyStore } from '../support/stores.ts';
+import { eachAdapter } from '../support/stores.ts';
 import { filesBelow, tempFolder } from '../support/temp.ts';
 
 const ORDERS =
@@ -53,7 +53,7 @@ describe.skipIf(sharedIsMissing)('birdstrikes.csv', () => {
     ]);
   });
 
-  describe.each(everyStore.filter(({ name }) => name === 'minio' || name === 'azurite'))(
+  describe.each(eachAdapter.filter(({ name }) => name === 'minio' || name === 'azurite'))(
     'on $name',
     (store) => {
       test.skipIf(store.skip)('goes there and back', async () => {

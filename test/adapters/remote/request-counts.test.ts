@@ -2,6 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { dataset } from '../../../src/index.ts';
 import { isFullRun } from '../../support/full-run.ts';
 import { clouds, freshBehindProxy } from '../../support/proxied.ts';
+import { eachAdapter } from '../../support/stores.ts';
 
 const layout = { format: 'csv', partitionBy: ['day', 'shop'] };
 const numbers = (count) => Array.from({ length: count }, (_, index) => index);
@@ -12,7 +13,7 @@ function addDays({ storage, path }, days) {
   return Promise.all(days.map(put));
 }
 
-for (const store of clouds) {
+for (const store of clouds.filter((cloud) => eachAdapter.includes(cloud))) {
   describe.skipIf(store.skip)(store.name, () => {
     test("an append of F small files costs at most 4F + 30 requests, whatever the dataset's size", async () => {
       // With short pages, a listing of the whole dataset would show in the count.

@@ -36,11 +36,11 @@ async function azuriteSas(connectionString) {
 
 const logins = [
   ['minio', 'key', withKey],
-  ...(isFullRun ? [['azurite', 'key', withKey]] : []),
+  ['azurite', 'key', withKey],
   ['azurite', 'SAS', withSas(azuriteSas)],
   ['dfs', 'key', withKey],
   ['dfs', 'SAS', withSas(() => sasFor('racwdlme'))],
-];
+].filter(([name]) => isFullRun || name !== 'azurite');
 
 /** Neither the secret, in any spelling, nor a signature made with it. */
 function expectNoSecret(value, secret, proxy) {
