@@ -63,7 +63,7 @@ export function usageFailure(command: Command, error: CommanderError, args: read
   return { code: 'INVALID_OPTION', message, retryable: false, details: {}, hint };
 }
 
-/** Gives the exit status. JSON goes to stderr too: on stdout it could be taken for a row, or follow a result. */
+/** Prints the failure and returns the exit status. JSON also goes to stderr, since on stdout it could be taken for a row. */
 export function reportFailure(failure: Failure, asJson: boolean): number {
   const { code, message, hint } = failure;
   const lines = asJson ? [jsonText(failure)] : [`lakesink: ${message}`, ...(hint?.split('\n') ?? [])];

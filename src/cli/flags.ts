@@ -104,7 +104,7 @@ export class LakesinkCommand extends Command {
   }
 }
 
-/** The options with these rules that flags gave. With the prefix `input`, `--input-header` gives `header`. */
+/** Picks from the flags the options that `rules` names. With the prefix `input`, `--input-header` gives `header`. */
 export function optionsIn<Options>(flags: object, rules: Rules<Options>, prefix = ''): Options {
   const flagOf = (name: string): string => (prefix ? prefix + name[0].toUpperCase() + name.slice(1) : name);
   const entries = Object.keys(rules).map((name) => [name, Reflect.get(flags, flagOf(name))]);

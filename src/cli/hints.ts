@@ -57,7 +57,10 @@ export function usageHint(command: Command, code: string, args: readonly string[
   return hasFlag(command, plain) ? `In ${command.name()}, the flag is ${plain}.` : undefined;
 }
 
-/** Quotes text as one word of a shell command, which a user may paste. Bare punctuation would read as the hint's own. */
+/**
+ * Quotes text as one word of a shell command, which a user may paste. Text that is only punctuation, such as `,`, is
+ * quoted too, so that it is not taken for part of the sentence around it.
+ */
 export function shellWord(text: string): string {
   const isPlain = /^[\w@:/.,=-]+$/.test(text) && /\w/.test(text);
   return isPlain ? text : `'${text.replaceAll("'", "'\\''")}'`;

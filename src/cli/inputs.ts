@@ -30,7 +30,10 @@ export async function inputRef(urls: readonly string[], options: DatasetOptions)
   return { ...tableRef(root.url, options), files };
 }
 
-/** An input with wildcards is a pattern, unless something has that name. The longest start that exists is literal. */
+/**
+ * Splits an input into a folder and a pattern below it. The pattern starts at the first segment that has a wildcard,
+ * unless a file or folder has that very name.
+ */
 async function splitPattern(input: string): Promise<{ url: string; pattern?: string }> {
   const scheme = /^[a-z][a-z\d+.-]*:\/\/[^/]*/i.exec(input)?.[0] ?? '';
   const names = input.slice(scheme.length).split('/');
@@ -53,6 +56,7 @@ async function exists(url: string): Promise<boolean> {
 
 async function findInput(input: string): Promise<Input> {
   const { url, pattern } = await splitPattern(input);
+  // This checks the pattern, as it does for a single input.
   if (pattern !== undefined) tableRef(url, { files: pattern });
   const place = await locate(url);
   const isFile = pattern === undefined && !(await isFolder(place));

@@ -12,7 +12,7 @@ import type {
 } from '../table/upkeep.ts';
 import { interruptibly } from './failure.ts';
 import { type LakesinkCommand, parseAsOf, type SharedFlags } from './flags.ts';
-import { counted, printJson, printTable, sizeText, tell, timeSince } from './output.ts';
+import { counted, printJson, printTable, sizeText, tell, timeSince, warn } from './output.ts';
 import { addSettingFlags } from './settings.ts';
 
 const PARTLY_DONE = 'Interrupted. Some of the upkeep may be done; run it again for the rest.';
@@ -98,7 +98,7 @@ async function maintain(
   if (status === 'dry-run') tell('Dry run.');
   for (const line of lines.length > 0 ? lines : ['Nothing needed upkeep.']) tell(line);
   for (const { path, reason } of left) tell(`Left ${path}: ${reason}`);
-  for (const warning of warnings) tell(`Warning: ${warning}`);
+  warn(...warnings);
 }
 
 function describeSettled({ job, outcome }: RepairReport['settled'][number]): string {
@@ -165,7 +165,7 @@ async function stagingJobs(data: Dataset): Promise<HistoryEntry[]> {
   }
 }
 
-/** Nothing tells a job that was killed from one that is slow, so the user must decide. */
+/** A job that was killed looks the same as one that is slow, so the user must decide whether to discard it. */
 function tellOfStagingJobs(jobs: readonly HistoryEntry[]): void {
   tell(`Left ${counted(jobs.length, 'job')} that ${jobs.length === 1 ? 'is' : 'are'} still staging:`);
   for (const { job, time, lastActive = time } of jobs) tell(`  ${job}, idle for ${timeSince(lastActive)}`);
@@ -180,16 +180,13 @@ async function vacuum(url: string, { json, ...options }: SharedFlags & VacuumOpt
   if (json) return printJson(result);
 
   const { status, files, logFiles, warnings } = result;
-  for (const warning of warnings) tell(`Warning: ${warning}`);
+  warn(...warnings);
   const lines = describeDeleted(result);
   if (lines.length === 0) return tell('Nothing is old enough to delete.');
   if (status !== 'dry-run') return tell(lines.join(' '));
 
-  const paths = [...files.map(({ path }) => path), ...logFiles];
-  await printTable(
-    ['file'],
-    paths.map((path) => [path]),
-  );
+  const rows = [...files.map(({ path }) => [path]), ...logFiles.map((path) => [path])];
+  await printTable(['file'], rows);
   tell(`Dry run. ${lines.join(' ')}`);
 }
 
@@ -215,7 +212,7 @@ async function restore(
   );
   for (const { stream, from = 'none', to = 'none' } of streams)
     tell(`Stream ${quote(stream)}: offset ${from} to ${to}.`);
-  for (const warning of warnings) tell(`Warning: ${warning}`);
+  warn(...warnings);
 }
 
 async function convert(url: string, { json, userMetadata, dryRun, ...options }: SharedFlags): Promise<void> {
@@ -228,5 +225,5 @@ async function convert(url: string, { json, userMetadata, dryRun, ...options }: 
   if (status === 'skipped') return tell('Nothing to convert: it is a Delta table already.');
   const verb = status === 'dry-run' ? 'Dry run. Would convert' : 'Converted';
   tell(`${verb} ${counted(rows, 'row')} in ${counted(files, 'file')} to a Delta table.`);
-  for (const warning of warnings) tell(`Warning: ${warning}`);
+  warn(...warnings);
 }

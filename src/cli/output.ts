@@ -18,7 +18,11 @@ export function tell(message: string): void {
   console.error(printable(message));
 }
 
-/** One line with no control characters. */
+export function warn(...warnings: string[]): void {
+  for (const warning of warnings) tell(`Warning: ${warning}`);
+}
+
+/** JSON on one line, with no control characters. */
 export function jsonText(value: unknown): string {
   const json = JSON.stringify(value, (_, item) => (typeof item === 'bigint' ? String(item) : item));
   // Control characters that JSON does not escape occur only in strings, where `\uXXXX` means the same.
@@ -62,7 +66,7 @@ export async function summarise(result: WriteResult, headline: string, json = fa
   }
   if (rejected > 0)
     tell(`${isDryRun ? 'Would send' : 'Sent'} ${counted(rejected, 'row')} to the dead letters.`);
-  for (const warning of warnings) tell(`Warning: ${warning}`);
+  warn(...warnings);
 }
 
 /** Names the folders of these files, so that a user can check what a backfill replaces. */

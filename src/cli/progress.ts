@@ -1,24 +1,22 @@
 import { Presets, SingleBar } from 'cli-progress';
 import { printable } from '../api/frame/printable.ts';
 import type { CopyProgress } from '../connectors/postgres/index.ts';
-import { type Location, listAll } from '../core/location.ts';
+import type { Location } from '../core/location.ts';
 import type { Storage } from '../core/storage.ts';
 import type { Progress } from '../operations/options.ts';
 import { counted } from './output.ts';
 
 const BAR_OPTIONS = { barsize: 24, clearOnComplete: true, linewrap: true };
 
-/** Shows on a terminal how much of the input has been read. Standard input has no size, so it gets only counts. */
+/** Shows on a terminal how much of the input has been read. */
 export class ProgressBar {
+  /** In bytes. If it is 0, as for standard input, only the counts of rows and files are shown. */
+  inputSize = 0;
   #bar: SingleBar | undefined;
-  #size = 0;
   #read = 0;
 
   /** Returns the same location, with a storage that counts the bytes read. */
-  async watch(input: Location): Promise<Location> {
-    const entry = await input.storage.stat(input.path);
-    const files = entry?.isFolder ? await listAll(input, { recursive: true }) : [entry];
-    this.#size = files.reduce((size, file) => size + (file?.size ?? 0), 0);
+  watch(input: Location): Location {
     return { ...input, storage: this.#countingReads(input.storage) };
   }
 
@@ -26,7 +24,7 @@ export class ProgressBar {
     const status = `${phase}, ${counted(rows, 'row')}, ${counted(files, 'file')}`;
     this.#bar ??= this.#start(status);
     // The input is read again if its inferred types prove wrong, so the count wraps around.
-    const fraction = phase === 'reading' ? (this.#read % (this.#size + 1)) / (this.#size + 1) : 1;
+    const fraction = phase === 'reading' ? (this.#read % (this.inputSize + 1)) / (this.inputSize + 1) : 1;
     this.#bar.update(fraction, { status });
   }
 
@@ -35,7 +33,7 @@ export class ProgressBar {
   }
 
   #start(status: string): SingleBar {
-    const format = this.#size > 0 ? '{bar} {percentage}% {status}' : '{status}';
+    const format = this.inputSize > 0 ? '{bar} {percentage}% {status}' : '{status}';
     const bar = new SingleBar({ ...BAR_OPTIONS, format }, Presets.shades_classic);
     bar.start(1, 0, { status });
     return bar;

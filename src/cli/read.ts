@@ -6,7 +6,6 @@ import { printable } from '../api/frame/printable.ts';
 import { fs } from '../api/fs/fs.ts';
 import type { FileInfo, ListOptions } from '../api/fs/list.ts';
 import type { SqlEngine } from '../api/sql/index.ts';
-import { printableStatement } from '../api/sql/printable-statement.ts';
 import { ByteBuffer } from '../core/byte-buffer.ts';
 import type { FileFormat } from '../formats/options.ts';
 import { loadEncoder } from '../workers/pooled-encoder.ts';
@@ -15,6 +14,7 @@ import type { LakesinkCommand, SharedFlags } from './flags.ts';
 import { parseAsOf, parseColumns, parseCount, readingOptions } from './flags.ts';
 import { addHistoryCommand } from './history.ts';
 import { counted, print, printData, printJson, printTable, sizeText, tell } from './output.ts';
+import { printableStatement } from './printable-statement.ts';
 
 interface OutputFlags extends SharedFlags {
   readonly output: 'table' | 'csv' | 'json';
@@ -122,6 +122,7 @@ function withOutputFlags(command: LakesinkCommand): LakesinkCommand {
     .option('--escape-formulas', 'keep the text of --output csv from running in a spreadsheet');
 }
 
+/** `escapeFormulas` is a CSV option too, but here it is for the output and not for the files that are read. */
 async function read(url: string, { escapeFormulas, ...flags }: ReadFlags): Promise<void> {
   const { where, columns, limit, asOf, fileColumn, output, format } = flags;
   const frame = dataset(url, readingOptions(flags)).read({ where, columns, limit, asOf, fileColumn });

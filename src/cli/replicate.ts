@@ -6,7 +6,7 @@ import { LakesinkError, quote } from '../core/error.ts';
 import { invalidOption } from '../core/options.ts';
 import { interruptibly } from './failure.ts';
 import { type LakesinkCommand, parseColumns, parseSchema } from './flags.ts';
-import { counted, jsonText, print, sizeText, tell } from './output.ts';
+import { counted, printJson, sizeText, tell, warn } from './output.ts';
 import { CopyBar } from './progress.ts';
 import { addPropertiesFlag } from './settings.ts';
 
@@ -15,7 +15,7 @@ type PassedOn =
 
 interface ReplicateFlags extends Pick<postgres.ReplicateOptions, PassedOn> {
   readonly tables?: readonly string[];
-  /** Both are by `table.column`. */
+  /** Here and in `schema`, a column is named with its table, as in `public.orders.id`. */
   readonly columns?: readonly string[];
   readonly schema?: Readonly<Record<string, string>>;
   readonly commitEvery?: string;
@@ -66,7 +66,7 @@ async function run(url: string | undefined, flags: ReplicateFlags): Promise<void
 
   if (dropSlot) {
     const dropped = await dropReplication({ connection, name: flags.name });
-    if (json) return print(`${jsonText({ dropped })}\n`);
+    if (json) return printJson({ dropped });
     return tell(`${dropped ? 'Dropped the' : 'There is no'} replication ${quote(flags.name)}.`);
   }
   if (url === undefined || !flags.tables)
@@ -75,12 +75,12 @@ async function run(url: string | undefined, flags: ReplicateFlags): Promise<void
   const bar = new CopyBar();
   async function onCommit(commit: postgres.ReplicaCommit): Promise<void> {
     bar.stop();
-    if (json) await print(`${jsonText(commit)}\n`);
+    if (json) await printJson(commit);
     else if (commit.kind !== 'position') tell(describeCommit(commit));
   }
   function onWarning(warning: string): void {
     bar.stop();
-    tell(`Warning: ${warning}`);
+    warn(warning);
   }
 
   const result = await interruptibly(
@@ -135,15 +135,8 @@ function tablesOf({ tables = [], columns = [], schema = {} }: ReplicateFlags): p
   });
 }
 
-function describeCommit({
-  table,
-  kind,
-  rows,
-  inserted,
-  updated,
-  deleted,
-  lag,
-}: postgres.ReplicaCommit): string {
+function describeCommit(commit: postgres.ReplicaCommit): string {
+  const { table, kind, rows, inserted, updated, deleted, lag } = commit;
   const what =
     kind === 'copy'
       ? `copied ${counted(rows, 'row')}`

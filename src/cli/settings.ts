@@ -31,11 +31,14 @@ export function addSettingChangeFlags(command: Command): Command {
     .option('--unset-column-comments <columns>', 'the columns whose comments to remove', parseColumns);
 }
 
-/** A value may hold commas, so a flag takes one. An empty value is usually a shell variable that is not set. */
+/**
+ * Adds one `name=value`. It takes no list, because a value may hold commas. It refuses an empty value, which usually
+ * comes from a shell variable that is not set.
+ */
 function parseSetting(text: string, previous: Record<string, string> = {}): Record<string, string> {
   const [, name, value] = /^([^=]+)=(.+)$/s.exec(text) ?? [];
   if (!name) throw new InvalidArgumentError('Give a name and a value that is not empty, such as owner=shop.');
-  // Stored as one property, `a=1,delta.b=2` would leave the second unset with no word.
+  // `a=1,delta.b=2` would be stored as one property, and `delta.b` would silently stay unset.
   if (/,\s*delta\.[\w.]+\s*=/i.test(value))
     throw new InvalidArgumentError('Repeat the flag for each property.');
   return { ...previous, [name.trim()]: value };

@@ -3,6 +3,7 @@ import { dataset } from '../api/dataset.ts';
 import { createDataFrame } from '../api/frame/create-data-frame.ts';
 import { type DataFrame, frameOf } from '../api/frame/data-frame.ts';
 import { LakesinkError } from '../core/error.ts';
+import type { Location } from '../core/location.ts';
 import { invalidOption } from '../core/options.ts';
 import { parentOf } from '../core/path.ts';
 import { CSV_RULES, type FormatName } from '../formats/options.ts';
@@ -18,7 +19,7 @@ import type { LakesinkCommand, SharedFlags } from './flags.ts';
 import { FORMATS, optionsIn, parseColumns, parseCount, parsePartitionBy } from './flags.ts';
 import { shellWord } from './hints.ts';
 import { inputRef } from './inputs.ts';
-import { counted, sizeText, summarise, tell } from './output.ts';
+import { counted, sizeText, summarise, tell, warn } from './output.ts';
 import type { ProgressBar } from './progress.ts';
 import { addSettingFlags } from './settings.ts';
 
@@ -159,8 +160,8 @@ async function write(inputs: readonly string[], url: string, flags: WriteFlags):
 function warnOfMisleadingName(url: string, { files }: WriteResult): void {
   const extension = /\.(csv|json)l?$/i.exec(url)?.[1].toLowerCase();
   if (extension && files[0]?.path.endsWith('.parquet')) {
-    tell(
-      `Warning: ${url} is a folder of Parquet files. Give --format ${extension} for a folder in that format, ` +
+    warn(
+      `${url} is a folder of Parquet files. Give --format ${extension} for a folder in that format, ` +
         `or print one file with lakesink read --output ${extension}.`,
     );
   }
@@ -207,7 +208,15 @@ async function inputFrame(
   }
 
   const ref = await inputRef(inputs, { format, csv, json, externalRoots: flags.externalRoots });
-  const locate = bar ? async () => bar.watch(await ref.locate()) : ref.locate;
+  if (!bar) return frameOf(tableSource(ref, { fileColumn }));
+
+  // A job that takes only what is new reads an unknown part of its input. If the input is at fault, the job says so.
+  const readsAll = !flags.newFilesOnly && flags.incremental === undefined;
+  if (readsAll)
+    bar.inputSize = await tableSource(ref)
+      .size()
+      .catch(() => 0);
+  const locate = async (): Promise<Location> => bar.watch(await ref.locate());
   return frameOf(tableSource({ ...ref, locate }, { fileColumn }));
 }
 

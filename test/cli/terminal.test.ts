@@ -1,3 +1,4 @@
+import { symlinkSync, writeFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { dataset } from '../../src/index.ts';
 import { cli } from '../support/cli.ts';
@@ -40,4 +41,16 @@ describe('escape codes in names and values', () => {
     expect(stdout).not.toMatch(OBEYED);
     expect(JSON.parse(stdout).statement).toBe(await data.sql('duckdb'));
   });
+});
+
+test('the progress bar of write measures its inputs, and not the folders beside them', async () => {
+  const folder = tempFolder();
+  writeFileSync(`${folder}/a.csv`, 'id\n1\n');
+  // A listing of everything below the folder would fail on this link.
+  symlinkSync(folder, `${folder}/loop`);
+
+  const env = { NODE_OPTIONS: '--import=data:text/javascript,process.stderr.isTTY=true' };
+  const { status, stderr } = await cli(['write', `${folder}/*.csv`, tempFolder()], { env });
+  expect(stderr).toMatch(/\d+% .*Wrote 1 row/s);
+  expect(status).toBe(0);
 });

@@ -1,6 +1,6 @@
 import { basename } from 'node:path';
 import { expect, test } from 'vitest';
-import { printableStatement } from '../../src/api/sql/printable-statement.ts';
+import { printableStatement } from '../../src/cli/printable-statement.ts';
 import { dataset } from '../../src/index.ts';
 import { tempFolder } from '../support/temp.ts';
 import { useEngines } from './engines.ts';

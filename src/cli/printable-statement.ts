@@ -1,9 +1,9 @@
-import { printable, unicodeEscape } from '../frame/printable.ts';
-import type { SqlEngine } from './index.ts';
+import { printable, unicodeEscape } from '../api/frame/printable.ts';
+import type { SqlEngine } from '../api/sql/index.ts';
 
 /**
- * The same statement with no character that a terminal would obey. Neither engine has escapes inside a quoted name,
- * so a statement with such a character is given as a string, which has them, for the engine to run.
+ * An equivalent statement without control characters, which a terminal would interpret. Neither engine allows escapes
+ * inside a quoted name, so a statement that needs them is wrapped in a string literal, which the engine then executes.
  */
 export function printableStatement(engine: SqlEngine, statement: string): string {
   if (![...statement].some(needsEscape)) return statement;
