@@ -11,17 +11,20 @@ export interface FileCopy {
   readonly copy: GroupCopy;
 }
 
-/** A batch that still has its deleted rows. Taking them out would copy all the others. */
+/** A batch that still holds its deleted rows, because removing them would mean copying all the other rows. */
 export interface UnfilteredBatch extends FileBatch {
   readonly deletedRows: readonly number[];
 }
 
-/** The files that a rewrite makes, and the row groups that it would take as they are. */
+/** Describes the files that a rewrite makes. `takes` says whether a row group can go into them without being decoded. */
 export interface CopyTarget extends FileSpec {
   takes(group: StoredGroup): boolean;
 }
 
-/** Gives a file's rows in order: as bytes each row group that the target takes and that has no deleted row, the rest as batches. */
+/**
+ * Gives a file's rows in order. A row group comes as bytes if the target takes it and none of its rows is deleted.
+ * The others are decoded into batches.
+ */
 export async function* readOrCopy(
   scan: FileScan,
   { deletedRows, ...task }: ScanTask,

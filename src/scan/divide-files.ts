@@ -10,7 +10,7 @@ import { withExcerpts } from '../formats/format.ts';
 import { loadFormat } from '../formats/index.ts';
 import { type FinishedSplit, Lookahead, type Offer, type Split, type Threads } from '../ingest/splits.ts';
 import type { Schema } from '../schema/types.ts';
-import type { FileScan } from './scan-files.ts';
+import { type FileScan, runsOf } from './scan-files.ts';
 
 const MIB = 1024 * 1024;
 
@@ -22,7 +22,7 @@ const MIN_SPLIT_COST = 128 * 1024;
 
 interface FileSplit<Finished> {
   readonly size: number;
-  /** Nothing for a split that only this thread can read. */
+  /** What another thread needs to read the split. It is absent if only this thread can. */
   readonly shared?: Omit<Split, 'schema'>;
   read(): AsyncIterable<Batch>;
   offer?: Offer<Finished>;
@@ -42,14 +42,6 @@ export async function* divideFiles<Finished extends FinishedSplit>(
     if (isShared(run[0]) && threads.lookahead > 0)
       yield* readSplits(splitsOfFiles(scan, run), scan.schema, threads);
     else yield* scan.read(run);
-  }
-}
-
-/** Groups neighbouring files that agree on `test`. */
-function* runsOf(files: readonly DataFile[], test: (file: DataFile) => boolean): Generator<DataFile[]> {
-  for (let start = 0, end = 0; start < files.length; start = end) {
-    while (end < files.length && test(files[end]) === test(files[start])) end++;
-    yield files.slice(start, end);
   }
 }
 

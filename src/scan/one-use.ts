@@ -45,6 +45,7 @@ export function forOneUse(source: TableSource): BatchSource {
     async scan(request) {
       const read = new Operation('read', source.url);
       reads.push(read);
+      // If the consumer drops this source without closing it, the span ends when `reads` is garbage collected.
       read.endWith(reads);
 
       const scan = await read.run(() => source.scan(request));
@@ -65,7 +66,7 @@ export function forOneUse(source: TableSource): BatchSource {
   };
 }
 
-/** Only a task has other threads read splits, and it gives each row of a split an output. */
+/** A finished split always comes from a write task, which has chosen one output for each of its rows. */
 function rowsIn(item: Batch | FinishedSplit): number {
   return 'length' in item ? item.length : (item as RoutedSplit).outputs.length;
 }

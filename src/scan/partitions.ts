@@ -31,7 +31,7 @@ export async function listPartitions(ref: TableRef, where: Where = {}): Promise<
   const stored = withDeclaredTypes(metadata, ref.spec.types);
   if (!stored && !holdsPlainFiles(snapshot)) return [];
 
-  // This refuses a condition on any other column.
+  // The snapshot has applied `where`. It is compiled here only to refuse a condition on any other column.
   const sources = stored?.columns.filter(({ name }) => partitions.some(({ rule }) => rule?.source === name));
   compileWhere(where, sources ?? [], partitions, 'where');
 

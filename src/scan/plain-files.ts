@@ -40,7 +40,10 @@ export async function scanOneFile(plan: OneFilePlan, query: Query, consumer: Sca
   return { ...scan, schema, batches: run(rows.batches) };
 }
 
-/** For a scan whose columns may change from batch to batch. Where the file has a path's column too, the path wins. */
+/**
+ * Adds the columns that come from the file's path to a scan whose own columns may change from batch to batch.
+ * If the file has a column of the same name, the path's value is used.
+ */
 function withPathColumns(
   scan: Scan,
   plan: OneFilePlan,
@@ -120,7 +123,7 @@ async function scanEach(
         let given: Schema | undefined;
         const scan = index === 0 ? first : await scanOne(index);
         for await (const batch of scan.batches) {
-          // A consumer takes a new schema object for a change of columns.
+          // A consumer takes any new schema object to mean that the columns changed, so an equal one is not passed on.
           if (batch.schema !== given && !isDeepStrictEqual(batch.schema, schema)) schema = batch.schema;
           given = batch.schema;
           yield reshape(batch, { schema });

@@ -14,11 +14,11 @@ export interface Query {
   readonly limit?: number;
   /** The name of a column to add, with each row's file. */
   readonly fileColumn?: string;
-  /** Gives batches with no columns. */
+  /** Only the number of rows is wanted, so the batches have no columns. */
   readonly countOnly?: boolean;
 }
 
-/** `fileColumn` comes last, unless `columns` gives it a place. An empty list stays as it is, to be refused. */
+/** Adds `fileColumn` to the end of `columns`, unless that names it. An empty list is left as it is, and refused later. */
 export function selectingFileColumn(query: Query): Query {
   const { columns, fileColumn } = query;
   if (fileColumn === undefined || !columns?.length || columns.includes(fileColumn)) return query;

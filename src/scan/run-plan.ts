@@ -7,7 +7,7 @@ import { divideFiles } from './divide-files.ts';
 import { bindQuery, isWhole, namesIn, type Query } from './query.ts';
 import { FileScan } from './scan-files.ts';
 
-/** Answers a query from the files of a plan, which has the query's `fileColumn` already. */
+/** Answers a query from the files of a plan. The caller has already added the query's `fileColumn` to the plan. */
 export async function scanPlan(plan: ScanPlan, query: Query, request: ScanRequest): Promise<Scan> {
   const { partitions, files } = plan;
   const types = new Map(request.types);

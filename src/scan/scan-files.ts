@@ -27,7 +27,10 @@ type WantedRows = Pick<DecodeRequest, 'rowGroups' | 'hasWantedRow'>;
 
 export interface ReadSettings {
   readonly bytesAhead?: number;
-  /** Takes each file that has gone since it was listed, perhaps after some of its rows. Without it, one ends the read. */
+  /**
+   * Called for each file that was removed or replaced after it was listed, even if some of its rows have been read.
+   * Without this callback, such a file fails the read.
+   */
   readonly onMissing?: (file: DataFile, error: LakesinkError) => void;
 }
 
@@ -110,7 +113,8 @@ export class FileScan {
 
     let rowsBefore = 0;
     for await (const decoded of this.#decode(task, { rowGroups, hasWantedRow })) {
-      // Parquet's row groups may be skipped, so its rows go by their positions. A line of text may hold several rows.
+      // Parquet's row groups may be skipped, so a row's index comes from its position. In text, a position is a line,
+      // which may hold several rows, so the rows are counted.
       const isPositioned = this.format === 'parquet' && decoded.length > 0;
       const first = isPositioned ? decoded.positionOf(0).number - 1 : rowsBefore;
       rowsBefore += decoded.length;
@@ -124,7 +128,7 @@ export class FileScan {
     }
   }
 
-  /** Gives nothing unless the file is made of row groups, and we wrote it. */
+  /** The row groups of a file that we wrote, or `undefined` for any other file or format. */
   async layoutOf({ input }: ScanTask): Promise<RowGroupLayout | undefined> {
     try {
       return await (await this.#decoder()).layoutOf?.(input, this.#request);
@@ -152,13 +156,13 @@ export class FileScan {
     return decode ? { decode } : loadFormat(this.format);
   }
 
-  /** Damage to a table's own file ends the scan. It is never a bad row, which a job would set aside and go on. */
+  /** Damage to a table's own file fails the scan. As a bad row it would become a dead letter, and the job would go on. */
   async *#decode({ file, input }: ScanTask, wanted: WantedRows): AsyncIterable<Batch> {
     const decoding = this.#decoding;
     const request = this.#request;
     const isOfTable = decoding.ownerOf === undefined;
 
-    // We write only values that fit, so in our own text files one that misses its stored type is damage too.
+    // We write only values that fit their columns, so in our own text files a value that does not is damage too.
     const isOwnText = file.writer === 'lakesink' && this.format !== 'parquet';
     const isDamagedValue = ({ code, column }: Pick<Problem, 'code' | 'column'>): boolean =>
       isOwnText && code === 'SCHEMA_MISMATCH' && hasStoredType(decoding, column);
@@ -183,7 +187,10 @@ export class FileScan {
     }
   }
 
-  /** A file that is part of nothing also lacks the partition columns for which its path has no folder. */
+  /**
+   * Gives the function that flags which cells of a file's batches are missing, as opposed to null. A file that belongs to
+   * no table also lacks the partition columns for which its path has no folder.
+   */
   #missingCellsOf(file: DataFile): (batch: Batch) => Batch {
     const owner = this.#decoding.ownerOf?.(file) ?? 'table';
     if (owner === 'table') return asTableRows;
@@ -197,7 +204,20 @@ export class FileScan {
   }
 }
 
-/** Of `length` consecutive rows, the first of which has the index `first` in its file. */
+/** Splits files into runs of neighbours with the same key, so that each run can be read in one way. */
+export function runsOf<File>(files: readonly File[], keyOf: (file: File) => string | boolean): File[][] {
+  const runs: File[][] = [];
+  let lastKey: string | boolean | undefined;
+  for (const file of files) {
+    const key = keyOf(file);
+    if (key === lastKey) runs[runs.length - 1].push(file);
+    else runs.push([file]);
+    lastKey = key;
+  }
+  return runs;
+}
+
+/** The rows of a batch that are not deleted, and are in `only` if that is given. `first` is its first row's index in the file. */
 function keptRows(
   deleted: Bitset | undefined,
   only: Bitset | undefined,

@@ -55,7 +55,7 @@ export class DataFrame<Row = AnyRow> implements AsyncIterable<Row> {
     return validate ? validatedSource(source, validate, frame.#bigint) : source;
   }
 
-  /** @internal Nothing unless the frame's rows come from one dataset. */
+  /** @internal Gives `undefined` unless the frame's rows come from one dataset. */
   static lineageOf(frame: DataFrame<unknown>): Lineage<DataFrame> | undefined {
     return mapLineage(frame.#plan.lineage, (plan) => new DataFrame(plan, frame.#bigint));
   }

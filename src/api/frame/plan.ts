@@ -18,7 +18,7 @@ export interface FramePlan {
 /** Where a frame's rows come from, for a job that wants only some of them, as `newFilesOnly` and `incremental` do. */
 export interface Lineage<Frame> {
   readonly source: TableSource;
-  /** The same steps, applied to other rows. */
+  /** Applies the frame's steps to the rows of another source. */
   over(source: TableSource): Frame;
 }
 

@@ -60,7 +60,7 @@ function mapColumns(input: FramePlan, map: ColumnMap): FramePlan {
   const plan = derivePlan(input, async (source, request) => {
     const inner = inputRequest(request, map);
     const scan = await scanInput(source, inner, map);
-    // A source with no rows has only the columns that were asked of it, and so proves no name wrong.
+    // A source with no rows has only the columns that were asked of it, so the names cannot be checked against it.
     if (scan.schema.some(({ name }) => !inner.types?.has(name))) checkNamed(scan.schema, map);
 
     let given = scan.schema;

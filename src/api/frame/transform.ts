@@ -35,7 +35,7 @@ export function filterPlan(input: FramePlan, keep: RowFunction, bigint: boolean)
   );
 }
 
-/** The function may mask any value, and it never sees a row that could not be read. */
+/** The function may be there to mask values, and never sees a row that could not be read. So errors show none of that row's values. */
 const MAP_STEP: Step = { method: 'map', toOutput: () => undefined };
 
 export function mapPlan(input: FramePlan, change: RowFunction, bigint: boolean): FramePlan {

@@ -35,7 +35,7 @@ async function scanBoth(
   const scans: Scan[] = [];
 
   for (const [side, source] of sources.entries()) {
-    // A source answers only for its own values, so a column that the other has too may take no type but that one's.
+    // A source knows only its own values. So a column that the other source has too may widen only to that source's type.
     function mayWiden(from: Field | undefined, to: Field): boolean {
       const other = schemas[1 - side].find(({ name, isAllNull }) => name === to.name && !isAllNull);
       if (other && (to.isAllNull || sameType(other.type, to.type))) return true;

@@ -4,7 +4,7 @@
 import { LakesinkError, quote } from '../../core/error.ts';
 import { childOf, folderOf, type Location } from '../../core/location.ts';
 import { invalidOption } from '../../core/options.ts';
-import { joinPath, nameOf, relativeTo } from '../../core/path.ts';
+import { joinPath, nameOf, prefixOf, relativeTo } from '../../core/path.ts';
 import type { Entry } from '../../core/storage.ts';
 import {
   checkEarlierCopies,
@@ -25,7 +25,7 @@ function foldCase(name: string): string {
 
 /** Refuses a target that is inside the source by its path alone, which needs no probe file. */
 export function refuseNesting(from: Location, to: Location): void {
-  const isInside = from.path === '' || `${to.path}/`.startsWith(`${from.path}/`);
+  const isInside = `${to.path}/`.startsWith(prefixOf(from.path));
   if (from.storage === to.storage && isInside) throw ontoItself(from, to);
 }
 

@@ -11,7 +11,7 @@ import type { Tree } from './tree.ts';
 import { alreadyExists, COPY_PREFIX, isTempFile, listTree, needsRecurse, statOrFail } from './tree.ts';
 
 /** Limits memory, since each file being copied holds up to one upload buffer. */
-const CONCURRENCY = 8;
+const FILES_AT_ONCE = 8;
 
 const DEFAULT_FILE_MODE = 0o666;
 const OWNER_ONLY = 0o700;
@@ -86,7 +86,7 @@ async function copyFolder(source: Entry, from: Location, to: Location): Promise<
 
     const files = [...tree].filter(([, entry]) => !entry.isFolder && !isTempFile(entry.path));
     const needed = files.filter(([name]) => publication.needsStaged(childOf(to, name).path));
-    const staged = await mapInParallel(needed, CONCURRENCY, ([name, entry], index) => {
+    const staged = await mapInParallel(needed, FILES_AT_ONCE, ([name, entry], index) => {
       const temp = childOf(staging, `_${index}.tmp`);
       temps.push(temp.path);
       return stageCopy(entry, childOf(from, name), childOf(to, name), temp);
@@ -98,7 +98,7 @@ async function copyFolder(source: Entry, from: Location, to: Location): Promise<
     await checkTablesUnchanged(from, tree);
 
     await makePrivateFolders(tree, to);
-    await mapInParallel(emptyFolders(tree), CONCURRENCY, (name) =>
+    await mapInParallel(emptyFolders(tree), FILES_AT_ONCE, (name) =>
       storage.makeFolder(childOf(to, name).path),
     );
     await publication.run(staged);

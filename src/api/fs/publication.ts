@@ -9,9 +9,7 @@ import type { StagedFile } from '../../core/storage.ts';
 import { OWN_FOLDER } from '../../files/names.ts';
 import { DELTA, isOfVersion, isPointer, JOURNAL, type Log, logsIn } from '../../files/table-kind.ts';
 import { copyPlaceholder } from './placeholder.ts';
-import { type FolderCopy, pathsAt, putOnce } from './tree.ts';
-
-const CONCURRENCY = 8;
+import { CONCURRENCY, type FolderCopy, pathsAt, putOnce } from './tree.ts';
 
 export class Publication {
   readonly #copy: FolderCopy;
@@ -22,7 +20,7 @@ export class Publication {
    * Those are put if absent, one by one, so that the copy never replaces a commit of that writer.
    */
   readonly #liveLogs: Log[] = [];
-  /** The journals that have no other log beside them. */
+  /** The journals that have no other log beside them, and so describe a Hive folder. */
   readonly #plainDatasets: readonly Log[];
   readonly #notStaged: ReadonlySet<string>;
 

@@ -4,7 +4,7 @@ import { mapInParallel } from '../../core/async.ts';
 import { LakesinkError } from '../../core/error.ts';
 import { childOf, folderOf, type Location, listAll } from '../../core/location.ts';
 import { invalidOption } from '../../core/options.ts';
-import { joinPath, nameOf, parentOf, relativeTo } from '../../core/path.ts';
+import { joinPath, nameOf, parentOf, prefixOf, relativeTo } from '../../core/path.ts';
 import type { Entry } from '../../core/storage.ts';
 import { isHidden } from '../../files/names.ts';
 import { visibleFrom } from '../../files/nesting.ts';
@@ -24,7 +24,7 @@ import type { FolderCopy, Tree } from './tree.ts';
 import { CONCURRENCY, haveSameBytes, holds, isFile, isTempFile, listTree, pathsAt } from './tree.ts';
 
 function isBelow(folder: string, path: string): boolean {
-  return folder === '' || path.startsWith(`${folder}/`);
+  return path.startsWith(prefixOf(folder));
 }
 
 /** Whether readers of `folder` would list `path`. */
@@ -68,7 +68,7 @@ export async function refuseUnfinishedTables(from: Location, tree: Tree): Promis
   });
 }
 
-/** A listing is no snapshot, so the files of a table are one version only if a second listing agrees. */
+/** A listing is not atomic, so the listed files of a table are known to be one version only if a second listing agrees. */
 export async function checkTablesUnchanged(from: Location, tree: Tree): Promise<void> {
   const logs = logsIn(pathsAt(from, tree));
   if (logs.length === 0) return;
@@ -187,7 +187,7 @@ export async function refuseMoveIntoTable(to: Location): Promise<void> {
   if (table) throw notInLog(table, to);
 }
 
-/** A copy of one file may give a table back a file that it lost. It may not change one, or add another table's commit. */
+/** Copying one file may restore a file that a table has lost. It may not change a table's file, or add another table's commit. */
 export async function checkFileIntoTable(from: Location, to: Location): Promise<void> {
   if (isCommit(to.path)) await checkSameHistory(from, to);
   if (!(await to.storage.stat(to.path))) return;

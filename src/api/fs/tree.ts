@@ -101,9 +101,13 @@ export async function holds({ storage, path }: File, bytes: Uint8Array): Promise
 }
 
 /** Writes a file unless it exists. Gives `false` if it exists with other bytes. */
-export async function putOnce(file: File, bytes: Uint8Array, limit: Permissions = {}): Promise<boolean> {
+export async function putOnce(
+  file: File,
+  bytes: Uint8Array,
+  permissions: Permissions = {},
+): Promise<boolean> {
   // If a reply was lost and the put was retried, the existing file is the one that this call wrote.
-  return (await file.storage.put(file.path, bytes, { ...limit, ifAbsent: true })) || holds(file, bytes);
+  return (await file.storage.put(file.path, bytes, { ...permissions, ifAbsent: true })) || holds(file, bytes);
 }
 
 export async function haveSameBytes(a: File, b: File): Promise<boolean> {

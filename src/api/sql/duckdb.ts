@@ -38,7 +38,7 @@ export function duckdbDeltaStatement(url: string, columns: Schema): string {
   return `SELECT ${selected.join(', ')}\nFROM delta_scan(${literal(addressOf(url))})`;
 }
 
-/** Matches files by their extension, or DuckDB would take the journal for data. Nor does it skip hidden names. */
+/** DuckDB does not skip hidden names, and would take the journal for data, so files are matched by their extension. */
 function patterns({ url, extensions, partitions, hasForeignFiles }: SqlTable): string {
   const root = addressOf(url).replace(/[*?[]/g, '[$&]');
   const below = hasForeignFiles ? `${'[!.]*=*/'.repeat(partitions.length)}[!_.]*` : '**/*';
@@ -146,7 +146,7 @@ function aliased({ name }: Field, value: string): string {
   return value === identifier(name) ? value : `${value} AS ${identifier(name)}`;
 }
 
-/** As DuckDB first reads them from text, where binary is still Base64. */
+/** The types as which DuckDB reads values from text. Binary is read as Base64, and decoded afterwards. */
 const SCALARS = {
   string: 'VARCHAR',
   binary: 'VARCHAR',
@@ -204,7 +204,8 @@ const UP_TO_NUMBER = String.raw`((?:"(?:[^"\\]|\\.)*"|[^"\d-])*)(-?\d[\d.eE+-]*)
 
 /** An expression that parses JSON text with no loss. */
 function fromJson(text: string, type: DataType): string {
-  // Numbers are quoted. One added at the end, and then cut off, keeps a last match from starting inside a string.
+  // Each number is put in quotes, so that it is not parsed as a double. A `0` is appended and then cut off, because
+  // the pattern would otherwise fail on the text after the last number, and try again from inside a string.
   const quoted = `left(regexp_replace(${text} || '0', ${literal(UP_TO_NUMBER)}, '\\1"\\2"', 'g'), -3)`;
   return `json_transform(${losesDigitsInJson(type) ? quoted : text}, ${literal(JSON.stringify(typeSql(type)))})`;
 }

@@ -71,7 +71,7 @@ export async function sqlFor(engine: SqlEngine, ref: TableRef): Promise<string> 
   return duckdbStatement(table);
 }
 
-/** One file is enough to ask: it does no harm to name a column that other files have. */
+/** The columns that the last file lacks, whole or in part. It does no harm to name one that other files have. */
 async function addedColumns({ format, columns }: TableMetadata, snapshot: Snapshot): Promise<Schema> {
   const { files } = snapshot;
   if (format.name !== 'parquet' || files.length === 0) return [];
@@ -144,7 +144,10 @@ async function checkNoBlankLines({ url, format, columns }: SqlTable, ref: TableR
   );
 }
 
-/** Only its `_started_` and `_committed_` files tell which files a Databricks job left unfinished or replaced, and DuckDB does not read them. */
+/**
+ * Databricks records in `_started_` and `_committed_` files which data files are unfinished or replaced. DuckDB does not
+ * read those records, and would take such data files for rows.
+ */
 async function checkNoUnfinishedJob(folder: Location, { root, files }: Snapshot): Promise<void> {
   const committed = new Set(files.map(({ path }) => path));
   const unfinished = (await listAll(folder, { recursive: true }))

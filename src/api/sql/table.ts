@@ -4,7 +4,7 @@ import type { TableMetadata } from '../../table/metadata/metadata.ts';
 /** What another engine must be told about a folder. `partitions` are those below it. */
 export interface SqlTable extends TableMetadata {
   readonly url: string;
-  /** Those of the data files, such as `.csv.gz`. */
+  /** The extensions of the data files, such as `.csv.gz`. */
   readonly extensions: readonly string[];
   /** Whether lines are known to end in LF. Engines otherwise go by the first line break, even one inside a value. */
   readonly hasLfLines: boolean;

@@ -21,7 +21,7 @@ const FEED_COLUMNS: Schema = [
   { name: '_commit_timestamp', type: TIMESTAMP },
 ];
 
-/** A write that takes these rows needs most of the process's budget itself. */
+/** Comparing rows gets only half of the default budget, because a write that takes the changes needs memory too. */
 const COMPARING = { maxMemory: DEFAULT_MAX_MEMORY / 2, sharesMemory: true };
 
 const FEED_NAMES = FEED_COLUMNS.map(({ name }) => name);
@@ -66,7 +66,7 @@ export function changeFeed(ref: TableRef, { after, until, where = {}, columns }:
   );
 }
 
-/** The three columns come last, unless `columns` gives them a place. An empty list stays as it is, to be refused. */
+/** The three columns come last, unless `columns` gives them a place. An empty list is left as it is, and refused later. */
 function withFeedNames(columns: Query['columns']): Query['columns'] {
   return columns?.length ? [...columns, ...FEED_NAMES.filter((name) => !columns.includes(name))] : columns;
 }

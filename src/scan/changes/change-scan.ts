@@ -14,7 +14,7 @@ import { NO_COLUMNS } from '../../table/snapshot.ts';
 import { type MemoryLimit, MemoryShare } from '../../writer/memory.ts';
 import { RowMarks } from '../../writer/row-marks.ts';
 import { bindQuery, type Query } from '../query.ts';
-import { type FileBatch, FileScan, type Projection } from '../scan-files.ts';
+import { type FileBatch, FileScan, type Projection, runsOf } from '../scan-files.ts';
 import { RowDifference } from './row-difference.ts';
 
 const REMOVALS = ['delete', 'update_preimage'] as const;
@@ -29,13 +29,16 @@ export function isRemoval(type: ChangeType): boolean {
   return REMOVALS.some((removal) => removal === type);
 }
 
-/** Rows to which one commit did the same. */
+/** Rows that one commit changed in the same way. */
 export interface ChangeBatch extends Batch {
   readonly version: number;
   readonly type: ChangeType;
 }
 
-/** Rows to give. Either they all have one type, or they are those of a change file that have one of several. */
+/**
+ * The changed rows of one file. For a data file, `type` is what happened to all of them. For a change file, whose rows
+ * each carry a type, it lists the types to take.
+ */
 interface Part extends FileRows {
   readonly version: number;
   readonly type: ChangeType | readonly ChangeType[];
@@ -43,7 +46,7 @@ interface Part extends FileRows {
 
 /** Reads the changes of commits in their order, and within a commit the removed rows first. */
 export class ChangeScan {
-  /** That of the batches. */
+  /** The columns of the batches that `read` gives. */
   readonly schema: Schema;
   readonly #tasks: ScanTasks;
   readonly #columns: Schema;
@@ -153,7 +156,7 @@ export class ChangeScan {
     partitions: Schema,
     projection: Projection,
   ): AsyncIterable<[Item, FileBatch]> {
-    // A change file is read twice, so each item gets a copy of its file to be known by.
+    // Two items may name the same change file, so each gets its own copy of the file's record as a key.
     const byFile = new Map<DataFile, Item>(items.map((item) => [{ ...item.file }, item]));
     const decoding = { ...NO_COLUMNS, columns: projection.columns };
     const taskFor = (file: DataFile): ScanTask => ({
@@ -181,7 +184,7 @@ export class ChangeScan {
       if (found !== undefined) continue;
 
       const { url, number } = batch.positionOf(row);
-      const message = `Row ${number} of ${url} has the change type ${quote(types.get(row))}, which Delta lacks.`;
+      const message = `Row ${number} of ${url} has the change type ${quote(types.get(row))}, which Delta does not define.`;
       throw corruptFile(this.#tasks.root, new LakesinkError('CORRUPT', message, { file: url }));
     }
     return rows;
@@ -209,19 +212,6 @@ function isChangeFile({ type }: Part): boolean {
 /** An overwrite may partition a table anew, so the files of a range can differ in which columns they hold. */
 function layoutOf({ file }: FileRows): string {
   return JSON.stringify(Object.keys(file.partition));
-}
-
-/** Splits items into runs of neighbours with the same key. */
-function runsOf<Item>(items: readonly Item[], keyOf: (item: Item) => string): Item[][] {
-  const runs: Item[][] = [];
-  let lastKey: string | undefined;
-  for (const item of items) {
-    const key = keyOf(item);
-    if (key === lastKey) runs[runs.length - 1].push(item);
-    else runs.push([item]);
-    lastKey = key;
-  }
-  return runs;
 }
 
 const SPELLINGS = [...REMOVALS, ...ADDITIONS].map((type) => ({

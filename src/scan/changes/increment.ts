@@ -11,8 +11,8 @@ import { type ChangeBatch, ChangeScan, isRemoval, sizeOfCommits } from './change
 import { columnsSince } from './schema-changes.ts';
 
 /**
- * The rows have the columns of the read, and each one's position says what happened to it. `limit` is for comparing, and
- * `advice` ends the error for a range that cannot be read.
+ * The rows have the columns of the read, and each one's position says what happened to it. `limit` bounds the memory for
+ * comparing rows. `advice` is the last sentence of the error for a range that cannot be read.
  */
 export function incrementSource(
   { ref, query }: TableRead,

@@ -24,7 +24,7 @@ const SHARDS = 64;
 const LEAST_SHARD_BYTES = 256 * 1024;
 const MOST_SHARD_BYTES = 256 * 1024 * 1024;
 
-/** A shard that is still too large after this many splits holds many copies of a few rows, which take no room. */
+/** A shard that is still too large after this many splits holds many copies of a few rows, and only distinct rows take memory. */
 const MAX_DEPTH = 3;
 
 /** -1 for a row that is removed, and 1 for one that is added. */
@@ -137,7 +137,7 @@ function endOf({ view }: ByteBuffer, at: number): number {
   return at + view.getInt32(at + SIZE, true);
 }
 
-/** Appends bytes that are the same for two values of one type only if those are. All NaNs count as one value. */
+/** Appends a value as bytes. Two values of one type get the same bytes only if they are equal, or are both NaN. */
 function appendValue(out: ByteBuffer, column: Column, row: number): void {
   const { slotKind, nulls, words, children } = column;
   out.appendByte(nulls[row]);

@@ -7,11 +7,11 @@ import { type DataType, type Field, isNested, type Schema, sameType, typeName } 
 import { holdsAll } from '../../schema/widening.ts';
 import type { ChangeRange, SchemaChange } from '../../table/changes.ts';
 
-/** A change to a column that its earlier rows cannot follow. */
+/** A change to a column, after which its earlier rows cannot be read like its later ones. */
 interface Break {
   readonly column: string;
   readonly version: number;
-  /** It follows "Version 7 of the table". */
+  /** Completes a sentence that starts "Version 7 of the table". */
   readonly what: string;
 }
 
@@ -23,18 +23,18 @@ interface Member {
 
 /**
  * The last version's columns that every row of the range can be read with. Throws if a `wanted` one is not among them.
- * Without `wanted`, all are.
+ * If `wanted` is not given, every column is wanted.
  */
 export function readableColumns(range: ChangeRange, wanted: ReadonlySet<string> | undefined): Schema {
   const advice = ({ version }: Break): string =>
-    `Read the changes until ${version - 1} and after ${version} apart.`;
-  return without(range, range.columns, unreadable(range), wanted, advice);
+    `Read the changes until ${version - 1} and after ${version} separately.`;
+  return withoutBroken(range, range.columns, unreadableColumns(range), wanted, advice);
 }
 
 /**
- * `readableColumns` for a reader who holds the rows of the version before the range. Since no changed row tells of
- * it, a wanted column must not have been dropped or renamed. One that a restore took away is kept, and is null from then
- * on, because the restore replaces every row that has a value in it.
+ * Like `readableColumns`, for a copy that holds the rows of the version before the range. A wanted column must not have
+ * been dropped or renamed, because that changes no row and so would never reach the copy. A column that a restore took
+ * away is kept, and is null from then on, because the restore replaces every row that has a value in it.
  */
 export function columnsSince(
   range: ChangeRange,
@@ -42,7 +42,10 @@ export function columnsSince(
   advice: string,
 ): Schema {
   const held = range.schemaChanges[0]?.before ?? [];
-  const breaks = [...unreadable(range), ...range.schemaChanges.flatMap((change) => unseenBy(held, change))];
+  const breaks = [
+    ...unreadableColumns(range),
+    ...range.schemaChanges.flatMap((change) => metadataOnlyChanges(held, change)),
+  ];
 
   const grown = range.columns.map((column) => {
     const earlier = held.find((field) => storedName(field) === storedName(column));
@@ -57,10 +60,11 @@ export function columnsSince(
     });
 
   const kept = taken.map(({ name, type, fieldId, physicalName }) => ({ name, type, fieldId, physicalName }));
-  return without(range, [...grown, ...kept], breaks, wanted, () => advice);
+  return withoutBroken(range, [...grown, ...kept], breaks, wanted, () => advice);
 }
 
-function without(
+/** Leaves out the columns that have a break, and throws if one of those is wanted. */
+function withoutBroken(
   { root }: ChangeRange,
   columns: Schema,
   breaks: readonly Break[],
@@ -77,7 +81,8 @@ function without(
   );
 }
 
-function unreadable({ schemaChanges }: ChangeRange): Break[] {
+/** The columns whose type changed to one that cannot hold the old values, or that took the place of another. */
+function unreadableColumns({ schemaChanges }: ChangeRange): Break[] {
   const last = membersOf(schemaChanges.at(-1)?.after ?? []);
   const breaks: Break[] = [];
 
@@ -101,8 +106,11 @@ function unreadable({ schemaChanges }: ChangeRange): Break[] {
   return breaks;
 }
 
-/** What a commit did to the columns of rows that it may have left in their files. */
-function unseenBy(held: Schema, { version, before, after, isRestore, lastFieldId }: SchemaChange): Break[] {
+/** The columns and fields that a commit renamed, dropped or brought back, which it can do without rewriting a row. */
+function metadataOnlyChanges(
+  held: Schema,
+  { version, before, after, isRestore, lastFieldId }: SchemaChange,
+): Break[] {
   const [earlier, later] = [membersOf(before), membersOf(after)];
   const breaks: Break[] = [];
 
