@@ -5,13 +5,11 @@ import { expect, test } from 'vitest';
 import { compile, examplesIn, SUCCESS } from '../support/compile.ts';
 import { tempFolder } from '../support/temp.ts';
 
-const PAGES = [
-  'README.md',
-  'CONTRIBUTING.md',
-  ...readdirSync('docs', { recursive: true })
-    .filter((name) => name.endsWith('.md'))
-    .map((name) => `docs/${name}`),
-];
+const MANUAL = readdirSync('docs', { recursive: true })
+  .filter((name) => name.endsWith('.md'))
+  .map((name) => `docs/${name}`);
+
+const PAGES = ['README.md', 'CONTRIBUTING.md', ...MANUAL];
 
 const read = (page) => readFileSync(page, 'utf8');
 
@@ -34,19 +32,40 @@ test('every example compiles against the built package', () => {
   expect(compile('docs', examples)).toMatchObject(SUCCESS);
 });
 
-const ALL_MARKDOWN = execFileSync('git', ['ls-files', '*.md'], { encoding: 'utf8' }).trim().split('\n');
+const TRACKED = execFileSync('git', ['ls-files'], { encoding: 'utf8' }).trim().split('\n');
 
-test.each(ALL_MARKDOWN)('the links in %s lead somewhere', (page) => {
-  const links = Array.from(read(page).matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]+))?\)/g));
-  const broken = links.filter(([, path, anchor]) => {
-    const target = path === '' ? page : join(dirname(page), path);
-    return !existsSync(target) || (anchor !== undefined && !anchorsIn(target).includes(anchor));
+function linksIn(page) {
+  const links = read(page).matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]+))?\)/g);
+  return Array.from(links, ([, path, anchor]) => ({
+    target: path === '' ? page : join(dirname(page), path),
+    anchor,
+  }));
+}
+
+test.each(TRACKED.filter((path) => path.endsWith('.md')))('the links in %s lead somewhere', (page) => {
+  const broken = linksIn(page).filter(
+    ({ target, anchor }) =>
+      !existsSync(target) || (anchor !== undefined && !anchorsIn(target).includes(anchor)),
+  );
+  expect(broken).toEqual([]);
+});
+
+test('the pages in the package point to no file that it lacks', () => {
+  const isWithin = (path, folder) => `${path}/`.startsWith(`${folder}/`);
+  const packed = ['README.md', 'package.json', ...JSON.parse(read('package.json')).files];
+  const isMissing = (path) =>
+    TRACKED.some((file) => isWithin(file, path)) && !packed.some((entry) => isWithin(path, entry));
+
+  const missing = ['README.md', 'CHANGELOG.md', ...MANUAL].flatMap((page) => {
+    const linked = linksIn(page).map(({ target }) => target);
+    const named = read(page).match(/(?<=`)[\w.-]+[/.][\w./-]*\w(?=\/?`)/g) ?? [];
+    return [...linked, ...named].filter(isMissing).map((path) => `${page}: ${path}`);
   });
-  expect(broken.map(([link]) => link)).toEqual([]);
+  expect(missing).toEqual([]);
 });
 
 test('the README lists every page', () => {
-  expect(PAGES.slice(1).filter((page) => !read('README.md').includes(`(${page})`))).toEqual([]);
+  expect(MANUAL.filter((page) => !read('README.md').includes(`(${page})`))).toEqual([]);
 });
 
 test('npm start prints the folders and one partition', () => {

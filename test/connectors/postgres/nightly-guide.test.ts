@@ -1,4 +1,4 @@
-// The three ways in which a load by `updated_at` usually loses changes, against each way that the guide shows.
+// The three ways in which a load by `updated_at` usually loses changes, against each way that the guides show.
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { describe, expect, test } from 'vitest';
@@ -9,7 +9,7 @@ import { blocksIn, newProject } from '../../support/guides.ts';
 import { newDatabase } from '../../support/postgres.ts';
 import { newSource } from './support.ts';
 
-const { code: replicateCommand } = blocksIn('nightly-load.md').find(({ code }) => code.includes('--once'));
+const { code: replicateCommand } = blocksIn('postgres.md').find(({ code }) => code.includes('--once'));
 
 const WAYS = [
   ['node watermark.mjs', 'orders'],
