@@ -166,6 +166,14 @@ export function newestVersion({ commits, checkpoints }: LogListing): number {
   return Math.max(commits.at(-1)?.version ?? -1, checkpoints.at(-1)?.version ?? -1);
 }
 
+/**
+ * Leaves out the commits that a clean-up of ours has begun to delete. Any of those that is still listed may be one that
+ * a stalled writer put after the real one was gone.
+ */
+export function keptCommits({ commits, firstCommit }: LogListing): LogFile[] {
+  return commits.filter(({ version }) => version >= firstCommit);
+}
+
 /** The commits after one version up to another, or nothing if any of them is missing. */
 export function commitsBetween<File extends LogFile>(
   commits: readonly File[],

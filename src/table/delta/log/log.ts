@@ -15,6 +15,7 @@ import {
   commitsBetween,
   gapInLog,
   inLog,
+  keptCommits,
   lastCheckpointHint,
   listLog,
   newestVersion,
@@ -87,7 +88,7 @@ export class DeltaLog {
     if (commit.size > MAX_OWN_COMMIT_BYTES) return;
     const commits = [...previous.commits, commit];
     const segment = { version: commit.version, checkpoint: previous.checkpoint, commits };
-    const state = await this.#replay(segment, { commits }, previous);
+    const state = await this.#replay(segment, commits, previous);
     const start = await this.#startOf(commit);
 
     const cache = this.#cache.of(LogCache);
@@ -101,7 +102,7 @@ export class DeltaLog {
     return restartIfChanged(signal, async () => {
       const listing = await listLog(this.root, 0, signal);
       const segment = version >= listing.start && segmentOf(listing, version);
-      if (segment) return this.#replay(segment, listing, undefined, signal);
+      if (segment) return this.#replay(segment, [], undefined, signal);
 
       const [oldest, newest] = [oldestVersion(listing), newestVersion(listing)];
       if (newest < 0) throw notFound(this.root);
@@ -118,7 +119,7 @@ export class DeltaLog {
   async commitsAfter(version: number, state: LogState, signal?: AbortSignal): Promise<Commit[] | undefined> {
     const files =
       commitsBetween(state.commits, version, state.version) ??
-      commitsBetween((await listLog(this.root, version + 1, signal)).commits, version, state.version);
+      commitsBetween(keptCommits(await listLog(this.root, version + 1, signal)), version, state.version);
     return files && openCommits(this.root, files, signal);
   }
 
@@ -144,7 +145,7 @@ export class DeltaLog {
     if (!segment) return undefined;
 
     const base = known && hasSameStart && isListed(known.commit, listing) ? known.state : undefined;
-    const state = await this.#replay(segment, listing, base, signal);
+    const state = await this.#replay(segment, keptCommits(listing), base, signal);
     if (known && base?.version === state.version) return { ...known, state };
 
     const last = state.commits.at(-1) ?? listing.commits.find(({ version }) => version === state.version);
@@ -186,14 +187,14 @@ export class DeltaLog {
     );
   }
 
-  /** Goes on from `known` if the commits since are all there, and otherwise from the segment's start. */
+  /** Goes on from `known` if `listed` has all the commits since, and otherwise from the segment's start. */
   async #replay(
     segment: Segment,
-    listing: Pick<LogListing, 'commits'>,
+    listed: readonly LogFile[],
     known: LogState | undefined,
     signal?: AbortSignal,
   ): Promise<LogState> {
-    const since = known && commitsBetween(listing.commits, known.version, segment.version);
+    const since = known && commitsBetween(listed, known.version, segment.version);
     const base = since && since.length <= segment.commits.length + CHECKPOINT_COST ? known : undefined;
     const commits = await this.#withContents(segment.commits, known);
 
