@@ -245,7 +245,7 @@ export class Dataset<Row extends object = object, AsRead extends object = never>
   /** The last 100 jobs and those in progress, newest first. In a Delta table, those of other engines too. */
   async history(options: HistoryOptions = {}): Promise<HistoryEntry[]> {
     checkOptions('history()', options, HISTORY_RULES);
-    return (await (await openTable(this.#ref)).history()).slice(0, options.limit);
+    return (await openTable(this.#ref)).history(options.limit);
   }
 
   /** The last committed offset of each stream: a `number`, or past 2^53 a `bigint`. */

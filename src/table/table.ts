@@ -36,8 +36,8 @@ export interface Table {
   resume(intent: Intent): Promise<Transaction>;
   /** What an `alter` with these settings would do to the newest version. Throws if the table cannot take them. */
   effectOf(settings: Settings, signal?: AbortSignal): Promise<SettingsEffect>;
-  /** Newest first, with the jobs in progress. It writes nothing. */
-  history(): Promise<HistoryEntry[]>;
+  /** Newest first, with the jobs in progress, and at most `limit` entries in all. It writes nothing. */
+  history(limit?: number): Promise<HistoryEntry[]>;
   /** It writes nothing. */
   inspect(): Promise<Inspection>;
   /** Throws if the options ask for less than the table's retention. It changes nothing. */

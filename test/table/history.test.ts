@@ -268,5 +268,6 @@ describe('in a Delta table', () => {
     const commit = `${data.url}/_delta_log/${'1'.padStart(20, '0')}.json`;
     writeFileSync(commit, actions.map((action) => JSON.stringify(action)).join('\n'));
     expect(await last(data)).toMatchObject({ ...counts, rejected: undefined });
+    expect(await data.history({ limit: 1 })).toEqual([await last(data)]);
   });
 });

@@ -35,7 +35,7 @@ export function deltaTable(root: Location, spec: TableSpec, cache: TableCache, c
         takeSnapshot(root, await stateAsOf(log, query), spec, query),
       ),
     changes: (query) => restartIfChanged(query.signal, () => readChangeRange(log, spec, query)),
-    history: () => restartIfChanged(undefined, () => readHistory(log)),
+    history: (limit) => restartIfChanged(undefined, () => readHistory(log, limit)),
 
     async begin(intent) {
       if (spec.bucketBy) {

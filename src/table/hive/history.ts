@@ -10,8 +10,8 @@ import { decidedJobs, type EndedJob, RECENT_JOBS } from './state.ts';
 
 const JOBS_AT_ONCE = 16;
 
-/** The jobs in progress and the last that ended, newest first. */
-export async function readHistory(folder: Folder): Promise<HistoryEntry[]> {
+/** The jobs in progress and the last that ended, newest first. One record holds them all, whatever the limit. */
+export async function readHistory(folder: Folder, limit?: number): Promise<HistoryEntry[]> {
   const root = await findRoot(folder.root);
   const listed = await listStagingJobs(root);
   const head = await new Journal(root).head();
@@ -26,7 +26,7 @@ export async function readHistory(folder: Folder): Promise<HistoryEntry[]> {
   return withStagingJobs(
     [...publishingEntry(head), ...ended],
     listed.filter((_, index) => !isRecorded[index]),
-  );
+  ).slice(0, limit);
 }
 
 function endedEntry({ sourceRows, ...job }: EndedJob): HistoryEntry {

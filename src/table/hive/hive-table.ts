@@ -60,7 +60,7 @@ export function hiveTable(folder: Folder, spec: TableSpec): Table {
     changes: () => refuse('Reading only what changed'),
     resume: async (intent) => hiveTransaction({ ...intent, ...folder }),
     effectOf: refuseSettings,
-    history: () => readHistory(folder),
+    history: (limit) => readHistory(folder, limit),
     inspect: async () => ({ properties: {}, advice: [] }),
     beginMaintenance: (request) => beginMaintenance(location, request),
     repair: (options) => repair(location, folder.takeoverAfter, options),

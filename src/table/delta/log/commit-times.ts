@@ -15,7 +15,8 @@ import type { LogState } from './log.ts';
 import { type LogFile, type LogListing, listLog, oldestVersion, unbrokenCommits } from './log-files.ts';
 import { type CommitFile, findCommitInfo, openLogFile, readActions } from './read-commits.ts';
 
-const HISTORY_LENGTH = 100;
+/** How many commits `history` shows at most. */
+export const HISTORY_LENGTH = 100;
 
 /**
  * A time that is further ahead of its file's is taken for a wrong clock, which would otherwise delay all later commits.
@@ -33,15 +34,16 @@ export interface TimedCommit extends CommitFile {
   readonly time: number;
 }
 
-/** The commits that `history` shows, oldest first. */
+/** The last `count` commits up to that of `state`, oldest first, or fewer if the log no longer holds them. */
 export async function recentCommits(
   root: Location,
   state: LogState,
+  count: number,
   signal?: AbortSignal,
 ): Promise<TimedCommit[]> {
-  const listing = await listLog(root, Math.max(0, state.version + 1 - HISTORY_LENGTH - LOOKBACK), signal);
+  const listing = await listLog(root, Math.max(0, state.version + 1 - count - LOOKBACK), signal);
   const timeline = new Timeline(root, state, listing, signal);
-  return timeline.slice(Math.max(0, timeline.length - HISTORY_LENGTH), timeline.length);
+  return timeline.slice(Math.max(0, timeline.length - count), timeline.length);
 }
 
 /** The time of each version after one up to another, by version. The log must hold those commits. */
@@ -81,7 +83,7 @@ export function versionAt(
   const millis = date.getTime();
 
   return restartIfChanged(signal, async () => {
-    const recent = await recentCommits(root, latest, signal);
+    const recent = await recentCommits(root, latest, HISTORY_LENGTH, signal);
     const shown = recent.findLast(({ time }) => time <= millis);
     if (shown) return shown.version;
 

@@ -7,13 +7,14 @@ import { listStagingJobs, type StagingJob, withStagingJobs } from '../../commit/
 import type { HistoryEntry } from '../../history.ts';
 import type { JobMode } from '../../transaction.ts';
 import type { Add, CommitInfo, FileAction } from '../log/actions.ts';
-import { recentCommits, type TimedCommit } from '../log/commit-times.ts';
+import { HISTORY_LENGTH, recentCommits, type TimedCommit } from '../log/commit-times.ts';
 import { parseStats, totalLiveRows, withRowCountOnly } from '../log/file-stats.ts';
 import type { DeltaLog } from '../log/log.ts';
 import { type LogFile, listLog } from '../log/log-files.ts';
 import { markerValue } from '../log/markers.ts';
 import { type Commit, findCommitInfo, openCommits } from '../log/read-commits.ts';
 
+/** How many of the commits that follow a job's last temp file are searched for that job's own. */
 const CANDIDATES_PER_JOB = 20;
 
 /** Spark's save modes, in lower case. */
@@ -34,25 +35,28 @@ interface ReadCommit {
 }
 
 /** The jobs in progress and the last commits, by any engine, newest first. */
-export async function readHistory(log: DeltaLog): Promise<HistoryEntry[]> {
+export async function readHistory(log: DeltaLog, limit = Number.POSITIVE_INFINITY): Promise<HistoryEntry[]> {
   const { root } = log;
   const listed = await listStagingJobs(root);
   const state = await log.latest();
   if (!state && listed.length === 0) throw notFound(root);
-  if (!state) return withStagingJobs([], listed);
+  if (!state) return withStagingJobs([], listed).slice(0, limit);
 
-  const shown = await recentCommits(root, state);
-  const entries = await readEntries(root, shown);
+  const shown = await recentCommits(root, state, Math.min(limit, HISTORY_LENGTH));
+  let entries = await readEntries(root, shown);
+  // A limit must not change an entry, and a commit beyond it may hold the row counts of the files that one removed.
+  if (entries.length === limit && limit < HISTORY_LENGTH && entries.some(lacksDeletedRows))
+    entries = (await readEntries(root, await recentCommits(root, state, HISTORY_LENGTH))).slice(0, limit);
 
   const committed = new Set(entries.map(({ job }) => job));
-  const unknown = listed.filter(
-    ({ job }) => !committed.has(job) && markerValue(state.txns, 'job', job) === undefined,
-  );
+  const isPastLimit = ({ time }: StagingJob): boolean =>
+    entries.length === limit && time < entries[limit - 1].time;
+  const unknown = listed
+    .filter((job) => !isPastLimit(job))
+    .filter(({ job }) => !committed.has(job) && markerValue(state.txns, 'job', job) === undefined);
   const earlier = await jobsCommittedBefore(root, shown[0], unknown);
-  return withStagingJobs(
-    entries,
-    unknown.filter(({ job }) => !earlier.has(job)),
-  );
+  const running = unknown.filter(({ job }) => !earlier.has(job));
+  return withStagingJobs(entries, running).slice(0, limit);
 }
 
 /**
@@ -139,14 +143,17 @@ async function readCommit(
     ...countsByMetrics(info, removedData.length > 0),
   };
   // A file that is removed and added again only changes its deletion vector.
-  const isCountedByFiles =
-    entry.deleted === undefined && dropsWholeFiles(entry) && !removedData.some(({ path }) => added.has(path));
+  const isCountedByFiles = lacksDeletedRows(entry) && !removedData.some(({ path }) => added.has(path));
   return { entry, uncounted: isCountedByFiles ? removedData : undefined };
 }
 
-/** Other operations, another engine's `replaceWhere` among them, may copy rows from the files that they remove. */
-function dropsWholeFiles({ mode, operation }: HistoryEntry): boolean {
-  return mode === 'overwrite' || mode === 'overwritePartitions' || operation === 'RESTORE';
+/**
+ * Whether the entry has no count of deleted rows, although the files that it removed would give one. Other operations,
+ * another engine's `replaceWhere` among them, may copy rows from the files that they remove.
+ */
+function lacksDeletedRows({ mode, operation, deleted }: HistoryEntry): boolean {
+  const dropsWholeFiles = mode === 'overwrite' || mode === 'overwritePartitions' || operation === 'RESTORE';
+  return dropsWholeFiles && deleted === undefined;
 }
 
 function textOf(value: unknown): string | undefined {

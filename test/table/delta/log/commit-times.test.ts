@@ -110,10 +110,15 @@ test('history opens no commit that is too old to affect it', async () => {
   await dataset(folder).write([{ id: 1 }], { mode: 'append' });
 
   const disk = await locate(folder, {});
-  const { storage, calls } = watched(disk.storage);
-  await dataset(disk.path, { storage }).history();
-  const opened = calls.filter(({ name, path }) => name === 'read' && path.endsWith('.json'));
-  expect(Math.min(...opened.map(({ path }) => Number(path.slice(-25, -5))))).toBe(52);
+  async function oldestOpened(options) {
+    const { storage, calls } = watched(disk.storage);
+    await dataset(disk.path, { storage }).history(options);
+    const opened = calls.filter(({ name, path }) => name === 'read' && path.endsWith('.json'));
+    return Math.min(...opened.map(({ path }) => Number(path.slice(-25, -5))));
+  }
+  expect(await oldestOpened()).toBe(52);
+  expect(await oldestOpened({ limit: 3 })).toBe(149);
+  expect(await oldestOpened({ limit: 500 })).toBe(52);
 
   // A damaged commit that no read needs does not stop a search for a later time.
   writeFileSync(logFile(folder, 140), '{');
