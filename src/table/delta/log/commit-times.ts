@@ -64,7 +64,7 @@ export function commitTimes(
   });
 }
 
-/** For a reader of changes who needs a commit that a clean-up has removed. */
+/** The error for a reader of changes who needs a commit that a clean-up has removed. */
 export function commitIsGone({ url }: Location, version: number): LakesinkError {
   return new LakesinkError(
     'NOT_FOUND',
@@ -108,7 +108,7 @@ class Timeline {
   readonly #signal: AbortSignal | undefined;
   readonly #ownTimes = new Map<CommitFile, number>();
 
-  /** From the start of the listing up to the version of the state. */
+  /** The timeline runs from the listing's last gap, or its start, up to the version of the state. */
   constructor(root: Location, state: LogState, listing: LogListing, signal?: AbortSignal) {
     const commits = unbrokenCommits(listing, state.version);
     const remembered = new Map(state.commits.map(({ version, bytes }) => [version, bytes]));
@@ -136,6 +136,7 @@ class Timeline {
     return timed.slice(start - first);
   }
 
+  /** The newest commit whose time is at or before this one. */
   async lastBy(millis: number): Promise<CommitFile | undefined> {
     let [low, high] = [0, this.length];
     while (low < high) {
@@ -147,7 +148,7 @@ class Timeline {
     return this.#commits[low - 1];
   }
 
-  /** The time of its file shows whether an earlier commit can be late enough to delay the one at `index`. */
+  /** The first commit whose own time may be late enough to delay the one at `index`, judging by the time of its file. */
   async #firstThatMayDelay(index: number): Promise<number> {
     const time = await this.#ownTime(this.#commits[index]);
     let first = Math.max(0, index - LOOKBACK);
@@ -161,7 +162,10 @@ class Timeline {
     return time;
   }
 
-  /** It is the file's time if the commit's own is missing or wrong, or if the commit is damaged: no read may need it. */
+  /**
+   * The file's time stands in if the commit's own is missing or wrong. It also does if the commit is damaged, since a
+   * checkpoint may cover that commit, and the table can then be read without it.
+   */
   async #readOwnTime(commit: CommitFile): Promise<number> {
     const actions = readActions(openLogFile(this.#root, commit), this.#signal);
     const info = await findCommitInfo(actions).catch((error: unknown): CommitInfo => {
@@ -176,7 +180,7 @@ class Timeline {
   }
 }
 
-/** A store that keeps no times gives 0. */
+/** The latest time that a commit may claim. There is no limit on a store that keeps no times, which gives 0. */
 function latestOwnTime({ modifiedAt }: LogFile): number {
   return modifiedAt > 0 ? modifiedAt + MAX_CLOCK_LEAD : Number.POSITIVE_INFINITY;
 }

@@ -3,7 +3,7 @@
 import { LakesinkError, quote, quoteAll } from '../../../core/error.ts';
 import { type EditFeatures, NO_EDIT_FEATURES } from '../../snapshot.ts';
 import type { MetaData, Protocol } from './actions.ts';
-import { CHANGE_FEED, isEnabled, MAPPING_MODE } from './properties.ts';
+import { CHANGE_FEED, DELETION_VECTORS, isEnabled, MAPPING_MODE } from './properties.ts';
 
 /** The two actions that say what a table is. */
 export interface Definition {
@@ -105,13 +105,13 @@ export function checkReadable(url: string, { protocol, metaData }: Definition): 
   if (provider.toLowerCase() !== 'parquet') refuse(`the file format ${quote(provider)}`);
 }
 
-/** A property counts only if the protocol has its feature. */
+/** The features that a job which changes rows must use. A property counts only if the protocol has its feature. */
 export function editFeatures(definition: Definition | undefined): EditFeatures {
   if (!definition) return NO_EDIT_FEATURES;
   const { protocol, metaData } = definition;
   const features = writerFeatures(protocol);
   return {
-    deletionVectors: features.has('deletionVectors') && isEnabled(metaData, 'delta.enableDeletionVectors'),
+    deletionVectors: features.has('deletionVectors') && isEnabled(metaData, DELETION_VECTORS),
     changeFeed: features.has('changeDataFeed') && isEnabled(metaData, CHANGE_FEED),
   };
 }

@@ -73,7 +73,7 @@ export function fileKey(root: Location, { path, deletionVector: vector }: FileAc
   return vector ? `${key}\0${vector.storageType}${vector.pathOrInlineDv}@${vector.offset ?? ''}` : key;
 }
 
-/** Takes a path from the root of the table's store. */
+/** Turns a path from the root of the store into one from the table's root, or into an absolute one if it lies outside. */
 function inStore(root: Location, fromStore: string): string {
   const path = normalize(fromStore);
   return root.path === '' || path.startsWith(`${root.path}/`) ? relativeTo(root.path, path) : `/${path}`;

@@ -5,11 +5,11 @@ import type { ColumnBounds } from '../../../filter/condition.ts';
 import { type Datum, formatDecimal } from '../../../schema/datum.ts';
 import { toJson } from '../../../schema/text.ts';
 import { millisOf, parseDate, parseTimestamp } from '../../../schema/time.ts';
-import { type DataType, type Field, isNested } from '../../../schema/types.ts';
+import { type DataType, type Field, isNested, isTimestamp } from '../../../schema/types.ts';
 import type { FileAction } from './actions.ts';
 import { parseJson } from './damage.ts';
 
-/** Each of the three holds a value for some of the columns, by physical name. */
+/** `minValues`, `maxValues` and `nullCount` each hold a value for some of the columns, by physical name. */
 export interface FileStats {
   /** Includes the rows that a deletion vector removes. */
   readonly numRecords?: number;
@@ -20,6 +20,7 @@ export interface FileStats {
   readonly tightBounds?: boolean;
 }
 
+/** The direction in which a bound is widened: down for a minimum, and up for a maximum. */
 type Side = -1 | 1;
 
 /** A double holds any number of up to 15 digits exactly enough to tell it from its neighbours. */
@@ -113,8 +114,7 @@ function numberBound(type: DataType, bound: number, side: Side): Datum | undefin
 
 /** A checkpoint's `stats_parsed` as the JSON that `stats` would hold. */
 export function statsJson(type: DataType, datum: NonNullable<Datum>): string {
-  if (type.kind === 'timestamp' || type.kind === 'timestamp_ntz')
-    return toJson(type, BigInt(millisOf(datum as bigint)) * 1000n);
+  if (isTimestamp(type)) return toJson(type, BigInt(millisOf(datum as bigint)) * 1000n);
   if (type.kind !== 'struct') return toJson(type, datum);
 
   const members = type.fields.flatMap(({ name, type }, index) => {

@@ -17,7 +17,7 @@ import { type Commit, type CommitFile, findCommitInfo, openCommits } from './rea
 /** Versions of our `txn` actions, by `appId`. */
 type Versions = ReadonlyMap<string, bigint>;
 
-/** A flag holds the version that its action should have. This stands for `ABSENT` there, which would clear the flag. */
+/** A flag holds the version that its action should have. `ABSENT` would clear the flag, so this takes its place. */
 const SHOULD_BE_ABSENT = ABSENT + 1n;
 
 /** How many commits are listed at a time, once those that the state holds have been read. */

@@ -81,7 +81,7 @@ interface LastCheckpoint {
   readonly v2Checkpoint?: { readonly path?: unknown; readonly sizeInBytes?: unknown };
 }
 
-/** It is only a hint, so a damaged one counts as none. */
+/** `_last_checkpoint` is only a hint, so a damaged one counts as none. */
 export async function readLastCheckpoint(root: Location): Promise<LastCheckpoint | undefined> {
   const chunks = root.storage.read(inLog(root, LAST_CHECKPOINT).path, { start: 0, end: MAX_HINT_BYTES });
   const bytes = await concatenate(chunks).catch((error: unknown) => {
@@ -103,8 +103,7 @@ export async function lastCheckpointHint(root: Location): Promise<number | undef
 /** Lists the commits and checkpoints of version `from` and later. */
 export async function listLog(root: Location, from = 0, signal?: AbortSignal): Promise<LogListing> {
   const commits: LogFile[] = [];
-  const checkpoints: Checkpoint[] = [];
-  const partsFound = new Map<string, LogFile[]>();
+  const checkpointFiles: LogFile[] = [];
   let start = 0;
   let firstCommit = 0;
 
@@ -115,33 +114,43 @@ export async function listLog(root: Location, from = 0, signal?: AbortSignal): P
       const name = nameOf(path);
       const startsAt = versionOfStartFile(name);
       const isCommit = COMMIT.test(name);
-      const [isCheckpoint, part = 1, partCount = 1] = CHECKPOINT.exec(name) ?? [];
-      if (isFolder || (startsAt === undefined && !isCommit && !isCheckpoint)) continue;
+      if (isFolder || (startsAt === undefined && !isCommit && !CHECKPOINT.test(name))) continue;
 
       const version = startsAt ?? Number(name.slice(0, 20));
       if (version >= Number.MAX_SAFE_INTEGER) throw impossibleVersion(inLog(root, name));
       if (startsAt !== undefined) {
         start = Math.max(start, startsAt);
         firstCommit = Math.max(firstCommit, Number(name.slice(-20)));
+      } else if (version >= from) {
+        (isCommit ? commits : checkpointFiles).push({ name, version, size, modifiedAt });
       }
-      if (version < from) continue;
-      const file = { name, version, size, modifiedAt };
-      if (isCommit) commits.push(file);
-
-      // A writer that failed may have left an empty checkpoint, or only some of its parts.
-      if (!isCheckpoint || size === 0 || Number(part) < 1 || Number(part) > Number(partCount)) continue;
-      const set = Number(partCount) > 1 ? `${version}/${partCount}` : name;
-      const parts = partsFound.get(set) ?? [];
-      partsFound.set(set, parts);
-      if (parts.push(file) === Number(partCount)) checkpoints.push({ version, parts: parts.sort(byName) });
     }
   }
   return {
     commits: commits.sort(byName),
-    checkpoints: checkpoints.sort(compareCheckpoints),
+    checkpoints: wholeCheckpoints(checkpointFiles),
     start,
     firstCommit,
   };
+}
+
+/** A writer that failed may have left an empty checkpoint, or only some of its parts. Those are left out. */
+function wholeCheckpoints(files: readonly LogFile[]): Checkpoint[] {
+  const checkpoints: Checkpoint[] = [];
+  const partsFound = new Map<string, LogFile[]>();
+
+  for (const file of files) {
+    const { name, version, size } = file;
+    const [, part = 1, partCount = 1] = CHECKPOINT.exec(name) ?? [];
+    if (size === 0 || Number(part) < 1 || Number(part) > Number(partCount)) continue;
+
+    const set = Number(partCount) > 1 ? `${version}/${partCount}` : name;
+    const parts = partsFound.get(set) ?? [];
+    parts.push(file);
+    partsFound.set(set, parts);
+    if (parts.length === Number(partCount)) checkpoints.push({ version, parts: parts.sort(byName) });
+  }
+  return checkpoints.sort(compareCheckpoints);
 }
 
 function impossibleVersion({ url }: Location): LakesinkError {
@@ -161,7 +170,7 @@ function byName(a: LogFile, b: LogFile): number {
   return Number(a.name > b.name) - Number(a.name < b.name);
 }
 
-/** It is -1 for an empty log. */
+/** The version of the last commit or checkpoint, or -1 for an empty log. */
 export function newestVersion({ commits, checkpoints }: LogListing): number {
   return Math.max(commits.at(-1)?.version ?? -1, checkpoints.at(-1)?.version ?? -1);
 }
@@ -184,7 +193,7 @@ export function commitsBetween<File extends LogFile>(
   return found.length === upTo - after ? found : undefined;
 }
 
-/** Gives nothing if the listing lacks a commit that the version needs. */
+/** The files that make up a version, or nothing if the listing lacks a commit that it needs. */
 export function segmentOf(listing: LogListing, version: number): Segment | undefined {
   const checkpoint = listing.checkpoints.findLast((checkpoint) => checkpoint.version <= version);
   const commits = commitsBetween(listing.commits, checkpoint?.version ?? -1, version);

@@ -50,7 +50,7 @@ class LogCache {
 /** The newest commits are remembered whole, up to this many bytes in all. */
 const REMEMBERED_BYTES = 8 * 1024 * 1024;
 
-/** Parsing a larger commit of our own would cost a process that writes only once more than it saves the others. */
+/** A larger commit of our own is not remembered. Parsing it takes time, which is wasted if the process then ends. */
 const MAX_OWN_COMMIT_BYTES = 256 * 1024;
 
 /** A commit starts with its time or with a random id, so this much tells it from another of the same size. */
@@ -153,6 +153,7 @@ export class DeltaLog {
     return { state, commit, start: await this.#startOf(commit) };
   }
 
+  /** Lists the log and finds the files of its newest version. An empty log has no segment. */
   async #listNewest(from = 0, signal?: AbortSignal): Promise<{ listing: LogListing; segment?: Segment }> {
     const first = await listLog(this.root, from, signal);
     const seen = newestVersion(first);
@@ -236,6 +237,7 @@ export class DeltaLog {
     }
   }
 
+  /** Gives the newest commits their bytes, as far as those may be remembered. It fetches the ones that `known` lacks. */
   async #withContents(commits: readonly CommitFile[], known: LogState | undefined): Promise<CommitFile[]> {
     const remembered = new Map(known?.commits.map(({ version, bytes }) => [version, bytes]));
     let room = REMEMBERED_BYTES;

@@ -17,7 +17,7 @@ export const PREFIXES: Readonly<Record<MarkerKind, string>> = {
   replica: `${OWN_PREFIX}replica:`,
 };
 
-/** It is followed by the rest of the `appId` of an action that another engine's RESTORE has left wrong. */
+/** Begins the `appId` of a flag on an action that another engine's RESTORE has left wrong: see `foreign-restore.ts`. */
 export const UNDONE_PREFIX = `${OWN_PREFIX}undone:`;
 
 /** A `txn` action cannot be removed, so one with this version stands for none. */
@@ -35,7 +35,7 @@ export function markerAction({ kind, name, next = ABSENT }: Marker, lastUpdated 
   return { txn: { appId: PREFIXES[kind] + name, version: next, lastUpdated } };
 }
 
-/** A converted folder has its earlier jobs among its keys. */
+/** A job is also looked for among the keys, where a converted folder has those that it committed as a Hive folder. */
 export function markerValue(txns: Txns | undefined, kind: MarkerKind, name: string): bigint | undefined {
   const version = txns?.get(PREFIXES[kind] + name)?.version ?? ABSENT;
   if (version !== ABSENT) return version;

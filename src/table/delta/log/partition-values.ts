@@ -34,7 +34,7 @@ export function partitionFromLog(
   return Object.fromEntries(entries);
 }
 
-/** `spelt` has the text for those timestamps that follow the table's files. */
+/** `spelt` has the text of each timestamp that is to be spelt as in the table's other files. */
 export function partitionToLog(
   columns: Schema,
   values: PartitionValues,

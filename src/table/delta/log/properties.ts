@@ -18,7 +18,10 @@ export const ALTERATIONS = 'lakesink.alterations';
 export const APPEND_ONLY = 'delta.appendOnly';
 export const CHANGE_FEED = 'delta.enableChangeDataFeed';
 export const CODEC = 'delta.parquet.compression.codec';
+export const DELETION_VECTORS = 'delta.enableDeletionVectors';
 export const MAX_COLUMN_ID = 'delta.columnMapping.maxColumnId';
+export const STATS_AS_JSON = 'delta.checkpoint.writeStatsAsJson';
+export const STATS_AS_STRUCT = 'delta.checkpoint.writeStatsAsStruct';
 export const STATS_COLUMNS = 'delta.dataSkippingStatsColumns';
 export const MAPPING_MODE = 'delta.columnMapping.mode';
 export const TXN_RETENTION = 'delta.setTransactionRetentionDuration';
@@ -57,7 +60,7 @@ export function isEnabled(metaData: Configured, property: string): boolean {
   return propertyOf(metaData, property)?.toLowerCase() === 'true';
 }
 
-/** For a property that is on by default. */
+/** Whether a property that is on by default has been set to false. */
 export function isDisabled({ configuration }: MetaData, property: string): boolean {
   return configuration[property]?.toLowerCase() === 'false';
 }
@@ -74,7 +77,7 @@ export function statsPath(path: readonly { name: string }[]): string {
   return path.map(({ name }) => name.toLowerCase()).join('.');
 }
 
-/** In such a table even a blind append comes before a job that began earlier. */
+/** In a serializable table, even a blind append conflicts with a running job that has read the same partitions. */
 export function isSerializable({ configuration }: MetaData): boolean {
   return configuration['delta.isolationLevel']?.toLowerCase() === 'serializable';
 }

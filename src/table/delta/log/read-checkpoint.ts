@@ -77,7 +77,7 @@ export function sidecarLocation(root: Location, { path }: Sidecar): Location {
   return inLog(root, `_sidecars/${name}`);
 }
 
-/** `NOT_FOUND` is a missing sidecar. */
+/** The errors of a checkpoint that cannot be read. `NOT_FOUND` means that a sidecar is missing. */
 const UNREADABLE: readonly ErrorCode[] = ['CORRUPT', 'UNSUPPORTED', 'LIMIT_EXCEEDED', 'NOT_FOUND'];
 
 /** Whether `readCheckpoint` failed for what the checkpoint holds, and not for the store or the signal. */
@@ -85,6 +85,7 @@ function isUnreadable(error: unknown): boolean {
   return UNREADABLE.some((code) => hasCode(error, code));
 }
 
+/** Gives nothing in place of an error about what a log's file holds. */
 export function unlessUnreadable<Result>(reading: Promise<Result>): Promise<Result | undefined> {
   return reading.catch((error: unknown) => {
     if (isUnreadable(error)) return undefined;

@@ -54,7 +54,7 @@ export async function* actionsIn(commits: readonly Commit[]): AsyncGenerator<Act
   }
 }
 
-/** Most writers put it first, so that the rest of the commit is not read. Some versions of delta-rs put it last. */
+/** Reads only as far as the `commitInfo`. Most writers put it first, and some versions of delta-rs put it last. */
 export async function findCommitInfo(groups: Commit['actions']): Promise<CommitInfo> {
   for await (const actions of groups) {
     const info = actions.find(({ commitInfo }) => isObject(commitInfo))?.commitInfo;

@@ -197,7 +197,7 @@ function fieldOf(
   };
 }
 
-/** Without these a reader would find no such column in the files, and give nulls. */
+/** Throws if a field has no id or physical name, since a reader would then not find it in the files, and give nulls. */
 function mappingOf(name: string, metadata: FieldJson['metadata']): Pick<Field, 'fieldId' | 'physicalName'> {
   const fieldId = metadata?.[FIELD_ID];
   const physicalName = metadata?.[PHYSICAL_NAME];

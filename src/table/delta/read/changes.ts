@@ -15,17 +15,17 @@ import type { Add, Cdc, FileAction, MetaData, Protocol, Remove } from '../log/ac
 import { commitIsGone, commitTimes, versionAt } from '../log/commit-times.ts';
 import { damaged } from '../log/damage.ts';
 import { pathKey } from '../log/file-paths.ts';
-import { boundsOf, parseStats, withRowCountOnly } from '../log/file-stats.ts';
+import { type FileStats, parseStats, withRowCountOnly } from '../log/file-stats.ts';
 import type { DeltaLog, LogState } from '../log/log.ts';
 import { commitsBetween, inLog, listLog, unbrokenCommits } from '../log/log-files.ts';
 import { hasPartitionValues, partitionFromLog, withoutTimeRules } from '../log/partition-values.ts';
 import { MAX_COLUMN_ID } from '../log/properties.ts';
 import { type Commit, type CommitFile, openCommits } from '../log/read-commits.ts';
 import { replayFiles } from '../log/replay.ts';
+import { countOf } from '../log/roaring.ts';
 import { tableMetadata } from '../log/schema-json.ts';
 import { versionOfState } from '../log/table-head.ts';
-import { countOf } from './roaring.ts';
-import { boundedColumns, checkDeclaredTypes, dataFile, matchingOf, scanTask } from './snapshot.ts';
+import { checkDeclaredTypes, dataFile, matchingOf, scanTask, statsFilter } from './snapshot.ts';
 
 const VECTORS_AT_ONCE = 8;
 
@@ -38,7 +38,7 @@ interface CommitActions {
   readonly protocol?: Protocol;
   readonly metaData?: MetaData;
   readonly isRestore: boolean;
-  /** Also true if the files that it changed have all been left out. */
+  /** Whether it changed any row, even if the query's filter has left out all of its files. */
   readonly changesRows: boolean;
 }
 
@@ -64,15 +64,7 @@ export async function readChangeRange(
     partitions,
     'where',
   );
-  const bounded = boundedColumns(last, declared.columns);
-
-  function mayMatch(file: FileAction): boolean {
-    const stats = parseStats(file);
-    return filter.mayMatch((name) => {
-      const column = bounded.get(name);
-      return column && boundsOf(stats, column);
-    });
-  }
+  const mayMatch = statsFilter(last, declared.columns, filter);
 
   const actions: CommitActions[] = [];
   for (const commit of openCommits(root, await filesOfRange(root, after, last, signal), signal))
@@ -144,7 +136,7 @@ async function filesOfRange(
 async function readCommit(
   root: Location,
   { version, actions }: Commit,
-  mayMatch: (file: FileAction) => boolean,
+  mayMatch: (stats: FileStats) => boolean,
 ): Promise<CommitActions> {
   const removes: Remove[] = [];
   const adds: Add[] = [];
@@ -158,7 +150,7 @@ async function readCommit(
   function keep<File extends FileAction>(file: File | undefined, kept: File[]): void {
     if (!file || file.dataChange === false) return;
     changesFiles = true;
-    if (mayMatch(file)) kept.push(withRowCountOnly(file));
+    if (mayMatch(parseStats(file))) kept.push(withRowCountOnly(file));
     else if (boundsCoverWholeFile(file)) ruledOut.add(pathKey(root, file.path));
   }
 

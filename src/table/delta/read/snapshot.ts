@@ -6,10 +6,11 @@ import { locateFile, openLoggedFile } from '../../../files/open-file.ts';
 import type { ColumnMatching, DataFile, ScanTask } from '../../../files/scan-plan.ts';
 import { compileWhere, type Filter } from '../../../filter/where.ts';
 import type { PartitionValues } from '../../../partition/values.ts';
-import { type Field, isNested, type Schema, sameType, typeName, typesByName } from '../../../schema/types.ts';
+import { isNested, type Schema, sameType, typeName, typesByName } from '../../../schema/types.ts';
 import { type TableSpec, withDeclaredTypes } from '../../metadata/metadata.ts';
 import { emptyPlan, NO_COLUMNS, type Snapshot, type SnapshotQuery } from '../../snapshot.ts';
 import type { Add } from '../log/actions.ts';
+import { deletedRows } from '../log/deletion-vector.ts';
 import { columnMapping, editFeatures } from '../log/features.ts';
 import { storedPath } from '../log/file-paths.ts';
 import { boundsOf, type FileStats, parseStats } from '../log/file-stats.ts';
@@ -18,7 +19,6 @@ import { partitionFromLog, withoutTimeRules } from '../log/partition-values.ts';
 import { replayFiles } from '../log/replay.ts';
 import { isReadable, schemaJson } from '../log/schema-json.ts';
 import { versionOfState } from '../log/table-head.ts';
-import { deletedRows } from './deletion-vector.ts';
 
 /** A file of a Delta snapshot. A commit that removes it checks that its deletion vector is still this one. */
 interface LoggedFile extends DataFile, Pick<Add, 'deletionVector'> {}
@@ -46,7 +46,7 @@ export async function takeSnapshot(
   const conditions = described ? where : Object.fromEntries(Object.entries(where).filter(onPartitions));
   const filter = compileWhere(conditions, declared.columns, partitions, 'where');
   const selectPartition = partitionSelector(root, metadata.partitions, filter);
-  const bounded = boundedColumns(state, declared.columns);
+  const mayMatch = statsFilter(state, declared.columns, filter);
 
   const files: DataFile[] = [];
   for await (const { adds } of replayFiles(root, state, { signal })) {
@@ -55,11 +55,7 @@ export async function takeSnapshot(
       if (!partition) continue;
 
       const stats = parseStats(add);
-      const mayMatch = filter.mayMatch((name) => {
-        const column = bounded.get(name);
-        return column && boundsOf(stats, column);
-      });
-      if (mayMatch) files.push(dataFile(root, add, partition, stats));
+      if (mayMatch(stats)) files.push(dataFile(root, add, partition, stats));
     }
   }
 
@@ -144,13 +140,24 @@ function partitionSelector(
   };
 }
 
-/** Statistics follow the order of the stored type, so they say nothing under another type or a collation. */
-export function boundedColumns({ metadata, metaData }: LogState, declared: Schema): Map<string, Field> {
+/** Gives a test of whether a file with these statistics may hold a row that the filter accepts. */
+export function statsFilter(
+  { metadata, metaData }: LogState,
+  declared: Schema,
+  filter: Filter,
+): (stats: FileStats) => boolean {
+  // Statistics follow the order of the stored type, so they say nothing under another type or a collation.
   const types = typesByName(declared);
   const collated = schemaJson(metaData).fields.filter((field) => field.metadata?.__COLLATIONS);
   const usable = metadata.columns.filter(
     ({ name, type }) =>
       sameType(type, types.get(name) ?? type) && !collated.some((field) => field.name === name),
   );
-  return new Map(usable.map((column) => [column.name, column]));
+  const byName = new Map(usable.map((column) => [column.name, column]));
+
+  return (stats) =>
+    filter.mayMatch((name) => {
+      const column = byName.get(name);
+      return column && boundsOf(stats, column);
+    });
 }

@@ -37,7 +37,7 @@ const DELETING = '_lakesink_deleting.';
 
 const FILES_AT_ONCE = 32;
 
-/** Where a vacuum announces all its files. */
+/** The place of the list in which a vacuum announces all of its files. */
 export function vacuumList(root: Location, job: string): Location {
   return childOf(root, joinPath(VACUUMS, `_${job}`));
 }
@@ -113,7 +113,7 @@ async function* vacuumLists(root: Location): AsyncGenerator<{ list: Location; li
   }
 }
 
-/** By the digest of the path that they announce. */
+/** The empty files that announce a deletion, by the digest of the path that they announce. */
 async function emptyAnnouncements(root: Location): Promise<Map<string, Location[]>> {
   const found = new Map<string, Location[]>();
   for await (const page of root.storage.list(inLog(root).path, { startAfter: DELETING })) {

@@ -42,7 +42,7 @@ const UNFINISHED_PUT = /^_aside-[0-9a-f]+$/;
 const MAX_KEPT_COMMITS = 1000;
 
 /** Times are by the store's clock. */
-export interface LogCleanUp {
+interface LogCleanUp {
   readonly now: number;
   /** The version that was the newest this long ago stays readable. With 0, the log forgets all that was removed. */
   readonly keptFor: number;
@@ -52,13 +52,16 @@ export interface LogCleanUp {
   readonly signal?: AbortSignal;
 }
 
-export interface CleanedLog {
+interface CleanedLog {
   readonly logFiles: string[];
   readonly left: LeftFile[];
   readonly warnings: string[];
 }
 
-/** `planned` is the state whose unneeded files have been deleted. The commits after it stay, since they name others. */
+/**
+ * `planned` is the state whose unneeded files have been deleted. The commits after it stay, since they may name files
+ * that a later vacuum must delete.
+ */
 export async function cleanLog(log: DeltaLog, planned: LogState, request: LogCleanUp): Promise<CleanedLog> {
   const { root } = log;
   const { now, keptFor, dryRun, signal } = request;
@@ -130,7 +133,7 @@ export function versionAtCutOff(listing: LogListing, planned: LogState, cutOff: 
   return Math.max(current, oldestVersion(listing));
 }
 
-/** A store that keeps no times gives 0. */
+/** A store that keeps no times gives 0 for each file, and such a file never counts as old. */
 function isWrittenBy({ modifiedAt }: Pick<Entry, 'modifiedAt'>, time: number): boolean {
   return modifiedAt > 0 && modifiedAt <= time;
 }
@@ -189,8 +192,8 @@ function entriesBefore(entries: readonly Entry[], first: number, firstCommit: nu
 }
 
 /**
- * Commits an empty version if the log does not reach `first` yet. So it does after another engine's RESTORE, since only
- * the entries that are about to go show which markers that left wrong.
+ * Commits an empty version if the log does not reach `first` yet. It also commits one after another engine's RESTORE, to
+ * flag the markers which that left wrong: only the entries that are about to go show which they are.
  */
 async function commitIfNeeded(log: DeltaLog, first: number, signal?: AbortSignal): Promise<void> {
   async function draft(state: LogState | undefined): Promise<Draft | undefined> {
@@ -201,7 +204,7 @@ async function commitIfNeeded(log: DeltaLog, first: number, signal?: AbortSignal
   await commitToLog(log, { txnId: newJobId(), signal, draft });
 }
 
-/** Makes the entries before `first` needless. It gives false if that version cannot be read. */
+/** Makes sure of a checkpoint at `first`, and puts the start file. It gives false if that version cannot be read. */
 async function beginLogAt(
   log: DeltaLog,
   first: number,
@@ -235,7 +238,7 @@ async function beginLogAt(
   return true;
 }
 
-/** For a version that could not be read, because it is damaged or another clean-up has gone further. */
+/** The result if the first version to stay could not be read: it is damaged, or another clean-up has gone further. */
 async function notCleaned(root: Location, version: number, signal?: AbortSignal): Promise<CleanedLog> {
   const { start } = await listLog(root, version, signal);
   if (start > version) return { logFiles: [], left: [], warnings: [] };
@@ -248,7 +251,7 @@ async function notCleaned(root: Location, version: number, signal?: AbortSignal)
   };
 }
 
-/** Fails if the checkpoint is damaged, while the commits that could replace it are still there. */
+/** Reads every action, so that any damage shows while the commits that could replace the checkpoint are still there. */
 async function readWhole(
   root: Location,
   checkpoint: Checkpoint,
@@ -299,7 +302,7 @@ async function isLink({ storage, path }: Location): Promise<boolean> {
   return (await storage.stat(path))?.isLink ?? false;
 }
 
-/** Sorted by name. */
+/** The files of a folder, sorted by name. */
 async function filesIn(folder: Location): Promise<Entry[]> {
   const entries = await listAll(folder);
   return entries.filter(({ isFolder }) => !isFolder).sort((a, b) => (a.path < b.path ? -1 : 1));

@@ -30,7 +30,7 @@ export class RestoreFeed {
   }
 
   /**
-   * The `cdc` actions of a commit that keeps the schema. There are none if it changes no row, and it gives nothing if
+   * The `cdc` actions of a restore that keeps the schema. The list is empty if the restore changes no row, and absent if
    * it needs no change files. Only a compaction can come between two attempts, so the first one's files hold for all.
    */
   async actionsFor(
@@ -45,7 +45,7 @@ export class RestoreFeed {
     return this.#files && cdcActions(state.metadata, this.#files);
   }
 
-  /** For a restore that has certainly not committed. `vacuum` deletes any file that this misses. */
+  /** Deletes the files. Call it only if the restore has certainly not committed. `vacuum` deletes any that this misses. */
   async discard(): Promise<void> {
     await bestEffort(removeDataFiles({ root: this.#root }, pathsOf(this.#files ?? [])));
   }

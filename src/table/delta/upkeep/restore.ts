@@ -15,8 +15,9 @@ import { WriteConflict } from '../../errors.ts';
 import type { MovedStream, RestoreRequest, RestoreResult } from '../../upkeep.ts';
 import type { Action, Add, MetaData, Txn } from '../log/actions.ts';
 import { versionAt } from '../log/commit-times.ts';
+import { urisOf } from '../log/deletion-vector.ts';
 import { readerFeatures } from '../log/features.ts';
-import { fileKey } from '../log/file-paths.ts';
+import { fileKey, storedPath } from '../log/file-paths.ts';
 import { parseStats, totalLiveRows, withRowCountOnly } from '../log/file-stats.ts';
 import { differences, restorableTxns, txnsMatchingRows, undoneTxns } from '../log/foreign-restore.ts';
 import type { DeltaLog, LogState } from '../log/log.ts';
@@ -33,7 +34,6 @@ import { checkFeaturesInUse, checkMayRemoveRows, checkNotManaged } from '../writ
 import { findPendingDelete, putList, restoreList } from './announcements.ts';
 import { filesNamedBy } from './remembered-deletes.ts';
 import { RestoreFeed } from './restore-feed.ts';
-import { storedPathsOf } from './unneeded-files.ts';
 
 /** The properties that describe the columns go back with them. All others, `maxColumnId` too, stay as they are. */
 const SCHEMA_PROPERTIES = [TIME_RULES, SORT_BY, MAPPING_MODE, STATS_COLUMNS];
@@ -75,8 +75,7 @@ export async function restore(
     }
     seen = current;
 
-    const needed = new Set(difference.adds.flatMap((add) => storedPathsOf(root, add)));
-    for (const txn of difference.txns) for (const path of await filesNamedBy(root, txn)) needed.add(path);
+    const needed = await filesNeededBy(root, difference);
     if (!dryRun && needed.size > 0) {
       const list = restoreList(root, current.version + 1);
       lists.push(list);
@@ -122,7 +121,7 @@ function isEmpty({ metaData, txns, adds, removes }: Difference): boolean {
   return !metaData && txns.length + adds.length + removes.length === 0;
 }
 
-/** Throws if the table's features forbid the change. */
+/** Finds what must change to restore `version`. Throws if the table's features forbid that change. */
 function compare(
   log: DeltaLog,
   current: LogState,
@@ -141,7 +140,7 @@ function compare(
   });
 }
 
-/** Gives nothing if the schema is the same. */
+/** The current `metaData` with the schema and partitioning of `target`, or nothing if it has those already. */
 function restoredMetaData(current: MetaData, target: MetaData): MetaData | undefined {
   const configuration = { ...current.configuration };
   for (const property of SCHEMA_PROPERTIES) {
@@ -213,7 +212,10 @@ function checkAllowed(root: Location, current: LogState, target: LogState, diffe
     refuse("has files with no row ids or row counts, which the feature 'rowTracking' needs");
 }
 
-/** Like an overwrite, a restore never undoes a commit made after it began. A compaction only changes what it removes. */
+/**
+ * Like an overwrite, a restore never undoes a commit made after it began, so this throws if it would. A compaction since
+ * `seen` is no conflict, but the files to remove are then others, and the versions must be compared again.
+ */
 async function needsNewComparison(
   log: DeltaLog,
   seen: LogState,
@@ -240,6 +242,13 @@ function wouldBeUndone({ add, remove, metaData, txn }: Action): boolean {
   const file = add ?? remove;
   if (file) return file.dataChange !== false;
   return metaData !== undefined || (txn !== undefined && isRestorable(txn.appId));
+}
+
+/** The data files, deletion vectors and remembered deletes that the restore brings back. */
+async function filesNeededBy(root: Location, { adds, txns }: Difference): Promise<Set<string>> {
+  const needed = new Set(adds.flatMap((add) => urisOf(root, add)).map((uri) => storedPath(root, uri)));
+  for (const txn of txns) for (const path of await filesNamedBy(root, txn)) needed.add(path);
+  return needed;
 }
 
 async function checkFilesExist(

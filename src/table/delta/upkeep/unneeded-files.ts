@@ -6,16 +6,16 @@ import { nameOf, relativeTo } from '../../../core/path.ts';
 import type { Entry } from '../../../core/storage.ts';
 import { isHidden, isNamedByDeltaWriter, OWN_FOLDER } from '../../../files/names.ts';
 import type { Action, FileAction } from '../log/actions.ts';
-import { CHANGE_DATA, isOutside, pathKey, storedPath } from '../log/file-paths.ts';
+import { urisOf } from '../log/deletion-vector.ts';
+import { CHANGE_DATA, isOutside, pathKey } from '../log/file-paths.ts';
 import type { LogState } from '../log/log.ts';
 import { LOG_FOLDER, type LogListing, listLog } from '../log/log-files.ts';
 import { readCheckpoint, unlessUnreadable } from '../log/read-checkpoint.ts';
 import { openCommits } from '../log/read-commits.ts';
 import { replayFiles } from '../log/replay.ts';
-import { urisOf } from '../read/deletion-vector.ts';
 import { MoveReminder } from '../write/portable-paths.ts';
 
-/** By the store's clock. */
+/** These times are by the store's clock. */
 interface CutOffs {
   /** A file that the log removed at this time or earlier is not needed. */
   readonly removed: number;
@@ -39,12 +39,7 @@ const TABLE_FOLDERS = new Set([LOG_FOLDER, OWN_FOLDER, '_spark_metadata']);
 
 const FOLDERS_AT_ONCE = 16;
 
-/** The data file of an action and the file of its deletion vector, for reading them. */
-export function storedPathsOf(root: Location, file: FileAction): string[] {
-  return urisOf(root, file).map((uri) => storedPath(root, uri));
-}
-
-/** The same files, for comparing them with others. It does not refuse those outside the table. */
+/** The data file of an action and the file of its deletion vector, each as `pathKey` spells it. */
 export function keysOf(root: Location, file: FileAction): string[] {
   return urisOf(root, file).map((uri) => pathKey(root, uri));
 }

@@ -11,12 +11,9 @@ import { ACTION_TYPES, type Add } from '../log/actions.ts';
 import { damaged, parseJson } from '../log/damage.ts';
 import type { LogState } from '../log/log.ts';
 import { partitionFromLog } from '../log/partition-values.ts';
-import { isDisabled, isEnabled } from '../log/properties.ts';
+import { isDisabled, isEnabled, STATS_AS_JSON, STATS_AS_STRUCT } from '../log/properties.ts';
 
 type Fields = Readonly<Record<string, unknown>>;
-
-const STATS_AS_JSON = 'delta.checkpoint.writeStatsAsJson';
-const STATS_AS_STRUCT = 'delta.checkpoint.writeStatsAsStruct';
 
 export function checkpointSchema(state: LogState): Schema {
   const { txn, remove, metaData, protocol, domainMetadata } = ACTION_TYPES;
@@ -57,21 +54,19 @@ function addType({ metaData, metadata: { columns, partitions } }: LogState): Dat
   const bounds = leavesAs(columns, ({ type, foreignType }) =>
     isNested(type) || foreignType || type.kind === 'binary' || type.kind === 'boolean' ? undefined : type,
   );
+  const counts = leavesAs(columns, () => LONG);
   const stats = [
     { name: 'numRecords', type: LONG },
     ...group('minValues', bounds),
     ...group('maxValues', bounds),
-    ...group(
-      'nullCount',
-      leavesAs(columns, () => LONG),
-    ),
+    ...group('nullCount', counts),
     { name: 'tightBounds', type: BOOLEAN },
   ];
   const values = leavesAs(partitions, ({ type }) => type);
   return struct([...fields, ...group('partitionValues_parsed', values), ...group('stats_parsed', stats)]);
 }
 
-/** Parquet has no struct without fields. */
+/** A struct of these fields, or nothing if there are none, since Parquet has no empty struct. */
 function group(name: string, fields: Schema): Field[] {
   return fields.length === 0 ? [] : [{ name, type: struct(fields) }];
 }

@@ -113,7 +113,10 @@ export function columnMapper(state: LogState | undefined): ProtocolRules['adapt'
   };
 }
 
-/** Unless the table is new, a plain name may be, in some letter case, the physical name of a dropped or renamed column. */
+/**
+ * Only a new table uses a field's own name as its physical name. In any other, a dropped or renamed column may have
+ * that physical name already, in some letter case.
+ */
 function newMapping(fieldId: number, name: string, isNewTable: boolean): Mapping {
   if (isNewTable && !NEEDS_MAPPING.test(name)) return { fieldId, physicalName: name };
 
@@ -122,7 +125,7 @@ function newMapping(fieldId: number, name: string, isNewTable: boolean): Mapping
   return { fieldId, physicalName: `col-${uuid}` };
 }
 
-/** A first job with no rows leaves no columns. The first real schema may still raise the protocol. */
+/** Also true after a first job with no rows, which leaves no columns. The first real schema may still raise the protocol. */
 export function hasNoSchemaYet(state: LogState | undefined): boolean {
   return !state || (state.metadata.columns.length === 0 && columnMapping(state) !== 'id');
 }

@@ -44,7 +44,7 @@ export class PortableCopies {
     return files.map((file) => (isPortable(file.path) ? file : { ...file, path: this.targetOf(file.path) }));
   }
 
-  /** The same for files that the log has named. */
+  /** Gives the `add` actions, with that of a copy in the place of each one whose file needs moving. */
   async ofAdds(adds: readonly Add[]): Promise<Add[]> {
     const root = this.#root;
     const moving = adds.filter((add) => needsMoving(root, add));
@@ -62,7 +62,7 @@ export class PortableCopies {
     return target;
   }
 
-  /** For a call that has certainly not committed the copies. `vacuum` deletes any that this misses. */
+  /** Deletes the copies. Call it only if they are certainly not committed. `vacuum` deletes any that this misses. */
   async discard(): Promise<void> {
     await bestEffort(removeDataFiles({ root: this.#root }, [...this.#targets.values()]));
   }

@@ -86,7 +86,7 @@ async function markerActions(markers: Markers): Promise<Action[]> {
   return actions;
 }
 
-/** The ids that a plain folder's files may have mean nothing to Delta. */
+/** Maps the columns afresh or not at all, since any field ids in a plain folder's files mean nothing to Delta. */
 function firstMetadata(metadata: TableMetadata): TableMetadata {
   const needsMapping = wantsMapping(undefined, metadata) || fieldNeedingMapping(metadata);
   return needsMapping ? mappedInPlace(metadata) : withMappings(metadata, () => ({}));

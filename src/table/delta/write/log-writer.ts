@@ -62,8 +62,8 @@ const LONGEST_PAUSE = 12;
 const MAX_PAUSE_MS = 2000;
 
 /**
- * Gives a function that makes one attempt at a commit. That gives nothing, after a pause, if another writer took the
- * version after `state`. If it rejects, nothing was committed, unless the code is `COMMIT_UNKNOWN`. Every file that
+ * Gives a function that makes one attempt at a commit. An attempt gives nothing, after a pause, if another writer took
+ * the version after `state`. If it rejects, nothing was committed, unless the code is `COMMIT_UNKNOWN`. Every file that
  * the draft adds must be whole at its place.
  */
 export function logWriter(
@@ -97,7 +97,7 @@ export function logWriter(
   };
 }
 
-/** For a commit that only Delta has, such as a restore. A job's commit goes through `commitChange`. */
+/** Drafts and puts a commit that only Delta has, such as a restore, until it wins. A job uses `commitChange`. */
 export async function commitToLog(log: DeltaLog, request: UpkeepRequest): Promise<CommitResult> {
   const tryPut = logWriter(log, request);
   let result: CommitResult | undefined;
@@ -154,7 +154,7 @@ async function commitInfo(
 interface Attempt {
   readonly txnId: string;
   readonly version: number;
-  /** They hold `txnId`, so no other job's commit has the same. */
+  /** The bytes include `txnId`, so no other job's commit has the same. */
   readonly bytes: Uint8Array;
   /** The commit before, as it was listed. */
   readonly previous: LogFile | undefined;

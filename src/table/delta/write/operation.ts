@@ -37,23 +37,19 @@ export function describeOperation(
   return numRejectedRows ? { ...described, metrics: { ...described.metrics, numRejectedRows } } : described;
 }
 
-function describeAsSpark(
-  { mode }: Intent,
-  change: Change,
-  { files: removed, deletions }: Removed,
-): Operation {
+function describeAsSpark({ mode }: Intent, change: Change, removed: Removed): Operation {
   const { add, remove, metadata, summary } = change;
-  if (summary) return describeRowChanges(mode, summary, change, { files: removed, deletions });
-  if (mode === 'compact') return { ...describeOptimize(add, removed), rewritesRows: true };
+  if (summary) return describeRowChanges(mode, summary, change, removed);
+  if (mode === 'compact') return { ...describeOptimize(add, removed.files), rewritesRows: true };
 
-  const removal = removalMetrics(removed);
+  const removal = removalMetrics(removed.files);
   if (mode === 'alter') {
     const columns = JSON.stringify(allColumns(metadata).map(({ name }) => name));
     const metrics = { numAddedFiles: add.length, numOutputRows: totalRows(add), ...removal };
     return { operation: 'REPLACE COLUMNS', parameters: { columns }, metrics, rewritesRows: add.length > 0 };
   }
 
-  const numDeletedRows = remove && totalLiveRows(removed);
+  const numDeletedRows = remove && totalLiveRows(removed.files);
   return {
     operation: 'WRITE',
     parameters: {

@@ -38,9 +38,9 @@ export function pathsAndSizes(root: Location, removed: readonly Add[]): Outcome[
 }
 
 /**
- * The live files that pass a test, from one attempt at a commit to the next. After the first, it reads only the new
- * commits, unless they touch such a file. Otherwise a job on a large table would lose every race against a busy sink.
- * `keep` says what to hold of each file.
+ * Gives a function that finds the live files which `selects` accepts, for each attempt at a commit. After the first
+ * attempt it reads only the new commits, unless they touch such a file. Otherwise a job on a large table would lose
+ * every race against a busy sink. `keep` says what to hold of each file.
  */
 export function liveFiles(
   log: DeltaLog,

@@ -7,7 +7,10 @@ import {
   APPEND_ONLY,
   CHANGE_FEED,
   CODEC,
+  DELETION_VECTORS,
   MAPPING_MODE,
+  STATS_AS_JSON,
+  STATS_AS_STRUCT,
   STATS_COLUMNS,
   TXN_RETENTION,
 } from '../log/properties.ts';
@@ -19,10 +22,8 @@ interface Values {
   spell(text: string): string | undefined;
 }
 
-/** It asks for a feature, and is not stored. */
+/** This property only asks for a feature in the protocol. It is not stored with the others. */
 export const ZONELESS_TIMESTAMPS = 'delta.feature.timestampNtz';
-
-const DELETION_VECTORS = 'delta.enableDeletionVectors';
 
 function oneOf(...choices: string[]): Values {
   return {
@@ -67,8 +68,8 @@ const ONLY_REMOVED: Values = {
 
 const SETTABLE = new Map<string, Values>([
   [APPEND_ONLY, BOOLEAN],
-  ['delta.checkpoint.writeStatsAsJson', BOOLEAN],
-  ['delta.checkpoint.writeStatsAsStruct', BOOLEAN],
+  [STATS_AS_JSON, BOOLEAN],
+  [STATS_AS_STRUCT, BOOLEAN],
   ['delta.checkpointInterval', wholeNumber(1)],
   [MAPPING_MODE, oneOf('name')],
   ['delta.dataSkippingNumIndexedCols', wholeNumber(-1)],
@@ -92,14 +93,14 @@ const FEATURES = [
   { property: ZONELESS_TIMESTAMPS, value: 'supported', feature: 'timestampNtz' },
 ];
 
-/** The table's files and columns come to depend on these. */
+/** These cannot be removed, since the table's files and columns come to depend on them. */
 const PERMANENT = [MAPPING_MODE, ZONELESS_TIMESTAMPS];
 
 /** The properties with their names and values as they are stored. Throws for one that we do not honour. */
 export function checkedProperties(settings: Settings | undefined): Map<string, string | null> {
   const checked = new Map<string, string | null>();
   for (const [given, value] of Object.entries(settings?.properties ?? {})) {
-    const name = storedName(given);
+    const name = canonicalName(given);
     if (checked.has(name)) refuse(name, 'is there twice. Take one out.');
     if (value === null && PERMANENT.includes(name)) refuse(name, 'cannot be removed.');
     checked.set(name, value === null ? null : checkedValue(name, value));
@@ -108,7 +109,7 @@ export function checkedProperties(settings: Settings | undefined): Map<string, s
 }
 
 /** Spark takes the name of a `delta.` property in any letter case, and finds it in a table only in its own. */
-function storedName(given: string): string {
+function canonicalName(given: string): string {
   const lower = given.trim().toLowerCase();
   if (lower.startsWith('lakesink.')) refuse(given, 'starts with a prefix that lakesink keeps for itself.');
   if (!lower.startsWith('delta.')) return given;

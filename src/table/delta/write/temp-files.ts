@@ -21,7 +21,7 @@ export class TempFiles implements TempStore {
   readonly #held = new Map<string, Uint8Array[]>();
   #heldBytes = 0;
 
-  /** Another process publishes the files of a distributed job. */
+  /** A distributed job holds no file in memory, since another process publishes its files. */
   constructor(storage: Storage, { isDistributed }: Pick<Intent, 'isDistributed'>) {
     this.#storage = storage;
     this.#putDataFile = isDistributed ? undefined : storage.putDataFile?.bind(storage);

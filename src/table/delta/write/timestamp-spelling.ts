@@ -6,7 +6,7 @@
 import type { Location } from '../../../core/location.ts';
 import { type PartitionValues, partitionDatum, partitionKey } from '../../../partition/values.ts';
 import { formatTimestamp } from '../../../schema/time.ts';
-import type { Field, Schema } from '../../../schema/types.ts';
+import { type Field, isTimestamp, type Schema } from '../../../schema/types.ts';
 import type { Add } from '../log/actions.ts';
 import type { LogState } from '../log/log.ts';
 import { partitionFromLog } from '../log/partition-values.ts';
@@ -30,7 +30,7 @@ export async function spellingOfTable(
 ): Promise<TimestampSpelling> {
   const stored = state.metadata.partitions;
   const spellings = columns
-    .filter(({ type }) => type.kind === 'timestamp' || type.kind === 'timestamp_ntz')
+    .filter(({ type }) => isTimestamp(type))
     .filter(({ name, type }) => stored.some((old) => old.name === name && old.type.kind === type.kind))
     .map((column) => new ColumnSpelling(column, partitions));
   if (spellings.length === 0) return () => ({});
@@ -60,7 +60,7 @@ class ColumnSpelling {
   readonly #column: Field;
   /** The keys of the instants whose text is still to be found. */
   readonly #missing: Set<string>;
-  /** By key. It is null if the rewritten files disagree. */
+  /** The text of each instant, by its key. It is null if the rewritten files disagree. */
   readonly #texts = new Map<string, string | null>();
   #newest: string | null = null;
 

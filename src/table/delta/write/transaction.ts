@@ -47,7 +47,7 @@ export interface FolderClaim {
   take(jobId: string, signal: AbortSignal | undefined): Promise<void>;
   /** Removes what `take` has put in the log. Call it once there is a version. */
   finish(): Promise<void>;
-  /** What still names the partitions of a table that was converted from a plain folder. */
+  /** The records of a converted folder's old journal, which still hold the names of its partitions. */
   formerRecords(): Promise<LeftFile[]>;
 }
 
@@ -157,8 +157,10 @@ export function deltaTransaction(
     const { state } = head;
     checkSameTable(url, versionOfState(begun), head);
     checkAge(state);
-    if (state) checkStillFits(state, change);
-    if (state) checkEditFeatures(url, state, change);
+    if (state) {
+      checkStillFits(state, change);
+      checkEditFeatures(url, state, change);
+    }
 
     const metadata = change.alters
       ? metadataAfterAlter(url, head, change)

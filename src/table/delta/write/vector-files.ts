@@ -1,7 +1,6 @@
 // Writes deletion vectors. A data file that loses some rows is removed from the log, and added again with a vector
 // that holds those rows and all that it had lost before.
 
-import { crc32 } from 'node:zlib';
 import { bestEffort, mapInParallel } from '../../../core/async.ts';
 import { hasCode } from '../../../core/error.ts';
 import type { Location } from '../../../core/location.ts';
@@ -12,19 +11,15 @@ import type { DataFile, RowDeletion } from '../../../files/scan-plan.ts';
 import { remove } from '../../commit/remove-files.ts';
 import { rowsChanged } from '../../errors.ts';
 import type { Add, DeletionVector } from '../log/actions.ts';
+import { deletedRows, VectorFile } from '../log/deletion-vector.ts';
 import { parseStats } from '../log/file-stats.ts';
 import type { DeltaLog } from '../log/log.ts';
-import { encodeZ85 } from '../log/z85.ts';
-import { deletedRows, MAGIC, vectorFileName } from '../read/deletion-vector.ts';
-import { writeRoaring } from '../read/roaring.ts';
 import { withWideBounds } from './write-stats.ts';
-
-const FORMAT_VERSION = 1;
 
 /** Vectors share a file until it has this size. It waits in memory until then. */
 const FULL_FILE_BYTES = 4 * 1024 * 1024;
 
-/** Each takes one bit of memory for each row of its data file. */
+/** Each vector that is being made takes one bit of memory for each row of its data file. */
 const VECTORS_AT_ONCE = 8;
 
 /** Rows that leave a live file, with that file's action. */
@@ -43,7 +38,7 @@ export class VectorFiles {
   readonly #log: DeltaLog;
   readonly #root: Location;
   readonly #signal: AbortSignal | undefined;
-  /** The files that it has begun to put, as the store names them. */
+  /** The path in the store of each file whose put has begun. */
   readonly #paths: string[] = [];
   #stored: StoredVector[] | undefined;
   #open: VectorFile | undefined;
@@ -63,7 +58,7 @@ export class VectorFiles {
     });
   }
 
-  /** For a commit that has certainly not happened. `vacuum` deletes any file that this misses. */
+  /** Deletes the files. Call it only if the commit has certainly not happened. `vacuum` deletes any that this misses. */
   async discard(): Promise<void> {
     await bestEffort(remove({ root: this.#root }, this.#paths));
   }
@@ -84,10 +79,10 @@ export class VectorFiles {
     this.#signal?.throwIfAborted();
     const numRecords = parseStats(add).numRecords ?? (await this.#countRows(file));
     const all = add.deletionVector ? unionOf(deletedRows(this.#root, file, add.deletionVector), rows) : rows;
-    const bitmap = writeRoaring(await all.load());
+    const bits = await all.load();
 
     this.#open ??= new VectorFile();
-    const deletionVector = this.#open.append(bitmap, all.count);
+    const deletionVector = this.#open.append(bits, all.count);
     if (this.#open.size >= FULL_FILE_BYTES) await this.#putOpenFile();
     return { deletionVector, numRecords };
   }
@@ -107,30 +102,8 @@ export class VectorFiles {
     if (!file) return;
     this.#open = undefined;
 
-    const path = joinPath(this.#root.path, vectorFileName(file.uuid));
+    const path = joinPath(this.#root.path, file.name);
     this.#paths.push(path);
     await this.#root.storage.put(path, Buffer.concat(file.chunks));
-  }
-}
-
-/** A file of vectors, in memory. */
-class VectorFile {
-  readonly uuid = Buffer.from(crypto.randomUUID().replaceAll('-', ''), 'hex');
-  readonly chunks = [Buffer.of(FORMAT_VERSION)];
-  size = 1;
-
-  /** A vector is a magic number and a bitmap. It stands between its length and its checksum. */
-  append(bitmap: Buffer, cardinality: number): DeletionVector {
-    const sizeInBytes = 4 + bitmap.length;
-    const chunk = Buffer.alloc(sizeInBytes + 8);
-    chunk.writeUInt32BE(sizeInBytes, 0);
-    chunk.writeUInt32LE(MAGIC, 4);
-    bitmap.copy(chunk, 8);
-    chunk.writeUInt32BE(crc32(chunk.subarray(4, -4)), chunk.length - 4);
-
-    const offset = this.size;
-    this.chunks.push(chunk);
-    this.size += chunk.length;
-    return { storageType: 'u', pathOrInlineDv: encodeZ85(this.uuid), offset, sizeInBytes, cardinality };
   }
 }

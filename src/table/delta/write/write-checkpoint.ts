@@ -24,7 +24,10 @@ import { checkKnownFeatures } from './writable.ts';
 
 const DEFAULT_INTERVAL = 100;
 
-/** A table that has loaded files is opened afresh by each run of a cron job, at one request for each commit. */
+/**
+ * A table that records loaded files gets checkpoints more often. Each run of a scheduled load opens it afresh, which
+ * takes one request for each commit since the last checkpoint.
+ */
 const LOADING_INTERVAL = 25;
 
 /** A row group ends at this many bytes of encoded rows, which bounds the memory. */
@@ -38,8 +41,8 @@ export interface CheckpointSummary {
 }
 
 /**
- * For the writer that has just committed these actions after `previous`. It never rejects, since the commit stands
- * whatever happens here: a failure is given as a warning.
+ * Writes a checkpoint if one is due at the version that has just been committed, with these actions, after `previous`.
+ * It never rejects, since the commit stands whatever happens here: a failure is given as a warning.
  */
 export async function checkpointIfDue(
   log: DeltaLog,
@@ -66,8 +69,8 @@ export async function checkpointIfDue(
 }
 
 /**
- * Gives warnings. The file is staged, so it appears whole or not at all. `vacuum` sweeps what a killed process leaves.
- * Tombstones may be left out once their files have been deleted.
+ * Writes the checkpoint of `state`, and gives any warnings. The file is staged, so it appears whole or not at all, and
+ * `vacuum` sweeps what a killed process leaves. Tombstones may be left out once their files have been deleted.
  */
 export async function writeCheckpoint(
   root: Location,
@@ -101,7 +104,7 @@ export async function pointToCheckpoint(root: Location, summary: CheckpointSumma
   await root.storage.put(inLog(root, LAST_CHECKPOINT).path, Buffer.from(`${JSON.stringify(summary)}\n`));
 }
 
-/** Gives the number of actions. */
+/** Writes the actions to the file as Parquet, and gives their number. */
 async function encodeActions(
   root: Location,
   state: LogState,

@@ -1,4 +1,7 @@
-// Finds, checks and reads the deletion vector of a data file.
+// Reads and writes deletion vectors. A vector is a magic number and a Roaring bitmap of the deleted rows' positions.
+// A small one may lie in the log itself. The others lie in files, which may hold several:
+//
+//     format version (1 byte) │ length, vector, CRC-32 │ length, vector, CRC-32 │ …
 
 import { crc32 } from 'node:zlib';
 import { hasCode, LakesinkError, messageOf, quote } from '../../../core/error.ts';
@@ -7,14 +10,15 @@ import { joinPath } from '../../../core/path.ts';
 import { locateFile, loggedFileIsMissing } from '../../../files/open-file.ts';
 import type { Bitset, RowSet } from '../../../files/row-set.ts';
 import type { DataFile } from '../../../files/scan-plan.ts';
-import type { DeletionVector, FileAction } from '../log/actions.ts';
-import { damaged } from '../log/damage.ts';
-import { pathToLog, storedPath } from '../log/file-paths.ts';
-import { inLog } from '../log/log-files.ts';
-import { decodeZ85 } from '../log/z85.ts';
-import { countOf, readRoaring } from './roaring.ts';
+import type { DeletionVector, FileAction } from './actions.ts';
+import { damaged } from './damage.ts';
+import { pathToLog, storedPath } from './file-paths.ts';
+import { inLog } from './log-files.ts';
+import { countOf, readRoaring, writeRoaring } from './roaring.ts';
+import { decodeZ85, encodeZ85 } from './z85.ts';
 
-export const MAGIC = 1681511377;
+const FORMAT_VERSION = 1;
+const MAGIC = 1681511377;
 const MAX_ROWS = 2 ** 32;
 const UUID_CHARACTERS = 20;
 
@@ -22,7 +26,7 @@ export function deletedRows(root: Location, file: DataFile, vector: DeletionVect
   return { count: vector.cardinality, load: () => readVector(root, file, vector) };
 }
 
-export function vectorFileName(uuid: Buffer): string {
+function vectorFileName(uuid: Buffer): string {
   return `deletion_vector_${uuid.toString('hex').replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-')}.bin`;
 }
 
@@ -73,7 +77,7 @@ async function readVector(root: Location, file: DataFile, vector: DeletionVector
   }
 }
 
-/** In its file, a vector stands between its length and its checksum. The file's first byte is its format's version. */
+/** Reads one vector from its file, and checks its length and its checksum. */
 async function readStored(
   { storage, path }: Location,
   { offset = 1, sizeInBytes }: DeletionVector,
@@ -85,4 +89,28 @@ async function readStored(
   const data = bytes.subarray(4, -4);
   if (crc32(data) !== bytes.readUInt32BE(bytes.length - 4)) throw new Error('its checksum does not match');
   return data;
+}
+
+/** A new file of vectors, which is put together in memory. */
+export class VectorFile {
+  readonly #uuid = Buffer.from(crypto.randomUUID().replaceAll('-', ''), 'hex');
+  readonly name = vectorFileName(this.#uuid);
+  readonly chunks = [Buffer.of(FORMAT_VERSION)];
+  size = 1;
+
+  /** Adds the vector that deletes these rows, and gives its descriptor for the log. */
+  append(rows: Bitset, cardinality: number): DeletionVector {
+    const bitmap = writeRoaring(rows);
+    const sizeInBytes = 4 + bitmap.length;
+    const chunk = Buffer.alloc(sizeInBytes + 8);
+    chunk.writeUInt32BE(sizeInBytes, 0);
+    chunk.writeUInt32LE(MAGIC, 4);
+    bitmap.copy(chunk, 8);
+    chunk.writeUInt32BE(crc32(chunk.subarray(4, -4)), chunk.length - 4);
+
+    const offset = this.size;
+    this.chunks.push(chunk);
+    this.size += chunk.length;
+    return { storageType: 'u', pathOrInlineDv: encodeZ85(this.#uuid), offset, sizeInBytes, cardinality };
+  }
 }
