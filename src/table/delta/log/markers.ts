@@ -48,6 +48,16 @@ export function versionsUnder(txns: Txns, prefix: string): Map<string, bigint> {
   return new Map(present.map(({ appId, version }) => [appId.slice(prefix.length), version]));
 }
 
+/**
+ * The actions that a checkpoint holds, which leaves out our removed markers. Only a table that has had a marker is
+ * searched for another engine's RESTORE, so if all of them are removed, one without a name stays as a sign of them.
+ */
+export function txnsOfCheckpoint(txns: Txns): Txn[] {
+  const kept = txns.all().filter(({ appId, version }) => version !== ABSENT || !appId.startsWith(OWN_PREFIX));
+  const needsSign = txns.groups.some(isRestorable) && !kept.some(({ appId }) => isRestorable(appId));
+  return needsSign ? [...kept, { appId: PREFIXES.key, version: ABSENT }] : kept;
+}
+
 /** Ours are grouped by their kind, such as `lakesink:key:`. All others are in the group `''`. */
 const GROUP = /^lakesink:\w+:/;
 

@@ -14,7 +14,7 @@ import { jobFolder } from '../../commit/staging.ts';
 import { type Action, withLongVersion } from '../log/actions.ts';
 import type { DeltaLog, LogState } from '../log/log.ts';
 import { inLog, LAST_CHECKPOINT, lastCheckpointHint, versionPrefix } from '../log/log-files.ts';
-import { ABSENT, OWN_PREFIX, PREFIXES } from '../log/markers.ts';
+import { PREFIXES, txnsOfCheckpoint } from '../log/markers.ts';
 import { fileRetention } from '../log/properties.ts';
 import { replayFiles } from '../log/replay.ts';
 import { checkpointSchema, datumOf } from './checkpoint-rows.ts';
@@ -153,14 +153,11 @@ async function* actionsOf(root: Location, state: LogState, tombstones: boolean):
   const { protocol, metaData, txns, domains, commits } = state;
   const expiry = (commits.at(-1)?.modifiedAt || Date.now()) - fileRetention(root.url, metaData);
 
-  const present = txns
-    .all()
-    .filter(({ appId, version }) => version !== ABSENT || !appId.startsWith(OWN_PREFIX));
   yield [
     { protocol },
     { metaData: { ...metaData, format: { provider: 'parquet', options: metaData.format?.options ?? {} } } },
   ];
-  yield present.map((txn) => ({ txn: withLongVersion(txn) }));
+  yield txnsOfCheckpoint(txns).map((txn) => ({ txn: withLongVersion(txn) }));
   yield Array.from(domains.values(), (domainMetadata) => ({ domainMetadata }));
 
   for await (const { adds, removes } of replayFiles(root, state, { tombstones })) {

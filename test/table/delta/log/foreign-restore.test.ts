@@ -111,6 +111,19 @@ test('a RESTORE that brings rows back does not let their key land twice', async 
   expect(await table.write(rows(3), keyed('x'))).toMatchObject({ skipped: 'key' });
 });
 
+test('a RESTORE that brings rows back is noticed after checkpoints have left out every marker', async () => {
+  const { folder, table } = await localTable({ 'delta.checkpointInterval': '1' });
+  await table.write(rows(3), keyed('x'));
+  await table.restore(1);
+  await dataset(folder).write(rows(4), APPEND);
+  restoreAsSpark(folder, 2);
+
+  await expectFailure(dataset(folder).write(rows(3), keyed('x')), 'CONFLICT', 'RESTORE');
+  await dataset(folder).restore(5);
+  expect(await dataset(folder).write(rows(3), keyed('x'))).toMatchObject({ skipped: 'key' });
+  expect(await idsOf(table)).toEqual([1, 2, 3]);
+});
+
 test.for(['theirs', 'ours'])(
   'a second restore, %s, that takes the first back needs no mending',
   async (whose) => {
