@@ -96,6 +96,11 @@ export function quoteAll(values: readonly unknown[]): string {
   return values.length > 20 ? `${shown} and ${values.length - 20} more` : shown;
 }
 
+/** Such as `1 row` or `2,000 rows`. */
+export function counted(count: number, noun: string): string {
+  return `${count.toLocaleString('en-US')} ${noun}${count === 1 ? '' : 's'}`;
+}
+
 /** Whether a local disk has refused a write for lack of room. */
 export function isDiskFull(error: unknown): boolean {
   if (!(error instanceof Error)) return false;

@@ -1,11 +1,11 @@
 // What a batch's sequence numbers say, beside the committed one: that events are missing, that they came again, or that
 // the hub was recreated. A recreated hub numbers its events from 0, so only their enqueued times show that they are new.
 
+import { counted } from '../../core/error.ts';
 import { invalidOption } from '../../core/options.ts';
 import { MINUTE } from '../../table/commit/store.ts';
 import { keyDigest } from '../../table/markers.ts';
 import { openTable, type TableRef } from '../../table/open.ts';
-import { counted } from '../messages/counted.ts';
 import type { EventInfo, HubEvent } from './events.ts';
 
 /** The events of one call, and the stream that they go to. */

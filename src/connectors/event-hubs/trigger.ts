@@ -1,6 +1,6 @@
 import type { Compatible, JobRow } from '../../api/call-types.ts';
 import { Dataset } from '../../api/dataset.ts';
-import { messageOf } from '../../core/error.ts';
+import { counted, messageOf } from '../../core/error.ts';
 import type { Rules } from '../../core/options.ts';
 import { FUNCTION, invalidOption, required, secret, TEXT, wholeNumber } from '../../core/options.ts';
 import type { WriteResult } from '../../operations/job.ts';
@@ -9,9 +9,8 @@ import type { Schema } from '../../schema/types.ts';
 import { endlessRequest } from '../../streaming/endless.ts';
 import { positionOf } from '../../streaming/stamp.ts';
 import { openTable } from '../../table/open.ts';
-import { counted } from '../messages/counted.ts';
 import { type Destination, type Landed, land } from '../messages/land.ts';
-import { type MappedMessage, mapMessage } from '../messages/map.ts';
+import { type Message, type MessageRows, mapBody } from '../messages/map.ts';
 import { checkMessageOptions, MESSAGE_RULES, type MessageOptions } from '../messages/options.ts';
 import { storeSchema } from '../messages/schema.ts';
 import { bodyOf, type EventInfo, readDelivery } from './events.ts';
@@ -128,10 +127,11 @@ export function eventHubTrigger(dataset: Dataset, options: EventHubTriggerOption
 
     const stream = `${partition}@${epoch}`;
     const source = { stream, describe: (number: number) => `event ${number} of ${partition}` };
-    const mapped: MappedMessage[] = [];
+    const mapped: (Message & { rows: MessageRows })[] = [];
     for (const event of events) {
-      const message = { partition: source, offset: event.info.sequenceNumber, body: bodyOf(event) };
-      mapped.push(await mapMessage(message, columns, map && ((body) => map(body, event.info))));
+      const body = bodyOf(event);
+      const rows = await mapBody(body, columns, map && ((json) => map(json, event.info)));
+      if (rows.length > 0) mapped.push({ partition: source, offset: event.info.sequenceNumber, body, rows });
     }
 
     const { markers } = await (await openTable(ref)).state();
@@ -161,7 +161,8 @@ export function eventHubTrigger(dataset: Dataset, options: EventHubTriggerOption
     // Once the batch has landed, its gaps can no longer be found. So they are reported first.
     const position = { committed, handled: handled.get(stream), mayDropEvents: map !== undefined };
     reportGaps(context, partition, events, position);
-    const { rows, rejected, dropped, warnings } = totalsOf(await land(destination, mapped));
+    const jobs = await land(destination, mapped, (message) => message.rows);
+    const { rows, rejected, dropped, warnings } = totalsOf(jobs);
     const last = events.at(-1)?.info.sequenceNumber;
     if (last !== undefined) handled.set(stream, Math.max(last, handled.get(stream) ?? last));
 
@@ -209,8 +210,8 @@ function totalsOf(jobs: readonly Landed[]): Totals {
     rows: jobs.reduce((sum, { result }) => sum + result.rows, 0),
     rejected: jobs.reduce((sum, { result }) => sum + result.rejected, 0),
     // The offsets of a job never fall, so the rows that it dropped are its first.
-    dropped: jobs.flatMap(({ result, messages }) =>
-      messages.flatMap(({ offset, rows }) => rows.map(() => offset)).slice(0, result.duplicates),
+    dropped: jobs.flatMap(({ result, origins }) =>
+      origins.slice(0, result.duplicates).map(({ message }) => message.offset),
     ),
     warnings: jobs.flatMap(({ result }) => result.warnings),
   };

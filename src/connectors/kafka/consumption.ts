@@ -1,18 +1,26 @@
 import { Dataset } from '../../api/dataset.ts';
 import { bestEffort, jittered, sleep } from '../../core/async.ts';
-import { LakesinkError, messageOf } from '../../core/error.ts';
+import { counted, LakesinkError, messageOf } from '../../core/error.ts';
 import type { WriteResult } from '../../operations/job.ts';
 import { StreamUpkeep } from '../../operations/stream-upkeep.ts';
 import { commitLimits } from '../../streaming/commit-every.ts';
 import { endlessRequest } from '../../streaming/endless.ts';
 import { warn } from '../../streaming/warnings.ts';
-import { counted } from '../messages/counted.ts';
 import { storeSchema } from '../messages/schema.ts';
 import { type Admin, isSamePartition, type KafkaClient, type Member, newMember } from './client.ts';
 import { landRuns, type Target } from './land-runs.ts';
 import { type ConsumeOptions, epochsOf } from './options.ts';
-import { boundsOf, checkEnd, describeExpired, gapsIn, kafkaPartition, storedPositions } from './positions.ts';
-import { Reader, type Run } from './reader.ts';
+import {
+  type Bounds,
+  boundsOf,
+  checkEnd,
+  describeExpired,
+  gapsIn,
+  kafkaPartition,
+  storedPositions,
+} from './positions.ts';
+import { Reader, type Run, type Start } from './reader.ts';
+import { TopicWatch } from './topic-watch.ts';
 
 /** One batch of messages waits in memory while another commits. */
 const DEFAULT_BYTES = 32 * 1024 * 1024;
@@ -34,6 +42,7 @@ export class Consumption {
   readonly #target: Omit<Target, 'schema' | 'storedLetters'>;
   readonly #upkeep: StreamUpkeep;
   readonly #admin: Admin;
+  readonly #watch: TopicWatch;
   readonly #member: Member;
   readonly #reader: Reader;
   /** Ends reading, upkeep and the wait for an outage to pass. */
@@ -70,6 +79,7 @@ export class Consumption {
     };
 
     this.#admin = kafka.admin() as Admin;
+    this.#watch = new TopicWatch(this.#admin, ref);
     this.#member = newMember(
       kafka,
       { groupId, topics, settings },
@@ -155,15 +165,22 @@ export class Consumption {
 
     // Kafka may never answer for the partitions of an earlier assignment, as when their topic is recreated with fewer.
     const isNeeded = (): boolean => reader.assignment === assignment && !this.#isStopping;
-    const fetchBounds = () =>
-      boundsOf(this.#admin, assignment).catch((error: unknown) => {
+    const findStarts = async (): Promise<(Start & Bounds)[] | undefined> => {
+      try {
+        const bounds = await boundsOf(this.#admin, assignment);
+        const starts = assignment.map((partition, at) => ({ partition, stored: stored[at], ...bounds[at] }));
+        await this.#watch.start(starts);
+        return starts;
+      } catch (error) {
         if (isNeeded()) throw error;
-      });
-    const bounds = await this.#outlast(fetchBounds, () => true);
-    if (!bounds || !isNeeded()) return;
+        return undefined;
+      }
+    };
+    const starts = await this.#outlast(findStarts, isOutageOfEither);
+    if (!starts || !isNeeded()) return;
 
-    for (const [index, partition] of assignment.entries()) checkEnd(partition, stored[index], bounds[index]);
-    reader.start(assignment.map((partition, at) => ({ partition, stored: stored[at], ...bounds[at] })));
+    for (const start of starts) checkEnd(start.partition, start.stored, start);
+    reader.start(starts);
     await this.#tellGroup(
       assignment.map((partition, at) => ({ partition, after: stored[at]?.offset, messages: [] })),
     );
@@ -173,9 +190,10 @@ export class Consumption {
     const runs = this.#reader.take();
     if (runs.every(({ messages }) => messages.length === 0)) return;
 
+    const trusted = await this.#outlast(() => this.#watch.trustedRuns(runs), isOutageOfEither);
     const storedLetters = new Set<string>();
     const attempt = async (): Promise<Run[]> =>
-      landRuns({ ...this.#target, storedLetters, schema: await this.#storedSchema() }, runs);
+      landRuns({ ...this.#target, storedLetters, schema: await this.#storedSchema() }, trusted);
     const landed = await this.#outlast(attempt, isOutage);
     if (landed.length < runs.length) this.#reader.assign(this.#reader.assignment);
 
@@ -215,7 +233,7 @@ export class Consumption {
       const last = messages.at(-1)?.offset ?? after;
       const isOurs = this.#reader.assignment.some((assigned) => isSamePartition(assigned, partition));
       if (last === undefined || !isOurs) return [];
-      return { topic: partition.topic, partition: partition.partition, offset: String(Number(last) + 1) };
+      return { topic: partition.topic, partition: partition.partition, offset: String(last + 1) };
     });
     if (offsets.length === 0) return;
 
@@ -266,4 +284,9 @@ export class Consumption {
 /** A commit whose outcome is unknown is safe to repeat, since the stored offsets show whether it was made. */
 function isOutage(error: unknown): boolean {
   return error instanceof LakesinkError && (error.retryable || error.code === 'COMMIT_UNKNOWN');
+}
+
+/** An error that is not ours is the Kafka client's. */
+function isOutageOfEither(error: unknown): boolean {
+  return !(error instanceof LakesinkError) || isOutage(error);
 }

@@ -5,7 +5,7 @@ import { invalidOption } from '../../core/options.ts';
 import { positionOf } from '../../streaming/stamp.ts';
 import { openTable, type TableRef } from '../../table/open.ts';
 import type { Partition } from '../messages/map.ts';
-import { type Admin, type KafkaMessage, type TopicPartition, timeOf } from './client.ts';
+import type { Admin, TopicPartition } from './client.ts';
 
 export interface KafkaPartition extends TopicPartition, Partition {}
 
@@ -74,9 +74,12 @@ export function checkEnd(partition: TopicPartition, stored: Position | undefined
 }
 
 /** Throws if the message has the offset of a known one, and is not that message. */
-export function checkSameMessage(partition: TopicPartition, known: Position, message: KafkaMessage): void {
-  const time = timeOf(message);
-  if (Number(message.offset) !== known.offset || !time || !known.time || time === known.time) return;
+export function checkSameMessage(
+  partition: TopicPartition,
+  known: Position,
+  { offset, time }: Position,
+): void {
+  if (offset !== known.offset || !time || !known.time || time === known.time) return;
   const [before, now] = [known.time, time].map((ms) => new Date(ms).toJSON());
   throw recreated(
     partition,
@@ -84,7 +87,7 @@ export function checkSameMessage(partition: TopicPartition, known: Position, mes
   );
 }
 
-function recreated(partition: TopicPartition, sign: string): Error {
+export function recreated(partition: TopicPartition, sign: string): Error {
   return invalidOption(
     `${nameOf(partition)} ${sign}. Its new messages would be taken for those that have landed. If the topic was ` +
       'recreated, or this is another cluster, raise its epoch, which lands it from its start.',
@@ -99,11 +102,10 @@ export interface Gap {
 }
 
 /** The offsets that have no message, among these and since the one that they follow. */
-export function gapsIn(after: number | undefined, messages: readonly KafkaMessage[]): Gap[] {
+export function gapsIn(after: number | undefined, messages: readonly Position[]): Gap[] {
   const gaps: Gap[] = [];
   let previous = after;
-  for (const message of messages) {
-    const offset = Number(message.offset);
+  for (const { offset } of messages) {
     if (previous !== undefined && offset > previous + 1) gaps.push({ first: previous + 1, end: offset });
     previous = offset;
   }

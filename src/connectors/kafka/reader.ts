@@ -1,12 +1,15 @@
 import type { CommitLimits } from '../../streaming/commit-every.ts';
-import { type Consumer, type Delivery, type KafkaMessage, timeOf } from './client.ts';
+import type { Consumer, Delivery, KafkaMessage } from './client.ts';
+import { HeldMessage, payloadSize } from './held-message.ts';
 import { checkSameMessage, type KafkaPartition, nameOf, type Position } from './positions.ts';
 
 /** Messages of one partition, with none left out since the one at `after`, or since the partition's start. */
 export interface Run {
   readonly partition: KafkaPartition;
   readonly after: number | undefined;
-  readonly messages: KafkaMessage[];
+  readonly messages: HeldMessage[];
+  /** The stored message, if reading started from it and Kafka no longer had it. */
+  missing?: Position;
 }
 
 export interface Start {
@@ -18,6 +21,8 @@ export interface Start {
 /** How far a partition has been read. */
 interface Cursor {
   readonly earliest: number;
+  /** The stored message, until the first batch has come. */
+  expected: Position | undefined;
   last: Position | undefined;
   run: Run;
   /** Set until a batch shows that the seek has worked. `foundLater` is where the last attempt began instead. */
@@ -73,8 +78,10 @@ export class Reader {
   /** Reads each partition on from its stored message. Call it only when all earlier runs have been committed. */
   start(starts: readonly Start[]): void {
     this.needsStart = false;
-    for (const { partition, stored, earliest } of starts)
-      this.#cursors.set(nameOf(partition), { earliest, last: stored, run: this.#newRun(partition, stored) });
+    for (const { partition, stored, earliest } of starts) {
+      const run = this.#newRun(partition, stored);
+      this.#cursors.set(nameOf(partition), { earliest, expected: stored, last: stored, run });
+    }
     this.#resume();
   }
 
@@ -187,18 +194,21 @@ export class Reader {
   }
 
   #add(cursor: Cursor, messages: readonly KafkaMessage[]): void {
-    const { last, run } = cursor;
-    if (last) checkSameMessage(run.partition, last, messages[0]);
-    const fresh = Number(messages[0].offset) === last?.offset ? messages.slice(1) : messages;
-    if (fresh.length === 0) return;
+    const { expected, last, run } = cursor;
+    const held = HeldMessage.copyAll(run.partition, messages);
+    if (last) checkSameMessage(run.partition, last, held[0]);
+    if (expected && held[0].offset !== expected.offset) run.missing = expected;
+    cursor.expected = undefined;
 
-    for (const message of fresh) {
-      run.messages.push(message);
-      this.#bytes += sizeOf(message);
+    const firstNew = held[0].offset === last?.offset ? 1 : 0;
+    if (firstNew === held.length) return;
+    for (let index = firstNew; index < held.length; index++) {
+      run.messages.push(held[index]);
+      this.#bytes += sizeOf(messages[index]);
     }
-    this.#count += fresh.length;
-    const newest = fresh[fresh.length - 1];
-    cursor.last = { offset: Number(newest.offset), time: timeOf(newest) };
+    this.#count += held.length - firstNew;
+    const { offset, time } = held[held.length - 1];
+    cursor.last = { offset, time };
 
     this.#timer ??= setTimeout(() => {
       this.#isLate = true;
@@ -208,8 +218,9 @@ export class Reader {
   }
 }
 
-function sizeOf({ key, value, headers }: KafkaMessage): number {
-  let bytes = BYTES_PER_MESSAGE + (key?.length ?? 0) + (value?.length ?? 0);
+function sizeOf(message: KafkaMessage): number {
+  const { headers } = message;
+  let bytes = BYTES_PER_MESSAGE + payloadSize(message);
   for (const name in headers) {
     for (const header of [headers[name]].flat()) bytes += name.length + (header?.length ?? 0);
   }

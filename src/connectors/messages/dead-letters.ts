@@ -2,12 +2,14 @@ import type { Dataset } from '../../api/dataset.ts';
 import type { Rejection } from '../../batch/source.ts';
 import { MAX_RECORD_BYTES } from '../../schema/limits.ts';
 import type { DeadLetter, OpenDeadLetters } from '../../writer/dead-letters.ts';
-import type { MappedMessage } from './map.ts';
+import { type Message, recordOf } from './map.ts';
 
 /** Where a row came from: its message, and its place among that message's rows. */
 export interface Origin {
-  readonly message: MappedMessage;
+  readonly message: Message;
   readonly index: number;
+  /** How many rows the message gave. */
+  readonly count: number;
 }
 
 /** A user's error may quote any amount of data, and a dead letter must always fit its own dataset. */
@@ -31,19 +33,21 @@ export function deadLettersByMessage(
   origins: readonly Origin[],
   committed = new Set<string>(),
 ): MessageLetters {
-  const copiedLength = new Map<MappedMessage, number>();
+  const copiedLength = new Map<Message, number>();
   let firstReason: { byRow: string; byMessage: string } | undefined;
 
   /** Copying a large message for each of many bad rows could take gigabytes, so past a limit only the row is kept. */
-  function recordFor(message: MappedMessage, letter: DeadLetter): string {
+  function recordFor(message: Message, letter: DeadLetter): string {
     const copied = copiedLength.get(message) ?? 0;
-    copiedLength.set(message, copied + message.record.length);
-    return copied < MAX_RECORD_BYTES ? message.record : letter.record;
+    if (copied >= MAX_RECORD_BYTES) return letter.record;
+    const record = recordOf(message);
+    copiedLength.set(message, copied + record.length);
+    return record;
   }
 
   function withMessagePosition(letter: DeadLetter, { reason }: Rejection): DeadLetter {
-    const { message, index } = origins[letter.position - 1];
-    const row = message.rows.length > 1 ? `, row ${index + 1} of ${message.rows.length}` : '';
+    const { message, index, count } = origins[letter.position - 1];
+    const row = count > 1 ? `, row ${index + 1} of ${count}` : '';
     const problem = reason.slice(0, MAX_REASON_LENGTH);
     const whole = recordFor(message, letter);
     const record = truncateBody(whole);

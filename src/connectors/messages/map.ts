@@ -21,11 +21,8 @@ export interface Message {
   readonly body: Uint8Array | string | null;
 }
 
-export interface MappedMessage extends Omit<Message, 'body'> {
-  /** The original body, for a dead letter. */
-  readonly record: string;
-  readonly rows: readonly object[];
-}
+/** What a message gives. In place of a row that could not be made, it has an `UnusableRow`. */
+export type MessageRows = readonly object[];
 
 type Mapped<Row> = Row | readonly Row[] | null;
 
@@ -34,43 +31,54 @@ export type MessageMap<Row, Body, Info> = (body: Body, info: Info) => Mapped<Row
 
 const UTF8 = new TextDecoder();
 
-/** Makes the rows of a message. A bad one becomes an `UnusableRow`, and it throws only if the fault lies elsewhere. */
-export async function mapMessage(
-  { partition, offset, body }: Message,
+/**
+ * Makes the rows of a message, and throws only if the fault lies elsewhere than in the message. It makes a promise only
+ * if `map` does.
+ */
+export function mapBody(
+  body: Message['body'],
   schema: Schema,
   map: ((body: unknown) => unknown) | undefined,
-): Promise<MappedMessage> {
-  const record = body instanceof Uint8Array ? UTF8.decode(body) : (body ?? 'null');
-  const message: MappedMessage = { partition, offset, record, rows: [] };
-  if (body instanceof Uint8Array && !isUtf8(body)) {
-    const base64 = Buffer.from(body).toString('base64');
-    return asDeadLetter(
-      { ...message, record: base64 },
-      'the body is not UTF-8 text, so it is kept here as base64.',
-    );
-  }
+): MessageRows | Promise<MessageRows> {
+  if (body instanceof Uint8Array && !isUtf8(body))
+    return deadLetter('the body is not UTF-8 text, so it is kept here as base64.');
   if (body === null && !map)
-    return asDeadLetter(
-      message,
-      'it is a tombstone, which has no body. Set map to make a row of it, or none.',
-    );
+    return deadLetter('it is a tombstone, which has no body. Set map to make a row of it, or none.');
 
   let json: ExactJson;
   try {
-    json = new ExactJson(record);
+    json = new ExactJson(textOf(body));
   } catch (error) {
-    return asDeadLetter(message, `the body is not JSON: ${messageOf(error)}`);
+    return deadLetter(`the body is not JSON: ${messageOf(error)}`);
   }
 
+  const rowsOf = (result: unknown): MessageRows =>
+    itemsOf(result).map((item) => (isRecord(item) ? json.restore(item, schema) : notARow(item, map)));
   try {
-    const items = map ? itemsOf(await map(json.value)) : [json.value];
-    const rows = items.map((item) => (isRecord(item) ? json.restore(item, schema) : notARow(item, map)));
-    return { partition, offset, record, rows };
+    const result = map ? map(json.value) : [json.value];
+    return isPromiseLike(result) ? Promise.resolve(result).then(rowsOf).catch(unmapped) : rowsOf(result);
   } catch (error) {
-    if (isFaultOfStoreOrTable(error)) throw error;
-    const cause = error instanceof Error ? error.message : quoteValue(error);
-    return asDeadLetter(message, `no row could be made of it: ${cause}`);
+    return unmapped(error);
   }
+}
+
+/** A message's body as its dead letter has it. */
+export function recordOf({ body }: Message): string {
+  return body instanceof Uint8Array && !isUtf8(body) ? Buffer.from(body).toString('base64') : textOf(body);
+}
+
+function textOf(body: Message['body']): string {
+  return body instanceof Uint8Array ? UTF8.decode(body) : (body ?? 'null');
+}
+
+function isPromiseLike(value: unknown): value is PromiseLike<unknown> {
+  return typeof (value as PromiseLike<unknown> | undefined)?.then === 'function';
+}
+
+function unmapped(error: unknown): MessageRows {
+  if (isFaultOfStoreOrTable(error)) throw error;
+  const cause = error instanceof Error ? error.message : quoteValue(error);
+  return deadLetter(`no row could be made of it: ${cause}`);
 }
 
 const STORE_AND_TABLE_ERRORS: readonly ErrorCode[] = ['CORRUPT', 'UNSUPPORTED', 'ACCESS_DENIED', 'STORAGE'];
@@ -80,13 +88,9 @@ function isFaultOfStoreOrTable(error: unknown): boolean {
   return error instanceof LakesinkError && (error.retryable || STORE_AND_TABLE_ERRORS.includes(error.code));
 }
 
-/** Replaces a message's rows with one dead letter. */
-export function asDeadLetter(
-  message: MappedMessage,
-  reason: string,
-  facts?: UnusableRow['facts'],
-): MappedMessage {
-  return { ...message, rows: [new UnusableRow(reason, null, facts)] };
+/** The rows of a message that is one dead letter. */
+export function deadLetter(reason: string, facts?: UnusableRow['facts']): MessageRows {
+  return [new UnusableRow(reason, null, facts)];
 }
 
 /** Only `null` means no rows. `undefined` is kept and rejected, since it means that `map` forgot to return. */

@@ -93,6 +93,23 @@ test("map gets a message's key, headers, partition, offset and time, and its exa
   expect(await table.read().collect()).toEqual([{ id: 9007199254740993n }, { id: 9007199254740993n }]);
 });
 
+test('an empty key or body is not taken for none', async () => {
+  const kafka = new ScriptedKafka();
+  kafka.send('t/0', [{ id: 0 }, ''], { key: Buffer.alloc(0) });
+  kafka.send('t/0', [null]);
+  const seen = [];
+  const map = async (body, { key }) => seen.push([body, key]) && null;
+  warningsOf('LAKESINK_KAFKA');
+  const run = start(kafka, newTable(), { map });
+  await run.reach({ 't/0': 2 });
+
+  expect(seen).toEqual([
+    [{ id: 0 }, Buffer.alloc(0)],
+    [null, null],
+  ]);
+  expect(await run.letters.read().collect()).toMatchObject([{ position: 1, record: '' }]);
+});
+
 test('bad messages and tombstones are dead letters that name their partition and offset', async () => {
   const warnings = warningsOf('LAKESINK_KAFKA');
   const table = newTable();

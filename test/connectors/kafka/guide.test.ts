@@ -17,7 +17,9 @@ const [clicksCode, debeziumCode] = Array.from(
   ([, code]) => code,
 );
 
-test("the map for Debezium follows deletes, tombstones, days and an unchanged value's placeholder", async () => {
+const ada = { id: 1, name: 'Ada', born: 7305, notes: 'long text' };
+
+async function followDebezium() {
   const lake = tempFolder();
   const source = debeziumCode
     .replace("'lakesink'", JSON.stringify(resolve('src/index.ts')))
@@ -26,8 +28,11 @@ test("the map for Debezium follows deletes, tombstones, days and an unchanged va
   const { customers, options } = await import(join(lake, 'debezium.mjs'));
 
   const kafka = new ScriptedKafka();
-  const run = start(kafka, customers, options);
-  const ada = { id: 1, name: 'Ada', born: 7305, notes: 'long text' };
+  return { kafka, customers, run: start(kafka, customers, options) };
+}
+
+test("the map for Debezium follows deletes, tombstones, days and an unchanged value's placeholder", async () => {
+  const { kafka, customers, run } = await followDebezium();
   kafka.send('t/0', [
     { op: 'r', before: null, after: ada },
     { op: 'c', before: null, after: { ...ada, id: 2 } },
@@ -44,6 +49,28 @@ test("the map for Debezium follows deletes, tombstones, days and an unchanged va
     { id: '1', name: 'Ada L', born: '1990-01-01', notes: 'long text' },
   ]);
   expect(run.commits.map(({ rejected }) => rejected)).toEqual([0, 0]);
+});
+
+test.each([
+  ['a truncate', [{ op: 't', before: null, after: null }], /truncated/],
+  [
+    'a key change that lacks a value',
+    [
+      { op: 'd', before: { id: 1 }, after: null },
+      null,
+      { op: 'c', before: null, after: { ...ada, id: 2, notes: '__debezium_unavailable_value' } },
+    ],
+    /Row 2 .* REPLICA IDENTITY FULL/,
+  ],
+])('the map for Debezium stops at %s, and leaves the table as it was', async (_, events, message) => {
+  const { kafka, customers, run } = await followDebezium();
+  kafka.send('t/0', [{ op: 'c', before: null, after: ada }]);
+  await run.reach({ 't/0': 0 });
+  kafka.send('t/0', events);
+
+  await expect(run.done).rejects.toThrow(message);
+  expect(await judgeDelta(customers.url)).toMatchObject([{ id: '1', notes: 'long text' }]);
+  expect(await customers.offsets()).toEqual({ 'kafka/t/0@0': 0 });
 });
 
 // It waits for its group, and then for its first commit.

@@ -138,7 +138,7 @@ describe('after a restore it seeks back', () => {
 
 describe('gaps', () => {
   test('of compaction and transactions are normal, also at the stored offset', async () => {
-    const warnings = warningsOf('LAKESINK_EXPIRED');
+    const warnings = warningsOf('LAKESINK_EXPIRED', 'LAKESINK_RECREATED');
     const { kafka, table, run } = await landedFive();
     await run.stop();
     kafka.send('t/0', rowsOf(5, 9));
@@ -224,6 +224,89 @@ describe('a recreated topic', () => {
 
     await expect(run.done).rejects.toMatchObject(namesEpoch(/next offset there is 2/));
     expect(await idsIn(table)).toEqual(range(0, 5));
+  });
+
+  test.each(['kafkajs', 'confluent'])(
+    'fails if it is filled past the position of %s between two fetches, and lands whole under a new epoch',
+    async (client) => {
+      warningsOf('LAKESINK_RECREATED');
+      const { kafka, table, run } = await landedFive(client);
+      kafka.recreate('t/0');
+      kafka.send('t/0', rowsOf(5, 14));
+      await expect(run.done).rejects.toMatchObject(namesEpoch(/at offset 4, and now has one of/));
+      expect(await idsIn(table)).toEqual(range(0, 5));
+
+      await start(kafka, table, { epoch: 1 }).reach({ 't/0': 8 });
+      expect(await idsIn(table)).toEqual(range(0, 14));
+    },
+  );
+
+  test('lands from its start, with a warning, if it replaces one of which nothing has landed yet', async () => {
+    const warnings = warningsOf('LAKESINK_RECREATED');
+    const [kafka, table] = [new ScriptedKafka(), newTable()];
+    const run = start(kafka, table, { commitEvery: { rows: 9 } });
+    kafka.send('t/1', rowsOf(0, 1));
+    await until(() => kafka.consumers[0].resolved === 1);
+    kafka.recreate('t/1');
+    kafka.send('t/1', rowsOf(1, 10));
+    await run.reach({ 't/1': 8 });
+
+    expect(await idsIn(table)).toEqual(range(1, 10));
+    expect(warnings).toEqual([expect.stringMatching(/t seems to have been recreated, so 9 messages/)]);
+  });
+
+  test('is not suspected because times are out of order, or in the future', async () => {
+    const warnings = warningsOf('LAKESINK_RECREATED');
+    const { kafka, table, run } = await landedFive();
+    for (const [index, year] of [2020, 2200, 2024, 1999, 2025, 2020].entries()) {
+      kafka.send('t/0', [{ id: 5 + index }], { timestamp: String(Date.UTC(year, 0, 1)) });
+      await run.reach({ 't/0': 5 + index });
+    }
+
+    expect(await idsIn(table)).toEqual(range(0, 11));
+    expect(warnings).toEqual([]);
+  });
+
+  describe('that has no message at the stored offset', () => {
+    test.each([
+      ['parquet', 'stopped'],
+      ['delta', 'running'],
+    ])('fails in %s if its messages are newer than the last commit, and it was %s', async (format, state) => {
+      warningsOf('LAKESINK_RECREATED');
+      const { kafka, table, run } = await landedFive('kafkajs', { format });
+      if (state === 'stopped') await run.stop();
+      const time = (await table.history())[0].time.getTime() + 1;
+      await until(() => Date.now() > time);
+      kafka.recreate('t/0');
+      kafka.send('t/0', rowsOf(5, 14), { timestamp: String(time) });
+      kafka.compact('t/0', [4]);
+
+      const { done } = state === 'stopped' ? start(kafka, table) : run;
+      await expect(done).rejects.toMatchObject(
+        namesEpoch(/offset 0 is newer than the dataset's last commit/),
+      );
+      expect(await idsIn(table)).toEqual(range(0, 5));
+    });
+
+    // Each could also be the old topic, with times that are out of order.
+    test.each([
+      ['are later than the stored one, but older than the last commit', {}, 0],
+      ['are in the future', { timestamp: String(Date.UTC(2200, 0, 1)) }, 0],
+      ['have expired up to there', {}, 5],
+    ])('gives a warning if its messages %s', async (_, extras, earliest) => {
+      const warnings = warningsOf('LAKESINK_RECREATED');
+      const { kafka, table, run } = await landedFive();
+      await run.stop();
+      kafka.recreate('t/0');
+      kafka.send('t/0', rowsOf(5, 14), extras);
+      kafka.compact('t/0', [4]);
+      kafka.expire('t/0', earliest);
+      await start(kafka, table).reach({ 't/0': 8 });
+
+      expect(warnings).toEqual([
+        expect.stringMatching(/t\/0 has landed up to offset 4, and Kafka no longer has/),
+      ]);
+    });
   });
 
   test('fails also if it has fewer partitions than the consumer was given', async () => {

@@ -75,6 +75,14 @@ export class ScriptedKafka {
           return { partition, low: String(earliest), high: String(end) };
         });
       },
+      fetchTopicOffsetsByTimestamp: async (topic, time) => {
+        if (this.outage) throw this.outage;
+        return this.partitions.map((partition) => {
+          const { messages, end } = this.log(`${topic}/${partition}`);
+          const found = messages.find(({ timestamp }) => Number(timestamp) >= time);
+          return { partition, offset: found?.offset ?? String(end) };
+        });
+      },
     };
   }
 

@@ -46,11 +46,11 @@ export function start(kafka, table, options = {}) {
   return { done, stop, reach, commits, letters };
 }
 
-/** The messages of the process's warnings with this code, which are not printed, until the test ends. */
-export function warningsOf(code) {
+/** The messages of the process's warnings with these codes, which are not printed, until the test ends. */
+export function warningsOf(...codes) {
   const messages = [];
   const spy = vi.spyOn(process, 'emitWarning').mockImplementation((message, options) => {
-    if (options?.code === code) messages.push(message);
+    if (codes.includes(options?.code)) messages.push(message);
   });
   onTestFinished(() => spy.mockRestore());
   return messages;

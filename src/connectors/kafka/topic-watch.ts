@@ -1,0 +1,176 @@
+// Finds a recreated topic that has passed our position, by asking Kafka for the first offset at or after a time.
+// Neither client's consumer reports a topic's id. README.md in this folder has the reasoning.
+
+import { counted } from '../../core/error.ts';
+import { warn } from '../../streaming/warnings.ts';
+import { openTable, type TableRef } from '../../table/open.ts';
+import type { Admin } from './client.ts';
+import { type KafkaPartition, nameOf, type Position, recreated } from './positions.ts';
+import type { Run, Start } from './reader.ts';
+
+/** An offset for each of some partitions of one topic, by their numbers. */
+type Offsets = ReadonlyMap<number, number>;
+
+/** No message before these offsets was as late as `time`. That stays true for as long as the topic is the same. */
+interface Probe {
+  readonly time: number;
+  readonly offsets: Offsets;
+}
+
+export class TopicWatch {
+  readonly #admin: Admin;
+  readonly #ref: TableRef;
+  /** By topic. One whose probe has failed has none until reading starts again. */
+  readonly #probes = new Map<string, Probe>();
+  /** By partition, the time of the last message that was read at offset 0. */
+  readonly #firstTimes = new Map<string, number>();
+
+  constructor(admin: Admin, ref: TableRef) {
+    this.#admin = admin;
+    this.#ref = ref;
+  }
+
+  /** Call it before these partitions are read. */
+  async start(starts: readonly Start[]): Promise<void> {
+    await forEachTopic(starts, async (topic, ofTopic) => {
+      const positions = ofTopic.map(({ stored }) => stored);
+      this.#probes.set(topic, await this.#takeProbe(topic, positions));
+    });
+  }
+
+  /**
+   * Leaves out the runs that may hold messages of a recreated topic. Their partitions must be read again from the stored
+   * message, which settles it. Throws if a topic is known to be recreated.
+   */
+  async trustedRuns(runs: readonly Run[]): Promise<Run[]> {
+    const doubtful = new Set<Run>();
+    const filled = runs.filter(({ messages }) => messages.length > 0);
+    await forEachTopic(filled, async (topic, ofTopic) => {
+      if (await this.#isSameTopic(topic, ofTopic)) return;
+      for (const run of await this.#doubtfulRuns(topic, ofTopic)) doubtful.add(run);
+    });
+
+    const trusted = runs.filter((run) => !doubtful.has(run));
+    for (const { partition, missing } of trusted) if (missing) await this.#checkMissing(partition, missing);
+    return trusted;
+  }
+
+  /** The next probe is taken before the last one is checked, so that no moment is covered by neither. */
+  async #isSameTopic(topic: string, runs: readonly Run[]): Promise<boolean> {
+    const probe = this.#probes.get(topic);
+    if (!probe) return false;
+    const positions = runs.map(({ messages }) => messages.at(-1));
+    const next = await this.#takeProbe(topic, positions);
+
+    const isSame = (await this.#holds(topic, probe)) && (await this.#hasSameFirstMessages(runs));
+    if (isSame) this.#probes.set(topic, next);
+    else this.#probes.delete(topic);
+    return isSame;
+  }
+
+  /** A probe says nothing of a partition that was empty, so the first message that comes stands in for one. */
+  async #hasSameFirstMessages(runs: readonly Run[]): Promise<boolean> {
+    for (const { partition, messages } of runs) {
+      const [{ offset, time }] = messages;
+      if (offset > 0 || !time || this.#firstTimes.get(nameOf(partition)) === time) continue;
+      const offsets = new Map([[partition.partition, 1]]);
+      const isSame = await this.#holds(partition.topic, { time: time + 1, offsets });
+      this.#firstTimes.set(nameOf(partition), time);
+      if (!isSame) return false;
+    }
+    return true;
+  }
+
+  /** Its time is just after these messages, or now if that is earlier. */
+  async #takeProbe(topic: string, positions: readonly (Position | undefined)[]): Promise<Probe> {
+    const times = positions.flatMap((position) => position?.time ?? []);
+    const time = times.length > 0 ? Math.min(Math.max(...times) + 1, Date.now()) : Date.now();
+    // If no message is that late, Confluent's client gives an end that it fetches afterwards, when one may have come.
+    const ends = await this.#ends(topic);
+    const found = Array.from(await this.#offsetsAt(topic, time));
+    return { time, offsets: new Map(found.map(([n, offset]) => [n, Math.min(offset, ends.get(n) ?? 0)])) };
+  }
+
+  async #holds(topic: string, { time, offsets }: Probe): Promise<boolean> {
+    const found = await this.#offsetsAt(topic, time);
+    return [...offsets].every(([partition, offset]) => (found.get(partition) ?? 0) >= offset);
+  }
+
+  /** A run that ends past its partition's end is wholly of the old topic, and this is its last chance to land. */
+  async #doubtfulRuns(topic: string, runs: readonly Run[]): Promise<Run[]> {
+    const ends = await this.#ends(topic);
+    const doubtful = runs.filter(
+      ({ partition, messages }) =>
+        messages[messages.length - 1].offset < (ends.get(partition.partition) ?? 0),
+    );
+    const count = doubtful.reduce((sum, { messages }) => sum + messages.length, 0);
+    if (count > 0) {
+      warn(
+        'LAKESINK_RECREATED',
+        `The topic ${topic} seems to have been recreated, so ${counted(count, 'message')} will be read again before ` +
+          'landing. Any that only the old topic had will not land.',
+      );
+    }
+    return doubtful;
+  }
+
+  /** For a stored message that Kafka no longer has. Throws or warns, unless the messages before it are no later than it. */
+  async #checkMissing(partition: KafkaPartition, { offset, time = 0 }: Position): Promise<void> {
+    const firstAfter = async (moment: number): Promise<number> =>
+      (await this.#offsetsAt(partition.topic, moment + 1)).get(partition.partition) ?? 0;
+
+    const oldest = await firstAfter(0);
+    if (oldest <= offset) {
+      if ((await firstAfter(time)) > offset) return;
+
+      // Producers set the times, so a later one proves nothing. But a message that was made after the dataset's last
+      // commit cannot be one that had landed. A time in the future is a producer's mistake.
+      const landedBy = Math.max(time, await lastCommitTime(this.#ref));
+      if ((await firstAfter(landedBy)) === oldest && (await firstAfter(Date.now())) > oldest) {
+        throw recreated(
+          partition,
+          `has landed up to offset ${offset}, but its message at offset ${oldest} is newer than the dataset's last commit`,
+        );
+      }
+    }
+
+    warn(
+      'LAKESINK_RECREATED',
+      `${nameOf(partition)} has landed up to offset ${offset}, and Kafka no longer has that message. This is normal ` +
+        'after compaction or expiry, so it goes on. But if the topic was recreated, its messages up to that offset ' +
+        'have not landed: land it in a new dataset, or remove the rows since this warning and raise its epoch.',
+    );
+  }
+
+  async #ends(topic: string): Promise<Offsets> {
+    const found = await this.#admin.fetchTopicOffsets(topic);
+    return new Map(found.map(({ partition, high }) => [partition, Number(high)]));
+  }
+
+  async #offsetsAt(topic: string, time: number): Promise<Offsets> {
+    const found = await this.#admin.fetchTopicOffsetsByTimestamp(topic, time);
+    return new Map(found.map(({ partition, offset }) => [partition, Number(offset)]));
+  }
+}
+
+async function lastCommitTime(ref: TableRef): Promise<number> {
+  const jobs = await (await openTable(ref)).history();
+  const times = jobs.filter(({ outcome }) => outcome === 'committed').map(({ time }) => time.getTime());
+  return times.length > 0 ? Math.max(...times) : Date.now();
+}
+
+/** The topics are visited at once. It settles only when all have been, so that a retry overlaps none. */
+async function forEachTopic<Item extends Pick<Run, 'partition'>>(
+  items: readonly Item[],
+  visit: (topic: string, ofTopic: Item[]) => Promise<void>,
+): Promise<void> {
+  const topics = new Set(items.map(({ partition }) => partition.topic));
+  const visits = Array.from(topics, (topic) =>
+    visit(
+      topic,
+      items.filter(({ partition }) => partition.topic === topic),
+    ),
+  );
+  await Promise.allSettled(visits);
+  await Promise.all(visits);
+}
