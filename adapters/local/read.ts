@@ -9,7 +9,10 @@ import { ignoreCodes, MISSING, rethrowAs } from './errors.ts';
 const fstat = promisify(fs.fstat);
 const read = promisify(fs.read);
 
+/** Each chunk waits for four calls to the file system, so a read that has proved long takes larger chunks. */
 const CHUNK_BYTES = 1024 * 1024;
+const LARGE_CHUNK_BYTES = 3 * 1024 * 1024;
+const LONG_READ_BYTES = 16 * 1024 * 1024;
 
 // Without O_NONBLOCK, opening a pipe waits for its writer.
 const READ = fs.constants.O_RDONLY | fs.constants.O_NONBLOCK;
@@ -21,16 +24,22 @@ interface Chunk {
 
 /** Reopens the file for each chunk, so that a slow or abandoned reader holds no descriptor. */
 export async function* readFile(file: string, range?: ByteRange): AsyncGenerator<Uint8Array> {
+  const start = range?.start ?? 0;
   const end = range?.end ?? Number.POSITIVE_INFINITY;
-  let position = range?.start ?? 0;
-  let chunk: Chunk | undefined = await readChunk(file, position, end);
+  let position = start;
+
+  function readNext(): Promise<Chunk> {
+    const isLong = position - start >= LONG_READ_BYTES;
+    return readChunk(file, position, Math.min(end, position + (isLong ? LARGE_CHUNK_BYTES : CHUNK_BYTES)));
+  }
+
+  let chunk: Chunk | undefined = await readNext();
   const first = chunk.stats;
 
   while (chunk && chunk.bytes.length > 0) {
     position += chunk.bytes.length;
     // The next chunk is read while the caller works on this one.
-    const next: Promise<Chunk> | undefined =
-      position < Math.min(end, first.size) ? readChunk(file, position, end) : undefined;
+    const next = position < Math.min(end, first.size) ? readNext() : undefined;
     next?.catch(ignore);
     yield chunk.bytes;
 
@@ -51,7 +60,7 @@ async function readChunk(file: string, start: number, end: number): Promise<Chun
       throw new LakesinkError('STORAGE', message, { file });
     }
 
-    const length = Math.max(0, Math.min(CHUNK_BYTES, Math.min(end, stats.size) - start));
+    const length = Math.max(0, Math.min(end, stats.size) - start);
     const { buffer, bytesRead } = await read(descriptor, Buffer.allocUnsafeSlow(length), 0, length, start);
     return { bytes: buffer.subarray(0, bytesRead), stats };
   })

@@ -1,6 +1,6 @@
 // Up to these lengths a loop in JavaScript beats a call into the runtime.
 const SHORT_COPY = 192;
-const SHORT_TEXT = 48;
+const SHORT_TEXT = 24;
 
 const LONG_COPY = 4096;
 

@@ -1,5 +1,6 @@
 // A job claims a `MemoryShare` of the process's memory, and a `MemoryBudget` divides that among the job's buffers.
-// Besides those, each thread's kernels hold a copy of the one block or split that they are working on, whichever job's it is.
+// The kernels work on one block or split at a time on each thread. The budget has room for the main thread's copy, and
+// limits the number of other threads.
 
 import { ByteBuffer } from '../core/byte-buffer.ts';
 
@@ -109,9 +110,10 @@ export class MemoryBudget {
 
   /** How many files may be written at once, if each has this many bytes waiting. */
   parallelFiles(waitingBytes: number): number {
-    // A block is held twice: as it was taken, and as the file's bytes.
-    const cost = 2 * Math.min(waitingBytes, this.blockBytes) + Math.min(waitingBytes, this.#uploadBuffer);
-    return clamp(this.#drainBytes / Math.max(cost, 1), 1, MAX_PARALLEL_FILES);
+    // Each block is held twice: as it was taken, and as the file's bytes. The kernels hold one more copy of one block.
+    const block = Math.min(waitingBytes, this.blockBytes);
+    const cost = 2 * block + Math.min(waitingBytes, this.#uploadBuffer);
+    return clamp((this.#drainBytes - block) / Math.max(cost, 1), 1, MAX_PARALLEL_FILES);
   }
 }
 

@@ -25,6 +25,9 @@ const SPLITS_AHEAD_PER_THREAD = 14;
 /** Smaller splits count as this size. */
 const MIN_SPLIT_BYTES = MIB / 4;
 
+/** The encoded bytes that are usual for each byte of text, and for each byte of a data file, which is compressed. */
+const USUAL_EXPANSION = { records: 1, file: 4 };
+
 /** The encoded rows of a split, and the output of each. They last until the source is asked for more. */
 export interface RoutedSplit extends EncodedRows, FinishedSplit {
   readonly outputs: Int32Array;
@@ -62,8 +65,9 @@ export class SplitThreads implements Threads<RoutedSplit> {
   #isLarge = false;
   /** The size of the last split that was offered. */
   #splitBytes = MIN_SPLIT_BYTES;
-  /** Encoded bytes for each byte of input, as last measured. It starts at what is usual for Parquet. */
-  #expansion = 4;
+  /** Encoded bytes for each byte of input, as last measured. */
+  #measuredExpansion: number | undefined;
+  #inputKind: Split['plan']['kind'] = 'file';
 
   constructor(consumer: SplitConsumer, maxMemory: number) {
     this.#consumer = consumer;
@@ -72,6 +76,14 @@ export class SplitThreads implements Threads<RoutedSplit> {
 
   get lookahead(): number {
     return this.#reserve().asRead;
+  }
+
+  get #expansion(): number {
+    return this.#measuredExpansion ?? USUAL_EXPANSION[this.#inputKind];
+  }
+
+  get #heldBytes(): number {
+    return this.#slotBytes + this.#ownRows.bytes.length;
   }
 
   /** Divides the memory that the job can spare. A split is held three times: as read, and in a slot's input and output. */
@@ -88,6 +100,7 @@ export class SplitThreads implements Threads<RoutedSplit> {
   }
 
   offer(split: Split): Offer<RoutedSplit> | undefined {
+    this.#inputKind = split.plan.kind;
     const job = this.#consumer.jobFor(split.schema);
     return job && (this.#offerToPool(job, split) ?? this.#offerToKernel(job, split));
   }
@@ -125,7 +138,7 @@ export class SplitThreads implements Threads<RoutedSplit> {
         this.#freeClaimed();
         this.#claimed = slot;
         if (!split || this.#consumer.jobFor(schema) !== job) return undefined;
-        this.#expansion = split.bytes.length / size;
+        this.#measuredExpansion = split.bytes.length / size;
         return this.#route(job, split);
       },
     };
@@ -145,7 +158,7 @@ export class SplitThreads implements Threads<RoutedSplit> {
     const inputBytes = capacityFor(input, plan.kind === 'records' ? size * 1.25 : size);
     const outputBytes = capacityFor(output, Math.min(size * this.#expansion, MAX_ENCODED_BYTES));
     const growth = inputBytes - input.length + outputBytes - output.length;
-    if (growth > 0 && this.#slotBytes + growth > this.#reserve().inSlots) return undefined;
+    if (growth > 0 && this.#heldBytes + growth > this.#reserve().inSlots) return undefined;
 
     this.#spare.pop();
     this.#slotBytes += growth;
