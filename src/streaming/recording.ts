@@ -33,14 +33,13 @@ const OFFSET_BYTES = 16;
 export class Recording {
   /** Whether the source has been asked for rows. */
   hasBegun = false;
-  /** Whether it holds all of the source. It does not if there was no room for its spill file. */
-  isWhole = false;
-  /** Each row's place in the source is kept as its output. */
+  /** Whether it holds more than its limit in memory, because the temp folder is full or read-only. */
+  isOverfull = false;
+  /** In place of a row's output, it stores the row's place in the source. */
   readonly #batches: SpilledBatches;
   readonly #offsets: SpillLists;
   readonly #streams = new Map<string, number>();
   #schema: Schema = [];
-  #hasRoom = true;
 
   /** The rows and the offsets each keep to `limit`. */
   constructor(limit: MemoryLimit) {
@@ -64,7 +63,7 @@ export class Recording {
     };
   }
 
-  /** The recorded rows, but for those whose number `isLeftOut`. They keep their positions. */
+  /** The recorded rows, with their first positions. `isLeftOut` is given a row's place in the source. */
   replay(isLeftOut: (number: number) => boolean): OpenRows {
     return (keep): BatchSource => ({
       scan: async (request): Promise<Scan> => {
@@ -85,8 +84,7 @@ export class Recording {
     return (row) => {
       number++;
       if (!keep(row)) return false;
-      if (this.#hasRoom)
-        this.#addOffset(number, streamOf(offsets, row, number), offsetOf(offsets, row, number));
+      this.#addOffset(number, streamOf(offsets, row, number), offsetOf(offsets, row, number));
       return true;
     };
   }
@@ -105,10 +103,9 @@ export class Recording {
   async *#recordBatches(batches: AsyncIterable<Batch>): AsyncIterable<Batch> {
     for await (const batch of batches) {
       this.#schema = batch.schema;
-      if (this.#hasRoom) await this.#addBatch(batch);
+      await this.#addBatch(batch);
       yield batch;
     }
-    this.isWhole = this.#hasRoom;
   }
 
   async #addBatch(batch: Batch): Promise<void> {
@@ -123,10 +120,9 @@ export class Recording {
       if (batch.length > 0) await this.#batches.add(batch, numbers, rows);
       await this.#offsets.spillIfFull();
     } catch (error) {
-      // Few jobs are replayed, so a full or read-only temp folder must not fail this one.
+      // A connector's messages are all in memory anyway, and a sink ends its job early.
       if (!hasCode(error, 'STORAGE')) throw error;
-      this.#hasRoom = false;
-      await this.clear();
+      this.isOverfull = true;
     }
   }
 

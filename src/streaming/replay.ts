@@ -21,20 +21,19 @@ import { warn } from './warnings.ts';
 /** About a minute of attempts. Only a person may be able to end such a conflict, as with an interrupted conversion. */
 const ATTEMPTS_BEFORE_WARNING = 100;
 
-/** `open` must give row objects. The caller closes `source`. */
+/** One write, which may take several jobs. `open` must give row objects, and the caller closes `source`. */
 export class ReplayingWrite {
   readonly source: OffsetFilter;
   readonly #ref: TableRef;
   readonly #request: WriteRequest;
   readonly #recording: Recording;
-  readonly #letters: KeptLetters;
+  readonly #letters = new KeptLetters();
 
   constructor(ref: TableRef, open: OpenRows, request: WriteRequest) {
     const { limits, deadLetters, stream } = request;
     const recordingMemory = Math.floor(limits.maxMemory / 16);
     this.#ref = ref;
     this.#recording = new Recording({ ...limits, maxMemory: recordingMemory });
-    this.#letters = new KeptLetters();
     this.#request = {
       ...request,
       limits: { ...limits, maxMemory: limits.maxMemory - 2 * recordingMemory },
@@ -43,7 +42,12 @@ export class ReplayingWrite {
     this.source = new OffsetFilter(ref, this.#recording.record(open, stream), request);
   }
 
-  /** Like `prepareWrite`. */
+  /** Whether the temp folder has refused its recording, so that each further row takes memory. */
+  get isOverfull(): boolean {
+    return this.#recording.isOverfull;
+  }
+
+  /** Like `prepareWrite`. The commit that it gives runs as many further jobs as it takes. */
   async prepare(earlier?: ExpectedState): Promise<PreparedWrite> {
     try {
       const first = await this.#outlast(
@@ -70,7 +74,6 @@ export class ReplayingWrite {
       return job.commit();
     };
     const mayMend = async (error: unknown): Promise<boolean> => {
-      if (!this.#recording.isWhole) return false;
       const isMendable = isConflict(error) || (job !== undefined && (await this.#isSchemaRace(error, job)));
       if (isMendable) await this.#letters.commit();
       return isMendable;
@@ -102,7 +105,7 @@ export class ReplayingWrite {
   async #isSchemaRace(error: unknown, { found }: PreparedWrite): Promise<boolean> {
     if (!hasCode(error, 'SCHEMA_MISMATCH')) return false;
     const { metadata } = await (await openTable(this.#ref)).state();
-    return metadata !== undefined && !(found && hasSameMetadata(found, metadata));
+    return metadata !== undefined && !hasSameMetadata(found, metadata);
   }
 
   /** Runs `attempt` until it succeeds, or fails with an error that `mayMend` refuses. */

@@ -1,3 +1,4 @@
+import { tmpdir } from 'node:os';
 import { Writable, type WritableOptions } from 'node:stream';
 import { finished } from 'node:stream/promises';
 import pLimit from 'p-limit';
@@ -15,7 +16,6 @@ import type { TableRef } from '../table/open.ts';
 import { AddedColumns } from './added-columns.ts';
 import { type CommitEvery, type CommitLimits, commitLimits } from './commit-every.ts';
 import { ENDLESS_UPSERT_RULES, endlessRequest, refuseWholeTableOptions } from './endless.ts';
-import type { OffsetFilter } from './offsets.ts';
 import { Redelivery } from './redelivery.ts';
 import { ReplayingWrite } from './replay.ts';
 import { RowChannel } from './row-channel.ts';
@@ -50,6 +50,9 @@ const RULES: Rules<SinkOptions> = {
 /** `flush` writes this as a chunk, so that it waits in the stream's buffer behind the rows written before it. */
 const FLUSH = Symbol('flush');
 
+/** With no room in the temp folder, a job ends when its rows reach this fraction of its memory. */
+const FRACTION_WITHOUT_SPILL = 1 / 8;
+
 /** What a sink takes at a time. An untyped one takes what any `Writable` does. */
 type Chunk<Row> = IfTyped<Row, Row | readonly Row[], unknown>;
 
@@ -58,10 +61,10 @@ type WriteCallback = (error: Error | null | undefined) => void;
 /** The job that is taking rows. */
 interface OpenJob {
   readonly channel: RowChannel;
-  readonly source: OffsetFilter;
+  readonly write: ReplayingWrite;
   readonly loaded: Promise<TracedWrite>;
   readonly timer: NodeJS.Timeout;
-  /** Set once it has taken rows, unless it takes any column. */
+  /** Set once the job has taken rows, if it refuses columns that it does not know. */
   addedColumns?: AddedColumns;
 }
 
@@ -216,7 +219,9 @@ export class Sink<Row = object> extends Writable {
   }
 
   get #isFull(): boolean {
-    return this.#rows >= this.#every.rows || this.#bytes >= this.#every.bytes;
+    if (this.#rows >= this.#every.rows || this.#bytes >= this.#every.bytes) return true;
+    if (!this.#open?.write.isOverfull) return false;
+    return this.#bytes >= this.#request.limits.maxMemory * FRACTION_WITHOUT_SPILL;
   }
 
   async #put(rows: readonly unknown[]): Promise<void> {
@@ -235,10 +240,9 @@ export class Sink<Row = object> extends Writable {
     const { stream } = this.#request;
     const request = { ...this.#request, stream: stream && { ...stream, reached: this.#reached } };
     const write = new ReplayingWrite(this.#ref, channel.open, request);
-    const { source } = write;
     const loaded = this.#asCreator(() =>
       prepareTraced(this.#ref, request, () => write.prepare(this.#expected)),
-    ).finally(() => source.close());
+    ).finally(() => write.source.close());
     loaded.catch((error) => this.destroy(error));
 
     const timer = setTimeout(() => {
@@ -246,21 +250,21 @@ export class Sink<Row = object> extends Writable {
         this.destroy(error),
       );
     }, this.#every.ms);
-    return { channel, source, loaded, timer };
+    return { channel, write, loaded, timer };
   }
 
   /** Ends the open job's input, and begins its commit once the one before is over. */
   async #endJob(): Promise<void> {
     if (!this.#open) return;
-    const { channel, source, loaded, timer } = this.#open;
+    const { channel, write, loaded, timer } = this.#open;
     clearTimeout(timer);
     channel.end();
     const job = await loaded;
     const { expected } = job;
     const isBehindCommit = this.#expected !== undefined;
     this.#expected = expected;
-    for (const [stream, offset] of source.offsets) this.#reached.set(stream, offset);
-    source.rememberGaps();
+    for (const [stream, offset] of write.source.offsets) this.#reached.set(stream, offset);
+    write.source.rememberGaps();
     this.#open = undefined;
     this.#rows = 0;
     this.#bytes = 0;
@@ -273,9 +277,18 @@ export class Sink<Row = object> extends Writable {
     }
     this.#committing = job.commit().then((result) => {
       if (this.#expected === expected) this.#expected = undefined;
-      this.emit('commit', { ...result, warnings: [...result.warnings, ...this.#upkeep.takeWarnings()] });
+      const warnings = [...result.warnings, ...this.#upkeep.takeWarnings()];
+      if (write.isOverfull) warnings.push(noTempSpace());
+      this.emit('commit', { ...result, warnings });
       return this.#asCreator(() => this.#upkeep.afterCommit(result, this.#aborter.signal));
     });
     this.#committing.catch((error) => this.destroy(error));
   }
+}
+
+function noTempSpace(): string {
+  return (
+    `${tmpdir()} is full or read-only, so this sink keeps its jobs small enough for memory, and may write many small ` +
+    'files. Free some space there, point TMPDIR at another disk, or raise maxMemory.'
+  );
 }

@@ -105,6 +105,7 @@ export class SpillLists {
     return list.tail;
   }
 
+  /** If this fails, the records stay in memory, and can still be read. */
   async spillIfFull(): Promise<void> {
     // A buffer that grows by doubling may be half empty, so the records get half of the memory.
     const maxBytes = this.#share.claim(2 * this.#bytesInMemory) / 2;
@@ -127,8 +128,9 @@ export class SpillLists {
         list.tail = undefined;
         continue;
       }
-      list.spilled.push(this.#file.size, tail.length);
+      const position = this.#file.size;
       await this.#file.append(tail.contents());
+      list.spilled.push(position, tail.length);
       tail.length = 0;
     }
     this.#bytesInMemory = 0;

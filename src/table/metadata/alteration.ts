@@ -163,10 +163,11 @@ function refusal(option: string, column: string, reason: string): LakesinkError 
   return invalidOption(`${option}: column ${quote(column)} ${reason}`, { option, column });
 }
 
-export function hasSameMetadata(a: TableMetadata, b: TableMetadata): boolean {
-  // Stored metadata lacks the properties that are undefined.
-  const [first, second] = [a, b].map((metadata) => JSON.parse(JSON.stringify(metadataToJson(metadata))));
-  return isDeepStrictEqual(first, second);
+export function hasSameMetadata(a: TableMetadata | undefined, b: TableMetadata | undefined): boolean {
+  // Stored metadata lacks the properties that are undefined, so both are compared as they would be stored.
+  const asStored = (metadata: TableMetadata | undefined): unknown =>
+    metadata && JSON.parse(JSON.stringify(metadataToJson(metadata)));
+  return isDeepStrictEqual(asStored(a), asStored(b));
 }
 
 /** An alter's metadata takes the place of the table's, so it would undo any change since it was planned. */
