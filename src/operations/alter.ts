@@ -1,10 +1,12 @@
+import { isDeepStrictEqual } from 'node:util';
 import { quoteAll } from '../core/error.ts';
 import { checkOptions, invalidOption, type Rules } from '../core/options.ts';
 import { notFound } from '../files/open-file.ts';
 import type { DataFile } from '../files/scan-plan.ts';
 import { isRecord } from '../schema/datum.ts';
+import { retryAfter } from '../table/commit/retry.ts';
 import { alterDeletes, DeleteStore } from '../table/deletes.ts';
-import { rowsChanged } from '../table/errors.ts';
+import { type Changed, ReadConflict } from '../table/errors.ts';
 import type { Marker } from '../table/markers.ts';
 import type { AlterPlan, SchemaChanges } from '../table/metadata/alteration.ts';
 import { hasSameMetadata, planAlteration } from '../table/metadata/alteration.ts';
@@ -12,7 +14,8 @@ import { SETTING_CHANGE_RULES, settingsOf } from '../table/metadata/settings.ts'
 import { SORT_RULE } from '../table/metadata/sort-order.ts';
 import type { TableRef } from '../table/open.ts';
 import type { Snapshot } from '../table/snapshot.ts';
-import type { Change, StagedDataFile } from '../table/transaction.ts';
+import type { Change } from '../table/transaction.ts';
+import type { WriteLimits } from '../writer/file-set.ts';
 import { metadataOf } from './adopt.ts';
 import { alterFiles, concernsFiles } from './alter-files.ts';
 import { Job, type WriteResult } from './job.ts';
@@ -37,8 +40,8 @@ const CHANGE_RULES: Rules<SchemaChanges> = {
   ...SETTING_CHANGE_RULES,
 };
 
-/** How often one attempt goes back for the files that were appended while it worked. A pause would only let more arrive. */
-const MAX_ROUNDS = 20;
+/** A Delta table has no lock, so there an alter must find a gap between the appends of other processes. */
+const MAX_COMMITS = 100;
 
 export async function alter(
   ref: TableRef,
@@ -54,7 +57,8 @@ export async function alter(
 
   const { userMetadata, dryRun, signal } = options;
   const request = { mode: 'alter', allowEmpty: true, userMetadata, dryRun, signal } as const;
-  const advice = 'This alter must cover appended files too. Stop the sinks and other writers, and try again.';
+  const advice =
+    'This alter must cover every file. Stop the other writers and any compaction, and try again.';
   return Job.changeRows(ref, request, (job) => attempt(job, changes, options), advice);
 }
 
@@ -76,14 +80,21 @@ async function attempt(job: Job, changes: SchemaChanges, options: AlterOptions):
   const keepsColumns = hasSameMetadata(from, { ...plan.metadata, settings: undefined });
   if (keepsColumns && !effect?.changesTable) return job.nothingToDo(snapshot.version);
 
+  const report = { warnings: [...warningsOf(plan), ...(effect?.warnings ?? [])] };
+  async function changeWith(files: FileChange): Promise<Change> {
+    return { ...files, metadata: plan.metadata, alters: plan, markers: await followWithDeletes(job, plan) };
+  }
+  if (!concernsFiles(plan)) return job.commit(await job.run(() => changeWith({ add: [] })), report);
+
   // A table's features forbid a change whether or not any file has the column.
-  if (concernsFiles(plan)) job.transaction.checkRewrite([]);
-  const files = concernsFiles(plan)
-    ? await job.run(() => coverFiles(job, plan, snapshot, options))
-    : { add: [] };
-  const markers = await job.run(() => followWithDeletes(job, plan));
-  const warnings = [...warningsOf(plan), ...(effect?.warnings ?? [])];
-  return job.commit({ ...files, metadata: plan.metadata, alters: plan, markers }, { warnings });
+  job.transaction.checkRewrite([]);
+  const files = new AlteredFiles(job, plan, limitsOf(options));
+
+  async function catchUpAndCommit(conflict?: Changed): Promise<WriteResult> {
+    await job.run(async () => files.catchUp(conflict ? await job.snapshot() : snapshot));
+    return job.commitExclusively(async () => changeWith(await files.finish()), report);
+  }
+  return retryAfter(['rows'], options.signal, catchUpAndCommit, MAX_COMMITS);
 }
 
 async function followWithDeletes({ transaction, table, intent }: Job, plan: AlterPlan): Promise<Marker[]> {
@@ -91,40 +102,66 @@ async function followWithDeletes({ transaction, table, intent }: Job, plan: Alte
   return alterDeletes(new DeleteStore(transaction.root, table), (await table.state()).markers, plan);
 }
 
-/** Alters the files of a snapshot. Files that are appended meanwhile are altered too, and the work so far is kept. */
-async function coverFiles(
-  job: Job,
-  plan: AlterPlan,
-  first: Snapshot,
-  options: AlterOptions,
-): Promise<Pick<Change, 'add' | 'remove' | 'readSet'>> {
-  const limits = limitsOf(options);
-  const covered = new Set<string>();
-  let add: StagedDataFile[] = [];
-  let files: DataFile[] = [];
-  let snapshot = first;
+type FileChange = Pick<Change, 'add' | 'remove' | 'readSet'>;
 
-  for (let round = 0; ; round++) {
-    const pending = snapshot.files.filter(({ path }) => !covered.has(path));
-    const hasLostFiles = snapshot.files.length - pending.length < covered.size;
-    const hasOtherSchema =
-      snapshot.metadata?.columns.length && !hasSameMetadata(snapshot.metadata, plan.from);
-    if (hasLostFiles || hasOtherSchema || round > MAX_ROUNDS) throw rowsChanged(job.ref.url, first.version);
-    if (pending.length === 0) break;
+/** Alters each of a table's files once, while other jobs go on appending. */
+class AlteredFiles {
+  readonly #job: Job;
+  readonly #plan: AlterPlan;
+  readonly #limits: WriteLimits;
+  /** The files that have been rewritten or checked, by path. */
+  readonly #covered = new Map<string, DataFile>();
+  readonly #rounds: Awaited<ReturnType<typeof alterFiles>>[] = [];
 
-    const { staged, replaced } = await alterFiles(job, plan, { ...snapshot, files: pending }, limits, round);
-    add = add.concat(staged);
-    files = files.concat(replaced);
-    for (const { path } of pending) covered.add(path);
-    snapshot = await job.snapshot();
+  constructor(job: Job, plan: AlterPlan, limits: WriteLimits) {
+    this.#job = job;
+    this.#plan = plan;
+    this.#limits = limits;
   }
 
-  const base = { version: snapshot.version, tableId: snapshot.tableId };
-  return {
-    add,
-    remove: files.length > 0 ? { files } : undefined,
-    readSet: { base, partitions: () => true, conflictsWith: ['appended', 'changed', 'removed'] },
-  };
+  /** Covers a snapshot, and then the files that came meanwhile, for as long as each round has fewer than the last. */
+  async catchUp(snapshot: Snapshot): Promise<void> {
+    let before = Number.POSITIVE_INFINITY;
+    let count = await this.#cover(snapshot);
+    while (count > 0 && count < before) {
+      before = count;
+      count = await this.#cover(await this.#job.snapshot());
+    }
+  }
+
+  /** Covers the newest version, and gives the change for the commit that follows it. */
+  async finish(): Promise<FileChange> {
+    const snapshot = await this.#job.snapshot();
+    await this.#cover(snapshot);
+
+    const files = this.#rounds.flatMap(({ replaced }) => replaced);
+    const base = { version: snapshot.version, tableId: snapshot.tableId };
+    return {
+      add: this.#rounds.flatMap(({ staged }) => staged),
+      remove: files.length > 0 ? { files } : undefined,
+      readSet: { base, partitions: () => true, conflictsWith: ['appended', 'changed', 'removed'] },
+    };
+  }
+
+  /** Alters the snapshot's new files, and counts them. Throws if the work so far no longer suits the table. */
+  async #cover(snapshot: Snapshot): Promise<number> {
+    const [job, plan, covered] = [this.#job, this.#plan, this.#covered];
+    const files = snapshot.files.filter((file) => !isDeepStrictEqual(file, covered.get(file.path)));
+    const hasLostFiles = snapshot.files.length - files.length < covered.size;
+    const hasOtherSchema =
+      snapshot.metadata?.columns.length && !hasSameMetadata(snapshot.metadata, plan.from);
+    if (hasLostFiles || hasOtherSchema) {
+      throw new ReadConflict(
+        { what: 'table', names: [] },
+        `Another job replaced files or changed the columns of ${job.ref.url} during this alter. Nothing was changed. Try again.`,
+      );
+    }
+    if (files.length === 0) return 0;
+
+    this.#rounds.push(await alterFiles(job, plan, { ...snapshot, files }, this.#limits, this.#rounds.length));
+    for (const file of files) covered.set(file.path, file);
+    return files.length;
+  }
 }
 
 function warningsOf({ isMapped, dropped }: AlterPlan): string[] {

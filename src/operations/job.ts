@@ -216,21 +216,35 @@ export class Job {
     if (!this.intent.isDistributed) await this.transaction.abort().catch(ignore);
   }
 
+  commit(change: Change, report: JobReport = {}): Promise<WriteResult> {
+    return this.#inCommitQueue(() => this.#commitNow(change, report));
+  }
+
+  /** Commits the change that `lastStep` gives. Other commits wait from the start of that step, so it should be short. */
+  commitExclusively(lastStep: () => Promise<Change>, report: JobReport): Promise<WriteResult> {
+    return this.#inCommitQueue(() =>
+      this.transaction.exclusively(async () => this.#commitNow(await this.run(lastStep), report)),
+    );
+  }
+
   /** The commits of one process queue in memory, which spares them from competing in the store. */
-  async commit(change: Change, report: JobReport = {}): Promise<WriteResult> {
+  async #inCommitQueue(commit: () => Promise<WriteResult>): Promise<WriteResult> {
     const { dryRun, signal } = this.intent;
-    const commit = (): Promise<Outcome> =>
-      phase('commit', () => this.transaction.commit({ ...change, rejected: report.rejected }));
     try {
-      const outcome = await (dryRun ? commit() : inCallOrder(this.ref.identify(), 'commit', signal, commit));
-      this.isRepeat = outcome.status === 'repeated';
-      return outcome.skipped
-        ? this.skipped(outcome.skipped, outcome.version)
-        : this.#result(outcome, change.add, report);
+      return await (dryRun ? commit() : inCallOrder(this.ref.identify(), 'commit', signal, commit));
     } catch (error) {
       if (!this.#mustKeepFiles(error)) await this.transaction.abort().catch(ignore);
       throw error;
     }
+  }
+
+  async #commitNow(change: Change, report: JobReport): Promise<WriteResult> {
+    const { rejected } = report;
+    const outcome = await phase('commit', () => this.transaction.commit({ ...change, rejected }));
+    this.isRepeat = outcome.status === 'repeated';
+    return outcome.skipped
+      ? this.skipped(outcome.skipped, outcome.version)
+      : this.#result(outcome, change.add, report);
   }
 
   /** Ends a job that found nothing to change. */

@@ -184,6 +184,11 @@ export interface Transaction {
    * with some of them and with new ones.
    */
   commit(change: Change): Promise<Outcome>;
+  /**
+   * Runs `work`, which ends with `commit`, and makes other writers' commits wait meanwhile if the protocol has a lock.
+   * That only makes a conflict unlikely: the lock lapses if `work` takes long, and `commit` makes all its checks.
+   */
+  exclusively<Result>(work: () => Promise<Result>): Promise<Result>;
   /** Ends a job that found nothing to do. It completes what an earlier run of the job may have left unfinished. */
   skip(): Promise<void>;
   /** Discards what the job staged. It is safe beside or after a commit of the same job, and removes nothing committed. */

@@ -156,6 +156,34 @@ describe.each(FORMATS)('%s', (format) => {
   });
 });
 
+describe('in a Delta table', () => {
+  /** Has `rival` commit just before each of the alter's first attempts. */
+  function losing(data, attempts, rival) {
+    const storage = new LocalStorage();
+    const put = storage.put.bind(storage);
+    let lost = 0;
+    storage.put = async (path, ...rest) => {
+      if (/_delta_log/.test(path) && lost < attempts) await rival(++lost);
+      return put(path, ...rest);
+    };
+    return dataset(data.url.slice(1), { storage }).alter({ types: { qty: 'string' } });
+  }
+
+  test('an alter that loses races to appends keeps its job and its files', async () => {
+    const data = await orders('delta', {});
+    const { files } = await losing(data, 2, (lost) => data.write([row(2 + lost)], APPEND));
+    expect(files.map(({ rows }) => rows)).toEqual([2, 1, 1]);
+    expect((await judged(data, 'delta')).map(({ qty }) => qty)).toEqual(['1', '2', '3', '4']);
+  });
+
+  test('a row that a deletion vector takes from a rewritten file stays deleted', async () => {
+    const data = fresh('delta', { properties: { 'delta.enableDeletionVectors': 'true' } });
+    await data.write(Array.from({ length: 10 }, (_, id) => row(id)));
+    await losing(data, 1, async () => expect((await data.delete({ id: 3 })).files).toEqual([]));
+    expect(await idsOf(data)).toEqual([0, 1, 2, 4, 5, 6, 7, 8, 9]);
+  });
+});
+
 test.each([
   [{}, 'needs a column'],
   [{ drop: ['SSN'] }, "no column 'SSN'"],
@@ -221,8 +249,8 @@ test("another tool's Parquet is rewritten only under a full schema", async () =>
   expect(await duckdb(`FROM '${url}/*.parquet'`)).toEqual([{ id: 1 }]);
 });
 
-test('an alter outlasts more appends than a job has attempts', async () => {
-  const data = await orders('parquet', {});
+test('an alter of a Delta table, which has no lock, outlasts an append during each of many rounds', async () => {
+  const data = await orders('delta', {});
   const storage = new LocalStorage();
   const stage = storage.stage.bind(storage);
   let id = 2;

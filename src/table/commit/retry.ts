@@ -3,8 +3,8 @@
 // | Who calls it                   | It starts again after a change of | And then                               |
 // |--------------------------------|-----------------------------------|----------------------------------------|
 // | any listing or replay of a log | `listing`                         | lists again                            |
-// | an upsert, `update`, `delete`  | `rows`                            | catches up, and keeps its work         |
-// | the same, and `alter`          | `rows`, `table`, `listing`        | begins a new job                       |
+// | a job that changes rows        | `rows`                            | catches up, and keeps its work         |
+// | the same                       | `rows`, `table`, `listing`        | begins a new job                       |
 // | a compaction                   | `rows`                            | leaves out the replaced files          |
 // | a write of an array            | `stream`                          | drops the rows that are now duplicates |
 // | a write with `newFilesOnly`    | `file`, `input`                   | chooses its files again                |

@@ -83,10 +83,11 @@ function folderCommitter(
   /** A version at which the files that the change names were all there. */
   let hadFilesAt = begun;
 
-  /** Waits until the journal is idle, or shows that another call has committed this job. */
+  /** Waits until the journal is idle or held for this commit, or shows that another call has committed this job. */
   async function readHead(): Promise<TableHead> {
-    if (lease.head === given) await lease.refresh();
-    if (!dryRun) await waiter.waitWhile(() => outcomeOf(lease.head, jobId) !== 'committed');
+    if (lease.head === given || lease.isHolding) await lease.refresh();
+    if (!dryRun && !lease.isHolding)
+      await waiter.waitWhile(() => outcomeOf(lease.head, jobId) !== 'committed');
     if (outcomeOf(lease.head, jobId) === 'aborted') throw rolledBack(job);
 
     given = lease.head;
@@ -109,7 +110,10 @@ function folderCommitter(
     return { metadata, replaced };
   }
 
-  /** A job that learns of it before it takes the lease keeps its staged files. A read set has told it already. */
+  /**
+   * Whether another job may have replaced a file that the change names. A job that learns this before it takes the
+   * lease keeps its staged files. For a change with a read set, the check of that has answered already.
+   */
   async function mayHaveLostFiles(state: TableHead): Promise<boolean> {
     const { remove, readSet, metadata } = change;
     if (readSet || !remove || !('files' in remove)) return false;
@@ -130,7 +134,7 @@ function folderCommitter(
     const pending = await pendingJob(lease, job, marked, metadata);
     job.signal?.throwIfAborted();
     await lease.advance({ ...lease.head, pending });
-    if (!lease.owned) return undefined;
+    if (lease.owned?.job !== jobId) return undefined;
 
     let plan: Plan;
     try {
@@ -257,7 +261,7 @@ async function passCommitPoint(
     throw outcomeUnknown(job.root, job.jobId, new Error('the journal no longer remembers the job'));
 }
 
-/** Only for a job that can no longer commit. Whatever fails here, the next write or `repair` does. */
+/** Rolls back a job that can no longer commit. It never rejects: the next write or `repair` does what fails here. */
 async function abort(lease: Lease, job: HiveJob, { add }: Change): Promise<void> {
   async function rollBackUnderLease(): Promise<boolean> {
     await lease.advanceFrom('publishing', aborted);

@@ -68,6 +68,33 @@ export class Lease {
     if (state.pending?.owner === this.owner && !this.owned) countConflict('retried');
   }
 
+  /**
+   * Tries to take the lease for no job, after an idle head. The record is that of an aborted job with nothing to roll
+   * back, so whoever ends it only frees the lease, and writes `_SUCCESS` if that is asked for.
+   */
+  hold({ writesSuccess = false } = {}): Promise<void> {
+    const { owner, takeoverAfter } = this;
+    const pending: PendingJob = {
+      job: owner,
+      phase: 'aborted',
+      owner,
+      takeoverAfter,
+      time: new Date(Date.now()).toISOString(),
+      mode: 'repair',
+      rows: 0,
+      files: 0,
+      removed: false,
+      keys: [],
+      hadMarker: writesSuccess,
+    };
+    return this.advance({ ...this.#head, pending });
+  }
+
+  /** Whether this call has the lease through `hold`. */
+  get isHolding(): boolean {
+    return this.owned?.mode === 'repair';
+  }
+
   /** Moves our job out of `phase`, unless it is taken over. Retries if our own delayed heartbeat took the number. */
   advanceFrom(phase: PendingJob['phase'], next: (head: Head, owned: PendingJob) => State): Promise<void> {
     return this.#inOrder(async () => {

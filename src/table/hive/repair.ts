@@ -12,7 +12,6 @@ import { refuseIfClosed } from './journal.ts';
 import { Lease } from './lease.ts';
 import { LeaseWaiter } from './lease-waiter.ts';
 import { rollBack } from './plan.ts';
-import type { PendingJob } from './state.ts';
 import { sweepDeletes, sweepJobs, sweepKeys } from './sweep.ts';
 
 /** Finishes or rolls back a dead job, and sweeps leftovers. It waits for a live job, and is safe beside writers and readers. */
@@ -64,26 +63,10 @@ async function repairUnderLease(lease: Lease, waiter: LeaseWaiter, now: number):
     const lacksSuccess = head.lastCommit !== undefined && !(await root.storage.stat(successPath(root)));
     if (!lacksSuccess && !head.aborted.some((job) => canBeSweptAgain(job, now))) return false;
 
-    await lease.advance({ ...head, pending: pendingRepair(lease, lacksSuccess) });
+    await lease.hold({ writesSuccess: lacksSuccess });
     if (lease.owned) {
       await finishOrRollBack(lease);
       return lacksSuccess;
     }
   }
-}
-
-function pendingRepair({ owner, takeoverAfter }: Lease, writeSuccess: boolean): PendingJob {
-  return {
-    job: owner,
-    phase: 'aborted',
-    owner,
-    takeoverAfter,
-    time: new Date(Date.now()).toISOString(),
-    mode: 'repair',
-    rows: 0,
-    files: 0,
-    removed: false,
-    keys: [],
-    hadMarker: writeSuccess,
-  };
 }

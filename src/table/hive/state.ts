@@ -14,9 +14,8 @@ interface JobSummary extends Partial<RowCounts> {
   readonly time: string;
   /** The rows in its files. */
   readonly rows: number;
-  /** The rows that an upsert took from its source. Format 2 did not record it. */
+  /** The rows that an upsert took from its source. Older records lack this and `upsertKey`. */
   readonly sourceRows?: number;
-  /** Format 2 did not record it. */
   readonly upsertKey?: string;
   readonly files: number;
   /** Whether it committed, and its plan replaces files. */
@@ -35,7 +34,7 @@ export interface EndedJob extends JobSummary {
 
 export interface PendingJob extends JobSummary {
   readonly phase: 'publishing' | JobOutcome;
-  /** A repair takes the lease as an aborted job with nothing to roll back, and leaves no history. */
+  /** `repair` marks a lease that is held for no job: see `Lease.hold`. It leaves no history. */
   readonly mode: JobMode | 'repair';
   /** The id of the call that holds the commit lease. Only that call may write the next record. */
   readonly owner: string;
@@ -106,7 +105,7 @@ export const EMPTY_STATE: State = {
   aborted: [],
 };
 
-/** The state after the commit point, but for the job's markers. */
+/** The state after the commit point. `stageMarkers` adds the job's markers to it. */
 export function committed(
   state: State,
   pending: PendingJob,

@@ -10,8 +10,9 @@ import { abandonJob } from '../commit/job-folder.ts';
 import { restartIfChanged } from '../commit/retry.ts';
 import { FolderStaging, jobsFolder } from '../commit/staging.ts';
 import { BASIC_RULES, type TableMetadata } from '../metadata/metadata.ts';
-import type { BeginResult, FilePlacement, Transaction } from '../transaction.ts';
+import type { BeginResult, FilePlacement, Outcome, Transaction } from '../transaction.ts';
 import { commitToFolder } from './commit.ts';
+import { finishOrRollBack } from './finish.ts';
 import { type HiveJob, journalFolder, ownFolder } from './folder.ts';
 import { explainingLog, type Head, Journal, refuseIfClosed } from './journal.ts';
 import { Lease } from './lease.ts';
@@ -41,6 +42,8 @@ class HiveStaging extends FolderStaging {
  */
 export function hiveTransaction(job: HiveJob, known?: Head, rootWasMissing = false): Transaction {
   const { root, jobId, dryRun, signal } = job;
+  /** The lease of the last call of `exclusively`. */
+  let held: Lease | undefined;
 
   async function abort(): Promise<void> {
     if (dryRun) return;
@@ -61,12 +64,29 @@ export function hiveTransaction(job: HiveJob, known?: Head, rootWasMissing = fal
     hasEnded: async () => hasEnded(job, await new Journal(root).head(), jobId),
 
     async commit(change) {
-      const outcome = await Lease.run({ ...job, known }, (lease) =>
-        explainingLog(root, commitToFolder(lease, job, change, known?.version ?? 0)),
-      );
+      const commitUnder = (lease: Lease): Promise<Outcome> =>
+        explainingLog(root, commitToFolder(lease, job, change, known?.version ?? 0));
+      const outcome = await (held?.isHolding ? commitUnder(held) : Lease.run({ ...job, known }, commitUnder));
       if (outcome.status !== 'committed') await bestEffort(abort());
       return outcome;
     },
+
+    exclusively: (work) =>
+      Lease.run({ ...job, known }, async (lease) => {
+        // A folder with no journal has no writers to keep out, and only a commit may create the journal.
+        const waiter = new LeaseWaiter(lease, signal);
+        while (!dryRun && lease.head.number > 0 && !lease.isHolding) {
+          await waiter.waitWhile(() => true);
+          await lease.hold();
+        }
+
+        held = lease;
+        try {
+          return await work();
+        } finally {
+          if (lease.isHolding) await bestEffort(finishOrRollBack(lease));
+        }
+      }),
 
     /** A rerun that finds its work done commits nothing, so it must finish the job that died after its commit point. */
     async skip() {

@@ -50,7 +50,7 @@ describe.each([
       WRITE,
       'delete begin plan search rewrite commit',
       'compact begin plan rewrite commit',
-      'alter begin plan rewrite plan commit',
+      'alter begin plan rewrite plan plan commit',
       'repair',
     ]);
     expect(sdk.named('write')[0].attributes).toEqual({

@@ -219,6 +219,8 @@ export function deltaTransaction(
     staging: new DeltaStaging(root, intent, temps),
     rules: deltaRules(url, begun, intent),
     commit,
+    // A log has no lock.
+    exclusively: (work) => work(),
     // A commit leaves nothing unfinished.
     skip: async () => {},
     abort,
