@@ -2,12 +2,12 @@ import { isObject } from '../core/options.ts';
 import { allColumns } from '../table/metadata/metadata.ts';
 import { openTable, type TableRef } from '../table/open.ts';
 
-/** Each name that a job lacks costs a look at the table, and bad rows may bring any number of names. */
+/** How often one job reads the table's metadata. Each unknown name costs a read, and bad rows may bring any number. */
 const MAX_LOOKS = 20;
 
 /**
- * A job keeps the columns that it began with, and a sink's job is open for long. This finds the rows that have a column
- * which the table has gained since. That job would reject them, and a new one takes them.
+ * Finds the rows that have a column which the table has gained since a sink's open job began. That job keeps the
+ * columns that it began with, and would reject them. So the sink ends it, and gives them to a new one.
  */
 export class AddedColumns {
   readonly #ref: TableRef;
@@ -20,7 +20,7 @@ export class AddedColumns {
     this.#known = new Set(columnsOfJob);
   }
 
-  /** The names in these rows that are worth a look. Each is given once. */
+  /** The column names in these rows that the job does not have, and that no earlier call has given. */
   newNamesIn(rows: readonly unknown[]): string[] {
     const names: string[] = [];
     if (this.#looks === MAX_LOOKS) return names;

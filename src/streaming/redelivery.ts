@@ -46,7 +46,10 @@ export class Redelivery {
     this.#offsets = offsets;
   }
 
-  /** A job may end after any chunk, so only rows of one chunk can share an offset. The job has `rowsBefore` already. */
+  /**
+   * Checks one chunk. A job may end after any chunk, so only rows of the same chunk may share an offset. `rowsBefore`
+   * is the number of rows that the open job has, by which an error gives a row's position.
+   */
   check(given: readonly unknown[], rowsBefore: number): CheckedChunk {
     const rows: unknown[] = [];
     const tiedTo: number[] = [];

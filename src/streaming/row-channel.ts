@@ -15,7 +15,7 @@ const END: IteratorResult<never> = { done: true, value: undefined };
 export class RowChannel implements AsyncIterableIterator<unknown> {
   /** The job wants no more rows: it has failed or been skipped. */
   isClosed = false;
-  /** The columns that the job has, once it has asked for rows, if it refuses any other. */
+  /** The only columns that the job takes. It is absent until the job asks for rows, and if the job takes any column. */
   allowedColumns: readonly string[] | undefined;
   readonly #copier: RowCopier;
   readonly #arrived: Pushed[] = [];

@@ -61,7 +61,10 @@ export class Writer<Row = object> implements AsyncDisposable {
     return this.abort();
   }
 
-  /** Node never collects a signal of `AbortSignal.any` that has a listener, so a dropped writer would keep its memory. */
+  /**
+   * The user's signal is forwarded by a listener, and not with `AbortSignal.any`. Node never collects a signal of that
+   * kind while it has a listener, so a dropped writer would keep its memory.
+   */
   async #runJob(ref: TableRef, request: WriteRequest): Promise<WriteResult> {
     const { signal } = request.job;
     const cancel = (): void => this.#aborter.abort(signal?.reason);

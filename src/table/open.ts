@@ -50,7 +50,7 @@ export function refuseIfPattern({ url, files }: TableRef): void {
   );
 }
 
-/** This is where a protocol is chosen. */
+/** A folder is a Delta table if it has a log, or if the user asked for one. Any other is a Hive folder. */
 async function chooseProtocol(ref: TableRef): Promise<Table> {
   refuseIfPattern(ref);
   const { spec, cache, takeoverAfter } = ref;
@@ -71,7 +71,7 @@ async function chooseProtocol(ref: TableRef): Promise<Table> {
   return deltaTable(root, spec, cache, deltaClaim(root, takeoverAfter));
 }
 
-/** For `format: 'delta'` on a path that has no log. The claim checks the data files. */
+/** Refuses `format: 'delta'` on a path with no log, if that is a file or part of another table. */
 async function checkMayBecomeDelta(folder: Location): Promise<void> {
   await refuseTables([folder], [...FOREIGN, ICEBERG], 'INVALID_OPTION');
   await refuseTables(partitionParents(folder), HIDDEN_LOGS, 'INVALID_OPTION');

@@ -18,7 +18,7 @@ export interface TableVersion {
 
 /** One version of a table, without the list of its files. */
 export interface TableState extends TableVersion {
-  /** A missing table has none, and nor has a folder that only other tools wrote. */
+  /** It is absent for a missing table, and for a folder that only other tools wrote. */
   readonly metadata: TableMetadata | undefined;
   readonly markers: Markers;
   hasRows(): Promise<boolean>;

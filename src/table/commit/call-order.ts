@@ -1,6 +1,6 @@
 // The one queue that this process keeps for each table. It is process-wide because two `Dataset` objects, or two
-// URLs, may name the same table. It has a lane for commits, one for jobs that change rows, one with a part for each stream,
-// and one for base versions.
+// URLs, may name the same table. The queue has independent lanes, and a call waits only for earlier calls in its own:
+// one for commits, one for jobs that change rows, one for writes with offsets, and one for look-ups of base versions.
 
 import { ignore, untilAborted } from '../../core/async.ts';
 import { waiting } from '../../core/telemetry.ts';
@@ -12,7 +12,10 @@ export const VERSION_LANE = 'version';
 /** Stands for the store of every table that is named by its URL alone. */
 const BY_URL = {};
 
-/** A lane, or one part of a lane. Calls in different parts run at once, and a call in no part is in all of them. */
+/**
+ * A lane, or one part of a lane, such as one stream's. Calls in different parts run at once. A call that names no part
+ * waits for those in every part, and they wait for it.
+ */
 type Lane = string | readonly [lane: string, part: string | undefined];
 
 /** The last call in each part of a lane, if that is under way. */

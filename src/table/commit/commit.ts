@@ -67,7 +67,10 @@ async function movedMarkers({ markers = [], remove }: Change, head: TableHead): 
   return [...own.filter(({ expected, next }) => next !== expected), ...ended];
 }
 
-/** Checks the key and the mode, also when a job begins. Throws if the mode is `error` and there is data. */
+/**
+ * Whether the job's idempotency key or its mode makes it skip. Throws if the mode is `error` and there is data.
+ * It is called when a job begins, and again at its commit.
+ */
 export async function findSkipReason(
   url: string,
   { mode, idempotencyKey: key }: Intent,
@@ -81,8 +84,9 @@ export async function findSkipReason(
 }
 
 /**
- * The markers of the commit that makes `version` and removes these files. A job that took no row leaves its
- * idempotency key to the real or the corrected input, unless its source was empty and it removed files.
+ * The markers of the commit that makes `version` and removes these files. A job that took no row does not use up its
+ * idempotency key, so that a rerun with the real or the corrected input still commits. The exception is a job that
+ * removed files because its source was empty.
  */
 export function markersOfCommit(
   { jobId, idempotencyKey: key, isDistributed }: Intent,

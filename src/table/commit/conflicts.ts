@@ -24,8 +24,8 @@ export interface TableHead extends TableState {
 }
 
 /**
- * Follows a table from one attempt at a commit to the next. It looks at each version once, since a job that read a
- * long history before every attempt would lose every race.
+ * Gives the check that each attempt at a commit runs against its head. The check looks at each version only once, since
+ * a job that read a long history before every attempt would lose every race.
  */
 export function conflictCheck(
   url: string,
@@ -53,7 +53,7 @@ export function conflictCheck(
   };
 }
 
-/** Whether any row has changed after this version. If the history no longer reaches back so far, nothing says so. */
+/** Whether any row has changed after this version. It is false if the history no longer reaches back so far. */
 export async function hasChangedSince(head: TableHead, after: number): Promise<boolean> {
   const found = await head.findChange({ after, kinds: ['appended', 'changed'], partitions: () => true });
   return typeof found === 'object';

@@ -31,18 +31,24 @@ export async function publishFiles(
   }
 }
 
-/** This is safe at any moment: at worst it makes a commit under way abort. */
+/** Discards a job's temp files. This is safe at any moment: at worst it makes a commit under way abort. */
 export async function discardTemps(cleanup: Cleanup, job: string): Promise<void> {
   await discard(cleanup, await listTemps(cleanup.root, job));
 }
 
-/** It touches neither the job's plan nor its published files, so a commit beside it succeeds whole or not at all. */
+/**
+ * Discards a job's temp files, and removes its folder if that is then empty. It touches neither the job's plan nor its
+ * published files, so a commit of the same job by another call succeeds whole or not at all.
+ */
 export async function abandonJob(root: Location, job: string): Promise<void> {
   await retryStep(() => discardTemps({ root }, job));
   await root.storage.removeFolder(jobFolder(root, job));
 }
 
-/** Only for a job that has ended. The temp files of those that were `published` are simply removed, in fewer requests. */
+/**
+ * Removes the folder of a job that has ended, with its plan. What the store has left behind of `published` files needs
+ * no discarding, and is removed in fewer requests.
+ */
 export async function removeJobFolder(
   cleanup: Cleanup,
   job: string,

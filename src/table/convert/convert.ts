@@ -5,7 +5,6 @@
 // Once the journal is closed no Hive job can commit, so any process can do the remaining steps, any number of times.
 // The copies have the journal's id in their names, and a listing of a closed folder hides them, so none counts twice.
 
-import { isDeepStrictEqual } from 'node:util';
 import { bestEffort } from '../../core/async.ts';
 import { LakesinkError } from '../../core/error.ts';
 import type { Location } from '../../core/location.ts';
@@ -25,6 +24,7 @@ import { Lease } from '../hive/lease.ts';
 import { LeaseWaiter } from '../hive/lease-waiter.ts';
 import { markersAt } from '../hive/markers.ts';
 import { rollBack } from '../hive/plan.ts';
+import { hasSameMetadata } from '../metadata/alteration.ts';
 import { metadataFromJson, metadataToJson, type TableMetadata } from '../metadata/metadata.ts';
 import { refuseIfPattern, type TableRef } from '../open.ts';
 import { holdsPlainFiles, type Snapshot } from '../snapshot.ts';
@@ -88,7 +88,7 @@ async function convert(
   }
   return finish(head, checked);
 
-  /** It refuses more than `takeSurvey`, which must let an interrupted conversion end. */
+  /** The survey before the journal is closed. `finish` skips its further checks, so that a begun conversion can end. */
   async function check(): Promise<Survey> {
     const survey = await takeSurvey(signal);
     checkFirstVersion(root.url, survey.metadata);
@@ -106,12 +106,8 @@ async function convert(
       // The record that closes the journal keeps the settings, for a later call that has to finish the work.
       const metadata = { ...found, settings: found.settings ?? ref.spec.settings };
       checkMetadata(root, metadata);
-      const isSame = earlier && isDeepStrictEqual(storedForm(earlier.metadata), storedForm(metadata));
-      return {
-        stored,
-        metadata,
-        files: await inspectFiles(snapshot, metadata, isSame ? earlier.files : [], signal),
-      };
+      const known = earlier && hasSameMetadata(earlier.metadata, metadata) ? earlier.files : [];
+      return { stored, metadata, files: await inspectFiles(snapshot, metadata, known, signal) };
     });
   }
 
@@ -125,8 +121,7 @@ async function convert(
       for (;;) {
         await waiter.waitWhile(() => true);
         const { head } = lease;
-        const isSame = isDeepStrictEqual(storedForm(metadataFromJson(head.definition)), storedForm(stored));
-        if (isClosed(head) || !isSame) return head;
+        if (isClosed(head) || !hasSameMetadata(metadataFromJson(head.definition), stored)) return head;
 
         signal?.throwIfAborted();
         await lease.advance(closed(head, metadataToJson(metadata)));
@@ -169,11 +164,6 @@ async function checkPlace(root: Location, { spec }: TableRef): Promise<void> {
   const { path, url } = await findRoot(root);
   if (path !== root.path)
     throw invalidOption(`${root.url} is a partition folder of the dataset ${url}. Convert that dataset.`);
-}
-
-/** Metadata as it is after the journal has stored it. */
-function storedForm(metadata: TableMetadata | undefined): unknown {
-  return metadata && JSON.parse(JSON.stringify(metadataToJson(metadata)));
 }
 
 function resultOf(status: ConvertResult['status'], { metadata, files }: Survey): ConvertResult {

@@ -69,7 +69,7 @@ export function rowCountsOf(
   return { deleted };
 }
 
-/** The journal has the total of each recent job, which serves if every file of that job is among `files`. */
+/** The journal has each recent job's total of rows. That counts the job's files, if all of them are among `files`. */
 function countByJournal<File extends { readonly path: string }>(
   files: readonly File[],
   state: State,

@@ -28,7 +28,7 @@ interface JournalRecord extends State {
   readonly requires?: readonly string[];
 }
 
-/** A record that was the newest at some moment of the call that gave it. Number 0 stands for no journal. */
+/** A record that was the newest at some moment while it was being read. Number 0 stands for no journal. */
 export interface Head extends JournalRecord {
   readonly number: number;
   /** By the store's clock. */

@@ -12,7 +12,7 @@ import { Journal } from './journal.ts';
 import type { Lease } from './lease.ts';
 import type { State } from './state.ts';
 
-/** Spares the jobs that the journal still needs. */
+/** Clears the folders of jobs that have been idle since `before`, except those whose plan the journal still needs. */
 export function sweepJobs(root: Location, before: number): Promise<string[]> {
   return sweepIdleJobs(root, before, () => jobsInUse(root));
 }

@@ -36,7 +36,7 @@ export class VersionView {
   #replaced = new Set<string>();
   #last: Head;
 
-  /** Changes in folders that it does not select make no difference to it. */
+  /** `selects` names the folders that will be listed. Later commits in any others do not make a listing start again. */
   constructor(journal: Journal, head: Head, selects: FolderQuery['selects'] = () => true) {
     this.#selects = selects;
     this.#journal = journal;

@@ -98,7 +98,7 @@ export function evolveMetadata(
 ): TableMetadata {
   const { url, current, spec } = evolution;
   const rules = tableRules(evolution);
-  // A job that follows a pending first job has that one's metadata as `current`, with its settings.
+  // A sink's second job may begin before the first has created the table. `current` then has the first one's settings.
   const settings = current?.columns.length ? current.settings : spec.settings;
   const layout = {
     ...chooseLayout(spec, current),
