@@ -69,7 +69,7 @@ type Inferred<Options> = { [Name in keyof Options]: Options[Name] };
 type Option<Options, Name, Default = undefined> = Name extends keyof Options ? Options[Name] : Default;
 
 /** The names that an option gives, as one or as a list. */
-type NamesIn<Value> = Extract<Value extends readonly (infer Item)[] ? Item : Value, string>;
+type NamesIn<Value> = Extract<Value extends readonly (infer Item)[] ? Item : NoInfer<Value>, string>;
 
 // Each of these tests is `true` if it is certain, and otherwise `never`. So `&` means "and", and `|` means "or".
 type Is<Value, Wanted> = unknown extends Value
@@ -196,13 +196,13 @@ type UpsertRow<Row, Conditions> = { [Name in keyof Row]?: Row[Name] | undefined 
 };
 
 /** What `update` takes as `set`: new values, or a function that gives them for a row and returns `Given`. */
-export type ValuesOrFunction<Row, AsRead, Options, Given> = [Given] extends [unknown]
-  ?
+export type ValuesOrFunction<Row, AsRead, Options, Given> = IsErased<Options> | IsErased<Given> extends true
+  ? never
+  :
       | NewValues<Row, AsRead>
       | ((
-          row: ResultRow<Row, AsRead, Options>,
-        ) => Given & Awaitable<NewValues<Row, AsRead> & NoOthers<Awaited<Given>, Row | AsRead>>)
-  : never;
+          row: ReadRow<Row, AsRead, IsTrue<Option<Options, 'bigint'>>>,
+        ) => Given & Awaitable<NewValues<Row, AsRead> & NoOthers<Awaited<Given>, Row | AsRead>>);
 
 /** Each value may be as it is written, or as it is read. */
 type NewValues<Row, AsRead> = IfTyped<Row, SomeColumns<Row | ReadRow<Row, AsRead, boolean>>, object>;
@@ -235,30 +235,45 @@ type OrAsRead<Row, Read, Given> = [Given] extends [Row]
     ? Row | Read
     : Row;
 
-/** `ReadOptions` in which literal names must be columns. `where` and `columns` may also name the `fileColumn`. */
-export type ReadOptionsFor<Row, Options> = [Options] extends [unknown]
-  ? ReadOptions<
-      Row | When<FileColumn<Options>, Record<FileColumn<Options>, string>>,
-      'any name' extends Columns<Options> ? string : ColumnPath<Row> | FileColumn<Options>
-    >
-  : Inferred<Options>;
+/**
+ * The parameters of an overload that is only for a dataset whose `Row` names its columns. Such an overload has several
+ * type parameters and no defaults, so that a call with one type argument, such as `read<Out>()`, skips it too.
+ */
+export type TypedOnly<Row, Options> = IfTyped<Row, [options?: Options], never>;
 
-/** The row that `read` gives with these options. */
-export type ResultRow<Row, AsRead, Options> = [Options] extends [unknown]
-  ? QueriedRow<ReadRow<Row, AsRead, IsTrue<Option<Options, 'bigint'>>>, Columns<Options>, FileColumn<Options>>
-  : never;
+/**
+ * `ReadOptions` in which literal names must be columns. `where` and `columns` may also name the `fileColumn`.
+ * The second branch is never taken, and only lets a call infer the three options that decide the type of its rows.
+ */
+export type ReadOptionsFor<Row, Columns, FileColumn, Big> = [Columns] extends [unknown]
+  ? ReadOptions<
+      Row | When<NamesIn<FileColumn>, Record<NamesIn<FileColumn>, string>>,
+      'any name' extends NamesIn<Columns> ? string : ColumnPath<Row> | NamesIn<FileColumn>
+    >
+  : { columns?: Columns; fileColumn?: FileColumn; bigint?: Big };
+
+/** The row that `read` gives with these values of the options `columns`, `fileColumn` and `bigint`. */
+export type ResultRow<Row, AsRead, Columns, FileColumn, Big> =
+  IsErased<Big> extends true
+    ? // biome-ignore lint/suspicious/noExplicitAny: options of the type `any` also come here, and must still compile.
+      any
+    : QueriedRow<ReadRow<Row, AsRead, IsTrue<Big>>, NamesIn<Columns>, NamesIn<FileColumn>>;
 
 /** `ChangesOptions` in which literal names must be columns. */
-export type ChangesOptionsFor<Row, Options> = [Options] extends [unknown]
-  ? ChangesOptions<Row, 'any name' extends Columns<Options> ? string : ColumnPath<Row> | keyof ChangeColumns>
-  : Inferred<Options>;
+export type ChangesOptionsFor<Row, Columns, Big> = [Columns] extends [unknown]
+  ? ChangesOptions<Row, 'any name' extends NamesIn<Columns> ? string : ColumnPath<Row> | keyof ChangeColumns>
+  : { columns?: Columns; bigint?: Big };
 
-/** The row that `changes` gives with these options. */
-export type ChangedRow<Row, AsRead, Options> = [Options] extends [unknown]
-  ? Omit<ResultRow<Row, AsRead, Options>, keyof ChangeColumns> &
-      ChangeColumns<IsTrue<Option<Options, 'bigint'>> extends false ? number : bigint>
+/** The row that `changes` gives with these values of the options `columns` and `bigint`. */
+export type ChangedRow<Row, AsRead, Columns, Big> = [Columns] extends [unknown]
+  ? Omit<ResultRow<Row, AsRead, Columns, unknown, Big>, keyof ChangeColumns> &
+      ChangeColumns<IsTrue<Big> extends false ? number : bigint>
   : never;
 
-type Columns<Options> = NamesIn<Option<Options, 'columns'>>;
-type FileColumn<Options> = NamesIn<Option<Options, 'fileColumn'>>;
+/**
+ * To compare two datasets, the compiler erases their methods' type parameters to `any`. A type that then no longer
+ * depends on `Row` keeps typed and untyped datasets assignable to each other.
+ */
+type IsErased<Parameter> = 0 extends 1 & Parameter ? true : false;
+
 type IsTrue<Value> = Value extends true ? true : false;

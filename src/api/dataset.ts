@@ -1,23 +1,8 @@
-import { types } from 'node:util';
-import { rowSource } from '../batch/row-source.ts';
-import type { BatchSource } from '../batch/source.ts';
 import { validatorOf } from '../batch/validate.ts';
-import { bestEffort } from '../core/async.ts';
 import { quote } from '../core/error.ts';
-import type { Rules } from '../core/options.ts';
-import {
-  BOOLEAN,
-  checkOptions,
-  duration,
-  invalidOption,
-  OBJECT,
-  parseOptions,
-  SIGNAL,
-  TEXT,
-  wholeNumber,
-} from '../core/options.ts';
+import { checkOptions, invalidOption, parseOptions } from '../core/options.ts';
 import { traced } from '../core/telemetry.ts';
-import type { Checked, IfTyped, KnownColumn } from '../filter/column-types.ts';
+import type { Checked, KnownColumn } from '../filter/column-types.ts';
 import type { Where } from '../filter/where.ts';
 import { type AlterOptions, alter } from '../operations/alter.ts';
 import { type CompactOptions, compact } from '../operations/compact.ts';
@@ -25,30 +10,22 @@ import { type DeleteOptions, deleteRows } from '../operations/delete.ts';
 import { type Description, describe, offsetsOf } from '../operations/describe.ts';
 import type { BeginJobOptions, JobTicket, TaskResult } from '../operations/distributed.ts';
 import { abortJob, beginJob, commitJob, writeTask } from '../operations/distributed.ts';
-import { writeIncrement } from '../operations/incremental/incremental.ts';
-import {
-  checkIncremental,
-  INCREMENTAL_RULES,
-  type IncrementalOptions,
-} from '../operations/incremental/options.ts';
+import type { IncrementalOptions } from '../operations/incremental/options.ts';
 import type { WriteResult } from '../operations/job.ts';
-import { loadNewFiles, NEW_FILES_RULES, type NewFilesOptions } from '../operations/load/new-files.ts';
+import type { NewFilesOptions } from '../operations/load/new-files.ts';
 import { type MaintainResult, maintain } from '../operations/maintain.ts';
 import { type JobOptions, type TaskOptions, WRITE_RULES, type WriteOptions } from '../operations/options.ts';
 import { repair } from '../operations/repair.ts';
-import { type WriteRequest, writeRequest } from '../operations/request.ts';
+import { writeRequest } from '../operations/request.ts';
 import { traceJob, traceUpkeep } from '../operations/trace-job.ts';
 import type { Assignments } from '../operations/update/set-columns.ts';
 import { type UpdateOptions, updateRows } from '../operations/update/update.ts';
 import { changeFeed } from '../scan/changes/change-feed.ts';
 import { listPartitions, type Partition } from '../scan/partitions.ts';
-import { mapFeed, type TableSource, tableSource } from '../scan/scan-table.ts';
-import type { OpenRows } from '../streaming/offsets.ts';
+import { tableSource } from '../scan/scan-table.ts';
 import { Sink, type SinkOptions } from '../streaming/sink.ts';
-import { write } from '../streaming/write.ts';
 import { Writer } from '../streaming/writer.ts';
 import type { HistoryEntry, HistoryOptions } from '../table/history.ts';
-import { COMMIT_RULES } from '../table/history.ts';
 import type { SchemaChanges } from '../table/metadata/alteration.ts';
 import { openTable, type TableRef } from '../table/open.ts';
 import type {
@@ -63,6 +40,16 @@ import type {
   VacuumResult,
 } from '../table/upkeep.ts';
 import type { DeadLetterWriter, OpenDeadLetters } from '../writer/dead-letters.ts';
+import {
+  CHANGES_RULES,
+  HISTORY_RULES,
+  MAINTAIN_RULES,
+  READ_RULES,
+  REPAIR_RULES,
+  UPKEEP_COMMIT_RULES,
+  VACUUM_RULES,
+  VERSION_OR_TIME,
+} from './call-rules.ts';
 import type {
   ChangeColumns,
   ChangedRow,
@@ -77,59 +64,16 @@ import type {
   ResultRow,
   Source,
   SourceFor,
+  TypedOnly,
   UpdateOptionsFor,
   ValuesOrFunction,
   WrittenRow,
 } from './call-types.ts';
 import { type DatasetOptions, tableRef } from './dataset-options.ts';
-import { DataFrame, frameOf } from './frame/data-frame.ts';
+import { type DataFrame, frameOf } from './frame/data-frame.ts';
 import type { ColumnPath } from './read-row.ts';
 import { type SqlEngine, sqlFor } from './sql/index.ts';
-
-const VERSION_OR_TIME = {
-  expected: "a version's number or a Date",
-  accepts: (value: unknown): boolean =>
-    types.isDate(value) ? !Number.isNaN(value.getTime()) : wholeNumber(0).accepts(value),
-};
-
-const READ_RULES: Rules<ReadOptions> = {
-  where: OBJECT,
-  columns: { expected: 'a list of column names', accepts: Array.isArray },
-  fileColumn: TEXT,
-  limit: wholeNumber(0),
-  asOf: VERSION_OR_TIME,
-  bigint: BOOLEAN,
-};
-
-const CHANGES_RULES: Rules<ChangesOptions> = {
-  // A Delta table is at version -1 before its first commit.
-  after: { ...VERSION_OR_TIME, accepts: (value) => value === -1 || VERSION_OR_TIME.accepts(value) },
-  until: VERSION_OR_TIME,
-  where: READ_RULES.where,
-  columns: READ_RULES.columns,
-  bigint: BOOLEAN,
-};
-
-const DRY_RUN_RULES = { dryRun: BOOLEAN, signal: SIGNAL };
-
-const UPKEEP_COMMIT_RULES: Rules<RestoreOptions & ConvertOptions> = { ...COMMIT_RULES, ...DRY_RUN_RULES };
-
-const REPAIR_RULES: Rules<RepairOptions> = {
-  olderThan: duration(0),
-  forgetKeysOlderThan: duration(0),
-  forgetDeletesOlderThan: duration(0),
-  signal: SIGNAL,
-};
-
-const HISTORY_RULES: Rules<HistoryOptions> = { limit: wholeNumber(1) };
-
-const VACUUM_RULES: Rules<VacuumOptions> = {
-  olderThan: duration(0),
-  force: BOOLEAN,
-  ...DRY_RUN_RULES,
-};
-
-const MAINTAIN_RULES: Rules<MaintainOptions> = { ...VACUUM_RULES, ...COMMIT_RULES };
+import { type AnyWriteOptions, rowsOf, writeSource } from './write-source.ts';
 
 /** A folder of data files, or one file to read. `Row` and `AsRead` are as in `dataset`. */
 export class Dataset<Row extends object = object, AsRead extends object = never> {
@@ -193,15 +137,9 @@ export class Dataset<Row extends object = object, AsRead extends object = never>
   }
 
   /** The rows of exactly one committed version, read lazily. Their type follows from `Row` and from the options. */
-  read<
-    // No type is assignable to `None`, so `read<Out>()` takes the next overload. The types below mention it because the
-    // compiler then skips them when it compares two datasets, and typed and untyped ones stay assignable to each other.
-    None extends never = never,
-    const Options = unknown,
-  >(
-    this: IfTyped<Row | None, unknown, never>,
-    options?: ReadOptionsFor<Row | AsRead, Options>,
-  ): DataFrame<ResultRow<Row | None, AsRead | None, Options>>;
+  read<const Columns, const FileColumn, const Big>(
+    ...options: TypedOnly<Row, ReadOptionsFor<Row | AsRead, Columns, FileColumn, Big>>
+  ): DataFrame<ResultRow<Row, AsRead, Columns, FileColumn, Big>>;
   /** The rows of exactly one committed version, read lazily. `Out` types them, and is not checked. */
   read<Out = Record<string, unknown>, Path extends string = string>(
     options?: ReadOptions<Row | AsRead, Checked<Path, ColumnPath<Row | AsRead>>>,
@@ -218,10 +156,9 @@ export class Dataset<Row extends object = object, AsRead extends object = never>
    *
    * @example for await (const row of orders.changes({ after: 12 })) console.log(row._change_type, row.id);
    */
-  changes<None extends never = never, const Options = unknown>(
-    this: IfTyped<Row | None, unknown, never>,
-    options?: ChangesOptionsFor<Row | AsRead, Options>,
-  ): DataFrame<ChangedRow<Row | None, AsRead | None, Options>>;
+  changes<const Columns, const Big>(
+    ...options: TypedOnly<Row, ChangesOptionsFor<Row | AsRead, Columns, Big>>
+  ): DataFrame<ChangedRow<Row, AsRead, Columns, Big>>;
   /** For a Delta table: the rows that its commits removed and added. `Out` types them, and is not checked. */
   changes<Out = Record<string, unknown>, Path extends string = string>(
     options?: ChangesOptions<Row | AsRead, Checked<Path, ColumnPath<Row | AsRead> | keyof ChangeColumns>>,
@@ -269,9 +206,9 @@ export class Dataset<Row extends object = object, AsRead extends object = never>
    *
    * @example await orders.update({ paid: false }, (row) => ({ total: row.total * 2 }));
    */
-  update<None extends never = never, const Options = unknown, Given = unknown>(
+  update<const Options = unknown, Given = unknown>(
     where: Where<Row | AsRead>,
-    set: Partial<Row> | ValuesOrFunction<Row | None, AsRead | None, Options, Given>,
+    set: Partial<Row> | ValuesOrFunction<Row, AsRead, Options, Given>,
     options?: UpdateOptionsFor<Options>,
   ): Promise<WriteResult>;
   update(where: Where, set: Assignments, options: UpdateOptions = {}): Promise<WriteResult> {
@@ -382,42 +319,6 @@ export class Dataset<Row extends object = object, AsRead extends object = never>
   abortJob(job: JobTicket): Promise<void> {
     return traced('abort_job', this.url, () => abortJob(this.#ref, job));
   }
-}
-
-type AnyWriteOptions = WriteOptions & NewFilesOptions & IncrementalOptions;
-
-/** Whatever happens, the source is closed. */
-async function writeSource(ref: TableRef, source: Source, options: AnyWriteOptions): Promise<WriteResult> {
-  const lineage = source instanceof DataFrame ? DataFrame.lineageOf(source) : undefined;
-  let request: WriteRequest;
-  try {
-    checkOptions('write()', options, { ...WRITE_RULES, ...NEW_FILES_RULES, ...INCREMENTAL_RULES });
-    request = writeRequest(ref.url, options);
-    if (options.incremental) checkIncremental(options.incremental, options, lineage?.source.read);
-  } catch (error) {
-    await bestEffort(rowsOf(source)().close());
-    throw error;
-  }
-
-  if (options.incremental && lineage?.source.read) {
-    const open = (rows: TableSource): BatchSource => DataFrame.open(lineage.over(rows), request.validate);
-    return writeIncrement(ref, { read: lineage.source.read, open }, options.incremental, request);
-  }
-  if (!options.newFilesOnly && options.changedFiles === undefined)
-    return write(ref, rowsOf(source), request, Array.isArray(source));
-
-  const feed = lineage?.source.feed && mapFeed(lineage.source.feed, lineage.over);
-  return loadNewFiles(ref, feed, request, options, (frame, watch, loading) =>
-    write(ref, (...steps) => watch(rowsOf(frame)(...steps)), loading),
-  );
-}
-
-/** An array is copied, since its owner may empty it before the job reads it. */
-function rowsOf(source: Source): OpenRows {
-  return (keep, validate) => {
-    if (source instanceof DataFrame) return DataFrame.open(keep ? source.filter(keep) : source, validate);
-    return rowSource(Array.isArray(source) ? source.slice() : source, { keep, validate });
-  };
 }
 
 /**

@@ -33,8 +33,11 @@ export interface RowSourceOptions {
 type Feed = (take: (row: unknown, number: number) => boolean) => Promise<void>;
 
 /** Turns row objects into batches. Types are inferred from all of an array, or the first rows of other input. */
-export function rowSource(input: Rows, options: RowSourceOptions = {}): BatchSource {
-  checkRows(input);
+export function rowSource(given: Rows, options: RowSourceOptions = {}): BatchSource {
+  checkRows(given);
+  // An array is copied, with any arrays of rows in it, since its owner may empty it before the job reads it.
+  const copy = (item: unknown): unknown => (Array.isArray(item) && !options.toRow ? item.slice() : item);
+  const input: Rows = Array.isArray(given) ? given.map(copy) : given;
   const open = new Set<RowCursor>();
 
   async function scan(request: ScanRequest): Promise<Scan> {

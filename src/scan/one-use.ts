@@ -4,7 +4,7 @@ import { ignore, untilAborted } from '../core/async.ts';
 import { Operation } from '../core/telemetry.ts';
 import { divisible, type FinishedSplit, isDivisible } from '../ingest/splits.ts';
 import type { RoutedSplit } from '../writer/split-threads.ts';
-import type { TableSource } from './scan-table.ts';
+import type { TableSource } from './source.ts';
 
 /** A store's request cannot be cancelled, and one that has stalled must not hold up an aborted job for long. */
 const MAX_CLOSE_MS = 2000;

@@ -189,11 +189,17 @@ describe('a source', () => {
     await expect(dataset(missing()).write(stream)).rejects.toBe(failure);
   });
 
-  test('is closed when the job fails before reading it', async () => {
+  test.each([
+    [{}, 'ALREADY_EXISTS'],
+    [{ mode: 'add' }, 'INVALID_OPTION'],
+    [{ mode: 'append', newFilesOnly: true }, 'INVALID_OPTION'],
+    [{ mode: 'append', changedFiles: 'skip' }, 'INVALID_OPTION'],
+    [{ mode: 'append', incremental: { name: 'copy' } }, 'INVALID_OPTION'],
+  ])('is closed when a job with %j fails before reading it', async (options, code) => {
     const data = dataset(missing());
     await data.write(rows);
     const stream = Readable.from(rows);
-    await expectFailure(data.write(stream), 'ALREADY_EXISTS');
+    await expectFailure(data.write(stream, options), code);
     expect(stream.destroyed).toBe(true);
   });
 });

@@ -122,6 +122,23 @@ test('one row object is right through a task of a shared job', async () => {
   await expectEveryId(data);
 });
 
+test.each([
+  ['itself', (rows) => rows],
+  ['a list of batches', (rows) => [rows]],
+  ['a frame', (rows) => createDataFrame(rows).filter(() => true)],
+  ['a frame in slices', (rows) => createDataFrame(rows, { parallelism: 4 }), 4],
+])('an array may be emptied as soon as write has it as %s', async (_, sourceOf, files = 1) => {
+  const data = dataset(tempFolder());
+  const rows = IDS.map((id) => ({ id }));
+  const written = data.write(sourceOf(rows));
+  rows.length = 0;
+
+  expect((await written).files).toHaveLength(files);
+  expect(await duckdb(`SELECT id::INT AS id FROM '${data.url}/*.parquet' ORDER BY id`)).toEqual(
+    IDS.map((id) => ({ id })),
+  );
+});
+
 test('map may return one object for more rows than decide the types', async () => {
   const many = Array.from({ length: 15_000 }, (_, id) => ({ id }));
   const result = {};

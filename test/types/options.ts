@@ -173,6 +173,16 @@ orders.write(untyped.read());
 orders.write(createDataFrame(new Uint8Array(), { format: 'csv' }));
 orders.read<Order & { extra: number }>({ columns: ['extra'], where: { dt: '2024-03-01' } });
 
+// Changes are typed as rows are, with three more columns.
+const changed = orders.changes({ columns: ['id'], where: { _change_type: 'insert' }, bigint: true });
+export const changes: { id: number | bigint; _commit_version: bigint }[] = await changed.collect();
+export const versions: { country: string; _commit_version: number }[] = await orders.changes().collect();
+export const skus: { sku: string }[] = await orders.changes<{ sku: string }>({ after: 1 }).collect();
+// @ts-expect-error
+changed.select('country');
+// @ts-expect-error
+orders.changes({ columns: ['contry'] });
+
 // What was read can be written.
 export const rows: ReadRow<Order>[] = await orders.read().collect();
 orders.write(orders.read());
@@ -209,6 +219,15 @@ export async function load<Row extends object>(data: Dataset<Row>, row: Row): Pr
   data.sink().write(row);
   return data.read<Row>({ limit: 1 }).collect();
 }
+
+export function readGeneric<Row extends object>(data: Dataset<Row>): DataFrame<Row> {
+  return data.read();
+}
+
+// Options and values of the type `any`.
+export const country: string = (await orders.read(JSON.parse('{}')).collect())[0].country;
+orders.update({ id: 1 }, (row) => ({ id: row.id + 1 }), JSON.parse('{}'));
+orders.update({ id: 1 }, (row) => JSON.parse(row.country));
 
 export function readAs<Out>(url: string): DataFrame<Out> {
   return dataset(url).read<Out>({ where: { any: 1 } });

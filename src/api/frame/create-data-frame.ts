@@ -2,7 +2,7 @@ import { columnOf, conform, takeColumns, takeRows } from '../../batch/batch.ts';
 import { nullInDeclared } from '../../batch/check-rows.ts';
 import type { Column } from '../../batch/column.ts';
 import { UnusableRow } from '../../batch/row-loader.ts';
-import { checkRows, claimInput, RowCursor, rowSource } from '../../batch/row-source.ts';
+import { checkRows, claimInput, RowCursor, type Rows, rowSource } from '../../batch/row-source.ts';
 import { type BatchSource, rejectRow, type Scan, type ScanRequest } from '../../batch/source.ts';
 import { toRows } from '../../batch/to-rows.ts';
 import { ignore } from '../../core/async.ts';
@@ -15,7 +15,7 @@ import { CSV_RULES, JSON_RULES } from '../../formats/options.ts';
 import { openUserText } from '../../ingest/index.ts';
 import type { TextFormat } from '../../ingest/text-source.ts';
 import { scanOneFile } from '../../scan/plain-files.ts';
-import { withDeclared } from '../../scan/scan-table.ts';
+import { withDeclared } from '../../scan/source.ts';
 import { type Row as AnyRow, isRecord } from '../../schema/datum.ts';
 import { parseDeclared } from '../../schema/declared.ts';
 import { meaningOf } from '../../schema/instances.ts';
@@ -142,20 +142,27 @@ function rowsPlan(rows: unknown, names: readonly string[] | undefined, slices = 
     );
   }
 
-  const plan: FramePlan = {
-    open: () => rowSource(rows, { toRow: names && ((item) => tupleToRow(names, item)) }),
+  function open(): BatchSource {
+    const source = rowSource(rows as Rows, { toRow: names && ((item) => tupleToRow(names, item)) });
+    // The rows are counted now, because the array may have changed by the time that the source's copy is scanned.
+    const length = array && slices > 1 ? (names ? array : array.flat()).length : undefined;
+
+    async function scan(request: ScanRequest): Promise<Scan> {
+      const unordered = await source.scan(request);
+      const ordered = names ? orderColumns(names, unordered) : unordered;
+      if (length === undefined) return ordered;
+
+      // Spark gives slice i the rows from i * length / slices up to the next slice's, rounded down.
+      return partitionByIndex(ordered, (index) => Math.floor(((index + 1) * slices - 1) / length));
+    }
+    return { scan, close: source.close };
+  }
+
+  return {
+    open,
     partitionCount: async () => slices,
     size: async () => array?.reduce((bytes, row) => bytes + sizeOfValue(row), 0) ?? 0,
   };
-  return derivePlan(plan, async (source, request) => {
-    const unordered = await source.scan(request);
-    const scan = names ? orderColumns(names, unordered) : unordered;
-    if (!array || slices === 1) return scan;
-
-    // Spark gives slice i the rows from i * length / slices up to the next slice's, rounded down.
-    const { length } = names ? array : array.flat();
-    return partitionByIndex(scan, (index) => Math.floor(((index + 1) * slices - 1) / length));
-  });
 }
 
 function checkNames(names: readonly unknown[]): void {

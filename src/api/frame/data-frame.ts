@@ -4,7 +4,7 @@ import { type Validator, validatedSource } from '../../batch/validate.ts';
 import { quote } from '../../core/error.ts';
 import { invalidOption } from '../../core/options.ts';
 import { forOneUse } from '../../scan/one-use.ts';
-import type { TableSource } from '../../scan/scan-table.ts';
+import type { TableSource } from '../../scan/source.ts';
 import type { Row as AnyRow } from '../../schema/datum.ts';
 import { fieldTypeName } from '../../schema/types.ts';
 import { ANY_WIDENING, type FramePlan, type Lineage, mapLineage, withScan } from './plan.ts';

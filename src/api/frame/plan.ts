@@ -1,6 +1,6 @@
 import type { Batch } from '../../batch/batch.ts';
 import type { BatchSource, Scan, ScanRequest } from '../../batch/source.ts';
-import type { TableSource } from '../../scan/scan-table.ts';
+import type { TableSource } from '../../scan/source.ts';
 
 /** Describes how a DataFrame gets its rows. Nothing is read until a source is scanned. */
 export interface FramePlan {

@@ -4,7 +4,7 @@ import { mapInParallel } from '../../core/async.ts';
 import { childOf, concatenate, type Location } from '../../core/location.ts';
 import type { SelectedFile } from '../../files/selection.ts';
 import { formatByName } from '../../formats/extensions.ts';
-import type { Reading } from '../../scan/scan-table.ts';
+import type { Reading } from '../../scan/source.ts';
 import { isJsonObject } from '../../schema/json-values.ts';
 import { HOUR } from '../../table/commit/store.ts';
 import { isSameFingerprint, loadedFingerprint } from './fingerprint.ts';

@@ -9,7 +9,7 @@ import type { ChangeRange, RangeQuery } from '../../table/changes.ts';
 import { openTable, type TableRef } from '../../table/open.ts';
 import { DEFAULT_MAX_MEMORY } from '../../writer/memory.ts';
 import { bindQuery, namesIn, type Query } from '../query.ts';
-import { sourceOf, type TableSource } from '../scan-table.ts';
+import { sourceOf, type TableSource } from '../source.ts';
 import { CHANGE_TYPE, ChangeScan, sizeOfCommits } from './change-scan.ts';
 import { readableColumns } from './schema-changes.ts';
 

@@ -6,7 +6,7 @@ import { hasCode, LakesinkError } from '../../core/error.ts';
 import type { ChangeRange } from '../../table/changes.ts';
 import type { MemoryLimit } from '../../writer/memory.ts';
 import { namesIn, type Query } from '../query.ts';
-import { sourceOf, type TableRead, type TableSource } from '../scan-table.ts';
+import { sourceOf, type TableRead, type TableSource } from '../source.ts';
 import { type ChangeBatch, ChangeScan, isRemoval, sizeOfCommits } from './change-scan.ts';
 import { columnsSince } from './schema-changes.ts';
 
