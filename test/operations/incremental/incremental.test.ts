@@ -248,6 +248,26 @@ describe('a source that changes in other ways', () => {
     },
   );
 
+  test.each([{ add: { note: 'string' } }, { properties: { 'delta.columnMapping.mode': 'name' } }])(
+    'a copy that has not run since alter(%j) outlasts an erasure too',
+    async (change) => {
+      const { source, target, run } = await copied({}, appending());
+      await source.alter(change);
+      expect((await source.history())[0].mode).toBe('alter');
+      await source.maintain(ERASE);
+      await source.write(rowsOf(3), APPEND);
+      await run({ ...appending(), mergeSchema: true });
+      expect(await rowsById(target)).toMatchObject(rowsOf(1, 2, 3));
+    },
+  );
+
+  test('a drop that rewrote no file still fails the job after an erasure', async () => {
+    const { source, run } = await copied();
+    await source.alter({ properties: { 'delta.columnMapping.mode': 'name' }, drop: ['v'] });
+    await source.maintain(ERASE);
+    await expectFailure(run(), 'NOT_FOUND', "'overwrite'");
+  });
+
   test('an upsert that picks among the rows of a key is told to start afresh under a new name', async () => {
     const options = { ...upserting(), latestBy: 'id' };
     const { source, target, run } = await copied({}, options);

@@ -37,7 +37,8 @@ interface CommitActions {
   readonly cdcs: readonly Cdc[];
   readonly protocol?: Protocol;
   readonly metaData?: MetaData;
-  readonly isRestore: boolean;
+  /** As its `commitInfo` names it. */
+  readonly operation: unknown;
   /** Whether it changed any row, even if the query's filter has left out all of its files. */
   readonly changesRows: boolean;
 }
@@ -73,14 +74,16 @@ export async function readChangeRange(
   const columns = [...declared.columns, ...partitions];
   // The version `after` may be gone. Until the first commit that changes the definition, every version has the same.
   const redefined = after >= 0 ? actions.find(({ metaData }) => metaData) : undefined;
-  const first = redefined ? await log.at(redefined.version - 1, signal) : last;
+  const first = redefined ? await definitionBefore(log, redefined, last, signal) : last;
   const { commits, schemaChanges } = await followCommits(log, first, actions, columns, signal);
   const unchangedUntil = commits.length > 0 ? commits[0].version - 1 : last.version;
   return {
     ...versionOfState(last),
     commits,
     schemaChanges,
-    restores: new Set(actions.filter(({ isRestore }) => isRestore).map(({ version }) => version)),
+    restores: new Set(
+      actions.filter(({ operation }) => operation === 'RESTORE').map(({ version }) => version),
+    ),
     root,
     after,
     columns,
@@ -88,6 +91,25 @@ export async function readChangeRange(
     taskFor: (file) => scanTask(root, file),
     commitTimes: () => commitTimes(root, latest, unchangedUntil, last.version, signal),
   };
+}
+
+/**
+ * A clean-up keeps a commit that changed no row, but not the version before it. If the commit only added columns or set
+ * properties, the earlier rows read the same by its own definition.
+ */
+async function definitionBefore(
+  log: DeltaLog,
+  commit: CommitActions,
+  last: Definition,
+  signal: AbortSignal | undefined,
+): Promise<Definition> {
+  try {
+    return await log.at(commit.version - 1, signal);
+  } catch (error) {
+    const keepsColumns = commit.operation === 'ADD COLUMNS' || commit.operation === 'SET TBLPROPERTIES';
+    if (!keepsColumns || !hasCode(error, 'NOT_FOUND')) throw error;
+    return definitionAfter(log.root, last, commit);
+  }
 }
 
 async function findEnds(
@@ -144,7 +166,7 @@ async function readCommit(
   const ruledOut = new Set<string>();
   let protocol: Protocol | undefined;
   let metaData: MetaData | undefined;
-  let isRestore = false;
+  let operation: unknown;
   let changesFiles = false;
 
   function keep<File extends FileAction>(file: File | undefined, kept: File[]): void {
@@ -162,14 +184,14 @@ async function readCommit(
       if (action.cdc) cdcs.push(action.cdc);
       protocol ??= action.protocol;
       metaData ??= action.metaData;
-      isRestore ||= action.commitInfo?.operation === 'RESTORE';
+      operation ??= action.commitInfo?.operation;
     }
   }
 
   // A tombstone seldom has statistics, but the `add` that gives its file another deletion vector does.
   const remaining = removes.filter(({ path }) => !ruledOut.has(pathKey(root, path)));
   const changesRows = changesFiles || cdcs.length > 0;
-  return { version, removes: remaining, adds, cdcs, protocol, metaData, isRestore, changesRows };
+  return { version, removes: remaining, adds, cdcs, protocol, metaData, operation, changesRows };
 }
 
 function boundsCoverWholeFile(file: FileAction): boolean {
@@ -203,7 +225,8 @@ async function followCommits(
 
   let after = first;
   for (const commit of actions) {
-    const { version, adds, cdcs, isRestore } = commit;
+    const { version, adds, cdcs } = commit;
+    const isRestore = commit.operation === 'RESTORE';
     const before = after;
     after = definitionAfter(root, before, commit);
     if (commit.metaData && version > 0) {

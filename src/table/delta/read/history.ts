@@ -160,6 +160,8 @@ function textOf(value: unknown): string | undefined {
   return typeof value === 'string' ? value : undefined;
 }
 
+const ALTERS = ['ADD COLUMNS', 'REPLACE COLUMNS', 'SET TBLPROPERTIES'];
+
 function modeOf({ operation, operationParameters, engineInfo }: CommitInfo): HistoryEntry['mode'] {
   const { mode, outputMode, predicate, partitionOverwriteMode } = (operationParameters ?? {}) as CommitInfo;
   const name = textOf(operation) ?? '';
@@ -167,7 +169,7 @@ function modeOf({ operation, operationParameters, engineInfo }: CommitInfo): His
   if (engineInfo === 'lakesink' && name === 'MERGE') return 'upsert';
   if (engineInfo === 'lakesink' && name === 'UPDATE') return 'update';
   if (engineInfo === 'lakesink' && name === 'DELETE') return 'delete';
-  if (engineInfo === 'lakesink' && name === 'REPLACE COLUMNS') return 'alter';
+  if (engineInfo === 'lakesink' && ALTERS.includes(name)) return 'alter';
   if (name.startsWith('CREATE TABLE')) return 'error';
   if (name.includes('REPLACE TABLE')) return 'overwrite';
 

@@ -1,7 +1,8 @@
 // How a job appears in `commitInfo`, in the words that Spark uses for the same job.
 
 import { inspect } from 'node:util';
-import { allColumns } from '../../metadata/metadata.ts';
+import { typeName } from '../../../schema/types.ts';
+import { type Alteration, allColumns } from '../../metadata/metadata.ts';
 import type { Change, Intent, JobMode } from '../../transaction.ts';
 import type { Add } from '../log/actions.ts';
 import { totalLiveRows } from '../log/file-stats.ts';
@@ -37,16 +38,25 @@ export function describeOperation(
   return numRejectedRows ? { ...described, metrics: { ...described.metrics, numRejectedRows } } : described;
 }
 
+/** Readers of changes rely on it: only `REPLACE COLUMNS` may alter a column that was there. */
+function nameOfAlter({ from, metadata, renamed, dropped, converted }: Alteration): string {
+  if (renamed.size + dropped.size + converted.size > 0) return 'REPLACE COLUMNS';
+  const [before, after] = [from, metadata].map(({ columns }) =>
+    columns.map(({ type }) => typeName(type)).join(),
+  );
+  return before === after ? 'SET TBLPROPERTIES' : 'ADD COLUMNS';
+}
+
 function describeAsSpark({ mode }: Intent, change: Change, removed: Removed): Operation {
-  const { add, remove, metadata, summary } = change;
+  const { add, remove, metadata, summary, alters } = change;
   if (summary) return describeRowChanges(mode, summary, change, removed);
   if (mode === 'compact') return { ...describeOptimize(add, removed.files), rewritesRows: true };
 
   const removal = removalMetrics(removed.files);
-  if (mode === 'alter') {
+  if (alters) {
     const columns = JSON.stringify(allColumns(metadata).map(({ name }) => name));
     const metrics = { numAddedFiles: add.length, numOutputRows: totalRows(add), ...removal };
-    return { operation: 'REPLACE COLUMNS', parameters: { columns }, metrics, rewritesRows: add.length > 0 };
+    return { operation: nameOfAlter(alters), parameters: { columns }, metrics, rewritesRows: add.length > 0 };
   }
 
   const numDeletedRows = remove && totalLiveRows(removed.files);
