@@ -115,10 +115,10 @@ export class DeleteStore {
     return segment;
   }
 
-  /** One segment with the deletes of several that have the same columns. Of two for one key, the later stays. */
+  /** One segment with the deletes of several that have the same columns. Of two for one key, the greater in `latestBy` stays. */
   merge(segments: readonly DeleteSegment[]): Promise<DeleteSegment> {
     const [{ key, latestBy }] = segments;
-    const { greatest } = segments.reduce((a, b) => (isEarlier(a, b) ? b : a));
+    const { greatest } = segments.reduce((a, b) => (isEarlier(latestBy, a.greatest, b.greatest) ? b : a));
     const count = segments.reduce((sum, segment) => sum + segment.count, 0);
     const bits = Math.max(bucketBitsFor(count), ...segments.map((segment) => segment.bits));
 
@@ -134,7 +134,7 @@ export class DeleteStore {
 
     return this.writeSegment({ key, latestBy, bits, greatest }, async (bucket) => {
       const parts = await mapInParallel(segments, BUCKETS_AT_ONCE, (segment) => partOf(segment, bucket));
-      return [...new Map(parts.flat().map((found) => [found[0], found])).values()];
+      return greatestOfEachKey(latestBy, parts.flat());
     });
   }
 
@@ -190,15 +190,26 @@ export class DeleteStore {
   }
 }
 
-/** Compares the `greatest` of two segments that have the same columns. */
-function isEarlier(a: DeleteSegment, b: DeleteSegment): boolean {
-  const orders = a.latestBy.map(([, text], index) => {
+/** An upsert goes by a key's greatest delete in any segment, so a merge must too. It is kept for as long as the newest would be. */
+function greatestOfEachKey(
+  latestBy: readonly SegmentColumn[],
+  deletes: readonly RememberedDelete[],
+): RememberedDelete[] {
+  const kept = new Map<string, RememberedDelete>();
+  for (const found of deletes) {
+    const [hash, time, ...latest] = found;
+    const [, otherTime, ...other] = kept.get(hash) ?? found;
+    const greatest = kept.has(hash) && isEarlier(latestBy, latest, other) ? other : latest;
+    kept.set(hash, [hash, Math.max(time, otherTime), ...greatest]);
+  }
+  return [...kept.values()];
+}
+
+/** Compares two lists of values of `latestBy`, as text. */
+function isEarlier(latestBy: readonly SegmentColumn[], a: readonly string[], b: readonly string[]): boolean {
+  const orders = latestBy.map(([, text], index) => {
     const type = parseType(text);
-    return compareDatums(
-      type,
-      fromText(type, a.greatest[index]) ?? null,
-      fromText(type, b.greatest[index]) ?? null,
-    );
+    return compareDatums(type, fromText(type, a[index]) ?? null, fromText(type, b[index]) ?? null);
   });
   return (orders.find((order) => order !== 0) ?? 0) < 0;
 }

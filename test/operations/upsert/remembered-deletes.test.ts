@@ -63,6 +63,16 @@ describe.each(onDisk)('on $name', (table) => {
     expect(await data.write([row(2, 2)], FEED)).toMatchObject({ updated: 1 });
   });
 
+  test("a key's greatest delete counts, before and after its deletes are merged", async () => {
+    const data = await withDelete(table);
+    await data.write([row(2, 1)], { mode: 'append' });
+    await data.write([deletion(2, 2)], FEED);
+    expect(await remembers(data)).toBe(true);
+
+    await data.write([deletion(3, 1)], FEED);
+    expect([await remembers(data), await remembers(data, row(2, 5))]).toEqual([true, false]);
+  });
+
   test('a list in latestBy orders rows and deletes by one column after the other', async () => {
     const data = await table.fresh();
     const options = { ...FEED, latestBy: ['rev', 'n'] };
