@@ -6,19 +6,10 @@ import { gzipSync } from 'node:zlib';
 import { dataset } from 'lakesink';
 import { describe, expect, test } from 'vitest';
 import { duckdb } from '../support/duckdb.ts';
+import { seeded } from '../support/seeded.ts';
 import { tempFolder } from '../support/temp.ts';
 
 const ROWS = 12_000;
-
-function seeded(seed) {
-  let state = Math.imul(seed, 0x9e3779b1) | 1;
-  return (below) => {
-    state ^= state << 13;
-    state ^= state >>> 17;
-    state ^= state << 5;
-    return (state >>> 0) % below;
-  };
-}
 
 // The last two have lines that look like records, so that a cut is guessed wrong.
 const NOTES = [

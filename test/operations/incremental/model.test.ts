@@ -4,6 +4,7 @@ import { MemoryStorage } from '../../../adapters/memory/storage.ts';
 import { dataset } from '../../../src/index.ts';
 import { isFullRun } from '../../support/full-run.ts';
 import { interceptedStore } from '../../support/intercepted-store.ts';
+import { seeded } from '../../support/seeded.ts';
 
 const SEEDS = Array.from({ length: isFullRun ? 40 : 1 }, (_, index) => index + 1);
 const STEPS = 14;
@@ -13,17 +14,6 @@ const FEED = { 'delta.enableChangeDataFeed': 'true' };
 const SOURCES = { plain: {}, vectors: VECTORS, feed: FEED, both: { ...VECTORS, ...FEED } };
 const TARGETS = ['parquet', 'delta'];
 const SHOPS = ['a', 'b', null];
-
-/** Gives whole numbers below a limit. */
-function seeded(seed) {
-  let state = Math.imul(seed, 0x9e3779b1);
-  return (limit) => {
-    state ^= state << 13;
-    state ^= state >>> 17;
-    state ^= state << 5;
-    return (state >>> 0) % limit;
-  };
-}
 
 /** A column that is null counts as absent, since a copy gains a column only with its first value. */
 function linesOf(rows) {

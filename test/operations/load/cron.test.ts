@@ -3,21 +3,13 @@ import { describe, expect, test } from 'vitest';
 import { dataset, fs } from '../../../src/index.ts';
 import { startCli } from '../../support/cli.ts';
 import { isFullRun } from '../../support/full-run.ts';
+import { seeded } from '../../support/seeded.ts';
 import { stores } from '../../support/stores.ts';
 
 const DIE_AT_CHANGE = new URL('./die-at-change.mjs', import.meta.url);
 
 /** A load makes at least this many changes to any store. */
 const CHANGES = { parquet: 10, delta: 5 };
-
-/** Numbers from 0 to 1, by Park and Miller's generator. */
-function seeded(seed) {
-  let state = seed;
-  return () => {
-    state = (state * 48_271) % 2_147_483_647;
-    return state / 2_147_483_647;
-  };
-}
 
 for (const store of stores.filter(({ name }) => name === 'local' || name === 'minio')) {
   const isLocal = store.name === 'local';
@@ -36,7 +28,7 @@ for (const store of stores.filter(({ name }) => name === 'local' || name === 'mi
         const runAndDie = () =>
           run({
             NODE_OPTIONS: `--import=${DIE_AT_CHANGE}`,
-            DIE_AT_CHANGE: Math.ceil(random() * CHANGES[format]),
+            DIE_AT_CHANGE: 1 + random(CHANGES[format]),
           });
 
         const expected = [];

@@ -3,18 +3,11 @@ import { describe, expect, test } from 'vitest';
 import { inEachFormat } from '../../support/changing.ts';
 import { isFullRun } from '../../support/full-run.ts';
 import { generate, rowsById } from '../../support/rows.ts';
+import { seeded } from '../../support/seeded.ts';
 
 const SCHEMA = { id: 'long', at: 'long', v: 'string', k: 'string' };
 const SEEDS = [1, 2, 3];
 const PARTITIONS = ['a', 'a b', 'c%'];
-
-function seeded(seed) {
-  let state = seed * 7919;
-  return (below) => {
-    state = (Math.imul(state, 1103515245) + 12345) >>> 0;
-    return (state >>> 8) % below;
-  };
-}
 
 const rowFor = (id, random) => ({ id, at: random(5), v: `v${random(1000)}`, k: PARTITIONS[random(3)] });
 
