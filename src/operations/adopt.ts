@@ -56,7 +56,7 @@ async function inferLayoutForOverwrite({ ref, intent: { signal } }: Job): Promis
   return { format, columns: [], partitions: snapshot.partitions };
 }
 
-/** Only the user can tell the folder's bucket columns. */
+/** File names show that a folder has buckets, but not by which columns, so those must come from `bucketBy`. */
 async function inferMetadataForAppend({ ref, transaction, intent }: Job): Promise<TableMetadata | undefined> {
   const { spec } = ref;
   const { signal } = intent;
@@ -81,7 +81,7 @@ async function inferMetadataForAppend({ ref, transaction, intent }: Job): Promis
   return { ...inferred, columns, buckets: isBucketed ? spec.bucketBy : undefined };
 }
 
-/** The metadata with which a folder can become a table. Only the user can tell its time rules. */
+/** The metadata with which a folder can become a table. Its paths do not show time rules, so those come from `partitionBy`. */
 export async function describeFolder(
   spec: TableSpec,
   snapshot: Snapshot,
@@ -165,7 +165,7 @@ export async function inferMetadata(
   return { format, columns: own.map(nameAndType), partitions: partitions.map(nameAndType) };
 }
 
-/** A dataset's files are read strictly, so people's CSV can become one only if that changes no value. */
+/** A dataset's files are read strictly, so hand-made CSV files can become a dataset only if that changes no value. */
 async function inferStrictDecoding(
   spec: TableSpec,
   snapshot: Snapshot,

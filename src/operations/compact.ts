@@ -28,7 +28,7 @@ export interface CompactRequest extends Pick<CompactOptions, 'where' | 'userMeta
   readonly limits: WriteLimits;
   /** Whether a file is not worth merging, although it is below `maxFileSize`. */
   readonly isFull?: (file: DataFile) => boolean;
-  /** It leaves every other file as it is. */
+  /** Whether a file may be rewritten. By default, every file may. */
   readonly selects?: (file: DataFile) => boolean;
   /** Files to rewrite whatever their size, by path. */
   readonly overdue?: ReadonlySet<string>;
@@ -68,7 +68,7 @@ export async function compactFiles(ref: TableRef, request: CompactRequest): Prom
       : { groups: [], warnings: [] };
   const { groups, warnings } = plan(selected);
 
-  // A merge puts its rows at portable paths anyway.
+  // A Delta table moves the files whose paths engines spell differently. Those that are merged get new paths anyway.
   const merging = new Set(groups.flat());
   const paths = new Set(selected.filter((file) => !merging.has(file)).map(({ path }) => path));
   const moved = await job.table.moveFiles({ jobId: job.intent.jobId, paths, userMetadata, dryRun, signal });

@@ -1,9 +1,9 @@
 import { checkOptions, invalidOption } from '../core/options.ts';
 import { type Where, whereEntries } from '../filter/where.ts';
 import type { TableRef } from '../table/open.ts';
-import { type Edit, NO_ROWS } from './edit/edit-rows.ts';
+import type { Edit } from './edit/edit-rows.ts';
 import { EDIT_RULES, type EditOptions, editWhere, type Search } from './edit/edit-where.ts';
-import type { WriteResult } from './job.ts';
+import { NO_ROWS, type WriteResult } from './job.ts';
 
 /** The options of `delete`. */
 export interface DeleteOptions extends EditOptions {}

@@ -14,6 +14,7 @@ import type {
   BeginResult,
   Change,
   Intent,
+  JobMode,
   Outcome,
   RowCounts,
   SkipReason,
@@ -25,7 +26,7 @@ import { refusalInUpdateFunction } from './edit/update-function.ts';
 export interface WriteResult extends Partial<RowCounts> {
   /** Whether the job changed the dataset. */
   status: 'committed' | 'skipped' | 'dry-run';
-  /** Why a skipped job was: its `idempotencyKey`, the mode `'ignore'`, or nothing to compact, delete or load, or only duplicates. */
+  /** Why the job was skipped, if it was: its `idempotencyKey`, the mode `'ignore'`, or nothing to compact, delete or load, or only duplicates. */
   skipped?: SkipReason;
   /** The job's id, as `history` and the names of its files show it. */
   jobId: string;
@@ -52,6 +53,14 @@ export interface WriteResult extends Partial<RowCounts> {
   /** What needs attention although the job succeeded, such as a folder that needs `repair`. */
   warnings: string[];
 }
+
+export const NO_ROWS: RowCounts = { inserted: 0, updated: 0, deleted: 0, unchanged: 0 };
+
+/** The modes whose results have row counts, also if the job is skipped. */
+const COUNTS_ROWS: readonly JobMode[] = ['upsert', 'update', 'delete'];
+
+/** The changes after which `changeRows` begins a new job. */
+const RESTARTS_AFTER = ['rows', 'table', 'listing'] as const;
 
 /** What a job adds to its result besides the outcome of its commit. */
 export type JobReport = Partial<Pick<WriteResult, 'duplicates' | 'rejected' | 'warnings'>>;
@@ -130,16 +139,21 @@ export class Job {
   /**
    * Runs a job that reads the table's rows before it changes them, and runs it again after a read conflict. Each attempt
    * is a job of its own, which checks its key again, and shares no file name with one whose deletes may still take
-   * effect. The jobs of one process take turns, so that they do not conflict with each other.
+   * effect. The jobs of one process take turns, so that they do not conflict with each other. An attempt that
+   * calls `leaveQueue` lets the next one begin early.
    */
   static async changeRows(
     ref: TableRef,
     first: Job | JobRequest,
-    attempt: (job: Job) => Promise<WriteResult>,
+    attempt: (job: Job, leaveQueue: () => void) => Promise<WriteResult>,
     advice = 'Try again when fewer upserts, deletes and compactions run, or confine each to its own partitions.',
   ): Promise<WriteResult> {
     const { signal, maxAttempts } = first instanceof Job ? first.intent : first;
     let job: Job | undefined;
+    let leaveQueue = ignore;
+    const hasLeftQueue = new Promise<void>((resolve) => {
+      leaveQueue = resolve;
+    });
 
     async function begin(): Promise<{ job: Job } & Partial<BeginResult>> {
       if (!job) return first instanceof Job ? { job: first } : Job.begin(ref, first);
@@ -153,30 +167,40 @@ export class Job {
       const { job: current, skipped, state } = await begin();
       job = current;
       if (skipped && state) return current.skipped(skipped, state.version);
-      return attempt(current).catch(async (error: unknown) => {
+      return attempt(current, leaveQueue).catch(async (error: unknown) => {
         if (whatChanged(error)) await current.abort();
         throw error;
       });
     }
 
-    // A sink's job may wait for the update, since a function that writes to a sink does not await its commit.
+    function explainConflict(cause: unknown): never {
+      if (!RESTARTS_AFTER.some((what) => what === whatChanged(cause)?.what)) throw cause;
+      throw new LakesinkError(
+        'CONFLICT',
+        `Other jobs changed ${ref.url} where this one searched, in each of its attempts. Nothing was changed. ${advice}`,
+        { retryable: true, cause },
+      );
+    }
+
+    // A sink's job is not refused, since the function that wrote to the sink need not be waiting for its commit.
     const refusal = maxAttempts === undefined && refusalInUpdateFunction(ref);
     if (refusal) {
       if (first instanceof Job) await first.abort();
       throw refusal;
     }
 
-    const causes = ['rows', 'table', 'listing'] as const;
-    return inCallOrder(ref.identify(), 'changeRows', signal, () =>
-      retryAfter(causes, signal, beginAndAttempt, maxAttempts).catch((cause: unknown) => {
-        if (!causes.some((what) => what === whatChanged(cause)?.what)) throw cause;
-        throw new LakesinkError(
-          'CONFLICT',
-          `Other jobs changed ${ref.url} where this one searched, in each of its attempts. Nothing was changed. ${advice}`,
-          { retryable: true, cause },
-        );
-      }),
-    );
+    const { result } = await inCallOrder(ref.identify(), 'changeRows', signal, async () => {
+      const result = retryAfter(RESTARTS_AFTER, signal, beginAndAttempt, maxAttempts).catch(explainConflict);
+      await Promise.race([result, hasLeftQueue]);
+      return { result };
+    });
+    return result;
+  }
+
+  /** For a write whose source has nothing new. It makes a job's first checks, and finishes a run that died after its commit point. */
+  static async skip(ref: TableRef, request: JobRequest, report?: JobReport): Promise<WriteResult> {
+    const { job, state, skipped } = await Job.begin(ref, request);
+    return skipped ? job.skipped(skipped, state.version, report) : job.nothingToDo(state.version, report);
   }
 
   /** The files of the newest version that may match `where`. */
@@ -205,12 +229,32 @@ export class Job {
     }
   }
 
+  /**
+   * Runs `attempt`, which ends with a commit. After each conflict over rows it runs `catchUp` and tries again. The staged
+   * files are kept meanwhile, and discarded if the job gives up or is cancelled.
+   */
+  async outlastConflicts(
+    catchUp: () => Promise<void>,
+    attempt: () => Promise<WriteResult>,
+  ): Promise<WriteResult> {
+    const { signal } = this.intent;
+    try {
+      return await retryAfter(['rows'], signal, async (conflict) => {
+        if (conflict) await this.run(catchUp);
+        return attempt();
+      });
+    } catch (error) {
+      if (isConflictOverRows(error) || error === signal?.reason) await this.abort();
+      throw error;
+    }
+  }
+
   /** Tells `history` that the job is not stuck. It is cheap enough to call for each batch. */
   noteProgress(): void {
     this.#heartbeat.noteProgress();
   }
 
-  /** Of a distributed job it discards only what this call staged, since other tasks and attempts go on. */
+  /** Discards the job's files. In a distributed job those are only this task's, since other tasks and attempts go on. */
   async abort(): Promise<void> {
     await Promise.allSettled(Array.from(this.#writers, (writer) => writer.abort()));
     if (!this.intent.isDistributed) await this.transaction.abort().catch(ignore);
@@ -244,7 +288,7 @@ export class Job {
     this.isRepeat = outcome.status === 'repeated';
     return outcome.skipped
       ? this.skipped(outcome.skipped, outcome.version)
-      : this.#result(outcome, change.add, report);
+      : this.#result(outcome, change, report);
   }
 
   /** Ends a job that found nothing to change. */
@@ -256,7 +300,7 @@ export class Job {
   /** The result of a job that did nothing. */
   skipped(reason: SkipReason, version: number, report: JobReport = {}): WriteResult {
     const outcome: Outcome = { status: 'skipped', skipped: reason, version, replaced: [], warnings: [] };
-    return this.#result(outcome, [], report);
+    return this.#result(outcome, { add: [] }, report);
   }
 
   /** A commit of unknown outcome may need its files. So does a distributed job after a transient error: it may be retried. */
@@ -268,10 +312,11 @@ export class Job {
 
   #result(
     { status, skipped, version, replaced, warnings }: Outcome,
-    added: Change['add'],
+    { add, summary }: Pick<Change, 'add' | 'summary'>,
     report: JobReport,
   ): WriteResult {
-    const files = added
+    const { inserted, updated, deleted, unchanged } = summary ?? NO_ROWS;
+    const files = add
       .map(({ path, rows, size }) => ({ path, rows, bytes: size }))
       .sort((a, b) => (a.path < b.path ? -1 : 1));
     return {
@@ -280,7 +325,8 @@ export class Job {
       jobId: this.intent.jobId,
       version,
       durationMs: Math.round(performance.now() - this.#startedAt),
-      rows: files.reduce((sum, { rows }) => sum + rows, 0),
+      ...(COUNTS_ROWS.includes(this.intent.mode) && { inserted, updated, deleted, unchanged }),
+      rows: summary?.sourceRows ?? files.reduce((sum, { rows }) => sum + rows, 0),
       bytes: files.reduce((sum, { bytes }) => sum + bytes, 0),
       files,
       replaced,

@@ -1,16 +1,14 @@
 // Merges a compaction's files, and commits those that no other job has replaced meanwhile.
 //
 // A merged file is of no use once one of its inputs has been replaced. The other inputs are then merged again, while the
-// merged files that still stand are kept. A first loss is usually of a few files that are being changed all the time, so
-// the rest are merged whole. After a second, they are merged in parts, so that most parts outlast the next changes.
+// other merged files are kept. The inputs that are replaced first are usually a few that change all the time, so the second
+// round merges the rest whole. Later rounds merge them in parts, so that the next change spoils only one part.
 
 import { isDeepStrictEqual } from 'node:util';
 import { bestEffort } from '../core/async.ts';
 import { quote } from '../core/error.ts';
 import type { DataFile } from '../files/scan-plan.ts';
 import type { Where } from '../filter/where.ts';
-import { retryAfter } from '../table/commit/retry.ts';
-import { isConflictOverRows } from '../table/errors.ts';
 import type { TableMetadata } from '../table/metadata/metadata.ts';
 import type { Snapshot } from '../table/snapshot.ts';
 import type { StagedDataFile } from '../table/transaction.ts';
@@ -42,10 +40,11 @@ interface MergedGroup {
   readonly staged: readonly StagedDataFile[];
 }
 
-export async function mergeAndCommit(job: Job, merge: Merge): Promise<WriteResult> {
+export function mergeAndCommit(job: Job, merge: Merge): Promise<WriteResult> {
   const { snapshot, where, metadata, limits, groups, regroup } = merge;
-  /** The files that are still as the job read them, and those that were gone when they were opened. */
+  /** The files that are still as the job read them. */
   const live = new Set(groups.flat());
+  /** The files that were gone when they were opened, with the error for each. */
   const missing = new Map<DataFile, Error>();
   const isLive = (file: DataFile): boolean => live.has(file);
 
@@ -75,7 +74,7 @@ export async function mergeAndCommit(job: Job, merge: Merge): Promise<WriteResul
     version = latest.version;
     for (const file of live) {
       if (!isDeepStrictEqual(byPath.get(file.path), file)) live.delete(file);
-      // The table has lost this file, and a commit would hide that.
+      // The table still lists this file although it is gone, and a commit would hide that loss.
       else if (missing.has(file)) throw missing.get(file);
     }
   }
@@ -94,8 +93,7 @@ export async function mergeAndCommit(job: Job, merge: Merge): Promise<WriteResul
     });
   }
 
-  async function attempt(hasConflict: boolean): Promise<WriteResult> {
-    if (hasConflict) await job.run(catchUp);
+  async function attempt(): Promise<WriteResult> {
     while (waiting.length > 0) {
       await mergeWaiting();
       // A first round seldom meets another job, so it is left to the commit to find out.
@@ -112,12 +110,7 @@ export async function mergeAndCommit(job: Job, merge: Merge): Promise<WriteResul
     return job.skipped('nothing-to-do', version, { warnings });
   }
 
-  try {
-    return await retryAfter(['rows'], job.intent.signal, (conflict) => attempt(conflict !== undefined));
-  } catch (error) {
-    if (isConflictOverRows(error) || error === job.intent.signal?.reason) await job.abort();
-    throw error;
-  }
+  return job.outlastConflicts(catchUp, attempt);
 }
 
 /** Up to `count` runs of neighbouring files, which are long enough to be merged. */

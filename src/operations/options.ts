@@ -44,7 +44,7 @@ export interface Progress {
   readonly bytes: number;
 }
 
-/** It is a method's type, like that of `of`, so that options for typed rows are also options for any rows. */
+/** It is declared as a method, whose parameter TypeScript checks loosely, so that options for typed rows suit any rows. */
 type StreamOf<Row> = { name(row: Row): string }['name'];
 
 /** Makes appends from a source that redelivers happen exactly once. */
@@ -78,7 +78,7 @@ export interface DeadLetterOptions {
 export interface LimitOptions {
   /** Begin the next file after this many rows. */
   maxRecordsPerFile?: number;
-  /** Begin the next file at about this many bytes. Default 256 MiB. Below some 50 KB, headers and footers can pass it. */
+  /** Begin the next file at about this many bytes. Default 256 MiB. Below some 50 KB, a file may exceed it by its header and footer. */
   maxFileSize?: number;
   /**
    * Bytes for all of the job's buffers, uploads included. The rest spills to a temp file. By default the job takes

@@ -4,8 +4,7 @@ import { type DeleteSegment, DeleteStore, forgetAllMarker, manifestIdOf } from '
 import type { Marker, Markers } from '../table/markers.ts';
 import { openTable, type TableRef } from '../table/open.ts';
 import type { RepairReport, RepairRequest } from '../table/upkeep.ts';
-import { NO_ROWS } from './edit/edit-rows.ts';
-import { Job, type WriteResult } from './job.ts';
+import { Job, NO_ROWS, type WriteResult } from './job.ts';
 
 export async function repair(ref: TableRef, request: RepairRequest): Promise<RepairReport> {
   const { forgetDeletesOlderThan: age, signal } = request;
@@ -16,7 +15,7 @@ export async function repair(ref: TableRef, request: RepairRequest): Promise<Rep
   return { ...report, expiredDeletes: hasWork ? await forgetDeletes(ref, age, signal) : 0 };
 }
 
-/** Gives how many it forgot. */
+/** Forgets the remembered deletes that are older than `age`, and gives their number. */
 async function forgetDeletes(ref: TableRef, age: number, signal?: AbortSignal): Promise<number> {
   let forgotten = 0;
 
@@ -42,7 +41,7 @@ interface Forgetting {
   readonly count: number;
 }
 
-/** This is the way out if the files are damaged, so it counts them only if it can. */
+/** Forgetting every delete is the remedy for damaged files, so it must work even if they cannot be read and counted. */
 async function forgetAll(store: DeleteStore, markers: Markers): Promise<Forgetting> {
   const { segments } = await store.read(markers).catch(() => ({ segments: [] }));
   const count = segments.reduce((sum, segment) => sum + segment.count, 0);

@@ -134,7 +134,8 @@ export function rewriteGroups(
     for await (const read of scan.readEach(oldFiles, readTask, { bytesAhead, onMissing })) {
       const output = outputOf.get(read.file) as number;
       if (output !== unwritten.at(-1)) {
-        // A whole flush frees the spill file, but parts the new rows of later groups from their copied ones.
+        // Writing out every waiting row frees the spill file. The cost is that the new rows of later groups then
+        // do not share a file with their copied rows.
         if (files.hasOverflowed) await files.flush();
         if (await files.finishIfLarge(unwritten)) unwritten.length = 0;
         unwritten.push(output);
@@ -177,7 +178,10 @@ function isWorthCopying({ rowCount, size, uncompressedSize }: StoredGroup, limit
   return isLarge && fitsFile && size <= limits.maxMemory / 4;
 }
 
-/** Some engines repeat the partition columns in their files. Any other unknown column that may be data fails a rewrite. */
+/**
+ * The columns that a rewrite may drop from a file although the schema lacks them, or nothing if it may drop any. Some
+ * engines repeat the partition columns in their files. Unless the schema is binding, any other column may be data.
+ */
 export function droppableColumns(
   { matching }: ScanTasks,
   { partitions }: TableMetadata,
@@ -216,7 +220,7 @@ export function columnAtRisk(
   return metadata.columns.find(({ name }) => !types.has(name))?.name;
 }
 
-/** For a job that cannot leave a file as it is, as a compaction can. */
+/** Throws if rewriting one of these files could change a type. A compaction leaves such a file out instead. */
 export function checkMayRewrite(
   { url, spec }: TableRef,
   tasks: ScanTasks,

@@ -32,15 +32,18 @@ const FILES_BEFORE_RETRY = 10;
 const FILES_LEFT_BEHIND = 10;
 
 /**
- * No method rejects. Listing the table after each commit would cost more than the commit, so it estimates each
- * partition's small files from the commits' results, and lists only when an estimate reaches the limit.
+ * Compacts and maintains the table of one stream. A failure becomes a warning, so no method rejects.
+ *
+ * Listing the table after each commit would cost more than the commit, so it estimates the number of small files in each
+ * output from the commits' results, and lists only when an estimate reaches the limit. An output is one bucket of one
+ * partition folder.
  */
 export class StreamUpkeep {
   readonly #ref: TableRef;
   readonly #limits: Limits;
   readonly #compacts: boolean;
   readonly #warnings: string[] = [];
-  /** By partition folder and bucket. It is absent until the table has been listed. */
+  /** The estimated number of small files in each output. It is absent until the table has been listed. */
   #smallFiles: Map<string, number> | undefined;
   /** How many commits others have made since the listing. Each is taken to have added a file to every partition. */
   #otherCommits = 0;
@@ -48,7 +51,7 @@ export class StreamUpkeep {
   /** Only files below this size are merged. It shrinks if a compaction runs out of time, so that the next one finishes. */
   #sizeLimit = Number.POSITIVE_INFINITY;
   readonly #fullFiles: FullFiles;
-  /** The partition folders and buckets that the stream has written since it last compacted them. */
+  /** The outputs that the stream has written since it last compacted them. */
   readonly #uncompacted = new Set<string>();
   #nextMaintenance: number;
   #compaction: Promise<void> | undefined;
@@ -164,7 +167,7 @@ export class StreamUpkeep {
       .slice(0, 1);
   }
 
-  /** It counts the small files anew. */
+  /** Lists the table's files, and replaces the estimates with exact counts. */
   async #listFiles(signal: AbortSignal): Promise<readonly DataFile[]> {
     const { files, version } = await (await openTable(this.#ref)).snapshot({ signal });
     const listed = files.map(sized);
@@ -209,12 +212,12 @@ function sized({ path, size, rows }: DataFile): SizedFile {
   return { path, bytes: size, rows };
 }
 
-/** Equal for the files that share a partition folder and a bucket. */
+/** Names the output that a file belongs to. */
 function outputOf(path: string): string {
   return `${parentOf(path)}/${parsePartName(nameOf(path))?.bucket ?? ''}`;
 }
 
-/** It is never so low that a stream's own small files would stay unmerged. */
+/** Half the largest file's size, but at least twice the median, so that a stream's own small files are still merged. */
 function halfOfLargest(files: readonly DataFile[]): number {
   const sizes = files.map(({ size }) => size).sort((a, b) => a - b);
   return Math.max(sizes[sizes.length - 1] / 2, 2 * sizes[sizes.length >> 1]);

@@ -26,7 +26,7 @@ export function traceUpkeep<Result extends { status: string }>(
   });
 }
 
-/** Only a commit counts, and only once: `isRepeat` says that an earlier call has reported this one. */
+/** Adds a result to its span, and a commit to the counters too. With `isRepeat`, an earlier call has counted the commit. */
 export function recordResult(operation: Operation, result: WriteResult, isRepeat = false): WriteResult {
   operation.describe({
     'lakesink.status': result.status,

@@ -1,13 +1,13 @@
 // Upserts, updates and deletes while other jobs commit. Each rival is placed by an event, and none by time.
 import { cpSync, symlinkSync } from 'node:fs';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { LocalStorage } from '../../adapters/local/storage.ts';
 import { MemoryStorage } from '../../adapters/memory/storage.ts';
 import { createDataFrame, dataset } from '../../src/index.ts';
 import { isFullRun } from '../support/full-run.ts';
 import { onDisk } from '../support/protocols.ts';
 import { expectFailure, rowsById } from '../support/rows.ts';
-import { tempFolder } from '../support/temp.ts';
+import { filesBelow, tempFolder } from '../support/temp.ts';
 import { VECTORS } from '../table/delta/writing-support.ts';
 
 const SCHEMA = { id: 'long', v: 'long', k: 'string' };
@@ -362,6 +362,24 @@ describe.each(onDisk)('in $name', (table) => {
         const data = await filled(table);
         await job(racing(data, 'stage', () => data.update({ id: 2 }, plusOne)).slow);
         expect(await contentsOf(data)).toBe(`${ROW_1_AFTER[name]}a2=21 a3=30 b4=40 b5=50`);
+      });
+
+      test('leaves no temp file if it is cancelled between two attempts', async () => {
+        const data = await filled(table);
+        const aborter = new AbortController();
+        async function rival() {
+          await data.update({ id: 1 }, plusOne);
+          // The next random number is the length of the pause after the conflict.
+          vi.spyOn(Math, 'random').mockImplementation(() => {
+            aborter.abort(new Error('cancelled'));
+            return 0;
+          });
+        }
+        onTestFinished(() => vi.restoreAllMocks());
+        const cancelled = job(racing(data, 'stage', rival).slow, { signal: aborter.signal });
+        await expect(cancelled).rejects.toThrow('cancelled');
+        expect(filesBelow(data.url).filter((path) => path.startsWith('_lakesink/jobs/'))).toEqual([]);
+        expect(await contentsOf(data)).toBe('a1=11 a2=20 a3=30 b4=40 b5=50');
       });
 
       test('goes on when its file is compacted and deleted before it is read', async () => {

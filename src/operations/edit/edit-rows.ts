@@ -4,7 +4,6 @@ import { joinPath } from '../../core/path.ts';
 import type { Filter, Where } from '../../filter/where.ts';
 import { amongPartitions, type PartitionFilter } from '../../partition/values.ts';
 import { checkSameTable } from '../../table/commit/conflicts.ts';
-import { retryAfter } from '../../table/commit/retry.ts';
 import { ReadConflict, WriteConflict } from '../../table/errors.ts';
 import { hasSameMetadata } from '../../table/metadata/alteration.ts';
 import type { TableMetadata } from '../../table/metadata/metadata.ts';
@@ -17,9 +16,9 @@ import type { SearchedFiles } from './searched-files.ts';
 import { ChangeStager } from './stage-changes.ts';
 import { inTurn, type OutOfTurn } from './turns.ts';
 
-export const NO_ROWS: RowCounts = { inserted: 0, updated: 0, deleted: 0, unchanged: 0 };
+export { NO_ROWS } from '../job.ts';
 
-/** The most that a small job searches in files, and has in its source. */
+/** A job is small if the files that it searches have at most these bytes, and its source at most these rows. */
 const SMALL_JOB = { bytes: 256 * 1024, rows: 4096 };
 
 /** What a job would do to one snapshot. */
@@ -29,20 +28,23 @@ export interface Edit extends RowChanges {
 
 /** One operation's way to find rows, and what it puts in their place. */
 export interface RowEditor {
-  /** Holds every row that the job may change. It chooses the files of each snapshot. */
+  /** Every row that the job may change matches it, so it chooses the files to search in each snapshot. */
   readonly where: Where;
   readonly filter: Filter;
   readonly files: SearchedFiles;
   /** The metadata and the limits of the new files. */
   readonly metadata: TableMetadata;
   readonly limits: WriteLimits;
-  /** How many rows the job has brought, if it has a source. */
+  /** How many rows the job's source has, if there is one. */
   readonly sourceRows?: number;
   /** The version after which no other job may have changed the job's rows, if there is one. */
   readonly base: TableVersion | undefined;
   /** The edit for the snapshot that `files` is at. It may be called again after they have moved on. */
   findEdit(outOfTurn: OutOfTurn): Promise<Edit>;
-  /** Whether a change since `base` may concern the job also in a partition that this edit does not touch. */
+  /**
+   * Whether the edit may be what it is because a row has gone since `base`. Nothing tells where that row was, so a
+   * change in any partition that was searched then fails the job.
+   */
   mayDependOnAbsentRows(edit: Edit, base: TableVersion): Promise<boolean>;
   /** Commits the edit that was found last, whose files are staged. */
   commit(change: Change, counts: RowCounts): Promise<WriteResult>;
@@ -52,7 +54,7 @@ export interface RowEditor {
 export function editRows(job: Job, editor: RowEditor): Promise<WriteResult> {
   const { where, filter, files, metadata, limits, base } = editor;
   const stager = new ChangeStager(job, files, metadata, limits);
-  // A plain append counts as coming after the job, unless the job must fail if one has added a row of its own.
+  // A plain append counts as coming after the job. With a base version it conflicts, since it may add one of the job's keys.
   const conflictsWith: ChangeKind[] = base ? ['appended', 'changed', 'removed'] : ['changed', 'removed'];
 
   async function catchUp(): Promise<void> {
@@ -74,8 +76,7 @@ export function editRows(job: Job, editor: RowEditor): Promise<WriteResult> {
   }
 
   const { signal } = job.intent;
-  return retryAfter(['rows'], signal, async (conflict) => {
-    if (conflict) await job.run(catchUp);
+  return job.outlastConflicts(catchUp, async () => {
     const { change, counts } = await job.run(() =>
       needsTurn(editor) ? inTurn(signal, stage) : stage((step) => step()),
     );

@@ -13,7 +13,7 @@ import { Job, type WriteResult } from '../job.ts';
 import { JOB_RULES, type JobOptions } from '../options.ts';
 import { type Limits, limitsOf } from '../request.ts';
 import { REWRITE_RULES, type RewriteOptions } from '../rewrite.ts';
-import { editRows, NO_ROWS, type RowEditor } from './edit-rows.ts';
+import { editRows, type RowEditor } from './edit-rows.ts';
 import { SearchedFiles } from './searched-files.ts';
 
 /** The options of `update` and `delete`. */
@@ -34,16 +34,21 @@ export interface Search {
   readonly limits: Limits;
   readonly filter: Filter;
   readonly files: SearchedFiles;
-  /** Searches the files that are new to the job. It gives the matches in all files so far, and their number in the present ones. */
+  /**
+   * Searches the files that are new to the job. `matches` has the rows found in every file so far, and `count` counts
+   * those in the files that are still in the table.
+   */
   findMatches(): Promise<{ matches: RowMarks; count: number }>;
+  /** Lets this process's later jobs on the table begin before this one has ended. */
+  leaveQueue(): void;
 }
 
-/** What an operation makes of a search. `close` frees what it holds. */
+/** Turns the matches of a search into an edit. `close` frees the memory and the temp files that it holds. */
 export interface MatchEditor extends Pick<RowEditor, 'findEdit'> {
   close?(): Promise<void>;
 }
 
-export async function editWhere(
+export function editWhere(
   ref: TableRef,
   mode: 'update' | 'delete',
   where: Where,
@@ -53,17 +58,16 @@ export async function editWhere(
   const { ifUnchangedSince, idempotencyKey, userMetadata, dryRun, signal } = options;
   const replaces = ifUnchangedSince === undefined ? undefined : { ifUnchangedSince };
   const request = { mode, replaces, allowEmpty: true, idempotencyKey, userMetadata, dryRun, signal };
-  const result = await Job.changeRows(ref, request, (job) =>
-    attempt(job, where, limitsOf(options), openEditor),
+  return Job.changeRows(ref, request, (job, leaveQueue) =>
+    attempt(job, where, limitsOf(options), (search) => openEditor({ ...search, leaveQueue })),
   );
-  return { ...NO_ROWS, ...result };
 }
 
 async function attempt(
   job: Job,
   where: Where,
   limits: Limits,
-  openEditor: (search: Search) => MatchEditor,
+  openEditor: (search: Omit<Search, 'leaveQueue'>) => MatchEditor,
 ): Promise<WriteResult> {
   const snapshot = await job.snapshot(where);
   if (!snapshot.exists) throw notFound(job.table.location);
@@ -94,8 +98,7 @@ async function attempt(
     }
     // The values may be what the user wants erased, so the history names only the columns.
     const predicate = `conditions on ${Object.keys(where).join(', ') || 'no column'}`;
-    const result = await job.commit({ ...change, summary: { ...counts, predicate } });
-    return result.skipped ? result : { ...result, ...counts };
+    return job.commit({ ...change, summary: { ...counts, predicate } });
   }
 
   const editor = openEditor({

@@ -25,7 +25,7 @@ export class RoutedRows {
     this.#batches = new SpilledBatches({ maxMemory: maxMemory / 8, sharesMemory });
   }
 
-  /** The batch has the columns of the files, and then the partition columns. Those of time rules are computed again. */
+  /** The batch has the columns of the files, and then the partition columns. The columns of time rules are computed again. */
   async add(list: number, batch: Batch): Promise<void> {
     const outputs = new Int32Array(batch.length);
     const { columns: schema, partitions } = this.#metadata;
@@ -42,7 +42,7 @@ export class RoutedRows {
     await this.#batches.add(inFiles, outputs, [...outputs.keys()], list);
   }
 
-  /** The rows of these lists. A list must get no more rows afterwards, since its number then stands for them. */
+  /** The rows of these lists. A list must get no more rows afterwards, since its number is used as their signature. */
   rowsOf(lists: readonly number[], kind: 'insert' | 'update'): NewRows {
     const signatures = this.#destinations.map((): string | undefined => undefined);
     for (const list of lists) {

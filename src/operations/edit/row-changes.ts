@@ -10,7 +10,7 @@ export interface NewBatch extends RoutedBatch {
 /** Rows that a job adds. */
 export interface NewRows {
   readonly destinations: readonly Destination[];
-  /** For each destination, a text that is the same in two attempts only if its rows are. Nothing if it has none. */
+  /** For each destination, a text that is the same in two attempts only if its rows are. It is absent if there are none. */
   readonly signatures: readonly (string | undefined)[];
   /** They have the columns of the metadata, and their outputs are indexes in `destinations`, or negative. */
   batches(): AsyncIterable<NewBatch> | Iterable<NewBatch>;

@@ -13,7 +13,7 @@ import type { RowMarks } from '../../writer/row-marks.ts';
 import type { Job } from '../job.ts';
 import type { RowChanges } from './row-changes.ts';
 
-/** Each takes one bit of memory for each row of its data file. */
+/** How many files' deletion vectors are compared at once. A loaded vector takes one bit for each row of its file. */
 const VECTORS_AT_ONCE = 8;
 
 /** A batch whose rows can be marked in a `RowMarks`. */
@@ -46,7 +46,7 @@ export class SearchedFiles {
   #byPath = new Map<string, SearchedFile>();
   #places = new Set<number>();
   #nextPlace = 0;
-  /** Nothing while a search is unfinished. */
+  /** The rows that the job depends on. It is absent while a search is unfinished. */
   #found: RowMarks | undefined;
   /** The files that were gone when they were opened, with the error for each. */
   readonly #missing = new Map<SearchedFile, Error>();
@@ -67,7 +67,7 @@ export class SearchedFiles {
       async (file): Promise<SearchedFile> => {
         const known = this.#byPath.get(file.path);
         if (known && isDeepStrictEqual(known.file, file)) {
-          // A file that is gone although it is still part of the table is no conflict.
+          // A file that is gone although the table still lists it was lost, and not replaced, so trying again cannot help.
           if (this.#missing.has(known)) throw this.#missing.get(known);
           return known;
         }
@@ -84,7 +84,7 @@ export class SearchedFiles {
     this.#found = rows;
   }
 
-  /** Whether a searched file differs only by a larger deletion vector, in which is none of the rows that were found. */
+  /** Whether a searched file has changed only in that its deletion vector has grown, by none of the rows that were found. */
   async #hasLostOnlyOtherRows(known: SearchedFile, { file, deletedRows }: ScanTask): Promise<boolean> {
     const found = this.#found?.rowsIn(known.place);
     const wasSearched = known.seen !== undefined && !this.#missing.has(known);
@@ -188,7 +188,7 @@ export class SearchedFiles {
     return { removeFiles, deleteRows, updatedRows, newRows: [] };
   }
 
-  /** For a file that a read found gone. The read goes on with the others, so that the next attempt need not repeat them. */
+  /** Notes a file that was gone when it was opened. The read goes on with the others, so the next attempt need not repeat them. */
   readonly noteMissing = (file: DataFile, error: Error): void => {
     this.#missing.set(this.#searchedAs(file), error);
   };

@@ -59,7 +59,7 @@ export class ChangeStager {
     };
   }
 
-  /** They hold the new rows, and the rows that the rewritten files keep. */
+  /** The data files hold the new rows, and the rows that the rewritten files keep. */
   async #stageDataFiles(
     rewritten: readonly RowDeletion[],
     { newRows, bloomFilters }: RowChanges,
@@ -130,8 +130,9 @@ export class ChangeStager {
   }
 
   /**
-   * Readers take the changes of a commit that has none from the files that it adds and removes. That is right if it
-   * only inserts rows and drops whole files. But delta-rs would report the deleted rows of a dropped file once more.
+   * If a commit has no change files, readers take its changes from the files that it adds and removes. That is right
+   * if it only inserts rows and drops whole files. But of a dropped file with a deletion vector, delta-rs would report
+   * the rows that the vector had deleted once more.
    */
   #needsChangeFiles({ removeFiles, deleteRows, updatedRows }: RowChanges): boolean {
     const hasDeletedRows = (file: DataFile): boolean =>

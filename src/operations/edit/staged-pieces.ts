@@ -1,4 +1,4 @@
-// Keeps a job's staged files from one attempt at a commit to the next, for as long as the rows in them stand.
+// Keeps a job's staged files from one attempt at a commit to the next, for as long as it still needs exactly their rows.
 
 import { bestEffort } from '../../core/async.ts';
 import type { DataFile } from '../../files/scan-plan.ts';
@@ -17,7 +17,7 @@ export interface FileInput {
   readonly file: DataFile;
   /** The same in two attempts only if the rows are. */
   readonly signature: string;
-  /** About what the rows take. */
+  /** The approximate size of the rows. */
   readonly bytes: number;
 }
 
@@ -29,7 +29,7 @@ interface Input extends Omit<FileInput, 'file'> {
   readonly placement: Pick<Destination, 'partition' | 'bucket'>;
 }
 
-/** Staged files, and the inputs whose rows they hold. They are of use for as long as all of those stand. */
+/** Staged files, and the inputs whose rows they hold. The files are kept while every one of those inputs is still wanted. */
 interface Piece {
   readonly signatures: readonly string[];
   readonly staged: readonly StagedDataFile[];

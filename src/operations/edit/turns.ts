@@ -1,4 +1,4 @@
-// The budget of a process bounds what jobs hold for long. A job that searches and rewrites files also needs some tens of
+// The process's memory budget covers what jobs can spill. A job that searches and rewrites files also needs some tens of
 // megabytes for the files that it has open, which it cannot spill. So only a few such jobs work at once.
 
 import pLimit from 'p-limit';

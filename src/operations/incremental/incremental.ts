@@ -15,7 +15,6 @@ import { copyMoved } from '../../table/markers.ts';
 import { openTable, type TableRef } from '../../table/open.ts';
 import type { TableVersion } from '../../table/snapshot.ts';
 import type { Table } from '../../table/table.ts';
-import { NO_ROWS } from '../edit/edit-rows.ts';
 import { Job, type WriteResult } from '../job.ts';
 import type { WriteRequest } from '../request.ts';
 import { prepareWrite, type StreamSource } from '../write.ts';
@@ -64,7 +63,7 @@ export async function writeIncrement(
           ? planFullRun(source)
           : planNextRun(source, incremental, position, after, request),
       );
-      const result = await (run ? copy(target, run, position, request) : skip(target, request));
+      const result = await (run ? copy(target, run, position, request) : Job.skip(target, request.job));
       const version = result.skipped ? position.version : run?.until.version;
       return { ...result, offsets: version === undefined ? {} : { [name]: version } };
     } catch (error) {
@@ -155,11 +154,4 @@ async function copy(
   } finally {
     await source.close().catch(ignore);
   }
-}
-
-/** It commits nothing, but makes a job's first checks, and finishes a run that died after its commit point. */
-async function skip(target: TableRef, request: WriteRequest): Promise<WriteResult> {
-  const { job, state, skipped } = await Job.begin(target, request.job);
-  const result = skipped ? job.skipped(skipped, state.version) : await job.nothingToDo(state.version);
-  return request.upsert ? { ...NO_ROWS, ...result } : result;
 }

@@ -49,7 +49,7 @@ export class CopyPosition {
     );
   }
 
-  /** The digest comes first, since its conflict makes the job start again also if the stream has gone back. */
+  /** The digest is checked first. A conflict over it starts the job again, while one over a stream that has gone back would fail it. */
   markersTo(next: TableVersion): Marker[] {
     const name = this.#name;
     return [

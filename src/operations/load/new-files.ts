@@ -32,7 +32,7 @@ export interface NewFilesOptions {
   changedFiles?: 'error' | 'skip' | 'reload';
 }
 
-/** Writes as one job these rows. It passes each source that it opens through `watch`. */
+/** Writes these rows as one job. It passes each source that it opens through `watch`. */
 export type WriteRows<Rows> = (
   rows: Rows,
   watch: (source: BatchSource) => BatchSource,
@@ -136,6 +136,11 @@ async function loadOnce<Rows>(
     ...leftOutWarning(behind, WHY_LEFT_OUT.behind),
   ];
 
+  if (files.length === 0) {
+    const warnings = [...listing.warnings, ...leftOut];
+    return { ...(await Job.skip(ref, request.job, { warnings })), loaded: [] };
+  }
+
   let isChecked = false;
   async function checkUnchanged(): Promise<void> {
     isChecked = true;
@@ -167,7 +172,6 @@ async function loadOnce<Rows>(
     open: tally.watchDeadLetters(request.deadLetters.open),
   };
   const loading = { ...request, deadLetters, files: load };
-  if (files.length === 0) return skip(ref, loading, [...listing.warnings, ...leftOut]);
 
   const watch = (source: BatchSource): BatchSource => (deadLetters ? tally.watchSource(source) : source);
   const result = await writeRows(listing.rowsOf(files), watch, loading).catch(async (error: unknown) => {
@@ -270,13 +274,6 @@ function withoutWaiting(
 function schemaOf({ spec }: TableRef, metadata: TableMetadata | undefined): Schema {
   if (metadata?.columns.length) return allColumns(metadata);
   return Array.from(spec.types, ([name, type]) => ({ name, type }));
-}
-
-/** It commits nothing, but makes a job's first checks, and finishes a run that died after its commit point. */
-async function skip(ref: TableRef, request: WriteRequest, warnings: readonly string[]): Promise<WriteResult> {
-  const { job, state, skipped = 'nothing-to-do' } = await Job.begin(ref, request.job);
-  await job.transaction.skip();
-  return { ...job.skipped(skipped, state.version, { warnings: [...warnings] }), loaded: [] };
 }
 
 function andOthers(urls: readonly string[]): string {

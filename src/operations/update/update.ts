@@ -6,7 +6,7 @@ import { columnRules, evolveMetadata } from '../../table/metadata/evolve.ts';
 import { allColumns } from '../../table/metadata/metadata.ts';
 import type { TableRef } from '../../table/open.ts';
 import { SpilledBatches } from '../../writer/spilled-batches.ts';
-import { type Edit, NO_ROWS } from '../edit/edit-rows.ts';
+import type { Edit } from '../edit/edit-rows.ts';
 import {
   EDIT_RULES,
   type EditOptions,
@@ -16,8 +16,8 @@ import {
 } from '../edit/edit-where.ts';
 import { RoutedRows } from '../edit/routed-rows.ts';
 import type { OutOfTurn } from '../edit/turns.ts';
-import { asUpdateFunction } from '../edit/update-function.ts';
-import type { WriteResult } from '../job.ts';
+import { FunctionCalls } from '../edit/update-function.ts';
+import { NO_ROWS, type WriteResult } from '../job.ts';
 import { checkMayRewrite, droppableColumns } from '../rewrite.ts';
 import { type Assignments, checkAssignments, columnSetter } from './set-columns.ts';
 
@@ -43,7 +43,7 @@ export async function updateRows(
 
 /** An updated row leaves its file, and is added again as a new row, which may belong in another partition. */
 function updater(
-  { job, metadata, limits, files, findMatches }: Search,
+  { job, metadata, limits, files, findMatches, leaveQueue }: Search,
   set: Assignments,
   bigint: boolean,
 ): MatchEditor {
@@ -57,10 +57,13 @@ function updater(
   } as const;
   // This refuses a declared type that is not the stored one, as a write does.
   evolveMetadata(evolution);
-  const setColumns = columnSetter(metadata, columnRules(evolution), set, bigint);
+  const calls = new FunctionCalls(ref, leaveQueue);
+  const assignments = typeof set === 'function' ? calls.timed(set) : set;
+  const setColumns = columnSetter(metadata, columnRules(evolution), assignments, bigint);
 
   const names = allColumns(metadata).map(({ name }) => name);
   const updated = new RoutedRows(metadata, transaction.staging, limits);
+  /** The places of the files whose matching rows have been read. */
   const done = new Set<number>();
   /** The rows that wait for the function, by the places of their files. */
   const held = new SpilledBatches({ maxMemory: limits.maxMemory / 8, sharesMemory: limits.sharesMemory });
@@ -102,17 +105,12 @@ function updater(
     const mayDrop = droppableColumns(files.snapshot, metadata);
     for await (const batch of files.scanMarked(waiting, matches, names, mayDrop))
       await take(batch.place, batch);
-    if (heldPlaces.size > 0) await outOfTurn(() => asUpdateFunction(ref, applyToHeld));
+    if (heldPlaces.size > 0) await outOfTurn(() => calls.during(applyToHeld));
 
-    const newRows = [
-      updated.rowsOf(
-        touched.map(({ place }) => place),
-        'update',
-      ),
-    ];
+    const places = touched.map(({ place }) => place);
     return {
       ...(await files.deletionsOf(matches, matches)),
-      newRows,
+      newRows: [updated.rowsOf(places, 'update')],
       bloomFilters: files.bloomFilters,
       counts: { ...NO_ROWS, updated: count },
     };

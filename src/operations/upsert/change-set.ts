@@ -64,10 +64,11 @@ export class ChangeSet implements BatchSource, RowHolder {
   tables: readonly TableRead[] = [];
   /** What each number in the spilled outputs stands for. */
   readonly destinations: Destination[] = [];
-  /** The spilled rows, with the deletions. */
+  /** How many rows have been spilled, deletions included. */
   rows = 0;
-  /** The size of those of their values that the join holds. */
+  /** The size of the values that the join holds for those rows. */
   joinedBytes = 0;
+  /** Marks the deletions in the batch that the task is reading. The task fills in the outputs of the other rows. */
   outputs = new Int32Array();
   readonly #source: BatchSource;
   readonly #batches: SpilledBatches;
@@ -323,7 +324,10 @@ export class ChangeSet implements BatchSource, RowHolder {
     }
   }
 
-  /** A task needs these columns. Deletions need not have them, nor rows that may take them from stored ones. */
+  /**
+   * The columns that the table's layout uses and the schema lacks. A task needs them, but a deletion may come without
+   * them, and so may a row that takes their values from a stored one.
+   */
   #layoutColumnsNotIn(schema: Schema): Field[] {
     const isTime = (name: string): boolean =>
       this.#layout.partitions.some(({ rule }) => rule?.source === name);

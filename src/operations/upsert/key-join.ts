@@ -150,7 +150,10 @@ export class KeyJoin {
     return this.#newBytes > this.#shardBytes || this.#hasNewMatch();
   }
 
-  /** The new entries are few, and may all have passed the filter by chance. They are held while the source's go by. */
+  /**
+   * Whether a stored row that this attempt has added has one of the source's keys. They may all have passed the filter
+   * by chance. They are few, so they are held in memory, and each of the source's keys is looked up among them.
+   */
   #hasNewMatch(): boolean {
     const table = new EntryTable(this.#newBytes);
     let hasMatch = false;

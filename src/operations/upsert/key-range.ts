@@ -60,7 +60,7 @@ function extend({ ordered }: Extreme, value: ByteBuffer, side: 1 | -1, isFirst: 
   return true;
 }
 
-/** Text keeps a timestamp's microseconds. */
+/** A value is given as text, since a `Date` would lose a timestamp's microseconds. */
 function whereValue(column: Column, row: number): WhereValue {
   const datum = column.get(row) ?? '';
   return datum instanceof Uint8Array ? Uint8Array.from(datum) : toText(column.type, datum);

@@ -1,4 +1,4 @@
-// Applies partial rows to the rows that they follow. The join has found which rows these are. Here their values meet.
+// Applies partial rows to the rows that they follow. The join has found which rows these are, but holds no values.
 
 import { BATCH_BYTES, type Batch, batchCapacity, columnOf, type Position } from '../../batch/batch.ts';
 import { Column, SLOT_BYTES } from '../../batch/column.ts';

@@ -52,8 +52,9 @@ export class RememberedDeletes {
   #livePlaces = new Set<number>();
   /** By the types that the keys were hashed in. There is more than one only after an alter. */
   readonly #hashes = new Map<string, SourceHashes>();
-  /** The job's own deletes, and what the last attempt stored beside them. */
+  /** The job's own deletes. */
   #own: DeleteSegment | undefined;
+  /** The manifest that the last attempt stored, and the segment that it merged for it, if any. */
   #drafted: { readonly marker: Marker; readonly merged: readonly DeleteSegment[] } | undefined;
 
   constructor(job: Job, changes: ChangeSet, columns: Schema, maxMemory: number) {
@@ -136,7 +137,7 @@ export class RememberedDeletes {
     }
   }
 
-  /** The marker that adds the job's deletes to the manifest that `search` read. With none, it checks that this still stands. */
+  /** The marker that adds the job's deletes to the manifest that `search` read. If there are none, it only checks that manifest. */
   async marker(): Promise<Marker> {
     const own = this.#own;
     const unchanged = this.#store.unchangedMarker();

@@ -12,10 +12,10 @@ import type { ChangeSet } from './change-set.ts';
 import { hasFlag, IS_ADDITION, IS_REMOVAL, keyEndAt, placeAt, rowAt } from './entries.ts';
 import { EMPTY, EntryTable } from './entry-table.ts';
 
-// A key's state is the number of stored rows that it may still meet,
+// A key's state is the number of stored rows that it may still have.
 const NO_ROW = 0;
 const ONE_ROW = 1;
-// or in a first run, which replaces whatever the target has, this.
+/** A first run replaces whatever rows the target has. */
 const ANY_ROWS = 2;
 
 /**

@@ -37,7 +37,7 @@ export class UpsertSearch {
   readonly table: SearchedTable;
   readonly #changes: ChangeSet;
   readonly #columns: Schema;
-  /** The columns that some row of the source lacks, if the rows that they replace may have a value there that counts. */
+  /** The columns that some row of the source lacks. There are none if the options make a missing cell the same as null. */
   readonly #lacking: readonly string[];
   /** Under `missingRows`, the columns in which a row must equal the stored one to leave it alone. */
   readonly #values: readonly string[];
@@ -45,12 +45,12 @@ export class UpsertSearch {
   readonly #maxMemory: number;
   readonly #join: KeyJoin;
   readonly #remembered: RememberedDeletes | undefined;
-  /** The winners whose missing cells were filled, in two lists for each verdict. */
+  /** The winners whose missing cells were filled. Each verdict has one list for its inserts, and one for its updates. */
   readonly #filled: RoutedRows;
   #lists = 0;
   #hasSource = false;
   #verdict: Verdict | undefined;
-  /** The new rows for `#verdict`, once all is done that it asks for. */
+  /** The new rows for `#verdict`. They are set last, once its patches are applied and its deletes are stored. */
   #newRows: NewRows[] | undefined;
   #deletionsDigest: string | undefined;
 
@@ -147,10 +147,9 @@ export class UpsertSearch {
   async #addSource(): Promise<void> {
     const changes = this.#changes;
     const required = changes.required.filter((name) => this.#lacking.includes(name));
+    const columns = this.#named([...changes.compared, ...this.#lacking, ...this.#values]);
 
-    for await (const batch of changes.spilledAs(
-      this.#named([...changes.compared, ...this.#lacking, ...this.#values]),
-    )) {
+    for await (const batch of changes.spilledAs(columns)) {
       const flags = Uint8Array.from(batch.outputs, (output) => (output === DELETION ? DELETES : 0));
       flagMissing(batch, this.#lacking, IS_PARTIAL, flags);
       flagMissing(batch, required, LACKS_REQUIRED, flags);
@@ -193,8 +192,7 @@ export class UpsertSearch {
 
     async function* batches(): AsyncIterable<NewBatch> {
       for await (const batch of changes.spilledAs(columns)) {
-        const tests = leftOut.map((marks) => marks.testFor(batch.place));
-        const [isLoser, isFilled = isLoser] = tests;
+        const [isLoser, isFilled = isLoser] = leftOut.map((marks) => marks.testFor(batch.place));
         yield {
           ...batch,
           outputs: batch.outputs.map((output, row) => (isLoser(row) || isFilled(row) ? NO_OUTPUT : output)),
@@ -224,12 +222,10 @@ export class UpsertSearch {
         await rows.add(conform(batch, schema, ignore), new Int32Array(batch.length).fill(BASE));
 
       for await (const batch of this.#changes.spilledAs(schema)) {
-        const [isLoser, isBase, isPatch, isUpdate] = [
-          losers.source,
-          bases.source,
-          patches,
-          updates.source,
-        ].map((marks) => marks.testFor(batch.place));
+        const isLoser = losers.source.testFor(batch.place);
+        const isBase = bases.source.testFor(batch.place);
+        const isPatch = patches.testFor(batch.place);
+        const isUpdate = updates.source.testFor(batch.place);
         const roles = batch.outputs.map((_, row) => {
           if (!isPatch(row)) return isBase(row) ? BASE : NO_OUTPUT;
           if (isLoser(row)) return PATCH;

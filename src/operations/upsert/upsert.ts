@@ -13,9 +13,9 @@ import type { Change, RowCounts } from '../../table/transaction.ts';
 import type { RowMarks } from '../../writer/row-marks.ts';
 import type { Task } from '../../writer/task.ts';
 import { metadataOf } from '../adopt.ts';
-import { type Edit, editRows, NO_ROWS } from '../edit/edit-rows.ts';
+import { type Edit, editRows } from '../edit/edit-rows.ts';
 import { SearchedFiles } from '../edit/searched-files.ts';
-import { Job, type JobReport, type WriteResult } from '../job.ts';
+import { Job, type JobReport, NO_ROWS, type WriteResult } from '../job.ts';
 import type { ChangeSet } from './change-set.ts';
 import { KeyRange } from './key-range.ts';
 import { mayHaveRemovedKeys, ownVersionIn } from './lost-updates.ts';
@@ -48,17 +48,16 @@ export async function commitUpsert(
       return (await search?.markers()) ?? [];
     });
 
-    const rows = changes.rows - (incomplete?.total ?? 0);
+    const sourceRows = changes.rows - (incomplete?.total ?? 0);
     const markers = [...(change.markers ?? []), ...own];
-    const result = await job.commit(
-      { ...change, ...staged, markers, summary: { ...counts, predicate, upsertKey, sourceRows: rows } },
+    return job.commit(
+      { ...change, ...staged, markers, summary: { ...counts, predicate, upsertKey, sourceRows } },
       {
         ...report,
         rejected: rejected + (incomplete?.total ?? 0),
         warnings: [...warnings, ...changes.warnings, ...(search?.warnings ?? [])],
       },
     );
-    return result.skipped ? result : { ...result, ...counts, rows };
   }
 
   async function attempt(job: Job): Promise<WriteResult> {
@@ -92,7 +91,7 @@ export async function commitUpsert(
   first.release(changes);
   first.release(task);
   try {
-    return { ...NO_ROWS, ...(await Job.changeRows(first.ref, first, attempt)) };
+    return await Job.changeRows(first.ref, first, attempt);
   } finally {
     await Promise.all([changes.abort(), task.abort()]);
   }

@@ -19,13 +19,15 @@ import {
 } from './entries.ts';
 import { EMPTY, EntryTable } from './entry-table.ts';
 
-// A key's state says what its entry in the table stands for,
+// The low two bits of a key's state say what its entry in the table stands for.
 const NOTHING = 0;
 const STORED_ROW = 1;
 const REMEMBERED_DELETE = 2;
 const SOURCE_ROW = 3;
 const KIND = 3;
-// and has these flags.
+
+// The other bits are flags.
+/** The source has several rows of the key. */
 const IS_REPEATED = 4;
 const WAS_STORED = 8;
 const WAS_STORED_TWICE = 16;
@@ -53,7 +55,7 @@ export class Verdict {
   readonly updates: BySide;
   /** The partial rows that follow a row of their key, whose values they keep or would erase. */
   readonly patches: RowMarks;
-  /** The rows that a patch follows, and that are none themselves. */
+  /** The rows that a patch follows, and that are not patches themselves. */
   readonly bases: BySide;
   /** The winners that delete their keys, if the table is to remember them. */
   readonly deletions: BySide;
@@ -244,7 +246,10 @@ export class Winners {
     return order < 0 || (order === 0 && (state & KIND) === REMEMBERED_DELETE && hasFlag(input, at, DELETES));
   }
 
-  /** Whether the source's rows of a key come to its stored row. `held` is the last of them, which the earlier ones may fill. */
+  /**
+   * Whether the source's rows of a key would leave its stored row as it is. `held` is the last of them. If that is
+   * partial, earlier ones may fill it with other values, so it counts as a change.
+   */
   #changesNothing(held: number, stored: ByteBuffer, at: number): boolean {
     const { entries } = this.#table;
     const isRepeated = (this.#table.stateAt(held) & IS_REPEATED) !== 0;
@@ -256,7 +261,7 @@ export class Winners {
     return this.#isOrdered ? compareLatest(input, at, this.#table.entries, held) : 0;
   }
 
-  /** Only a tail that orders the rows is kept, since a whole stored row may be far larger than the source's. */
+  /** The entry's tail is kept only if it holds `latestBy`, since a whole stored row may be far larger than the source's. */
   #hold(slot: number, input: ByteBuffer, at: number, state: number): void {
     this.#table.put(slot, input, at, this.#isOrdered ? at + sizeAt(input, at) : keyEndAt(input, at), state);
   }

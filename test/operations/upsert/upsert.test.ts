@@ -453,6 +453,10 @@ describe.each(onDisk)('on $name', (table) => {
       );
       expect([result.skipped, counts(result), rows[0]]).toEqual(['key', [0, 0, 0], row(1, 'a', 3)]);
 
+      const repeated = await table.fresh();
+      await repeated.write([row(1, 'a', 2)], once);
+      expect(counts(await repeated.write([row(1, 'a', 2)], once))).toEqual([0, 0, 0]);
+
       const ordered = { ...UPSERT, offsets: { stream: 's', of: ({ at }) => at } };
       const late = race([row(1, 'a', 2)], ordered, (other) => other.write([row(1, 'a', 3)], ordered));
       await expectFailure(late, 'CONFLICT', 'moved stream');
