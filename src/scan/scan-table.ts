@@ -15,8 +15,6 @@ import { scanPlan } from './run-plan.ts';
 import { fileFeed, selectionSource } from './scan-selection.ts';
 import { sizeOfFiles, sourceOf, type TableSource } from './source.ts';
 
-export type { FileFeed, Reading, TableRead, TableSource } from './source.ts';
-
 /** The rows of a table, a file or a pattern. Each scan takes a new snapshot, and holds nothing open between batches. */
 export function tableSource(ref: TableRef, given: Query = {}): TableSource {
   const query = selectingFileColumn(given);

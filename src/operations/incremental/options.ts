@@ -7,7 +7,7 @@ import {
   required,
   TEXT,
 } from '../../core/options.ts';
-import type { TableRead } from '../../scan/scan-table.ts';
+import type { TableRead } from '../../scan/source.ts';
 import type { NewFilesOptions } from '../load/new-files.ts';
 import type { WriteOptions } from '../options.ts';
 

@@ -5,7 +5,7 @@ import { LakesinkError, quote } from '../../core/error.ts';
 import { BOOLEAN, invalidOption, oneOf, type Rules } from '../../core/options.ts';
 import { phase } from '../../core/telemetry.ts';
 import type { SelectedFile } from '../../files/selection.ts';
-import type { FileFeed, Reading } from '../../scan/scan-table.ts';
+import type { FileFeed, Reading } from '../../scan/source.ts';
 import { type Schema, typeName, unixUnitOf } from '../../schema/types.ts';
 import { restartIfChanged, retryAfter } from '../../table/commit/retry.ts';
 import { ReadConflict } from '../../table/errors.ts';
