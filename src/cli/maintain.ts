@@ -1,5 +1,5 @@
 import { type Dataset, dataset } from '../api/dataset.ts';
-import { hasCode, quote } from '../core/error.ts';
+import { counted, hasCode, quote } from '../core/error.ts';
 import type { WriteResult } from '../operations/job.ts';
 import type { MaintainResult } from '../operations/maintain.ts';
 import type { HistoryEntry } from '../table/history.ts';
@@ -12,7 +12,7 @@ import type {
 } from '../table/upkeep.ts';
 import { interruptibly } from './failure.ts';
 import { type LakesinkCommand, parseAsOf, type SharedFlags } from './flags.ts';
-import { counted, printJson, printTable, sizeText, tell, timeSince, warn } from './output.ts';
+import { printJson, printTable, sizeText, tell, timeSince, warn } from './output.ts';
 import { addSettingFlags } from './settings.ts';
 
 const PARTLY_DONE = 'Interrupted. Some of the upkeep may be done; run it again for the rest.';

@@ -3,6 +3,7 @@ import bytes from 'bytes';
 import ms from 'ms';
 import { printable } from '../api/frame/printable.ts';
 import { formatTable } from '../api/frame/show.ts';
+import { counted } from '../core/error.ts';
 import { parentOf } from '../core/path.ts';
 import type { WriteResult } from '../operations/job.ts';
 
@@ -35,10 +36,6 @@ export function printJson(value: unknown): Promise<void> {
 
 export function printTable(names: readonly string[], rows: readonly (readonly string[])[]): Promise<void> {
   return print(formatTable(names, rows, { truncate: false }));
-}
-
-export function counted(count: number, noun: string): string {
-  return `${count.toLocaleString('en-US')} ${noun}${count === 1 ? '' : 's'}`;
 }
 
 export function sizeText(size: number): string {

@@ -1,10 +1,10 @@
 import { Presets, SingleBar } from 'cli-progress';
 import { printable } from '../api/frame/printable.ts';
 import type { CopyProgress } from '../connectors/postgres/index.ts';
+import { counted } from '../core/error.ts';
 import type { Location } from '../core/location.ts';
 import type { Storage } from '../core/storage.ts';
 import type { Progress } from '../operations/options.ts';
-import { counted } from './output.ts';
 
 const BAR_OPTIONS = { barsize: 24, clearOnComplete: true, linewrap: true };
 

@@ -7,13 +7,14 @@ import { fs } from '../api/fs/fs.ts';
 import type { FileInfo, ListOptions } from '../api/fs/list.ts';
 import type { SqlEngine } from '../api/sql/index.ts';
 import { ByteBuffer } from '../core/byte-buffer.ts';
+import { counted } from '../core/error.ts';
 import type { FileFormat } from '../formats/options.ts';
 import { loadEncoder } from '../workers/pooled-encoder.ts';
 import { addDescribeCommand } from './describe.ts';
 import type { LakesinkCommand, SharedFlags } from './flags.ts';
 import { parseAsOf, parseColumns, parseCount, readingOptions } from './flags.ts';
 import { addHistoryCommand } from './history.ts';
-import { counted, print, printData, printJson, printTable, sizeText, tell } from './output.ts';
+import { print, printData, printJson, printTable, sizeText, tell } from './output.ts';
 import { printableStatement } from './printable-statement.ts';
 
 interface OutputFlags extends SharedFlags {

@@ -2,11 +2,11 @@
 
 import ms from 'ms';
 import type * as postgres from '../connectors/postgres/index.ts';
-import { LakesinkError, quote } from '../core/error.ts';
+import { counted, LakesinkError, quote } from '../core/error.ts';
 import { invalidOption } from '../core/options.ts';
 import { interruptibly } from './failure.ts';
 import { type LakesinkCommand, parseColumns, parseSchema } from './flags.ts';
-import { counted, printJson, sizeText, tell, warn } from './output.ts';
+import { printJson, sizeText, tell, warn } from './output.ts';
 import { CopyBar } from './progress.ts';
 import { addPropertiesFlag } from './settings.ts';
 

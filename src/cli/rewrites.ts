@@ -1,7 +1,7 @@
 // The commands that rewrite stored files: `update`, `delete`, `alter` and `compact`.
 
 import { type Dataset, dataset } from '../api/dataset.ts';
-import { quote } from '../core/error.ts';
+import { counted, quote } from '../core/error.ts';
 import { invalidOption } from '../core/options.ts';
 import type { Where } from '../filter/where.ts';
 import type { DeleteOptions } from '../operations/delete.ts';
@@ -18,7 +18,7 @@ import {
   parseSchema,
   type SharedFlags,
 } from './flags.ts';
-import { counted, sizeText, summarise } from './output.ts';
+import { sizeText, summarise } from './output.ts';
 import { addSettingChangeFlags, type SettingChangeFlags, settingChanges } from './settings.ts';
 
 type AlterFlags = Omit<SharedFlags & SchemaChanges, keyof SettingChangeFlags> &

@@ -2,7 +2,7 @@ import { createReadStream, existsSync, statSync } from 'node:fs';
 import { dataset } from '../api/dataset.ts';
 import { createDataFrame } from '../api/frame/create-data-frame.ts';
 import { type DataFrame, frameOf } from '../api/frame/data-frame.ts';
-import { LakesinkError } from '../core/error.ts';
+import { counted, LakesinkError } from '../core/error.ts';
 import type { Location } from '../core/location.ts';
 import { invalidOption } from '../core/options.ts';
 import { parentOf } from '../core/path.ts';
@@ -19,7 +19,7 @@ import type { LakesinkCommand, SharedFlags } from './flags.ts';
 import { FORMATS, optionsIn, parseColumns, parseCount, parsePartitionBy } from './flags.ts';
 import { shellWord } from './hints.ts';
 import { inputRef } from './inputs.ts';
-import { counted, sizeText, summarise, tell, warn } from './output.ts';
+import { sizeText, summarise, tell, warn } from './output.ts';
 import type { ProgressBar } from './progress.ts';
 import { addSettingFlags } from './settings.ts';
 
