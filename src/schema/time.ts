@@ -7,10 +7,12 @@ export const DAY_MILLIS = 86_400_000;
 const MIN_MILLIS = -62_167_219_200_000;
 const MAX_MILLIS = 253_402_300_799_999;
 
-const ISO_DATE = /^(\d{4})-(\d\d)-(\d\d)$/;
+const ISO_DATE = /^\d{4}-\d\d-\d\d$/;
 /** An offset may have seconds, as PostgreSQL gives for the local mean times that came before time zones. */
 const ISO_TIMESTAMP =
-  /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d):(\d\d)(?::(\d\d)(?:[.,](\d{1,6})0{0,3})?)? ?(?:Z|UTC|([+-])(\d\d)(?::?(\d\d)(?::(\d\d))?)?)?)?$/i;
+  /^\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:[.,](\d{1,6})0{0,3})?)? ?(?:Z|UTC|([+-])(\d\d)(?::?(\d\d)(?::(\d\d))?)?)?)?$/i;
+
+const ZERO = '0'.charCodeAt(0);
 
 const MONTH_DAYS = [31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
 
@@ -28,8 +30,16 @@ export function daysFromCivil(year: number, month: number, day: number): number 
 }
 
 export function parseDate(text: string): number | undefined {
-  const match = ISO_DATE.exec(text);
-  return match ? daysFromCivil(Number(match[1]), Number(match[2]), Number(match[3])) : undefined;
+  return ISO_DATE.test(text) ? leadingDate(text) : undefined;
+}
+
+function leadingDate(text: string): number | undefined {
+  return daysFromCivil(100 * twoDigits(text, 0) + twoDigits(text, 2), twoDigits(text, 5), twoDigits(text, 8));
+}
+
+/** The number at a fixed place in checked text. Capturing it as a string would take several times as long. */
+function twoDigits(text: string, at: number): number {
+  return 10 * (text.charCodeAt(at) - ZERO) + (text.charCodeAt(at + 1) - ZERO);
 }
 
 /** Reads a whole number of days since 1970, if the type takes those. */
@@ -46,15 +56,18 @@ export function formatDate(days: number): string {
 export function parseTimestamp(text: string): bigint | undefined {
   const match = ISO_TIMESTAMP.exec(text);
   if (!match) return undefined;
-  const [, date, hour = 0, minute = 0, second = 0, fraction = '', sign, ...zone] = match;
-  const [zoneHour = 0, zoneMinute = 0, zoneSecond = 0] = zone;
-  const days = parseDate(date);
-  if (days === undefined || +hour > 23 || +minute > 59 || +second > 59) return undefined;
+  const [, fraction = '', sign, zoneHour = 0, zoneMinute = 0, zoneSecond = 0] = match;
+  const days = leadingDate(text);
+  const hour = text[13] === ':' ? twoDigits(text, 11) : 0;
+  const minute = text[13] === ':' ? twoDigits(text, 14) : 0;
+  const second = text[16] === ':' ? twoDigits(text, 17) : 0;
+  if (days === undefined || hour > 23 || minute > 59 || second > 59) return undefined;
   if (+zoneHour > 23 || +zoneMinute > 59 || +zoneSecond > 59) return undefined;
 
   const offset = (sign === '-' ? -1 : 1) * ((+zoneHour * 60 + +zoneMinute) * 60 + +zoneSecond);
-  const millis = days * DAY_MILLIS + ((+hour * 60 + +minute) * 60 + +second - offset) * 1000;
-  return isInRange(millis) ? BigInt(millis) * 1000n + BigInt(fraction.padEnd(6, '0')) : undefined;
+  const millis = days * DAY_MILLIS + ((hour * 60 + minute) * 60 + second - offset) * 1000;
+  const micros = Number(fraction.padEnd(6, '0'));
+  return isInRange(millis) ? BigInt(millis) * 1000n + BigInt(micros) : undefined;
 }
 
 const ZONE = /:\d\d(?:[.,]\d+)? ?(?:Z|UTC|[+-]\d\d(?::?\d\d(?::\d\d)?)?)$/i;
