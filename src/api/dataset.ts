@@ -23,6 +23,7 @@ import { type UpdateOptions, updateRows } from '../operations/update/update.ts';
 import { changeFeed } from '../scan/changes/change-feed.ts';
 import { listPartitions, type Partition } from '../scan/partitions.ts';
 import { tableSource } from '../scan/scan-table.ts';
+import { LetterWriter } from '../streaming/letter-writer.ts';
 import { Sink, type SinkOptions } from '../streaming/sink.ts';
 import { Writer } from '../streaming/writer.ts';
 import type { HistoryEntry, HistoryOptions } from '../table/history.ts';
@@ -115,11 +116,9 @@ export class Dataset<Row extends object = object, AsRead extends object = never>
     return new Writer(this.#ref, writeRequest(this.url, options));
   }
 
-  /** @internal It merges schemas, because an existing dead-letter dataset may lack some of a letter's columns. */
-  deadLetterWriter({ maxAttempts, ...options }: Parameters<OpenDeadLetters>[0]): DeadLetterWriter {
-    const request = writeRequest(this.url, { ...options, mode: 'append', mergeSchema: true });
-    const job = { ...request.job, maxAttempts };
-    return new Writer(this.#ref, { ...request, job, operation: 'write_dead_letters' });
+  /** @internal */
+  deadLetterWriter(job: Parameters<OpenDeadLetters>[0]): DeadLetterWriter {
+    return new LetterWriter(this.#ref, job);
   }
 
   /** @internal A connector runs its own requests on the table. */

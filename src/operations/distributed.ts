@@ -28,7 +28,7 @@ import type { TableVersion } from '../table/snapshot.ts';
 import type { SkipReason, StagedDataFile } from '../table/transaction.ts';
 import { Job, type WriteResult } from './job.ts';
 import { JOB_RULES, type JobOptions, TASK_RULES, type TaskOptions } from './options.ts';
-import { type WriteRequest, writeRequest } from './request.ts';
+import { inInput, placingLetters, type WriteRequest, writeRequest } from './request.ts';
 import { recordResult } from './trace-job.ts';
 import { changeFor, loadTask, planEvolution, progressReporter } from './write.ts';
 
@@ -141,7 +141,8 @@ export async function writeTask(
       const spec = taskSpec(ref.spec, ticket, current);
       const { url } = job.transaction.root;
       const evolution = { url, current, spec, policy: 'keep', rules: BASIC_RULES } as const;
-      const task = await loadTask(job, evolution, source, request, progressReporter(request), index);
+      const placed = placingLetters(request, inInput('task', job.intent.idempotencyKey ?? ticket.id, index));
+      const task = await loadTask(job, evolution, source, placed, progressReporter(request), index);
       await task.finish();
       // An attempt that ends after the commit would otherwise leave its files until a sweep.
       if (await job.transaction.hasEnded()) await job.transaction.abort();

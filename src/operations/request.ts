@@ -1,11 +1,14 @@
 // A write's options are checked once, and turned into a request. Nothing below this file sees the user's own object, so
 // a sink, a connector or `newFilesOnly` can add to a request what users cannot give.
 
+import type { Position } from '../batch/batch.ts';
+import { fileOf } from '../batch/origins.ts';
 import { type Validator, validatorOf } from '../batch/validate.ts';
 import type { Where } from '../filter/where.ts';
 import type { Marker, Offsets } from '../table/markers.ts';
 import type { TableMetadata } from '../table/metadata/metadata.ts';
 import type { OpenDeadLetters } from '../writer/dead-letters.ts';
+import { type Place, withLetterIds } from '../writer/letter-ids.ts';
 import { DEFAULT_MAX_MEMORY, type MemoryLimit } from '../writer/memory.ts';
 import type { JobRequest, WriteResult } from './job.ts';
 import type { LimitOptions, OffsetOptions, TaskOptions, UpsertOptions, WriteOptions } from './options.ts';
@@ -51,6 +54,8 @@ export interface WriteRequest {
   readonly upsert?: UpsertRequest;
   readonly stream?: StreamRequest;
   readonly files?: FileLoad;
+  /** Further markers to commit. It is called when the source has been read. */
+  readonly markers?: () => readonly Marker[];
   readonly validate?: Validator;
   readonly deadLetters?: { readonly open: OpenDeadLetters; readonly maxRows?: number };
   readonly onProgress?: TaskOptions['onProgress'];
@@ -64,7 +69,7 @@ export function writeRequest(url: string, options: WriteOptions): WriteRequest {
   const { mode = 'error', replaceWhere, offsets, deadLetter } = options;
   const { ifUnchangedSince, mergeSchema, allowEmpty, idempotencyKey, userMetadata, dryRun, signal } = options;
 
-  return {
+  const request: WriteRequest = {
     operation: mode === 'upsert' ? mode : 'write',
     job: {
       mode: replaceWhere ? 'replaceWhere' : mode,
@@ -87,6 +92,21 @@ export function writeRequest(url: string, options: WriteOptions): WriteRequest {
     },
     onProgress: options.onProgress,
   };
+  return idempotencyKey === undefined ? request : placingLetters(request, inInput('key', idempotencyKey));
+}
+
+/** The same request, whose dead letters have ids. Of several calls, the last one decides their places. */
+export function placingLetters(request: WriteRequest, placeOf: (position: Position) => Place): WriteRequest {
+  const { deadLetters } = request;
+  return {
+    ...request,
+    deadLetters: deadLetters && { ...deadLetters, open: withLetterIds(deadLetters.open, placeOf) },
+  };
+}
+
+/** Places the rows of an input that has this name, and is the same in each run. */
+export function inInput(...source: unknown[]): (position: Position) => Place {
+  return (position) => ({ source, offset: position.number, row: fileOf(position) });
 }
 
 /** The functions may be methods, which need their object. */

@@ -108,7 +108,11 @@ export async function prepareWrite(
         report('committing', task);
       });
       const metadata = changes?.metadata ?? task.metadata;
-      const markers = [...source.markers, ...(request.files?.markers(metadata) ?? [])];
+      const markers = [
+        ...source.markers,
+        ...(request.files?.markers(metadata) ?? []),
+        ...(request.markers?.() ?? []),
+      ];
       const change = { ...changeFor(job, metadata, task.files, request), markers };
       const warnings = [...task.warnings, ...typeChanges(evolution, task.metadata)];
       const jobReport = { duplicates, rejected: task.rejected + leftOut.rejected, warnings };

@@ -1,7 +1,9 @@
+import type { Position } from '../batch/batch.ts';
+import { fileOf } from '../batch/origins.ts';
 import type { BatchSource, Scan, ScanRequest } from '../batch/source.ts';
 import type { Validator } from '../batch/validate.ts';
 import { LakesinkError, quote } from '../core/error.ts';
-import type { StreamRequest, WriteRequest } from '../operations/request.ts';
+import { placingLetters, type StreamRequest, type WriteRequest } from '../operations/request.ts';
 import type { StreamSource } from '../operations/write.ts';
 import {
   MAX_STREAMS,
@@ -12,7 +14,9 @@ import {
   tooManyStreams,
 } from '../table/markers.ts';
 import type { TableRef } from '../table/open.ts';
+import type { Place } from '../writer/letter-ids.ts';
 import { type Gap, gapAround, gapsPerStream, recallGaps, rememberGaps } from './gaps.ts';
+import { RecentRows } from './recent-rows.ts';
 import { Redelivered } from './redelivery.ts';
 import { offsetOf, streamOf } from './row-offset.ts';
 import { stampOf } from './stamp.ts';
@@ -30,6 +34,8 @@ interface Stream {
   readonly committed: bigint | undefined;
   /** The offset of its last row in the job. */
   last: bigint | undefined;
+  /** How many rows before that one had the same offset. */
+  index: number;
   readonly gaps: Gap[];
 }
 
@@ -44,6 +50,7 @@ export class OffsetFilter implements StreamSource {
   readonly #committed = new Map<string, bigint>();
   readonly #streams = new Map<string, Stream>();
   #rows = 0;
+  #recent: RecentRows | undefined;
 
   constructor(ref: TableRef, open: OpenRows, { stream, validate }: WriteRequest) {
     this.#ref = ref;
@@ -101,6 +108,27 @@ export class OffsetFilter implements StreamSource {
     return this.#source.close();
   }
 
+  /** The same request, whose dead letters are known by their rows' streams and offsets. */
+  placingLetters(request: WriteRequest): WriteRequest {
+    const { stream, deadLetters } = request;
+    if (!stream || !deadLetters) return request;
+    const recent = new RecentRows();
+    this.#recent = recent;
+    return placingLetters(
+      request,
+      (position) =>
+        (fileOf(position) === undefined && recent.placeOf(position.number)) ||
+        this.#placeInJob(stream, position),
+    );
+  }
+
+  /** For a row whose offset is not known, such as a file's line. A run that starts at the same offsets agrees on it. */
+  #placeInJob({ stream }: StreamRequest, position: Position): Place {
+    const name = typeof stream === 'string' ? stream : '';
+    const row = [[...this.#committed].join(), fileOf(position), position.number];
+    return { source: ['stream', name], offset: this.#committed.get(name) ?? 0, row };
+  }
+
   /** Lets this process's later jobs refuse the offsets that this one skipped. */
   rememberGaps(): void {
     if (this.#request?.dropsLateRows) return;
@@ -118,8 +146,10 @@ export class OffsetFilter implements StreamSource {
     if (last !== undefined && offset < last)
       throw this.#outOfOrder(`the offset falls from ${last} to ${offset} in stream ${quote(name)}.`);
     stream.last = offset;
+    stream.index = offset === last ? stream.index + 1 : 0;
     if (committed !== undefined && offset <= committed) return this.#drop(request, stream, offset);
 
+    this.#recent?.add(number, name, offset, stream.index);
     const from = later(committed, last);
     if (from === undefined || offset - from > 1n) {
       stream.gaps.push({ from, to: offset });
@@ -136,7 +166,7 @@ export class OffsetFilter implements StreamSource {
     const gaps = recallGaps(this.#ref.identify(), name).filter(
       ({ to }) => committed !== undefined && to <= committed,
     );
-    const stream: Stream = { name, committed, last: undefined, gaps };
+    const stream: Stream = { name, committed, last: undefined, index: 0, gaps };
     this.#streams.set(name, stream);
     return stream;
   }

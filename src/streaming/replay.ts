@@ -9,7 +9,7 @@ import { countConflict } from '../core/telemetry.ts';
 import type { WriteResult } from '../operations/job.ts';
 import type { WriteRequest } from '../operations/request.ts';
 import { type ExpectedState, type PreparedWrite, prepareWrite } from '../operations/write.ts';
-import { pauseAfter } from '../table/commit/retry.ts';
+import { pauseAfter, whatChanged } from '../table/commit/retry.ts';
 import { offsetsAsValues } from '../table/markers.ts';
 import { hasSameMetadata } from '../table/metadata/alteration.ts';
 import { openTable, type TableRef } from '../table/open.ts';
@@ -34,12 +34,12 @@ export class ReplayingWrite {
     const recordingMemory = Math.floor(limits.maxMemory / 16);
     this.#ref = ref;
     this.#recording = new Recording({ ...limits, maxMemory: recordingMemory });
-    this.#request = {
+    this.source = new OffsetFilter(ref, this.#recording.record(open, stream), request);
+    this.#request = this.source.placingLetters({
       ...request,
       limits: { ...limits, maxMemory: limits.maxMemory - 2 * recordingMemory },
       deadLetters: deadLetters && { ...deadLetters, open: this.#letters.around(deadLetters.open) },
-    };
-    this.source = new OffsetFilter(ref, this.#recording.record(open, stream), request);
+    });
   }
 
   /** Whether the temp folder has refused its recording, so that each further row takes memory. */
@@ -135,6 +135,8 @@ export class ReplayingWrite {
 
 /** A conflict that is not retryable needs a person, as a stream that has gone back does. */
 function isConflict(error: unknown): boolean {
+  // Dead letters must be sifted again, which their own writer does.
+  if (whatChanged(error)?.what === 'letters') return false;
   return (
     error instanceof LakesinkError && error.retryable && ['CONFLICT', 'DATASET_CHANGED'].includes(error.code)
   );

@@ -27,7 +27,7 @@ export async function write(
   const stream = request.stream?.stream;
 
   async function attempt(): Promise<WriteResult> {
-    const job = await (replaying?.prepare() ?? prepareWrite(ref, source, request));
+    const job = await (replaying?.prepare() ?? prepareWrite(ref, source, source.placingLetters(request)));
     const result = await job.commit();
     if (result.status === 'committed') source.rememberGaps();
     return result;

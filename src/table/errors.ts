@@ -30,10 +30,10 @@ export interface Changed {
    * - `rows`: rows or columns of the table, in the partition folders that are named;
    * - `table`: its columns or its identity, so that the job's work so far is of no use;
    * - `listing`: the table's files, while they were being listed or read;
-   * - `stream`, `file`: the markers of that kind that are named;
+   * - `stream`, `file`, `letters`: the markers of that kind that are named;
    * - `input`: the source's files, whose URLs are named.
    */
-  readonly what: 'rows' | 'table' | 'listing' | 'stream' | 'file' | 'input';
+  readonly what: 'rows' | 'table' | 'listing' | 'stream' | 'file' | 'letters' | 'input';
   readonly names: readonly string[];
 }
 

@@ -22,6 +22,8 @@ export type MarkerKind =
   | 'source'
   /** Named by a file's id. It holds the file's fingerprint: see `operations/load/fingerprint.ts`. */
   | 'file'
+  /** Named by the source of some dead letters. None of them has a higher offset: see `streaming/letter-writer.ts`. */
+  | 'letters'
   /** A table has at most one. It holds the id of the manifest of its remembered deletes: see `deletes.ts`. */
   | 'deletes'
   /** Named by a connector that keeps a Delta table equal to a source. It holds a fact about the source that the rows follow. */
@@ -86,6 +88,7 @@ export const MARKER_KINDS: Readonly<Record<MarkerKind, MarkerRules>> = {
   stamp: { option: 'offsets' },
   source: { option: 'incremental', conflict: copyMoved, endsWithOverwrite: true },
   file: { option: 'newFilesOnly', conflict: fileLoaded },
+  letters: { option: 'deadLetter', conflict: lettersStored },
   deletes: { option: 'deleteWhen', conflict: deletesChanged, endsWithOverwrite: true },
   replica: { option: 'replicate', endsWithOverwrite: true },
 };
@@ -183,6 +186,13 @@ function fileLoaded(url: string, { name }: Marker): LakesinkError {
     { what: 'file', names: [name] },
     `Another job loaded some of the same files into ${url} while this one ran. Nothing was written. ` +
       'Run it again: files that are loaded are left out.',
+  );
+}
+
+function lettersStored(url: string, { name }: Marker): LakesinkError {
+  return new ReadConflict(
+    { what: 'letters', names: [name] },
+    `Another job stored dead letters of the same source in ${url} while this one ran. Run it again.`,
   );
 }
 

@@ -26,6 +26,8 @@ export interface DeadLetter {
   column: string | null;
   /** The code of the error with which it would have failed the job. */
   code: ErrorCode;
+  /** Set by a job that is safe to run again, and the same in each of its runs. */
+  letterId?: string | null;
 }
 
 const REQUIRED_COLUMNS = ['at', 'dataset', 'position', 'reason', 'record'];

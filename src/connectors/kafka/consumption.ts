@@ -39,7 +39,7 @@ const REFUSALS_BEFORE_WARNING = 3;
 export class Consumption {
   readonly #dataset: Dataset;
   readonly #options: ConsumeOptions;
-  readonly #target: Omit<Target, 'schema' | 'storedLetters'>;
+  readonly #target: Omit<Target, 'schema'>;
   readonly #upkeep: StreamUpkeep;
   readonly #admin: Admin;
   readonly #watch: TopicWatch;
@@ -191,9 +191,8 @@ export class Consumption {
     if (runs.every(({ messages }) => messages.length === 0)) return;
 
     const trusted = await this.#outlast(() => this.#watch.trustedRuns(runs), isOutageOfEither);
-    const storedLetters = new Set<string>();
     const attempt = async (): Promise<Run[]> =>
-      landRuns({ ...this.#target, storedLetters, schema: await this.#storedSchema() }, trusted);
+      landRuns({ ...this.#target, schema: await this.#storedSchema() }, trusted);
     const landed = await this.#outlast(attempt, isOutage);
     if (landed.length < runs.length) this.#reader.assign(this.#reader.assignment);
 

@@ -8,7 +8,7 @@ import type { ConsumeOptions } from './options.ts';
 import { checkSameMessage, type Position, storedPositions } from './positions.ts';
 import type { Run } from './reader.ts';
 
-export interface Target extends Pick<Destination, 'ref' | 'request' | 'storedLetters' | 'onCommit'> {
+export interface Target extends Pick<Destination, 'ref' | 'request' | 'onCommit'> {
   readonly deadLetters: Dataset;
   readonly schema: Schema;
   readonly map: ConsumeOptions['map'];
@@ -20,7 +20,8 @@ export interface Target extends Pick<Destination, 'ref' | 'request' | 'storedLet
  */
 export async function landRuns(target: Target, runs: readonly Run[]): Promise<Run[]> {
   const fresh = await newParts(target, runs);
-  const messages = fresh.flatMap((run) => run.messages);
+  // `flatMap` takes many times as long for each message.
+  const messages = ([] as HeldMessage[]).concat(...fresh.map((run) => run.messages));
   const reached = new Map<string, bigint>();
   for (const { partition, after } of fresh)
     if (after !== undefined) reached.set(partition.stream, BigInt(after));

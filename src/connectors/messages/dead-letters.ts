@@ -2,6 +2,7 @@ import type { Dataset } from '../../api/dataset.ts';
 import type { Rejection } from '../../batch/source.ts';
 import { MAX_RECORD_BYTES } from '../../schema/limits.ts';
 import type { DeadLetter, OpenDeadLetters } from '../../writer/dead-letters.ts';
+import { letterIdOf } from '../../writer/letter-ids.ts';
 import { type Message, recordOf } from './map.ts';
 
 /** Where a row came from: its message, and its place among that message's rows. */
@@ -24,15 +25,8 @@ interface MessageLetters {
   withMessageReason(warning: string): string;
 }
 
-/**
- * Wraps the dead-letter dataset so that each letter names its message instead of its row in the batch. It leaves out those
- * that `committed` names, and adds the others to it when they commit.
- */
-export function deadLettersByMessage(
-  deadLetters: Dataset,
-  origins: readonly Origin[],
-  committed = new Set<string>(),
-): MessageLetters {
+/** Wraps the dead-letter dataset so that each letter names its message instead of its row in the batch. */
+export function deadLettersByMessage(deadLetters: Dataset, origins: readonly Origin[]): MessageLetters {
   const copiedLength = new Map<Message, number>();
   let firstReason: { byRow: string; byMessage: string } | undefined;
 
@@ -52,39 +46,28 @@ export function deadLettersByMessage(
     const whole = recordFor(message, letter);
     const record = truncateBody(whole);
     const note = record.length < whole.length ? ' Only the start of the body fits in record.' : '';
-    return {
+    const named = {
       ...letter,
       position: message.offset,
       reason: `In ${message.partition.describe(message.offset)}${row}: ${problem}${note}`.toWellFormed(),
       record: record.toWellFormed(),
       column: letter.column?.slice(0, MAX_REASON_LENGTH).toWellFormed() ?? null,
     };
-  }
-
-  function nameOf({ position }: DeadLetter): string {
-    const { message, index } = origins[position - 1];
-    return `${message.partition.stream} ${message.offset} ${index}`;
+    const place = { source: ['stream', message.partition.stream], offset: message.offset, row: index };
+    return { ...named, letterId: letterIdOf(named, place) };
   }
 
   return {
     open(job) {
       const writer = deadLetters.deadLetterWriter(job);
-      const written: string[] = [];
       firstReason = undefined;
       return {
         write(letters, rejections) {
           const stored = letters.map((letter, index) => withMessagePosition(letter, rejections[index]));
           firstReason ??= { byRow: letters[0].reason, byMessage: stored[0].reason };
-
-          const names = letters.map(nameOf);
-          const isNew = (_: unknown, index: number): boolean => !committed.has(names[index]);
-          for (const name of names.filter(isNew)) written.push(name);
-          return writer.write(stored.filter(isNew), rejections.filter(isNew));
+          return writer.write(stored, rejections);
         },
-        async commit() {
-          await (written.length > 0 ? writer.commit() : writer.abort());
-          for (const name of written) committed.add(name);
-        },
+        commit: () => writer.commit(),
         abort: () => writer.abort(),
       };
     },

@@ -18,8 +18,6 @@ export interface Destination extends Pick<StreamRequest, 'timeAt'> {
   readonly request: WriteRequest;
   /** By stream, the offset that the messages follow. A job fails if the dataset has less, and otherwise moves it on. */
   readonly reached: Map<string, bigint>;
-  /** Names the dead letters that have committed. Give the same set to each attempt at a batch, and none is repeated. */
-  readonly storedLetters?: Set<string>;
   /** Gets each commit that holds a new message. It never rejects. */
   onCommit(result: WriteResult): Promise<void>;
 }
@@ -76,7 +74,7 @@ async function landInOneJob<Item extends Message>(
   const origins: Origin[] = [];
   const { ref, reached, timeAt } = destination;
   const streams = [...lastOffsets.keys()];
-  const letters = deadLettersByMessage(destination.deadLetters, origins, destination.storedLetters);
+  const letters = deadLettersByMessage(destination.deadLetters, origins);
   const stream: StreamRequest = {
     // A job that names its one stream need not take turns with those of other streams.
     stream: streams.length === 1 ? streams[0] : (origin) => (origin as Origin).message.partition.stream,

@@ -8,6 +8,7 @@
 // | a compaction                   | `rows`                            | leaves out the replaced files          |
 // | a write of an array            | `stream`                          | drops the rows that are now duplicates |
 // | a write with `newFilesOnly`    | `file`, `input`                   | chooses its files again                |
+// | a job's dead letters           | `letters`                         | leaves out those that are now stored   |
 //
 // A sink or a connector has one more loop around its whole job, which never gives up: see `streaming/replay.ts`.
 //

@@ -151,7 +151,8 @@ function folderCommitter(
 
     const version = versionOf(lease.head, jobId);
     const warnings = await finishCommitted(lease, job, { plan, files: change.add });
-    if (markers.some(({ kind }) => kind === 'file')) await bestEffort(sweepSegments(root, lease.head));
+    if (markers.some(({ kind }) => kind === 'file' || kind === 'letters'))
+      await bestEffort(sweepSegments(root, lease.head));
     // A plain folder keeps no earlier versions, so nothing needs the remembered deletes of the last one.
     const deletes = markers.find(({ kind }) => kind === 'deletes');
     if (deletes) await bestEffort(removeSuperseded(root, deletes));

@@ -54,17 +54,30 @@ export function pendingMarkers(markers: readonly Marker[] = []): Pick<PendingJob
   };
 }
 
-const IN_SEGMENTS: MarkerStore = {
-  async get({ root, cache }, head, names) {
-    const contents = await cache.of(SegmentCache).read(root, head);
-    return names.map((name) => contents.findLast((values) => values.has(name))?.get(name));
-  },
-  all: async ({ root, cache }, head) => merged(await cache.of(SegmentCache).read(root, head)),
-  async stage(job, head, values) {
-    const loaded = await storeSegment(job, values, head);
-    return (record) => ({ ...record, loaded });
-  },
-};
+/** For a kind with many markers. Kinds share the segments, in which a name is hex digits after its kind's prefix. */
+function inSegments(prefix: '' | `${string}:`): MarkerStore {
+  return {
+    async get({ root, cache }, head, names) {
+      const contents = await cache.of(SegmentCache).read(root, head);
+      return names.map((name) =>
+        contents.findLast((values) => values.has(prefix + name))?.get(prefix + name),
+      );
+    },
+    async all({ root, cache }, head) {
+      const values = new Map<string, bigint>();
+      for (const [stored, value] of merged(await cache.of(SegmentCache).read(root, head))) {
+        const name = stored.slice(stored.indexOf(':') + 1);
+        if (stored === prefix + name) values.set(name, value);
+      }
+      return values;
+    },
+    async stage(job, head, values) {
+      const prefixed = new Map(Array.from(values, ([name, value]) => [prefix + name, value]));
+      const loaded = await storeSegment(job, prefixed, head);
+      return (record) => ({ ...record, loaded });
+    },
+  };
+}
 
 /**
  * A key is an empty file, which is written after the commit point and before the job ends. So if it is missing now, the
@@ -118,7 +131,8 @@ const STORES: Readonly<Record<MarkerKind, MarkerStore>> = {
   stream: inRecord('offsets'),
   stamp: inRecord('stamps'),
   source: inRecord('sources'),
-  file: IN_SEGMENTS,
+  file: inSegments(''),
+  letters: inSegments('letters:'),
   deletes: inRecord('deletes'),
   replica: NONE,
 };

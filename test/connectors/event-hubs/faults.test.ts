@@ -1,11 +1,13 @@
 // Only an event's own fault makes it a dead letter. Any other holds the partition.
 import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
+import { MemoryStorage } from '../../../adapters/memory/storage.ts';
 import { eventHubTrigger } from '../../../src/connectors/event-hubs/trigger.ts';
-import { dataset } from '../../../src/index.ts';
+import { dataset, LakesinkError } from '../../../src/index.ts';
 import { hubBatch } from '../../support/connectors.ts';
 import { duckdb } from '../../support/duckdb.ts';
 import { FORMATS, fresh, judged } from '../../support/formats.ts';
+import { interceptedStore } from '../../support/intercepted-store.ts';
 import { tempFolder } from '../../support/temp.ts';
 
 const schema = { id: 'int', kind: 'string' };
@@ -51,6 +53,24 @@ test.each(FORMATS)('a damaged file of a %s table holds an upsert until it is res
   writeFileSync(path, sound);
   await deliver(5, events);
   expect((await judged(table, format)).map(({ kind }) => kind)).toEqual(['new', 'old', 'new']);
+});
+
+test('a batch that fails after its dead letters have committed does not repeat them', async () => {
+  const dead = dataset('dead', { storage: new MemoryStorage() });
+  let mayFail = true;
+  const storage = interceptedStore(new MemoryStorage(), async (effect) => {
+    if (mayFail && (await dead.version()) > 0) throw new LakesinkError('ACCESS_DENIED', 'The host is gone.');
+    return effect();
+  });
+  const table = dataset('table', { storage, format: 'delta', schema });
+  const deliver = (...batch) => triggerFor(table, { deadLetter: { to: dead } }).deliver(...batch);
+
+  await expect(deliver(5, [{ id: 1 }, { id: 'x' }])).rejects.toThrow('The host is gone');
+  mayFail = false;
+  await deliver(5, [{ id: 1 }, { id: 'x' }, { id: 'x' }]);
+
+  expect(await table.read().count()).toBe(1);
+  expect((await dead.read().collect()).map(({ position }) => position).sort()).toEqual([6, 7]);
 });
 
 describe("a fault that has the code of an event's", () => {

@@ -57,7 +57,7 @@ function startMember(settings) {
     '--expose-gc',
     '--no-warnings',
     script,
-    JSON.stringify({ ...settings, lettersUrl: tempFolder() }),
+    JSON.stringify({ lettersUrl: tempFolder(), ...settings }),
   ]);
   const lines = [];
   createInterface({ input: child.stdout }).on('line', (line) => lines.push(JSON.parse(line)));
@@ -177,6 +177,8 @@ describe.skipIf(isMissing('kafka')).each(CLIENTS)('with %s', (client) => {
         topic,
         url,
         options: { ...options, takeoverAfter: '5s' },
+        lettersUrl: tempFolder(),
+        lettersOptions: { ...options, takeoverAfter: '5s' },
         sessionTimeout: 6000,
         commitEvery,
       };
@@ -205,6 +207,10 @@ describe.skipIf(isMissing('kafka')).each(CLIENTS)('with %s', (client) => {
       await table.repair();
 
       expect(sortedIds(await protocol.judge(url))).toEqual(range(0, count));
+      const letters = await dataset(settings.lettersUrl).read().collect();
+      expect(sortedIds(letters.map(({ record }) => JSON.parse(record)))).toEqual(
+        range(0, count / 1000).map((n) => n * 1000),
+      );
       const commits = everyMember.flatMap(({ lines }) => lines);
       expect(Math.max(...commits.map(({ files }) => files))).toBe(1);
       expect(commits.some(({ offsets }) => Object.keys(offsets).length > 1)).toBe(true);

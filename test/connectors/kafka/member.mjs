@@ -3,9 +3,8 @@ import { dataset } from 'lakesink';
 import { consume } from 'lakesink/kafka';
 import { openClient } from './clients.mjs';
 
-const { client, broker, topic, url, lettersUrl, options, sessionTimeout, commitEvery } = JSON.parse(
-  process.argv[2],
-);
+const { client, broker, topic, url, lettersUrl, lettersOptions, options, sessionTimeout, commitEvery } =
+  JSON.parse(process.argv[2]);
 const { kafka, consumer } = openClient(client, broker, sessionTimeout);
 const stopper = new AbortController();
 process.once('SIGTERM', () => stopper.abort());
@@ -23,7 +22,9 @@ async function run() {
       topics: [topic],
       consumer,
       commitEvery,
-      deadLetter: { to: dataset(lettersUrl) },
+      // Every thousandth message also gives a dead letter.
+      map: (row) => (row.id % 1000 === 0 ? [row, { id: 'x' }] : row),
+      deadLetter: { to: dataset(lettersUrl, lettersOptions) },
       signal: stopper.signal,
       onCommit: ({ rows, files, offsets }) =>
         console.log(JSON.stringify({ rows, files: files.length, offsets })),

@@ -4,7 +4,7 @@ import { MemoryStorage } from '../../../adapters/memory/storage.ts';
 import { dataset } from '../../../src/index.ts';
 import { isFullRun } from '../../support/full-run.ts';
 import { ScriptedKafka } from './scripted-kafka.ts';
-import { flakyStore, idsIn, range, rowsOf, schema, start, until, warningsOf } from './support.ts';
+import { flakyStore, idsIn, range, rowsOf, schema, sortedIds, start, until, warningsOf } from './support.ts';
 
 const newTable = (options) =>
   dataset('t', { storage: new MemoryStorage(), format: 'delta', schema, ...options });
@@ -96,11 +96,14 @@ test('a seek that had no effect is not taken for a gap', async () => {
 });
 
 test.each(['parquet', 'delta'])(
-  'two members that both hold the partitions land each message once in %s',
+  'two members that both hold the partitions land each message and dead letter once in %s',
   async (format) => {
     const [kafka, storage] = [new ScriptedKafka(), new MemoryStorage()];
+    const to = dataset('letters', { storage, format });
+    const map = (row) => (row.id % 10 === 0 ? [row, { id: 'x' }, { id: 'x' }] : row);
+    warningsOf('LAKESINK_KAFKA');
     const runs = [4, 7].map((rows) =>
-      start(kafka, newTable({ storage, format }), { commitEvery: { rows, ms: 20 } }),
+      start(kafka, newTable({ storage, format }), { commitEvery: { rows, ms: 20 }, deadLetter: { to }, map }),
     );
     kafka.send('t/0', rowsOf(0, 20));
     kafka.send('t/1', rowsOf(20, 40));
@@ -108,6 +111,8 @@ test.each(['parquet', 'delta'])(
     await Promise.all(runs.map((run) => run.stop()));
 
     expect(await idsIn(newTable({ storage, format }))).toEqual(range(0, 40));
+    const records = (await to.read().collect()).map(({ record }) => JSON.parse(record));
+    expect(sortedIds(records)).toEqual([0, 0, 10, 10, 20, 20, 30, 30]);
   },
 );
 

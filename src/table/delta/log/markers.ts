@@ -13,6 +13,7 @@ export const PREFIXES: Readonly<Record<MarkerKind, string>> = {
   stamp: `${OWN_PREFIX}stamp:`,
   source: `${OWN_PREFIX}source:`,
   file: `${OWN_PREFIX}file:`,
+  letters: `${OWN_PREFIX}letters:`,
   deletes: `${OWN_PREFIX}deletes:`,
   replica: `${OWN_PREFIX}replica:`,
 };

@@ -33,7 +33,9 @@ export async function readLogHead(log: DeltaLog, signal?: AbortSignal): Promise<
     metadata: state?.metadata,
     markers: {
       async get(kind, names) {
-        if (state && kind !== 'job') await checkMarkersHold(log, state, kind, names, signal);
+        // No row depends on a marker of dead letters, so one that is lost or undone must not stop their job.
+        if (state && kind !== 'job' && kind !== 'letters')
+          await checkMarkersHold(log, state, kind, names, signal);
         return names.map((name) => markerValue(state?.txns, kind, name));
       },
       all: async (kind) => (state ? versionsUnder(state.txns, PREFIXES[kind]) : new Map()),
