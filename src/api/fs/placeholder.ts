@@ -22,18 +22,29 @@ function placeholder({ kind, root }: Log, version: bigint, text: string): Placeh
   };
 }
 
+/** The version in the name of a Delta commit or of a journal's record. */
+function versionAt(path: string): bigint {
+  return BigInt(nameOf(path).replace(/\D/g, ''));
+}
+
 /**
- * Takes the place of version 0 while a table is copied. It names the source, so that only the same copy can resume.
- * In a journal, whose readers take only the newest record, it blocks them until a real record is copied.
+ * Takes the place of version 0, or of the commit at the path `inPlaceOf`, while a table is copied. It names the source,
+ * so that only the same copy can resume. In a journal, whose readers take only the newest record, it blocks them until
+ * it is replaced or a later record is copied.
  */
-export function copyPlaceholder(log: Log, from: Location): Placeholder {
+export function copyPlaceholder(log: Log, from: Location, inPlaceOf?: string): Placeholder {
   const source = from.storage.url(from.path);
-  return placeholder(log, 0n, `is copying this table from ${source}. If that has stopped, run it again.`);
+  const version = inPlaceOf === undefined ? 0n : versionAt(inPlaceOf);
+  return placeholder(
+    log,
+    version,
+    `is copying this table from ${source}. If that has stopped, run it again.`,
+  );
 }
 
 /** Takes the version after the newest, in a table that has been copied and is about to be removed. */
 export function movePlaceholder(log: Log, to: Location): Placeholder {
-  const next = BigInt(nameOf(log.commits[log.commits.length - 1]).slice(0, 20)) + 1n;
+  const next = versionAt(log.commits[log.commits.length - 1]) + 1n;
   return placeholder(log, next, `has moved this table to ${to.storage.url(to.path)}. Remove what is left.`);
 }
 

@@ -1,5 +1,6 @@
 // Publishes a folder's copy in a safe order. At every moment, a Delta table at the target either cannot be read, or reads
-// as a real version of its source that is no older than the version that was there before.
+// as a real version of its source that is no older than the version that was there before. So does a plain dataset,
+// for our own readers.
 
 import { mapInParallel } from '../../core/async.ts';
 import { LakesinkError } from '../../core/error.ts';
@@ -8,7 +9,7 @@ import { nameOf, relativeTo } from '../../core/path.ts';
 import type { StagedFile } from '../../core/storage.ts';
 import { OWN_FOLDER } from '../../files/names.ts';
 import { DELTA, isOfVersion, isPointer, JOURNAL, type Log, logsIn } from '../../files/table-kind.ts';
-import { copyPlaceholder } from './placeholder.ts';
+import { copyPlaceholder, isPlaceholder } from './placeholder.ts';
 import { CONCURRENCY, type FolderCopy, pathsAt, putOnce } from './tree.ts';
 
 export class Publication {
@@ -22,11 +23,13 @@ export class Publication {
   readonly #liveLogs: Log[] = [];
   /** The journals that have no other log beside them, and so describe a Hive folder. */
   readonly #plainDatasets: readonly Log[];
+  readonly #present: ReadonlySet<string>;
   readonly #notStaged: ReadonlySet<string>;
 
   /** `present` holds the commits that the target has already. */
   constructor(copy: FolderCopy, present: ReadonlySet<string>) {
     this.#copy = copy;
+    this.#present = present;
     const logs = logsIn(pathsAt(copy.to, copy.tree));
     const logged = new Set(logs.filter(({ kind }) => kind !== JOURNAL).map(({ root }) => root));
     this.#plainDatasets = logs.filter(({ root, commits }) => !logged.has(root) && commits.length > 0);
@@ -85,7 +88,14 @@ export class Publication {
   async #reserve(log: Log): Promise<Log | undefined> {
     const { from, to } = this.#copy;
     const { storage } = to;
-    const { path, bytes } = copyPlaceholder(log, from);
+    // An earlier copy of a plain dataset is reserved at its next record. If it is up to date, it gains no rows.
+    const lastPresent = log.commits.findLastIndex((commit) => this.#present.has(commit));
+    if (lastPresent === log.commits.length - 1) return undefined;
+    const { path, bytes } = copyPlaceholder(
+      log,
+      from,
+      lastPresent < 0 ? undefined : log.commits[lastPresent + 1],
+    );
     if (!(await putOnce({ storage, path }, bytes))) throw committedMeanwhile(to, path);
     if (log.kind !== DELTA) return undefined;
 
@@ -111,7 +121,11 @@ export class Publication {
     const { from, to, tree } = this.#copy;
     const name = relativeTo(to.path, path);
     const bytes = await concatenate(from.storage.read(childOf(from, name).path));
-    return putOnce({ storage: to.storage, path }, bytes, { mode: tree.get(name)?.mode });
+    const permissions = { mode: tree.get(name)?.mode };
+    if (await putOnce({ storage: to.storage, path }, bytes, permissions)) return true;
+
+    const isReserved = await isPlaceholder(to.storage, path);
+    return isReserved && to.storage.put(path, bytes, permissions);
   }
 }
 

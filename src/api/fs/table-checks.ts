@@ -113,7 +113,12 @@ export async function checkEarlierCopies({ from, to, tree }: FolderCopy): Promis
     }
   }
 
-  await mapInParallel(shared, CONCURRENCY, (path) => checkSameCommit(from, to, relativeTo(to.path, path)));
+  const records = new Set(logs.filter(({ kind }) => kind === JOURNAL).flatMap(({ commits }) => commits));
+  await mapInParallel([...shared], CONCURRENCY, async (path) => {
+    // An interrupted copy onto a plain dataset leaves a placeholder where a record belongs.
+    if (records.has(path) && (await isPlaceholder(to.storage, path))) shared.delete(path);
+    else await checkSameCommit(from, to, relativeTo(to.path, path));
+  });
   for (const path of interrupted.flatMap(({ commits }) => commits)) shared.delete(path);
   return shared;
 }

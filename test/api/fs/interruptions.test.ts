@@ -74,6 +74,16 @@ describe.each([
     expect(states).toEqual(['unreadable', '1,3']);
   });
 
+  test('an earlier copy of a plain dataset has whole jobs or cannot be read', async () => {
+    const { options, storage, table } = await withTable('parquet');
+    await fs.cp('from', 'to', true, options);
+    await table.write([row(4), row(5, 'b')], APPEND);
+    const copy = () => statesDuring(storage, 'to', () => fs.cp('from', 'to', true, options), order);
+
+    expect(await copy()).toEqual(['1,3', 'unreadable', '1,3,4,5']);
+    expect(await copy()).toEqual(['1,3,4,5']);
+  });
+
   test('an earlier copy stays readable, and goes through the versions of its source', async () => {
     const { options, storage, table } = await withTable();
     await fs.cp('from', 'to', true, options);
@@ -98,6 +108,21 @@ test.each(['delta', 'parquet'])(
     expect(await contentsOf('to', options)).toEqual(await contentsOf('from', options));
   },
 );
+
+test.each([
+  ['its rows', 'publish', () => true],
+  ['its last record', 'put', (path, _bytes, options) => path.endsWith('.state') && !options?.ifAbsent],
+])('bringing a plain copy up to date can be resumed, if it stopped before %s', async (_, method, matches) => {
+  const { options, storage, table } = await withTable('parquet');
+  await fs.cp('from', 'to', true, options);
+  await table.write([row(4)], APPEND);
+  beforeFirst(storage, method, () => Promise.reject(new Error('outage')), matches);
+  await expect(fs.cp('from', 'to', true, options)).rejects.toThrow('outage');
+
+  await table.write([row(5)], APPEND);
+  await fs.cp('from', 'to', true, options);
+  expect(await contentsOf('to', options)).toEqual(await contentsOf('from', options));
+});
 
 describe('a copy of a Delta table that was interrupted', () => {
   async function interrupted() {
