@@ -73,7 +73,7 @@ export interface CleanUpResult extends Omit<VacuumResult, 'status'> {
 
 /** A protocol's part in one call of `maintain`, whose options it has accepted. */
 export interface Maintenance {
-  /** The live files that have passed the retention and still hold deleted rows. They are rewritten before `cleanUp`. */
+  /** The live files that have passed the retention and still hold deleted rows or dropped columns. They are rewritten before `cleanUp`. */
   readonly overdue: ReadonlySet<string>;
   /** Deletes what has passed the retention. */
   cleanUp(): Promise<CleanUpResult>;

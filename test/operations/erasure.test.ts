@@ -154,3 +154,14 @@ test('a plain vacuum takes the person out of a short log once its retention has 
   await people.vacuum();
   expect([await traces(folder), await idsOf(dataset(folder))]).toEqual([[], OTHERS]);
 });
+
+test("under column mapping, a dropped column's values go with a forced maintain, which rewrites no file twice", async () => {
+  const { folder, people } = await peopleTable(delta({ 'delta.columnMapping.mode': 'name' }));
+  await people.alter({ drop: ['email'] });
+  await people.maintain();
+  expect(await traces(folder)).not.toEqual([]);
+
+  expect((await people.maintain(AT_ONCE)).left).toEqual([]);
+  expect([await traces(folder), await people.read().count()]).toEqual([[], 200]);
+  expect((await people.maintain(AT_ONCE)).compacted.replaced).toEqual([]);
+});

@@ -3,12 +3,13 @@
 import { compareDatums, type Datum } from '../../../schema/datum.ts';
 import { toText } from '../../../schema/text.ts';
 import type { Schema } from '../../../schema/types.ts';
-import type { ColumnStats, InputFile } from '../../format.ts';
+import type { ColumnStats, FieldMatch, InputFile } from '../../format.ts';
 import { boundsOf } from './bounds.ts';
 import { fieldOf } from './describe.ts';
 import { inFile } from './errors.ts';
 import { FileBytes } from './file-bytes.ts';
 import { type RowGroup, readFooter, TAIL_BYTES } from './footer.ts';
+import { findUnknownField } from './projection.ts';
 import type { Leaf, Shape } from './shape.ts';
 
 export interface FileSummary {
@@ -42,6 +43,21 @@ export async function summariseFile(file: InputFile, signal?: AbortSignal): Prom
       rows: groups.reduce((rows, { rowCount }) => rows + rowCount, 0),
       stats: statsBelow(footer.columns, []),
     };
+  } catch (error) {
+    throw inFile(file.url, error);
+  }
+}
+
+/** Whether a file holds a column, or a field at any depth, that `fields` lacks. */
+export async function holdsOtherFields(
+  file: InputFile,
+  fields: Schema,
+  match: FieldMatch | undefined,
+  signal?: AbortSignal,
+): Promise<boolean> {
+  try {
+    const footer = await readFooter(new FileBytes(file, signal), TAIL_BYTES);
+    return findUnknownField(footer.columns, fields, match) !== undefined;
   } catch (error) {
     throw inFile(file.url, error);
   }
