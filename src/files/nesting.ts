@@ -1,8 +1,8 @@
 // The refusals that keep a table's files from being taken for plain ones, and one table from being made inside another.
 
 import { mapInParallel } from '../core/async.ts';
-import { type ErrorCode, LakesinkError, quote } from '../core/error.ts';
-import { folderOf, type Location, listAll, unlessDenied } from '../core/location.ts';
+import { type ErrorCode, hasCode, LakesinkError, quote } from '../core/error.ts';
+import { childOf, folderOf, type Location, listAll, unlessDenied } from '../core/location.ts';
 import { nameOf, relativeTo } from '../core/path.ts';
 import { parseFolderName } from '../partition/hive-names.ts';
 import { isHidden, isNamedByEngine, OWN_FOLDER, successPath } from './names.ts';
@@ -66,6 +66,22 @@ export async function findRoot(folder: Location): Promise<Location> {
   const parents = partitionParents(folder);
   if (parents.length === 0 || (await findTable(folder, [JOURNAL]))) return folder;
   return (await findTables(parents, [JOURNAL]))[0]?.root ?? folder;
+}
+
+/** For a folder of files that lakesink wrote, for which `findRoot` found no journal: it may have been denied one. */
+export async function refuseIfJournalIsDenied(folder: Location): Promise<void> {
+  for (const parent of partitionParents(folder)) {
+    await findTable(parent, [JOURNAL]).catch((cause: unknown) => {
+      if (!hasCode(cause, 'ACCESS_DENIED')) throw cause;
+      throw new LakesinkError(
+        'ACCESS_DENIED',
+        `${folder.url} looks like a partition of a dataset, whose journal says which files are committed, and ` +
+          `${childOf(parent, JOURNAL.folder).url} cannot be listed. Allow listing and reading the dataset's ` +
+          `${OWN_FOLDER}. Or set files to '**', which reads every file, committed or not.`,
+        { cause, suggestions: [{ option: 'files', values: ['**'] }] },
+      );
+    });
+  }
 }
 
 /**

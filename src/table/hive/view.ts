@@ -1,13 +1,14 @@
-import { ignore, sleep } from '../../core/async.ts';
+import { ignore, mapInParallel, sleep } from '../../core/async.ts';
 import { hasCode, LakesinkError } from '../../core/error.ts';
-import { isFolder, type Location } from '../../core/location.ts';
-import { nameOf, relativeTo } from '../../core/path.ts';
-import { parsePartName } from '../../files/names.ts';
+import { childOf, isFolder, type Location } from '../../core/location.ts';
+import { nameOf, parentOf, relativeTo } from '../../core/path.ts';
+import { OWN_FOLDER, parsePartName } from '../../files/names.ts';
 import {
   findRoot,
   HIDDEN_LOGS,
   partitionParents,
   refuseIcebergData,
+  refuseIfJournalIsDenied,
   refuseTables,
 } from '../../files/nesting.ts';
 import type { DataFile } from '../../files/scan-plan.ts';
@@ -19,7 +20,15 @@ import type { Snapshot } from '../snapshot.ts';
 import type { ChangeKind } from '../transaction.ts';
 import { type FolderQuery, findChange } from './changes.ts';
 import { explainingLog, type Head, isClosed, Journal, refuseIfClaimed } from './journal.ts';
-import { type BranchFilter, findDataFile, type ListedFile, listDataFiles } from './listing.ts';
+import {
+  type BranchFilter,
+  FOLDERS_AT_ONCE,
+  findDataFile,
+  type ListedFile,
+  type Listing,
+  type ListOptions,
+  listDataFiles,
+} from './listing.ts';
 import { readPlan } from './plan.ts';
 
 const CATCH_UP_EVERY = 1000;
@@ -108,7 +117,7 @@ export class VersionView {
     refuseIfClaimed(this.#journal.root, head);
 
     // If more jobs have ended than the head remembers, their files cannot be hidden by name. They must then all
-    // lie elsewhere, or belong to the rolled-back jobs that the head lists for an hour.
+    // lie elsewhere, or belong to the rolled-back jobs that the head lists for an hour or more.
     const ended = head.ended - last.ended;
     const hasMissedJobs = ended > head.recent.length;
     if (hasMissedJobs && head.writtenAt - last.writtenAt >= HOUR) throw this.#changed();
@@ -183,7 +192,9 @@ export function listVersion(
     const listing = await view.watch(() =>
       explainingLog(root, listDataFiles(root, { from, filter, signal })),
     );
-    const files = listing.files.filter(view.isVisible);
+    const visible = { ...listing, files: listing.files.filter(view.isVisible) };
+    const files =
+      head.number === 0 ? await filesWithoutJournal(root, visible, { filter, signal }) : visible.files;
 
     // The first job of a dataset above this folder may have begun meanwhile.
     if (head.number === 0 && (await findRoot(folder)).path !== root.path) throw datasetChanged(folder.url);
@@ -199,6 +210,40 @@ export function listVersion(
       exists,
     };
   });
+}
+
+/**
+ * The files of a folder that has no journal of its own. Each dataset inside it is listed again, through that dataset's
+ * journal, so that none is seen with half of a job.
+ */
+async function filesWithoutJournal(
+  root: Location,
+  listing: Listing,
+  options: ListOptions,
+): Promise<ListedFile[]> {
+  const ownFolders = [...listing.hidden].filter((path) => nameOf(path) === OWN_FOLDER);
+  const datasets = new Set(ownFolders.map(parentOf));
+  function datasetOf({ path }: ListedFile): string {
+    let folder = parentOf(path);
+    while (folder !== '' && !datasets.has(folder)) folder = parentOf(folder);
+    return folder;
+  }
+
+  async function listDataset(from: string): Promise<ListedFile[]> {
+    const journal = new Journal(childOf(root, from));
+    const view = new VersionView(journal, await journal.head());
+    const { files } = await view.watch(() => listDataFiles(root, { ...options, from }));
+    return files.filter(
+      (file) => datasetOf(file) === from && view.isVisible({ ...file, path: relativeTo(from, file.path) }),
+    );
+  }
+
+  const loose = listing.files.filter((file) => datasetOf(file) === '');
+  if (loose.some(({ writer }) => writer === 'lakesink')) await refuseIfJournalIsDenied(root);
+
+  datasets.delete('');
+  const inDatasets = await mapInParallel([...datasets], FOLDERS_AT_ONCE, listDataset);
+  return [loose, ...inDatasets].flat().sort((a, b) => (a.path < b.path ? -1 : 1));
 }
 
 /** Whether one of two folders is the other, or lies in it. */

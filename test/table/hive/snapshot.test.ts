@@ -1,5 +1,8 @@
 import { expect, test } from 'vitest';
-import { APPEND, following, OVERWRITE, record, request, scripted } from '../../simulation/script.ts';
+import { MemoryStorage } from '../../../adapters/index.ts';
+import { dataset, LakesinkError } from '../../../src/index.ts';
+import { idsOf } from '../../simulation/oracle.ts';
+import { APPEND, following, OVERWRITE, record, request, rows, scripted } from '../../simulation/script.ts';
 import { isData } from '../../simulation/store.ts';
 import { SECOND } from '../../simulation/world.ts';
 
@@ -190,3 +193,43 @@ test(
     expect(folder()).toBe('a/1');
   }),
 );
+
+test.each([
+  ['before its commit point', record('committed'), 'a/1 a/3'],
+  ['after its commit point', request('remove', 'k=a'), 'a/3 b/2'],
+])('a reader of several datasets sees one version of each, if an overwrite died %s', (_, death, version) =>
+  scripted(async ({ machine, healthy, world }) => {
+    await healthy.dataset({}, 'all/year=1').write(rows('a/1'));
+    await healthy.dataset({}, 'all/year=2').write(rows('a/3'));
+    const victim = machine();
+    victim.on(death, { die: 'before' });
+    victim
+      .dataset({}, 'all/year=1')
+      .write(rows('b/2'), OVERWRITE)
+      .catch(() => {});
+    await victim.death;
+    await world.sleep(10);
+
+    const all = healthy.dataset({ partitionBy: undefined, schema: { id: 'string' } }, 'all');
+    expect(idsOf(await all.read().collect())).toBe(version);
+    expect(idsOf(await all.read({ where: { year: [1, 2], k: ['a', 'b'] } }).collect())).toBe(version);
+  })(),
+);
+
+test('a partition folder whose journal may not be listed is refused, unless it is read as plain files', async () => {
+  const storage = new MemoryStorage();
+  await dataset('lake', { storage, partitionBy: 'k' }).write(rows('a/1 b/2'));
+  await storage.put('theirs/k=a/part-0.csv', Buffer.from('id\n3\n'));
+  const list = storage.list.bind(storage);
+  storage.list = async function* (path, options) {
+    if (!path.includes('/k=a')) throw new LakesinkError('ACCESS_DENIED', 'No.');
+    yield* list(path, options);
+  };
+
+  await expect(dataset('lake/k=a', { storage }).read().count()).rejects.toMatchObject({
+    code: 'ACCESS_DENIED',
+    message: expect.stringMatching(/lake\/_lakesink\/journal cannot be listed.*set files/),
+  });
+  expect(await dataset('lake/k=a', { storage, files: '**' }).read().collect()).toEqual([{ id: '1' }]);
+  expect(await dataset('theirs/k=a', { storage }).read().collect()).toEqual([{ id: 3 }]);
+});
