@@ -143,11 +143,9 @@ function startMachine(scene, { isReader, isSpared }, log) {
   const latency = world.pick([2, 10, 10, 40]);
   let outageEnds = 0;
 
-  function delay(method) {
+  function delay() {
     if (isSpared || !world.chance(weather.stalls ?? 0)) return world.below(latency);
-    // A copy that lands over an hour late is outside the guarantees.
-    const longest = method === 'publish' && store.kind === 'blob' ? 10 * MINUTE : 3 * HOUR;
-    return world.below(world.pick([500, 500, 2 * takeoverAfter, 5 * takeoverAfter, longest]));
+    return world.below(world.pick([500, 500, 2 * takeoverAfter, 5 * takeoverAfter, 3 * HOUR]));
   }
 
   function mishap() {
@@ -166,7 +164,7 @@ function startMachine(scene, { isReader, isSpared }, log) {
 
   machine.fate = ({ method, path, text }) => {
     if (isReader && !isRead({ method })) oracle.check(false, `a reader sent ${method} ${path}`);
-    const fate = { before: delay(method), after: delay(method), ...mishap() };
+    const fate = { before: delay(), after: delay(), ...mishap() };
     log?.(
       `${new Date(world.now).toISOString().slice(5)} ${method} ${path} ${stepIn(text)} ${JSON.stringify(fate)}`,
     );
@@ -200,9 +198,9 @@ async function checkTheEnd({ world, store, oracle, protocol, options, isCalm }) 
   const stored = Object.entries(await lake.offsets());
   oracle.check(JSON.stringify(stored.sort()) === offsets, 'the stored offsets are not the committed ones');
 
-  await world.sleep(8 * DAY);
+  await world.sleep(15 * DAY);
   await lake.repair().catch(unlessMissing());
-  oracle.check(leftovers(/\/jobs\//).length === 0, 'a week on, repair left files of jobs');
+  oracle.check(leftovers(/\/jobs\//).length === 0, 'two weeks on, repair left files of jobs');
   await protocol.checkWeekLater(lake);
   await checkRemembered(oracle, new Machine(world, store).dataset(options));
 }

@@ -3,7 +3,7 @@ import { successPath } from '../../files/names.ts';
 import { removeJobFolder } from '../commit/job-folder.ts';
 import { removeDataFiles } from '../commit/remove-files.ts';
 import { jobFolder } from '../commit/staging.ts';
-import { HOUR, NO_BYTES, retryStep } from '../commit/store.ts';
+import { DAY, HOUR, NO_BYTES, retryStep } from '../commit/store.ts';
 import type { StagedDataFile } from '../transaction.ts';
 import { keyPath } from './folder.ts';
 import type { Lease } from './lease.ts';
@@ -25,11 +25,11 @@ export async function finishOrRollBack(lease: Lease, published?: Published): Pro
   if (!owned) return;
 
   lease.keepAlive();
-  const swept = await sweepAgain(lease);
+  const aborted = await sweepAgain(lease);
   await retryStep(() =>
     owned.phase === 'committed' ? finish(lease, owned, published?.plan) : undo(lease, owned),
   );
-  await lease.advanceFrom(owned.phase, (head) => idle(head, head.writtenAt, swept));
+  await lease.advanceFrom(owned.phase, (head) => idle(head, head.writtenAt, aborted));
 
   // If the job is still pending, another call has taken it over. That call and readers still need its plan.
   if (lease.head.pending?.job === owned.job) return;
@@ -59,22 +59,28 @@ async function undo(lease: Lease, { job, hadMarker }: PendingJob): Promise<void>
   if (hadMarker) await lease.root.storage.put(successPath(lease.root), NO_BYTES);
 }
 
-/** Whether every rename that the store accepted from this job has had time to take effect. */
-export function canBeSweptAgain({ at }: RolledBackJob, now: number): boolean {
-  return now - at >= HOUR;
+/** Azure gives up a pending copy after two weeks. No store takes longer over a request that it has accepted. */
+const LATEST_RENAME = 14 * DAY;
+
+/** An aborted job's files are deleted again after an hour, for other engines, and once more when no rename can still land. */
+export function canBeSweptAgain({ at, isSwept }: RolledBackJob, now: number): boolean {
+  return now - at >= (isSwept ? LATEST_RENAME : HOUR);
 }
 
-/** Deletes the files of such jobs a second time. A job for which that fails stays listed, so readers go on hiding it. */
-async function sweepAgain(lease: Lease): Promise<string[]> {
+/** Sweeps the aborted jobs that are due, and gives those that readers must go on hiding, as after a failed sweep. */
+async function sweepAgain(lease: Lease): Promise<RolledBackJob[]> {
   const { aborted, writtenAt } = lease.head;
-  const swept: string[] = [];
 
-  async function sweep(job: string): Promise<void> {
-    await rollBack(lease, job);
-    await removeJobFolder(lease, job);
-    swept.push(job);
+  async function sweep(entry: RolledBackJob): Promise<RolledBackJob[]> {
+    const plan = await rollBack(lease, entry.job);
+    const mayStillLand = plan?.adds.length && writtenAt - entry.at < LATEST_RENAME;
+    if (mayStillLand) return [{ ...entry, isSwept: true }];
+    await removeJobFolder(lease, entry.job);
+    return [];
   }
 
-  for (const entry of aborted) if (canBeSweptAgain(entry, writtenAt)) await bestEffort(sweep(entry.job));
-  return swept;
+  const kept: RolledBackJob[] = [];
+  for (const entry of aborted)
+    kept.push(...(canBeSweptAgain(entry, writtenAt) ? await sweep(entry).catch(() => [entry]) : [entry]));
+  return kept;
 }

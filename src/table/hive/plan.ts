@@ -26,9 +26,13 @@ function staysInside({ adds, removes, litter }: Plan): boolean {
   return paths.every((path) => !/(^|[/\\])\.\.([/\\]|$)/.test(path));
 }
 
-/** Discards the temp files first: no rename can start after that, and any that did start is listed in the plan. */
-export async function rollBack(cleanup: Cleanup, job: string): Promise<void> {
+/**
+ * Discards the temp files first: no rename can start after that, and any that did start is listed in the plan.
+ * Returns that plan, if the job stored one.
+ */
+export async function rollBack(cleanup: Cleanup, job: string): Promise<Plan | undefined> {
   await discardTemps(cleanup, job);
   const plan = await readPlan(cleanup.root, job);
   await removeDataFiles(cleanup, plan?.adds ?? []);
+  return plan;
 }

@@ -57,6 +57,8 @@ export interface RolledBackJob {
   readonly job: string;
   /** By the store's clock. */
   readonly at: number;
+  /** Whether its files have been deleted a second time. */
+  readonly isSwept?: boolean;
 }
 
 /** A file that holds the markers of loaded files. */
@@ -91,7 +93,7 @@ export interface State {
   readonly ended: number;
   /** The last of those, oldest first. */
   readonly recent: readonly EndedJob[];
-  /** Rolled-back jobs whose files are to be deleted a second time, since a rename can take effect late. */
+  /** Rolled-back jobs whose files are hidden and are to be deleted again, since a rename can take effect late. */
   readonly aborted: readonly RolledBackJob[];
   readonly pending?: PendingJob;
 }
@@ -131,18 +133,17 @@ export function takenOver(state: State, pending: PendingJob, owner: string, take
   return pending.phase === 'publishing' ? aborted(state, owned) : { ...state, pending: owned };
 }
 
-/** Ends the pending job at `now`, by the store's clock, and drops the `swept` jobs from the list of aborted ones. */
-export function idle(state: State, now: number, swept: readonly string[]): State {
-  const unswept = state.aborted.filter(({ job }) => !swept.includes(job));
+/** Ends the pending job at `now`, by the store's clock, with `earlier` as the aborted jobs that came before it. */
+export function idle(state: State, now: number, earlier: readonly RolledBackJob[]): State {
   const ending = decidedJob(state);
-  if (!ending) return { ...state, pending: undefined, aborted: unswept };
+  if (!ending) return { ...state, pending: undefined, aborted: earlier };
 
   return {
     ...state,
     pending: undefined,
     ended: state.ended + 1,
     recent: [...state.recent, ending].slice(-RECENT_JOBS),
-    aborted: ending.outcome === 'aborted' ? [...unswept, { job: ending.job, at: now }] : unswept,
+    aborted: ending.outcome === 'aborted' ? [...earlier, { job: ending.job, at: now }] : earlier,
   };
 }
 

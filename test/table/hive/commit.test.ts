@@ -10,7 +10,7 @@ import {
   scripted,
 } from '../../simulation/script.ts';
 import { isData } from '../../simulation/store.ts';
-import { HOUR, MINUTE } from '../../simulation/world.ts';
+import { DAY, HOUR, MINUTE } from '../../simulation/world.ts';
 
 const anyRequest = () => true;
 
@@ -165,7 +165,7 @@ describe('a job that fails while publishing', () => {
   test(
     'has a rename that lands late hidden, and deleted by a write an hour on',
     scripted(
-      async ({ machine, healthy, folder, world, jobFiles, store }) => {
+      async ({ machine, healthy, folder, world }) => {
         const writer = machine();
         const late = gate();
         writer.on(request('publish'), { fail: 'before', landsAfter: late.promise });
@@ -178,7 +178,31 @@ describe('a job that fails while publishing', () => {
 
         await world.sleep(HOUR);
         await healthy.write('c/3');
-        expect([folder(), jobFiles(), store.head.aborted]).toEqual(['b/2 c/3', [], []]);
+        expect(folder()).toBe('b/2 c/3');
+      },
+      { kind: 'blob' },
+    ),
+  );
+
+  test(
+    'has a rename that lands days and many jobs later hidden, and deleted by a write two weeks on',
+    scripted(
+      async ({ machine, healthy, folder, world, jobFiles, store, appendMany }) => {
+        const writer = machine();
+        const late = gate();
+        writer.on(request('publish'), { fail: 'before', landsAfter: late.promise });
+        await expect(writer.write('a/1')).rejects.toMatchObject({ code: 'STORAGE' });
+
+        await world.sleep(13 * DAY);
+        await appendMany(101);
+        late.release();
+        await world.sleep(10);
+        expect(folder()).toContain('a/1');
+        expect(await healthy.ids()).not.toContain('a/1');
+
+        await world.sleep(DAY);
+        await healthy.write('c/3');
+        expect([folder().includes('a/1'), jobFiles(), store.head.aborted]).toEqual([false, [], []]);
       },
       { kind: 'blob' },
     ),

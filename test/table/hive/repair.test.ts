@@ -51,7 +51,7 @@ test(
 );
 
 test(
-  'repair deletes a rename that landed late, and keeps the plan for an hour',
+  'repair deletes a rename that landed late, and keeps the plan for two weeks',
   scripted(
     async ({ machine, healthy, folder, world, jobFiles }) => {
       await healthy.write('a/1');
@@ -67,6 +67,10 @@ test(
       expect([folder(), jobFiles()]).toEqual(['a/1', ['_plan']]);
 
       await world.sleep(HOUR);
+      await healthy.dataset().repair();
+      expect(jobFiles()).toEqual(['_plan']);
+
+      await world.sleep(14 * DAY);
       await healthy.dataset().repair();
       expect(jobFiles()).toEqual([]);
     },
