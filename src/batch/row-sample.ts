@@ -4,7 +4,7 @@ import { isRecord, type Row } from '../schema/datum.ts';
 import { FieldInferrer, TypeInferrer } from '../schema/infer.ts';
 import { meaningOf } from '../schema/instances.ts';
 import { canGainFields } from '../schema/merge.ts';
-import type { DataType, Field } from '../schema/types.ts';
+import type { DataType, Field, Schema } from '../schema/types.ts';
 import { fromValue, toValue } from '../schema/value.ts';
 import { isPlain } from './set-value.ts';
 import type { ScanRequest } from './source.ts';
@@ -15,12 +15,17 @@ export interface SampledField extends Field {
   readonly typeOrigin: 'declared' | 'inferred' | 'unknown';
 }
 
+const NO_HINTS: Schema = [];
+
 /** Infers the columns of row objects, in order of first appearance. */
 export class RowSample {
   /** The rows observed. Under `mergeSchema` it starts again with the first value of each new column or field. */
   rows = 0;
   readonly #declared: ReadonlyMap<string, DataType>;
-  readonly #hints: Map<string, Field>;
+  readonly #currentHints: () => Schema;
+  #takenHints: Schema | undefined;
+  /** The hints that every value so far has suited. */
+  readonly #hints = new Map<string, Field>();
   readonly #mergeSchema: boolean;
   readonly #onFirstValue = (): void => {
     if (this.#mergeSchema) this.rows = 1;
@@ -29,10 +34,10 @@ export class RowSample {
   /** For the columns whose type is settled, and whose structs may gain fields. */
   readonly #growing = new Map<string, FieldInferrer>();
 
-  /** `hints` are types to keep as long as every value reads back unchanged, such as `date` for a string. */
-  constructor({ types = new Map(), mergeSchema = false }: ScanRequest, hints: readonly Field[] = []) {
+  /** `hints` gives types to keep as long as every value reads back unchanged, such as `date` for a string. */
+  constructor({ types = new Map(), mergeSchema = false }: ScanRequest, hints = (): Schema => NO_HINTS) {
     this.#declared = types;
-    this.#hints = new Map(hints.map((hint) => [hint.name, hint]));
+    this.#currentHints = hints;
     this.#mergeSchema = mergeSchema;
     for (const [name, type] of mergeSchema ? types : []) {
       if (canGainFields(type)) this.#growing.set(name, new FieldInferrer(name, type, this.#onFirstValue));
@@ -41,6 +46,7 @@ export class RowSample {
 
   observe(given: unknown): void {
     this.rows++;
+    this.#takeHints();
     const row = meaningOf(given);
     if (!isRecord(row)) return;
     for (const name in row) {
@@ -56,6 +62,15 @@ export class RowSample {
     }
   }
 
+  /** A hint is ignored if its column has had a value already, since that value was not tested. */
+  #takeHints(): void {
+    const hints = this.#currentHints();
+    if (hints === this.#takenHints) return;
+    this.#takenHints = hints;
+    for (const hint of hints)
+      if (this.#inferrers.get(hint.name)?.isAllNull ?? true) this.#hints.set(hint.name, hint);
+  }
+
   #testHint(name: string, value: unknown): void {
     const type = this.#hints.get(name)?.type;
     if (!type || value === undefined) return;
@@ -66,6 +81,7 @@ export class RowSample {
   }
 
   fields(): SampledField[] {
+    this.#takeHints();
     const seen = this.#inferrers.size > 0 ? this.#inferrers.keys() : this.#hints.keys();
     return Array.from(new Set([...seen, ...this.#declared.keys()]), (name) => this.field(name));
   }

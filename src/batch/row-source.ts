@@ -19,8 +19,8 @@ const MAX_SAMPLE_BYTES = MAX_RECORD_BYTES;
 const DROPPED_ROWS_PER_PAUSE = 1000;
 
 export interface RowSourceOptions {
-  /** Types to keep where the sampled values read back the same. */
-  readonly hints?: Schema;
+  /** Gives the types that the latest row had before it became an object. They are kept where values read back the same. */
+  readonly hints?: () => Schema;
   /** Makes one row of each item, such as a tuple. Without it, an array is a list of rows. */
   readonly toRow?: (item: unknown) => unknown;
   /** A filter, called once for each row in order. Dropped rows still count in the row numbers of errors. */
@@ -98,13 +98,13 @@ export function rowSource(given: Rows, options: RowSourceOptions = {}): BatchSou
       row: unknown,
       number: number,
     ): AsyncGenerator<Batch> {
-      const sample = new RowSample(request);
+      const sample = new RowSample(request, options.hints);
       const feedFromRow: Feed = async (take) => (take(row, number) ? feed(take) : undefined);
       yield* loadSample(loader, await sampleFirstRows(feedFromRow, sample, request, INFERENCE_ROWS), sample);
     }
 
     try {
-      const sample = new RowSample(request, request.closed ? [] : (options.hints ?? []));
+      const sample = new RowSample(request, request.closed ? undefined : options.hints);
       // A row is validated only once, so the outputs for an array are held, as far as their size allows.
       const canReread = Array.isArray(input) && !options.validate;
       const maxRows = Array.isArray(input) ? Number.POSITIVE_INFINITY : INFERENCE_ROWS;
@@ -173,6 +173,13 @@ async function sampleFirstRows(
 
 /** Rows, or arrays of rows. */
 export type Rows<Row = unknown> = Iterable<Row | readonly Row[]> | AsyncIterable<Row | readonly Row[]>;
+
+export const WITH_SCHEMA = Symbol('withSchema');
+
+/** Rows that know their types, as a `DataFrame`'s do. The method gives them, and calls `onSchema` before the first. */
+export interface TypedRows {
+  [WITH_SCHEMA](onSchema: (schema: Schema) => void): Rows;
+}
 
 /** Takes the place of an array of rows in a source. Each row is made only after the previous one was loaded. */
 export class LazyRows {

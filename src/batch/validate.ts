@@ -102,7 +102,7 @@ export function validatedSource(source: BatchSource, validate: Validator, bigint
     }
 
     const trace = (rejection: Rejection): Rejection => origins.trace(rejection);
-    outputs = rowSource(rows(), { hints: input.schema, validate, trace });
+    outputs = rowSource(rows(), { hints: () => input.schema, validate, trace });
     const output = await outputs.scan(request);
 
     async function* batches(): AsyncIterable<Batch> {

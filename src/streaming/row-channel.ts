@@ -1,5 +1,13 @@
-import { checkRows, RowCursor, type Rows, rowSource } from '../batch/row-source.ts';
+import {
+  checkRows,
+  RowCursor,
+  type Rows,
+  rowSource,
+  type TypedRows,
+  WITH_SCHEMA,
+} from '../batch/row-source.ts';
 import { rowType } from '../schema/copy-value.ts';
+import type { Schema } from '../schema/types.ts';
 import type { OpenRows } from './offsets.ts';
 import type { RowCopier } from './row-copier.ts';
 
@@ -21,6 +29,8 @@ export class RowChannel implements AsyncIterableIterator<unknown> {
   readonly #arrived: Pushed[] = [];
   /** Oldest last, since `shift` is slow on a long array. */
   #queue: Pushed[] = [];
+  /** The columns of the last source that knew its types. */
+  #hints: Schema = [];
   #hasEnded = false;
   #wake: (() => void) | undefined;
 
@@ -30,7 +40,7 @@ export class RowChannel implements AsyncIterableIterator<unknown> {
 
   /** The job's side. The copier is told the job's types, since they decide what it must copy of a row. */
   readonly open: OpenRows = (keep, validate) => {
-    const source = rowSource(this, { keep, validate });
+    const source = rowSource(this, { keep, validate, hints: () => this.#hints });
     return {
       scan: (request) => {
         this.#copier.rowType = rowType(request.types);
@@ -43,9 +53,12 @@ export class RowChannel implements AsyncIterableIterator<unknown> {
   };
 
   /** Resolves when the job is done with the rows. Until then, nobody may change them. */
-  put(rows: Rows): Promise<void> {
+  put(rows: Rows & Partial<TypedRows>): Promise<void> {
     checkRows(rows);
-    const cursor = new RowCursor(rows, (item) => item);
+    const typed = rows[WITH_SCHEMA]?.((schema) => {
+      this.#hints = schema.filter(({ isAllNull }) => !isAllNull);
+    });
+    const cursor = new RowCursor(typed ?? rows, (item) => item);
     if (this.isClosed) return cursor.close();
     return new Promise((taken) => {
       this.#arrived.push({ cursor, taken });

@@ -324,3 +324,37 @@ describe('sink', () => {
     expect(await storage.stat('data/_lakesink/jobs')).toBeUndefined();
   });
 });
+
+describe('a DataFrame that is given to a writer', () => {
+  const schema = { n: 'int', day: 'date', price: 'decimal(6,2)', tags: 'map<string,int>', none: 'short' };
+  const row = { n: 1, day: '2024-01-31', price: '9.50', tags: { a: 1 }, none: null };
+
+  async function written(...sources) {
+    const target = fresh();
+    const writer = target.writer();
+    for (const source of sources) await writer.write(source);
+    await writer.commit();
+    const columns = await target.read().schema();
+    return [Object.fromEntries(columns.map(({ name, type }) => [name, type])), await target.read().collect()];
+  }
+
+  async function frame() {
+    const source = fresh({ schema });
+    await source.write([row]);
+    return source.read();
+  }
+
+  test('keeps its types', async () => {
+    expect(await written(await frame(), row, await frame())).toEqual([schema, [row, row, row]]);
+  });
+
+  test('loses a type that does not hold the rows before or after it', async () => {
+    const [before, after] = [
+      { ...row, day: 'soon' },
+      { ...row, n: 0.5 },
+    ];
+    const [types, rows] = await written(before, await frame(), after);
+    expect([types.day, types.n, rows]).toEqual(['string', 'double', [before, row, after]]);
+    expect((await written(await frame(), after))[0]).toEqual({ ...schema, n: 'double' });
+  });
+});

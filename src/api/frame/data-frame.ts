@@ -1,3 +1,4 @@
+import { WITH_SCHEMA } from '../../batch/row-source.ts';
 import type { BatchSource } from '../../batch/source.ts';
 import { toRows } from '../../batch/to-rows.ts';
 import { type Validator, validatedSource } from '../../batch/validate.ts';
@@ -6,7 +7,7 @@ import { invalidOption } from '../../core/options.ts';
 import { forOneUse } from '../../scan/one-use.ts';
 import type { TableSource } from '../../scan/source.ts';
 import type { Row as AnyRow } from '../../schema/datum.ts';
-import { fieldTypeName } from '../../schema/types.ts';
+import { fieldTypeName, type Schema } from '../../schema/types.ts';
 import { ANY_WIDENING, type FramePlan, type Lineage, mapLineage, withScan } from './plan.ts';
 import { dropPlan, renamePlan, selectPlan } from './select.ts';
 import { formatSchema, type ShowOptions, showText } from './show.ts';
@@ -72,10 +73,16 @@ export class DataFrame<Row = AnyRow> implements AsyncIterable<Row> {
     return flattenPages(this.#pages());
   }
 
-  async *#pages(): AsyncGenerator<Row[], void> {
+  /** @internal See `TypedRows`. */
+  [WITH_SCHEMA](onSchema: (schema: Schema) => void): AsyncIterable<Row> {
+    return { [Symbol.asyncIterator]: () => flattenPages(this.#pages(onSchema)) };
+  }
+
+  async *#pages(onSchema?: (schema: Schema) => void): AsyncGenerator<Row[], void> {
     const source = this.#plan.open();
     try {
-      const { batches } = await source.scan(ANY_WIDENING);
+      const { schema, batches } = await source.scan(ANY_WIDENING);
+      onSchema?.(schema);
       for await (const batch of batches) yield toRows(batch, this.#bigint) as Row[];
     } finally {
       await source.close();

@@ -48,7 +48,7 @@ export function mapPlan(input: FramePlan, change: RowFunction, bigint: boolean):
         const scan = await scanHiding(source, { ...ANY_WIDENING, reject, signal }, MAP_STEP);
         const origins = new RowOrigins('map');
         const trace: Trace = (rejection) => origins.trace(rejection);
-        results = rowSource(mapRows(scan, origins, signal), { hints: scan.schema, trace });
+        results = rowSource(mapRows(scan, origins, signal), { hints: () => scan.schema, trace });
         const mapped = mapBatches(await results.scan(request), (batch) => origins.label(batch));
         return { ...scan, schema: mapped.schema, batches: mapped.batches };
       },
