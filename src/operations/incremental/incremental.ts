@@ -114,8 +114,10 @@ async function planNextRun(
   const { table, newest } = await openSource(ref);
 
   position.checkIsOf(ref.url, newest, afresh);
+  // An append that skips removals must know if their commits added rows, so `where` may not leave those files out.
+  const where = incremental.deletes === 'skip' && !request.upsert ? undefined : query.where;
   const range = await table
-    .changes({ after, where: query.where, signal })
+    .changes({ after, where, signal })
     .catch((error: unknown) => Promise.reject(explainIfGone(error, ref.url, after, afresh)));
   position.checkIsOf(ref.url, range, afresh);
 
@@ -131,7 +133,7 @@ async function planNextRun(
   if (range.commits.length === 0 && range.schemaChanges.length === 0) return undefined;
   return {
     until: range,
-    open: () => withoutUnwantedRemovals(source.open(rows), range.restores, incremental, request),
+    open: () => withoutUnwantedRemovals(source.open(rows), rows, incremental, request),
   };
 }
 

@@ -10,6 +10,12 @@ import { sourceOf, type TableRead, type TableSource } from '../source.ts';
 import { type ChangeBatch, ChangeScan, isRemoval, sizeOfCommits } from './change-scan.ts';
 import { columnsSince } from './schema-changes.ts';
 
+/** The changed rows, and what else is known of their commits. */
+export interface Increment extends TableSource, Pick<ChangeRange, 'restores'> {
+  /** Whether a commit of the range added a row, also if the read's `where` rules that out. It reads the commit's files. */
+  addsRows(version: number, signal?: AbortSignal): Promise<boolean>;
+}
+
 /**
  * The rows have the columns of the read, and each one's position says what happened to it. `limit` bounds the memory for
  * comparing rows. `advice` is the last sentence of the error for a range that cannot be read.
@@ -19,7 +25,7 @@ export function incrementSource(
   range: ChangeRange,
   limit: MemoryLimit,
   advice: string,
-): TableSource {
+): Increment {
   // A column may be dropped with no change to any row, so this is checked also for a range that is never scanned.
   const columns = columnsSince(range, namesIn(query), advice);
 
@@ -36,7 +42,19 @@ export function incrementSource(
     return { schema: changes.schema, batches: batches() };
   }
 
-  return sourceOf(ref, query, scan, async () => sizeOfCommits(range.commits));
+  async function addsRows(version: number, signal?: AbortSignal): Promise<boolean> {
+    const commit = range.commits.filter((commit) => commit.version === version);
+    const changes = new ChangeScan(range, columns, { countOnly: true }, limit, signal);
+    try {
+      for await (const { type } of changes.read(commit)) if (!isRemoval(type)) return true;
+      return false;
+    } catch (error) {
+      throw explainIfGone(error, range.root.url, range.after, advice);
+    }
+  }
+
+  const rows = sourceOf(ref, query, scan, async () => sizeOfCommits(range.commits));
+  return { ...rows, restores: range.restores, addsRows };
 }
 
 /** Restates the error for a commit or a file that a vacuum has deleted. Any other error is returned as it is. */

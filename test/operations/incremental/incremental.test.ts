@@ -303,6 +303,31 @@ describe('a source that changes in other ways', () => {
     expect(await idsOf(target)).toEqual([1, 2]);
   });
 
+  describe.each([
+    ['where', (source) => source.read({ where: { v: ['v1', 'v2'] } })],
+    ['filter', (source) => source.read().filter(({ v }) => v.startsWith('v'))],
+  ])("an append under 'skip' with a %s", (_, frameOf) => {
+    const FEATURES = { 'delta.enableDeletionVectors': 'true', 'delta.enableChangeDataFeed': 'true' };
+
+    test.each([{}, { partitionBy: 'v' }, { properties: FEATURES }])(
+      'lets a row enter it or be deleted, but not leave it by an update, in a table with %j',
+      async (options) => {
+        const [source, target] = [dataset(tempFolder(), { format: 'delta', ...options }), newTable()];
+        const run = () => target.write(frameOf(source), appending('skip'));
+        await source.write([...rowsOf(1), { id: 2, v: 'out' }, { id: 3, v: 'out' }]);
+        await run();
+        await source.update({ id: 2 }, { v: 'v2' });
+        await source.delete({ id: 1 });
+        await run();
+
+        await source.update({ id: 2 }, { v: 'out' });
+        await source.update({ id: 2 }, { v: 'v2' });
+        await expectFailure(run(), 'INVALID_DATA', 'Version 3 of the source changed rows', "'upsert'");
+        expect(await idsOf(target)).toEqual([1, 2]);
+      },
+    );
+  });
+
   test("under 'skip' the files that were trimmed are not needed", async () => {
     const { source, target, run } = await copied({}, appending('skip'));
     await source.write(rowsOf(3), APPEND);
