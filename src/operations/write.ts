@@ -17,7 +17,6 @@ import type { Change } from '../table/transaction.ts';
 import { DeadLetters, withDeadLetterColumns } from '../writer/dead-letters.ts';
 import { Task } from '../writer/task.ts';
 import { adoptFolder } from './adopt.ts';
-import { NO_ROWS } from './edit/edit-rows.ts';
 import { Job, type WriteResult } from './job.ts';
 import type { Progress } from './options.ts';
 import type { WriteRequest } from './request.ts';
@@ -125,8 +124,7 @@ export async function prepareWrite(
       await job.abort();
       const { version } = await job.table.state();
       const warnings = [onlyDuplicates(evolution.url, offsets)];
-      const result = await job.nothingToDo(version, { duplicates, rejected: leftOut.rejected, warnings });
-      return changes ? { ...NO_ROWS, ...result } : result;
+      return job.nothingToDo(version, { duplicates, rejected: leftOut.rejected, warnings });
     }
 
     async function commit(): Promise<WriteResult> {

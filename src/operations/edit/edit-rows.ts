@@ -16,8 +16,6 @@ import type { SearchedFiles } from './searched-files.ts';
 import { ChangeStager } from './stage-changes.ts';
 import { inTurn, type OutOfTurn } from './turns.ts';
 
-export { NO_ROWS } from '../job.ts';
-
 /** A job is small if the files that it searches have at most these bytes, and its source at most these rows. */
 const SMALL_JOB = { bytes: 256 * 1024, rows: 4096 };
 
