@@ -49,7 +49,12 @@ export class World {
     const event = { at: this.now + Math.max(0, Math.ceil(ms)), action, skew };
     const later = this.#events.findLastIndex(({ at }) => at > event.at);
     this.#events.splice(later + 1, 0, event);
-    return { event, unref() {}, ref() {} };
+    const refresh = () => {
+      this.cancel(timer);
+      timer.event = this.after(ms, action, skew).event;
+    };
+    const timer = { event, refresh, unref() {}, ref() {} };
+    return timer;
   };
 
   cancel = (timer) => {
