@@ -1,8 +1,8 @@
 // The files of the last release, read from git. A shallow clone lacks them.
 import { execFileSync } from 'node:child_process';
 
-/** The commit of 0.1.0. */
-const RELEASE = 'e3f6c06';
+/** The commit of 0.2.0. */
+const RELEASE = '4854814';
 
 const git = (...args) => execFileSync('git', args, { encoding: 'utf8' });
 

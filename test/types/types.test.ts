@@ -1,12 +1,12 @@
 // These compile programs against the built package, as its users do.
 
-import { execFileSync, spawnSync } from 'node:child_process';
+import { spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { compile, examplesIn, SUCCESS } from '../support/compile.ts';
+import { releasedPaths, releasedText } from '../support/release.ts';
 
-const git = (...args) => execFileSync('git', args, { encoding: 'utf8' });
 const program = (file) => [file, readFileSync(join('test/types', file), 'utf8')];
 
 test('rows are read with the types that are derived for them', () => {
@@ -42,17 +42,9 @@ test('the message about a mistake names the column, or the options that cannot g
   expect(stdout).not.toContain('#private');
 });
 
-test.for([
-  ['0.1.0', 'e3f6c06'],
-  ['0.2.0', '4854814'],
-])('every example in the docs of %s still compiles', ([release, commit]) => {
-  const paths = git('ls-tree', '-r', '--name-only', commit, 'README.md', 'CONTRIBUTING.md', 'docs').split(
-    '\n',
-  );
-  const pages = paths.filter((path) => path.endsWith('.md'));
-  const examples = pages.flatMap((page) =>
-    examplesIn(page.replaceAll('/', '-'), git('show', `${commit}:${page}`)),
-  );
+test('every example in the docs of the last release still compiles', () => {
+  const pages = releasedPaths('README.md', 'CONTRIBUTING.md', 'docs').filter((path) => path.endsWith('.md'));
+  const examples = pages.flatMap((page) => examplesIn(page.replaceAll('/', '-'), releasedText(page)));
   expect(examples.length).toBeGreaterThan(10);
-  expect(compile(`docs-${release}`, examples)).toMatchObject(SUCCESS);
+  expect(compile('released-docs', examples)).toMatchObject(SUCCESS);
 });
