@@ -11,7 +11,7 @@ export interface Page {
   readonly blobPrefixes?: readonly BlobPrefix[];
 }
 
-interface PageOptions {
+export interface PageOptions {
   readonly recursive?: boolean;
   /** The full path at which the listing starts. */
   readonly startFrom?: string;

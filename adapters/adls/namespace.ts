@@ -21,7 +21,7 @@ export interface Namespace {
 export const UPLOAD_ID_KEY = 'lakesink_upload';
 
 const NOT_EMPTY = ['DirectoryIsNotEmpty', 'DirectoryNotEmpty'];
-const MISSING_PARENT = [...MISSING_PATH, 'ParentNotFound', 'RenameDestinationParentPathNotFound'];
+export const MISSING_PARENT = [...MISSING_PATH, 'ParentNotFound', 'RenameDestinationParentPathNotFound'];
 const MISSING_SOURCE = [...MISSING_PATH, 'SourcePathNotFound', 'CannotVerifyCopySource'];
 
 /** Another writer may remove a new, empty folder, and Azure sometimes reports an existing folder as missing. */
@@ -66,12 +66,15 @@ function isUploadOf(blob: BlobGetPropertiesResponse | undefined, { size, ticket 
   return isWhole && blob.metadata?.[UPLOAD_ID_KEY] === ticket;
 }
 
-/** Detects whether the container's account has a hierarchical namespace. If it cannot, it assumes a flat one. */
+/** An account whose kind cannot be detected is taken for a flat one. */
 export async function detectNamespace(container: Container): Promise<Namespace> {
-  const isHierarchical =
-    isOneLake(container.address.host) ||
-    ((await detectByRootAcl(container)) ?? (await detectByAccountInfo(container)));
-  return isHierarchical ? hierarchicalNamespace(container) : flatNamespace(container);
+  return (await isHierarchical(container)) ? hierarchicalNamespace(container) : flatNamespace(container);
+}
+
+/** Whether the account has a hierarchical namespace, or `undefined` if the credentials may not find out. */
+export async function isHierarchical(container: Container): Promise<boolean | undefined> {
+  if (isOneLake(container.address.host)) return true;
+  return (await detectByRootAcl(container)) ?? detectByAccountInfo(container);
 }
 
 /** Only hierarchical accounts have ACLs. Every Storage Blob Data role may read them; a SAS needs permission `e`. */
@@ -102,13 +105,7 @@ async function detectByAccountInfo(container: Container): Promise<boolean | unde
 /** ADLS Gen2 and OneLake, where directories are real and a rename is atomic. */
 function hierarchicalNamespace(container: Container): Namespace {
   return {
-    async place({ temp, target }: StagedFile): Promise<void> {
-      // The SDK's `move` escapes its source but not its destination. The destination also replaces the URL's whole
-      // path, so it must include the account's name on an emulator.
-      const fileSystem = new URL(container.paths.url).pathname.slice(1);
-      const destination = target.split('/').map(encodeURIComponent).join('/');
-      await container.send((options) => container.dfs(temp).move(fileSystem, destination, options));
-    },
+    place: ({ temp, target }) => rename(container, temp, target),
 
     async createFolder(path: string): Promise<void> {
       const conditions = { ifNoneMatch: '*' };
@@ -129,6 +126,21 @@ function hierarchicalNamespace(container: Container): Namespace {
         .catch(ignoreFailures(...MISSING_PATH, 'DirectoryNotEmpty'));
     },
   };
+}
+
+export async function rename(
+  container: Container,
+  source: string,
+  target: string,
+  destinationConditions?: BlobRequestConditions,
+): Promise<void> {
+  // The SDK's `move` escapes its source but not its destination. The destination also replaces the URL's whole
+  // path, so it must include the account's name on an emulator.
+  const fileSystem = new URL(container.paths.url).pathname.slice(1);
+  const destination = target.split('/').map(encodeURIComponent).join('/');
+  await container.send((options) =>
+    container.dfs(source).move(fileSystem, destination, { ...options, destinationConditions }),
+  );
 }
 
 /**

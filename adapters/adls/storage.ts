@@ -22,6 +22,11 @@ export class AdlsStorage implements Storage {
     this.#container = container;
   }
 
+  /** `lakesink check` sends its own requests to the container. */
+  static containerOf(storage: AdlsStorage): Container {
+    return storage.#container;
+  }
+
   url(path: string): string {
     return this.#container.url(path);
   }

@@ -40,6 +40,15 @@ export const folderCases: Cases = {
     assert.deepEqual(await scratch.files(), []);
   },
 
+  async 'a listing with startAfter has every later name'(scratch) {
+    for (const path of ['log/1', 'log/2a', 'log/2b/file', 'log/3']) await scratch.put(path);
+    const listed = await scratch.list('log', { startAfter: '2' });
+    assert.deepEqual(
+      listed.filter((path) => path !== 'log/1'),
+      ['log/2a', 'log/2b/', 'log/3'],
+    );
+  },
+
   async 'a listing includes what stays while other files vanish'(scratch) {
     const staying = numbers(6).map((index) => `${index}/stays`);
     const going = numbers(6).map((index) => `${index}-gone/goes`);

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { concatenate, listAll } from '../../src/core/location.ts';
 import { joinPath, relativeTo } from '../../src/core/path.ts';
-import type { ByteRange, StagedFile, Storage } from '../../src/core/storage.ts';
+import type { ByteRange, ListOptions, StagedFile, Storage } from '../../src/core/storage.ts';
 
 /** What a conformance case runs on. */
 export interface Subject {
@@ -53,7 +53,7 @@ export class Scratch {
   }
 
   /** Sorted, with `/` after each folder. */
-  async list(path = '', options?: { recursive?: boolean }): Promise<string[]> {
+  async list(path = '', options?: ListOptions): Promise<string[]> {
     const entries = await listAll({ storage: this.storage, path: this.at(path), url: '' }, options);
     return entries.map((entry) => relativeTo(this.#folder, entry.path) + (entry.isFolder ? '/' : '')).sort();
   }

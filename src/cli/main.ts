@@ -3,6 +3,7 @@ import { createRequire } from 'node:module';
 import { type Command, CommanderError } from 'commander';
 import { ignore } from '../core/async.ts';
 import { LakesinkError } from '../core/error.ts';
+import { addCheckCommand } from './check.ts';
 import { failureOf, reportFailure, USAGE_ERROR, usageFailure } from './failure.ts';
 import { LakesinkCommand } from './flags.ts';
 import { addMaintainCommands } from './maintain.ts';
@@ -33,6 +34,7 @@ function createProgram(): Command {
   addRewriteCommands(program);
   addReadCommands(program);
   addMaintainCommands(program);
+  addCheckCommand(program);
   return program;
 }
 

@@ -1,6 +1,6 @@
 import { hasCode } from './error.ts';
 import { joinPath, nameOf, parentOf } from './path.ts';
-import type { Entry, Storage } from './storage.ts';
+import type { Entry, ListOptions, Storage } from './storage.ts';
 
 /** A path in a store, with the URL by which the user knows it, which may go through a mount. */
 export interface Location {
@@ -25,10 +25,7 @@ export function folderOf({ storage, path, url }: Location): Location {
   return { storage, path: parent, url: parentUrl };
 }
 
-export async function listAll(
-  { storage, path }: Location,
-  options?: { recursive?: boolean },
-): Promise<Entry[]> {
+export async function listAll({ storage, path }: Location, options?: ListOptions): Promise<Entry[]> {
   const pages: (readonly Entry[])[] = [];
   for await (const page of storage.list(path, options)) pages.push(page);
   return pages.flat();

@@ -23,6 +23,7 @@ const LAYERS = [
   'streaming',
   'api',
   'connectors',
+  'check',
   'cli',
   'index.ts',
 ];
@@ -117,10 +118,9 @@ test('no two sibling folders import each other, at any depth', () => {
   expect(findCycle(betweenSiblings)).toBeUndefined();
 });
 
-test('only locate knows the adapters', () => {
-  expect(offenders(({ from, to }) => to === 'adapters' && from !== 'adapters' && from !== 'locate')).toEqual(
-    [],
-  );
+test('only locate, and the check of a store, know the adapters', () => {
+  const allowed = ['adapters', 'locate', 'check'];
+  expect(offenders(({ from, to }) => to === 'adapters' && !allowed.includes(from))).toEqual([]);
 });
 
 test.each([
