@@ -106,6 +106,18 @@ test("a file's lines with offsets are stored once", async () => {
   expect(await letters.read().count()).toBe(1);
 });
 
+test('an incremental copy that runs again stores its letters once', async () => {
+  const { table, letters, crash, options } = setUp();
+  const source = inMemory('source', { format: 'delta', schema: { id: 'int', n: 'string' } });
+  const job = () => table.write(source.read(), { ...options, incremental: { name: 'copy' } });
+  for (const count of [1, 2]) {
+    await source.write([{ id: 1, n: '1' }, bad(2)], { mode: 'append' });
+    await crash(job);
+    await job();
+    expect(await letters.read().count()).toBe(count);
+  }
+});
+
 test('each task of a job stores its own letters, however often it runs', async () => {
   const { table, letters, options } = setUp();
   const job = await table.beginJob({ tasks: 2, idempotencyKey: 'k' });

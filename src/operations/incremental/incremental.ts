@@ -1,5 +1,6 @@
 // A write with `incremental`. README.md in this folder explains it.
 
+import { fileOf } from '../../batch/origins.ts';
 import type { BatchSource } from '../../batch/source.ts';
 import { ignore } from '../../core/async.ts';
 import { hasCode } from '../../core/error.ts';
@@ -17,7 +18,7 @@ import { openTable, type TableRef } from '../../table/open.ts';
 import type { TableVersion } from '../../table/snapshot.ts';
 import type { Table } from '../../table/table.ts';
 import { Job, type WriteResult } from '../job.ts';
-import type { WriteRequest } from '../request.ts';
+import { placingLetters, type WriteRequest } from '../request.ts';
 import { prepareWrite, type StreamSource } from '../write.ts';
 import type { Incremental } from './options.ts';
 import { CopyPosition } from './position.ts';
@@ -58,13 +59,18 @@ export async function writeIncrement(
   async function attempt(): Promise<WriteResult> {
     const position = await phase('plan', readPosition);
     const after = mode === 'overwrite' ? undefined : position.version;
+    const placed = placingLetters(request, (row) => ({
+      source: ['copy', name],
+      offset: position.version ?? -1,
+      row: [fileOf(row), row.number],
+    }));
     try {
       const run = await phase('plan', () =>
         after === undefined
           ? planFullRun(source)
           : planNextRun(source, incremental, position, after, request),
       );
-      const result = await (run ? copy(target, run, position, request) : Job.skip(target, request.job));
+      const result = await (run ? copy(target, run, position, placed) : Job.skip(target, request.job));
       const version = result.skipped ? position.version : run?.until.version;
       return { ...result, offsets: version === undefined ? {} : { [name]: version } };
     } catch (error) {
