@@ -5,6 +5,7 @@ import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync
 import { basename, dirname, join, resolve } from 'node:path';
 import { isDeepStrictEqual, promisify } from 'node:util';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { dataset } from '../../src/index.ts';
 import { judgeDelta } from '../support/delta-judge.ts';
 import { duckdb } from '../support/duckdb.ts';
 import { emulator, isMissing } from '../support/emulators.ts';
@@ -157,4 +158,18 @@ test('the Azure Functions app compiles', async () => {
     stdout: '',
     status: 0,
   });
+});
+
+// This is the one break. The app marks a moved file's new name with an empty job, so the file can now land twice.
+test("the changelog tells users of that app to replace land-file.ts, since an empty job's key stays unused", async () => {
+  expect(releasedText('infra/azure-functions/src/land-file.ts')).toContain(
+    "write([], { mode: 'append', idempotencyKey: key })",
+  );
+  const readings = dataset(tempFolder(), { schema: { id: 'long' } });
+  await readings.write([], { mode: 'append', idempotencyKey: 'moved' });
+  expect(await readings.write([{ id: 1 }], { mode: 'append', idempotencyKey: 'moved' })).toMatchObject({
+    rows: 1,
+  });
+
+  expect(readFileSync('CHANGELOG.md', 'utf8')).toMatch(/idempotencyKey.*land-file\.ts/);
 });
