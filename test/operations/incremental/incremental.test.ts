@@ -261,6 +261,19 @@ describe('a source that changes in other ways', () => {
     },
   );
 
+  test('a copy that has run since a commit that changed no row outlasts an erasure that takes that commit', async () => {
+    const { source, target, run } = await copied();
+    await source.write([{ id: 9, op: 'd' }], { ...BY_ID, latestBy: 'id', deleteWhen: { op: 'd' } });
+    await source.repair({ forgetDeletesOlderThan: 0 });
+    await run();
+    await source.compact();
+    await source.alter({ comment: 'later' });
+    await source.maintain(ERASE);
+    await source.write(rowsOf(3), APPEND);
+    await run();
+    expect(await idsOf(target)).toEqual([1, 2, 3]);
+  });
+
   test('a drop that rewrote no file still fails the job after an erasure', async () => {
     const { source, run } = await copied();
     await source.alter({ properties: { 'delta.columnMapping.mode': 'name' }, drop: ['v'] });

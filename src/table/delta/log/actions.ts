@@ -186,3 +186,13 @@ export const ACTION_TYPES = {
 };
 
 export type ActionKind = keyof typeof ACTION_TYPES;
+
+/**
+ * Whether an action changes rows, or holds a condition on rows or statistics that may be of deleted ones. A clean-up of
+ * the log deletes a commit that has such an action, so an incremental copy must move past it.
+ */
+export function concernsRows({ add, remove, cdc, commitInfo }: Action): boolean {
+  const file = add ?? remove;
+  if (cdc || (file && file.dataChange !== false) || add?.deletionVector || remove?.stats) return true;
+  return commitInfo?.operation === 'DELETE' || commitInfo?.operation === 'UPDATE';
+}

@@ -11,7 +11,15 @@ import { storedName } from '../../../schema/column-names.ts';
 import type { Schema } from '../../../schema/types.ts';
 import type { ChangeRange, CommitFiles, FileRows, RangeQuery, SchemaChange } from '../../changes.ts';
 import { allColumns, type TableSpec, withDeclaredTypes } from '../../metadata/metadata.ts';
-import type { Add, Cdc, FileAction, MetaData, Protocol, Remove } from '../log/actions.ts';
+import {
+  type Add,
+  type Cdc,
+  concernsRows,
+  type FileAction,
+  type MetaData,
+  type Protocol,
+  type Remove,
+} from '../log/actions.ts';
 import { commitIsGone, commitTimes, versionAt } from '../log/commit-times.ts';
 import { damaged } from '../log/damage.ts';
 import { pathKey } from '../log/file-paths.ts';
@@ -39,8 +47,8 @@ interface CommitActions {
   readonly metaData?: MetaData;
   /** As its `commitInfo` names it. */
   readonly operation: unknown;
-  /** Whether it changed any row, even if the query's filter has left out all of its files. */
-  readonly changesRows: boolean;
+  /** Whether any of its actions concerns rows, even if the query's filter has left out all of its files. */
+  readonly mayChangeRows: boolean;
 }
 
 type Definition = Pick<LogState, 'protocol' | 'metaData' | 'metadata'>;
@@ -167,11 +175,10 @@ async function readCommit(
   let protocol: Protocol | undefined;
   let metaData: MetaData | undefined;
   let operation: unknown;
-  let changesFiles = false;
+  let mayChangeRows = false;
 
   function keep<File extends FileAction>(file: File | undefined, kept: File[]): void {
     if (!file || file.dataChange === false) return;
-    changesFiles = true;
     if (mayMatch(parseStats(file))) kept.push(withRowCountOnly(file));
     else if (boundsCoverWholeFile(file)) ruledOut.add(pathKey(root, file.path));
   }
@@ -182,6 +189,7 @@ async function readCommit(
       if (version > 0) keep(action.remove, removes);
       keep(action.add, adds);
       if (action.cdc) cdcs.push(action.cdc);
+      mayChangeRows ||= concernsRows(action);
       protocol ??= action.protocol;
       metaData ??= action.metaData;
       operation ??= action.commitInfo?.operation;
@@ -190,8 +198,7 @@ async function readCommit(
 
   // A tombstone seldom has statistics, but the `add` that gives its file another deletion vector does.
   const remaining = removes.filter(({ path }) => !ruledOut.has(pathKey(root, path)));
-  const changesRows = changesFiles || cdcs.length > 0;
-  return { version, removes: remaining, adds, cdcs, protocol, metaData, operation, changesRows };
+  return { version, removes: remaining, adds, cdcs, protocol, metaData, operation, mayChangeRows };
 }
 
 function boundsCoverWholeFile(file: FileAction): boolean {
@@ -234,7 +241,7 @@ async function followCommits(
       const [from, to] = [allColumns(before.metadata), allColumns(after.metadata)];
       schemaChanges.push({ version, before: from, after: to, isRestore, lastFieldId });
     }
-    if (!commit.changesRows) continue;
+    if (!commit.mayChangeRows) continue;
 
     const removed = rowsOf(await describedRemoves(log, commit, before, signal), before);
     const added = rowsOf(adds, after);

@@ -10,7 +10,7 @@ import { newJobId } from '../../../files/names.ts';
 import { pathsOf, slices } from '../../commit/remove-files.ts';
 import { DAY, NO_BYTES } from '../../commit/store.ts';
 import type { LeftFile } from '../../upkeep.ts';
-import { ACTION_TYPES, type ActionKind } from '../log/actions.ts';
+import { ACTION_TYPES, type ActionKind, concernsRows } from '../log/actions.ts';
 import { writerFeatures } from '../log/features.ts';
 import { flagActions } from '../log/foreign-restore.ts';
 import type { DeltaLog, LogState } from '../log/log.ts';
@@ -170,15 +170,8 @@ async function firstCommitToKeep(
   return kept;
 }
 
-/** Whether a commit changes no row, and holds neither a condition on rows nor statistics that may be of deleted ones. */
 async function holdsNoChange(commit: Commit): Promise<boolean> {
-  for await (const actions of commit.actions) {
-    for (const { add, remove, cdc, commitInfo } of actions) {
-      const file = add ?? remove;
-      if (cdc || (file && file.dataChange !== false) || add?.deletionVector || remove?.stats) return false;
-      if (commitInfo?.operation === 'DELETE' || commitInfo?.operation === 'UPDATE') return false;
-    }
-  }
+  for await (const actions of commit.actions) if (actions.some(concernsRows)) return false;
   return true;
 }
 
