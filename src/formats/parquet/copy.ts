@@ -12,15 +12,7 @@ import type {
 import { Cursor } from './read/cursor.ts';
 import { damaged, inFile } from './read/errors.ts';
 import { FileBytes, sizeOf } from './read/file-bytes.ts';
-import {
-  type Chunk,
-  createdBy,
-  type Footer,
-  isOurs,
-  type RowGroup,
-  readFooter,
-  TAIL_BYTES,
-} from './read/footer.ts';
+import { type Chunk, createdBy, type Footer, type RowGroup, readFooter, TAIL_BYTES } from './read/footer.ts';
 import { checkChecksum } from './read/pages.ts';
 import { fieldFinder } from './read/projection.ts';
 import { ThriftStruct } from './read/thrift-struct.ts';
@@ -38,7 +30,7 @@ export async function layoutOf(file: InputFile, request: DecodeRequest): Promise
 
   try {
     const footer = await readFooter(bytes, TAIL_BYTES);
-    if (!isOurs(footer.metadata)) return undefined;
+    if (!footer.isOurs) return undefined;
     return survey(footer, request, (group, spec) => readCopy(bytes, footer, group, spec).catch(named));
   } catch (error) {
     named(error);

@@ -9,6 +9,7 @@ import { ThriftWriter } from '../../../src/formats/parquet/write/thrift-writer.t
 import { createDataFrame, dataset, LakesinkError } from '../../../src/index.ts';
 import { isFullRun } from '../../support/full-run.ts';
 import { tempFolder } from '../../support/temp.ts';
+import { writtenFile } from '../../support/text-files.ts';
 import { sampleRows, schema } from './samples.ts';
 
 const { REQUIRED, OPTIONAL, REPEATED } = Repetition;
@@ -155,6 +156,22 @@ describe('a damaged file', () => {
     expect(error.message).toContain(file);
     expect(error.message).toContain(reason);
   });
+});
+
+test('a footer that another tool wrote again, keeping our name and checksum, is no damage', async () => {
+  const CHECKSUM = /\d+:[\da-f]{8}/g;
+  const lastChecksum = (bytes) => bytes.toString('latin1').match(CHECKSUM).at(-1);
+  const written = async (rows) => (await writtenFile(rows, { format: 'parquet' })).bytes;
+  const rows = [
+    { id: 1, text: 'a' },
+    { id: 2, text: 'appended' },
+  ];
+  const [before, after] = [await written(rows.slice(0, 1)), await written(rows)];
+
+  // This is what fastparquet leaves when it appends: a longer footer with the old checksum.
+  const edited = after.toString('latin1').replace(lastChecksum(after), lastChecksum(before));
+  expect(lastChecksum(after)).not.toBe(lastChecksum(before));
+  expect(await read(Buffer.from(edited, 'latin1'))).toEqual(rows);
 });
 
 describe('a false or excessive claim', () => {

@@ -93,8 +93,8 @@ async function readSchema(
 }
 
 /**
- * A footer has no checksum, but it holds each name twice. This refuses a file in which the two differ. Data files are
- * not held to that, since most readers ignore the second.
+ * Another writer's footer has no checksum, but it holds each name twice: in the schema and in each row group. This
+ * refuses a file in which the two differ. Data files are not held to that, since most readers ignore the second.
  */
 export function readCheckedSchema(file: InputFile, signal?: AbortSignal): Promise<Schema> {
   return readSchema(file, signal, ({ leaves, rowGroups }) => {

@@ -2,7 +2,7 @@ import type { Column } from '../../../batch/column.ts';
 import type { ByteRange } from '../../../core/storage.ts';
 import { isTimestamp } from '../../../schema/types.ts';
 import { MAX_FILTER_BYTES, type StoredFilter } from '../bloom-filter.ts';
-import { checksumOf, FILTER_CHECKSUM, FOOTER_CHECKSUM } from '../checksums.ts';
+import { checksumOf, FILTER_CHECKSUM, FOOTER_CHECKSUM, hasLength } from '../checksums.ts';
 import { MAGIC, MAX_FOOTER_BYTES, Physical, WRITER } from '../spec.ts';
 import { Cursor } from './cursor.ts';
 import { DecodeError, damaged, tooLarge, unreadableValue, unsupported } from './errors.ts';
@@ -35,6 +35,8 @@ export interface Chunk extends ByteRange {
 export interface Footer extends FileSchema {
   /** Whether the footer has `column_orders`, without which minimums and maximums cannot be trusted. */
   readonly hasTypeOrder: boolean;
+  /** Whether we wrote the file, and no other tool has changed its schema or row groups since. */
+  readonly isOurs: boolean;
   /** The whole FileMetaData. */
   readonly metadata: ThriftStruct;
   rowGroups(): Iterable<RowGroup>;
@@ -54,12 +56,13 @@ export async function readFooter(file: FileBytes, tailBytes: number): Promise<Fo
   }
 
   const metadata = new ThriftStruct(Cursor.over(await file.read({ start, end })));
-  checkFooterChecksum(metadata);
+  const isOurs = checkAuthorship(metadata);
   if (metadata.has(8)) throw unsupported('it has encrypted columns', 'Decrypt it first');
   const schema = parseSchema(metadata.structs(2), calendarGuard(metadata.has(5) ? metadata.structs(5) : []));
   return {
     ...schema,
     metadata,
+    isOurs,
     hasTypeOrder: metadata.has(7),
     *rowGroups() {
       for (const group of metadata.structs(4)) yield new RowGroup(group, schema.leaves.length, start);
@@ -71,15 +74,19 @@ export function createdBy(metadata: ThriftStruct): string {
   return metadata.has(6) ? metadata.binary(6).toString() : '';
 }
 
-export function isOurs(metadata: ThriftStruct): boolean {
-  return createdBy(metadata).startsWith(`${WRITER} `);
-}
+/**
+ * Returns whether the footer is ours, and throws if ours is damaged. Another tool may keep our checksum in a footer that
+ * it writes. It then names itself in `created_by` or, as fastparquet does when it appends, changes the footer's length.
+ */
+function checkAuthorship(metadata: ThriftStruct): boolean {
+  if (!createdBy(metadata).startsWith(`${WRITER} `)) return false;
+  const stored = metadata.valueFor(5, FOOTER_CHECKSUM);
+  if (stored === undefined) return true;
 
-/** Another tool that rewrites one of our files may keep its key-value metadata, and with it a checksum of the old footer. */
-function checkFooterChecksum(metadata: ThriftStruct): void {
-  const stored = isOurs(metadata) ? metadata.valueFor(5, FOOTER_CHECKSUM) : undefined;
-  if (stored !== undefined && stored !== checksumOf(metadata.bytesBefore(5)))
-    throw damaged('its footer fails its checksum');
+  const covered = metadata.bytesBefore(5);
+  if (!hasLength(stored, covered.length)) return false;
+  if (stored !== checksumOf(covered)) throw damaged('its footer fails its checksum');
+  return true;
 }
 
 /** How many bytes at the end of the file its footer takes, by its last bytes. `readFooter` checks the answer. */

@@ -30,12 +30,7 @@ export async function summariseFile(file: InputFile, signal?: AbortSignal): Prom
         if (shape.kind !== 'leaf') return [];
         // Other writers leave NaN out of the bounds of floats, which are then no bounds to an engine that sorts it last.
         const isFloat = shape.scalar.type.kind === 'float' || shape.scalar.type.kind === 'double';
-        return leafStats(
-          path,
-          shape,
-          groups,
-          footer.hasTypeOrder && (!isFloat || file.writer === 'lakesink'),
-        );
+        return leafStats(path, shape, groups, footer.hasTypeOrder && (!isFloat || footer.isOurs));
       });
 
     return {
