@@ -146,20 +146,22 @@ export class JsonRecords extends RecordCursor implements Records {
   #readAcrossLines(endOfFirstLine: number): number {
     const { input } = this;
     const parser = this.#parser;
-    const end = endOfIndentedLines(input, endOfFirstLine);
-
     this.#keys.forgetRecord();
     parser.spansLines = true;
     try {
       const expected = this.#parse();
       if (expected === undefined) return this.#endOfRecord();
+
+      const end = endOfIndentedLines(input, endOfFirstLine);
       if (end === NEED_MORE || (parser.at === input.limit && !input.ended)) return NEED_MORE;
       if (parser.at < end) this.problem = syntaxProblem(input, parser.at, expected);
+      return end;
     } catch (error) {
       // Many lines in a row that were each cut short after a key look like one deep value.
+      const end = endOfIndentedLines(input, endOfFirstLine);
       if (end > endOfFirstLine || !hasCode(error, 'LIMIT_EXCEEDED')) throw error;
+      return end;
     }
-    return end;
   }
 }
 

@@ -1,5 +1,6 @@
 import { gzipSync } from 'node:zlib';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { Input } from '../../../src/formats/text/input.ts';
 import { createDataFrame } from '../../../src/index.ts';
 import { csvFrame, jsonFrame } from '../../support/text-files.ts';
 
@@ -32,6 +33,14 @@ test('a record of many megabytes is read', async () => {
   const value = 'x\n'.repeat(2 * MIB);
   const [row] = await csvFrame(`a,b\n"${value}",1\n`).collect();
   expect(row.a === value).toBe(true);
+});
+
+test('records that span indented lines are read with one pass over the lines', async () => {
+  const endOfLine = vi.spyOn(Input.prototype, 'endOfLine');
+  onTestFinished(() => endOfLine.mockRestore());
+
+  expect(await jsonFrame('  {"a": 1,\n   "b": 2}\n'.repeat(300)).count()).toBe(300);
+  expect(endOfLine.mock.calls.length).toBeLessThan(3000);
 });
 
 test('10,000 columns are read, and one more is refused', async () => {
