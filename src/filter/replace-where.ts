@@ -5,7 +5,7 @@ import { invalidOption } from '../core/options.ts';
 import { periodText, type TimeRule, type TimeUnit, wallClock } from '../partition/time-rule.ts';
 import type { PartitionColumn } from '../partition/values.ts';
 import { toText } from '../schema/text.ts';
-import { DAY_MILLIS, formatDate, millisOf, parseDate } from '../schema/time.ts';
+import { DAY_MICROS, formatDate, millisOf, parseDate } from '../schema/time.ts';
 import { DATE, type DataType, isTemporal, type Schema, TIMESTAMP } from '../schema/types.ts';
 import type { Bound } from './condition.ts';
 import { parseCondition } from './parse-condition.ts';
@@ -14,7 +14,6 @@ import type { Comparisons, Where } from './where.ts';
 const OPTION = 'replaceWhere';
 const FINEST_FIRST: readonly TimeUnit[] = ['hour', 'day', 'month', 'year'];
 
-const DAY_MICROS = BigInt(DAY_MILLIS) * 1000n;
 /** No period is longer. */
 const YEAR_MICROS = 367n * DAY_MICROS;
 

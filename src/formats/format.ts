@@ -65,7 +65,7 @@ export interface EncodedGroup extends FooterEntry {
 export interface GroupCopy {
   readonly rowCount: number;
   readonly bytes: Uint8Array;
-  /** For a file in which it starts at `offset`. */
+  /** Its footer entry for a file in which it starts at `offset`. */
   entryAt(offset: number): FooterEntry;
 }
 
@@ -78,13 +78,13 @@ export interface StoredGroup {
   readonly uncompressedSize: number;
   /** Whether it is encoded as it would be in a file of this spec, in which these columns have Bloom filters. */
   suits(spec: FileSpec, bloomFilters: ReadonlySet<string>): boolean;
-  /** Only for a spec that it suits. */
+  /** Fetches its bytes and verifies their checksums. The row group must suit the spec. */
   read(spec: FileSpec): Promise<GroupCopy>;
 }
 
 /** What a rewrite can keep of a file that we wrote. */
 export interface RowGroupLayout {
-  /** The wanted columns that have Bloom filters. */
+  /** Those of the request's columns that have a Bloom filter in the file. */
   readonly bloomFilters: ReadonlySet<string>;
   readonly groups: readonly StoredGroup[];
 }
@@ -171,7 +171,7 @@ export interface FileDescription {
   readonly schema: Schema;
   /** The options that were given, completed by what the files show. Empty for other formats. */
   readonly csv: CsvOptions;
-  /** For files that the format's own `decode` would misread. */
+  /** Replaces the format's own `decode`, for files which that would misread. */
   readonly decode?: Format['decode'];
   readonly warnings?: readonly string[];
 }

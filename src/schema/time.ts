@@ -2,10 +2,13 @@ import { parseUnscaled } from './datum.ts';
 import type { DateType, TimestampType } from './types.ts';
 
 export const DAY_MILLIS = 86_400_000;
+export const DAY_MICROS = 86_400_000_000n;
 
-// Years 0000 to 9999, which ISO text and every engine can hold.
-const MIN_MILLIS = -62_167_219_200_000;
-const MAX_MILLIS = 253_402_300_799_999;
+// Years 0000 to 9999, which ISO text and every engine can hold. `END_DAY` is the first day after them.
+export const FIRST_DAY = -719_528;
+export const END_DAY = 2_932_897;
+const MIN_MILLIS = FIRST_DAY * DAY_MILLIS;
+const MAX_MILLIS = END_DAY * DAY_MILLIS - 1;
 
 const ISO_DATE = /^\d{4}-\d\d-\d\d$/;
 /** An offset may have seconds, as PostgreSQL gives for the local mean times that came before time zones. */

@@ -5,8 +5,9 @@ import type { Schema } from '../../schema/types.ts';
 import type { Encoder, FileEncoder, Values } from '../format.ts';
 import type { Compression, FileFormat } from '../options.ts';
 import { BACKSLASH, hasBytesAt, LF, QUOTE, SPACE } from '../text/ascii.ts';
+import { startTextFile } from '../text/write-file.ts';
 import { writeJson } from '../text/write-json.ts';
-import { copyPlain, startTextFile, writeCommon } from '../text/write-value.ts';
+import { copyPlain, writeCommon } from '../text/write-value.ts';
 import { isFormula } from './records.ts';
 
 const BOM = Buffer.from('\ufeff');

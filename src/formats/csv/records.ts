@@ -36,6 +36,7 @@ export class CsvRecords extends CsvScanner implements Records {
   lineAfterHeader = 0;
   readonly #layout: CsvLayout;
   readonly #null: Buffer;
+  /** Whether `rewrite` is called for each cell. */
   protected rewritesCells: boolean;
   /** A dataset may have any column names, so its header is tested for binary data only if it is malformed. */
   protected readonly mayHaveAnyNames: boolean = true;

@@ -3,8 +3,8 @@ import type { Encoder, Format } from '../format.ts';
 import type { FileFormat } from '../options.ts';
 import { LF } from '../text/ascii.ts';
 import { decodeText } from '../text/row-reader.ts';
+import { startTextFile } from '../text/write-file.ts';
 import { jsonKeysOf, writeObject } from '../text/write-json.ts';
-import { startTextFile } from '../text/write-value.ts';
 import { openJson } from './records.ts';
 
 export const json: Format = {

@@ -1,4 +1,4 @@
-// The constants of parquet.thrift and of Thrift's compact protocol.
+// The constants of parquet.thrift and of Thrift's compact protocol, and our own limits on what a file may claim.
 
 export const MAGIC = Buffer.from('PAR1');
 
@@ -84,7 +84,6 @@ export const TimeUnit = { MILLIS: 1, MICROS: 2, NANOS: 3 } as const;
 
 /** An INT96 timestamp counts its days as Julian days. */
 export const JULIAN_DAY_OF_1970 = 2_440_588;
-export const DAY_MICROS = 86_400_000_000n;
 
 export const Encoding = {
   PLAIN: 0,

@@ -27,7 +27,7 @@ export interface InputOptions {
   readonly signal?: AbortSignal;
 }
 
-/** What shows that the options may not suit a file. It is filled in when the file has been read to its end. */
+/** Signs that the options may not suit a file. They are filled in when the file has been read to its end. */
 export interface TextNotes {
   /** It was decoded by a single-byte encoding, though it is valid UTF-8 and not all ASCII. */
   isMisreadUtf8?: boolean;
@@ -76,7 +76,10 @@ function encodingOf(label: string): string {
   );
 }
 
-/** Peeks at a stream's first bytes, from which `choose` decides how to transform it, `from` an offset in them on. */
+/**
+ * Shows `choose` the first bytes of a stream, and yields what it returns. It is also given `from`, which opens the stream
+ * at an offset within those bytes.
+ */
 async function* peekAndChoose(
   chunks: Chunks,
   choose: (start: Uint8Array, from: (offset: number) => Chunks) => Chunks,

@@ -91,7 +91,7 @@ export class Input {
     this.#isAllUtf8 = isUtf8(bytes.subarray(0, end));
   }
 
-  /** Frees the unescaped text that is stored past the window. */
+  /** Frees the heap past the window, where cells with escapes were stored without them. */
   freeScratch(): void {
     this.heap.length = this.limit + SENTINEL.length;
   }

@@ -3,10 +3,10 @@ import type { Suggestion } from '../../core/error.ts';
 import type { CsvOptions } from '../options.ts';
 import type { Input } from './input.ts';
 
-/** The kinds of cell. A `Quoted` CSV field may still be a number, whereas a JSON `String` never is. */
+/** The kinds of cell. A `Quoted` CSV field may still be a number, but a JSON `String` never is. `Nested` is an object or array. */
 export const Cell = { Null: 0, Bare: 1, Quoted: 2, String: 3, Nested: 4 } as const;
 
-/** Follows advice that would spoil the files that do not need it. */
+/** Added to advice to set an option that would garble any other files that are read along with this one. */
 export const FOR_EVERY_FILE = 'The option applies to every file of a pattern or folder.';
 
 export const NOT_UTF8 = invalidData(

@@ -21,7 +21,7 @@ export interface RowRequest {
   readonly skips?: (name: string) => boolean;
 }
 
-/** Why a record was not added: it is bad, or else another reader must take over, starting with this record. */
+/** Why a record was not added: either the record's problem, or a new reader that takes over and starts with this record. */
 export type Refusal = Problem | RowReader;
 
 /** Fills one batch at a time with records. A subclass may decide on cells that the fast path does not take. */
@@ -200,7 +200,7 @@ export class Batcher<Reader extends RowReader> {
     this.reader = reader;
   }
 
-  /** The window's next batch. Rejected rows count towards it, as the consumer stores them between batches. */
+  /** The window's next batch. Rejected rows count towards its capacity, since they are held until the batch is consumed. */
   next(): Batch | undefined {
     const rows = this.reader;
     const { records } = rows;

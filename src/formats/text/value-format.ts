@@ -3,7 +3,7 @@ import { quote } from '../../core/error.ts';
 import type { Datum } from '../../schema/datum.ts';
 import { fromBareText, isStored } from '../../schema/stored.ts';
 import { fromText, isCode, isNumberWord } from '../../schema/text.ts';
-import { DAY_MILLIS, parseTimestamp } from '../../schema/time.ts';
+import { DAY_MICROS, parseTimestamp } from '../../schema/time.ts';
 import { type DataType, DOUBLE, isNumeric, isTemporal, isTimestamp } from '../../schema/types.ts';
 import type { CsvOptions } from '../options.ts';
 import { datePattern, isoDate } from './date-pattern.ts';
@@ -23,8 +23,6 @@ export interface ValueOptions {
 
 /** Longer than any number, date or boolean. */
 export const MAX_SCALAR_LENGTH = 400;
-
-const DAY_MICROS = BigInt(DAY_MILLIS) * 1000n;
 
 export function valueOptions({ decimalSeparator, dateFormat, delimiter }: CsvOptions): ValueOptions {
   const pattern = dateFormat === undefined ? undefined : datePattern(dateFormat);

@@ -1,9 +1,6 @@
-import { promisify } from 'node:util';
-import { gzip } from 'node:zlib';
 import type { Column } from '../../batch/column.ts';
 import type { ByteBuffer } from '../../core/byte-buffer.ts';
-import type { FileEncoder } from '../format.ts';
-import type { Compression } from '../options.ts';
+import { END_DAY, FIRST_DAY } from '../../schema/time.ts';
 import {
   bytesBelow,
   bytesEqual,
@@ -22,10 +19,6 @@ const LONGEST = '-9999-12-31T23:59:59.999999Z'.length;
 const DAY_MICROS = 86_400_000_000;
 const BILLION = 1_000_000_000;
 const MILLION = 1_000_000;
-
-// 0000-01-01 and 9999-12-31.
-const FIRST_DAY = -719_528;
-const LAST_DAY = 2_932_896;
 
 /**
  * Appends what `toText` gives for a common boolean, number, date or timestamp, and makes no object on the
@@ -131,7 +124,7 @@ function writeFloat(out: ByteBuffer, value: number): boolean {
 
 /** Howard Hinnant's `civil_from_days`, whose years start in March and repeat in eras of 400. */
 function writeDate(out: ByteBuffer, days: number): boolean {
-  if (days < FIRST_DAY || days > LAST_DAY) return false;
+  if (days < FIRST_DAY || days >= END_DAY) return false;
 
   const shifted = (days + 719_468 + 146_097) | 0;
   const era = (shifted / 146_097) | 0;
@@ -218,21 +211,4 @@ export function copyPlain(
   }
   out.length += count;
   return true;
-}
-
-const compress = promisify(gzip);
-const NOTHING = new Uint8Array();
-
-/** Each write becomes a gzip member of its own, so that an open file holds no compressor in memory. */
-export function startTextFile(compression: Compression, header: Uint8Array = NOTHING): FileEncoder {
-  let isEmpty = true;
-
-  async function write(lines: Uint8Array): Promise<Uint8Array[]> {
-    const parts = isEmpty ? [header, lines] : [lines];
-    isEmpty = false;
-    const bytes = Buffer.concat(parts);
-    return [compression === 'gzip' ? await compress(bytes) : bytes];
-  }
-
-  return { write, end: async () => (isEmpty ? write(NOTHING) : []) };
 }

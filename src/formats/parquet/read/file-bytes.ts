@@ -1,7 +1,7 @@
 import { ignore, mapInParallel } from '../../../core/async.ts';
 import { LakesinkError } from '../../../core/error.ts';
 import type { ByteRange } from '../../../core/storage.ts';
-import type { InputFile } from '../../format.ts';
+import { type InputFile, withExcerpts } from '../../format.ts';
 
 /** About how much of a file is in memory at once, in addition to each column's current page. */
 export const FETCH_BYTES = 16 * 1024 * 1024;
@@ -55,18 +55,9 @@ export class FileBytes {
     this.#pieces = [...this.#pieces, ...fetched];
   }
 
-  /** The file, reading from memory what is prefetched now. */
+  /** Returns the file, with the ranges that are prefetched now served from memory. */
   asInputFile(): InputFile {
-    const file = this.#file;
-    const held = (range: ByteRange): Piece | undefined => this.#held(range);
-    return {
-      ...file,
-      async *read(range = { start: 0, end: file.size }) {
-        const piece = held(range);
-        if (piece) yield piece.bytes.subarray(range.start - piece.start, range.end - piece.start);
-        else yield* file.read(range);
-      },
-    };
+    return withExcerpts(this.#file, this.#tail ? [this.#tail, ...this.#pieces] : this.#pieces);
   }
 
   async read(range: ByteRange): Promise<Buffer> {
@@ -74,7 +65,7 @@ export class FileBytes {
     return bytes.subarray(range.start - start, range.end - start);
   }
 
-  /** A read whose result may never be awaited. */
+  /** Like `read`, for a result that the caller may never await. `close` waits for it. */
   readAhead(range: ByteRange): Promise<Buffer> {
     const bytes = this.read(range);
     const ended = bytes.then(ignore, ignore).finally(() => this.#running.delete(ended));

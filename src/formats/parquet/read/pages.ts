@@ -45,7 +45,7 @@ export class PageReader {
     this.#fetchedTo = chunk.start;
   }
 
-  /** Passes over a data page of at most `unwanted` entries, and gives only their number. */
+  /** Returns the next page. A data page that has at most `unwanted` entries is skipped, and their number is returned. */
   async next(unwanted: number): Promise<Page | number> {
     this.#decompress ??= await loadDecompressor(this.#chunk.codec);
     for (;;) {

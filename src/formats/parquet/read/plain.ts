@@ -1,8 +1,8 @@
 import { isUtf8 } from 'node:buffer';
 import type { Column } from '../../../batch/column.ts';
 import type { ByteBuffer } from '../../../core/byte-buffer.ts';
-import { DAY_MILLIS, formatTimestamp } from '../../../schema/time.ts';
-import { DAY_MICROS, JULIAN_DAY_OF_1970 } from '../spec.ts';
+import { DAY_MICROS, DAY_MILLIS, END_DAY, FIRST_DAY, formatTimestamp } from '../../../schema/time.ts';
+import { JULIAN_DAY_OF_1970 } from '../spec.ts';
 import type { Cursor } from './cursor.ts';
 import { DecodeError, damaged, unreadableValue } from './errors.ts';
 
@@ -110,16 +110,13 @@ function checkRun({ bytes }: ByteBuffer, start: number, end: number): void {
   );
 }
 
-// Years 0000 to 9999. DuckDB's and PostgreSQL's `infinity` lie outside them.
-const FIRST_DAY = -719_528;
-const END_DAY = 2_932_897;
-
 const FIRST_MICROS = BigInt(FIRST_DAY) * DAY_MICROS;
 const END_MICROS = BigInt(END_DAY) * DAY_MICROS;
 
 /** A timestamp whose high word is nearer to 0 than this is in range, so checking it needs no bigint. */
 const SAFE_HIGH_WORD = Number(-FIRST_MICROS >> 32n);
 
+/** DuckDB's and PostgreSQL's `infinity` are such times. */
 function outOfRange(): DecodeError {
   return unreadableValue('it holds a time outside the years 0000 to 9999');
 }

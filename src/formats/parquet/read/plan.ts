@@ -31,7 +31,7 @@ const MAX_CHUNKS = 10_000;
 /** Asking a Bloom filter about one value takes about as long as decoding this many bytes. */
 const BYTES_PER_PROBE = 64;
 
-/** Fetching less than this in vain costs less than a second request does when a row matches. */
+/** Late columns smaller than this are fetched with the others, since that costs less than a second request on a match. */
 const MIN_DEFERRED_BYTES = 1024 * 1024;
 
 const ALL_NULL: ColumnBounds = { mayHaveNulls: true, mayHaveValues: false };
@@ -112,7 +112,7 @@ export class ReadPlan {
     }
   }
 
-  /** There is always one, if only an empty one. */
+  /** Divides the row groups that statistics do not rule out into runs. It yields at least one, which may be empty. */
   *runs(): Generator<Run> {
     let run: Run = { candidates: [], filters: [] };
     let size = 0;
@@ -191,7 +191,7 @@ export class ReadPlan {
     return { rowsBefore, rowCount: group.rowCount, chunks, window, probes: this.#probesOf(group, size) };
   }
 
-  /** `size` is how many bytes need not be read if a filter rules the row group out. */
+  /** The Bloom filters that cost less to ask than decoding the `size` bytes that they might save. */
   #probesOf(group: RowGroup, size: number): Probe[] {
     return [...(this.#request.filter?.listLengths ?? [])].flatMap(([column, listLength]) => {
       const leaf = this.#tested.get(column)?.leaf;

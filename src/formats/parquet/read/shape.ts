@@ -19,7 +19,10 @@ export interface Leaf {
   readonly maxRepetition: number;
 }
 
-/** An entry below level `definition` means a null group, and one above it a list or map item at level `repetition`. */
+/**
+ * The levels of a struct, list or map. It is null in an entry whose definition level is below `definition`. A list or map
+ * has an item in an entry whose level is above that, and each item after its first has the level `repetition`.
+ */
 export interface Levels {
   readonly definition: number;
   readonly repetition: number;

@@ -17,13 +17,13 @@ export function encodeIntegers(width: number, unit = 1n): Encode {
   };
 }
 
-/** Zero and NaN each have several forms. */
+/** Zero and NaN are not encoded, since each has several forms. */
 export function encodeFloats(width: number): Encode {
   const Floats = width === 4 ? Float32Array : Float64Array;
   return (datum) => (datum ? new Uint8Array(Floats.of(datum as number).buffer) : undefined);
 }
 
-/** A decimal of varying length may be padded in any way. */
+/** A decimal of varying length is not encoded, since its writer may have padded it to any length. */
 export function encodeDecimals(scale: number, width: number, isBigEndian: boolean): Encode {
   return (datum) => {
     const unscaled = parseUnscaled(datum as string, WIDEST_DECIMAL.precision, scale);

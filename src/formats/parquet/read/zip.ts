@@ -2,7 +2,7 @@ import { BATCH_BYTES } from '../../../batch/batch.ts';
 import type { Column } from '../../../batch/column.ts';
 import { damaged } from './errors.ts';
 
-/** Consecutive rows of one column, which they fill completely. */
+/** Consecutive rows of one column. The column's capacity is their number. */
 export interface Piece {
   readonly column: Column;
   /** How many rows were left out since the last piece. */

@@ -11,7 +11,7 @@ import { ThriftWriter } from './thrift-writer.ts';
 
 /** A column chunk. Its offsets count from the start of its row group. */
 export interface ChunkEntry extends ByteRange {
-  /** It is past `start` if a dictionary comes first. */
+  /** Where the data pages start, which is after `start` if there is a dictionary page. */
   readonly dataStart: number;
   readonly codec: number;
   readonly entryCount: number;

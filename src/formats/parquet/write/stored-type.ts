@@ -1,7 +1,8 @@
 import type { Column } from '../../../batch/column.ts';
 import type { ByteBuffer } from '../../../core/byte-buffer.ts';
+import { DAY_MICROS } from '../../../schema/time.ts';
 import { type DataType, isNested, type ScalarType } from '../../../schema/types.ts';
-import { DAY_MICROS, JULIAN_DAY_OF_1970, Physical } from '../spec.ts';
+import { JULIAN_DAY_OF_1970, Physical } from '../spec.ts';
 import { ValueArray } from './leaf-values.ts';
 
 /** The physical type in which Parquet stores one of our scalar types. */
