@@ -1,8 +1,11 @@
-import { copyFileSync, statSync } from 'node:fs';
+import { copyFileSync, readFileSync, statSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { isDeepStrictEqual } from 'node:util';
 import { describe, expect, test } from 'vitest';
 import { LocalStorage } from '../../../adapters/index.ts';
+import { BATCH_BYTES } from '../../../src/batch/batch.ts';
+import { withExcerpts } from '../../../src/formats/format.ts';
+import { parquet } from '../../../src/formats/parquet/format.ts';
 import { dataset } from '../../../src/index.ts';
 import { duckdb } from '../../support/duckdb.ts';
 import { sharedFile, sharedIsMissing } from '../../support/shared.ts';
@@ -309,6 +312,30 @@ test.each([
   const data = dataset(`${tempFolder()}/out`, { schema });
   await data.write(sampleRows(), { maxRecordsPerFile: 1 });
   expect(await data.read({ where, columns: ['id'] }).collect()).toEqual(ids.map((id) => ({ id })));
+});
+
+test('long values that repeat are converted a few at a time, also in a list', async () => {
+  const file = await fromDuckDb(
+    `SELECT doc, [doc, NULL, doc] AS docs
+     FROM (SELECT if(i = 7, NULL, '"' || repeat((i % 2)::VARCHAR, 50000) || '"') AS doc FROM range(100) t(i))`,
+    ', STRING_DICTIONARY_PAGE_SIZE_LIMIT 1000000',
+  );
+  const json = { kind: 'json' };
+  const columns = [
+    { name: 'doc', type: json },
+    { name: 'docs', type: { kind: 'array', element: json } },
+  ];
+  const bytes = readFileSync(file);
+  const input = withExcerpts({ url: file, size: bytes.length }, [{ start: 0, bytes }]);
+
+  const rows = [];
+  for await (const batch of parquet.decode(input, { csv: {}, schema: columns, columns })) {
+    for (const { heap } of batch.columns) expect(heap.length).toBeLessThan(2 * BATCH_BYTES);
+    for (let row = 0; row < batch.length; row++) rows.push(batch.columns.map((column) => column.get(row)));
+  }
+  const docs = Array.from({ length: 100 }, (_, i) => (i === 7 ? null : `"${String(i % 2).repeat(50_000)}"`));
+  const expected = docs.map((doc) => [doc, [doc, null, doc]]);
+  expect(isDeepStrictEqual(rows, expected)).toBe(true);
 });
 
 describe.each(['snappy', 'uncompressed'])("DuckDB's long pages, %s", (compression) => {

@@ -1,9 +1,11 @@
 // Converts a leaf's values to a declared or stored type that its decoder cannot fill. Each must convert exactly.
 
+import { BATCH_BYTES } from '../../../batch/batch.ts';
 import { Column } from '../../../batch/column.ts';
 import { quote } from '../../../core/error.ts';
 import type { Datum } from '../../../schema/datum.ts';
 import { fitInteger, fromText, toText } from '../../../schema/text.ts';
+import { DAY_MICROS } from '../../../schema/time.ts';
 import {
   isInteger,
   isNumeric,
@@ -13,9 +15,9 @@ import {
   unixUnitOf,
 } from '../../../schema/types.ts';
 import { decodesAs } from '../../../schema/widening.ts';
-import { DAY_MICROS } from '../spec.ts';
 import type { Block } from './blocks.ts';
 import { DecodeError } from './errors.ts';
+import { sliceColumn } from './zip.ts';
 
 /** Whether values of type `from` can be read as `to`, as long as each is exact in it. */
 export function canConvert(from: ScalarType, to: ScalarType): boolean {
@@ -43,7 +45,10 @@ function convert(from: ScalarType, to: ScalarType, datum: NonNullable<Datum>): D
   return Object.is(fromText(from, toText(to, converted)), datum) ? converted : undefined;
 }
 
-/** `rowsBefore` counts the file's rows before the first block. */
+/**
+ * `rowsBefore` counts the file's rows before the first block. Each converted value is a copy, so a block whose entries
+ * share one long value of a dictionary is cut into several.
+ */
 export async function* convertBlocks(
   blocks: AsyncIterable<Block>,
   from: ScalarType,
@@ -52,18 +57,25 @@ export async function* convertBlocks(
 ): AsyncGenerator<Block, undefined> {
   let row = rowsBefore;
   for await (const block of blocks) {
-    const { length } = block.definitions;
-    const column = new Column(to, length);
-    row += block.skipped ?? 0;
-    for (let entry = 0; entry < length; entry++) {
-      if (!block.repetitions[entry]) row++;
-      const datum = block.column.get(entry);
-      if (datum === null) continue;
-      const converted = convert(from, to, datum);
-      if (converted === undefined) throw inexact(toText(from, datum), from, to, row);
-      column.set(entry, converted);
+    const { definitions, repetitions, skipped = 0 } = block;
+    row += skipped;
+    for (let start = 0, end = 0; start < definitions.length; start = end) {
+      const column = new Column(to, definitions.length - start);
+      for (; end < definitions.length && column.heap.length < BATCH_BYTES; end++) {
+        if (!repetitions[end]) row++;
+        const datum = block.column.get(end);
+        if (datum === null) continue;
+        const converted = convert(from, to, datum);
+        if (converted === undefined) throw inexact(toText(from, datum), from, to, row);
+        column.set(end - start, converted);
+      }
+      yield {
+        column: sliceColumn(column, 0, end - start),
+        definitions: definitions.subarray(start, end),
+        repetitions: repetitions.subarray(start, end),
+        skipped: start === 0 ? skipped : 0,
+      };
     }
-    yield { ...block, column };
   }
 }
 
