@@ -40,7 +40,10 @@ const CHANGE_RULES: Rules<SchemaChanges> = {
   ...SETTING_CHANGE_RULES,
 };
 
-/** A Delta table has no lock, so there an alter must find a gap between the appends of other processes. */
+/** After a lost commit, as on a table with no lock, an alter spends this many more rounds looking for a gap between appends. */
+const ROUNDS_TO_FIND_GAP = 20;
+
+/** A lost commit wastes no work, so an alter tries more often than other jobs do. */
 const MAX_COMMITS = 100;
 
 export async function alter(
@@ -91,7 +94,9 @@ async function attempt(job: Job, changes: SchemaChanges, options: AlterOptions):
   const files = new AlteredFiles(job, plan, limitsOf(options));
 
   async function catchUpAndCommit(conflict?: Changed): Promise<WriteResult> {
-    await job.run(async () => files.catchUp(conflict ? await job.snapshot() : snapshot));
+    await job.run(async () =>
+      conflict ? files.catchUp(await job.snapshot(), ROUNDS_TO_FIND_GAP) : files.catchUp(snapshot, 1),
+    );
     return job.commitExclusively(async () => changeWith(await files.finish()), report);
   }
   return retryAfter(['rows'], options.signal, catchUpAndCommit, MAX_COMMITS);
@@ -119,13 +124,16 @@ class AlteredFiles {
     this.#limits = limits;
   }
 
-  /** Covers a snapshot, and then the files that came meanwhile, for as long as each round has fewer than the last. */
-  async catchUp(snapshot: Snapshot): Promise<void> {
-    let before = Number.POSITIVE_INFINITY;
+  /**
+   * Covers a snapshot, and then in further rounds the files that came meanwhile. It stops when a round finds none, or
+   * when `maxSetbacks` rounds have each found no fewer than the round before.
+   */
+  async catchUp(snapshot: Snapshot, maxSetbacks: number): Promise<void> {
     let count = await this.#cover(snapshot);
-    while (count > 0 && count < before) {
-      before = count;
+    for (let setbacks = 0; count > 0 && setbacks < maxSetbacks; ) {
+      const before = count;
       count = await this.#cover(await this.#job.snapshot());
+      if (count >= before) setbacks++;
     }
   }
 
@@ -145,7 +153,9 @@ class AlteredFiles {
 
   /** Alters the snapshot's new files, and counts them. Throws if the work so far no longer suits the table. */
   async #cover(snapshot: Snapshot): Promise<number> {
-    const [job, plan, covered] = [this.#job, this.#plan, this.#covered];
+    const job = this.#job;
+    const plan = this.#plan;
+    const covered = this.#covered;
     const files = snapshot.files.filter((file) => !isDeepStrictEqual(file, covered.get(file.path)));
     const hasLostFiles = snapshot.files.length - files.length < covered.size;
     const hasOtherSchema =
