@@ -1,6 +1,7 @@
+import { writeCast } from '../schema/cast.ts';
 import type { Datum } from '../schema/datum.ts';
 import { type DataType, type Field, indexOfField, type Schema, sameType } from '../schema/types.ts';
-import { convertDatum, toValue } from '../schema/value.ts';
+import { toValue } from '../schema/value.ts';
 import { Column, SLOT_BYTES, slotsOf } from './column.ts';
 
 /** Where a row came from. */
@@ -114,10 +115,11 @@ export function conform(batch: Batch, schema: Schema, onMismatch: OnMismatch): B
     if (!column) return Column.ofMissing(field.type, batch.length);
     if (sameType(column.type, field.type)) return column;
 
+    const cast = writeCast(column.type, field.type);
     const converted = new Column(field.type, batch.length);
     converted.missing = column.missing;
     for (let row = 0; row < batch.length; row++) {
-      const datum = convertDatum(column.type, field.type, column.get(row));
+      const datum = cast(column.get(row));
       if (datum === undefined) onMismatch(row, field, toValue(column.type, column.get(row)));
       else converted.set(row, datum);
     }

@@ -1,71 +1,68 @@
-// The conversions of `alter`. Unlike those of a write, they cross kinds, as from a number to text, and never round.
+// Conversions from one column type to another: `writeCast` for a write, and `exactCast` for `alter`. Both walk through
+// two nested types together, so a part whose type stays the same is not converted at all.
 
 import { type Datum, type DatumMap, parseUnscaled } from './datum.ts';
-import { allFit } from './nested-values.ts';
-import { mapScalars } from './stored.ts';
+import { allFit, hasDistinctKeys } from './nested-values.ts';
+import { takesString } from './stored.ts';
 import { fromText, toJson, toText } from './text.ts';
 import { hasSubMicros } from './time.ts';
-import { type DataType, isFloating, isNested, isTimestamp, type Schema, STRING, sameType } from './types.ts';
+import type { DataType, Schema } from './types.ts';
+import { isFloating, isNested, isText, isTimestamp, mapScalars, STRING, sameType } from './types.ts';
+import { fromValue, toValue } from './value.ts';
 
 /** No finite double has more digits on either side of the point, in its shortest form. */
-const DOUBLE_DIGITS = 400;
+const MAX_DOUBLE_DIGITS = 400;
 
 const MIDNIGHT = /T00:00:00(?:\.0+)?Z?$/;
 
-/** Gives `undefined` for a value that the new type cannot hold exactly. */
+/** Gives `undefined` for a value that the new type does not take. */
 export type Cast = (datum: Datum) => Datum | undefined;
 
+type NonNullCast = (datum: NonNullable<Datum>) => Datum | undefined;
+
+/** How to convert between two types that the walk cannot enter together, and between the keys of two maps. */
+interface CastRule {
+  leaf(from: DataType, to: DataType): NonNullCast;
+  key(from: DataType, to: DataType): NonNullCast;
+}
+
+/** Converts a value as a write converts the JavaScript value that `read` gives for it. */
+export function writeCast(from: DataType, to: DataType): Cast {
+  return castBy({ leaf: writtenLeaf, key: writtenKey }, from, to);
+}
+
+/** Unlike a write, it crosses kinds, as from a number to text, and never rounds. */
 export function exactCast(from: DataType, to: DataType): Cast {
+  return castBy({ leaf: exactLeaf, key: exactLeaf }, from, to);
+}
+
+function castBy(rule: CastRule, from: DataType, to: DataType): Cast {
   if (sameType(from, to)) return (datum) => datum;
-  const cast = valueCast(from, to);
+  const cast = nestedCast(rule, from, to) ?? rule.leaf(from, to);
   return (datum) => (datum === null ? null : cast(datum));
 }
 
-function valueCast(from: DataType, to: DataType): (datum: NonNullable<Datum>) => Datum | undefined {
+function nestedCast(rule: CastRule, from: DataType, to: DataType): NonNullCast | undefined {
   if (from.kind === 'array' && to.kind === 'array') {
-    const element = exactCast(from.element, to.element);
+    const element = castBy(rule, from.element, to.element);
     return (items) => allFit((items as Datum[]).map(element));
   }
-  if (from.kind === 'struct' && to.kind === 'struct') return structCast(from.fields, to.fields);
-  if (from.kind === 'map' && to.kind === 'map')
-    return mapCast(exactCast(from.key, to.key), exactCast(from.value, to.value));
-
-  // Bytes could stand for Base64 or for UTF-8, so neither is guessed.
-  if (from.kind === 'binary' || to.kind === 'binary') return () => undefined;
-  if (to.kind === 'json' && from.kind !== 'string') return (datum) => toJson(from, datum);
-  if (from.kind === 'float' && to.kind === 'double') return (datum) => datum;
-  if (from.kind === 'double' && to.kind === 'float')
-    return (datum) => (Object.is(Math.fround(datum as number), datum) ? datum : undefined);
-  if (isTimestamp(from) && to.kind === 'date')
-    return (datum) => fromText(to, toText(from, datum).replace(MIDNIGHT, ''));
-  if (isNested(to)) return (datum) => nestedFromText(to, toText(from, datum));
-  return (datum) => scalarFromText(to, toText(from, datum));
-}
-
-function scalarFromText(type: DataType, text: string): Datum | undefined {
-  if (isTimestamp(type) && hasSubMicros(text)) return undefined;
-  const datum = fromText(type, text);
-  if (datum === undefined || !isFloating(type)) return datum;
-
-  const digitsOf = (number: string): bigint | undefined =>
-    parseUnscaled(number, 2 * DOUBLE_DIGITS, DOUBLE_DIGITS);
-  return digitsOf(String(datum)) === digitsOf(text) ? datum : undefined;
-}
-
-/** The leaves are parsed as text first, since parsing them straight to their types could round them. */
-function nestedFromText(type: DataType, json: string): Datum | undefined {
-  const ofText = mapScalars(type, (leaf) => (leaf.kind === 'binary' || leaf.kind === 'json' ? leaf : STRING));
-  const datum = fromText(ofText, json);
-  return datum === undefined ? undefined : exactCast(ofText, type)(datum);
+  if (from.kind === 'map' && to.kind === 'map') {
+    const key = castBy({ ...rule, leaf: rule.key }, from.key, to.key);
+    return mapCast(to.key, key, castBy(rule, from.value, to.value));
+  }
+  return from.kind === 'struct' && to.kind === 'struct'
+    ? structCast(rule, from.fields, to.fields)
+    : undefined;
 }
 
 /** Fields are matched by name. One that the new type lacks must be null. */
-function structCast(from: Schema, to: Schema): Cast {
+function structCast(rule: CastRule, from: Schema, to: Schema): NonNullCast {
   const places = new Map(from.map(({ name }, at) => [name, at]));
   const fields = to.map(({ name, type, notNull }) => {
     const at = places.get(name);
     places.delete(name);
-    const cast = at === undefined ? undefined : exactCast(from[at].type, type);
+    const cast = at === undefined ? undefined : castBy(rule, from[at].type, type);
     return (values: Datum[]): Datum | undefined => {
       const datum = cast ? cast(values[at as number]) : null;
       return datum === null && notNull ? undefined : datum;
@@ -79,14 +76,61 @@ function structCast(from: Schema, to: Schema): Cast {
   };
 }
 
-function mapCast(castKey: Cast, castValue: Cast): Cast {
+function mapCast(keyType: DataType, castKey: Cast, castValue: Cast): NonNullCast {
   return (datum) => {
+    const entries = datum as DatumMap;
     const map: DatumMap = new Map();
-    for (const [oldKey, oldValue] of datum as DatumMap) {
+    for (const [oldKey, oldValue] of entries) {
       const [key, value] = [castKey(oldKey), castValue(oldValue)];
-      if (key === undefined || key === null || value === undefined || map.has(key)) return undefined;
+      if (key === undefined || key === null || value === undefined) return undefined;
       map.set(key, value);
     }
-    return map;
+    return hasDistinctKeys(map, keyType, entries.size) ? map : undefined;
   };
+}
+
+function writtenLeaf(from: DataType, to: DataType): NonNullCast {
+  // Other engines hold a `json` value as a string of its text.
+  if (isText(from) && isText(to)) return (text) => fromText(to, text as string);
+  // A `Date` at midnight in the process's zone is taken for a day, but that zone means nothing to a wall-clock time.
+  if (from.kind === 'timestamp_ntz' && to.kind === 'date') return exactLeaf(from, to);
+  return (datum) => fromValue(to, toValue(from, datum));
+}
+
+/** `read` gives the keys of a map as text. */
+function writtenKey(from: DataType, to: DataType): NonNullCast {
+  return (key) => {
+    const text = toText(from, key);
+    return takesString(to, text) ? fromText(to, text) : undefined;
+  };
+}
+
+function exactLeaf(from: DataType, to: DataType): NonNullCast {
+  // Bytes could stand for Base64 or for UTF-8, so neither is guessed.
+  if (from.kind === 'binary' || to.kind === 'binary') return () => undefined;
+  if (to.kind === 'json' && from.kind !== 'string') return (datum) => toJson(from, datum);
+  if (from.kind === 'float' && to.kind === 'double') return (datum) => datum;
+  if (from.kind === 'double' && to.kind === 'float')
+    return (datum) => (Object.is(Math.fround(datum as number), datum) ? datum : undefined);
+  if (isTimestamp(from) && to.kind === 'date')
+    return (datum) => fromText(to, toText(from, datum).replace(MIDNIGHT, ''));
+  if (isNested(to)) return (datum) => exactNested(to, toText(from, datum));
+  return (datum) => exactScalar(to, toText(from, datum));
+}
+
+function exactScalar(type: DataType, text: string): Datum | undefined {
+  if (isTimestamp(type) && hasSubMicros(text)) return undefined;
+  const datum = fromText(type, text);
+  if (datum === undefined || !isFloating(type)) return datum;
+
+  const unscaled = (number: string): bigint | undefined =>
+    parseUnscaled(number, 2 * MAX_DOUBLE_DIGITS, MAX_DOUBLE_DIGITS);
+  return unscaled(String(datum)) === unscaled(text) ? datum : undefined;
+}
+
+/** The leaves are parsed as text first, since parsing them straight to their types could round them. */
+function exactNested(type: DataType, json: string): Datum | undefined {
+  const ofText = mapScalars(type, (leaf) => (leaf.kind === 'binary' || leaf.kind === 'json' ? leaf : STRING));
+  const datum = fromText(ofText, json);
+  return datum === undefined ? undefined : exactCast(ofText, type)(datum);
 }

@@ -142,6 +142,7 @@ export class TypeInferrer {
   }
 
   #observeDate(date: Date): void {
+    if (Number.isNaN(date.getTime())) return;
     this.#onlyLocalMidnights &&= isLocalMidnight(date);
     this.#onlyUtcMidnights &&= date.getTime() % DAY_MILLIS === 0;
   }

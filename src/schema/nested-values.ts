@@ -49,10 +49,14 @@ function convertMap(
     if (keyDatum === undefined || keyDatum === null || datum === undefined) return undefined;
     map.set(keyDatum, datum);
   }
-  // Keys that differed, such as 1 and '1', may be equal once converted.
+  return hasDistinctKeys(map, keyType, entries.length) ? map : undefined;
+}
+
+/** Whether a map still has `count` different keys. Keys that differed, such as 1 and '1', may be equal once converted. */
+export function hasDistinctKeys(map: DatumMap, keyType: DataType, count: number): boolean {
   const keys =
     keyType.kind === 'binary' ? new Set(Array.from(map.keys(), (key) => (key as Uint8Array).join())) : map;
-  return keys.size === entries.length ? map : undefined;
+  return keys.size === count;
 }
 
 function convertStruct(fields: Schema, entries: readonly Entry[], conversion: Conversion): Datum | undefined {

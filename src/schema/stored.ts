@@ -6,7 +6,8 @@
 import type { Datum } from './datum.ts';
 import { fitsDouble, fromText, isCode, isNumberWord } from './text.ts';
 import { hasSubMicros } from './time.ts';
-import { type DataType, isInteger, isNumeric, isText, isTimestamp, type ScalarType } from './types.ts';
+import type { DataType, ScalarType } from './types.ts';
+import { isInteger, isNumeric, isText, isTimestamp, mapScalars } from './types.ts';
 
 const WHOLE_NUMBER = /^(?:0|-?[1-9]\d*)$/;
 /** As databases and decimal libraries print a number. */
@@ -18,22 +19,6 @@ export function asStored(type: DataType): DataType {
 
 export function asDeclared(type: DataType): DataType {
   return mapScalars(type, ({ isStored: _, ...scalar }) => scalar);
-}
-
-export function mapScalars(type: DataType, change: (scalar: ScalarType) => ScalarType): DataType {
-  switch (type.kind) {
-    case 'array':
-      return { ...type, element: mapScalars(type.element, change) };
-    case 'map':
-      return { ...type, key: change(type.key), value: mapScalars(type.value, change) };
-    case 'struct':
-      return {
-        ...type,
-        fields: type.fields.map((field) => ({ ...field, type: mapScalars(field.type, change) })),
-      };
-    default:
-      return change(type);
-  }
 }
 
 export function isStored(type: DataType): boolean {

@@ -175,8 +175,11 @@ export function hasExactTime(date: TediousDate): boolean {
 export function copyDate(date: TediousDate): Date {
   const copy = new Date(date.getTime());
   if (!hasExactTime(date)) return copy;
-  if (date.nanosecondsDelta === undefined) return dateOfMicros(microsOfDate(date) ?? 0n);
-  return Object.defineProperty(copy, 'nanosecondsDelta', { value: date.nanosecondsDelta });
+  if (date.nanosecondsDelta !== undefined)
+    return Object.defineProperty(copy, 'nanosecondsDelta', { value: date.nanosecondsDelta });
+
+  const micros = microsOfDate(date);
+  return micros === undefined ? copy : dateOfMicros(micros);
 }
 
 export function microsOfDate(date: Date): bigint | undefined {

@@ -130,6 +130,23 @@ export function innermostType(type: DataType): DataType {
   return type.kind === 'map' ? innermostType(type.value) : type;
 }
 
+/** The type with each scalar in it changed, the keys of maps included. */
+export function mapScalars(type: DataType, change: (scalar: ScalarType) => ScalarType): DataType {
+  switch (type.kind) {
+    case 'array':
+      return { ...type, element: mapScalars(type.element, change) };
+    case 'map':
+      return { ...type, key: change(type.key), value: mapScalars(type.value, change) };
+    case 'struct':
+      return {
+        ...type,
+        fields: type.fields.map((field) => ({ ...field, type: mapScalars(field.type, change) })),
+      };
+    default:
+      return change(type);
+  }
+}
+
 /** A type as users write it in `schema`, and as the journal stores it. */
 export function typeName(type: DataType): string {
   switch (type.kind) {

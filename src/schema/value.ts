@@ -8,7 +8,7 @@ import { takesString } from './stored.ts';
 import { fitFloat, fitInteger, fromText, toText } from './text.ts';
 import { dateOfMicros, daysOfDate, formatDate, hasSubMicros, microsOfDate, tediousText } from './time.ts';
 import type { DataType, ScalarType } from './types.ts';
-import { isFloating, isInteger, isNumeric, isText, isTimestamp, unixUnitOf } from './types.ts';
+import { isFloating, isInteger, isNumeric, isTimestamp, unixUnitOf } from './types.ts';
 
 /** The types whose values `toValue` returns as strings. */
 const READ_AS_STRING = new Set(['string', 'decimal', 'date']);
@@ -51,13 +51,6 @@ export function exactText(value: unknown): string {
   if (value instanceof TypedText) return value.text;
   if (types.isDate(value)) return tediousText(value) ?? '';
   return typeof value === 'object' ? '' : String(value);
-}
-
-/** Converts a value of one column type to another. */
-export function convertDatum(from: DataType, to: DataType, datum: Datum): Datum | undefined {
-  // Other engines hold a `json` column as a string of its text.
-  if (datum !== null && isText(from) && isText(to)) return fromText(to, datum as string);
-  return fromValue(to, toValue(from, datum));
 }
 
 function scalarFromValue(type: ScalarType, given: unknown, isKey = false): Datum | undefined {

@@ -265,3 +265,30 @@ test('a json column is copied to and from a string column as its text', async ()
   expect(await texts.read().collect()).toEqual([{ doc: '{"n":1152921504606846976}' }, { doc: '"text"' }]);
   expect(await again.read().collect()).toEqual(await documents.read().collect());
 });
+
+describe('a json field in a nested column that is converted', () => {
+  const DOC = '{"n":0.12345678901234567890123}';
+  const shapes = [
+    ['struct<doc:T,n:N>', `{'doc': '${DOC}', 'n': 1::BIGINT}`, 'v.doc'],
+    ['array<struct<doc:T,n:N>>', `[{'doc': '${DOC}', 'n': 1::BIGINT}]`, 'v[1].doc'],
+    ['map<string,struct<doc:T,n:N>>', `MAP {7: {'doc': '${DOC}', 'n': 1::BIGINT}}`, "v['7'].doc"],
+  ];
+
+  test.each(shapes)('keeps its text in %s', async (shape, value, path) => {
+    const folder = tempFolder();
+    await duckdb(`COPY (SELECT ${value} AS v) TO '${join(folder, 'theirs.parquet')}'`);
+
+    let source = dataset(join(folder, 'theirs.parquet'));
+    for (const [text, number] of [
+      ['json', 'int'],
+      ['json', 'short'],
+      ['string', 'byte'],
+    ]) {
+      const url = join(folder, number);
+      const copy = dataset(url, { schema: { v: shape.replace('T', text).replace('N', number) } });
+      await copy.write(source.read());
+      expect(await duckdb(`SELECT ${path}::VARCHAR AS doc FROM '${url}/*.parquet'`)).toEqual([{ doc: DOC }]);
+      source = copy;
+    }
+  });
+});

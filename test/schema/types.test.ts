@@ -89,9 +89,32 @@ describe('inference', () => {
     await data.write(rows);
     expect(await data.read().collect()).toEqual([{ due: '2024-03-01' }]);
   });
+
+  test('an invalid Date does not hide that the others are at local midnight', async () => {
+    vi.stubEnv('TZ', 'Asia/Tokyo');
+    const rows = [{ due: new Date(2024, 2, 1) }, { due: new Date(Number.NaN) }];
+    await expectFailure(fresh().write(rows), 'SCHEMA_MISMATCH', 'local midnight');
+  });
 });
 
 describe('a declared type', () => {
+  test("date takes a timestamp_ntz only at its own midnight, whatever the process's zone", async () => {
+    vi.stubEnv('TZ', 'Asia/Tokyo');
+    const times = fresh({ schema: { v: 'timestamp_ntz' } });
+    await times.write([{ v: '2024-03-01 00:00' }, { v: '2024-03-01 15:00' }]);
+    const days = fresh({ schema: { v: 'date' } });
+    await expectFailure(days.write(times.read()), 'SCHEMA_MISMATCH', 'row 2', 'time of day');
+  });
+
+  test('timestamp refuses a Date that was read with microseconds and then made invalid', async () => {
+    const times = fresh({ schema: { v: 'timestamp' } });
+    await times.write([{ v: '2024-03-01T00:00:00.000001Z' }]);
+    const [{ v }] = await times.read().collect();
+    v.setTime(Number.NaN);
+    const copy = fresh({ schema: { v: 'timestamp' } });
+    await expectFailure(copy.write(generate(1, () => ({ v }))), 'SCHEMA_MISMATCH', 'not a valid time');
+  });
+
   test.each([
     ['long', '9007199254740993', 9_007_199_254_740_993n],
     ['long', 5n, 5],
