@@ -163,7 +163,7 @@ function dieAt(protocol, kind, job, index, when, checked) {
     expect(await read(), place).toBe(end);
     if (!job.cleansLog) expect(protocol.filesHold(stage), place).toBe(end);
 
-    await world.sleep(8 * DAY);
+    await world.sleep(15 * DAY);
     await lake().repair();
     await protocol.tidy?.(lake());
     expect([protocol.dataFilesHold(stage), jobFiles()], place).toEqual([end, []]);
