@@ -52,7 +52,9 @@ export function columnsSince(
     return { ...column, type: withFieldsOf(column.type, earlier?.type) };
   });
   const taken = held.filter((field) => !grown.some((column) => storedName(column) === storedName(field)));
-  for (const { name } of taken.filter(({ name }) => grown.some((column) => column.name === name)))
+  const isReplaced = (field: Field): boolean =>
+    grown.some((column) => column.name === field.name && storedName(column) !== storedName(field));
+  for (const { name } of held.filter(isReplaced))
     breaks.push({
       column: name,
       version: range.version,

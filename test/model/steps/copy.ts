@@ -136,7 +136,7 @@ export function copy(world) {
   }
 
   const unseen = commits.filter(({ version }) => version > target.state.copiedUntil);
-  const everRead = namesColumns ? read : [...held, ...read];
+  const everRead = [...read, ...held.filter(({ name }) => !namesColumns || query.columns.includes(name))];
   const mode = `copy by ${kind.mode}${kind.deletes ? ` with ${kind.deletes}` : ''}`;
   return {
     call: ['copy', query, options, { hasFilter, hasMap, after }, target.options],
@@ -167,14 +167,14 @@ function converted(row, pairs) {
   return { ...row, ...Object.fromEntries(values) };
 }
 
-/** The target's rows would keep a column that the source's have lost. A restore that takes one replaces those rows. */
+/** The target's rows would keep values that the source's have lost. A restore that takes a column replaces those rows. */
 function checkColumnsKept(commits, held, read) {
-  for (const { stored, name } of held.filter((column) =>
-    read.some(({ stored }) => stored === column.stored),
-  )) {
+  for (const { stored, name } of held) {
     const has = (state) => storedAs(state, stored)?.name === name;
-    const loss = commits.findLast(({ before }) => has(before));
-    if (loss && !has(loss.state) && !loss.isRestore)
+    const isRead = read.some((column) => column.stored === stored || column.name === name);
+    if (!isRead || has(commits.at(-1)?.state ?? { columns: held })) continue;
+
+    if (!commits.findLast(({ before }) => has(before)).isRestore)
       throw new Refusal('SCHEMA_MISMATCH', `${name} was dropped or renamed`);
   }
 }

@@ -358,6 +358,13 @@ describe('a source that changes in other ways', () => {
     expect(await rowsById(target)).toEqual(rowsOf(1, 2));
   });
 
+  test('so does a new column that has the name of a renamed one, since no changed row tells of it', async () => {
+    const { source, run } = await copied({ columns: ['id', 'v'] });
+    await source.alter({ properties: { 'delta.columnMapping.mode': 'name' }, rename: { v: 'old' } });
+    await source.alter({ add: { v: 'string' } });
+    await expectFailure(run(), 'SCHEMA_MISMATCH', "another column 'v'", "'overwrite'");
+  });
+
   test('the position goes back with a restore of the target', async () => {
     const { source, target, run } = await copied({}, appending());
     await source.write(rowsOf(3), APPEND);
