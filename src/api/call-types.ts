@@ -6,7 +6,7 @@
 //
 // The types in signatures are conditional at the top, because an editor then shows their names and not their bodies.
 
-import type { Rows } from '../batch/row-source.ts';
+import type { Rows } from '../batch/row-cursor.ts';
 import type { ColumnName, IfTyped, KnownColumn } from '../filter/column-types.ts';
 import type { Where } from '../filter/where.ts';
 import type { UpsertOptions, WriteMode } from '../operations/options.ts';

@@ -12,7 +12,7 @@ export interface Position {
   readonly url?: string;
   /** For a row that `map` made, and that has no place in a file: the URL of the file that its input came from. */
   readonly origin?: string;
-  /** Set for a row that is read from the changes of a table. Neighbours to which the same happened share one object. */
+  /** Set for a row that is read from the changes of a table. Adjacent rows with the same change share one object. */
   readonly change?: RowChange;
 }
 
@@ -31,7 +31,7 @@ export interface Batch {
   /** The DataFrame partition of each row. If it is left out, all rows are in partition 0. */
   readonly tasks?: Int32Array;
   positionOf(row: number): Position;
-  /** A row as its text file has it. */
+  /** The row's original text, if it came from a text file. */
   readonly recordOf?: (row: number) => string | undefined;
 }
 
@@ -77,7 +77,7 @@ export function takeRows(batch: Batch, rows: readonly number[]): Batch {
   };
 }
 
-/** The columns that `schema` names, in its order, and of a struct the fields that it names. The batch has them all. */
+/** Selects the columns and struct fields that `schema` names, in its order. The batch must have them all. */
 export function takeColumns(batch: Batch, schema: Schema): Batch {
   const byName = new Map(batch.schema.map(({ name }, index) => [name, batch.columns[index]]));
   return reshape(batch, {
@@ -128,7 +128,7 @@ export function conform(batch: Batch, schema: Schema, onMismatch: OnMismatch): B
   return reshape(batch, { schema, columns });
 }
 
-/** Gives one value for each field as columns with at least this many rows. */
+/** Returns a function that gives a column for each scalar field, with the field's value in at least `rows` rows. */
 export function constantColumns(
   fields: Schema,
   values: readonly Datum[],

@@ -52,7 +52,7 @@ function rejectSubMicros(texts: Column, length: number, field: Field, reject: Fa
   }
 }
 
-/** Spark counts code points, and a text has no more of them than it has bytes. */
+/** Enforces `maxLength` in code points, as Spark does. A text has no more of them than bytes, so most need no count. */
 function rejectLonger(texts: Column, length: number, field: Field, reject: Faults['onMismatch']): void {
   const limit = field.maxLength;
   if (limit === undefined) return;
@@ -70,7 +70,7 @@ function codePointsIn(texts: Column, row: number): number {
   return count;
 }
 
-/** In a folder's name the empty string is null too. */
+/** Calls `reject` for each null. In a partition column the empty string counts too, since it is stored as null. */
 export function rejectNulls(
   column: Column,
   length: number,
@@ -109,8 +109,8 @@ export function recordOf(batch: Batch, row: number): string {
 }
 
 /**
- * Rejects the rows that have a value in one of the `unknown` columns, and gives the others. It is for a step whose
- * consumer's schema is closed, but which had to let its own source give any column.
+ * Rejects the rows that have a value in one of the `unknown` columns, and gives the others. A step needs this if its
+ * consumer allows no new column, but the step could not pass that rule on to its own source.
  */
 export function rejectUnknownColumns(batch: Batch, unknown: Schema, request: ScanRequest): Batch {
   if (unknown.length === 0) return batch;

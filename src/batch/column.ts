@@ -12,11 +12,14 @@ import { type DataType, isNested, isText, isTimestamp } from '../schema/types.ts
  * - `list`: two `words`, the start and end of an array's items or a map's entries in `children`;
  * - `struct`: nothing. Its fields are at the same row in `children`.
  */
-export type SlotKind = 'number' | 'int64' | 'bytes' | 'list' | 'struct';
+type SlotKind = 'number' | 'int64' | 'bytes' | 'list' | 'struct';
 
 export const SLOT_BYTES = 8;
 
-/** A short input can stand for many slots, as `[{},{}]` does for a wide struct. No row of a valid size needs more. */
+/**
+ * The most slots that the items of a list column may take. A short input can need many, as `[{},{}]` does for a wide
+ * struct, so the limit on a row's bytes does not bound them.
+ */
 const MAX_ITEM_SLOTS = MAX_RECORD_BYTES;
 
 const TWO_TO_32 = 2 ** 32;
@@ -81,7 +84,7 @@ export class Column {
     this.children = children ?? childTypesOf(type).map((child) => new Column(child, childCapacity, heap));
   }
 
-  /** A column that no row has. */
+  /** A column in which every cell is missing. */
   static ofMissing(type: DataType, length: number): Column {
     const column = new Column(type, length);
     column.missing = column.nulls.slice();
@@ -231,7 +234,7 @@ export class Column {
     this.missing[row] = 1;
   }
 
-  /** Says that a cell was given, whether it is null or not. No other setter does so. */
+  /** Clears a cell's `missing` flag, because its row gave a value or a null. The other setters leave that flag alone. */
   setPresent(row: number): void {
     if (this.missing) this.missing[row] = 0;
   }

@@ -105,7 +105,7 @@ export function hideInError(error: unknown, step: Step): unknown {
   return message === error.message ? error : restated(error, message, column);
 }
 
-/** It has no `cause`, which could hold the values too. */
+/** A copy of the error with another message and column. It has no `cause`, which could hold the values too. */
 function restated(error: LakesinkError, message: string, column: string | undefined): LakesinkError {
   const { code, details, retryable, suggestions } = error;
   return new LakesinkError(code, message, { ...details, column, retryable, suggestions });
@@ -131,7 +131,10 @@ function withNote(text: string, { method }: Step): string {
 const LITERAL = /(?<!\w)(?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|`(?:\\.|[^`\\])*`)/.source;
 const TIME = /\d{4}-\d\d-\d\dT[\d:.]+Z?/.source;
 
-/** How messages show values. The group has what is no value: an option such as `{ dialect: 'spark' }`, or a column's name. */
+/**
+ * Matches the values in a message: lists, quoted text and times. It captures what is quoted but may be shown, which is
+ * an option such as `{ dialect: 'spark' }`, or a column's name.
+ */
 const QUOTED = new RegExp(
   String.raw`(\{ \w+: [^{}]* \}|\b[Cc]olumn ${LITERAL})|\[ .* \]|${LITERAL}|${TIME}`,
   'g',

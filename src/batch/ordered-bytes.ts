@@ -1,4 +1,4 @@
-// Values as bytes that sort as the values do, so that rows can be compared with no object or string for one.
+// Values as bytes that sort as the values do, so that rows can be compared without making objects or strings.
 
 import type { ByteBuffer } from '../core/byte-buffer.ts';
 import type { Column } from './column.ts';
@@ -19,7 +19,7 @@ export function appendSortKey(out: ByteBuffer, columns: readonly Column[], row: 
   }
 }
 
-/** Two zeros end the value, and a zero inside it is followed by 1, so that a value sorts before those that it begins. */
+/** Two zeros end the value, and a zero inside it is followed by 1, so that a prefix sorts before a longer value. */
 function appendTerminated(out: ByteBuffer, column: Column, row: number): void {
   for (let at = column.start(row); at < column.end(row); at++) {
     const byte = column.heap.bytes[at];

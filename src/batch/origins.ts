@@ -3,7 +3,7 @@
 import { type Batch, type Position, type RowChange, reshape } from './batch.ts';
 import type { Rejection } from './source.ts';
 
-/** Consecutive rows of one file, or of none, and of one change. */
+/** Consecutive rows that have the same file and the same change. Either may be absent. */
 interface FileRun {
   readonly file: string | undefined;
   readonly change: RowChange | undefined;
@@ -14,7 +14,7 @@ export function fileOf({ url, origin }: Position): string | undefined {
   return url ?? origin;
 }
 
-/** A file's rows come together, so a range whose ends are of one file needs no look at the rows between. */
+/** Finds the runs by bisection. A file's rows are adjacent, so if a range's two ends match, so do the rows between. */
 export function fileRuns(batch: Batch, start = 0, end = batch.length): FileRun[] {
   if (start === end) return [];
   const [first, last] = [batch.positionOf(start), batch.positionOf(end - 1)];
@@ -31,16 +31,16 @@ export function changesOf(batch: Batch): (RowChange | undefined)[] {
 
 /** What is kept of a batch of input, whose memory is reused before all of its results have been loaded. */
 interface Input extends Pick<Batch, 'length' | 'tasks' | 'positionOf' | 'recordOf'> {
-  /** The number of the result of its first row. */
+  /** The number that the result of its first row will have. */
   readonly firstNumber: number;
   /** For each column that some row lacks, 1 for the rows that do. */
   readonly missing: ReadonlyMap<string, Uint8Array>;
 }
 
 /**
- * For a step that gives each row to a user's function, and loads the results numbered from 1. It gives each result
- * its input's file and DataFrame partition. The function sees a missing cell as null, so a null that it returns in
- * that place is missing too.
+ * Serves a step that passes each row to a user's function, and loads the results as rows numbered from 1. It gives each
+ * result the file and DataFrame partition of its input. The function sees a missing cell as null, so a null that it
+ * returns in that place is missing too.
  */
 export class RowOrigins {
   readonly #step: 'map' | 'validate';

@@ -35,14 +35,14 @@ export class UnusableRow {
 /** Gives a rejection the position and record that its row had before it became an object. */
 export type Trace = (rejection: Rejection) => Rejection;
 
-/** In place of a problem: the row has a new column or field, whose type needs a sample of the rows from here on. */
+/** Returned in place of a real problem for a row with a new column or field, whose type needs a new sample. */
 const NEEDS_SAMPLE: Problem = { code: 'SCHEMA_MISMATCH', reason: '' };
 
 /** Copies row objects into a batch. Nothing of a row is kept, so its source may reuse it. */
 export class RowLoader {
-  /** The row that ended the batch by having a new column or field. It is to be added again, under a `sample`. */
+  /** The row that ended the batch by having a new column or field. Add it again once `sample` is set. */
   waiting: { readonly row: unknown; readonly number: number } | undefined;
-  /** Set while the rows that are added are those of a sample, which then gives the types of new columns and fields. */
+  /** Set while a sample's own rows are being added. The sample then gives the types of new columns and fields. */
   sample: RowSample | undefined;
   readonly #request: ScanRequest;
   readonly #trace: Trace;
@@ -234,7 +234,7 @@ export class RowLoader {
     return this.#set(index, value);
   }
 
-  /** Gives the index of a new column that shows first with a null, or -1 if the consumer has no use for it yet. */
+  /** Adds a column whose first cell is null, and returns its index, or -1 if the consumer does not want it yet. */
   #addNullColumn(name: string): number {
     const { closed, mayWiden } = this.#request;
     if (closed || !mayWiden?.(undefined, { name, type: STRING, isAllNull: true })) return -1;
@@ -253,7 +253,7 @@ export class RowLoader {
     return { name, type: inferrer.type(), typeOrigin: 'inferred' };
   }
 
-  /** Adds a column of nulls and returns its index. It may replace one with that name, whose missing cells stay so. */
+  /** Adds a column of nulls and returns its index. If it replaces one of the same name, it keeps the `missing` flags. */
   #define(field: SampledField): number {
     const index = this.#indexes.get(field.name) ?? this.#fields.length;
     this.#indexes.set(field.name, index);

@@ -19,7 +19,7 @@ const NO_HINTS: Schema = [];
 
 /** Infers the columns of row objects, in order of first appearance. */
 export class RowSample {
-  /** The rows observed. Under `mergeSchema` it starts again with the first value of each new column or field. */
+  /** The number of rows observed. Under `mergeSchema`, it restarts at the first value of each new column or field. */
   rows = 0;
   readonly #declared: ReadonlyMap<string, DataType>;
   readonly #currentHints: () => Schema;
@@ -103,7 +103,7 @@ export class RowSample {
 /** From about this many keys, V8 stores an object as a hash table, which takes some 50 bytes for each. */
 const WIDE_ROW_KEYS = 128;
 
-/** What a key of a wide row counts for, besides its value. */
+/** The bytes that each key of a wide row adds to the sample's size. */
 const KEY_BYTES = 8;
 
 interface HeldRow {
@@ -132,7 +132,7 @@ export class HeldRows {
     this.keyBytes += names.length * KEY_BYTES;
   }
 
-  /** Gives each row once, in order, and lets go of it. */
+  /** Gives each row once, in order, and drops the reference to it. */
   *drain(): Generator<{ row: unknown; number: number }> {
     const rows = this.#rows.splice(0).reverse();
     for (let held = rows.pop(); held; held = rows.pop()) {

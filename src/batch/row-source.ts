@@ -1,14 +1,10 @@
-import { Readable } from 'node:stream';
 import { setImmediate } from 'node:timers/promises';
-import { ignore } from '../core/async.ts';
-import type { LakesinkError } from '../core/error.ts';
-import { invalidOption, isObject } from '../core/options.ts';
 import { copyValue, rowType } from '../schema/copy-value.ts';
 import { INFERENCE_ROWS, MAX_RECORD_BYTES } from '../schema/limits.ts';
 import { sizeOfValue } from '../schema/nested-values.ts';
-import { quoteValue } from '../schema/outline.ts';
 import type { Schema } from '../schema/types.ts';
 import type { Batch } from './batch.ts';
+import { checkRows, RowCursor, type Rows } from './row-cursor.ts';
 import { RowLoader, type Trace } from './row-loader.ts';
 import { HeldRows, RowSample } from './row-sample.ts';
 import type { BatchSource, Scan, ScanRequest } from './source.ts';
@@ -16,10 +12,11 @@ import type { BatchSource, Scan, ScanRequest } from './source.ts';
 /** Very wide rows end a stream's sample early, so that holding it cannot exhaust memory. */
 const MAX_SAMPLE_BYTES = MAX_RECORD_BYTES;
 
+/** A filter that drops every row makes no batch, so the event loop is given a turn after this many. */
 const DROPPED_ROWS_PER_PAUSE = 1000;
 
-export interface RowSourceOptions {
-  /** Gives the types that the latest row had before it became an object. They are kept where values read back the same. */
+interface RowSourceOptions {
+  /** Gives the types that the latest row had before it became an object. Each is kept if the values still suit it. */
   readonly hints?: () => Schema;
   /** Makes one row of each item, such as a tuple. Without it, an array is a list of rows. */
   readonly toRow?: (item: unknown) => unknown;
@@ -30,6 +27,7 @@ export interface RowSourceOptions {
   readonly trace?: Trace;
 }
 
+/** Hands rows and their numbers to `take`, until it returns false or the input ends. */
 type Feed = (take: (row: unknown, number: number) => boolean) => Promise<void>;
 
 /** Turns row objects into batches. Types are inferred from all of an array, or the first rows of other input. */
@@ -92,7 +90,7 @@ export function rowSource(given: Rows, options: RowSourceOptions = {}): BatchSou
       }
     }
 
-    /** A column or field that shows late is inferred as any other is: from the rows that begin with its first. */
+    /** A column or field that first appears late is inferred from a new sample, which starts at the row that has it. */
     async function* loadFromNewColumn(
       loader: RowLoader,
       row: unknown,
@@ -169,139 +167,4 @@ async function sampleFirstRows(
     return hasRoom && sample.rows < maxRows;
   });
   return held;
-}
-
-/** Rows, or arrays of rows. */
-export type Rows<Row = unknown> = Iterable<Row | readonly Row[]> | AsyncIterable<Row | readonly Row[]>;
-
-export const WITH_SCHEMA = Symbol('withSchema');
-
-/** Rows that know their types, as a `DataFrame`'s do. The method gives them, and calls `onSchema` before the first. */
-export interface TypedRows {
-  [WITH_SCHEMA](onSchema: (schema: Schema) => void): Rows;
-}
-
-/** Takes the place of an array of rows in a source. Each row is made only after the previous one was loaded. */
-export class LazyRows {
-  static readonly END = Symbol('end');
-  /** Gives a row, or `END`. */
-  readonly next: () => unknown;
-
-  constructor(next: () => unknown) {
-    this.next = next;
-  }
-}
-
-/** The generators and streams that were read. It is process-wide because one may be given to any two calls. */
-const usedInputs = new WeakSet<object>();
-
-/** Refuses a second pass over a generator or stream. It would look empty, and an overwrite would then lose data. */
-export function claimInput(input: object, contents: 'rows' | 'bytes'): void {
-  if (usedInputs.has(input) || (input instanceof Readable && input.readableEnded)) {
-    throw invalidOption(
-      `The source is a generator or stream that was used before, and gives its ${contents} only once. Make a new one.`,
-    );
-  }
-  usedInputs.add(input);
-}
-
-function bytesError(): LakesinkError {
-  return invalidOption(
-    "The source gives bytes, not rows. To parse them, pass createDataFrame(bytes, { format: 'csv' }).",
-  );
-}
-
-export function checkRows(input: unknown): asserts input is Rows {
-  if (input instanceof Uint8Array) throw bytesError();
-  if (typeof input !== 'object' || !input || !(Symbol.iterator in input || Symbol.asyncIterator in input)) {
-    throw invalidOption(`The source is ${quoteValue(input)}. ${adviceFor(input)}`);
-  }
-  // Until it is read, a stream's error has no listener and would end the process. Reading rethrows it.
-  if (input instanceof Readable) input.on('error', ignore);
-}
-
-function adviceFor(input: unknown): string {
-  if (input instanceof Promise) return 'Await it first.';
-  if (typeof input === 'function') return 'Call it, and pass what it returns.';
-  if (typeof input === 'string' || (isObject(input) && 'read' in input)) {
-    return 'To copy a file or a dataset, pass dataset(url).read().';
-  }
-  return 'Pass an array, iterable or stream of rows, or a DataFrame.';
-}
-
-function isSingleUse(input: Rows): boolean {
-  return 'next' in input || 'pipe' in input || 'getReader' in input;
-}
-
-/** One pass over a user's rows. It awaits only where the input is asynchronous. */
-export class RowCursor {
-  readonly #input: Rows;
-  readonly #toRow: ((item: unknown) => unknown) | undefined;
-  readonly #isAsync: boolean;
-  readonly #iterator: Iterator<unknown> | AsyncIterator<unknown>;
-  #group: readonly unknown[] = [];
-  #groupIndex = 0;
-  #lazy: LazyRows | undefined;
-  #isWaiting = false;
-  #hasEnded = false;
-
-  /** With `toRow`, each item makes one row, even if it is an array. */
-  constructor(input: Rows, toRow?: (item: unknown) => unknown) {
-    if (isSingleUse(input)) claimInput(input, 'rows');
-    this.#input = input;
-    this.#toRow = toRow;
-    this.#isAsync = Symbol.asyncIterator in input;
-    this.#iterator = Symbol.asyncIterator in input ? input[Symbol.asyncIterator]() : input[Symbol.iterator]();
-  }
-
-  /** Closes a generator or stream that was never read. */
-  static async discard(input: Rows): Promise<void> {
-    if (isSingleUse(input) && !usedInputs.has(input)) await new RowCursor(input).close();
-  }
-
-  get hasEnded(): boolean {
-    return this.#hasEnded;
-  }
-
-  /** Hands rows to `take` until it returns `false` or the input ends. */
-  async feed(take: (row: unknown) => boolean): Promise<void> {
-    while (!this.#hasEnded) {
-      while (this.#groupIndex < this.#group.length) {
-        if (!take(this.#group[this.#groupIndex++])) return;
-      }
-      while (this.#lazy) {
-        const row = this.#lazy.next();
-        if (row === LazyRows.END) this.#lazy = undefined;
-        else if (!take(row)) return;
-      }
-
-      this.#isWaiting = true;
-      const next = this.#iterator.next();
-      const { done, value } = (this.#isAsync ? await next : next) as IteratorResult<unknown>;
-      this.#isWaiting = false;
-
-      if (done) {
-        this.#hasEnded = true;
-      } else if (Array.isArray(value) && !this.#toRow) {
-        this.#group = value;
-        this.#groupIndex = 0;
-      } else if (value instanceof LazyRows) {
-        this.#lazy = value;
-      } else if (value instanceof Uint8Array) {
-        throw bytesError();
-      } else if (!take(this.#toRow ? this.#toRow(value) : value)) {
-        return;
-      }
-    }
-  }
-
-  async close(): Promise<void> {
-    if (this.#hasEnded) return;
-    this.#hasEnded = true;
-    if (this.#input instanceof Readable) this.#input.destroy();
-
-    // A generator runs `return` only after its pending `next` settles, so do not wait for one that may be stalled.
-    const closing = (async () => this.#iterator.return?.())().catch(ignore);
-    if (!this.#isWaiting) await closing;
-  }
 }

@@ -23,7 +23,7 @@ import { type Batch, describePosition, type Position } from './batch.ts';
 export interface ScanRequest {
   /**
    * Declared or stored types. Values and text are converted straight to these; other columns are inferred. A type that
-   * is only stored says so, and takes less text.
+   * the job does not declare has `isStored`, and refuses text that it would change.
    */
   readonly types?: ReadonlyMap<string, DataType>;
   /** Whether `types` is a stored schema that allows no other column. A row with another column is rejected. */
@@ -43,7 +43,7 @@ export interface ScanRequest {
   /**
    * Whether an inferred column may change type during the scan, or be added (`from` is undefined). A source asks only
    * when every earlier value fits the new type: `long` to `double`, a column that was all null, or a struct with more
-   * fields. A column that shows late with a null is offered as `isAllNull`. If that is declined, its row is still read.
+   * fields. A column whose first cell is null is offered as `isAllNull`. If that is declined, its row is still read.
    */
   readonly mayWiden?: (from: Field | undefined, to: Field) => boolean;
   /** Takes each row that does not fit or is malformed. Without it, the first one ends the scan. */
@@ -67,7 +67,7 @@ export interface Scan {
 
 /** A version of a table that a scan reads. */
 export interface TableRead {
-  /** The same table has one of these in common, whichever mount, link or partition folder led to it. */
+  /** Two reads of one table share at least one of these URLs, whichever mount, link or partition folder led to it. */
   readonly urls: readonly string[];
   readonly version: number;
   readonly tableId: string;

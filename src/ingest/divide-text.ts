@@ -90,7 +90,7 @@ export async function* divideText<Finished extends FinishedSplit>(
   }
 }
 
-/** The cuts do not depend on the threads, so neither do the batches that this thread makes. */
+/** Cuts the text into splits. The cuts depend only on the text, so the batches are the same with any number of threads. */
 async function* cutIntoSplits(
   pieces: AsyncIterable<Uint8Array>,
   syntax: RecordsPlan['syntax'],

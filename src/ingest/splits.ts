@@ -57,9 +57,9 @@ export interface Split {
   readonly schema: Schema;
 }
 
-/** A split that another thread has read. The rest of its contents is the consumer's business. */
+/** A split that another thread has read. The consumer adds the members that hold its rows. */
 export interface FinishedSplit {
-  /** The line ends in a split of a text file. */
+  /** The number of lines in a split of a text file. */
   readonly lines: number;
 }
 
@@ -85,7 +85,7 @@ export type Divide = <Finished extends FinishedSplit>(
 ) => AsyncIterable<Batch | Finished>;
 
 /** Batches that can be read by `divide` instead. A step that wraps them, such as a filter, hides that method. */
-export interface Divisible extends AsyncIterable<Batch> {
+interface Divisible extends AsyncIterable<Batch> {
   readonly divide: Divide;
 }
 
@@ -102,7 +102,7 @@ export class Lookahead<Item extends { readonly size: number }> {
   readonly #source: AsyncGenerator<Item>;
   readonly #items: Item[] = [];
   #size = 0;
-  /** A failure to fetch waits for its turn, since an earlier row may fail first. */
+  /** An error in fetching is thrown only after the earlier items have been taken, since one of their rows may fail first. */
   #failure: { readonly error: unknown } | undefined;
 
   constructor(source: AsyncGenerator<Item>) {

@@ -40,7 +40,7 @@ export function textSource(input: InputFile | ByteStream, format: TextFormat): B
   };
 }
 
-/** Reads the file once for its types, as far as they need, and again for its rows. */
+/** Reads as much of the file as it takes to infer the types, and then reads it again from the start for its rows. */
 async function scan(
   file: InputFile | ReplayableStream,
   { name, csv, json, isListed = false }: TextFormat,
@@ -148,10 +148,10 @@ class ReplayableStream implements Rereadable {
   }
 
   async *read(): AsyncGenerator<Uint8Array> {
-    const reading = ++this.#passes;
-    while (reading === this.#passes) {
-      const next = (reading > 1 && this.#kept.shift()) || this.#pull();
-      if (reading === 1) this.#kept.push(next);
+    const pass = ++this.#passes;
+    while (pass === this.#passes) {
+      const next = (pass > 1 && this.#kept.shift()) || this.#pull();
+      if (pass === 1) this.#kept.push(next);
       const chunk = await next;
       if (chunk === undefined) return;
       yield chunk;

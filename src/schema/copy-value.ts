@@ -96,7 +96,7 @@ class DeepCopy {
   }
 }
 
-/** The copy of an instance with `toJSON`. Of the properties that this leaves out, only the names are kept. */
+/** Copies an instance with `toJSON`. It keeps the names of what `toJSON` leaves out, for `meaningOf` to check. */
 function serializedCopy(instance: Row, shown: Row, expected: ExpectedType): Row {
   const leftOut = gettersToRead(instance, expected).filter((name) => isLeftOut(instance, shown, name));
   if (leftOut.length === 0) return shown;

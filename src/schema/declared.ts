@@ -1,7 +1,8 @@
 import { quote } from '../core/error.ts';
 import { invalidOption } from '../core/options.ts';
+import { parseFieldType } from './parse-type.ts';
 import type { DataType, UnixUnit } from './types.ts';
-import { isTimestamp, parseFieldType, typeName, UNIX_UNITS, unixUnitOf } from './types.ts';
+import { isTimestamp, typeName, UNIX_UNITS, unixUnitOf } from './types.ts';
 
 /** What the options `schema` and `unixTime` say of the columns. */
 export interface Declared {
@@ -49,7 +50,7 @@ function unixType(column: string, declared: DataType | undefined, unit: UnixUnit
   );
 }
 
-/** The options that still apply once the table's types are settled: how this job's rows are checked. */
+/** Keeps only `unixTime` and `not null`, which apply to a job's rows even after the table's types are settled. */
 export function rowRulesOf({ types, notNull }: Declared): Declared {
   return { types: new Map([...types].filter(([, type]) => unixUnitOf(type))), notNull };
 }

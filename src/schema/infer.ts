@@ -190,7 +190,7 @@ export class TypeInferrer {
   }
 
   #child(): TypeInferrer {
-    // Past this many, keys are likely to be data, of which there are always new ones.
+    // Past this many, the keys are likely to be data. New ones would keep coming, so they must not prolong the sample.
     const onFirstValue = this.#fields.size < MANY_KEYS ? this.#onFirstValue : undefined;
     if (this.#depth < MAX_NESTING) return new TypeInferrer(this.#column, onFirstValue, this.#depth + 1);
     throw this.#limitError(

@@ -1,4 +1,4 @@
-// What an instance of a class means as data: what its library means by it, or else what its `toJSON` gives.
+// Reduces an instance of a class to plain data: the value of a known library's object, or else what `toJSON` gives.
 
 import { isDeepStrictEqual, types } from 'node:util';
 import { ignore } from '../core/async.ts';
@@ -40,7 +40,7 @@ function callToJson(instance: { toJSON(key: string): unknown }): unknown {
   return restoreKnown(shown, instance, new Set(), 0);
 }
 
-/** Puts back each date, buffer and so on that `toJSON` only spelled as JSON. What it masked or changed stays so. */
+/** Restores each date, buffer or decimal that `toJSON` turned into its JSON form, but not one that it masked or changed. */
 function restoreKnown(json: unknown, original: unknown, seen: Set<unknown>, depth: number): unknown {
   if (json === original || typeof original !== 'object' || original === null) return json;
   const known = knownMeaning(original);

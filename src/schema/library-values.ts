@@ -158,7 +158,7 @@ function duckDbMeaning(value: Foreign): unknown {
 
 const SECOND_NANOS = 1_000_000_000n;
 
-/** The value's own text is in the process's time zone, so it serves only where no `Date` can, as for infinity. */
+/** Formats the instant in UTC. DuckDB's own text is in the process's zone, and is used only if no `Date` can hold it. */
 function duckDbInstant(value: Foreign, nanos: bigint): TypedText {
   const fraction = ((nanos % SECOND_NANOS) + SECOND_NANOS) % SECOND_NANOS;
   const second = new Date(Number((nanos - fraction) / 1_000_000n));

@@ -1,4 +1,4 @@
-// Two types side by side: the one walk through both, and the questions that it answers.
+// Merges and compares two nested types. The comparisons are rules for the one walk in `mergeTypes`.
 
 import type { DataType, Field, ScalarType, Schema } from './types.ts';
 import { ALWAYS_NULL, isNested, sameType } from './types.ts';

@@ -1,5 +1,5 @@
-// Which type holds which. `WIDER_KINDS` and `widerDecimal` say where that is so for every value, and `WIDENINGS` says
-// how each place that meets two types departs from them, and why.
+// Finds a type that holds the values of two others. `widenExactly` gives one that loses nothing. `WIDENINGS` has the
+// rule for each place where two types meet, and the reason why it differs from that.
 
 import { MAX_DECIMAL_PRECISION } from './limits.ts';
 import { agreeOnFields, mergeTypes, withFieldsOf } from './merge.ts';
@@ -53,7 +53,7 @@ function widenExactly(a: DataType, b: DataType): DataType | undefined {
   return a.kind === b.kind && !isNested(a) ? a : undefined;
 }
 
-/** The type of a column that has been `a` so far and now meets `b`, by where they meet. `undefined` means none. */
+/** Each rule gives the type of a column that has been `a` so far and now meets `b`, or `undefined` if there is none. */
 export const WIDENINGS = {
   /** Parquet files of one folder. No value has been read yet, so the type must hold any, at any depth. */
   parquetFiles(a: DataType, b: DataType): DataType | undefined {
@@ -74,7 +74,7 @@ export const WIDENINGS = {
     return areNumbers ? (widenExactly(a, b) ?? DOUBLE) : undefined;
   },
 
-  /** JavaScript numbers. Only a typed array shows a narrow type, so any mix takes a wide one. */
+  /** JavaScript numbers. A narrow type is kept only if all values have it, as those of one kind of typed array do. */
   numbers(a: DataType, b: DataType): DataType {
     if (a === b) return a;
     if (isFloating(a) || isFloating(b)) return DOUBLE;

@@ -1,11 +1,5 @@
-import {
-  checkRows,
-  RowCursor,
-  type Rows,
-  rowSource,
-  type TypedRows,
-  WITH_SCHEMA,
-} from '../batch/row-source.ts';
+import { checkRows, RowCursor, type Rows, type TypedRows, WITH_SCHEMA } from '../batch/row-cursor.ts';
+import { rowSource } from '../batch/row-source.ts';
 import { rowType } from '../schema/copy-value.ts';
 import type { Schema } from '../schema/types.ts';
 import type { OpenRows } from './offsets.ts';

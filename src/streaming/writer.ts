@@ -1,4 +1,4 @@
-import type { Rows } from '../batch/row-source.ts';
+import type { Rows } from '../batch/row-cursor.ts';
 import { ignore } from '../core/async.ts';
 import { invalidOption, isObject } from '../core/options.ts';
 import { inCurrentContext } from '../core/telemetry.ts';

@@ -1,8 +1,9 @@
 import { columnOf, conform, takeColumns, takeRows } from '../../batch/batch.ts';
 import { nullInDeclared } from '../../batch/check-rows.ts';
 import type { Column } from '../../batch/column.ts';
+import { checkRows, claimInput, RowCursor, type Rows } from '../../batch/row-cursor.ts';
 import { UnusableRow } from '../../batch/row-loader.ts';
-import { checkRows, claimInput, RowCursor, type Rows, rowSource } from '../../batch/row-source.ts';
+import { rowSource } from '../../batch/row-source.ts';
 import { type BatchSource, rejectRow, type Scan, type ScanRequest } from '../../batch/source.ts';
 import { toRows } from '../../batch/to-rows.ts';
 import { ignore } from '../../core/async.ts';

@@ -1,4 +1,4 @@
-import { WITH_SCHEMA } from '../../batch/row-source.ts';
+import { WITH_SCHEMA } from '../../batch/row-cursor.ts';
 import type { BatchSource } from '../../batch/source.ts';
 import { toRows } from '../../batch/to-rows.ts';
 import { type Validator, validatedSource } from '../../batch/validate.ts';

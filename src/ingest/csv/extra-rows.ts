@@ -77,7 +77,7 @@ export function unitsProblem({ fields }: SampleRow, linesToSkip: number): Proble
   );
 }
 
-/** How like the others a row is. One that differs only by its gaps may be either a total or a record. */
+/** Whether a row resembles the others. One that differs only by its empty fields may be either a total or a record. */
 function likenessToRows(row: Fields, others: readonly Fields[]): 'alike' | 'unclear' | 'unlike' {
   const standsOut = (field: string, index: number): boolean =>
     ONLY_TOTAL.test(field.trim()) ||

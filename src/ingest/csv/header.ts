@@ -105,7 +105,7 @@ interface FirstLine {
   readonly text: string;
 }
 
-/** Checks that the first lines of some files are the headers of one table, where no option says so. */
+/** Without the `header` option, checks that several files start with the same column names, or only add some. */
 export class FirstLines {
   readonly #writer: 'engine' | 'person';
   #widest: FirstLine | undefined;

@@ -21,7 +21,7 @@ import { readW3cDirectives } from './w3c-log.ts';
 export interface UserText {
   readonly records: Records;
   readonly valueFormat: ValueFormat;
-  /** For reading the rows between the header and the last one, if reading can start at any record. */
+  /** How a worker thread reads a split. It is absent if reading cannot start at any record, as in a JSON array. */
   readonly syntax?: RecordsPlan['syntax'];
   /** Opens the same file again, with the layout that was detected the first time. */
   reopen(input: Input): Promise<Records>;

@@ -1,5 +1,5 @@
-// Delimiters that are too common in text to be chosen unasked. A file that seems to have one is refused, since it would
-// otherwise lose its columns, and a log its first line too.
+// Delimiters that are never chosen unless the user names them. A file that seems to have one is refused, since it would
+// otherwise be read as one column, and a log's first entry would be taken for the header.
 
 import { quote } from '../../core/error.ts';
 import type { Input } from '../../formats/text/input.ts';

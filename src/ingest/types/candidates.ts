@@ -111,6 +111,7 @@ export function candidatesOfCell(
     : candidatesOf(kind, bytes.toString('utf8', start, end), valueFormat);
 }
 
+/** A fast path for plain numbers, booleans and ISO times, which makes no string. It gives `undefined` for other cells. */
 function commonCandidates(kind: number, bytes: Buffer, start: number, end: number): number | undefined {
   // Among the common forms, only a date has a minus after four characters.
   if (end - start > 4 && bytes[start + 4] === MINUS) return commonTimeCandidates(bytes, start, end);
@@ -168,6 +169,7 @@ interface Meaning {
   readonly value: unknown;
 }
 
+/** Joins a text's meaning with a point or the day first, and its meaning with a comma or the month first. */
 function combine(first: Meaning | undefined, second: Meaning | undefined): number {
   let candidates = TEXT;
   if (first) candidates |= Candidate.PointOrDayFirst | Candidate.Unambiguous | first.candidates;

@@ -11,7 +11,10 @@ import { ANY_NUMBER, Profile } from './profile.ts';
 export interface ColumnPlan {
   readonly field: Field;
   readonly valueFormat: ValueFormat;
-  /** `sampled` types come from the first records, and `blank` columns had no value there. Later values are checked. */
+  /**
+   * A `known` type is final. A `sampled` type comes from the first records, and a `blank` column had no value in them,
+   * so later values may change either.
+   */
   readonly basis: 'known' | 'sampled' | 'blank';
   /** Whether the consumer gave the type. An inferred timestamp may not drop digits below the microsecond. */
   readonly isDeclared?: boolean;
@@ -19,6 +22,7 @@ export interface ColumnPlan {
   readonly needsMoreValues?: boolean;
 }
 
+/** What is known about a column when its plan is made. */
 export interface Evidence {
   readonly name: string;
   readonly profile: Profile;
@@ -27,7 +31,7 @@ export interface Evidence {
   readonly mayGainFields?: boolean;
   /** The column has no declared type, but must be a date or a timestamp. */
   readonly isTime?: boolean;
-  /** It has a value such as `1.234` in a file that uses no decimal comma, whatever the other files use. */
+  /** It has a value such as `1.234` in a file with no decimal comma, so other files do not decide what it means. */
   doubtsComma?: boolean;
 }
 

@@ -142,7 +142,7 @@ export class InferredRowReader extends RowReader<InferredColumnReader> {
     return unknownColumn(request, name, found.field.type);
   }
 
-  /** A column that shows first with a null is added only if the consumer has a use for it. */
+  /** A column whose first cell is null is added only if the consumer wants it. */
   #addNullColumn(name: string, index: number): RowReader | undefined {
     const { request } = this.#reading;
     const field = { name, type: STRING, isAllNull: true };

@@ -10,8 +10,9 @@ import { ByteBuffer } from '../../core/byte-buffer.ts';
 import { type Cast, exactCast } from '../../schema/cast.ts';
 import { findColumn } from '../../schema/column-names.ts';
 import type { Datum } from '../../schema/datum.ts';
+import { parseType } from '../../schema/parse-type.ts';
 import { fromText, toText } from '../../schema/text.ts';
-import { parseType, type Schema, typeName } from '../../schema/types.ts';
+import { type Schema, typeName } from '../../schema/types.ts';
 import {
   BUCKETS_AT_ONCE,
   bucketBitsFor,

@@ -5,7 +5,8 @@ import type { BucketSpec } from '../../partition/buckets.ts';
 import type { PartitionColumn } from '../../partition/values.ts';
 import type { Declared } from '../../schema/declared.ts';
 import { hasGrownFrom } from '../../schema/merge.ts';
-import { type DataType, type Field, parseType, type Schema, typeName } from '../../schema/types.ts';
+import { parseType } from '../../schema/parse-type.ts';
+import { type DataType, type Field, type Schema, typeName } from '../../schema/types.ts';
 import type { Settings } from './settings.ts';
 
 /** All that a table's files have in common. It is stored with each commit. */

@@ -6,7 +6,7 @@ import { toRows } from '../../../src/batch/to-rows.ts';
 import { ByteBuffer } from '../../../src/core/byte-buffer.ts';
 import { parquet } from '../../../src/formats/parquet/format.ts';
 import { dataset } from '../../../src/index.ts';
-import { parseType } from '../../../src/schema/types.ts';
+import { parseType } from '../../../src/schema/parse-type.ts';
 import { duckdb } from '../../support/duckdb.ts';
 import { sharedFile, sharedIsMissing } from '../../support/shared.ts';
 import { tempFolder } from '../../support/temp.ts';

@@ -7,8 +7,8 @@ import { CsvScanner } from '../../../src/formats/csv/scanner.ts';
 import { Input } from '../../../src/formats/text/input.ts';
 import { readCommon } from '../../../src/formats/text/read-value.ts';
 import { createDataFrame, LakesinkError } from '../../../src/index.ts';
+import { parseType } from '../../../src/schema/parse-type.ts';
 import { fromText } from '../../../src/schema/text.ts';
-import { parseType } from '../../../src/schema/types.ts';
 import { chunksOf, csvFrame, jsonFrame } from '../../support/text-files.ts';
 
 const SEED = 19_700_101;

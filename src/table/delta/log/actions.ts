@@ -2,7 +2,8 @@
 // checkpoint. A field that is null in the log is absent here. Fields that we do not know are kept.
 
 import { LakesinkError } from '../../../core/error.ts';
-import { type DataType, parseType } from '../../../schema/types.ts';
+import { parseType } from '../../../schema/parse-type.ts';
+import type { DataType } from '../../../schema/types.ts';
 import { MAX_LINE_LENGTH } from './damage.ts';
 
 export type TextMap = Readonly<Record<string, string | null>>;
