@@ -33,9 +33,9 @@ const MIN_RECORD_BYTES = 2;
 const LF = 0x0a;
 
 export interface TextColumn {
-  /** Its place among the text's names. With none, the column is null in every row. */
+  /** The column's index in `TextTable.names`. If it is absent, the column is null in every row. */
   readonly cell?: number;
-  /** The kind of its type. With none, the kernel gives up at any value. */
+  /** The kind of the column's type. If it is absent, the kernel gives up at any value but null. */
   readonly kind?: string;
   readonly isRequired: boolean;
   readonly maxBytes?: number;
@@ -49,7 +49,7 @@ export interface TextTable {
   readonly keyColumns: readonly TextColumn[];
 }
 
-/** It all lies in the kernels' memory. */
+/** The packed rows that a kernel has made of some text. They lie in the kernels' memory. */
 export interface TextRows {
   readonly lines: number;
   readonly count: number;
@@ -60,7 +60,7 @@ export interface TextRows {
   readonly keys: Address;
 }
 
-/** Returns nothing unless the text is whole lines of UTF-8, each of them usual, whose rows fit `maxBytes`. */
+/** Returns nothing if the text is not whole lines of UTF-8, if the kernel gives up, or if the rows pass `maxBytes`. */
 export function readTextRows(
   kernels: Kernels,
   { syntax, names, columns, keyColumns }: TextTable,

@@ -11,7 +11,7 @@ import { type FilePlan, fileOf, MAX_ENCODED_BYTES } from '../ingest/splits.ts';
 import { type Kernels, withKernels } from '../kernels/kernels.ts';
 import type { Datum } from '../schema/datum.ts';
 import { type Field, isNested, sameType, typesByName } from '../schema/types.ts';
-import { packedSplit } from './packed-split.ts';
+import { splitOfKernelRows } from './kernel-split.ts';
 import type { EncodedSplit, SplitJob } from './split-job.ts';
 
 /** Replaces the contents of `out` with the rows. Returns nothing if JavaScript must read the split. */
@@ -80,7 +80,7 @@ function pack(
       MAX_ENCODED_BYTES,
     ),
   );
-  return rows && keys && packedSplit(job, { ...rows, lines: 0 }, keys.cells, out);
+  return rows && keys && splitOfKernelRows(job, { ...rows, lines: 0 }, keys.cells, out);
 }
 
 /** One row is packed and unpacked, to get the value as it is stored, and is then repeated. */

@@ -11,7 +11,7 @@ import { trustsPoint } from '../ingest/types/local-values.ts';
 import { withKernels } from '../kernels/kernels.ts';
 import { readTextRows, type TextColumn, type TextTable } from '../kernels/text-rows.ts';
 import { type Field, isTemporal, sameType } from '../schema/types.ts';
-import { packedSplit } from './packed-split.ts';
+import { splitOfKernelRows } from './kernel-split.ts';
 import type { EncodedSplit, SplitJob } from './split-job.ts';
 
 /** Replaces the contents of `out` with the rows. Returns nothing if JavaScript must read the split. */
@@ -26,7 +26,7 @@ export function packText(
 
   return withKernels((kernels) => {
     const rows = readTextRows(kernels, table, chunks, MAX_ENCODED_BYTES);
-    return rows && packedSplit(job, rows, new ValueArray(kernels, rows.keys, rows.count, 0), out);
+    return rows && splitOfKernelRows(job, rows, new ValueArray(kernels, rows.keys, rows.count, 0), out);
   });
 }
 

@@ -24,7 +24,7 @@ export class ExternalSort {
   readonly #signal: AbortSignal | undefined;
   #run = new ByteBuffer();
   #starts: number[] = [];
-  /** Each run is the list with its number. */
+  /** The sorted runs on disk, one to a list, numbered from 0. */
   #spilled = newRuns();
   #runCount = 0;
   #largestRecord = 0;
@@ -55,7 +55,7 @@ export class ExternalSort {
     await this.#writeRun(this.#spilled, this.#runCount++, this.#takeRun());
   }
 
-  /** Every record, in order. The chunks that it merges take at most `maxBytes`, or else there are only two. */
+  /** Every record, in order. It merges as many runs at once as `maxBytes` has room for, and at least two. */
   async sorted(maxBytes: number): Promise<Iterable<SortedRecord>> {
     if (this.#runCount === 0) return this.#takeRun();
     await this.spill();

@@ -126,7 +126,7 @@ export class FileSet {
     return this.#budget.lookaheadBytes;
   }
 
-  /** A sole output writes each block as soon as it has one. What is left is then small enough to stay in memory. */
+  /** The queue, if there is only one. Each of its blocks is written as soon as it is full, so it never has to spill. */
   get #soleQueue(): Queue | undefined {
     return this.#outputs.length === 1 ? this.#outputs[0].queue : undefined;
   }

@@ -11,8 +11,9 @@ export class GrowingColumns {
   readonly #fixed: readonly string[];
   readonly #known: ReadonlyMap<string, DataType>;
   readonly #waitsForValues: boolean;
-  /** The columns that have had a value, or that are in files although they have not. */
+  /** The columns that no longer wait: they have had a value, or were needed because a file must have some column. */
   readonly #settled = new Set<string>();
+  /** Each column's position, in order of first appearance. */
   readonly #places = new Map<string, number>();
 
   /** With `waitsForValues`, a column that is not `known` is left out until it has a value, which shows its type. */
@@ -32,7 +33,7 @@ export class GrowingColumns {
     return this.#layout.format.name !== 'parquet' || canGainFields(from.type);
   }
 
-  /** Whether this batch has the first value of a column that was left out so far. */
+  /** Ends the wait of each column whose first value is in this batch, and returns whether there was any. */
   findFirstValues({ schema, columns, length }: Batch): boolean {
     if (!this.#waitsForValues) return false;
     const waiting = schema.filter((field) => this.#isWaiting(field));
@@ -40,7 +41,7 @@ export class GrowingColumns {
       (field, at) => this.#isWaiting(field) && columns[at].nulls.subarray(0, length).includes(0),
     );
 
-    // A file needs one column at least.
+    // A file needs at least one column, so if it would have none, the waiting columns are written without a value.
     const isPartition = ({ name }: Field): boolean =>
       this.#layout.partitions.some((column) => column.name === name);
     const hasNoOther =

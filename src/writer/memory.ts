@@ -47,7 +47,7 @@ export class MemoryShare {
     abandoned.register(this, this.#claim);
   }
 
-  /** Claims up to `wanted` bytes in all, and returns the most that the buffers may take at present. */
+  /** Raises the claim to `wanted` bytes, as far as is allowed. Returns how many are allowed now, which may be more. */
   claim(wanted: number): number {
     const { maxMemory, sharesMemory } = this.#limit;
     if (!sharesMemory) return maxMemory;
@@ -89,11 +89,12 @@ export class MemoryBudget {
   readonly blockBytes: number;
   /** How many files may stay open while the source is read, each with an upload buffer. */
   readonly openFiles: number;
-  /** All blocks on their way to files at one time. */
+  /** The total size of the blocks that may be on their way to files at one time. */
   readonly allBlocksBytes: number;
-  /** The splits that are held for worker threads. Blocks get that much less. */
+  /** The memory for the splits that worker threads read, or for a sort. Blocks get that much less. */
   readonly lookaheadBytes: number;
   readonly #uploadBuffer: number;
+  /** The memory for writing files: their blocks, and the bytes that are made of those. */
   readonly #drainBytes: number;
 
   constructor(maxMemory: number, uploadBuffer: number, wantedLookahead = 0) {

@@ -1,7 +1,10 @@
 import { type Bitset, hasBit, type RowSet, setBit } from '../files/row-set.ts';
 import { SpillLists } from './spill.ts';
 
-/** Marked rows in numbered places, such as files. Marks come in any order, and a row gets at most one. */
+/**
+ * Remembers which rows a job has picked, such as those to delete, and spills them past its memory. A *place* is the
+ * caller's number for a file or another list of rows. Rows may be marked in any order, but each only once.
+ */
 export class RowMarks {
   total = 0;
   readonly #lists: SpillLists;
@@ -25,12 +28,12 @@ export class RowMarks {
     return [...this.#counts.keys()].filter((place) => this.#counts[place] > 0);
   }
 
-  /** It can be loaded until `clear` is called. */
+  /** The marked rows of a place. The set can be loaded until `clear` is called. */
   rowsIn(place: number): RowSet {
     return { count: this.#counts[place] ?? 0, load: async () => this.#bitsOf(place) };
   }
 
-  /** Tells whether a row of this place is marked. It holds one bit for each row. */
+  /** Returns a function that tells whether a row of this place is marked. The function holds a bit for each row. */
   testFor(place: number): (row: number) => boolean {
     const bits = this.#bitsOf(place);
     return (row) => hasBit(bits, row);

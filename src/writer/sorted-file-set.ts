@@ -32,7 +32,7 @@ export class SortedFileSet extends FileSet {
   readonly #sort: ExternalSort;
   readonly #key = new ByteBuffer();
   readonly #encoded = new ByteBuffer();
-  /** That of the latest batch, while any rows wait. */
+  /** The latest batch's encoding. It is absent while the sort is empty. */
   #encoding: FileEncoding | undefined;
   /** The most that the sort has asked for, and what the budget has granted. */
   #wantedBytes = 0;
@@ -100,7 +100,7 @@ export class SortedFileSet extends FileSet {
     if (!encoding) return;
     this.#encoding = undefined;
 
-    // These have had all of their rows, and are written early so that those need not be spilled a second time.
+    // Outputs that have had all of their rows are written early, so that the rows need not be spilled a second time.
     const complete: number[] = [];
     let current: number | undefined;
     for (const { output, ...rows } of inBatches(await this.#sort.sorted(this.#sortBytes))) {
@@ -131,7 +131,7 @@ function sortColumns({ columns, sortBy = [] }: TableMetadata, batch: Batch): Col
   });
 }
 
-/** The encoded rows in the records, some of one output at a time. Each batch overwrites the last. */
+/** Groups the records' encoded rows into batches, each of which has one output. Each batch overwrites the last. */
 function* inBatches(records: Iterable<SortedRecord>): Iterable<EncodedRows & { output: number }> {
   const rows = new ByteBuffer();
   let ends: number[] = [];

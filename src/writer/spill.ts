@@ -70,9 +70,11 @@ function spillFailure(cause: unknown): LakesinkError {
   );
 }
 
-/** A smaller limit would make very many small writes. */
-const LEAST_BYTES = 64 * 1024;
-const MOST_BYTES_ASIDE = 2 * 1024 * 1024;
+/** Lists are not spilled until they hold this much, however low their limit is, to avoid very many small writes. */
+const MIN_SPILL_BYTES = 64 * 1024;
+
+/** Lists that are smaller than this stay in memory when they are set aside. */
+const MAX_KEPT_BYTES = 2 * 1024 * 1024;
 
 interface List {
   /** The position and the size of each spilled chunk, as pairs of numbers. */
@@ -109,12 +111,12 @@ export class SpillLists {
   async spillIfFull(): Promise<void> {
     // A buffer that grows by doubling may be half empty, so the records get half of the memory.
     const maxBytes = this.#share.claim(2 * this.#bytesInMemory) / 2;
-    if (this.#bytesInMemory >= Math.max(maxBytes, LEAST_BYTES)) await this.#spill();
+    if (this.#bytesInMemory >= Math.max(maxBytes, MIN_SPILL_BYTES)) await this.#spill();
   }
 
-  /** Gives up the lists' memory, unless all that they ever held is little. The records can still be read. */
+  /** Spills the lists and frees their memory, unless they are small. The records can still be read. */
   async setAside(): Promise<void> {
-    if (this.#file.size + this.#bytesInMemory < MOST_BYTES_ASIDE) return;
+    if (this.#file.size + this.#bytesInMemory < MAX_KEPT_BYTES) return;
     await this.#spill();
     for (const list of this.#lists.values()) list.tail = undefined;
     this.#share.release();

@@ -19,10 +19,10 @@ const MIN_INPUT_BYTES = 8 * MIB;
 /** A job may start one thread per this many bytes of its budget. */
 const BUDGET_PER_THREAD = 16 * MIB;
 
-/** This is over twice a thread's queue of splits, so that the main thread has splits of its own while it waits. */
+/** Splits are fetched this far ahead. It is over twice a thread's queue, so the main thread has some to read meanwhile. */
 const SPLITS_AHEAD_PER_THREAD = 14;
 
-/** Smaller splits count as this size. */
+/** When memory is reserved for splits, a smaller one counts as this size. */
 const MIN_SPLIT_BYTES = MIB / 4;
 
 /** The encoded bytes that are usual for each byte of text, and for each byte of a data file, which is compressed. */
@@ -35,7 +35,7 @@ export interface RoutedSplit extends EncodedRows, FinishedSplit {
 
 /** What `SplitThreads` needs from the task that it works for. */
 export interface SplitConsumer {
-  /** The job for batches of this schema, if other threads can do it. It is a new object after any change. */
+  /** What to do with rows of this schema, or nothing if they must come as batches. Any change gives a new object. */
   jobFor(schema: Schema): SplitJob | undefined;
   /** The output of each row, or nothing if one of them has none. */
   route(keys: Batch): Int32Array | undefined;
@@ -62,6 +62,7 @@ export class SplitThreads implements Threads<RoutedSplit> {
   readonly #ownRows = new ByteBuffer(0);
   /** The memory of all slots, whether lent or spare. */
   #slotBytes = 0;
+  /** Whether the input is large enough to start threads for. */
   #isLarge = false;
   /** The size of the last split that was offered. */
   #splitBytes = MIN_SPLIT_BYTES;
@@ -175,6 +176,7 @@ export class SplitThreads implements Threads<RoutedSplit> {
     });
     if (!outputByKey) return undefined;
 
+    // Each row's key is overwritten with its output, which saves an array.
     const outputs = keys;
     for (let row = 0; row < keys.length; row++) outputs[row] = outputByKey[keys[row]];
     return { lines, bytes, ends, outputs };

@@ -1,8 +1,14 @@
 import { setImmediate } from 'node:timers/promises';
 import { type Batch, columnOf } from '../batch/batch.ts';
 import { applyChecks, nullInDeclared, type RowChecks, recordOf } from '../batch/check-rows.ts';
-import type { BatchSource, Problem, ScanRequest } from '../batch/source.ts';
-import { rejectRow, typeMismatch, WrongGuess } from '../batch/source.ts';
+import {
+  type BatchSource,
+  type Problem,
+  rejectRow,
+  type ScanRequest,
+  typeMismatch,
+  WrongGuess,
+} from '../batch/source.ts';
 import { untilAborted } from '../core/async.ts';
 import { hasCode, quoteAll } from '../core/error.ts';
 import { countRetry, phase } from '../core/telemetry.ts';
@@ -29,10 +35,13 @@ import { type RoutedSplit, type SplitConsumer, SplitThreads } from './split-thre
 /** A task yields to the event loop this often. A source that never waits would otherwise block uploads and timers. */
 const ROWS_BETWEEN_YIELDS = 1000;
 
+/** A smaller batch counts as this many rows, since each batch has a fixed cost too. */
+const MIN_ROWS_COUNTED = 100;
+
 /** Takes a task's checked and routed rows in place of its files, for a job that learns only later which to write. */
 export interface RowHolder {
   addOutput(destination: Destination): number;
-  /** For the batch that the source has just given: `DELETION` for each row that is one, and 0 for the others. */
+  /** An entry for each row of the source's latest batch: `DELETION` if the row deletes its key, and otherwise 0. */
   readonly outputs: Int32Array;
   /** Whether this row of the source's batch may be null in a `not null` column, at least for now. */
   mayLack(batch: Batch, row: number, column: string): boolean;
@@ -50,7 +59,10 @@ export interface TaskSettings extends WriteLimits, Omit<RouterOptions, 'addOutpu
   readonly staging: Staging;
   readonly signal?: AbortSignal;
   readonly holder?: RowHolder;
-  /** If its temp files are swept, it still reads the whole source and only `finish` fails, so that a recording is whole. */
+  /**
+   * Whether the task goes on reading after its temp files have been swept, and fails only at `finish`. A job that records
+   * its source needs every row, so that it can write them again.
+   */
   readonly readsToEnd?: boolean;
   readonly openDeadLetters?: () => DeadLetters;
   readonly onProgress?: (phase: 'reading' | 'writing', task: Task) => void;
@@ -69,10 +81,10 @@ export class Task {
   #sourceSchema: Schema = [];
   #sourceWarnings: readonly string[] = [];
   #timeTypes: Map<string, DataType> | undefined;
-  /** For batches of the schema `source`. */
+  /** How to check and encode batches whose schema is `source`. It is replaced whenever the columns change. */
   #encoding: (FileEncoding & { readonly source: Schema; readonly job: SplitJob }) | undefined;
   #router: Router | undefined;
-  /** Why its files are of no use any more. */
+  /** The conflict that `readsToEnd` has put off, which `finish` throws. */
   #conflict: unknown;
 
   /** Reads the whole source, and again if types guessed from a sample prove wrong. If that fails, nothing stays staged. */
@@ -174,7 +186,7 @@ export class Task {
       await this.deadLetters?.drain();
       onProgress?.('reading', this);
 
-      rowsSinceYield += Math.max(isSplit ? batch.outputs.length : batch.length, 100);
+      rowsSinceYield += Math.max(isSplit ? batch.outputs.length : batch.length, MIN_ROWS_COUNTED);
       if (rowsSinceYield < ROWS_BETWEEN_YIELDS) continue;
       rowsSinceYield = 0;
       await setImmediate();
@@ -250,6 +262,7 @@ export class Task {
     await this.#stage(() => this.#files.add(encoding, inFiles, outputs, (row) => reject(row, TOO_LARGE)));
   }
 
+  /** Runs a step that writes files. With `readsToEnd`, a conflict is kept for later, and further steps are skipped. */
   async #stage(step: () => Promise<void>): Promise<void> {
     if (this.#conflict) return;
     try {
@@ -311,8 +324,8 @@ function timeTypes(batch: Batch, sources: Iterable<string>): Map<string, DataTyp
   for (const name of sources) {
     if (typesByName(batch.schema).get(name)?.kind !== 'string') continue;
     const column = columnOf(batch, name);
-    // Text that is no time at all will be a bad row, so it does not count.
     const texts = Array.from({ length: batch.length }, (_, row) => String(column.get(row)));
+    // Text that is no time at all will be a bad row, so it does not count.
     const times = texts.filter((text) => fromText(TIMESTAMP, text) !== undefined);
     const areDates = times.length > 0 && times.every((text) => parseDate(text) !== undefined);
     types.set(name, areDates ? DATE : TIMESTAMP);

@@ -1,9 +1,11 @@
 import { randomBytes } from 'node:crypto';
 import { describe, expect, test } from 'vitest';
+import { MemoryStorage } from '../../../../adapters/memory/storage.ts';
 import { listAll } from '../../../../src/core/location.ts';
 import { dataset } from '../../../../src/index.ts';
 import { clouds, freshBehindProxy, openUploads } from '../../../support/proxied.ts';
 import { idsOf } from '../../../support/rows.ts';
+import { slowStore } from '../../../support/slow-store.ts';
 import { eachAdapter } from '../../../support/stores.ts';
 
 const APPEND = { mode: 'append' };
@@ -22,6 +24,18 @@ async function tempFilesOf({ storage, path }) {
   const entries = await listAll({ storage, path: `${path}/_lakesink/jobs` }, { recursive: true });
   return entries.filter(({ isFolder }) => !isFolder);
 }
+
+test('a warm one-row append waits for six requests in a row', async () => {
+  const memory = new MemoryStorage();
+  memory.putDataFile = (path, bytes) => memory.put(path, bytes);
+  const { storage, traffic } = slowStore(memory);
+  const table = dataset('events', { storage, format: 'delta' });
+  for (const id of [1, 2]) await table.write([{ id }], APPEND);
+
+  traffic.rounds = 0;
+  await table.write([{ id: 3 }], APPEND);
+  expect(traffic.rounds).toBe(6);
+});
 
 describe.each(clouds.filter((store) => eachAdapter.includes(store)))('on $name', (store) => {
   test.skipIf(store.skip)('a warm one-row append makes eight requests', async () => {

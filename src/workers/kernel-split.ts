@@ -6,7 +6,7 @@ import type { FinishedSplit } from '../ingest/splits.ts';
 import { type EncodedSplit, type SplitJob, SplitKeys } from './split-job.ts';
 
 /** Copies the rows that a kernel has packed to `out`, and finds their keys. `routingCells` has each row's packed routing columns. */
-export function packedSplit(
+export function splitOfKernelRows(
   job: SplitJob,
   rows: KernelRows & FinishedSplit,
   routingCells: ValueArray,
