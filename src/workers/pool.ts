@@ -117,7 +117,8 @@ class Thread {
   }
 
   run(name: string, input: unknown, size: number): Promise<unknown> {
-    this.#worker.postMessage({ name, input });
+    // Deno searches a message for ports, which visits each byte of its typed arrays. It does not look inside a Map.
+    this.#worker.postMessage(new Map([[name, input]]));
     this.#worker.ref();
     return new Promise((resolve) => this.#queue.push({ size, resolve }));
   }

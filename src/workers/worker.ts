@@ -64,7 +64,7 @@ function reply(result?: unknown): void {
 
 // Replies are matched to tasks by their order, so a failure must end the thread before the next reply.
 const inOrder = pLimit(1);
-parentPort?.on('message', ({ name, input }: { name: keyof Tasks; input: never }) =>
+parentPort?.on('message', ([[name, input]]: Map<keyof Tasks, never>) =>
   inOrder(async () => {
     try {
       reply(await tasks[name](input));

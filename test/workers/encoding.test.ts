@@ -80,7 +80,7 @@ describe.runIf(availableParallelism() > 1)('a large job', () => {
     const spoilingOne = `
       if (answers === 1) worker.postMessage = (question) => {
         delete worker.postMessage;
-        worker.postMessage({ ...question, input: {} });
+        worker.postMessage(new Map([...question.keys()].map((name) => [name, {}])));
       };`;
     const hidingErrors = preloading("process.on('uncaughtException', () => {});");
     expect(await writeLarge(url, 'parquet', spoilingOne, hidingErrors)).toBeGreaterThan(0);
