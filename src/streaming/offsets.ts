@@ -118,13 +118,18 @@ export class OffsetFilter implements StreamSource {
       request,
       (position) =>
         (fileOf(position) === undefined && recent.placeOf(position.number)) ||
-        this.#placeInJob(stream, position),
+        this.#placeWithoutOffset(stream, position),
     );
   }
 
-  /** For a row whose offset is not known, such as a file's line. A run that starts at the same offsets agrees on it. */
-  #placeInJob({ stream }: StreamRequest, position: Position): Place {
+  /**
+   * For a row whose offset is not at hand. A file's line is known by its number. Any other row is known by its place in
+   * the job, on which only runs that start at the same offsets agree.
+   */
+  #placeWithoutOffset({ stream }: StreamRequest, position: Position): Place {
     const name = typeof stream === 'string' ? stream : '';
+    if (position.url !== undefined)
+      return { source: ['stream', name, position.url], offset: position.number };
     const row = [[...this.#committed].join(), fileOf(position), position.number];
     return { source: ['stream', name], offset: this.#committed.get(name) ?? 0, row };
   }

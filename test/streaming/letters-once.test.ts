@@ -106,6 +106,31 @@ test("a file's lines with offsets are stored once", async () => {
   expect(await letters.read().count()).toBe(1);
 });
 
+test("a file's bad line is stored once, although the file grows and is written again", async () => {
+  const { table, letters, options } = setUp();
+  const file = join(tempFolder(), 'in.csv');
+  for (const text of ['id,n\n1,1\n2,x\n3,3\n', 'id,n\n1,1\n2,x\n3,3\n4,x\n5,5\n']) {
+    writeFileSync(file, text);
+    await table.write(dataset(file, { schema }).read(), { ...options, offsets });
+  }
+
+  expect(await recordsIn(letters)).toEqual(['2,x', '4,x']);
+});
+
+test.each(['csv', 'json'])(
+  'letters in %s that have no ids yet are joined by one that has',
+  async (format) => {
+    const { table, letters, crash, options } = setUp(inMemory('letters', { format }));
+    await table.write([good(1), bad(2)], options);
+    const job = () => table.write([good(3), bad(4)], { ...options, idempotencyKey: 'k' });
+    await crash(job);
+    await job();
+    await table.write([good(5), bad(6)], options);
+
+    expect(await recordsIn(letters)).toEqual(recordsOf(bad(2), bad(4), bad(6)));
+  },
+);
+
 test('an incremental copy that runs again stores its letters once', async () => {
   const { table, letters, crash, options } = setUp();
   const source = inMemory('source', { format: 'delta', schema: { id: 'int', n: 'string' } });

@@ -2,6 +2,7 @@
 import { cpSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test, vi } from 'vitest';
+import { MemoryStorage } from '../../adapters/memory/storage.ts';
 import { dataset, fs } from '../../src/index.ts';
 import { judgeDelta } from '../support/delta-judge.ts';
 import { duckdb } from '../support/duckdb.ts';
@@ -167,7 +168,11 @@ test('the Delta table of 0.2.0 gives its changes, and goes back to before its ch
 
 test.each(['plain-rejected', 'delta-rejected'])('the dead letters of 0.2.0 in %s take more', async (name) => {
   const to = openCopy(name);
-  await dataset(tempFolder(), { schema: { n: 'int' } }).write([{ n: 1 }, { n: 'x' }], { deadLetter: { to } });
+  // The tables have one name, so the second job is taken for a rerun, and finds its letter stored.
+  for (const storage of [new MemoryStorage(), new MemoryStorage()]) {
+    const table = dataset('t', { storage, schema: { n: 'int' } });
+    await table.write([{ n: 1 }, { n: 'x' }], { deadLetter: { to }, idempotencyKey: 'k' });
+  }
 
   const letters = await to.read().collect();
   expect(letters.sort((a, b) => b.column.localeCompare(a.column))).toMatchObject([
