@@ -22,7 +22,16 @@ export async function positionOf(
   stream: string,
 ): Promise<{ offset?: bigint; time?: number }> {
   const [offset] = await markers.get('stream', [stream]);
-  const [stamp = 0n] = await markers.get('stamp', [stream]);
+  return { offset, time: offset === undefined ? undefined : await timeInStamp(markers, stream, offset) };
+}
+
+/** The time in the stamp of this name, if that was stored with this offset. */
+export async function timeInStamp(
+  markers: Markers,
+  name: string,
+  offset: bigint,
+): Promise<number | undefined> {
+  const [stamp = 0n] = await markers.get('stamp', [name]);
   const time = Number(stamp >> BigInt(OFFSET_BITS));
-  return { offset, time: offset !== undefined && stampOf(offset, time) === stamp ? time : undefined };
+  return stampOf(offset, time) === stamp ? time : undefined;
 }

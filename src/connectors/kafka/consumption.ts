@@ -7,12 +7,12 @@ import { commitLimits } from '../../streaming/commit-every.ts';
 import { endlessRequest } from '../../streaming/endless.ts';
 import { warn } from '../../streaming/warnings.ts';
 import { storeSchema } from '../messages/schema.ts';
-import { type Admin, isSamePartition, type KafkaClient, type Member, newMember } from './client.ts';
+import { isSamePartition, type KafkaClient, type Member, newMember } from './client.ts';
 import { landRuns, type Target } from './land-runs.ts';
+import { OffsetLookup } from './offset-lookup.ts';
 import { type ConsumeOptions, epochsOf } from './options.ts';
 import {
   type Bounds,
-  boundsOf,
   checkEnd,
   describeExpired,
   gapsIn,
@@ -41,7 +41,7 @@ export class Consumption {
   readonly #options: ConsumeOptions;
   readonly #target: Omit<Target, 'schema'>;
   readonly #upkeep: StreamUpkeep;
-  readonly #admin: Admin;
+  readonly #lookup: OffsetLookup;
   readonly #watch: TopicWatch;
   readonly #member: Member;
   readonly #reader: Reader;
@@ -78,8 +78,8 @@ export class Consumption {
       onCommit: (result) => this.#afterCommit(result),
     };
 
-    this.#admin = kafka.admin() as Admin;
-    this.#watch = new TopicWatch(this.#admin, ref);
+    this.#lookup = new OffsetLookup(kafka);
+    this.#watch = new TopicWatch(this.#lookup, ref);
     this.#member = newMember(
       kafka,
       { groupId, topics, settings },
@@ -137,8 +137,7 @@ export class Consumption {
   /** A wrong schema, address or topic fails here, before the group is disturbed. */
   async #join(): Promise<void> {
     await this.#outlast(() => this.#storedSchema(), isOutage);
-    await this.#admin.connect();
-    for (const topic of this.#options.topics) await this.#admin.fetchTopicOffsets(topic);
+    for (const topic of this.#options.topics) await this.#lookup.ends(topic);
     await this.#member.consumer.connect();
     await this.#member.join();
   }
@@ -147,7 +146,7 @@ export class Consumption {
     clearTimeout(this.#cancelTimer);
     this.#reader.take();
     await bestEffort(this.#member.leave());
-    await bestEffort(this.#admin.disconnect());
+    await bestEffort(this.#lookup.disconnect());
     await this.#upkeep.idle();
     for (const warning of this.#upkeep.takeWarnings()) warn('LAKESINK_UPKEEP', warning);
   }
@@ -167,7 +166,7 @@ export class Consumption {
     const isNeeded = (): boolean => reader.assignment === assignment && !this.#isStopping;
     const findStarts = async (): Promise<(Start & Bounds)[] | undefined> => {
       try {
-        const bounds = await boundsOf(this.#admin, assignment);
+        const bounds = await this.#lookup.bounds(assignment);
         const starts = assignment.map((partition, at) => ({ partition, stored: stored[at], ...bounds[at] }));
         await this.#watch.start(starts);
         return starts;
@@ -190,7 +189,7 @@ export class Consumption {
     const runs = this.#reader.take();
     if (runs.every(({ messages }) => messages.length === 0)) return;
 
-    const trusted = await this.#outlast(() => this.#watch.trustedRuns(runs), isOutageOfEither);
+    const trusted = await this.#trustedRuns(runs);
     const attempt = async (): Promise<Run[]> =>
       landRuns({ ...this.#target, schema: await this.#storedSchema() }, trusted);
     const landed = await this.#outlast(attempt, isOutage);
@@ -200,6 +199,21 @@ export class Consumption {
     await this.#warnOfExpired(landed).catch((error: unknown) =>
       warn('LAKESINK_KAFKA', `Kafka did not say whether messages have expired: ${messageOf(error)}`),
     );
+  }
+
+  /** Runs cannot land while Kafka is down, even at the signal: those of a recreated topic would hide that for good. */
+  async #trustedRuns(runs: readonly Run[]): Promise<Run[]> {
+    try {
+      return await this.#outlast(() => this.#watch.trustedRuns(runs), isOutageOfEither);
+    } catch (cause) {
+      if (cause instanceof LakesinkError) throw cause;
+      throw new LakesinkError(
+        'STORAGE',
+        `consume() stopped without its last commit to ${this.#dataset.url}, because Kafka could not be asked whether ` +
+          `a topic was recreated. The next run reads those messages again. The cause: ${messageOf(cause)}`,
+        { retryable: true, cause },
+      );
+    }
   }
 
   async #afterCommit(result: WriteResult): Promise<void> {
@@ -250,8 +264,9 @@ export class Consumption {
     const gapped = landed
       .map(({ partition, after, messages }) => ({ partition, gaps: gapsIn(after, messages) }))
       .filter(({ gaps }) => gaps.length > 0);
+    if (gapped.length === 0) return;
     const partitions = gapped.map(({ partition }) => partition);
-    const bounds = await boundsOf(this.#admin, partitions);
+    const bounds = await this.#lookup.bounds(partitions);
 
     for (const [index, { partition, gaps }] of gapped.entries()) {
       const warning = describeExpired(partition, gaps, bounds[index]);

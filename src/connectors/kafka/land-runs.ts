@@ -5,7 +5,7 @@ import { type Destination, land } from '../messages/land.ts';
 import { mapBody } from '../messages/map.ts';
 import type { HeldMessage } from './held-message.ts';
 import type { ConsumeOptions } from './options.ts';
-import { checkSameMessage, type Position, storedPositions } from './positions.ts';
+import { checkSameMessage, type Position, readTimeMarkers, storedPositions } from './positions.ts';
 import type { Run } from './reader.ts';
 
 export interface Target extends Pick<Destination, 'ref' | 'request' | 'onCommit'> {
@@ -34,8 +34,14 @@ export async function landRuns(target: Target, runs: readonly Run[]): Promise<Ru
     return run?.messages.findLast((message) => message.offset === Number(offset))?.time;
   }
 
+  const readTimes = fresh.flatMap(({ partition, messages, readAt }) => {
+    const last = messages.at(-1);
+    return last ? readTimeMarkers(partition, last.offset, readAt) : [];
+  });
+  const request = { ...target.request, markers: () => readTimes };
+
   try {
-    await land({ ...target, reached, timeAt }, messages, rowsOf);
+    await land({ ...target, request, reached, timeAt }, messages, rowsOf);
     return fresh;
   } catch (error) {
     const wasRestoredMeanwhile =
@@ -58,5 +64,5 @@ function newPart(run: Run, stored: Position | undefined): Run | undefined {
 
   const lastLanded = messages.findLastIndex(({ offset }) => offset <= stored.offset);
   if (lastLanded >= 0) checkSameMessage(partition, stored, messages[lastLanded]);
-  return { partition, after: stored.offset, messages: messages.slice(lastLanded + 1) };
+  return { ...run, after: stored.offset, messages: messages.slice(lastLanded + 1) };
 }

@@ -2,10 +2,11 @@
 // that messages expired before they were read.
 
 import { invalidOption } from '../../core/options.ts';
-import { positionOf } from '../../streaming/stamp.ts';
+import { positionOf, stampOf, timeInStamp } from '../../streaming/stamp.ts';
+import type { Marker } from '../../table/markers.ts';
 import { openTable, type TableRef } from '../../table/open.ts';
 import type { Partition } from '../messages/map.ts';
-import type { Admin, TopicPartition } from './client.ts';
+import type { TopicPartition } from './client.ts';
 
 export interface KafkaPartition extends TopicPartition, Partition {}
 
@@ -44,24 +45,34 @@ export async function storedPositions(
   return positions;
 }
 
+/** A second stamp of a partition. It holds when its last message was read, by which time all that has landed was made. */
+function readStampName({ stream }: KafkaPartition): string {
+  return `${stream} read`;
+}
+
+export function readTimeMarkers(
+  partition: KafkaPartition,
+  offset: number,
+  readAt: number | undefined,
+): Marker[] {
+  const next = stampOf(BigInt(offset), readAt);
+  return next === undefined ? [] : [{ kind: 'stamp', name: readStampName(partition), next }];
+}
+
+/** When the message at this offset was read, if it is the last that has landed, and `consume` landed it. */
+export async function storedReadTime(
+  ref: TableRef,
+  partition: KafkaPartition,
+  offset: number,
+): Promise<number | undefined> {
+  const { markers } = await (await openTable(ref)).state();
+  return timeInStamp(markers, readStampName(partition), BigInt(offset));
+}
+
 /** The offsets that Kafka holds of a partition: from `earliest`, and up to but not including `end`. */
 export interface Bounds {
   readonly earliest: number;
   readonly end: number;
-}
-
-export async function boundsOf(admin: Admin, partitions: readonly TopicPartition[]): Promise<Bounds[]> {
-  const byName = new Map<string, Bounds>();
-  for (const topic of new Set(partitions.map(({ topic }) => topic))) {
-    for (const { partition, low, high } of await admin.fetchTopicOffsets(topic))
-      byName.set(nameOf({ topic, partition }), { earliest: Number(low), end: Number(high) });
-  }
-
-  return partitions.map((partition) => {
-    const bounds = byName.get(nameOf(partition));
-    if (!bounds) throw new Error(`Kafka gives no offsets for ${nameOf(partition)}.`);
-    return bounds;
-  });
 }
 
 /** Throws if the partition ends before a message that has landed. */

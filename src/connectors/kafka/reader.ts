@@ -10,6 +10,8 @@ export interface Run {
   readonly messages: HeldMessage[];
   /** The stored message, if reading started from it and Kafka no longer had it. */
   missing?: Position;
+  /** When its last message was read. */
+  readAt?: number;
 }
 
 export interface Start {
@@ -209,6 +211,7 @@ export class Reader {
     this.#count += held.length - firstNew;
     const { offset, time } = held[held.length - 1];
     cursor.last = { offset, time };
+    run.readAt = Date.now();
 
     this.#timer ??= setTimeout(() => {
       this.#isLate = true;

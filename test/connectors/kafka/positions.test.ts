@@ -178,7 +178,7 @@ describe('gaps', () => {
   );
 
   test('of messages that had landed, or that precede the first run, give none', async () => {
-    const warnings = warningsOf('LAKESINK_EXPIRED');
+    const warnings = warningsOf('LAKESINK_EXPIRED', 'LAKESINK_RECREATED');
     const { kafka, table, run } = await landedFive();
     await run.stop();
     kafka.send('t/0', rowsOf(5, 6));
@@ -276,36 +276,34 @@ describe('a recreated topic', () => {
     test.each([
       ['parquet', 'stopped'],
       ['delta', 'running'],
-    ])('fails in %s if its messages are newer than the last commit, and it was %s', async (format, state) => {
+    ])('fails in %s if its messages were made after that was read, and it was %s', async (format, state) => {
       warningsOf('LAKESINK_RECREATED');
       const { kafka, table, run } = await landedFive('kafkajs', { format });
       if (state === 'stopped') await run.stop();
       const time = (await table.history())[0].time.getTime() + 1;
       await until(() => Date.now() > time);
+      // Another writer's commit must not hide it.
+      await table.write([{ id: -1 }], { mode: 'append' });
       kafka.recreate('t/0');
       kafka.send('t/0', rowsOf(5, 14), { timestamp: String(time) });
       kafka.compact('t/0', [4]);
 
       const { done } = state === 'stopped' ? start(kafka, table) : run;
-      await expect(done).rejects.toMatchObject(
-        namesEpoch(/offset 0 is newer than the dataset's last commit/),
-      );
-      expect(await idsIn(table)).toEqual(range(0, 5));
+      await expect(done).rejects.toMatchObject(namesEpoch(/offset 0 was made after that one was read/));
+      expect(await idsIn(table)).toEqual(range(-1, 5));
     });
 
     // Each could also be the old topic, with times that are out of order.
     test.each([
-      ['are later than the stored one, but older than the last commit', {}, 0],
-      ['are in the future', { timestamp: String(Date.UTC(2200, 0, 1)) }, 0],
-      ['have expired up to there', {}, 5],
-    ])('gives a warning if its messages %s', async (_, extras, earliest) => {
+      ['are later than the stored one, but were made before it was read', {}],
+      ['are in the future', { timestamp: String(Date.UTC(2200, 0, 1)) }],
+    ])('gives a warning if its messages %s', async (_, extras) => {
       const warnings = warningsOf('LAKESINK_RECREATED');
       const { kafka, table, run } = await landedFive();
       await run.stop();
       kafka.recreate('t/0');
       kafka.send('t/0', rowsOf(5, 14), extras);
       kafka.compact('t/0', [4]);
-      kafka.expire('t/0', earliest);
       await start(kafka, table).reach({ 't/0': 8 });
 
       expect(warnings).toEqual([
@@ -425,6 +423,31 @@ describe('an outage', () => {
     await until(() => warnings.length > 0);
 
     await expect(run.stop()).resolves.toBeUndefined();
+  });
+
+  test('of Kafka at the signal leaves what was read to the next run', async () => {
+    const [kafka, table] = [new ScriptedKafka(), newTable()];
+    kafka.send('t/0', rowsOf(0, 5));
+    const run = start(kafka, table, { commitEvery: {} });
+    await until(() => kafka.consumers[0].resolved === 5);
+    kafka.outage = new Error('No broker');
+    await expect(run.stop()).rejects.toThrow(/next run reads those messages again.*No broker/);
+
+    kafka.outage = undefined;
+    await start(kafka, table).reach({ 't/0': 4 });
+    expect(await idsIn(table)).toEqual(range(0, 5));
+  });
+
+  test('of an admin client whose leaders have moved ends with a new one', async () => {
+    warningsOf('LAKESINK_OUTAGE');
+    const { kafka, table, run } = await landedFive();
+    kafka.leaderEpoch++;
+    kafka.send('t/0', rowsOf(5, 7));
+    await run.reach({ 't/0': 6 });
+    await run.stop();
+
+    expect(await idsIn(table)).toEqual(range(0, 7));
+    expect(kafka.admins).toBe(0);
   });
 
   const crash = (consumer) =>
