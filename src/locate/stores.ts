@@ -111,6 +111,13 @@ export interface Identity {
   readonly name: string;
 }
 
+const BY_URL = {};
+
+/** The object under which to keep what belongs to a folder's store. All folders that a URL alone names share one. */
+export function storeKeyOf({ storage }: Identity): object {
+  return storage ?? BY_URL;
+}
+
 export function identityOf(store: Store, path: string): Identity {
   switch (store.kind) {
     case 'given':

@@ -69,8 +69,8 @@ export type JobReport = Partial<Pick<WriteResult, 'duplicates' | 'rejected' | 'w
 export interface JobRequest extends Omit<Intent, 'jobId' | 'base' | 'sortBy'> {
   /** Set for a job that must not undo later commits. Its base version is `ifUnchangedSince`, or else the present one. */
   readonly replaces?: { readonly ifUnchangedSince?: number };
-  /** How often a job that changes rows is begun, before a conflict is its outcome. A sink sets it to `Infinity`. */
-  readonly maxAttempts?: number;
+  /** Set for a job of a sink or a connector. Nobody is there to run it again, so it never gives up at a conflict. */
+  readonly isEndless?: boolean;
 }
 
 /** Something that stages files for a job, and can discard them. */
@@ -85,7 +85,7 @@ interface Abortable {
 export class Job {
   readonly ref: TableRef;
   readonly table: Table;
-  readonly intent: Intent & Pick<JobRequest, 'maxAttempts'>;
+  readonly intent: Intent & Pick<JobRequest, 'isEndless'>;
   readonly transaction: Transaction;
   /** Whether its commit found that an earlier call had committed it. */
   isRepeat = false;
@@ -148,7 +148,7 @@ export class Job {
     attempt: (job: Job, leaveQueue: () => void) => Promise<WriteResult>,
     advice = 'Try again when fewer upserts, deletes and compactions run, or confine each to its own partitions.',
   ): Promise<WriteResult> {
-    const { signal, maxAttempts } = first instanceof Job ? first.intent : first;
+    const { signal, isEndless } = first instanceof Job ? first.intent : first;
     let job: Job | undefined;
     let leaveQueue = ignore;
     const hasLeftQueue = new Promise<void>((resolve) => {
@@ -183,12 +183,13 @@ export class Job {
     }
 
     // A sink's job is not refused, since the function that wrote to the sink need not be waiting for its commit.
-    const refusal = maxAttempts === undefined && refusalInUpdateFunction(ref);
+    const refusal = !isEndless && refusalInUpdateFunction(ref);
     if (refusal) {
       if (first instanceof Job) await first.abort();
       throw refusal;
     }
 
+    const maxAttempts = isEndless ? Number.POSITIVE_INFINITY : undefined;
     const { result } = await inCallOrder(ref.identify(), 'changeRows', signal, async () => {
       const result = retryAfter(RESTARTS_AFTER, signal, beginAndAttempt, maxAttempts).catch(explainConflict);
       await Promise.race([result, hasLeftQueue]);

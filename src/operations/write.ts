@@ -232,8 +232,8 @@ export async function loadTask(
   report: Reporter,
   index?: number,
 ): Promise<Task> {
-  const { jobId, dryRun, signal, maxAttempts } = job.intent;
-  const inherited = { dryRun, signal, maxAttempts };
+  const { jobId, dryRun, signal, isEndless } = job.intent;
+  const inherited = { dryRun, signal, isEndless };
   const openDeadLetters =
     deadLetters &&
     (() => new DeadLetters(evolution.url, jobId, () => deadLetters.open(inherited), deadLetters.maxRows));
@@ -244,8 +244,15 @@ export async function loadTask(
   };
 
   const { staging } = job.transaction;
-  const readsToEnd = maxAttempts === Number.POSITIVE_INFINITY;
-  const settings = { ...limits, readsToEnd, evolution, staging, replaceWhere, task: index, signal };
+  const settings = {
+    ...limits,
+    readsToEnd: isEndless,
+    evolution,
+    staging,
+    replaceWhere,
+    task: index,
+    signal,
+  };
   const holder = source instanceof ChangeSet ? source : undefined;
   return job.track(await Task.load(source, { ...settings, holder, openDeadLetters, onProgress }));
 }

@@ -33,5 +33,5 @@ export function endlessRequest(call: string, url: string, options: WriteOptions)
         "stored value. Set missingColumns to 'keep' to leave such a value, or to 'null' to clear it.",
     );
   }
-  return { ...request, job: { ...request.job, maxAttempts: Number.POSITIVE_INFINITY } };
+  return { ...request, job: { ...request.job, isEndless: true } };
 }

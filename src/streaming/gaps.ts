@@ -1,7 +1,7 @@
 // The offsets that streams have skipped lately. A row that comes with one of them is no duplicate: it was never written.
 // They are kept for the whole process, because two `Dataset` objects, or two URLs, may name the same table.
 
-import type { Identity } from '../locate/stores.ts';
+import { type Identity, storeKeyOf } from '../locate/stores.ts';
 
 /** The offsets that lie between two others. With no `from`, all that are below `to`. */
 export interface Gap {
@@ -46,19 +46,16 @@ class RecentGaps {
   }
 }
 
-/** Stands for the store of every table that is named by its URL alone. */
-const BY_URL = {};
-
 const byStore = new WeakMap<object, RecentGaps>();
 
-export function recallGaps({ storage, name }: Identity, stream: string): readonly Gap[] {
-  return byStore.get(storage ?? BY_URL)?.get(JSON.stringify([name, stream])) ?? [];
+export function recallGaps(table: Identity, stream: string): readonly Gap[] {
+  return byStore.get(storeKeyOf(table))?.get(JSON.stringify([table.name, stream])) ?? [];
 }
 
-export function rememberGaps({ storage, name }: Identity, stream: string, gaps: readonly Gap[]): void {
-  const recent = byStore.get(storage ?? BY_URL) ?? new RecentGaps();
-  byStore.set(storage ?? BY_URL, recent);
-  recent.set(JSON.stringify([name, stream]), gaps);
+export function rememberGaps(table: Identity, stream: string, gaps: readonly Gap[]): void {
+  const recent = byStore.get(storeKeyOf(table)) ?? new RecentGaps();
+  byStore.set(storeKeyOf(table), recent);
+  recent.set(JSON.stringify([table.name, stream]), gaps);
 }
 
 /** The gap that holds this offset, if one does. */

@@ -1,4 +1,4 @@
-// Writes a job's dead letters, but for those that another run of it has stored. README.md in this folder explains it.
+// Writes a job's dead letters, except those that another run of it has stored. README.md in this folder explains it.
 
 import { deserialize, serialize } from 'node:v8';
 import { type WriteRequest, writeRequest } from '../operations/request.ts';
@@ -13,7 +13,7 @@ import { Writer } from './writer.ts';
 
 const COPY_LIMIT = { maxMemory: 16 * 1024 * 1024, sharesMemory: true };
 
-/** Each batch of the copy follows its size. */
+/** In the copy, each batch is preceded by its size in this many bytes. */
 const SIZE_BYTES = 4;
 
 export class LetterWriter implements DeadLetterWriter {
@@ -25,10 +25,10 @@ export class LetterWriter implements DeadLetterWriter {
   #committing: Promise<void> | undefined;
 
   /** It merges schemas, because an existing dead-letter dataset may lack some of a letter's columns. */
-  constructor(ref: TableRef, { maxAttempts, ...options }: Parameters<OpenDeadLetters>[0]) {
+  constructor(ref: TableRef, { isEndless, ...options }: Parameters<OpenDeadLetters>[0]) {
     const request = writeRequest(ref.url, { ...options, mode: 'append', mergeSchema: true });
     this.#ref = ref;
-    this.#request = { ...request, job: { ...request.job, maxAttempts }, operation: 'write_dead_letters' };
+    this.#request = { ...request, job: { ...request.job, isEndless }, operation: 'write_dead_letters' };
     this.#attempt = new Attempt(ref, this.#request);
   }
 
@@ -49,7 +49,8 @@ export class LetterWriter implements DeadLetterWriter {
   }
 
   #commit(): Promise<void> {
-    const { signal, maxAttempts } = this.#request.job;
+    const { signal, isEndless } = this.#request.job;
+    const maxAttempts = isEndless ? Number.POSITIVE_INFINITY : undefined;
     const attempt = async (changed: unknown): Promise<void> => {
       if (changed) {
         this.#attempt = new Attempt(this.#ref, this.#request);

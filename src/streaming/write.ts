@@ -11,8 +11,8 @@ import { ReplayingWrite } from './replay.ts';
 
 /**
  * One whole job. The jobs of one stream run in call order. Whatever happens, the source is closed.
- * If a rival moves a stream's offset meanwhile, a source that `canRepeat` is read again. A job with no limit to its
- * attempts records its rows instead, and outlasts other conflicts too.
+ * If a rival moves a stream's offset meanwhile, a source that `canRepeat` is read again. A sink's or a connector's
+ * job records its rows instead, and outlasts other conflicts too.
  */
 export async function write(
   ref: TableRef,
@@ -20,8 +20,7 @@ export async function write(
   request: WriteRequest,
   canRepeat = false,
 ): Promise<WriteResult> {
-  const { signal, maxAttempts } = request.job;
-  const isEndless = maxAttempts === Number.POSITIVE_INFINITY;
+  const { signal, isEndless } = request.job;
   const replaying = isEndless ? new ReplayingWrite(ref, open, request) : undefined;
   const source = replaying?.source ?? new OffsetFilter(ref, open, request);
   const stream = request.stream?.stream;

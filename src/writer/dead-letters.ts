@@ -63,7 +63,7 @@ export interface DeadLetterWriter {
 export type OpenDeadLetters = (job: {
   dryRun?: boolean;
   signal?: AbortSignal;
-  maxAttempts?: number;
+  isEndless?: boolean;
 }) => DeadLetterWriter;
 
 /** A task's rejected rows, streamed into a job of their own. Rows that are added after its commit begin another. */

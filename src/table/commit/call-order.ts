@@ -4,13 +4,10 @@
 
 import { ignore, untilAborted } from '../../core/async.ts';
 import { waiting } from '../../core/telemetry.ts';
-import type { Identity } from '../../locate/stores.ts';
+import { type Identity, storeKeyOf } from '../../locate/stores.ts';
 
 /** Holds the look-ups of base versions that are under way. They run at once, and `openTable` waits for them. */
 export const VERSION_LANE = 'version';
-
-/** Stands for the store of every table that is named by its URL alone. */
-const BY_URL = {};
 
 /**
  * A lane, or one part of a lane, such as one stream's. Calls in different parts run at once. A call that names no part
@@ -24,9 +21,9 @@ type LastCalls = Map<string | undefined, Promise<unknown>>;
 /** For each store, the lanes that have a call under way. */
 const busyLanes = new WeakMap<object, Map<string, LastCalls>>();
 
-function lanesOf({ storage }: Identity): Map<string, LastCalls> {
-  const lanes = busyLanes.get(storage ?? BY_URL) ?? new Map<string, LastCalls>();
-  busyLanes.set(storage ?? BY_URL, lanes);
+function lanesOf(table: Identity): Map<string, LastCalls> {
+  const lanes = busyLanes.get(storeKeyOf(table)) ?? new Map<string, LastCalls>();
+  busyLanes.set(storeKeyOf(table), lanes);
   return lanes;
 }
 
