@@ -51,6 +51,8 @@ async function run(args: readonly string[]): Promise<number> {
     if (error.code === 'EPIPE') process.exit(0);
     process.exit(fail(new LakesinkError('STORAGE', `the output could not be written: ${error.message}`)));
   });
+  // If nobody reads the messages any more, the job must still finish and clean up.
+  process.stderr.on('error', ignore);
 
   try {
     await program.parseAsync(args, { from: 'user' });

@@ -91,3 +91,11 @@ test.skipIf(storeNamed('minio').skip || !isFullRun)('a wrong bucket is named onc
     stderr: expect.stringMatching(/^lakesink: .*no bucket 'laek'.*\n$/),
   });
 });
+
+test('the folder is removed even if nobody reads the messages', async () => {
+  const folder = tempFolder();
+  const { status } = await cli(['check', folder, '--only', 'azure'], { shell: '"$@" 2>&1 | true' });
+
+  expect(status).toBe(0);
+  expect(readdirSync(folder)).toEqual([]);
+});
