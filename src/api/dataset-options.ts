@@ -87,7 +87,8 @@ const RULES: Rules<DatasetOptions> = {
   files: {
     expected: "a pattern for files below the URL, such as '**/*.csv'",
     accepts: (value) =>
-      typeof value === 'string' && value.split('/').every((part) => part !== '' && part !== '..'),
+      typeof value === 'string' &&
+      value.split('/').every((part, depth) => part !== '' && part !== '..' && (part !== '.' || depth === 0)),
   },
   partitionBy: oneOrMore(
     "a column's name or a rule such as day('ts')",

@@ -39,7 +39,7 @@ export class PlainFolder {
   /** Prunes while the types are still unknown, by keeping each branch that matches in any type that it may have. */
   branchFilter(): (folders: Branch) => boolean {
     const tests = Object.entries(this.#where).flatMap(([name, condition]) => {
-      const declared = this.#spec.types.get(name);
+      const declared = this.#types.get(name);
       const filters = (declared ? [declared] : INFERABLE).flatMap((type) => filterAs(type, name, condition));
       return filters.length === 0 ? [] : [filters];
     });
