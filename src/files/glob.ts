@@ -1,5 +1,5 @@
 import picomatch from 'picomatch';
-import { isHidden } from './names.ts';
+import { isFolderMarker, isHidden } from './names.ts';
 
 /** A pattern for the files below a folder. Every path is relative to that folder. */
 export interface Glob {
@@ -27,7 +27,7 @@ export function compileGlob(pattern: string): Glob {
 
   return {
     base: parts.slice(0, literals).join('/'),
-    matches: (file) => matchesPath(file) && file.split('/').every(isShown),
+    matches: (file) => matchesPath(file) && file.split('/').every(isShown) && !isFolderMarker(file),
     reaches: (folder) =>
       folder.split('/').every((name, depth) => isShown(name) && (folderTests[depth]?.(name) ?? open >= 0)),
   };

@@ -121,9 +121,22 @@ export function writerByName(name: string): FileWriter | undefined {
   return isNamedByEngine(name) ? 'engine' : undefined;
 }
 
-/** Whether engines skip a file or folder. To Spark, `_k=1` is a partition. `_$folder$` is Hadoop's folder marker on S3. */
+/** Whether engines skip a file or folder of this name. To Spark, `_k=1` is a partition. */
 export function isHidden(name: string): boolean {
-  return (name.startsWith('_') && !name.includes('=')) || name.startsWith('.') || name.endsWith('_$folder$');
+  return (name.startsWith('_') && !name.includes('=')) || name.startsWith('.');
+}
+
+/**
+ * Whether a file is one by which Hadoop records a folder on S3. Never ask this of a folder, since a partition's value
+ * may end in the same way.
+ */
+export function isFolderMarker(file: string): boolean {
+  return file.endsWith('_$folder$');
+}
+
+/** Whether those who read a folder list the file at this path below it. */
+export function isVisibleFile(path: string): boolean {
+  return !path.split('/').some(isHidden) && !isFolderMarker(path);
 }
 
 /** `_SUCCESS` tells other engines that the folder is one committed version. */

@@ -45,3 +45,17 @@ test.each([
   expect(partitionFolders(folder)).toEqual([name]);
   expect(await dataset(folder).read().collect()).toEqual([{ n: 1, v }]);
 });
+
+test("a value that ends like Hadoop's folder marker is read and overwritten, and a marker is not read", async () => {
+  const folder = folderWith({ 'v=b_$folder$': '' });
+  const table = dataset(folder, { partitionBy: 'v' });
+  const v = 'a_$folder$';
+  await table.write([{ n: 1, v }], { mode: 'append' });
+  await table.write([{ n: 2, v }], { mode: 'overwrite' });
+
+  expect(await table.read().collect()).toEqual([{ n: 2, v }]);
+  expect(await table.read({ where: { v } }).collect()).toEqual([{ n: 2, v }]);
+
+  const foreign = folderWith({ [`v=${v}/x.json`]: '{"n":3}\n', 'v=b_$folder$': '' });
+  expect(await dataset(foreign, { files: '**' }).read().collect()).toEqual([{ n: 3, v }]);
+});

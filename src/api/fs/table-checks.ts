@@ -6,7 +6,7 @@ import { childOf, folderOf, type Location, listAll } from '../../core/location.t
 import { invalidOption } from '../../core/options.ts';
 import { joinPath, nameOf, parentOf, prefixOf, relativeTo } from '../../core/path.ts';
 import type { Entry } from '../../core/storage.ts';
-import { isHidden } from '../../files/names.ts';
+import { isVisibleFile } from '../../files/names.ts';
 import { visibleFrom } from '../../files/nesting.ts';
 import type { FoundTable, Log } from '../../files/table-kind.ts';
 import {
@@ -29,7 +29,7 @@ function isBelow(folder: string, path: string): boolean {
 
 /** Whether readers of `folder` would list `path`. */
 function isVisibleIn(folder: string, path: string): boolean {
-  return isBelow(folder, path) && !relativeTo(folder, path).split('/').some(isHidden);
+  return isBelow(folder, path) && isVisibleFile(relativeTo(folder, path));
 }
 
 /** The nearest table that holds this file or folder, and whose log names its files. */

@@ -2,9 +2,9 @@ import { mapInParallel } from '../../core/async.ts';
 import { LakesinkError, quote, quoteAll } from '../../core/error.ts';
 import { childOf, type Location, listAll } from '../../core/location.ts';
 import { invalidOption } from '../../core/options.ts';
-import { relativeTo } from '../../core/path.ts';
+import { nameOf, relativeTo } from '../../core/path.ts';
 import { parquetColumns } from '../../files/inference.ts';
-import { isHidden, writerByName } from '../../files/names.ts';
+import { isVisibleFile, writerByName } from '../../files/names.ts';
 import { inTableFile, notFound, openFile } from '../../files/open-file.ts';
 import { numberedColumns } from '../../files/path-columns.ts';
 import type { DataFile } from '../../files/scan-plan.ts';
@@ -153,11 +153,7 @@ async function checkNoUnfinishedJob(folder: Location, { root, files }: Snapshot)
   const unfinished = (await listAll(folder, { recursive: true }))
     .filter((entry) => !entry.isFolder)
     .map((entry) => relativeTo(root.path, entry.path))
-    .find(
-      (path) =>
-        !committed.has(path) &&
-        path.split('/').every((name) => !isHidden(name) && writerByName(name) !== 'lakesink'),
-    );
+    .find((path) => !committed.has(path) && isVisibleFile(path) && writerByName(nameOf(path)) !== 'lakesink');
   if (unfinished === undefined) return;
   throw new LakesinkError(
     'UNSUPPORTED',

@@ -7,7 +7,7 @@ import { LakesinkError } from '../../core/error.ts';
 import { childOf, isFolder, type Location, listAll } from '../../core/location.ts';
 import { invalidOption } from '../../core/options.ts';
 import { nameOf, relativeTo } from '../../core/path.ts';
-import { isHidden, parsePartName, writerByName } from '../../files/names.ts';
+import { isVisibleFile, parsePartName, writerByName } from '../../files/names.ts';
 import { NO_BYTES } from '../commit/store.ts';
 import { inLog, LOG_FOLDER, listLog, newestVersion } from '../delta/log/log-files.ts';
 import type { FolderClaim } from '../delta/write/transaction.ts';
@@ -78,7 +78,7 @@ async function firstFileOfEachJob(root: Location): Promise<Map<string, string>> 
   for await (const page of root.storage.list(root.path, { recursive: true })) {
     for (const entry of page) {
       const path = relativeTo(root.path, entry.path);
-      if (entry.isFolder || path.split('/').some(isHidden)) continue;
+      if (entry.isFolder || !isVisibleFile(path)) continue;
 
       const name = nameOf(path);
       const job = writerByName(name) === 'lakesink' && parsePartName(name)?.job;

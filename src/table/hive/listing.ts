@@ -4,7 +4,7 @@ import { childOf, type Location } from '../../core/location.ts';
 import { joinPath, nameOf, parentOf, relativeTo } from '../../core/path.ts';
 import type { Entry } from '../../core/storage.ts';
 import { isUncommitted, replacedFiles } from '../../files/databricks-commits.ts';
-import { isHidden, parsePartName, writerByName } from '../../files/names.ts';
+import { isFolderMarker, isHidden, parsePartName, writerByName } from '../../files/names.ts';
 import { HIDDEN_LOGS, TableLogError } from '../../files/nesting.ts';
 import type { DataFile } from '../../files/scan-plan.ts';
 import { type PartitionFolder, parseFolders, valuesOfFolders } from '../../partition/hive-names.ts';
@@ -120,8 +120,8 @@ function classify(root: Location, from: string, entries: readonly Entry[]): List
     const names = relativeTo(from, path).split('/');
     const depth = names.findIndex(isHidden);
     if (depth >= 0) hidden.add(joinPath(from, ...names.slice(0, depth + 1)));
-    else if (!entry.isFolder) files.push(listedFile(path, entry.size));
-    else if (entry.isLink) links.push(path);
+    else if (!entry.isFolder && !isFolderMarker(path)) files.push(listedFile(path, entry.size));
+    else if (entry.isFolder && entry.isLink) links.push(path);
   }
 
   for (const path of hidden) {

@@ -4,7 +4,7 @@ import { mapInParallel } from '../../../core/async.ts';
 import { childOf, type Location, listAll } from '../../../core/location.ts';
 import { nameOf, relativeTo } from '../../../core/path.ts';
 import type { Entry } from '../../../core/storage.ts';
-import { isHidden, isNamedByDeltaWriter, OWN_FOLDER } from '../../../files/names.ts';
+import { isFolderMarker, isHidden, isNamedByDeltaWriter, OWN_FOLDER } from '../../../files/names.ts';
 import type { Action, FileAction } from '../log/actions.ts';
 import { urisOf } from '../log/deletion-vector.ts';
 import { CHANGE_DATA, isOutside, pathKey } from '../log/file-paths.ts';
@@ -160,6 +160,7 @@ export async function* visibleFiles(root: Location, signal?: AbortSignal): Async
     const entries = await listAll(childOf(root, folder));
     if (folder !== '' && entries.some(({ path }) => TABLE_FOLDERS.has(nameOf(path)))) return [];
     return entries
+      .filter(({ path, isFolder }) => isFolder || !isFolderMarker(path))
       .map((entry) => ({ ...entry, path: relativeTo(root.path, entry.path) }))
       .filter(({ path }) => path === CHANGE_DATA || !isHidden(nameOf(path)));
   }
