@@ -1,5 +1,5 @@
-// A user's statement on a user's connection, by the extended protocol. It needs no transaction of its own, and leaves
-// the session's settings as they were.
+// Runs a user's statement on the user's connection, through PostgreSQL's extended query protocol. It needs no transaction
+// of its own, and leaves the session's settings as they were.
 
 import type { ClientBase, Connection, FieldDef } from 'pg';
 import utils from 'pg/lib/utils.js';
@@ -12,7 +12,7 @@ import { OUTPUT_SETTINGS } from './values.ts';
 /** The server waits after this many rows, so a reader that stops early has no more than these to drop. */
 const ROWS_PER_FETCH = 20_000;
 
-/** Statements that end with `Sync`. After an error the server ignores all else until it gets one. */
+/** A statement that must end with exactly one `Sync` message. After an error the server ignores all others until that. */
 class ExtendedStatement extends StreamedStatement {
   fields: readonly FieldDef[] = [];
   #hasSynced = false;
@@ -53,8 +53,9 @@ export async function describeResult(client: ClientBase, text: string): Promise<
 }
 
 /**
- * Each message of its pages is a tuple. The user's statement runs between two of ours, which set and restore the output
- * settings. All three are in one transaction, also behind a pooler, since no `Sync` comes between them.
+ * Streams the rows of the user's statement, each as a message that `Cells.readTuple` reads. That statement runs between
+ * two of ours, which set and restore the output settings. No `Sync` comes between them, so all three are in one
+ * transaction, even behind a connection pooler.
  */
 export class Portal extends ExtendedStatement {
   readonly #values: (string | Buffer | null)[];
@@ -102,6 +103,7 @@ export class Portal extends ExtendedStatement {
   }
 
   handlePortalSuspended(): void {
+    if (this.#step !== 'rows') return;
     if (this.isDiscarding) this.#finish();
     else this.#fetch();
   }
@@ -109,6 +111,12 @@ export class Portal extends ExtendedStatement {
   override handleCommandComplete(): void {
     if (this.#step === 'set') this.#step = 'rows';
     else if (this.#step === 'rows') this.#finish();
+  }
+
+  /** A `query_timeout` fails the statement only in the client, so the user's transaction goes on and needs its settings. */
+  override handleError(error: unknown): void {
+    if (this.#step !== 'restore') this.#finish();
+    super.handleError(error);
   }
 
   #fetch(): void {

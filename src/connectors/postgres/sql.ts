@@ -16,7 +16,7 @@ export const SQLSTATE = {
   uniqueViolation: '23505',
 };
 
-/** Each code of ours, by the SQLSTATE classes and codes that it stands for. The first match counts. */
+/** Maps SQLSTATE classes and codes to our error codes. The first match counts. */
 const ERROR_CODES: readonly (readonly [RegExp, ErrorCode])[] = [
   [/^(28|42501)/, 'ACCESS_DENIED'],
   [/^(3D|3F|42P01)/, 'NOT_FOUND'],
@@ -24,7 +24,10 @@ const ERROR_CODES: readonly (readonly [RegExp, ErrorCode])[] = [
   [/^22/, 'INVALID_DATA'],
 ];
 
-/** A lost connection, a deadlock, a lock or a slot that is taken, too many connections, and a server that stops or starts. */
+/**
+ * The states after which a retry may succeed: a lost connection, a deadlock, a lock or a slot that is taken, too many
+ * connections, and a server that is stopping or starting.
+ */
 const TRANSIENT = /^(08(?!P01)|40|53300|55006|55P03|57(?!P04))/;
 
 /** Takes the place of the process's type parsers, which any other module may have changed. */
@@ -43,7 +46,7 @@ export async function run(
   }
 }
 
-/** The rows of a `SELECT`, with the values that JSON gives them. An `oid` is text there. */
+/** The rows of a `SELECT`, read through JSON. That turns an `oid` into text, so cast one to `int8`. */
 export async function select<Row>(
   client: ClientBase,
   text: string,
@@ -65,6 +68,12 @@ export function databaseError(cause: unknown): LakesinkError {
 
 export function hasState(error: unknown, state: string): error is LakesinkError {
   return error instanceof LakesinkError && (error.cause as pg.DatabaseError | undefined)?.code === state;
+}
+
+/** A copy of the error whose message ends with this advice. */
+export function withAdvice(error: LakesinkError, advice: string): LakesinkError {
+  const { code, message, details, retryable, suggestions, cause } = error;
+  return new LakesinkError(code, `${message} ${advice}`, { ...details, retryable, suggestions, cause });
 }
 
 export const { escapeIdentifier: identifier, escapeLiteral: literal } = pg;

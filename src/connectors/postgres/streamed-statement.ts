@@ -3,10 +3,10 @@ import { ByteBuffer } from '../../core/byte-buffer.ts';
 import type { LakesinkError } from '../../core/error.ts';
 import { databaseError } from './sql.ts';
 
-/** The socket is paused while this much waits to be read. */
+/** The socket is paused while this many bytes wait to be read. */
 const PAGE_BYTES = 1024 * 1024;
 
-/** In a page, each message follows its size. */
+/** A page is a run of messages, each preceded by its size in this many bytes. */
 export const SIZE_BYTES = 4;
 
 /** The offset after the message whose size is at this offset. */
@@ -42,7 +42,7 @@ export class StreamedStatement implements Submittable {
 
   /**
    * The messages that have arrived, which are valid until the next call. It waits for one, for at most `timeout`
-   * milliseconds, after which the page is empty. It gives nothing at the end.
+   * milliseconds, after which the page is empty. It returns `undefined` once the statement has ended.
    */
   async nextPage(timeout?: number): Promise<ByteBuffer | undefined> {
     if (this.#filling.length === 0 && !this.#hasEnded) {
@@ -83,8 +83,10 @@ export class StreamedStatement implements Submittable {
     this.#end();
   }
 
+  /** If the error is the client's `query_timeout`, the server is still sending, and nobody will read that output. */
   handleError(error: unknown): void {
     this.#failure ??= databaseError(error);
+    this.discard();
     this.#end();
   }
 

@@ -18,6 +18,19 @@ async function newPool() {
   return { pool, admin: client };
 }
 
+/** A client in a transaction. Only a statement whose rows are streamed gets a timeout, so a slow machine fails no other. */
+async function clientThatTimesOut() {
+  const { client } = await connect();
+  await client.query("BEGIN; SET LOCAL bytea_output = 'escape'");
+  const submit = client.query.bind(client);
+  client.query = (statement, ...rest) => {
+    if (statement.handleDataRow) statement.query_timeout = 300;
+    return submit(statement, ...rest);
+  };
+  onTestFinished(() => submit('ROLLBACK'));
+  return client;
+}
+
 describe.skipIf(isMissing('postgres'))('query', () => {
   test.each(['SELECT 1', 'BEGIN'])(
     "gives exact values whatever the session's settings and parsers, and leaves those as they were, after %s",
@@ -153,6 +166,28 @@ describe.skipIf(isMissing('postgres'))('query', () => {
 
     const both = query(pool, 'SELECT 1 AS n').union(query(pool, 'SELECT 2 AS n'));
     expect(await both.collect()).toEqual([{ n: 1 }, { n: 2 }]);
+  });
+
+  test('a query_timeout while the server waits leaves the client and its transaction usable', async () => {
+    const { client: locker } = await connect();
+    const lock = locker.processID;
+    await locker.query('SELECT pg_advisory_lock($1)', [lock]);
+    const client = await clientThatTimesOut();
+
+    const rows = query(client, 'SELECT generate_series(1, 30000) FROM pg_advisory_xact_lock($1)', [lock]);
+    await expect(rows.count()).rejects.toThrow('Query read timeout');
+    await locker.query('SELECT pg_advisory_unlock($1)', [lock]);
+    expect((await client.query('SHOW bytea_output')).rows).toEqual([{ bytea_output: 'escape' }]);
+  });
+
+  test('so does one while the reader waits', async () => {
+    const client = await clientThatTimesOut();
+    // The filter's statement is queued behind the query, so the reader waits until that has timed out.
+    const rows = query(client, "SELECT generate_series(1, 30000), repeat('x', 1000)").filter(
+      (row) => row.generate_series > 1 || client.query('SELECT 1'),
+    );
+    await expect(rows.count()).rejects.toThrow('Query read timeout');
+    expect((await client.query('SHOW bytea_output')).rows).toEqual([{ bytea_output: 'escape' }]);
   });
 
   test('a lost connection fails the job, which commits nothing', async () => {

@@ -325,6 +325,14 @@ describe.skipIf(isMissing('postgres'))('replicate misses no change', () => {
     expect(db.warnings).toContainEqual(expect.stringContaining('will try again. PostgreSQL: '));
   });
 
+  test('a query_timeout in the URL ends neither a copy nor the stream', async () => {
+    const db = await newSource(TABLE);
+    const url = new URL(db.options.connection);
+    url.searchParams.set('query_timeout', '1');
+    expect(await db.once({ connection: url.href })).toEqual(['copy']);
+    expect(db.warnings.join()).not.toContain('timeout');
+  });
+
   test('a slow lake holds the stream back, and the server neither ends it nor hears of unstored changes', async () => {
     const db = await newSource(TABLE);
     const { to, gate, hold } = await heldLake(db);

@@ -1,8 +1,7 @@
 import pg from 'pg';
 import { ignore } from '../../../core/async.ts';
-import { LakesinkError } from '../../../core/error.ts';
 import { invalidOption } from '../../../core/options.ts';
-import { databaseError, hasState, identifier, literal, run, SQLSTATE } from '../sql.ts';
+import { databaseError, hasState, identifier, literal, run, SQLSTATE, withAdvice } from '../sql.ts';
 import { OUTPUT_SETTINGS } from '../values.ts';
 import type { ReplicationOptions } from './options.ts';
 
@@ -26,14 +25,17 @@ const SETTINGS: Readonly<Record<string, string>> = {
 
 const SETTING_ROWS = Object.entries(SETTINGS).map(([name, value]) => `(${literal(name)}, ${literal(value)})`);
 
-/** It skips the settings that the server is too old to have. */
+/** Applies `SETTINGS`, except those that the server is too old to have. */
 const APPLY_SETTINGS = `
   SELECT set_config(name, value, false) FROM (VALUES ${SETTING_ROWS}) AS wanted (name, value)
   WHERE current_setting(name, true) IS NOT NULL`;
 
 const CONNECT_TIMEOUT = 30_000;
 
-/** The connections of one attempt. Closing them fails whatever waits for the server, so that is how an attempt is cancelled. */
+/** A client of `pg` has this property, which its types leave out. */
+type ConfiguredClient = pg.Client & { connectionParameters: pg.ClientConfig };
+
+/** The connections of one session. A session is cancelled by closing them, which fails whatever waits for the server. */
 export class Connections {
   readonly #config: pg.ClientConfig;
   readonly #open = new Set<pg.Client>();
@@ -46,7 +48,6 @@ export class Connections {
       keepAlive: true,
       keepAliveInitialDelayMillis: 30_000,
       ...(typeof connection === 'string' ? { connectionString: connection } : connection),
-      query_timeout: undefined,
     };
   }
 
@@ -73,7 +74,7 @@ export class Connections {
     }
   }
 
-  /** `end` of `pg` would wait for a server that does not answer, and leave a `connect` that is under way unsettled. */
+  /** `client.end()` would wait for a server that does not answer, and leave a `connect` that is under way unsettled. */
   close(client: pg.Client): void {
     if (!this.#open.delete(client)) return;
     client.connection.end();
@@ -89,6 +90,8 @@ export class Connections {
     if (this.#isClosed) throw databaseError(new Error('The connection was closed'));
     // A lost connection fails its statement, or the next one.
     const client = newClient(config).on('error', ignore);
+    // A copy and the stream last as long as they need. `pg` may have taken this timeout from the URL or from its defaults.
+    (client as ConfiguredClient).connectionParameters.query_timeout = 0;
     this.#open.add(client);
     await client.connect().catch((error) => Promise.reject(databaseError(error)));
     await run(client, APPLY_SETTINGS);
@@ -102,13 +105,7 @@ function newClient(config: pg.ClientConfig): pg.Client {
   } catch (error) {
     // Some releases put the whole URL in the error, so only its code is passed on.
     const { code = 'an invalid option' } = error as NodeJS.ErrnoException;
-    const message = `pg refused connection, with ${code}. Check the URL, and any certificate file that it names.`;
+    const message = `The package pg cannot use the option connection (${code}). Check the URL, and any certificate file that it names.`;
     throw invalidOption(message, { option: 'connection' });
   }
-}
-
-/** The same error, with a further sentence. */
-export function withAdvice(error: LakesinkError, advice: string): LakesinkError {
-  const { code, message, details, retryable, suggestions, cause } = error;
-  return new LakesinkError(code, `${message} ${advice}`, { ...details, retryable, suggestions, cause });
 }

@@ -4,8 +4,8 @@ import type { Client } from 'pg';
 import { bestEffort, sleep } from '../../../core/async.ts';
 import { hasCode, LakesinkError, messageOf, quote } from '../../../core/error.ts';
 import { checkOptions } from '../../../core/options.ts';
-import { hasState, run, SQLSTATE } from '../sql.ts';
-import { Connections, withAdvice } from './connections.ts';
+import { hasState, run, SQLSTATE, withAdvice } from '../sql.ts';
+import { Connections } from './connections.ts';
 import {
   REPLICATION_RULES,
   type ReplicatedTable,
@@ -14,12 +14,12 @@ import {
 } from './options.ts';
 import { Replication } from './replication.ts';
 import { Session } from './session.ts';
-import { dropBoth } from './slot.ts';
+import { dropSlotAndPublication } from './slot.ts';
 import { start } from './start.ts';
 
 /**
- * The pauses in milliseconds before each further session. With `once` it then gives up. They add up to more than the
- * minute for which a server by default keeps the slot for a process that has died.
+ * The pauses in milliseconds before each further session. After the last, a call with `once` gives up, and any other
+ * repeats that pause. They add up to more than the minute that a server by default takes to free a dead process's slot.
  */
 const PAUSES = [100, 250, 1000, 2000, 5000, 10_000, 20_000, 30_000];
 
@@ -38,7 +38,7 @@ export async function replicate(options: ReplicateOptions): Promise<{ tables: Re
   try {
     await runSessions(replication);
   } catch (error) {
-    if (replication.slotMaker !== undefined) await bestEffort(undo(replication));
+    if (replication.slotMaker !== undefined) await bestEffort(undoFirstRun(replication));
     if (!signal?.aborted) throw withSlotAdvice(replication, error);
     if (replication.isOnce) throw signal.reason;
   }
@@ -51,7 +51,7 @@ export async function replicate(options: ReplicateOptions): Promise<{ tables: Re
  */
 export async function dropReplication(options: ReplicationOptions): Promise<boolean> {
   checkOptions('dropReplication()', options, REPLICATION_RULES);
-  return withConnection(options, (client) => dropBoth(client, options.name));
+  return withConnection(options, (client) => dropSlotAndPublication(client, options.name));
 }
 
 async function runSessions(replication: Replication): Promise<void> {
@@ -63,7 +63,7 @@ async function runSessions(replication: Replication): Promise<void> {
     } catch (error) {
       const hasRival = RIVAL_STATES.some((state) => hasState(error, state));
       const isUnknown = hasCode(error, 'COMMIT_UNKNOWN');
-      // A table may now depend on the slot.
+      // The rival, or the commit whose outcome is unknown, may have written a table that needs the slot. So it must stay.
       if (hasRival || isUnknown) replication.slotMaker = undefined;
 
       if (replication.commits > commits) failures = 0;
@@ -98,15 +98,15 @@ function slotIsTaken({ name }: Replication, cause: unknown): LakesinkError {
   return new LakesinkError('CONFLICT', message, { retryable: true, cause });
 }
 
-/** A first run that has committed nothing leaves nothing in the database. */
-async function undo(replication: Replication): Promise<void> {
+/** Drops the slot and the publication of a first run that has committed nothing. */
+async function undoFirstRun(replication: Replication): Promise<void> {
   const { name, slotMaker, options } = replication;
   await withConnection(options, async (client) => {
     // A server process that waits for other transactions while it makes the slot does not notice that its client has gone.
     const endMaker =
       'SELECT pg_terminate_backend(active_pid) FROM pg_replication_slots WHERE slot_name = $1 AND active_pid = $2';
     await run(client, endMaker, [name, slotMaker]);
-    await dropBoth(client, name);
+    await dropSlotAndPublication(client, name);
   });
   replication.hasSlot = false;
 }

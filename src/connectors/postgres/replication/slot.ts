@@ -1,11 +1,11 @@
-// The slot and the publication, which have one name. A slot can hold no comment, so the publication's shows that both are ours.
+// Manages the replication slot and the publication, which share one name. A slot cannot have a comment, so the comment on
+// the publication is what shows that lakesink made both.
 
 import type { Client } from 'pg';
 import { sleep } from '../../../core/async.ts';
 import { LakesinkError, quote } from '../../../core/error.ts';
-import { hasState, identifier, literal, run, SQLSTATE, select } from '../sql.ts';
+import { hasState, identifier, literal, run, SQLSTATE, select, withAdvice } from '../sql.ts';
 import type { CatalogTable } from './catalog.ts';
-import { withAdvice } from './connections.ts';
 import { formatLsn, parseLsn, type Server } from './server.ts';
 
 export interface Slot {
@@ -29,7 +29,7 @@ const OPTIONS = "publish = 'insert, update, delete, truncate', publish_via_parti
 /** How long the table's writers may have to wait when it joins the publication. */
 const LOCK_TIMEOUT = '500ms';
 
-/** The server frees a slot a moment after its connection closes. */
+/** The server frees a slot a moment after its connection closes, so we poll this often, this many milliseconds apart. */
 const RELEASE_POLLS = 100;
 const RELEASE_PAUSE = 30;
 
@@ -83,7 +83,7 @@ function notOurs(what: string, name: string, drop: string): LakesinkError {
   );
 }
 
-/** It must come before the slot, whose stream looks it up as of each change. */
+/** Call it before `createSlot`. The stream looks the publication up as it was at each change, and fails if there was none. */
 export async function createPublication(
   client: Client,
   name: string,
@@ -189,27 +189,26 @@ async function releasedSlot(client: Client, name: string): Promise<Slot | undefi
 }
 
 /**
- * For a slot whose stream has just closed. The server frees WAL only when it reads past a position that is confirmed
- * already, so without this it would keep a run's WAL until the next run but one.
+ * Call it when the slot's stream has just closed. The server frees WAL only when it reads past a position that is
+ * already confirmed, so without this it would keep a run's WAL for two more runs.
  */
 export async function advanceSlot(client: Client, name: string, position: bigint): Promise<void> {
   await releasedSlot(client, name);
   await run(client, 'SELECT pg_replication_slot_advance($1, $2)', [name, formatLsn(position)]);
 }
 
-/** Says whether there was one. Throws if a connection still has it. */
-export async function dropSlot(client: Client, name: string): Promise<boolean> {
+/** Drops the slot if there is one. Throws if a connection still has it. */
+export async function dropSlot(client: Client, name: string): Promise<void> {
   const slot = await releasedSlot(client, name);
   if (slot?.holder) {
     const message = `The replication slot ${quote(name)} is in use by server process ${slot.holder}. Stop that replicate first.`;
     throw new LakesinkError('CONFLICT', message, { retryable: true });
   }
   if (slot) await run(client, 'SELECT pg_drop_replication_slot($1)', [name]);
-  return slot !== undefined;
 }
 
 /** The slot goes first, since only the publication shows whose it is. Says whether there was anything to drop. */
-export async function dropBoth(client: Client, name: string): Promise<boolean> {
+export async function dropSlotAndPublication(client: Client, name: string): Promise<boolean> {
   const { publication } = await readReplication(client, name);
   if (!publication) return false;
   await dropSlot(client, name);
