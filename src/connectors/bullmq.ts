@@ -182,6 +182,7 @@ function isJson(value: unknown): boolean {
   return value === null || typeof value === 'string' || typeof value === 'boolean' || Number.isFinite(value);
 }
 
+/** A `WriteConflict` is retryable only as a whole new job, so another attempt at the same commit cannot succeed. */
 function isPermanent(error: unknown): error is LakesinkError {
   return (
     error instanceof WriteConflict ||

@@ -20,7 +20,8 @@ export async function landFile(event: Arrival, context: InvocationContext): Prom
   if (size === 0)
     return context.warn(`${url} is empty. An upload that is still open lands when it is closed.`);
 
-  // A file that is moved within the inbox lands under its old name, if it has not yet, and is then known by both.
+  // A file that was moved within the inbox uses the key of its old name, so it lands only if it has not under that name.
+  // The key of its new name is then noted too, for a later move or upload.
   const key = `${url} ${hash}`;
   const firstKey = `${setting('INBOX_URL')}/${earlierPath(event) ?? path} ${hash}`;
   const isMoved = key !== firstKey;
@@ -49,6 +50,7 @@ export async function landFile(event: Arrival, context: InvocationContext): Prom
   }
 }
 
+/** Whether a job has committed with this key. */
 async function isUsed(idempotencyKey: string): Promise<boolean> {
   const { status } = await readings.write([], { mode: 'append', idempotencyKey, dryRun: true });
   return status === 'skipped';
@@ -81,7 +83,7 @@ async function versionOf(url: string): Promise<string> {
   return `${size} ${modificationTime}`;
 }
 
-/** The event's ETag would not do: the file may have been replaced since. */
+/** Hashes the file's bytes. The event's ETag cannot identify them, since the file may have been replaced since. */
 async function digestOf(url: string): Promise<{ hash: string; size: number }> {
   const hash = createHash('sha256');
   let size = 0;

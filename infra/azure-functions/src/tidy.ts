@@ -2,7 +2,7 @@ import type { InvocationContext } from '@azure/functions';
 import { deadLetters, readings } from './lake.ts';
 import { unlessMissing } from './missing.ts';
 
-/** Settles what dead instances left, and merges the file of each batch into one for each day. */
+/** Cleans up after instances that died in a job, and merges the small files of the batches into one for each day. */
 export async function tidy(_timer: unknown, context: InvocationContext): Promise<void> {
   for (const folder of [readings, deadLetters]) {
     await folder.repair().catch(unlessMissing);

@@ -1,10 +1,8 @@
 import { BATCH_BYTES, type Batch, batchCapacity, itemBytesOf } from '../../batch/batch.ts';
 import { Column } from '../../batch/column.ts';
-import type { Problem } from '../../batch/source.ts';
 import { ByteBuffer } from '../../core/byte-buffer.ts';
-import { quote } from '../../core/error.ts';
 import { checkColumnNames } from '../../schema/column-names.ts';
-import { type Schema, typeName } from '../../schema/types.ts';
+import type { Schema } from '../../schema/types.ts';
 import { type Cells, UNCHANGED } from './cells.ts';
 import { type SourceColumn, type ValueReader, valueReader } from './values.ts';
 
@@ -18,7 +16,7 @@ export class BatchBuilder {
   readonly #readers: readonly ValueReader[];
   readonly #cellIndexes: readonly number[];
   readonly #capacity: number;
-  /** The number of each row of the batch, among all that were offered. */
+  /** For each row of the batch, its number among all rows that `add` has been given. */
   readonly #numbers: number[] = [];
   #offered = 0;
 
@@ -33,7 +31,7 @@ export class BatchBuilder {
     this.#cellIndexes = cellIndexes;
   }
 
-  /** A batch that is not full has room for two more rows, which is what a change of key makes. */
+  /** A batch that is not full has room for two more rows, since an update that changes a key becomes two. */
   get isFull(): boolean {
     return this.length >= this.#capacity - 1 || this.heap.length + itemBytesOf(this.#lists) >= BATCH_BYTES;
   }
@@ -83,16 +81,4 @@ export class BatchBuilder {
       column.missing = undefined;
     }
   }
-}
-
-/** Describes a value that its column's type cannot hold, such as `infinity`. */
-export function misfit({ name, type }: SourceColumn, text: string | null): Problem {
-  return {
-    code: 'SCHEMA_MISMATCH',
-    reason:
-      `${quote(text)} does not fit column ${quote(name)}, which is ${typeName(type)}. ` +
-      `To keep the column as text, declare schema: ${quote({ [name]: 'string' })}.`,
-    column: name,
-    suggestions: [{ option: 'schema', values: ['string'] }],
-  };
 }

@@ -1,7 +1,8 @@
 import type { ByteBuffer } from '../../core/byte-buffer.ts';
 
-/** In place of a cell's start: its value is null, or it is a large value that an update left alone and so did not send. */
+/** The start of a cell whose value is null. */
 export const NULL = -1;
+/** The start of a cell whose large (TOASTed) value an update left alone, so that the server did not send it. */
 export const UNCHANGED = -2;
 
 const [TAG_NULL, TAG_TEXT, TAG_UNCHANGED, TAB, NEWLINE, BACKSLASH, LETTER_N] = Buffer.from('ntu\t\n\\N');

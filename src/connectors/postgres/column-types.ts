@@ -1,4 +1,4 @@
-// The type that each PostgreSQL type has in a table, by the catalog.
+// Maps PostgreSQL's types to ours. The catalog says which of them are domains and arrays.
 
 import type { ClientBase } from 'pg';
 import { MAX_DECIMAL_PRECISION } from '../../schema/limits.ts';
@@ -38,7 +38,7 @@ const BUILT_IN = new Map<number, types.DataType>([
   [3802, types.JSON_TYPE],
 ]);
 
-/** Some types with elements, such as `point` and `box[]`, are not printed as a list with commas. They are no arrays here. */
+/** Some types with elements, such as `point` and `box[]`, are not printed as a list with commas. We keep those as text. */
 const TYPES_SQL = `
   WITH RECURSIVE used (oid) AS (
     SELECT unnest($1::oid[])
@@ -49,7 +49,7 @@ const TYPES_SQL = `
     CASE WHEN typoutput = 'pg_catalog.array_out'::regproc AND typdelim = ',' THEN typelem::int8 ELSE 0 END AS element
   FROM pg_catalog.pg_type JOIN used USING (oid)`;
 
-/** The type that holds each of these exactly. That is `string` for any that has no other. */
+/** For each of these, the type that holds its values exactly. That is `string` where we have no closer one. */
 export async function exactTypes(client: ClientBase, uses: readonly TypeUse[]): Promise<types.DataType[]> {
   const rows = await select<CatalogType>(client, TYPES_SQL, [uses.map(({ oid }) => oid)]);
   const catalog = new Map(rows.map((row) => [row.oid, row]));

@@ -1,11 +1,18 @@
 import type { ClientBase, FieldDef, Pool, PoolClient } from 'pg';
 import { DataFrame } from '../../api/frame/data-frame.ts';
 import type { Batch } from '../../batch/batch.ts';
-import { type BatchSource, rejectRow, type Scan, type ScanRequest } from '../../batch/source.ts';
+import {
+  type BatchSource,
+  type Problem,
+  rejectRow,
+  type Scan,
+  type ScanRequest,
+} from '../../batch/source.ts';
 import { ignore } from '../../core/async.ts';
-import { LakesinkError } from '../../core/error.ts';
+import { LakesinkError, quote } from '../../core/error.ts';
 import { invalidOption, isObject, TEXT } from '../../core/options.ts';
-import { BatchBuilder, misfit } from './batch-builder.ts';
+import { typeName } from '../../schema/types.ts';
+import { BatchBuilder } from './batch-builder.ts';
 import { Cells } from './cells.ts';
 import { exactTypes } from './column-types.ts';
 import { describeResult, Portal } from './portal.ts';
@@ -81,7 +88,7 @@ class QuerySource implements BatchSource {
     }
   }
 
-  /** It does not wait for the server, which may be far from its next row. A client's later statements do. */
+  /** It does not wait for the server, which may take long to find its next row. The client's next statement waits instead. */
   async close(): Promise<void> {
     for (const portal of this.#portals) portal.discard();
     for (const reader of this.#readers) reader.return(undefined).catch(ignore);
@@ -156,7 +163,19 @@ function checkSameColumns(described: readonly FieldDef[], found: readonly FieldD
       fields.map(({ name, dataTypeID, dataTypeModifier }) => [name, dataTypeID, dataTypeModifier]),
     );
   if (outline(described) === outline(found)) return;
-  throw new LakesinkError('CONFLICT', 'The columns of the query changed while it began. Run it again.', {
+  throw new LakesinkError('CONFLICT', 'The columns of the query changed just before it ran. Run it again.', {
     retryable: true,
   });
+}
+
+/** Describes a value that its column's type cannot hold, such as `infinity`. */
+function misfit({ name, type }: SourceColumn, text: string | null): Problem {
+  return {
+    code: 'SCHEMA_MISMATCH',
+    reason:
+      `${quote(text)} does not fit column ${quote(name)}, which is ${typeName(type)}. ` +
+      `To keep the column as text, declare schema: ${quote({ [name]: 'string' })}.`,
+    column: name,
+    suggestions: [{ option: 'schema', values: ['string'] }],
+  };
 }

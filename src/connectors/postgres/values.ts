@@ -1,4 +1,4 @@
-// PostgreSQL's text of a value, as a value of a column. A query, a copy and a change are all read by this code.
+// Parses PostgreSQL's text of a value into a column. A query, a copy and a change are all read by this code.
 
 import { parse as parseArray } from 'postgres-array';
 import type { Column } from '../../batch/column.ts';
@@ -30,13 +30,17 @@ export type ValueReader = (column: Column, row: number, start: number, end: numb
 const LETTER_T = 't'.charCodeAt(0);
 
 /**
- * `wanted` is the column's declared or stored type. The text is read straight as that where the exact type might not
- * hold the value, or says nothing about it. Otherwise the job converts the value, as it does for any source.
+ * Chooses the type that a column's text is parsed as. `wanted` is its declared or stored type. The text is parsed as that
+ * if the exact type might not hold the value (`infinity`, `NaN`, an array of more dimensions), or is only `string`.
+ * Otherwise it is parsed as the exact type, and the job converts the value as it does for any source.
  */
 export function sourceColumn(name: string, exact: DataType, wanted: DataType = exact): SourceColumn {
-  const isStraight = exact.kind === 'string' || exact.kind === 'array' || wanted.kind === 'string';
-  const isNumber = exact.kind === 'decimal' && wanted.kind === 'double';
-  return { name, exact, type: (isStraight || isNumber) && !sameType(exact, wanted) ? wanted : exact };
+  const parsesAsWanted =
+    exact.kind === 'string' ||
+    exact.kind === 'array' ||
+    wanted.kind === 'string' ||
+    (exact.kind === 'decimal' && wanted.kind === 'double');
+  return { name, exact, type: parsesAsWanted && !sameType(exact, wanted) ? wanted : exact };
 }
 
 export function valueReader({ exact, type }: SourceColumn): ValueReader {

@@ -246,6 +246,21 @@ describe.skipIf(isMissing('redis'))('a flow', () => {
     expect(await ids()).toEqual([1, 2, 3, 4]);
   });
 
+  test.each(['parquet', 'delta'])('into %s fails whole if its files were swept', async (format) => {
+    const folder = await local();
+    const { run, work, ids, target } = await setUp({ ...folder, options: { ...folder.options, format } });
+    await target.write(rowsOf(1));
+    const commitJob = target.commitJob.bind(target);
+    vi.spyOn(target, 'commitJob').mockImplementationOnce(async (...given) => {
+      await target.repair({ olderThan: 0 });
+      return commitJob(...given);
+    });
+    work(rowsOf);
+
+    await expect(run([2, 3], { mode: 'overwrite' })).rejects.toThrow(/none of its rows.*as a new job/i);
+    expect(await ids()).toEqual([1]);
+  });
+
   test('whose commit lost its answer is committed once', async () => {
     const { run, work, ids, target } = await setUp(await local());
     const commitJob = target.commitJob.bind(target);

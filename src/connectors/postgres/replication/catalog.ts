@@ -24,7 +24,7 @@ export interface CatalogColumn extends TypeUse {
 /** A table, or one of its partitions at any depth. */
 export interface CatalogPart {
   readonly oid: number;
-  /** As SQL names it. */
+  /** Its name with its schema, quoted where SQL needs that. */
   readonly title: string;
   /** As `pg_class` has them: `relkind`, `relpersistence` and `relreplident`. */
   readonly kind: string;
@@ -40,13 +40,17 @@ export interface CatalogPart {
 }
 
 export interface CatalogTable extends CatalogPart {
-  /** As SQL names them. */
+  /** The names of its schema and its owner, quoted where SQL needs that. */
   readonly schema: string;
   readonly owner: string;
   readonly isOwned: boolean;
   readonly isReadable: boolean;
+  /** Whether row security applies to our role. */
   readonly hidesRows: boolean;
-  /** Changes if it leaves the publication and returns, or if that is altered. Null unless all of it is published. */
+  /**
+   * Identifies its entry in the publication. It changes if the table leaves and returns, or the publication is altered.
+   * It is null unless all of the table's rows and columns are published.
+   */
   readonly membership: string | null;
   readonly columns: readonly CatalogColumn[];
   /** The table itself, and its partitions. */
@@ -58,7 +62,7 @@ export interface CatalogTable extends CatalogPart {
 /** The ids below this are those of built-in objects. */
 const FIRST_USER_OID = 16_384;
 
-/** The type of the column `a`, and all that it is made of. */
+/** The `typeParts` of the column `a`, found through domains, arrays, ranges and composite types at any depth. */
 const TYPE_PARTS_SQL = `
   WITH RECURSIVE used (oid) AS (
     SELECT a.atttypid WHERE a.atttypid >= ${FIRST_USER_OID}

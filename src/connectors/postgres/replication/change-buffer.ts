@@ -9,7 +9,7 @@ const { Tag } = pgoutput;
 
 /** The changes of one table that wait for a commit. */
 export class TableChanges {
-  /** The table has the transactions before this position already. */
+  /** The Delta table already has the transactions before this position, so they are skipped. */
   readonly position: bigint;
   count = 0;
   /** When the first of them committed, by the server's clock. */
@@ -19,7 +19,7 @@ export class TableChanges {
   mayMoveRows = false;
   /** Each list of columns under which a change was made. */
   readonly relations = new Set<pgoutput.Relation>();
-  /** The first transaction that wrote each partition, by their ids. It lacks those that an earlier commit has checked. */
+  /** Maps a partition's id to that of the first transaction that wrote it. A partition that an earlier commit checked is left out. */
   readonly firstWriters = new Map<number, number>();
   /** The inserts, updates and deletes in order, as pages of messages. */
   readonly pages: () => Iterable<ByteBuffer>;
@@ -41,7 +41,10 @@ export class ChangeBuffer {
   readonly #tables = new Map<number, TableChanges>();
   /** The server sends a table's columns only before its first change, and when they may have changed. */
   readonly #relations = new Map<number, pgoutput.Relation>();
-  /** The table whose columns the last message gave. Before a partition's first change, that is the partition. */
+  /**
+   * The table that the last message described, if it was a relation. A change names only the partitioned table, but the
+   * server describes a partition just before its first change, which is how we learn which one was written.
+   */
   #described: number | undefined;
   #transaction: pgoutput.Transaction | undefined;
 
@@ -59,7 +62,7 @@ export class ChangeBuffer {
     this.#tables.set(tableId, new TableChanges(position, () => this.#lists.read(tableId)));
   }
 
-  /** Nothing for a table that it does not follow. */
+  /** Returns `undefined` for a table that is not followed. */
   changesOf(tableId: number): TableChanges | undefined {
     return this.#tables.get(tableId);
   }

@@ -2,7 +2,6 @@
 // row under the new key to keep them from. So they are followed here, from the old key to the new one.
 
 import { type Batch, columnOf, conform } from '../../../batch/batch.ts';
-import { ignore } from '../../../core/async.ts';
 import type { WhereValue } from '../../../filter/where.ts';
 import { tableSource } from '../../../scan/scan-table.ts';
 import type { Datum } from '../../../schema/datum.ts';
@@ -12,10 +11,10 @@ import { allColumns } from '../../../table/metadata/metadata.ts';
 import { openTable, type TableRef } from '../../../table/open.ts';
 import { type ChangeBatch, DELETES_KEY } from './table-rows.ts';
 
-/** What a key costs in the map, besides its text. */
+/** The memory that one key takes in the map, besides its text. */
 const BYTES_PER_KEY = 200;
 
-/** The values cannot be followed in the memory that is allowed, or are not there. A copy of the table has them. */
+/** Thrown if the values do not fit in memory, or cannot be read from the Delta table. The table is then copied again. */
 export class CopyNeeded extends Error {}
 
 interface HeldValue {
@@ -58,7 +57,9 @@ export class MovedRows {
       where: Object.fromEntries(this.#key.map((name, index) => [name, this.#keyValues[index]])),
     });
     for await (const batch of (await source.scan({ signal })).batches) {
-      const conformed = conform(batch, needed, ignore);
+      const conformed = conform(batch, needed, () => {
+        throw new CopyNeeded();
+      });
       for (let row = 0; row < batch.length; row++) this.#remember(conformed, row);
     }
   }
@@ -94,7 +95,7 @@ export class MovedRows {
     }
   }
 
-  /** Gives the size of the values. */
+  /** Fills the row's missing cells from the row under its old key, and returns their size in bytes. */
   #fillRow(batch: Batch, row: number): number {
     let bytes = 0;
     for (const name of this.#lacking) {

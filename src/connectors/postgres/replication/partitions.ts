@@ -1,4 +1,5 @@
-// When the stream alone keeps a partitioned table right. It has nothing of the rows that a partition brings or takes away.
+// Decides whether a partitioned table must be copied again. The stream does not show the rows that a partition brings
+// when it is attached, or takes away when it is detached.
 
 import type { Client } from 'pg';
 import { run } from '../sql.ts';
@@ -43,7 +44,12 @@ export function stayedAttached(
   const attachers = new Map(parts.map(({ oid, attachedBy }) => [oid, Number(attachedBy)]));
   return [...firstWriters].every(([partition, writer]) => {
     const attacher = attachers.get(partition);
-    // These ids have 32 bits, and wrap around. An attacher may be of any age, and a writer may not have been seen to end.
-    return attacher !== undefined && (nextTransaction - attacher) >>> 0 > ((nextTransaction - writer) | 0);
+    if (attacher === undefined) return false;
+
+    // Transaction ids have 32 bits and wrap around, so ages are compared. The attacher may be of any age. The writer's
+    // age is negative if the catalog was read before its commit became visible.
+    const attacherAge = (nextTransaction - attacher) >>> 0;
+    const writerAge = (nextTransaction - writer) | 0;
+    return attacherAge > writerAge;
   });
 }

@@ -18,7 +18,7 @@ import type { Definition, StoredDefinition } from './definition.ts';
 import { MovedRows } from './moved-rows.ts';
 import { changedRows, DELETES_KEY, schemaOfChanges, schemaOfCopy } from './table-rows.ts';
 
-/** What a commit says of its rows: that they are those of this table of this database, at this position. */
+/** Where a commit's rows come from: the database, the position in its WAL, and the table's definition. */
 export interface Origin {
   readonly database: bigint;
   readonly position: bigint;
@@ -32,7 +32,7 @@ interface StoredOrigin extends StoredDefinition {
   readonly version: number;
 }
 
-/** The markers of the kind `replica`. The position is a stream's offset, so users see it in `offsets()`. */
+/** Each of these is stored as a marker of the kind `replica`. The position is a stream's offset instead, so that `offsets()` shows it. */
 const FACTS = ['database', 'lastColumn', 'lastPart', 'digest', 'version'] as const;
 
 type Rows = () => AsyncIterable<Batch>;
@@ -48,7 +48,7 @@ export class Replica {
   readonly #ref: TableRef;
   readonly #stream: string;
   readonly #jobOptions: JobOptions;
-  /** The stream's offset, which may have outlived the facts. */
+  /** The stream's offset, which the next commit must expect even if `stored` is absent. */
   #offset: bigint | undefined;
 
   constructor(ref: TableRef, name: string, jobOptions: JobOptions, upkeep: UpkeepOptions) {
@@ -83,7 +83,7 @@ export class Replica {
     return { hasForeignRows: await hasChangedSince(head, Number(version)) };
   }
 
-  /** Has the next copy replace the table whatever it holds, also rows that another job wrote. */
+  /** Makes the next copy replace whatever the table holds, including rows that another job wrote. */
   forget(): void {
     this.stored = undefined;
   }
@@ -173,7 +173,10 @@ export class Replica {
   }
 }
 
-/** Runs a job, after adding each feature that its columns need. A job finds that out before it reads a row. */
+/**
+ * Runs a job. If its columns need a Delta feature that the table lacks, this adds the feature and runs the job again.
+ * That is safe because a job finds it out before it reads a row.
+ */
 async function commitWithFeatures(
   ref: TableRef,
   source: StreamSource,

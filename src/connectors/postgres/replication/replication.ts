@@ -24,7 +24,7 @@ export interface Target {
   isResyncing: boolean;
 }
 
-/** What one call of `replicate` keeps from one session to the next. All that decides which rows are written is read anew. */
+/** What one call of `replicate` keeps from one session to the next. Positions and definitions are read anew by each session. */
 export class Replication {
   readonly options: ReplicateOptions;
   readonly name: string;
@@ -37,7 +37,10 @@ export class Replication {
   goal: bigint | undefined;
   hasConnected = false;
   hasSlot = false;
-  /** The server process by which this call made the slot. It is unset as soon as a table may depend on that slot. */
+  /**
+   * The id of the server process through which this call made the slot. While it is set, a failure drops the slot again.
+   * It is unset as soon as a table may depend on the slot.
+   */
   slotMaker: number | undefined;
   commits = 0;
   readonly #warnedOnce = new Set<string>();
@@ -53,15 +56,8 @@ export class Replication {
 
   /** `names` are those of `tables`, in order. */
   setTargets(names: readonly TableName[]): void {
-    const {
-      maxMemory,
-      maxFileSize,
-      maxPartitions,
-      maxRecordsPerFile,
-      userMetadata,
-      maintain,
-      resync = false,
-    } = this.options;
+    const { maxMemory, maxFileSize, maxPartitions, maxRecordsPerFile } = this.options;
+    const { userMetadata, maintain, resync = false } = this.options;
     const jobOptions = { maxMemory, maxFileSize, maxPartitions, maxRecordsPerFile, userMetadata };
     const tablesByUrl = new Map<string, string>();
 
@@ -98,7 +94,7 @@ export class Replication {
     else warn('LAKESINK_REPLICATION', message);
   }
 
-  /** For a lasting state, which each check finds again. */
+  /** Warns of a lasting state, which every later check would report again. */
   warnOnce(message: string): void {
     if (!this.#warnedOnce.has(message)) this.warn(message);
     this.#warnedOnce.add(message);

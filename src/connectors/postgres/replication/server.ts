@@ -14,6 +14,7 @@ export interface Server {
   readonly mayPublish: boolean;
   /** In milliseconds. The server ends a stream that is silent for this long, unless it is 0. */
   readonly senderTimeout: number;
+  /** Whether `max_slot_wal_keep_size` is unlimited. */
   readonly keepsAnyWal: boolean;
 }
 
@@ -63,7 +64,7 @@ function problemOf({ version, isStandby, walLevel, slots, senders }: ServerRow):
   return `replicate needs a ${setting} of 2 or more. Run: ALTER SYSTEM SET ${setting} = 10; and restart the server.`;
 }
 
-/** Equal only for one history of one database. A restored or promoted server has a new timeline, and may lack transactions. */
+/** Identifies the database and its history. A restored or promoted server may lack transactions, so its timeline counts too. */
 export async function identifyDatabase(replication: Client, { databaseId }: Server): Promise<string> {
   const [{ systemid, timeline }] = await run(replication, 'IDENTIFY_SYSTEM');
   return `${systemid}/${timeline}/${databaseId}`;
@@ -74,7 +75,10 @@ export async function processIdOf(client: Client): Promise<number> {
   return Number(pid);
 }
 
-/** A position after every transaction that has committed. This commits one more, so that the stream soon passes it. */
+/**
+ * A position after every transaction that has committed. The statement takes a transaction id,
+ * so its own commit soon moves the stream past it.
+ */
 export async function positionOfNow(client: Client): Promise<bigint> {
   const [{ lsn }] = await run(client, 'SELECT pg_current_wal_insert_lsn() AS lsn, pg_current_xact_id()');
   return parseLsn(lsn);

@@ -1,4 +1,5 @@
-// One hold of the slot: it reads the stream, and between two transactions brings every table up to that position.
+// A session lasts while we hold the slot. It buffers the stream's changes, and from time to time, between two
+// transactions, commits them to every table. A table that cannot take its changes is copied again.
 
 import type { Batch } from '../../../batch/batch.ts';
 import { bestEffort } from '../../../core/async.ts';
@@ -27,12 +28,13 @@ export class Session {
   readonly #replication: Replication;
   readonly #connections: Connections;
   readonly #started: Started;
-  /** Fires when the caller's does, or the slot is lost. */
+  /** Aborts when the caller's signal does, or when the slot is lost. */
   readonly #signal: AbortSignal;
   readonly #buffer: ChangeBuffer;
   /** The id of the table whose changes are kept for each target. */
   readonly #tableIds = new Map<Target, number>();
   readonly #committedAt = new Map<Target, number>();
+  /** The position before which the server may forget the WAL. */
   #confirmed: bigint;
   #dueAt = 0;
 
@@ -57,7 +59,7 @@ export class Session {
     try {
       await this.#commitAll();
       await this.#follow();
-      await this.#idle();
+      await this.#finishUpkeep();
     } finally {
       await this.#buffer.clear();
     }
@@ -124,7 +126,7 @@ export class Session {
     this.#dueAt = Date.now() + this.#replication.every.ms;
   }
 
-  /** Gives false if the table has to be copied. */
+  /** Commits the table's waiting changes, if it has any or holds back WAL. Returns false if it has to be copied instead. */
   async #catchUp(target: Target, definition: Definition): Promise<boolean> {
     const { replica } = target;
     const { stored } = replica;
@@ -160,7 +162,7 @@ export class Session {
     return true;
   }
 
-  /** The tables share one snapshot, except any that DDL has touched since, which take the next. */
+  /** Copies the tables from one snapshot. A table that DDL has changed since that snapshot waits for the next one. */
   async #copyAll(targets: readonly Target[]): Promise<void> {
     const { source, server, sql } = this.#started;
     const waiting = new Set(targets);
@@ -191,7 +193,7 @@ export class Session {
 
     async function* rows(): AsyncIterable<Batch> {
       yield* copiedRows(snapshot.client, definition);
-      // DDL need not wait for the lake too.
+      // Unlock as soon as the rows are read, so that DDL does not also wait for the commit.
       await snapshot.unlock();
     }
     const origin = { database: this.#started.database, position: snapshot.position, definition };
@@ -230,7 +232,7 @@ export class Session {
   }
 
   /** Waits for the upkeep that runs in the background. */
-  async #idle(): Promise<void> {
+  async #finishUpkeep(): Promise<void> {
     for (const { replica } of this.#replication.targets) {
       await replica.upkeep.idle();
       for (const warning of replica.upkeep.takeWarnings()) this.#replication.warn(warning);

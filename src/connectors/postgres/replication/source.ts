@@ -9,13 +9,14 @@ import { publishExactly, unpublish } from './slot.ts';
 
 export type Definitions = ReadonlyMap<Target, Definition>;
 
+/** The fields of a `CatalogTable` that change with no DDL. */
 const CHANGES_WITHOUT_DDL = ['estimatedRows', 'nextTransaction'];
 
 export function tablesOf(definitions: Definitions): CatalogTable[] {
   return Array.from(definitions.values(), ({ table }) => table);
 }
 
-/** The database's tables as a session sees them, by its connection for SQL. */
+/** Reads the definitions of the replicated tables, and keeps the publication in step with them. */
 export class SourceTables {
   readonly #client: Client;
   readonly #replication: Replication;
@@ -55,7 +56,7 @@ export class SourceTables {
     return new Map(definitions);
   }
 
-  /** The same, once the publication holds exactly these tables. Only the holder of the slot may call it. */
+  /** Like `read`, after making the publication hold exactly these tables. Only the holder of the slot may call it. */
   async publish(): Promise<Definitions> {
     for (;;) {
       const definitions = await this.read();
@@ -64,7 +65,7 @@ export class SourceTables {
     }
   }
 
-  /** The same, for a copy of these tables. The stream then also has the changes of each partition that was attached. */
+  /** Like `publish`, before these tables are copied. On PostgreSQL 14 it publishes the partitioned ones anew: see `NOTICES_ATTACH`. */
   async publishForCopy(targets: readonly Target[]): Promise<Definitions> {
     if (this.#server.version < NOTICES_ATTACH) {
       const tables = (await this.#catalogOf(targets)).filter((table) => table !== undefined);

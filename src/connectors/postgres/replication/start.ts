@@ -1,4 +1,5 @@
-// The start of a session: every check that needs nothing created, then the slot, and then the checks that need it held.
+// Starts a session. It first makes every check that it can without creating anything. It then creates the slot if there is
+// none, takes it, and checks that no table has missed a change.
 
 import type { Client } from 'pg';
 import { mapInParallel } from '../../../core/async.ts';
@@ -121,7 +122,7 @@ function checkNothingMissed(definitions: Definitions, confirmed: bigint, endOfWa
   }
 }
 
-/** `reason` ends with the start of the last sentence. */
+/** `reason` must end with words that lead into "run once with resync", such as "To go on,". */
 function needsResync(reason: string): LakesinkError {
   const message = `${reason} run once with resync, which replaces every table with a new copy.`;
   return new LakesinkError('CONFLICT', message, { suggestions: [{ option: 'resync' }] });

@@ -3,7 +3,7 @@ import { identifier, literal } from '../sql.ts';
 import { StreamedStatement } from '../streamed-statement.ts';
 import { EPOCH } from './pgoutput.ts';
 
-/** A keepalive has the position up to which the server has sent all, and then whether it wants a status. */
+/** The tag of a keepalive. It is followed by the position that the server has sent, a time, and whether it wants a status. */
 export const KEEPALIVE = 'k'.charCodeAt(0);
 const STATUS = 'r'.charCodeAt(0);
 
@@ -45,6 +45,7 @@ export class WalStream extends StreamedStatement {
   /** Lets the server forget the transactions before this position. */
   confirm(position: bigint): void {
     this.#sendStatus(position);
+    // Take the flushed position back at once, for the reason given below. The slot keeps it.
     this.#sendStatus();
   }
 
