@@ -5,7 +5,8 @@ import { hasSubMicros } from '../schema/time.ts';
 import type { DataType, Field, Schema } from '../schema/types.ts';
 import { type Batch, columnOf, conform, takeRows } from './batch.ts';
 import type { Column } from './column.ts';
-import { nullInRequired, type Problem, rejectRow, type ScanRequest, unknownColumn } from './source.ts';
+import { nullInRequired, unknownColumn } from './problems.ts';
+import { type Problem, rejectRow, type ScanRequest } from './source.ts';
 import { toRows } from './to-rows.ts';
 
 const MICROS_TEXT_LENGTH = '2024-03-01T00:00:00.000000'.length;

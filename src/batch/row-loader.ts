@@ -13,10 +13,11 @@ import { DOUBLE, isNested, STRING, sameType } from '../schema/types.ts';
 import { fromDeclaredValue, fromInferredValue } from '../schema/value.ts';
 import { BATCH_BYTES, type Batch, batchCapacity, itemBytesOf } from './batch.ts';
 import { Column } from './column.ts';
+import { typeMismatch, unknownColumn } from './problems.ts';
 import type { RowSample, SampledField } from './row-sample.ts';
 import { isPlain, trySet } from './set-value.ts';
 import type { Problem, Rejection, ScanRequest } from './source.ts';
-import { rejectRow, typeMismatch, unknownColumn } from './source.ts';
+import { rejectRow } from './source.ts';
 
 /** A placeholder for input that could not be made into a row, so that it reaches the dead letters in order. */
 export class UnusableRow {

@@ -2,7 +2,8 @@
 
 import { type Batch, constantColumns, reshape, takeRows } from '../batch/batch.ts';
 import { asTableRows, withMissingColumns } from '../batch/missing.ts';
-import { onlyIfDeclared, type Problem, type Rejection, rowError } from '../batch/source.ts';
+import { onlyIfDeclared } from '../batch/problems.ts';
+import { type Problem, type Rejection, rowError } from '../batch/source.ts';
 import { hasCode, LakesinkError, quote } from '../core/error.ts';
 import { parentOf } from '../core/path.ts';
 import { corruptFile, inTableFile } from '../files/open-file.ts';

@@ -1,14 +1,8 @@
 import { setImmediate } from 'node:timers/promises';
 import { type Batch, columnOf } from '../batch/batch.ts';
 import { applyChecks, nullInDeclared, type RowChecks, recordOf } from '../batch/check-rows.ts';
-import {
-  type BatchSource,
-  type Problem,
-  rejectRow,
-  type ScanRequest,
-  typeMismatch,
-  WrongGuess,
-} from '../batch/source.ts';
+import { typeMismatch } from '../batch/problems.ts';
+import { type BatchSource, type Problem, rejectRow, type ScanRequest, WrongGuess } from '../batch/source.ts';
 import { untilAborted } from '../core/async.ts';
 import { hasCode, quoteAll } from '../core/error.ts';
 import { countRetry, phase } from '../core/telemetry.ts';

@@ -1,7 +1,8 @@
 import { BATCH_BYTES, type Batch, batchCapacity, itemBytesOf, takeColumns } from '../../batch/batch.ts';
 import type { Column } from '../../batch/column.ts';
+import { onlyIfDeclared, typeMismatch, unknownColumn } from '../../batch/problems.ts';
 import type { Problem, ScanRequest } from '../../batch/source.ts';
-import { onlyIfDeclared, rejectRow, typeMismatch, unknownColumn } from '../../batch/source.ts';
+import { rejectRow } from '../../batch/source.ts';
 import { quote } from '../../core/error.ts';
 import { asDeclared } from '../../schema/stored.ts';
 import type { DataType, Schema } from '../../schema/types.ts';

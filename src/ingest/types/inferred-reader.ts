@@ -1,4 +1,5 @@
-import { unknownColumn, WrongGuess } from '../../batch/source.ts';
+import { unknownColumn } from '../../batch/problems.ts';
+import { WrongGuess } from '../../batch/source.ts';
 import { ColumnReader } from '../../formats/text/column-reader.ts';
 import { Cell, cellText, type Records } from '../../formats/text/records.ts';
 import { type Refusal, RowReader, type RowRequest } from '../../formats/text/row-reader.ts';

@@ -4,13 +4,8 @@ import { isDeepStrictEqual } from 'node:util';
 import { type Batch, reshape } from '../../batch/batch.ts';
 import { applyChecks } from '../../batch/check-rows.ts';
 import { Column } from '../../batch/column.ts';
-import {
-  nullInRequired,
-  type Problem,
-  rowError,
-  type ScanRequest,
-  typeMismatch,
-} from '../../batch/source.ts';
+import { nullInRequired, typeMismatch } from '../../batch/problems.ts';
+import { type Problem, rowError, type ScanRequest } from '../../batch/source.ts';
 import { toRows } from '../../batch/to-rows.ts';
 import { LakesinkError, quote } from '../../core/error.ts';
 import { invalidOption } from '../../core/options.ts';

@@ -1,6 +1,7 @@
 import { columnOf } from '../../batch/batch.ts';
 import { recordOf } from '../../batch/check-rows.ts';
-import { nullInRequired, rejectRow, type ScanRequest } from '../../batch/source.ts';
+import { nullInRequired } from '../../batch/problems.ts';
+import { rejectRow, type ScanRequest } from '../../batch/source.ts';
 import { LakesinkError, quote } from '../../core/error.ts';
 import { digestOf } from '../../files/row-set.ts';
 import { compileWhere, type Where } from '../../filter/where.ts';

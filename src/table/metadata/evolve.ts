@@ -1,7 +1,7 @@
 // How a job changes a table's metadata. `evolveMetadata` is the one place where schemas are merged. A job calls it
 // when it begins, when its source shows its columns, and through `metadataAfterCommit` when it commits.
 
-import { alterAdvice, UNIX_TIME_SUGGESTION, unixTimeAdvice } from '../../batch/source.ts';
+import { alterAdvice, UNIX_TIME_SUGGESTION, unixTimeAdvice } from '../../batch/problems.ts';
 import { LakesinkError, quote, quoteAll } from '../../core/error.ts';
 import { invalidOption } from '../../core/options.ts';
 import { typeOfUnit } from '../../partition/time-rule.ts';
