@@ -123,7 +123,7 @@ function hierarchicalNamespace(container: Container): Namespace {
       if (blob === undefined || !isFolder(blob)) return;
       await container
         .send((options) => container.dfs(path).delete(false, options))
-        .catch(ignoreFailures(...MISSING_PATH, 'DirectoryNotEmpty'));
+        .catch(ignoreFailures(...MISSING_PATH, ...NOT_EMPTY));
     },
   };
 }
@@ -173,7 +173,10 @@ function flatNamespace(container: Container): Namespace {
   };
 }
 
-/** Most folders disappear with their last file. One listing shows that, and saves the other requests. */
+/**
+ * Whether anything stands for this folder. Most disappear with their last file, and then this one listing is all
+ * that a removal costs.
+ */
 async function isListed(container: Container, folder: string): Promise<boolean> {
   for await (const { blobItems, blobPrefixes = [] } of listPages(container, folder)) {
     const names = [...blobItems, ...blobPrefixes].map(({ name }) => name);

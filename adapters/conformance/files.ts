@@ -111,7 +111,7 @@ export const fileCases: Cases = {
     assert.equal(await scratch.text('file'), 'unchanged');
   },
 
-  async 'reading what is no file is NOT_FOUND'(scratch) {
+  async 'reading a folder or a missing file is NOT_FOUND'(scratch) {
     await scratch.put('folder/file');
     for (const path of ['missing', 'missing/file', 'folder', 'folder/file/below']) {
       await assert.rejects(scratch.text(path), NOT_FOUND, path);
@@ -157,7 +157,7 @@ export const fileCases: Cases = {
     await scratch.assertMissing('a');
   },
 
-  async 'an empty list of files is nothing to do'(scratch) {
+  async 'a call with an empty list of files changes nothing'(scratch) {
     await scratch.put('file');
     await scratch.storage.publish([]);
     await scratch.storage.discard([]);

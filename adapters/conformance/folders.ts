@@ -65,7 +65,7 @@ export const folderCases: Cases = {
     );
   },
 
-  async 'stat knows a folder by the file in it, and the root'(scratch) {
+  async 'stat finds the root, and any folder that holds a file'(scratch) {
     await scratch.put('folder/below/file');
     for (const path of [scratch.at('folder'), scratch.at('folder/below'), '']) {
       const entry = await scratch.storage.stat(path);

@@ -122,7 +122,7 @@ export const stagingCases: Cases = {
     await scratch.assertMissing('k=b/part');
   },
 
-  async 'two attempts at one target are apart'(scratch) {
+  async 'discarding one of two files for a target leaves the other'(scratch) {
     const loser = await scratch.stage(TEMP, TARGET, 'loser');
     const winner = await scratch.stage('_job/_1.tmp', TARGET, 'the winner');
 
@@ -131,7 +131,7 @@ export const stagingCases: Cases = {
     assert.equal(await scratch.text(TARGET), 'the winner');
   },
 
-  async 'a publish that fails has ended all that it began'(scratch) {
+  async 'a publish that fails leaves no request under way'(scratch) {
     const files = await Promise.all(numbers(12).map((n) => scratch.stage(`_job/_${n}.tmp`, `data/${n}`)));
     await scratch.storage.discard([files[1].temp]);
 

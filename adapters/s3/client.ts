@@ -28,7 +28,7 @@ export class Bucket {
   readonly address: Pick<PutObjectRequest, 'Bucket' | 'RequestPayer'>;
   /** The fields of every request that creates an object. */
   readonly protection: Pick<PutObjectRequest, 'ServerSideEncryption' | 'SSEKMSKeyId' | 'ACL'>;
-  /** For uploads only: colder classes bill a least size and age, and other objects are small and short-lived. */
+  /** For data files only. Colder classes bill for a minimum size and age, and other objects are small and short-lived. */
   readonly storageClass: RequestSettings['storageClass'];
   // Private, so that inspecting a dataset cannot reach the credentials.
   readonly #client: S3Client;

@@ -27,7 +27,10 @@ const NONCE_KEY = 'lakesink-upload';
 interface Upload {
   readonly target: string;
   readonly id: string;
-  /** A nonce that tells this upload's object from any other at the target. Receipts and tickets store it by this name. */
+  /**
+   * A nonce that tells this upload's object from any other at the target. The field's name is stored, so it cannot
+   * change.
+   */
   readonly mark: string;
 }
 

@@ -35,7 +35,7 @@ export interface CheckOptions {
 /** Short pages let a few files test paging. */
 const SHORT_PAGE = 10;
 
-/** One for each connection. Equal options would give them all one client, with one set of sockets. */
+/** Each connection gets its own page size, because equal options would give them all one client and one set of sockets. */
 const PAGE_SIZES = [undefined, SHORT_PAGE, 100, 1000];
 
 const CHECKS: Record<Part, (site: Site) => Check[]> = {

@@ -40,5 +40,5 @@ export async function assertRows(table: Dataset<Row>, expected: readonly Row[]):
   }).filter(([, count]) => count > 0);
 
   const summary = faults.map(([fault, count]) => `${count} ${fault}`).join(', ');
-  assert.ok(faults.length === 0, `Rows at fault: ${summary}, where ${expected.length} should be.`);
+  assert.ok(faults.length === 0, `Rows at fault: ${summary}. The table should have ${expected.length}.`);
 }

@@ -37,7 +37,10 @@ export async function concatenate(chunks: AsyncIterable<Uint8Array>): Promise<Bu
   return Buffer.concat(all);
 }
 
-/** Turns `ACCESS_DENIED` into `undefined`, for a look-up near a file or folder that the credentials may be limited to. */
+/**
+ * Turns `ACCESS_DENIED` into `undefined`. Use it to look outside the user's own path, which the credentials may not
+ * allow.
+ */
 export async function unlessDenied<Found>(lookUp: Promise<Found>): Promise<Found | undefined> {
   try {
     return await lookUp;

@@ -49,7 +49,7 @@ export function duration(least: number, most?: number): Rule {
   };
 }
 
-/** Gives NaN for text that is no duration. `ms` would read '7' as milliseconds and '6M' as minutes, which few mean. */
+/** Gives NaN for text that is no duration. That includes '7' and '6M', which `ms` would read as milliseconds and minutes. */
 export function toMillis(time: Duration): number {
   if (typeof time === 'number') return time;
   const isClear = time === '0' || /[^\d\sM]$/.test(time);

@@ -20,7 +20,7 @@ export function isUncommitted(path: string, hidden: ReadonlySet<string>): boolea
   return has('_started_') && !has('_committed_');
 }
 
-/** The files that a later transaction replaced. A commit file is read only if its folder has files of another. */
+/** The files that later transactions replaced. A commit file is read only if its folder has data that it did not write. */
 export async function replacedFiles(
   root: Location,
   paths: readonly string[],

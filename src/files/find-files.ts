@@ -37,8 +37,9 @@ export async function findFiles(
 class FileSearch {
   readonly #root: Location;
   readonly #signal: AbortSignal | undefined;
-  /** These three hold paths from the store's root. */
+  /** The files that were selected. Here and in the next two fields, paths start at the store's root. */
   readonly #files = new Map<string, Entry>();
+  /** The hidden files and folders that the listings showed, which reveal tables and Databricks' transactions. */
   readonly #hidden = new Set<string>();
   /** The folders at which a search began. No listing has shown what lies above them. */
   readonly #starts = new Map<string, Location>();
@@ -96,7 +97,10 @@ class FileSearch {
     return pages.flat();
   }
 
-  /** Lists everything below a folder, and gives up at the first page that is mostly out of the pattern's reach. */
+  /**
+   * Takes the matches from one recursive listing of a folder. It stops and returns `false` at the first page on which
+   * most entries lie in folders that the pattern cannot match, since listing folder by folder is then cheaper.
+   */
   async #takeTree(top: string, glob: Glob, folder: string): Promise<boolean> {
     for await (const page of this.#root.storage.list(folder, { recursive: true })) {
       this.#signal?.throwIfAborted();
@@ -120,7 +124,10 @@ class FileSearch {
     }
   }
 
-  /** A table's folder also holds files that are not committed, or were replaced, and a compaction renames its rows. */
+  /**
+   * Throws if a selected file lies in a table. A table's folder also holds files that are not committed or were
+   * replaced, and a compaction moves its rows to new files, so reading its files would double rows.
+   */
   async #refuseTables(): Promise<void> {
     const { storage } = this.#root;
     const holders = new Set(['']);

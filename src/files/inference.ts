@@ -28,11 +28,11 @@ export interface ReadSpec extends Declared {
 /** Files below one folder that are read as one set of rows. */
 export interface PlainFiles extends Pick<ScanPlan, 'files' | 'partitions'> {
   readonly root: Location;
-  /** The files to infer from. There is one at least, even if a condition has left none to read. */
+  /** The files to infer from. There is at least one, even if a condition has left none to read. */
   readonly samples: readonly DataFile[];
 }
 
-/** Works out what the files have in common. With `strictly`, no CSV counts as saved by a person. */
+/** Infers the files' format and columns. With `strictly`, CSV is parsed as an engine's even if a person may have saved it. */
 export async function inferDecoding(
   spec: ReadSpec,
   plain: PlainFiles,
@@ -42,11 +42,11 @@ export async function inferDecoding(
   const format = commonFormat(spec, plain.root, plain.samples);
   const tasks = listedTasks(plain.root);
   const samples = plain.samples.map((file) => tasks.taskFor(file).input);
-  // Of Parquet only the footers are read, and those in parallel.
+  // Parquet needs no read-ahead, because only its footers are read, and they are read in parallel.
   const ahead = new ReadAhead(samples);
   const inputs = format === 'parquet' ? samples : ahead.inputs;
 
-  // Without the partition columns, the declared names can stand in for a header.
+  // The files lack the partition columns. The other declared columns name the fields of a CSV that has no header.
   const types = new Map(allTypes);
   for (const { name } of plain.partitions) types.delete(name);
 
@@ -95,7 +95,10 @@ export function isUsersCsv(spec: ReadSpec, { root, samples }: PlainFiles): boole
   return commonFormat(spec, root, samples) === 'csv' && samples.some(({ writer }) => !writer);
 }
 
-/** Takes a folder's files for an engine's if each has a `_SUCCESS`. That matters only in CSV, so others are spared the look-ups. */
+/**
+ * Marks the samples as written by an engine if each has a `_SUCCESS`. That changes only how CSV is read, so for other
+ * formats no `_SUCCESS` is looked up.
+ */
 export async function asPlainFolder(
   spec: ReadSpec,
   { root, partitions, files }: Omit<PlainFiles, 'samples'>,

@@ -7,7 +7,7 @@ import type { FileFormat } from '../formats/options.ts';
 /** The folder inside a table that holds our own files, such as temp files and the journal. */
 export const OWN_FOLDER = '_lakesink';
 
-/** The one file in a job's folder that is not a temp file. */
+/** The name of a job's plan, which is the only file in the job's folder that is not a temp file. */
 export const PLAN_NAME = '_plan';
 
 export interface PartName {
@@ -89,7 +89,10 @@ const ENGINE_NAMES = [
   String.raw`0000[0-9a-f]{4}\.(?:parquet|csv|jsonl)`,
 ].map((pattern) => new RegExp(`^${pattern}$`));
 
-/** Whether a file has exactly the name that an engine gives by default. A UUID in a name shows nothing. */
+/**
+ * Whether a file has exactly the name that an engine gives by default. A UUID alone is not enough, since people use
+ * them too.
+ */
 export function isNamedByEngine(name: string): boolean {
   return ENGINE_NAMES.some((pattern) => pattern.test(name));
 }
@@ -113,7 +116,7 @@ export function isNamedByDeltaWriter(name: string): boolean {
   return DELTA_WRITER_NAMES.some((pattern) => pattern.test(name));
 }
 
-/** Our job ids are UUIDs of version 7, and Spark's are of version 4. */
+/** The program that wrote a file, if its name shows that. Our job ids are UUIDs of version 7, and Spark's of version 4. */
 export function writerByName(name: string): FileWriter | undefined {
   const uuidVersion = parsePartName(name)?.job[14];
   if (uuidVersion === '7') return 'lakesink';

@@ -56,19 +56,25 @@ export function refuseIcebergData(folder: Location, code: ErrorCode): Promise<vo
   return refuseTables(nameOf(top.path) === 'data' ? [folderOf(top)] : [], [ICEBERG], code);
 }
 
-/** A Delta table may keep its files in folders with random names, which do not look like partitions. */
+/** Throws if the folder's parent is a Delta table, which may keep its files in subfolders with random names. */
 export function refuseInsideDelta(folder: Location): Promise<void> {
   return refuseTables(visibleFrom(folder).slice(0, 1), [DELTA], 'INVALID_OPTION');
 }
 
-/** Goes up past `name=value` folders to a journal. With none, the folder is its own root. */
+/**
+ * The dataset of which this folder is a partition: the nearest folder with a journal above its `name=value` folders,
+ * or else itself.
+ */
 export async function findRoot(folder: Location): Promise<Location> {
   const parents = partitionParents(folder);
   if (parents.length === 0 || (await findTable(folder, [JOURNAL]))) return folder;
   return (await findTables(parents, [JOURNAL]))[0]?.root ?? folder;
 }
 
-/** For a folder of files that lakesink wrote, for which `findRoot` found no journal: it may have been denied one. */
+/**
+ * Throws if the credentials may not list the journal of a dataset above this folder. Call it when `findRoot` found no
+ * journal for files that lakesink wrote, because `findRoot` takes a denied look-up for a missing journal.
+ */
 export async function refuseIfJournalIsDenied(folder: Location): Promise<void> {
   for (const parent of partitionParents(folder)) {
     await findTable(parent, [JOURNAL]).catch((cause: unknown) => {
@@ -85,14 +91,14 @@ export async function refuseIfJournalIsDenied(folder: Location): Promise<void> {
 }
 
 /**
- * For a folder that is about to become a dataset. Inside another dataset its files would be read as that one's
- * rows, or make it unreadable, and the two would not queue behind each other's commits.
+ * Throws if a folder that is about to become a dataset lies inside another one, or holds one. The inner files would be
+ * read as the outer dataset's rows, or make it unreadable, and the two would not wait for each other's commits.
  */
 export async function refuseNesting(folder: Location, signal: AbortSignal | undefined): Promise<void> {
   const outer = visibleFrom(folder);
   await mapInParallel(outer, outer.length || 1, (above) => unlessDenied(refuseInside(folder, above)));
 
-  // With no visible subfolder there is nothing to find, and listing a job's thousands of temp files is spared.
+  // An inner dataset needs a visible subfolder. Without one, this avoids listing a job's thousands of temp files.
   const entries = await listAll(folder);
   if (!entries.some(({ path, isFolder }) => isFolder && !isHidden(nameOf(path)))) return;
   await refuseTables([folder], [ICEBERG], 'UNSAFE_OVERWRITE');

@@ -40,8 +40,8 @@ export function planOneFile(
 }
 
 /**
- * A file of a table or an engine is read as its folder would be. Any other is taken as people save them.
- * `tableDecoding` looks for the table that the file lies in.
+ * A file that lies in a table, or that an engine wrote, is decoded as it would be in a read of its whole folder. For any
+ * other, the dialect and types are detected. `tableDecoding` gives the decoding of the table that holds the file, if any.
  */
 export async function planFileAt(
   { format: given, csv, json }: ReadSpec,

@@ -38,7 +38,10 @@ export function loggedFileIsMissing(url: string, cause: unknown): LakesinkError 
   );
 }
 
-/** A decoder takes every file for input. This makes its error `CORRUPT`, for a file of the table at `root`. */
+/**
+ * Turns a decoder's `INVALID_DATA` into `CORRUPT`, for a file of the table at `root`. A decoder does not know whose
+ * file it reads.
+ */
 export function inTableFile(root: Pick<Location, 'url'>, error: unknown): unknown {
   // An error that advises a `schema` is about a sound value, for which the reader must choose a type.
   return hasCode(error, 'INVALID_DATA') && error.details.option !== 'schema'
@@ -86,7 +89,7 @@ export function storeUrl({ storage }: Location): string {
   return storage.url('').replace(/\/?$/, '/');
 }
 
-/** A log's path leads to another store only if that holds one of the table's external roots. */
+/** Finds the store among the table's external roots. Reading the log has already refused a URL that is in none of them. */
 function inOtherStore({ externalRoots = [] }: Location, url: string): Location {
   const folder = externalRoots.find((found) => url.startsWith(storeUrl(found))) as Location;
   return { storage: folder.storage, path: url.slice(storeUrl(folder).length), url };

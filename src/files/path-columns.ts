@@ -32,7 +32,7 @@ export function folderValues(path: string): PartitionValues {
   return Object.fromEntries(folderColumnNames(folders).map((name, depth) => [name, folders[depth].value]));
 }
 
-/** The columns of a file's folders that got a number. */
+/** The columns, such as `m_2`, that stand for a repeated folder name in this file's path. */
 export function numberedColumns(path: string): string[] {
   const folders = parseFolders(parentOf(path));
   return folderColumnNames(folders).filter((name, depth) => name !== folders[depth].name);
@@ -43,7 +43,7 @@ export function valuesOfColumn(partitions: readonly PartitionValues[], name: str
   return new Set(partitions.flatMap((values) => (Object.hasOwn(values, name) && values[name]) || []));
 }
 
-/** A column that `types` does not name has the type of its values. */
+/** Gives each column its type from `types`, or else the type that is inferred from its values. */
 export function folderColumns(
   names: readonly string[],
   partitions: readonly PartitionValues[],
@@ -96,7 +96,10 @@ function checkFileColumn(fileColumn: string | undefined, others: Schema): void {
   );
 }
 
-/** A path's value replaces that of a column with its name. This refuses a file whose own values would be lost. */
+/**
+ * A folder's value replaces the values of a column with the same name inside the file. This throws for a file that is
+ * in no folder of that name, since its own values would be lost.
+ */
 export function checkPathColumns(
   { files, partitions, taskFor }: Pick<ScanPlan, 'files' | 'partitions' | 'taskFor'>,
   fileColumn: string | undefined,

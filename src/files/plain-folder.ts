@@ -50,8 +50,8 @@ export class PlainFolder {
   }
 
   /**
-   * Infers the partition columns below `depth`, and then filters the files by them exactly. There is one file at least,
-   * and all have the same folder names.
+   * Infers the partition columns below `depth`, and then filters the files by them exactly. There must be at least one
+   * file, and all must have the same folder names.
    */
   async plan(
     root: Location,

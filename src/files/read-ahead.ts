@@ -10,7 +10,7 @@ const MAX_FILES_AHEAD = 32;
 /** The window starts small and grows with what has been read, so that a reader of the first rows fetches little. */
 const FIRST_BYTES_AHEAD = MIB;
 
-/** No file takes more than this part of the full window, so that several are always on their way. */
+/** No file takes more than this fraction of the full window, so that several are always being fetched. */
 const FILE_PART = 1 / 4;
 
 /** Fetches a file whole if it fits. A larger one streams when its turn comes. */
@@ -33,7 +33,7 @@ interface Fetch {
   readonly file: Promise<InputFile>;
 }
 
-/** For files that are read one after another: while one is read, the next are on their way. */
+/** Fetches the next files while one is read. The files must be read one after another. */
 export class ReadAhead {
   /** The files to read. A failure to fetch one is reported when that one is read. */
   readonly inputs: InputFile[];

@@ -10,7 +10,10 @@ import type { RowSet } from './row-set.ts';
 
 /** One file of rows. It is plain JSON, so it can go to another thread or machine. */
 export interface DataFile {
-  /** Relative to the root. If a log names a file elsewhere in the store: `/` and its path from the store's root. In another store: its URL. */
+  /**
+   * Relative to the root. A log may also name a file elsewhere in the store, whose path is then `/` followed by its path
+   * from the store's root, or a file in another store, whose path is its URL.
+   */
   readonly path: string;
   readonly size: number;
   /** The values of the columns that are the same in all its rows. */
@@ -45,7 +48,10 @@ export interface ColumnMatching {
   readonly matchFields?: FieldMatch;
   /** The columns whose `foreignType` we cannot read. A scan that needs one is refused. */
   readonly unreadable: readonly string[];
-  /** Whether every writer follows the table's schema, so that a file has its types, and any other column is no data. */
+  /**
+   * Whether every writer follows the table's schema. A file then has the schema's types, and its other columns are
+   * ignored.
+   */
   readonly isSchemaBinding: boolean;
 }
 
@@ -68,7 +74,7 @@ export interface ScanPlan extends ScanTasks {
   describe(request: ScanRequest): Promise<FileDecoding>;
 }
 
-/** How to decode a set of files. A table's metadata is one. */
+/** How to decode a set of files. A table's metadata also has this shape. */
 export interface FileDecoding extends Pick<FileDescription, 'decode' | 'warnings'> {
   readonly format: FileFormat;
   readonly columns: Schema;

@@ -11,7 +11,7 @@ import { listedTasks } from './open-file.ts';
 import { folderColumns, folderValues } from './path-columns.ts';
 import type { DataFile, ScanPlan } from './scan-plan.ts';
 
-/** Its `partition` has a null for each column that only the folders of other files give. */
+/** A file of a selection. Its `partition` has a null for each column that only the folders of other files give. */
 export interface SelectedFile extends DataFile {
   readonly modifiedAt: number;
   /** As messages show it. */
@@ -28,7 +28,7 @@ export interface Selection {
 
 export type SelectionPlan = Selection & PlainFiles & ScanPlan;
 
-/** With no selections, it is the one file at `place`, or all the files below it. */
+/** Lists the selected files. Without `selections`, that is the one file at `place`, or all the files below it. */
 export async function listSelection(
   place: Location,
   { storage, name }: Identity,

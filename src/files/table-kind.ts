@@ -51,7 +51,10 @@ const SPARK_STREAM: TableKind = {
 /** The kinds whose log is a hidden folder that we do not follow. */
 export const FOREIGN: readonly TableKind[] = [HUDI, SPARK_STREAM];
 
-/** The first that a folder has decides its kind: a Delta table may also have a journal, and a copy of its log for Iceberg. */
+/**
+ * If a folder has several logs, the first in this list decides. A Delta table may also have a journal, or Iceberg
+ * metadata.
+ */
 const KINDS: readonly TableKind[] = [DELTA, HUDI, ICEBERG, SPARK_STREAM, JOURNAL];
 
 export interface FoundTable {
@@ -74,7 +77,10 @@ export async function findTable(root: Location, kinds = KINDS): Promise<FoundTab
   return found.find(Boolean);
 }
 
-/** The same for folders around the one that the user named, which the credentials may not cover. */
+/**
+ * The tables at these folders. They lie around the one that the user named, so a folder that may not be listed is
+ * skipped.
+ */
 export async function findTables(roots: readonly Location[], kinds = KINDS): Promise<FoundTable[]> {
   const found = await mapInParallel(roots, FOLDERS_AT_ONCE, (root) => unlessDenied(findTable(root, kinds)));
   return found.filter((table) => table !== undefined);

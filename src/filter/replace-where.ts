@@ -14,7 +14,7 @@ import type { Comparisons, Where } from './where.ts';
 const OPTION = 'replaceWhere';
 const FINEST_FIRST: readonly TimeUnit[] = ['hour', 'day', 'month', 'year'];
 
-/** No period is longer. */
+/** Longer than any period, so a time this far away always lies in another one. */
 const YEAR_MICROS = 367n * DAY_MICROS;
 
 interface Columns {
@@ -43,7 +43,10 @@ export function wherePartitions(where: Where, { columns, partitions }: Columns):
   return Object.fromEntries(entries);
 }
 
-/** Like `wherePartitions`, but refuses time ranges. It is for a table whose other writers do not know its time rules, so that a row may be in any partition. */
+/**
+ * Like `wherePartitions`, but refuses time ranges. It is for a table whose other writers do not know its time rules, and
+ * so may have put a row in any partition.
+ */
 export function withoutTimeRanges(where: Where, table: Columns): Where {
   const exact = wherePartitions(where, table);
   const column = Object.keys(where).find((name) => !Object.hasOwn(exact, name));

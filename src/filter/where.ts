@@ -10,7 +10,10 @@ import type { ColumnBounds, Condition } from './condition.ts';
 import { boundsMatcherOf, matcherOf, periodCondition, rowMatcherOf } from './condition.ts';
 import { parseCondition } from './parse-condition.ts';
 
-/** A value to compare a column with. Text such as `'2012'` is converted to the column's type, and so is an id, a decimal or a date of a library. */
+/**
+ * A value to compare a column with. Text such as `'2012'` is converted to the column's type, and so is another
+ * library's object for an id, a decimal or a date.
+ */
 export type WhereValue =
   | string
   | number

@@ -28,7 +28,7 @@ export async function locate(url: string, options: StoreOptions = {}): Promise<L
     adls: mountOptions?.adls ?? options.adls,
   });
 
-  // Otherwise a forgotten mount would quietly fill the local disk.
+  // An unmounted `/mnt/name` must exist as a local folder. Otherwise a forgotten mount would quietly fill the local disk.
   const folder = address.path.split('/', 2).join('/');
   if (unmounted !== undefined && !(await storage.stat(folder))) {
     throw notMounted(`/${folder} is neither mounted nor a local folder.`);

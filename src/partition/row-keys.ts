@@ -82,11 +82,16 @@ const NO_TIME_WORD = 1;
 
 /** One partition column, for the rows of one batch. */
 export interface Level {
-  /** Adds words that differ for any two partition values. One value may give different words. */
+  /**
+   * Adds the row's value to the key. Different values always give different keys, but equal values need not give equal
+   * ones.
+   */
   addToKey(keys: KeyTable, row: number): void;
   /** True only if the first `count` rows have one key. */
   isConstant?(count: number): boolean;
+  /** The partition's value for this row. */
   text(row: number): string | null;
+  /** Why the row cannot have a partition, if there is a reason. */
   check?(row: number): Problem | undefined;
 }
 

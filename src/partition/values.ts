@@ -63,7 +63,7 @@ export function partitionKey(columns: readonly PartitionColumn[], values: Partit
   return JSON.stringify(texts);
 }
 
-/** Accepts exactly these partitions, and the values of their leading columns. */
+/** A filter that accepts exactly these partitions. It also accepts their leading columns alone, as in a parent folder. */
 export function amongPartitions(
   columns: readonly PartitionColumn[],
   partitions: readonly PartitionValues[],
