@@ -3,8 +3,8 @@ import { isDeepStrictEqual } from 'node:util';
 import { expect } from 'vitest';
 import { judgeDelta, judgeFeed } from '../support/delta-judge.ts';
 import { duckdb } from '../support/duckdb.ts';
-import { columnOf, fromRow, lineOf, lineOfRead, toSchema } from './state.ts';
-import { groupBy } from './upsert.ts';
+import { columnOf, fromRow, lineOf, lineOfRead, nameOf, toRow, toSchema } from './state.ts';
+import { groupBy, upsert } from './upsert.ts';
 
 const linesOf = (columns, rows) => rows.map((row) => lineOf(columns, row)).sort();
 const linesOfRead = (columns, rows) => rows.map((row) => lineOfRead(columns, row)).sort();
@@ -33,6 +33,30 @@ function checkSorted(state, rows, file) {
     .map((row) => fromRow(columns, row))
     .map((row) => columns.map((column) => sortable(column, row[column.key])).join());
   expect(order, `the order of ${file}`).toEqual(order.toSorted());
+}
+
+/** Remembered deletes show only when an older row comes, so a dry run sends one for every key that `states` remember. */
+export async function probeDeletes({ state }, data, states) {
+  const remembered = states.flatMap(({ deletes }) => Object.keys(deletes));
+  const keys = [...new Set(remembered)].map((identity) => JSON.parse(identity));
+
+  for (const ofKind of groupBy(keys, (values) => Object.keys(values).join()).values()) {
+    const rules = { key: Object.keys(ofKind[0]), latestBy: true, missingColumns: 'null' };
+    const late = ofKind.map((values) => ({ ...values, rev: '1', seq: '0', at: '2024-03-01T00:00:00.000Z' }));
+    const { inserted } = await data.write(
+      late.map((row) => toRow(state.columns, { shop: null, ...row })),
+      {
+        ...rules,
+        mode: 'upsert',
+        key: rules.key.map((key) => nameOf(state, key)),
+        latestBy: nameOf(state, 'rev'),
+        dryRun: true,
+      },
+    );
+    expect(inserted, 'the late rows that no remembered delete stops').toBe(
+      upsert(structuredClone(state), late, rules).counts.inserted,
+    );
+  }
 }
 
 const HIVE = 'hive_partitioning = true, hive_types_autocast = false, union_by_name = true';

@@ -1,7 +1,7 @@
 // Plays one seed: random steps on two tables, each of which is predicted, run and checked.
 import { inspect } from 'node:util';
 import { expect } from 'vitest';
-import { compareTable, judgeNewestFeed, judgeTable } from './compare.ts';
+import { compareTable, judgeNewestFeed, judgeTable, probeDeletes } from './compare.ts';
 import { newDice } from './dice.ts';
 import { predict } from './predict.ts';
 import { valueIn } from './state.ts';
@@ -48,7 +48,15 @@ const CHANGE_WEIGHTS = {
 const WEIGHTS = {
   first: { append: 3, upsertRows: 3, overwrite: 1, replacePartitions: 1 },
   source: { ...CHANGE_WEIGHTS, ...UPKEEP_WEIGHTS, read: 2, changes: 3 },
-  target: { ...CHANGE_WEIGHTS, ...UPKEEP_WEIGHTS, read: 2, changes: 1, copy: 40 },
+  target: {
+    ...CHANGE_WEIGHTS,
+    ...UPKEEP_WEIGHTS,
+    read: 2,
+    changes: 1,
+    restore: 5,
+    convertToDelta: 3,
+    copy: 40,
+  },
 };
 
 /** The formats of the source and the target, by seed. A plain source is copied once it has been converted. */
@@ -86,7 +94,8 @@ export async function play(seed, length, folder, pairs) {
       log.push(`   ${refusal ? `refused: ${refusal.code}` : `version ${table.version}`}`);
 
       if (step.isCopy) world.copy.isStuck = refusal !== undefined;
-      if (!refusal) pairs.note(world, table, step);
+      // To be refused is all that the mode 'error' does.
+      if (!refusal || refusal.code === 'ALREADY_EXISTS') pairs.note(world, table, step);
     }
   } catch (error) {
     const replay = `LAKESINK_TEST_SEEDS=${seed} npx vitest run test/model`;
@@ -141,6 +150,7 @@ async function follow(table, step, outcome, result) {
   await compareTable(table, data, schema, outcome && Array.isArray(result.files) ? result.files : []);
   if (version === before.version && table.isDelta === before.isDelta) return;
 
+  await probeDeletes(table, data, [before.state, table.state]);
   if (table.isOnDisk) await judgeTable(table);
   if (result.status !== 'committed') return;
   if (table.isOnDisk && table.traits.feed) await judgeNewestFeed(table, before.state);

@@ -43,7 +43,7 @@ export function newState() {
     sortBy: [],
     isMapped: false,
     rows: [],
-    /** The `rev` of each remembered delete, by its key's columns and values. */
+    /** The `rev` of each remembered delete, by the JSON of its key's columns and values. */
     deletes: {},
     idempotencyKeys: [],
     offsets: {},

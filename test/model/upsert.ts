@@ -1,7 +1,8 @@
 // What an upsert makes of a state, worked out row by row.
 import { lineOf, matches, Refusal, valueIn, writable } from './state.ts';
 
-export const identityOf = (key, row) => key.map((column) => `${column}=${valueIn(row, column)}`).join(' ');
+const identityOf = (key, row) =>
+  JSON.stringify(Object.fromEntries(key.map((column) => [column, valueIn(row, column)])));
 
 /**
  * Changes `state`, and gives the counts and the rows that left and came. Options name columns by their keys. A row is a

@@ -1,6 +1,6 @@
 // Reads that choose rows, versions or changes. Each `check` gets the rows that were read.
 import { expect } from 'vitest';
-import { changesOf, commitsAfter, isSteady, mayBeGone } from '../history.ts';
+import { changesOf, commitsAfter, isSteady, mayBeGone, storedAs } from '../history.ts';
 import { lineOf, lineOfRead, matches, toWhere } from '../state.ts';
 import { given } from './job.ts';
 import { anyCondition, keysOf } from './rows.ts';
@@ -49,6 +49,11 @@ export function changes({ dice }, table) {
     ...(columns.length > steady.length ? ['SCHEMA_MISMATCH'] : []),
   ];
 
+  // Under column mapping, a column that was dropped and then restored reads as if it had never gone.
+  const kept = columns.filter(({ stored }) =>
+    commits.every(({ before, state }) => !storedAs(before, stored) || storedAs(state, stored)),
+  );
+
   /** Each commit's changes must add up to the difference between its version and the one before. */
   function check(rows) {
     const order = rows.map((row) => row._commit_version * 2 + (REMOVALS.includes(row._change_type) ? 0 : 1));
@@ -56,17 +61,17 @@ export function changes({ dice }, table) {
 
     const linesOf = (rows) =>
       rows
-        .map((row) => Object.fromEntries(columns.map(({ key, stored }) => [key, row[stored] ?? null])))
+        .map((row) => Object.fromEntries(kept.map(({ key, stored }) => [key, row[stored] ?? null])))
         .filter((row) => Object.entries(condition).every(([key, values]) => values.includes(row[key])))
-        .map((row) => columns.map(({ key, name }) => `${name}=${row[key]}`).join(' '));
+        .map((row) => kept.map(({ key, name }) => `${name}=${row[key]}`).join(' '));
 
     for (const commit of commits) {
-      const { removed, added } = changesOf(commit, columns);
+      const { removed, added } = changesOf(commit, kept);
       const found = (isRemoval) =>
         rows
           .filter((row) => row._commit_version === commit.version)
           .filter((row) => REMOVALS.includes(row._change_type) === isRemoval)
-          .map((row) => lineOfRead(columns, row));
+          .map((row) => lineOfRead(kept, row));
       expect([...found(true), ...linesOf(added)].sort(), `the changes of version ${commit.version}`).toEqual(
         [...found(false), ...linesOf(removed)].sort(),
       );
