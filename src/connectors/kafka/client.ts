@@ -52,6 +52,7 @@ export interface Admin {
   connect(): Promise<void>;
   disconnect(): Promise<void>;
   fetchTopicOffsets(topic: string): Promise<{ partition: number; low: string; high: string }[]>;
+  /** For each partition, the first offset whose message is at least this late, or else the partition's end. */
   fetchTopicOffsetsByTimestamp(topic: string, time: number): Promise<{ partition: number; offset: string }[]>;
 }
 

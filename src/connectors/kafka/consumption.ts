@@ -7,12 +7,12 @@ import { commitLimits } from '../../streaming/commit-every.ts';
 import { endlessRequest } from '../../streaming/endless.ts';
 import { warn } from '../../streaming/warnings.ts';
 import { storeSchema } from '../messages/schema.ts';
-import { isSamePartition, type KafkaClient, type Member, newMember } from './client.ts';
+import { type Admin, isSamePartition, type KafkaClient, type Member, newMember } from './client.ts';
 import { landRuns, type Target } from './land-runs.ts';
-import { OffsetLookup } from './offset-lookup.ts';
 import { type ConsumeOptions, epochsOf } from './options.ts';
 import {
   type Bounds,
+  boundsOf,
   checkEnd,
   describeExpired,
   gapsIn,
@@ -41,7 +41,7 @@ export class Consumption {
   readonly #options: ConsumeOptions;
   readonly #target: Omit<Target, 'schema'>;
   readonly #upkeep: StreamUpkeep;
-  readonly #lookup: OffsetLookup;
+  readonly #admin: Admin;
   readonly #watch: TopicWatch;
   readonly #member: Member;
   readonly #reader: Reader;
@@ -78,8 +78,8 @@ export class Consumption {
       onCommit: (result) => this.#afterCommit(result),
     };
 
-    this.#lookup = new OffsetLookup(kafka);
-    this.#watch = new TopicWatch(this.#lookup, ref);
+    this.#admin = kafka.admin() as Admin;
+    this.#watch = new TopicWatch(this.#admin, ref);
     this.#member = newMember(
       kafka,
       { groupId, topics, settings },
@@ -137,7 +137,8 @@ export class Consumption {
   /** A wrong schema, address or topic fails here, before the group is disturbed. */
   async #join(): Promise<void> {
     await this.#outlast(() => this.#storedSchema(), isOutage);
-    for (const topic of this.#options.topics) await this.#lookup.ends(topic);
+    await this.#admin.connect();
+    for (const topic of this.#options.topics) await this.#admin.fetchTopicOffsets(topic);
     await this.#member.consumer.connect();
     await this.#member.join();
   }
@@ -146,7 +147,7 @@ export class Consumption {
     clearTimeout(this.#cancelTimer);
     this.#reader.take();
     await bestEffort(this.#member.leave());
-    await bestEffort(this.#lookup.disconnect());
+    await bestEffort(this.#admin.disconnect());
     await this.#upkeep.idle();
     for (const warning of this.#upkeep.takeWarnings()) warn('LAKESINK_UPKEEP', warning);
   }
@@ -166,7 +167,7 @@ export class Consumption {
     const isNeeded = (): boolean => reader.assignment === assignment && !this.#isStopping;
     const findStarts = async (): Promise<(Start & Bounds)[] | undefined> => {
       try {
-        const bounds = await this.#lookup.bounds(assignment);
+        const bounds = await boundsOf(this.#admin, assignment);
         const starts = assignment.map((partition, at) => ({ partition, stored: stored[at], ...bounds[at] }));
         await this.#watch.start(starts);
         return starts;
@@ -264,9 +265,8 @@ export class Consumption {
     const gapped = landed
       .map(({ partition, after, messages }) => ({ partition, gaps: gapsIn(after, messages) }))
       .filter(({ gaps }) => gaps.length > 0);
-    if (gapped.length === 0) return;
     const partitions = gapped.map(({ partition }) => partition);
-    const bounds = await this.#lookup.bounds(partitions);
+    const bounds = await boundsOf(this.#admin, partitions);
 
     for (const [index, { partition, gaps }] of gapped.entries()) {
       const warning = describeExpired(partition, gaps, bounds[index]);

@@ -6,7 +6,7 @@ import { positionOf, stampOf, timeInStamp } from '../../streaming/stamp.ts';
 import type { Marker } from '../../table/markers.ts';
 import { openTable, type TableRef } from '../../table/open.ts';
 import type { Partition } from '../messages/map.ts';
-import type { TopicPartition } from './client.ts';
+import type { Admin, TopicPartition } from './client.ts';
 
 export interface KafkaPartition extends TopicPartition, Partition {}
 
@@ -73,6 +73,20 @@ export async function storedReadTime(
 export interface Bounds {
   readonly earliest: number;
   readonly end: number;
+}
+
+export async function boundsOf(admin: Admin, partitions: readonly TopicPartition[]): Promise<Bounds[]> {
+  const byName = new Map<string, Bounds>();
+  for (const topic of new Set(partitions.map(({ topic }) => topic))) {
+    for (const { partition, low, high } of await admin.fetchTopicOffsets(topic))
+      byName.set(nameOf({ topic, partition }), { earliest: Number(low), end: Number(high) });
+  }
+
+  return partitions.map((partition) => {
+    const bounds = byName.get(nameOf(partition));
+    if (!bounds) throw new Error(`Kafka gives no offsets for ${nameOf(partition)}.`);
+    return bounds;
+  });
 }
 
 /** Throws if the partition ends before a message that has landed. */

@@ -4,26 +4,29 @@
 import { counted } from '../../core/error.ts';
 import { warn } from '../../streaming/warnings.ts';
 import type { TableRef } from '../../table/open.ts';
-import type { OffsetLookup, PartitionOffsets } from './offset-lookup.ts';
+import type { Admin } from './client.ts';
 import { type KafkaPartition, nameOf, type Position, recreated, storedReadTime } from './positions.ts';
 import type { Run, Start } from './reader.ts';
+
+/** An offset for each of some partitions of one topic, by their numbers. */
+type Offsets = ReadonlyMap<number, number>;
 
 /** No message before these offsets was as late as `time`. That stays true for as long as the topic is the same. */
 interface Probe {
   readonly time: number;
-  readonly offsets: PartitionOffsets;
+  readonly offsets: Offsets;
 }
 
 export class TopicWatch {
-  readonly #lookup: OffsetLookup;
+  readonly #admin: Admin;
   readonly #ref: TableRef;
   /** By topic. One whose probe has failed has none until reading starts again. */
   readonly #probes = new Map<string, Probe>();
   /** By partition, the time of the last message that was read at offset 0. */
   readonly #firstTimes = new Map<string, number>();
 
-  constructor(lookup: OffsetLookup, ref: TableRef) {
-    this.#lookup = lookup;
+  constructor(admin: Admin, ref: TableRef) {
+    this.#admin = admin;
     this.#ref = ref;
   }
 
@@ -83,19 +86,19 @@ export class TopicWatch {
     const times = positions.flatMap((position) => position?.time ?? []);
     const time = times.length > 0 ? Math.min(Math.max(...times) + 1, Date.now()) : Date.now();
     // If no message is that late, Confluent's client gives an end that it fetches afterwards, when one may have come.
-    const ends = await this.#lookup.ends(topic);
-    const found = Array.from(await this.#lookup.offsetsAt(topic, time));
+    const ends = await this.#ends(topic);
+    const found = Array.from(await this.#offsetsAt(topic, time));
     return { time, offsets: new Map(found.map(([n, offset]) => [n, Math.min(offset, ends.get(n) ?? 0)])) };
   }
 
   async #holds(topic: string, { time, offsets }: Probe): Promise<boolean> {
-    const found = await this.#lookup.offsetsAt(topic, time);
+    const found = await this.#offsetsAt(topic, time);
     return [...offsets].every(([partition, offset]) => (found.get(partition) ?? 0) >= offset);
   }
 
   /** A run that ends past its partition's end is wholly of the old topic, and this is its last chance to land. */
   async #doubtfulRuns(topic: string, runs: readonly Run[]): Promise<Run[]> {
-    const ends = await this.#lookup.ends(topic);
+    const ends = await this.#ends(topic);
     const doubtful = runs.filter(
       ({ partition, messages }) =>
         messages[messages.length - 1].offset < (ends.get(partition.partition) ?? 0),
@@ -114,7 +117,7 @@ export class TopicWatch {
   /** For a stored message that Kafka no longer has. Throws or warns, unless the messages before it are no later than it. */
   async #checkMissing(partition: KafkaPartition, { offset, time = 0 }: Position): Promise<void> {
     const firstAfter = async (moment: number): Promise<number> =>
-      (await this.#lookup.offsetsAt(partition.topic, moment + 1)).get(partition.partition) ?? 0;
+      (await this.#offsetsAt(partition.topic, moment + 1)).get(partition.partition) ?? 0;
 
     // This includes a partition that has no message before it, of which nothing would be passed over.
     if ((await firstAfter(time)) > offset) return;
@@ -137,6 +140,16 @@ export class TopicWatch {
         'after compaction, so it goes on. But if the topic was recreated, its messages up to that offset ' +
         'have not landed: land it in a new dataset, or remove the rows since this warning and raise its epoch.',
     );
+  }
+
+  async #ends(topic: string): Promise<Offsets> {
+    const found = await this.#admin.fetchTopicOffsets(topic);
+    return new Map(found.map(({ partition, high }) => [partition, Number(high)]));
+  }
+
+  async #offsetsAt(topic: string, time: number): Promise<Offsets> {
+    const found = await this.#admin.fetchTopicOffsetsByTimestamp(topic, time);
+    return new Map(found.map(({ partition, offset }) => [partition, Number(offset)]));
   }
 }
 

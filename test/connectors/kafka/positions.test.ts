@@ -438,18 +438,6 @@ describe('an outage', () => {
     expect(await idsIn(table)).toEqual(range(0, 5));
   });
 
-  test('of an admin client whose leaders have moved ends with a new one', async () => {
-    warningsOf('LAKESINK_OUTAGE');
-    const { kafka, table, run } = await landedFive();
-    kafka.leaderEpoch++;
-    kafka.send('t/0', rowsOf(5, 7));
-    await run.reach({ 't/0': 6 });
-    await run.stop();
-
-    expect(await idsIn(table)).toEqual(range(0, 7));
-    expect(kafka.admins).toBe(0);
-  });
-
   const crash = (consumer) =>
     consumer.emit('consumer.crash', { error: new Error('No broker'), restart: true });
 

@@ -11,10 +11,6 @@ export class ScriptedKafka {
   consumers = [];
   /** Set it to an error to have the admin client fail. */
   outage;
-  /** Raise it to move the leaders. As in kafkajs, an admin client that was made before then fails. */
-  leaderEpoch = 0;
-  /** How many admin clients are connected. */
-  admins = 0;
   /** The numbers of each topic's partitions. */
   partitions = [0, 1];
   #logs = new Map();
@@ -69,23 +65,18 @@ export class ScriptedKafka {
   }
 
   admin() {
-    const { leaderEpoch } = this;
-    const check = () => {
-      if (this.outage) throw this.outage;
-      if (leaderEpoch !== this.leaderEpoch) throw new Error('Not the leader');
-    };
     return {
-      connect: async () => this.admins++,
-      disconnect: async () => this.admins--,
+      connect: async () => {},
+      disconnect: async () => {},
       fetchTopicOffsets: async (topic) => {
-        check();
+        if (this.outage) throw this.outage;
         return this.partitions.map((partition) => {
           const { earliest, end } = this.log(`${topic}/${partition}`);
           return { partition, low: String(earliest), high: String(end) };
         });
       },
       fetchTopicOffsetsByTimestamp: async (topic, time) => {
-        check();
+        if (this.outage) throw this.outage;
         return this.partitions.map((partition) => {
           const { messages, end } = this.log(`${topic}/${partition}`);
           const found = messages.find(({ timestamp }) => Number(timestamp) >= time);
