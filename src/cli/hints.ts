@@ -21,7 +21,7 @@ export function flagHint(command: Command, { details, suggestions }: LakesinkErr
   return flags.size > 0 ? `On the command line, see ${[...flags].join(', ')}.` : undefined;
 }
 
-/** Values are shown for `schema`, `unixTime`, `json.rows` and the CSV options, whose syntax on the command line differs. */
+/** Values are shown for `mode`, `schema`, `unixTime`, `json.rows` and the CSV options. */
 function suggestedFlag(command: Command, suggestion: Suggestion, details: ErrorDetails): string | undefined {
   const { option, values = [] } = suggestion;
   if (option === 'types' && values.length > 0) return `lakesink alter --types ${forColumn(details, values)}`;
@@ -34,7 +34,7 @@ function suggestedFlag(command: Command, suggestion: Suggestion, details: ErrorD
   if (option === 'schema') return `${flag} ${forColumn(details, values)}`;
   if (option === 'unixTime') return `${flag} ${forColumn(details, values.slice(0, 1))}`;
   if (values[0] === false) return negated(flag);
-  return isCsv || option === 'json.rows'
+  return isCsv || option === 'json.rows' || option === 'mode'
     ? `${flag} ${values.map((value) => shellWord(String(value))).join(' or ')}`
     : flag;
 }

@@ -8,8 +8,9 @@ import type { FileInfo, ListOptions } from '../api/fs/list.ts';
 import type { SqlEngine } from '../api/sql/index.ts';
 import { ByteBuffer } from '../core/byte-buffer.ts';
 import { counted } from '../core/error.ts';
+import { CsvEncoder } from '../formats/csv/encoder.ts';
+import { jsonEncoder } from '../formats/json/format.ts';
 import type { FileFormat } from '../formats/options.ts';
-import { loadEncoder } from '../workers/pooled-encoder.ts';
 import { addDescribeCommand } from './describe.ts';
 import type { LakesinkCommand, SharedFlags } from './flags.ts';
 import { parseAsOf, parseColumns, parseCount, readingOptions } from './flags.ts';
@@ -156,7 +157,8 @@ async function printEveryRow(frame: DataFrame<unknown>, format: FileFormat): Pro
   const source = DataFrame.open(frame);
   try {
     const { schema, batches } = await source.scan({});
-    const encoder = await loadEncoder({ schema, format });
+    const encoder =
+      format.name === 'csv' ? new CsvEncoder(schema, format) : jsonEncoder(schema, format, 'inline');
     const file = encoder.startFile();
     const rows = new ByteBuffer();
 

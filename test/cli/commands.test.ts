@@ -114,6 +114,37 @@ test('the other commands look after a dataset', async () => {
   expect((await ok(['repair', out, '--older-than', '30s'])).stderr).toBe('Nothing needed repair.\n');
 });
 
+test.each(['json', 'csv'])('json columns keep their values from read --output %s to write', async (form) => {
+  const { out } = place();
+  const table = dataset(out, { format: 'json', schema: { id: 'long', doc: 'json', docs: 'array<json>' } });
+  const rows = [{ a: 1 }, '{"a":1}', 'x', '', 2n ** 63n, [true], null].map((doc, id) => ({
+    id,
+    doc,
+    docs: [doc],
+  }));
+  await table.write(rows);
+
+  const { stdout } = await ok(['read', out, '--output', form]);
+  await ok(['write', '-', out, '--mode', 'append', '--input-format', form], { input: stdout });
+  expect(await table.read().collect()).toEqual([...rows, ...rows]);
+});
+
+test('read --output json prints a json value inline and on one line, which a JSON dataset stores quoted', async () => {
+  const { input, out } = place('doc\n"{\n""a"":1}"\n');
+  await dataset(out, { format: 'json', schema: { doc: 'json' } }).write(
+    dataset(input, { schema: { doc: 'json' } }).read(),
+  );
+
+  expect((await ok(['read', out, '--json'])).stdout).toBe('{"doc":{ "a":1}}\n');
+  expect(await duckdb(`SELECT doc FROM read_json('${out}/*.json*')`)).toEqual([{ doc: '{\n"a":1}' }]);
+});
+
+test('a write to a dataset that has rows suggests --mode append', async () => {
+  const { input, out } = place();
+  await dataset(out).write([{ id: 1 }]);
+  expect((await cli(['write', input, out])).stderr).toContain('--mode append');
+});
+
 test('standard input and pipes are read, by the input flags', async () => {
   const { out } = place();
   await ok(['write', '-', out, '--input-date-format', 'dd/MM/yyyy', '--input-delimiter', 'tab'], {

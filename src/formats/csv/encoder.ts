@@ -76,7 +76,7 @@ export class CsvEncoder implements Encoder {
   #writeNested(out: ByteBuffer, column: Column, row: number): void {
     const scratch = this.#scratch;
     scratch.length = 0;
-    writeJson(scratch, column, row);
+    writeJson(scratch, column, row, 'quoted');
     this.#writeText(out, scratch, 0, scratch.length, false);
   }
 

@@ -32,65 +32,75 @@ export function jsonKeysOf(fields: Schema): readonly ByteBuffer[] {
   return keys;
 }
 
+/**
+ * How the value of a `json` column is written. A dataset's files have it quoted, since other engines read the column as
+ * text. Any other JSON has it inline, as the value itself.
+ */
+export type JsonColumns = 'quoted' | 'inline';
+
 /** Appends one row of these columns as an object. */
 export function writeObject(
   out: ByteBuffer,
   keys: readonly ByteBuffer[],
   columns: readonly Column[],
   row: number,
+  json: JsonColumns,
 ): void {
   out.appendByte(OPEN_BRACE);
   for (let index = 0; index < columns.length; index++) {
     if (index > 0) out.appendByte(COMMA);
     out.appendSlice(keys[index], 0, keys[index].length);
-    writeJson(out, columns[index], row);
+    writeJson(out, columns[index], row, json);
   }
   out.appendByte(CLOSE_BRACE);
 }
 
 /** Appends what `toJson` gives for a value, and makes no object on the way for a common one. */
-export function writeJson(out: ByteBuffer, column: Column, row: number): void {
+export function writeJson(out: ByteBuffer, column: Column, row: number, json: JsonColumns): void {
   const { type } = column;
   if (column.nulls[row] === 1) {
     out.appendText('null');
+  } else if (type.kind === 'json' && json === 'inline') {
+    // In JSON text a line end can only be white space, and here it would split the row.
+    out.appendText((column.get(row) as string).replace(/[\r\n]/g, ' '));
   } else if (type.kind === 'string' || type.kind === 'json') {
     writeString(out, column.heap, column.start(row), column.end(row));
   } else if (type.kind === 'decimal') {
     out.appendSlice(column.heap, column.start(row), column.end(row));
   } else if (type.kind === 'array') {
-    writeArray(out, column, row);
+    writeArray(out, column, row, json);
   } else if (type.kind === 'map') {
-    writeMap(out, column, row);
+    writeMap(out, column, row, json);
   } else if (type.kind === 'struct') {
-    writeObject(out, jsonKeysOf(type.fields), column.children, row);
+    writeObject(out, jsonKeysOf(type.fields), column.children, row, json);
   } else if (!writeScalar(out, column, row)) {
     out.appendText(toJson(type, column.get(row)));
   }
 }
 
-function writeArray(out: ByteBuffer, column: Column, row: number): void {
+function writeArray(out: ByteBuffer, column: Column, row: number, json: JsonColumns): void {
   const [items] = column.children;
   const start = column.start(row);
   const end = column.end(row);
   out.appendByte(OPEN_BRACKET);
   for (let item = start; item < end; item++) {
     if (item > start) out.appendByte(COMMA);
-    writeJson(out, items, item);
+    writeJson(out, items, item, json);
   }
   out.appendByte(CLOSE_BRACKET);
 }
 
-function writeMap(out: ByteBuffer, column: Column, row: number): void {
+function writeMap(out: ByteBuffer, column: Column, row: number, json: JsonColumns): void {
   const [keys, values] = column.children;
   const start = column.start(row);
   const end = column.end(row);
   out.appendByte(OPEN_BRACE);
   for (let entry = start; entry < end; entry++) {
     if (entry > start) out.appendByte(COMMA);
-    if (keys.type.kind === 'string') writeJson(out, keys, entry);
+    if (keys.type.kind === 'string') writeJson(out, keys, entry, json);
     else out.appendText(JSON.stringify(toText(keys.type, keys.get(entry) ?? '')));
     out.appendByte(COLON);
-    writeJson(out, values, entry);
+    writeJson(out, values, entry, json);
   }
   out.appendByte(CLOSE_BRACE);
 }

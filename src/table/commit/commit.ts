@@ -125,6 +125,6 @@ function alreadyExists(url: string): LakesinkError {
     'ALREADY_EXISTS',
     `${url} already holds data. Set mode to 'append' to add to it, or to 'ignore' to skip this job. ` +
       "The mode 'overwrite' deletes all of its rows, and 'overwritePartitions' those in the partitions that get new ones.",
-    { option: 'mode' },
+    { option: 'mode', suggestions: [{ option: 'mode', values: ['append'] }] },
   );
 }
