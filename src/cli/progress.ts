@@ -5,8 +5,12 @@ import { counted } from '../core/error.ts';
 import type { Location } from '../core/location.ts';
 import type { Storage } from '../core/storage.ts';
 import type { Progress } from '../operations/options.ts';
+import { tell } from './output.ts';
 
 const BAR_OPTIONS = { barsize: 24, clearOnComplete: true, linewrap: true };
+
+/** The least time between two lines about one copy, in milliseconds. */
+const LOG_INTERVAL = 10_000;
 
 /** Shows on a terminal how much of the input has been read. */
 export class ProgressBar {
@@ -58,17 +62,17 @@ export class ProgressBar {
   }
 }
 
-/** Shows how far the copy of a table has come: as a bar on a terminal, and as a line now and then in a log. */
+/** Shows on a terminal how far the copy of a table has come. */
 export class CopyBar {
   #bar: SingleBar | undefined;
 
-  update({ table, rows, estimatedRows }: CopyProgress): void {
-    const status = `${printable(table)}: copying, ${counted(rows, 'row')}`;
+  update(progress: CopyProgress): void {
+    const { rows, estimatedRows } = progress;
+    const status = copyStatus(progress);
     const fraction = Math.min(1, rows / estimatedRows || 0);
     if (!this.#bar) {
       const format = estimatedRows > 0 ? '{bar} {percentage}% {status}' : '{status}';
-      const inLog = { noTTYOutput: true, notTTYSchedule: 10_000 };
-      this.#bar = new SingleBar({ ...BAR_OPTIONS, ...inLog, format }, Presets.shades_classic);
+      this.#bar = new SingleBar({ ...BAR_OPTIONS, format }, Presets.shades_classic);
       this.#bar.start(1, fraction, { status });
     }
     this.#bar.update(fraction, { status });
@@ -78,4 +82,23 @@ export class CopyBar {
     this.#bar?.stop();
     this.#bar = undefined;
   }
+}
+
+/** Takes the place of `CopyBar` in a log, with a line now and then. */
+export class CopyLog {
+  #nextLineAt = 0;
+
+  update(progress: CopyProgress): void {
+    if (Date.now() < this.#nextLineAt) return;
+    this.#nextLineAt = Date.now() + LOG_INTERVAL;
+    tell(copyStatus(progress));
+  }
+
+  stop(): void {
+    this.#nextLineAt = 0;
+  }
+}
+
+function copyStatus({ table, rows }: CopyProgress): string {
+  return `${printable(table)}: copying, ${counted(rows, 'row')}`;
 }

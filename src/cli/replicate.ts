@@ -7,7 +7,7 @@ import { invalidOption } from '../core/options.ts';
 import { interruptibly } from './failure.ts';
 import { type LakesinkCommand, parseColumns, parseSchema } from './flags.ts';
 import { printJson, sizeText, tell, warn } from './output.ts';
-import { CopyBar } from './progress.ts';
+import { CopyBar, CopyLog } from './progress.ts';
 import { addPropertiesFlag } from './settings.ts';
 
 type PassedOn =
@@ -65,14 +65,14 @@ async function run(url: string | undefined, flags: ReplicateFlags): Promise<void
   const { dropReplication, replicate } = await loadConnector();
 
   if (dropSlot) {
-    const dropped = await dropReplication({ connection, name: flags.name });
-    if (json) return printJson({ dropped });
-    return tell(`${dropped ? 'Dropped the' : 'There is no'} replication ${quote(flags.name)}.`);
+    await dropReplication({ connection, name: flags.name });
+    if (json) return printJson({ dropped: flags.name });
+    return tell(`Dropped the replication ${quote(flags.name)}.`);
   }
   if (url === undefined || !flags.tables)
     throw invalidOption("replicate needs the lake's URL, and --tables.");
 
-  const bar = new CopyBar();
+  const bar = process.stderr.isTTY ? new CopyBar() : new CopyLog();
   async function onCommit(commit: postgres.ReplicaCommit): Promise<void> {
     bar.stop();
     if (json) await printJson(commit);

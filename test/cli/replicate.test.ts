@@ -16,8 +16,9 @@ describe.skipIf(isMissing('postgres'))('lakesink replicate', () => {
     const first = await cli([...args, ...flags, '--once'], { env: db.env });
     expect(first).toMatchObject({ status: 0, stdout: '' });
     expect(first.stderr).toMatch(
-      /100% \w+\.t: copying, 2 rows\n.*\.t: copied 2 rows\. Lag: \d+m?s, .* of WAL\.\nCaught up: 1 table\.\n$/s,
+      /^\w+\.t: copying, 2 rows\n\w+\.t: copied 2 rows\. Lag: \d+m?s, .* of WAL\.\nCaught up: 1 table\.\n$/m,
     );
+    expect(first.stderr.match(/copying/g)).toHaveLength(1);
 
     await db.sql('DELETE FROM t WHERE id = 2');
     const { child, done } = startCli([...args, ...flags, '--commit-every', '20ms', '--json'], {
@@ -43,6 +44,10 @@ describe.skipIf(isMissing('postgres'))('lakesink replicate', () => {
       PGPASSWORD: password,
       PGDATABASE: 'postgres',
     };
+    expect(await cli(['replicate', '--name', 'mistyped', '--drop-slot'], { env })).toMatchObject({
+      status: 1,
+      stderr: expect.stringContaining(`'${db.name}'`),
+    });
     expect(await cli(['replicate', '--name', db.name, '--drop-slot'], { env })).toMatchObject({ status: 0 });
     expect(await db.slot()).toBeUndefined();
 

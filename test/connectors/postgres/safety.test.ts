@@ -197,8 +197,8 @@ describe.skipIf(isMissing('postgres'))('replicate does not harm the database', (
     await expect(dropReplication({ connection, name })).rejects.toThrow('is in use');
 
     await stop();
-    expect(await dropReplication({ connection, name })).toBe(true);
-    expect(await dropReplication({ connection, name })).toBe(false);
+    await dropReplication({ connection, name });
+    await expect(dropReplication({ connection, name })).rejects.toMatchObject({ code: 'NOT_FOUND' });
     await expectNothingCreated(db);
   });
 

@@ -14,7 +14,7 @@ import {
 } from './options.ts';
 import { Replication } from './replication.ts';
 import { Session } from './session.ts';
-import { dropSlotAndPublication } from './slot.ts';
+import { dropSlotAndPublication, noSuchReplication } from './slot.ts';
 import { start } from './start.ts';
 
 /**
@@ -47,11 +47,14 @@ export async function replicate(options: ReplicateOptions): Promise<{ tables: Re
 
 /**
  * Drops the slot and the publication that `replicate` made, so that the database keeps no more WAL for them. The Delta
- * tables stay. It resolves to whether there was anything to drop.
+ * tables stay. It fails with `NOT_FOUND` if there is none of that name, since the one that was meant would still hold WAL.
  */
-export async function dropReplication(options: ReplicationOptions): Promise<boolean> {
+export async function dropReplication(options: ReplicationOptions): Promise<void> {
   checkOptions('dropReplication()', options, REPLICATION_RULES);
-  return withConnection(options, (client) => dropSlotAndPublication(client, options.name));
+  await withConnection(options, async (client) => {
+    const isDropped = await dropSlotAndPublication(client, options.name);
+    if (!isDropped) throw await noSuchReplication(client, options.name);
+  });
 }
 
 async function runSessions(replication: Replication): Promise<void> {

@@ -3,7 +3,7 @@
 
 import type { Client } from 'pg';
 import { sleep } from '../../../core/async.ts';
-import { LakesinkError, quote } from '../../../core/error.ts';
+import { LakesinkError, quote, quoteAll } from '../../../core/error.ts';
 import { hasState, identifier, literal, run, SQLSTATE, select, withAdvice } from '../sql.ts';
 import type { CatalogTable } from './catalog.ts';
 import { formatLsn, parseLsn, type Server } from './server.ts';
@@ -214,4 +214,14 @@ export async function dropSlotAndPublication(client: Client, name: string): Prom
   await dropSlot(client, name);
   await run(client, `DROP PUBLICATION ${identifier(name)}`);
   return true;
+}
+
+/** The error for a name that is probably mistyped. It names the replications that the database does have. */
+export async function noSuchReplication(client: Client, name: string): Promise<LakesinkError> {
+  const sql =
+    "SELECT pubname FROM pg_publication WHERE obj_description(oid, 'pg_publication') = $1 ORDER BY pubname";
+  const names = (await select<{ pubname: string }>(client, sql, [COMMENT])).map(({ pubname }) => pubname);
+  const others = names.length > 0 ? `It has ${quoteAll(names)}.` : 'It has no other either.';
+  const message = `The database has no replication ${quote(name)}, so nothing was dropped. ${others}`;
+  return new LakesinkError('NOT_FOUND', message, { option: 'name' });
 }

@@ -72,7 +72,8 @@ export async function start(replication: Replication, connections: Connections):
   if (server.keepsAnyWal) {
     replication.warnOnce(
       `max_slot_wal_keep_size is unlimited, so the slot ${quote(name)} can fill the database's disk while nothing ` +
-        "replicates. Set a limit, such as by: ALTER SYSTEM SET max_slot_wal_keep_size = '50GB'; SELECT pg_reload_conf();",
+        "replicates. To set a limit, run: ALTER SYSTEM SET max_slot_wal_keep_size = '50GB'; and then, as a separate " +
+        'command: SELECT pg_reload_conf();',
     );
   }
   return { sql, server, database, source, streamClient, stream, confirmed };
