@@ -10,7 +10,7 @@ export const fileCases: Cases = {
     assert.deepEqual(await scratch.list('a'), ['a/b/']);
   },
 
-  async 'putDataFile, in a store that has it, makes the parents and may be repeated'(scratch) {
+  async 'putDataFile is absent, or makes the parents and may be repeated'(scratch) {
     if (!scratch.storage.putDataFile) return;
     const bytes = Buffer.from(numbers(256));
     for (let call = 0; call < 2; call++) await scratch.storage.putDataFile(scratch.at('a/b/file'), bytes);

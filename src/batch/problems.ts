@@ -6,7 +6,7 @@ import { meaningOf } from '../schema/instances.ts';
 import { hasGrownFrom } from '../schema/merge.ts';
 import { whyNot } from '../schema/misfit.ts';
 import { quoteValue } from '../schema/outline.ts';
-import { asDeclared } from '../schema/stored.ts';
+import { asDeclared, isStored } from '../schema/stored.ts';
 import { fromText } from '../schema/text.ts';
 import { hasSubMicros } from '../schema/time.ts';
 import { type DataType, type Field, isNested, isTimestamp, typeName, UNIX_UNITS } from '../schema/types.ts';
@@ -35,6 +35,11 @@ export function typeMismatch(request: ScanRequest, field: Field, value: unknown,
   if (better) {
     const { setting, suggestion } = declaration(column, better);
     return mismatch(column, `${what} Correct the value, or declare ${setting}.`, suggestion);
+  }
+  // Only an overwrite takes a type from the table and may still declare another.
+  if (isStored(field.type) && request.stored?.has(column) === false) {
+    const reason = `${what} Correct the value, or declare another type in schema, since an overwrite keeps the table's.`;
+    return mismatch(column, reason, { option: 'schema' });
   }
   if (request.reject) return mismatch(column, `${what} Correct the value.`);
   const reason = `${what} Correct the value, or set deadLetter to keep such rows aside.`;

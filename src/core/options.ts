@@ -97,7 +97,9 @@ export function checkOptions(place: string, options: unknown, rules: Readonly<Re
   for (const [name, rule] of Object.entries(rules)) {
     const value: unknown = Reflect.get(options, name);
     if (value === undefined ? !rule.isRequired : rule.accepts(value)) continue;
-    const found = rule.isSecret || value === undefined ? '' : `, not ${quote(value)}`;
+    if (value === undefined)
+      throw refuse(name, `In ${place}, ${name} is required, and must be ${rule.expected}.`);
+    const found = rule.isSecret ? '' : `, not ${quote(value)}`;
     throw refuse(name, `In ${place}, ${name} must be ${rule.expected}${found}.`);
   }
 }

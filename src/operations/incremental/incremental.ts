@@ -77,7 +77,7 @@ export async function writeIncrement(
       // The rows that another run has just committed look like repeated keys to this one.
       if (hasCode(error, 'INVALID_DATA') && !position.equals(await readPosition()))
         throw copyMoved(target.url, { name });
-      throw after === undefined ? error : explainIfInHistory(error, howToStartAfresh(request));
+      throw after === undefined ? error : explainIfInHistory(error, request);
     }
   }
 

@@ -81,8 +81,8 @@ export function repeatedKey(version: number | undefined, key: string): LakesinkE
   return new LakesinkError(
     'INVALID_DATA',
     `The key ${key} has more than one row${version === undefined ? '' : ` at version ${version} of the source`}, and ` +
-      "deletes: 'apply' needs a key that is unique there and that no other job writes. Nothing was written. Correct " +
-      'the source, or choose another key.',
-    { option: 'key', suggestions: [{ option: 'key' }] },
+      "deletes: 'apply' needs a unique key that no other job writes. To keep each key's latest row, set latestBy and " +
+      'leave out deletes.',
+    { option: 'key', suggestions: [{ option: 'latestBy' }] },
   );
 }

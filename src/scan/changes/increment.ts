@@ -64,7 +64,7 @@ export function explainIfGone(error: unknown, url: string, after: number, advice
   return new LakesinkError(
     'NOT_FOUND',
     `This copy stands at version ${after} of ${url}, and the history since then is gone, as it is after a vacuum` +
-      `${file ? `: ${file} is missing` : ''}. Nothing was written. ${advice}`,
+      `${file ? `: ${file} is missing` : ''}. Nothing was written, so the target may still hold rows that the source has deleted. ${advice}`,
     { option: 'incremental', file, cause: error },
   );
 }

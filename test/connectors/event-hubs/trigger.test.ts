@@ -450,7 +450,7 @@ describe('the schema', () => {
 });
 
 test.each([
-  [{ deadLetter: undefined }, 'deadLetter must be'],
+  [{ deadLetter: undefined }, 'deadLetter is required'],
   [{ deadLetter: dataset('memory://x/dead') }, '{ to: dataset'],
   [{ deadLetter: { to: dataset('memory://x/dead'), maxRows: 1 } }, 'for ever'],
   [{ deadLetter: { to: dataset('memory://x/events/dead') } }, 'lies inside'],

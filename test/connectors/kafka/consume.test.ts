@@ -208,10 +208,10 @@ describe('the consumer reads committed messages from the earliest, and commits n
 });
 
 test.each([
-  [{ groupId: undefined }, /groupId must be/],
+  [{ groupId: undefined }, /groupId is required/],
   [{ topics: [] }, /topics must be a list/],
   [{ topics: [/t.*/] }, /topics must be a list/],
-  [{ deadLetter: undefined }, /deadLetter must be/],
+  [{ deadLetter: undefined }, /deadLetter is required/],
   [{ deadLetter: { to: newTable(), maxRows: 1 } }, /no deadLetter.maxRows/],
   [{ mode: 'upsert', key: 'id' }, /needs missingColumns/],
   [{ mode: 'upsert', key: 'id', missingRows: 'delete' }, /no missingRows/],

@@ -104,7 +104,7 @@ describe.each(onDisk)('into $name', (protocol) => {
     const failure = (...parts) =>
       expectFailure(run(), 'INVALID_DATA', '{ id: 1 } has more than one row', ...parts);
     await source.write([{ id: 1, v: 'second' }], APPEND);
-    await failure('at version 1');
+    await failure('at version 1', 'set latestBy', "'overwrite', no key");
     await expectFailure(
       (await protocol.fresh()).write(source.read(), upserting('apply')),
       'INVALID_DATA',
@@ -286,7 +286,7 @@ describe('a source that changes in other ways', () => {
     const { source, target, run } = await copied({}, options);
     await source.write([{ id: 1, v: 'second' }], APPEND);
     await source.maintain(ERASE);
-    await expectFailure(run(), 'NOT_FOUND', 'a new name');
+    await expectFailure(run(), 'NOT_FOUND', 'may still hold rows that the source has deleted', 'a new name');
     await run({ ...options, incremental: { name: 'again' } });
     expect(await idsOf(target)).toEqual([1, 2]);
   });
@@ -469,4 +469,24 @@ describe('is refused', () => {
       await expectFailure(target.write(missing.read(), appending()), 'NOT_FOUND', 'There is no dataset');
     expect(await target.version()).toBe(-1);
   });
+});
+
+test("starting afresh keeps a Delta table's columns and types, until schema and alter change them", async () => {
+  const source = newTable();
+  const target = newTable();
+  await source.write([{ id: 1, due: 'infinity', town: 'Oslo' }]);
+  await dataset(target.url, { format: 'delta', schema: { due: 'date' } }).write([
+    { id: 1, due: '2025-03-01', city: 'Oslo' },
+  ]);
+  for (const frame of [source.read(), source.read().map((row) => row)])
+    await expect(target.write(frame, AFRESH)).rejects.toThrow(/which is date.* declare .*schema/);
+
+  await dataset(target.url, { schema: { due: 'string' } }).write(source.read(), AFRESH);
+  expect(await target.read().collect()).toEqual([{ id: 1, due: 'infinity', city: null, town: 'Oslo' }]);
+  await target.alter({ drop: ['city'] });
+  await source.write([{ id: 2, rev: 1 }], { ...APPEND, mergeSchema: true });
+  await target.write(source.read(), { ...upserting('apply'), mergeSchema: true });
+  expect(await target.read({ where: { id: 2 } }).collect()).toEqual([
+    { id: 2, due: null, town: null, rev: 1 },
+  ]);
 });

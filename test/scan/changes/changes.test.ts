@@ -259,7 +259,12 @@ test('what cannot be read is refused, with the way out', async () => {
   expect(() => table.changes({ after: '2' })).toThrow("a version's number or a Date");
 
   for (const version of [0, 1]) rmSync(logFile(table.url, version));
-  await expectFailure(changesOf(table, { after: 0 }), 'NOT_FOUND', 'no longer holds version 1');
+  await expectFailure(
+    changesOf(table, { after: 0 }),
+    'NOT_FOUND',
+    'no longer holds version 1',
+    'set after to 1',
+  );
   expect(await changesOf(table, { after: 1 })).toEqual(['2 insert 2', '3 insert 3']);
 
   const audit = newTable();

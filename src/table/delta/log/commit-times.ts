@@ -68,7 +68,8 @@ export function commitTimes(
 export function commitIsGone({ url }: Location, version: number): LakesinkError {
   return new LakesinkError(
     'NOT_FOUND',
-    `The log of ${url} no longer holds version ${version}, so only the changes after that one can be read.`,
+    `The log of ${url} no longer holds version ${version}, so the changes up to it are lost. ` +
+      `Read the whole table to catch up, or set after to ${version} for the later changes alone.`,
     { option: 'after' },
   );
 }
