@@ -19,16 +19,20 @@ const [clicksCode, debeziumCode] = Array.from(
 
 const ada = { id: 1, name: 'Ada', born: 7305, notes: 'long text' };
 
+/** Takes the dataset and the options from the guide's call of `consume`, and runs them against a scripted Kafka. */
 async function followDebezium() {
   const lake = tempFolder();
   const source = debeziumCode
+    .replace("import { Kafka } from 'kafkajs';", 'class Kafka {}')
+    .replace("import { consume } from 'lakesink/kafka';", 'const consume = (...args) => args;')
+    .replace('await consume(', 'export const [, table, options] = consume(')
     .replace("'lakesink'", JSON.stringify(resolve('src/index.ts')))
     .replace('process.env.LAKE_URL', JSON.stringify(lake));
   writeFileSync(join(lake, 'debezium.mjs'), source);
-  const { customers, options } = await import(join(lake, 'debezium.mjs'));
+  const { table: customers, options } = await import(join(lake, 'debezium.mjs'));
 
   const kafka = new ScriptedKafka();
-  return { kafka, customers, run: start(kafka, customers, options) };
+  return { kafka, customers, run: start(kafka, customers, { ...options, topics: ['t'] }) };
 }
 
 test("the map for Debezium follows deletes, tombstones, days and an unchanged value's placeholder", async () => {
@@ -51,7 +55,19 @@ test("the map for Debezium follows deletes, tombstones, days and an unchanged va
   expect(run.commits.map(({ rejected }) => rejected)).toEqual([0, 0]);
 });
 
+test('the table for Debezium gains the columns that its source gains, and no other', async () => {
+  const { kafka, customers, run } = await followDebezium();
+  for (const [offset, after] of [ada, { ...ada, tier: null }, { ...ada, tier: 3 }].entries()) {
+    kafka.send('t/0', [{ op: 'u', before: null, after }]);
+    await run.reach({ 't/0': offset });
+  }
+
+  expect(await customers.read().collect()).toEqual([{ ...ada, born: '1990-01-01', tier: 3 }]);
+  expect(run.commits.flatMap(({ warnings }) => warnings)).toEqual([]);
+});
+
 test.each([
+  ['an event with its schema', [{ schema: {}, payload: { op: 'c', after: ada } }], /schemas\.enable/],
   ['a truncate', [{ op: 't', before: null, after: null }], /truncated/],
   [
     'a key change that lacks a value',
