@@ -51,7 +51,9 @@ export function changes({ dice }, table) {
 
   // Under column mapping, a column that was dropped and then restored reads as if it had never gone.
   const kept = columns.filter(({ stored }) =>
-    commits.every(({ before, state }) => !storedAs(before, stored) || storedAs(state, stored)),
+    commits.every(({ before, state, isRestore }) =>
+      storedAs(before, stored) ? storedAs(state, stored) : !(isRestore && storedAs(state, stored)),
+    ),
   );
 
   /** Each commit's changes must add up to the difference between its version and the one before. */
