@@ -4,6 +4,7 @@ import { checkOptions, invalidOption, parseOptions } from '../core/options.ts';
 import { traced } from '../core/telemetry.ts';
 import type { Checked, KnownColumn } from '../filter/column-types.ts';
 import type { Where } from '../filter/where.ts';
+import { describeFolder } from '../operations/adopt.ts';
 import { type AlterOptions, alter } from '../operations/alter.ts';
 import { type CompactOptions, compact } from '../operations/compact.ts';
 import { type DeleteOptions, deleteRows } from '../operations/delete.ts';
@@ -277,8 +278,11 @@ export class Dataset<Row extends object = object, AsRead extends object = never>
    */
   async convertToDelta(options: ConvertOptions = {}): Promise<ConvertResult> {
     checkOptions('convertToDelta()', options, UPKEEP_COMMIT_RULES);
-    const { convertToDelta } = await import('../operations/convert.ts');
-    return traceUpkeep('convert_to_delta', this.#ref, () => convertToDelta(this.#ref, options));
+    const { convertFolder } = await import('../table/convert/convert.ts');
+    const ref = this.#ref;
+    return traceUpkeep('convert_to_delta', ref, () =>
+      convertFolder(ref, options, (snapshot) => describeFolder(ref.spec, snapshot, options.signal)),
+    );
   }
 
   /**

@@ -11,7 +11,7 @@ import type { WriteRequest } from '../operations/request.ts';
 import { type ExpectedState, type PreparedWrite, prepareWrite } from '../operations/write.ts';
 import { pauseAfter, whatChanged } from '../table/commit/retry.ts';
 import { offsetsAsValues } from '../table/markers.ts';
-import { hasSameMetadata } from '../table/metadata/alteration.ts';
+import { hasSameMetadata } from '../table/metadata/metadata.ts';
 import { openTable, type TableRef } from '../table/open.ts';
 import { KeptLetters } from './kept-letters.ts';
 import { OffsetFilter, type OpenRows } from './offsets.ts';

@@ -24,8 +24,12 @@ import { Lease } from '../hive/lease.ts';
 import { LeaseWaiter } from '../hive/lease-waiter.ts';
 import { markersAt } from '../hive/markers.ts';
 import { rollBack } from '../hive/plan.ts';
-import { hasSameMetadata } from '../metadata/alteration.ts';
-import { metadataFromJson, metadataToJson, type TableMetadata } from '../metadata/metadata.ts';
+import {
+  hasSameMetadata,
+  metadataFromJson,
+  metadataToJson,
+  type TableMetadata,
+} from '../metadata/metadata.ts';
 import { refuseIfPattern, type TableRef } from '../open.ts';
 import { holdsPlainFiles, type Snapshot } from '../snapshot.ts';
 import type { ConvertOptions, ConvertResult } from '../upkeep.ts';

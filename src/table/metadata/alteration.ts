@@ -1,6 +1,5 @@
 // What `alter` makes of a table's metadata, and the check that it still applies at the commit.
 
-import { isDeepStrictEqual } from 'node:util';
 import { type LakesinkError, quote } from '../../core/error.ts';
 import { invalidOption } from '../../core/options.ts';
 import { checkColumnCount, checkColumnNames, findColumn } from '../../schema/column-names.ts';
@@ -11,7 +10,7 @@ import { rowsChanged } from '../errors.ts';
 import type { TableState } from '../snapshot.ts';
 import type { Change } from '../transaction.ts';
 import type { Alteration, ProtocolRules, TableMetadata } from './metadata.ts';
-import { allColumns, metadataToJson, routingColumns } from './metadata.ts';
+import { allColumns, hasSameMetadata, routingColumns } from './metadata.ts';
 import { type SettingOptions, type Settings, settingsOf } from './settings.ts';
 import { checkSortColumns, chooseOrder } from './sort-order.ts';
 
@@ -162,13 +161,6 @@ function checkColumns(metadata: TableMetadata): void {
 
 function refusal(option: string, column: string, reason: string): LakesinkError {
   return invalidOption(`${option}: column ${quote(column)} ${reason}`, { option, column });
-}
-
-export function hasSameMetadata(a: TableMetadata | undefined, b: TableMetadata | undefined): boolean {
-  // Stored metadata lacks the properties that are undefined, so both are compared as they would be stored.
-  const asStored = (metadata: TableMetadata | undefined): unknown =>
-    metadata && JSON.parse(JSON.stringify(metadataToJson(metadata)));
-  return isDeepStrictEqual(asStored(a), asStored(b));
 }
 
 /** An alter's metadata takes the place of the table's, so it would undo any change since it was planned. */

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { wherePartitions } from '../../filter/replace-where.ts';
 import type { Where } from '../../filter/where.ts';
 import type { Compression, CsvOptions, FileFormat, FormatName, JsonOptions } from '../../formats/options.ts';
@@ -92,6 +93,13 @@ export function metadataFromJson(json: MetadataJson | undefined): TableMetadata 
     type: mappedType ?? parseType(column.type),
   });
   return json && { ...json, columns: json.columns.map(parse), partitions: json.partitions.map(parse) };
+}
+
+export function hasSameMetadata(a: TableMetadata | undefined, b: TableMetadata | undefined): boolean {
+  // Stored metadata lacks the properties that are undefined, so both are compared as they would be stored.
+  const asStored = (metadata: TableMetadata | undefined): unknown =>
+    metadata && JSON.parse(JSON.stringify(metadataToJson(metadata)));
+  return isDeepStrictEqual(asStored(a), asStored(b));
 }
 
 /** The columns in the files, then the partition columns. */
