@@ -2,12 +2,24 @@
 // two nested types together, so a part whose type stays the same is not converted at all.
 
 import { type Datum, type DatumMap, parseUnscaled } from './datum.ts';
+import { type JsonParts, joinJson, jsonOfValue, splitJson } from './json-values.ts';
 import { allFit, hasDistinctKeys } from './nested-values.ts';
-import { takesString } from './stored.ts';
+import { fromBareText, takesString } from './stored.ts';
 import { fromText, toJson, toText } from './text.ts';
 import { hasSubMicros } from './time.ts';
 import type { DataType, Schema } from './types.ts';
-import { isFloating, isNested, isText, isTimestamp, mapScalars, STRING, sameType } from './types.ts';
+import {
+  isFloating,
+  isNested,
+  isNumeric,
+  isText,
+  isTimestamp,
+  JSON_TYPE,
+  mapScalars,
+  STRING,
+  sameType,
+  unixUnitOf,
+} from './types.ts';
 import { fromValue, toValue } from './value.ts';
 
 /** No finite double has more digits on either side of the point, in its shortest form. */
@@ -15,8 +27,14 @@ const MAX_DOUBLE_DIGITS = 400;
 
 const MIDNIGHT = /T00:00:00(?:\.0+)?Z?$/;
 
+/** The outermost level of a JSON array or object, with each value in it still as its text. */
+const JSON_ARRAY: DataType = { kind: 'array', element: JSON_TYPE };
+const JSON_OBJECT: DataType = { kind: 'map', key: STRING, value: JSON_TYPE };
+
 /** Gives `undefined` for a value that the new type does not take. */
 export type Cast = (datum: Datum) => Datum | undefined;
+
+type MapType = Extract<DataType, { kind: 'map' }>;
 
 type NonNullCast = (datum: NonNullable<Datum>) => Datum | undefined;
 
@@ -26,7 +44,7 @@ interface CastRule {
   key(from: DataType, to: DataType): NonNullCast;
 }
 
-/** Converts a value as a write converts the JavaScript value that `read` gives for it. */
+/** Converts a value as a write converts the JavaScript value that `read` gives for it, but with all its digits. */
 export function writeCast(from: DataType, to: DataType): Cast {
   return castBy({ leaf: writtenLeaf, key: writtenKey }, from, to);
 }
@@ -47,13 +65,42 @@ function nestedCast(rule: CastRule, from: DataType, to: DataType): NonNullCast |
     const element = castBy(rule, from.element, to.element);
     return (items) => allFit((items as Datum[]).map(element));
   }
-  if (from.kind === 'map' && to.kind === 'map') {
-    const key = castBy({ ...rule, leaf: rule.key }, from.key, to.key);
-    return mapCast(to.key, key, castBy(rule, from.value, to.value));
-  }
-  return from.kind === 'struct' && to.kind === 'struct'
-    ? structCast(rule, from.fields, to.fields)
-    : undefined;
+  if (from.kind === 'struct' && to.kind === 'struct') return structCast(rule, from.fields, to.fields);
+  if (from.kind === 'map' && to.kind === 'map')
+    return mapCast(to.key, keyCast(rule, from.key, to.key), castBy(rule, from.value, to.value));
+  if (from.kind === 'struct' && to.kind === 'map') return structToMap(rule, from.fields, to);
+  if (from.kind === 'map' && to.kind === 'struct') return mapToStruct(rule, from, to.fields);
+  return undefined;
+}
+
+function keyCast(rule: CastRule, from: DataType, to: DataType): Cast {
+  return castBy({ ...rule, leaf: rule.key }, from, to);
+}
+
+function structToMap(rule: CastRule, from: Schema, to: MapType): NonNullCast {
+  const asValues = from.map(({ name }) => ({ name, type: to.value }));
+  const castFields = structCast(rule, from, asValues);
+  const castKeys = mapCast(to.key, keyCast(rule, STRING, to.key), (value) => value);
+  return (datum) => {
+    const values = castFields(datum) as Datum[] | undefined;
+    return values && castKeys(new Map(from.map(({ name }, at) => [name, values[at]])));
+  };
+}
+
+/** The text of each key names a field. A key that names none must have a null value. */
+function mapToStruct(rule: CastRule, from: MapType, to: Schema): NonNullCast {
+  const places = new Map(to.map(({ name }, at) => [name, at]));
+  const asValues = to.map(({ name }) => ({ name, type: from.value }));
+  const castFields = structCast(rule, asValues, to);
+  return (datum) => {
+    const values: Datum[] = to.map(() => null);
+    for (const [key, value] of datum as DatumMap) {
+      const at = places.get(toText(from.key, key));
+      if (at !== undefined) values[at] = value;
+      else if (value !== null) return undefined;
+    }
+    return castFields(values);
+  };
 }
 
 /** Fields are matched by name. One that the new type lacks must be null. */
@@ -92,9 +139,39 @@ function mapCast(keyType: DataType, castKey: Cast, castValue: Cast): NonNullCast
 function writtenLeaf(from: DataType, to: DataType): NonNullCast {
   // Other engines hold a `json` value as a string of its text.
   if (isText(from) && isText(to)) return (text) => fromText(to, text as string);
+  if (from.kind === 'json') return parsedLeaf(from, to);
+  if (isNested(from) && isText(to)) return printedLeaf(from);
   // A `Date` at midnight in the process's zone is taken for a day, but that zone means nothing to a wall-clock time.
   if (from.kind === 'timestamp_ntz' && to.kind === 'date') return exactLeaf(from, to);
   return (datum) => fromValue(to, toValue(from, datum));
+}
+
+/** Converts JSON text one level at a time, since `JSON.parse` would round the numbers in it. */
+function parsedLeaf(_from: DataType, to: DataType): NonNullCast {
+  const castParts = isNested(to) && castBy({ leaf: parsedLeaf, key: writtenKey }, jsonShapeOf(to), to);
+  return (datum) => {
+    const json = (datum as string).trim();
+    if (/^-?\d/.test(json)) return isNumeric(to) || unixUnitOf(to) ? fromBareText(to, json) : undefined;
+    if (!/^[[{]/.test(json)) return fromValue(to, JSON.parse(json));
+    if (to.kind === 'string') return json;
+    if (!castParts || json.startsWith('[') !== (to.kind === 'array')) return undefined;
+    const parts = splitJson(json);
+    return parts && castParts(parts);
+  };
+}
+
+/** Makes JSON text of a value. A `json` value inside it keeps its own text. */
+function printedLeaf(from: DataType): NonNullCast {
+  if (!isNested(from)) return (datum) => jsonOfValue(toValue(from, datum));
+  const castParts = castBy({ leaf: printedLeaf, key: writtenKey }, from, jsonShapeOf(from));
+  return (datum) => {
+    const parts = castParts(datum) as JsonParts | undefined;
+    return parts && joinJson(parts);
+  };
+}
+
+function jsonShapeOf({ kind }: DataType): DataType {
+  return kind === 'array' ? JSON_ARRAY : JSON_OBJECT;
 }
 
 /** `read` gives the keys of a map as text. */

@@ -2,13 +2,10 @@ import { randomUUID } from 'node:crypto';
 import { types } from 'node:util';
 import { meaningOf } from './instances.ts';
 import { TypedText } from './library-values.ts';
-import { MAX_RECORD_BYTES } from './limits.ts';
+import { MAX_JSON_NESTING, MAX_RECORD_BYTES } from './limits.ts';
 import { entriesOf, itemsOf } from './nested-values.ts';
 import { isJson, JSON_STRING_OR_NUMBER } from './text.ts';
 import { formatTimestamp, microsOfDate, tediousText } from './time.ts';
-
-/** A `json` value is one string to every engine, so it may nest deeper than a column's type. */
-const MAX_JSON_NESTING = 500;
 
 /**
  * A user's value as JSON text, with instances as what they mean, a `bigint` with all its digits and binary as Base64.
@@ -81,20 +78,47 @@ export function valueOfJson(text: string): unknown {
 
 /** The keys of a JSON object with the text of their values, in which no number is rounded. Other text has none. */
 export function membersOf(json: string): [name: string, json: string][] {
-  if (!isJsonObject(json)) return [];
-  const members: [string, string][] = [];
-  const outline = json.replace(JSON_STRING_OR_NUMBER, (token) => '0'.repeat(token.length));
-  let [depth, start, colon] = [0, 0, -1];
+  const tokens = isJsonObject(json) ? outerTokens(json) : [];
+  return Array.from({ length: tokens.length / 2 }, (_, at) => [
+    JSON.parse(tokens[2 * at]),
+    tokens[2 * at + 1],
+  ]);
+}
 
-  for (const { 0: token, index } of outline.matchAll(/[{}[\],:]/g)) {
-    if (depth === 1 && token === ':') colon = index;
-    if (depth === 1 && colon > start && (token === ',' || token === '}'))
-      members.push([JSON.parse(json.slice(start + 1, colon)), json.slice(colon + 1, index).trim()]);
-    if (depth === 0 || (depth === 1 && token === ',')) start = index;
-    if ('{['.includes(token)) depth++;
-    if ('}]'.includes(token)) depth--;
+/** The items of a JSON array or the members of an object, each as its text or null. */
+export type JsonParts = (string | null)[] | Map<string, string | null>;
+
+/** Splits a JSON array or object. Gives `undefined` if a key is repeated, since one of its values would be lost. */
+export function splitJson(json: string): JsonParts | undefined {
+  if (!isJson(json)) return undefined;
+  const orNull = (text: string): string | null => (text === 'null' ? null : text);
+  if (json.startsWith('[')) return outerTokens(json).map(orNull);
+
+  const members = membersOf(json);
+  const parts = new Map(members.map(([name, text]) => [name, orNull(text)]));
+  return parts.size === members.length ? parts : undefined;
+}
+
+export function joinJson(parts: JsonParts): string {
+  if (Array.isArray(parts)) return `[${parts.map((text) => text ?? 'null').join(',')}]`;
+  return `{${Array.from(parts, ([name, text]) => `${JSON.stringify(name)}:${text ?? 'null'}`).join(',')}}`;
+}
+
+/** The text of each item of a JSON array, or of an object's keys and values in turn. */
+function outerTokens(json: string): string[] {
+  const tokens: string[] = [];
+  const outline = json.replace(JSON_STRING_OR_NUMBER, (token) => '0'.repeat(token.length));
+  let [depth, start] = [0, 0];
+
+  for (const { 0: mark, index } of outline.matchAll(/[{}[\],:]/g)) {
+    if ('{['.includes(mark)) depth++;
+    if (depth === 1) {
+      tokens.push(json.slice(start, index).trim());
+      start = index + 1;
+    }
+    if ('}]'.includes(mark)) depth--;
   }
-  return members;
+  return tokens.filter((token) => token !== '');
 }
 
 export function isJsonObject(text: string): boolean {
