@@ -43,7 +43,11 @@ const MIN_BATCH_ROWS = 128;
 
 /** How many rows to make room for, so that a batch stays in the processor's cache. */
 export function batchCapacity(schema: Schema): number {
-  const slots = schema.reduce((sum, { type }) => sum + slotsOf(type), 0);
+  return capacityForSlots(schema.reduce((sum, { type }) => sum + slotsOf(type), 0));
+}
+
+/** Like `batchCapacity`, for rows that take this many slots each. */
+export function capacityForSlots(slots: number): number {
   return Math.max(MIN_BATCH_ROWS, Math.min(2048, Math.floor(BATCH_BYTES / SLOT_BYTES / slots)));
 }
 

@@ -11,8 +11,8 @@ import { quoteValue, recordText } from '../schema/outline.ts';
 import type { DataType, Field, Schema } from '../schema/types.ts';
 import { DOUBLE, isNested, STRING, sameType } from '../schema/types.ts';
 import { fromDeclaredValue, fromInferredValue } from '../schema/value.ts';
-import { BATCH_BYTES, type Batch, batchCapacity, itemBytesOf } from './batch.ts';
-import { Column } from './column.ts';
+import { BATCH_BYTES, type Batch, batchCapacity, capacityForSlots, itemBytesOf } from './batch.ts';
+import { Column, slotsOf } from './column.ts';
 import { typeMismatch, unknownColumn } from './problems.ts';
 import type { RowSample, SampledField } from './row-sample.ts';
 import { isPlain, trySet } from './set-value.ts';
@@ -36,18 +36,24 @@ export class UnusableRow {
 /** Gives a rejection the position and record that its row had before it became an object. */
 export type Trace = (rejection: Rejection) => Rejection;
 
-/** Returned in place of a real problem for a row with a new column or field, whose type needs a new sample. */
-const NEEDS_SAMPLE: Problem = { code: 'SCHEMA_MISMATCH', reason: '' };
+/**
+ * Returned in place of a real problem for a row with a new column or field that must wait for the next batch. Either
+ * its type needs a new sample, or this batch has too many rows to become so wide.
+ */
+const MUST_WAIT: Problem = { code: 'SCHEMA_MISMATCH', reason: '' };
 
 /** Copies row objects into a batch. Nothing of a row is kept, so its source may reuse it. */
 export class RowLoader {
-  /** The row that ended the batch by having a new column or field. Add it again once `sample` is set. */
+  /** The row that ended the batch by having a new column or field. Add it again after `clear`, with `sample` set. */
   waiting: { readonly row: unknown; readonly number: number } | undefined;
   /** Set while a sample's own rows are being added. The sample then gives the types of new columns and fields. */
   sample: RowSample | undefined;
   readonly #request: ScanRequest;
   readonly #trace: Trace;
-  readonly #capacity: number;
+  /** The most rows in a batch. It falls as columns and fields are added. */
+  #capacity: number;
+  /** The slots that one row takes in all columns. */
+  #slots = 0;
   readonly #rowNumbers: Float64Array;
   readonly #heap = new ByteBuffer();
   readonly #fields: SampledField[] = [];
@@ -93,7 +99,7 @@ export class RowLoader {
     const problem = isPlain(row) ? this.#load(row) : this.#loadOther(row);
     if (problem) {
       for (const column of this.#columns) column.setMissing(this.#length);
-      if (problem === NEEDS_SAMPLE) {
+      if (problem === MUST_WAIT) {
         this.waiting = { row, number };
         return false;
       }
@@ -126,6 +132,7 @@ export class RowLoader {
     this.#length = 0;
     this.#rowsSeen = 0;
     this.#rejectedBytes = 0;
+    this.waiting = undefined;
   }
 
   /** Loads a value that is not a plain object. A class instance may have getters that are not among its keys. */
@@ -145,9 +152,11 @@ export class RowLoader {
 
       const value = row[name];
       if (value === undefined) continue;
-      if (value === null && index < 0) index = this.#addNullColumn(name);
       if (index >= 0) this.#columns[index].setPresent(this.#length);
-      if (value === null) continue;
+      if (value === null) {
+        if (index < 0 && this.#addNullColumn(name) === MUST_WAIT) return MUST_WAIT;
+        continue;
+      }
       if (
         index >= 0 &&
         fields[index].typeOrigin !== 'unknown' &&
@@ -189,10 +198,11 @@ export class RowLoader {
   }
 
   #addFields(index: number, value: unknown): Problem | undefined {
-    if (!this.sample) return NEEDS_SAMPLE;
+    if (!this.sample) return MUST_WAIT;
     const field = this.#fields[index];
     const sampled = { ...field, type: withFieldsOf(field.type, this.sample.field(field.name).type) };
     const type = withFieldsOfValue(sampled, value);
+    if (!this.#hasRoomFor({ ...field, type })) return MUST_WAIT;
 
     const earlier = this.#columns[index];
     const withNullFields = exactCast(field.type, type);
@@ -220,7 +230,7 @@ export class RowLoader {
     if (!sameType(field.type, typed.type) && !this.#request.mayWiden?.(field, typed)) {
       return typeMismatch(this.#request, field, value, typed.type);
     }
-    return this.sample ? this.#set(this.#define(typed), value) : NEEDS_SAMPLE;
+    return this.sample && this.#hasRoomFor(typed) ? this.#set(this.#define(typed), value) : MUST_WAIT;
   }
 
   #addColumn(name: string, value: unknown): Problem | undefined {
@@ -229,18 +239,21 @@ export class RowLoader {
     const field = this.#newField(name, value);
     if (!mayWiden?.(undefined, field)) return unknownColumn(this.#request, name, field.type);
     checkColumnCount(this.#fields.length + 1, 'The source');
-    if (!this.sample) return NEEDS_SAMPLE;
+    if (!this.sample || !this.#hasRoomFor(field)) return MUST_WAIT;
     const index = this.#define(field);
     this.#columns[index].setPresent(this.#length);
     return this.#set(index, value);
   }
 
-  /** Adds a column whose first cell is null, and returns its index, or -1 if the consumer does not want it yet. */
-  #addNullColumn(name: string): number {
+  /** Adds a column whose first cell is null, unless the consumer does not want it yet. */
+  #addNullColumn(name: string): Problem | undefined {
     const { closed, mayWiden } = this.#request;
-    if (closed || !mayWiden?.(undefined, { name, type: STRING, isAllNull: true })) return -1;
+    if (closed || !mayWiden?.(undefined, { name, type: STRING, isAllNull: true })) return undefined;
     checkColumnCount(this.#fields.length + 1, 'The source');
-    return this.#define({ name, type: STRING, typeOrigin: 'unknown' });
+    const field: SampledField = { name, type: STRING, typeOrigin: 'unknown' };
+    if (!this.#hasRoomFor(field)) return MUST_WAIT;
+    this.#columns[this.#define(field)].setPresent(this.#length);
+    return undefined;
   }
 
   #newField(name: string, value: unknown): SampledField {
@@ -254,8 +267,21 @@ export class RowLoader {
     return { name, type: inferrer.type(), typeOrigin: 'inferred' };
   }
 
+  /** Whether the batch would still have room for the current row once this column is defined. */
+  #hasRoomFor(field: Field): boolean {
+    return this.#length < capacityForSlots(this.#slotsWith(field));
+  }
+
+  #slotsWith({ name, type }: Field): number {
+    const index = this.#indexes.get(name);
+    return this.#slots + slotsOf(type) - (index === undefined ? 0 : slotsOf(this.#fields[index].type));
+  }
+
   /** Adds a column of nulls and returns its index. If it replaces one of the same name, it keeps the `missing` flags. */
   #define(field: SampledField): number {
+    this.#slots = this.#slotsWith(field);
+    this.#capacity = Math.min(this.#capacity, capacityForSlots(this.#slots));
+
     const index = this.#indexes.get(field.name) ?? this.#fields.length;
     this.#indexes.set(field.name, index);
     this.#fields[index] = field;

@@ -132,12 +132,14 @@ export function rowSource(given: Rows, options: RowSourceOptions = {}): BatchSou
 }
 
 function* loadSample(loader: RowLoader, held: HeldRows, sample: RowSample): Generator<Batch> {
-  loader.waiting = undefined;
   loader.sample = sample;
   for (const { row, number } of held.drain()) {
-    if (loader.add(row, number)) continue;
-    yield loader.batch();
-    loader.clear();
+    while (!loader.add(row, number)) {
+      const { waiting } = loader;
+      yield loader.batch();
+      loader.clear();
+      if (!waiting) break;
+    }
   }
   loader.sample = undefined;
 }
