@@ -3,7 +3,7 @@ import { ignore } from '../core/async.ts';
 import { isRecord, type Row } from './datum.ts';
 import { hasToJson, isLeftOut, meaningOf } from './instances.ts';
 import { hasClass } from './library-values.ts';
-import { MAX_NESTING } from './limits.ts';
+import { MAX_NESTING, MAX_ROW_NESTING } from './limits.ts';
 import { isNumberArray } from './nested-values.ts';
 import { copyDate } from './time.ts';
 import { type DataType, indexOfField } from './types.ts';
@@ -32,11 +32,15 @@ class DeepCopy {
   of(value: unknown, expected: ExpectedType, depth: number): unknown {
     if (typeof value !== 'object' || value === null) return value;
     if (value instanceof Date) return copyDate(value);
-    if (depth > MAX_NESTING) return value;
-    if (++this.#objects < OBJECTS_BEFORE_MEMO) return this.#object(value, expected, depth + 1);
+    if (depth > MAX_ROW_NESTING) return value;
+    const isDeep = depth > MAX_NESTING;
+    if (++this.#objects < OBJECTS_BEFORE_MEMO && !isDeep) return this.#object(value, expected, depth + 1);
 
     this.#memo ??= new Map();
-    const copy = this.#memo.get(value) ?? this.#object(value, expected, depth + 1);
+    if (this.#memo.has(value)) return this.#memo.get(value);
+    // A deep value may be circular. If this object is met again inside itself, the copy ends there.
+    if (isDeep) this.#memo.set(value, value);
+    const copy = this.#object(value, expected, depth + 1);
     this.#memo.set(value, copy);
     return copy;
   }

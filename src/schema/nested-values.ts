@@ -2,7 +2,7 @@ import { types } from 'node:util';
 import { type Datum, type DatumMap, isRecord, type Row } from './datum.ts';
 import { meaningOf } from './instances.ts';
 import { hasClass, INTERVAL_UNITS, TypedText } from './library-values.ts';
-import { MAX_NESTING, MAX_RECORD_BYTES } from './limits.ts';
+import { MAX_RECORD_BYTES, MAX_ROW_NESTING } from './limits.ts';
 import { type DataType, isNested, type NestedType, type ScalarType, type Schema } from './types.ts';
 
 export interface Conversion {
@@ -122,7 +122,7 @@ export function sizeOfValue(value: unknown, depth = 0): number {
   if (ArrayBuffer.isView(value)) return value.byteLength + 1;
   if (isNumberArray(value)) return 8 + 8 * value.length;
   // A `Map` takes two levels here: its entries, and their keys and values.
-  if (depth > 2 * MAX_NESTING + 1) return MAX_RECORD_BYTES;
+  if (depth > 2 * MAX_ROW_NESTING) return MAX_RECORD_BYTES;
 
   let size = 8;
   if (value.constructor === Object) {
