@@ -480,6 +480,8 @@ test("starting afresh keeps a Delta table's columns and types, until schema and 
   ]);
   for (const frame of [source.read(), source.read().map((row) => row)])
     await expect(target.write(frame, AFRESH)).rejects.toThrow(/which is date.* declare .*schema/);
+  const mixed = [{ due: '2025-03-01' }, { due: [1] }];
+  await expect(target.write(mixed, { mode: 'overwrite' })).rejects.toThrow('another type in schema');
 
   await dataset(target.url, { schema: { due: 'string' } }).write(source.read(), AFRESH);
   expect(await target.read().collect()).toEqual([{ id: 1, due: 'infinity', city: null, town: 'Oslo' }]);
