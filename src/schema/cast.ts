@@ -15,7 +15,6 @@ import {
   isText,
   isTimestamp,
   JSON_TYPE,
-  mapScalars,
   STRING,
   sameType,
   unixUnitOf,
@@ -37,6 +36,8 @@ export type Cast = (datum: Datum) => Datum | undefined;
 type MapType = Extract<DataType, { kind: 'map' }>;
 
 type NonNullCast = (datum: NonNullable<Datum>) => Datum | undefined;
+
+type ParseScalar = (type: DataType, json: string) => Datum | undefined;
 
 /** How to convert between two types that the walk cannot enter together, and between the keys of two maps. */
 interface CastRule {
@@ -139,31 +140,43 @@ function mapCast(keyType: DataType, castKey: Cast, castValue: Cast): NonNullCast
 function writtenLeaf(from: DataType, to: DataType): NonNullCast {
   // Other engines hold a `json` value as a string of its text.
   if (isText(from) && isText(to)) return (text) => fromText(to, text as string);
-  if (from.kind === 'json') return parsedLeaf(from, to);
-  if (isNested(from) && isText(to)) return printedLeaf(from);
+  if (from.kind === 'json') return jsonParser(to, writtenFromJson, writtenKey);
+  if (isNested(from) && isText(to))
+    return jsonPrinter(from, (type, datum) => jsonOfValue(toValue(type, datum)));
   // A `Date` at midnight in the process's zone is taken for a day, but that zone means nothing to a wall-clock time.
   if (from.kind === 'timestamp_ntz' && to.kind === 'date') return exactLeaf(from, to);
   return (datum) => fromValue(to, toValue(from, datum));
 }
 
+function writtenFromJson(type: DataType, json: string): Datum | undefined {
+  if (/^-?\d/.test(json)) return isNumeric(type) || unixUnitOf(type) ? fromBareText(type, json) : undefined;
+  if (/^[[{]/.test(json)) return type.kind === 'string' ? json : undefined;
+  return fromValue(type, JSON.parse(json));
+}
+
 /** Converts JSON text one level at a time, since `JSON.parse` would round the numbers in it. */
-function parsedLeaf(_from: DataType, to: DataType): NonNullCast {
-  const castParts = isNested(to) && castBy({ leaf: parsedLeaf, key: writtenKey }, jsonShapeOf(to), to);
+function jsonParser(to: DataType, parseScalar: ParseScalar, key: CastRule['key']): NonNullCast {
+  if (!isNested(to)) return (json) => parseScalar(to, (json as string).trim());
+
+  const rule: CastRule = { leaf: (_, part) => jsonParser(part, parseScalar, key), key };
+  const castParts = castBy(rule, jsonShapeOf(to), to);
   return (datum) => {
     const json = (datum as string).trim();
-    if (/^-?\d/.test(json)) return isNumeric(to) || unixUnitOf(to) ? fromBareText(to, json) : undefined;
-    if (!/^[[{]/.test(json)) return fromValue(to, JSON.parse(json));
-    if (to.kind === 'string') return json;
-    if (!castParts || json.startsWith('[') !== (to.kind === 'array')) return undefined;
-    const parts = splitJson(json);
+    if (json === 'null') return null;
+    const parts = json.startsWith(to.kind === 'array' ? '[' : '{') ? splitJson(json) : undefined;
     return parts && castParts(parts);
   };
 }
 
 /** Makes JSON text of a value. A `json` value inside it keeps its own text. */
-function printedLeaf(from: DataType): NonNullCast {
-  if (!isNested(from)) return (datum) => jsonOfValue(toValue(from, datum));
-  const castParts = castBy({ leaf: printedLeaf, key: writtenKey }, from, jsonShapeOf(from));
+function jsonPrinter(
+  from: DataType,
+  printScalar: (type: DataType, datum: Datum) => string | undefined,
+): NonNullCast {
+  if (!isNested(from)) return (datum) => printScalar(from, datum);
+
+  const rule: CastRule = { leaf: (part) => jsonPrinter(part, printScalar), key: writtenKey };
+  const castParts = castBy(rule, from, jsonShapeOf(from));
   return (datum) => {
     const parts = castParts(datum) as JsonParts | undefined;
     return parts && joinJson(parts);
@@ -185,13 +198,14 @@ function writtenKey(from: DataType, to: DataType): NonNullCast {
 function exactLeaf(from: DataType, to: DataType): NonNullCast {
   // Bytes could stand for Base64 or for UTF-8, so neither is guessed.
   if (from.kind === 'binary' || to.kind === 'binary') return () => undefined;
+  if (isNested(from) && isText(to)) return jsonPrinter(from, toJson);
   if (to.kind === 'json' && from.kind !== 'string') return (datum) => toJson(from, datum);
   if (from.kind === 'float' && to.kind === 'double') return (datum) => datum;
   if (from.kind === 'double' && to.kind === 'float')
     return (datum) => (Object.is(Math.fround(datum as number), datum) ? datum : undefined);
   if (isTimestamp(from) && to.kind === 'date')
     return (datum) => fromText(to, toText(from, datum).replace(MIDNIGHT, ''));
-  if (isNested(to)) return (datum) => exactNested(to, toText(from, datum));
+  if (isNested(to)) return isText(from) ? jsonParser(to, exactFromJson, exactKey) : () => undefined;
   return (datum) => exactScalar(to, toText(from, datum));
 }
 
@@ -205,9 +219,10 @@ function exactScalar(type: DataType, text: string): Datum | undefined {
   return unscaled(String(datum)) === unscaled(text) ? datum : undefined;
 }
 
-/** The leaves are parsed as text first, since parsing them straight to their types could round them. */
-function exactNested(type: DataType, json: string): Datum | undefined {
-  const ofText = mapScalars(type, (leaf) => (leaf.kind === 'binary' || leaf.kind === 'json' ? leaf : STRING));
-  const datum = fromText(ofText, json);
-  return datum === undefined ? undefined : exactCast(ofText, type)(datum);
+function exactFromJson(type: DataType, json: string): Datum | undefined {
+  return exactScalar(type, json.startsWith('"') ? JSON.parse(json) : json);
+}
+
+function exactKey(_: DataType, to: DataType): NonNullCast {
+  return (name) => exactScalar(to, name as string);
 }

@@ -62,3 +62,14 @@ test.each([
     message: expect.stringContaining(`which is ${to}`),
   });
 });
+
+test.each([
+  ['json', 'struct<a:json,b:json>', { a: '123', b: { c: [1] } }],
+  ['json', 'map<string,array<long>>', { a: [1, null], b: null }],
+  ['struct<a:json,b:json>', 'json', { a: '123', b: { c: [1] } }],
+])('alter from %s to %s keeps the value', async (from, to, v) => {
+  const url = tempFolder();
+  await dataset(url, { schema: { v: from } }).write([{ v }]);
+  await dataset(url).alter({ types: { v: to } });
+  expect(await dataset(url).read().collect()).toEqual([{ v }]);
+});
