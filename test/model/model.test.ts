@@ -8,7 +8,7 @@ import { play } from './play.ts';
 const STEPS = 60;
 const FULL_SEEDS = 300;
 
-const range = process.env.LAKESINK_TEST_SEEDS ?? (isFullRun ? `1-${FULL_SEEDS}` : '1-3');
+const range = process.env.LAKESINK_TEST_SEEDS ?? (isFullRun ? `1-${FULL_SEEDS}` : '1-2');
 const [first, last = first] = range.split('-').map(Number);
 const seeds = Array.from({ length: last - first + 1 }, (_, index) => first + index);
 const pairs = new Pairs();

@@ -39,6 +39,13 @@ const OPTIONS = [
 
 const FEATURES = [...PLAIN, ...DELTA, ...ANYWHERE, ...OPTIONS];
 
+/** A call between two runs of the copy is a pair already. It must meet each kind of copy, and remembered deletes. */
+function isWanted(a, b) {
+  const isBetweenRuns = (feature) => feature.includes(' of the ');
+  const concernsCopy = (feature) => feature.startsWith('copy by') || feature === 'remembered deletes';
+  return (!isBetweenRuns(a) || concernsCopy(b)) && (!isBetweenRuns(b) || concernsCopy(a));
+}
+
 function mayMeet(a, b) {
   const areFormats = [a, b].every((feature) => ['parquet', 'csv', 'json'].includes(feature));
   const clash = (first, second) => NEVER_DELTA.includes(first) && DELTA.includes(second);
@@ -83,7 +90,7 @@ export class Pairs {
   missing() {
     return FEATURES.flatMap((a, at) =>
       FEATURES.slice(at + 1)
-        .filter((b) => mayMeet(a, b))
+        .filter((b) => mayMeet(a, b) && isWanted(a, b))
         .map((b) => `${a} + ${b}`),
     ).filter((pair) => !this.#met.has(pair));
   }
