@@ -89,10 +89,11 @@ function unreadableColumns({ schemaChanges }: ChangeRange): Break[] {
   const breaks: Break[] = [];
 
   // The newest change comes first, so that a type's change is blamed on the version that made it.
-  for (const { version, before, after } of schemaChanges.toReversed()) {
+  for (const { version, before, after, isRestore } of schemaChanges.toReversed()) {
     const [earlier, later] = [membersOf(before), membersOf(after)];
-    // Without column mapping, a rename looks like a column that goes and one that comes.
-    const gone = before.find((column) => !later.has(pathOf('', column)));
+    // Without column mapping, a rename looks like a column that goes and one that comes. A restore may do both
+    // and rename nothing: it removes every row that has a value in the one, and adds those that have one in the other.
+    const gone = isRestore ? undefined : before.find((column) => !later.has(pathOf('', column)));
 
     for (const [path, { column, field }] of last) {
       const old = earlier.get(path)?.field.type;

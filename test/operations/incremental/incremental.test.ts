@@ -41,6 +41,25 @@ describe.each(onDisk)('into $name', (protocol) => {
     expect((await protocol.judge(target.url)).map(({ id }) => Number(id)).sort()).toEqual([1, 2, 3, 3, 4]);
   });
 
+  test('a restore that takes one column away and brings another back is no rename', async () => {
+    const { source, target, run } = await copied(upserting('apply'));
+    const merging = { ...upserting('apply'), mergeSchema: true };
+    await source.write([{ id: 4, v: 'v4', a: 'A' }], { ...APPEND, mergeSchema: true });
+    await source.restore(0);
+    await source.write([{ id: 5, v: 'v5', b: 'B' }], { ...APPEND, mergeSchema: true });
+    await run(merging);
+
+    await source.restore(1);
+    await run(merging);
+    const rows = await protocol.judge(target.url);
+    expect(rows.map(({ id, a, b }) => `${id} ${a} ${b}`).sort()).toEqual([
+      '1 null null',
+      '2 null null',
+      '3 null null',
+      '4 A null',
+    ]);
+  });
+
   test('removals pass through every step, and through validate', async () => {
     const validate = { '~standard': { version: 1, vendor: 'test', validate: (value) => ({ value }) } };
     const { source, target, run } = await copied({ ...upserting('apply'), validate }, (source) =>
