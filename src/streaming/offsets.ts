@@ -123,14 +123,14 @@ export class OffsetFilter implements StreamSource {
   }
 
   /**
-   * For a row whose offset is not at hand. A file's line is known by its number. Any other row is known by its place in
-   * the job, on which only runs that start at the same offsets agree.
+   * For a row whose offset is not at hand. One from a file is known by that file and its number. Any other is known by
+   * its place in the job, on which only runs that start at the same offsets agree.
    */
   #placeWithoutOffset({ stream }: StreamRequest, position: Position): Place {
     const name = typeof stream === 'string' ? stream : '';
-    if (position.url !== undefined)
-      return { source: ['stream', name, position.url], offset: position.number };
-    const row = [[...this.#committed].join(), fileOf(position), position.number];
+    const file = fileOf(position);
+    if (file !== undefined) return { source: ['stream', name, file], offset: position.number };
+    const row = [[...this.#committed].join(), position.number];
     return { source: ['stream', name], offset: this.#committed.get(name) ?? 0, row };
   }
 

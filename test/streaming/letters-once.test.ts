@@ -117,6 +117,21 @@ test("a file's bad line is stored once, although the file grows and is written a
   expect(await recordsIn(letters)).toEqual(['2,x', '4,x']);
 });
 
+test('so is a bad row that map makes of a line', async () => {
+  const { table, letters, options } = setUp();
+  const file = join(tempFolder(), 'in.csv');
+  for (const text of ['id\n1\n2\n3\n', 'id\n1\n2\n3\n4\n5\n']) {
+    writeFileSync(file, text);
+    const rows = dataset(file).read();
+    await table.write(
+      rows.map(({ id }) => (id % 2 === 0 ? bad(id) : good(id))),
+      { ...options, offsets },
+    );
+  }
+
+  expect(await recordsIn(letters)).toEqual(recordsOf(bad(2), bad(4)));
+});
+
 test.each(['csv', 'json'])(
   'letters in %s that have no ids yet are joined by one that has',
   async (format) => {
