@@ -101,10 +101,10 @@ describe.concurrent.each(nodeVersions)('on Node %s', (wanted) => {
   }
 
   test("the README's example upserts a row of a Delta table", async () => {
-    const [, code] = /```ts\n(.*?)```/s.exec(readFileSync('README.md', 'utf8'));
+    const [, code] = /## Write your own rows\s+```ts\n(.*?)```/s.exec(readFileSync('README.md', 'utf8'));
     const folder = newFolder();
     const rows = (await node([file(`readme-${wanted}.mjs`, code)], folder)).match(/^\|.*/gm);
-    expect(rows.map((row) => row.replaceAll(' ', ''))).toEqual(['|id|paid|country|', '|1|true|DE|']);
+    expect(rows.map((row) => row.replaceAll(' ', ''))).toEqual(['|id|country|', '|3|AT|']);
     expect(filesBelow(join(folder, 'out/orders'))).toContain('_delta_log/00000000000000000001.json');
   });
 
