@@ -4,13 +4,15 @@ import { newSource } from '../connectors/postgres/support.ts';
 import { cli, startCli } from '../support/cli.ts';
 import { judgeDelta } from '../support/delta-judge.ts';
 import { isMissing } from '../support/emulators.ts';
+import { newDatabase } from '../support/postgres.ts';
 
 const TABLE = `CREATE TABLE t (id int PRIMARY KEY, due date, secret text);
   INSERT INTO t VALUES (1, 'infinity', 'hush'), (2, NULL, 'hush'); ANALYZE t`;
 
 describe.skipIf(isMissing('postgres'))('lakesink replicate', () => {
   test('shows the first copy and then the lag, stops at a signal, and drops its slot', async () => {
-    const db = await newSource(TABLE);
+    // An error lists the database's replications, so other tests must have none there.
+    const db = await newSource(TABLE, ['t'], 'UTC', await newDatabase());
     const args = ['replicate', db.options.to, '--name', db.name, '--tables', 't'];
     const flags = ['--columns', 't.id,t.due', '--schema', 't.due:string'];
     const first = await cli([...args, ...flags, '--once'], { env: db.env });
@@ -35,18 +37,18 @@ describe.skipIf(isMissing('postgres'))('lakesink replicate', () => {
     });
     expect(await judgeDelta(db.folderOf())).toEqual([{ id: 1, due: 'infinity' }]);
 
-    const { hostname, port, username, password } = new URL(db.env.DATABASE_URL);
+    const { hostname, port, username, password, pathname } = new URL(db.env.DATABASE_URL);
     const env = {
       DATABASE_URL: '',
       PGHOST: hostname,
       PGPORT: port,
       PGUSER: username,
       PGPASSWORD: password,
-      PGDATABASE: 'postgres',
+      PGDATABASE: pathname.slice(1),
     };
     expect(await cli(['replicate', '--name', 'mistyped', '--drop-slot'], { env })).toMatchObject({
       status: 1,
-      stderr: expect.stringContaining(`'${db.name}'`),
+      stderr: expect.stringContaining(`It has '${db.name}'.`),
     });
     expect(await cli(['replicate', '--name', db.name, '--drop-slot'], { env })).toMatchObject({ status: 0 });
     expect(await db.slot()).toBeUndefined();
