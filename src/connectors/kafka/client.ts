@@ -1,5 +1,5 @@
-// What we use of kafkajs and of Confluent's client, typed by shape. The two differ only in how a consumer is set up, and
-// in how it reports its partitions.
+// What we use of kafkajs and of Confluent's client, typed by shape. The two differ only in how a consumer is set up, in
+// how it reports its partitions, and in how its group's offsets are asked for.
 
 import { setImmediate } from 'node:timers/promises';
 import { bestEffort } from '../../core/async.ts';
@@ -54,6 +54,13 @@ export interface Admin {
   fetchTopicOffsets(topic: string): Promise<{ partition: number; low: string; high: string }[]>;
   /** For each partition, the first offset whose message is at least this late, or else the partition's end. */
   fetchTopicOffsetsByTimestamp(topic: string, time: number): Promise<{ partition: number; offset: string }[]>;
+  fetchOffsets(query: { groupId: string; topics: unknown[] }): Promise<TopicOffsets[]>;
+}
+
+/** A group's offsets in one topic. A partition that has none is left out, or has a negative one. */
+interface TopicOffsets {
+  readonly topic: string;
+  readonly partitions: readonly { partition: number; offset: string }[];
 }
 
 export interface Membership {
@@ -71,9 +78,12 @@ export interface Listener {
   failed(error: unknown): void;
 }
 
-/** A consumer that is not connected yet, and the calls that make it join and leave its group. */
+/** A consumer and an admin that are not connected yet, and the calls that concern the consumer's group. */
 export interface Member {
   readonly consumer: Consumer;
+  readonly admin: Admin;
+  /** It may give those of other partitions too. */
+  groupOffsets(partitions: readonly TopicPartition[]): Promise<TopicOffsets[]>;
   join(): Promise<void>;
   leave(): Promise<void>;
 }
@@ -102,6 +112,7 @@ function kafkaJsMember(
   const defaults = { maxWaitTimeInMs: MAX_WAIT_MS, allowAutoTopicCreation: false };
   const config = { ...defaults, ...settings, groupId, readUncommitted: false };
   const consumer = kafka.consumer(config as never) as KafkaJsConsumer;
+  const admin = kafka.admin() as Admin;
   const leave = leaverOf(consumer);
 
   consumer.on<{ memberAssignment: Record<string, number[]> }>('consumer.group_join', ({ payload }) => {
@@ -118,6 +129,8 @@ function kafkaJsMember(
 
   return {
     consumer,
+    admin,
+    groupOffsets: (partitions) => admin.fetchOffsets({ groupId, topics: topicsOf(partitions) }),
     async join() {
       await consumer.subscribe({ topics: [...topics], fromBeginning: true });
       await consumer.run({ ...runConfig(listener), autoCommit: false });
@@ -187,9 +200,15 @@ function confluentMember(
     rebalance_cb: rebalanced,
   };
   const consumer = kafka.consumer(config as never) as Consumer;
+  const admin = kafka.admin() as Admin;
 
   return {
     consumer,
+    admin,
+    groupOffsets(partitions) {
+      const asked = partitions.map(({ topic, partition }) => ({ topic, partitions: [partition] }));
+      return admin.fetchOffsets({ groupId, topics: asked });
+    },
     async join() {
       await consumer.subscribe({ topics: [...topics] });
       await consumer.run(runConfig(listener));
@@ -200,6 +219,10 @@ function confluentMember(
 
 export function isSamePartition(a: TopicPartition, b: TopicPartition): boolean {
   return a.topic === b.topic && a.partition === b.partition;
+}
+
+export function topicsOf(partitions: readonly TopicPartition[]): string[] {
+  return [...new Set(partitions.map(({ topic }) => topic))];
 }
 
 export function timeOf({ timestamp }: KafkaMessage): number | undefined {

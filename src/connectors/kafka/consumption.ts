@@ -8,6 +8,7 @@ import { endlessRequest } from '../../streaming/endless.ts';
 import { warn } from '../../streaming/warnings.ts';
 import { storeSchema } from '../messages/schema.ts';
 import { type Admin, isSamePartition, type KafkaClient, type Member, newMember } from './client.ts';
+import { GroupOffsets } from './group-offsets.ts';
 import { landRuns, type Target } from './land-runs.ts';
 import { type ConsumeOptions, epochsOf } from './options.ts';
 import {
@@ -32,9 +33,6 @@ const LONGEST_PAUSE = 10_000;
 /** How long a commit may still take after the signal, in milliseconds. */
 const TIME_TO_STOP = 30_000;
 
-/** The group's offsets are refused during any rebalance, so only this many failures in a row are worth a warning. */
-const REFUSALS_BEFORE_WARNING = 3;
-
 /** One call of `consume`. It does one thing at a time: it commits what was read, or finds where to read on. */
 export class Consumption {
   readonly #dataset: Dataset;
@@ -42,6 +40,7 @@ export class Consumption {
   readonly #target: Omit<Target, 'schema'>;
   readonly #upkeep: StreamUpkeep;
   readonly #admin: Admin;
+  readonly #group: GroupOffsets;
   readonly #watch: TopicWatch;
   readonly #member: Member;
   readonly #reader: Reader;
@@ -52,7 +51,6 @@ export class Consumption {
   #cancelTimer: NodeJS.Timeout | undefined;
   #failure: { readonly error: unknown } | undefined;
   #schema: Target['schema'] | undefined;
-  #refusals = 0;
   #lastWarnings: readonly string[] = [];
 
   constructor(kafka: KafkaClient, dataset: Dataset, options: ConsumeOptions) {
@@ -78,8 +76,6 @@ export class Consumption {
       onCommit: (result) => this.#afterCommit(result),
     };
 
-    this.#admin = kafka.admin() as Admin;
-    this.#watch = new TopicWatch(this.#admin, ref);
     this.#member = newMember(
       kafka,
       { groupId, topics, settings },
@@ -91,6 +87,9 @@ export class Consumption {
         failed: (error) => this.#fail(error),
       },
     );
+    this.#admin = this.#member.admin;
+    this.#group = new GroupOffsets(this.#member);
+    this.#watch = new TopicWatch(this.#admin, this.#group, ref);
     this.#reader = new Reader(this.#member.consumer, topics, limits);
   }
 
@@ -169,6 +168,7 @@ export class Consumption {
       try {
         const bounds = await boundsOf(this.#admin, assignment);
         const starts = assignment.map((partition, at) => ({ partition, stored: stored[at], ...bounds[at] }));
+        await this.#group.start(assignment);
         await this.#watch.start(starts);
         return starts;
       } catch (error) {
@@ -241,24 +241,12 @@ export class Consumption {
     for (const warning of this.#upkeep.takeWarnings()) warn('LAKESINK_UPKEEP', warning);
   }
 
-  /** Commits the end of each run as the group's offset. Only lag monitors rely on those. */
-  async #tellGroup(landed: readonly Run[]): Promise<void> {
-    const offsets = landed.flatMap(({ partition, after, messages }) => {
-      const last = messages.at(-1)?.offset ?? after;
-      const isOurs = this.#reader.assignment.some((assigned) => isSamePartition(assigned, partition));
-      if (last === undefined || !isOurs) return [];
-      return { topic: partition.topic, partition: partition.partition, offset: String(last + 1) };
-    });
-    if (offsets.length === 0) return;
-
-    try {
-      await this.#member.consumer.commitOffsets(offsets);
-      this.#refusals = 0;
-    } catch (error) {
-      if (++this.#refusals !== REFUSALS_BEFORE_WARNING) return;
-      const effect = "Messages land, but the group's offsets are not committed, so its lag looks too high.";
-      warn('LAKESINK_KAFKA', `${effect} The cause: ${messageOf(error)}`);
-    }
+  /** Another member commits the offsets of the partitions that have gone. */
+  #tellGroup(landed: readonly Run[]): Promise<void> {
+    const { assignment } = this.#reader;
+    const isOurs = ({ partition }: Run): boolean =>
+      assignment.some((ours) => isSamePartition(ours, partition));
+    return this.#group.commit(landed.filter(isOurs));
   }
 
   async #warnOfExpired(landed: readonly Run[]): Promise<void> {

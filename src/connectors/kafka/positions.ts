@@ -6,7 +6,7 @@ import { positionOf, stampOf, timeInStamp } from '../../streaming/stamp.ts';
 import type { Marker } from '../../table/markers.ts';
 import { openTable, type TableRef } from '../../table/open.ts';
 import type { Partition } from '../messages/map.ts';
-import type { Admin, TopicPartition } from './client.ts';
+import { type Admin, type TopicPartition, topicsOf } from './client.ts';
 
 export interface KafkaPartition extends TopicPartition, Partition {}
 
@@ -77,7 +77,7 @@ export interface Bounds {
 
 export async function boundsOf(admin: Admin, partitions: readonly TopicPartition[]): Promise<Bounds[]> {
   const byName = new Map<string, Bounds>();
-  for (const topic of new Set(partitions.map(({ topic }) => topic))) {
+  for (const topic of topicsOf(partitions)) {
     for (const { partition, low, high } of await admin.fetchTopicOffsets(topic))
       byName.set(nameOf({ topic, partition }), { earliest: Number(low), end: Number(high) });
   }

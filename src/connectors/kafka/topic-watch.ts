@@ -1,10 +1,12 @@
-// Finds a recreated topic that has passed our position, by asking Kafka for the first offset at or after a time.
-// Neither client's consumer reports a topic's id. README.md in this folder has the reasoning.
+// Finds a recreated topic that has passed our position, by the group's offsets and by asking Kafka for the first offset
+// at or after a time. Neither client's consumer reports a topic's id. README.md in this folder has the reasoning.
 
 import { counted } from '../../core/error.ts';
+import { invalidOption } from '../../core/options.ts';
 import { warn } from '../../streaming/warnings.ts';
 import type { TableRef } from '../../table/open.ts';
 import type { Admin } from './client.ts';
+import type { GroupOffsets } from './group-offsets.ts';
 import { type KafkaPartition, nameOf, type Position, recreated, storedReadTime } from './positions.ts';
 import type { Run, Start } from './reader.ts';
 
@@ -19,14 +21,16 @@ interface Probe {
 
 export class TopicWatch {
   readonly #admin: Admin;
+  readonly #group: GroupOffsets;
   readonly #ref: TableRef;
   /** By topic. One whose probe has failed has none until reading starts again. */
   readonly #probes = new Map<string, Probe>();
   /** By partition, the time of the last message that was read at offset 0. */
   readonly #firstTimes = new Map<string, number>();
 
-  constructor(admin: Admin, ref: TableRef) {
+  constructor(admin: Admin, group: GroupOffsets, ref: TableRef) {
     this.#admin = admin;
+    this.#group = group;
     this.#ref = ref;
   }
 
@@ -62,7 +66,10 @@ export class TopicWatch {
     const positions = runs.map(({ messages }) => messages.at(-1));
     const next = await this.#takeProbe(topic, positions);
 
-    const isSame = (await this.#holds(topic, probe)) && (await this.#hasSameFirstMessages(runs));
+    const isSame =
+      (await this.#holds(topic, probe)) &&
+      (await this.#hasSameFirstMessages(runs)) &&
+      !(await this.#group.hasLostAny(runs.map(({ partition }) => partition)));
     if (isSame) this.#probes.set(topic, next);
     else this.#probes.delete(topic);
     return isSame;
@@ -114,31 +121,32 @@ export class TopicWatch {
     return doubtful;
   }
 
-  /** For a stored message that Kafka no longer has. Throws or warns, unless the messages before it are no later than it. */
+  /** For a stored message that Kafka no longer has. Throws unless it is safe to pass over the messages before it. */
   async #checkMissing(partition: KafkaPartition, { offset, time = 0 }: Position): Promise<void> {
     const firstAfter = async (moment: number): Promise<number> =>
       (await this.#offsetsAt(partition.topic, moment + 1)).get(partition.partition) ?? 0;
 
-    // This includes a partition that has no message before it, of which nothing would be passed over.
-    if ((await firstAfter(time)) > offset) return;
+    const oldest = await firstAfter(0);
+    if (oldest > offset) return;
 
     // Producers set the times, so a later one proves nothing. But a message that was made after the stored one was read
     // cannot have come before it. A time in the future is a producer's mistake.
     const readAt = await storedReadTime(this.#ref, partition, offset);
-    const oldest = await firstAfter(0);
     const isOldestNew = readAt !== undefined && (await firstAfter(Math.max(time, readAt))) === oldest;
-    if (isOldestNew && oldest <= offset && (await firstAfter(Date.now())) > oldest) {
+    if (isOldestNew && (await firstAfter(Date.now())) > oldest) {
       throw recreated(
         partition,
         `has landed up to offset ${offset}, but its message at offset ${oldest} was made after that one was read`,
       );
     }
 
-    warn(
-      'LAKESINK_RECREATED',
-      `${nameOf(partition)} has landed up to offset ${offset}, and Kafka no longer has that message. This is normal ` +
-        'after compaction, so it goes on. But if the topic was recreated, its messages up to that offset ' +
-        'have not landed: land it in a new dataset, or remove the rows since this warning and raise its epoch.',
+    if (await this.#group.has(partition)) return;
+    throw invalidOption(
+      `${nameOf(partition)} has landed up to offset ${offset}, but Kafka no longer has that message, nor an offset of ` +
+        'this group there. So it may be a new topic, whose earlier messages would be lost. If it was recreated, raise its ' +
+        'epoch, which lands it from its start. If it was only compacted, and the group is new or has long been idle, ' +
+        `stop the group and set its offset for this partition to ${offset + 1}, as with kafka-consumer-groups --reset-offsets.`,
+      { suggestions: [{ option: 'epoch' }] },
     );
   }
 

@@ -69,7 +69,7 @@ test('a late batch of a partition that has gone does not stop the others', async
   const { kafka, table, run } = await landedFive();
   const [consumer] = kafka.consumers;
   await until(() => kafka.committed['t/0'] === 5);
-  kafka.committed = {};
+  kafka.committed['t/0'] = 1;
   consumer.assign(['t/0']);
   await until(() => kafka.committed['t/0'] === 5);
 
@@ -293,24 +293,67 @@ describe('a recreated topic', () => {
       expect(await idsIn(table)).toEqual(range(-1, 5));
     });
 
-    // Each could also be the old topic, with times that are out of order.
+    // By their times, each could also be the old topic.
     test.each([
-      ['are later than the stored one, but were made before it was read', {}],
+      ['are earlier than the stored one', { timestamp: '1000' }],
+      ['are later, but were made before it was read', {}],
       ['are in the future', { timestamp: String(Date.UTC(2200, 0, 1)) }],
-    ])('gives a warning if its messages %s', async (_, extras) => {
-      const warnings = warningsOf('LAKESINK_RECREATED');
+    ])('fails at every start if its messages %s, and lands whole under a new epoch', async (_, extras) => {
       const { kafka, table, run } = await landedFive();
       await run.stop();
       kafka.recreate('t/0');
       kafka.send('t/0', rowsOf(5, 14), extras);
       kafka.compact('t/0', [4]);
-      await start(kafka, table).reach({ 't/0': 8 });
 
-      expect(warnings).toEqual([
-        expect.stringMatching(/t\/0 has landed up to offset 4, and Kafka no longer has/),
-      ]);
+      const refusal = namesEpoch(/t\/0 has landed up to offset 4, but Kafka no longer has/);
+      await expect(start(kafka, table).done).rejects.toMatchObject(refusal);
+      await expect(start(kafka, table).done).rejects.toMatchObject(refusal);
+      // As after a reset of the group to the earliest offset.
+      kafka.committed['t/0'] = 0;
+      await expect(start(kafka, table).done).rejects.toMatchObject(refusal);
+
+      await start(kafka, table, { epoch: 1 }).reach({ 't/0': 8 });
+      expect(await idsIn(table)).toEqual([...range(0, 9), ...range(10, 14)]);
+    });
+
+    test('is what a compacted one looks like to a new group, until that is given the offset in the error', async () => {
+      const { kafka, table, run } = await landedFive();
+      await run.stop();
+      kafka.committed = {};
+      kafka.send('t/0', rowsOf(5, 8));
+      kafka.compact('t/0', [4]);
+      const { message } = await start(kafka, table).done.catch((error) => error);
+
+      kafka.committed['t/0'] = Number(/set its offset for this partition to (\d+)/.exec(message)[1]);
+      await start(kafka, table).reach({ 't/0': 7 });
+      expect(await idsIn(table)).toEqual(range(0, 8));
     });
   });
+
+  describe.each(['kafkajs', 'confluent'])(
+    'that is filled with old times past the position of %s',
+    (client) => {
+      function refill(kafka) {
+        kafka.recreate('t/0');
+        kafka.send('t/0', rowsOf(6, 15), { timestamp: '1000' });
+      }
+
+      test.each(['between two commits', 'during a commit'])('fails if that is %s', async (when) => {
+        warningsOf('LAKESINK_RECREATED');
+        const { kafka, table, run: first } = await landedFive(client);
+        await first.stop();
+        kafka.send('t/0', rowsOf(5, 6));
+        const run = start(kafka, table, { onCommit: () => when === 'during a commit' && refill(kafka) });
+        if (when === 'between two commits') {
+          await until(() => kafka.committed['t/0'] === 6);
+          refill(kafka);
+        }
+
+        await expect(run.done).rejects.toMatchObject(namesEpoch(/at offset 5, and now has one of/));
+        expect(await idsIn(table)).toEqual(range(0, 6));
+      });
+    },
+  );
 
   test('fails also if it has fewer partitions than the consumer was given', async () => {
     const warnings = warningsOf('LAKESINK_OUTAGE');

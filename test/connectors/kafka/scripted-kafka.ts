@@ -75,6 +75,17 @@ export class ScriptedKafka {
           return { partition, low: String(earliest), high: String(end) };
         });
       },
+      fetchOffsets: async ({ topics }) => {
+        if (this.outage) throw this.outage;
+        const asked = this.logger ? topics.map((topic) => ({ topic, partitions: this.partitions })) : topics;
+        return asked.map(({ topic, partitions }) => ({
+          topic,
+          partitions: partitions.map((partition) => ({
+            partition,
+            offset: String(this.committed[`${topic}/${partition}`] ?? -1),
+          })),
+        }));
+      },
       fetchTopicOffsetsByTimestamp: async (topic, time) => {
         if (this.outage) throw this.outage;
         return this.partitions.map((partition) => {
