@@ -1,6 +1,5 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
-import type { AddressInfo } from 'node:net';
 import { buffer } from 'node:stream/consumers';
 import { account, accountKey, authorize } from './dfs-server/access.ts';
 import { serveBlob } from './dfs-server/blob-api.ts';
@@ -14,6 +13,7 @@ import {
   splitPath,
   usualQuirks,
 } from './dfs-server/protocol.ts';
+import { listen } from './listen.ts';
 
 export { contributorToken, sasFor } from './dfs-server/access.ts';
 export type { Quirks, Request };
@@ -49,8 +49,7 @@ export async function startDfsServer(quirks: Partial<Quirks> = {}): Promise<DfsS
   const http = createServer((incoming, response) =>
     handle(incoming, response).catch(() => response.destroy()),
   );
-  await once(http.listen(0, '127.0.0.1'), 'listening');
-  const endpoint = `http://127.0.0.1:${(http.address() as AddressInfo).port}/${account}`;
+  const endpoint = `${await listen(http)}/${account}`;
 
   const server: DfsServer = {
     account,

@@ -2,6 +2,7 @@ import { EventEmitter, once } from 'node:events';
 import { createServer, request as httpRequest } from 'node:http';
 import { buffer } from 'node:stream/consumers';
 import { onTestFinished } from 'vitest';
+import { listen } from './listen.ts';
 
 /**
  * A proxy on 127.0.0.1 before an emulator, for the length of the current test. It records each request in
@@ -35,12 +36,11 @@ export async function startFaultProxy(target) {
       .catch(() => response.destroy())
       .then(() => events.emit('served'));
   });
-  await once(server.listen(0, '127.0.0.1'), 'listening');
+  proxy.origin = await listen(server);
   onTestFinished(() => {
     server.close().closeAllConnections();
   });
 
-  proxy.origin = `http://127.0.0.1:${server.address().port}`;
   return proxy;
 }
 

@@ -1,8 +1,8 @@
-import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { buffer } from 'node:stream/consumers';
 import { onTestFinished } from 'vitest';
 import { openS3 } from '../../adapters/index.ts';
+import { listen } from './listen.ts';
 
 /** S3 always names its namespace, and older SDKs cannot parse an empty element without it. */
 export const EMPTY_RESULT = '<Result xmlns="http://s3.amazonaws.com/doc/2006-03-01/"></Result>';
@@ -34,13 +34,13 @@ export async function scriptedS3(
     const answer = (await script(request, response)) ?? usualAnswer(request);
     if (!response.headersSent) response.writeHead(answer.status ?? 200, answer.headers).end(answer.body);
   });
-  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const endpoint = await listen(server);
   onTestFinished(() => {
     server.close().closeAllConnections();
   });
 
   const storage = await openS3(bucket, {
-    endpoint: `http://127.0.0.1:${server.address().port}`,
+    endpoint,
     region: 'us-east-1',
     credentials: { accessKeyId: 'id', secretAccessKey: 'secret' },
     ...settings,
