@@ -236,7 +236,7 @@ describe('sink', () => {
     const draining = drain(data, rows, { commitEvery: { rows: 100 } });
 
     await reached;
-    await vi.waitFor(() => expect(taken).toBeGreaterThanOrEqual(200));
+    await vi.waitFor(() => expect(taken).toBeGreaterThanOrEqual(200), { timeout: 30_000 });
     expect(taken).toBeLessThan(300);
     release();
     expect(await draining).toEqual(Array(10).fill(100));

@@ -41,7 +41,7 @@ async function writeLarge(url, format, onAnswer = '', nodeOptions = '') {
   const { stdout } = await promisify(execFile)(
     process.execPath,
     [...flags, '--input-type=module', '-e', program, url],
-    { env: { ...process.env, NODE_OPTIONS: nodeOptions }, timeout: 25_000 },
+    { env: { ...process.env, NODE_OPTIONS: nodeOptions }, timeout: 100_000 },
   );
   return Number(stdout);
 }

@@ -90,7 +90,8 @@ for (const store of clouds) {
     test.each(quickStores.includes(store) ? FAULTS : FAULTS.slice(0, 1))(
       'with %s on one request in %i, an %s finishes with every row once',
       async (fault, period, mode) => {
-        const folder = await withOldRows(store, { requestTimeout: 1000 });
+        // Only a hang needs a short timeout, which a slow server would also trip.
+        const folder = await withOldRows(store, fault === 'hang' ? { requestTimeout: 1000 } : {});
         const { proxy } = folder;
         proxy.fault = () => (proxy.requests.length % period === 0 ? fault : undefined);
 

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { describe, expect, test } from 'vitest';
+import { setImmediate } from 'node:timers/promises';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { concatenate, listAll } from '../../../src/core/location.ts';
 import { refusal } from '../../support/fault-proxy.ts';
 import { EMPTY_RESULT, scriptedS3 } from '../../support/scripted-s3.ts';
@@ -84,7 +84,10 @@ describe('the settings that a bucket may demand', () => {
 });
 
 describe('completing an upload', () => {
+  // The timeout runs on a clock that only the test moves, so a slow machine cannot trip it.
   async function publishWith(complete) {
+    vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+    onTestFinished(() => void vi.useRealTimers());
     const { storage } = await scriptedS3({ requestTimeout: 1000, maxAttempts: 1 }, (_request, response) => {
       response.writeHead(200).write('<?xml version="1.0" encoding="UTF-8"?>');
       return complete(response);
@@ -93,16 +96,25 @@ describe('completing an upload', () => {
     return storage.publish([{ temp: '_a', target: 'a', size: 1, ticket }]);
   }
 
+  /** Lets the client read what was sent, and then moves the clock. */
+  async function pass(ms) {
+    await setImmediate();
+    vi.advanceTimersByTime(ms);
+  }
+
   test('may outlast the timeout while white space comes', async () => {
     const published = publishWith(async (response) => {
-      for (let count = 0; count < 30; count++) response.write(await sleep(50, ' '));
+      for (let count = 0; count < 30; count++) {
+        response.write(' ');
+        await pass(50);
+      }
       response.end(EMPTY_RESULT);
     });
     await expect(published).resolves.toBeUndefined();
   });
 
   test('times out on silence', async () => {
-    await expect(publishWith(() => undefined)).rejects.toMatchObject({ cause: { code: 'ETIMEDOUT' } });
+    await expect(publishWith(() => pass(1000))).rejects.toMatchObject({ cause: { code: 'ETIMEDOUT' } });
   });
 
   test('fails on an error that follows the white space', async () => {

@@ -209,7 +209,8 @@ describe.skipIf(isMissing('postgres'))('replicate does not harm the database', (
     db.follow();
     await db.sql("UPDATE t SET v = 'new'");
     await until(() => db.commits.at(-1).kind === 'changes');
-    expect(await confirmedPosition(db)).toBe(copiedAt);
+    // The idle table holds the slot, unless other tests have already written the 64 MiB of WAL that make it move.
+    expect((await confirmedPosition(db)) - copiedAt).toSatisfy((moved) => moved === 0n || moved >= 2n ** 26n);
 
     // Each switch moves the WAL on to its next file of 16 MiB.
     for (let files = 0; files < 5; files++) await db.sql('SELECT pg_switch_wal(), pg_current_xact_id()');
@@ -337,7 +338,7 @@ describe.skipIf(isMissing('postgres'))('replicate misses no change', () => {
     const db = await newSource(TABLE);
     const { to, gate, hold } = await heldLake(db);
     const url = new URL(db.options.connection);
-    url.searchParams.set('options', `${url.searchParams.get('options')} -c wal_sender_timeout=1500`);
+    url.searchParams.set('options', `${url.searchParams.get('options')} -c wal_sender_timeout=6000`);
     await db.once();
     const stored = await storedPosition(db);
 
@@ -347,6 +348,7 @@ describe.skipIf(isMissing('postgres'))('replicate misses no change', () => {
     await until(() => gate.isWaiting);
     await db.sql("INSERT INTO t SELECT generate_series(1, 15000), repeat('x', 1000)");
 
+    // A status is due four times in each timeout, so this waits for the second.
     const sender = `SELECT FROM pg_stat_activity JOIN pg_stat_replication USING (pid) WHERE pid = $1
       AND wait_event = 'WalSenderWriteData' AND reply_time > $2::timestamptz + interval '1.6s' AND flush_lsn IS NULL`;
     const [{ active_pid: pid }, [{ now }]] = [await db.slot(), await db.sql('SELECT now()')];
