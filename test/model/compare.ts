@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { expect } from 'vitest';
 import { judgeDelta, judgeFeed } from '../support/delta-judge.ts';
 import { duckdb } from '../support/duckdb.ts';
-import { columnOf, fromRow, lineOf, lineOfRead, nameOf, toRow, toSchema } from './state.ts';
+import { columnOf, fromRow, lineOf, lineOfRead, namesOf, toRow, toSchema } from './state.ts';
 import { groupBy, upsert } from './upsert.ts';
 
 const linesOf = (columns, rows) => rows.map((row) => lineOf(columns, row)).sort();
@@ -48,8 +48,8 @@ export async function probeDeletes({ state }, data, states) {
       {
         ...rules,
         mode: 'upsert',
-        key: rules.key.map((key) => nameOf(state, key)),
-        latestBy: nameOf(state, 'rev'),
+        key: namesOf(state, rules.key),
+        latestBy: namesOf(state, state.latestBy),
         dryRun: true,
       },
     );

@@ -5,13 +5,14 @@ const PLAIN = ['parquet', 'csv', 'json', 'bucketBy'];
 const NEVER_DELTA = ['csv', 'json', 'bucketBy'];
 
 const DELTA = [
-  ...['delta', 'vectors', 'feed', 'mapping', 'alter properties', 'alter comment'],
+  ...['delta', 'vectors', 'feed', 'mapping', 'appendOnly', 'alter properties', 'alter comment'],
   ...['convertToDelta', 'restore', 'vacuum', 'asOf', 'changes'],
   ...['restore of the target', 'convertToDelta of the target'],
 ];
 
 const ANYWHERE = [
   ...['partitionBy', 'time rule', 'sortBy', 'new partitions', 'remembered deletes'],
+  ...['inferred types', 'two columns in latestBy', 'range', 'abandon'],
   ...['append', 'error', 'ignore', 'overwrite', 'overwritePartitions', 'replaceWhere', 'upsert'],
   ...['write', 'writer', 'sink', 'beginJob', 'newFilesOnly', 'update', 'delete', 'read where'],
   ...[
@@ -34,6 +35,7 @@ const ANYWHERE = [
 const OPTIONS = [
   ...['latestBy', 'deleteWhen', 'missingColumns', 'existingRows', 'missingRows', 'within'],
   ...['idempotencyKey', 'offsets', 'mergeSchema', 'deadLetter', 'ifUnchangedSince', 'maxRecordsPerFile'],
+  ...['validate', 'changedFiles'],
   ...['userMetadata', 'dryRun', 'force', 'forgetKeysOlderThan', 'forgetDeletesOlderThan'],
 ];
 
@@ -57,11 +59,13 @@ function standingFeatures({ state, traits }) {
     [traits.format]: true,
     vectors: traits.vectors,
     feed: traits.feed,
+    appendOnly: traits.appendOnly,
     mapping: state.isMapped,
     bucketBy: traits.buckets,
     partitionBy: state.partitionBy.includes('shop'),
     'time rule': state.partitionBy.includes(DAY.key),
     sortBy: state.sortBy.length > 0,
+    'two columns in latestBy': state.latestBy.length > 1,
     'remembered deletes': Object.keys(state.deletes).length > 0,
   };
   return Object.keys(has).filter((feature) => has[feature]);
@@ -72,6 +76,7 @@ export class Pairs {
 
   note({ copy }, table, step) {
     const options = OPTIONS.filter((name) => name in step.options);
+    if (step.infersTypes) options.push('inferred types');
     // A dry run leaves nothing for a later step to meet.
     const own = step.options.dryRun ? ['dryRun'] : [...step.features, ...options];
     const used = [...own, ...standingFeatures(table)];

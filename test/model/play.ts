@@ -5,12 +5,12 @@ import { compareTable, judgeNewestFeed, judgeTable, probeDeletes } from './compa
 import { newDice } from './dice.ts';
 import { predict } from './predict.ts';
 import { valueIn } from './state.ts';
-import { alter } from './steps/alter.ts';
+import { alter, endAppendOnly } from './steps/alter.ts';
 import { copy, newCopy } from './steps/copy.ts';
 import { deleteRows, update } from './steps/edit.ts';
 import { changes, read } from './steps/read.ts';
 import { compact, convertToDelta, maintain, repair, restore, vacuum } from './steps/upkeep.ts';
-import { append, overwrite, replacePartitions, upsertRows } from './steps/write.ts';
+import { abandon, append, overwrite, replacePartitions, upsertRows } from './steps/write.ts';
 import { Table } from './table.ts';
 
 /**
@@ -19,16 +19,19 @@ import { Table } from './table.ts';
  * - `call`: a method's name and its arguments, for the log and, unless it has `run`, to be run;
  * - `apply(state, traits, reading)`: the model. It changes its arguments and gives an outcome, or throws a `Refusal`;
  * - `mayRefuse`: the codes that are right as well as the outcome is, as when a vacuum may have taken a file;
+ * - `mayRemoveRows`, if an append-only table refuses it;
+ * - `infersTypes`, if it sets a schema that it does not declare whole;
  * - `features` and `options`: what it uses, for `pairs.ts`;
  * - `check(rows)`, if it only reads.
  */
-const WRITES = { append, upsertRows, overwrite, replacePartitions };
-const OTHERS = { update, deleteRows, alter, read, changes };
+const WRITES = { append, upsertRows, overwrite, replacePartitions, abandon };
+const OTHERS = { update, deleteRows, alter, endAppendOnly, read, changes };
 const UPKEEP = { compact, maintain, vacuum, repair, restore, convertToDelta };
 const STEPS = { ...WRITES, ...OTHERS, ...UPKEEP, copy };
 
 const UPKEEP_WEIGHTS = {
   alter: 5,
+  endAppendOnly: 5,
   compact: 1,
   maintain: 2,
   vacuum: 1,
@@ -43,6 +46,7 @@ const CHANGE_WEIGHTS = {
   replacePartitions: 2,
   update: 3,
   deleteRows: 2,
+  abandon: 1,
 };
 
 const WEIGHTS = {
@@ -117,7 +121,7 @@ function textOf([method, ...args]) {
 /** Runs a step, and checks all that follows from it. Gives the error if it was refused as predicted. */
 async function take(table, step, { refusals, outcome }) {
   const [method, ...args] = step.call;
-  if (step.closesSink) await table.closeSink();
+  if (step.closesSink || step.infersTypes) await table.closeSink();
 
   const [{ value: result, reason: error }] = await Promise.allSettled([
     step.run ? step.run() : table.open()[method](...args),
@@ -150,7 +154,7 @@ async function follow(table, step, outcome, result) {
   await compareTable(table, data, schema, outcome && Array.isArray(result.files) ? result.files : []);
   if (version === before.version && table.isDelta === before.isDelta) return;
 
-  await probeDeletes(table, data, [before.state, table.state]);
+  if (!table.traits.appendOnly) await probeDeletes(table, data, [before.state, table.state]);
   if (table.isOnDisk) await judgeTable(table);
   if (result.status !== 'committed') return;
   if (table.isOnDisk && table.traits.feed) await judgeNewestFeed(table, before.state);

@@ -1,5 +1,6 @@
 // Asks the model what a step must do.
 import { isDeepStrictEqual } from 'node:util';
+import { checkGuards, guardCodes } from './guards.ts';
 import { lineOf, Refusal } from './state.ts';
 
 /**
@@ -17,14 +18,17 @@ const READINGS = [0, 1, 2, 3, 4, 5, 6, 7].map((bits) => ({
  * rows depend on the reading, since no result could then be called wrong.
  */
 export function predict(table, step) {
-  const refusals = new Map((step.mayRefuse ?? []).map((code) => [code, 'it may']));
+  const allowed = [...(step.mayRefuse ?? []), ...guardCodes(table, step)];
+  const refusals = new Map(allowed.map((code) => [code, 'it may']));
   const outcomes = [];
 
   for (const reading of READINGS) {
     const [state, traits] = structuredClone([table.state, table.traits]);
     if (reading.reversesStored) state.rows.reverse();
     try {
-      outcomes.push({ result: {}, ...step.apply(state, traits, reading), state, traits });
+      const outcome = step.apply(state, traits, reading);
+      checkGuards(table, step, state.rows);
+      outcomes.push({ result: {}, ...outcome, state, traits });
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       refusals.set(error.code, error.message);
@@ -33,6 +37,9 @@ export function predict(table, step) {
 
   const [first] = outcomes;
   if (!first) return { refusals };
+  // Such a job may leave a table with no columns, which the model cannot hold.
+  if (step.infersTypes && first.state.rows.length === 0) return undefined;
+
   const agreeOn = (part) => outcomes.every((other) => isDeepStrictEqual(part(other), part(first)));
   const linesOf = (rows) => rows.map((row) => lineOf(first.state.columns, row)).sort();
   if (!agreeOn(({ state }) => [linesOf(state.rows), state.deletes])) return undefined;

@@ -24,7 +24,9 @@ export const isFree = ({ key }) => !(key in FIXED_COLUMNS) && key !== DAY.key;
 export const columnOf = (state, key) => state.columns.find((column) => column.key === key);
 export const columnNamed = (state, name) => state.columns.find((column) => column.name === name);
 export const nameOf = (state, key) => columnOf(state, key).name;
+export const namesOf = (state, keys) => keys.map((key) => nameOf(state, key));
 export const writable = (state) => state.columns.filter(({ key }) => key !== DAY.key);
+export const withColumns = (state, added) => ({ ...state, columns: [...state.columns, ...added] });
 
 /** The model's answer for a call that must fail. */
 export class Refusal extends Error {
@@ -41,13 +43,16 @@ export function newState() {
     columns: columns.map((column) => ({ ...column, stored: column.name })),
     partitionBy: [],
     sortBy: [],
+    /** What every upsert into the table gives as `latestBy`, if it gives any. */
+    latestBy: ['rev'],
     isMapped: false,
     rows: [],
-    /** The `rev` of each remembered delete, by the JSON of its key's columns and values. */
+    /** The rank of each remembered delete, by the JSON of its key's columns and values. */
     deletes: {},
     idempotencyKeys: [],
     offsets: {},
-    loadedFiles: [],
+    /** The time of each file that was loaded, by its path. */
+    loadedFiles: {},
     /** The source's version at the last run of the copy into this table. */
     copiedUntil: -1,
   };
@@ -67,11 +72,6 @@ export function setPartitions(state, keys) {
 
 export const valueIn = (row, key) => (key === DAY.key ? row.at?.slice(0, 10) : row[key]) ?? null;
 
-/** A condition has the values that match, by the keys of columns. */
-export function matches(row, condition = {}) {
-  return Object.entries(condition).every(([key, values]) => values.includes(valueIn(row, key)));
-}
-
 export function toValue({ key, type }, text) {
   if (text === null || type === 'string' || type === 'date') return text;
   if (isStruct({ key })) return { n: Number(text) };
@@ -83,14 +83,6 @@ export function toRow(columns, row) {
   const present = columns.filter(({ key }) => row[key] !== undefined);
   const values = present.map((column) => [column.name, toValue(column, row[column.key])]);
   return { ...Object.fromEntries(values), ...(row.op && { op: row.op }) };
-}
-
-export function toWhere(state, condition) {
-  const entries = Object.entries(condition).map(([key, values]) => {
-    const column = columnOf(state, key);
-    return [column.name, values.map((text) => toValue(column, text))];
-  });
-  return Object.fromEntries(entries);
 }
 
 export const toSchema = (columns) => Object.fromEntries(columns.map(({ name, type }) => [name, type]));

@@ -1,10 +1,11 @@
 // A dataset, with the model of each of its versions.
 import { dataset, day } from '../../src/index.ts';
-import { DAY, nameOf, newState, setPartitions, toSchema, writable } from './state.ts';
+import { DAY, nameOf, newState, setPartitions } from './state.ts';
 
 export const PROPERTIES = {
   vectors: ['delta.enableDeletionVectors', 'true'],
   feed: ['delta.enableChangeDataFeed', 'true'],
+  appendOnly: ['delta.appendOnly', 'true'],
   mapping: ['delta.columnMapping.mode', 'name'],
 };
 
@@ -28,6 +29,8 @@ export class Table {
   version = undefined;
   /** The last version that may have changed rows. */
   changedAt = undefined;
+  /** The rows at each version since it got its format. */
+  rowsByVersion = new Map();
   /** The features that it has met so far. */
   met = new Set();
   /** The sink that stays open from step to step, with its options. */
@@ -44,6 +47,7 @@ export class Table {
     const state = newState();
     setPartitions(state, dice.pick(PARTITIONS));
     state.sortBy = dice.pick([[], [], ['rev'], ['id', 'rev']]);
+    state.latestBy = dice.pick([['rev'], ['rev'], ['rev', 'seq']]);
     state.isMapped = isDelta && dice.oneIn(3);
 
     this.label = label;
@@ -53,6 +57,7 @@ export class Table {
       format,
       vectors: isDelta && dice.oneIn(2),
       feed: isDelta && dice.oneIn(2),
+      appendOnly: isDelta && dice.oneIn(6),
       buckets: !isDelta && dice.oneIn(4),
     };
     this.#dice = dice;
@@ -62,7 +67,6 @@ export class Table {
     const properties = Object.keys(PROPERTIES).flatMap((name) => (enabled[name] ? [PROPERTIES[name]] : []));
     this.#firstOptions = {
       format,
-      schema: toSchema(writable(state)),
       partitionBy: toPartitionBy(state, state.partitionBy),
       ...(state.sortBy.length > 0 && { sortBy: state.sortBy }),
       ...(this.traits.buckets && { bucketBy: { count: 2, columns: 'seq' } }),
@@ -78,7 +82,7 @@ export class Table {
     return this.traits.format === 'delta';
   }
 
-  /** The options of `dataset` that the next job needs. */
+  /** The options of `dataset` that the next job needs, apart from `schema`. */
   get options() {
     return this.exists ? undefined : this.#firstOptions;
   }
@@ -96,6 +100,8 @@ export class Table {
     settle?.(result);
 
     if (isErasable || !this.exists) this.changedAt = version;
+    if (traits.format !== this.traits.format) this.rowsByVersion.clear();
+    this.rowsByVersion.set(version, state.rows);
     Object.assign(this, { state, traits, version, exists: true });
     if (!this.isDelta) return;
 

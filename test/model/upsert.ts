@@ -1,5 +1,6 @@
 // What an upsert makes of a state, worked out row by row.
-import { lineOf, matches, Refusal, valueIn, writable } from './state.ts';
+import { matches, passes } from './conditions.ts';
+import { lineOf, Refusal, valueIn, writable } from './state.ts';
 
 const identityOf = (key, row) =>
   JSON.stringify(Object.fromEntries(key.map((column) => [column, valueIn(row, column)])));
@@ -10,6 +11,9 @@ const identityOf = (key, row) =>
  */
 export function upsert(state, source, options) {
   const { key, missingRows, within } = options;
+  if (!source.every((row) => isWithin(row, within)))
+    throw new Refusal('INVALID_DATA', 'a row is outside within');
+
   const before = state.rows;
   const sourceByKey = groupBy(source, (row) => identityOf(key, row));
   const storedByKey = groupBy(before, (row) => identityOf(key, row));
@@ -33,26 +37,34 @@ export function upsert(state, source, options) {
   return { counts: { ...counts, deleted: removed.length - counts.updated }, removed, added };
 }
 
+/** A deletion is judged only by the values that it has. */
+export function isWithin(row, within = {}) {
+  return Object.entries(within).every(
+    ([key, test]) => passes(valueIn(row, key), test) || (row.op !== undefined && valueIn(row, key) === null),
+  );
+}
+
 function rowsOfKey(state, identity, stored, changes, options) {
   const { latestBy, deleteWhen, existingRows, missingRows } = options;
-  const isOlder = (row, rev) => latestBy && Number(row.rev) < Number(rev);
+  const rankOf = (row) => state.latestBy.reduce((rank, key) => rank * 1000 + Number(row[key]), 0);
+  const isOlder = (row, rank) => latestBy && rankOf(row) < rank;
   const isDeletion = (row) => row.op !== undefined || (deleteWhen !== undefined && matches(row, deleteWhen));
 
   if (existingRows === 'skip')
     return stored.length > 0 ? stored : [filled(state, changes[0], undefined, options)];
 
-  const newest = stored.reduce((best, row) => (isOlder(row, best.rev) ? best : row), stored[0]);
+  const newest = stored.reduce((best, row) => (isOlder(row, rankOf(best)) ? best : row), stored[0]);
   const remembered = latestBy ? state.deletes[identity] : undefined;
   let winner = newest;
   for (const change of changes) {
-    if (isOlder(change, winner?.rev ?? remembered)) continue;
+    if (isOlder(change, winner ? rankOf(winner) : remembered)) continue;
     const earlier = winner && (winner === newest || !isDeletion(winner)) ? winner : undefined;
     winner = isDeletion(change) ? change : filled(state, change, earlier, options);
   }
 
   if (!winner) return [];
   if (isDeletion(winner)) {
-    if (latestBy) state.deletes[identity] = Math.max(winner.rev, remembered ?? 0);
+    if (latestBy) state.deletes[identity] = Math.max(rankOf(winner), remembered ?? 0);
     return [];
   }
   const isEqual = stored.length === 1 && lineOf(state.columns, winner) === lineOf(state.columns, newest);

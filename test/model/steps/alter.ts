@@ -60,13 +60,23 @@ const KINDS = {
 };
 
 export function alter(world, table) {
-  const { dice, stepNumber } = world;
+  const { dice } = world;
   const weights = { add: 3, drop: 2, rename: 3, types: 3, sortBy: 1, properties: 3, comment: 1 };
   const kinds = dice.some(2, () => dice.weighted(weights));
   const parts = kinds.map((kind) => [kind, KINDS[kind](world, table)]).filter(([, part]) => part);
   if (parts.length === 0) return undefined;
 
-  const changes = Object.fromEntries(parts);
+  return alterStep(world, Object.fromEntries(parts));
+}
+
+/** An append-only table refuses most steps, so it does not stay one for long. */
+export function endAppendOnly(world, { traits }) {
+  const [property] = PROPERTIES.appendOnly;
+  return traits.appendOnly ? alterStep(world, { properties: { [property]: 'false' } }) : undefined;
+}
+
+function alterStep(world, changes) {
+  const { stepNumber } = world;
   const options = jobOptions(world, 'userMetadata', 'dryRun');
   return {
     call: ['alter', changes, options],
@@ -80,20 +90,24 @@ export function alter(world, table) {
 
 function applyAlter(state, traits, changes, stepNumber) {
   const { add = {}, drop = [], rename = {}, types = {}, sortBy, properties = {} } = changes;
-  const hadFeed = traits.feed;
+  const had = { ...traits };
   const settingOf = (trait) => properties[PROPERTIES[trait][0]];
 
-  for (const trait of ['vectors', 'feed']) if (settingOf(trait)) traits[trait] = settingOf(trait) === 'true';
+  for (const trait of ['vectors', 'feed', 'appendOnly'])
+    if (settingOf(trait)) traits[trait] = settingOf(trait) === 'true';
   if (settingOf('mapping')) state.isMapped = true;
   if (sortBy) state.sortBy = sortBy.map((name) => columnNamed(state, name).key);
   checkColumns(state, changes);
 
   const changesNames = drop.length + Object.keys(rename).length > 0;
   const rewrites = converts(state, types) || (changesNames && !state.isMapped);
-  if (rewrites && hadFeed) throw new Refusal('UNSUPPORTED', 'a change feed cannot show a rewrite');
+  if (had.appendOnly && (rewrites || drop.length > 0))
+    throw new Refusal('INVALID_OPTION', 'the table is append-only');
+  if (rewrites && had.feed) throw new Refusal('UNSUPPORTED', 'a change feed cannot show a rewrite');
 
-  if (traits.feed && !hadFeed && (rewrites || changesNames))
-    throw new Refusal('INVALID_OPTION', 'a feed cannot begin with a change of columns');
+  const begun = ['feed', 'appendOnly'].find((trait) => traits[trait] && !had[trait]);
+  if (begun && (rewrites || changesNames))
+    throw new Refusal('INVALID_OPTION', `${begun} cannot begin with a change of columns`);
 
   state.columns = state.columns.filter(({ name }) => !drop.includes(name));
   for (const column of state.columns) {

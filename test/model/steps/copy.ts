@@ -1,5 +1,7 @@
 // One run of the incremental copy from the source to the target.
+import { featuresOf, matches, toWhere } from '../conditions.ts';
 import { changesOf, commitsAfter, isSteady, mayBeGone, storedAs } from '../history.ts';
+import { setTypes } from '../infer.ts';
 import {
   addColumn,
   columnNamed,
@@ -8,16 +10,16 @@ import {
   fromRow,
   isFree,
   isStruct,
-  matches,
   nameOf,
+  namesOf,
   Refusal,
   toSchema,
   toValue,
-  toWhere,
   valueIn,
   writable,
 } from '../state.ts';
 import { groupBy, upsert } from '../upsert.ts';
+import { deadLetterFor, refusalOf, validate, validated } from './bad-rows.ts';
 import { given, jobOptions, replaceAll } from './job.ts';
 
 const NAME = 'copy';
@@ -27,7 +29,8 @@ const KINDS = [
   { mode: 'append', deletes: 'skip' },
   { mode: 'upsert' },
   { mode: 'upsert', deletes: 'skip' },
-  { mode: 'upsert', deletes: 'skip', latestBy: true, deleteWhen: { seq: ['0', '1'] } },
+  { mode: 'upsert', deletes: 'skip', existingRows: 'skip' },
+  { mode: 'upsert', deletes: 'skip', latestBy: true, deleteWhen: { seq: { lte: 1 } } },
   { mode: 'upsert', deletes: 'apply' },
   { mode: 'upsert', deletes: 'apply' },
   { mode: 'upsert', deletes: 'apply', deleteWhen: { seq: ['0'] } },
@@ -37,7 +40,7 @@ const KINDS = [
 export function newCopy(dice) {
   return {
     kind: dice.pick(KINDS),
-    condition: dice.pick([undefined, { shop: ['a', 'b c'] }, { rev: ['0', '1', '2', '3'] }]),
+    condition: dice.pick([undefined, { shop: ['a', 'b c'] }, { rev: { lt: 4 } }]),
     namesColumns: dice.oneIn(2),
     /** Whether its last run was refused. */
     isStuck: false,
@@ -73,6 +76,15 @@ export function copy(world) {
     });
   const added = pairs.map(({ to }) => to).filter(({ key }) => !columnOf(target.state, key));
 
+  // With no schema, a job that sets the types takes the source's. An overwrite of a Delta table keeps its own.
+  const setsSchema = !target.exists || kind.mode === 'overwrite';
+  const isUndeclared = setsSchema && pairs.length === writable(target.state).length && dice.oneIn(2);
+  const takesTypes = isUndeclared && !(target.exists && target.isDelta);
+  if (takesTypes) for (const pair of pairs) pair.to = { ...pair.to, type: pair.from.type };
+  const schema = isUndeclared ? {} : toSchema(writable(target.state));
+  const datasetOptions = setsSchema ? { ...target.options, schema } : undefined;
+
+  const validates = dice.oneIn(6);
   const hasFilter = dice.oneIn(2);
   const query = given({
     columns: namesColumns && read.map(({ name }) => name),
@@ -84,11 +96,14 @@ export function copy(world) {
     incremental: given({ name: NAME, deletes: kind.deletes }),
     ...(kind.mode === 'upsert' && {
       key: nameOf(target.state, 'id'),
-      latestBy: kind.latestBy && nameOf(target.state, 'rev'),
+      latestBy: kind.latestBy && namesOf(target.state, target.state.latestBy),
+      existingRows: kind.existingRows,
       deleteWhen: kind.deleteWhen && toWhere(target.state, kind.deleteWhen),
       missingColumns: rules.missingColumns,
     }),
     allowEmpty: kind.mode === 'overwrite',
+    validate: validates && validate,
+    deadLetter: validates && kind.deletes !== 'apply' && deadLetterFor(target, 1000),
     mergeSchema: added.length > 0,
     ...jobOptions(world, 'userMetadata', 'dryRun'),
   });
@@ -100,9 +115,7 @@ export function copy(world) {
     if (read.some(({ key }) => key === DAY.key)) frame = frame.drop(DAY.name);
     frame = frame.rename(Object.fromEntries(pairs.map(({ from, to }) => [from.name, to.name])));
     if (hasMap) frame = frame.map((row) => converted(row, pairs));
-
-    const declared = kind.mode === 'overwrite' ? { schema: toSchema(writable(target.state)) } : undefined;
-    return target.open(target.options ?? declared).write(frame, options);
+    return target.open(datasetOptions).write(frame, options);
   }
 
   /** The source's changes as rows of the target, in their order. */
@@ -125,7 +138,20 @@ export function copy(world) {
   function apply(state, _traits, reading) {
     checkColumnsKept(commits, held, namesColumns ? read : held);
     for (const column of added) addColumn(state, column);
-    const outcome = MODES[kind.mode](state, entriesFor(reading), rules);
+    if (takesTypes)
+      setTypes(
+        state,
+        pairs.map(({ to }) => to),
+      );
+
+    const entries = entriesFor(reading);
+    const valid = entries.flatMap((entry) =>
+      validated([entry.row], options).map((row) => ({ ...entry, row })),
+    );
+    const refusal = refusalOf(entries.length - valid.length, options);
+    if (refusal) throw refusal;
+
+    const outcome = MODES[kind.mode](state, valid, rules);
 
     /** A run that finds no change may leave its position where it is. */
     function settle({ status }) {
@@ -139,9 +165,11 @@ export function copy(world) {
   const everRead = [...read, ...held.filter(({ name }) => !namesColumns || query.columns.includes(name))];
   const mode = `copy by ${kind.mode}${kind.deletes ? ` with ${kind.deletes}` : ''}`;
   return {
-    call: ['copy', query, options, { hasFilter, hasMap, after }, target.options],
+    call: ['copy', query, options, { hasFilter, hasMap, after }, datasetOptions],
     options,
-    features: [mode],
+    features: [mode, ...featuresOf(copy.condition)],
+    infersTypes: takesTypes,
+    mayRemoveRows: kind.mode !== 'append',
     isCopy: true,
     continues: after !== undefined,
     added,

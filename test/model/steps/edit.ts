@@ -1,10 +1,13 @@
 // `update` and `delete`.
-import { isFree, matches, toRow, toWhere } from '../state.ts';
-import { jobOptions, onceFor } from './job.ts';
+import { featuresOf, matches, toWhere } from '../conditions.ts';
+import { isFree, toRow } from '../state.ts';
+import { jobOptions, onceFor, versionSeen } from './job.ts';
 import { anyCondition, anyValue, keysOf } from './rows.ts';
 
 export function update(world, table) {
   const { dice } = world;
+  if (dice.oneIn(5)) return increment(world, table);
+
   const { columns } = table.state;
   const key = dice.pick([
     'id',
@@ -23,15 +26,24 @@ export function update(world, table) {
   );
 }
 
+/** An update that shows if it meets a row twice. */
+function increment(world, table) {
+  return editStep(world, table, 'update', [({ seq }) => ({ seq: seq + 1 })], (rows) =>
+    rows.map((row) => ({ ...row, seq: String(Number(row.seq) + 1) })),
+  );
+}
+
 export function deleteRows(world, table) {
   return editStep(world, table, 'delete', [], () => []);
 }
 
 function editStep(world, table, method, more, replace) {
   const { dice } = world;
-  const condition = anyCondition(dice, [...keysOf(table.state), 'id']);
-  const options = jobOptions(world, 'userMetadata', 'idempotencyKey', 'dryRun');
-  if (dice.oneIn(6)) options.ifUnchangedSince = table.changedAt;
+  const condition = anyCondition(dice, table.state, [...keysOf(table.state), 'id']);
+  const options = {
+    ...jobOptions(world, 'userMetadata', 'idempotencyKey', 'dryRun'),
+    ...versionSeen(world, table),
+  };
 
   function job(state) {
     const removed = state.rows.filter((row) => matches(row, condition));
@@ -45,7 +57,8 @@ function editStep(world, table, method, more, replace) {
   return {
     call: [method, toWhere(table.state, condition), ...more, options],
     options,
-    features: [method],
+    features: [method, ...featuresOf(condition)],
+    mayRemoveRows: true,
     apply: (state) => onceFor(options, state, () => job(state)),
   };
 }

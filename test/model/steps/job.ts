@@ -11,6 +11,11 @@ export function jobOptions({ dice, stepNumber }, ...names) {
   return given(Object.fromEntries(names.map((name) => [name, choices[name]()])));
 }
 
+/** Now and then `ifUnchangedSince`, with one of the table's last versions. */
+export function versionSeen({ dice }, { exists, rowsByVersion }) {
+  return exists && dice.oneIn(6) ? { ifUnchangedSince: dice.pick([...rowsByVersion.keys()].slice(-3)) } : {};
+}
+
 /** Only the entries that have a value. */
 export const given = (options) => Object.fromEntries(Object.entries(options).filter(([, value]) => value));
 

@@ -1,7 +1,8 @@
 // Reads that choose rows, versions or changes. Each `check` gets the rows that were read.
 import { expect } from 'vitest';
+import { featuresOf, matches, passes, toWhere } from '../conditions.ts';
 import { changesOf, commitsAfter, isSteady, mayBeGone, storedAs } from '../history.ts';
-import { lineOf, lineOfRead, matches, toWhere } from '../state.ts';
+import { lineOf, lineOfRead } from '../state.ts';
 import { given } from './job.ts';
 import { anyCondition, keysOf } from './rows.ts';
 
@@ -15,11 +16,12 @@ function readStep(table, method, options, features, mayRefuse, check) {
 export function read({ dice }, table) {
   const asOf = table.isDelta && !dice.oneIn(3) ? dice.below(table.versions.length) : undefined;
   const state = table.versions[asOf]?.state ?? table.state;
-  const condition = asOf === undefined || dice.oneIn(2) ? anyCondition(dice, keysOf(state)) : {};
+  const condition = asOf === undefined || dice.oneIn(2) ? anyCondition(dice, state, keysOf(state)) : {};
 
   const options = { asOf, where: toWhere(state, condition) };
   const mayRefuse = asOf < table.cleanedAt ? ['NOT_FOUND'] : [];
-  return readStep(table, 'read', options, [asOf === undefined ? 'read where' : 'asOf'], mayRefuse, (rows) => {
+  const features = [asOf === undefined ? 'read where' : 'asOf', ...featuresOf(condition)];
+  return readStep(table, 'read', options, features, mayRefuse, (rows) => {
     const wanted = state.rows.filter((row) => matches(row, condition));
     expect(rows.map((row) => lineOfRead(state.columns, row)).sort()).toEqual(
       wanted.map((row) => lineOf(state.columns, row)).sort(),
@@ -37,7 +39,7 @@ export function changes({ dice }, table) {
   const { state } = commits.at(-1);
   const steady = state.columns.filter((column) => isSteady(commits, column));
   const columns = dice.oneIn(2) ? steady : state.columns;
-  const condition = dice.oneIn(3) ? anyCondition(dice, keysOf({ columns: steady })) : {};
+  const condition = dice.oneIn(3) ? anyCondition(dice, state, keysOf({ columns: steady })) : {};
   const options = {
     after,
     until,
@@ -64,7 +66,7 @@ export function changes({ dice }, table) {
     const linesOf = (rows) =>
       rows
         .map((row) => Object.fromEntries(kept.map(({ key, stored }) => [key, row[stored] ?? null])))
-        .filter((row) => Object.entries(condition).every(([key, values]) => values.includes(row[key])))
+        .filter((row) => Object.entries(condition).every(([key, test]) => passes(row[key], test)))
         .map((row) => kept.map(({ key, name }) => `${name}=${row[key]}`).join(' '));
 
     for (const commit of commits) {

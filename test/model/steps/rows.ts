@@ -1,5 +1,5 @@
 // Random rows and conditions. There are few values, so that keys repeat and revisions tie.
-import { DAY, isFree, isStruct, writable } from '../state.ts';
+import { columnOf, DAY, isFree, isStruct, writable } from '../state.ts';
 
 const SHOPS = ['a', 'b c', 'ü%'];
 const TIMES = ['2024-03-01T00:00:00.000Z', '2024-03-01T23:59:59.999Z', '2024-03-02T09:00:00.000Z'];
@@ -29,9 +29,39 @@ export function newRows(dice, state, taken = state.rows) {
     .map((row) => ({ ...row, id: free.splice(dice.below(free.length), 1)[0] }));
 }
 
-export function anyCondition(dice, keys) {
-  const key = dice.pick(keys);
-  return { [key]: dice.some(key === 'id' ? 4 : 2, () => anyValue(dice, key)) };
+const OPERATORS = [
+  ['gt'],
+  ['gte'],
+  ['lt'],
+  ['lte'],
+  ['ne'],
+  ['gte', 'lt'],
+  ['gt', 'lte'],
+  ['gte', 'lte', 'ne'],
+];
+
+/** It tests one or two of the columns with these keys. */
+export function anyCondition(dice, state, keys) {
+  const tested = dice.some(dice.oneIn(2) ? 2 : 1, () => columnOf(state, dice.pick(keys)));
+  return Object.fromEntries(tested.map((column) => [column.key, anyTest(dice, column)]));
+}
+
+function anyTest(dice, column) {
+  const { key } = column;
+  if (dice.oneIn(2)) return dice.some(key === 'id' ? 4 : 2, () => anyValue(dice, key));
+  if (dice.oneIn(10)) return { ne: null };
+
+  const operators = dice.pick(OPERATORS);
+  const bounds = operators.map((operator) => anyBound(dice, column, operator));
+  if (bounds[0] > bounds[1]) bounds.splice(0, 2, bounds[1], bounds[0]);
+  return Object.fromEntries(operators.map((operator, at) => [operator, bounds[at]]));
+}
+
+/** The end of a range of numbers may lie between two of them. */
+function anyBound(dice, { key, type }, operator) {
+  const text = anyValue(dice, key) ?? (key === 'shop' ? 'b' : '3');
+  if (!['int', 'long', 'double'].includes(type)) return text;
+  return Number(text) + (operator !== 'ne' && dice.oneIn(5) ? 0.5 : 0);
 }
 
 /** The keys of the columns that a condition may name. */

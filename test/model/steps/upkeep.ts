@@ -1,5 +1,6 @@
 // The calls that look after a table.
-import { Refusal, toWhere } from '../state.ts';
+import { toWhere } from '../conditions.ts';
+import { Refusal } from '../state.ts';
 import { jobOptions } from './job.ts';
 import { anyCondition } from './rows.ts';
 
@@ -18,7 +19,7 @@ function upkeepStep(method, options, apply = () => ({})) {
 export function compact(world, { state }) {
   const options = jobOptions(world, 'userMetadata', 'dryRun');
   if (state.partitionBy.length > 0 && world.dice.oneIn(3))
-    options.where = toWhere(state, anyCondition(world.dice, state.partitionBy));
+    options.where = toWhere(state, anyCondition(world.dice, state, state.partitionBy));
   return upkeepStep('compact', options);
 }
 
@@ -53,6 +54,7 @@ export function restore(world, { isDelta, versions, cleanedAt }) {
     ...upkeepStep('restore', options, apply),
     call: ['restore', version, options],
     closesSink: true,
+    mayRemoveRows: true,
     mayRefuse: version < cleanedAt ? ['NOT_FOUND'] : [],
   };
 }

@@ -1,26 +1,22 @@
-// Writes in each mode, delivered in each way.
-import { writeFileSync } from 'node:fs';
-import { dataset } from '../../../src/index.ts';
+// Writes in each mode.
+import { featuresOf, matches, toWhere } from '../conditions.ts';
 import {
-  addColumn,
   columnNamed,
+  DAY,
   FREE_COLUMN,
-  matches,
-  nameOf,
+  namesOf,
   Refusal,
   setPartitions,
   toRow,
-  toSchema,
-  toWhere,
   valueIn,
+  withColumns,
   writable,
 } from '../state.ts';
 import { PARTITIONS, toPartitionBy } from '../table.ts';
-import { upsert } from '../upsert.ts';
-import { given, jobOptions, onceFor, replaceAll } from './job.ts';
+import { isWithin, upsert } from '../upsert.ts';
+import { writeStep } from './deliver.ts';
+import { given, replaceAll } from './job.ts';
 import { anyCondition, anyRow, anyShop, newRows } from './rows.ts';
-
-const STREAMS = ['even', 'odd'];
 
 export function append(world, table) {
   const { dice } = world;
@@ -54,25 +50,36 @@ export function overwrite(world, table) {
     return { result: { rows: rows.length }, usesKey };
   }
 
-  // A plain folder would infer its types again.
   const layout = isRelaid && { partitionBy: toPartitionBy(state, partitionBy) };
-  const datasetOptions = { ...table.options, schema: toSchema(writable(state)), ...layout };
   const options = given({ mode: 'overwrite', allowEmpty });
   const features = ['overwrite', ...(isRelaid ? ['new partitions'] : [])];
-  return writeStep(world, table, { rows, options, datasetOptions, features, change });
+  return writeStep(world, table, { rows, options, layout, features, change });
 }
+
+const MIDNIGHT = '2024-03-02T00:00:00.000Z';
+const WHOLE_DAYS = [{ lt: MIDNIGHT }, { gte: MIDNIGHT }, { gte: '2024-03-01T00:00:00.000Z', lt: MIDNIGHT }];
+const PART_OF_A_DAY = { lte: MIDNIGHT };
 
 export function replacePartitions(world, table) {
   const { dice } = world;
   const { partitionBy } = table.state;
   if (partitionBy.length === 0) return undefined;
 
-  const condition = dice.oneIn(2) ? anyCondition(dice, partitionBy) : undefined;
+  const namesTimes = partitionBy.includes(DAY.key) && dice.oneIn(table.isDelta ? 10 : 3);
+  const onPartitions = dice.oneIn(2) ? anyCondition(dice, table.state, partitionBy) : undefined;
+  const condition = namesTimes ? { at: dice.pick([...WHOLE_DAYS, PART_OF_A_DAY]) } : onPartitions;
+  const isInexact = namesTimes && (table.isDelta || condition.at === PART_OF_A_DAY);
   const added = newColumns(world, table);
-  const rows = newRows(dice, withColumns(table.state, added)).filter((row) => matches(row, condition));
+  const rows = newRows(dice, withColumns(table.state, added)).filter(
+    (row) => matches(row, condition) || dice.oneIn(12),
+  );
   const allowEmpty = rows.length === 0 && !dice.oneIn(3);
 
   function change(state, rows) {
+    if (isInexact) throw new Refusal('INVALID_OPTION', 'the range may cover part of a partition');
+    if (!rows.every((row) => matches(row, condition)))
+      throw new Refusal('INVALID_DATA', 'a row is outside replaceWhere');
+
     const sharesFolder = (old) =>
       rows.some((row) => partitionBy.every((key) => valueIn(row, key) === valueIn(old, key)));
     const replaced = state.rows.filter((row) => (condition ? matches(row, condition) : sharesFolder(row)));
@@ -85,7 +92,11 @@ export function replacePartitions(world, table) {
     ? { replaceWhere: toWhere(table.state, condition) }
     : { mode: 'overwritePartitions' };
   const options = given({ ...what, allowEmpty });
-  return writeStep(world, table, { rows, added, options, features: [what.mode ?? 'replaceWhere'], change });
+  const features = [what.mode ?? 'replaceWhere', ...featuresOf(condition)];
+  const step = writeStep(world, table, { rows, added, options, features, change });
+  // It may be refused even if its key has been used.
+  if (isInexact) step.mayRefuse.push('INVALID_OPTION');
+  return step;
 }
 
 export function upsertRows(world, table) {
@@ -95,7 +106,8 @@ export function upsertRows(world, table) {
   const added = newColumns(world, table);
   const grown = withColumns(state, added);
 
-  const needed = [...rules.key, 'rev', 'seq'];
+  const tested = Object.keys(rules.within ?? {}).map((key) => (key === DAY.key ? 'at' : key));
+  const needed = [...rules.key, ...tested, 'rev', 'seq'];
   const optional = writable(grown)
     .map(({ key }) => key)
     .filter((key) => !needed.includes(key));
@@ -103,16 +115,29 @@ export function upsertRows(world, table) {
   function anyChange() {
     const isEcho = state.rows.length > 0 && dice.oneIn(4);
     const row = isEcho ? whole(grown, dice.pick(state.rows)) : anyRow(dice, grown);
-    if (rules.key.includes('shop')) row.shop = rules.within?.shop[0] ?? row.shop ?? anyShop(dice);
+    if (rules.key.includes('shop')) row.shop ??= anyShop(dice);
 
     const { id, rev, shop, seq } = row;
     if (rules.hasDeletions && dice.oneIn(3))
-      return { id, rev, seq, op: 'd', ...(rules.key.includes('shop') && { shop }) };
+      return { id, rev, seq, op: 'd', ...((rules.key.includes('shop') || dice.oneIn(4)) && { shop }) };
     if (dice.oneIn(3)) delete row[dice.pick(optional)];
     return row;
   }
 
+  /** A row outside `within` fails the job. What follows from a stored row outside it is not promised. */
+  function suitsWithin(row) {
+    const stored = state.rows.filter((old) => rules.key.every((key) => old[key] === row[key]));
+    return (
+      stored.every((old) => matches(old, rules.within)) && (isWithin(row, rules.within) || dice.oneIn(30))
+    );
+  }
+
   function change(state, rows) {
+    if (rules.missingRows)
+      checkMayEmpty(
+        rows,
+        state.rows.filter((row) => matches(row, rules.within)),
+      );
     const { counts, removed, added } = upsert(state, rows, rules);
     return { result: { ...counts, rows: rows.length }, usesKey: rows.length > 0, edit: { removed, added } };
   }
@@ -120,19 +145,22 @@ export function upsertRows(world, table) {
   const { key, latestBy, hasDeletions, within, ...others } = rules;
   const options = given({
     mode: 'upsert',
-    key: key.map((column) => nameOf(state, column)),
-    latestBy: latestBy && nameOf(state, 'rev'),
+    key: namesOf(state, key),
+    latestBy: latestBy && namesOf(state, state.latestBy),
     deleteWhen: hasDeletions && { op: 'd' },
     within: within && toWhere(state, within),
     ...others,
   });
-  const changes = dice.some(rules.missingRows ? 9 : 5, anyChange);
+  const changes = dice.some(rules.missingRows || within ? 9 : 5, anyChange).filter(suitsWithin);
+  if (changes.length === 0) return undefined;
+
   // Under `missingRows` the source stands for a table, which has each key once.
   const rows = rules.missingRows ? [...new Map(changes.map((row) => [row.id, row])).values()] : changes;
-  return writeStep(world, table, { rows, added, options, rules, features: ['upsert'], change });
+  const features = ['upsert', ...featuresOf(within)];
+  return writeStep(world, table, { rows, added, options, rules, features, change });
 }
 
-function anyUpsertRules(dice, { exists }) {
+function anyUpsertRules(dice, { exists, state }) {
   const kind = dice.weighted({ ordered: 6, plain: 2, inserting: 1, whole: 1 });
   const hasShopInKey = dice.oneIn(5);
   return given({
@@ -143,130 +171,32 @@ function anyUpsertRules(dice, { exists }) {
     existingRows: kind === 'inserting' && 'skip',
     missingRows: kind === 'whole' && 'delete',
     missingColumns: dice.pick(['keep', 'keep', 'null', undefined]),
-    within: hasShopInKey && dice.oneIn(2) && { shop: [anyShop(dice)] },
+    within: dice.oneIn(4) && anyCondition(dice, state, ['id', 'shop', 'at', ...state.partitionBy]),
   });
 }
 
-/** Adds the options that suit any mode, and chooses how the rows get there. `change` is the model of the mode. */
-function writeStep(world, table, { rows, added = [], options, datasetOptions, rules, features, change }) {
-  const { dice } = world;
-  const { columns } = withColumns(table.state, added);
-  const suitsSink = rows.length > 0 && (options.mode === 'append' || options.missingColumns);
-  const isStreamable = ['append', 'upsert'].includes(options.mode) && !options.missingRows;
-  const way = dice.weighted({
-    write: 6,
-    writer: 1,
-    sink: isStreamable && suitsSink ? 3 : 0,
-    newFilesOnly: options.mode === 'append' && rows.length > 0 && added.length === 0 ? 2 : 0,
-    beginJob: options.mode !== 'upsert' && options.mode !== 'ignore' && added.length === 0 ? 1 : 0,
-  });
-  const isOneCall = way === 'write' || way === 'writer';
+/** A job that has written its rows, and is then given up. */
+export function abandon({ dice }, table) {
+  const { columns } = table.state;
+  const rows = newRows(dice, table.state).map((row) => toRow(columns, row));
+  const way = dice.pick(['writer', 'beginJob']);
+  const options = { mode: 'append', maxRecordsPerFile: 1 };
 
-  const hasOffsets = isStreamable && (isOneCall || way === 'sink') && dice.oneIn(3);
-  const hasBadRow = isOneCall && rows.length > 0 && !hasOffsets && !options.missingRows && dice.oneIn(6);
-  const landed = way === 'newFilesOnly' ? landedFile(world, table, rows) : undefined;
-  const sent = hasOffsets ? withOffsets(dice, table.state, rows) : (landed?.rows ?? rows);
-
-  const all = given({
-    ...options,
-    ...(way !== 'sink' && jobOptions(world, 'userMetadata', 'idempotencyKey', 'maxRecordsPerFile')),
-    ...(isOneCall && jobOptions(world, 'dryRun')),
-    mergeSchema: added.length > 0,
-    newFilesOnly: way === 'newFilesOnly',
-    offsets: hasOffsets && { stream: (row) => STREAMS[(row.id ?? row.key) % 2], of: (row) => row.seq },
-    deadLetter: hasBadRow && { to: dataset(`${table.url}-rejects`), maxRows: 1 },
-  });
-  const source = sent.map((row) => toRow(columns, row));
-  if (hasBadRow) source.push({ ...source[0], [nameOf(table.state, 'rev')]: 'bad' });
-
-  function job(state) {
-    if (landed && state.loadedFiles.includes(landed.path)) return { result: { rows: 0 } };
-    if (landed) state.loadedFiles.push(landed.path);
-
-    for (const column of added) addColumn(state, column);
-    const fresh = hasOffsets ? withoutDuplicates(state, sent) : sent;
-    const outcome = change(state, structuredClone(fresh));
-    const counts = { duplicates: sent.length - fresh.length, rejected: hasBadRow ? 1 : 0 };
-    return outcome.result.skipped ? outcome : { ...outcome, result: { ...outcome.result, ...counts } };
-  }
-
-  return {
-    call: [way, source, all, datasetOptions ?? table.options],
-    options: all,
-    features: [...features, way],
-    added,
-    // A sink refuses an offset that it has already taken with another row.
-    closesSink: hasOffsets && withoutDuplicates(structuredClone(table.state), sent).length < sent.length,
-    run: () => WAYS[way](table.open(datasetOptions), source, all, { table, rules, landed }),
-    apply: (state) => onceFor(all, state, () => job(state)),
-  };
-}
-
-const WAYS = {
-  write: (data, rows, options) => data.write(rows, options),
-
-  async writer(data, rows, options) {
-    const writer = data.writer(options);
-    try {
-      for (const row of rows) await writer.write(row);
-      return await writer.commit();
-    } finally {
+  async function run() {
+    const data = table.open();
+    if (way === 'writer') {
+      const writer = data.writer(options);
+      await writer.write(rows);
       await writer.abort();
+    } else {
+      const ticket = await data.beginJob({ ...options, tasks: 1 });
+      await data.writeTask(ticket, 0, rows);
+      await data.abortJob(ticket);
     }
-  },
-
-  /** A sink lasts for as long as the steps give it the same options, so other jobs come between its own. */
-  async sink(data, rows, options, { table, rules }) {
-    const settings = JSON.stringify([options, table.options]);
-    if (table.sink?.settings !== settings || table.sink.stream.destroyed) {
-      await table.closeSink();
-      table.sink = { stream: data.sink(options), settings, rules };
-    }
-
-    const { stream } = table.sink;
-    const committed = new Promise((resolve) => stream.once('commit', resolve));
-    stream.write(rows);
-    await stream.flush();
-    return committed;
-  },
-
-  newFilesOnly(data, _rows, options, { landed }) {
-    return data.write(dataset(landed.path, { schema: landed.schema }).read(), options);
-  },
-
-  async beginJob(data, rows, options) {
-    const parts = [rows.slice(0, 1), rows.slice(1)];
-    const ticket = await data.beginJob({ ...options, tasks: parts.length });
-    const results = await Promise.all(parts.map((part, task) => data.writeTask(ticket, task, part)));
-    return data.commitJob(ticket, results);
-  },
-};
-
-/** A new file of these rows, or an earlier one if it has the table's present columns. */
-function landedFile({ dice, stepNumber, folder }, { state, landed }, rows) {
-  const columns = JSON.stringify(state.columns);
-  const earlier = landed.findLast((file) => file.columns === columns);
-  if (earlier && dice.oneIn(2)) return earlier;
-
-  const path = `${folder}/landed-${stepNumber}.jsonl`;
-  writeFileSync(path, rows.map((row) => `${JSON.stringify(toRow(state.columns, row))}\n`).join(''));
-  landed.push({ path, rows, columns, schema: toSchema(writable(state)) });
-  return landed.at(-1);
-}
-
-/** Each stream goes on from its offset, or delivers its last row or two again. */
-function withOffsets(dice, { offsets }, rows) {
-  const next = STREAMS.map((stream) => Math.max(0, (offsets[stream] ?? -1) + 1 - dice.below(3)));
-  return rows.map((row) => ({ ...row, seq: String(next[row.id % 2]++) }));
-}
-
-function withoutDuplicates({ offsets }, rows) {
-  return rows.filter(({ id, seq }) => {
-    const stream = STREAMS[id % 2];
-    if (Number(seq) <= offsets[stream]) return false;
-    offsets[stream] = Number(seq);
-    return true;
-  });
+    return {};
+  }
+  const apply = () => ({ isErasable: false });
+  return { call: ['abandon', way, rows], options, features: ['abandon'], run, apply };
 }
 
 /** The columns that a job with `mergeSchema` brings. */
@@ -275,8 +205,6 @@ function newColumns({ dice, stepNumber }, { state }) {
   if (!dice.oneIn(3) || columnNamed(state, name)) return [];
   return [{ key: `${name}${stepNumber}`, name, type: 'long' }];
 }
-
-const withColumns = (state, added) => ({ ...state, columns: [...state.columns, ...added] });
 
 /** A stored row with each of its nulls spelled out. */
 function whole(state, row) {
