@@ -176,11 +176,22 @@ export function newestVersion({ commits, checkpoints }: LogListing): number {
 }
 
 /**
- * Leaves out the commits that a clean-up of ours has begun to delete. Any of those that is still listed may be one that
- * a stalled writer put after the real one was gone.
+ * A checkpoint is written after the commits that it holds, and a clean-up deletes only what lies before one. So a commit
+ * that is newer than its checkpoint was put by a stalled writer after the real one was gone, unless the log was copied.
  */
-export function keptCommits({ commits, firstCommit }: LogListing): LogFile[] {
-  return commits.filter(({ version }) => version >= firstCommit);
+export function isNewerThanCheckpoint(commit: LogFile, { checkpoints }: LogListing): boolean {
+  const checkpoint = checkpoints.find(({ version }) => version >= commit.version);
+  return checkpoint?.parts.every(({ modifiedAt }) => modifiedAt < commit.modifiedAt) ?? false;
+}
+
+/**
+ * Leaves out each commit that a stalled writer may have put after a clean-up deleted the real one. A clean-up of ours
+ * says which it deletes. After that of another engine, only the times tell.
+ */
+export function keptCommits(listing: LogListing): LogFile[] {
+  return listing.commits.filter(
+    (commit) => commit.version >= listing.firstCommit && !isNewerThanCheckpoint(commit, listing),
+  );
 }
 
 /** The commits after one version up to another, or nothing if any of them is missing. */
@@ -210,10 +221,17 @@ export function oldestVersion({ commits, checkpoints, start }: LogListing): numb
   return Math.max(start, bases.find((base) => base >= missing) as number);
 }
 
-/** The commits that lead up to a version with no gap, from the log's start at the earliest. */
-export function unbrokenCommits({ commits, start }: LogListing, upTo: number): LogFile[] {
+/**
+ * The commits that lead up to a version with no gap, from the log's start at the earliest. The first is left out if it
+ * is a stalled writer's. The times of the others are not judged, since a copied log may have them in any order.
+ */
+export function unbrokenCommits(listing: LogListing, upTo: number): LogFile[] {
+  const { commits, checkpoints, start } = listing;
   const first = Math.max(start, lastMissing(commits, upTo) + 1);
-  return commits.filter(({ version }) => version >= first && version <= upTo);
+  const found = commits.filter(({ version }) => version >= first && version <= upTo);
+
+  const beginsLog = first === start || checkpoints.some(({ version }) => version === first);
+  return !beginsLog && found.length > 0 && isNewerThanCheckpoint(found[0], listing) ? found.slice(1) : found;
 }
 
 /** The newest version up to this one that has no commit. It is -1 if all have. */

@@ -155,10 +155,10 @@ async function filesOfRange(
   if (remembered) return remembered;
 
   // A clean-up keeps the commits just before the log's start if they changed no row, for readers of changes alone.
-  const listing = await listLog(root, after + 1, signal);
+  const listing = await listLog(root, Math.max(0, after), signal);
   const listed = unbrokenCommits({ ...listing, start: listing.firstCommit }, last.version);
   const earliest = last.version - listed.length;
-  if (earliest === after) return listed;
+  if (earliest <= after) return listed.slice(after - earliest);
   throw commitIsGone(root, earliest);
 }
 

@@ -12,7 +12,14 @@ import { type Action, actionLine, type CommitInfo } from '../log/actions.ts';
 import { lastInCommitTimestamp } from '../log/commit-times.ts';
 import { flagActions } from '../log/foreign-restore.ts';
 import type { DeltaLog, LogState } from '../log/log.ts';
-import { commitName, commitsBetween, inLog, type LogFile, listLog } from '../log/log-files.ts';
+import {
+  commitName,
+  commitsBetween,
+  inLog,
+  isNewerThanCheckpoint,
+  type LogFile,
+  listLog,
+} from '../log/log-files.ts';
 import { rowTrackingTags, withRowIds } from './row-tracking.ts';
 import { checkKnownFeatures } from './writable.ts';
 import { checkpointIfDue } from './write-checkpoint.ts';
@@ -189,16 +196,16 @@ async function putCommit(root: Location, attempt: Attempt): Promise<LogFile | un
  * with the whole table. No reader would see that commit. Throws unless the files around it rule this out.
  */
 async function findInLog(root: Location, { version, previous }: Attempt): Promise<LogFile> {
-  const { commits, checkpoints, firstCommit } = await listLog(root, Math.max(0, version - 1));
+  const listing = await listLog(root, Math.max(0, version - 1));
+  const { commits, checkpoints, firstCommit } = listing;
   const own = commits.find((commit) => commit.version === version);
   const before = commits.find((commit) => commit.version === version - 1);
   const followsOn = previous
     ? before?.size === previous.size && before.modifiedAt === previous.modifiedAt
     : version === 0 || checkpoints[0]?.version === version - 1;
 
-  // A clean-up deletes only what lies before a checkpoint, and a checkpoint is written after the commits that it holds.
   const checkpoint = checkpoints.find((found) => found.version >= version);
-  const isAfterCheckpoint = own && checkpoint?.parts.every(({ modifiedAt }) => modifiedAt < own.modifiedAt);
+  const isAfterCheckpoint = own && isNewerThanCheckpoint(own, listing);
   const isConnected = commitsBetween(commits, version - 1, checkpoint?.version ?? version) !== undefined;
   // The store's clock may be too coarse to order the two, but a clean-up of ours says which commits it deletes.
   const isKept = version >= firstCommit;
@@ -206,7 +213,7 @@ async function findInLog(root: Location, { version, previous }: Attempt): Promis
 
   // A file that is certainly no part of the log would only mislead its readers.
   const isAlone = commits.length === 1 && checkpoints.length === 0;
-  if ((isAfterCheckpoint && !before) || (isAlone && !followsOn))
+  if (isAfterCheckpoint || (isAlone && !followsOn))
     await bestEffort(root.storage.remove([inLog(root, commitName(version)).path]));
   throw new Error(`the log was cleaned or deleted while version ${version} was being written`);
 }

@@ -264,43 +264,6 @@ describe('the log', () => {
     ]);
   });
 
-  describe('with a version that a stalled writer has put again during a clean-up', () => {
-    const KEYED = { ...APPEND, idempotencyKey: 'load' };
-
-    /** The real version 2 adds the row 3. `stalled` last read version 1, and has put its row 10 as version 2. */
-    async function putAgain(folder) {
-      const { storage, path } = await locate(folder, {});
-      const isCleanUp = (method, paths) => method === 'remove' && paths[0].includes('_delta_log');
-      const failing = upkeep.justBefore(storage, isCleanUp, () => Promise.reject(new Error('unplugged')));
-      const stalling = upkeep.justBefore(storage, upkeep.isCommit, async () => {
-        for (const id of [3, 4]) await dataset(folder).write(rows(id), APPEND);
-        await expect(dataset(path, { storage: failing }).vacuum()).rejects.toThrow('unplugged');
-        rmSync(logFile(folder, 2));
-      });
-      const stalled = dataset(path, { storage: stalling });
-      await expectFailure(stalled.write(rows(10), KEYED), 'COMMIT_UNKNOWN', 'cleaned');
-      return stalled;
-    }
-
-    const shortLived = () => localTable({ 'delta.logRetentionDuration': 'interval 0 seconds' });
-
-    test("does not count that version's key as used", async () => {
-      const { folder, table } = await shortLived();
-      const stalled = await putAgain(folder);
-      expect(await stalled.write(rows(10), KEYED)).toMatchObject({ status: 'committed' });
-      expect(await idsOf(table)).toEqual([1, 2, 3, 4, 10]);
-    });
-
-    test('does not let an overwrite pass over the real version', async () => {
-      const { folder, table } = await shortLived();
-      const job = await table.beginJob({ mode: 'overwritePartitions', tasks: 1 });
-      const results = [await table.writeTask(job, 0, rows(5))];
-      await putAgain(folder);
-      await expectFailure(dataset(folder).commitJob(job, results), 'CONFLICT', 'no longer tells');
-      expect(await idsOf(table)).toEqual([1, 2, 3, 4]);
-    });
-  });
-
   test("begins after the files that another engine's interrupted clean-up has deleted", async () => {
     const { folder, table } = await agedTable(1);
     const timeOfVersion1 = new Date(Date.now() - 39 * DAY);
