@@ -5,6 +5,7 @@ import { dataset, day } from '../../src/index.ts';
 import { beforeCommits } from '../support/changing.ts';
 import { duckdb } from '../support/duckdb.ts';
 import { FORMATS, fresh, judged, typesOf } from '../support/formats.ts';
+import { isFullRun } from '../support/full-run.ts';
 import { everywhere, rewriting } from '../support/protocols.ts';
 import { expectFailure, idsOf, rowsById } from '../support/rows.ts';
 import { filesBelow, tempFolder } from '../support/temp.ts';
@@ -175,6 +176,24 @@ describe('in a Delta table', () => {
     expect(files.map(({ rows }) => rows)).toEqual([2, 1, 1]);
     expect((await judged(data, 'delta')).map(({ qty }) => qty)).toEqual(['1', '2', '3', '4']);
   });
+
+  test.runIf(isFullRun)(
+    'an alter that loses every race names the way out, and changes nothing',
+    async () => {
+      const data = await orders('delta', {});
+      let appended = 0;
+      const altering = losing(data, Number.POSITIVE_INFINITY, () =>
+        data.write([row(2 + ++appended)], APPEND),
+      );
+      await expectFailure(altering, 'CONFLICT', 'Nothing was changed', 'Stop the other writers');
+
+      const all = Array.from({ length: 2 + appended }, (_, index) => row(index + 1));
+      expect(await rowsById(data)).toEqual(all);
+      const files = filesBelow(data.url).filter((path) => !path.startsWith('_delta_log'));
+      expect(files).toHaveLength(1 + appended);
+    },
+    300_000,
+  );
 
   test('a row that a deletion vector takes from a rewritten file stays deleted', async () => {
     const data = fresh('delta', { properties: { 'delta.enableDeletionVectors': 'true' } });
