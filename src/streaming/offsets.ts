@@ -16,7 +16,7 @@ import {
 import type { TableRef } from '../table/open.ts';
 import type { Place } from '../writer/letter-ids.ts';
 import { type Gap, gapAround, gapsPerStream, recallGaps, rememberGaps } from './gaps.ts';
-import { RecentRows } from './recent-rows.ts';
+import type { OffsetLog } from './offset-log.ts';
 import { Redelivered } from './redelivery.ts';
 import { offsetOf, streamOf } from './row-offset.ts';
 import { stampOf } from './stamp.ts';
@@ -49,11 +49,13 @@ export class OffsetFilter implements StreamSource {
   readonly #request: StreamRequest | undefined;
   readonly #committed = new Map<string, bigint>();
   readonly #streams = new Map<string, Stream>();
+  readonly #log: OffsetLog | undefined;
   #rows = 0;
-  #recent: RecentRows | undefined;
 
-  constructor(ref: TableRef, open: OpenRows, { stream, validate }: WriteRequest) {
+  /** Each row that it keeps is added to `log`, which the caller clears. */
+  constructor(ref: TableRef, open: OpenRows, { stream, validate }: WriteRequest, log?: OffsetLog) {
     this.#ref = ref;
+    this.#log = log;
     this.#request = stream;
     this.#source = open(stream && ((row) => this.#isNew(stream, row)), validate);
   }
@@ -95,13 +97,16 @@ export class OffsetFilter implements StreamSource {
     });
   }
 
-  scan(request: ScanRequest): Promise<Scan> {
+  async scan(request: ScanRequest): Promise<Scan> {
     this.duplicates = 0;
     this.#rows = 0;
     this.#streams.clear();
     // A job with no rows still reports where its one stream stands.
     if (typeof this.#request?.stream === 'string') this.#meet(this.#request.stream);
-    return this.#source.scan(request);
+
+    await this.#log?.clear();
+    const scan = await this.#source.scan(request);
+    return this.#log ? { ...scan, batches: this.#log.spillingBetween(scan.batches) } : scan;
   }
 
   close(): Promise<void> {
@@ -110,26 +115,22 @@ export class OffsetFilter implements StreamSource {
 
   /** The same request, whose dead letters are known by their rows' streams and offsets. */
   placingLetters(request: WriteRequest): WriteRequest {
-    const { stream, deadLetters } = request;
-    if (!stream || !deadLetters) return request;
-    const recent = new RecentRows();
-    this.#recent = recent;
-    return placingLetters(
-      request,
-      (position) =>
-        (fileOf(position) === undefined && recent.placeOf(position.number)) ||
-        this.#placeWithoutOffset(stream, position),
-    );
+    const { stream } = request;
+    return stream ? placingLetters(request, (position) => this.#placeOf(stream, position)) : request;
   }
 
   /**
-   * For a row whose offset is not at hand. One from a file is known by that file and its number. Any other is known by
+   * A row from a file is known by that file and its number. Any other whose offset is not in the log is known by
    * its place in the job, on which only runs that start at the same offsets agree.
    */
-  #placeWithoutOffset({ stream }: StreamRequest, position: Position): Place {
+  #placeOf({ stream }: StreamRequest, position: Position): Place {
     const name = typeof stream === 'string' ? stream : '';
     const file = fileOf(position);
     if (file !== undefined) return { source: ['stream', name, file], offset: position.number };
+
+    const logged = this.#log?.find(position.number);
+    if (logged) return { source: ['stream', logged.stream], offset: logged.offset, row: logged.index };
+
     const row = [[...this.#committed].join(), position.number];
     return { source: ['stream', name], offset: this.#committed.get(name) ?? 0, row };
   }
@@ -154,7 +155,7 @@ export class OffsetFilter implements StreamSource {
     stream.index = offset === last ? stream.index + 1 : 0;
     if (committed !== undefined && offset <= committed) return this.#drop(request, stream, offset);
 
-    this.#recent?.add(number, name, offset, stream.index);
+    this.#log?.add(number, name, offset, stream.index);
     const from = later(committed, last);
     if (from === undefined || offset - from > 1n) {
       stream.gaps.push({ from, to: offset });

@@ -14,6 +14,7 @@ import { offsetsAsValues } from '../table/markers.ts';
 import { hasSameMetadata } from '../table/metadata/metadata.ts';
 import { openTable, type TableRef } from '../table/open.ts';
 import { KeptLetters } from './kept-letters.ts';
+import { OffsetLog } from './offset-log.ts';
 import { OffsetFilter, type OpenRows } from './offsets.ts';
 import { RECORDED_OFFSETS, Recording } from './recording.ts';
 import { warn } from './warnings.ts';
@@ -27,14 +28,16 @@ export class ReplayingWrite {
   readonly #ref: TableRef;
   readonly #request: WriteRequest;
   readonly #recording: Recording;
+  readonly #offsets: OffsetLog;
   readonly #letters = new KeptLetters();
 
   constructor(ref: TableRef, open: OpenRows, request: WriteRequest) {
-    const { limits, deadLetters, stream } = request;
+    const { limits, deadLetters } = request;
     const recordingMemory = Math.floor(limits.maxMemory / 16);
     this.#ref = ref;
     this.#recording = new Recording({ ...limits, maxMemory: recordingMemory });
-    this.source = new OffsetFilter(ref, this.#recording.record(open, stream), request);
+    this.#offsets = new OffsetLog(request);
+    this.source = new OffsetFilter(ref, this.#recording.record(open), request, this.#offsets);
     this.#request = this.source.placingLetters({
       ...request,
       limits: { ...limits, maxMemory: limits.maxMemory - 2 * recordingMemory },
@@ -97,7 +100,7 @@ export class ReplayingWrite {
       stream: stream && { ...stream, ...RECORDED_OFFSETS, reached, dropsLateRows: true },
       leftOut: { duplicates: this.source.duplicates, rejected: this.#letters.count },
     };
-    const rows = this.#recording.replay((number) => this.#letters.has(number));
+    const rows = this.#recording.replay(this.#offsets, (number) => this.#letters.has(number));
     return prepareWrite(this.#ref, new OffsetFilter(this.#ref, rows, request), request);
   }
 
@@ -129,7 +132,7 @@ export class ReplayingWrite {
   }
 
   async #clear(): Promise<void> {
-    await Promise.allSettled([this.#recording.clear(), this.#letters.abort()]);
+    await Promise.allSettled([this.#recording.clear(), this.#offsets.clear(), this.#letters.abort()]);
   }
 }
 

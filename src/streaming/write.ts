@@ -1,4 +1,3 @@
-import { ignore } from '../core/async.ts';
 import { LakesinkError, messageOf, quote } from '../core/error.ts';
 import type { WriteResult } from '../operations/job.ts';
 import type { WriteRequest } from '../operations/request.ts';
@@ -6,6 +5,7 @@ import { prepareWrite } from '../operations/write.ts';
 import { inCallOrder } from '../table/commit/call-order.ts';
 import { retryAfter } from '../table/commit/retry.ts';
 import type { TableRef } from '../table/open.ts';
+import { OffsetLog } from './offset-log.ts';
 import { OffsetFilter, type OpenRows } from './offsets.ts';
 import { ReplayingWrite } from './replay.ts';
 
@@ -22,7 +22,8 @@ export async function write(
 ): Promise<WriteResult> {
   const { signal, isEndless } = request.job;
   const replaying = isEndless ? new ReplayingWrite(ref, open, request) : undefined;
-  const source = replaying?.source ?? new OffsetFilter(ref, open, request);
+  const log = !replaying && request.stream && request.deadLetters ? new OffsetLog(request) : undefined;
+  const source = replaying?.source ?? new OffsetFilter(ref, open, request, log);
   const stream = request.stream?.stream;
 
   async function attempt(): Promise<WriteResult> {
@@ -43,7 +44,7 @@ export async function write(
       return run();
     });
   } finally {
-    await source.close().catch(ignore);
+    await Promise.allSettled([source.close(), log?.clear()]);
   }
 }
 

@@ -151,6 +151,12 @@ export class SpillLists {
     if (tail?.length) yield tail;
   }
 
+  /** Empties one list. What it has spilled stays in the file. */
+  delete(id: number): void {
+    this.#bytesInMemory -= this.#lists.get(id)?.tail?.length ?? 0;
+    this.#lists.delete(id);
+  }
+
   /** Empties every list. */
   clear(): Promise<void> {
     this.#lists.clear();

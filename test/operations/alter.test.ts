@@ -189,7 +189,7 @@ describe('in a Delta table', () => {
 
       const all = Array.from({ length: 2 + appended }, (_, index) => row(index + 1));
       expect(await rowsById(data)).toEqual(all);
-      const files = filesBelow(data.url).filter((path) => !path.startsWith('_delta_log'));
+      const files = filesBelow(data.url).filter((path) => /^part-|\/jobs\//.test(path));
       expect(files).toHaveLength(1 + appended);
     },
     300_000,

@@ -19,13 +19,13 @@ const recordsIn = async (letters) => (await letters.read().collect()).map(({ rec
 const recordsOf = (...rows) => rows.map((row) => JSON.stringify(row)).sort();
 
 /** A table, and `crash`, which runs a job whose store fails from the moment at which its dead letters have committed. */
-function setUp(letters = inMemory('letters')) {
+function setUp(letters = inMemory('letters'), tableOptions = { schema }) {
   let isDown = async () => false;
   const storage = interceptedStore(new MemoryStorage(), async (effect) => {
     if (await isDown()) throw new LakesinkError('ACCESS_DENIED', 'The process is gone.');
     return effect();
   });
-  const table = dataset('table', { storage, format: 'delta', schema });
+  const table = dataset('table', { storage, format: 'delta', ...tableOptions });
 
   async function crash(job) {
     const version = await letters.version();
@@ -77,6 +77,35 @@ test.each([{}, { mode: 'upsert', key: 'id' }])(
     expect(await recordsIn(letters)).toEqual(recordsOf(bad(2), bad(2), bad(4), bad(5)));
   },
 );
+
+describe.runIf(isFullRun)('a row that is rejected long after it was read', () => {
+  const schema = { id: 'int not null', n: 'int not null' };
+  const later = Array.from({ length: 70_000 }, (_, index) => good(index + 3));
+
+  test('by an upsert is stored once, although the next run starts elsewhere', async () => {
+    const { table, letters, crash, options } = setUp(undefined, { schema });
+    const upsert = { ...options, mode: 'upsert', key: 'id', offsets, maxMemory: 4 * 1024 * 1024 };
+    await crash(() => table.write([good(1), { id: 2 }, ...later], upsert));
+    await table.write([good(1)], upsert);
+    await table.write([{ id: 2 }, good(3)], upsert);
+
+    expect(await letters.read().count()).toBe(1);
+  });
+
+  test("by a sink's second job has the id that any other run gives it", async () => {
+    const { table, letters, options } = setUp(undefined, {});
+    const text = ({ id }) => ({ id, n: `${id}` });
+    await table.write([text(good(0))]);
+    const sink = table.sink({ ...options, offsets, commitEvery: { rows: 100_000 } });
+    await new Promise((resolve) => sink.write([text(good(1)), bad(2), ...later.map(text)], resolve));
+    await table.alter({ types: { id: 'int', n: 'int' } });
+    await finished(sink.end());
+    expect(await letters.read().count()).toBe(1);
+
+    await inMemory('table', { schema }).write([bad(2)], { ...options, offsets });
+    expect(await letters.read().count()).toBe(1);
+  });
+});
 
 test('newFilesOnly may find other files in its next run, also through a map', async () => {
   for (const step of [(rows) => rows, (rows) => rows.map((row) => ({ ...row }))]) {
