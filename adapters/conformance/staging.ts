@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
 import type { StagedFile } from '../../src/core/storage.ts';
+import { MIB } from '../../src/core/units.ts';
 import { type Cases, NOT_FOUND, numbers } from './scratch.ts';
 
-const MiB = 1024 * 1024;
 const TEMP = '_job/_0.tmp';
 const TARGET = 'k=a/m=1/part';
 
@@ -34,8 +34,8 @@ export const stagingCases: Cases = {
   },
 
   async 'a file of several upload parts keeps its bytes in order'(scratch) {
-    const bytes = randomBytes(20 * MiB + 17);
-    const cuts = [0, 1, 1, 70_000, 3 * MiB, 3 * MiB + 5, 14 * MiB, 16 * MiB, bytes.length];
+    const bytes = randomBytes(20 * MIB + 17);
+    const cuts = [0, 1, 1, 70_000, 3 * MIB, 3 * MIB + 5, 14 * MIB, 16 * MIB, bytes.length];
 
     const file = scratch.storage.stage(scratch.at(TEMP), scratch.at(TARGET));
     for (const index of numbers(cuts.length - 1))
@@ -47,7 +47,7 @@ export const stagingCases: Cases = {
     await scratch.other.publish([throughJson(staged)]);
     assert.ok((await scratch.bytes(TARGET)).equals(bytes), 'the bytes differ');
 
-    const range = { start: 5 * MiB - 3, end: 9 * MiB + 3 };
+    const range = { start: 5 * MIB - 3, end: 9 * MIB + 3 };
     assert.ok((await scratch.bytes(TARGET, range)).equals(bytes.subarray(range.start, range.end)));
   },
 
@@ -144,7 +144,7 @@ export const stagingCases: Cases = {
   },
 
   async 'abort leaves nothing, however much was written'(scratch) {
-    for (const size of [0, 10, 9 * MiB]) {
+    for (const size of [0, 10, 9 * MIB]) {
       const file = scratch.storage.stage(scratch.at(TEMP), scratch.at(TARGET));
       if (size > 0) await file.write(Buffer.alloc(size));
       await file.abort();
@@ -153,7 +153,7 @@ export const stagingCases: Cases = {
   },
 
   async 'a file that is discarded halfway is never published in part'(scratch) {
-    const half = randomBytes(9 * MiB);
+    const half = randomBytes(9 * MIB);
     const file = scratch.storage.stage(scratch.at(TEMP), scratch.at(TARGET));
     await file.write(half);
     await scratch.other.discard([scratch.at(TEMP)]);

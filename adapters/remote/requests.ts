@@ -3,6 +3,7 @@ import pLimit from 'p-limit';
 import { LakesinkError } from '../../src/core/error.ts';
 import { type Duration, duration, type Rules, toMillis, wholeNumber } from '../../src/core/options.ts';
 import { countRetry } from '../../src/core/telemetry.ts';
+import { MIB } from '../../src/core/units.ts';
 import { type Failure, RequestError } from './errors.ts';
 
 /** What can be tuned on every cloud store. */
@@ -27,7 +28,6 @@ export const REMOTE_RULES: Rules<RemoteOptions> = {
 /** The most requests in flight to one bucket or container. */
 export const MAX_REQUESTS = 32;
 
-const MEBIBYTE = 2 ** 20;
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** One attempt at a request. */
@@ -60,7 +60,7 @@ export class Requests {
    * slots, so calling `run` from it could deadlock. `bytes` is the size of the upload, which extends the timeout.
    */
   async run<Result>(send: (attempt: Attempt) => Promise<Result>, bytes = 0): Promise<Result> {
-    const timeout = Math.min(MAX_TIMER_MS, this.#timeout * (1 + Math.floor(bytes / MEBIBYTE)));
+    const timeout = Math.min(MAX_TIMER_MS, this.#timeout * (1 + Math.floor(bytes / MIB)));
     for (let attempt = 1; ; attempt++) {
       try {
         return await this.#limit(() => this.#attempt(send, timeout));

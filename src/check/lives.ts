@@ -6,6 +6,7 @@ import { PART_SIZE } from '../../adapters/remote/multipart.ts';
 import type { Dataset } from '../api/dataset.ts';
 import { listAll } from '../core/location.ts';
 import type { Storage } from '../core/storage.ts';
+import { MIB } from '../core/units.ts';
 import { type Check, type Site, Skipped } from './check.ts';
 import { assertRows, type Format, newRows, openTable, type Row } from './rows.ts';
 
@@ -22,8 +23,6 @@ interface Life {
 /** Each step changes the table, and returns the rows that it should then hold. */
 type Steps = Record<string, (life: Life) => Promise<readonly Row[]>>;
 
-const MiB = 2 ** 20;
-
 const SHARED_STEPS: Steps = {
   async create({ table }) {
     const first = newRows(0, 30);
@@ -39,10 +38,10 @@ const SHARED_STEPS: Steps = {
 
   async 'append a file of several upload parts'({ table, rows }) {
     // Random text cannot be compressed below the size of its bytes.
-    const added = newRows(1000, PART_SIZE / MiB + 1).map(({ id }) => ({
+    const added = newRows(1000, PART_SIZE / MIB + 1).map(({ id }) => ({
       id,
       city: 'Large',
-      note: randomBytes(MiB).toString('base64'),
+      note: randomBytes(MIB).toString('base64'),
     }));
     const { files } = await table.write(added, { mode: 'append' });
     assert.ok(files[0].bytes > PART_SIZE, 'The file fits in one part.');

@@ -1,8 +1,7 @@
 import { ignore } from '../core/async.ts';
+import { MIB } from '../core/units.ts';
 import type { InputFile, Prefetcher } from '../formats/format.ts';
 import { fileInMemory } from './open-file.ts';
-
-const MIB = 1024 * 1024;
 
 export const MAX_BYTES_AHEAD = 16 * MIB;
 const MAX_FILES_AHEAD = 32;

@@ -4,6 +4,7 @@
 import type { Position } from '../batch/batch.ts';
 import { fileOf } from '../batch/origins.ts';
 import { type Validator, validatorOf } from '../batch/validate.ts';
+import { MIB } from '../core/units.ts';
 import type { Where } from '../filter/where.ts';
 import type { Marker, Offsets } from '../table/markers.ts';
 import type { TableMetadata } from '../table/metadata/metadata.ts';
@@ -13,8 +14,6 @@ import { DEFAULT_MAX_MEMORY, type MemoryLimit } from '../writer/memory.ts';
 import type { JobRequest, WriteResult } from './job.ts';
 import type { LimitOptions, OffsetOptions, TaskOptions, UpsertOptions, WriteOptions } from './options.ts';
 import { checkCombination, replacesData } from './options.ts';
-
-const MIB = 1024 * 1024;
 
 export type Limits = Required<LimitOptions & MemoryLimit>;
 

@@ -3,6 +3,7 @@
 
 import type { Batch } from '../batch/batch.ts';
 import { ignore } from '../core/async.ts';
+import { MIB } from '../core/units.ts';
 import { ReadAhead } from '../files/read-ahead.ts';
 import type { DataFile, ScanTask } from '../files/scan-plan.ts';
 import type { DecodeRequest, Excerpt, InputFile, Section } from '../formats/format.ts';
@@ -11,8 +12,6 @@ import { loadFormat } from '../formats/index.ts';
 import { type FinishedSplit, Lookahead, type Offer, type Split, type Threads } from '../ingest/splits.ts';
 import type { Schema } from '../schema/types.ts';
 import { type FileScan, runsOf } from './scan-files.ts';
-
-const MIB = 1024 * 1024;
 
 /** A thread would need too much memory to decode a larger file or row group, and to hold its rows. */
 const MAX_SPLIT_BYTES = 3 * MIB;

@@ -3,8 +3,7 @@
 // limits the number of other threads.
 
 import { ByteBuffer } from '../core/byte-buffer.ts';
-
-const MIB = 1024 * 1024;
+import { MIB } from '../core/units.ts';
 
 export const DEFAULT_MAX_MEMORY = 128 * MIB;
 

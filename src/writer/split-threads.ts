@@ -1,6 +1,7 @@
 import type { Batch } from '../batch/batch.ts';
 import { ignore } from '../core/async.ts';
 import { ByteBuffer } from '../core/byte-buffer.ts';
+import { MIB } from '../core/units.ts';
 import type { EncodedRows } from '../formats/format.ts';
 import type { FinishedSplit, Offer, Split, Threads } from '../ingest/splits.ts';
 import { MAX_ENCODED_BYTES } from '../ingest/splits.ts';
@@ -10,8 +11,6 @@ import { packSplit } from '../workers/pack-split.ts';
 import { pool } from '../workers/pool.ts';
 import type { EncodedSplit, SplitJob } from '../workers/split-job.ts';
 import { sharedBytes } from './memory.ts';
-
-const MIB = 1024 * 1024;
 
 /** Below this many bytes of input, starting a thread costs a job more than it saves. */
 const MIN_INPUT_BYTES = 8 * MIB;
