@@ -11,6 +11,7 @@ import { counted } from '../core/error.ts';
 import { CsvEncoder } from '../formats/csv/encoder.ts';
 import { jsonEncoder } from '../formats/json/format.ts';
 import type { FileFormat } from '../formats/options.ts';
+import { JsonWriter } from '../formats/text/write-json.ts';
 import { addDescribeCommand } from './describe.ts';
 import type { LakesinkCommand, SharedFlags } from './flags.ts';
 import { parseAsOf, parseColumns, parseCount, readingOptions } from './flags.ts';
@@ -158,7 +159,7 @@ async function printEveryRow(frame: DataFrame<unknown>, format: FileFormat): Pro
   try {
     const { schema, batches } = await source.scan({});
     const encoder =
-      format.name === 'csv' ? new CsvEncoder(schema, format) : jsonEncoder(schema, format, 'inline');
+      format.name === 'csv' ? new CsvEncoder(schema, format) : jsonEncoder(schema, format, JsonWriter.inline);
     const file = encoder.startFile();
     const rows = new ByteBuffer();
 

@@ -6,7 +6,7 @@ import type { Encoder, FileEncoder, Values } from '../format.ts';
 import type { Compression, FileFormat } from '../options.ts';
 import { BACKSLASH, hasBytesAt, LF, QUOTE, SPACE } from '../text/ascii.ts';
 import { startTextFile } from '../text/write-file.ts';
-import { writeJson } from '../text/write-json.ts';
+import { JsonWriter } from '../text/write-json.ts';
 import { copyPlain, writeCommon } from '../text/write-value.ts';
 import { isFormula } from './records.ts';
 
@@ -76,7 +76,7 @@ export class CsvEncoder implements Encoder {
   #writeNested(out: ByteBuffer, column: Column, row: number): void {
     const scratch = this.#scratch;
     scratch.length = 0;
-    writeJson(scratch, column, row, 'quoted');
+    JsonWriter.quoted.writeValue(scratch, column, row);
     this.#writeText(out, scratch, 0, scratch.length, false);
   }
 

@@ -32,77 +32,85 @@ export function jsonKeysOf(fields: Schema): readonly ByteBuffer[] {
   return keys;
 }
 
-/**
- * How the value of a `json` column is written. A dataset's files have it quoted, since other engines read the column as
- * text. Any other JSON has it inline, as the value itself.
- */
-export type JsonColumns = 'quoted' | 'inline';
+type WriteValue = (out: ByteBuffer, column: Column, row: number) => void;
 
-/** Appends one row of these columns as an object. */
-export function writeObject(
-  out: ByteBuffer,
-  keys: readonly ByteBuffer[],
-  columns: readonly Column[],
-  row: number,
-  json: JsonColumns,
-): void {
-  out.appendByte(OPEN_BRACE);
-  for (let index = 0; index < columns.length; index++) {
-    if (index > 0) out.appendByte(COMMA);
-    out.appendSlice(keys[index], 0, keys[index].length);
-    writeJson(out, columns[index], row, json);
+/** Appends values as JSON. Writers differ in how they write a value of the type `json`. */
+export class JsonWriter {
+  /** For a dataset's files. They have such a value as a string, since other engines read its column as text. */
+  static readonly quoted = new JsonWriter(writeString);
+  /** For any other JSON, which has the value itself. */
+  static readonly inline = new JsonWriter(writeInline);
+
+  readonly #writeJsonValue: WriteValue;
+
+  private constructor(writeJsonValue: WriteValue) {
+    this.#writeJsonValue = writeJsonValue;
   }
-  out.appendByte(CLOSE_BRACE);
+
+  /** Appends one row of these columns as an object. */
+  writeObject(out: ByteBuffer, keys: readonly ByteBuffer[], columns: readonly Column[], row: number): void {
+    out.appendByte(OPEN_BRACE);
+    for (let index = 0; index < columns.length; index++) {
+      if (index > 0) out.appendByte(COMMA);
+      out.appendSlice(keys[index], 0, keys[index].length);
+      this.writeValue(out, columns[index], row);
+    }
+    out.appendByte(CLOSE_BRACE);
+  }
+
+  /** Appends what `toJson` gives for a value, and makes no object on the way for a common one. */
+  writeValue(out: ByteBuffer, column: Column, row: number): void {
+    const { type } = column;
+    if (column.nulls[row] === 1) {
+      out.appendText('null');
+    } else if (type.kind === 'string') {
+      writeString(out, column, row);
+    } else if (type.kind === 'json') {
+      this.#writeJsonValue(out, column, row);
+    } else if (type.kind === 'decimal') {
+      out.appendSlice(column.heap, column.start(row), column.end(row));
+    } else if (type.kind === 'array') {
+      this.#writeArray(out, column, row);
+    } else if (type.kind === 'map') {
+      this.#writeMap(out, column, row);
+    } else if (type.kind === 'struct') {
+      this.writeObject(out, jsonKeysOf(type.fields), column.children, row);
+    } else if (!writeScalar(out, column, row)) {
+      out.appendText(toJson(type, column.get(row)));
+    }
+  }
+
+  #writeArray(out: ByteBuffer, column: Column, row: number): void {
+    const [items] = column.children;
+    const start = column.start(row);
+    const end = column.end(row);
+    out.appendByte(OPEN_BRACKET);
+    for (let item = start; item < end; item++) {
+      if (item > start) out.appendByte(COMMA);
+      this.writeValue(out, items, item);
+    }
+    out.appendByte(CLOSE_BRACKET);
+  }
+
+  #writeMap(out: ByteBuffer, column: Column, row: number): void {
+    const [keys, values] = column.children;
+    const start = column.start(row);
+    const end = column.end(row);
+    out.appendByte(OPEN_BRACE);
+    for (let entry = start; entry < end; entry++) {
+      if (entry > start) out.appendByte(COMMA);
+      if (keys.type.kind === 'string') this.writeValue(out, keys, entry);
+      else out.appendText(JSON.stringify(toText(keys.type, keys.get(entry) ?? '')));
+      out.appendByte(COLON);
+      this.writeValue(out, values, entry);
+    }
+    out.appendByte(CLOSE_BRACE);
+  }
 }
 
-/** Appends what `toJson` gives for a value, and makes no object on the way for a common one. */
-export function writeJson(out: ByteBuffer, column: Column, row: number, json: JsonColumns): void {
-  const { type } = column;
-  if (column.nulls[row] === 1) {
-    out.appendText('null');
-  } else if (type.kind === 'json' && json === 'inline') {
-    // In JSON text a line end can only be white space, and here it would split the row.
-    out.appendText((column.get(row) as string).replace(/[\r\n]/g, ' '));
-  } else if (type.kind === 'string' || type.kind === 'json') {
-    writeString(out, column.heap, column.start(row), column.end(row));
-  } else if (type.kind === 'decimal') {
-    out.appendSlice(column.heap, column.start(row), column.end(row));
-  } else if (type.kind === 'array') {
-    writeArray(out, column, row, json);
-  } else if (type.kind === 'map') {
-    writeMap(out, column, row, json);
-  } else if (type.kind === 'struct') {
-    writeObject(out, jsonKeysOf(type.fields), column.children, row, json);
-  } else if (!writeScalar(out, column, row)) {
-    out.appendText(toJson(type, column.get(row)));
-  }
-}
-
-function writeArray(out: ByteBuffer, column: Column, row: number, json: JsonColumns): void {
-  const [items] = column.children;
-  const start = column.start(row);
-  const end = column.end(row);
-  out.appendByte(OPEN_BRACKET);
-  for (let item = start; item < end; item++) {
-    if (item > start) out.appendByte(COMMA);
-    writeJson(out, items, item, json);
-  }
-  out.appendByte(CLOSE_BRACKET);
-}
-
-function writeMap(out: ByteBuffer, column: Column, row: number, json: JsonColumns): void {
-  const [keys, values] = column.children;
-  const start = column.start(row);
-  const end = column.end(row);
-  out.appendByte(OPEN_BRACE);
-  for (let entry = start; entry < end; entry++) {
-    if (entry > start) out.appendByte(COMMA);
-    if (keys.type.kind === 'string') writeJson(out, keys, entry, json);
-    else out.appendText(JSON.stringify(toText(keys.type, keys.get(entry) ?? '')));
-    out.appendByte(COLON);
-    writeJson(out, values, entry, json);
-  }
-  out.appendByte(CLOSE_BRACE);
+function writeInline(out: ByteBuffer, column: Column, row: number): void {
+  // In JSON text a line end can only be white space, and here it would split the row.
+  out.appendText((column.get(row) as string).replace(/[\r\n]/g, ' '));
 }
 
 function writeScalar(out: ByteBuffer, column: Column, row: number): boolean {
@@ -115,10 +123,13 @@ function writeScalar(out: ByteBuffer, column: Column, row: number): boolean {
   return isWritten;
 }
 
-function writeString(out: ByteBuffer, source: ByteBuffer, start: number, end: number): void {
+function writeString(out: ByteBuffer, column: Column, row: number): void {
+  const { heap } = column;
+  const start = column.start(row);
+  const end = column.end(row);
   out.appendByte(QUOTE);
-  if (!copyPlain(out, source, start, end, BACKSLASH)) {
-    for (let from = start; from < end; from++) writeEscaped(out, source.bytes[from]);
+  if (!copyPlain(out, heap, start, end, BACKSLASH)) {
+    for (let from = start; from < end; from++) writeEscaped(out, heap.bytes[from]);
   }
   out.appendByte(QUOTE);
 }
