@@ -83,13 +83,17 @@ function withoutBroken(
   );
 }
 
-/** The columns whose type changed to one that cannot hold the old values, or that took the place of another. */
+/**
+ * The columns whose type changed to one that cannot hold the old values, that took the place of another, or whose
+ * dropped values came back.
+ */
 function unreadableColumns({ schemaChanges }: ChangeRange): Break[] {
   const last = membersOf(schemaChanges.at(-1)?.after ?? []);
   const breaks: Break[] = [];
 
   // The newest change comes first, so that a type's change is blamed on the version that made it.
-  for (const { version, before, after, isRestore } of schemaChanges.toReversed()) {
+  for (const change of schemaChanges.toReversed()) {
+    const { version, before, after, isRestore } = change;
     const [earlier, later] = [membersOf(before), membersOf(after)];
     // Without column mapping, a rename looks like a column that goes and one that comes. A restore may do both
     // and rename nothing: it removes every row that has a value in the one, and adds those that have one in the other.
@@ -103,17 +107,25 @@ function unreadableColumns({ schemaChanges }: ChangeRange): Break[] {
       } else if (!old && gone && field === column && later.has(path)) {
         const what = `has a column ${quote(column.name)} in place of ${quote(gone.name)}`;
         breaks.push({ column: column.name, version, what });
+      } else if (!old && later.has(path) && mayBeInOldFiles(field, change)) {
+        breaks.push({ column: column.name, version, what: `brought back ${quote(field.name)}` });
       }
     }
   }
   return breaks;
 }
 
+/**
+ * Under column mapping, a dropped field's values stay in the files. They return with the field, although no row changes.
+ * The field has no id if a restore goes back to before the mapping.
+ */
+function mayBeInOldFiles({ fieldId }: Field, { isRestore, lastFieldId }: SchemaChange): boolean {
+  return fieldId === undefined ? isRestore && lastFieldId > 0 : fieldId <= lastFieldId;
+}
+
 /** The columns and fields that a commit renamed, dropped or brought back, which it can do without rewriting a row. */
-function metadataOnlyChanges(
-  held: Schema,
-  { version, before, after, isRestore, lastFieldId }: SchemaChange,
-): Break[] {
+function metadataOnlyChanges(held: Schema, change: SchemaChange): Break[] {
+  const { version, before, after, isRestore } = change;
   const [earlier, later] = [membersOf(before), membersOf(after)];
   const breaks: Break[] = [];
 
@@ -126,8 +138,7 @@ function metadataOnlyChanges(
     breaks.push({ column: (now?.column ?? column).name, version, what });
   }
   for (const [path, { column, field }] of later) {
-    const isOld = field.fieldId !== undefined && field.fieldId <= lastFieldId;
-    if (isOld && !earlier.has(path))
+    if (!earlier.has(path) && mayBeInOldFiles(field, change))
       breaks.push({ column: column.name, version, what: `brought back ${quote(field.name)}` });
   }
   return breaks;

@@ -174,6 +174,25 @@ describe('columns that change', () => {
     ).toEqual([{ key: 1, store: 'a', _change_type: 'insert', _commit_version: 0 }]);
   });
 
+  test.each([
+    ['always had', MAPPED],
+    ['later got', {}],
+  ])('a restored column is refused in a table that %s column mapping', async (_, options) => {
+    const table = newTable(options);
+    await table.write([{ id: 1, v: 'x' }]);
+    await table.alter(MAPPED);
+    const { version: dropped } = await table.alter({ drop: ['v'] });
+    const { version } = await table.restore(0);
+    await table.write([{ id: 2, v: 'y' }], APPEND);
+
+    // The value 'x' returns although no row changes, so no list of changed rows could show it.
+    const reason = `Version ${version} of ${table.url} brought back 'v'`;
+    for (const after of [undefined, dropped])
+      await expectFailure(changesOf(table, { after }), 'SCHEMA_MISMATCH', reason);
+    expect(await changesOf(table, { columns: ['id'] })).toEqual(['0 insert 1', `${version + 1} insert 2`]);
+    expect(await changesOf(table, { after: version })).toEqual([`${version + 1} insert 2 y`]);
+  });
+
   test('rows from before column mapping keep the values of partition columns that were renamed since', async () => {
     const table = newTable({ partitionBy: ['a', 'b'] });
     await table.write([{ id: 1, a: 'x', b: 'y' }]);
