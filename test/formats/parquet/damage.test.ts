@@ -26,7 +26,7 @@ function withFooter(footer, data = Buffer.alloc(0)) {
   return Buffer.concat([MAGIC, data, footer, int32s(footer.length), MAGIC]);
 }
 
-/** A file of one int leaf with one page, whose metadata claims whatever it is told to. */
+/** A file whose int leaves have the same `pages`, and whose metadata claims whatever it is told to. */
 function handmade({
   elements = [{ name: 'n', rule: REQUIRED }],
   columns = 1,
@@ -36,10 +36,13 @@ function handmade({
   encoding = 0,
   entries = 1,
   rows = 1,
+  pages = 1,
+  overlaps = false,
 }) {
   const header = new ThriftWriter().begin().i32(1, 0).i32(2, size).i32(3, body.length);
   header.begin(5).i32(1, entries).i32(2, encoding).i32(3, 3).i32(4, 3).end().end();
-  const page = Buffer.concat([header.out.contents(), body]);
+  const chunk = Buffer.concat(Array(pages).fill([header.out.contents(), body]).flat());
+  const leaves = elements.filter(({ children }) => !children);
 
   const footer = new ThriftWriter().begin().list(2, Thrift.STRUCT, elements.length + 1);
   footer.begin().binary(4, Buffer.from('root')).i32(5, columns).end();
@@ -51,9 +54,27 @@ function handmade({
     if (converted) footer.i32(6, converted);
     footer.end();
   }
-  footer.list(4, Thrift.STRUCT, 1).begin().list(1, Thrift.STRUCT, 1).begin().begin(3).i32(1, Physical.INT32);
-  footer.i32(4, CODECS.indexOf(codec)).i64(5, entries).i64(7, page.length).i64(9, MAGIC.length).end().end();
-  return withFooter(footer.i64(3, rows).end().end().out.contents(), page);
+  footer.list(4, Thrift.STRUCT, 1).begin().list(1, Thrift.STRUCT, leaves.length);
+  for (const index of leaves.keys()) {
+    const start = MAGIC.length + (overlaps ? 0 : index * chunk.length);
+    footer.begin().begin(3).i32(1, Physical.INT32).i32(4, CODECS.indexOf(codec));
+    footer
+      .i64(5, entries * pages)
+      .i64(7, chunk.length)
+      .i64(9, start)
+      .end()
+      .end();
+  }
+  const data = overlaps ? chunk : Buffer.concat(leaves.map(() => chunk));
+  return withFooter(footer.i64(3, rows).end().end().out.contents(), data);
+}
+
+/** The options of `handmade` for this many columns. */
+function wide(columns) {
+  return {
+    columns,
+    elements: Array.from({ length: columns }, (_, index) => ({ name: `c${index}`, rule: REQUIRED })),
+  };
 }
 
 /** Levels as runs of [count, level], with their length before them. */
@@ -222,6 +243,7 @@ describe('a false or excessive claim', () => {
     ['a list of 2^31 items', () => withFooter(Buffer.from([0x29, 0xfc, 0xff, 0xff, 0xff, 0xff, 0x07, 0, 0]))],
     ['endless nesting in the footer', () => withFooter(Buffer.alloc(1e6, 0x1c))],
     ['an endless number', () => withFooter(Buffer.alloc(1e6, 0x96))],
+    ['columns that share their bytes', () => handmade({ ...wide(2), overlaps: true })],
     ['more rows than values', () => handmade({ rows: 2 ** 40 })],
     ['more values than bytes', () => handmade({ rows: 1e9, entries: 1e9 })],
     [
@@ -246,6 +268,52 @@ describe('a false or excessive claim', () => {
   ])('of %s is invalid', async (_, make) => {
     await expect(read(await make())).rejects.toMatchObject({ code: 'INVALID_DATA' });
   });
+});
+
+describe.runIf(isFullRun)('pages that are each within the limits', () => {
+  const size = 16 * 1024 * 1024;
+  const padded = () => ({ codec: 'gzip', size, body: gzipSync(Buffer.alloc(size)) });
+  const deltas = new ThriftWriter()
+    .integerItem(2 ** 20)
+    .integerItem(-1)
+    .integerItem(2 ** 20)
+    .integerItem(0);
+
+  test.each([
+    ['in many columns', () => ({ ...wide(100), ...padded() })],
+    [
+      'that expand from deltas',
+      () => {
+        const body = Buffer.concat([deltas.out.contents(), Buffer.of(0, 0)]);
+        return { ...wide(100), body, encoding: 5, entries: 2 ** 21, rows: 2 ** 21 };
+      },
+    ],
+    [
+      'with long lists of nulls',
+      () => {
+        const list = ({ name }) => [
+          { name, rule: REPEATED, children: 1 },
+          { name: 'n', rule: OPTIONAL },
+        ];
+        const body = Buffer.concat([levels([1, 0], [8e6 - 1, 1]), levels([8e6, 1])]);
+        return { columns: 20, elements: wide(20).elements.flatMap(list), body, entries: 8e6 };
+      },
+    ],
+  ])(
+    '%s are refused when they take 512 MiB together',
+    async (_, options) => {
+      await expect(read(handmade(options()))).rejects.toMatchObject({
+        code: 'LIMIT_EXCEEDED',
+        message: expect.stringContaining('at once, and the limit is 536870912'),
+      });
+    },
+    60_000,
+  );
+
+  test('may take more than that one after another', async () => {
+    const file = handmade({ ...wide(2), ...padded(), pages: 20, rows: 20 });
+    expect(await read(file)).toEqual(Array(20).fill({ c0: 0, c1: 0 }));
+  }, 60_000);
 });
 
 describe('after random damage, a file gives rows or an error of ours', () => {

@@ -5,6 +5,7 @@ import { bitWidth, Encoding, MAX_PAGE_VALUES, Physical } from '../spec.ts';
 import { Cursor } from './cursor.ts';
 import { HybridReader, SMALLER_PAGES, toPlain } from './encodings.ts';
 import { damaged, tooLarge } from './errors.ts';
+import { type HeldBytes, type Hold, SLOT_BYTES } from './held-bytes.ts';
 import { LongPage, PIECE_BYTES } from './long-page.ts';
 import type { Page, PageReader } from './pages.ts';
 import type { Scalar } from './scalar.ts';
@@ -36,12 +37,14 @@ BOOLEANS.setNumber(1, 1);
  */
 export async function* readBlocks(
   pages: PageReader,
+  held: HeldBytes,
   leaf: Leaf,
   type: DataType,
   entryCount: number,
   capacity: number,
   firstWanted: () => number,
 ): AsyncGenerator<Block, undefined> {
+  const [holdDictionary, holdPage, holdPlain] = [held.holder(), held.holder(), held.holder()];
   let dictionary: Column | undefined;
   let skipped = 0;
   for (let done = 0; done < entryCount; ) {
@@ -53,12 +56,14 @@ export async function* readBlocks(
     }
     if (page.isDictionary) {
       dictionary = decodeDictionary(page, leaf.scalar, type);
+      holdDictionary(page.count * SLOT_BYTES + dictionary.heap.length);
       continue;
     }
+    holdPage(page.values.buffer.length);
 
     const end = done + page.count;
     if (end > entryCount) throw damaged('a column has more values than it claims');
-    const nextBlock = blockReader(page, leaf, type, valueReader(page, leaf.scalar, dictionary));
+    const nextBlock = blockReader(page, leaf, type, valueReader(page, leaf.scalar, holdPlain, dictionary));
     const maxLength = entriesAtOnce(page);
     while (done < end) {
       const length = Math.min(end - done, maxLength, capacity - (done % capacity));
@@ -123,7 +128,12 @@ function hasLevelBelow(levels: Uint8Array, max: number): boolean {
   return false;
 }
 
-function valueReader({ encoding, values, count }: Page, scalar: Scalar, dictionary?: Column): ReadValues {
+function valueReader(
+  { encoding, values, count }: Page,
+  scalar: Scalar,
+  holdPlain: Hold,
+  dictionary?: Column,
+): ReadValues {
   if (values.remaining === 0) return lacksValues;
 
   if (encoding === Encoding.PLAIN_DICTIONARY || encoding === Encoding.RLE_DICTIONARY) {
@@ -136,6 +146,7 @@ function valueReader({ encoding, values, count }: Page, scalar: Scalar, dictiona
   }
 
   const plain = toPlain(values, encoding, scalar, count);
+  holdPlain(plain === values ? 0 : plain.buffer.length);
   return (column) => decodePlain(plain, scalar, column);
 }
 

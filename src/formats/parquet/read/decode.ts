@@ -9,6 +9,7 @@ import { convertBlocks } from './convert.ts';
 import { DecodeError, inColumn, inFile } from './errors.ts';
 import { FileBytes } from './file-bytes.ts';
 import { type Chunk, type Footer, readFooter } from './footer.ts';
+import { HeldBytes } from './held-bytes.ts';
 import { readNested } from './nested.ts';
 import { PageReader } from './pages.ts';
 import { type GroupPlan, ReadPlan, tailBytesFor } from './plan.ts';
@@ -79,9 +80,12 @@ async function* readGroup(
     rows: Math.min(batchCapacity(schema), share),
     listEntries: Math.min(LIST_BLOCK_ENTRIES, share),
   };
+  const held = new HeldBytes(bytes.size);
   function zipOf(indexes: readonly number[]): Zip {
     const open = (firstWanted: () => number): Pieces[] =>
-      indexes.map((index) => readColumn(bytes, group, schema[index], projections[index], sizes, firstWanted));
+      indexes.map((index) =>
+        readColumn(bytes, held, group, schema[index], projections[index], sizes, firstWanted),
+      );
     return new Zip(open, sizes.rows, signal);
   }
 
@@ -129,6 +133,7 @@ function checkNothingDropped({ columns }: Footer, { schema, mayDrop, matchFields
 /** A column that the file lacks is missing in every row. */
 async function* readColumn(
   bytes: FileBytes,
+  held: HeldBytes,
   { chunks, rowsBefore, rowCount, window }: GroupPlan,
   { name, type }: Field,
   projection: Projection | undefined,
@@ -143,7 +148,7 @@ async function* readColumn(
     const pages = new PageReader(bytes, leaf, chunk, window);
     const decoded = decodesAs(leaf.scalar.type, wanted) ? wanted : leaf.scalar.type;
     const blockEntries = leaf.maxRepetition > 0 ? listEntries : capacity;
-    const blocks = readBlocks(pages, leaf, decoded, chunk.entryCount, blockEntries, firstEntry);
+    const blocks = readBlocks(pages, held, leaf, decoded, chunk.entryCount, blockEntries, firstEntry);
     return decoded === wanted ? blocks : convertBlocks(blocks, decoded, wanted, rowsBefore);
   }
 
@@ -154,7 +159,7 @@ async function* readColumn(
     } else if (projection.shape.kind === 'leaf') {
       yield* open(projection.leaves[0], firstWanted);
     } else {
-      for await (const column of readNested(projection, open, rowCount, capacity)) yield { column };
+      for await (const column of readNested(projection, open, held, rowCount, capacity)) yield { column };
     }
   } catch (error) {
     throw inColumn(name, error);

@@ -6,7 +6,7 @@ import { checksumOf, FILTER_CHECKSUM, FOOTER_CHECKSUM, hasLength } from '../chec
 import { MAGIC, MAX_FOOTER_BYTES, Physical, WRITER } from '../spec.ts';
 import { Cursor } from './cursor.ts';
 import { DecodeError, damaged, tooLarge, unreadableValue, unsupported } from './errors.ts';
-import type { FileBytes } from './file-bytes.ts';
+import { type FileBytes, sizeOf } from './file-bytes.ts';
 import type { Scalar } from './scalar.ts';
 import { type FileSchema, type Leaf, parseSchema } from './shape.ts';
 import { ThriftStruct } from './thrift-struct.ts';
@@ -134,6 +134,13 @@ export class RowGroup {
   agreesOnPath({ index, path }: Leaf): boolean {
     const metadata = this.#columns[index].struct(3);
     return !metadata.has(3) || metadata.names(3).join('.') === path;
+  }
+
+  /** Columns that shared their bytes could take thousands of times the file's size in memory. */
+  chunksOf(leaves: readonly Leaf[]): Map<Leaf, Chunk> {
+    const chunks = new Map(leaves.map((leaf) => [leaf, this.chunkOf(leaf)]));
+    if (sizeOf(chunks.values()) > this.#dataEnd) throw damaged('its columns overlap');
+    return chunks;
   }
 
   chunkOf(leaf: Leaf): Chunk {

@@ -4,6 +4,7 @@ import type { ByteBuffer } from '../../../core/byte-buffer.ts';
 import { MAX_RECORD_BYTES } from '../../../schema/limits.ts';
 import type { Block } from './blocks.ts';
 import { damaged, LEAVE_OUT, tooLarge } from './errors.ts';
+import { type Hold, SLOT_BYTES } from './held-bytes.ts';
 
 /** What an entry counts toward the size of its row, apart from the bytes of a string. */
 const ENTRY_BYTES = 2;
@@ -11,14 +12,18 @@ const ENTRY_BYTES = 2;
 /** Cuts a leaf's blocks, which may end anywhere, into blocks of whole rows. */
 export class LeafCursor {
   readonly #source: AsyncIterator<Block, undefined>;
+  readonly #hold: Hold;
   /** The blocks that are loaded and not used up. The first `#offset` entries of the first are taken. */
   readonly #blocks: Block[] = [];
   #offset = 0;
   /** For each row that `measure` found, the number of entries up to its end. */
   readonly #rowEnds: number[] = [];
+  /** What the blocks take, with those of the rows that were taken last, since those are still in use. */
+  #heldBytes = 0;
 
-  constructor(source: AsyncIterator<Block, undefined>) {
+  constructor(source: AsyncIterator<Block, undefined>, hold: Hold) {
     this.#source = source;
+    this.#hold = hold;
   }
 
   /**
@@ -26,6 +31,9 @@ export class LeafCursor {
    * a full batch, and returns the number of rows.
    */
   async measure(sizes: Float64Array, limit: number): Promise<number> {
+    this.#heldBytes = 0;
+    for (const index of this.#blocks.keys()) this.#count(index);
+
     let row = 0;
     let total = 0;
     let entries = 0;
@@ -77,8 +85,16 @@ export class LeafCursor {
 
   async #load(): Promise<Block | undefined> {
     const { value } = await this.#source.next();
-    if (value) this.#blocks.push(value);
+    if (value) this.#count(this.#blocks.push(value) - 1);
     return value;
+  }
+
+  /** A block keeps its whole page in memory. Neighbouring blocks may share one. */
+  #count(index: number): void {
+    const { heap, nulls } = this.#blocks[index].column;
+    const isShared = this.#blocks[index - 1]?.column.heap === heap;
+    this.#heldBytes += nulls.length * SLOT_BYTES + (isShared ? 0 : heap.length);
+    this.#hold(this.#heldBytes);
   }
 }
 

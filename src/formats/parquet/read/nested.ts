@@ -10,6 +10,7 @@ import type { Datum } from '../../../schema/datum.ts';
 import { toText } from '../../../schema/text.ts';
 import type { Block } from './blocks.ts';
 import { damaged, invalidValue } from './errors.ts';
+import type { HeldBytes } from './held-bytes.ts';
 import { LeafCursor } from './leaf-cursor.ts';
 import type { LeafProjection, Projection } from './projection.ts';
 import type { Leaf, Levels } from './shape.ts';
@@ -20,10 +21,11 @@ export type OpenLeaf = (leaf: LeafProjection) => AsyncGenerator<Block, undefined
 export async function* readNested(
   projection: Projection,
   open: OpenLeaf,
+  held: HeldBytes,
   rowCount: number,
   capacity: number,
 ): AsyncGenerator<Column, undefined> {
-  const cursors = projection.leaves.map((leaf) => new LeafCursor(open(leaf)));
+  const cursors = projection.leaves.map((leaf) => new LeafCursor(open(leaf), held.holder()));
   for (let done = 0; done < rowCount; ) {
     let length = Math.min(rowCount - done, capacity - (done % capacity));
     const sizes = new Float64Array(length);

@@ -183,7 +183,7 @@ export class ReadPlan {
     // When rows are only counted, `chunkOf` checks the row count against the first column's metadata.
     if (leaves.length === 0 && this.#footer.leaves.length > 0) group.chunkOf(this.#footer.leaves[0]);
 
-    const chunks = new Map(leaves.map((leaf) => [leaf, group.chunkOf(leaf)]));
+    const chunks = group.chunksOf(leaves);
     const size = sizeOf(chunks.values());
     // Each column holds two windows: the one that it reads, and the next.
     const share = Math.max(MIN_WINDOW, Math.floor(FETCH_BYTES / chunks.size / 2));
