@@ -8,7 +8,14 @@ import type { Entry } from '../core/storage.ts';
 import { isUncommitted, replacedFiles } from './databricks-commits.ts';
 import { compileGlob, type Glob } from './glob.ts';
 import { isHidden } from './names.ts';
-import { HIDDEN_LOGS, partitionParents, refuseTables, TableLogError, visibleFrom } from './nesting.ts';
+import {
+  HIDDEN_LOGS,
+  partitionParents,
+  refuseInsideDelta,
+  refuseTables,
+  TableLogError,
+  visibleFrom,
+} from './nesting.ts';
 import { notFound } from './open-file.ts';
 import { findTables, ICEBERG, JOURNAL, mayHoldLog } from './table-kind.ts';
 
@@ -136,16 +143,14 @@ class FileSearch {
 
     const folderAt = (path: string): Location => ({ storage, path, url: storage.url(path) });
     const listed = [...this.#hidden].filter((path) => mayHoldLog(nameOf(path))).map(parentOf);
-    const unlisted = [...this.#starts.values()]
-      .filter(({ path }) => this.#files.size > 0 && holders.has(path))
-      .flatMap(possibleTables)
-      .map(({ path }) => path);
+    const starts = [...this.#starts.values()].filter(({ path }) => this.#files.size > 0 && holders.has(path));
+    const unlisted = starts.flatMap(possibleTables).map(({ path }) => path);
     const suspects = new Set([...listed.filter((path) => holders.has(path)), ...unlisted]);
     const besideData = [...holders].filter((path) => nameOf(path) === 'data').map(parentOf);
 
     await refuseTables(besideData.map(folderAt), [ICEBERG], 'INVALID_OPTION');
     const [table] = await findTables(Array.from(suspects, folderAt), [...HIDDEN_LOGS, JOURNAL]);
-    if (!table) return;
+    if (!table) return refuseInsideDelta(starts);
     if (table.kind !== JOURNAL) throw new TableLogError('INVALID_OPTION', table.root.url, table.kind);
     throw invalidOption(
       `${table.root.url} is a dataset, whose files are not simply its rows: some may be uncommitted or replaced. ` +
@@ -155,7 +160,7 @@ class FileSearch {
   }
 }
 
-/** A table's files lie in its folder, below `name=value` folders, or in Delta below one folder with a random name. */
+/** A table's files usually lie in its folder, below `name=value` folders, or below one folder with a random name. */
 function possibleTables(folder: Location): Location[] {
   return [folder, ...visibleFrom(folder).slice(0, partitionParents(folder).length + 1)];
 }

@@ -4,6 +4,7 @@ import { mapInParallel } from '../core/async.ts';
 import { type ErrorCode, hasCode, LakesinkError, quote } from '../core/error.ts';
 import { childOf, folderOf, type Location, listAll, unlessDenied } from '../core/location.ts';
 import { nameOf, relativeTo } from '../core/path.ts';
+import { withoutLinks } from '../locate/stores.ts';
 import { parseFolderName } from '../partition/hive-names.ts';
 import { isHidden, isNamedByEngine, OWN_FOLDER, successPath } from './names.ts';
 import { DELTA, FOREIGN, findTable, findTables, ICEBERG, JOURNAL, type TableKind } from './table-kind.ts';
@@ -56,9 +57,11 @@ export function refuseIcebergData(folder: Location, code: ErrorCode): Promise<vo
   return refuseTables(nameOf(top.path) === 'data' ? [folderOf(top)] : [], [ICEBERG], code);
 }
 
-/** Throws if the folder's parent is a Delta table, which may keep its files in subfolders with random names. */
-export function refuseInsideDelta(folder: Location): Promise<void> {
-  return refuseTables(visibleFrom(folder).slice(0, 1), [DELTA], 'INVALID_OPTION');
+/** Throws if a folder lies in a Delta table, or links into one. Delta lets a writer keep its files in any subfolders. */
+export function refuseInsideDelta(folders: readonly Location[]): Promise<void> {
+  const above = [...folders, ...folders.map(withoutLinks)].flatMap(visibleFrom);
+  const byUrl = new Map(above.map((folder) => [folder.storage.url(folder.path), folder]));
+  return refuseTables([...byUrl.values()], [DELTA], 'INVALID_OPTION');
 }
 
 /**

@@ -1,12 +1,13 @@
 // The kinds of store: how a URL names each, its options, and how it is opened.
 
 import { existsSync, realpathSync } from 'node:fs';
-import { basename, dirname, join } from 'node:path';
+import { basename, dirname, join, parse, relative, sep } from 'node:path';
 import type { AdlsOptions } from '../../adapters/adls/options.ts';
 import { LocalStorage } from '../../adapters/local/storage.ts';
 import { MemoryStorage } from '../../adapters/memory/storage.ts';
 import type { S3Options } from '../../adapters/s3/options.ts';
 import { type LakesinkError, quote } from '../core/error.ts';
+import type { Location } from '../core/location.ts';
 import { invalidOption, isObject, OBJECT, type Rules, secret } from '../core/options.ts';
 import type { Storage } from '../core/storage.ts';
 
@@ -131,6 +132,15 @@ export function identityOf(store: Store, path: string): Identity {
     case 'adls':
       return { name: `abfss://${store.container}@${store.host.replace('.blob.', '.dfs.')}/${path}` };
   }
+}
+
+/** The folder to which symbolic links lead. Only a disk has those. */
+export function withoutLinks(folder: Location): Location {
+  if (!(folder.storage instanceof LocalStorage)) return folder;
+  const real = realPath(folder.storage.url(folder.path));
+  const storage = new LocalStorage(parse(real).root);
+  const path = relative(parse(real).root, real).replaceAll(sep, '/');
+  return { storage, path, url: storage.url(path) };
 }
 
 /** Resolves the links in as much of a path as exists. */

@@ -41,7 +41,7 @@ export function tableSource(ref: TableRef, given: Query = {}): TableSource {
         : where;
     const snapshot = await table.snapshot({ where: onTable, asOf, inferenceTypes: types, signal });
     if (!snapshot.exists) throw notFound(table.location, 'dataset or file');
-    if (holdsPlainFiles(snapshot)) await refuseInsideDelta(table.location);
+    if (holdsPlainFiles(snapshot)) await refuseInsideDelta([table.location]);
     const plan = withFileColumn(snapshot, query, (path) => pathFrom(table.location, snapshot, path));
     return { snapshot, plan };
   }

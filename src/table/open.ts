@@ -76,7 +76,7 @@ async function checkMayBecomeDelta(folder: Location): Promise<void> {
   await refuseTables([folder], [...FOREIGN, ICEBERG], 'INVALID_OPTION');
   await refuseTables(partitionParents(folder), HIDDEN_LOGS, 'INVALID_OPTION');
   await refuseIcebergData(folder, 'INVALID_OPTION');
-  await refuseInsideDelta(folder);
+  await refuseInsideDelta([folder]);
   if ((await folder.storage.stat(folder.path))?.isFolder !== false) return;
   throw invalidOption(`${folder.url} is a file, so it is not a Delta table. Leave format out.`, {
     option: 'format',

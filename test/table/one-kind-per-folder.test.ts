@@ -1,4 +1,4 @@
-import { readdirSync, rmSync } from 'node:fs';
+import { cpSync, readdirSync, rmSync, symlinkSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { dataset } from '../../src/index.ts';
 import { judgeDelta } from '../support/delta-judge.ts';
@@ -69,6 +69,43 @@ test('a converted folder whose log was deleted is not converted again, with its 
 
   await expectFailure(dataset(folder).convertToDelta(), 'CONFLICT', 'Delta table');
   await expectFailure(dataset(folder, DELTA).read().collect(), 'CORRUPT');
+});
+
+describe('a part of a Delta table is not read as plain files', () => {
+  /** Its partition folder holds a removed file beside the one that replaced it. */
+  async function tableWithRemovedFile() {
+    const folder = tempFolder();
+    const table = dataset(folder, { ...DELTA, partitionBy: 'k' });
+    await table.write([1, 2].map((id) => ({ id, k: 'a' })));
+    await table.delete({ id: 1 });
+    return folder;
+  }
+
+  async function expectRefused(url) {
+    const calls = [
+      () => dataset(url).read().collect(),
+      () => dataset(url, { files: '**' }).read().collect(),
+      () => dataset(url).sql('duckdb'),
+    ];
+    for (const call of calls) await expectFailure(call(), 'INVALID_OPTION', 'holds _delta_log');
+  }
+
+  test('in whichever folders its writer keeps them', async () => {
+    const folder = await tableWithRemovedFile();
+    await expectRefused(`${folder}/k=a`);
+    for (const below of ['xy', 'ab/k=a', 'one/two/three']) {
+      cpSync(`${folder}/k=a`, `${folder}/${below}`, { recursive: true });
+      await expectRefused(`${folder}/${below}`);
+      const matching = dataset(folder, { files: `${below}/*` }).read();
+      await expectFailure(matching.collect(), 'INVALID_OPTION', 'holds _delta_log');
+    }
+  });
+
+  test('through a symbolic link', async () => {
+    const link = `${tempFolder()}/latest`;
+    symlinkSync(`${await tableWithRemovedFile()}/k=a`, link);
+    await expectRefused(link);
+  });
 });
 
 describe('a job of many machines', () => {

@@ -5,6 +5,7 @@ import { invalidOption } from '../../core/options.ts';
 import { nameOf, relativeTo } from '../../core/path.ts';
 import { parquetColumns } from '../../files/inference.ts';
 import { isVisibleFile, writerByName } from '../../files/names.ts';
+import { refuseInsideDelta } from '../../files/nesting.ts';
 import { inTableFile, notFound, openFile } from '../../files/open-file.ts';
 import { numberedColumns } from '../../files/path-columns.ts';
 import type { DataFile } from '../../files/scan-plan.ts';
@@ -38,6 +39,7 @@ export async function sqlFor(engine: SqlEngine, ref: TableRef): Promise<string> 
 
   const snapshot = await opened.snapshot();
   const { files } = snapshot;
+  if (holdsPlainFiles(snapshot)) await refuseInsideDelta([folder]);
   const metadata = holdsPlainFiles(snapshot) ? await inferMetadata(ref.spec, snapshot) : snapshot.metadata;
   if (!metadata || metadata.columns.length === 0 || !snapshot.exists) {
     throw new LakesinkError(

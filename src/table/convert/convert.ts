@@ -161,7 +161,7 @@ async function convert(
 async function checkPlace(root: Location, { spec }: TableRef): Promise<void> {
   checkNotManaged(root);
   await requireFolder(root);
-  await refuseInsideDelta(root);
+  await refuseInsideDelta([root]);
   if (spec.bucketBy)
     throw invalidOption('A Delta table has no buckets. Leave bucketBy out.', { option: 'bucketBy' });
 
