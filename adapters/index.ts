@@ -2,6 +2,7 @@ export type {
   ByteRange,
   Entry,
   ListOptions,
+  OnEtag,
   Permissions,
   StagedFile,
   Storage,

@@ -7,7 +7,7 @@ import type {
 import type { DataLakeFileSystemClient, DataLakePathClient } from '@azure/storage-file-datalake';
 import { LakesinkError } from '../../src/core/error.ts';
 import { joinPath } from '../../src/core/path.ts';
-import { type ByteRange, fileNotFound } from '../../src/core/storage.ts';
+import { type ByteRange, fileNotFound, type OnEtag } from '../../src/core/storage.ts';
 import { download, fileSizeIn, type Piece, receive } from '../remote/download.ts';
 import { failedWith, ignoreFailures } from '../remote/errors.ts';
 import { Requests } from '../remote/requests.ts';
@@ -102,9 +102,14 @@ function hasFolderMetadata(metadata: Record<string, string> = {}): boolean {
   return Object.entries(metadata).some(([key, value]) => /^hdi_isfolder=true$/i.test(`${key}=${value}`));
 }
 
-export function read(container: Container, path: string, range?: ByteRange): AsyncGenerator<Uint8Array> {
+export function read(
+  container: Container,
+  path: string,
+  range?: ByteRange,
+  onEtag?: OnEtag,
+): AsyncGenerator<Uint8Array> {
   const url = container.url(path);
-  return download(url, range, async (part) => {
+  return download(url, range, onEtag, async (part) => {
     if (path === '') throw fileNotFound(url);
     try {
       return await fetchPiece(container, path, part);

@@ -1,6 +1,14 @@
 import { mapInParallel } from '../../src/core/async.ts';
 import { LakesinkError } from '../../src/core/error.ts';
-import type { ByteRange, Entry, ListOptions, StagedFile, Storage, TempFile } from '../../src/core/storage.ts';
+import type {
+  ByteRange,
+  Entry,
+  ListOptions,
+  OnEtag,
+  StagedFile,
+  Storage,
+  TempFile,
+} from '../../src/core/storage.ts';
 import { explain, RequestError } from '../remote/errors.ts';
 import { uploadBuffer } from '../remote/multipart.ts';
 import { MAX_REQUESTS } from '../remote/requests.ts';
@@ -43,9 +51,9 @@ export class AdlsStorage implements Storage {
     return stat(this.#container, path).catch((error) => this.#fail(error, 'look up', path));
   }
 
-  async *read(path: string, range?: ByteRange): AsyncGenerator<Uint8Array> {
+  async *read(path: string, range?: ByteRange, onEtag?: OnEtag): AsyncGenerator<Uint8Array> {
     try {
-      yield* read(this.#container, path, range);
+      yield* read(this.#container, path, range, onEtag);
     } catch (error) {
       this.#fail(error, 'read', path);
     }

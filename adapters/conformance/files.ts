@@ -31,6 +31,24 @@ export const fileCases: Cases = {
     assert.deepEqual(await scratch.list(), ['file']);
   },
 
+  async 'read gives no ETag, or one that changes only when the file does'(scratch) {
+    async function etagFrom(start: number): Promise<string | undefined> {
+      const etags: string[] = [];
+      const range = { start, end: start + 1 };
+      for await (const _ of scratch.storage.read(scratch.at('file'), range, (etag) => etags.push(etag)))
+        break;
+      return etags[0];
+    }
+
+    await scratch.put('file', 'old');
+    const before = await etagFrom(0);
+    assert.equal(await etagFrom(2), before);
+    if (before === undefined) return;
+
+    await scratch.put('file', 'newer');
+    assert.notEqual(await etagFrom(0), before);
+  },
+
   async 'put is atomic for a reader'(scratch) {
     const versions = ['a'.repeat(50_000), 'b'.repeat(20_000)];
     await scratch.put('file', versions[0]);

@@ -2,7 +2,7 @@ import fs from 'node:fs';
 import { promisify } from 'node:util';
 import { ignore } from '../../src/core/async.ts';
 import { LakesinkError } from '../../src/core/error.ts';
-import { type ByteRange, fileNotFound } from '../../src/core/storage.ts';
+import { type ByteRange, fileNotFound, type OnEtag } from '../../src/core/storage.ts';
 import { withFile } from './disk.ts';
 import { ignoreCodes, MISSING, rethrowAs } from './errors.ts';
 
@@ -23,7 +23,11 @@ interface Chunk {
 }
 
 /** Reopens the file for each chunk, so that a slow or abandoned reader holds no descriptor. */
-export async function* readFile(file: string, range?: ByteRange): AsyncGenerator<Uint8Array> {
+export async function* readFile(
+  file: string,
+  range?: ByteRange,
+  onEtag?: OnEtag,
+): AsyncGenerator<Uint8Array> {
   const start = range?.start ?? 0;
   const end = range?.end ?? Number.POSITIVE_INFINITY;
   let position = start;
@@ -35,6 +39,7 @@ export async function* readFile(file: string, range?: ByteRange): AsyncGenerator
 
   let chunk: Chunk | undefined = await readNext();
   const first = chunk.stats;
+  onEtag?.(etagOf(first));
 
   while (chunk && chunk.bytes.length > 0) {
     position += chunk.bytes.length;
@@ -44,11 +49,15 @@ export async function* readFile(file: string, range?: ByteRange): AsyncGenerator
     yield chunk.bytes;
 
     chunk = await next;
-    if (chunk && (chunk.stats.size !== first.size || chunk.stats.mtimeMs !== first.mtimeMs)) {
+    if (chunk && etagOf(chunk.stats) !== etagOf(first)) {
       const message = `${file} changed while it was read. Read it again when its writer has finished.`;
       throw new LakesinkError('STORAGE', message, { file, retryable: true });
     }
   }
+}
+
+function etagOf({ size, mtimeMs }: fs.Stats): string {
+  return `${size} ${mtimeMs}`;
 }
 
 async function readChunk(file: string, start: number, end: number): Promise<Chunk> {

@@ -7,6 +7,7 @@ import type {
   ByteRange,
   Entry,
   ListOptions,
+  OnEtag,
   Permissions,
   StagedFile,
   Storage,
@@ -52,8 +53,8 @@ export class LocalStorage implements Storage {
     return entryAt({ path, file: this.#file(path) });
   }
 
-  async *read(path: string, range?: ByteRange): AsyncGenerator<Uint8Array> {
-    yield* readFile(this.#file(path), range);
+  async *read(path: string, range?: ByteRange, onEtag?: OnEtag): AsyncGenerator<Uint8Array> {
+    yield* readFile(this.#file(path), range, onEtag);
   }
 
   async put(path: string, bytes: Uint8Array, options: PutOptions = {}): Promise<boolean> {

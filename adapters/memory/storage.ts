@@ -1,10 +1,11 @@
 import { parentOf } from '../../src/core/path.ts';
-import type { ByteRange, Entry, StagedFile, Storage, TempFile } from '../../src/core/storage.ts';
+import type { ByteRange, Entry, OnEtag, StagedFile, Storage, TempFile } from '../../src/core/storage.ts';
 import { fileNotFound, impliedFolder, tempFileDiscarded } from '../../src/core/storage.ts';
 
 interface StoredFile {
   readonly entry: Entry;
   readonly bytes: Uint8Array;
+  readonly etag: string;
 }
 
 /**
@@ -20,6 +21,7 @@ export class MemoryStorage implements Storage {
   readonly #madeFolders = new Map<string, Entry>();
   /** The paths directly in each folder that is not empty, so that a listing costs only what it finds. */
   readonly #children = new Map<string, Set<string>>();
+  #writes = 0;
 
   /** `name` is shown in URLs, as `memory://name/path`. */
   constructor(name = 'store') {
@@ -40,9 +42,10 @@ export class MemoryStorage implements Storage {
     return this.#files.get(path)?.entry ?? this.#folderAt(path);
   }
 
-  async *read(path: string, range?: ByteRange): AsyncGenerator<Uint8Array> {
+  async *read(path: string, range?: ByteRange, onEtag?: OnEtag): AsyncGenerator<Uint8Array> {
     const file = this.#files.get(path);
     if (!file) throw fileNotFound(this.url(path));
+    onEtag?.(file.etag);
 
     const bytes = Buffer.from(file.bytes.subarray(range?.start, range?.end));
     if (bytes.length > 0) yield bytes;
@@ -117,7 +120,7 @@ export class MemoryStorage implements Storage {
 
   #store(path: string, bytes: Uint8Array): void {
     const entry = { path, isFolder: false, size: bytes.length, modifiedAt: Date.now() };
-    this.#files.set(path, { entry, bytes });
+    this.#files.set(path, { entry, bytes, etag: String(++this.#writes) });
     this.#attach(path);
   }
 

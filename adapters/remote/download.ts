@@ -1,6 +1,6 @@
 import { ignore } from '../../src/core/async.ts';
 import { LakesinkError } from '../../src/core/error.ts';
-import type { ByteRange } from '../../src/core/storage.ts';
+import type { ByteRange, OnEtag } from '../../src/core/storage.ts';
 import type { Attempt } from './requests.ts';
 
 export const PIECE_SIZE = 4 * 2 ** 20;
@@ -22,6 +22,7 @@ export interface Piece {
 export async function* download(
   url: string,
   range: ByteRange | undefined,
+  onEtag: OnEtag | undefined,
   fetchPiece: (range: ByteRange) => Promise<Piece | undefined>,
 ): AsyncGenerator<Uint8Array> {
   const { start, end: wantedEnd } = range ?? { start: 0, end: Number.POSITIVE_INFINITY };
@@ -33,6 +34,7 @@ export async function* download(
   if (piece === undefined || wantedEnd <= start) return;
 
   const { etag } = piece;
+  if (etag !== undefined) onEtag?.(etag);
   const end = Math.min(wantedEnd, piece.fileSize);
   const ahead: Promise<Piece | undefined>[] = [];
   let position = start + PIECE_SIZE;

@@ -7,7 +7,7 @@ import {
   PutObjectCommand,
 } from '@aws-sdk/client-s3';
 import { mapInParallel } from '../../src/core/async.ts';
-import type { ByteRange } from '../../src/core/storage.ts';
+import type { ByteRange, OnEtag } from '../../src/core/storage.ts';
 import { download, fileSizeIn, receive } from '../remote/download.ts';
 import { explain, ignoreFailures, RequestError } from '../remote/errors.ts';
 import { type Attempt, MAX_REQUESTS, type RemoteOptions, Requests } from '../remote/requests.ts';
@@ -76,8 +76,13 @@ export function headObject(bucket: Bucket, key: string): Promise<HeadObjectOutpu
     .catch(ignoreFailures(404));
 }
 
-export function readObject(bucket: Bucket, key: string, range?: ByteRange): AsyncIterable<Uint8Array> {
-  return download(bucket.url(key), range, ({ start, end }) => {
+export function readObject(
+  bucket: Bucket,
+  key: string,
+  range?: ByteRange,
+  onEtag?: OnEtag,
+): AsyncIterable<Uint8Array> {
+  return download(bucket.url(key), range, onEtag, ({ start, end }) => {
     const input = { ...bucket.address, Key: key, Range: `bytes=${start}-${end - 1}` };
     const piece = bucket.request('read', key, async (s3, options, attempt) => {
       const { Body, ContentRange, ETag } = await s3.send(new GetObjectCommand(input), options);

@@ -1,5 +1,13 @@
 import { prefixOf } from '../../src/core/path.ts';
-import type { ByteRange, Entry, ListOptions, StagedFile, Storage, TempFile } from '../../src/core/storage.ts';
+import type {
+  ByteRange,
+  Entry,
+  ListOptions,
+  OnEtag,
+  StagedFile,
+  Storage,
+  TempFile,
+} from '../../src/core/storage.ts';
 import { impliedFolder } from '../../src/core/storage.ts';
 import { causeOf } from '../remote/errors.ts';
 import { uploadBuffer } from '../remote/multipart.ts';
@@ -54,8 +62,8 @@ class S3Storage implements Storage {
     return this.#statFolder(path);
   }
 
-  read(path: string, range?: ByteRange): AsyncIterable<Uint8Array> {
-    return readObject(this.#bucket, path, range);
+  read(path: string, range?: ByteRange, onEtag?: OnEtag): AsyncIterable<Uint8Array> {
+    return readObject(this.#bucket, path, range, onEtag);
   }
 
   put(path: string, bytes: Uint8Array, options: { ifAbsent?: boolean } = {}): Promise<boolean> {

@@ -1,7 +1,15 @@
 import { bestEffort } from '../core/async.ts';
 import type { Location } from '../core/location.ts';
 import { joinPath, relativeTo } from '../core/path.ts';
-import type { ByteRange, Entry, ListOptions, StagedFile, Storage, TempFile } from '../core/storage.ts';
+import type {
+  ByteRange,
+  Entry,
+  ListOptions,
+  OnEtag,
+  StagedFile,
+  Storage,
+  TempFile,
+} from '../core/storage.ts';
 
 /** One folder of a store, as a store of its own. It refuses calls once the signal has aborted, or `close` was called. */
 export class Connection implements Storage {
@@ -52,9 +60,9 @@ export class Connection implements Storage {
     return entry && { ...entry, path: this.#inner(entry.path) };
   }
 
-  async *read(path: string, range?: ByteRange): AsyncGenerator<Uint8Array> {
+  async *read(path: string, range?: ByteRange, onEtag?: OnEtag): AsyncGenerator<Uint8Array> {
     this.#checkOpen();
-    yield* this.#store.read(this.#outer(path), range);
+    yield* this.#store.read(this.#outer(path), range, onEtag);
   }
 
   put(path: string, bytes: Uint8Array, options?: { ifAbsent?: boolean }): Promise<boolean> {

@@ -34,6 +34,9 @@ export interface ByteRange {
   readonly end: number;
 }
 
+/** Takes a file's ETag, which is any text that changes when the file does. */
+export type OnEtag = (etag: string) => void;
+
 /** A complete temp file, ready to publish. It is plain JSON with no secret, so another machine may publish it. */
 export interface StagedFile {
   /** The path of the temp file. */
@@ -90,8 +93,12 @@ export interface Storage {
   /** The file or folder at a path, if there is one. */
   stat(path: string): Promise<Entry | undefined>;
 
-  /** A file's bytes, in chunks that the caller may keep. A range stops at the file's end. `NOT_FOUND` if missing. */
-  read(path: string, range?: ByteRange): AsyncIterable<Uint8Array>;
+  /**
+   * A file's bytes, in chunks that the caller may keep. A range stops at the file's end. `NOT_FOUND` if missing.
+   * An adapter that can should call `onEtag` before the first chunk, so that a file which is replaced between two reads
+   * is noticed even if its size stays the same. If that call throws, so does the read.
+   */
+  read(path: string, range?: ByteRange, onEtag?: OnEtag): AsyncIterable<Uint8Array>;
 
   /**
    * Writes a small file atomically, making its parents. With `ifAbsent`, exactly one of several concurrent callers

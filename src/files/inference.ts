@@ -13,7 +13,7 @@ import { parseFolderName } from '../partition/hive-names.ts';
 import type { Declared } from '../schema/declared.ts';
 import type { Schema } from '../schema/types.ts';
 import { successPath } from './names.ts';
-import { inTableFile, listedTasks } from './open-file.ts';
+import { inTableFile } from './open-file.ts';
 import { checkPathColumns } from './path-columns.ts';
 import { ReadAhead } from './read-ahead.ts';
 import type { DataFile, FileDecoding, ScanPlan, ScanTasks } from './scan-plan.ts';
@@ -26,7 +26,7 @@ export interface ReadSpec extends Declared {
 }
 
 /** Files below one folder that are read as one set of rows. */
-export interface PlainFiles extends Pick<ScanPlan, 'files' | 'partitions'> {
+export interface PlainFiles extends ScanTasks, Pick<ScanPlan, 'files' | 'partitions'> {
   readonly root: Location;
   /** The files to infer from. There is at least one, even if a condition has left none to read. */
   readonly samples: readonly DataFile[];
@@ -40,8 +40,7 @@ export async function inferDecoding(
   { strictly = false } = {},
 ): Promise<FileDecoding> {
   const format = commonFormat(spec, plain.root, plain.samples);
-  const tasks = listedTasks(plain.root);
-  const samples = plain.samples.map((file) => tasks.taskFor(file).input);
+  const samples = plain.samples.map((file) => plain.taskFor(file).input);
   // Parquet needs no read-ahead, because only its footers are read, and they are read in parallel.
   const ahead = new ReadAhead(samples);
   const inputs = format === 'parquet' ? samples : ahead.inputs;
@@ -55,7 +54,7 @@ export async function inferDecoding(
       !strictly && isUsersCsv(spec, plain)
         ? await describeUserCsv(inputs, spec.csv, { types, times, signal })
         : await describeFiles(inputs, format, spec.csv, { types, wanted, signal }, spec.json);
-    checkPathColumns({ ...plain, ...tasks }, undefined, description.schema);
+    checkPathColumns(plain, undefined, description.schema);
     return decodingOf(description, format, inputs[0]);
   } finally {
     await ahead.close();
@@ -101,14 +100,21 @@ export function isUsersCsv(spec: ReadSpec, { root, samples }: PlainFiles): boole
  */
 export async function asPlainFolder(
   spec: ReadSpec,
-  { root, partitions, files }: Omit<PlainFiles, 'samples'>,
+  { root, matching, taskFor, partitions, files }: Omit<PlainFiles, 'samples'>,
   samples = files,
 ): Promise<PlainFiles> {
   const isCsv = (spec.format ?? formatByName(samples[0].path)) === 'csv';
   const unknown = samples.filter(({ writer }) => !writer).map(({ path }) => childOf(root, path));
   const isEngineOutput = isCsv && (await allHaveSuccessFile(unknown));
   const asEngines = (file: DataFile): DataFile => ({ ...file, writer: file.writer ?? 'engine' });
-  return { root, partitions, files, samples: isEngineOutput ? samples.map(asEngines) : samples };
+  return {
+    root,
+    matching,
+    taskFor,
+    partitions,
+    files,
+    samples: isEngineOutput ? samples.map(asEngines) : samples,
+  };
 }
 
 /** Whether each file has a `_SUCCESS` in its folder or above its `name=value` folders, which shows an engine's work. */

@@ -11,9 +11,20 @@ export function fileInMemory(url: string, bytes: Uint8Array): InputFile {
   return { url, size: bytes.length, read };
 }
 
-/** A file that was listed with this size. If it has gone or changed since, reading is `DATASET_CHANGED`. */
-export function openFile(file: Location, size: number, writer?: FileWriter): InputFile {
-  const input = openChecked(file, size, (how, cause) => {
+/** The ETag that each file had when it was first read, by its path in the store. */
+type Etags = Map<string, string>;
+
+/**
+ * A file that was listed with this size. Reading is `DATASET_CHANGED` if it has gone, has another size, or has another
+ * ETag than at its first read.
+ */
+export function openFile(
+  file: Location,
+  size: number,
+  writer?: FileWriter,
+  etags: Etags = new Map(),
+): InputFile {
+  const input = openChecked(file, size, etags, (how, cause) => {
     const message = `${file.url} was ${how} after the read began. Drop any rows read so far, and read again.`;
     return new LakesinkError('DATASET_CHANGED', message, { retryable: true, cause, file: file.url });
   });
@@ -22,7 +33,7 @@ export function openFile(file: Location, size: number, writer?: FileWriter): Inp
 
 /** A file that a table's log names with this size. Such files never change, so reading again would not help. */
 export function openLoggedFile(file: Location, size: number): InputFile {
-  return openChecked(file, size, (how, cause) => {
+  return openChecked(file, size, undefined, (how, cause) => {
     if (how === 'removed') return loggedFileIsMissing(file.url, cause);
     const message = `${file.url} does not have the ${size} bytes that its table's log says. Restore it from a copy.`;
     return new LakesinkError('CORRUPT', message, { file: file.url });
@@ -60,12 +71,18 @@ export function corruptFile(
 function openChecked(
   { storage, path, url }: Location,
   size: number,
+  etags: Etags | undefined,
   failure: (how: 'removed' | 'rewritten', cause?: unknown) => LakesinkError,
 ): InputFile {
+  function checkEtag(etag: string): void {
+    if ((etags?.get(path) ?? etag) !== etag) throw failure('rewritten');
+    etags?.set(path, etag);
+  }
+
   async function* read(range?: ByteRange): AsyncIterable<Uint8Array> {
     let missing = Math.max(0, Math.min(range?.end ?? size, size) - (range?.start ?? 0));
     try {
-      for await (const chunk of storage.read(path, range)) {
+      for await (const chunk of storage.read(path, range, checkEtag)) {
         missing -= chunk.length;
         yield chunk;
       }
@@ -95,12 +112,13 @@ function inOtherStore({ externalRoots = [] }: Location, url: string): Location {
   return { storage: folder.storage, path: url.slice(storeUrl(folder).length), url };
 }
 
-/** The tasks for files that a listing of `root` has found. */
+/** The tasks for files that a listing of `root` has found. All the tasks for one file read the same contents. */
 export function listedTasks(root: Location): ScanTasks & { readonly root: Location } {
+  const etags: Etags = new Map();
   return {
     root,
     matching: BY_NAME,
-    taskFor: (file) => ({ file, input: openFile(childOf(root, file.path), file.size, file.writer) }),
+    taskFor: (file) => ({ file, input: openFile(childOf(root, file.path), file.size, file.writer, etags) }),
   };
 }
 

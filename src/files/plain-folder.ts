@@ -76,12 +76,10 @@ export class PlainFolder {
     const spec = this.#spec;
     const files = filesWhere(all, partitions, this.#where);
     const samples = files.length > 0 ? files : all;
+    const plain = { ...listedTasks(root), partitions, files };
     return {
-      ...listedTasks(root),
-      partitions,
-      files,
-      describe: async (request) =>
-        inferDecoding(spec, await asPlainFolder(spec, { root, partitions, files }, samples), request),
+      ...plain,
+      describe: async (request) => inferDecoding(spec, await asPlainFolder(spec, plain, samples), request),
     };
   }
 }

@@ -67,9 +67,8 @@ export async function planSelection(
 
   const hasBytes = ({ size }: DataFile): boolean => size > 0;
   const samples = files.some(hasBytes) ? files.filter(hasBytes) : all.filter(hasBytes).slice(0, 1);
-  const plain = { root, partitions, files: files.filter(hasBytes), samples };
+  const plain = { ...listedTasks(root), partitions, files: files.filter(hasBytes), samples };
   return {
-    ...listedTasks(root),
     ...plain,
     files,
     describe: async (request) => ({ ...(await inferDecoding(spec, plain, request)), ownerOf: () => 'none' }),

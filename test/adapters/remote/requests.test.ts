@@ -120,7 +120,7 @@ test.each([
     return { chunks: [Uint8Array.of(start / PIECE_SIZE)], fileSize: 20 * PIECE_SIZE, etag: 'a' };
   }
 
-  for await (const [index] of download('file', undefined, fetchPiece)) {
+  for await (const [index] of download('file', undefined, undefined, fetchPiece)) {
     expect(index).toBe(seen.wanted);
     if (++seen.wanted === expected.wanted) break;
   }
