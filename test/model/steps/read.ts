@@ -1,7 +1,7 @@
 // Reads that choose rows, versions or changes. Each `check` gets the rows that were read.
 import { expect } from 'vitest';
 import { featuresOf, matches, passes, toWhere } from '../conditions.ts';
-import { changesOf, commitsAfter, isSteady, mayBeGone, storedAs } from '../history.ts';
+import { changesOf, commitsAfter, isSteady, mayBeGone } from '../history.ts';
 import { lineOf, lineOfRead } from '../state.ts';
 import { given } from './job.ts';
 import { anyCondition, keysOf } from './rows.ts';
@@ -51,13 +51,6 @@ export function changes({ dice }, table) {
     ...(columns.length > steady.length ? ['SCHEMA_MISMATCH'] : []),
   ];
 
-  // Under column mapping, a column that was dropped and then restored reads as if it had never gone.
-  const kept = columns.filter(({ stored }) =>
-    commits.every(({ before, state, isRestore }) =>
-      storedAs(before, stored) ? storedAs(state, stored) : !(isRestore && storedAs(state, stored)),
-    ),
-  );
-
   /** Each commit's changes must add up to the difference between its version and the one before. */
   function check(rows) {
     const order = rows.map((row) => row._commit_version * 2 + (REMOVALS.includes(row._change_type) ? 0 : 1));
@@ -65,17 +58,17 @@ export function changes({ dice }, table) {
 
     const linesOf = (rows) =>
       rows
-        .map((row) => Object.fromEntries(kept.map(({ key, stored }) => [key, row[stored] ?? null])))
+        .map((row) => Object.fromEntries(columns.map(({ key, stored }) => [key, row[stored] ?? null])))
         .filter((row) => Object.entries(condition).every(([key, test]) => passes(row[key], test)))
-        .map((row) => kept.map(({ key, name }) => `${name}=${row[key]}`).join(' '));
+        .map((row) => columns.map(({ key, name }) => `${name}=${row[key]}`).join(' '));
 
     for (const commit of commits) {
-      const { removed, added } = changesOf(commit, kept);
+      const { removed, added } = changesOf(commit, columns);
       const found = (isRemoval) =>
         rows
           .filter((row) => row._commit_version === commit.version)
           .filter((row) => REMOVALS.includes(row._change_type) === isRemoval)
-          .map((row) => lineOfRead(kept, row));
+          .map((row) => lineOfRead(columns, row));
       expect([...found(true), ...linesOf(added)].sort(), `the changes of version ${commit.version}`).toEqual(
         [...found(false), ...linesOf(removed)].sort(),
       );
