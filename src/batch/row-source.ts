@@ -21,7 +21,7 @@ interface RowSourceOptions {
   /** Makes one row of each item, such as a tuple. Without it, an array is a list of rows. */
   readonly toRow?: (item: unknown) => unknown;
   /** A filter, called once for each row in order. Dropped rows still count in the row numbers of errors. */
-  readonly keep?: (row: unknown) => boolean;
+  readonly keep?: (row: unknown, number: number) => boolean;
   /** Called once for each row that is kept, in order. What it gives, or resolves to, takes the row's place. */
   readonly validate?: (row: unknown) => unknown;
   readonly trace?: Trace;
@@ -51,7 +51,7 @@ export function rowSource(given: Rows, options: RowSourceOptions = {}): BatchSou
 
       function offer(row: unknown): boolean {
         count++;
-        if (keep?.(row) === false) return ++skipped < DROPPED_ROWS_PER_PAUSE;
+        if (keep?.(row, count) === false) return ++skipped < DROPPED_ROWS_PER_PAUSE;
         if (!validate) return take(row, count);
         const output = validate(row);
         if (!(output instanceof Promise)) return take(output, count);

@@ -1,7 +1,6 @@
 // A write's options are checked once, and turned into a request. Nothing below this file sees the user's own object, so
 // a sink, a connector or `newFilesOnly` can add to a request what users cannot give.
 
-import type { Position } from '../batch/batch.ts';
 import { fileOf } from '../batch/origins.ts';
 import { type Validator, validatorOf } from '../batch/validate.ts';
 import { MIB } from '../core/units.ts';
@@ -9,7 +8,7 @@ import type { Where } from '../filter/where.ts';
 import type { Marker, Offsets } from '../table/markers.ts';
 import type { TableMetadata } from '../table/metadata/metadata.ts';
 import type { OpenDeadLetters } from '../writer/dead-letters.ts';
-import { type Place, withLetterIds } from '../writer/letter-ids.ts';
+import { type PlaceOf, withLetterIds } from '../writer/letter-ids.ts';
 import { DEFAULT_MAX_MEMORY, type MemoryLimit } from '../writer/memory.ts';
 import type { JobRequest, WriteResult } from './job.ts';
 import type { LimitOptions, OffsetOptions, TaskOptions, UpsertOptions, WriteOptions } from './options.ts';
@@ -95,7 +94,7 @@ export function writeRequest(url: string, options: WriteOptions): WriteRequest {
 }
 
 /** The same request, whose dead letters have ids. Of several calls, the last one decides their places. */
-export function placingLetters(request: WriteRequest, placeOf: (position: Position) => Place): WriteRequest {
+export function placingLetters(request: WriteRequest, placeOf: PlaceOf): WriteRequest {
   const { deadLetters } = request;
   return {
     ...request,
@@ -104,7 +103,7 @@ export function placingLetters(request: WriteRequest, placeOf: (position: Positi
 }
 
 /** Places the rows of an input that has this name, and is the same in each run. */
-export function inInput(...source: unknown[]): (position: Position) => Place {
+export function inInput(...source: unknown[]): PlaceOf {
   return (position) => ({ source, offset: position.number, row: fileOf(position) });
 }
 

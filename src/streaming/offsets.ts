@@ -22,10 +22,13 @@ import { offsetOf, streamOf } from './row-offset.ts';
 import { stampOf } from './stamp.ts';
 
 /**
- * Opens a job's rows. `keep`, if given, is asked once for each row, in order, and drops those that it refuses.
- * `validate` gets the rest.
+ * Is asked once for each row, in order, and drops those that it refuses. `position` is the number by which the row may
+ * later be rejected. A DataFrame gives none, since its steps may drop rows or number them anew.
  */
-export type OpenRows = (keep?: (row: unknown) => boolean, validate?: Validator) => BatchSource;
+export type KeepRow = (row: unknown, position?: number) => boolean;
+
+/** Opens a job's rows. `validate` gets those that are kept. */
+export type OpenRows = (keep?: KeepRow, validate?: Validator) => BatchSource;
 
 /** One of the streams that a job has met. */
 interface Stream {
@@ -57,7 +60,7 @@ export class OffsetFilter implements StreamSource {
     this.#ref = ref;
     this.#log = log;
     this.#request = stream;
-    this.#source = open(stream && ((row) => this.#isNew(stream, row)), validate);
+    this.#source = open(stream && ((row, position) => this.#isNew(stream, row, position)), validate);
   }
 
   async start(stored: Markers, pending: Offsets = new Map()): Promise<void> {
@@ -116,20 +119,20 @@ export class OffsetFilter implements StreamSource {
   /** The same request, whose dead letters are known by their rows' streams and offsets. */
   placingLetters(request: WriteRequest): WriteRequest {
     const { stream } = request;
-    return stream ? placingLetters(request, (position) => this.#placeOf(stream, position)) : request;
+    return stream
+      ? placingLetters(request, (position, record) => this.#placeOf(stream, position, record))
+      : request;
   }
 
-  /**
-   * A row from a file is known by that file and its number. Any other whose offset is not in the log is known by
-   * its place in the job, on which only runs that start at the same offsets agree.
-   */
-  #placeOf({ stream }: StreamRequest, position: Position): Place {
+  /** README.md in this folder gives the reason for each case. */
+  #placeOf({ stream }: StreamRequest, position: Position, record: string): Place {
     const name = typeof stream === 'string' ? stream : '';
     const file = fileOf(position);
     if (file !== undefined) return { source: ['stream', name, file], offset: position.number };
 
     const logged = this.#log?.find(position.number);
     if (logged) return { source: ['stream', logged.stream], offset: logged.offset, row: logged.index };
+    if (record !== '') return { source: ['record', name], offset: 0 };
 
     const row = [[...this.#committed].join(), position.number];
     return { source: ['stream', name], offset: this.#committed.get(name) ?? 0, row };
@@ -141,7 +144,7 @@ export class OffsetFilter implements StreamSource {
     for (const { name, gaps } of this.#streams.values()) rememberGaps(this.#ref.identify(), name, gaps);
   }
 
-  #isNew(request: StreamRequest, row: unknown): boolean {
+  #isNew(request: StreamRequest, row: unknown, position: number | undefined): boolean {
     const number = ++this.#rows;
     const name = row instanceof Redelivered ? row.stream : streamOf(request, row, number);
     const stream = this.#streams.get(name) ?? this.#meet(name);
@@ -155,7 +158,7 @@ export class OffsetFilter implements StreamSource {
     stream.index = offset === last ? stream.index + 1 : 0;
     if (committed !== undefined && offset <= committed) return this.#drop(request, stream, offset);
 
-    this.#log?.add(number, name, offset, stream.index);
+    if (position !== undefined) this.#log?.add(position, name, offset, stream.index);
     const from = later(committed, last);
     if (from === undefined || offset - from > 1n) {
       stream.gaps.push({ from, to: offset });

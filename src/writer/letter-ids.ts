@@ -14,6 +14,8 @@ export interface Place {
   readonly row?: unknown;
 }
 
+export type PlaceOf = (position: Position, record: string) => Place;
+
 /** An id is hex digits: of the source's digest, the offset, and the whole letter's digest. So ids sort by their place. */
 const SOURCE_DIGITS = 16;
 const OFFSET_DIGITS = 16;
@@ -40,17 +42,14 @@ export function parseLetterId(id: string): { source: string; offset: bigint } {
 }
 
 /** The same writers, which give an id to each letter that has none yet. */
-export function withLetterIds(
-  open: OpenDeadLetters,
-  placeOf: (position: Position) => Place,
-): OpenDeadLetters {
+export function withLetterIds(open: OpenDeadLetters, placeOf: PlaceOf): OpenDeadLetters {
   return (job) => {
     const writer = open(job);
     return {
       write(letters, rejections) {
         const identified = letters.map((letter, index) => ({
           ...letter,
-          letterId: letter.letterId ?? letterIdOf(letter, placeOf(rejections[index].position)),
+          letterId: letter.letterId ?? letterIdOf(letter, placeOf(rejections[index].position, letter.record)),
         }));
         return writer.write(identified, rejections);
       },

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { finished } from 'node:stream/promises';
 import { describe, expect, test } from 'vitest';
 import { MemoryStorage } from '../../adapters/memory/storage.ts';
-import { dataset, LakesinkError } from '../../src/index.ts';
+import { createDataFrame, dataset, LakesinkError } from '../../src/index.ts';
 import { isFullRun } from '../support/full-run.ts';
 import { interceptedStore } from '../support/intercepted-store.ts';
 import { onDisk } from '../support/protocols.ts';
@@ -77,6 +77,29 @@ test.each([{}, { mode: 'upsert', key: 'id' }])(
     expect(await recordsIn(letters)).toEqual(recordsOf(bad(2), bad(2), bad(4), bad(5)));
   },
 );
+
+test.each([
+  ['rejects them itself', (rows) => createDataFrame(rows, { schema })],
+  [
+    'leaves them to the table, and drops others',
+    (rows) =>
+      createDataFrame([good(-1), ...rows].map(({ id, n }) => ({ id, n: `${n}` }))).filter(({ id }) => id > 0),
+  ],
+  [
+    'is a union',
+    ([first, ...rest]) => createDataFrame([first], { schema }).union(createDataFrame(rest, { schema })),
+  ],
+])('offsets with bad rows may come again in a DataFrame that %s', async (_, frameOf) => {
+  const { table, letters, crash, options } = setUp();
+  const write = (rows) => table.write(frameOf(rows), { ...options, offsets });
+  await crash(() => write([good(1), bad(2), bad(2), good(3), bad(4)]));
+  await write([good(1), bad(2), bad(2), good(3)]);
+  await write([good(3), bad(4), bad(5), good(6)]);
+  await write([good(1), bad(2), bad(2), good(3), bad(4), bad(5), good(6)]);
+
+  expect(await recordsIn(letters)).toEqual(recordsOf(bad(2), bad(2), bad(4), bad(5)));
+  expect(await table.read().count()).toBe(3);
+});
 
 describe.runIf(isFullRun)('a row that is rejected long after it was read', () => {
   const schema = { id: 'int not null', n: 'int not null' };

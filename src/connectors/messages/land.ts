@@ -125,7 +125,8 @@ function openRows<Item extends Message>(
   return (isNew, validate) => ({
     scan(request) {
       let next = 0;
-      const keep = (row: unknown): boolean => isNew?.(origins[next++]) !== false && row !== OFFSET_ONLY;
+      const keep = (row: unknown, number: number): boolean =>
+        isNew?.(origins[next++], number) !== false && row !== OFFSET_ONLY;
       return rowSource(mapMessages(request.signal), { keep, validate }).scan(request);
     },
     close: async () => {},
