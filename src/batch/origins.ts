@@ -10,6 +10,9 @@ interface FileRun {
   readonly rows: number;
 }
 
+/** Stands for the URL of bytes that were given directly, and are no file. */
+export const INPUT_NAME = 'the input';
+
 export function fileOf({ url, origin }: Position): string | undefined {
   return url ?? origin;
 }

@@ -1,5 +1,5 @@
 import type { Position } from '../batch/batch.ts';
-import { fileOf } from '../batch/origins.ts';
+import { fileOf, INPUT_NAME } from '../batch/origins.ts';
 import type { BatchSource, Scan, ScanRequest } from '../batch/source.ts';
 import type { Validator } from '../batch/validate.ts';
 import { LakesinkError, quote } from '../core/error.ts';
@@ -128,7 +128,8 @@ export class OffsetFilter implements StreamSource {
   #placeOf({ stream }: StreamRequest, position: Position, record: string): Place {
     const name = typeof stream === 'string' ? stream : '';
     const file = fileOf(position);
-    if (file !== undefined) return { source: ['stream', name, file], offset: position.number };
+    if (file !== undefined && file !== INPUT_NAME)
+      return { source: ['stream', name, file], offset: position.number };
 
     const logged = this.#log?.find(position.number);
     if (logged) return { source: ['stream', logged.stream], offset: logged.offset, row: logged.index };

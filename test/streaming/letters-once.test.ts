@@ -79,6 +79,10 @@ test.each([{}, { mode: 'upsert', key: 'id' }])(
 );
 
 test.each([
+  [
+    'parses them',
+    (rows) => createDataFrame(Buffer.from(recordsOf(...rows).join('\n')), { format: 'json', schema }),
+  ],
   ['rejects them itself', (rows) => createDataFrame(rows, { schema })],
   [
     'leaves them to the table, and drops others',

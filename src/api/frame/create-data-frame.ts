@@ -1,6 +1,7 @@
 import { columnOf, conform, takeColumns, takeRows } from '../../batch/batch.ts';
 import { nullInDeclared } from '../../batch/check-rows.ts';
 import type { Column } from '../../batch/column.ts';
+import { INPUT_NAME } from '../../batch/origins.ts';
 import { checkRows, claimInput, RowCursor, type Rows } from '../../batch/row-cursor.ts';
 import { UnusableRow } from '../../batch/row-loader.ts';
 import { rowSource } from '../../batch/row-source.ts';
@@ -203,9 +204,6 @@ function orderColumns(names: readonly string[], scan: Scan): Scan {
     return batch.length > 0 ? takeColumns(batch, ordered) : conform(batch, ordered, ignore);
   });
 }
-
-/** What messages call the bytes, in place of a URL. */
-const INPUT_NAME = 'the input';
 
 function bytesPlan(input: unknown, name: FormatName, csv: CsvOptions, json: JsonOptions): FramePlan {
   const partitionCount = async (): Promise<number> => 1;
