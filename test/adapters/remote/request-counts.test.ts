@@ -1,4 +1,4 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { dataset } from '../../../src/index.ts';
 import { isFullRun } from '../../support/full-run.ts';
 import { clouds, freshBehindProxy } from '../../support/proxied.ts';
@@ -16,6 +16,10 @@ function addDays({ storage, path }, days) {
 for (const store of clouds.filter((cloud) => eachAdapter.includes(cloud))) {
   describe.skipIf(store.skip)(store.name, () => {
     test("an append of F small files costs at most 4F + 30 requests, whatever the dataset's size", async () => {
+      // Heartbeats would add requests to a job that happens to be slow.
+      vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+      onTestFinished(() => void vi.useRealTimers());
+
       // With short pages, a listing of the whole dataset would show in the count.
       const { url, options, proxy, direct } = await freshBehindProxy(store, { pageSize: 20 });
       const rows = (count) => numbers(count).map((day) => ({ id: day, day, shop: 0 }));
