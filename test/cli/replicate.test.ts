@@ -1,6 +1,5 @@
-import { once } from 'node:events';
 import { describe, expect, test } from 'vitest';
-import { newSource } from '../connectors/postgres/support.ts';
+import { newSource, until } from '../connectors/postgres/support.ts';
 import { cli, startCli } from '../support/cli.ts';
 import { judgeDelta } from '../support/delta-judge.ts';
 import { isMissing } from '../support/emulators.ts';
@@ -26,15 +25,22 @@ describe.skipIf(isMissing('postgres'))('lakesink replicate', () => {
     const { child, done } = startCli([...args, ...flags, '--commit-every', '20ms', '--json'], {
       env: db.env,
     });
-    await once(child.stdout, 'readable');
+    // A position may be committed first, since other tests write to the same WAL.
+    let printed = '';
+    child.stdout.on('data', (chunk) => {
+      printed += chunk;
+    });
+    await until(() => printed.includes('"changes"'));
     child.kill('SIGTERM');
     const { status, stdout } = await done;
     expect(status).toBe(0);
-    expect(JSON.parse(stdout)).toMatchObject({
-      kind: 'changes',
-      deleted: 1,
-      lag: { ms: expect.any(Number) },
-    });
+    const commits = stdout
+      .trim()
+      .split('\n')
+      .map((line) => JSON.parse(line));
+    expect(commits.filter(({ kind }) => kind !== 'position')).toMatchObject([
+      { kind: 'changes', deleted: 1, lag: { ms: expect.any(Number) } },
+    ]);
     expect(await judgeDelta(db.folderOf())).toEqual([{ id: 1, due: 'infinity' }]);
 
     const { hostname, port, username, password, pathname } = new URL(db.env.DATABASE_URL);
