@@ -13,11 +13,14 @@ import { failedWith, ignoreFailures } from '../remote/errors.ts';
 import { Requests } from '../remote/requests.ts';
 import type { Clients } from './connect.ts';
 import { ALREADY_EXISTS, describeFailure, MISSING_PATH } from './errors.ts';
-import { checkReachable } from './names.ts';
+import { checkReachable, isOneLake } from './names.ts';
 import type { AdlsAddress, AdlsOptions } from './options.ts';
 
 export type PutOptions = { readonly ifAbsent?: boolean; readonly metadata?: Record<string, string> };
 type Send<Result> = (options: { abortSignal: AbortSignal }) => Promise<Result>;
+
+/** The folders of a OneLake item that hold its users' data. */
+const ONELAKE_DATA = /^[^/]+\/(Files|Tables)(\/|$)/;
 
 /** The SDKs' clients for one container, and the single requests that the rest of the adapter shares. */
 export class Container {
@@ -57,9 +60,18 @@ export class Container {
     return this.requests.run(({ signal }) => request({ abortSignal: signal }), bytes);
   }
 
+  /**
+   * The failures of a look-up which mean that nothing is at the path. OneLake answers 400 for a name that it could not
+   * have, such as a `_delta_log` beside a workspace's items, which the search for a surrounding table asks for.
+   */
+  missingAt(path: string): readonly (number | string)[] {
+    const isOutsideData = isOneLake(this.address.host) && path !== '' && !ONELAKE_DATA.test(path);
+    return isOutsideData ? [...MISSING_PATH, 400] : MISSING_PATH;
+  }
+
   head(path: string): Promise<BlobGetPropertiesResponse | undefined> {
     return this.send((options) => this.blob(path).getProperties(options)).catch(
-      ignoreFailures(...MISSING_PATH),
+      ignoreFailures(...this.missingAt(path)),
     );
   }
 

@@ -3,7 +3,6 @@ import { pathOfKey, prefixOf } from '../../src/core/path.ts';
 import { type Entry, impliedFolder, type ListOptions } from '../../src/core/storage.ts';
 import { ignoreFailures, RequestError } from '../remote/errors.ts';
 import { type Container, isFolder, isListedFolder } from './client.ts';
-import { MISSING_PATH } from './errors.ts';
 import { checkReachable, isOneLake } from './names.ts';
 
 export interface Page {
@@ -38,7 +37,7 @@ export async function* listPages(
         const { value } = await listing.byPage({ continuationToken, maxPageSize: pageSize }).next();
         return value as { segment: Page; continuationToken?: string };
       })
-      .catch(ignoreFailures(...MISSING_PATH));
+      .catch(ignoreFailures(...container.missingAt(prefix)));
 
     if (reply) yield reply.segment;
     continuationToken = reply?.continuationToken;

@@ -6,8 +6,10 @@ import { DataLakeServiceClient } from '@azure/storage-file-datalake';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { connect, withEnvironment } from '../../../adapters/adls/connect.ts';
 import { openAdls } from '../../../adapters/adls/open.ts';
+import { dataset } from '../../../src/index.ts';
 import { dfsFixture, helpersFor, isRename } from '../../support/dfs-server/fixture.ts';
 import { contributorToken, sasFor } from '../../support/dfs-server.ts';
+import { refusal, startFaultProxy } from '../../support/fault-proxy.ts';
 
 const host = 'acct.dfs.core.windows.net';
 const container = 'lake';
@@ -49,6 +51,30 @@ async function publishAndRead(storage, path = 'k=a%3Ab/part') {
   await storage.publish([await stage(path)]);
   return text(path);
 }
+
+test.each(['parquet', 'delta'])(
+  'OneLake takes a dataset in %s, although it refuses a look-up outside an item',
+  async (format) => {
+    const route = {};
+    const { server, storage } = await localAzure(route);
+    await storage.makeFolder('sales.Lakehouse/Files');
+    const proxy = await startFaultProxy(server.endpoint);
+    route.port = new URL(proxy.origin).port;
+    proxy.fault = ({ path, query }) =>
+      `${path}/${query.get('prefix')}`.includes('sales.Lakehouse')
+        ? undefined
+        : refusal(400, 'FriendlyNameSupportDisabled');
+    const workspace = `abfss://lake@${format}-onelake.dfs.fabric.microsoft.com`;
+    const open = (path, options) => dataset(`${workspace}/${path}`, { adls: { credential }, ...options });
+
+    await open('sales.Lakehouse/Files/a/orders', { format }).write([{ id: 1 }]);
+    expect(await open('sales.Lakehouse/Files/a/orders').read().collect()).toEqual([{ id: 1 }]);
+
+    await storage.put('sales.Lakehouse/Files/in/orders.csv', Buffer.from('id\n2\n'));
+    expect(await open('sales.Lakehouse/Files/in').read().collect()).toEqual([{ id: 2 }]);
+    await expect(open('sales/Files/in').read().collect()).rejects.toThrow('FriendlyNameSupportDisabled');
+  },
+);
 
 describe('signing in', () => {
   test.each([
