@@ -29,10 +29,16 @@ export class GroupOffsets {
     return (await this.#withOffsets([partition])).has(nameOf(partition));
   }
 
-  /** Whether any of these partitions has lost its offset since reading started. */
-  async hasLostAny(partitions: readonly TopicPartition[]): Promise<boolean> {
-    const present = await this.#withOffsets(partitions);
-    return partitions.map(nameOf).some((name) => this.#known.has(name) && !present.has(name));
+  /** The runs whose partitions have lost their offsets since reading started. */
+  async lostAmong(runs: readonly Run[]): Promise<Run[]> {
+    const present = await this.#withOffsets(runs.map(({ partition }) => partition));
+    const isLost = (name: string): boolean => this.#known.has(name) && !present.has(name);
+    return runs.filter(({ partition }) => isLost(nameOf(partition)));
+  }
+
+  /** Treats the partition as one that has never had an offset, so that it gets one again. */
+  forget(partition: TopicPartition): void {
+    this.#known.delete(nameOf(partition));
   }
 
   /** Commits the end of each run, and only warns if it cannot. */

@@ -7,7 +7,14 @@ import { warn } from '../../streaming/warnings.ts';
 import type { TableRef } from '../../table/open.ts';
 import type { Admin } from './client.ts';
 import type { GroupOffsets } from './group-offsets.ts';
-import { type KafkaPartition, nameOf, type Position, recreated, storedReadTime } from './positions.ts';
+import {
+  boundsOf,
+  type KafkaPartition,
+  nameOf,
+  type Position,
+  recreated,
+  storedReadTime,
+} from './positions.ts';
 import type { Run, Start } from './reader.ts';
 
 /** An offset for each of some partitions of one topic, by their numbers. */
@@ -69,10 +76,21 @@ export class TopicWatch {
     const isSame =
       (await this.#holds(topic, probe)) &&
       (await this.#hasSameFirstMessages(runs)) &&
-      !(await this.#group.hasLostAny(runs.map(({ partition }) => partition)));
+      (await this.#keepsGroupOffsets(runs));
     if (isSame) this.#probes.set(topic, next);
     else this.#probes.delete(topic);
     return isSame;
+  }
+
+  /** kafkajs also erases the group's offset when messages expire under it, which says nothing about the topic. */
+  async #keepsGroupOffsets(runs: readonly Run[]): Promise<boolean> {
+    for (const { partition, after } of await this.#group.lostAmong(runs)) {
+      const [{ earliest }] = await boundsOf(this.#admin, [partition]);
+      const hasExpired = after !== undefined && after < earliest;
+      if (!hasExpired) return false;
+      this.#group.forget(partition);
+    }
+    return true;
   }
 
   /** A probe says nothing of a partition that was empty, so the first message that comes stands in for one. */

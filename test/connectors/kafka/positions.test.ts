@@ -161,8 +161,9 @@ describe('gaps', () => {
   test.each(['stopped', 'running'])(
     'of messages that expired unread give a warning, if it was %s',
     async (state) => {
-      const warnings = warningsOf('LAKESINK_EXPIRED');
+      const warnings = warningsOf('LAKESINK_EXPIRED', 'LAKESINK_RECREATED');
       const { kafka, table, run } = await landedFive();
+      await until(() => kafka.committed['t/0'] === 5);
       if (state === 'stopped') await run.stop();
       kafka.send('t/0', rowsOf(5, 10));
       kafka.expire('t/0', 8);
@@ -174,8 +175,23 @@ describe('gaps', () => {
       expect(warnings).toEqual([
         expect.stringContaining('Up to 3 of the messages of t/0, from offset 5 on, expired'),
       ]);
+      expect(kafka.committed['t/0']).toBe(10);
     },
   );
+
+  test('of messages that expired do not cost those that were read just before', async () => {
+    warningsOf('LAKESINK_EXPIRED');
+    const { kafka, table, run } = await landedFive();
+    await run.stop();
+    kafka.send('t/0', rowsOf(5, 7));
+    const next = start(kafka, table, { commitEvery: { rows: 4 } });
+    await until(() => kafka.consumers[1]?.resolved === 3);
+    kafka.send('t/0', rowsOf(7, 13));
+    kafka.expire('t/0', 9);
+    await next.reach({ 't/0': 11 });
+
+    expect(await idsIn(table)).toEqual([...range(0, 7), 9, 10, 11]);
+  });
 
   test('of messages that had landed, or that precede the first run, give none', async () => {
     const warnings = warningsOf('LAKESINK_EXPIRED', 'LAKESINK_RECREATED');

@@ -5,6 +5,9 @@ import { setImmediate } from 'node:timers/promises';
 
 const BATCH_SIZE = 3;
 
+/** kafkajs commits this as the group's offset when its position is out of range. */
+const EARLIEST = -2;
+
 export class ScriptedKafka {
   /** The group's committed offsets, by `topic/partition`. */
   committed = {};
@@ -162,7 +165,10 @@ class ScriptedConsumer {
   async #deliver(name) {
     if (!this.isConnected || this.isPaused || !this.#positions.has(name)) return;
     const log = this.#kafka.log(name);
-    if (this.#positions.get(name) > log.end) this.#positions.set(name, log.earliest);
+    if (this.#positions.get(name) > log.end || this.#positions.get(name) < log.earliest) {
+      this.#positions.set(name, log.earliest);
+      if (this.#kafka.logger) this.#kafka.committed[name] = EARLIEST;
+    }
     const from = this.#positions.get(name);
     const messages = log.messages.filter(({ offset }) => Number(offset) >= from).slice(0, BATCH_SIZE);
     if (messages.length === 0) return;
