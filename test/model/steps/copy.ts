@@ -162,7 +162,13 @@ export function copy(world) {
   }
 
   const unseen = commits.filter(({ version }) => version > target.state.copiedUntil);
-  const everRead = [...read, ...held.filter(({ name }) => !namesColumns || query.columns.includes(name))];
+  // After a clean-up, the log no longer shows which of the erased commits' columns came after the last run.
+  const erased = commits.filter(({ version }) => version <= source.cleanedAt);
+  const mayBeHeld = [...held, ...erased.flatMap(({ state }) => state.columns)];
+  const everRead = [
+    ...read,
+    ...mayBeHeld.filter(({ name }) => !namesColumns || query.columns.includes(name)),
+  ];
   const mode = `copy by ${kind.mode}${kind.deletes ? ` with ${kind.deletes}` : ''}`;
   return {
     call: ['copy', query, options, { hasFilter, hasMap, after }, datasetOptions],

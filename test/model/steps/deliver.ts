@@ -3,7 +3,7 @@ import { inferable, setTypes } from '../infer.ts';
 import { addColumn, nameOf, toRow, toSchema, withColumns, writable } from '../state.ts';
 import { deadLetterFor, refusalOf, validate, validated } from './bad-rows.ts';
 import { given, jobOptions, onceFor, versionSeen } from './job.ts';
-import { land, landedFile, loads } from './landed.ts';
+import { land, landedFile, loads, refusalOfFile } from './landed.ts';
 
 const STREAMS = ['even', 'odd'];
 
@@ -48,7 +48,8 @@ export function writeStep(world, table, { rows, added = [], options, layout, rul
   const source = sent.map((row) => toRow(columns, row));
   if (hasBadRow) source.push({ ...source[0], [nameOf(table.state, 'rev')]: 'bad' });
 
-  const fresh = hasOffsets ? withoutDuplicates(structuredClone(table.state), sent) : sent;
+  const offsets = { ...table.state.offsets };
+  const fresh = hasOffsets ? withoutDuplicates(offsets, sent) : sent;
   const valid = validated(fresh, all);
   const counts = {
     duplicates: sent.length - fresh.length,
@@ -61,10 +62,8 @@ export function writeStep(world, table, { rows, added = [], options, layout, rul
   const setsSchema = !table.exists || options.mode === 'overwrite';
   const mayInfer = setsSchema && way !== 'beginJob' && !hasBadRow && added.length === 0;
   const undeclared = mayInfer && dice.oneIn(2) ? inferable(writable(table.state), valid) : [];
-  const declared = writable(table.state).filter(
-    ({ key }) => !undeclared.some((column) => column.key === key),
-  );
-  const datasetOptions = setsSchema ? { ...table.options, ...layout, schema: toSchema(declared) } : undefined;
+  const schema = schemaWithout(table.state, undeclared);
+  const datasetOptions = setsSchema ? { ...table.options, ...layout, schema } : undefined;
   // A file brings its own types, and an overwrite of a Delta table keeps the table's.
   const inferred = landed || (table.exists && table.isDelta) ? [] : undeclared;
 
@@ -72,7 +71,7 @@ export function writeStep(world, table, { rows, added = [], options, layout, rul
     if (landed && !loads(state, landed, all)) return { result: { rows: 0 } };
     for (const column of added) addColumn(state, column);
     setTypes(state, inferred);
-    if (hasOffsets) withoutDuplicates(state, sent);
+    Object.assign(state.offsets, offsets);
 
     const outcome = change(state, structuredClone(valid));
     if (outcome.result.skipped) return outcome;
@@ -87,13 +86,19 @@ export function writeStep(world, table, { rows, added = [], options, layout, rul
     infersTypes: inferred.length > 0,
     added,
     mayRemoveRows,
-    // A job with two faults may report either.
-    mayRefuse: refusal ? [refusal.code] : [],
+    // A job with two faults may report either, and a changed file may fail a job whose key has been used.
+    mayRefuse: [refusal, landed && refusalOfFile(table.state, landed, all)].flatMap(
+      (found) => found?.code ?? [],
+    ),
     // A sink refuses an offset that it has already taken with another row.
     closesSink: counts.duplicates > 0,
     run: () => WAYS[way](table.open(datasetOptions), source, all, { table, rules, landed }),
     apply: (state) => onceFor(all, state, () => job(state)),
   };
+}
+
+function schemaWithout(state, columns) {
+  return toSchema(writable(state).filter(({ key }) => !columns.some((column) => column.key === key)));
 }
 
 const WAYS = {
@@ -144,7 +149,8 @@ function withOffsets(dice, { offsets }, rows) {
   return rows.map((row) => ({ ...row, seq: String(next[row.id % 2]++) }));
 }
 
-function withoutDuplicates({ offsets }, rows) {
+/** Moves `offsets` past the rows that it gives. */
+function withoutDuplicates(offsets, rows) {
   return rows.filter(({ id, seq }) => {
     const stream = STREAMS[id % 2];
     if (Number(seq) <= offsets[stream]) return false;

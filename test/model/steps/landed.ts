@@ -23,11 +23,21 @@ export function land({ path, rows, time }, state) {
   return dataset(path, { schema: toSchema(writable(state)) }).read();
 }
 
+const hasChanged = ({ loadedFiles }, { path, time }) => path in loadedFiles && loadedFiles[path] !== time;
+
+export function refusalOfFile(state, file, { changedFiles }) {
+  return hasChanged(state, file) && !changedFiles
+    ? new Refusal('INVALID_DATA', 'the file has changed')
+    : undefined;
+}
+
 /** Whether the job loads the file, which the state then remembers. */
-export function loads({ loadedFiles }, { path, time }, { changedFiles }) {
-  if (loadedFiles[path] === time) return false;
-  if (path in loadedFiles && !changedFiles) throw new Refusal('INVALID_DATA', 'the file has changed');
-  if (path in loadedFiles && changedFiles === 'skip') return false;
-  loadedFiles[path] = time;
+export function loads(state, file, options) {
+  const refusal = refusalOfFile(state, file, options);
+  if (refusal) throw refusal;
+
+  const isReloaded = hasChanged(state, file) && options.changedFiles === 'reload';
+  if (file.path in state.loadedFiles && !isReloaded) return false;
+  state.loadedFiles[file.path] = file.time;
   return true;
 }
