@@ -75,6 +75,9 @@ export function copy(world) {
       return { from, to: to ?? { key: `${from.name}${stepNumber}`, name: from.name, type: from.type } };
     });
   const added = pairs.map(({ to }) => to).filter(({ key }) => !columnOf(target.state, key));
+  // If a restore has undone a rename, `mergeSchema` may add the later name too, as a column of nulls.
+  const isUnnamed = (old) => !source.state.columns.some(({ name }) => name === old.name);
+  if (added.length > 0 && read.some((column) => isReplaced(column) && isUnnamed(column))) return undefined;
 
   // With no schema, a job that sets the types takes the source's. An overwrite of a Delta table keeps its own.
   const setsSchema = !target.exists || kind.mode === 'overwrite';

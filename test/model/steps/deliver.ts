@@ -1,6 +1,6 @@
 // What writes in all modes share: their other options, and the ways in which rows get to a table.
 import { inferable, setTypes } from '../infer.ts';
-import { addColumn, nameOf, toRow, toSchema, withColumns, writable } from '../state.ts';
+import { addColumn, DAY, nameOf, toRow, toSchema, withColumns, writable } from '../state.ts';
 import { deadLetterFor, refusalOf, validate, validated } from './bad-rows.ts';
 import { given, jobOptions, onceFor, versionSeen } from './job.ts';
 import { land, landedFile, loads, refusalOfFile } from './landed.ts';
@@ -58,6 +58,9 @@ export function writeStep(world, table, { rows, added = [], options, layout, rul
   const refusal = refusalOf(counts.rejected, all);
   // Whether a file of only bad rows is tried again depends on more than the model knows.
   if (landed && valid.length === 0) return undefined;
+  // A first file is refused if it lacks a column that the table is partitioned by.
+  const isInFile = (key) => valid.some((row) => (key === DAY.key ? 'at' : key) in row);
+  if (landed && !table.exists && !table.state.partitionBy.every(isInFile)) return undefined;
 
   const setsSchema = !table.exists || options.mode === 'overwrite';
   const mayInfer = setsSchema && way !== 'beginJob' && !hasBadRow && added.length === 0;
