@@ -18,7 +18,7 @@ import type { Place } from '../writer/letter-ids.ts';
 import { type Gap, gapAround, gapsPerStream, recallGaps, rememberGaps } from './gaps.ts';
 import type { OffsetLog } from './offset-log.ts';
 import { Redelivered } from './redelivery.ts';
-import { offsetOf, streamOf } from './row-offset.ts';
+import { offsetInRecord, offsetOf, streamOf } from './row-offset.ts';
 import { stampOf } from './stamp.ts';
 
 /**
@@ -125,15 +125,17 @@ export class OffsetFilter implements StreamSource {
   }
 
   /** README.md in this folder gives the reason for each case. */
-  #placeOf({ stream }: StreamRequest, position: Position, record: string): Place {
-    const name = typeof stream === 'string' ? stream : '';
+  #placeOf(request: StreamRequest, position: Position, record: string): Place {
+    const name = typeof request.stream === 'string' ? request.stream : '';
     const file = fileOf(position);
     if (file !== undefined && file !== INPUT_NAME)
       return { source: ['stream', name, file], offset: position.number };
 
     const logged = this.#log?.find(position.number);
     if (logged) return { source: ['stream', logged.stream], offset: logged.offset, row: logged.index };
-    if (record !== '') return { source: ['record', name], offset: 0 };
+
+    const found = offsetInRecord(request, record);
+    if (found) return { source: ['stream', found.stream], offset: found.offset };
 
     const row = [[...this.#committed].join(), position.number];
     return { source: ['stream', name], offset: this.#committed.get(name) ?? 0, row };

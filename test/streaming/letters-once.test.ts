@@ -105,6 +105,25 @@ test.each([
   expect(await table.read().count()).toBe(3);
 });
 
+test.each([
+  ['a bad row, whose offset is that of its batch', JSON.stringify(bad(0)), (batch) => () => batch],
+  ['a malformed line, whose offset is that of its batch', 'oops', (batch) => () => batch],
+  ['a malformed line, which has no offset', 'oops', () => offsets.of],
+])("each of a DataFrame's writes keeps its own letter for %s", async (_, line, offsetIn) => {
+  const { table, letters, crash, options } = setUp();
+  function write(batch) {
+    const frame = createDataFrame(Buffer.from(`${JSON.stringify(good(batch))}\n${line}`), {
+      format: 'json',
+      schema,
+    });
+    return table.write(frame, { ...options, offsets: { stream: 's', of: offsetIn(batch) } });
+  }
+  await crash(() => write(1));
+  for (const batch of [1, 2, 3]) await write(batch);
+
+  expect(await recordsIn(letters)).toEqual([line, line, line]);
+});
+
 describe.runIf(isFullRun)('a row that is rejected long after it was read', () => {
   const schema = { id: 'int not null', n: 'int not null' };
   const later = Array.from({ length: 70_000 }, (_, index) => good(index + 3));
