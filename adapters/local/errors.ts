@@ -7,6 +7,10 @@ const FILE_IN_THE_WAY = 'a file stands where one of its folders should be. Move 
 const CAUSES: Readonly<Record<string, readonly [code: ErrorCode, reason: string, option?: string]>> = {
   EACCES: ['ACCESS_DENIED', NO_PERMISSION],
   EPERM: ['ACCESS_DENIED', NO_PERMISSION],
+  ERR_ACCESS_DENIED: [
+    'ACCESS_DENIED',
+    "Node's permission model does not allow it. See --allow-fs-read and --allow-fs-write.",
+  ],
   EROFS: ['ACCESS_DENIED', 'the disk is read-only. Choose a folder on another disk.'],
   ENOSPC: ['STORAGE', 'the disk is full. Free some space, or write elsewhere.'],
   EDQUOT: ['STORAGE', 'the disk quota is used up. Free some space, or write elsewhere.'],
