@@ -113,8 +113,11 @@ export const MAX_FOOTER_BYTES = 64 * 1024 * 1024;
 /** Applies before and after decompression. DuckDB's pages, the largest in common use, are just over 100 MB. */
 export const MAX_PAGE_BYTES = 256 * 1024 * 1024;
 
-/** For the decoded pages that a read holds of all its columns at once. A large file may take a multiple of its size. */
-export const MAX_HELD_BYTES = 512 * 1024 * 1024;
+/**
+ * For the decoded pages that a read holds of all its columns at once. A small file of DuckDB's can take 100 MB for each
+ * column of long, repetitive text. A large file may take a multiple of its size.
+ */
+export const MAX_HELD_BYTES = 2048 * 1024 * 1024;
 export const MAX_HELD_RATIO = 100;
 
 export const MAX_PAGE_HEADER_BYTES = 16 * 1024 * 1024;

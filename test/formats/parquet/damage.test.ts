@@ -280,12 +280,12 @@ describe.runIf(isFullRun)('pages that are each within the limits', () => {
     .integerItem(0);
 
   test.each([
-    ['in many columns', () => ({ ...wide(100), ...padded() })],
+    ['in many columns', () => ({ ...wide(300), ...padded() })],
     [
       'that expand from deltas',
       () => {
         const body = Buffer.concat([deltas.out.contents(), Buffer.of(0, 0)]);
-        return { ...wide(100), body, encoding: 5, entries: 2 ** 21, rows: 2 ** 21 };
+        return { ...wide(300), body, encoding: 5, entries: 2 ** 21, rows: 2 ** 21 };
       },
     ],
     [
@@ -296,23 +296,23 @@ describe.runIf(isFullRun)('pages that are each within the limits', () => {
           { name: 'n', rule: OPTIONAL },
         ];
         const body = Buffer.concat([levels([1, 0], [8e6 - 1, 1]), levels([8e6, 1])]);
-        return { columns: 20, elements: wide(20).elements.flatMap(list), body, entries: 8e6 };
+        return { columns: 40, elements: wide(40).elements.flatMap(list), body, entries: 8e6 };
       },
     ],
   ])(
-    '%s are refused when they take 512 MiB together',
+    '%s are refused when they take 2 GiB together',
     async (_, options) => {
       await expect(read(handmade(options()))).rejects.toMatchObject({
         code: 'LIMIT_EXCEEDED',
-        message: expect.stringContaining('at once, and the limit is 536870912'),
+        message: expect.stringContaining('at once, and the limit is 2147483648'),
       });
     },
     60_000,
   );
 
   test('may take more than that one after another', async () => {
-    const file = handmade({ ...wide(2), ...padded(), pages: 20, rows: 20 });
-    expect(await read(file)).toEqual(Array(20).fill({ c0: 0, c1: 0 }));
+    const file = handmade({ ...wide(2), ...padded(), pages: 70, rows: 70 });
+    expect(await read(file)).toEqual(Array(70).fill({ c0: 0, c1: 0 }));
   }, 60_000);
 });
 
