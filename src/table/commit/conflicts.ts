@@ -53,20 +53,23 @@ export function conflictCheck(
   };
 }
 
-/** Whether any row has changed after this version. It is false if the history no longer reaches back so far. */
-export async function hasChangedSince(head: TableHead, after: number): Promise<boolean> {
+/**
+ * Whether a row has changed after this version, or the history no longer tells. A clean-up of ours keeps the last commits
+ * that changed no row, so upkeep alone does not make it true.
+ */
+export async function mayHaveChangedSince(head: TableHead, after: number): Promise<boolean> {
   const found = await head.findChange({ after, kinds: ['appended', 'changed'], partitions: () => true });
-  return typeof found === 'object';
+  return found !== undefined;
 }
 
-/** Throws if rows have changed since the version that a marker holds: see `Marker.takesVersion`. */
+/** Throws if rows may have changed since the version that a marker holds: see `Marker.takesVersion`. */
 export async function checkOnlyWriter(
   url: string,
   markers: readonly Marker[],
   head: TableHead,
 ): Promise<void> {
   for (const { takesVersion, expected } of markers) {
-    if (takesVersion && expected !== undefined && (await hasChangedSince(head, Number(expected))))
+    if (takesVersion && expected !== undefined && (await mayHaveChangedSince(head, Number(expected))))
       throw new WriteConflict(`Another writer has changed ${url} since version ${expected}.`);
   }
 }

@@ -290,6 +290,30 @@ describe.skipIf(isMissing('postgres'))('replicate misses no change', () => {
     await expect(done).rejects.toMatchObject(refusal);
   });
 
+  test('an erasure of the log hides no such rows, and needs no resync by itself', async () => {
+    const db = await newSource(TABLE);
+    const erase = () => db.lake().maintain({ olderThan: 0, force: true });
+    await db.once();
+    for (const statement of ["INSERT INTO t VALUES (3, 'c'), (4, 'd')", 'DELETE FROM t WHERE id = 3']) {
+      await db.sql(statement);
+      await db.once();
+      await erase();
+      await erase();
+    }
+    expect(await db.once()).toEqual([]);
+
+    await db.lake().delete({ id: 1 });
+    await erase();
+    await expect(db.once()).rejects.toMatchObject(NEEDS_RESYNC);
+    await db.once({ resync: true });
+    expect(
+      await db
+        .lake()
+        .read({ where: { id: 1 } })
+        .count(),
+    ).toBe(1);
+  });
+
   test.each([
     ['a position', 'CREATE TABLE other (id int)'],
     ['changes in another partition', "INSERT INTO t VALUES (3, 'c')"],

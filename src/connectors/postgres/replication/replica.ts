@@ -9,7 +9,7 @@ import { StreamUpkeep, type UpkeepOptions } from '../../../operations/stream-upk
 import { traceJob } from '../../../operations/trace-job.ts';
 import { prepareWrite, type StreamSource } from '../../../operations/write.ts';
 import type { Schema } from '../../../schema/types.ts';
-import { hasChangedSince } from '../../../table/commit/conflicts.ts';
+import { mayHaveChangedSince } from '../../../table/commit/conflicts.ts';
 import { MissingFeature } from '../../../table/errors.ts';
 import type { Marker } from '../../../table/markers.ts';
 import { openTable, type TableRef } from '../../../table/open.ts';
@@ -59,7 +59,7 @@ export class Replica {
     this.upkeep = new StreamUpkeep(ref, { operation: 'upsert', limits: limitsOf(jobOptions) }, upkeep);
   }
 
-  /** Reads what the table has stored, and says whether it has rows that this replication did not write. */
+  /** Reads what the table has stored, and says whether it may have rows that this replication did not write. */
   async load(): Promise<{ hasForeignRows: boolean }> {
     const head = await (await openTable(this.#ref)).state();
     const facts = await head.markers.get(
@@ -80,7 +80,7 @@ export class Replica {
       lastPart: Number(lastPart),
       version: Number(version),
     };
-    return { hasForeignRows: await hasChangedSince(head, Number(version)) };
+    return { hasForeignRows: await mayHaveChangedSince(head, Number(version)) };
   }
 
   /** Makes the next copy replace whatever the table holds, including rows that another job wrote. */

@@ -85,7 +85,7 @@ async function loadReplicas({ targets }: Replication, database: bigint): Promise
     if (isResyncing) return replica.forget();
     if (hasForeignRows)
       throw needsResync(
-        `${replica.url} holds rows that this replication did not write. Choose another folder, or else`,
+        `${replica.url} holds rows that this replication did not write, or has lost the history that would show it. Choose another folder, or else`,
       );
     if (replica.stored && replica.stored.database !== database)
       throw needsResync(
