@@ -186,6 +186,9 @@ describe.skipIf(isMissing('postgres'))('replicate and DDL', () => {
     expect(await db.once({ tables: ['t', 'u'] })).toEqual(['copy']);
     await db.once({ tables: ['u'] });
     expect(await db.published()).toEqual(['u']);
+    expect(db.warnings.join('\n').match(/^\w+ is not among the tables/gm)).toEqual([
+      't is not among the tables',
+    ]);
 
     await db.sql('DELETE FROM t WHERE id = 1');
     await db.once({ tables: ['u'] });

@@ -104,12 +104,12 @@ export async function createPublication(
   );
 }
 
-/** Makes the publication hold all of these tables, and no other. Says whether it had to change. */
+/** Makes the publication hold all of these tables, and no other. Says whether it had to change, and which others it held. */
 export async function publishExactly(
   client: Client,
   name: string,
   tables: readonly CatalogTable[],
-): Promise<boolean> {
+): Promise<{ hasChanged: boolean; others: string[] }> {
   const { publication } = await readReplication(client, name);
   const kept = new Set(tables.filter(({ membership }) => membership !== null).map(({ oid }) => oid));
   const leaving = publication?.tables.filter(({ oid }) => !kept.has(oid)) ?? [];
@@ -119,7 +119,10 @@ export async function publishExactly(
     await run(client, `ALTER PUBLICATION ${identifier(name)} SET (${OPTIONS})`);
   await unpublish(client, name, leaving);
   for (const table of joining) await publish(client, name, table);
-  return !publication?.hasOurOptions || leaving.length + joining.length > 0;
+  return {
+    hasChanged: !publication?.hasOurOptions || leaving.length + joining.length > 0,
+    others: leaving.filter((left) => !tables.some(({ oid }) => oid === left.oid)).map(({ title }) => title),
+  };
 }
 
 /**

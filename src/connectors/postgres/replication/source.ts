@@ -60,7 +60,15 @@ export class SourceTables {
   async publish(): Promise<Definitions> {
     for (;;) {
       const definitions = await this.read();
-      const hasChanged = await publishExactly(this.#client, this.#replication.name, tablesOf(definitions));
+      const { hasChanged, others } = await publishExactly(
+        this.#client,
+        this.#replication.name,
+        tablesOf(definitions),
+      );
+      for (const title of others)
+        this.#replication.warn(
+          `${title} is not among the tables, so it is no longer replicated. If it returns, it is copied again.`,
+        );
       if (!hasChanged) return definitions;
     }
   }
