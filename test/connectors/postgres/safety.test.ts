@@ -8,6 +8,7 @@ import { isMissing } from '../../support/emulators.ts';
 import { interceptedStore } from '../../support/intercepted-store.ts';
 import { newDatabase } from '../../support/postgres.ts';
 import { tempFolder } from '../../support/temp.ts';
+import { age } from '../../table/delta/upkeep/support.ts';
 import { newSource, until } from './support.ts';
 
 const TABLE = "CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t VALUES (1, 'a'), (2, 'b');";
@@ -312,6 +313,18 @@ describe.skipIf(isMissing('postgres'))('replicate misses no change', () => {
         .read({ where: { id: 1 } })
         .count(),
     ).toBe(1);
+  });
+
+  test('a folder that was copied with its checkpoint first needs no resync', async () => {
+    const db = await newSource(TABLE);
+    await db.once();
+    await db.lake().alter({ comment: 'Orders' });
+    await db.lake().maintain({ olderThan: 0, force: true });
+    age(db.folderOf(), 1, ['_delta_log/00000000000000000001.checkpoint.parquet']);
+
+    await db.sql('DELETE FROM t WHERE id = 1');
+    expect(await db.once()).toEqual(['changes']);
+    expect(await db.lake().read().collect()).toEqual([{ id: 2, v: 'b' }]);
   });
 
   test.each([

@@ -184,14 +184,17 @@ export function isNewerThanCheckpoint(commit: LogFile, { checkpoints }: LogListi
   return checkpoint?.parts.every(({ modifiedAt }) => modifiedAt < commit.modifiedAt) ?? false;
 }
 
+/** Leaves out the commits that a clean-up of ours has deleted, or is about to. */
+export function undeletedCommits({ commits, firstCommit }: LogListing): LogFile[] {
+  return commits.filter(({ version }) => version >= firstCommit);
+}
+
 /**
  * Leaves out each commit that a stalled writer may have put after a clean-up deleted the real one. A clean-up of ours
  * says which it deletes. After that of another engine, only the times tell.
  */
 export function keptCommits(listing: LogListing): LogFile[] {
-  return listing.commits.filter(
-    (commit) => commit.version >= listing.firstCommit && !isNewerThanCheckpoint(commit, listing),
-  );
+  return undeletedCommits(listing).filter((commit) => !isNewerThanCheckpoint(commit, listing));
 }
 
 /** The commits after one version up to another, or nothing if any of them is missing. */

@@ -11,6 +11,7 @@ import type { TableVersion } from '../../snapshot.ts';
 import type { FileAction } from './actions.ts';
 import { undoneError, undoneTxns } from './foreign-restore.ts';
 import type { DeltaLog, LogState } from './log.ts';
+import { keptCommits, undeletedCommits } from './log-files.ts';
 import { markerValue, PREFIXES, versionsUnder } from './markers.ts';
 import { hasPartitionValues, partitionFromLog } from './partition-values.ts';
 import { isSerializable, TXN_RETENTION } from './properties.ts';
@@ -75,10 +76,11 @@ async function hasFiles({ root }: DeltaLog, state: LogState, signal?: AbortSigna
 async function findChange(
   log: DeltaLog,
   state: LogState,
-  { after, kinds, partitions: selects }: ChangeQuery,
+  { after, kinds, partitions: selects, mayPrecedeCopy }: ChangeQuery,
   signal: AbortSignal | undefined,
 ): Promise<FoundChange> {
-  const commits = await log.commitsAfter(after, state, signal);
+  const trusted = mayPrecedeCopy ? undeletedCommits : keptCommits;
+  const commits = await log.commitsAfter(after, state, signal, trusted);
   if (!commits) return 'unknown';
 
   const columns = state.metadata.partitions;
