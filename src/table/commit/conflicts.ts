@@ -13,8 +13,6 @@ export interface ChangeQuery {
   readonly after: number;
   readonly kinds: readonly ChangeKind[];
   readonly partitions: PartitionFilter;
-  /** Set if `after` may be from before the table was copied, since the times of a copy's files are in any order. */
-  readonly mayPrecedeCopy?: boolean;
 }
 
 /** The folder of a partition that has changed, `'unknown'` if the history no longer reaches back so far, or else nothing. */
@@ -60,12 +58,7 @@ export function conflictCheck(
  * that changed no row, so upkeep alone does not make it true.
  */
 export async function mayHaveChangedSince(head: TableHead, after: number): Promise<boolean> {
-  const found = await head.findChange({
-    after,
-    kinds: ['appended', 'changed'],
-    partitions: () => true,
-    mayPrecedeCopy: true,
-  });
+  const found = await head.findChange({ after, kinds: ['appended', 'changed'], partitions: () => true });
   return found !== undefined;
 }
 

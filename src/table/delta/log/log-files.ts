@@ -177,16 +177,12 @@ export function newestVersion({ commits, checkpoints }: LogListing): number {
 
 /**
  * A checkpoint is written after the commits that it holds, and a clean-up deletes only what lies before one. So a commit
- * that is newer than its checkpoint was put by a stalled writer after the real one was gone, unless the log was copied.
+ * that is newer than the next checkpoint was put by a stalled writer after the real one was gone, unless the log was copied.
+ * A checkpoint of its own version does not count, since a copy in the order of names writes that first.
  */
 export function isNewerThanCheckpoint(commit: LogFile, { checkpoints }: LogListing): boolean {
-  const checkpoint = checkpoints.find(({ version }) => version >= commit.version);
+  const checkpoint = checkpoints.find(({ version }) => version > commit.version);
   return checkpoint?.parts.every(({ modifiedAt }) => modifiedAt < commit.modifiedAt) ?? false;
-}
-
-/** Leaves out the commits that a clean-up of ours has deleted, or is about to. */
-export function undeletedCommits({ commits, firstCommit }: LogListing): LogFile[] {
-  return commits.filter(({ version }) => version >= firstCommit);
 }
 
 /**
@@ -194,7 +190,9 @@ export function undeletedCommits({ commits, firstCommit }: LogListing): LogFile[
  * says which it deletes. After that of another engine, only the times tell.
  */
 export function keptCommits(listing: LogListing): LogFile[] {
-  return undeletedCommits(listing).filter((commit) => !isNewerThanCheckpoint(commit, listing));
+  return listing.commits.filter(
+    (commit) => commit.version >= listing.firstCommit && !isNewerThanCheckpoint(commit, listing),
+  );
 }
 
 /** The commits after one version up to another, or nothing if any of them is missing. */

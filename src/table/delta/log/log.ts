@@ -115,19 +115,11 @@ export class DeltaLog {
     });
   }
 
-  /**
-   * The commits after `version` up to that of `state`, oldest first, or nothing if a clean-up has removed any.
-   * `trusted` picks the listed commits that count.
-   */
-  async commitsAfter(
-    version: number,
-    state: LogState,
-    signal?: AbortSignal,
-    trusted = keptCommits,
-  ): Promise<Commit[] | undefined> {
+  /** The commits after `version` up to that of `state`, oldest first, or nothing if a clean-up has removed any. */
+  async commitsAfter(version: number, state: LogState, signal?: AbortSignal): Promise<Commit[] | undefined> {
     const files =
       commitsBetween(state.commits, version, state.version) ??
-      commitsBetween(trusted(await listLog(this.root, version + 1, signal)), version, state.version);
+      commitsBetween(keptCommits(await listLog(this.root, version + 1, signal)), version, state.version);
     return files && openCommits(this.root, files, signal);
   }
 

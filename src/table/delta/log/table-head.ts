@@ -11,7 +11,6 @@ import type { TableVersion } from '../../snapshot.ts';
 import type { FileAction } from './actions.ts';
 import { undoneError, undoneTxns } from './foreign-restore.ts';
 import type { DeltaLog, LogState } from './log.ts';
-import { keptCommits, undeletedCommits } from './log-files.ts';
 import { markerValue, PREFIXES, versionsUnder } from './markers.ts';
 import { hasPartitionValues, partitionFromLog } from './partition-values.ts';
 import { isSerializable, TXN_RETENTION } from './properties.ts';
@@ -76,11 +75,10 @@ async function hasFiles({ root }: DeltaLog, state: LogState, signal?: AbortSigna
 async function findChange(
   log: DeltaLog,
   state: LogState,
-  { after, kinds, partitions: selects, mayPrecedeCopy }: ChangeQuery,
+  { after, kinds, partitions: selects }: ChangeQuery,
   signal: AbortSignal | undefined,
 ): Promise<FoundChange> {
-  const trusted = mayPrecedeCopy ? undeletedCommits : keptCommits;
-  const commits = await log.commitsAfter(after, state, signal, trusted);
+  const commits = await log.commitsAfter(after, state, signal);
   if (!commits) return 'unknown';
 
   const columns = state.metadata.partitions;
