@@ -56,7 +56,7 @@ export interface OffsetOptions<Row = object> {
   stream: string | StreamOf<Row>;
   /**
    * A row's place in its stream: a whole number within 64 bits, or its digits as text. Rows at or below the committed
-   * offset are dropped. It must not fall in a job, and may be asked more than once for a row.
+   * offset are dropped. It must not fall in a job.
    */
   of(row: Row): number | bigint | string;
 }

@@ -5,6 +5,7 @@ import type { Validator } from '../batch/validate.ts';
 import { LakesinkError, quote } from '../core/error.ts';
 import { placingLetters, type StreamRequest, type WriteRequest } from '../operations/request.ts';
 import type { StreamSource } from '../operations/write.ts';
+import { membersOf } from '../schema/json-values.ts';
 import {
   MAX_STREAMS,
   type Marker,
@@ -18,7 +19,7 @@ import type { Place } from '../writer/letter-ids.ts';
 import { type Gap, gapAround, gapsPerStream, recallGaps, rememberGaps } from './gaps.ts';
 import type { OffsetLog } from './offset-log.ts';
 import { Redelivered } from './redelivery.ts';
-import { offsetInRecord, offsetOf, streamOf } from './row-offset.ts';
+import { offsetOf, streamOf } from './row-offset.ts';
 import { stampOf } from './stamp.ts';
 
 /**
@@ -54,6 +55,8 @@ export class OffsetFilter implements StreamSource {
   readonly #streams = new Map<string, Stream>();
   readonly #log: OffsetLog | undefined;
   #rows = 0;
+  /** The stream and offset of the job's first row, whether or not that is new. */
+  #first: { name: string; offset: bigint } | undefined;
 
   /** Each row that it keeps is added to `log`, which the caller clears. */
   constructor(ref: TableRef, open: OpenRows, { stream, validate }: WriteRequest, log?: OffsetLog) {
@@ -103,6 +106,7 @@ export class OffsetFilter implements StreamSource {
   async scan(request: ScanRequest): Promise<Scan> {
     this.duplicates = 0;
     this.#rows = 0;
+    this.#first = undefined;
     this.#streams.clear();
     // A job with no rows still reports where its one stream stands.
     if (typeof this.#request?.stream === 'string') this.#meet(this.#request.stream);
@@ -134,11 +138,11 @@ export class OffsetFilter implements StreamSource {
     const logged = this.#log?.find(position.number);
     if (logged) return { source: ['stream', logged.stream], offset: logged.offset, row: logged.index };
 
-    const found = offsetInRecord(request, record);
-    if (found) return { source: ['stream', found.stream], offset: found.offset };
+    // `of` may be a counter, so it must not be asked again. If it takes the row, the record holds the offset.
+    if (request.of.length > 0 && membersOf(record).length > 0) return { source: ['record', name], offset: 0 };
 
-    const row = [[...this.#committed].join(), position.number];
-    return { source: ['stream', name], offset: this.#committed.get(name) ?? 0, row };
+    const start = this.#first ?? { name, offset: this.#committed.get(name) ?? 0n };
+    return { source: ['stream', start.name], offset: start.offset, row: ['position', position.number] };
   }
 
   /** Lets this process's later jobs refuse the offsets that this one skipped. */
@@ -154,6 +158,7 @@ export class OffsetFilter implements StreamSource {
     if (row instanceof Redelivered) return this.#drop(request, stream, row.offset);
 
     const offset = offsetOf(request, row, number);
+    this.#first ??= { name, offset };
     const { committed, last } = stream;
     if (last !== undefined && offset < last)
       throw this.#outOfOrder(`the offset falls from ${last} to ${offset} in stream ${quote(name)}.`);

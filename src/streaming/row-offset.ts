@@ -3,7 +3,6 @@
 import { ignore } from '../core/async.ts';
 import { LakesinkError } from '../core/error.ts';
 import type { OffsetOptions } from '../operations/options.ts';
-import { membersOf } from '../schema/json-values.ts';
 import { quoteValue } from '../schema/outline.ts';
 
 /** On a copy, what the functions gave for the original, whose methods and identity the copy lacks. */
@@ -60,22 +59,6 @@ export function offsetOf({ of }: OffsetOptions, row: unknown, number: number): b
     'A table stores offsets in 64 bits, within ±(2^63 - 1). ' +
     'Give a smaller one that rises in the same order, under a new stream name if this one has an offset';
   throw wrongAnswer('of', given, number, advice);
-}
-
-/**
- * The stream and offset of a rejected row of which only the record is left, if the functions give them for that. A record
- * that is not JSON stands for a row with no columns, which is enough for a function that ignores its row.
- */
-export function offsetInRecord(
-  options: OffsetOptions,
-  record: string,
-): { stream: string; offset: bigint } | undefined {
-  try {
-    const row = Object.fromEntries(membersOf(record).map(([name, json]) => [name, JSON.parse(json)]));
-    return { stream: streamOf(options, row, 0), offset: offsetOf(options, row, 0) };
-  } catch {
-    return undefined;
-  }
 }
 
 function wrongAnswer(

@@ -119,9 +119,26 @@ test.each([
     return table.write(frame, { ...options, offsets: { stream: 's', of: offsetIn(batch) } });
   }
   await crash(() => write(1));
-  for (const batch of [1, 2, 3]) await write(batch);
+  for (const batch of [1, 2, 2, 3]) await write(batch);
 
   expect(await recordsIn(letters)).toEqual([line, line, line]);
+});
+
+test("a DataFrame's dead letters do not disturb offsets that are counted", async () => {
+  const { table, letters, options } = setUp();
+  function write(count) {
+    let next = 0;
+    const rows = Array.from({ length: count }, (_, id) => ({ id, n: id < 3 ? 'x' : '1' }));
+    return table.write(
+      createDataFrame(rows).map((row) => row),
+      { ...options, offsets: { stream: 's', of: () => next++ } },
+    );
+  }
+  await write(5000);
+  await write(5010);
+
+  expect(await table.read().count()).toBe(5007);
+  expect(await letters.read().count()).toBe(3);
 });
 
 describe.runIf(isFullRun)('a row that is rejected long after it was read', () => {
