@@ -5,7 +5,7 @@ import { bitWidth, Encoding, MAX_PAGE_VALUES, Physical } from '../spec.ts';
 import { Cursor } from './cursor.ts';
 import { HybridReader, SMALLER_PAGES, toPlain } from './encodings.ts';
 import { damaged, tooLarge } from './errors.ts';
-import { type HeldBytes, type Hold, SLOT_BYTES } from './held-bytes.ts';
+import { HELD_ENTRY_BYTES, type HeldBytes, type Hold } from './held-bytes.ts';
 import { LongPage, PIECE_BYTES } from './long-page.ts';
 import type { Page, PageReader } from './pages.ts';
 import type { Scalar } from './scalar.ts';
@@ -56,7 +56,7 @@ export async function* readBlocks(
     }
     if (page.isDictionary) {
       dictionary = decodeDictionary(page, leaf.scalar, type);
-      holdDictionary(page.count * SLOT_BYTES + dictionary.heap.length);
+      holdDictionary(page.count * HELD_ENTRY_BYTES + dictionary.heap.length);
       continue;
     }
     holdPage(page.values.buffer.length);

@@ -1,9 +1,10 @@
+import { SLOT_BYTES } from '../../../batch/column.ts';
 import { MAX_HELD_BYTES, MAX_HELD_RATIO } from '../spec.ts';
 import { SMALLER_PAGES } from './encodings.ts';
 import { tooLarge } from './errors.ts';
 
-/** What a `Column` takes for each entry, apart from the bytes of a string. */
-export const SLOT_BYTES = 9;
+/** What a `Column` takes for each entry, apart from the bytes of a string: its slot, and its byte in `nulls`. */
+export const HELD_ENTRY_BYTES = SLOT_BYTES + 1;
 
 /** States how many bytes its caller now holds, in place of those that it stated last. */
 export type Hold = (bytes: number) => void;

@@ -4,7 +4,7 @@ import type { ByteBuffer } from '../../../core/byte-buffer.ts';
 import { MAX_RECORD_BYTES } from '../../../schema/limits.ts';
 import type { Block } from './blocks.ts';
 import { damaged, LEAVE_OUT, tooLarge } from './errors.ts';
-import { type Hold, SLOT_BYTES } from './held-bytes.ts';
+import { HELD_ENTRY_BYTES, type Hold } from './held-bytes.ts';
 
 /** What an entry counts toward the size of its row, apart from the bytes of a string. */
 const ENTRY_BYTES = 2;
@@ -85,7 +85,9 @@ export class LeafCursor {
 
   async #load(): Promise<Block | undefined> {
     const { value } = await this.#source.next();
-    if (value) this.#count(this.#blocks.push(value) - 1);
+    if (!value) return undefined;
+    this.#blocks.push(value);
+    this.#count(this.#blocks.length - 1);
     return value;
   }
 
@@ -93,7 +95,7 @@ export class LeafCursor {
   #count(index: number): void {
     const { heap, nulls } = this.#blocks[index].column;
     const isShared = this.#blocks[index - 1]?.column.heap === heap;
-    this.#heldBytes += nulls.length * SLOT_BYTES + (isShared ? 0 : heap.length);
+    this.#heldBytes += nulls.length * HELD_ENTRY_BYTES + (isShared ? 0 : heap.length);
     this.#hold(this.#heldBytes);
   }
 }
