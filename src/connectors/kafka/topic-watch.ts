@@ -5,7 +5,7 @@ import { counted } from '../../core/error.ts';
 import { invalidOption } from '../../core/options.ts';
 import { warn } from '../../streaming/warnings.ts';
 import type { TableRef } from '../../table/open.ts';
-import type { Admin } from './client.ts';
+import { type Admin, topicsOf } from './client.ts';
 import type { GroupOffsets } from './group-offsets.ts';
 import {
   boundsOf,
@@ -84,9 +84,12 @@ export class TopicWatch {
 
   /** kafkajs also erases the group's offset when messages expire under it, which says nothing about the topic. */
   async #keepsGroupOffsets(runs: readonly Run[]): Promise<boolean> {
-    for (const { partition, after } of await this.#group.lostAmong(runs)) {
-      const [{ earliest }] = await boundsOf(this.#admin, [partition]);
-      const hasExpired = after !== undefined && after < earliest;
+    const lost = await this.#group.lostAmong(runs);
+    const partitions = lost.map(({ partition }) => partition);
+    const bounds = await boundsOf(this.#admin, partitions);
+
+    for (const [index, { partition, after }] of lost.entries()) {
+      const hasExpired = after !== undefined && after < bounds[index].earliest;
       if (!hasExpired) return false;
       this.#group.forget(partition);
     }
@@ -184,8 +187,8 @@ async function forEachTopic<Item extends Pick<Run, 'partition'>>(
   items: readonly Item[],
   visit: (topic: string, ofTopic: Item[]) => Promise<void>,
 ): Promise<void> {
-  const topics = new Set(items.map(({ partition }) => partition.topic));
-  const visits = Array.from(topics, (topic) =>
+  const topics = topicsOf(items.map(({ partition }) => partition));
+  const visits = topics.map((topic) =>
     visit(
       topic,
       items.filter(({ partition }) => partition.topic === topic),
