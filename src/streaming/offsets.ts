@@ -26,7 +26,7 @@ import { stampOf } from './stamp.ts';
  * Is asked once for each row, in order, and drops those that it refuses. `position` is the number by which the row may
  * later be rejected. A DataFrame gives none, since its steps may drop rows or number them anew.
  */
-export type KeepRow = (row: unknown, position?: number) => boolean;
+type KeepRow = (row: unknown, position?: number) => boolean;
 
 /** Opens a job's rows. `validate` gets those that are kept. */
 export type OpenRows = (keep?: KeepRow, validate?: Validator) => BatchSource;

@@ -60,7 +60,7 @@ export class Replica {
   }
 
   /** Reads what the table has stored, and says whether it may have rows that this replication did not write. */
-  async load(): Promise<{ hasForeignRows: boolean }> {
+  async load(): Promise<{ mayHaveForeignRows: boolean }> {
     const head = await (await openTable(this.#ref)).state();
     const facts = await head.markers.get(
       'replica',
@@ -69,7 +69,8 @@ export class Replica {
     const [position] = await head.markers.get('stream', [this.#stream]);
     this.#offset = position;
     this.stored = undefined;
-    if (position === undefined || facts.includes(undefined)) return { hasForeignRows: await head.hasRows() };
+    if (position === undefined || facts.includes(undefined))
+      return { mayHaveForeignRows: await head.hasRows() };
 
     const [database, lastColumn, lastPart, digest, version] = facts as bigint[];
     this.stored = {
@@ -80,7 +81,7 @@ export class Replica {
       lastPart: Number(lastPart),
       version: Number(version),
     };
-    return { hasForeignRows: await mayHaveChangedSince(head, Number(version)) };
+    return { mayHaveForeignRows: await mayHaveChangedSince(head, Number(version)) };
   }
 
   /** Makes the next copy replace whatever the table holds, including rows that another job wrote. */

@@ -104,12 +104,12 @@ export async function createPublication(
   );
 }
 
-/** Makes the publication hold all of these tables, and no other. Says whether it had to change, and which others it held. */
+/** Makes the publication hold all of these tables, and no other. Says whether it had to change, and names the others that it dropped. */
 export async function publishExactly(
   client: Client,
   name: string,
   tables: readonly CatalogTable[],
-): Promise<{ hasChanged: boolean; others: string[] }> {
+): Promise<{ hasChanged: boolean; dropped: string[] }> {
   const { publication } = await readReplication(client, name);
   const kept = new Set(tables.filter(({ membership }) => membership !== null).map(({ oid }) => oid));
   const leaving = publication?.tables.filter(({ oid }) => !kept.has(oid)) ?? [];
@@ -121,7 +121,7 @@ export async function publishExactly(
   for (const table of joining) await publish(client, name, table);
   return {
     hasChanged: !publication?.hasOurOptions || leaving.length + joining.length > 0,
-    others: leaving.filter((left) => !tables.some(({ oid }) => oid === left.oid)).map(({ title }) => title),
+    dropped: leaving.filter((left) => !tables.some(({ oid }) => oid === left.oid)).map(({ title }) => title),
   };
 }
 

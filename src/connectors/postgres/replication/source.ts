@@ -60,12 +60,12 @@ export class SourceTables {
   async publish(): Promise<Definitions> {
     for (;;) {
       const definitions = await this.read();
-      const { hasChanged, others } = await publishExactly(
+      const { hasChanged, dropped } = await publishExactly(
         this.#client,
         this.#replication.name,
         tablesOf(definitions),
       );
-      for (const title of others)
+      for (const title of dropped)
         this.#replication.warn(
           `${title} is not among the tables, so it is no longer replicated. If it returns, it is copied again.`,
         );

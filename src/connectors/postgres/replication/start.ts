@@ -81,9 +81,9 @@ export async function start(replication: Replication, connections: Connections):
 
 async function loadReplicas({ targets }: Replication, database: bigint): Promise<void> {
   await mapInParallel(targets, CONCURRENT_LOADS, async ({ replica, isResyncing }) => {
-    const { hasForeignRows } = await replica.load();
+    const { mayHaveForeignRows } = await replica.load();
     if (isResyncing) return replica.forget();
-    if (hasForeignRows)
+    if (mayHaveForeignRows)
       throw needsResync(
         `${replica.url} holds rows that this replication did not write, or has lost the history that would show it. Choose another folder, or else`,
       );
