@@ -29,7 +29,7 @@ export function explainIfInHistory(error: unknown, request: WriteRequest): unkno
   if (!isBadRow && details.option !== 'key') return error;
 
   const advice = isBadRow
-    ? `If the row itself is wrong, correcting it is not enough, since this copy reads the source's history. ${howToStartAfresh(request)}`
+    ? `If the row itself is wrong, the job fails even after you correct it, since this copy reads the source's history. ${howToStartAfresh(request)}`
     : `Or correct the source, and then ${stepToStartAfresh(request)}.`;
   return new LakesinkError(code, `${message} ${advice}`, { ...details, suggestions, cause: error });
 }
